@@ -1,0 +1,49 @@
+"""What every benchmark shares: the labelled data, timing side by side, and tables."""
+
+import os
+import statistics
+import time
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from pathlib import Path
+
+DATA_SETTING = "LOOKALIKE_DATA"
+
+
+def data_folder(name: str = "") -> Path:
+    """A folder of the labelled data, which docs/benchmarks.md describes."""
+    if DATA_SETTING not in os.environ:
+        raise SystemExit(f"Set {DATA_SETTING} to the folder of labelled data.")
+    return Path(os.environ[DATA_SETTING]).resolve() / name
+
+
+def seconds(work: Callable[[], object]) -> float:
+    start = time.perf_counter()
+    work()
+    return time.perf_counter() - start
+
+
+def milliseconds_each(
+    rivals: Mapping[str, Callable[..., object]], inputs: Sequence[object], rounds: int = 5
+) -> dict[str, float]:
+    """Each rival's mean time for an input: the median of rounds, taken in turn so that drift hits all."""
+    times: dict[str, list[float]] = {name: [] for name in rivals}
+    for work in rivals.values():
+        work(inputs[0])
+    for _ in range(rounds):
+        for name, work in rivals.items():
+            start = time.perf_counter()
+            for item in inputs:
+                work(item)
+            times[name].append((time.perf_counter() - start) / len(inputs))
+    return {name: 1000 * statistics.median(taken) for name, taken in times.items()}
+
+
+def print_table(title: str, header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
+    """Print Markdown, ready for the docs."""
+    print(f"\n{title}\n")
+    for row in (header, ["---"] * len(header), *rows):
+        cells = (
+            (f"{cell:,.0f}" if cell >= 100 else f"{cell:.3g}") if isinstance(cell, float) else str(cell)
+            for cell in row
+        )
+        print("| " + " | ".join(cells) + " |", flush=True)

@@ -1,0 +1,1 @@
+"""Pixels in, results out. Knows nothing of storage or protobuf."""

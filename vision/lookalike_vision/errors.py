@@ -1,0 +1,21 @@
+"""The errors that Lookalike raises on purpose. Their messages are written for the caller."""
+
+
+class LookalikeError(Exception):
+    """Base of every expected failure."""
+
+
+class InvalidInputError(LookalikeError, ValueError):
+    """The request is wrong or past a limit, whatever the state of the index."""
+
+
+class UnreadablePictureError(InvalidInputError):
+    """The bytes are not a whole picture in a supported format."""
+
+
+class NotFoundError(LookalikeError, LookupError):
+    """No such record, file or index."""
+
+
+class UnavailableError(LookalikeError):
+    """The request is sound, but a model, an extra or the index is not in a state to serve it."""

@@ -1,0 +1,22 @@
+"""Every size limit, each set above real use. Input past one is refused before any work is done."""
+
+from lookalike_vision.errors import InvalidInputError
+
+PICTURE_PIXELS = 260_000_000
+UPLOAD_BYTES = 64 * 2**20
+OUTPUT_SIDE = 16_000
+OUTPUT_PIXELS = 100_000_000
+COLLAGE_PICTURES = 1_000
+
+
+def require_between(name: str, value: float, low: float, high: float) -> None:
+    """Refuse a value outside ``low..high``, NaN included."""
+    if not low <= value <= high:
+        raise InvalidInputError(f"{name} is {value:,}, but must be from {low:,} to {high:,}")
+
+
+def require_output_size(name: str, width: int, height: int) -> None:
+    """Refuse a picture to be drawn that is empty or too large."""
+    require_between(f"the width of {name}", width, 1, OUTPUT_SIDE)
+    require_between(f"the height of {name}", height, 1, OUTPUT_SIDE)
+    require_between(f"the pixel count of {name}", width * height, 1, OUTPUT_PIXELS)

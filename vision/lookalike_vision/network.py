@@ -1,0 +1,46 @@
+"""The owner of ONNX Runtime."""
+
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import xxhash
+from numpy.typing import NDArray
+
+from lookalike_vision.errors import UnavailableError
+
+SHIPPED_WEIGHTS = Path(__file__).parent / "weights"
+
+
+class Network:
+    """One ONNX file, loaded on first use. It may be called from many threads at once."""
+
+    def __init__(self, path: Path, *, threads: int = 1) -> None:
+        self.path = path
+        self._threads = threads
+
+    @cached_property
+    def fingerprint(self) -> str:
+        """A hash of the weights."""
+        return xxhash.xxh3_64_hexdigest(self.path.read_bytes())
+
+    @cached_property
+    def metadata(self) -> dict[str, str]:
+        """The text properties that the exporter stored in the file."""
+        return dict(self._session.get_modelmeta().custom_metadata_map)
+
+    def run(self, **inputs: NDArray[Any]) -> list[NDArray[Any]]:
+        """The network's outputs, in the order of export."""
+        return list(self._session.run(None, inputs))
+
+    @cached_property
+    def _session(self) -> Any:
+        import onnxruntime  # Commands that run no network start sooner without it.
+
+        options = onnxruntime.SessionOptions()
+        options.intra_op_num_threads = self._threads
+        options.log_severity_level = 3
+        try:
+            return onnxruntime.InferenceSession(self.path, options, providers=["CPUExecutionProvider"])
+        except Exception as error:  # Its errors share no other base.
+            raise UnavailableError(f"the model {self.path.name} can't be loaded: {error}") from error
