@@ -1,0 +1,39 @@
+"""Draw a collage."""
+
+from collections.abc import Callable, Iterable, Sequence
+from typing import Any
+
+import numpy as np
+
+from lookalike_vision import limits
+from lookalike_vision.arrays import Pixels
+from lookalike_vision.collage.model import Collage, Tile
+from lookalike_vision.decoding import Source, decode_region
+
+
+def render(
+    collage: Collage, sources: Sequence[Source | None], *, map: Callable[..., Iterable[Any]] = map
+) -> Pixels:
+    """uint8 (height, width, 3) RGB. ``sources`` follow the tiles; None leaves a tile as background.
+
+    Each picture is decoded at the size of its tile. Pass a thread pool's ``map`` to do so in parallel.
+    """
+    limits.require_output_size("the collage", *collage.size)
+    canvas = np.empty((collage.size.height, collage.size.width, 3), np.uint8)
+    canvas[:] = np.full((collage.size.width, 3), collage.background, np.uint8)
+    jobs = [(tile, source) for tile, source in zip(collage.tiles, sources, strict=True) if source is not None]
+    for ((box, _), _), pixels in zip(
+        jobs, map(lambda job: _draw(*job, collage.background), jobs), strict=True
+    ):
+        canvas[box.y : box.bottom, box.x : box.right] = pixels
+    return canvas
+
+
+def _draw(tile: Tile, source: Source, background: tuple[int, int, int]) -> Pixels:
+    picture = decode_region(source, tile.crop, tile.box.size)
+    if picture.alpha is None:
+        return picture.pixels
+    # The decoder laid the picture over white: swap that white for the background.
+    shade = (1 - picture.alpha[..., None] / np.float32(255)) * (255 - np.array(background, np.float32))
+    over: Pixels = np.rint(picture.pixels - shade).clip(0, 255).astype(np.uint8)
+    return over

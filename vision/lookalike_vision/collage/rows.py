@@ -1,0 +1,117 @@
+"""Justified rows in the pictures' order, with the breaks chosen over the whole list."""
+
+import math
+from itertools import pairwise
+
+import numpy as np
+from numpy.lib.stride_tricks import sliding_window_view
+
+from lookalike_vision.arrays import Floats
+from lookalike_vision.collage.model import CollageOptions
+from lookalike_vision.geometry import Box
+
+_DEFAULT_SHAPE = 4 / 3
+_HEIGHT_STEPS = 768
+"""How finely the sum of the rows' heights is told apart when a height must be met."""
+_UNEVENNESS_PRICE = 0.25
+"""In cropping: rows that stray 20% from their aim are worth avoiding at 1% of each picture."""
+
+
+def rows(aspects: Floats, weights: Floats, options: CollageOptions) -> list[Box]:
+    """A box for each picture. Every row spans the width; heavier pictures ask for taller rows."""
+    inner, gap = options.inner, options.gap
+    relative = np.sqrt(weights / weights.mean())
+    area = inner.width * (inner.height or inner.width / _DEFAULT_SHAPE)
+    aim = options.row_height or _height_that_covers(area, aspects, relative, gap)
+    heights, costs = _candidate_rows(aspects, aim * relative, inner.width, gap)
+    breaks = _even_breaks(costs)
+    if inner.height:
+        breaks = _filling_breaks(heights + gap, costs, breaks, inner.height + gap)
+    natural = heights[breaks[1:], breaks[:-1]]
+    if inner.height:
+        room = inner.height - gap * (len(natural) - 1)
+        if room < len(natural):
+            raise options.too_crowded(len(aspects))
+        row_heights = _share_out(room, natural)
+    else:
+        row_heights = [max(1, round(height)) for height in natural.tolist()]
+
+    boxes, y = [], inner.y
+    for (start, end), height in zip(pairwise(breaks), row_heights, strict=True):
+        x = inner.x
+        for width in _share_out(inner.width - gap * (end - start - 1), aspects[start:end]):
+            boxes.append(Box(x, y, width, height))
+            x += width + gap
+        y += height + gap
+    return boxes
+
+
+def _height_that_covers(area: float, aspects: Floats, relative: Floats, gap: int) -> float:
+    """The h at which tiles of height ``h * relative``, each with its gap, add up to ``area``."""
+    a, b = (aspects * relative**2).sum(), gap * (relative * (1 + aspects)).sum()
+    c = min(len(aspects) * gap**2 - area, -a - b)
+    return float((math.sqrt(b * b - 4 * a * c) - b) / (2 * a))
+
+
+def _candidate_rows(aspects: Floats, aims: Floats, width: int, gap: int) -> tuple[Floats, Floats]:
+    """The height and the cost of the row of pictures ``start:end``, both indexed [end, start]."""
+    totals = np.zeros((3, len(aspects) + 1))
+    np.cumsum([np.ones_like(aspects), aspects, np.log(aims)], axis=1, out=totals[:, 1:])
+    count, aspect, log_aim = totals[:, :, None] - totals[:, None, :]
+    room = width - gap * (count - 1)
+    with np.errstate(divide="ignore", invalid="ignore"):
+        heights = room / aspect
+        costs = (np.log(heights) - log_aim / count) ** 2
+    return heights, np.where((count > 0) & (room >= count), costs, np.inf)
+
+
+def _even_breaks(costs: Floats) -> list[int]:
+    """The breaks, from 0 to the number of pictures, of least total cost."""
+    best = np.zeros(len(costs))
+    starts = [0] * len(costs)
+    for end in range(1, len(costs)):
+        through = best[:end] + costs[end, :end]
+        starts[end] = int(through.argmin())
+        best[end] = through[starts[end]]
+    breaks = [len(costs) - 1]
+    while breaks[-1]:
+        breaks.append(starts[breaks[-1]])
+    return breaks[::-1]
+
+
+def _filling_breaks(heights: Floats, costs: Floats, even: list[int], goal: int) -> list[int]:
+    """The breaks whose rows add up nearest to ``goal``, as every picture is cropped by the difference.
+
+    A knapsack: ``best[end, total]`` is the least cost of the first pictures in rows of that total height.
+    """
+    step = max(3 * goal, 2 * heights[even[1:], even[:-1]].sum()) / _HEIGHT_STEPS
+    steps = np.rint(np.where(np.isfinite(costs), heights / step, 0)).clip(0, _HEIGHT_STEPS).astype(np.intp)
+    longest = max(16, 2 * int(np.diff(even).max()))
+    padded = np.full((len(costs), 2 * _HEIGHT_STEPS), np.inf, np.float32)
+    best = padded[:, _HEIGHT_STEPS:]
+    shifted = sliding_window_view(padded, _HEIGHT_STEPS, axis=1)[:, ::-1]
+    best[0, 0] = 0
+    costs = costs.astype(np.float32)
+    for end in range(1, len(costs)):
+        starts = np.arange(max(0, end - longest), end)
+        best[end] = (shifted[starts, steps[end, starts]] + costs[end, starts, None]).min(axis=0)
+
+    cropping = np.abs(np.log(np.arange(_HEIGHT_STEPS).clip(0.5) * step / goal))
+    total = int((cropping + _UNEVENNESS_PRICE * best[-1] / (len(even) - 1)).argmin())
+    breaks = [len(costs) - 1]
+    while end := breaks[-1]:
+        starts = np.arange(max(0, end - longest), end)
+        breaks.append(int(starts[(shifted[starts, steps[end, starts], total] + costs[end, starts]).argmin()]))
+        total -= steps[end, breaks[-1]]
+    return breaks[::-1]
+
+
+def _share_out(length: int, parts: Floats) -> list[int]:
+    """Whole lengths of at least 1 that add up to ``length``, in proportion to ``parts``."""
+    exact = parts * (length / parts.sum())
+    if exact.min() < 1:
+        spare = np.maximum(exact - 1, 1e-9)
+        exact = 1 + spare * ((length - len(parts)) / spare.sum())
+    whole = exact.astype(np.intp)
+    whole[np.argsort(whole - exact, kind="stable")[: length - whole.sum()]] += 1
+    return list(whole.tolist())
