@@ -1,0 +1,159 @@
+"""The one decoder: any ordinary picture file to upright 8-bit sRGB, at no more pixels than asked."""
+
+import io
+import math
+import re
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import TypeAlias
+
+import cv2
+import numpy as np
+import pillow_heif
+from PIL import ExifTags, Image, UnidentifiedImageError
+
+from lookalike_vision import limits, srgb
+from lookalike_vision.arrays import Pixels
+from lookalike_vision.errors import LookalikeError, UnreadablePictureError
+from lookalike_vision.geometry import Box, Size
+
+Source: TypeAlias = bytes | Path
+
+PREVIEW_SIDE = 384
+"""Features and the scene network read a picture halved until no side is longer than this."""
+
+pillow_heif.register_heif_opener()
+Image.MAX_IMAGE_PIXELS = None  # _opened applies limits.PICTURE_PIXELS in its place.
+
+# Pillow knows many more, and hands some of them to outside programs.
+_FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "GIF", "TIFF", "BMP")
+_TURNS = {
+    2: Image.Transpose.FLIP_LEFT_RIGHT,
+    3: Image.Transpose.ROTATE_180,
+    4: Image.Transpose.FLIP_TOP_BOTTOM,
+    5: Image.Transpose.TRANSPOSE,
+    6: Image.Transpose.ROTATE_270,
+    7: Image.Transpose.TRANSVERSE,
+    8: Image.Transpose.ROTATE_90,
+}
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    pixels: Pixels
+    """uint8 (height, width, 3), upright sRGB. Transparent parts are laid over white."""
+    alpha: Pixels | None
+    """uint8 (height, width), or None for an opaque picture."""
+    size: Size
+    """The upright size of the full picture, which ``pixels`` may be smaller than."""
+    taken: datetime | None = None
+    """What the camera's clock showed, marked as UTC. Only previews have it."""
+
+
+def measure(source: Source) -> Size:
+    """The upright size."""
+    with _opened(source) as file:
+        return file.size
+
+
+def preview(source: Source) -> Picture:
+    """The cheapest decode that is good enough to describe: see ``PREVIEW_SIDE``."""
+    with _opened(source) as file:
+        factor = 2 ** max(0, math.ceil(math.log2(max(file.size) / PREVIEW_SIDE)))
+        taken = _capture_date(file.exif)
+        return Picture(*file.read(Box(0, 0, *file.size), factor), file.size, taken)
+
+
+def decode(source: Source, long_side: int | None = None) -> Picture:
+    """The whole picture, shrunk where needed to ``long_side``."""
+    with _opened(source) as file:
+        return file.resampled(Box(0, 0, *file.size), file.size.within(long_side or max(file.size)))
+
+
+def decode_region(source: Source, box: Box, size: Size) -> Picture:
+    """``box`` of the full upright picture at exactly ``size``, decoded at the least scale that has it."""
+    with _opened(source) as file:
+        return file.resampled(box, size)
+
+
+def resize(pixels: Pixels, size: Size) -> Pixels:
+    """Resample without aliasing."""
+    height, width = pixels.shape[:2]
+    if (width, height) == size:
+        return pixels
+    shrinking = size.width < width or size.height < height
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC)
+
+
+class _File:
+    """An opened picture, whose pixels can be read once."""
+
+    def __init__(self, image: Image.Image) -> None:
+        self._image = image
+        self.exif = image.getexif()
+        # Pillow turns a TIFF upright by itself.
+        tag = 1 if image.format == "TIFF" else self.exif.get(ExifTags.Base.Orientation)
+        self._orientation = tag if tag in _TURNS else 1
+        self.size = Size(*(image.size[::-1] if self._orientation > 4 else image.size))
+
+    def resampled(self, box: Box, size: Size) -> Picture:
+        factor = max(1, min(box.width // size.width, box.height // size.height))
+        pixels, alpha = self.read(box, 2 ** int(math.log2(factor)))
+        return Picture(resize(pixels, size), None if alpha is None else resize(alpha, size), self.size)
+
+    def read(self, box: Box, factor: int) -> tuple[Pixels, Pixels | None]:
+        """The pixels and alpha of an upright box, shrunk by a power of two."""
+        image = self._image
+        width, height = image.size
+        drafted = factor > 1 and image.draft(None, (max(1, width // factor), max(1, height // factor)))
+        done = round(width / drafted[1][2]) if drafted else 1
+        x, y, box_width, box_height = self._stored(box)
+        edges = (x // done, y // done, -(-(x + box_width) // done), -(-(y + box_height) // done))
+        image.load()
+        profile = image.info.get("icc_profile")
+        image = srgb.eight_bit(image)
+        if factor > done:
+            image = image.reduce(factor // done, edges)
+        elif edges != (0, 0, *image.size):
+            image = image.crop(edges)
+        if self._orientation in _TURNS:
+            image = image.transpose(_TURNS[self._orientation])
+        image, alpha = srgb.flattened(image, profile)
+        return np.asarray(image), None if alpha is None else np.asarray(alpha)
+
+    def _stored(self, box: Box) -> Box:
+        """Where an upright box lies before the picture is turned."""
+        x = self.size.width - box.right if self._orientation in (2, 3, 6, 7) else box.x
+        y = self.size.height - box.bottom if self._orientation in (3, 4, 7, 8) else box.y
+        return Box(y, x, box.height, box.width) if self._orientation > 4 else Box(x, y, box.width, box.height)
+
+
+@contextmanager
+def _opened(source: Source) -> Iterator[_File]:
+    try:
+        with Image.open(io.BytesIO(source) if isinstance(source, bytes) else source, "r", _FORMATS) as image:
+            limits.require_between(
+                "the picture's pixel count", math.prod(image.size), 1, limits.PICTURE_PIXELS
+            )
+            yield _File(image)
+    except (LookalikeError, MemoryError):
+        raise
+    except UnidentifiedImageError as error:
+        empty = not (source if isinstance(source, bytes) else source.stat().st_size)
+        reason = "the file is empty" if empty else f"not a picture in any of {', '.join(_FORMATS)}"
+        raise UnreadablePictureError(reason) from error
+    except Exception as error:  # Damaged files raise a dozen unrelated types from inside the codecs.
+        reason = getattr(error, "strerror", None) or f"the picture is damaged or cut off: {error}"
+        raise UnreadablePictureError(reason) from error
+
+
+def _capture_date(exif: Image.Exif) -> datetime | None:
+    text = str(exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal, ""))
+    try:
+        year, month, day, hour, minute, second = map(int, re.findall(r"\d+", text)[:6])
+        return datetime(year, month, day, hour, minute, second, tzinfo=UTC)
+    except (ValueError, OverflowError):  # No tag, or the zeros of a camera whose clock was never set.
+        return None
