@@ -8,6 +8,7 @@ from lookalike_vision.collage.framing import Profiles
 from lookalike_vision.collage.model import Collage, CollageOptions, Item, Tile
 from lookalike_vision.collage.mosaic import mosaic
 from lookalike_vision.collage.rows import rows
+from lookalike_vision.collage.scatter import scatter
 from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.geometry import Box, Size
 
@@ -34,7 +35,10 @@ def arrange(items: Sequence[Item], options: CollageOptions) -> Collage:
             boxes = rows(aspects, weights, options)
         crops = profiles.crops([item.size for item in items], [box.size for box in boxes])
     else:
-        boxes = rows(aspects, weights, options)
+        if options.layout == "scatter":
+            boxes = scatter(sizes * np.sqrt(weights)[:, None], options)
+        else:
+            boxes = rows(aspects, weights, options)
         crops = [Box(0, 0, *item.size) for item in items]
 
     height = options.height or boxes[-1].bottom + options.margin

@@ -85,6 +85,11 @@ class CollageOptions:
         height = 0 if self.height is None else self.height - 2 * self.margin
         return Box(self.margin, self.margin, self.width - 2 * self.margin, height)
 
+    @property
+    def padded_shape(self) -> float:
+        """The log aspect of ``inner`` with one gap added on its right and below."""
+        return math.log((self.inner.width + self.gap) / (self.inner.height + self.gap))
+
     def require_room(self, count: int) -> None:
         """Refuse a number of pictures that these options can't hold."""
         limits.require_between("the number of pictures in a collage", count, 1, limits.COLLAGE_PICTURES)

@@ -1,6 +1,5 @@
 """Justified rows in the pictures' order, with the breaks chosen over the whole list."""
 
-import math
 from itertools import pairwise
 
 import numpy as np
@@ -8,6 +7,7 @@ from numpy.lib.stride_tricks import sliding_window_view
 
 from lookalike_vision.arrays import Floats
 from lookalike_vision.collage.model import CollageOptions
+from lookalike_vision.collage.packing import covering_scale
 from lookalike_vision.geometry import Box
 
 _DEFAULT_SHAPE = 4 / 3
@@ -21,8 +21,8 @@ def rows(aspects: Floats, weights: Floats, options: CollageOptions) -> list[Box]
     """A box for each picture. Every row spans the width; heavier pictures ask for taller rows."""
     inner, gap = options.inner, options.gap
     relative = np.sqrt(weights / weights.mean())
-    area = inner.width * (inner.height or inner.width / _DEFAULT_SHAPE)
-    aim = options.row_height or _height_that_covers(area, aspects, relative, gap)
+    area = (inner.width + gap) * ((inner.height or inner.width / _DEFAULT_SHAPE) + gap)
+    aim = options.row_height or covering_scale(np.stack((aspects * relative, relative), axis=1), gap, area)
     heights, costs = _candidate_rows(aspects, aim * relative, inner.width, gap)
     breaks = _even_breaks(costs)
     if inner.height:
@@ -44,13 +44,6 @@ def rows(aspects: Floats, weights: Floats, options: CollageOptions) -> list[Box]
             x += width + gap
         y += height + gap
     return boxes
-
-
-def _height_that_covers(area: float, aspects: Floats, relative: Floats, gap: int) -> float:
-    """The h at which tiles of height ``h * relative``, each with its gap, add up to ``area``."""
-    a, b = (aspects * relative**2).sum(), gap * (relative * (1 + aspects)).sum()
-    c = min(len(aspects) * gap**2 - area, -a - b)
-    return float((math.sqrt(b * b - 4 * a * c) - b) / (2 * a))
 
 
 def _candidate_rows(aspects: Floats, aims: Floats, width: int, gap: int) -> tuple[Floats, Floats]:

@@ -80,9 +80,7 @@ def random_templates(
 
     start = np.arange(0, areas.size if count > 1 else 0, count)
     end = start + count
-    shape = np.full(
-        len(start), np.log((options.inner.width + options.gap) / (options.inner.height + options.gap))
-    )
+    shape = np.full(len(start), options.padded_shape)
     draws = rng.uniform(0.15, 0.85, areas.size)
     while len(start):
         length = end - start

@@ -1,0 +1,133 @@
+"""Uncropped rectangles, placed so that a mixture of Gaussians on them is nearest to an even canvas.
+
+In here the canvas and each rectangle carry one gap on the right and below, so rectangles may touch.
+"""
+
+import numpy as np
+
+from lookalike_vision.arrays import Floats, Ints
+from lookalike_vision.collage.model import CollageOptions
+from lookalike_vision.collage.packing import covering_scale, dropped, joined
+from lookalike_vision.collage.separation import Separation
+from lookalike_vision.collage.templates import grid_cells
+from lookalike_vision.geometry import Box
+
+_POINTS = (np.arange(22) + 0.5) / 22
+"""On each axis: the divergence is estimated on a grid of 484 points."""
+_STARTS = 3
+_NEARLY_BEST = 0.99
+"""Starts compete by divergence if they are this close to the best in scale and in tightness."""
+_MOST_TO_JOIN = 24
+_OVERLAP_PRICES = (30.0, 1000.0)
+_ITERATIONS = 25
+
+
+def scatter(sizes: Floats, options: CollageOptions) -> list[Box]:
+    """A box for each of ``sizes`` (n, 2), all shrunk by one factor if they would not fit."""
+    inner, gap = options.inner, options.gap
+    room = np.array(inner.size) + gap
+    starts = [(order, _largest_scale(order, sizes, room, gap)) for order in _starts(sizes, room, options)]
+    if not any(scale for _, scale in starts):
+        cells = np.array(grid_cells(len(sizes), options), dtype=np.float64)
+        order = Separation(cells[:, :2], cells[:, 2:] + gap)
+        starts = [(order, _largest_scale(order, sizes, room, gap))]
+    best_scale = max(scale for _, scale in starts)
+    placements = [
+        _settle(order, _whole(sizes, scale, gap), room)
+        for order, scale in starts
+        if scale >= _NEARLY_BEST * best_scale
+    ]
+    _, corners, padded = min(placements, key=lambda placement: placement[0])
+    return [Box(*box) for box in np.hstack((corners + options.margin, padded - gap)).tolist()]
+
+
+def divergence(centres: Floats, sizes: Floats) -> tuple[float, Floats]:
+    """KL(canvas || mixture) and its gradient by ``centres``. All are (n, 2), in a canvas of 1 x 1.
+
+    A rectangle's Gaussian has variances of half its sides. It is a product of one for each axis, so the
+    mixture on the grid is one matrix product.
+    """
+    variances = sizes[..., None] / 2
+    offsets = _POINTS - centres[..., None]
+    bells = np.exp(-(offsets**2) / (2 * variances)) / np.sqrt(2 * np.pi * variances)
+    across, down = bells[:, 0], bells[:, 1]
+    density = across.T @ down / len(centres) + 1e-100
+    pull = -1 / (density * density.size * len(centres))
+    slopes = bells * offsets / variances * np.stack((down @ pull.T, across @ pull), axis=1)
+    return float(-np.log(density).mean()), slopes.sum(axis=2)
+
+
+def _starts(sizes: Floats, room: Ints, options: CollageOptions) -> list[Separation]:
+    """The best few of many random packings: those that need the least shrinking, then the tightest."""
+    count, rng = len(sizes), np.random.default_rng(options.seed)
+    padded = sizes * min(1, covering_scale(sizes, options.gap, 0.9 * room.prod())) + options.gap
+    full_width = np.sqrt(padded.prod(axis=1).sum() * room[0] / room[1])
+    widths = full_width * rng.uniform(0.98, 1.2, min(16 * count, max(4, 8000 // count)))
+    packings = np.array([dropped(padded, width, rng) for width in widths.tolist()])
+    if count <= _MOST_TO_JOIN:
+        packings = np.concatenate((packings, joined(padded, 128, rng)))
+    extents = (packings + padded).max(axis=1) - packings.min(axis=1)
+    growth = np.minimum((room / extents).min(axis=1), ((sizes + options.gap) / padded).max())
+    tightness = 1 / extents.prod(axis=1)
+    ranked = np.lexsort((-tightness, -growth))[:_STARTS]
+    return [
+        Separation(packings[index], padded)
+        for index in ranked
+        if tightness[index] >= _NEARLY_BEST * tightness[ranked[0]]
+    ]
+
+
+def _whole(sizes: Floats, scale: float, gap: int) -> Ints:
+    return np.maximum(np.rint(sizes * scale), 1).astype(np.intp) + gap
+
+
+def _largest_scale(order: Separation, sizes: Floats, room: Ints, gap: int) -> float:
+    """The largest factor up to 1 at which the rectangles fit in this order, or 0 if there is none."""
+
+    def fits(scale: float) -> bool:
+        return bool(order.last_corners(_whole(sizes, scale, gap), room).min() >= 0)
+
+    low, high = 0.0, min(1.0, float(((room - gap) / sizes).min()))
+    if fits(high):
+        return high
+    for _ in range(16):
+        middle = (low + high) / 2
+        low, high = (middle, high) if fits(middle) else (low, middle)
+    return low
+
+
+def _settle(order: Separation, sizes: Ints, room: Ints) -> tuple[float, Ints, Ints]:
+    """Minimise the divergence from one start. Returns it, the corners and ``sizes``.
+
+    Overlap is priced while the rectangles move, and the little that is left is pushed out after each
+    round. The order is then read afresh, which lets a rectangle slide round a neighbour's corner.
+    """
+    from scipy.optimize import Bounds, minimize
+
+    sides = sizes / room
+    bounds = Bounds(0, (1 - sides).ravel())
+
+    def objective(flat: Floats, pairs: Ints, price: float) -> tuple[float, Floats]:
+        value, gradient = divergence(flat.reshape(-1, 2) + sides / 2, sides)
+        before, after = pairs.T
+        overlap = np.maximum((flat + sides.ravel())[before] - flat[after], 0)
+        push = np.bincount(before, overlap, len(flat)) - np.bincount(after, overlap, len(flat))
+        return len(sides) * value + price * overlap @ overlap, len(
+            sides
+        ) * gradient.ravel() + 2 * price * push
+
+    corners = (order.pushed(np.zeros_like(sizes), sizes) + order.last_corners(sizes, room)) // 2
+    for price in _OVERLAP_PRICES:
+        found = minimize(
+            objective,
+            (corners / room).ravel(),
+            (order.pairs, price),
+            method="L-BFGS-B",
+            jac=True,
+            bounds=bounds,
+            options={"maxiter": _ITERATIONS},
+        )
+        wanted = np.rint(found.x.reshape(-1, 2) * room).astype(np.intp)
+        corners = order.pushed(np.minimum(wanted, order.last_corners(sizes, room)), sizes)
+        order = Separation(corners, sizes)
+    return divergence((corners + sizes / 2) / room, sides)[0], corners, sizes
