@@ -109,14 +109,20 @@ class _File:
         image = self._image
         width, height = image.size
         drafted = factor > 1 and image.draft(None, (max(1, width // factor), max(1, height // factor)))
-        done = round(width / drafted[1][2]) if drafted else 1
+        # A draft is a scaled JPEG or the thumbnail inside a HEIC, so its scale need not be a round number.
+        across, down = (drafted[1][2] / width, drafted[1][3] / height) if drafted else (1.0, 1.0)
         x, y, box_width, box_height = self._stored(box)
-        edges = (x // done, y // done, -(-(x + box_width) // done), -(-(y + box_height) // done))
+        edges = (
+            int(x * across),
+            int(y * down),
+            min(image.width, math.ceil((x + box_width) * across)),
+            min(image.height, math.ceil((y + box_height) * down)),
+        )
         image.load()
         profile = image.info.get("icc_profile")
         image = srgb.eight_bit(image)
-        if factor > done:
-            image = image.reduce(factor // done, edges)
+        if (rest := int(factor * across)) > 1:
+            image = image.reduce(rest, edges)
         elif edges != (0, 0, *image.size):
             image = image.crop(edges)
         if self._orientation in _TURNS:
