@@ -2,7 +2,19 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
 from lookalike_vision.arrays import Floats, Pixels
+
+MOST_FACES = 16
+"""A scene holds the largest faces, up to this many."""
+
+# A stored cell is one byte: five bits of attention, on a square-root scale, and three of subject.
+_BYTES = np.arange(256)
+_ATTENTION_OF = np.rint(255 * ((_BYTES >> 3) / 31) ** 2).astype(np.uint8)
+_SUBJECT_OF = np.rint(255 * (_BYTES & 7) / 7).astype(np.uint8)
+_ATTENTION_BITS = np.rint(31 * np.sqrt(_BYTES / 255)).astype(np.uint8) << 3
+_SUBJECT_BITS = np.rint(7 * _BYTES / 255).astype(np.uint8)
 
 
 @dataclass(frozen=True, eq=False)
@@ -17,3 +29,18 @@ class Scene:
     """(faces, 4) left, top, right, bottom; the largest face first."""
     landmarks: Floats
     """(faces, 5, 2) x, y of the eyes, the nose and the mouth's corners, the picture's left first."""
+
+    def to_bytes(self) -> bytes:
+        """Two bytes of shape, one for each cell and 28 for each face. What ``see`` gives loses nothing."""
+        cells = _ATTENTION_BITS.take(self.attention) | _SUBJECT_BITS.take(self.subject)
+        points = np.concatenate([self.faces, self.landmarks.reshape(-1, 10)], axis=1)
+        return bytes(cells.shape) + cells.tobytes() + points.astype("<f2").tobytes()
+
+    @classmethod
+    def from_bytes(cls, stored: bytes) -> "Scene":
+        """The reverse of ``to_bytes``. The scene shares no memory with ``stored``."""
+        rows, columns = stored[:2]
+        cells = np.frombuffer(stored, np.uint8, rows * columns, 2).reshape(rows, columns)
+        points = np.frombuffer(stored[2 + cells.size :], "<f2").astype(np.float32).reshape(-1, 7, 2)
+        faces = points[:, :2].reshape(-1, 4)
+        return cls(_ATTENTION_OF.take(cells), _SUBJECT_OF.take(cells), faces, points[:, 2:])

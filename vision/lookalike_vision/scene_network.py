@@ -1,0 +1,89 @@
+"""Runs the scene network: one pass for attention, the subject and faces.
+
+The ONNX file takes ``pixels``, uint8 RGB (1, rows, columns, 3), and gives four arrays with a value for each
+cell of 8 x 8 pixels: ``attention`` (peak 1), ``subject`` and ``face`` (chances), each (1, rows, columns), and
+``points``, (1, rows, columns, 7, 2): x and y of a face's two corners and five landmarks, in cells from the
+cell's centre. Its ``area`` property is the number of pixels that it expects.
+"""
+
+import math
+
+import cv2
+import numpy as np
+
+from lookalike_vision import limits
+from lookalike_vision.arrays import Floats, Pixels
+from lookalike_vision.errors import UnavailableError
+from lookalike_vision.geometry import Size
+from lookalike_vision.network import Network
+from lookalike_vision.scene import MOST_FACES, Scene
+
+CELL = 8
+BLOCK = 32
+"""The network's coarsest stride: each side of its input is a multiple."""
+FACE_CHANCE = 0.5
+
+_LONGEST_SHAPE = 5.0
+_SAME_FACE_OVERLAP = 0.3
+
+
+def see(network: Network, pixels: Pixels) -> Scene:
+    """The scene in uint8 RGB (height, width, 3) of any size, exactly as it will be once stored."""
+    if "area" not in network.metadata:
+        raise UnavailableError(f"{network.path.name} is not a scene model: make one with the scene trainer")
+    size = input_size(Size(pixels.shape[1], pixels.shape[0]), int(network.metadata["area"]))
+    attention, subject, face, points = (out[0] for out in network.run(pixels=_shrink(pixels, size)[None]))
+    found = _faces(face, points)
+    maps = (cv2.convertScaleAbs(values, alpha=255) for values in (attention, subject))
+    scene = Scene(*maps, faces=found[:, :2].reshape(-1, 4), landmarks=found[:, 2:])
+    return Scene.from_bytes(scene.to_bytes())
+
+
+def attention_map(scene: Scene, size: Size) -> Pixels:
+    """Attention as a smooth grey picture, uint8 (height, width)."""
+    limits.require_between("the pixel count of the map", size.width * size.height, 1, limits.PICTURE_PIXELS)
+    return cv2.resize(scene.attention, size, interpolation=cv2.INTER_CUBIC)
+
+
+def input_size(picture: Size, area: int) -> Size:
+    """The size in whole blocks that is nearest to ``area`` pixels in the picture's shape."""
+    blocks = area / BLOCK**2
+    shape = min(max(picture) / min(picture), _LONGEST_SHAPE)
+    short = max(1, round(math.sqrt(blocks / shape)))
+    long = max(short, int(blocks / short))
+    width, height = (long, short) if picture.width >= picture.height else (short, long)
+    return Size(width * BLOCK, height * BLOCK)
+
+
+def _shrink(pixels: Pixels, size: Size) -> Pixels:
+    """Average by whole factors, then interpolate: several times quicker than averaging by a fraction."""
+    height, width = pixels.shape[:2]
+    across, down = max(1, width // size.width), max(1, height // size.height)
+    if across * down > 1:
+        whole = pixels[: height - height % down, : width - width % across]
+        pixels = cv2.resize(whole, (width // across, height // down), interpolation=cv2.INTER_AREA)
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_LINEAR)
+
+
+def _faces(chance: Floats, points: Floats) -> Floats:
+    """(faces, 7, 2) fractions of the picture's sides, the largest face first."""
+    rows, columns = np.nonzero(chance >= FACE_CHANCE)
+    if not rows.size:
+        return np.empty((0, 7, 2), np.float32)
+    centres = np.stack([columns, rows], axis=1) + 0.5
+    votes = (points[rows, columns] + centres[:, None]) / chance.shape[::-1]
+    weights = chance[rows, columns]
+    starts, ends = votes[:, 0], votes[:, 1]
+    areas = (ends - starts).prod(axis=1)
+    shared = (np.minimum(ends[:, None], ends) - np.maximum(starts[:, None], starts)).clip(0).prod(axis=2)
+    same = shared > _SAME_FACE_OVERLAP * np.minimum(areas[:, None], areas)
+    # Each face is the weighted mean of the votes that overlap its surest one.
+    open_weights = weights.copy()
+    faces = []
+    while open_weights[surest := open_weights.argmax()]:
+        agreeing = open_weights * same[surest]
+        faces.append(agreeing @ votes.reshape(-1, 14) / agreeing.sum())
+        open_weights -= agreeing
+        open_weights[surest] = 0
+    faces.sort(key=lambda face: (face[0] - face[2]) * (face[3] - face[1]))
+    return np.array(faces[:MOST_FACES]).reshape(-1, 7, 2).clip(0, 1)
