@@ -99,18 +99,16 @@ class CollageOptions:
                     f"the template has {len(self.template):,} cells for {count:,} pictures; give one for each"
                 )
         elif self.height is not None and count > math.prod(self.densest_grid):
-            raise self.too_crowded(count)
+            raise InvalidInputError(
+                f"too many tiles for the canvas: {self.width}x{self.height} with a gap of {self.gap} and a "
+                f"margin of {self.margin} holds {math.prod(self.densest_grid):,}, not {count:,}; "
+                "use fewer pictures, a larger canvas or a smaller gap"
+            )
 
     @property
     def densest_grid(self) -> Size:
         """How many of the smallest tiles fit across and down."""
         return Size(*((side + self.gap) // (_LEAST_SIDE + self.gap) for side in self.inner.size))
-
-    def too_crowded(self, count: int) -> InvalidInputError:
-        return InvalidInputError(
-            f"too many tiles for the canvas: {count:,} don't fit in {self.width}x{self.height} with a gap of "
-            f"{self.gap} and a margin of {self.margin}; use fewer pictures, a larger canvas or a smaller gap"
-        )
 
     def _check_template(self, cells: tuple[Box, ...]) -> None:
         if self.layout != "mosaic":

@@ -13,8 +13,8 @@ from lookalike_vision.geometry import Box
 _DEFAULT_SHAPE = 4 / 3
 _HEIGHT_STEPS = 768
 """How finely the sum of the rows' heights is told apart when a height must be met."""
-_UNEVENNESS_PRICE = 0.25
-"""In cropping: rows that stray 20% from their aim are worth avoiding at 1% of each picture."""
+_UNEVENNESS_PRICE = 0.1
+"""In cropping: rows that stray by a third from their aim are worth avoiding at 1% of each picture."""
 
 
 def rows(aspects: Floats, weights: Floats, options: CollageOptions) -> list[Box]:
@@ -27,14 +27,12 @@ def rows(aspects: Floats, weights: Floats, options: CollageOptions) -> list[Box]
     breaks = _even_breaks(costs)
     if inner.height:
         breaks = _filling_breaks(heights + gap, costs, breaks, inner.height + gap)
-    natural = heights[breaks[1:], breaks[:-1]]
-    if inner.height:
-        room = inner.height - gap * (len(natural) - 1)
-        if room < len(natural):
-            raise options.too_crowded(len(aspects))
-        row_heights = _share_out(room, natural)
+        if (len(breaks) - 1) * (gap + 1) > inner.height + gap:  # Such thin rows that their gaps don't fit.
+            most = options.densest_grid.height
+            breaks = [len(aspects) * row // most for row in range(most + 1)]
+        row_heights = _share_out(inner.height - gap * (len(breaks) - 2), heights[breaks[1:], breaks[:-1]])
     else:
-        row_heights = [max(1, round(height)) for height in natural.tolist()]
+        row_heights = [max(1, round(height)) for height in heights[breaks[1:], breaks[:-1]].tolist()]
 
     boxes, y = [], inner.y
     for (start, end), height in zip(pairwise(breaks), row_heights, strict=True):

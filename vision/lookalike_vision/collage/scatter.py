@@ -16,7 +16,7 @@ _POINTS = (np.arange(22) + 0.5) / 22
 """On each axis: the divergence is estimated on a grid of 484 points."""
 _STARTS = 3
 _NEARLY_BEST = 0.99
-"""Starts compete by divergence if they are this close to the best in scale and in tightness."""
+"""Starts compete by divergence if they are this close to the best in scale."""
 _MOST_TO_JOIN = 24
 _OVERLAP_PRICES = (30.0, 1000.0)
 _ITERATIONS = 25
@@ -26,14 +26,17 @@ def scatter(sizes: Floats, options: CollageOptions) -> list[Box]:
     """A box for each of ``sizes`` (n, 2), all shrunk by one factor if they would not fit."""
     inner, gap = options.inner, options.gap
     room = np.array(inner.size) + gap
-    starts = [(order, _largest_scale(order, sizes, room, gap)) for order in _starts(sizes, room, options)]
+    rng = np.random.default_rng(options.seed)
+    starts = [
+        (order, _largest_scale(order, sizes, room, gap)) for order in _starts(sizes, room, options, rng)
+    ]
     if not any(scale for _, scale in starts):
         cells = np.array(grid_cells(len(sizes), options), dtype=np.float64)
         order = Separation(cells[:, :2], cells[:, 2:] + gap)
         starts = [(order, _largest_scale(order, sizes, room, gap))]
     best_scale = max(scale for _, scale in starts)
     placements = [
-        _settle(order, _whole(sizes, scale, gap), room)
+        _settle(order, _whole(sizes, scale, gap), room, rng)
         for order, scale in starts
         if scale >= _NEARLY_BEST * best_scale
     ]
@@ -57,9 +60,9 @@ def divergence(centres: Floats, sizes: Floats) -> tuple[float, Floats]:
     return float(-np.log(density).mean()), slopes.sum(axis=2)
 
 
-def _starts(sizes: Floats, room: Ints, options: CollageOptions) -> list[Separation]:
-    """The best few of many random packings: those that need the least shrinking, then the tightest."""
-    count, rng = len(sizes), np.random.default_rng(options.seed)
+def _starts(sizes: Floats, room: Ints, options: CollageOptions, rng: np.random.Generator) -> list[Separation]:
+    """The best few of many random packings: those that leave the most room."""
+    count = len(sizes)
     padded = sizes * min(1, covering_scale(sizes, options.gap, 0.9 * room.prod())) + options.gap
     full_width = np.sqrt(padded.prod(axis=1).sum() * room[0] / room[1])
     widths = full_width * rng.uniform(0.98, 1.2, min(16 * count, max(4, 8000 // count)))
@@ -67,14 +70,8 @@ def _starts(sizes: Floats, room: Ints, options: CollageOptions) -> list[Separati
     if count <= _MOST_TO_JOIN:
         packings = np.concatenate((packings, joined(padded, 128, rng)))
     extents = (packings + padded).max(axis=1) - packings.min(axis=1)
-    growth = np.minimum((room / extents).min(axis=1), ((sizes + options.gap) / padded).max())
-    tightness = 1 / extents.prod(axis=1)
-    ranked = np.lexsort((-tightness, -growth))[:_STARTS]
-    return [
-        Separation(packings[index], padded)
-        for index in ranked
-        if tightness[index] >= _NEARLY_BEST * tightness[ranked[0]]
-    ]
+    ranked = (extents / room).max(axis=1).argsort()[:_STARTS]
+    return [Separation(packings[index], padded) for index in ranked]
 
 
 def _whole(sizes: Floats, scale: float, gap: int) -> Ints:
@@ -96,7 +93,7 @@ def _largest_scale(order: Separation, sizes: Floats, room: Ints, gap: int) -> fl
     return low
 
 
-def _settle(order: Separation, sizes: Ints, room: Ints) -> tuple[float, Ints, Ints]:
+def _settle(order: Separation, sizes: Ints, room: Ints, rng: np.random.Generator) -> tuple[float, Ints, Ints]:
     """Minimise the divergence from one start. Returns it, the corners and ``sizes``.
 
     Overlap is priced while the rectangles move, and the little that is left is pushed out after each
@@ -120,7 +117,7 @@ def _settle(order: Separation, sizes: Ints, room: Ints) -> tuple[float, Ints, In
     for price in _OVERLAP_PRICES:
         found = minimize(
             objective,
-            (corners / room).ravel(),
+            (corners / room + rng.normal(0, 0.002, sides.shape)).ravel(),  # A symmetric start is a saddle.
             (order.pairs, price),
             method="L-BFGS-B",
             jac=True,
