@@ -1,0 +1,17 @@
+"""Crops: boxes chosen from a stored scene, rendered from the source, or drawn over the picture."""
+
+from lookalike_vision.crops.choosing import choose_crops
+from lookalike_vision.crops.drawing import draw_overlay
+from lookalike_vision.crops.model import Aspect, Crop, CropMethod, CropOptions, parse_aspect
+from lookalike_vision.crops.rendering import render_crop
+
+__all__ = [
+    "Aspect",
+    "Crop",
+    "CropMethod",
+    "CropOptions",
+    "choose_crops",
+    "draw_overlay",
+    "parse_aspect",
+    "render_crop",
+]

@@ -1,0 +1,67 @@
+"""What a caller asks of a crop, and what comes back."""
+
+from dataclasses import dataclass
+from typing import Literal, TypeAlias, get_args
+
+from lookalike_vision import limits
+from lookalike_vision.errors import InvalidInputError
+from lookalike_vision.geometry import Box
+
+Aspect: TypeAlias = tuple[float, float]
+"""Width to height, such as ``(16, 9)``. A ``Size`` is one."""
+CropMethod: TypeAlias = Literal["largest", "zoom", "center"]
+
+MOST_SHAPES = 1_000
+MOST_KEPT_REGIONS = 64
+
+
+@dataclass(frozen=True, kw_only=True)
+class CropOptions:
+    method: CropMethod = "largest"
+    """The largest box of the shape at its best place, the smallest that holds what is salient, or the
+    largest in the middle, whatever it holds."""
+    threshold: float = 0.3
+    """What counts as salient, as a share of the map's peak: for ``zoom`` and for a crop with no shape."""
+    min_size: int = 200
+    """The least side of the salient box in pixels, where the picture allows."""
+    keep: tuple[Box, ...] = ()
+    """Regions to hold whole. They come before faces."""
+    pad: bool = False
+    """Where no box of the shape holds the subject, faces and kept regions, pad rather than cut."""
+
+    def __post_init__(self) -> None:
+        if self.method not in get_args(CropMethod):
+            known = ", ".join(get_args(CropMethod))
+            raise InvalidInputError(f"the crop method is {self.method!r}, but must be one of {known}")
+        limits.require_between("the threshold", self.threshold, 0, 1)
+        limits.require_between("the minimum size", self.min_size, 0, limits.PICTURE_PIXELS)
+        limits.require_between("the number of regions to keep", len(self.keep), 0, MOST_KEPT_REGIONS)
+        for region in self.keep:
+            limits.require_between("the shorter side of a region to keep", min(region.size), 1, 2**31)
+        if self.method == "center" and (self.keep or self.pad):
+            raise InvalidInputError("a centre crop can't keep regions or pad: choose another method")
+
+
+@dataclass(frozen=True)
+class Crop:
+    box: Box
+    """The part of the picture that is shown. It lies inside the picture."""
+    retained: float
+    """The share of the attention map inside ``box``, from 0 to 1."""
+    frame: Box
+    """The box with its padding, which reaches outside the picture. With no padding, the box itself."""
+
+
+def parse_aspect(text: str) -> Aspect:
+    """A shape from ``16:9`` or ``1.91:1``."""
+    try:
+        width, height = map(float, text.split(":"))
+    except ValueError:
+        raise InvalidInputError(f"{text!r} is not a shape: write width:height, such as 16:9") from None
+    require_aspect((width, height))
+    return width, height
+
+
+def require_aspect(aspect: Aspect) -> None:
+    for side in aspect:
+        limits.require_between("a side of the shape", side, 0.001, 1_000_000)
