@@ -38,6 +38,20 @@ class NormedConvolution(nn.Module):
         return self.convolution._conv_forward(features, weight, self.bias - self.mean * scale)
 
 
+class _PooledExcitation(nn.Module):
+    """timm's squeeze-and-excite with pooling for its mean, which spares ONNX Runtime a change of layout."""
+
+    def __init__(self, source: Any) -> None:
+        super().__init__()
+        self.conv_reduce, self.conv_expand = source.conv_reduce, source.conv_expand
+        self.activation, self.gate = source.act1, source.gate
+
+    def forward(self, features: Tensor) -> Tensor:
+        squeezed = self.activation(self.conv_reduce(functional.adaptive_avg_pool2d(features, 1)))
+        gates: Tensor = self.gate(self.conv_expand(squeezed))
+        return features * gates
+
+
 class Backbone(nn.Module):
     """A timm MobileNet without its classifier. Gives a map at each stride: 2, 4, 8, 16 and 32.
 
@@ -50,6 +64,8 @@ class Backbone(nn.Module):
         source: Any = timm.create_model(name, pretrained=pretrained, features_only=True)
         for module in list(source.modules()):
             _join_norms(module)
+            if hasattr(getattr(module, "se", None), "gate"):
+                module.se = _PooledExcitation(module.se)
         self.stem = nn.Sequential(source.conv_stem, source.bn1, source.act1)
         self.stages = nn.ModuleList(source.blocks[:-1])  # The last only widens for the classifier.
         if frozen:

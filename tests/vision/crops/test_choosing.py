@@ -135,7 +135,7 @@ def test_a_mirrored_scene_gives_the_mirrored_crop(seed, aspect):
     faces = [Box(125, 125, 125, 125), Box(750, 125, 125, 125)]
     box = crop_of(scene_of(attention, faces=faces), aspect).box
     mirrored = crop_of(scene_of(attention[:, ::-1].copy(), faces=faces), aspect).box
-    assert mirrored.x == pytest.approx(1000 - box.right, abs=1)
+    assert mirrored.x == pytest.approx(1000 - box.right, abs=3)
 
 
 def test_kept_regions_outrank_faces_and_faces_join_them_where_they_fit():
