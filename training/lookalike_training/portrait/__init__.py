@@ -1,0 +1,1 @@
+"""Training of the portrait network: ``python -m lookalike_training.portrait``."""

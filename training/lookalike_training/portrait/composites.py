@@ -1,0 +1,103 @@
+"""Scenes that the labelled photos lack: groups, small figures, and cut-outs that are not people."""
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from lookalike_training.portrait.photos import Photo, Photos
+from lookalike_training.portrait.views import log_uniform, placement, relight, warp
+from lookalike_vision.geometry import Size
+
+_STONES_AND_METALS = np.array(
+    [
+        (215, 212, 205),
+        (150, 150, 148),
+        (195, 170, 130),
+        (90, 140, 125),
+        (70, 58, 45),
+        (52, 58, 60),
+        (190, 150, 60),
+    ]
+)
+
+
+def pick(chance: Generator, photos: Sequence[Photo]) -> Photo:
+    return photos[chance.integers(len(photos))]
+
+
+def paste(
+    chance: Generator, scene: Photo, figure: Photo, height: float, foot: tuple[float, float], *, person: bool
+) -> Photo:
+    """Lay the masked part of ``figure`` over ``scene``.
+
+    ``height`` is a share of the scene's height. ``foot`` is where the middle of the figure's lower edge goes,
+    in fractions of the scene's sides.
+    """
+    size = Size(*scene.mask.shape[::-1])
+    x, y, wide, high = cv2.boundingRect(figure.mask)
+    scale = height * size.height / max(high, wide / 2)
+    matrix = placement(chance, np.array([x + wide / 2, y + high]), np.multiply(foot, size), scale, 3)
+    # The trust plane marks what the source covers; dividing by it undoes the dark rim of the empty border.
+    laid = warp(figure, matrix, size, cv2.BORDER_CONSTANT)
+    pixels = cv2.divide(laid.pixels, cv2.merge([laid.trust] * 3), scale=255)
+    pixels = relight(chance, replace(laid, pixels=pixels), 0.6).pixels
+    alpha = laid.mask if chance.random() < 0.5 else cv2.GaussianBlur(laid.mask, (3, 3), 0.6)
+    over = alpha / np.float32(255)
+    under = 1 - over
+
+    columns, rows = np.floor(scene.landmarks.mean(axis=1)).astype(int).T
+    faces = [*scene.landmarks[alpha[rows, columns] < 128], *laid.landmarks]
+    faces.sort(key=lambda face: -np.ptp(face, axis=0).sum())
+    return Photo(
+        scene.name,
+        cv2.blendLinear(pixels, scene.pixels, over, under),
+        cv2.blendLinear(np.full_like(alpha, 255 * person), scene.mask, over, under),
+        np.maximum(scene.trust, alpha),
+        np.array(faces).reshape(-1, 5, 2),
+    )
+
+
+def add_people(chance: Generator, scene: Photo, photos: Photos) -> Photo:
+    """One to six people: walking in a street, posing side by side, or scattered at any size."""
+    count = int(chance.choice((1, 2, 3, 4, 5, 6), p=(0.2, 0.22, 0.22, 0.16, 0.14, 0.06)))
+    layout = chance.choice(("street", "posed", "scattered"), p=(0.35, 0.2, 0.45))
+    tallest, horizon = log_uniform(chance, 0.3, 1.1), chance.uniform(0.2, 0.5)
+    for nearness in np.sort(chance.uniform(0.5, 1.0, count)):
+        close = layout == "posed" or (layout == "scattered" and chance.random() < 0.55)
+        standing = photos.everyday_people if chance.random() < 0.15 else photos.full_bodies
+        if layout == "street":
+            height = tallest * nearness
+            bottom = horizon + 0.75 * height
+        else:
+            height = chance.uniform(0.3, 0.85) if close else chance.uniform(0.25, 0.98)
+            bottom = 1.02 if layout == "posed" or chance.random() < 0.4 else chance.uniform(height, 1.0)
+        figure = pick(chance, photos.close_ups if close else standing)
+        scene = paste(chance, scene, figure, height, (chance.uniform(0.08, 0.92), bottom), person=True)
+    return scene
+
+
+def add_thing(chance: Generator, scene: Photo, thing: Photo, heights: tuple[float, float]) -> Photo:
+    """Paste something that is not a person, so that a pasted edge is no sign of one."""
+    height = log_uniform(chance, *heights)
+    foot = (chance.uniform(0.15, 0.85), chance.uniform(min(height, 1.0), 1.05))
+    return paste(chance, scene, thing, height, foot, person=False)
+
+
+def carve(chance: Generator, person: Photo) -> Photo:
+    """A statue of the person: one material, with the photo's detail as relief, lit from one side."""
+    grey = cv2.cvtColor(person.pixels, cv2.COLOR_RGB2GRAY).astype(np.float32)
+    detail = np.tanh((cv2.GaussianBlur(grey, (0, 0), 1.0) - cv2.blur(grey, (11, 11))) / 25)
+    body = cv2.blur(np.sqrt(cv2.distanceTransform(person.mask, cv2.DIST_L2, 3)), (7, 7))
+    down, across = np.gradient(4 * body + cv2.blur(grey, (7, 7)) / 20)
+    shading = np.tanh(chance.normal(0, 0.7) * across + chance.uniform(0.2, 0.9) * down)
+    stains = sum(
+        cv2.resize(chance.normal(0, chance.uniform(0.01, 0.08), (cells, cells)), grey.shape[::-1])
+        for cells in (8, 30, 120)
+    )
+    tone = chance.uniform(0, 0.5) * (grey / 255 - 0.5)
+    light = 0.85 + chance.uniform(0.1, 0.3) * detail + 0.4 * shading + tone + stains
+    pixels = light[..., None] * chance.choice(_STONES_AND_METALS) * chance.normal(1, 0.04, 3)
+    return replace(person, pixels=np.clip(pixels, 0, 255).astype(np.uint8))

@@ -1,0 +1,33 @@
+"""What the portrait network lowers."""
+
+import torch
+from torch import Tensor
+from torch.nn import functional
+
+_CLEARLY_SOMEBODY = 0.004
+_CLEARLY_NOBODY = 0.0002
+"""Shares of the picture. Between them, the verdict is not scored."""
+
+
+def portrait_losses(outputs: tuple[Tensor, Tensor, Tensor], mask: Tensor, trust: Tensor) -> dict[str, Tensor]:
+    """``mask`` and ``trust`` are (batch, 1, rows, columns) from 0 to 1, at the size of the fine output."""
+    fine, verdict, rough = outputs
+    coarse = functional.avg_pool2d(mask, 4)
+    near_edge = (functional.interpolate(coarse, scale_factor=4.0, mode="bilinear") - mask).abs()
+    # Only edges that people drew are stressed.
+    weight = trust * (1 + 6 * near_edge * (trust > 0.99))
+
+    chance = fine.sigmoid()
+    shared = (trust * chance * mask).sum((1, 2, 3))
+    either = (trust * (chance + mask)).sum((1, 2, 3)) - shared
+    share = mask.mean((1, 2, 3))
+    somebody = share > _CLEARLY_SOMEBODY
+    clear = somebody | (share < _CLEARLY_NOBODY)
+    cross_entropy = functional.binary_cross_entropy_with_logits
+    return {
+        "pixels": cross_entropy(fine, mask, weight),
+        # Each picture counts alike, as in the score, however small its people.
+        "overlap": torch.where(somebody, 1 - shared / (either + 1), 0).mean(),
+        "rough": 0.3 * cross_entropy(rough, coarse, functional.avg_pool2d(trust, 4)),
+        "verdict": 0.15 * cross_entropy(verdict[:, 0], somebody.float(), clear.float()),
+    }

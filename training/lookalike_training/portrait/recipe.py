@@ -1,0 +1,50 @@
+"""From photos to ``portrait.onnx``."""
+
+from itertools import count
+from pathlib import Path
+
+import torch
+from torch import Tensor
+
+from lookalike_training.export import export
+from lookalike_training.loop import Batch, Learner, Run, train
+from lookalike_training.portrait.losses import portrait_losses
+from lookalike_training.portrait.model import PortraitNetwork
+from lookalike_training.portrait.photos import Photo, Photos
+from lookalike_training.portrait.samples import Sampler
+from lookalike_vision.arrays import Pixels
+from lookalike_vision.portraits.canonical_face import average_masks, mean_mask_to_text
+
+STEPS = 7500
+_NORMS_FIXED_FROM = 0.5
+
+
+def fit(model: PortraitNetwork, photos: Photos, taught: list[Photo], run: Run, out: Path) -> None:
+    """Train, and write the model to ``out`` at each checkpoint."""
+    portraits = photos.close_ups + photos.full_bodies
+    mean_mask = average_masks((photo.mask, photo.landmarks[0]) for photo in portraits if len(photo.landmarks))
+    sampler = Sampler(photos, taught, mean_mask)
+    steps = count(torch.load(run.checkpoint, map_location="cpu")["step"] if run.checkpoint.exists() else 0)
+
+    def losses(batch: Batch, step: int) -> dict[str, Tensor]:
+        # Upright and wide batches hold different pictures, so the norms end on their running statistics.
+        model.train(step < _NORMS_FIXED_FROM * run.steps)
+        return portrait_losses(model(batch["pixels"], batch["guide"]), batch["mask"], batch["trust"])
+
+    train(
+        [Learner(model, losses, 3e-3, {"backbone": 0.12}, weight_decay=0.02)],
+        lambda chance: sampler.batch(chance, next(steps) / run.steps),
+        run,
+        on_save=lambda _: save(model, mean_mask, out),
+    )
+
+
+def save(model: PortraitNetwork, mean_mask: Pixels, path: Path) -> None:
+    export(
+        model,
+        {"pixels": torch.zeros(1, 256, 192, 3, dtype=torch.uint8), "guide": torch.zeros(1, 3, 32, 24)},
+        ["person", "anybody", "rough"],
+        path,
+        metadata={"mean_mask": mean_mask_to_text(mean_mask)},
+        free_axes={"pixels": {1: "rows", 2: "columns"}, "guide": {2: "guide_rows", 3: "guide_columns"}},
+    )

@@ -1,0 +1,48 @@
+"""New backgrounds, each uint8 RGB of the picture's size, and the laying of a cut-out over one."""
+
+import cv2
+import numpy as np
+
+from lookalike_vision.arrays import Pixels
+from lookalike_vision.decoding import resize
+from lookalike_vision.geometry import Size
+from lookalike_vision.portraits.shrinking import shrink, size_of
+
+_BLUR_CELLS = 4
+"""The blur is computed on a copy so small that its sigma is this many pixels."""
+
+
+def blurred(pixels: Pixels, alpha: Pixels, strength: float) -> Pixels:
+    """A Gaussian blur that leaves the people out, so no halo surrounds them. Sigma is a share of the long side."""
+    size = size_of(pixels)
+    small = size.within(round(_BLUR_CELLS / strength))
+    sigma = strength * max(small)
+    weight = (1 - shrink(alpha, small) / np.float32(255)) ** 4 + 1e-4
+    colours = cv2.GaussianBlur(shrink(pixels, small) * weight[..., None], (0, 0), sigma)
+    colours /= cv2.GaussianBlur(weight, (0, 0), sigma)[..., None]
+    return cv2.resize(cv2.convertScaleAbs(colours), size)
+
+
+def greyed(pixels: Pixels) -> Pixels:
+    return cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+
+
+def plain(color: tuple[int, int, int], size: Size) -> Pixels:
+    return np.tile(np.array(color, np.uint8), (size.height, size.width, 1))
+
+
+def covering(backdrop: Pixels, size: Size) -> Pixels:
+    """The largest centred part of ``backdrop`` that has the shape of ``size``, at that size."""
+    height, width = backdrop.shape[:2]
+    scale = min(width / size.width, height / size.height)
+    across, down = max(1, round(size.width * scale)), max(1, round(size.height * scale))
+    x, y = (width - across) // 2, (height - down) // 2
+    return resize(backdrop[y : y + down, x : x + across], size).copy()
+
+
+def lay_over(cut_out: Pixels, background: Pixels) -> Pixels:
+    """Draw straight RGBA on ``background``, in place."""
+    alpha = cv2.cvtColor(cv2.extractChannel(cut_out, 3), cv2.COLOR_GRAY2RGB)
+    person = cv2.multiply(cv2.cvtColor(cut_out, cv2.COLOR_RGBA2RGB), alpha, scale=1 / 255)
+    cv2.multiply(background, cv2.bitwise_not(alpha, alpha), background, scale=1 / 255)
+    return cv2.add(background, person, background)

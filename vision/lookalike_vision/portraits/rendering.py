@@ -1,0 +1,123 @@
+"""From a segmentation and a picture of any size to masks, a cut-out or a new background."""
+
+from dataclasses import dataclass
+from enum import StrEnum
+
+import cv2
+import numpy as np
+
+from lookalike_vision import limits
+from lookalike_vision.arrays import Pixels
+from lookalike_vision.decoding import Picture
+from lookalike_vision.errors import InvalidInputError
+from lookalike_vision.portraits import backgrounds
+from lookalike_vision.portraits.edges import fit_edge, unmix
+from lookalike_vision.portraits.matting import solve_alpha, trimap
+from lookalike_vision.portraits.segmentation import Segmentation
+from lookalike_vision.portraits.shrinking import size_of
+
+
+class Output(StrEnum):
+    ALPHA = "alpha"
+    """Grey: how much of each pixel is person."""
+    MASK = "mask"
+    """Grey: 255 where the alpha is at least a half, else 0."""
+    TRIMAP = "trimap"
+    """Grey: the mask, with 128 near its outline."""
+    CUTOUT = "cutout"
+    """RGBA, not premultiplied. Nothing of the background stays under its transparent parts."""
+    BLUR = "blur"
+    """RGB, as are the rest: the people on a new background."""
+    GREY = "grey"
+    COLOR = "color"
+    PICTURE = "picture"
+
+
+@dataclass(frozen=True, eq=False)
+class PortraitOptions:
+    output: Output = Output.ALPHA
+    matting: bool = False
+    """Solve for the alpha in the trimap's unknown band. It is slower, and needs the extra ``matting``."""
+    blur: float = 0.015
+    """For ``BLUR``: sigma, as a share of the picture's long side."""
+    color: tuple[int, int, int] = (255, 255, 255)
+    """For ``COLOR``: red, green and blue."""
+    backdrop: Pixels | None = None
+    """For ``PICTURE``: uint8 RGB of any size, scaled and cropped to cover the picture."""
+
+    def __post_init__(self) -> None:
+        if self.output not in list(Output):
+            raise InvalidInputError(f"the output is {self.output!r}, but must be one of {', '.join(Output)}")
+        limits.require_between("the blur", self.blur, 0.001, 0.25)
+        for level in self.color:
+            limits.require_between("a level of the background colour", level, 0, 255)
+        if self.output == Output.PICTURE and self.backdrop is None:
+            raise InvalidInputError("the output 'picture' needs a picture for the background")
+
+
+def render(segmentation: Segmentation, picture: Picture, options: PortraitOptions) -> Pixels:
+    """The chosen output, at the size of ``picture.pixels``. With nobody found, all is background."""
+    if options.output == Output.TRIMAP:
+        return trimap_of(segmentation, picture)
+    alpha = soft_alpha(segmentation, picture, matting=options.matting)
+    if options.output == Output.ALPHA:
+        return alpha
+    if options.output == Output.MASK:
+        return _binary(alpha)
+    people = cut_out(segmentation, picture, alpha)
+    if options.output == Output.CUTOUT:
+        return people
+    return backgrounds.lay_over(people, _background(picture.pixels, alpha, options))
+
+
+def soft_alpha(segmentation: Segmentation, picture: Picture, *, matting: bool = False) -> Pixels:
+    """uint8 (height, width). It never exceeds the picture's own alpha."""
+    alpha = np.zeros(picture.pixels.shape[:2], np.uint8)
+    if not segmentation.found:
+        return alpha
+    area = segmentation.area(size_of(alpha))
+    pixels = np.ascontiguousarray(picture.pixels[area])
+    alpha[area] = fit_edge(segmentation.probability, pixels)
+    if matting:
+        alpha[area] = cv2.resize(solve_alpha(pixels, alpha[area]), size_of(pixels))
+    return alpha if picture.alpha is None else np.minimum(alpha, picture.alpha, out=alpha)
+
+
+def trimap_of(segmentation: Segmentation, picture: Picture) -> Pixels:
+    """uint8 (height, width): 0 background, 128 unknown, 255 person. Small figures get a narrower band."""
+    regions = _binary(soft_alpha(segmentation, picture))
+    area = segmentation.area(size_of(regions))
+    regions[area] = trimap(regions[area])
+    if picture.alpha is not None:
+        regions[picture.alpha == 0] = 0
+    return regions
+
+
+def cut_out(segmentation: Segmentation, picture: Picture, alpha: Pixels) -> Pixels:
+    """uint8 RGBA (height, width, 4), with the old background's colour taken out of the soft edge."""
+    people = np.zeros((*alpha.shape, 4), np.uint8)
+    area = segmentation.area(size_of(alpha))
+    own_alpha = None if picture.alpha is None else picture.alpha[area]
+    people[area] = unmix(_off_white(picture.pixels[area], own_alpha), alpha[area])
+    return people
+
+
+def _off_white(pixels: Pixels, own_alpha: Pixels | None) -> Pixels:
+    """Undo the decoder's laying of half-transparent pixels over white."""
+    if own_alpha is None:
+        return pixels
+    return ~cv2.divide(~pixels, cv2.cvtColor(own_alpha, cv2.COLOR_GRAY2RGB), scale=255)
+
+
+def _binary(alpha: Pixels) -> Pixels:
+    return cv2.threshold(alpha, 127, 255, cv2.THRESH_BINARY)[1]
+
+
+def _background(pixels: Pixels, alpha: Pixels, options: PortraitOptions) -> Pixels:
+    if options.output == Output.BLUR:
+        return backgrounds.blurred(pixels, alpha, options.blur)
+    if options.output == Output.GREY:
+        return backgrounds.greyed(pixels)
+    if options.output == Output.PICTURE and options.backdrop is not None:
+        return backgrounds.covering(options.backdrop, size_of(pixels))
+    return backgrounds.plain(options.color, size_of(pixels))
