@@ -4,11 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lookalike_vision.collage.framing import Profiles
+from lookalike_vision.collage.matching import Costs
 from lookalike_vision.collage.model import Collage, CollageOptions, Item, Tile
 from lookalike_vision.collage.mosaic import mosaic
 from lookalike_vision.collage.rows import rows
 from lookalike_vision.collage.scatter import scatter
+from lookalike_vision.crops import choose_crops
 from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.geometry import Box, Size
 
@@ -19,32 +20,32 @@ _LEAST_WEIGHT = 1e-3
 def arrange(items: Sequence[Item], options: CollageOptions) -> Collage:
     """Lay the pictures out. The same items and options give the same collage."""
     options.require_room(len(items))
-    sizes = np.array([item.size for item in items], dtype=np.float64)
+    sizes = [item.size for item in items]
+    scenes = [item.scene for item in items if item.scene is not None]
+    if options.crops and len(scenes) < len(items):
+        raise InvalidInputError(f"the layout {options.layout} crops, so each picture needs its scene")
     weights = np.array([item.weight for item in items], dtype=np.float64)
     weights = np.maximum(weights / weights.max(), _LEAST_WEIGHT)
-    aspects = sizes[:, 0] / sizes[:, 1]
+
+    match options.layout:
+        case "mosaic":
+            boxes = mosaic(Costs(sizes, scenes, weights), options)
+        case "rows":
+            boxes = rows(np.array([width / height for width, height in sizes]), weights, options)
+        case "scatter":
+            boxes = scatter(np.array(sizes) * np.sqrt(weights)[:, None], options)
 
     if options.crops:
-        scenes = [item.scene for item in items if item.scene is not None]
-        if len(scenes) < len(items):
-            raise InvalidInputError(f"the layout {options.layout} crops, so each picture needs its scene")
-        profiles = Profiles(scenes)
-        if options.layout == "mosaic":
-            boxes = mosaic(aspects, weights, profiles, options)
-        else:
-            boxes = rows(aspects, weights, options)
-        crops = profiles.crops([item.size for item in items], [box.size for box in boxes])
+        crops = [
+            choose_crops(scene, size, [box.size])[0].box
+            for scene, size, box in zip(scenes, sizes, boxes, strict=True)
+        ]
     else:
-        if options.layout == "scatter":
-            boxes = scatter(sizes * np.sqrt(weights)[:, None], options)
-        else:
-            boxes = rows(aspects, weights, options)
-        crops = [Box(0, 0, *item.size) for item in items]
-
+        crops = [Box(0, 0, *size) for size in sizes]
     height = options.height or boxes[-1].bottom + options.margin
     return Collage(Size(options.width, height), tuple(map(Tile, boxes, crops)), options.background)
 
 
 def rank_weights(count: int, layout: str = "mosaic") -> list[float]:
     """Weights for search hits, best first. Rows show rank by their order, so theirs are equal."""
-    return [1.0 if layout == "rows" else rank**-0.6 for rank in range(1, count + 1)]
+    return [1.0 if layout == "rows" else rank**-0.7 for rank in range(1, count + 1)]

@@ -3,23 +3,21 @@
 import numpy as np
 
 from lookalike_vision.arrays import Floats, Ints
-from lookalike_vision.collage.framing import Profiles
 from lookalike_vision.collage.matching import Costs
 from lookalike_vision.collage.model import CollageOptions
 from lookalike_vision.collage.templates import Templates, grid_cells, random_templates
 from lookalike_vision.geometry import Box
 
-_ROUNDS = (32, 8, 3)
+_ROUNDS = (24, 4)
 """The templates in each round of matching and refining. The best of a round go on to the next."""
 _CELLS_A_ROUND = 800
 _LEAST_SHARE = 0.26
 """No cell gets less than this much of the area due to the lightest picture."""
 
 
-def mosaic(aspects: Floats, weights: Floats, profiles: Profiles, options: CollageOptions) -> list[Box]:
+def mosaic(costs: Costs, options: CollageOptions) -> list[Box]:
     """A box for each picture."""
-    costs = Costs(np.log(aspects), weights, profiles)
-    cells = options.template or _best_cells(costs, options) or grid_cells(len(aspects), options)
+    cells = options.template or _best_cells(costs, options) or grid_cells(len(costs.shares), options)
     width, height = np.array(cells).T[2:, None]
     areas = width * height
     pictures = costs.match(np.log(width / height), np.log(areas / areas.sum()))
@@ -27,7 +25,7 @@ def mosaic(aspects: Floats, weights: Floats, profiles: Profiles, options: Collag
 
 
 def _best_cells(costs: Costs, options: CollageOptions) -> list[Box] | None:
-    count, shares = len(costs.shapes), np.exp(costs.areas)
+    count, shares = len(costs.shares), costs.shares
     rng = np.random.default_rng(options.seed)
     batch = max(1, min(_ROUNDS[0], _CELLS_A_ROUND // count))
     order = rng.random((batch, count)).argsort(axis=1)
@@ -36,8 +34,8 @@ def _best_cells(costs: Costs, options: CollageOptions) -> list[Box] | None:
     for survivors in (*_ROUNDS[1:], 1):
         pictures = costs.match(*cuts.cells)
         cuts.refine(*costs.errors(pictures, *cuts.cells))
-        errors, weights = costs.errors(pictures, *cuts.cells)
-        cuts.keep((weights * errors**2).sum(axis=1).argsort()[: max(1, survivors * batch // _ROUNDS[0])])
+        errors, prices = costs.errors(pictures, *cuts.cells)
+        cuts.keep((prices * errors**2).sum(axis=1).argsort()[: max(1, survivors * batch // _ROUNDS[0])])
 
     best = Templates(*(part[cuts.origins] for part in templates))
     for refined in (1, 0.8, 0.5, 0):  # As drawn, the cells have exactly their due areas.
@@ -73,10 +71,10 @@ class _Cuts:
         """Shapes and areas, each (templates, n)."""
         return self._logs[:, : self._count], self._logs[:, self._count :]
 
-    def refine(self, errors: Floats, weights: Floats) -> None:
+    def refine(self, errors: Floats, prices: Floats) -> None:
         """One Gauss-Newton step on the logits of all places."""
         slopes = self._under * ((1 - self.places)[:, None] - self._after)
-        weighted = slopes.swapaxes(1, 2) * weights[:, None]
+        weighted = slopes.swapaxes(1, 2) * prices[:, None]
         step = np.linalg.solve(weighted @ slopes, weighted @ errors[..., None])[..., 0]
         self._move(self._logits - np.minimum(np.maximum(step, -1), 1))
 
