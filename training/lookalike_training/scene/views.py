@@ -1,0 +1,170 @@
+"""Random training batches: shifted, zoomed, turned and tiled views of the photos, with their labels."""
+
+import math
+from collections.abc import Sequence
+from typing import Any, TypeAlias
+
+import cv2
+import numpy as np
+import torch
+from numpy.random import Generator
+from numpy.typing import NDArray
+from torch.nn import functional
+
+from lookalike_training.scene.examples import Example
+from lookalike_training.scene.face_targets import face_targets
+from lookalike_training.scene.light import TEACHER_FEATURES
+from lookalike_vision.arrays import Floats, Pixels
+from lookalike_vision.geometry import Box, Size
+from lookalike_vision.scene_network import BLOCK, CELL, input_size
+
+Arrays: TypeAlias = dict[str, NDArray[Any]]
+
+# Each layer's channels, and the pixels to a side of its cells.
+_LAYERS = {"attention": (1, CELL), "subject": (1, CELL), "features": (TEACHER_FEATURES, 2 * CELL)}
+
+
+class Views:
+    """Call it for a batch of one shape. Each layer comes with ``NAME_trust``, a weight for each cell.
+
+    Most pictures show nearly all of a photo with an attention map, since where people look depends on the
+    frame. Others put a subject off centre, or tile several photos with faces of every size.
+    """
+
+    def __init__(self, examples: Sequence[Example], area: int, batch: int) -> None:
+        self._examples, self._area, self._batch = examples, area, batch
+        self._shapes = np.log([example.size.width / example.size.height for example in examples])
+        watched, masked = (
+            np.array([name in each.layers and each.layers[name].trust == 1 for each in examples])
+            for name in ("attention", "subject")
+        )
+        # Portraits are many and much alike. They are the photos that the teacher did not see.
+        varied = np.array(["attention" in example.layers for example in examples])
+        faces = np.array([example.sure.sum() for example in examples])
+        self._watched = watched * 1.0
+        self._subjects = ~watched * np.where(varied, 1.0 + masked, 0.06)
+        self._faces = np.where(varied, np.minimum(faces, 2) + 0.15, 0.4) * faces.any()
+
+    def __call__(self, chance: Generator) -> Arrays:
+        if chance.random() < 0.85:
+            shape = self._pick(self._watched + self._subjects, chance).size
+        else:
+            shape = Size(round(100 * 3 ** chance.uniform(-1, 1)), 100)
+        size = input_size(shape, self._area)
+        kinds = (np.arange(self._batch) + chance.random()) / self._batch
+        pictures = [self._picture(size, kind, chance) for kind in kinds]
+        return {name: np.stack([picture[name] for picture in pictures]) for name in pictures[0]}
+
+    def _picture(self, size: Size, kind: float, chance: Generator) -> Arrays:
+        whole = Box(0, 0, *size)
+        if kind < 0.25 and self._faces.any():
+            tiles = [(tile, self._pick(self._faces, chance)) for tile in _tiles(whole, chance)]
+            picture = _compose(size, [(box, each, _face_view(each, box.size, chance)) for box, each in tiles])
+            picture["attention_trust"] *= len(tiles) == 1 and 0.2
+        elif kind < 0.45 and self._subjects.any():
+            example = self._pick(self._subjects, chance)
+            view = _view(example.size, size, chance.uniform(0.6, 1.1), chance.random(2), 8, chance)
+            picture = _compose(size, [(whole, example, view)])
+            picture["attention_trust"] *= 0.6
+        else:
+            likeness = np.exp(-3 * abs(self._shapes - math.log(size.width / size.height)))
+            example = self._pick(self._watched * likeness, chance)
+            view = _view(example.size, size, chance.uniform(0.82, 1.1), chance.random(2), 2, chance)
+            picture = _compose(size, [(whole, example, view)])
+        return picture | {"pixels": _relit(picture["pixels"], chance)}
+
+    def _pick(self, weights: Floats, chance: Generator) -> Example:
+        return self._examples[chance.choice(len(weights), p=weights / weights.sum())]
+
+
+def _tiles(box: Box, chance: Generator) -> list[Box]:
+    """Cut the longer side at random, and perhaps the parts too."""
+    blocks = max(box.size) // BLOCK
+    if blocks < 4 or chance.random() < 0.25:
+        return [box]
+    cut = BLOCK * int(chance.integers(2, blocks - 1))
+    if box.width >= box.height:
+        parts = box._replace(width=cut), box._replace(x=box.x + cut, width=box.width - cut)
+    else:
+        parts = box._replace(height=cut), box._replace(y=box.y + cut, height=box.height - cut)
+    return [tile for part in parts for tile in (_tiles(part, chance) if chance.random() < 0.6 else [part])]
+
+
+def _view(photo: Size, tile: Size, zoom: float, place: Floats, degrees: float, chance: Generator) -> Floats:
+    """The (2, 3) affine map from fractions of the tile to fractions of the photo.
+
+    ``zoom`` is the view's side over the largest view's, and ``place`` its offset, from 0 to 1 on each axis.
+    """
+    ratio = tile.width / tile.height * photo.height / photo.width
+    ratio = np.clip(1, ratio / 1.12, ratio * 1.12) * math.exp(chance.uniform(-0.06, 0.06))
+    extent = np.minimum(1, [ratio, 1 / ratio]) * min(zoom, 1)
+    centre = extent / 2 + place * (1 - extent)
+    angle = math.radians(chance.normal(0, degrees))
+    turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
+    linear = turn * (extent * photo * [chance.choice([-1, 1]), 1]) / np.array(photo)[:, None]
+    return np.column_stack([linear, centre - linear.sum(axis=1) / 2])
+
+
+def _face_view(example: Example, tile: Size, chance: Generator) -> Floats:
+    """A view with one of the faces at a random size and place, as far as the photo allows."""
+    if not example.sure.any():
+        return _view(example.size, tile, chance.uniform(0.4, 1), chance.random(2), 8, chance)
+    start, end = example.faces[chance.choice(np.flatnonzero(example.sure)), :2]
+    widest = min(example.size.width, example.size.height * tile.width / tile.height)
+    least = max(0.15, tile.width / widest / 2.5)  # Further in, there is only blur to see.
+    zoom = (end - start)[0] * example.size.width * tile.width / (14 * 5 ** chance.random()) / widest
+    place = ((start + end) / 2 + chance.normal(0, 0.12, 2)).clip(0, 1)
+    return _view(example.size, tile, max(zoom, least), place, 10, chance)
+
+
+def _compose(size: Size, tiles: Sequence[tuple[Box, Example, Floats]]) -> Arrays:
+    picture: Arrays = {"pixels": np.empty((size.height, size.width, 3), np.uint8)}
+    for name, (channels, stride) in _LAYERS.items():
+        cells = size.height // stride, size.width // stride
+        picture[name] = np.zeros((channels, *cells), np.float32)
+        picture[f"{name}_trust"] = np.zeros(cells, np.float32)
+    for box, example, view in tiles:
+        picture["pixels"][_cells(box, 1)] = _warp_pixels(example, view, box.size)
+        for name, layer in example.layers.items():
+            where = _cells(box, _LAYERS[name][1])
+            picture[f"{name}_trust"][where] = layer.trust
+            picture[name][:, *where] = _warp_layer(layer.values, view, picture[name][0][where].shape)
+        back = cv2.invertAffineTransform(view)
+        faces = (example.faces @ back[:, :2].T + back[:, 2]) * box.size / CELL
+        targets = face_targets(faces, example.sure, (box.height // CELL, box.width // CELL), view[0, 0] < 0)
+        for name, values in targets.items():
+            empty = np.zeros((size.height // CELL, size.width // CELL, *values.shape[2:]), np.float32)
+            picture.setdefault(name, empty)[_cells(box, CELL)] = values
+    return picture | {name: picture[name][0] for name in ("attention", "subject")}
+
+
+def _cells(box: Box, stride: int) -> tuple[slice, slice]:
+    return slice(box.y // stride, box.bottom // stride), slice(box.x // stride, box.right // stride)
+
+
+def _warp_pixels(example: Example, view: Floats, tile: Size) -> Pixels:
+    pixels = example.pixels
+    while abs(view[0, 0]) * pixels.shape[1] > 1.9 * tile.width and min(pixels.shape[:2]) > 1:
+        pixels = cv2.resize(
+            pixels, (pixels.shape[1] // 2, pixels.shape[0] // 2), interpolation=cv2.INTER_AREA
+        )
+    scaled = view * np.array(pixels.shape[1::-1])[:, None] / [*tile, 1]
+    scaled[:, 2] += scaled[:, :2].sum(axis=1) / 2 - 0.5  # OpenCV counts from the centres of pixels.
+    flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
+    return cv2.warpAffine(pixels, scaled, tile, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+
+
+def _warp_layer(values: Floats, view: Floats, cells: tuple[int, ...]) -> Floats:
+    centred = np.column_stack([view[:, :2], view[:, :2].sum(axis=1) + 2 * view[:, 2] - 1])
+    grid = functional.affine_grid(torch.tensor(centred[None]).float(), [1, 1, *cells], align_corners=False)
+    source = torch.from_numpy(values)[None]
+    return functional.grid_sample(source, grid, padding_mode="border", align_corners=False)[0].numpy()
+
+
+def _relit(pixels: Pixels, chance: Generator) -> Pixels:
+    """Change gamma, exposure and tint a little; now and then take the colour away."""
+    if chance.random() < 0.06:
+        pixels = cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
+    levels = np.linspace(0, 1, 256)[:, None, None] ** math.exp(chance.normal(0, 0.2))
+    gains = 255 * np.exp(chance.normal(0, 0.08) + chance.normal(0, 0.03, 3))
+    return cv2.LUT(pixels, (levels * gains).clip(0, 255).astype(np.uint8))
