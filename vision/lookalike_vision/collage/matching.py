@@ -5,6 +5,7 @@ picture's: below zero the picture loses width, and above zero height.
 """
 
 from collections.abc import Sequence
+from functools import cache
 
 import numpy as np
 
@@ -13,17 +14,21 @@ from lookalike_vision.crops.worth import Worth
 from lookalike_vision.geometry import Size
 from lookalike_vision.scene import Scene
 
+
+def _interpolation(wanted: Floats, known: Floats) -> Floats:
+    return np.array([np.interp(wanted, known, row) for row in np.eye(len(known))])
+
+
 _CELLS = 32
-_EDGES = np.linspace(0, 1, _CELLS + 1)
 _WINDOWS = np.array([8, 16, 21, 25, 28, 30])
 """The crops whose loss is measured, in cells of a side. The rest are interpolated."""
 _MEASURED = np.concatenate((np.log(_WINDOWS / _CELLS), -np.log(_WINDOWS[::-1] / _CELLS)))
 _REACH, _STEP = 1.5, 1 / 32
 _STRETCHES = np.arange(-_REACH, _REACH + _STEP / 2, _STEP)
-_INTERPOLATION = np.array([np.interp(_STRETCHES, _MEASURED, row) for row in np.eye(len(_MEASURED))])
+_INTERPOLATION = _interpolation(_STRETCHES, _MEASURED)
 
 # Prices are in shares of one picture's worth.
-_CROP_PRICE = 0.1
+_CROP_PRICE = 0.2
 """For each squared stretch, whatever is lost: the photographer chose the frame."""
 _FACE_PRICE = 0.5
 """For a crop too small for all faces and ``_FACE_ROOM`` of the side."""
@@ -82,10 +87,17 @@ def _losses(sizes: Sequence[Size], scenes: Sequence[Scene]) -> Floats:
         worth = Worth(scene, size)
         for axis in (0, 1):
             total = worth.running_total(axis, (0, size[1 - axis]))
-            profiles.append(np.interp(_EDGES * (len(total) - 1), np.arange(len(total)), total))
+            profiles.append(total @ _resampling(len(total)))
     totals = np.array(profiles).T.copy()
     kept = np.array([(totals[window:] - totals[:-window]).max(axis=0) for window in _WINDOWS]) / totals[-1]
-    return 1 - np.concatenate((kept[:, ::2], kept[::-1, 1::2])).T
+    lost: Floats = 1 - np.concatenate((kept[:, ::2], kept[::-1, 1::2])).T
+    return lost
+
+
+@cache
+def _resampling(edges: int) -> Floats:
+    """The matrix that takes a running total at so many edges to one of ``_CELLS`` cells."""
+    return _interpolation(np.linspace(0, edges - 1, _CELLS + 1), np.arange(edges, dtype=np.float64))
 
 
 def _face_spans(scene: Scene) -> tuple[float, float]:

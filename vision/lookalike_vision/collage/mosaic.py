@@ -1,5 +1,7 @@
 """Fill the canvas: make many random templates, match pictures to their cells, and refine the cuts."""
 
+from collections.abc import Sequence
+
 import numpy as np
 
 from lookalike_vision.arrays import Floats, Ints
@@ -8,43 +10,51 @@ from lookalike_vision.collage.model import CollageOptions
 from lookalike_vision.collage.templates import Templates, grid_cells, random_templates
 from lookalike_vision.geometry import Box
 
-_ROUNDS = (24, 4)
-"""The templates in each round of matching and refining. The best of a round go on to the next."""
-_CELLS_A_ROUND = 800
+_ROUNDS = ((12, 2), (3, 3))
+"""For each round of matching and refining: the templates that take part, and the solver's steps."""
+_MOST_CELLS = 800
+"""In all templates together. Large collages get fewer, as their templates differ less in merit."""
 _LEAST_SHARE = 0.26
 """No cell gets less than this much of the area due to the lightest picture."""
 
 
 def mosaic(costs: Costs, options: CollageOptions) -> list[Box]:
     """A box for each picture."""
-    cells = options.template or _best_cells(costs, options) or grid_cells(len(costs.shares), options)
+    found = None if options.template else _search(costs, options)
+    cells, pictures = found or _matched(options.template or grid_cells(len(costs.shares), options), costs)
+    return [cells[cell] for cell in pictures.argsort().tolist()]
+
+
+def _matched(cells: Sequence[Box], costs: Costs) -> tuple[Sequence[Box], Ints]:
     width, height = np.array(cells).T[2:, None]
     areas = width * height
-    pictures = costs.match(np.log(width / height), np.log(areas / areas.sum()))
-    return [cells[cell] for cell in pictures[0].argsort().tolist()]
+    return cells, costs.match(np.log(width / height), np.log(areas / areas.sum()))[0]
 
 
-def _best_cells(costs: Costs, options: CollageOptions) -> list[Box] | None:
-    count, shares = len(costs.shares), costs.shares
-    rng = np.random.default_rng(options.seed)
-    batch = max(1, min(_ROUNDS[0], _CELLS_A_ROUND // count))
+def _search(costs: Costs, options: CollageOptions) -> tuple[Sequence[Box], Ints] | None:
+    """The best cells and the picture for each, or None where gaps leave no room for uneven cells."""
+    count, rng = len(costs.shares), np.random.default_rng(options.seed)
+    batch = max(1, min(_ROUNDS[0][0], _MOST_CELLS // count))
     order = rng.random((batch, count)).argsort(axis=1)
-    templates = random_templates(shares[order], costs.shapes[order], options, rng)
-    cuts = _Cuts(templates, options)
-    for survivors in (*_ROUNDS[1:], 1):
+    templates = random_templates(costs.shares[order], costs.shapes[order], options, rng)
+    cuts, ranked = _Cuts(templates, options), np.arange(batch)
+    for entrants, steps in _ROUNDS:
+        cuts.keep(ranked[: max(1, entrants * batch // _ROUNDS[0][0])])
         pictures = costs.match(*cuts.cells)
-        cuts.refine(*costs.errors(pictures, *cuts.cells))
+        cuts.refine(*costs.errors(pictures, *cuts.cells), steps)
         errors, prices = costs.errors(pictures, *cuts.cells)
-        cuts.keep((prices * errors**2).sum(axis=1).argsort()[: max(1, survivors * batch // _ROUNDS[0])])
+        ranked = (prices * errors**2).sum(axis=1).argsort()
 
-    best = Templates(*(part[cuts.origins] for part in templates))
+    best = ranked[0]
+    origin = cuts.origins[best]
+    drawn = templates.place[origin]
     for refined in (1, 0.8, 0.5, 0):  # As drawn, the cells have exactly their due areas.
-        cells = best._replace(place=best.place + refined * (cuts.places - best.place)).cells(0, options)
+        cells = templates.cells(origin, drawn + refined * (cuts.places[best] - drawn), options)
         if cells is None:
-            return None
+            break
         areas = [cell.width * cell.height for cell in cells]
-        if min(areas) >= _LEAST_SHARE * shares.min() * sum(areas):
-            return cells
+        if min(areas) >= _LEAST_SHARE * costs.shares.min() * sum(areas):
+            return (cells, pictures[best]) if refined == 1 else _matched(cells, costs)
     return None
 
 
@@ -54,6 +64,10 @@ class _Cuts:
     A cell's log width and log height are sums over the cuts above it, of log(place) where it lies before
     the cut and of log(1 - place) where it lies after. So its shape and area are two matrix products.
     """
+
+    places: Floats
+    _logits: Floats
+    _logs: Floats
 
     def __init__(self, templates: Templates, options: CollageOptions) -> None:
         self.origins: Ints = np.arange(len(templates.place))
@@ -71,11 +85,26 @@ class _Cuts:
         """Shapes and areas, each (templates, n)."""
         return self._logs[:, : self._count], self._logs[:, self._count :]
 
-    def refine(self, errors: Floats, prices: Floats) -> None:
-        """One Gauss-Newton step on the logits of all places."""
-        slopes = self._under * ((1 - self.places)[:, None] - self._after)
-        weighted = slopes.swapaxes(1, 2) * prices[:, None]
-        step = np.linalg.solve(weighted @ slopes, weighted @ errors[..., None])[..., 0]
+    def refine(self, errors: Floats, prices: Floats, steps: int) -> None:
+        """One Gauss-Newton step on the logits of all places, by conjugate gradients.
+
+        A direct solver would wake BLAS threads, and on a busy machine wait far longer than it works.
+        """
+        roots = np.sqrt(prices)[..., None]
+        slopes = self._under * ((1 - self.places)[:, None] - self._after) * roots
+        lengths = np.sqrt(np.einsum("tec,tec->tc", slopes, slopes))[:, None]
+        slopes /= lengths
+        left = errors[:, None] * roots.swapaxes(1, 2)
+        step = direction = np.zeros_like(lengths)
+        last = np.ones((1, 1, 1))
+        for _ in range(steps):
+            gradient = left @ slopes
+            size = gradient @ gradient.swapaxes(1, 2) + 1e-30
+            direction, last = gradient + direction * (size / last), size
+            change = direction @ slopes.swapaxes(1, 2)
+            along = size / (change @ change.swapaxes(1, 2) + 1e-20)
+            step, left = step + along * direction, left - along * change
+        step = (step / lengths)[:, 0]
         self._move(self._logits - np.minimum(np.maximum(step, -1), 1))
 
     def keep(self, chosen: Ints) -> None:
@@ -85,5 +114,5 @@ class _Cuts:
     def _move(self, logits: Floats) -> None:
         self._logits, self.places = logits, 1 / (1 + np.exp(-logits))
         logs = self._under @ np.log(self.places)[..., None] - (self._under * self._after) @ logits[..., None]
-        self._logs: Floats = logs[..., 0]
+        self._logs = logs[..., 0]
         self._logs[:, : self._count] += self._canvas_shape

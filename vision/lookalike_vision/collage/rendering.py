@@ -22,9 +22,8 @@ def render(
     canvas = np.empty((collage.size.height, collage.size.width, 3), np.uint8)
     canvas[:] = np.full((collage.size.width, 3), collage.background, np.uint8)
     jobs = [(tile, source) for tile, source in zip(collage.tiles, sources, strict=True) if source is not None]
-    for ((box, _), _), pixels in zip(
-        jobs, map(lambda job: _draw(*job, collage.background), jobs), strict=True
-    ):
+    drawn = map(lambda job: _draw(job[0], job[1], collage.background), jobs)
+    for ((box, _), _), pixels in zip(jobs, drawn, strict=True):
         canvas[box.y : box.bottom, box.x : box.right] = pixels
     return canvas
 

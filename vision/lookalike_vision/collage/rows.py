@@ -11,10 +11,16 @@ from lookalike_vision.collage.packing import covering_scale
 from lookalike_vision.geometry import Box
 
 _DEFAULT_SHAPE = 4 / 3
+_AIMS = np.linspace(-0.2, 0.2, 9)
+"""The logs of the common heights to try, over the one asked for: a little off it, rows may come out alike."""
+_MISS_PRICE = 0.1
+"""Rows that all miss the aim by some factor cost this share of rows that differ by that factor."""
 _HEIGHT_STEPS = 768
 """How finely the sum of the rows' heights is told apart when a height must be met."""
 _UNEVENNESS_PRICE = 0.1
 """In cropping: rows that stray by a third from their aim are worth avoiding at 1% of each picture."""
+_LOPSIDED = 0.48
+"""Past this log of its aim, a row dwarfs the others or is a strip of thumbnails, and costs far more."""
 
 
 def rows(aspects: Floats, weights: Floats, options: CollageOptions) -> list[Box]:
@@ -23,10 +29,10 @@ def rows(aspects: Floats, weights: Floats, options: CollageOptions) -> list[Box]
     relative = np.sqrt(weights / weights.mean())
     area = (inner.width + gap) * ((inner.height or inner.width / _DEFAULT_SHAPE) + gap)
     aim = options.row_height or covering_scale(np.stack((aspects * relative, relative), axis=1), gap, area)
-    heights, costs = _candidate_rows(aspects, aim * relative, inner.width, gap)
-    breaks = _even_breaks(costs)
+    heights, errors = _candidate_rows(aspects, aim * relative, inner.width, gap)
+    breaks = _even_breaks(errors)
     if inner.height:
-        breaks = _filling_breaks(heights + gap, costs, breaks, inner.height + gap)
+        breaks = _filling_breaks(heights + gap, errors, breaks, inner.height + gap)
         if (len(breaks) - 1) * (gap + 1) > inner.height + gap:  # Such thin rows that their gaps don't fit.
             most = options.densest_grid.height
             breaks = [len(aspects) * row // most for row in range(most + 1)]
@@ -45,36 +51,45 @@ def rows(aspects: Floats, weights: Floats, options: CollageOptions) -> list[Box]
 
 
 def _candidate_rows(aspects: Floats, aims: Floats, width: int, gap: int) -> tuple[Floats, Floats]:
-    """The height and the cost of the row of pictures ``start:end``, both indexed [end, start]."""
+    """The height of the row of pictures ``start:end`` and its log over the aim, both indexed [end, start]."""
     totals = np.zeros((3, len(aspects) + 1))
     np.cumsum([np.ones_like(aspects), aspects, np.log(aims)], axis=1, out=totals[:, 1:])
     count, aspect, log_aim = totals[:, :, None] - totals[:, None, :]
     room = width - gap * (count - 1)
     with np.errstate(divide="ignore", invalid="ignore"):
         heights = room / aspect
-        costs = (np.log(heights) - log_aim / count) ** 2
-    return heights, np.where((count > 0) & (room >= count), costs, np.inf)
+        errors = np.log(heights) - log_aim / count
+    return heights, np.where((count > 0) & (room >= count), errors, np.inf)
 
 
-def _even_breaks(costs: Floats) -> list[int]:
-    """The breaks, from 0 to the number of pictures, of least total cost."""
-    best = np.zeros(len(costs))
-    starts = [0] * len(costs)
-    for end in range(1, len(costs)):
-        through = best[:end] + costs[end, :end]
-        starts[end] = int(through.argmin())
-        best[end] = through[starts[end]]
-    breaks = [len(costs) - 1]
-    while breaks[-1]:
-        breaks.append(starts[breaks[-1]])
-    return breaks[::-1]
+def _even_breaks(errors: Floats) -> list[int]:
+    """The breaks, from 0 to the number of pictures, whose rows differ least from one height near the aim."""
+    best = np.zeros((len(errors), len(_AIMS)))
+    starts = np.zeros(best.shape, np.intp)
+    for end in range(1, len(errors)):
+        through = best[:end] + (errors[end, :end, None] - _AIMS) ** 2
+        starts[end], best[end] = through.argmin(axis=0), through.min(axis=0)
+
+    choices = []
+    for start_of in starts.T.tolist():
+        breaks = [len(errors) - 1]
+        while breaks[-1]:
+            breaks.append(start_of[breaks[-1]])
+        chosen = errors[breaks[:-1], breaks[1:]]
+        variance_and_miss = (chosen @ chosen - (1 - _MISS_PRICE) * chosen.sum() ** 2 / len(chosen)) / len(
+            chosen
+        )
+        choices.append((variance_and_miss, breaks[::-1]))
+    return min(choices)[1]
 
 
-def _filling_breaks(heights: Floats, costs: Floats, even: list[int], goal: int) -> list[int]:
+def _filling_breaks(heights: Floats, errors: Floats, even: list[int], goal: int) -> list[int]:
     """The breaks whose rows add up nearest to ``goal``, as every picture is cropped by the difference.
 
     A knapsack: ``best[end, total]`` is the least cost of the first pictures in rows of that total height.
     """
+    squares = np.square(errors, dtype=np.float32)
+    costs = squares + np.minimum(squares / _LOPSIDED**2, 2.5) ** 3
     step = max(3 * goal, 2 * heights[even[1:], even[:-1]].sum()) / _HEIGHT_STEPS
     steps = np.rint(np.where(np.isfinite(costs), heights / step, 0)).clip(0, _HEIGHT_STEPS).astype(np.intp)
     longest = max(16, 2 * int(np.diff(even).max()))
@@ -82,7 +97,6 @@ def _filling_breaks(heights: Floats, costs: Floats, even: list[int], goal: int) 
     best = padded[:, _HEIGHT_STEPS:]
     shifted = sliding_window_view(padded, _HEIGHT_STEPS, axis=1)[:, ::-1]
     best[0, 0] = 0
-    costs = costs.astype(np.float32)
     for end in range(1, len(costs)):
         starts = np.arange(max(0, end - longest), end)
         best[end] = (shifted[starts, steps[end, starts]] + costs[end, starts, None]).min(axis=0)

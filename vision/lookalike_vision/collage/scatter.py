@@ -19,7 +19,7 @@ _NEARLY_BEST = 0.99
 """Starts compete by divergence if they are this close to the best in scale."""
 _MOST_TO_JOIN = 24
 _OVERLAP_PRICES = (30.0, 1000.0)
-_ITERATIONS = 25
+_EVALUATIONS = 50
 
 
 def scatter(sizes: Floats, options: CollageOptions) -> list[Box]:
@@ -75,7 +75,8 @@ def _starts(sizes: Floats, room: Ints, options: CollageOptions, rng: np.random.G
 
 
 def _whole(sizes: Floats, scale: float, gap: int) -> Ints:
-    return np.maximum(np.rint(sizes * scale), 1).astype(np.intp) + gap
+    padded: Ints = np.maximum(np.rint(sizes * scale), 1).astype(np.intp) + gap
+    return padded
 
 
 def _largest_scale(order: Separation, sizes: Floats, room: Ints, gap: int) -> float:
@@ -119,10 +120,10 @@ def _settle(order: Separation, sizes: Ints, room: Ints, rng: np.random.Generator
             objective,
             (corners / room + rng.normal(0, 0.002, sides.shape)).ravel(),  # A symmetric start is a saddle.
             (order.pairs, price),
-            method="L-BFGS-B",
+            method="TNC",  # L-BFGS-B wakes BLAS threads, and on a busy machine waits ten times as long.
             jac=True,
             bounds=bounds,
-            options={"maxiter": _ITERATIONS},
+            options={"maxfun": _EVALUATIONS},
         )
         wanted = np.rint(found.x.reshape(-1, 2) * room).astype(np.intp)
         corners = order.pushed(np.minimum(wanted, order.last_corners(sizes, room)), sizes)

@@ -13,7 +13,7 @@ from lookalike_vision.collage.model import CollageOptions
 from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.geometry import Box
 
-_AXIS_NOISE = 0.5
+_AXIS_NOISE = 0.35
 """How far from its ideal shape, in log aspect, a cell may be and still be cut either way."""
 
 
@@ -27,9 +27,10 @@ class Templates(NamedTuple):
     place: Floats
     """The share of the parted cell that lies left of the cut, or above it."""
 
-    def cells(self, index: int, options: CollageOptions) -> list[Box] | None:
-        """One template in whole pixels, or None if its gaps leave some cell no room."""
-        first, last, upright, place = (part[index].tolist() for part in self)
+    def cells(self, index: int, place: Floats, options: CollageOptions) -> list[Box] | None:
+        """One template with its cuts at ``place``, in whole pixels, or None if its gaps leave some cell no room."""
+        first, last, upright = (part[index].tolist() for part in self[:3])
+        shares = place.tolist()
         inner, gap = options.inner, options.gap
         cuts = sorted(range(len(first)), key=lambda cut: last[cut] - first[cut])
         least = {(cell, cell): (gap + 1, gap + 1) for cell in range(len(first) + 1)}
@@ -45,10 +46,10 @@ class Templates(NamedTuple):
             x, y, w, h = boxes.pop((first[cut], last[cut]))
             before, after = (first[cut], cut), (cut + 1, last[cut])
             if upright[cut]:
-                at = min(max(round(w * place[cut]), least[before][0]), w - least[after][0])
+                at = min(max(round(w * shares[cut]), least[before][0]), w - least[after][0])
                 boxes[before], boxes[after] = (x, y, at, h), (x + at, y, w - at, h)
             else:
-                at = min(max(round(h * place[cut]), least[before][1]), h - least[after][1])
+                at = min(max(round(h * shares[cut]), least[before][1]), h - least[after][1])
                 boxes[before], boxes[after] = (x, y, w, at), (x, y + at, w, h - at)
         return [Box(x, y, w - gap, h - gap) for _, (x, y, w, h) in sorted(boxes.items())]
 
@@ -60,7 +61,7 @@ def random_template(count: int, options: CollageOptions) -> tuple[Box, ...]:
     options.require_room(count)
     rng = np.random.default_rng(options.seed)
     templates = random_templates(rng.uniform(1, 3, (1, count)), np.zeros((1, count)), options, rng)
-    return tuple(templates.cells(0, options) or grid_cells(count, options))
+    return tuple(templates.cells(0, templates.place[0], options) or grid_cells(count, options))
 
 
 def random_templates(
@@ -96,9 +97,8 @@ def random_templates(
         start, end = np.concatenate((start, middle)), np.concatenate((middle, end))
         unfinished = end - start > 1
         start, end, shape = start[unfinished], end[unfinished], shape[unfinished]
-    return Templates(
-        *(part.reshape(batch, count)[:, :-1] for part in (first % count, last % count, upright, place))
-    )
+    cuts = np.arange(areas.size).reshape(batch, count)[:, :-1]
+    return Templates(first[cuts] % count, last[cuts] % count, upright[cuts], place[cuts])
 
 
 def grid_cells(count: int, options: CollageOptions) -> list[Box]:
