@@ -183,10 +183,11 @@ def report_rows(photos: list[Photo]) -> None:
         for name, layouts, ms in (("rows", ours, our_ms), ("justified-layout", theirs, their_ms)):
             heights = [np.array(list({box.y: box.height for box in boxes}.values())) for boxes in layouts]
             spread = np.mean([each.std() / each.mean() for each in heights])
+            above = np.mean([each[:-1].std() / each[:-1].mean() for each in heights])
             ragged = np.mean([boxes[-1].right < width - 2 for boxes in layouts])
             mean = float(np.concatenate(heights).mean())
-            table.append((name, row_height, mean, f"{spread:.1%}", f"{ragged:.0%}", ms))
-    header = ("Layout", "Height aimed at", "Mean height", "Spread of heights", "Ragged last row", "ms")
+            table.append((name, row_height, mean, f"{spread:.1%}", f"{above:.1%}", f"{ragged:.0%}", ms))
+    header = ("Layout", "Aim", "Mean height", "Spread", "Without the last row", "Ragged last row", "ms")
     print_table(f"Rows: 100 sets of 10 to 109 photos, {width} px wide", header, table)
 
 

@@ -28,7 +28,7 @@ class Templates(NamedTuple):
     """The share of the parted cell that lies left of the cut, or above it."""
 
     def cells(self, index: int, place: Floats, options: CollageOptions) -> list[Box] | None:
-        """One template with its cuts at ``place``, in whole pixels, or None if its gaps leave some cell no room."""
+        """One template, cut at ``place``, in whole pixels. None if its gaps leave some cell no room."""
         first, last, upright = (part[index].tolist() for part in self[:3])
         shares = place.tolist()
         inner, gap = options.inner, options.gap
