@@ -13,7 +13,7 @@ _BLUR_CELLS = 4
 
 
 def blurred(pixels: Pixels, alpha: Pixels, strength: float) -> Pixels:
-    """A Gaussian blur that leaves the people out, so no halo surrounds them. Sigma is a share of the long side."""
+    """Blur without the people, so that no halo surrounds them. ``strength`` is sigma over the long side."""
     size = size_of(pixels)
     small = size.within(round(_BLUR_CELLS / strength))
     sigma = strength * max(small)

@@ -10,40 +10,34 @@ import numpy as np
 from lookalike_vision.arrays import Floats, Ints, Pixels
 from lookalike_vision.portraits.shrinking import shrink, size_of
 
-_BAND = 5
+_BAND = 3
 """The width of the band, in cells of the coarse mask."""
-_NEIGHBOURHOOD = 7
+_NEIGHBOURHOOD = 5
 """The width over which colours are averaged, in pairs of cells."""
 _NOISE = 300.0
-"""The squared colour distance below which person and background can't be told apart."""
-_TEXTURE = 1.0
-_HAZE = 0.1
+"""The squared colour distance below which person and background can't be told apart on plain ground."""
+_TEXTURE = 2.0
+"""How much each side's own variance adds to that."""
+_HAZE = 0.12
+"""An alpha this near to 0 or 1 is taken for noise."""
+_FIRM = np.rint(255 * np.linspace(-1, 2, 256).clip(0, 1)).astype(np.uint8)
+"""Maps the network's chance to coverage: a region that it leans towards is solid, not see-through."""
 _UNMIX_SIDE = 256
-_ROW = 1024
+_SUM_OF_COLOURS = np.array([1, 1, 1, 0], np.float32)
 
 
 def fit_edge(coarse: Pixels, pixels: Pixels) -> Pixels:
-    """uint8 alpha (height, width) for contiguous RGB ``pixels``, from a uint8 mask stretched over them."""
-    size = size_of(pixels)
-    depth = cv2.blur(_stretched(coarse, 0.2), (_BAND, _BAND))
-    alpha = cv2.resize(depth, size)
+    """uint8 alpha (height, width) for RGB ``pixels``, from a uint8 probability map stretched over them."""
+    prior = cv2.LUT(coarse, _FIRM)
+    depth = cv2.blur(prior, (_BAND, _BAND))
+    alpha = cv2.resize(depth, size_of(pixels))
     places = _soft_places(alpha)
-    inwards = alpha.take(places) / np.float32(255)
-
-    cells = _Cells(places, pixels)
-    person, background = (cells.sample(colours) for colours in _local_colours(depth, pixels))
-    prior = cells.sample(coarse)[:, 0] / np.float32(255)
-    seen = pixels.reshape(-1, 3).take(places, axis=0).astype(np.float32)
-
-    apart = person[:, :3] - background[:, :3]
-    doubt = _NOISE + _TEXTURE * (person[:, 3] + background[:, 3])
-    # Least squares between what the colours say and what the network said.
-    along = np.einsum("ij,ij->i", seen - background[:, :3], apart)
-    mix = (along + doubt * prior) / (np.einsum("ij,ij->i", apart, apart) + doubt)
-    mix = (mix - _HAZE) / (1 - 2 * _HAZE)
+    seen = _take(cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA), places)
+    mix = (_sample(_colour_to_alpha(prior, depth, pixels), places, pixels) * seen) @ np.ones(4, np.float32)
     # These bounds close in at the band's borders, so that the alpha has no step there.
-    mix = np.clip(mix, np.maximum(3 * inwards - 2, 0), np.minimum(3 * inwards, 1))
-    alpha.put(places, (255 * mix + 0.5).astype(np.uint8))
+    reach = 4 * alpha.take(places).astype(np.float32)
+    mix = np.minimum(np.maximum(mix, reach - 3 * 255), reach)
+    alpha.put(places, (mix.clip(0, 255) + 0.5).astype(np.uint8))
     return alpha
 
 
@@ -53,15 +47,49 @@ def unmix(pixels: Pixels, alpha: Pixels) -> Pixels:
     cv2.insertChannel(alpha, people, 3)
     people = cv2.copyTo(people, alpha)
     places = _soft_places(alpha)
-    cells = _Cells(places, pixels)
-    depth = shrink(alpha, size_of(alpha).within(_UNMIX_SIDE))
-    person, background = (cells.sample(colours)[:, :3] for colours in _local_colours(depth, pixels))
-    listed = people.reshape(-1, 4)
-    seen = listed.take(places, axis=0)
-    share = seen[:, 3:] / np.float32(255)
+    depth = cv2.blur(shrink(alpha, size_of(alpha).within(_UNMIX_SIDE)), (_BAND, _BAND))
+    person, background = (_sample(means, places, pixels)[:, :3] for means in _local_colours(depth, pixels))
+    seen = _take(people, places)
+    share = seen[:, 3:] / 255
     unexplained = seen[:, :3] - background - share * (person - background)
-    listed[places, :3] = np.clip(person + share * unexplained + 0.5, 0, 255)
+    people.reshape(-1, 4)[places, :3] = np.clip(person + share * unexplained + 0.5, 0, 255)
     return people
+
+
+def _colour_to_alpha(prior: Pixels, depth: Pixels, pixels: Pixels) -> Floats:
+    """Four factors for each cell, whose product with (red, green, blue, 255) is an alpha from 0 to 255.
+
+    They are the least-squares compromise between the prior and a colour's place on the line from the
+    background's colour to the person's. Where the two are alike or mottled, the prior wins.
+    """
+    person, background = _local_colours(depth, pixels)
+    doubt = _NOISE + _TEXTURE * (_variance(person) + _variance(background))
+    apart = person - background
+    scale = 1 / ((np.square(apart) @ _SUM_OF_COLOURS + doubt) * (1 - 2 * _HAZE))
+    factors = apart * cv2.merge([255 * scale] * 4)
+    factors[..., 3] = (factors * background) @ _SUM_OF_COLOURS / -255 - _HAZE / (1 - 2 * _HAZE)
+    factors = cv2.resize(factors, size_of(prior))
+    factors[..., 3] += cv2.resize(doubt * scale / 255, size_of(prior)) * prior
+    return factors
+
+
+def _local_colours(depth: Pixels, pixels: Pixels) -> list[Floats]:
+    """For the person and for the background, at half the size of ``depth``: mean RGB and its mean square."""
+    size = size_of(depth[::2, ::2])
+    colours = cv2.cvtColor(shrink(pixels, size), cv2.COLOR_RGB2RGBA).astype(np.float32)
+    colours[..., 3] = np.square(colours) @ _SUM_OF_COLOURS
+    inwards = shrink(depth, size) / np.float32(255)
+    window = (_NEIGHBOURHOOD, _NEIGHBOURHOOD)
+    weights = (np.square(np.square(side)) + 1e-4 for side in (inwards, 1 - inwards))
+    return [
+        cv2.blur(colours * cv2.merge([weight] * 4), window) / cv2.merge([cv2.blur(weight, window)] * 4)
+        for weight in weights
+    ]
+
+
+def _variance(means: Floats) -> Floats:
+    variance: Floats = np.maximum(means[..., 3] - np.square(means) @ _SUM_OF_COLOURS, 0)
+    return variance
 
 
 def _soft_places(alpha: Pixels) -> Ints:
@@ -69,46 +97,19 @@ def _soft_places(alpha: Pixels) -> Ints:
     return np.flatnonzero(alpha - np.uint8(1) < 254)
 
 
-def _stretched(coarse: Pixels, cut: float) -> Pixels:
-    levels = np.clip((np.linspace(0, 1, 256) - cut) / (1 - 2 * cut), 0, 1)
-    return cv2.LUT(coarse, np.rint(255 * levels).astype(np.uint8))
+def _take(rgba: Pixels, places: Ints) -> Floats:
+    """float32 (places, 4). One 32-bit read a pixel is several times quicker than indexing rows."""
+    return rgba.view(np.uint32).take(places).view(np.uint8).reshape(-1, 4).astype(np.float32)
 
 
-def _local_colours(depth: Pixels, pixels: Pixels) -> list[Floats]:
-    """For the person and for the background, at half the mask's size: mean RGB and its variance."""
-    size = size_of(depth[::2, ::2])
-    colours = cv2.cvtColor(shrink(pixels, size), cv2.COLOR_RGB2RGBA).astype(np.float32)
-    colours[..., 3] = _squared_length(colours)
-    inwards = shrink(depth, size) / np.float32(255)
-    found = []
-    for side in (inwards, 1 - inwards):
-        weight = np.square(np.square(side)) + 1e-4
-        total = cv2.blur(weight, (_NEIGHBOURHOOD,) * 2)
-        means = cv2.blur(colours * cv2.merge([weight] * 4), (_NEIGHBOURHOOD,) * 2) / cv2.merge([total] * 4)
-        means[..., 3] = np.maximum(means[..., 3] - _squared_length(means), 0)
-        found.append(means)
-    return found
-
-
-def _squared_length(colours: Floats) -> Floats:
-    length: Floats = np.square(colours) @ np.array([1, 1, 1, 0], np.float32)
-    return length
-
-
-class _Cells:
-    """Reads small maps, stretched over a picture, at some of its pixels."""
-
-    def __init__(self, places: Ints, pixels: Pixels) -> None:
-        height, width = pixels.shape[:2]
-        self._count = len(places)
-        # OpenCV wants a grid with short sides, so the list is padded and folded.
-        row = max(_ROW, self._count // 30_000 + 1)
-        rows, columns = np.divmod(np.pad(places, (0, row - self._count % row)).reshape(-1, row), width)
-        self._x = (columns.astype(np.float32) + 0.5) / width
-        self._y = (rows.astype(np.float32) + 0.5) / height
-
-    def sample(self, values: Floats) -> Floats:
-        """(places, channels)."""
-        x, y = self._x * values.shape[1] - 0.5, self._y * values.shape[0] - 0.5
-        read = cv2.remap(values, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-        return read.reshape(x.size, -1)[: self._count]
+def _sample(values: Floats, places: Ints, pixels: Pixels) -> Floats:
+    """(places, 4) from a small map that is stretched over ``pixels``."""
+    height, width = pixels.shape[:2]
+    # OpenCV wants a grid with sides under 32,767, so the list is padded and folded.
+    length = max(1024, len(places) // 30_000 + 1)
+    grid = np.concatenate([places, np.zeros(length - len(places) % length, int)]).reshape(-1, length)
+    rows = grid // width
+    x = ((grid - rows * width).astype(np.float32) + 0.5) * (values.shape[1] / width) - 0.5
+    y = (rows.astype(np.float32) + 0.5) * (values.shape[0] / height) - 0.5
+    read = cv2.remap(values, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
+    return read.reshape(-1, 4)[: len(places)]

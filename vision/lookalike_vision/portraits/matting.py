@@ -13,6 +13,8 @@ UNKNOWN = 128
 
 _BAND_SHARE = 10 / 800
 _SOLVED_SIDE = 1024
+_SMOOTHNESS = 1e-6
+_PULL = 0.02
 _SOLVER = threading.Lock()
 """Numba's default thread pool aborts the process when two threads enter it."""
 
@@ -49,7 +51,3 @@ def solve_alpha(pixels: Pixels, alpha: Pixels) -> Pixels:
         known = _PULL * guess - rows @ np.where(unknown, 0, solved)
         solved[unknown] = cg(system, known, x0=guess, M=ichol(system), rtol=1e-4)
     return np.rint(255 * solved.clip(0, 1)).astype(np.uint8).reshape(regions.shape)
-
-
-_SMOOTHNESS = 1e-6
-_PULL = 0.02

@@ -73,11 +73,10 @@ def render(segmentation: Segmentation, picture: Picture, options: PortraitOption
 def soft_alpha(segmentation: Segmentation, picture: Picture, *, matting: bool = False) -> Pixels:
     """uint8 (height, width). It never exceeds the picture's own alpha."""
     alpha = np.zeros(picture.pixels.shape[:2], np.uint8)
-    if not segmentation.found:
-        return alpha
     area = segmentation.area(size_of(alpha))
-    pixels = np.ascontiguousarray(picture.pixels[area])
-    alpha[area] = fit_edge(segmentation.probability, pixels)
+    pixels = picture.pixels[area]
+    if segmentation.found:
+        alpha[area] = fit_edge(segmentation.probability, pixels)
     if matting:
         alpha[area] = cv2.resize(solve_alpha(pixels, alpha[area]), size_of(pixels))
     return alpha if picture.alpha is None else np.minimum(alpha, picture.alpha, out=alpha)

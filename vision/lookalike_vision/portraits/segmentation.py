@@ -97,7 +97,7 @@ def _look(network: Network, pixels: Pixels, landmarks: Floats, window: _Window) 
 
 
 def _without_specks(probability: Pixels) -> Pixels:
-    """Clear all but the figures that the network is sure of somewhere, and that are not tiny beside others."""
+    """Keep the figures that the network is sure of somewhere, and that are not tiny beside others."""
     count, labels = cv2.connectedComponents(probability >> 7, ltype=cv2.CV_16U)
     sure = np.bincount(labels[probability >= _SURE], minlength=count)
     kept = sure > _SMALLEST_SHARE * sure.max()

@@ -1,0 +1,144 @@
+"""Portrait masks beside MediaPipe: ``python -m benchmarks.portraits {quality,speed} --mediapipe PYTHON``.
+
+PYTHON is the interpreter of an environment that holds ``mediapipe==0.10.21``.
+"""
+
+import argparse
+import tracemalloc
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from benchmarks import portraits_sets as sets
+from benchmarks.harness import milliseconds_each, print_table, seconds
+from benchmarks.portraits_mediapipe import segment_all
+from lookalike_vision.arrays import Pixels
+from lookalike_vision.decoding import Picture
+from lookalike_vision.geometry import Size
+from lookalike_vision.network import SHIPPED_WEIGHTS, Network
+from lookalike_vision.portraits import Output, PortraitOptions, Segmentation, render, segment
+from lookalike_vision.scene_network import see
+
+_MEDIAPIPE_FOUND_SHARE = 0.005
+"""MediaPipe has no verdict of its own: it counts as finding someone when its mask covers this share."""
+
+
+class Pipeline:
+    def __init__(self, models: Path) -> None:
+        self.scene, self.portrait = Network(models / "scene.onnx"), Network(models / "portrait.onnx")
+
+    def segment(self, pixels: Pixels, *, faces: bool = True) -> Segmentation:
+        scene = see(self.scene, pixels)
+        return segment(
+            self.portrait, pixels, scene if faces else replace(scene, landmarks=scene.landmarks[:0])
+        )
+
+    def render(
+        self, pixels: Pixels, output: Output = Output.ALPHA, *, faces: bool = True, matting: bool = False
+    ) -> Pixels:
+        picture = Picture(pixels, None, Size(*pixels.shape[1::-1]))
+        return render(self.segment(pixels, faces=faces), picture, PortraitOptions(output, matting))
+
+
+def mean_iou(alphas: Sequence[Pixels], examples: Sequence[sets.Example]) -> float:
+    """In percent: the IoU of the person class for each photo, then the mean."""
+    pairs = ((alpha >= 128, example.mask >= 128) for alpha, example in zip(alphas, examples, strict=True))
+    return 100 * float(np.mean([(ours & true).sum() / (ours | true).sum() for ours, true in pairs]))
+
+
+def quality(pipeline: Pipeline, mediapipe: Path) -> None:
+    close_ups, full_bodies = sets.portraits("eg1800"), sets.portraits("ccp")
+    with_people = {
+        "EG1800": close_ups,
+        "CCP": full_bodies,
+        "Composites of two to five": sets.composites(close_ups + full_bodies, 150),
+        "Small figures": sets.small_figures(full_bodies),
+        "Everyday photos of people": sets.subjects("people"),
+    }
+    rows = []
+    for name, examples in with_people.items():
+        pictures = [example.pixels for example in examples]
+        ours = [pipeline.render(pixels) for pixels in pictures]
+        faceless = [pipeline.render(pixels, faces=False) for pixels in pictures]
+        scores = [
+            mean_iou(alphas, examples) for alphas in (ours, faceless, segment_all(mediapipe, pictures)[0])
+        ]
+        found = sum(alpha.any() for alpha in ours)
+        rows.append([name, len(examples), *(f"{score:.2f}" for score in scores), found])
+    print_table(
+        "Mean IoU", ["Set", "Photos", "Lookalike", "Without face channels", "MediaPipe", "Found"], rows
+    )
+
+    without_people = {
+        "Animals and objects": [example.pixels for example in sets.subjects("things")],
+        "Statues": [example.pixels for example in sets.subjects("statues")],
+        "Rooms, food and landscapes": sets.scenes("empty scenes"),
+    }
+    counts = {
+        name: [
+            len(pictures),
+            sum(not pipeline.segment(pixels).found for pixels in pictures),
+            sum(
+                (alpha >= 128).mean() < _MEDIAPIPE_FOUND_SHARE
+                for alpha in segment_all(mediapipe, pictures)[0]
+            ),
+        ]
+        for name, pictures in without_people.items()
+    }
+    counts["All"] = np.sum(list(counts.values()), axis=0).tolist()
+    print_table(
+        "Nobody found, in photos without people",
+        ["Set", "Photos", "Lookalike", "MediaPipe"],
+        [
+            [name, total, *(f"{right / total:.1%}" for right in rights)]
+            for name, (total, *rights) in counts.items()
+        ],
+    )
+
+
+def speed(pipeline: Pipeline, mediapipe: Path) -> None:
+    rows = []
+    for name, prefix in (("Close-up", "eg1800"), ("Full body", "ccp")):
+        pictures = [cv2.resize(example.pixels, (600, 800)) for example in sets.portraits(prefix)[:30]]
+        rivals: dict[str, Callable[..., object]] = {
+            "scene": partial(see, pipeline.scene),
+            "segment": pipeline.segment,
+            "alpha": pipeline.render,
+        }
+        scene, segmented, whole = milliseconds_each(rivals, pictures).values()
+        matted = milliseconds_each({name: partial(pipeline.render, matting=True)}, pictures[:4], 1)[name]
+        theirs = segment_all(mediapipe, pictures)[1]
+        rows.append([name, scene, segmented - scene, whole - segmented, whole, matted, theirs])
+    header = ["600 x 800", "Scene", "Segment", "Alpha", "In all", "With matting", "MediaPipe"]
+    print_table("Milliseconds from pixels to alpha, one thread", header, rows)
+
+    large = cv2.resize(sets.portraits("eg1800")[0].pixels, (3000, 4000), interpolation=cv2.INTER_CUBIC)
+    rows = []
+    for output in (Output.ALPHA, Output.TRIMAP, Output.CUTOUT, Output.BLUR):
+        work = partial(pipeline.render, large, output)
+        taken = min(seconds(work) for _ in range(3))
+        tracemalloc.start()
+        work()
+        rows.append([output, 1000 * taken, (tracemalloc.get_traced_memory()[1] + large.nbytes) / 1e6])
+        tracemalloc.stop()
+    print_table(
+        "12 megapixels, one thread", ["Output", "Milliseconds", "Peak MB of arrays, with the picture"], rows
+    )
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("part", choices=("quality", "speed"))
+    parser.add_argument("--mediapipe", type=Path, required=True, metavar="PYTHON")
+    parser.add_argument("--models", type=Path, default=SHIPPED_WEIGHTS)
+    arguments = parser.parse_args()
+    cv2.setNumThreads(1)
+    {"quality": quality, "speed": speed}[arguments.part](Pipeline(arguments.models), arguments.mediapipe)
+
+
+if __name__ == "__main__":
+    main()
