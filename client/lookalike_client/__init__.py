@@ -1,0 +1,37 @@
+"""A typed client for a Lookalike server. Replies are the messages of ``lookalike.v1``."""
+
+from lookalike.v1.collage_pb2 import CollageOptions
+from lookalike.v1.crop_pb2 import CropOptions
+from lookalike.v1.mask_pb2 import MaskOptions
+from lookalike.v1.picture_pb2 import Box, Size
+from lookalike.values import plain_metadata
+from lookalike_client.aio import AsyncClient
+from lookalike_client.client import Client
+from lookalike_client.errors import (
+    CallError,
+    InvalidRequestError,
+    NotFoundError,
+    UnreachableError,
+    UnreadablePictureError,
+)
+from lookalike_client.requests import example, search_request, stored, upsert_request
+
+__all__ = [
+    "AsyncClient",
+    "Box",
+    "CallError",
+    "Client",
+    "CollageOptions",
+    "CropOptions",
+    "InvalidRequestError",
+    "MaskOptions",
+    "NotFoundError",
+    "Size",
+    "UnreachableError",
+    "UnreadablePictureError",
+    "example",
+    "plain_metadata",
+    "search_request",
+    "stored",
+    "upsert_request",
+]

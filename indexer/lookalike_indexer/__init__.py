@@ -1,0 +1,1 @@
+"""Collections of pictures: LMDB records, FAISS indexes, bulk builds and ranking."""

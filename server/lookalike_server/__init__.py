@@ -1,0 +1,1 @@
+"""The service that every interface calls, and its gRPC server."""

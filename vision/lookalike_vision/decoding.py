@@ -52,6 +52,18 @@ class Picture:
     taken: datetime | None = None
     """What the camera's clock showed, marked as UTC. Only previews have it."""
 
+    def shrunk(self, long_side: int) -> "Picture":
+        size = self.size.within(long_side)
+        return Picture(
+            resize(self.pixels, size), None if self.alpha is None else resize(self.alpha, size), self.size
+        )
+
+    def own_colors(self) -> Pixels:
+        """``pixels`` without the white that half-transparent ones were laid over."""
+        if self.alpha is None:
+            return self.pixels
+        return ~cv2.divide(~self.pixels, cv2.cvtColor(self.alpha, cv2.COLOR_GRAY2RGB), scale=255)
+
 
 def measure(source: Source) -> Size:
     """The upright size."""
@@ -59,12 +71,13 @@ def measure(source: Source) -> Size:
         return file.size
 
 
-def preview(source: Source) -> Picture:
-    """The cheapest decode that is good enough to describe: see ``PREVIEW_SIDE``."""
+def preview(source: Source, region: Box | None = None) -> Picture:
+    """The cheapest decode of the picture, or of a region, that is good enough to describe."""
     with _opened(source) as file:
-        factor = 2 ** max(0, math.ceil(math.log2(max(file.size) / PREVIEW_SIDE)))
+        box = (region or Box(0, 0, *file.size)).inside(file.size)
+        factor = 2 ** max(0, math.ceil(math.log2(max(box.size) / PREVIEW_SIDE)))
         taken = _capture_date(file.exif)
-        return Picture(*file.read(Box(0, 0, *file.size), factor), file.size, taken)
+        return Picture(*file.read(box, factor), file.size, taken)
 
 
 def decode(source: Source, long_side: int | None = None) -> Picture:
@@ -141,9 +154,11 @@ class _File:
 def _opened(source: Source) -> Iterator[_File]:
     try:
         with Image.open(io.BytesIO(source) if isinstance(source, bytes) else source, "r", _FORMATS) as image:
-            limits.require_between(
-                "the picture's pixel count", math.prod(image.size), 1, limits.PICTURE_PIXELS
-            )
+            if math.prod(image.size) > limits.PICTURE_PIXELS:
+                raise UnreadablePictureError(
+                    f"the picture is {image.width:,} x {image.height:,}, over the limit of "
+                    f"{limits.PICTURE_PIXELS:,} pixels: shrink it"
+                )
             yield _File(image)
     except (LookalikeError, MemoryError):
         raise

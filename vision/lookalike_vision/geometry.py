@@ -2,6 +2,8 @@
 
 from typing import NamedTuple
 
+from lookalike_vision.errors import InvalidInputError
+
 
 class Size(NamedTuple):
     width: int
@@ -32,3 +34,13 @@ class Box(NamedTuple):
     @property
     def size(self) -> Size:
         return Size(self.width, self.height)
+
+    def inside(self, picture: Size) -> "Box":
+        """The part that lies in a picture, which must not be empty."""
+        x, y = max(self.x, 0), max(self.y, 0)
+        part = Box(x, y, min(self.right, picture.width) - x, min(self.bottom, picture.height) - y)
+        if min(part.size) < 1:
+            raise InvalidInputError(
+                f"the region {tuple(self)} misses the {picture.width}x{picture.height} picture"
+            )
+        return part

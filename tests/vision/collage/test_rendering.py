@@ -32,7 +32,7 @@ def test_each_crop_lands_in_its_box_with_any_map():
 
 
 def test_a_missing_picture_leaves_background():
-    assert (render(COLLAGE, [None, halves(RED, BLUE)]) == np.repeat([DARK, BLUE], [30, 20], axis=0)).all()
+    assert (render(COLLAGE, [lambda: None, halves(RED, BLUE)]) == np.repeat([DARK, BLUE], [30, 20], axis=0)).all()
 
 
 def test_the_background_shows_through_transparency():
@@ -43,7 +43,7 @@ def test_the_background_shows_through_transparency():
 
 def test_a_broken_picture_is_an_error():
     with pytest.raises(UnreadablePictureError):
-        render(COLLAGE, [b"not a picture", None])
+        render(COLLAGE, [b"not a picture", lambda: None])
 
 
 def test_rows_too_tall_to_draw_are_refused():

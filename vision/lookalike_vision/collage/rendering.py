@@ -12,24 +12,34 @@ from lookalike_vision.decoding import Source, decode_region
 
 
 def render(
-    collage: Collage, sources: Sequence[Source | None], *, map: Callable[..., Iterable[Any]] = map
+    collage: Collage,
+    sources: Sequence[Source | Callable[[], Source | None]],
+    *,
+    map: Callable[..., Iterable[Any]] = map,
 ) -> Pixels:
-    """uint8 (height, width, 3) RGB. ``sources`` follow the tiles; None leaves a tile as background.
+    """uint8 (height, width, 3) RGB. ``sources`` follow the tiles.
 
+    A source can be a function, called when its tile is drawn; if it gives None, the tile stays background.
     Each picture is decoded at the size of its tile. Pass a thread pool's ``map`` to do so in parallel.
     """
     limits.require_output_size("the collage", *collage.size)
     canvas = np.empty((collage.size.height, collage.size.width, 3), np.uint8)
     canvas[:] = np.full((collage.size.width, 3), collage.background, np.uint8)
-    jobs = [(tile, source) for tile, source in zip(collage.tiles, sources, strict=True) if source is not None]
-    drawn = map(lambda job: _draw(job[0], job[1], collage.background), jobs)
-    for ((box, _), _), pixels in zip(jobs, drawn, strict=True):
-        canvas[box.y : box.bottom, box.x : box.right] = pixels
+    drawn = map(
+        lambda job: _draw(job[0], job[1], collage.background), zip(collage.tiles, sources, strict=True)
+    )
+    for (box, _), pixels in zip(collage.tiles, drawn, strict=True):
+        if pixels is not None:
+            canvas[box.y : box.bottom, box.x : box.right] = pixels
     return canvas
 
 
-def _draw(tile: Tile, source: Source, background: tuple[int, int, int]) -> Pixels:
-    picture = decode_region(source, tile.crop, tile.box.size)
+def _draw(
+    tile: Tile, source: Source | Callable[[], Source | None], background: tuple[int, int, int]
+) -> Pixels | None:
+    if (data := source() if callable(source) else source) is None:
+        return None
+    picture = decode_region(data, tile.crop, tile.box.size)
     if picture.alpha is None:
         return picture.pixels
     # The decoder laid the picture over white: swap that white for the background.

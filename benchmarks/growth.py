@@ -1,0 +1,72 @@
+"""Grows large test collections from the labelled photos, by seeded crops and colour changes.
+
+To keep a million pictures within minutes, photos are first shrunk to 128 px, and a crop's scene is cut from
+its photo's, not computed anew. The features and all that follows are the product's own.
+"""
+
+import pickle
+from collections.abc import Iterator
+from dataclasses import replace
+from datetime import UTC, datetime, timedelta
+from pathlib import Path
+
+import cv2
+import numpy as np
+
+from benchmarks.harness import data_folder
+from lookalike_indexer.describing import Description, column_of, content_hash
+from lookalike_vision.arrays import Pixels
+from lookalike_vision.decoding import Picture, preview, resize
+from lookalike_vision.features import Bins, Sight
+from lookalike_vision.geometry import Size
+from lookalike_vision.models import Models
+from lookalike_vision.scene import Scene
+
+Photo = tuple[Pixels, Scene]
+QUERY_PHOTOS = 500
+NAMES = ("histogram", "color", "salient", "scene")
+
+
+def photo_files() -> list[Path]:
+    """Every photo of the labelled data, in a fixed random order."""
+    patterns = ("holidays/*.jpg", "scenes/*.webp", "[cpsr]*/**/images/*.webp")
+    files = sorted(file for pattern in patterns for file in data_folder().glob(pattern))
+    return [files[place] for place in np.random.default_rng(0).permutation(len(files))]
+
+
+def photos(work: Path) -> tuple[list[Photo], list[Photo]]:
+    """The photos to grow from, and others to query with."""
+    cache = work / "photos.pickle"
+    if not cache.exists():
+        models = Models.find()
+        pictures = (preview(file) for file in photo_files())
+        seen = [(resize(one.pixels, one.size.within(128)), models.see(one.pixels)) for one in pictures]
+        cache.write_bytes(pickle.dumps(seen))
+    seen = pickle.loads(cache.read_bytes())
+    return seen[QUERY_PHOTOS:], seen[:QUERY_PHOTOS]
+
+
+def described(pixels: Pixels, scene: Scene) -> dict[str, bytes]:
+    sight = Sight(Picture(pixels, None, Size(*pixels.shape[1::-1])), Bins(), lambda _: scene)
+    return {name: column_of(name, sight) for name in NAMES}
+
+
+def variants(sources: list[Photo], numbers: range) -> Iterator[Description]:
+    """Picture ``n`` is always the same variant of photo ``n`` modulo their number."""
+    for number in numbers:
+        random = np.random.default_rng(number)
+        pixels, scene = sources[number % len(sources)]
+        sides = random.uniform(0.4, 1, 2)
+        start = random.uniform(0, 1 - sides)
+        gains = random.uniform(0.8, 1.2) * random.uniform(0.88, 1.12, 3)
+        pixels = cv2.transform(_cut(pixels, start, sides), np.diag(gains))
+        attention = cv2.resize(_cut(scene.attention, start, sides), scene.attention.shape[::-1])
+        taken = datetime(2015, 1, 1, tzinfo=UTC) + timedelta(seconds=int(random.integers(3e8)))
+        size = Size(pixels.shape[1] * 32, pixels.shape[0] * 32)
+        columns = described(pixels, replace(scene, attention=attention))
+        yield Description(content_hash(b"%d" % number), int(random.integers(1e6, 5e6)), size, taken, columns)
+
+
+def _cut(pixels: Pixels, start: np.ndarray, sides: np.ndarray) -> Pixels:
+    (top, left), (height, width) = (start * pixels.shape[:2]).astype(int), np.ceil(sides * pixels.shape[:2])
+    return pixels[top : top + int(height), left : left + int(width)]

@@ -1,0 +1,42 @@
+"""The entry point."""
+
+import os
+from collections.abc import Callable
+
+import typer
+
+from lookalike_cli import catalog, index, pictures, search, serve
+from lookalike_cli.reporting import with_exit_status
+
+app = typer.Typer(
+    help="Image search that returns its hits cropped, masked and laid out.",
+    no_args_is_help=True,
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+)
+
+_COMMANDS: tuple[Callable[..., None], ...] = (
+    index.index,
+    serve.serve,
+    search.search,
+    pictures.crop,
+    pictures.saliency,
+    pictures.mask,
+    pictures.collage,
+    catalog.info,
+    catalog.list_records,
+    catalog.count,
+    catalog.delete,
+    catalog.verify,
+)
+for command in _COMMANDS:
+    app.command(command.__name__.removesuffix("_records"))(with_exit_status(command))
+
+
+def main() -> None:
+    # Work is spread over pictures and calls. A library's own threads would only compete with that.
+    for setting in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
+        os.environ.setdefault(setting, "1")
+    app(prog_name="lookalike")

@@ -1,0 +1,36 @@
+"""Options that several commands share."""
+
+from pathlib import Path
+from typing import Annotated, Literal
+
+from typer import Argument, Option
+
+Index = Annotated[Path, Option("--index", metavar="DIR", envvar="LOOKALIKE_INDEX", help="The index folder.")]
+LocalIndex = Annotated[Path | None, Option("--index", metavar="DIR", help="Use this index, in this process.")]
+Server = Annotated[str | None, Option("--server", metavar="ADDR", help="Ask the server at HOST:PORT.")]
+ModelFolder = Annotated[
+    Path | None,
+    Option(
+        "--models",
+        metavar="DIR",
+        help="Use this folder's scene.onnx and portrait.onnx, not the shipped ones.",
+    ),
+]
+Json = Annotated[bool, Option("--json", help="Print JSON Lines.")]
+
+Images = Annotated[
+    list[Path] | None, Argument(metavar="[IMAGE]...", help="Picture files.", show_default=False)
+]
+Ids = Annotated[list[str] | None, Option("--id", metavar="ID", help="A stored picture. Repeatable.")]
+Where = Annotated[
+    str | None,
+    Option(metavar="FILTER", help="Only records that match, such as 'brand = acme and price < 20'."),
+]
+OutFolder = Annotated[Path, Option("--out", metavar="DIR", help="The folder for the pictures.")]
+OptionalOutFolder = Annotated[Path | None, Option("--out", metavar="DIR", help="Write the pictures here.")]
+LongSide = Annotated[
+    int | None, Option(metavar="PX", min=1, max=16_000, help="Shrink written pictures to this long side.")
+]
+
+Format = Literal["jpeg", "png", "webp"]
+Layout = Annotated[Literal["mosaic", "rows", "scatter"], Option(help="The collage's layout.")]

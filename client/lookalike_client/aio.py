@@ -1,0 +1,94 @@
+"""The asyncio client."""
+
+from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine, Iterable
+from typing import Any, Concatenate, ParamSpec, Self
+
+import grpc
+
+from lookalike.v1.records_pb2 import Record, UpsertRequest, UpsertResponse
+from lookalike.v1.service_pb2_grpc import LookalikeStub
+from lookalike_client import calls, channels, errors
+from lookalike_client.calls import Call, Reply
+from lookalike_client.requests import Where
+
+_P = ParamSpec("_P")
+
+
+def _unary(
+    build: Callable[_P, Call[Reply]],
+) -> Callable[Concatenate["AsyncClient", _P], Coroutine[Any, Any, Reply]]:
+    async def method(self: "AsyncClient", /, *args: _P.args, **kwargs: _P.kwargs) -> Reply:
+        call = build(*args, **kwargs)
+        with errors.converted():
+            reply: Reply = await self._invoke(call.method, call.request, self.timeout)
+        return reply
+
+    return calls.documented(method, build)
+
+
+def _stream(
+    build: Callable[_P, Call[Reply]],
+) -> Callable[Concatenate["AsyncClient", _P], AsyncIterator[Reply]]:
+    async def method(self: "AsyncClient", /, *args: _P.args, **kwargs: _P.kwargs) -> AsyncIterator[Reply]:
+        call = build(*args, **kwargs)
+        with errors.converted():
+            async for reply in self._invoke(call.method, call.request, self.timeout):
+                yield reply
+
+    return calls.documented(method, build)
+
+
+class AsyncClient:
+    """``Client`` for asyncio. Make it inside the running loop."""
+
+    def __init__(
+        self, address: str = channels.DEFAULT_ADDRESS, *, timeout: float | None = channels.DEFAULT_TIMEOUT
+    ) -> None:
+        self.timeout = timeout
+        self._channel = grpc.aio.insecure_channel(address, channels.OPTIONS)
+        self._stub = LookalikeStub(self._channel)
+
+    search = _unary(calls.search)
+    search_stream = _stream(calls.search_stream)
+    batch_search = _unary(calls.batch_search)
+    crop = _unary(calls.crop)
+    saliency = _unary(calls.saliency)
+    mask = _unary(calls.mask)
+    collage = _unary(calls.collage)
+    upsert = _unary(calls.upsert)
+    update_metadata = _unary(calls.update_metadata)
+    delete = _unary(calls.delete)
+    get = _unary(calls.get)
+    list_page = _unary(calls.list_page)
+    count = _unary(calls.count)
+    info = _unary(calls.info)
+
+    async def upsert_many(
+        self, requests: Iterable[UpsertRequest] | AsyncIterable[UpsertRequest]
+    ) -> AsyncIterator[UpsertResponse]:
+        """Stream ``upsert_request``s, with no deadline. They are sent as the answers are iterated."""
+        with errors.converted():
+            async for reply in self._invoke("UpsertStream", requests, None):
+                yield reply
+
+    async def records(self, *, where: Where = None) -> AsyncIterator[Record]:
+        """Every record that matches, fetched a page at a time."""
+        token = ""
+        while True:
+            page = await self.list_page(where=where, page_size=1_000, page_token=token)
+            for record in page.records:
+                yield record
+            if not (token := page.next_page_token):
+                return
+
+    async def close(self) -> None:
+        await self._channel.close(None)
+
+    async def __aenter__(self) -> Self:
+        return self
+
+    async def __aexit__(self, *_: object) -> None:
+        await self.close()
+
+    def _invoke(self, method: str, request: object, timeout: float | None) -> Any:
+        return getattr(self._stub, method)(request, timeout=timeout)

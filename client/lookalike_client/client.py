@@ -1,0 +1,85 @@
+"""The blocking client."""
+
+from collections.abc import Callable, Iterable, Iterator
+from typing import Any, Concatenate, ParamSpec, Self
+
+import grpc
+
+from lookalike.v1.records_pb2 import Record, UpsertRequest, UpsertResponse
+from lookalike.v1.service_pb2_grpc import LookalikeStub
+from lookalike_client import calls, channels, errors
+from lookalike_client.calls import Call, Reply
+from lookalike_client.requests import Where
+
+_P = ParamSpec("_P")
+
+
+def _unary(build: Callable[_P, Call[Reply]]) -> Callable[Concatenate["Client", _P], Reply]:
+    def method(self: "Client", /, *args: _P.args, **kwargs: _P.kwargs) -> Reply:
+        call = build(*args, **kwargs)
+        with errors.converted():
+            reply: Reply = self._invoke(call.method, call.request, self.timeout)
+        return reply
+
+    return calls.documented(method, build)
+
+
+def _stream(build: Callable[_P, Call[Reply]]) -> Callable[Concatenate["Client", _P], Iterator[Reply]]:
+    def method(self: "Client", /, *args: _P.args, **kwargs: _P.kwargs) -> Iterator[Reply]:
+        call = build(*args, **kwargs)
+        with errors.converted():
+            yield from self._invoke(call.method, call.request, self.timeout)
+
+    return calls.documented(method, build)
+
+
+class Client:
+    """Safe to share between threads. Each call has ``timeout`` seconds, and raises a ``CallError``."""
+
+    def __init__(
+        self, address: str = channels.DEFAULT_ADDRESS, *, timeout: float | None = channels.DEFAULT_TIMEOUT
+    ) -> None:
+        self.timeout = timeout
+        self._channel = grpc.insecure_channel(address, channels.OPTIONS)
+        self._stub = LookalikeStub(self._channel)
+
+    search = _unary(calls.search)
+    search_stream = _stream(calls.search_stream)
+    batch_search = _unary(calls.batch_search)
+    crop = _unary(calls.crop)
+    saliency = _unary(calls.saliency)
+    mask = _unary(calls.mask)
+    collage = _unary(calls.collage)
+    upsert = _unary(calls.upsert)
+    update_metadata = _unary(calls.update_metadata)
+    delete = _unary(calls.delete)
+    get = _unary(calls.get)
+    list_page = _unary(calls.list_page)
+    count = _unary(calls.count)
+    info = _unary(calls.info)
+
+    def upsert_many(self, requests: Iterable[UpsertRequest]) -> Iterator[UpsertResponse]:
+        """Stream ``upsert_request``s, with no deadline. They are sent as the answers are iterated."""
+        with errors.converted():
+            yield from self._invoke("UpsertStream", iter(requests), None)
+
+    def records(self, *, where: Where = None) -> Iterator[Record]:
+        """Every record that matches, fetched a page at a time."""
+        token = ""
+        while True:
+            page = self.list_page(where=where, page_size=1_000, page_token=token)
+            yield from page.records
+            if not (token := page.next_page_token):
+                return
+
+    def close(self) -> None:
+        self._channel.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def _invoke(self, method: str, request: object, timeout: float | None) -> Any:
+        return getattr(self._stub, method)(request, timeout=timeout)

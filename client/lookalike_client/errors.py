@@ -1,0 +1,54 @@
+"""The client's errors, converted from gRPC's in one place."""
+
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+from typing import Any
+
+import grpc
+
+
+class CallError(Exception):
+    """A call failed. Its text is the server's message."""
+
+    def __init__(self, code: grpc.StatusCode, message: str) -> None:
+        super().__init__(code, message)
+        self.code = code
+
+    def __str__(self) -> str:
+        return str(self.args[1])
+
+
+class InvalidRequestError(CallError):
+    """The request is wrong or past a limit."""
+
+
+class UnreadablePictureError(InvalidRequestError):
+    """The bytes that were sent are not a whole picture in a supported format."""
+
+
+class NotFoundError(CallError):
+    """No picture has the id, or its file is gone."""
+
+
+class UnreachableError(CallError):
+    """The server can't be reached, or did not answer before the deadline."""
+
+
+def error_for(code: grpc.StatusCode, message: str, trailers: Iterable[Any]) -> CallError:
+    if ("lookalike-cause", "picture") in map(tuple, trailers):
+        return UnreadablePictureError(code, message)
+    kinds = {
+        grpc.StatusCode.INVALID_ARGUMENT: InvalidRequestError,
+        grpc.StatusCode.NOT_FOUND: NotFoundError,
+        grpc.StatusCode.UNAVAILABLE: UnreachableError,
+        grpc.StatusCode.DEADLINE_EXCEEDED: UnreachableError,
+    }
+    return kinds.get(code, CallError)(code, message)
+
+
+@contextmanager
+def converted() -> Iterator[None]:
+    try:
+        yield
+    except grpc.RpcError as error:
+        raise error_for(error.code(), error.details() or "", error.trailing_metadata() or ()) from None

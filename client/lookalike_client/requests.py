@@ -1,0 +1,123 @@
+"""Request messages from paths, bytes and short forms."""
+
+import os
+from collections.abc import Iterable, Mapping, Sequence
+from pathlib import Path
+from typing import Any, TypeAlias, TypedDict, Unpack
+
+from lookalike import values
+from lookalike.v1.collage_pb2 import CollageOptions
+from lookalike.v1.crop_pb2 import CropOptions
+from lookalike.v1.mask_pb2 import MaskOptions
+from lookalike.v1.metadata_pb2 import Filter
+from lookalike.v1.picture_pb2 import Box, Size, Source
+from lookalike.v1.records_pb2 import UpsertRequest, Vector
+from lookalike.v1.search_pb2 import Example, SearchRequest
+
+File: TypeAlias = bytes | str | os.PathLike[str]
+"""A picture file's bytes, or its path on this machine."""
+Picture: TypeAlias = File | Source
+"""A file, or ``stored(id)``."""
+Vectors: TypeAlias = Mapping[str, Vector | Iterable[float]]
+Like: TypeAlias = Picture | Vectors | Example
+Where: TypeAlias = str | Filter | None
+
+
+class SearchOptions(TypedDict, total=False):
+    """Each is the field of ``SearchRequest`` of that name, but for ``where``, which is its ``filter``."""
+
+    k: int
+    page_token: str
+    weights: Mapping[str, float]
+    max_distance: float | None
+    exact: bool
+    where: Where
+    exclude_ids: Iterable[str]
+    group_by: str
+    crop: CropOptions | Sequence[str] | None
+    """Options, or just shapes such as ``["1:1", "320x180"]``."""
+    mask: MaskOptions | bool | None
+    collage: CollageOptions | tuple[int, int] | None
+    """Options, or just the width and height."""
+
+
+def stored(id: str) -> Source:
+    """A picture that the server holds."""
+    return Source(id=id)
+
+
+def example(like: Like, *, weight: float | None = None, region: Box | None = None) -> Example:
+    """An example with a weight (negative for "less like this"), or a part of a picture as one."""
+    made = Example(weight=weight, region=region)
+    if isinstance(like, Example):
+        made.MergeFrom(like)
+    elif isinstance(like, Mapping):
+        for name, vector in like.items():
+            made.vectors.features[name].values.extend(vector.values if isinstance(vector, Vector) else vector)
+    elif (picture := source(like)).HasField("id"):
+        made.id = picture.id
+    else:
+        made.image = picture.image
+    return made
+
+
+def search_request(*examples: Like, **options: Unpack[SearchOptions]) -> SearchRequest:
+    crop, mask, collage = options.get("crop"), options.get("mask"), options.get("collage")
+    fields: dict[str, Any] = {
+        **options,
+        "crop": crop_options(crop) if crop else None,
+        "mask": MaskOptions() if mask is True else mask or None,
+        "collage": collage_options(collage) if collage else None,
+    }
+    return SearchRequest(
+        examples=map(example, examples), filter=filter_of(fields.pop("where", None)), **fields
+    )
+
+
+def upsert_request(
+    file: File,
+    *,
+    id: str = "",
+    metadata: Mapping[str, values.Plain] | None = None,
+    discard_image: bool = False,
+) -> UpsertRequest:
+    request = UpsertRequest(id=id, image=source(file).image, discard_image=discard_image)
+    values.fill(request.metadata, metadata or {})
+    return request
+
+
+def source(picture: Picture) -> Source:
+    if isinstance(picture, Source):
+        return picture
+    return Source(image=picture if isinstance(picture, bytes) else Path(picture).read_bytes())
+
+
+def filter_of(where: Where) -> Filter | None:
+    return Filter(where=where) if isinstance(where, str) else where
+
+
+def crop_options(crop: CropOptions | Sequence[str]) -> CropOptions:
+    if isinstance(crop, CropOptions):
+        return crop
+    return CropOptions(shapes=map(shape, [crop] if isinstance(crop, str) else crop))
+
+
+def collage_options(collage: CollageOptions | tuple[int, int]) -> CollageOptions:
+    return (
+        collage
+        if isinstance(collage, CollageOptions)
+        else CollageOptions(width=collage[0], height=collage[1])
+    )
+
+
+def shape(text: str) -> CropOptions.Shape:
+    """``16:9`` is a shape, and ``320x180`` an exact size in pixels."""
+    try:
+        if ":" in text:
+            width, height = map(float, text.split(":"))
+            if width > 0 and height > 0:
+                return CropOptions.Shape(width=width, height=height)
+        columns, rows = map(int, text.lower().split("x"))
+        return CropOptions.Shape(size=Size(width=columns, height=rows))
+    except ValueError:
+        raise ValueError(f"{text!r} is not a shape such as 16:9, or a size such as 320x180") from None

@@ -1,0 +1,78 @@
+"""From a picture's bytes to what is stored for it. Builds, upserts and queries all go through here."""
+
+from collections.abc import Iterable
+from dataclasses import dataclass
+from datetime import datetime
+from pathlib import Path
+from typing import Any, NamedTuple
+
+import xxhash
+
+from lookalike_indexer.metadata import Metadata
+from lookalike_indexer.records import Record
+from lookalike_indexer.settings import SCENE, Settings
+from lookalike_indexer.store import Reader
+from lookalike_vision import decoding
+from lookalike_vision.errors import UnavailableError
+from lookalike_vision.features import FEATURES, Bins, Sight
+from lookalike_vision.geometry import Size
+from lookalike_vision.models import Models
+
+content_hash = xxhash.xxh3_128_digest
+
+
+class Description(NamedTuple):
+    content_hash: bytes
+    file_bytes: int
+    size: Size
+    taken: datetime | None
+    columns: dict[str, bytes]
+
+    @classmethod
+    def stored(cls, reader: Reader, row: int) -> "Description":
+        record = reader.record(row)
+        columns = {name: reader.code(name, row) for name in reader.settings.columns}
+        return cls(record.content_hash, record.file_bytes, record.size, record.taken, columns)
+
+    def record(self, id: str, given: Metadata, **place: Any) -> Record:
+        return Record(id, self.content_hash, self.file_bytes, *self.size, self.taken, given, **place)
+
+
+@dataclass(frozen=True)
+class Describer:
+    bins: Bins
+    names: tuple[str, ...]
+    models: Models
+
+    @classmethod
+    def of(cls, settings: Settings, folder: Path, names: Iterable[str] | None = None) -> "Describer":
+        """The describer whose results compare with what an index holds: all its columns, or ``names``."""
+        chosen = tuple(settings.columns if names is None else names)
+        describer = cls(settings.bins, chosen, Models(settings.model_paths(folder)))
+        for name in chosen:
+            if describer.fingerprint(name) != settings.columns[name].fingerprint:
+                raise UnavailableError(
+                    f"{name!r} was made by another version or model: run `lookalike index --rebuild`"
+                )
+        return describer
+
+    def fingerprint(self, name: str) -> str:
+        if name == SCENE:
+            return self.models[SCENE].fingerprint
+        feature = FEATURES[name]
+        own = f"v{feature.version}-{'x'.join(map(str, self.bins))}"
+        return f"{own}-{self.fingerprint(SCENE)}" if feature.needs_scene else own
+
+    def describe(self, data: bytes) -> Description:
+        picture = decoding.preview(data)
+        return Description(content_hash(data), len(data), picture.size, picture.taken, self.columns(picture))
+
+    def columns(self, picture: decoding.Picture) -> dict[str, bytes]:
+        sight = Sight(picture, self.bins, self.models.see)
+        return {name: column_of(name, sight) for name in self.names}
+
+
+def column_of(name: str, sight: Sight) -> bytes:
+    if name == SCENE:
+        return sight.scene.to_bytes()
+    return FEATURES[name].metric.pack(FEATURES[name].describe(sight))

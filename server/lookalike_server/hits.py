@@ -1,0 +1,66 @@
+"""From what a search found to its reply."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+
+from lookalike import values
+from lookalike.v1 import collage_pb2, search_pb2
+from lookalike_indexer.queries import Hit
+from lookalike_server import status
+from lookalike_server.enrichment import Collager, Cropper, Masker
+from lookalike_server.subjects import Subject
+from lookalike_vision.collage import rank_weights
+from lookalike_vision.errors import NotFoundError, UnreadablePictureError
+from lookalike_vision.threads import PixelPool
+
+
+@dataclass(frozen=True)
+class Presenter:
+    """The enrichment that one search asked for."""
+
+    cropper: Cropper | None
+    masker: Masker | None
+    collager: Collager | None
+    pool: PixelPool
+
+    @property
+    def needs_subjects(self) -> bool:
+        return bool(self.cropper or self.masker or self.collager)
+
+    def hits(self, hits: Sequence[Hit], subjects: Sequence[Subject]) -> Iterator[search_pb2.Hit]:
+        messages = map(_message, hits)
+        if not (self.cropper or self.masker):
+            return messages
+        unseen = any(subject.known_scene is None for subject in subjects)
+        needs_pixels = self.masker or (self.cropper and self.cropper.format) or unseen
+        pairs = zip(messages, subjects, strict=True)
+        return self.pool.map(self._enriched, pairs) if needs_pixels else map(self._enriched, pairs)
+
+    def collage(self, subjects: Sequence[Subject]) -> collage_pb2.Collage | None:
+        if not self.collager or not subjects:
+            return None
+        return self.collager.make(subjects, rank_weights(len(subjects), self.collager.options.layout))
+
+    def _enriched(self, pair: tuple[search_pb2.Hit, Subject]) -> search_pb2.Hit:
+        hit, subject = pair
+        try:
+            if self.cropper:
+                self.cropper.fill(subject, hit.crops)
+            if self.masker:
+                hit.mask.CopyFrom(self.masker.mask(subject))
+        except (NotFoundError, UnreadablePictureError) as error:
+            hit.error.CopyFrom(status.item_error(error))
+        return hit
+
+
+def _message(hit: Hit) -> search_pb2.Hit:
+    record = hit.record
+    message = search_pb2.Hit(
+        id=record.id,
+        distance=hit.distance,
+        feature_distances=hit.feature_distances,
+        width=record.width,
+        height=record.height,
+    )
+    values.fill(message.metadata, record.metadata)
+    return message

@@ -1,0 +1,37 @@
+"""The five regions' counts, normalised for the best ranking."""
+
+import numpy as np
+
+from lookalike_vision.arrays import Floats
+from lookalike_vision.features.feature import Feature
+from lookalike_vision.features.metrics import Cosine, unit
+from lookalike_vision.features.sight import REGIONS
+
+_POWER = 0.3
+_SHARED_WITH_NEXT_HUE = 0.1
+_SHARED_BY_GROUPS = 0.3
+
+
+def normalised(counts: Floats) -> Floats:
+    """A unit vector from (group, hue, saturation, value) counts.
+
+    The power keeps a large plain area, such as a sky or a white backdrop, from outweighing the rest. Taking
+    away what neighbouring hues, all groups and all bins have in common is a whitening that needs no training:
+    without it, pictures with many colours are near everything.
+    """
+    levels = counts**_POWER
+    levels -= _SHARED_WITH_NEXT_HUE * (np.roll(levels, 1, axis=1) + np.roll(levels, -1, axis=1))
+    levels -= _SHARED_BY_GROUPS * levels.mean(axis=0)
+    return unit(levels.ravel() - levels.mean())
+
+
+COLOR = Feature(
+    name="color",
+    version=1,
+    describe=lambda sight: normalised(sight.counts),
+    dimensions=lambda bins: REGIONS * bins.total,
+    metric=Cosine(),
+    spread=0.15,
+    weight=1,
+    brings=("histogram",),
+)

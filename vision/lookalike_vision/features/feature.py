@@ -1,0 +1,25 @@
+"""What a feature is."""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+
+from lookalike_vision.arrays import Floats
+from lookalike_vision.features.metrics import Metric
+from lookalike_vision.features.sight import Bins, Sight
+
+
+@dataclass(frozen=True, kw_only=True)
+class Feature:
+    name: str
+    version: int
+    """Raise it when ``describe`` changes: vectors of different versions are never compared."""
+    describe: Callable[[Sight], Floats]
+    dimensions: Callable[[Bins], int]
+    metric: Metric
+    spread: float
+    """The standard deviation of its distances between photos. Fusion divides by it, so weights compare."""
+    weight: float
+    """In the default ranking."""
+    needs_scene: bool = False
+    brings: tuple[str, ...] = ()
+    """Features that are built with it, since they cost nothing more."""

@@ -1,0 +1,23 @@
+"""The classic five-region HSV histogram (Rosebrock, 2014), under chi-squared."""
+
+import numpy as np
+
+from lookalike_vision.arrays import Floats
+from lookalike_vision.features.feature import Feature
+from lookalike_vision.features.metrics import ChiSquared, unit
+from lookalike_vision.features.sight import REGIONS, Sight
+
+
+def _describe(sight: Sight) -> Floats:
+    return np.ravel(unit(sight.counts.reshape(REGIONS, -1)))
+
+
+HISTOGRAM = Feature(
+    name="histogram",
+    version=1,
+    describe=_describe,
+    dimensions=lambda bins: REGIONS * bins.total,
+    metric=ChiSquared(),
+    spread=2.9,
+    weight=0,
+)

@@ -1,0 +1,121 @@
+"""Distances between vectors, each with the compact code that its vectors are stored in."""
+
+from collections.abc import Sequence
+from typing import Protocol
+
+import cv2
+import numpy as np
+import zstandard
+
+from lookalike_vision.arrays import Bytes, Floats, Pixels
+from lookalike_vision.errors import InvalidInputError
+
+
+class Metric(Protocol):
+    """Vectors are float32. ``codes`` are results of ``pack``, all for vectors of one length."""
+
+    def pack(self, vector: Floats) -> bytes: ...
+
+    def unpack(self, codes: Sequence[bytes], dimensions: int) -> Floats:
+        """(codes, dimensions): the vectors, as far as the codes keep them."""
+
+    def accept(self, vector: Floats) -> Floats:
+        """A caller's own vector, checked and scaled as stored ones are."""
+
+    def distances(self, codes: Sequence[bytes], queries: Floats) -> Floats:
+        """(codes, queries), from (queries, dimensions)."""
+
+    def embed(self, vectors: Floats) -> Floats:
+        """Points whose squared distances are about twice the vectors' distances. It may be ``vectors``."""
+
+
+class Cosine:
+    """One minus the cosine: 0 to 2. A code is two float32s, a scale and an offset, and 4 bits a number.
+
+    The 16 levels crowd round the median, where most of a histogram's bins are. Evenly spaced ones cost
+    0.01 of mean average precision.
+    """
+
+    _LEVELS = np.copysign((np.abs(np.arange(-5, 11)) / 10) ** 1.4, np.arange(-5, 11)).astype(np.float32)
+    _HIGH, _LOW = np.repeat(_LEVELS, 16), np.tile(_LEVELS, 16)
+    _BETWEEN = (_LEVELS[1:] + _LEVELS[:-1]) / 2
+
+    def pack(self, vector: Floats) -> bytes:
+        ordered = np.sort(vector)
+        lowest, median, highest = ordered[0], ordered[len(vector) // 2], ordered[-1]
+        scale = max(highest - median, (lowest - median) / self._LEVELS[0]) or np.float32(1)
+        levels = np.zeros(len(vector) + len(vector) % 2, np.uint8)
+        levels[: len(vector)] = self._BETWEEN.searchsorted((vector - median) / scale)
+        kept = self._LEVELS.take(levels[: len(vector)]) * scale + median
+        header = np.array([scale, median], "<f4") / (np.sqrt(kept @ kept) or np.float32(1))
+        first, second = levels.reshape(2, -1)
+        return header.tobytes() + (first << 4 | second).tobytes()
+
+    def unpack(self, codes: Sequence[bytes], dimensions: int) -> Floats:
+        scale, offset, first, second = self._parts(codes)
+        vectors = np.concatenate([first, second[:, : dimensions // 2]], axis=1)
+        vectors *= scale
+        vectors += offset
+        return vectors
+
+    def accept(self, vector: Floats) -> Floats:
+        if not vector.any():
+            raise InvalidInputError("a vector of zeros has no direction")
+        return unit(vector / np.abs(vector).max())
+
+    def distances(self, codes: Sequence[bytes], queries: Floats) -> Floats:
+        scale, offset, first, second = self._parts(codes)
+        half, rest = first.shape[1], queries.shape[1] // 2
+        dots = first @ queries[:, :half].T + second[:, :rest] @ queries[:, half:].T
+        distances: Floats = 1 - scale * dots - offset * queries.sum(axis=1)
+        distances[distances < 1e-5] = 0  # Rounding must not keep a twin from distance 0.
+        return distances
+
+    def embed(self, vectors: Floats) -> Floats:
+        return vectors
+
+    def _parts(self, codes: Sequence[bytes]) -> tuple[Floats, Floats, Pixels, Pixels]:
+        """Scales and offsets as columns, and the levels of each half of the vectors."""
+        table = np.frombuffer(b"".join(codes), np.uint8).reshape(len(codes), -1)
+        header, packed = table[:, :8].view("<f4"), table[:, 8:]
+        return header[:, :1], header[:, 1:], cv2.LUT(packed, self._HIGH), cv2.LUT(packed, self._LOW)
+
+
+class ChiSquared:
+    """``0.5 * sum((a - b)^2 / (a + b))`` for numbers from 0 to 1. A code is compressed 8-bit roots."""
+
+    def pack(self, vector: Floats) -> bytes:
+        return zstandard.compress(np.rint(255 * np.sqrt(vector)).astype(np.uint8).tobytes(), 1)
+
+    def unpack(self, codes: Sequence[bytes], dimensions: int) -> Floats:
+        vectors = self._roots(codes).astype(np.float32)
+        vectors *= 1 / 255
+        return np.square(vectors, out=vectors)
+
+    def accept(self, vector: Floats) -> Floats:
+        if vector.min() < 0 or vector.max() > 1:
+            raise InvalidInputError("a histogram's numbers must be from 0 to 1")
+        return vector
+
+    def distances(self, codes: Sequence[bytes], queries: Floats) -> Floats:
+        vectors = self.unpack(codes, queries.shape[1])
+        distances = np.empty((len(codes), len(queries)), np.float32)
+        for column, query in enumerate(queries):
+            terms = np.square(vectors - query)
+            terms /= vectors + (query + 1e-10)
+            distances[:, column] = 0.5 * terms.sum(axis=1)
+        return distances
+
+    def embed(self, vectors: Floats) -> Floats:
+        """In each bin, (a - b)^2 / (a + b) is one to two times (sqrt a - sqrt b)^2."""
+        return np.sqrt(vectors)
+
+    def _roots(self, codes: Sequence[bytes]) -> Bytes:
+        roots = b"".join(map(zstandard.ZstdDecompressor().decompress, codes))
+        return np.frombuffer(roots, np.uint8).reshape(len(codes), -1)
+
+
+def unit(vectors: Floats) -> Floats:
+    """Scaled to length 1 along the last axis. Zeros stay zeros."""
+    scaled: Floats = vectors / np.maximum(np.sqrt(np.square(vectors).sum(axis=-1, keepdims=True)), 1e-20)
+    return scaled
