@@ -14,7 +14,8 @@ import cv2
 import numpy as np
 
 from benchmarks.harness import data_folder
-from lookalike_indexer.describing import Description, column_of, content_hash
+from lookalike_indexer.columns import RECIPES
+from lookalike_indexer.describing import Description, content_hash
 from lookalike_vision.arrays import Pixels
 from lookalike_vision.decoding import Picture, preview, resize
 from lookalike_vision.features import Bins, Sight
@@ -47,8 +48,10 @@ def photos(work: Path) -> tuple[list[Photo], list[Photo]]:
 
 
 def described(pixels: Pixels, scene: Scene) -> dict[str, bytes]:
-    sight = Sight(Picture(pixels, None, Size(*pixels.shape[1::-1])), Bins(), lambda _: scene)
-    return {name: column_of(name, sight) for name in NAMES}
+    picture = Picture(pixels, None, Size(*pixels.shape[1::-1]))
+    sight = Sight(lambda _: picture, Bins(), Models({}))
+    sight.scene = scene
+    return {name: RECIPES[name].make(sight) for name in NAMES}
 
 
 def variants(sources: list[Photo], numbers: range) -> Iterator[Description]:

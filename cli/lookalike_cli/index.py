@@ -49,7 +49,7 @@ def index(
     from lookalike_indexer.building import BuildOptions, Summary, checked_roots
     from lookalike_indexer.catalog import Catalog
     from lookalike_indexer.collection import Collection
-    from lookalike_indexer.configuring import column_names
+    from lookalike_indexer.columns import columns_for
     from lookalike_indexer.walking import walk
     from lookalike_vision.errors import InvalidInputError
     from lookalike_vision.features import DEFAULT_FEATURES, Bins
@@ -59,7 +59,7 @@ def index(
         raise InvalidInputError("name a folder or a file to index")
     roots = checked_roots(paths or (), prune=prune)
     names = [name.strip().lower() for name in (features or "").split(",") if name.strip()]
-    column_names(names)
+    columns_for(names)
     counts = Bins(*numbers(bins, ",", 3, "8,12,3")) if bins else None
     networks = Models.find(models) if models or rebuild else None
     catalog = Catalog(metadata) if metadata else None
@@ -86,9 +86,7 @@ def index(
             )
             summary = collection.index(*paths, options=chosen)
     if catalog and (unused := catalog.unused()):
-        warn(
-            f"{metadata}: {len(unused):,} rows fit no picture, the first {unused[0].name} on line {unused[0].line}"
-        )
+        warn(f"{metadata}: {len(unused):,} rows fit no picture, such as {unused[0].name}")
     if names or counts or networks:
         with _progress("Computing features", collection.count) as advance:
             blocked = collection.reconfigure(

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 
 from lookalike_indexer import building, configuring, editing, files, merging
 from lookalike_indexer.building import BuildOptions, Summary
+from lookalike_indexer.columns import SCENE
 from lookalike_indexer.editing import Upload
 from lookalike_indexer.filters import Filter
 from lookalike_indexer.matching import RecentMatches
@@ -14,7 +15,7 @@ from lookalike_indexer.queries import Example, Hit, Query
 from lookalike_indexer.ranking import Ranking
 from lookalike_indexer.records import Record
 from lookalike_indexer.searching import Searcher
-from lookalike_indexer.settings import SCENE, Settings
+from lookalike_indexer.settings import Settings
 from lookalike_indexer.shortlists import Shortlists
 from lookalike_indexer.store import DATABASE, Reader, Store
 from lookalike_indexer.verifying import verify
@@ -156,9 +157,7 @@ class Collection:
     def scenes(self, records: Iterable[Record]) -> list[Scene | None]:
         """None where the index holds no scenes, or the picture has been replaced since."""
         with self.store.read() as reader:
-            held = SCENE in reader.settings.columns
-            rows = [reader.rows_with_content(record.content_hash) if held else () for record in records]
-            return [Scene.from_bytes(reader.code(SCENE, int(own[0]))) if len(own) else None for own in rows]
+            return [_scene(reader, record) for record in records]
 
     def read(self, record: Record) -> bytes:
         """The picture's file, if it is still what was indexed."""
@@ -205,3 +204,9 @@ def _example(like: Example | bytes | StrPath) -> Example:
     if isinstance(like, Example):
         return like
     return Example(image=like if isinstance(like, bytes) else Path(like))
+
+
+def _scene(reader: Reader, record: Record) -> Scene | None:
+    if SCENE in reader.settings.columns and len(rows := reader.rows_with_content(record.content_hash)):
+        return Scene.from_bytes(reader.code(SCENE, int(rows[0])))
+    return None

@@ -7,12 +7,13 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from lookalike_indexer import files, workers
+from lookalike_indexer.columns import RECIPES, columns_for
 from lookalike_indexer.describing import Describer
-from lookalike_indexer.settings import SCENE, Column, Settings
+from lookalike_indexer.settings import Column, Settings
 from lookalike_indexer.store import DATABASE, Store
 from lookalike_indexer.walking import Failure, File
 from lookalike_vision.errors import InvalidInputError, NotFoundError
-from lookalike_vision.features import FEATURES, Bins
+from lookalike_vision.features import Bins
 from lookalike_vision.models import Models
 
 _BATCH_ROWS = 500
@@ -20,11 +21,15 @@ _BATCH_ROWS = 500
 
 def create(folder: Path, features: Iterable[str], bins: Bins, models: Models) -> Store:
     """Set up an index in a new or empty folder. One that is there already stays as it is."""
-    names = column_names(features)
+    names = columns_for(features)
     bins.check()
     if not (folder / DATABASE).exists() and folder.exists() and (folder.is_file() or any(folder.iterdir())):
         raise InvalidInputError(f"{folder} is not an index and not an empty folder: name a new one")
-    models.check()
+    if (folder / DATABASE).exists():
+        with (store := Store.at(folder)).read() as reader:
+            if reader.is_set_up:
+                return store
+    models = _for_columns(models, names)
     folder.mkdir(parents=True, exist_ok=True)
     store = Store.at(folder)
     with store.write() as writer:
@@ -48,12 +53,12 @@ def reconfigure(
     """
     if bins:
         bins.check()
-    if models:
-        models.check()
+    with store.read() as reader:
+        now = reader.settings
+    names = [*now.columns, *columns_for(features)]
+    models = _for_columns(models or Models(now.model_paths(store.folder)), names)
     with store.write() as writer:
-        now = writer.settings
-        names = [*now.columns, *column_names(features)]
-        models = models or Models(now.model_paths(store.folder))
+        writer.require_columns(now)
         target = _planned(store.folder, replace(now, bins=bins or now.bins), names, models)
         if target == now:
             return []
@@ -75,13 +80,9 @@ def reconfigure(
     return failures
 
 
-def column_names(features: Iterable[str]) -> list[str]:
-    names = []
-    for name in features:
-        if name not in FEATURES:
-            raise InvalidInputError(f"there is no feature {name!r}: choose from {', '.join(FEATURES)}")
-        names += [name, *FEATURES[name].brings, *([SCENE] if FEATURES[name].needs_scene else [])]
-    return names
+def _for_columns(models: Models, names: Iterable[str]) -> Models:
+    models.check()
+    return models.including(model for name in names for model in RECIPES[name].models)
 
 
 def _planned(folder: Path, now: Settings, names: Iterable[str], models: Models) -> Settings:

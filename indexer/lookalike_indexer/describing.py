@@ -8,13 +8,13 @@ from typing import Any, NamedTuple
 
 import xxhash
 
+from lookalike_indexer.columns import RECIPES
 from lookalike_indexer.metadata import Metadata
 from lookalike_indexer.records import Record
-from lookalike_indexer.settings import SCENE, Settings
+from lookalike_indexer.settings import Settings
 from lookalike_indexer.store import Reader
-from lookalike_vision import decoding
 from lookalike_vision.errors import UnavailableError
-from lookalike_vision.features import FEATURES, Bins, Sight
+from lookalike_vision.features import Bins, Sight
 from lookalike_vision.geometry import Size
 from lookalike_vision.models import Models
 
@@ -57,22 +57,16 @@ class Describer:
         return describer
 
     def fingerprint(self, name: str) -> str:
-        if name == SCENE:
-            return self.models[SCENE].fingerprint
-        feature = FEATURES[name]
-        own = f"v{feature.version}-{'x'.join(map(str, self.bins))}"
-        return f"{own}-{self.fingerprint(SCENE)}" if feature.needs_scene else own
+        recipe = RECIPES[name]
+        bins = ["x".join(map(str, self.bins))] if recipe.uses_bins else []
+        return "-".join(
+            [f"v{recipe.version}", *bins, *(self.models[one].fingerprint for one in recipe.models)]
+        )
 
     def describe(self, data: bytes) -> Description:
-        picture = decoding.preview(data)
-        return Description(content_hash(data), len(data), picture.size, picture.taken, self.columns(picture))
+        sight = Sight.of(data, self.bins, self.models)
+        picture = sight.picture
+        return Description(content_hash(data), len(data), picture.size, picture.taken, self.columns(sight))
 
-    def columns(self, picture: decoding.Picture) -> dict[str, bytes]:
-        sight = Sight(picture, self.bins, self.models.see)
-        return {name: column_of(name, sight) for name in self.names}
-
-
-def column_of(name: str, sight: Sight) -> bytes:
-    if name == SCENE:
-        return sight.scene.to_bytes()
-    return FEATURES[name].metric.pack(FEATURES[name].describe(sight))
+    def columns(self, sight: Sight) -> dict[str, bytes]:
+        return {name: RECIPES[name].make(sight) for name in self.names}

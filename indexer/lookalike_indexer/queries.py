@@ -18,7 +18,7 @@ from lookalike_indexer.store import Reader
 from lookalike_vision import decoding, limits
 from lookalike_vision.arrays import Floats
 from lookalike_vision.errors import InvalidInputError
-from lookalike_vision.features import FEATURES
+from lookalike_vision.features import FEATURES, Sight
 from lookalike_vision.geometry import Box
 
 
@@ -113,7 +113,7 @@ def _vectors(example: Example, reader: Reader, folder: Path, ranking: Ranking) -
             return {name: ranking.unpack(name, [reader.code(name, row)]) for name in ranking.features}
         source = files.read_picture(folder, reader.record(row))
     describer = Describer.of(reader.settings, folder, ranking.features)
-    codes = describer.columns(decoding.preview(source, example.region))
+    codes = describer.columns(Sight.of(source, describer.bins, describer.models, example.region))
     return {name: ranking.unpack(name, [code]) for name, code in codes.items()}
 
 

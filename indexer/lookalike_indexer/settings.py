@@ -7,10 +7,6 @@ import msgspec
 
 from lookalike_vision.features import FEATURES, Bins
 
-SCENE = "scene"
-COLUMNS = (*FEATURES, SCENE)
-"""What can be computed from a picture's pixels and stored with its row."""
-
 
 class Column(msgspec.Struct, frozen=True):
     fingerprint: str

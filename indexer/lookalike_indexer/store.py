@@ -16,9 +16,10 @@ import msgspec
 import xxhash
 
 from lookalike_indexer import metadata, postings
+from lookalike_indexer.columns import RECIPES
 from lookalike_indexer.index_files import Indexes
 from lookalike_indexer.records import Record
-from lookalike_indexer.settings import COLUMNS, Column, Settings
+from lookalike_indexer.settings import Column, Settings
 from lookalike_vision.arrays import Ints
 from lookalike_vision.errors import NotFoundError, UnavailableError
 
@@ -26,7 +27,7 @@ FORMAT_VERSION = 1
 DATABASE = "records.lmdb"
 
 _MAP_BYTES = 2**40  # It can't grow under readers, and costs no disk until used.
-_COLUMN_TABLES = tuple(f"{name}.{slot}" for name in COLUMNS for slot in (0, 1))
+_COLUMN_TABLES = tuple(f"{name}.{slot}" for name in RECIPES for slot in (0, 1))
 _TABLES = ("meta", "records", "ids", "files", "postings", *_COLUMN_TABLES)
 _EVERY_ROW = b"\0all"
 _FILE = struct.Struct(">IQq")
@@ -99,7 +100,7 @@ class Store:
             meta = self._env.open_db(b"meta", transaction, create=False)
             if (version := int(transaction.get(b"format", b"0", meta))) > FORMAT_VERSION:
                 raise UnavailableError(
-                    f"{self.folder} has format {version}, past this version's {FORMAT_VERSION}: upgrade Lookalike"
+                    f"{self.folder} has format {version}, newer than {FORMAT_VERSION}: upgrade Lookalike"
                 )
 
     @contextmanager

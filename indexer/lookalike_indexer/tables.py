@@ -44,8 +44,8 @@ def _json_rows(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
         texts = {
             line: row[name] for line, row in rows.items() if isinstance(row.get(name), str) and row[name]
         }
-        for line, moment in (cells.dates(name, texts) or {}).items():  # JSON has no dates of its own.
-            rows[line][name] = moment
+        for number, moment in (cells.dates(name, texts) or {}).items():  # JSON has no dates of its own.
+            rows[number][name] = moment
     yield from rows.items()
 
 
@@ -77,13 +77,13 @@ def _csv_rows(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
         values = (
             column if is_key else cells.typed(name, kind or None, column, comma_separated=separator == ",")
         )
-        for line, row in rows.items():
-            row[name] = values.get(line)
+        for line, fields in rows.items():
+            fields[name] = values.get(line)
     yield from rows.items()
 
 
 def _header(text: str) -> tuple[str, int, list[str]]:
-    """The separator, and the first line that names the column of files or of ids. Titles may stand above it."""
+    """The separator, and the first line that names a column of files or ids. Titles may stand above it."""
     found = []
     for separator in ",;\t|":
         for line, row in _split(text, separator):

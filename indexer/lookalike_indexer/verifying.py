@@ -7,8 +7,8 @@ import numpy as np
 import xxhash
 
 from lookalike_indexer import files
+from lookalike_indexer.columns import SCENE
 from lookalike_indexer.records import Record
-from lookalike_indexer.settings import SCENE
 from lookalike_indexer.store import Reader, Store, terms_of
 from lookalike_vision.errors import NotFoundError
 from lookalike_vision.features import FEATURES
@@ -58,7 +58,7 @@ def _record_problems(store: Store, reader: Reader, row: int, record: Record) -> 
             yield f"it has no {name}"
         elif name == SCENE:
             Scene.from_bytes(code)
-        else:
+        elif name in FEATURES:
             length = FEATURES[name].dimensions(reader.settings.bins)
             if FEATURES[name].metric.unpack([code], length).shape != (1, length):
                 yield f"its {name} has the wrong length"

@@ -71,11 +71,11 @@ def measure(source: Source) -> Size:
         return file.size
 
 
-def preview(source: Source, region: Box | None = None) -> Picture:
-    """The cheapest decode of the picture, or of a region, that is good enough to describe."""
+def preview(source: Source, region: Box | None = None, long_side: int = PREVIEW_SIDE) -> Picture:
+    """The picture, or a region, halved until it fits ``long_side``: the cheapest decode near that size."""
     with _opened(source) as file:
         box = (region or Box(0, 0, *file.size)).inside(file.size)
-        factor = 2 ** max(0, math.ceil(math.log2(max(box.size) / PREVIEW_SIDE)))
+        factor = 2 ** max(0, math.ceil(math.log2(max(box.size) / long_side)))
         taken = _capture_date(file.exif)
         return Picture(*file.read(box, factor), file.size, taken)
 

@@ -1,19 +1,20 @@
-"""The small networks, by name: the shipped ones, or a user's own in their place."""
+"""The networks, by name: the shipped ones, exports of pretrained ones, or a user's own in their place."""
 
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
 
 import numpy as np
 
-from lookalike_vision import portraits, scene_network
+from lookalike_vision import portraits, pretrained, scene_network
 from lookalike_vision.arrays import Pixels
 from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.network import SHIPPED_WEIGHTS, Network
 from lookalike_vision.scene import Scene
 
-MODELS = ("scene", "portrait")
+EVERYDAY = ("scene", "portrait")
+"""Every index has these. It gets the others with the features that need them."""
 
 
 @dataclass(frozen=True)
@@ -21,27 +22,41 @@ class Models:
     """Light to make and to send to another process, which loads each file once."""
 
     paths: Mapping[str, Path]
+    folder: Path | None = None
+    """Where the user's own models are: ``NAME.onnx``, or a pretrained checkpoint in the folder ``NAME``."""
 
     @classmethod
     def find(cls, folder: Path | None = None) -> "Models":
-        """The shipped models, replaced by any that ``folder`` holds."""
-        own = {} if folder is None else {name: (folder / f"{name}.onnx").absolute() for name in MODELS}
-        own = {name: path for name, path in own.items() if path.is_file()}
-        if folder is not None and not own:
-            raise InvalidInputError(f"{folder} holds none of {', '.join(f'{name}.onnx' for name in MODELS)}")
-        return cls({name: own.get(name, SHIPPED_WEIGHTS / f"{name}.onnx") for name in MODELS})
+        if folder is not None:
+            files = [*(path.name for path in sorted(SHIPPED_WEIGHTS.glob("*.onnx"))), *pretrained.CHECKPOINTS]
+            if not any((folder / name).exists() or (folder / f"{name}.onnx").exists() for name in files):
+                raise InvalidInputError(f"{folder} holds none of {', '.join(files)}")
+        return cls({}, folder and folder.absolute()).including(EVERYDAY)
+
+    def including(self, names: Iterable[str]) -> "Models":
+        """With these too. A pretrained model is downloaded and exported the first time."""
+        added = {name: self._locate(name) for name in names if name not in self.paths}
+        return Models({**self.paths, **added}, self.folder) if added else self
 
     def __getitem__(self, name: str) -> Network:
         return _network(self.paths[name])
 
-    def check(self) -> None:
-        """Run a user's own models once, so that a wrong file is refused before an index depends on it."""
-        if any(path.parent != SHIPPED_WEIGHTS for path in self.paths.values()):
-            pixels = np.zeros((64, 64, 3), np.uint8)
-            portraits.segment(self["portrait"], pixels, self.see(pixels))
-
     def see(self, pixels: Pixels) -> Scene:
         return scene_network.see(self["scene"], pixels)
 
+    def check(self) -> None:
+        """Run a user's own models once, so that a wrong file is refused before an index depends on it."""
+        if self.folder:
+            pixels = np.zeros((64, 64, 3), np.uint8)
+            portraits.segment(self["portrait"], pixels, self.see(pixels))
 
-_network = lru_cache(maxsize=8)(Network)
+    def _locate(self, name: str) -> Path:
+        if self.folder and (own := self.folder / f"{name}.onnx").is_file():
+            return own
+        if name not in pretrained.CHECKPOINTS:
+            return SHIPPED_WEIGHTS / f"{name}.onnx"
+        checkpoint = self.folder / name if self.folder and (self.folder / name).is_dir() else None
+        return pretrained.exported(name, checkpoint)
+
+
+_network = lru_cache(maxsize=16)(Network)

@@ -33,5 +33,6 @@ COLOR = Feature(
     metric=Cosine(),
     spread=0.15,
     weight=1,
+    uses_bins=True,
     brings=("histogram",),
 )

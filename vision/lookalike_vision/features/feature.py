@@ -20,6 +20,8 @@ class Feature:
     """The standard deviation of its distances between photos. Fusion divides by it, so weights compare."""
     weight: float
     """In the default ranking."""
-    needs_scene: bool = False
+    models: tuple[str, ...] = ()
+    """The networks that it runs, by their names in ``Sight.models``."""
+    uses_bins: bool = False
     brings: tuple[str, ...] = ()
-    """Features that are built with it, since they cost nothing more."""
+    """What is stored with it, since it costs nothing more."""

@@ -20,4 +20,5 @@ HISTOGRAM = Feature(
     metric=ChiSquared(),
     spread=2.9,
     weight=0,
+    uses_bins=True,
 )

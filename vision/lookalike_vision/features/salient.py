@@ -42,6 +42,7 @@ SALIENT = Feature(
     metric=Cosine(),
     spread=0.19,
     weight=3,
-    needs_scene=True,
-    brings=("histogram",),
+    models=("scene",),
+    uses_bins=True,
+    brings=("histogram", "scene"),
 )

@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from functools import cached_property, lru_cache
+from functools import cache, cached_property, lru_cache, partial
 from typing import NamedTuple
 
 import cv2
@@ -10,7 +10,9 @@ import numpy as np
 
 from lookalike_vision import limits
 from lookalike_vision.arrays import Floats, Ints, Pixels
-from lookalike_vision.decoding import Picture
+from lookalike_vision.decoding import PREVIEW_SIDE, Picture, Source, preview
+from lookalike_vision.geometry import Box
+from lookalike_vision.models import Models
 from lookalike_vision.scene import Scene
 
 REGIONS = 5
@@ -32,14 +34,20 @@ class Bins(NamedTuple):
 
 
 class Sight:
-    def __init__(self, picture: Picture, bins: Bins, see: Callable[[Pixels], Scene]) -> None:
-        self.picture = picture
+    def __init__(self, decode: Callable[[int], Picture], bins: Bins, models: Models) -> None:
+        """``decode`` gives the picture halved until it fits a long side, as ``decoding.preview`` does."""
+        self.within = cache(decode)
+        self.picture = self.within(PREVIEW_SIDE)
         self.bins = bins
-        self._see = see
+        self.models = models
+
+    @classmethod
+    def of(cls, source: Source, bins: Bins, models: Models, region: Box | None = None) -> "Sight":
+        return cls(partial(preview, source, region), bins, models)
 
     @cached_property
     def scene(self) -> Scene:
-        return self._see(self.picture.pixels)
+        return self.models.see(self.picture.pixels)
 
     @cached_property
     def hsv(self) -> tuple[Pixels, ...]:

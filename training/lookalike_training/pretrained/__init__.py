@@ -1,0 +1,1 @@
+"""Exporters of pretrained models. Each runs as ``python -m MODULE CHECKPOINT OUT.onnx``."""
