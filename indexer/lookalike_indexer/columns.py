@@ -5,8 +5,10 @@ from dataclasses import dataclass
 
 from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.features import FEATURES, Feature, Sight
+from lookalike_vision.signature import signature
 
 SCENE = "scene"
+SIGNATURE = "signature"
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -32,6 +34,7 @@ def _of_feature(feature: Feature) -> Recipe:
 RECIPES = {
     **{name: _of_feature(feature) for name, feature in FEATURES.items()},
     SCENE: Recipe(version=1, make=lambda sight: sight.scene.to_bytes(), models=("scene",)),
+    SIGNATURE: Recipe(version=1, make=signature),
 }
 CHOICES = tuple(FEATURES)
 """Those that users ask for by name."""
@@ -43,4 +46,4 @@ def columns_for(features: Iterable[str]) -> list[str]:
         if name not in CHOICES:
             raise InvalidInputError(f"there is no feature {name!r}: choose from {', '.join(CHOICES)}")
         names += [name, *RECIPES[name].brings]
-    return names
+    return [*names, SIGNATURE]
