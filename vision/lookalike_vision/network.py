@@ -4,12 +4,17 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
 from lookalike_vision.errors import UnavailableError
 
 SHIPPED_WEIGHTS = Path(__file__).parent / "weights"
+ON_GPU = "on_gpu"
+"""An optional input. Networks that have it run on CUDA where there is one."""
+
+_CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 
 
 class Network:
@@ -31,6 +36,8 @@ class Network:
 
     def run(self, **inputs: NDArray[Any]) -> list[NDArray[Any]]:
         """The network's outputs, in the order of export."""
+        if _CUDA in self._session.get_providers():
+            inputs[ON_GPU] = np.array(True)
         return list(self._session.run(None, inputs))
 
     @cached_property
@@ -41,6 +48,10 @@ class Network:
         options.intra_op_num_threads = self._threads
         options.log_severity_level = 3
         try:
-            return onnxruntime.InferenceSession(self.path, options, providers=["CPUExecutionProvider"])
+            session = onnxruntime.InferenceSession(self.path, options, providers=[_CPU])
+            optional = [one.name for one in session.get_overridable_initializers()]
+            if ON_GPU in optional and _CUDA in onnxruntime.get_available_providers():
+                session.set_providers([_CUDA, _CPU])
         except Exception as error:  # Its errors share no other base.
             raise UnavailableError(f"the model {self.path.name} can't be loaded: {error}") from error
+        return session
