@@ -35,7 +35,8 @@ class NormedConvolution(nn.Module):
     def forward(self, features: Tensor) -> Tensor:
         scale = self.gain / self.spread
         weight = self.convolution.weight * scale.view(-1, 1, 1, 1)
-        return self.convolution._conv_forward(features, weight, self.bias - self.mean * scale)
+        normed: Tensor = self.convolution._conv_forward(features, weight, self.bias - self.mean * scale)
+        return normed
 
 
 class _PooledExcitation(nn.Module):
@@ -73,7 +74,7 @@ class Backbone(nn.Module):
             self.stages[:frozen].requires_grad_(False)
         with torch.no_grad():
             self.channels = [level.shape[1] for level in self.forward(torch.zeros(1, 3, 64, 64))]
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, pictures: Tensor) -> list[Tensor]:
         features = self.stem(pictures)

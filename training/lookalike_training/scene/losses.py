@@ -16,8 +16,8 @@ def distribution_loss(attention: Tensor, truth: Tensor) -> Tensor:
     ours, theirs = (maps.flatten(1) + _TINY for maps in (attention, truth))
     ours, theirs = (maps / maps.sum(1, keepdim=True) for maps in (ours, theirs))
     divergence = (theirs * (theirs / ours).log()).sum(1)
-    centred = (maps * maps.shape[1] - 1 for maps in (ours, theirs))
-    return 1 - functional.cosine_similarity(*centred, eps=1e-3) + divergence / 4
+    cells = ours.shape[1]
+    return 1 - functional.cosine_similarity(ours * cells - 1, theirs * cells - 1, eps=1e-3) + divergence / 4
 
 
 def pixel_loss(attention: Tensor, truth: Tensor) -> Tensor:

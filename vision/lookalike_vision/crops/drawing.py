@@ -30,10 +30,11 @@ def draw_overlay(pixels: Pixels, scene: Scene, size: Size, crops: Sequence[Crop]
 
     line = max(1, round(max(shown) / 500))
     for face, landmarks in zip(scene.faces, scene.landmarks, strict=True):
-        cv2.rectangle(drawn, *(face.reshape(2, 2) * shown).astype(int).tolist(), _FACE_COLOR, line)
+        start, end = (face.reshape(2, 2) * shown).astype(int).tolist()
+        cv2.rectangle(drawn, start, end, _FACE_COLOR, line)
         for point in (landmarks * shown).astype(int).tolist():
             cv2.circle(drawn, point, line, _FACE_COLOR, cv2.FILLED)
     for crop, color in zip(crops, cycle(_CROP_COLORS)):
         corners = np.array([crop.box[:2], (crop.box.right - 1, crop.box.bottom - 1)]) * shown // size
-        cv2.rectangle(drawn, *corners.tolist(), color, 2 * line)
+        cv2.rectangle(drawn, corners[0].tolist(), corners[1].tolist(), color, 2 * line)
     return drawn

@@ -35,7 +35,8 @@ def slide(total: Floats, side: int, length: int, needs: Sequence[Sequence[Span]]
     """
     if length == side:
         return 0
-    ranges, left_out = [(0, side - length)], []
+    ranges = [(0, side - length)]
+    left_out: list[Span] = []
     for spans in needs:
         if spans:
             ranges, all_held = _holding_most(ranges, spans, length)
