@@ -39,5 +39,5 @@ $(UV):
 	touch $@
 
 .venv/.dev: pyproject.toml | $(UV)
-	$(UV) pip install --quiet --python $(BIN)/python --editable '.[ml,matting]' --group dev
+	$(UV) pip install --quiet --python $(BIN)/python --editable '.[cluster,matting,ml]' --group dev
 	touch $@

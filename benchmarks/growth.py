@@ -5,6 +5,7 @@ its photo's, not computed anew. The features and all that follows are the produc
 """
 
 import pickle
+import shutil
 from collections.abc import Iterator
 from dataclasses import replace
 from datetime import UTC, datetime, timedelta
@@ -14,18 +15,20 @@ import cv2
 import numpy as np
 
 from benchmarks.harness import data_folder
-from lookalike_indexer.columns import RECIPES
+from lookalike_indexer.collection import Collection
+from lookalike_indexer.columns import RECIPES, columns_for
 from lookalike_indexer.describing import Description, content_hash
 from lookalike_vision.arrays import Pixels
 from lookalike_vision.decoding import Picture, preview, resize
-from lookalike_vision.features import Bins, Sight
+from lookalike_vision.features import DEFAULT_FEATURES, Bins, Sight
 from lookalike_vision.geometry import Size
 from lookalike_vision.models import Models
 from lookalike_vision.scene import Scene
 
 Photo = tuple[Pixels, Scene]
 QUERY_PHOTOS = 500
-NAMES = ("histogram", "color", "salient", "scene")
+NAMES = dict.fromkeys(columns_for(DEFAULT_FEATURES))
+GROUPS = 10_000
 
 
 def photo_files() -> list[Path]:
@@ -68,6 +71,31 @@ def variants(sources: list[Photo], numbers: range) -> Iterator[Description]:
         size = Size(pixels.shape[1] * 32, pixels.shape[0] * 32)
         columns = described(pixels, replace(scene, attention=attention))
         yield Description(content_hash(b"%d" % number), int(random.integers(1e6, 5e6)), size, taken, columns)
+
+
+def add_variants(collection: Collection, sources: list[Photo], numbers: range) -> None:
+    """``group`` is spread evenly over the photos; ``photo`` is the same for all variants of one."""
+    for start in range(0, len(numbers), 1_000):
+        batch = numbers[start : start + 1_000]
+        descriptions = list(variants(sources, batch))
+        with collection.store.write() as writer:
+            for number, description in zip(batch, descriptions, strict=True):
+                path = f"/photos/{number // 1000:04}/IMG_{number:07}.jpg"
+                given = {"group": number * 7919 % GROUPS, "photo": number % len(sources)}
+                writer.put(None, description.record(path, given, path=path.encode()), description.columns)
+
+
+def grown(work: Path, size: int) -> Collection:
+    """The collection of pictures 0 to ``size``, made once. It resumes a smaller or unfinished one."""
+    folder = work / f"{size}.idx"
+    smaller = work / f"{size // 10}.idx"
+    if not folder.exists() and smaller.exists():
+        shutil.copytree(smaller, folder)
+    collection = Collection.create(folder)
+    if (count := collection.count()) < size:
+        add_variants(collection, photos(work)[0], range(count, size))
+    collection.merge()
+    return collection
 
 
 def _cut(pixels: Pixels, start: np.ndarray, sides: np.ndarray) -> Pixels:

@@ -16,6 +16,13 @@ def data_folder(name: str = "") -> Path:
     return Path(os.environ[DATA_SETTING]).resolve() / name
 
 
+def work_folder() -> Path:
+    """Where large test collections are kept between runs. A million pictures take about 4 GB."""
+    folder = Path(os.environ.get("LOOKALIKE_BENCH", "build/bench")).resolve()
+    folder.mkdir(parents=True, exist_ok=True)
+    return folder
+
+
 def seconds(work: Callable[[], object]) -> float:
     start = time.perf_counter()
     work()

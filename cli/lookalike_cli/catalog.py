@@ -1,8 +1,8 @@
-"""``lookalike info``, ``list``, ``count``, ``delete`` and ``verify``."""
+"""``lookalike info``, ``list``, ``count``, ``duplicates`` and ``delete``."""
 
 from functools import partial
 from itertools import islice
-from typing import Annotated
+from typing import Annotated, Any
 
 from typer import Option
 
@@ -69,6 +69,31 @@ def count(
     Report(as_json).result({"count": matching}, partial(say, str(matching)))
 
 
+def duplicates(
+    where: options.Where = None,
+    index: options.LocalIndex = None,
+    server: options.Server = None,
+    as_json: options.Json = False,
+) -> None:
+    """Group exact and near copies, and suggest which to keep. It deletes nothing."""
+    from lookalike_cli.connecting import connect
+
+    def show(keep: str, copies: list[dict[str, Any]]) -> None:
+        say(f"keep     {keep}")
+        for copy in copies:
+            say(f"  {'exact' if copy['exact'] else 'near '}  {copy['id']}")
+
+    groups = 0
+    with connect(index, server) as client:
+        for group in client.duplicates(where=where):
+            keep, copies = group.keep.id, [{"id": one.record.id, "exact": one.exact} for one in group.copies]
+            fields = {"keep": keep, "copies": copies, "ids": [keep, *(one["id"] for one in copies)]}
+            Report(as_json).result(fields, partial(show, keep, copies))
+            groups += 1
+    if not as_json:
+        say(f"{groups:,} groups of copies")
+
+
 def delete(
     ids: options.Ids = None,
     where: options.Where = None,
@@ -85,17 +110,3 @@ def delete(
     with connect(index, server) as client:
         deleted = client.delete(*ids or (), where=where).deleted
     Report(as_json).result({"deleted": deleted}, partial(say, f"{deleted:,} removed"))
-
-
-def verify(index: options.Index, as_json: options.Json = False) -> None:
-    """Check that an index is whole. It changes nothing."""
-    from lookalike_cli.connecting import open_collection
-
-    collection, report = open_collection(index), Report(as_json)
-    problems, size = collection.verify(), collection.count()
-    fields = {"ok": not problems, "count": size, "problems": problems}
-    if problems:
-        report.failure(fields, str(index), "; ".join(problems))
-    else:
-        report.result(fields, partial(say, f"{index} is whole: {size:,} pictures"))
-    report.finish()

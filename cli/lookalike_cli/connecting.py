@@ -6,7 +6,8 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
-from lookalike_client import Client
+from lookalike_cli.inputs import checked_options
+from lookalike_client import Client, Tls
 from lookalike_client.errors import error_for
 from lookalike_vision.errors import InvalidInputError, LookalikeError, NotFoundError
 
@@ -27,7 +28,7 @@ def connect(
         if not server and "LOOKALIKE_INDEX" not in os.environ:
             raise InvalidInputError("say where the pictures are: --index DIR or --server ADDR")
         index = None if server else Path(os.environ["LOOKALIKE_INDEX"])
-    return Client(server, timeout=600) if server else _InProcess(index, models)
+    return _remote(server) if server else _InProcess(index, models)
 
 
 def open_collection(index: Path) -> "Collection":
@@ -37,6 +38,15 @@ def open_collection(index: Path) -> "Collection":
         return Collection(index)
     except NotFoundError as error:
         raise InvalidInputError(str(error)) from None
+
+
+def _remote(server: str) -> Client:
+    """Secrets come from the environment, where other users of the machine can't see them."""
+    tls = Tls(*(os.environ.get(f"LOOKALIKE_CLIENT_{name}") for name in ("CA", "CERT", "KEY")))
+    secure = server.startswith("tls://") or any(tls)
+    key = os.environ.get("LOOKALIKE_API_KEY", "").strip()
+    with checked_options():
+        return Client(server.removeprefix("tls://"), timeout=600, api_key=key, tls=tls if secure else None)
 
 
 class _InProcess(Client):

@@ -1,9 +1,11 @@
 """``lookalike index``."""
 
+import os
 import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
@@ -20,7 +22,8 @@ if TYPE_CHECKING:
 def index(
     index: options.Index,
     paths: Annotated[
-        list[Path] | None, Argument(metavar="PATH...", help="Folders and picture files.")
+        list[str] | None,
+        Argument(metavar="PATH...", help="Folders, files and URLs; - reads a list from standard input."),
     ] = None,
     features: Annotated[
         str | None, Option(metavar="NAME,...", help="Features to hold, or to add.  [default: color,salient]")
@@ -42,6 +45,9 @@ def index(
     workers: Annotated[
         int | None, Option(metavar="N", min=1, help="Processes.  [default: every core]")
     ] = None,
+    scheduler: Annotated[
+        str | None, Option(metavar="tcp://HOST:PORT", help="Use a Dask cluster's workers.")
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Add folders of pictures to an index, or bring it up to date with them."""
@@ -57,7 +63,8 @@ def index(
 
     if not (paths or rebuild or features or models):
         raise InvalidInputError("name a folder or a file to index")
-    roots = checked_roots(paths or (), prune=prune)
+    paths = [path for given in paths or () for path in (_listed() if given == "-" else [given])]
+    roots = checked_roots(paths, prune=prune)
     names = [name.strip().lower() for name in (features or "").split(",") if name.strip()]
     columns_for(names)
     counts = Bins(*numbers(bins, ",", 3, "8,12,3")) if bins else None
@@ -73,24 +80,19 @@ def index(
         question = f"Remove {gone:,} of {total:,} records, whose files are gone?"
         return yes or (sys.stdin.isatty() and typer.confirm(question, err=True))
 
+    chosen = BuildOptions(
+        id_from=id_from, catalog=catalog, prune=prune, confirm=confirm, workers=workers, scheduler=scheduler
+    )
     summary = Summary()
     if paths:
         with _progress("Indexing", lambda: sum(1 for _ in walk(roots))) as advance:
-            chosen = BuildOptions(
-                id_from=id_from,
-                catalog=catalog,
-                prune=prune,
-                confirm=confirm,
-                workers=workers,
-                progress=advance,
-            )
-            summary = collection.index(*paths, options=chosen)
+            summary = collection.index(*paths, options=replace(chosen, progress=advance))
     if catalog and (unused := catalog.unused()):
         warn(f"{metadata}: {len(unused):,} rows fit no picture, such as {unused[0].name}")
     if names or counts or networks:
         with _progress("Computing features", collection.count) as advance:
             blocked = collection.reconfigure(
-                features=names, bins=counts, models=networks, workers=workers, progress=advance
+                features=names, bins=counts, models=networks, options=replace(chosen, progress=advance)
             )
         if blocked:
             summary.failed += blocked
@@ -101,6 +103,16 @@ def index(
         vars(summary) | {"failed": [one._asdict() for one in summary.failed]}, lambda: _show(summary)
     )
     report.finish(failed=bool(summary.failed))
+
+
+def _listed() -> list[str]:
+    """One path a line, or separated by NULs as from ``find -print0``."""
+    data = sys.stdin.buffer.read()
+    return [
+        os.fsdecode(path)
+        for path in (data.split(b"\0") if b"\0" in data else data.splitlines())
+        if path.strip()
+    ]
 
 
 def _show(summary: "Summary") -> None:

@@ -26,11 +26,15 @@ class Input(NamedTuple):
     @property
     def fields(self) -> dict[str, Any]:
         """How its line of JSON starts."""
-        return {"id" if self.is_stored else "image": self.name}
+        return {} if self is NO_PICTURE else {"id" if self.is_stored else "image": self.name}
 
     @property
     def stem(self) -> str:
         return PurePath(self.name).stem
+
+
+NO_PICTURE = Input("search", False)
+"""Stands for a search by colours or words alone."""
 
 
 def inputs_of(images: Sequence[Path] | None, ids: Sequence[str] | None) -> list[Input]:

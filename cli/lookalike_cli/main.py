@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import typer
 
-from lookalike_cli import catalog, index, pictures, search, serve
+from lookalike_cli import catalog, contents, index, pictures, search, serve, upkeep
 from lookalike_cli.reporting import with_exit_status
 
 app = typer.Typer(
@@ -14,7 +14,11 @@ app = typer.Typer(
     add_completion=False,
     rich_markup_mode=None,
     pretty_exceptions_enable=False,
-    context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 110},
+    context_settings={
+        "help_option_names": ["-h", "--help"],
+        "max_content_width": 110,
+        "auto_envvar_prefix": "LOOKALIKE",
+    },
 )
 
 _COMMANDS: tuple[Callable[..., None], ...] = (
@@ -25,11 +29,17 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     pictures.saliency,
     pictures.mask,
     pictures.collage,
+    contents.palette,
+    contents.relations,
+    catalog.duplicates,
     catalog.info,
     catalog.list_records,
     catalog.count,
     catalog.delete,
-    catalog.verify,
+    upkeep.verify,
+    upkeep.snapshot,
+    upkeep.repoint,
+    upkeep.export,
 )
 for command in _COMMANDS:
     app.command(command.__name__.removesuffix("_records"))(with_exit_status(command))

@@ -1,11 +1,22 @@
 """Command-line options as the API's option messages."""
 
+import re
 from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
+from lookalike.v1.search_pb2 import Example
 from lookalike_cli.parsing import numbers
-from lookalike_client import Box, CollageOptions, CropOptions, MaskOptions, requests
+from lookalike_client import (
+    Box,
+    CollageOptions,
+    CropOptions,
+    MaskOptions,
+    RelationsOptions,
+    example,
+    requests,
+    stored,
+)
 from lookalike_vision.errors import InvalidInputError
 
 
@@ -41,6 +52,20 @@ def collage_options(size: str, layout: str, format: str | None, **more: Any) -> 
         zip(("width", "height"), numbers(size, "x", 1 + ("x" in size.lower()), "1600x900"), strict=False)
     )
     return CollageOptions(layout=enum("layout", layout), format=enum("format", format), **sides, **more)
+
+
+def relations_options(drawn: bool, long_side: int | None, **more: Any) -> RelationsOptions:
+    return RelationsOptions(
+        format=enum("format", "jpeg" if drawn else None), long_side=long_side or 0, **more
+    )
+
+
+def weighted(text: str, is_stored: bool, sign: int) -> Example:
+    """A file or an id, which may end in ``=WEIGHT``. An unwanted example counts half by default."""
+    name, weight = found.groups() if (found := re.fullmatch(r"(.+)=(\d*\.?\d+)", text)) else (text, None)
+    return example(
+        stored(name) if is_stored else name, weight=sign * float(weight or (1 if sign > 0 else 0.5))
+    )
 
 
 def enum(kind: str, word: str | None) -> Any:

@@ -9,7 +9,9 @@ from typing import Any
 from lookalike.v1.collage_pb2 import Collage
 from lookalike.v1.crop_pb2 import Crop
 from lookalike.v1.mask_pb2 import Mask, MaskOptions
+from lookalike.v1.palette_pb2 import Palette
 from lookalike.v1.picture_pb2 import FORMAT_JPEG, FORMAT_PNG, FORMAT_WEBP, Image
+from lookalike.v1.relations_pb2 import Relations
 from lookalike_cli.inputs import Input
 from lookalike_cli.reporting import box_fields
 from lookalike_vision.errors import InvalidInputError
@@ -66,6 +68,23 @@ class OutputFolder:
         box = box_fields(mask.box) if mask.found else None
         return {"found": mask.found, "box": box, "file": next(iter(files.values()), None), "files": files}
 
+    def relations(self, stem: str, found: Relations) -> dict[str, Any]:
+        triples = [
+            {"subject": _thing(one.subject), "predicate": one.predicate, "object": _thing(one.object)}
+            | {"score": round(one.score, 4)}
+            for one in found.relations
+        ]
+        objects = [_thing(thing) for thing in found.objects]
+        return {
+            "relations": triples,
+            "objects": objects,
+            "relations_file": self.write(stem, "relations", found.image),
+        }
+
+
+def palette_fields(palette: Palette) -> list[dict[str, Any]]:
+    return [{"color": swatch.color, "share": round(swatch.share, 4)} for swatch in palette.swatches]
+
 
 def collage_fields(collage: Collage, ids: Iterable[str], file: str | None) -> dict[str, Any]:
     tiles = [
@@ -74,6 +93,10 @@ def collage_fields(collage: Collage, ids: Iterable[str], file: str | None) -> di
         for id, tile in zip(ids, collage.tiles, strict=True)
     ]
     return {"width": collage.width, "height": collage.height, "tiles": tiles, "file": file}
+
+
+def _thing(thing: Relations.Thing) -> dict[str, Any]:
+    return {"label": thing.label, "box": box_fields(thing.box), "score": round(thing.score, 4)}
 
 
 def _identity(path: Path) -> tuple[int, int] | None:

@@ -1,15 +1,16 @@
 """``lookalike search``."""
 
 from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Option
 
 from lookalike_cli import options
-from lookalike_cli.reporting import Report, box_text, say, table, warn
+from lookalike_cli.reporting import Report, say
 
-if TYPE_CHECKING:
-    from lookalike.v1.search_pb2 import SearchStreamResponse
+
+def _repeated(*names: str, metavar: str, help: str) -> Any:
+    return Option(*names, metavar=metavar, help=f"{help} Repeatable.")
 
 
 def search(
@@ -18,6 +19,20 @@ def search(
     index: options.LocalIndex = None,
     server: options.Server = None,
     k: Annotated[int, Option("-k", metavar="N", min=1, max=10_000, help="How many hits.")] = 10,
+    region: Annotated[
+        str | None, Option(metavar="X,Y,W,H", help="Use only this part of each example.")
+    ] = None,
+    like: Annotated[list[str] | None, _repeated(metavar="FILE[=W]", help="Also like this picture.")] = None,
+    unlike: Annotated[list[str] | None, _repeated(metavar="FILE[=W]", help="Less like this picture.")] = None,
+    like_id: Annotated[
+        list[str] | None, _repeated(metavar="ID[=W]", help="Also like this stored one.")
+    ] = None,
+    unlike_id: Annotated[
+        list[str] | None, _repeated(metavar="ID[=W]", help="Less like this stored one.")
+    ] = None,
+    color: Annotated[list[str] | None, _repeated(metavar="COLOR[=SHARE]", help="A colour to find.")] = None,
+    text: Annotated[str, Option(metavar="WORDS", help="Words of the file name, tags or captions.")] = "",
+    relation: Annotated[str, Option(metavar="TRIPLE", help="Such as 'person ride horse'; * is any.")] = "",
     by: Annotated[str | None, Option(metavar="NAME[=WEIGHT],...", help="The features to rank by.")] = None,
     exact: Annotated[bool, Option("--exact", help="Compare with every record.")] = False,
     max_distance: Annotated[
@@ -28,90 +43,71 @@ def search(
     group_by: Annotated[
         str | None, Option(metavar="FIELD", help="One hit for each value of a field.")
     ] = None,
+    collapse: Annotated[
+        bool, Option("--collapse-duplicates", help="One hit for each set of copies.")
+    ] = False,
     crop: Annotated[
         list[str] | None,
         Option(metavar="W:H", help="Crop each hit to a shape, or to WxH pixels. Repeatable."),
     ] = None,
     mask: Annotated[bool, Option("--mask", help="Find the people in each hit.")] = False,
+    palette: Annotated[int, Option(metavar="N", min=0, max=32, help="Show N colours of each hit.")] = 0,
+    relations: Annotated[bool, Option("--relations", help="Show each hit's relationships.")] = False,
     collage: Annotated[str | None, Option(metavar="WxH", help="Lay the hits out on a canvas.")] = None,
     layout: options.Layout = "mosaic",
     out: options.OptionalOutFolder = None,
     long_side: options.LongSide = None,
     as_json: options.Json = False,
 ) -> None:
-    """Find the stored pictures most like each example."""
+    """Find the stored pictures most like each example, or those with colours, words or a relationship."""
     from lookalike_cli import inputs, messages, outputs
     from lookalike_cli.connecting import connect
-    from lookalike_client import plain_metadata
+    from lookalike_cli.hits import Results
+    from lookalike_client import example, search_request
 
-    examples, report = inputs.inputs_of(images, ids), Report(as_json)
-    folder = outputs.OutputFolder(out, examples)
+    more = ((like, False, 1), (unlike, False, -1), (like_id, True, 1), (unlike_id, True, -1))
+    if images or ids or not (like or like_id or color or text or relation):
+        queries = inputs.inputs_of(images, ids)
+    else:
+        queries = [inputs.NO_PICTURE]
+    files = [inputs.Input(name, False) for name in (*(like or ()), *(unlike or ()))]
     with inputs.checked_options():
+        others = [messages.weighted(one, stored, sign) for given, stored, sign in more for one in given or ()]
+        part = messages.box(region) if region else None
         masking = messages.mask_options(["alpha"] if out else [], long_side) if mask else None
         request: dict[str, Any] = {
             "k": k,
+            "colors": color or (),
+            "text": text,
+            "relation": relation,
             "weights": messages.weights(by) if by is not None else {},
             "exact": exact,
             "max_distance": max_distance,
             "where": where,
             "exclude_ids": exclude or (),
             "group_by": group_by or "",
+            "collapse_duplicates": collapse,
             "crop": crop and messages.crop_options(crop, "jpeg" if out else None, long_side),
             "mask": masking,
+            "palette": palette,
+            "relations": relations and messages.relations_options(bool(out), long_side),
             "collage": collage and messages.collage_options(collage, layout, "jpeg" if out else None),
         }
+        search_request(**request)  # Finds a wrong value before the first search does.
+    results, report = (
+        Results(outputs.OutputFolder(out, [*queries, *files]), crop or (), masking),
+        Report(as_json),
+    )
 
-    def found(stem: str, replies: list["SearchStreamResponse"]) -> dict[str, Any]:
-        result: dict[str, Any] = {"hits": []}
-        for rank, reply in enumerate(replies, 1):
-            if reply.HasField("collage"):
-                file = folder.write(stem, "collage", reply.collage.image)
-                result["collage"] = outputs.collage_fields(
-                    reply.collage, [one["id"] for one in result["hits"]], file
-                )
-                continue
-            hit = reply.hit
-            name = f"{stem}-{rank:02}-{inputs.Input(hit.id, True).stem}"
-            result["hits"].append(
-                {
-                    "id": hit.id,
-                    "distance": hit.distance,
-                    "feature_distances": dict(sorted(hit.feature_distances.items())),
-                }
-                | {"width": hit.width, "height": hit.height, "metadata": plain_metadata(hit.metadata)}
-                | {"crops": folder.crops(name, crop or (), hit.crops)}
-                | ({"mask": folder.mask(name, masking, hit.mask)} if masking and hit.HasField("mask") else {})
-                | ({"error": hit.error.message} if hit.HasField("error") else {})
-            )
-        return result
+    def ask(query: inputs.Input) -> list[Any]:
+        own = [] if query is inputs.NO_PICTURE else [example(query.picture, region=part)]
+        return list(client.search_stream(*own, *others, **request))
 
     with connect(index, server) as client:
-        replies = inputs.answered(
-            examples, lambda one: list(client.search_stream(one.picture, **request)), report
-        )
-        for example, reply in replies:
-            result = found(example.stem, reply)
-            report.result(example.fields | result, partial(_show, example.name, result, crop or [], mask))
+        for query, replies in inputs.answered(queries, ask, report):
+            result = results.fields(query.stem, replies)
+            report.result(query.fields | result, partial(results.show, query.name, result))
     if out and not as_json:
-        say(
-            f"The pictures are in {out}"
-            if crop or mask or collage
-            else "No --crop, --mask or --collage to write"
-        )
+        wrote = crop or mask or collage or relations
+        say(f"The pictures are in {out}" if wrote else "There is no --crop, --mask or --collage to write")
     report.finish()
-
-
-def _show(example: str, result: dict[str, Any], shapes: list[str], masks: bool) -> None:
-    say(f"Like {example}:" if result["hits"] else f"Nothing matches {example}.")
-    rows = []
-    for rank, hit in enumerate(result["hits"], 1):
-        boxes = [box_text(crop["box"]) for crop in hit["crops"]] or ["-"] * len(shapes)
-        people = ["-" if "mask" not in hit else "yes" if hit["mask"]["found"] else "no"] * masks
-        rows.append(
-            [rank, f"{hit['distance']:.4f}", f"{hit['width']}x{hit['height']}", *boxes, *people, hit["id"]]
-        )
-    if rows:
-        table(["#", "distance", "size", *shapes, *["people"] * masks, "id"], rows)
-    parts = [*result["hits"], *result.get("collage", {}).get("tiles", ())]
-    for error in dict.fromkeys(part["error"] for part in parts if "error" in part):
-        warn(error)

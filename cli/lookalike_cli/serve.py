@@ -1,7 +1,8 @@
 """``lookalike serve``."""
 
 from functools import partial
-from typing import Annotated
+from pathlib import Path
+from typing import Annotated, Any, Literal
 
 from typer import Option
 
@@ -9,26 +10,47 @@ from lookalike_cli import options
 from lookalike_cli.reporting import Report, say
 
 
+def _file(help: str) -> Any:
+    return Option(metavar="FILE", exists=True, dir_okay=False, help=help)
+
+
 def serve(
     index: options.Index,
-    listen: Annotated[
-        str, Option(metavar="HOST:PORT", envvar="LOOKALIKE_LISTEN", help="Port 0 picks a free one.")
-    ] = "127.0.0.1:50051",
-    workers: Annotated[
-        int, Option(metavar="N", min=1, help="Processes that share the port and the index.")
-    ] = 1,
+    listen: Annotated[str, Option(metavar="HOST:PORT", help="Port 0 picks a free one.")] = "127.0.0.1:50051",
+    metrics: Annotated[str | None, Option(metavar="HOST:PORT", help="Serve Prometheus metrics here.")] = None,
+    workers: Annotated[int, Option(metavar="N", min=1, help="Processes that share the port.")] = 1,
+    keys: Annotated[Path | None, _file("API keys, as lines of 'read KEY' and 'write KEY'.")] = None,
+    allow_open: Annotated[bool, Option("--allow-open", help="Serve other machines without a key.")] = False,
+    tls_cert: Annotated[Path | None, _file("The server's certificate chain, as PEM.")] = None,
+    tls_key: Annotated[Path | None, _file("Its private key.")] = None,
+    tls_client_ca: Annotated[Path | None, _file("Require client certificates that this one signed.")] = None,
+    log_level: Annotated[Literal["debug", "info", "warning"], Option(help="debug logs every call.")] = "info",
     as_json: options.Json = False,
 ) -> None:
     """Serve an index over gRPC, until it is interrupted."""
     from lookalike_cli.connecting import open_collection
-    from lookalike_server.running import run
+    from lookalike_server.access import Keys
+    from lookalike_server.rpc import Tls
+    from lookalike_server.running import ServeOptions, run
+    from lookalike_vision.errors import InvalidInputError
 
+    tls = Tls(tls_cert, tls_key, tls_client_ca) if tls_cert and tls_key else None
+    if not tls and (tls_cert or tls_key or tls_client_ca):
+        raise InvalidInputError("TLS needs both --tls-cert and --tls-key")
+    chosen = ServeOptions(
+        listen=listen,
+        metrics=metrics,
+        workers=workers,
+        keys=Keys.load(keys),
+        allow_open=allow_open,
+        tls=tls,
+        log_level=log_level,
+    )
     collection = open_collection(index)
 
-    def announce(address: str) -> None:
+    def announce(addresses: dict[str, str]) -> None:
         size = collection.count()
-        Report(as_json).result(
-            {"address": address, "count": size}, partial(say, f"Serving {size:,} pictures on {address}")
-        )
+        line = f"Serving {size:,} pictures on {addresses['address']}"
+        Report(as_json).result({**addresses, "count": size}, partial(say, line))
 
-    run(collection, listen, workers, announce)
+    run(collection, chosen, announce)

@@ -4,8 +4,10 @@ from lookalike.v1.collage_pb2 import CollageOptions
 from lookalike.v1.crop_pb2 import CropOptions
 from lookalike.v1.mask_pb2 import MaskOptions
 from lookalike.v1.picture_pb2 import Box, Size
+from lookalike.v1.relations_pb2 import RelationsOptions
 from lookalike.values import plain_metadata
 from lookalike_client.aio import AsyncClient
+from lookalike_client.channels import Tls
 from lookalike_client.client import Client
 from lookalike_client.errors import (
     CallError,
@@ -26,7 +28,9 @@ __all__ = [
     "InvalidRequestError",
     "MaskOptions",
     "NotFoundError",
+    "RelationsOptions",
     "Size",
+    "Tls",
     "UnreachableError",
     "UnreadablePictureError",
     "example",

@@ -6,7 +6,6 @@ from typing import Any, Concatenate, ParamSpec, Self
 import grpc
 
 from lookalike.v1.records_pb2 import Record, UpsertRequest, UpsertResponse
-from lookalike.v1.service_pb2_grpc import LookalikeStub
 from lookalike_client import calls, channels, errors
 from lookalike_client.calls import Call, Reply
 from lookalike_client.requests import Where
@@ -38,15 +37,10 @@ def _stream(
     return calls.documented(method, build)
 
 
-class AsyncClient:
+class AsyncClient(channels.Connected[grpc.aio.Channel]):
     """``Client`` for asyncio. Make it inside the running loop."""
 
-    def __init__(
-        self, address: str = channels.DEFAULT_ADDRESS, *, timeout: float | None = channels.DEFAULT_TIMEOUT
-    ) -> None:
-        self.timeout = timeout
-        self._channel = grpc.aio.insecure_channel(address, channels.OPTIONS)
-        self._stub = LookalikeStub(self._channel)
+    _flavour = grpc.aio
 
     search = _unary(calls.search)
     search_stream = _stream(calls.search_stream)
@@ -55,6 +49,9 @@ class AsyncClient:
     saliency = _unary(calls.saliency)
     mask = _unary(calls.mask)
     collage = _unary(calls.collage)
+    palette = _unary(calls.palette)
+    relations = _unary(calls.relations)
+    duplicates = _stream(calls.duplicates)
     upsert = _unary(calls.upsert)
     update_metadata = _unary(calls.update_metadata)
     delete = _unary(calls.delete)
@@ -89,6 +86,3 @@ class AsyncClient:
 
     async def __aexit__(self, *_: object) -> None:
         await self.close()
-
-    def _invoke(self, method: str, request: object, timeout: float | None) -> Any:
-        return getattr(self._stub, method)(request, timeout=timeout)

@@ -7,7 +7,7 @@ from typing import Generic, TypeVar, Unpack
 from google.protobuf.message import Message
 
 from lookalike import values
-from lookalike.v1 import collage_pb2, crop_pb2, mask_pb2, records_pb2, search_pb2
+from lookalike.v1 import collage_pb2, crop_pb2, mask_pb2, palette_pb2, records_pb2, relations_pb2, search_pb2
 from lookalike_client import requests
 from lookalike_client.requests import File, Like, Picture, SearchOptions, Where
 
@@ -85,6 +85,23 @@ def collage(
         sources=map(requests.source, pictures), weights=weights, options=requests.collage_options(options)
     )
     return Call("Collage", request)
+
+
+def palette(picture: Picture, count: int = 5) -> Call[palette_pb2.Palette]:
+    """A picture's dominant colours."""
+    return Call("Palette", palette_pb2.PaletteRequest(source=requests.source(picture), count=count))
+
+
+def relations(
+    picture: Picture, options: relations_pb2.RelationsOptions | None = None
+) -> Call[relations_pb2.Relations]:
+    """The objects in a picture, and who does what to what."""
+    return Call("Relations", relations_pb2.RelationsRequest(source=requests.source(picture), options=options))
+
+
+def duplicates(*, where: Where = None) -> Call[records_pb2.DuplicateGroup]:
+    """Each group of copies, with the one to keep."""
+    return Call("Duplicates", records_pb2.DuplicatesRequest(filter=requests.filter_of(where)))
 
 
 def upsert(

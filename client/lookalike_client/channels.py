@@ -1,13 +1,17 @@
 """How both clients connect."""
 
 import json
+import os
+from pathlib import Path
+from typing import Any, Generic, NamedTuple, TypeVar
 
+import grpc
 from google.protobuf.descriptor_pb2 import MethodOptions
 
 from lookalike.v1.service_pb2 import DESCRIPTOR
+from lookalike.v1.service_pb2_grpc import LookalikeStub
 
-DEFAULT_ADDRESS = "127.0.0.1:50051"
-DEFAULT_TIMEOUT = 60.0
+_Channel = TypeVar("_Channel", grpc.Channel, grpc.aio.Channel)
 
 _SERVICE = DESCRIPTOR.services_by_name["Lookalike"]
 # A write is never repeated: the first try may have taken effect, and another writer's after it.
@@ -25,7 +29,48 @@ _RETRIES = {
         "retryableStatusCodes": ["UNAVAILABLE"],
     },
 }
-OPTIONS = (
+_OPTIONS = (
     ("grpc.max_receive_message_length", -1),
     ("grpc.service_config", json.dumps({"methodConfig": [_RETRIES]})),
 )
+
+
+class Tls(NamedTuple):
+    """PEM files. Without ``ca``, the system's authorities are trusted. The other two are for mutual TLS."""
+
+    ca: str | os.PathLike[str] | None = None
+    certificate: str | os.PathLike[str] | None = None
+    key: str | os.PathLike[str] | None = None
+
+    def credentials(self) -> grpc.ChannelCredentials:
+        ca, certificate, key = (Path(file).read_bytes() if file else None for file in self)
+        return grpc.ssl_channel_credentials(ca, key, certificate)
+
+
+class Connected(Generic[_Channel]):
+    """What the two clients share. Each call has ``timeout`` seconds, and raises a ``CallError``."""
+
+    _channel: _Channel
+    _flavour: Any
+    """``grpc`` or ``grpc.aio``."""
+
+    def __init__(
+        self,
+        address: str = "127.0.0.1:50051",
+        *,
+        timeout: float | None = 60.0,
+        api_key: str | None = None,
+        tls: Tls | None = None,
+    ) -> None:
+        if api_key and not (api_key.isascii() and api_key.isprintable()):
+            raise ValueError("an API key holds only printable ASCII characters")
+        self.timeout = timeout
+        self._headers = (("authorization", f"Bearer {api_key}"),) if api_key else None
+        if tls is None:
+            self._channel = self._flavour.insecure_channel(address, _OPTIONS)
+        else:
+            self._channel = self._flavour.secure_channel(address, tls.credentials(), _OPTIONS)
+        self._stub = LookalikeStub(self._channel)
+
+    def _invoke(self, method: str, request: object, timeout: float | None) -> Any:
+        return getattr(self._stub, method)(request, timeout=timeout, metadata=self._headers)

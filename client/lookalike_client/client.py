@@ -1,12 +1,11 @@
 """The blocking client."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Any, Concatenate, ParamSpec, Self
+from typing import Concatenate, ParamSpec, Self
 
 import grpc
 
 from lookalike.v1.records_pb2 import Record, UpsertRequest, UpsertResponse
-from lookalike.v1.service_pb2_grpc import LookalikeStub
 from lookalike_client import calls, channels, errors
 from lookalike_client.calls import Call, Reply
 from lookalike_client.requests import Where
@@ -33,15 +32,10 @@ def _stream(build: Callable[_P, Call[Reply]]) -> Callable[Concatenate["Client", 
     return calls.documented(method, build)
 
 
-class Client:
-    """Safe to share between threads. Each call has ``timeout`` seconds, and raises a ``CallError``."""
+class Client(channels.Connected[grpc.Channel]):
+    """Safe to share between threads."""
 
-    def __init__(
-        self, address: str = channels.DEFAULT_ADDRESS, *, timeout: float | None = channels.DEFAULT_TIMEOUT
-    ) -> None:
-        self.timeout = timeout
-        self._channel = grpc.insecure_channel(address, channels.OPTIONS)
-        self._stub = LookalikeStub(self._channel)
+    _flavour = grpc
 
     search = _unary(calls.search)
     search_stream = _stream(calls.search_stream)
@@ -50,6 +44,9 @@ class Client:
     saliency = _unary(calls.saliency)
     mask = _unary(calls.mask)
     collage = _unary(calls.collage)
+    palette = _unary(calls.palette)
+    relations = _unary(calls.relations)
+    duplicates = _stream(calls.duplicates)
     upsert = _unary(calls.upsert)
     update_metadata = _unary(calls.update_metadata)
     delete = _unary(calls.delete)
@@ -80,6 +77,3 @@ class Client:
 
     def __exit__(self, *_: object) -> None:
         self.close()
-
-    def _invoke(self, method: str, request: object, timeout: float | None) -> Any:
-        return getattr(self._stub, method)(request, timeout=timeout)

@@ -10,8 +10,10 @@ from lookalike.v1.collage_pb2 import CollageOptions
 from lookalike.v1.crop_pb2 import CropOptions
 from lookalike.v1.mask_pb2 import MaskOptions
 from lookalike.v1.metadata_pb2 import Filter
+from lookalike.v1.palette_pb2 import Swatch
 from lookalike.v1.picture_pb2 import Box, Size, Source
 from lookalike.v1.records_pb2 import UpsertRequest, Vector
+from lookalike.v1.relations_pb2 import RelationsOptions
 from lookalike.v1.search_pb2 import Example, SearchRequest
 
 File: TypeAlias = bytes | str | os.PathLike[str]
@@ -34,6 +36,13 @@ class SearchOptions(TypedDict, total=False):
     where: Where
     exclude_ids: Iterable[str]
     group_by: str
+    collapse_duplicates: bool
+    colors: Iterable[str]
+    """CSS colours, each with a share if you like: ``["#c0392b=0.7", "navy"]``."""
+    text: str
+    relation: str
+    palette: int
+    relations: RelationsOptions | bool | None
     crop: CropOptions | Sequence[str] | None
     """Options, or just shapes such as ``["1:1", "320x180"]``."""
     mask: MaskOptions | bool | None
@@ -65,6 +74,10 @@ def search_request(*examples: Like, **options: Unpack[SearchOptions]) -> SearchR
     crop, mask, collage = options.get("crop"), options.get("mask"), options.get("collage")
     fields: dict[str, Any] = {
         **options,
+        "colors": map(swatch, options.get("colors", ())),
+        "relations": RelationsOptions()
+        if options.get("relations") is True
+        else options.get("relations") or None,
         "crop": crop_options(crop) if crop else None,
         "mask": MaskOptions() if mask is True else mask or None,
         "collage": collage_options(collage) if collage else None,
@@ -108,6 +121,16 @@ def collage_options(collage: CollageOptions | tuple[int, int]) -> CollageOptions
         if isinstance(collage, CollageOptions)
         else CollageOptions(width=collage[0], height=collage[1])
     )
+
+
+def swatch(text: str) -> Swatch:
+    color, _, share = text.partition("=")
+    try:
+        return Swatch(
+            color=color, share=float(share.rstrip("%")) / (100 if "%" in share else 1) if share else None
+        )
+    except ValueError:
+        raise ValueError(f"{text!r} is not a colour with a share, such as navy=0.3") from None
 
 
 def shape(text: str) -> CropOptions.Shape:

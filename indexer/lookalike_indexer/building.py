@@ -5,17 +5,20 @@ import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from itertools import islice
+from pathlib import Path
 from typing import Literal, TypeAlias
 
 from msgspec.structs import replace
 
-from lookalike_indexer import files, workers
+from lookalike_indexer import files
 from lookalike_indexer.catalog import Catalog
+from lookalike_indexer.cluster import ClusterWorkers
 from lookalike_indexer.describing import Describer, Description
 from lookalike_indexer.metadata import Metadata
 from lookalike_indexer.records import Record, path_text
 from lookalike_indexer.store import Reader, Store, Writer
 from lookalike_indexer.walking import Failure, File, walk
+from lookalike_indexer.workers import LocalWorkers, Workers, describe_files
 from lookalike_vision.errors import InvalidInputError
 
 IdFrom: TypeAlias = Literal["path", "relative", "stem"]
@@ -49,7 +52,15 @@ class BuildOptions:
     confirm: Callable[[int, int], bool] = lambda gone, total: False
     """Asked before pruning more than half of the records."""
     workers: int | None = None
+    """Local processes. By default one for each core."""
+    scheduler: str | None = None
+    """The address of a Dask scheduler, whose workers take the place of local ones."""
     progress: Callable[[int], object] = lambda files_done: None
+
+    def start_workers(self, describer: Describer, twins_in: Path | None) -> Workers:
+        if self.scheduler:
+            return ClusterWorkers(describer, self.scheduler)
+        return LocalWorkers(describer, self.workers, twins_in)
 
 
 def build(store: Store, paths: Sequence[str | os.PathLike[str]], options: BuildOptions) -> Summary:
@@ -58,15 +69,16 @@ def build(store: Store, paths: Sequence[str | os.PathLike[str]], options: BuildO
     run = _Build(store, options)
     run.index(walk(roots))
     if options.prune:
-        run.summary.removed = _prune(store, roots, options.confirm)
+        run.summary.removed = _prune(store, roots, run.seen, options.confirm)
     return run.summary
 
 
 def checked_roots(paths: Sequence[str | os.PathLike[str]], *, prune: bool) -> list[bytes]:
-    roots = [os.fsencode(os.path.abspath(path)) for path in paths]
+    """Where only some are missing, they are listed as failed and the build goes on."""
+    roots = [files.absolute(path) for path in paths]
+    if roots and all(map(files.is_gone, roots)):
+        raise InvalidInputError(f"there is no file or folder {path_text(roots[0])}")
     for root in roots:
-        if not os.path.exists(root):
-            raise InvalidInputError(f"there is no file or folder {path_text(root)}")
         if prune and not any(isinstance(found, File) for found in walk([root])):
             raise InvalidInputError(
                 f"{path_text(root)} holds no pictures, so nothing is pruned: is it mounted?"
@@ -80,6 +92,8 @@ class _Build:
         self.summary = Summary()
         with store.read() as reader:
             self._settings = reader.settings
+            self.seen = bytearray(reader.next_row)
+            """For each row from before the build, whether its file was found unchanged."""
 
     def index(self, found: Iterator[File | Failure]) -> None:
         folder = self._store.folder
@@ -87,9 +101,7 @@ class _Build:
         batch: list[tuple[File, Description]] = []
         due = time.monotonic() + _BATCH_SECONDS
         changed = self._changed(found)
-        for file, outcome in workers.describe_files(
-            changed, describer, twins_in=folder, workers=self._options.workers
-        ):
+        for file, outcome in describe_files(changed, self._options.start_workers(describer, folder)):
             if isinstance(outcome, Failure):
                 self.summary.failed.append(outcome)
             else:
@@ -115,6 +127,8 @@ class _Build:
                         relabelled.append((file, Description.stored(reader, known[0])))
                     else:
                         self.summary.unchanged += 1
+                        if known[0] < len(self.seen):
+                            self.seen[known[0]] = True
             self._commit(relabelled)
             if not changed:
                 self._options.progress(self.summary.seen)
@@ -186,14 +200,15 @@ def _inherited(reader: Reader, description: Description) -> Metadata:
     return {}
 
 
-def _prune(store: Store, roots: Iterable[bytes], confirm: Callable[[int, int], bool]) -> int:
+def _prune(store: Store, roots: Iterable[bytes], seen: bytearray, confirm: Callable[[int, int], bool]) -> int:
     folders = tuple(os.path.join(root, b"") for root in roots)
     total, gone = 0, []
-    with store.read() as reader:
-        for _, record in reader.records():
-            if record.path and record.path.startswith(folders):
-                total += 1
-                gone += [record.path] if files.is_gone(record.path) else []
+    for rows in store.row_chunks():
+        with store.read() as reader:
+            paths = [(row, record.path) for row, record in reader.records_of(rows) if record.path]
+        inside = [(row, path) for row, path in paths if path.startswith(folders)]
+        total += len(inside)
+        gone += [path for row, path in inside if row < len(seen) and not seen[row] and files.is_gone(path)]
     share, count = _MASS_REMOVAL
     if len(gone) > max(share * total, count) and not confirm(len(gone), total):
         raise InvalidInputError(

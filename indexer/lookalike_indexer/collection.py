@@ -1,13 +1,13 @@
 """A collection of pictures in an index folder: the library's front door."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lookalike_indexer import building, configuring, editing, files, merging
+from lookalike_indexer import building, configuring, editing, exporting, files, merging, moving
 from lookalike_indexer.building import BuildOptions, Summary
-from lookalike_indexer.columns import SCENE
+from lookalike_indexer.duplicates import Group, find_duplicates
 from lookalike_indexer.editing import Upload
 from lookalike_indexer.filters import Filter
 from lookalike_indexer.matching import RecentMatches
@@ -25,7 +25,6 @@ from lookalike_vision.arrays import Floats
 from lookalike_vision.errors import LookalikeError, NotFoundError
 from lookalike_vision.features import DEFAULT_FEATURES, Bins
 from lookalike_vision.models import Models
-from lookalike_vision.scene import Scene
 
 StrPath = str | os.PathLike[str]
 
@@ -75,13 +74,10 @@ class Collection:
         features: Iterable[str] = (),
         bins: Bins | None = None,
         models: Models | None = None,
-        workers: int | None = None,
-        progress: Callable[[int], object] = lambda done: None,
+        options: BuildOptions | None = None,
     ) -> list[Failure]:
         """Add features, or change bins or models. Returns the pictures that keep that from happening."""
-        failures = configuring.reconfigure(
-            self.store, features, bins, models, worker_count=workers, progress=progress
-        )
+        failures = configuring.reconfigure(self.store, features, bins, models, options or BuildOptions())
         self.merge()
         return failures
 
@@ -139,6 +135,9 @@ class Collection:
     def run_many(self, queries: Sequence[Query]) -> list[list[Hit] | LookalikeError]:
         """For each query its hits, or why it failed."""
         limits.require_between("the number of searches", len(queries), 0, limits.BATCH_SEARCHES)
+        limits.require_between(
+            "the number of hits in all", sum(one.k for one in queries), 0, limits.BATCH_HITS
+        )
         with self.store.read() as reader:
             self._merge_if_due(reader)
             return self._searcher.search(reader, queries)
@@ -154,10 +153,12 @@ class Collection:
                 name: ranking.unpack(name, [reader.code(name, row)])[0] for name in reader.settings.features
             }
 
-    def scenes(self, records: Iterable[Record]) -> list[Scene | None]:
-        """None where the index holds no scenes, or the picture has been replaced since."""
+    def column(self, name: str, record: Record) -> bytes | None:
+        """What is stored for a picture, such as its scene. None if the index lacks that, or the picture."""
         with self.store.read() as reader:
-            return [_scene(reader, record) for record in records]
+            if name in reader.settings.columns and len(rows := reader.rows_with_content(record.content_hash)):
+                return reader.code(name, int(rows[0]))
+        return None
 
     def read(self, record: Record) -> bytes:
         """The picture's file, if it is still what was indexed."""
@@ -179,9 +180,27 @@ class Collection:
         with self.store.read() as reader:
             return reader.count() if where is None else self._matches.of(reader, where).count
 
+    def duplicates(self, where: Filter | str | None = None) -> list[Group]:
+        """The groups of exact and near copies."""
+        with self.store.read() as reader:
+            rows = None if where is None else self._matches.of(reader, where).rows()
+        return find_duplicates(self.store, rows)
+
     def verify(self) -> list[str]:
         """What is wrong with the index, if anything."""
         return verify(self.store)
+
+    def snapshot(self, target: StrPath) -> None:
+        """Copy the index to a new folder, while it stays in use."""
+        moving.snapshot(self.store, Path(target))
+
+    def repoint(self, old: StrPath, new: StrPath) -> int:
+        """Follow a photo folder that has moved. Returns how many records did."""
+        return moving.repoint(self.store, os.fspath(old), os.fspath(new))
+
+    def export(self, path: StrPath) -> int:
+        """Write the records as Parquet. Returns their number."""
+        return exporting.export(self.store, Path(path))
 
     @property
     def settings(self) -> Settings:
@@ -204,9 +223,3 @@ def _example(like: Example | bytes | StrPath) -> Example:
     if isinstance(like, Example):
         return like
     return Example(image=like if isinstance(like, bytes) else Path(like))
-
-
-def _scene(reader: Reader, record: Record) -> Scene | None:
-    if SCENE in reader.settings.columns and len(rows := reader.rows_with_content(record.content_hash)):
-        return Scene.from_bytes(reader.code(SCENE, int(rows[0])))
-    return None

@@ -3,11 +3,14 @@
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 
+from lookalike_indexer import triples
+from lookalike_vision import relations
 from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.features import FEATURES, Feature, Sight
 from lookalike_vision.signature import signature
 
 SCENE = "scene"
+RELATIONS = "relations"
 SIGNATURE = "signature"
 
 
@@ -19,6 +22,8 @@ class Recipe:
     uses_bins: bool = False
     brings: tuple[str, ...] = ()
     """Columns that are built with it."""
+    terms: Callable[[bytes], Iterable[bytes]] | None = None
+    """What a stored value can be looked up by."""
 
 
 def _of_feature(feature: Feature) -> Recipe:
@@ -31,12 +36,23 @@ def _of_feature(feature: Feature) -> Recipe:
     )
 
 
+def _relations(sight: Sight) -> bytes:
+    return relations.detect(sight.models, sight.within(relations.RELATIONS_SIDE).pixels).to_bytes()
+
+
 RECIPES = {
     **{name: _of_feature(feature) for name, feature in FEATURES.items()},
     SCENE: Recipe(version=1, make=lambda sight: sight.scene.to_bytes(), models=("scene",)),
     SIGNATURE: Recipe(version=1, make=signature),
+    RELATIONS: Recipe(
+        version=1,
+        make=_relations,
+        models=("detector", RELATIONS),
+        brings=("color", "histogram"),
+        terms=triples.terms,
+    ),
 }
-CHOICES = tuple(FEATURES)
+CHOICES = (*FEATURES, RELATIONS)
 """Those that users ask for by name."""
 
 

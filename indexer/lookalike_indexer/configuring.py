@@ -1,12 +1,13 @@
 """Makes an index, and changes the features, bins or models of one while it goes on serving."""
 
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
 
 from msgspec.structs import replace
 
 from lookalike_indexer import files, workers
+from lookalike_indexer.building import BuildOptions
 from lookalike_indexer.columns import RECIPES, columns_for
 from lookalike_indexer.describing import Describer
 from lookalike_indexer.settings import Column, Settings
@@ -43,9 +44,7 @@ def reconfigure(
     features: Iterable[str],
     bins: Bins | None,
     models: Models | None,
-    *,
-    worker_count: int | None,
-    progress: Callable[[int], object],
+    options: BuildOptions,
 ) -> list[Failure]:
     """Compute what changes beside what is served, and switch over at once when every record has it.
 
@@ -69,7 +68,7 @@ def reconfigure(
                 writer.clear(name, column)
         writer.save_next_settings(target)
 
-    while not (failures := _fill(store, target, list(changed), worker_count, progress)):
+    while not (failures := _fill(store, target, list(changed), options)):
         with store.write() as writer:
             writer.require_next_settings(target)
             if all(writer.count_in(name, column) == writer.count() for name, column in changed.items()):
@@ -104,8 +103,7 @@ def _fill(
     store: Store,
     target: Settings,
     names: list[str],
-    worker_count: int | None,
-    progress: Callable[[int], object],
+    options: BuildOptions,
 ) -> list[Failure]:
     """Describe the records that lack one of the columns."""
     failures: list[Failure] = []
@@ -125,7 +123,7 @@ def _fill(
             yield from found
 
     describer = Describer.of(target, store.folder, names)
-    outcomes = workers.describe_files(lacking(), describer, twins_in=None, workers=worker_count)
+    outcomes = workers.describe_files(lacking(), options.start_workers(describer, None))
     done = 0
     while batch := list(islice(outcomes, _BATCH_ROWS)):
         with store.write() as writer:
@@ -141,5 +139,5 @@ def _fill(
                     for name, value in outcome.columns.items():
                         writer.put_value(name, target.columns[name], row, value)
         del waiting[: len(batch)]
-        progress(done := done + len(batch))
+        options.progress(done := done + len(batch))
     return failures

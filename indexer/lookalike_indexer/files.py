@@ -3,21 +3,35 @@
 import os
 import stat
 import tempfile
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager
 from pathlib import Path
+from typing import BinaryIO
 
+from lookalike_indexer import remote
 from lookalike_indexer.describing import content_hash
 from lookalike_indexer.records import Record
 from lookalike_indexer.store import Store
 from lookalike_vision import limits
-from lookalike_vision.errors import InvalidInputError, NotFoundError
+from lookalike_vision.errors import InvalidInputError, NotFoundError, UnavailableError
 
 
-def read_file(path: bytes) -> bytes:
-    status = os.stat(path)
+def absolute(path: str | bytes | os.PathLike[str]) -> bytes:
+    """A path or URL as records hold it."""
+    encoded = os.fsencode(path)
+    return remote.checked_url(encoded) if remote.is_url(encoded) else os.path.abspath(encoded)
+
+
+def read_file(path: bytes, listed_size: int = 0) -> bytes:
+    """An object's size is taken from its listing, which saves a request."""
+    status = None if remote.is_url(path) else os.stat(path)
+    limits.require_between(
+        "the file's size in bytes", status.st_size if status else listed_size, 0, limits.FILE_BYTES
+    )
+    if status is None:
+        return remote.download(path)
     if not stat.S_ISREG(status.st_mode):
         raise InvalidInputError("not a regular file")
-    limits.require_between("the file's size in bytes", status.st_size, 0, limits.FILE_BYTES)
     with open(path, "rb", buffering=0) as file:
         return file.readall()
 
@@ -25,7 +39,7 @@ def read_file(path: bytes) -> bytes:
 def is_gone(path: bytes) -> bool:
     """True only where the file surely isn't there, not where it merely can't be reached."""
     try:
-        os.stat(path)
+        remote.look_up(path) if remote.is_url(path) else os.stat(path)
     except OSError as error:
         return isinstance(error, FileNotFoundError | NotADirectoryError)
     return False
@@ -42,7 +56,7 @@ def read_picture(folder: Path, record: Record) -> bytes:
     try:
         data = read_file(location(folder, record))
     except (OSError, InvalidInputError) as error:
-        reason = getattr(error, "strerror", error)
+        reason = getattr(error, "strerror", None) or type(error).__name__
         raise NotFoundError(f"the file of {record.id!r} can't be read: {reason}") from error
     if content_hash(data) != record.content_hash:
         raise NotFoundError(f"the file of {record.id!r} has changed since it was indexed: index it again")
@@ -58,26 +72,42 @@ def keep_upload(folder: Path, digest: bytes, data: bytes) -> None:
 def drop_uploads(store: Store, deleted: Iterable[Record]) -> None:
     """Remove the files of deleted uploads, unless another record has the same content."""
     if digests := {record.content_hash for record in deleted if record.kept}:
-        with store.write() as writer:
+        with removal_lock(store.folder), store.write() as writer:
             for digest in digests:
                 if not any(writer.record(row).kept for row in writer.rows_with_content(digest).tolist()):
                     _upload_path(store.folder, digest).unlink(missing_ok=True)
 
 
+def removal_lock(folder: Path) -> AbstractContextManager[object]:
+    """Held to remove files from an index folder, and by a snapshot to keep them there."""
+    from filelock import FileLock
+
+    return FileLock(folder / "removal.lock")
+
+
 def write_durably(path: Path, data: bytes | memoryview) -> None:
-    """After a crash, the file is either absent or whole."""
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
-        with (Path(scratch) / path.name).open("wb") as file:
-            file.write(data)
-            file.flush()
-            os.fsync(file.fileno())
-        Path(file.name).replace(path)
-    folder = os.open(path.parent, os.O_RDONLY)
+    with replacing(path) as file:
+        file.write(data)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file to write, which after a crash is either absent or whole."""
     try:
-        os.fsync(folder)
-    finally:
-        os.close(folder)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
+            with (Path(scratch) / path.name).open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            Path(file.name).replace(path)
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+    except OSError as error:
+        raise UnavailableError(f"{path.name} can't be written: {error.strerror or error}") from error
 
 
 def _upload_path(folder: Path, digest: bytes) -> Path:

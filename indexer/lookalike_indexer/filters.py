@@ -117,7 +117,11 @@ def between(
 
 
 def starts_with(field: str, prefix: str) -> Filter:
-    start = _ordered(field, prefix)[1].removesuffix(b"\0")
+    return with_terms(_ordered(field, prefix)[1].removesuffix(b"\0"))
+
+
+def with_terms(start: bytes) -> Filter:
+    """Records with a term that starts so."""
     return _Spans(((start, start + _PAST),))
 
 

@@ -12,6 +12,7 @@ import numpy as np
 from filelock import FileLock
 from msgspec.structs import replace
 
+from lookalike_indexer.files import removal_lock
 from lookalike_indexer.index_files import Indexes, IndexFile
 from lookalike_indexer.merging import work_due
 from lookalike_indexer.projection import Projection
@@ -104,11 +105,12 @@ def _drop_damaged(store: Store) -> None:
 def _remove_unnamed(folder: Path, indexes: Indexes | None) -> None:
     """Readers that have an old file mapped keep it until they let go."""
     named = {file.name for file in indexes.files.values()} if indexes else set()
-    for path in folder.glob("faiss/*"):
-        if path.is_dir():  # A killed merge's scratch.
-            shutil.rmtree(path)
-        elif path.stem not in named:
-            path.unlink()
+    with removal_lock(folder):
+        for path in folder.glob("faiss/*"):
+            if path.is_dir():  # A killed merge's scratch.
+                shutil.rmtree(path)
+            elif path.stem not in named:
+                path.unlink()
 
 
 if __name__ == "__main__":

@@ -28,6 +28,13 @@ def pairs(cursor: "lmdb.Cursor[bytes]") -> Iterator[tuple[bytes, int]]:
     return ((key[:-3], row) for key, rows in cursor for row in np.frombuffer(rows, _ROW).tolist())
 
 
+def drop(cursor: "lmdb.Cursor[bytes]", start: bytes) -> None:
+    """Forget every term that starts so."""
+    if cursor.set_range(start):
+        while cursor.key().startswith(start):
+            cursor.delete()
+
+
 class Changes:
     """Gathered over a transaction, so that each key is written once."""
 

@@ -3,23 +3,16 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from pathlib import Path
 from typing import NamedTuple
 
-import numpy as np
 from numpy.typing import ArrayLike
 
-from lookalike_indexer import files
-from lookalike_indexer.describing import Describer
 from lookalike_indexer.filters import Filter
-from lookalike_indexer.ranking import Ranking, Target
 from lookalike_indexer.records import Record
-from lookalike_indexer.store import Reader
 from lookalike_vision import decoding, limits
-from lookalike_vision.arrays import Floats
 from lookalike_vision.errors import InvalidInputError
-from lookalike_vision.features import FEATURES, Sight
 from lookalike_vision.geometry import Box
+from lookalike_vision.palette import Wanted
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -43,7 +36,9 @@ class Example:
 
 @dataclass(frozen=True)
 class Query:
-    examples: Sequence[Example]
+    """Give at least one of ``examples``, ``colors``, ``text`` and ``relation``."""
+
+    examples: Sequence[Example] = ()
     k: int = 10
     weights: Mapping[str, float] | None = None
     """By feature. By default the index's own, or those of the features that raw vectors come with."""
@@ -53,13 +48,19 @@ class Query:
     exclude_ids: Sequence[str] = ()
     group_by: str | None = None
     """A metadata field, of whose values each gets one hit."""
+    collapse_duplicates: bool = False
+    colors: Wanted = ()
+    text: str | None = None
+    """Words that must all be in a record's file name, text or tags."""
+    relation: str | None = None
+    """Such as "person ride horse"."""
     after_rows: Sequence[int] = ()
     """For paging: the ``row`` of every hit on the pages before."""
     effort: float = 1.0
     """More finds more of the true neighbours, and takes longer."""
 
     def __post_init__(self) -> None:
-        limits.require_between("the number of examples", len(self.examples), 1, limits.EXAMPLES)
+        limits.require_between("the number of examples", len(self.examples), 0, limits.EXAMPLES)
         limits.require_between("k", self.k, 1, limits.HITS)
         limits.require_between("the number of hits on earlier pages", len(self.after_rows), 0, limits.HITS)
         limits.require_between(
@@ -67,28 +68,10 @@ class Query:
         )
         limits.require_between("the distance limit", self.max_distance, -math.inf, math.inf)
         limits.require_between("the effort", self.effort, 0.1, 100)
-        if not any(example.weight > 0 for example in self.examples):
+        if not (self.examples or self.colors or self.text or self.relation):
+            raise InvalidInputError("a search needs an example, colours, keywords or a relationship")
+        if self.examples and not any(example.weight > 0 for example in self.examples):
             raise InvalidInputError("at least one example needs a weight above 0")
-
-    def ranking(self, reader: Reader) -> Ranking:
-        given = next((example.vectors for example in self.examples if example.vectors), None)
-        if self.weights or not given:
-            return Ranking.of(reader.settings, self.weights)
-        defaults = {name: one for name, one in reader.settings.default_weights.items() if name in given}
-        unknown = given.keys() - reader.settings.features
-        return Ranking.of(
-            reader.settings, defaults if defaults and not unknown else dict.fromkeys(given, 1.0)
-        )
-
-    def target(self, reader: Reader, folder: Path, ranking: Ranking) -> Target:
-        each = [_vectors(example, reader, folder, ranking) for example in self.examples]
-        positive = sum(example.weight for example in self.examples if example.weight > 0)
-        weights = np.array([example.weight / positive for example in self.examples], np.float32)
-        if len(each) == 1:
-            return Target(each[0], weights)
-        return Target(
-            {name: np.concatenate([one[name] for one in each]) for name in ranking.features}, weights
-        )
 
 
 class Hit(NamedTuple):
@@ -100,29 +83,3 @@ class Hit(NamedTuple):
     @property
     def id(self) -> str:
         return self.record.id
-
-
-def _vectors(example: Example, reader: Reader, folder: Path, ranking: Ranking) -> dict[str, Floats]:
-    """(1, dimensions) for each feature. A picture's are coded as stored ones are, so its twin is at 0."""
-    if example.vectors:
-        return {name: _accepted(name, example.vectors, ranking)[None] for name in ranking.features}
-    source = example.image
-    if source is None:
-        row = reader.row_of(example.id or "")
-        if example.region is None:
-            return {name: ranking.unpack(name, [reader.code(name, row)]) for name in ranking.features}
-        source = files.read_picture(folder, reader.record(row))
-    describer = Describer.of(reader.settings, folder, ranking.features)
-    codes = describer.columns(Sight.of(source, describer.bins, describer.models, example.region))
-    return {name: ranking.unpack(name, [code]) for name, code in codes.items()}
-
-
-def _accepted(name: str, vectors: Mapping[str, ArrayLike], ranking: Ranking) -> Floats:
-    if name not in vectors:
-        raise InvalidInputError(f"the ranking uses {name}, so the example needs a vector for it")
-    vector, length = np.asarray(vectors[name], np.float32), FEATURES[name].dimensions(ranking.bins)
-    if vector.shape != (length,) or not np.isfinite(vector).all():
-        raise InvalidInputError(
-            f"the vector for {name} has {vector.size:,} numbers, but needs {length:,} finite ones"
-        )
-    return FEATURES[name].metric.accept(vector)

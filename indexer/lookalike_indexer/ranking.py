@@ -4,6 +4,7 @@ import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
+from itertools import chain
 from typing import NamedTuple
 
 import numpy as np
@@ -13,9 +14,6 @@ from lookalike_indexer.store import Reader
 from lookalike_vision.arrays import Floats
 from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.features import FEATURES, Bins
-
-_ROWS_AT_ONCE = 128
-"""Their vectors stay in the processor's cache."""
 
 
 class Target(NamedTuple):
@@ -31,6 +29,14 @@ class Measured(NamedTuple):
     rows: list[int]
     distances: Floats
     by_feature: dict[str, Floats]
+
+    @classmethod
+    def joined(cls, chunks: Sequence["Measured"]) -> "Measured":
+        if len(chunks) < 2:
+            return chunks[0] if chunks else cls([], np.empty(0), {})
+        rows, distances, parts = zip(*chunks, strict=True)
+        by_feature = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
+        return cls(list(chain.from_iterable(rows)), np.concatenate(distances), by_feature)
 
 
 @dataclass(frozen=True)
@@ -54,22 +60,6 @@ class Ranking:
 
     def unpack(self, name: str, codes: Sequence[bytes]) -> Floats:
         return FEATURES[name].metric.unpack(codes, FEATURES[name].dimensions(self.bins))
-
-    def measure(self, reader: Reader, rows: Sequence[int], target: Target) -> Measured:
-        """The exact distances of those rows that still exist."""
-        alive: list[int] = []
-        parts: dict[str, list[Floats]] = {name: [np.empty(0, np.float32)] for name in self.features}
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
-            found, codes = reader.codes(self.features, rows[start : start + _ROWS_AT_ONCE])
-            alive += found
-            for name in self.features if found else ():
-                distances = FEATURES[name].metric.distances(codes[name], target.vectors[name])
-                parts[name].append(distances @ target.weights)
-        by_feature = {name: np.concatenate(chunks) for name, chunks in parts.items()}
-        total = np.zeros(len(alive))
-        for name, share in self.shares:
-            total += by_feature[name] * share
-        return Measured(alive, total, by_feature)
 
     def points(self, reader: Reader, rows: Sequence[int]) -> tuple[list[int], Floats]:
         """Those rows that still exist, and their places in the space."""

@@ -2,23 +2,31 @@
 
 import math
 from collections import defaultdict
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from pathlib import Path
 
 import numpy as np
 
+from lookalike_indexer import goals
+from lookalike_indexer.clues import Clues
+from lookalike_indexer.columns import SIGNATURE
 from lookalike_indexer.matching import RecentMatches
 from lookalike_indexer.queries import Hit, Query
 from lookalike_indexer.ranking import Measured, Ranking
 from lookalike_indexer.records import Record
 from lookalike_indexer.shortlists import Shortlist, Shortlists
 from lookalike_indexer.store import Reader
-from lookalike_vision.errors import LookalikeError
+from lookalike_vision.errors import AbandonedError, LookalikeError
+from lookalike_vision.signature import Distinct
+from lookalike_vision.threads import stop_if_abandoned
 
 _TRUSTED_SHARE = 0.4
 """Of a shortlist in exact order, this first part is as good as the whole collection's."""
 _SCAN_UP_TO = 8
 """Up to this many times a shortlist's length, comparing with every row is as quick."""
+
+_Candidate = tuple[int, float, dict[str, float]]
+"""A row, its distance, and that by feature."""
 
 
 class Searcher:
@@ -32,9 +40,11 @@ class Searcher:
         for place, query in enumerate(queries):
             try:
                 search = _Search(self, reader, query)
-                alike[search.ranking, search.length, query.effort, query.exact, search.matches][place] = (
-                    search
-                )
+                alike[search.length, query.effort, search.matches, *(one for _, one in search.sources)][
+                    place
+                ] = search
+            except AbandonedError:
+                raise
             except LookalikeError as error:
                 results[place] = error
         for group in alike.values():
@@ -46,17 +56,16 @@ class Searcher:
 class _Search:
     def __init__(self, searcher: Searcher, reader: Reader, query: Query) -> None:
         self.reader, self.query = reader, query
-        self.ranking = query.ranking(reader)
-        self.target = query.target(reader, searcher.folder, self.ranking)
-        self.matches = None if query.where is None else searcher.matches.of(reader, query.where)
+        self._goals = goals.goals_of(query, reader, searcher.folder)
+        self._clues = Clues(query, reader, searcher.folder)
+        self.matches = searcher.matches.of(reader, self._clues.filter) if self._clues.filter else None
         left_out = [*query.exclude_ids, *(example.id for example in query.examples if example.id is not None)]
         self._left_out = {*query.after_rows, *(row for row in map(reader.find, left_out) if row is not None)}
         self.sources = [] if query.exact else self._sources(searcher.shortlists)
-        # Only the default ranking's index is fine-grained, and a blend of examples only comes near them.
-        is_default = self.ranking == Ranking.of(reader.settings)
-        margin = (1 if is_default else 2.5) * (3 if len(query.examples) > 1 else 1)
         wanted = query.k + len(query.after_rows)
-        length = (3 * wanted + 2) * margin * math.sqrt(query.effort)
+        length = (
+            (3 * wanted + 2) * max((goal.margin for goal in self._goals), default=1) * math.sqrt(query.effort)
+        )
         self.length = math.ceil(max(length, wanted / _TRUSTED_SHARE)) + len(left_out)
 
     @property
@@ -65,54 +74,72 @@ class _Search:
         return not self.sources or count <= _SCAN_UP_TO * self.length
 
     def finish(self, rows: list[int] | None) -> list[Hit]:
+        if self.matches and not self._goals:
+            return self._best(self._clues.best_first(self.reader, self.matches))[0]
         while rows is not None:
-            measured = self.ranking.measure(self.reader, rows, self.target)
-            hits, complete = self._best(measured, int(_TRUSTED_SHARE * len(measured.rows)))
+            measured = goals.measure(self._goals, self.reader, rows)
+            trusted = int(_TRUSTED_SHARE * len(measured.rows)) + len(self._left_out.intersection(rows))
+            hits, complete = self._best(_nearest_first(measured, trusted))
             if complete:
                 return hits
+            stop_if_abandoned()
             self.length *= 3
             rows = _shortlisted([self])[0]
         every = self.reader.rows() if self.matches is None else self.matches.rows()
-        measured = self.ranking.measure(self.reader, every.tolist(), self.target)
-        return self._best(measured, len(every))[0]
+        return self._best(
+            _nearest_first(goals.measure(self._goals, self.reader, every.tolist()), len(every))
+        )[0]
 
-    def _sources(self, shortlists: Shortlists) -> list[Shortlist]:
-        """The ranking's own index, or else that of each of its features. Empty if one is missing."""
-        if own := shortlists.of(self.reader, self.ranking):
-            return [own]
-        alone = (Ranking.of(self.reader.settings, {name: 1}) for name in self.ranking.features)
-        found = [shortlists.of(self.reader, ranking) for ranking in alone]
-        return list(filter(None, found)) if all(found) else []
+    def _sources(self, shortlists: Shortlists) -> list[tuple[goals.Goal, Shortlist]]:
+        """For each goal its ranking's own index, or else each of its features'. Empty if one is missing."""
+        sources = []
+        for goal in self._goals:
+            if own := shortlists.of(self.reader, goal.ranking):
+                sources.append((goal, own))
+                continue
+            for name in goal.ranking.features:
+                if not (alone := shortlists.of(self.reader, Ranking.of(self.reader.settings, {name: 1}))):
+                    return []
+                sources.append((goal, alone))
+        return sources
 
-    def _best(self, measured: Measured, trusted: int) -> tuple[list[Hit], bool]:
-        """The hits among the ``trusted`` nearest rows, and whether no more are wanted."""
+    def _best(self, candidates: Iterable[_Candidate]) -> tuple[list[Hit], bool]:
+        """The hits among candidates, and whether no more are wanted."""
         query = self.query
-        groups: set[Hashable] = set()
-        if query.group_by:
-            groups = {
-                _group(record, query.group_by) for _, record in self.reader.records_of(query.after_rows)
-            }
+        variety = _Variety(self.reader, query) if query.group_by or query.collapse_duplicates else None
         hits: list[Hit] = []
-        for place, distance in self._in_order(measured, trusted):
+        for row, distance, by_feature in candidates:
             if distance > query.max_distance:
                 return hits, True
-            record = self.reader.record(row := measured.rows[place])
-            if query.group_by:
-                if (group := _group(record, query.group_by)) in groups:
-                    continue
-                groups.add(group)
-            own = {name: distances.item(place) for name, distances in measured.by_feature.items()}
-            hits.append(Hit(record, distance, own, row))
-            if len(hits) == query.k:
-                return hits, True
+            if row not in self._left_out:
+                record = self.reader.record(row)
+                if variety is None or variety.admit(row, record):
+                    hits.append(Hit(record, distance, by_feature, row))
+                    if len(hits) == query.k:
+                        return hits, True
         return hits, False
 
-    def _in_order(self, measured: Measured, trusted: int) -> Iterator[tuple[int, float]]:
-        for place in measured.distances.argsort(kind="stable").tolist():
-            if measured.rows[place] not in self._left_out:
-                if (trusted := trusted - 1) < 0:
-                    return
-                yield place, measured.distances.item(place)
+
+class _Variety:
+    """Lets one hit through for each value of a field, or for each set of copies, counting earlier pages."""
+
+    def __init__(self, reader: Reader, query: Query) -> None:
+        self._reader, self._field = reader, query.group_by
+        self._values: set[Hashable] = set()
+        self._distinct = Distinct() if query.collapse_duplicates else None
+        for row, record in reader.records_of(query.after_rows):
+            self.admit(row, record)
+
+    def admit(self, row: int, record: Record) -> bool:
+        value = record.metadata.get(self._field) if self._field else None
+        group = frozenset(value) if isinstance(value, list) else value
+        if group in self._values or (
+            self._distinct and not self._distinct.admit(self._reader.code(SIGNATURE, row))
+        ):
+            return False
+        if group is not None:
+            self._values.add(group)
+        return True
 
 
 def _shortlisted(searches: Sequence[_Search]) -> Sequence[list[int] | None]:
@@ -121,12 +148,13 @@ def _shortlisted(searches: Sequence[_Search]) -> Sequence[list[int] | None]:
     if first.scans:
         return [None] * len(searches)
     found = []
-    for source in first.sources:
-        points = np.array([source.ranking.point_of(search.target) for search in searches])
+    for place, (_, source) in enumerate(first.sources):
+        points = np.array([source.ranking.point_of(search.sources[place][0].target) for search in searches])
         found.append(source.nearest(first.reader, points, first.length, first.query.effort, first.matches))
     return [sorted(set().union(*lists)) for lists in zip(*found, strict=True)]
 
 
-def _group(record: Record, field: str) -> Hashable:
-    value = record.metadata.get(field)
-    return (None, record.id) if value is None else frozenset(value) if isinstance(value, list) else value
+def _nearest_first(measured: Measured, count: int) -> Iterator[_Candidate]:
+    for place in measured.distances.argsort(kind="stable")[:count].tolist():
+        by_feature = {name: distances.item(place) for name, distances in measured.by_feature.items()}
+        yield measured.rows[place], measured.distances.item(place), by_feature

@@ -15,7 +15,7 @@ import lmdb
 import msgspec
 import xxhash
 
-from lookalike_indexer import metadata, postings
+from lookalike_indexer import keywords, metadata, postings
 from lookalike_indexer.columns import RECIPES
 from lookalike_indexer.index_files import Indexes
 from lookalike_indexer.records import Record
@@ -27,7 +27,7 @@ FORMAT_VERSION = 1
 DATABASE = "records.lmdb"
 
 _MAP_BYTES = 2**40  # It can't grow under readers, and costs no disk until used.
-_COLUMN_TABLES = tuple(f"{name}.{slot}" for name in RECIPES for slot in (0, 1))
+_COLUMN_TABLES = {f"{name}.{slot}": recipe for name, recipe in RECIPES.items() for slot in (0, 1)}
 _TABLES = ("meta", "records", "ids", "files", "postings", *_COLUMN_TABLES)
 _EVERY_ROW = b"\0all"
 _FILE = struct.Struct(">IQq")
@@ -82,6 +82,11 @@ class Store:
             writer = Writer(transaction, self._tables)
             yield writer
             writer.flush()
+
+    def copy(self, path: Path) -> None:
+        """The database at one moment, without its free pages."""
+        with self._errors(), path.open("wb") as file:
+            self._env.copyfd(file.fileno(), compact=True)
 
     def row_chunks(self, start: int = 0, size: int = 2_000) -> Iterator[list[int]]:
         """The rows from ``start`` on, ascending, with no transaction held in between."""
@@ -194,6 +199,14 @@ class Reader:
     def rows_in(self, start: bytes, stop: bytes) -> Ints:
         return postings.rows_in(self._cursor("postings"), start, stop)
 
+    def column_terms(self, row: int) -> set[bytes]:
+        return {
+            _prefix(table) + term
+            for table, recipe in _COLUMN_TABLES.items()
+            if recipe.terms and (value := self._get(table, row.to_bytes(4)))
+            for term in recipe.terms(value)
+        }
+
     def postings(self) -> Iterator[tuple[bytes, int]]:
         return postings.pairs(self._cursor("postings"))
 
@@ -242,7 +255,7 @@ class Writer(Reader):
         row, self.next_row = self.next_row, self.next_row + 1
         self._put("meta", b"next_row", b"%d" % self.next_row)
         for name, column in self.settings.columns.items():
-            self._put(table_of(name, column), row.to_bytes(4), columns[name], append=True)
+            self.put_value(name, column, row, columns[name], append=True)
         self._link(row, record, append=True)
 
     def rewrite(self, row: int, record: Record) -> None:
@@ -252,15 +265,19 @@ class Writer(Reader):
 
     def delete(self, row: int) -> Record:
         record = self._unlink(row)
+        self._postings.set(row, self.column_terms(row), present=False)
         for table in ("records", *_COLUMN_TABLES):
             self._transaction.delete(row.to_bytes(4), db=self._tables[table])
         return record
 
-    def put_value(self, name: str, column: Column, row: int, value: bytes) -> None:
-        self._put(table_of(name, column), row.to_bytes(4), value)
+    def put_value(self, name: str, column: Column, row: int, value: bytes, *, append: bool = False) -> None:
+        self._put(table := table_of(name, column), row.to_bytes(4), value, append=append)
+        if terms := RECIPES[name].terms:
+            self._postings.set(row, (_prefix(table) + term for term in terms(value)), present=True)
 
     def clear(self, name: str, column: Column) -> None:
         self._transaction.drop(self._tables[table_of(name, column)], delete=False)
+        postings.drop(self._cursor("postings"), term_prefix(name, column))
 
     def save_settings(self, settings: Settings) -> None:
         self.settings = settings
@@ -311,8 +328,22 @@ def table_of(name: str, column: Column) -> str:
     return f"{name}.{column.slot}"
 
 
+def term_prefix(name: str, column: Column) -> bytes:
+    """What the terms of a column's values start with."""
+    return _prefix(table_of(name, column))
+
+
+def _prefix(table: str) -> bytes:
+    return b"\0%s\0" % table.encode()
+
+
 def terms_of(record: Record) -> list[bytes]:
-    return [_EVERY_ROW, _content_term(record.content_hash), *metadata.terms(record.metadata)]
+    return [
+        _EVERY_ROW,
+        _content_term(record.content_hash),
+        *metadata.terms(record.metadata),
+        *keywords.terms(record),
+    ]
 
 
 def _content_term(content_hash: bytes) -> bytes:

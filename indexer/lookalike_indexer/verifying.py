@@ -41,7 +41,7 @@ def _problems(store: Store, reader: Reader) -> Iterator[str]:
     # Sums of hashes compare the postings with the records without holding either.
     expected = 0
     for row, record in reader.records():
-        expected += sum(hash((term, row)) for term in terms_of(record))
+        expected += sum(hash((term, row)) for term in (*terms_of(record), *reader.column_terms(row)))
         yield from (f"{record.id!r}: {problem}" for problem in _record_problems(store, reader, row, record))
     if expected != sum(hash(pair) for pair in reader.postings()):
         yield "the metadata index does not match the records"

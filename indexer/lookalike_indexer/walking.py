@@ -7,6 +7,7 @@ from itertools import islice
 from operator import attrgetter
 from typing import NamedTuple
 
+from lookalike_indexer import remote
 from lookalike_indexer.records import path_text
 from lookalike_indexer.store import DATABASE
 
@@ -51,7 +52,9 @@ def walk(paths: Iterable[bytes]) -> Iterator[File | Failure]:
     folders: deque[tuple[bytes, bytes]] = deque()
     named_files = []
     for path in dict.fromkeys(paths):
-        if os.path.isdir(path):
+        if remote.is_url(path):
+            yield from _walk_remote(path, path)
+        elif os.path.isdir(path):
             folders.append((path, path))
         else:
             named_files.append(path)
@@ -77,7 +80,7 @@ def _list(
         while entries := sorted(islice(listing, _SORTED_AT_ONCE), key=attrgetter("name")):
             for entry in entries:
                 name = entry.name.lower()
-                if name.startswith(b".") or name in _SYSTEM_FOLDERS:
+                if _is_hidden(name):
                     continue
                 if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():
                     (folders if entry.is_symlink() else below).append((entry.path, root))
@@ -85,6 +88,29 @@ def _list(
                     unseen.discard(entry.path)
                     yield _file(entry.path, root)
     folders.extendleft(reversed(below))
+
+
+def _walk_remote(url: bytes, root: bytes) -> Iterator[File | Failure]:
+    """By listings alone: nothing is downloaded."""
+    try:
+        if url == root and not (named := remote.look_up(url)).is_folder:
+            yield File(url, named.size, named.version, url.rpartition(b"/")[0])
+            return
+        entries = remote.listing(url)
+    except OSError as error:
+        yield Failure.of(url, error)
+        return
+    for entry in sorted(entries, key=attrgetter("is_folder")):
+        if _is_hidden(name := entry.url.rpartition(b"/")[2].lower()):
+            continue
+        if entry.is_folder:
+            yield from _walk_remote(entry.url, root)
+        elif name.endswith(_SUFFIXES):
+            yield File(entry.url, entry.size, entry.version, root)
+
+
+def _is_hidden(name: bytes) -> bool:
+    return name.startswith(b".") or name in _SYSTEM_FOLDERS
 
 
 def _file(path: bytes, root: bytes) -> File | Failure:

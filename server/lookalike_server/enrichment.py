@@ -7,14 +7,14 @@ from typing import Any
 import numpy as np
 
 from lookalike.v1 import collage_pb2, crop_pb2, mask_pb2, picture_pb2
-from lookalike_server import parsing, status
+from lookalike_server import parsing, replies, status
 from lookalike_server.cache import ResultCache
 from lookalike_server.subjects import Subject
-from lookalike_vision import collage, crops, decoding, encoding, portraits, scene_network
-from lookalike_vision.arrays import Pixels
+from lookalike_vision import collage, crops, decoding, encoding, limits, portraits, scene_network
 from lookalike_vision.errors import InvalidInputError, LookalikeError, NotFoundError, UnreadablePictureError
 from lookalike_vision.geometry import Box, Size
 from lookalike_vision.scene import Scene
+from lookalike_vision.threads import stop_if_abandoned
 
 _BLANK_SCENE = Scene(
     np.ones((2, 2), np.uint8), np.zeros((2, 2), np.uint8), np.empty((0, 4)), np.empty((0, 5, 2))
@@ -38,12 +38,20 @@ class Cropper:
         """Add to a repeated ``Crop`` field. The boxes stay there even if the pixels can't be had."""
         chosen = self.choose(subject)
         for crop in chosen:
-            frame = None if crop.frame == crop.box else _box(crop.frame)
-            messages.add(box=_box(crop.box), retained=crop.retained, frame=frame)
+            frame = None if crop.frame == crop.box else replies.box(crop.frame)
+            messages.add(box=replies.box(crop.box), retained=crop.retained, frame=frame)
         if self.format:
+            sizes = [
+                size or crop.frame.size.within(self._long_side or max(crop.frame.size))
+                for crop, size in zip(chosen, self._sizes, strict=True)
+            ]
+            pixels = sum(size.width * size.height for size in sizes)
+            limits.require_between(
+                "the pixel count of one picture's crops", pixels, 0, limits.RENDERED_PIXELS
+            )
             data = subject.data()
-            for message, crop, size in zip(messages, chosen, self._sizes, strict=True):
-                size = size or crop.frame.size.within(self._long_side or max(crop.frame.size))
+            for message, crop, size in zip(messages, chosen, sizes, strict=True):
+                stop_if_abandoned()
                 message.image.CopyFrom(self._rendered(subject.key(data), data, crop, size, self.format))
 
     def _rendered(
@@ -52,7 +60,9 @@ class Cropper:
         return self._cache.get(
             picture_pb2.Image,
             (key, crop, size, format, self._background),
-            lambda: _image(crops.render_crop(data, crop, size, format, self._background), format, size),
+            lambda: replies.image(
+                crops.render_crop(data, crop, size, format, self._background), format, size
+            ),
         )
 
 
@@ -60,7 +70,11 @@ class Masker:
     def __init__(self, options: mask_pb2.MaskOptions, backdrop: Subject | None, cache: ResultCache) -> None:
         data = backdrop.data() if backdrop else None
         self._long_side = options.long_side or None
-        pixels = decoding.decode(data).pixels if data is not None else None
+        pixels = (
+            decoding.decode(data, self._long_side and 2 * self._long_side).pixels
+            if data is not None
+            else None
+        )
         self._outputs = parsing.portrait_options(options, pixels)
         self._format = parsing.image_format(options.format) or "png"
         if self._format == "jpeg" and options.OUTPUT_CUTOUT in options.outputs:
@@ -80,8 +94,10 @@ class Masker:
         people = portraits.segment(subject.models["portrait"], seen.pixels, subject.models.see(seen.pixels))
         box = people.box(seen.size)
         shown = seen.shrunk(self._long_side) if self._long_side else seen
-        images = [_encoded(portraits.render(people, shown, output), self._format) for output in self._outputs]
-        return mask_pb2.Mask(found=people.found, box=box and _box(box), images=images)
+        images = [
+            replies.encoded(portraits.render(people, shown, output), self._format) for output in self._outputs
+        ]
+        return mask_pb2.Mask(found=people.found, box=box and replies.box(box), images=images)
 
 
 class Collager:
@@ -115,10 +131,14 @@ class Collager:
         reply = collage_pb2.Collage(width=arranged.size.width, height=arranged.size.height)
         if self._format:
             sources = [partial(unless_gone, one, one.data) for one in subjects]
-            reply.image.CopyFrom(_encoded(collage.render(arranged, sources, map=self._map), self._format))
+            reply.image.CopyFrom(
+                replies.encoded(collage.render(arranged, sources, map=self._map), self._format)
+            )
         for subject, tile in zip(subjects, arranged.tiles, strict=True):
             error = status.item_error(errors[subject]) if subject in errors else None
-            reply.tiles.add(id=subject.id, box=_box(tile.box), crop=_box(tile.crop), error=error)
+            reply.tiles.add(
+                id=subject.id, box=replies.box(tile.box), crop=replies.box(tile.crop), error=error
+            )
         return reply
 
 
@@ -133,7 +153,9 @@ def saliency(
         height=size.height,
         cells=scene.attention.tobytes(),
         grid=picture_pb2.Size(width=scene.attention.shape[1], height=scene.attention.shape[0]),
-        faces=[_box(Box(left, top, right - left, bottom - top)) for left, top, right, bottom in corners],
+        faces=[
+            replies.box(Box(left, top, right - left, bottom - top)) for left, top, right, bottom in corners
+        ],
     )
     if format:
         long_side = request.long_side or max(size)
@@ -144,18 +166,5 @@ def saliency(
             )
         else:
             pixels = scene_network.attention_map(scene, size.within(long_side))
-        reply.image.CopyFrom(_encoded(pixels, format))
+        reply.image.CopyFrom(replies.encoded(pixels, format))
     return reply
-
-
-def _encoded(pixels: Pixels, format: encoding.Format) -> picture_pb2.Image:
-    return _image(encoding.encode(pixels, format), format, Size(pixels.shape[1], pixels.shape[0]))
-
-
-def _image(data: bytes, format: encoding.Format, size: Size) -> picture_pb2.Image:
-    number: Any = f"FORMAT_{format.upper()}"
-    return picture_pb2.Image(data=data, format=number, width=size.width, height=size.height)
-
-
-def _box(box: Box) -> picture_pb2.Box:
-    return picture_pb2.Box(x=box.x, y=box.y, width=box.width, height=box.height)

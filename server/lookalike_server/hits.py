@@ -6,7 +6,8 @@ from dataclasses import dataclass
 from lookalike import values
 from lookalike.v1 import collage_pb2, search_pb2
 from lookalike_indexer.queries import Hit
-from lookalike_server import status
+from lookalike_server import contents, status
+from lookalike_server.contents import Relater
 from lookalike_server.enrichment import Collager, Cropper, Masker
 from lookalike_server.subjects import Subject
 from lookalike_vision.collage import rank_weights
@@ -21,20 +22,27 @@ class Presenter:
     cropper: Cropper | None
     masker: Masker | None
     collager: Collager | None
+    relater: Relater | None
+    palette_size: int
     pool: PixelPool
 
     @property
     def needs_subjects(self) -> bool:
-        return bool(self.cropper or self.masker or self.collager)
+        return bool(self.cropper or self.collager or self._is_slow)
+
+    @property
+    def _is_slow(self) -> bool:
+        return bool(
+            self.masker or self.relater or self.palette_size or (self.cropper and self.cropper.format)
+        )
 
     def hits(self, hits: Sequence[Hit], subjects: Sequence[Subject]) -> Iterator[search_pb2.Hit]:
         messages = map(_message, hits)
-        if not (self.cropper or self.masker):
+        if not (self.cropper or self._is_slow):
             return messages
         unseen = any(subject.known_scene is None for subject in subjects)
-        needs_pixels = self.masker or (self.cropper and self.cropper.format) or unseen
         pairs = zip(messages, subjects, strict=True)
-        return self.pool.map(self._enriched, pairs) if needs_pixels else map(self._enriched, pairs)
+        return self.pool.map(self._enriched, pairs) if self._is_slow or unseen else map(self._enriched, pairs)
 
     def collage(self, subjects: Sequence[Subject]) -> collage_pb2.Collage | None:
         if not self.collager or not subjects:
@@ -44,10 +52,14 @@ class Presenter:
     def _enriched(self, pair: tuple[search_pb2.Hit, Subject]) -> search_pb2.Hit:
         hit, subject = pair
         try:
+            if self.relater:
+                hit.relations.CopyFrom(self.relater.describe(subject))
             if self.cropper:
                 self.cropper.fill(subject, hit.crops)
             if self.masker:
                 hit.mask.CopyFrom(self.masker.mask(subject))
+            if self.palette_size:
+                hit.palette.CopyFrom(contents.colors(subject, self.palette_size))
         except (NotFoundError, UnreadablePictureError) as error:
             hit.error.CopyFrom(status.item_error(error))
         return hit

@@ -37,6 +37,10 @@ def query(request: search_pb2.SearchRequest) -> Query:
         where=where(request),
         exclude_ids=request.exclude_ids,
         group_by=request.group_by,
+        collapse_duplicates=request.collapse_duplicates,
+        colors=[(parse_color(one.color), _given(one, "share").get("share")) for one in request.colors],
+        text=request.text,
+        relation=request.relation,
         after_rows=_rows_in(request.page_token) if request.page_token else (),
     )
 

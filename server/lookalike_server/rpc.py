@@ -1,99 +1,139 @@
 """The gRPC server: the service's methods, health and reflection."""
 
-import logging
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import Any
+from pathlib import Path
+from typing import Any, NamedTuple, Self
 
 import grpc
 from google.protobuf.descriptor import MethodDescriptor
+from google.protobuf.descriptor_pb2 import MethodOptions
+from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
 from lookalike.v1.service_pb2 import DESCRIPTOR
 from lookalike_server import status
-from lookalike_server.service import Service
+from lookalike_server.access import split_address
+from lookalike_server.gate import Gate
 from lookalike_vision import limits
-from lookalike_vision.errors import LookalikeError, UnavailableError
+from lookalike_vision.errors import InvalidInputError, LookalikeError, UnavailableError
 
-logger = logging.getLogger(__name__)
+API = DESCRIPTOR.services_by_name["Lookalike"]
+DRAIN_SECONDS = 20
 
-_API = DESCRIPTOR.services_by_name["Lookalike"]
-_THREADS = 32
-_DRAIN_SECONDS = 20
+# Beyond both lanes there is always room for health checks, and for refusing a call.
+_THREADS = limits.QUICK_CALLS + limits.SLOW_CALLS + 16
+
+
+class Tls(NamedTuple):
+    """PEM files. With ``client_ca``, callers need a certificate that it signed."""
+
+    certificate: Path
+    key: Path
+    client_ca: Path | None = None
 
 
 class Server:
     """It listens from the moment it is made."""
 
-    def __init__(
-        self, service: Service, listen: str = "127.0.0.1:50051", *, share_port: bool = False
-    ) -> None:
+    def __init__(self, gate: Gate, listen: str, *, tls: Tls | None = None, share_port: bool = False) -> None:
+        split_address(listen)
         options = [
             ("grpc.so_reuseport", int(share_port)),  # By default two servers would split one port's calls.
             ("grpc.max_receive_message_length", limits.UPLOAD_BYTES + 2**20),
         ]
-        self._server = grpc.server(ThreadPoolExecutor(_THREADS, "rpc"), options=options)
-        handlers = {method.name: _handler(method, service.method(method.name)) for method in _API.methods}
-        self._server.add_generic_rpc_handlers(
-            [grpc.method_handlers_generic_handler(_API.full_name, handlers)]
-        )
+        threads = ThreadPoolExecutor(_THREADS, "rpc")
+        self._server = grpc.server(threads, options=options, maximum_concurrent_rpcs=4 * _THREADS)
+        handlers = {method.name: _Method(gate, method).handler() for method in API.methods}
+        self._server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(API.full_name, handlers)])
         self._health = health.HealthServicer()
-        self._health.set(_API.full_name, health_pb2.HealthCheckResponse.SERVING)
+        self._health.set(API.full_name, health_pb2.HealthCheckResponse.SERVING)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
-        reflection.enable_server_reflection(
-            [_API.full_name, health.SERVICE_NAME, reflection.SERVICE_NAME], self._server
-        )
+        services = [API.full_name, health.SERVICE_NAME, reflection.SERVICE_NAME]
+        reflection.enable_server_reflection(services, self._server)
         try:
-            port = self._server.add_insecure_port(listen)
+            port = (
+                self._server.add_secure_port(listen, _credentials(tls))
+                if tls
+                else self._server.add_insecure_port(listen)
+            )
         except RuntimeError:
-            raise UnavailableError(f"can't listen on {listen}: is another program using it?") from None
+            cause = (
+                "is the port taken, or do the certificate and key not match?" if tls else "is the port taken?"
+            )
+            raise UnavailableError(f"can't listen on {listen}: {cause}") from None
         self.address = f"{listen.rpartition(':')[0]}:{port}"
         self._server.start()
 
     def stop(self) -> None:
         """Refuse new calls, and let running ones finish."""
         self._health.enter_graceful_shutdown()
-        self._server.stop(_DRAIN_SECONDS).wait()
+        self._server.stop(DRAIN_SECONDS).wait()
 
-    def __enter__(self) -> "Server":
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
         self.stop()
 
 
-def _handler(method: MethodDescriptor, answer: Callable[[Any], Any]) -> "grpc.RpcMethodHandler[Any, Any]":
-    def reply(request: Any, context: grpc.ServicerContext) -> Any:
-        with _errors_as_status(context):
-            return answer(request)
-
-    def replies(request: Any, context: grpc.ServicerContext) -> Iterator[Any]:
-        with _errors_as_status(context):
-            yield from answer(request)
-
-    codec = (
-        GetMessageClass(method.input_type).FromString,
-        GetMessageClass(method.output_type).SerializeToString,
-    )
-    if method.client_streaming:
-        return grpc.stream_stream_rpc_method_handler(replies, *codec)
-    if method.server_streaming:
-        return grpc.unary_stream_rpc_method_handler(replies, *codec)
-    return grpc.unary_unary_rpc_method_handler(reply, *codec)
+def writes(method: MethodDescriptor) -> bool:
+    return bool(method.GetOptions().idempotency_level != MethodOptions.NO_SIDE_EFFECTS)
 
 
-@contextmanager
-def _errors_as_status(context: grpc.ServicerContext) -> Iterator[None]:
-    try:
-        yield
-    except LookalikeError as error:
-        context.set_trailing_metadata(status.trailers_of(error))
-        context.abort(status.code_of(error), status.message_of(error))
-    except grpc.RpcError:  # The caller has gone.
-        raise
-    except Exception:
-        logger.exception("a call failed")
-        context.abort(grpc.StatusCode.INTERNAL, "an internal error: see the server's log")
+class _Method:
+    def __init__(self, gate: Gate, method: MethodDescriptor) -> None:
+        self._gate, self._method = gate, method
+        self._answer = gate.service.method(method.name)
+        self._request_type = GetMessageClass(method.input_type)
+        self._writes = writes(method)
+
+    def handler(self) -> "grpc.RpcMethodHandler[Any, Any]":
+        serialize = GetMessageClass(self._method.output_type).SerializeToString
+        if self._method.client_streaming:
+            return grpc.stream_stream_rpc_method_handler(self._replies, None, serialize)
+        if self._method.server_streaming:
+            return grpc.unary_stream_rpc_method_handler(self._replies, None, serialize)
+        return grpc.unary_unary_rpc_method_handler(self._reply, None, serialize)
+
+    def _reply(self, sent: Any, context: grpc.ServicerContext) -> Any:
+        with self._call(sent, context) as request:
+            return self._answer(request)
+
+    def _replies(self, sent: Any, context: grpc.ServicerContext) -> Iterator[Any]:
+        with self._call(sent, context) as request:
+            yield from self._answer(request)
+
+    @contextmanager
+    def _call(self, sent: Any, context: grpc.ServicerContext) -> Iterator[Any]:
+        try:
+            if self._gate.keys:
+                self._check_key(context)
+            request = map(self._parsed, sent) if self._method.client_streaming else self._parsed(sent)
+            with self._gate.call(self._method.name, request, context.is_active):
+                yield request
+        except LookalikeError as error:
+            context.set_trailing_metadata(status.trailers_of(error))
+            context.abort(status.code_of(error), status.message_of(error))
+
+    def _check_key(self, context: grpc.ServicerContext) -> None:
+        header = dict(context.invocation_metadata()).get("authorization")
+        self._gate.check_key(self._method.name, str(header or ""), writes=self._writes)
+
+    def _parsed(self, data: bytes) -> Any:
+        """gRPC would call a message that it can't parse an internal error, and log a traceback."""
+        try:
+            return self._request_type.FromString(data)
+        except DecodeError:
+            raise InvalidInputError(
+                f"not a valid {self._method.input_type.name}, or nested too deep"
+            ) from None
+
+
+def _credentials(tls: Tls) -> grpc.ServerCredentials:
+    authority = tls.client_ca.read_bytes() if tls.client_ca else None
+    pair = tls.key.read_bytes(), tls.certificate.read_bytes()
+    return grpc.ssl_server_credentials([pair], authority, require_client_auth=authority is not None)

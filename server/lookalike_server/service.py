@@ -4,22 +4,30 @@ import importlib.metadata
 import logging
 import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from functools import cache
+from functools import cache, partial
 from typing import Any
 
 import numpy as np
 
-from lookalike import values
-from lookalike.v1 import collage_pb2, crop_pb2, mask_pb2, picture_pb2, records_pb2, search_pb2
+from lookalike.v1 import (
+    collage_pb2,
+    crop_pb2,
+    mask_pb2,
+    palette_pb2,
+    picture_pb2,
+    records_pb2,
+    relations_pb2,
+    search_pb2,
+)
 from lookalike_indexer.collection import Collection
+from lookalike_indexer.columns import CHOICES
 from lookalike_indexer.editing import Upload
 from lookalike_indexer.queries import Hit, Query
-from lookalike_indexer.records import Record
-from lookalike_server import enrichment, parsing, status, subjects
+from lookalike_server import contents, enrichment, parsing, replies, status
 from lookalike_server.cache import ResultCache
 from lookalike_server.enrichment import Collager, Cropper, Masker
 from lookalike_server.hits import Presenter
-from lookalike_server.subjects import Subject
+from lookalike_server.subjects import StoredSubject, Subject
 from lookalike_server.uploading import ready_batches
 from lookalike_vision import limits
 from lookalike_vision.encoding import encode
@@ -57,7 +65,7 @@ class Service:
 
     def search(self, request: search_pb2.SearchRequest) -> search_pb2.SearchResponse:
         query, presenter = parsing.query(request), self._presenter(request)
-        return self._response(query, presenter, self.collection.run(query))
+        return self._response(query, presenter, self.collection.run(query), replies.Budget())
 
     def search_stream(self, request: search_pb2.SearchRequest) -> Iterator[search_pb2.SearchStreamResponse]:
         query, presenter = parsing.query(request), self._presenter(request)
@@ -70,7 +78,7 @@ class Service:
     def batch_search(self, request: search_pb2.BatchSearchRequest) -> search_pb2.BatchSearchResponse:
         limits.require_between("the number of searches", len(request.searches), 0, limits.BATCH_SEARCHES)
         reply = search_pb2.BatchSearchResponse()
-        asked = []
+        asked, budget = [], replies.Budget()
         for search in request.searches:
             result = reply.results.add()
             with status.reported_in(result.error):
@@ -80,21 +88,23 @@ class Service:
             with status.reported_in(result.error):
                 if isinstance(hits, LookalikeError):
                     raise hits
-                result.response.CopyFrom(self._response(query, presenter, hits))
+                result.response.CopyFrom(self._response(query, presenter, hits, budget))
         return reply
 
     def crop(self, request: crop_pb2.CropRequest) -> crop_pb2.CropResponse:
         cropper, subject = Cropper(request.options, self._cache), self._subject(request.source)
         reply = crop_pb2.CropResponse()
-        cropper.fill(subject, reply.crops)
+        self._pool.run(partial(cropper.fill, subject), reply.crops)
         reply.width, reply.height = subject.size
         return reply
 
     def saliency(self, request: crop_pb2.SaliencyRequest) -> crop_pb2.SaliencyResponse:
-        return enrichment.saliency(request, self._subject(request.source), self._cache)
+        return self._pool.run(
+            partial(enrichment.saliency, request, cache=self._cache), self._subject(request.source)
+        )
 
     def mask(self, request: mask_pb2.MaskRequest) -> mask_pb2.Mask:
-        return self._masker(request.options).mask(self._subject(request.source))
+        return self._pool.run(self._masker(request.options).mask, self._subject(request.source))
 
     def collage(self, request: collage_pb2.CollageRequest) -> collage_pb2.Collage:
         count, collager = len(request.sources), Collager(request.options, self._pool.map)
@@ -107,8 +117,14 @@ class Service:
             [self._subject(source) for source in request.sources], request.weights or [1] * count
         )
 
+    def palette(self, request: palette_pb2.PaletteRequest) -> palette_pb2.Palette:
+        return self._pool.run(partial(contents.colors, count=request.count), self._subject(request.source))
+
+    def relations(self, request: relations_pb2.RelationsRequest) -> relations_pb2.Relations:
+        return self._pool.run(contents.Relater(request.options).describe, self._subject(request.source))
+
     def upsert(self, request: records_pb2.UpsertRequest) -> records_pb2.UpsertResponse:
-        upload = self._described(request)
+        upload = self._pool.run(self._described, request)
         return records_pb2.UpsertResponse(id=upload.record.id, created=self.collection.upsert([upload])[0])
 
     def upsert_stream(
@@ -130,7 +146,7 @@ class Service:
 
     def update_metadata(self, request: records_pb2.UpdateMetadataRequest) -> records_pb2.Record:
         changes = parsing.metadata(request.set)
-        return _record(self.collection.update_metadata(request.id, changes, remove=request.remove))
+        return replies.record(self.collection.update_metadata(request.id, changes, remove=request.remove))
 
     def delete(self, request: records_pb2.DeleteRequest) -> records_pb2.DeleteResponse:
         return records_pb2.DeleteResponse(
@@ -138,7 +154,7 @@ class Service:
         )
 
     def get(self, request: records_pb2.GetRequest) -> records_pb2.GetResponse:
-        reply = records_pb2.GetResponse(record=_record(self.collection.get(request.id)))
+        reply = records_pb2.GetResponse(record=replies.record(self.collection.get(request.id)))
         for name, vector in self.collection.vectors(request.id).items() if request.vectors else ():
             reply.vectors[name].values.extend(vector.tolist())
         return reply
@@ -151,21 +167,29 @@ class Service:
             where=parsing.where(request), start=int(token), size=request.page_size or 100
         )
         return records_pb2.ListResponse(
-            records=map(_record, page.records), next_page_token=str(page.next_start or "")
+            records=map(replies.Budget().spend, map(replies.record, page.records)),
+            next_page_token=str(page.next_start or ""),
         )
 
     def count(self, request: records_pb2.CountRequest) -> records_pb2.CountResponse:
         return records_pb2.CountResponse(count=self.collection.count(parsing.where(request)))
+
+    def duplicates(self, request: records_pb2.DuplicatesRequest) -> Iterator[records_pb2.DuplicateGroup]:
+        for keep, copies in self.collection.duplicates(parsing.where(request)):
+            group = records_pb2.DuplicateGroup(keep=replies.record(keep))
+            for record, exact in copies:
+                group.copies.add(record=replies.record(record), exact=exact)
+            yield group
 
     def info(self, request: records_pb2.InfoRequest) -> records_pb2.InfoResponse:
         settings = self.collection.settings
         reply = records_pb2.InfoResponse(
             count=self.collection.count(), bins=settings.bins, version=_version()
         )
-        for name in settings.features:
+        for name in filter(settings.columns.__contains__, CHOICES):
             reply.features.add(
                 name=name,
-                dimensions=FEATURES[name].dimensions(settings.bins),
+                dimensions=FEATURES[name].dimensions(settings.bins) if name in FEATURES else 0,
                 default_weight=settings.default_weights.get(name, 0),
                 fingerprint=settings.columns[name].fingerprint,
             )
@@ -186,6 +210,8 @@ class Service:
             Cropper(request.crop, self._cache) if request.HasField("crop") else None,
             self._masker(request.mask) if request.HasField("mask") else None,
             Collager(request.collage, self._pool.map) if request.HasField("collage") else None,
+            contents.Relater(request.relations) if request.HasField("relations") else None,
+            request.palette,
             self._pool,
         )
 
@@ -194,12 +220,15 @@ class Service:
             options, self._subject(options.backdrop) if options.HasField("backdrop") else None, self._cache
         )
 
-    def _response(self, query: Query, presenter: Presenter, hits: Sequence[Hit]) -> search_pb2.SearchResponse:
+    def _response(
+        self, query: Query, presenter: Presenter, hits: Sequence[Hit], budget: replies.Budget
+    ) -> search_pb2.SearchResponse:
         pictures = self._pictures_of(hits, presenter)
+        collage = presenter.collage(pictures)
         rows = [*query.after_rows, *(hit.row for hit in hits)]
         return search_pb2.SearchResponse(
-            hits=presenter.hits(hits, pictures),
-            collage=presenter.collage(pictures),
+            hits=map(budget.spend, presenter.hits(hits, pictures)),
+            collage=collage and budget.spend(collage),
             next_page_token=parsing.page_token(rows)
             if len(hits) == query.k and len(rows) <= limits.HITS
             else "",
@@ -208,27 +237,21 @@ class Service:
     def _pictures_of(self, hits: Sequence[Hit], presenter: Presenter) -> Sequence[Subject]:
         if not presenter.needs_subjects:
             return ()
-        return subjects.stored([hit.record for hit in hits], self.collection, self.models)
+        models = self.models
+        return [StoredSubject(hit.record, self.collection, models) for hit in hits]
 
     def _subject(self, source: picture_pb2.Source) -> Subject:
         if source.HasField("id"):
-            return subjects.stored([self.collection.get(source.id)], self.collection, self.models)[0]
+            return StoredSubject(self.collection.get(source.id), self.collection, self.models)
         if not source.HasField("image"):
             raise InvalidInputError("the source needs an image or an id")
-        return subjects.sent(source.image, self.models)
+        return Subject(source.image, self.models)
 
     def _described(self, request: records_pb2.UpsertRequest) -> Upload:
         metadata = parsing.metadata(request.metadata)
+        limits.require_between("the size in bytes of the upload", len(request.image), 0, limits.UPLOAD_BYTES)
         keep = not request.discard_image
         return self.collection.describe(request.image, id=request.id, metadata=metadata, keep_image=keep)
-
-
-def _record(record: Record) -> records_pb2.Record:
-    message = records_pb2.Record(
-        id=record.id, width=record.width, height=record.height, content_hash=record.content_hash.hex()
-    )
-    values.fill(message.metadata, record.metadata)
-    return message
 
 
 @cache

@@ -6,15 +6,22 @@ from contextlib import contextmanager
 import grpc
 
 from lookalike.v1.picture_pb2 import Error
-from lookalike_vision.errors import InvalidInputError, LookalikeError, NotFoundError, UnreadablePictureError
+from lookalike_vision import errors
+from lookalike_vision.errors import LookalikeError, UnreadablePictureError
+
+_CODES = {
+    errors.InvalidInputError: grpc.StatusCode.INVALID_ARGUMENT,
+    errors.NotFoundError: grpc.StatusCode.NOT_FOUND,
+    errors.UnavailableError: grpc.StatusCode.FAILED_PRECONDITION,
+    errors.ExhaustedError: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    errors.AbandonedError: grpc.StatusCode.CANCELLED,
+    errors.UnauthenticatedError: grpc.StatusCode.UNAUTHENTICATED,
+    errors.ForbiddenError: grpc.StatusCode.PERMISSION_DENIED,
+}
 
 
 def code_of(error: LookalikeError) -> grpc.StatusCode:
-    if isinstance(error, InvalidInputError):
-        return grpc.StatusCode.INVALID_ARGUMENT
-    return (
-        grpc.StatusCode.NOT_FOUND if isinstance(error, NotFoundError) else grpc.StatusCode.FAILED_PRECONDITION
-    )
+    return next((code for kind, code in _CODES.items() if isinstance(error, kind)), grpc.StatusCode.INTERNAL)
 
 
 def trailers_of(error: LookalikeError) -> tuple[tuple[str, str], ...]:
@@ -36,5 +43,7 @@ def reported_in(field: Error) -> Iterator[None]:
     """Turn an expected failure into one item's ``error`` field, so that the other items go on."""
     try:
         yield
+    except (errors.AbandonedError, errors.ExhaustedError):
+        raise
     except LookalikeError as error:
         field.CopyFrom(item_error(error))

@@ -1,9 +1,7 @@
-"""A picture to enrich, sent or stored. Its file is read, and the network run, only if something needs it."""
-
-from collections.abc import Callable, Sequence
-from functools import partial
+"""A picture to enrich, sent or stored. Its file is read, and a network run, only if something needs it."""
 
 from lookalike_indexer.collection import Collection
+from lookalike_indexer.columns import SCENE
 from lookalike_indexer.describing import content_hash
 from lookalike_indexer.records import Record
 from lookalike_vision import decoding
@@ -13,23 +11,25 @@ from lookalike_vision.scene import Scene
 
 
 class Subject:
-    def __init__(
-        self, models: Models, read: Callable[[], bytes], record: Record | None, scene: Scene | None
-    ) -> None:
+    """A picture that came with the request."""
+
+    id = ""
+
+    def __init__(self, image: bytes, models: Models) -> None:
         self.models = models
-        self.id = record.id if record else ""
-        self.known_scene = scene
-        self._read = read
-        self._record = record
-        self._size = record.size if record else None
+        self.known_scene: Scene | None = None
+        self._image = image
+        self._size: Size | None = None
 
     def data(self) -> bytes:
-        """The file. It is read anew each time, so that many subjects don't hold many files in memory."""
-        return self._read()
+        return self._image
 
     def key(self, data: bytes) -> bytes:
         """What results are cached under. It takes ``data`` so that a changed file is noticed first."""
-        return self._record.content_hash if self._record else content_hash(data)
+        return content_hash(data)
+
+    def stored(self, column: str) -> bytes | None:
+        return None
 
     @property
     def size(self) -> Size:
@@ -44,13 +44,20 @@ class Subject:
         return self.known_scene
 
 
-def sent(image: bytes, models: Models) -> Subject:
-    return Subject(models, lambda: image, None, None)
+class StoredSubject(Subject):
+    def __init__(self, record: Record, collection: Collection, models: Models) -> None:
+        super().__init__(b"", models)
+        self._record, self._collection = record, collection
+        self.id, self._size = record.id, record.size
+        if scene := self.stored(SCENE):
+            self.known_scene = Scene.from_bytes(scene)
 
+    def data(self) -> bytes:
+        """Read anew each time, so that many subjects don't hold many files in memory."""
+        return self._collection.read(self._record)
 
-def stored(records: Sequence[Record], collection: Collection, models: Models) -> list[Subject]:
-    scenes = collection.scenes(records)
-    return [
-        Subject(models, partial(collection.read, record), record, scene)
-        for record, scene in zip(records, scenes, strict=True)
-    ]
+    def key(self, data: bytes) -> bytes:
+        return self._record.content_hash
+
+    def stored(self, column: str) -> bytes | None:
+        return self._collection.column(column, self._record)

@@ -19,3 +19,19 @@ class NotFoundError(LookalikeError, LookupError):
 
 class UnavailableError(LookalikeError):
     """The request is sound, but a model, an extra or the index is not in a state to serve it."""
+
+
+class ExhaustedError(LookalikeError):
+    """There is too much work in flight, or a reply would be too large."""
+
+
+class AbandonedError(LookalikeError):
+    """Nobody is waiting for the result any more."""
+
+
+class UnauthenticatedError(LookalikeError):
+    """The caller sent no known key."""
+
+
+class ForbiddenError(LookalikeError):
+    """The caller's key may only read."""

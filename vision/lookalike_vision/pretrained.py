@@ -55,6 +55,7 @@ def _export(name: str, source: str, path: Path) -> None:
         if ended.returncode:
             reason = ended.stderr.strip().rpartition("\n")[2]
             raise UnavailableError(
-                f"{source} can't be exported: {reason}. Offline, put the checkpoint in DIR/{name} and use --models DIR"
+                f"{source} can't be exported: {reason}. "
+                f"Offline, put the checkpoint in DIR/{name} and use --models DIR"
             )
         partial.replace(path)

@@ -1,26 +1,45 @@
-"""Threads for work on pixels. The decoders and the networks release the GIL."""
+"""Threads for work on pixels, and stopping work that nobody waits for any more."""
 
 import os
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextvars import ContextVar
 from typing import TypeVar
+
+from lookalike_vision.errors import AbandonedError
 
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
 
+is_wanted: ContextVar[Callable[[], bool]] = ContextVar("is_wanted", default=lambda: True)
+"""Tells whether the caller of this thread's work is still waiting."""
+
+
+def stop_if_abandoned() -> None:
+    if not is_wanted.get()():
+        raise AbandonedError("the call was cancelled, or its deadline has passed")
+
 
 class PixelPool:
+    """One thread for each core, which also bounds how many pictures are in memory at once.
+
+    The decoders and the networks release the GIL.
+    """
+
     def __init__(self) -> None:
         self._size = os.cpu_count() or 1
         self._threads = ThreadPoolExecutor(self._size, "pixels")
+
+    def run(self, work: Callable[[_In], _Out], item: _In) -> _Out:
+        return self._submit(work, item).result()
 
     def map(self, work: Callable[[_In], _Out], items: Iterable[_In]) -> Iterator[_Out]:
         """In order, and only a little ahead of the consumer, so callers take turns and memory is bounded."""
         running: deque[Future[_Out]] = deque()
         try:
             for item in items:
-                running.append(self._threads.submit(work, item))
+                running.append(self._submit(work, item))
                 if len(running) > 2 * self._size:
                     yield running.popleft().result()
             while running:
@@ -28,3 +47,13 @@ class PixelPool:
         finally:
             for future in running:
                 future.cancel()
+
+    def _submit(self, work: Callable[[_In], _Out], item: _In) -> Future[_Out]:
+        wanted = is_wanted.get()
+
+        def task() -> _Out:
+            is_wanted.set(wanted)
+            stop_if_abandoned()
+            return work(item)
+
+        return self._threads.submit(task)

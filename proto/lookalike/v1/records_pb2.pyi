@@ -386,6 +386,69 @@ class CountResponse(google.protobuf.message.Message):
 global___CountResponse = CountResponse
 
 @typing.final
+class DuplicatesRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    FILTER_FIELD_NUMBER: builtins.int
+    @property
+    def filter(self) -> lookalike.v1.metadata_pb2.Filter:
+        """Look only among the records that match. Default: all."""
+
+    def __init__(
+        self,
+        *,
+        filter: lookalike.v1.metadata_pb2.Filter | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["filter", b"filter"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["filter", b"filter"]) -> None: ...
+
+global___DuplicatesRequest = DuplicatesRequest
+
+@typing.final
+class DuplicateGroup(google.protobuf.message.Message):
+    """Pictures that are the same but for size, compression or mirroring."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    @typing.final
+    class Copy(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        RECORD_FIELD_NUMBER: builtins.int
+        EXACT_FIELD_NUMBER: builtins.int
+        exact: builtins.bool
+        """Whether its file is byte for byte that of keep."""
+        @property
+        def record(self) -> global___Record: ...
+        def __init__(
+            self,
+            *,
+            record: global___Record | None = ...,
+            exact: builtins.bool = ...,
+        ) -> None: ...
+        def HasField(self, field_name: typing.Literal["record", b"record"]) -> builtins.bool: ...
+        def ClearField(self, field_name: typing.Literal["exact", b"exact", "record", b"record"]) -> None: ...
+
+    KEEP_FIELD_NUMBER: builtins.int
+    COPIES_FIELD_NUMBER: builtins.int
+    @property
+    def keep(self) -> global___Record:
+        """The one with the most pixels; then one with a capture date, then the largest file."""
+
+    @property
+    def copies(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___DuplicateGroup.Copy]: ...
+    def __init__(
+        self,
+        *,
+        keep: global___Record | None = ...,
+        copies: collections.abc.Iterable[global___DuplicateGroup.Copy] | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["keep", b"keep"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["copies", b"copies", "keep", b"keep"]) -> None: ...
+
+global___DuplicateGroup = DuplicateGroup
+
+@typing.final
 class InfoRequest(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -409,7 +472,7 @@ class InfoResponse(google.protobuf.message.Message):
         FINGERPRINT_FIELD_NUMBER: builtins.int
         name: builtins.str
         dimensions: builtins.int
-        """The length of its vectors."""
+        """The length of its vectors. 0 for "relations", which has none."""
         default_weight: builtins.float
         """Its weight in the default ranking."""
         fingerprint: builtins.str

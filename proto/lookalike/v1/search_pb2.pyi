@@ -12,8 +12,10 @@ import lookalike.v1.collage_pb2
 import lookalike.v1.crop_pb2
 import lookalike.v1.mask_pb2
 import lookalike.v1.metadata_pb2
+import lookalike.v1.palette_pb2
 import lookalike.v1.picture_pb2
 import lookalike.v1.records_pb2
+import lookalike.v1.relations_pb2
 import typing
 
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
@@ -97,6 +99,8 @@ global___Example = Example
 
 @typing.final
 class SearchRequest(google.protobuf.message.Message):
+    """Give at least one of examples, colors, text and relation."""
+
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     @typing.final
@@ -124,9 +128,15 @@ class SearchRequest(google.protobuf.message.Message):
     FILTER_FIELD_NUMBER: builtins.int
     EXCLUDE_IDS_FIELD_NUMBER: builtins.int
     GROUP_BY_FIELD_NUMBER: builtins.int
+    COLLAPSE_DUPLICATES_FIELD_NUMBER: builtins.int
+    COLORS_FIELD_NUMBER: builtins.int
+    TEXT_FIELD_NUMBER: builtins.int
+    RELATION_FIELD_NUMBER: builtins.int
     CROP_FIELD_NUMBER: builtins.int
     MASK_FIELD_NUMBER: builtins.int
     COLLAGE_FIELD_NUMBER: builtins.int
+    PALETTE_FIELD_NUMBER: builtins.int
+    RELATIONS_FIELD_NUMBER: builtins.int
     k: builtins.int
     """How many hits. Default 10, at most 10,000."""
     page_token: builtins.str
@@ -139,10 +149,22 @@ class SearchRequest(google.protobuf.message.Message):
     """
     group_by: builtins.str
     """A metadata field: return only the best hit for each of its values. Records without it all count."""
+    collapse_duplicates: builtins.bool
+    """Return only the best hit of each set of copies."""
+    text: builtins.str
+    """Words that must all be in a record's file name, text or tags, whatever their case and accents. "word*"
+    matches a start. At most 1,000 characters. With nothing to rank by, hits come in stored order.
+    """
+    relation: builtins.str
+    """A relationship that the hits must show, such as "person ride horse", "* * horse" or "a person riding a
+    horse". The index needs the feature "relations". With nothing to rank by, the surest come first.
+    """
+    palette: builtins.int
+    """Set to get this many dominant colours of each hit; at most 32."""
     @property
     def examples(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Example]:
-        """1 to 100. With several, a distance is the weighted sum of the distances to each, over the sum of the
-        positive weights. With negative weights it can be below 0.
+        """At most 100. With several, a distance is the weighted sum of the distances to each, over the sum of
+        the positive weights. With negative weights it can be below 0.
         """
 
     @property
@@ -160,6 +182,10 @@ class SearchRequest(google.protobuf.message.Message):
         """Ids to leave out; at most 10,000. Unknown ones are passed over."""
 
     @property
+    def colors(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[lookalike.v1.palette_pb2.Swatch]:
+        """Colours that the hits should have; at most 32. With examples too, the two distances are averaged."""
+
+    @property
     def crop(self) -> lookalike.v1.crop_pb2.CropOptions:
         """Set to get crops of each hit."""
 
@@ -170,6 +196,10 @@ class SearchRequest(google.protobuf.message.Message):
     @property
     def collage(self) -> lookalike.v1.collage_pb2.CollageOptions:
         """Set to get a collage of the hits, in which better hits get more room."""
+
+    @property
+    def relations(self) -> lookalike.v1.relations_pb2.RelationsOptions:
+        """Set to get the relationships of each hit."""
 
     def __init__(
         self,
@@ -183,12 +213,18 @@ class SearchRequest(google.protobuf.message.Message):
         filter: lookalike.v1.metadata_pb2.Filter | None = ...,
         exclude_ids: collections.abc.Iterable[builtins.str] | None = ...,
         group_by: builtins.str = ...,
+        collapse_duplicates: builtins.bool = ...,
+        colors: collections.abc.Iterable[lookalike.v1.palette_pb2.Swatch] | None = ...,
+        text: builtins.str = ...,
+        relation: builtins.str = ...,
         crop: lookalike.v1.crop_pb2.CropOptions | None = ...,
         mask: lookalike.v1.mask_pb2.MaskOptions | None = ...,
         collage: lookalike.v1.collage_pb2.CollageOptions | None = ...,
+        palette: builtins.int = ...,
+        relations: lookalike.v1.relations_pb2.RelationsOptions | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_max_distance", b"_max_distance", "collage", b"collage", "crop", b"crop", "filter", b"filter", "mask", b"mask", "max_distance", b"max_distance"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_max_distance", b"_max_distance", "collage", b"collage", "crop", b"crop", "exact", b"exact", "examples", b"examples", "exclude_ids", b"exclude_ids", "filter", b"filter", "group_by", b"group_by", "k", b"k", "mask", b"mask", "max_distance", b"max_distance", "page_token", b"page_token", "weights", b"weights"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_max_distance", b"_max_distance", "collage", b"collage", "crop", b"crop", "filter", b"filter", "mask", b"mask", "max_distance", b"max_distance", "relations", b"relations"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_max_distance", b"_max_distance", "collage", b"collage", "collapse_duplicates", b"collapse_duplicates", "colors", b"colors", "crop", b"crop", "exact", b"exact", "examples", b"examples", "exclude_ids", b"exclude_ids", "filter", b"filter", "group_by", b"group_by", "k", b"k", "mask", b"mask", "max_distance", b"max_distance", "page_token", b"page_token", "palette", b"palette", "relation", b"relation", "relations", b"relations", "text", b"text", "weights", b"weights"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_max_distance", b"_max_distance"]) -> typing.Literal["max_distance"] | None: ...
 
 global___SearchRequest = SearchRequest
@@ -240,6 +276,8 @@ class Hit(google.protobuf.message.Message):
     CROPS_FIELD_NUMBER: builtins.int
     MASK_FIELD_NUMBER: builtins.int
     ERROR_FIELD_NUMBER: builtins.int
+    PALETTE_FIELD_NUMBER: builtins.int
+    RELATIONS_FIELD_NUMBER: builtins.int
     id: builtins.str
     distance: builtins.float
     """0 for the same picture, and growing as pictures differ."""
@@ -262,6 +300,10 @@ class Hit(google.protobuf.message.Message):
     def error(self) -> lookalike.v1.picture_pb2.Error:
         """Set if the picture's file is gone or has changed. What needed its pixels is then missing from this hit."""
 
+    @property
+    def palette(self) -> lookalike.v1.palette_pb2.Palette: ...
+    @property
+    def relations(self) -> lookalike.v1.relations_pb2.Relations: ...
     def __init__(
         self,
         *,
@@ -274,9 +316,11 @@ class Hit(google.protobuf.message.Message):
         crops: collections.abc.Iterable[lookalike.v1.crop_pb2.Crop] | None = ...,
         mask: lookalike.v1.mask_pb2.Mask | None = ...,
         error: lookalike.v1.picture_pb2.Error | None = ...,
+        palette: lookalike.v1.palette_pb2.Palette | None = ...,
+        relations: lookalike.v1.relations_pb2.Relations | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["error", b"error", "mask", b"mask"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["crops", b"crops", "distance", b"distance", "error", b"error", "feature_distances", b"feature_distances", "height", b"height", "id", b"id", "mask", b"mask", "metadata", b"metadata", "width", b"width"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["error", b"error", "mask", b"mask", "palette", b"palette", "relations", b"relations"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["crops", b"crops", "distance", b"distance", "error", b"error", "feature_distances", b"feature_distances", "height", b"height", "id", b"id", "mask", b"mask", "metadata", b"metadata", "palette", b"palette", "relations", b"relations", "width", b"width"]) -> None: ...
 
 global___Hit = Hit
 

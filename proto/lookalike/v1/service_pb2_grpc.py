@@ -6,7 +6,9 @@ import warnings
 from lookalike.v1 import collage_pb2 as lookalike_dot_v1_dot_collage__pb2
 from lookalike.v1 import crop_pb2 as lookalike_dot_v1_dot_crop__pb2
 from lookalike.v1 import mask_pb2 as lookalike_dot_v1_dot_mask__pb2
+from lookalike.v1 import palette_pb2 as lookalike_dot_v1_dot_palette__pb2
 from lookalike.v1 import records_pb2 as lookalike_dot_v1_dot_records__pb2
+from lookalike.v1 import relations_pb2 as lookalike_dot_v1_dot_relations__pb2
 from lookalike.v1 import search_pb2 as lookalike_dot_v1_dot_search__pb2
 
 GRPC_GENERATED_VERSION = '1.71.2'
@@ -40,7 +42,11 @@ class LookalikeStub(object):
     lacks a model or an extra, or its index needs attention. The message names the cause and the remedy. For
     an unreadable picture, the trailing metadata holds "lookalike-cause: picture".
 
-    The server also offers grpc.health.v1.Health and reflection.
+    RESOURCE_EXHAUSTED means a message over 65 MiB, a reply over 256 MiB, or too many calls in flight.
+
+    A server with API keys wants the metadata "authorization: Bearer KEY". It answers UNAUTHENTICATED without
+    one, and PERMISSION_DENIED when a read-only key writes. It also offers grpc.health.v1.Health and
+    reflection, which need no key.
     """
 
     def __init__(self, channel):
@@ -84,6 +90,16 @@ class LookalikeStub(object):
                 request_serializer=lookalike_dot_v1_dot_collage__pb2.CollageRequest.SerializeToString,
                 response_deserializer=lookalike_dot_v1_dot_collage__pb2.Collage.FromString,
                 _registered_method=True)
+        self.Palette = channel.unary_unary(
+                '/lookalike.v1.Lookalike/Palette',
+                request_serializer=lookalike_dot_v1_dot_palette__pb2.PaletteRequest.SerializeToString,
+                response_deserializer=lookalike_dot_v1_dot_palette__pb2.Palette.FromString,
+                _registered_method=True)
+        self.Relations = channel.unary_unary(
+                '/lookalike.v1.Lookalike/Relations',
+                request_serializer=lookalike_dot_v1_dot_relations__pb2.RelationsRequest.SerializeToString,
+                response_deserializer=lookalike_dot_v1_dot_relations__pb2.Relations.FromString,
+                _registered_method=True)
         self.Upsert = channel.unary_unary(
                 '/lookalike.v1.Lookalike/Upsert',
                 request_serializer=lookalike_dot_v1_dot_records__pb2.UpsertRequest.SerializeToString,
@@ -119,6 +135,11 @@ class LookalikeStub(object):
                 request_serializer=lookalike_dot_v1_dot_records__pb2.CountRequest.SerializeToString,
                 response_deserializer=lookalike_dot_v1_dot_records__pb2.CountResponse.FromString,
                 _registered_method=True)
+        self.Duplicates = channel.unary_stream(
+                '/lookalike.v1.Lookalike/Duplicates',
+                request_serializer=lookalike_dot_v1_dot_records__pb2.DuplicatesRequest.SerializeToString,
+                response_deserializer=lookalike_dot_v1_dot_records__pb2.DuplicateGroup.FromString,
+                _registered_method=True)
         self.Info = channel.unary_unary(
                 '/lookalike.v1.Lookalike/Info',
                 request_serializer=lookalike_dot_v1_dot_records__pb2.InfoRequest.SerializeToString,
@@ -137,7 +158,11 @@ class LookalikeServicer(object):
     lacks a model or an extra, or its index needs attention. The message names the cause and the remedy. For
     an unreadable picture, the trailing metadata holds "lookalike-cause: picture".
 
-    The server also offers grpc.health.v1.Health and reflection.
+    RESOURCE_EXHAUSTED means a message over 65 MiB, a reply over 256 MiB, or too many calls in flight.
+
+    A server with API keys wants the metadata "authorization: Bearer KEY". It answers UNAUTHENTICATED without
+    one, and PERMISSION_DENIED when a read-only key writes. It also offers grpc.health.v1.Health and
+    reflection, which need no key.
     """
 
     def Search(self, request, context):
@@ -184,6 +209,20 @@ class LookalikeServicer(object):
 
     def Collage(self, request, context):
         """Pictures laid out on one canvas.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Palette(self, request, context):
+        """A picture's dominant colours.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Relations(self, request, context):
+        """The objects in a picture, and who does what to what.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -238,6 +277,13 @@ class LookalikeServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Duplicates(self, request, context):
+        """The groups of copies in the collection. It deletes nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Info(self, request, context):
         """The size and features of the collection.
         """
@@ -283,6 +329,16 @@ def add_LookalikeServicer_to_server(servicer, server):
                     request_deserializer=lookalike_dot_v1_dot_collage__pb2.CollageRequest.FromString,
                     response_serializer=lookalike_dot_v1_dot_collage__pb2.Collage.SerializeToString,
             ),
+            'Palette': grpc.unary_unary_rpc_method_handler(
+                    servicer.Palette,
+                    request_deserializer=lookalike_dot_v1_dot_palette__pb2.PaletteRequest.FromString,
+                    response_serializer=lookalike_dot_v1_dot_palette__pb2.Palette.SerializeToString,
+            ),
+            'Relations': grpc.unary_unary_rpc_method_handler(
+                    servicer.Relations,
+                    request_deserializer=lookalike_dot_v1_dot_relations__pb2.RelationsRequest.FromString,
+                    response_serializer=lookalike_dot_v1_dot_relations__pb2.Relations.SerializeToString,
+            ),
             'Upsert': grpc.unary_unary_rpc_method_handler(
                     servicer.Upsert,
                     request_deserializer=lookalike_dot_v1_dot_records__pb2.UpsertRequest.FromString,
@@ -318,6 +374,11 @@ def add_LookalikeServicer_to_server(servicer, server):
                     request_deserializer=lookalike_dot_v1_dot_records__pb2.CountRequest.FromString,
                     response_serializer=lookalike_dot_v1_dot_records__pb2.CountResponse.SerializeToString,
             ),
+            'Duplicates': grpc.unary_stream_rpc_method_handler(
+                    servicer.Duplicates,
+                    request_deserializer=lookalike_dot_v1_dot_records__pb2.DuplicatesRequest.FromString,
+                    response_serializer=lookalike_dot_v1_dot_records__pb2.DuplicateGroup.SerializeToString,
+            ),
             'Info': grpc.unary_unary_rpc_method_handler(
                     servicer.Info,
                     request_deserializer=lookalike_dot_v1_dot_records__pb2.InfoRequest.FromString,
@@ -342,7 +403,11 @@ class Lookalike(object):
     lacks a model or an extra, or its index needs attention. The message names the cause and the remedy. For
     an unreadable picture, the trailing metadata holds "lookalike-cause: picture".
 
-    The server also offers grpc.health.v1.Health and reflection.
+    RESOURCE_EXHAUSTED means a message over 65 MiB, a reply over 256 MiB, or too many calls in flight.
+
+    A server with API keys wants the metadata "authorization: Bearer KEY". It answers UNAUTHENTICATED without
+    one, and PERMISSION_DENIED when a read-only key writes. It also offers grpc.health.v1.Health and
+    reflection, which need no key.
     """
 
     @staticmethod
@@ -535,6 +600,60 @@ class Lookalike(object):
             _registered_method=True)
 
     @staticmethod
+    def Palette(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/lookalike.v1.Lookalike/Palette',
+            lookalike_dot_v1_dot_palette__pb2.PaletteRequest.SerializeToString,
+            lookalike_dot_v1_dot_palette__pb2.Palette.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Relations(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/lookalike.v1.Lookalike/Relations',
+            lookalike_dot_v1_dot_relations__pb2.RelationsRequest.SerializeToString,
+            lookalike_dot_v1_dot_relations__pb2.Relations.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def Upsert(request,
             target,
             options=(),
@@ -713,6 +832,33 @@ class Lookalike(object):
             '/lookalike.v1.Lookalike/Count',
             lookalike_dot_v1_dot_records__pb2.CountRequest.SerializeToString,
             lookalike_dot_v1_dot_records__pb2.CountResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Duplicates(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/lookalike.v1.Lookalike/Duplicates',
+            lookalike_dot_v1_dot_records__pb2.DuplicatesRequest.SerializeToString,
+            lookalike_dot_v1_dot_records__pb2.DuplicateGroup.FromString,
             options,
             channel_credentials,
             insecure,

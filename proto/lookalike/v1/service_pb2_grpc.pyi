@@ -10,7 +10,9 @@ import grpc.aio
 import lookalike.v1.collage_pb2
 import lookalike.v1.crop_pb2
 import lookalike.v1.mask_pb2
+import lookalike.v1.palette_pb2
 import lookalike.v1.records_pb2
+import lookalike.v1.relations_pb2
 import lookalike.v1.search_pb2
 import typing
 
@@ -32,7 +34,11 @@ class LookalikeStub:
     lacks a model or an extra, or its index needs attention. The message names the cause and the remedy. For
     an unreadable picture, the trailing metadata holds "lookalike-cause: picture".
 
-    The server also offers grpc.health.v1.Health and reflection.
+    RESOURCE_EXHAUSTED means a message over 65 MiB, a reply over 256 MiB, or too many calls in flight.
+
+    A server with API keys wants the metadata "authorization: Bearer KEY". It answers UNAUTHENTICATED without
+    one, and PERMISSION_DENIED when a read-only key writes. It also offers grpc.health.v1.Health and
+    reflection, which need no key.
     """
 
     def __init__(self, channel: typing.Union[grpc.Channel, grpc.aio.Channel]) -> None: ...
@@ -78,6 +84,18 @@ class LookalikeStub:
     ]
     """Pictures laid out on one canvas."""
 
+    Palette: grpc.UnaryUnaryMultiCallable[
+        lookalike.v1.palette_pb2.PaletteRequest,
+        lookalike.v1.palette_pb2.Palette,
+    ]
+    """A picture's dominant colours."""
+
+    Relations: grpc.UnaryUnaryMultiCallable[
+        lookalike.v1.relations_pb2.RelationsRequest,
+        lookalike.v1.relations_pb2.Relations,
+    ]
+    """The objects in a picture, and who does what to what."""
+
     Upsert: grpc.UnaryUnaryMultiCallable[
         lookalike.v1.records_pb2.UpsertRequest,
         lookalike.v1.records_pb2.UpsertResponse,
@@ -120,6 +138,12 @@ class LookalikeStub:
     ]
     """How many records match a filter."""
 
+    Duplicates: grpc.UnaryStreamMultiCallable[
+        lookalike.v1.records_pb2.DuplicatesRequest,
+        lookalike.v1.records_pb2.DuplicateGroup,
+    ]
+    """The groups of copies in the collection. It deletes nothing."""
+
     Info: grpc.UnaryUnaryMultiCallable[
         lookalike.v1.records_pb2.InfoRequest,
         lookalike.v1.records_pb2.InfoResponse,
@@ -137,7 +161,11 @@ class LookalikeAsyncStub:
     lacks a model or an extra, or its index needs attention. The message names the cause and the remedy. For
     an unreadable picture, the trailing metadata holds "lookalike-cause: picture".
 
-    The server also offers grpc.health.v1.Health and reflection.
+    RESOURCE_EXHAUSTED means a message over 65 MiB, a reply over 256 MiB, or too many calls in flight.
+
+    A server with API keys wants the metadata "authorization: Bearer KEY". It answers UNAUTHENTICATED without
+    one, and PERMISSION_DENIED when a read-only key writes. It also offers grpc.health.v1.Health and
+    reflection, which need no key.
     """
 
     Search: grpc.aio.UnaryUnaryMultiCallable[
@@ -182,6 +210,18 @@ class LookalikeAsyncStub:
     ]
     """Pictures laid out on one canvas."""
 
+    Palette: grpc.aio.UnaryUnaryMultiCallable[
+        lookalike.v1.palette_pb2.PaletteRequest,
+        lookalike.v1.palette_pb2.Palette,
+    ]
+    """A picture's dominant colours."""
+
+    Relations: grpc.aio.UnaryUnaryMultiCallable[
+        lookalike.v1.relations_pb2.RelationsRequest,
+        lookalike.v1.relations_pb2.Relations,
+    ]
+    """The objects in a picture, and who does what to what."""
+
     Upsert: grpc.aio.UnaryUnaryMultiCallable[
         lookalike.v1.records_pb2.UpsertRequest,
         lookalike.v1.records_pb2.UpsertResponse,
@@ -224,6 +264,12 @@ class LookalikeAsyncStub:
     ]
     """How many records match a filter."""
 
+    Duplicates: grpc.aio.UnaryStreamMultiCallable[
+        lookalike.v1.records_pb2.DuplicatesRequest,
+        lookalike.v1.records_pb2.DuplicateGroup,
+    ]
+    """The groups of copies in the collection. It deletes nothing."""
+
     Info: grpc.aio.UnaryUnaryMultiCallable[
         lookalike.v1.records_pb2.InfoRequest,
         lookalike.v1.records_pb2.InfoResponse,
@@ -241,7 +287,11 @@ class LookalikeServicer(metaclass=abc.ABCMeta):
     lacks a model or an extra, or its index needs attention. The message names the cause and the remedy. For
     an unreadable picture, the trailing metadata holds "lookalike-cause: picture".
 
-    The server also offers grpc.health.v1.Health and reflection.
+    RESOURCE_EXHAUSTED means a message over 65 MiB, a reply over 256 MiB, or too many calls in flight.
+
+    A server with API keys wants the metadata "authorization: Bearer KEY". It answers UNAUTHENTICATED without
+    one, and PERMISSION_DENIED when a read-only key writes. It also offers grpc.health.v1.Health and
+    reflection, which need no key.
     """
 
     @abc.abstractmethod
@@ -301,6 +351,22 @@ class LookalikeServicer(metaclass=abc.ABCMeta):
         """Pictures laid out on one canvas."""
 
     @abc.abstractmethod
+    def Palette(
+        self,
+        request: lookalike.v1.palette_pb2.PaletteRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[lookalike.v1.palette_pb2.Palette, collections.abc.Awaitable[lookalike.v1.palette_pb2.Palette]]:
+        """A picture's dominant colours."""
+
+    @abc.abstractmethod
+    def Relations(
+        self,
+        request: lookalike.v1.relations_pb2.RelationsRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[lookalike.v1.relations_pb2.Relations, collections.abc.Awaitable[lookalike.v1.relations_pb2.Relations]]:
+        """The objects in a picture, and who does what to what."""
+
+    @abc.abstractmethod
     def Upsert(
         self,
         request: lookalike.v1.records_pb2.UpsertRequest,
@@ -355,6 +421,14 @@ class LookalikeServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[lookalike.v1.records_pb2.CountResponse, collections.abc.Awaitable[lookalike.v1.records_pb2.CountResponse]]:
         """How many records match a filter."""
+
+    @abc.abstractmethod
+    def Duplicates(
+        self,
+        request: lookalike.v1.records_pb2.DuplicatesRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[collections.abc.Iterator[lookalike.v1.records_pb2.DuplicateGroup], collections.abc.AsyncIterator[lookalike.v1.records_pb2.DuplicateGroup]]:
+        """The groups of copies in the collection. It deletes nothing."""
 
     @abc.abstractmethod
     def Info(

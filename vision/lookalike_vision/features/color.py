@@ -1,5 +1,7 @@
 """The five regions' counts, normalised for the best ranking."""
 
+from functools import cache
+
 import numpy as np
 
 from lookalike_vision.arrays import Floats
@@ -19,10 +21,16 @@ def normalised(counts: Floats) -> Floats:
     away what neighbouring hues, all groups and all bins have in common is a whitening that needs no training:
     without it, pictures with many colours are near everything.
     """
-    levels = counts**_POWER
-    levels -= _SHARED_WITH_NEXT_HUE * (np.roll(levels, 1, axis=1) + np.roll(levels, -1, axis=1))
-    levels -= _SHARED_BY_GROUPS * levels.mean(axis=0)
-    return unit(levels.ravel() - levels.mean())
+    groups, hues = counts.shape[:2]
+    levels = _whitening(groups, hues) @ (counts**_POWER).reshape(groups * hues, -1)
+    return unit(levels.ravel() - levels.sum() / levels.size)
+
+
+@cache
+def _whitening(groups: int, hues: int) -> Floats:
+    beside = np.roll(np.eye(hues), 1, axis=1) + np.roll(np.eye(hues), -1, axis=1)
+    across_hues = np.eye(hues) - _SHARED_WITH_NEXT_HUE * beside
+    return np.kron(np.eye(groups) - _SHARED_BY_GROUPS / groups, across_hues).astype(np.float32)
 
 
 COLOR = Feature(

@@ -7,12 +7,15 @@ import cv2
 import numpy as np
 import zstandard
 
-from lookalike_vision.arrays import Bytes, Floats, Pixels
+from lookalike_vision.arrays import Floats, Pixels
 from lookalike_vision.errors import InvalidInputError
 
 
 class Metric(Protocol):
     """Vectors are float32. ``codes`` are results of ``pack``, all for vectors of one length."""
+
+    margin: float
+    """How much longer a shortlist must be because ``embed`` only comes near the distances."""
 
     def pack(self, vector: Floats) -> bytes: ...
 
@@ -36,16 +39,19 @@ class Cosine:
     0.01 of mean average precision.
     """
 
+    margin = 1.0
+
     _LEVELS = np.copysign((np.abs(np.arange(-5, 11)) / 10) ** 1.4, np.arange(-5, 11)).astype(np.float32)
     _HIGH, _LOW = np.repeat(_LEVELS, 16), np.tile(_LEVELS, 16)
-    _BETWEEN = (_LEVELS[1:] + _LEVELS[:-1]) / 2
+    _NEAREST = np.abs(np.arange(1024)[:, None] / 512 - 0.5 - _LEVELS).argmin(axis=1).astype(np.uint8)
+    """The level for each 512th from -0.5 up."""
 
     def pack(self, vector: Floats) -> bytes:
         ordered = np.sort(vector)
         lowest, median, highest = ordered[0], ordered[len(vector) // 2], ordered[-1]
         scale = max(highest - median, (lowest - median) / self._LEVELS[0]) or np.float32(1)
         levels = np.zeros(len(vector) + len(vector) % 2, np.uint8)
-        levels[: len(vector)] = self._BETWEEN.searchsorted((vector - median) / scale)
+        levels[: len(vector)] = self._NEAREST.take(((vector - median) / scale * 512 + 256.5).astype(np.intp))
         kept = self._LEVELS.take(levels[: len(vector)]) * scale + median
         header = np.array([scale, median], "<f4") / (np.sqrt(kept @ kept) or np.float32(1))
         first, second = levels.reshape(2, -1)
@@ -84,13 +90,17 @@ class Cosine:
 class ChiSquared:
     """``0.5 * sum((a - b)^2 / (a + b))`` for numbers from 0 to 1. A code is compressed 8-bit roots."""
 
+    margin = 2.0
+
+    _SQUARES = np.square(np.arange(256, dtype=np.float32) / 255)
+
     def pack(self, vector: Floats) -> bytes:
         return zstandard.compress(np.rint(255 * np.sqrt(vector)).astype(np.uint8).tobytes(), 1)
 
     def unpack(self, codes: Sequence[bytes], dimensions: int) -> Floats:
-        vectors = self._roots(codes).astype(np.float32)
-        vectors *= 1 / 255
-        return np.square(vectors, out=vectors)
+        roots = b"".join(map(zstandard.ZstdDecompressor().decompress, codes))
+        vectors: Pixels = cv2.LUT(np.frombuffer(roots, np.uint8).reshape(len(codes), -1), self._SQUARES)
+        return vectors
 
     def accept(self, vector: Floats) -> Floats:
         if vector.min() < 0 or vector.max() > 1:
@@ -101,18 +111,18 @@ class ChiSquared:
         vectors = self.unpack(codes, queries.shape[1])
         distances = np.empty((len(codes), len(queries)), np.float32)
         for column, query in enumerate(queries):
-            terms = np.square(vectors - query)
-            terms /= vectors + (query + 1e-10)
-            distances[:, column] = 0.5 * terms.sum(axis=1)
+            # Where the query is 0, which is in most bins, the term is just the other number.
+            filled = np.flatnonzero(query)
+            own, others = query[filled], vectors.take(filled, axis=1)
+            terms = np.square(others - own)
+            others += own
+            terms /= others
+            distances[:, column] = 0.5 * (terms.sum(axis=1) + vectors @ (query == 0).astype(np.float32))
         return distances
 
     def embed(self, vectors: Floats) -> Floats:
         """In each bin, (a - b)^2 / (a + b) is one to two times (sqrt a - sqrt b)^2."""
         return np.sqrt(vectors)
-
-    def _roots(self, codes: Sequence[bytes]) -> Bytes:
-        roots = b"".join(map(zstandard.ZstdDecompressor().decompress, codes))
-        return np.frombuffer(roots, np.uint8).reshape(len(codes), -1)
 
 
 def unit(vectors: Floats) -> Floats:

@@ -1,0 +1,89 @@
+"""``lookalike palette`` and ``relations``: what is in a picture."""
+
+from functools import partial
+from typing import Annotated, Any
+
+from typer import Option
+
+from lookalike_cli import options
+from lookalike_cli.reporting import Report, box_text, say, table
+
+
+def palette(
+    images: options.Images = None,
+    count: Annotated[int, Option("-k", metavar="N", min=1, max=32, help="The most colours.")] = 5,
+    ids: options.Ids = None,
+    index: options.LocalIndex = None,
+    server: options.Server = None,
+    as_json: options.Json = False,
+) -> None:
+    """Show the dominant colours of pictures."""
+    from lookalike_cli import inputs, outputs
+    from lookalike_cli.connecting import connect
+
+    pictures, report = inputs.inputs_of(images, ids), Report(as_json)
+    with connect(index, server, stored=bool(ids)) as client:
+        for picture, reply in inputs.answered(
+            pictures, lambda one: client.palette(one.picture, count), report
+        ):
+            colors = outputs.palette_fields(reply)
+            report.result(
+                picture.fields | {"palette": colors}, partial(say, f"{picture.name}  {palette_text(colors)}")
+            )
+    report.finish()
+
+
+def relations(
+    images: options.Images = None,
+    k: Annotated[int, Option("-k", metavar="N", min=1, max=10_000, help="How many relationships.")] = 10,
+    subject: Annotated[
+        str | None, Option(metavar="X,Y,W,H", help="Only those of the object in this box.")
+    ] = None,
+    out: options.OptionalOutFolder = None,
+    long_side: options.LongSide = None,
+    ids: options.Ids = None,
+    index: options.LocalIndex = None,
+    server: options.Server = None,
+    models: options.ModelFolder = None,
+    as_json: options.Json = False,
+) -> None:
+    """Find who does what to what in pictures."""
+    from lookalike_cli import inputs, messages, outputs
+    from lookalike_cli.connecting import connect
+
+    pictures, report = inputs.inputs_of(images, ids), Report(as_json)
+    folder = outputs.OutputFolder(out, pictures)
+    request = messages.relations_options(
+        bool(out), long_side, k=k, subject=messages.box(subject) if subject else None
+    )
+    with connect(index, server, models, stored=bool(ids)) as client:
+        for picture, reply in inputs.answered(
+            pictures, lambda one: client.relations(one.picture, request), report
+        ):
+            fields = folder.relations(picture.stem, reply)
+            fields["file"] = fields.pop("relations_file")
+            report.result(picture.fields | fields, partial(_show, picture.name, fields))
+    report.finish()
+
+
+def palette_text(colors: list[dict[str, Any]]) -> str:
+    return "  ".join(f"{one['color']} {one['share']:.0%}" for one in colors)
+
+
+def relation_text(relation: dict[str, Any]) -> str:
+    return f"{relation['subject']['label']} {relation['predicate']} {relation['object']['label']}"
+
+
+def _show(name: str, fields: dict[str, Any]) -> None:
+    say("  ".join(filter(None, [name, fields["file"], "" if fields["relations"] else "no relationships"])))
+    rows = [
+        (
+            f"{one['score']:.2f}",
+            relation_text(one),
+            box_text(one["subject"]["box"]),
+            box_text(one["object"]["box"]),
+        )
+        for one in fields["relations"]
+    ]
+    if rows:
+        table(["score", "relationship", "subject", "object"], rows)

@@ -1,0 +1,66 @@
+"""Prometheus metrics and JSON logs. Neither holds anything that a caller sent."""
+
+import logging
+import traceback
+from collections.abc import Callable
+from functools import cache
+from pathlib import PurePath
+
+import prometheus_client as prometheus
+from pythonjsonlogger.json import JsonFormatter
+
+from lookalike_server.access import split_address
+from lookalike_vision.errors import UnavailableError
+
+logger = logging.getLogger("lookalike")
+
+_BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
+
+
+class Monitor:
+    def __init__(self, record_count: Callable[[], int]) -> None:
+        self.registry = prometheus.CollectorRegistry()
+        prometheus.ProcessCollector(registry=self.registry)
+        prometheus.Gauge("lookalike_records", "Stored pictures.", registry=self.registry).set_function(
+            record_count
+        )
+        seconds = prometheus.Histogram(
+            "lookalike_call_seconds",
+            "Finished calls.",
+            ["method", "code"],
+            registry=self.registry,
+            buckets=_BUCKETS,
+        )
+        self._timer = cache(seconds.labels)
+
+    def finished(self, method: str, code: str, seconds: float) -> None:
+        self._timer(method, code).observe(seconds)
+        level = logging.DEBUG if code == "OK" else logging.INFO
+        logger.log(level, "call", extra={"method": method, "code": code, "seconds": round(seconds, 6)})
+
+    def publish(self, address: str) -> int:
+        """Serve the metrics over HTTP. Returns the port."""
+        host, port = split_address(address)
+        try:
+            return prometheus.start_http_server(port, host, self.registry)[0].server_port
+        except OSError as error:
+            raise UnavailableError(f"can't serve metrics on {address}: {error.strerror}") from None
+
+
+def log_fault(error: BaseException) -> None:
+    """Its type and place, which find a bug. Its message and its frames might quote a request."""
+    frame = traceback.extract_tb(error.__traceback__)[-1]
+    logger.error(
+        "internal error",
+        extra={"type": type(error).__name__, "at": f"{PurePath(frame.filename).name}:{frame.lineno}"},
+    )
+
+
+def log_as_json(level: str) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(
+        JsonFormatter("%(levelname)s %(message)s", rename_fields={"levelname": "level"}, timestamp=True)
+    )
+    logging.basicConfig(handlers=[handler], level=logging.WARNING)
+    logging.captureWarnings(True)
+    logger.setLevel(level.upper())
