@@ -48,6 +48,8 @@ def signature(sight: Sight) -> bytes:
     if alpha is not None and pixels.min() >= 250:  # A white logo shows only in its outline.
         pixels = cv2.cvtColor(alpha, cv2.COLOR_GRAY2RGB)
     # A linear halving is an exact average, and several times as quick as INTER_AREA.
+    if max(pixels.shape) > 10 * _SIDE and min(pixels.shape) > 1:  # A longer step would skip lines of print.
+        pixels = cv2.resize(pixels, None, fx=0.5, fy=0.5)
     for side in (4 * _SIDE, 2 * _SIDE, _SIDE):
         pixels = cv2.resize(pixels, (side, side))
     planes = _LUMA_CHROMA @ pixels.reshape(-1, 3).astype(np.float32).T

@@ -1,0 +1,87 @@
+import math
+
+import numpy as np
+import pytest
+
+from lookalike_vision.decoding import Picture, decode
+from lookalike_vision.errors import InvalidInputError
+from lookalike_vision.features import FEATURES, Bins, Sight
+from lookalike_vision.geometry import Size
+from lookalike_vision.models import Models
+from lookalike_vision.palette import Palette, dominant_colors
+
+RED, NAVY, GREEN, WHITE, BLACK = (192, 57, 43), (0, 0, 128), (34, 139, 34), (255, 255, 255), (0, 0, 0)
+
+
+def stripes(*colors, alpha=None):
+    """As many columns for each mention of a colour."""
+    pixels = np.tile(np.repeat(np.array(colors, np.uint8), 80 // len(colors), axis=0), (60, 1, 1))
+    return Picture(pixels, alpha, Size(80, 60))
+
+
+def codes(name, pictures, bins):
+    feature = FEATURES[name]
+    return [
+        feature.metric.pack(feature.describe(Sight(lambda _, p=one: p, bins, Models({})))) for one in pictures
+    ]
+
+
+def test_flat_colours_come_back_exactly_with_their_shares():
+    swatches = dominant_colors(stripes(*[RED] * 6, *[NAVY] * 3, WHITE), 8)
+    assert [rgb for rgb, _ in swatches] == [RED, NAVY, WHITE]
+    assert [share for _, share in swatches] == pytest.approx([0.6, 0.3, 0.1])
+
+
+def test_transparent_parts_have_no_colour():
+    alpha = np.tile(np.repeat(np.array([255, 0], np.uint8), 40), (60, 1))
+    assert dominant_colors(stripes(RED, WHITE, alpha=alpha)) == [(RED, pytest.approx(1))]
+    assert len(dominant_colors(stripes(WHITE, alpha=0 * alpha))) == 1
+
+
+@pytest.mark.parametrize("count", [1, 5, 12])
+def test_a_photos_palette_averages_to_its_mean_colour(samples, count):
+    picture = decode(samples / "astronaut.png", 200)
+    colors, shares = map(np.array, zip(*dominant_colors(picture, count), strict=True))
+    assert len(shares) == count
+    assert shares @ colors == pytest.approx(picture.pixels.mean(axis=(0, 1)), abs=2)
+
+
+@pytest.mark.parametrize("bins", [Bins(), Bins(12, 4, 4), Bins(30, 3, 3)])
+def test_each_palette_finds_its_own_picture(bins):
+    mixes = [[RED], [NAVY], [GREEN], [WHITE], [BLACK], [RED] * 7 + [NAVY] * 3, [RED] * 3 + [NAVY] * 7]
+    histograms = codes("histogram", [stripes(*mix) for mix in mixes], bins)
+    for place, mix in enumerate(mixes):
+        distances = Palette([(rgb, mix.count(rgb) / len(mix)) for rgb in set(mix)], bins).distances(
+            histograms
+        )
+        assert distances.argmin() == place
+        assert distances[place] < 0.3
+
+
+def test_a_small_share_leaves_the_rest_open():
+    pictures = [stripes(GREEN), stripes(RED), stripes(RED, GREEN, GREEN, WHITE, WHITE)]
+    assert Palette([(RED, 0.2)], Bins()).distances(codes("histogram", pictures, Bins())).argmin() == 2
+
+
+def test_the_vector_is_near_pictures_of_its_colours():
+    colors = [RED, NAVY, GREEN, WHITE, BLACK]
+    stored = codes("color", map(stripes, colors), Bins())
+    queries = np.array([Palette([(rgb, None)], Bins()).vectors()["color"] for rgb in colors])
+    assert FEATURES["color"].metric.distances(stored, queries).argmin(axis=0).tolist() == [0, 1, 2, 3, 4]
+
+
+@pytest.mark.parametrize("shares", [(0.7, None), (70, 30)])
+def test_shares_are_filled_in_and_scaled(shares):
+    histograms = codes("histogram", [stripes(RED), stripes(NAVY, RED)], Bins())
+    expected = Palette([(RED, 0.7), (NAVY, 0.3)], Bins()).distances(histograms)
+    found = Palette(list(zip((RED, NAVY), shares, strict=True)), Bins()).distances(histograms)
+    assert found == pytest.approx(expected, abs=1e-3)
+
+
+@pytest.mark.parametrize(
+    "colors",
+    [[], [(RED, 0)], [(RED, math.nan)], [(RED, 1), (NAVY, None)], [((256, 0, 0), 1)], [(RED, 0.01)] * 33],
+)
+def test_bad_palettes_are_refused(colors):
+    with pytest.raises(InvalidInputError):
+        Palette(colors, Bins())
