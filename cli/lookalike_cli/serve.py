@@ -17,6 +17,12 @@ def _file(help: str) -> Any:
 def serve(
     index: options.Index,
     listen: Annotated[str, Option(metavar="HOST:PORT", help="Port 0 picks a free one.")] = "127.0.0.1:50051",
+    http: Annotated[
+        str | None, Option(metavar="HOST:PORT", help="Serve the web page and thumbnails here.")
+    ] = None,
+    http_name: Annotated[
+        list[str] | None, Option(metavar="NAME", help="A host name that --http answers to. It repeats.")
+    ] = None,
     metrics: Annotated[str | None, Option(metavar="HOST:PORT", help="Serve Prometheus metrics here.")] = None,
     workers: Annotated[int, Option(metavar="N", min=1, help="Processes that share the port.")] = 1,
     keys: Annotated[Path | None, _file("API keys, as lines of 'read KEY' and 'write KEY'.")] = None,
@@ -27,7 +33,7 @@ def serve(
     log_level: Annotated[Literal["debug", "info", "warning"], Option(help="debug logs every call.")] = "info",
     as_json: options.Json = False,
 ) -> None:
-    """Serve an index over gRPC, until it is interrupted."""
+    """Serve an index over gRPC, and with --http as a web page, until it is interrupted."""
     from lookalike_cli.connecting import open_collection
     from lookalike_server.access import Keys
     from lookalike_server.rpc import Tls
@@ -39,6 +45,8 @@ def serve(
         raise InvalidInputError("TLS needs both --tls-cert and --tls-key")
     chosen = ServeOptions(
         listen=listen,
+        http=http,
+        http_names=tuple(http_name or ()),
         metrics=metrics,
         workers=workers,
         keys=Keys.load(keys),
@@ -51,6 +59,8 @@ def serve(
     def announce(addresses: dict[str, str]) -> None:
         size = collection.count()
         line = f"Serving {size:,} pictures on {addresses['address']}"
+        if "http" in addresses:
+            line += f", and the web page at {'https' if tls else 'http'}://{addresses['http']}/"
         Report(as_json).result({**addresses, "count": size}, partial(say, line))
 
     run(collection, chosen, announce)

@@ -193,8 +193,7 @@ def _id_of(file: File, id_from: IdFrom) -> str:
 
 def _inherited(reader: Reader, description: Description) -> Metadata:
     """A moved file keeps the metadata of its old record."""
-    for row in reader.rows_with_content(description.content_hash)[:8].tolist():
-        twin = reader.record(row)
+    for _, twin in reader.records_of(reader.rows_with_content(description.content_hash)[:8].tolist()):
         if twin.given and twin.path and files.is_gone(twin.path):
             return twin.given
     return {}

@@ -1,5 +1,6 @@
 """Makes an index, and changes the features, bins or models of one while it goes on serving."""
 
+import os
 from collections.abc import Iterable, Iterator
 from itertools import islice
 from pathlib import Path
@@ -24,7 +25,11 @@ def create(folder: Path, features: Iterable[str], bins: Bins, models: Models) ->
     """Set up an index in a new or empty folder. One that is there already stays as it is."""
     names = columns_for(features)
     bins.check()
-    if not (folder / DATABASE).exists() and folder.exists() and (folder.is_file() or any(folder.iterdir())):
+    if (
+        not (folder / DATABASE).exists()
+        and folder.exists()
+        and (folder.is_file() or set(os.listdir(folder)) - {"lost+found"})
+    ):
         raise InvalidInputError(f"{folder} is not an index and not an empty folder: name a new one")
     if (folder / DATABASE).exists():
         with (store := Store.at(folder)).read() as reader:
@@ -88,8 +93,8 @@ def _planned(folder: Path, now: Settings, names: Iterable[str], models: Models) 
     """The settings to reach. The index gets its own copy of the models, which no upgrade can change."""
     copies = {name: f"{name}-{models[name].fingerprint}.onnx" for name in models.paths}
     for name, copy in copies.items():
-        if not (path := folder / "models" / copy).exists():
-            files.write_durably(path, models.paths[name].read_bytes())
+        if (path := folder / "models" / copy) != models.paths[name]:
+            files.ensure_file(path, models.paths[name].read_bytes())
     describer = Describer(now.bins, (), models)
     columns = {}
     for name in names:

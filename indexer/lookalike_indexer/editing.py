@@ -43,7 +43,7 @@ def upsert(store: Store, uploads: Sequence[Upload]) -> list[bool]:
                 replaced.append(writer.record(row))
             writer.put(row, record, columns)
             created.append(row is None)
-    files.drop_uploads(store, replaced)
+    files.drop_uploads(store, (record.content_hash for record in replaced if record.kept))
     return created
 
 
@@ -65,6 +65,6 @@ def delete(store: Store, ids: Sequence[str], where: Filter | str | None) -> int:
             rows = list({row for row in map(writer.find, ids) if row is not None})
         else:
             rows = matches_of(writer, where).rows().tolist()
-        uploads = [record for record in map(writer.delete, rows) if record.kept]
+        uploads = [record.content_hash for record in map(writer.delete, rows) if record.kept]
     files.drop_uploads(store, uploads)
     return len(rows)

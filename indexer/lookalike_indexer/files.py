@@ -1,17 +1,18 @@
 """Pictures' bytes: read from where they are, and kept in the index folder for uploads."""
 
 import os
+import shutil
 import stat
 import tempfile
 from collections.abc import Iterable, Iterator
-from contextlib import AbstractContextManager, contextmanager
+from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
 from lookalike_indexer import remote
 from lookalike_indexer.describing import content_hash
 from lookalike_indexer.records import Record
-from lookalike_indexer.store import Store
+from lookalike_indexer.store import Reader, Store
 from lookalike_vision import limits
 from lookalike_vision.errors import InvalidInputError, NotFoundError, UnavailableError
 
@@ -65,24 +66,42 @@ def read_picture(folder: Path, record: Record) -> bytes:
 
 def keep_upload(folder: Path, digest: bytes, data: bytes) -> None:
     """Call it inside the write that adds the record, so that ``drop_uploads`` can't come between."""
-    if not (path := _upload_path(folder, digest)).exists():
-        write_durably(path, data)
+    ensure_file(_upload_path(folder, digest), data)
 
 
-def drop_uploads(store: Store, deleted: Iterable[Record]) -> None:
-    """Remove the files of deleted uploads, unless another record has the same content."""
-    if digests := {record.content_hash for record in deleted if record.kept}:
-        with removal_lock(store.folder), store.write() as writer:
+def drop_uploads(store: Store, digests: Iterable[bytes]) -> None:
+    """Remove the uploaded files of these hashes that no record has, unless a snapshot needs them."""
+    if digests := set(digests):
+        with suppress(TimeoutError), store.write() as writer, removal_lock(store.folder, wait=False):
             for digest in digests:
-                if not any(writer.record(row).kept for row in writer.rows_with_content(digest).tolist()):
+                if not _is_kept(writer, digest):
                     _upload_path(store.folder, digest).unlink(missing_ok=True)
 
 
-def removal_lock(folder: Path) -> AbstractContextManager[object]:
+def sweep_uploads(store: Store) -> None:
+    """Remove what a snapshot held back, or a killed process left."""
+    for shelf in store.folder.glob("uploads/*"):
+        with store.read() as reader:
+            digests = (bytes.fromhex(path.name) for path in shelf.glob("[0-9a-f]" * 32))
+            unused = [digest for digest in digests if not _is_kept(reader, digest)]
+        drop_uploads(store, unused)
+        if scratch := list(shelf.glob(".*")):
+            with store.write():  # Whoever is still writing one holds this lock.
+                for folder in scratch:
+                    shutil.rmtree(folder, ignore_errors=True)
+
+
+def removal_lock(folder: Path, *, wait: bool = True) -> AbstractContextManager[object]:
     """Held to remove files from an index folder, and by a snapshot to keep them there."""
     from filelock import FileLock
 
-    return FileLock(folder / "removal.lock")
+    return FileLock(folder / "removal.lock", blocking=wait)
+
+
+def ensure_file(path: Path, data: bytes) -> None:
+    """Write it unless it is there and whole."""
+    if not path.exists() or path.read_bytes() != data:
+        write_durably(path, data)
 
 
 def write_durably(path: Path, data: bytes | memoryview) -> None:
@@ -108,6 +127,10 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
             os.close(folder)
     except OSError as error:
         raise UnavailableError(f"{path.name} can't be written: {error.strerror or error}") from error
+
+
+def _is_kept(reader: Reader, digest: bytes) -> bool:
+    return any(reader.record(row).kept for row in reader.rows_with_content(digest).tolist())
 
 
 def _upload_path(folder: Path, digest: bytes) -> Path:

@@ -13,6 +13,7 @@ from lookalike_indexer.metadata import Scalar
 from lookalike_vision import limits
 from lookalike_vision.arrays import Flags, Ints
 from lookalike_vision.errors import InvalidInputError
+from lookalike_vision.threads import stop_if_abandoned
 
 _PAST = b"\xff" * 9
 """Sorts after whatever can follow a term's start: UTF-8, or a number, and then a block of rows."""
@@ -50,8 +51,12 @@ class _Spans(Filter):
 
     def holds(self, rows_in: Callable[[bytes, bytes], Ints], row_count: int) -> Flags:
         passing = np.zeros(row_count, np.bool_)
-        for start, stop in self.spans:
-            passing[rows_in(start, stop)] = True
+        reached = b""
+        for start, stop in sorted(self.spans):  # Where spans overlap, the terms are read once.
+            stop_if_abandoned()
+            if stop > reached:
+                passing[rows_in(max(start, reached), stop)] = True
+                reached = stop
         return passing
 
 

@@ -1,6 +1,5 @@
 """What a search measures distances to: examples, or a palette."""
 
-import os
 import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
@@ -17,12 +16,12 @@ from lookalike_vision.arrays import Floats
 from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.features import FEATURES, Sight
 from lookalike_vision.palette import Palette, Wanted
-from lookalike_vision.threads import stop_if_abandoned
+from lookalike_vision.threads import CORES, stop_if_abandoned
 
 _ROWS_AT_ONCE = 128
 """Their vectors stay in the processor's cache."""
 
-_decoding = threading.Semaphore(2 * (os.cpu_count() or 1))
+_decoding = threading.Semaphore(2 * CORES)
 """Bounds the memory that examples take, however many searches come at once."""
 
 

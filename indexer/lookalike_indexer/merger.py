@@ -12,7 +12,7 @@ import numpy as np
 from filelock import FileLock
 from msgspec.structs import replace
 
-from lookalike_indexer.files import removal_lock
+from lookalike_indexer.files import removal_lock, sweep_uploads
 from lookalike_indexer.index_files import Indexes, IndexFile
 from lookalike_indexer.merging import work_due
 from lookalike_indexer.projection import Projection
@@ -20,6 +20,7 @@ from lookalike_indexer.ranking import Ranking, indexed_rankings
 from lookalike_indexer.store import Store
 from lookalike_indexer.vector_index import VectorIndex
 from lookalike_vision.arrays import Floats, Ints
+from lookalike_vision.threads import CORES
 
 _DEFAULT_DIMENSIONS = 192
 _OTHER_DIMENSIONS = 128
@@ -48,7 +49,7 @@ def run(store: Store, *, background: bool) -> None:
                 if work == "train" or before is None:
                     before = Indexes({}, settings.columns, 0, 0, len(rows), next_row)
                 rows = rows[rows >= before.next_row]
-                with ThreadPoolExecutor(1 if background else os.cpu_count()) as pool:
+                with ThreadPoolExecutor(1 if background else CORES) as pool:
                     jobs = {
                         ranking.name: pool.submit(
                             _renewed, store, ranking, before, rows, ranking == rankings[0]
@@ -116,4 +117,5 @@ def _remove_unnamed(folder: Path, indexes: Indexes | None) -> None:
 if __name__ == "__main__":
     if in_background := "background" in sys.argv[2:]:
         os.nice(19)
-    run(Store.at(Path(sys.argv[1])), background=in_background)
+    run(opened := Store.at(Path(sys.argv[1])), background=in_background)
+    sweep_uploads(opened)

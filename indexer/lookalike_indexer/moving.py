@@ -24,7 +24,7 @@ def snapshot(store: Store, target: Path) -> None:
     with tempfile.TemporaryDirectory(dir=target.parent, prefix=".snapshot") as scratch:
         copy = Path(scratch) / "index"
         copy.mkdir()
-        # Files are written before a commit names them, so all that the copy names are still there.
+        # Files are written before a commit names them, so none that the copy names is missing.
         with files.removal_lock(store.folder):
             store.copy(copy / DATABASE)
             for name in ("models", "faiss", "uploads"):
@@ -32,6 +32,7 @@ def snapshot(store: Store, target: Path) -> None:
                     shutil.copytree(store.folder / name, copy / name, ignore=shutil.ignore_patterns(".*"))
         os.sync()
         copy.replace(target)
+    files.sweep_uploads(store)
 
 
 def repoint(store: Store, old: str, new: str) -> int:

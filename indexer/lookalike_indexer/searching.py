@@ -38,6 +38,7 @@ class Searcher:
         results: dict[int, list[Hit] | LookalikeError] = {}
         alike: defaultdict[Hashable, dict[int, _Search]] = defaultdict(dict)
         for place, query in enumerate(queries):
+            stop_if_abandoned()
             try:
                 search = _Search(self, reader, query)
                 alike[search.length, query.effort, search.matches, *(one for _, one in search.sources)][
@@ -49,6 +50,7 @@ class Searcher:
                 results[place] = error
         for group in alike.values():
             for (place, search), rows in zip(group.items(), _shortlisted(list(group.values())), strict=True):
+                stop_if_abandoned()
                 results[place] = search.finish(rows)
         return [results[place] for place in range(len(queries))]
 

@@ -2,6 +2,8 @@
 
 import os
 import struct
+import subprocess
+import sys
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
@@ -30,6 +32,9 @@ _MAP_BYTES = 2**40  # It can't grow under readers, and costs no disk until used.
 _COLUMN_TABLES = {f"{name}.{slot}": recipe for name, recipe in RECIPES.items() for slot in (0, 1)}
 _TABLES = ("meta", "records", "ids", "files", "postings", *_COLUMN_TABLES)
 _EVERY_ROW = b"\0all"
+_PROBE = """import lmdb, os, sys
+database = lmdb.open(os.fsencode(sys.argv[1]), subdir=False, readonly=True, lib_version=0)
+database.copyfd(os.open(os.devnull, os.O_WRONLY), compact=True)"""
 _FILE = struct.Struct(">IQq")
 _T = TypeVar("_T")
 
@@ -66,8 +71,8 @@ class Store:
                 lib_version=0,
             )
             self._env.reader_check()  # A killed reader would pin old pages for ever.
-            self._refuse_newer_format()
-            self._tables = {name: self._env.open_db(name.encode()) for name in _TABLES}
+            self._refuse_cut_off()
+            self._tables = self._open_tables()
 
     @contextmanager
     def read(self) -> Iterator["Reader"]:
@@ -98,15 +103,33 @@ class Store:
             yield rows
             start = rows[-1] + 1
 
-    def _refuse_newer_format(self) -> None:
+    def _refuse_cut_off(self) -> None:
+        """Touching a mapped page past the file's end kills the process, so another one tries them all.
+
+        A sound file can be short too, where its last pages were freed before they were ever written.
+        """
+        needed = (self._env.info()["last_pgno"] + 1) * self._env.stat()["psize"]
+        if (self.folder / DATABASE).stat().st_size < needed:
+            probe = subprocess.run(
+                [sys.executable, "-Pc", _PROBE, self.folder / DATABASE], capture_output=True
+            )
+            if probe.returncode:
+                raise UnavailableError(f"{self.folder / DATABASE} is cut off: restore it from a snapshot")
+
+    def _open_tables(self) -> dict[str, Any]:
+        """Without waiting for a writer, unless a table has to be made."""
         with self._env.begin() as transaction:
-            if transaction.get(b"meta") is None:
-                return
-            meta = self._env.open_db(b"meta", transaction, create=False)
-            if (version := int(transaction.get(b"format", b"0", meta))) > FORMAT_VERSION:
-                raise UnavailableError(
-                    f"{self.folder} has format {version}, newer than {FORMAT_VERSION}: upgrade Lookalike"
-                )
+            held = [name for name in _TABLES if transaction.get(name.encode()) is not None]
+            tables = {name: self._env.open_db(name.encode(), transaction, create=False) for name in held}
+            version = int(transaction.get(b"format", b"0", tables["meta"])) if "meta" in tables else 0
+        if version > FORMAT_VERSION:
+            raise UnavailableError(
+                f"{self.folder} has format {version}, newer than {FORMAT_VERSION}: upgrade Lookalike"
+            )
+        if missing := [name for name in _TABLES if name not in held]:
+            with self._env.begin(write=True) as transaction:
+                tables |= {name: self._env.open_db(name.encode(), transaction) for name in missing}
+        return tables
 
     @contextmanager
     def _errors(self) -> Iterator[None]:

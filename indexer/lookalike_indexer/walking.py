@@ -83,7 +83,10 @@ def _list(
                 if _is_hidden(name):
                     continue
                 if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():
-                    (folders if entry.is_symlink() else below).append((entry.path, root))
+                    if not entry.is_symlink():
+                        below.append((entry.path, root))
+                    elif not _holds(entry.path, root):
+                        folders.append((entry.path, root))
                 elif name.endswith(_SUFFIXES):
                     unseen.discard(entry.path)
                     yield _file(entry.path, root)
@@ -107,6 +110,11 @@ def _walk_remote(url: bytes, root: bytes) -> Iterator[File | Failure]:
             yield from _walk_remote(entry.url, root)
         elif name.endswith(_SUFFIXES):
             yield File(entry.url, entry.size, entry.version, root)
+
+
+def _holds(link: bytes, root: bytes) -> bool:
+    """A link to a folder above the named one would bring in everything beside that."""
+    return os.path.realpath(root).startswith(os.path.join(os.path.realpath(link), b""))
 
 
 def _is_hidden(name: bytes) -> bool:

@@ -1,5 +1,6 @@
 """Crops, masks, attention maps and collages. Each checks its options once, and then serves many pictures."""
 
+import threading
 from collections.abc import Callable, Iterable, Sequence
 from functools import partial
 from typing import Any
@@ -14,12 +15,17 @@ from lookalike_vision import collage, crops, decoding, encoding, limits, portrai
 from lookalike_vision.errors import InvalidInputError, LookalikeError, NotFoundError, UnreadablePictureError
 from lookalike_vision.geometry import Box, Size
 from lookalike_vision.scene import Scene
-from lookalike_vision.threads import stop_if_abandoned
+from lookalike_vision.threads import CORES, stop_if_abandoned
 
 _BLANK_SCENE = Scene(
     np.ones((2, 2), np.uint8), np.zeros((2, 2), np.uint8), np.empty((0, 4)), np.empty((0, 5, 2))
 )
 """Holds the place of a picture whose file is gone."""
+_NO_PIXELS = np.zeros((1, 1, 3), np.uint8)
+"""Holds the place of a backdrop until its size is known."""
+
+_canvases = threading.Semaphore(CORES)
+"""Bounds the memory of collages being drawn. They can't wait in the pool that their tiles need."""
 
 
 class Cropper:
@@ -68,20 +74,15 @@ class Cropper:
 
 class Masker:
     def __init__(self, options: mask_pb2.MaskOptions, backdrop: Subject | None, cache: ResultCache) -> None:
-        data = backdrop.data() if backdrop else None
         self._long_side = options.long_side or None
-        pixels = (
-            decoding.decode(data, self._long_side and 2 * self._long_side).pixels
-            if data is not None
-            else None
-        )
-        self._outputs = parsing.portrait_options(options, pixels)
+        self._options, self._backdrop = options, backdrop
+        self._outputs = parsing.portrait_options(options, _NO_PIXELS if backdrop else None)
         self._format = parsing.image_format(options.format) or "png"
         if self._format == "jpeg" and options.OUTPUT_CUTOUT in options.outputs:
             raise InvalidInputError("JPEG can't hold a cut-out's transparency: ask for PNG or WebP")
         self._cache = cache
         settings = tuple((one.output, one.matting, one.blur, one.color) for one in self._outputs)
-        self._key = settings, self._long_side, self._format, backdrop and data and backdrop.key(data)
+        self._key = settings, self._long_side, self._format, backdrop and backdrop.key(backdrop.data())
 
     def mask(self, subject: Subject) -> mask_pb2.Mask:
         data = subject.data()
@@ -94,8 +95,12 @@ class Masker:
         people = portraits.segment(subject.models["portrait"], seen.pixels, subject.models.see(seen.pixels))
         box = people.box(seen.size)
         shown = seen.shrunk(self._long_side) if self._long_side else seen
+        outputs = self._outputs
+        if self._backdrop:
+            behind = decoding.decode(self._backdrop.data(), 2 * max(shown.pixels.shape))
+            outputs = parsing.portrait_options(self._options, behind.pixels)
         images = [
-            replies.encoded(portraits.render(people, shown, output), self._format) for output in self._outputs
+            replies.encoded(portraits.render(people, shown, output), self._format) for output in outputs
         ]
         return mask_pb2.Mask(found=people.found, box=box and replies.box(box), images=images)
 
@@ -131,9 +136,9 @@ class Collager:
         reply = collage_pb2.Collage(width=arranged.size.width, height=arranged.size.height)
         if self._format:
             sources = [partial(unless_gone, one, one.data) for one in subjects]
-            reply.image.CopyFrom(
-                replies.encoded(collage.render(arranged, sources, map=self._map), self._format)
-            )
+            with _canvases:
+                drawn = collage.render(arranged, sources, map=self._map)
+                reply.image.CopyFrom(replies.encoded(drawn, self._format))
         for subject, tile in zip(subjects, arranged.tiles, strict=True):
             error = status.item_error(errors[subject]) if subject in errors else None
             reply.tiles.add(

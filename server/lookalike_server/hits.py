@@ -12,7 +12,7 @@ from lookalike_server.enrichment import Collager, Cropper, Masker
 from lookalike_server.subjects import Subject
 from lookalike_vision.collage import rank_weights
 from lookalike_vision.errors import NotFoundError, UnreadablePictureError
-from lookalike_vision.threads import PixelPool
+from lookalike_vision.threads import PixelPool, stop_if_abandoned
 
 
 @dataclass(frozen=True)
@@ -50,6 +50,7 @@ class Presenter:
         return self.collager.make(subjects, rank_weights(len(subjects), self.collager.options.layout))
 
     def _enriched(self, pair: tuple[search_pb2.Hit, Subject]) -> search_pb2.Hit:
+        stop_if_abandoned()
         hit, subject = pair
         try:
             if self.relater:

@@ -2,8 +2,8 @@
 
 import base64
 import math
-from collections.abc import Mapping
-from typing import Any, cast
+from collections.abc import Mapping, Sized
+from typing import Any, TypeVar, cast
 
 import numpy as np
 from google.protobuf.message import Message
@@ -24,21 +24,25 @@ from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.geometry import Box, Size
 from lookalike_vision.portraits import Output, PortraitOptions
 
+_Many = TypeVar("_Many", bound=Sized)
 _JOINS = {"all": filters.all_of, "any": filters.any_of, "none": filters.none_of}
 
 
 def query(request: search_pb2.SearchRequest) -> Query:
     return Query(
-        [_example(example) for example in request.examples],
+        [_example(example) for example in _at_most(limits.EXAMPLES, "examples", request.examples)],
         k=request.k or 10,
-        weights=dict(request.weights),
+        weights=dict(_at_most(limits.EXAMPLES, "weights", request.weights)),
         max_distance=request.max_distance if request.HasField("max_distance") else math.inf,
         exact=request.exact,
         where=where(request),
         exclude_ids=request.exclude_ids,
         group_by=request.group_by,
         collapse_duplicates=request.collapse_duplicates,
-        colors=[(parse_color(one.color), _given(one, "share").get("share")) for one in request.colors],
+        colors=[
+            (parse_color(one.color), _given(one, "share").get("share"))
+            for one in _at_most(limits.COLORS, "colours", request.colors)
+        ],
         text=request.text,
         relation=request.relation,
         after_rows=_rows_in(request.page_token) if request.page_token else (),
@@ -51,17 +55,24 @@ def page_token(rows: list[int]) -> str:
 
 def where(request: Any) -> Filter | None:
     """The ``filter`` field of a request."""
-    return _filter(request.filter, depth=0) if request.HasField("filter") else None
+    if not request.HasField("filter"):
+        return None
+    limits.require_between(
+        "the size in bytes of the filter", request.filter.ByteSize(), 0, limits.FILTER_CHARACTERS
+    )
+    return _filter(request.filter, depth=0)
 
 
 def metadata(fields: Mapping[str, metadata_pb2.Value]) -> dict[str, Any]:
-    return {field: _value(value) for field, value in fields.items()}
+    return {
+        field: _value(value) for field, value in _at_most(limits.METADATA_BYTES, "fields", fields).items()
+    }
 
 
 def crop_options(options: crop_pb2.CropOptions) -> CropOptions:
     return CropOptions(
         method=_choice(options.Method, options.method) or "largest",
-        keep=tuple(map(box, options.keep)),
+        keep=tuple(map(box, _at_most(limits.KEPT_REGIONS, "regions to keep", options.keep))),
         pad=options.pad,
         **_given(options, "threshold", "min_size"),
     )
@@ -70,7 +81,7 @@ def crop_options(options: crop_pb2.CropOptions) -> CropOptions:
 def shapes(options: crop_pb2.CropOptions) -> list[tuple[Aspect | None, Size | None]]:
     """Each crop's shape and exact size."""
     parsed: list[tuple[Aspect | None, Size | None]] = []
-    for shape in options.shapes:
+    for shape in _at_most(limits.SHAPES, "shapes", options.shapes):
         size = Size(shape.size.width, shape.size.height) if shape.HasField("size") else None
         if size:
             limits.require_output_size("a crop", *size)
@@ -79,7 +90,9 @@ def shapes(options: crop_pb2.CropOptions) -> list[tuple[Aspect | None, Size | No
 
 
 def portrait_options(options: mask_pb2.MaskOptions, backdrop: Pixels | None) -> list[PortraitOptions]:
-    outputs = [_choice(options.Output, output) for output in options.outputs]
+    outputs = [
+        _choice(options.Output, output) for output in _at_most(len(Output), "outputs", options.outputs)
+    ]
     if not all(outputs) or len(set(outputs)) < len(outputs):
         raise InvalidInputError("each output of a mask must be specified, and only once")
     shared = {"matting": options.matting, "color": color(options.color), **_given(options, "blur")}
@@ -93,7 +106,7 @@ def collage_options(options: collage_pb2.CollageOptions) -> CollageOptions:
         margin=options.margin,
         background=color(options.background),
         seed=options.seed,
-        template=tuple(map(box, options.template)) or None,
+        template=tuple(map(box, _at_most(limits.COLLAGE_PICTURES, "cells", options.template))) or None,
         **_given(options, "height", "gap", "row_height"),
     )
 
@@ -111,6 +124,9 @@ def box(message: picture_pb2.Box) -> Box:
 
 
 def _example(example: search_pb2.Example) -> Example:
+    limits.require_between(
+        "the size in bytes of the vectors", example.vectors.ByteSize(), 0, limits.VECTOR_BYTES
+    )
     given = _given(example, "image", "id", "weight")
     if example.HasField("vectors"):
         given["vectors"] = {name: list(vector.values) for name, vector in example.vectors.features.items()}
@@ -147,10 +163,17 @@ def _filter(message: metadata_pb2.Filter, depth: int) -> Filter:
 
 
 def _value(value: metadata_pb2.Value) -> Any:
+    limits.require_between("the size in bytes of a value", value.ByteSize(), 0, limits.METADATA_BYTES)
     try:
         return values.plain(value)
     except (ValueError, OverflowError):
         raise InvalidInputError("a date must lie in the years 1 to 9999") from None
+
+
+def _at_most(most: int, what: str, items: _Many) -> _Many:
+    """Counted before they are converted, so that a refusal is quick."""
+    limits.require_between(f"the number of {what}", len(items), 0, most)
+    return items
 
 
 def _given(message: Message, *fields: str) -> dict[str, Any]:

@@ -145,10 +145,14 @@ class Service:
                 yield reply
 
     def update_metadata(self, request: records_pb2.UpdateMetadataRequest) -> records_pb2.Record:
+        limits.require_between(
+            "the number of fields to remove", len(request.remove), 0, limits.METADATA_BYTES
+        )
         changes = parsing.metadata(request.set)
         return replies.record(self.collection.update_metadata(request.id, changes, remove=request.remove))
 
     def delete(self, request: records_pb2.DeleteRequest) -> records_pb2.DeleteResponse:
+        limits.require_between("the number of ids to delete", len(request.ids), 0, limits.DELETED_IDS)
         return records_pb2.DeleteResponse(
             deleted=self.collection.delete(*request.ids, where=parsing.where(request))
         )

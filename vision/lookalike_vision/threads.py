@@ -1,6 +1,7 @@
 """Threads for work on pixels, and stopping work that nobody waits for any more."""
 
 import os
+import sys
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -11,6 +12,9 @@ from lookalike_vision.errors import AbandonedError
 
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
+
+CORES: int = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
+"""Those that this process may use."""
 
 is_wanted: ContextVar[Callable[[], bool]] = ContextVar("is_wanted", default=lambda: True)
 """Tells whether the caller of this thread's work is still waiting."""
@@ -28,7 +32,7 @@ class PixelPool:
     """
 
     def __init__(self) -> None:
-        self._size = os.cpu_count() or 1
+        self._size = CORES
         self._threads = ThreadPoolExecutor(self._size, "pixels")
 
     def run(self, work: Callable[[_In], _Out], item: _In) -> _Out:

@@ -271,7 +271,7 @@ class DeleteRequest(google.protobuf.message.Message):
     FILTER_FIELD_NUMBER: builtins.int
     @property
     def ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
-        """Unknown ids are passed over."""
+        """At most 100,000. Unknown ids are passed over."""
 
     @property
     def filter(self) -> lookalike.v1.metadata_pb2.Filter: ...

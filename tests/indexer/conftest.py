@@ -1,0 +1,47 @@
+import shutil
+
+import numpy as np
+import pytest
+
+from benchmarks import growth
+from lookalike_indexer.collection import Collection
+from lookalike_indexer.queries import Example
+from lookalike_vision.decoding import decode
+from lookalike_vision.encoding import encode
+from lookalike_vision.models import Models
+
+LARGE = 2_500
+
+
+@pytest.fixture(scope="session")
+def sources(photos):
+    """Tiles of the photos, each with its colour channels in every order."""
+    seen = [decode(file, 128).pixels for file in sorted(photos.iterdir())]
+    scenes = [Models.find().see(pixels) for pixels in seen]
+    orders = ([0, 1, 2], [2, 1, 0], [1, 2, 0], [0, 2, 1])
+    return [
+        (np.ascontiguousarray(pixels[top : top + 48, left : left + 48, order]), scene)
+        for pixels, scene in zip(seen, scenes, strict=True)
+        for top, left in ((0, 0), (30, 40), (10, 80))
+        for order in orders
+    ]
+
+
+@pytest.fixture(scope="session")
+def large_index(sources, tmp_path_factory):
+    """Large enough to have FAISS files. Tests must not change it."""
+    collection = Collection.create(tmp_path_factory.mktemp("large") / "large.idx")
+    growth.add_variants(collection, sources, range(LARGE))
+    collection.merge()
+    return collection.folder
+
+
+@pytest.fixture
+def large(large_index, tmp_path):
+    return Collection(shutil.copytree(large_index, tmp_path / "large.idx"))
+
+
+@pytest.fixture(scope="session")
+def examples(sources):
+    """Pictures that ``large`` does not hold."""
+    return [Example(image=encode(pixels[4:, 6:], "png")) for pixels, _ in sources[::4]]
