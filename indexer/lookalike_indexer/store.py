@@ -117,18 +117,13 @@ class Store:
                 raise UnavailableError(f"{self.folder / DATABASE} is cut off: restore it from a snapshot")
 
     def _open_tables(self) -> dict[str, Any]:
-        """Without waiting for a writer, unless a table has to be made."""
-        with self._env.begin() as transaction:
-            held = [name for name in _TABLES if transaction.get(name.encode()) is not None]
-            tables = {name: self._env.open_db(name.encode(), transaction, create=False) for name in held}
-            version = int(transaction.get(b"format", b"0", tables["meta"])) if "meta" in tables else 0
-        if version > FORMAT_VERSION:
-            raise UnavailableError(
-                f"{self.folder} has format {version}, newer than {FORMAT_VERSION}: upgrade Lookalike"
-            )
-        if missing := [name for name in _TABLES if name not in held]:
-            with self._env.begin(write=True) as transaction:
-                tables |= {name: self._env.open_db(name.encode(), transaction) for name in missing}
+        """py-lmdb keeps a table's handle only from a write transaction, so this waits for its turn."""
+        with self._env.begin(write=True) as transaction:
+            tables = {name: self._env.open_db(name.encode(), transaction) for name in _TABLES}
+            if (version := int(transaction.get(b"format", b"0", tables["meta"]))) > FORMAT_VERSION:
+                raise UnavailableError(
+                    f"{self.folder} has format {version}, newer than {FORMAT_VERSION}: upgrade Lookalike"
+                )
         return tables
 
     @contextmanager
