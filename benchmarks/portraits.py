@@ -1,6 +1,6 @@
-"""Portrait masks beside MediaPipe: ``python -m benchmarks.portraits {quality,speed} --mediapipe PYTHON``.
+"""Portrait masks beside MediaPipe: ``python -m benchmarks.portraits PART --mediapipe PYTHON``.
 
-PYTHON is the interpreter of an environment that holds ``mediapipe==0.10.21``.
+PART is quality, edges or speed. PYTHON is the interpreter of an environment with ``mediapipe==0.10.21``.
 """
 
 import argparse
@@ -21,6 +21,7 @@ from lookalike_vision.decoding import Picture
 from lookalike_vision.geometry import Size
 from lookalike_vision.network import SHIPPED_WEIGHTS, Network
 from lookalike_vision.portraits import Output, PortraitOptions, Segmentation, render, segment
+from lookalike_vision.portraits.matting import UNKNOWN, trimap
 from lookalike_vision.scene_network import see
 
 _MEDIAPIPE_FOUND_SHARE = 0.005
@@ -73,6 +74,10 @@ def quality(pipeline: Pipeline, mediapipe: Path) -> None:
         "Mean IoU", ["Set", "Photos", "Lookalike", "Without face channels", "MediaPipe", "Found"], rows
     )
 
+    scenes = sets.scenes("scenes with people")
+    found = sum(pipeline.segment(pixels).found for pixels in scenes)
+    print(f"\nSomebody is found in {found} of {len(scenes)} scenes with people.")
+
     without_people = {
         "Animals and objects": [example.pixels for example in sets.subjects("things")],
         "Statues": [example.pixels for example in sets.subjects("statues")],
@@ -98,6 +103,26 @@ def quality(pipeline: Pipeline, mediapipe: Path) -> None:
             for name, (total, *rights) in counts.items()
         ],
     )
+
+
+def edges(pipeline: Pipeline, mediapipe: Path) -> None:
+    """On close-ups before a green screen, whose true alpha and colours are known."""
+    people, shots = sets.green_screen(sets.portraits("eg1800")[:24])
+    cut_outs = {
+        "Lookalike": [pipeline.render(shot, Output.CUTOUT) for shot in shots],
+        "Lookalike, with matting": [pipeline.render(shot, Output.CUTOUT, matting=True) for shot in shots],
+        "MediaPipe": list(map(np.dstack, zip(shots, segment_all(mediapipe, shots)[0], strict=True))),
+    }
+    rows = []
+    for name, made in cut_outs.items():
+        errors = []
+        for ours, person in zip(made, people, strict=True):
+            band = trimap((person.mask >> 7) * np.uint8(255)) == UNKNOWN
+            alpha, true_alpha = ours[band][:, 3] / 255, person.mask[band] / 255
+            greener = (ours[band][:, :3].astype(float) - person.pixels[band]) @ (-0.5, 1, -0.5)
+            errors.append((np.abs(alpha - true_alpha).mean(), (alpha * greener.clip(0)).mean()))
+        rows.append([name, *np.mean(errors, axis=0).tolist()])
+    print_table("Within 10 px of the outline", ["Cut-out", "Mean alpha error", "Green left, of 255"], rows)
 
 
 def speed(pipeline: Pipeline, mediapipe: Path) -> None:
@@ -132,12 +157,14 @@ def speed(pipeline: Pipeline, mediapipe: Path) -> None:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=("quality", "speed"))
+    parser.add_argument("part", choices=("quality", "edges", "speed"))
     parser.add_argument("--mediapipe", type=Path, required=True, metavar="PYTHON")
     parser.add_argument("--models", type=Path, default=SHIPPED_WEIGHTS)
     arguments = parser.parse_args()
     cv2.setNumThreads(1)
-    {"quality": quality, "speed": speed}[arguments.part](Pipeline(arguments.models), arguments.mediapipe)
+    {"quality": quality, "edges": edges, "speed": speed}[arguments.part](
+        Pipeline(arguments.models), arguments.mediapipe
+    )
 
 
 if __name__ == "__main__":

@@ -84,6 +84,19 @@ def small_figures(people: Sequence[Example]) -> list[Example]:
     return made
 
 
+def green_screen(people: Sequence[Example]) -> tuple[list[Example], list[Pixels]]:
+    """``people`` at 600 x 800 with a soft mask, and each one laid over green by it."""
+    enlarged = [
+        Example(cv2.resize(pixels, (600, 800)), cv2.GaussianBlur(cv2.resize(mask, (600, 800)), (0, 0), 1))
+        for pixels, mask in people
+    ]
+    green = Image.new("RGB", (600, 800), (30, 200, 60))
+    shots = [
+        Image.composite(Image.fromarray(pixels), green, Image.fromarray(mask)) for pixels, mask in enlarged
+    ]
+    return enlarged, [np.asarray(shot) for shot in shots]
+
+
 def _read(path: Path) -> Example:
     mask = decode(path.parent.parent / "masks" / f"{path.stem}.png").pixels[..., 0]
     return Example(decode(path).pixels, mask)

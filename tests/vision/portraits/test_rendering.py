@@ -92,7 +92,7 @@ def test_the_cut_out_has_no_fringe_and_hides_no_background():
 def test_a_colour_replaces_the_background():
     drawn = draw(Output.COLOR, color=(0, 0, 255))
     assert np.abs(drawn - ((0, 0, 255) + TRUE[..., None] * (PERSON - (0, 0, 255)))).max(axis=2).mean() < 0.5
-    assert drawn[..., 1].max() < 85
+    assert drawn[..., 1].max() < 70
 
 
 def test_grey_spares_the_person():

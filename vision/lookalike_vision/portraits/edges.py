@@ -42,16 +42,22 @@ def fit_edge(coarse: Pixels, pixels: Pixels) -> Pixels:
 
 
 def unmix(pixels: Pixels, alpha: Pixels) -> Pixels:
-    """RGBA with the person's own colour in the soft pixels, after Forte's blur fusion (ICIP 2021)."""
+    """RGBA with the person's own colour along the outline, after Forte's blur fusion (ICIP 2021)."""
     people = cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA)
     cv2.insertChannel(alpha, people, 3)
     people = cv2.copyTo(people, alpha)
-    places = _soft_places(alpha)
+    rim = max(3, max(alpha.shape) // _UNMIX_SIDE | 1)
+    places = _soft_places(np.minimum(alpha, cv2.blur(alpha, (rim, rim))))
     depth = cv2.blur(shrink(alpha, size_of(alpha).within(_UNMIX_SIDE)), (_BAND, _BAND))
     person, background = (_sample(means, places, pixels)[:, :3] for means in _local_colours(depth, pixels))
     seen = _take(people, places)
-    share = seen[:, 3:] / 255
-    unexplained = seen[:, :3] - background - share * (person - background)
+    apart = person - background
+    # A pixel that counts as solid may still hold some background, which its colour gives away.
+    spill = np.einsum("ij,ij->i", person - seen[:, :3], apart) / (
+        np.einsum("ij,ij->i", apart, apart) + _NOISE
+    )
+    share = np.clip(1 - spill, 0, seen[:, 3] / 255)[:, None]
+    unexplained = seen[:, :3] - background - share * apart
     people.reshape(-1, 4)[places, :3] = np.clip(person + share * unexplained + 0.5, 0, 255)
     return people
 
@@ -68,7 +74,7 @@ def _colour_to_alpha(prior: Pixels, depth: Pixels, pixels: Pixels) -> Floats:
     scale = 1 / ((np.square(apart) @ _SUM_OF_COLOURS + doubt) * (1 - 2 * _HAZE))
     factors = apart * cv2.merge([255 * scale] * 4)
     factors[..., 3] = (factors * background) @ _SUM_OF_COLOURS / -255 - _HAZE / (1 - 2 * _HAZE)
-    factors = cv2.resize(factors, size_of(prior))
+    factors = np.asarray(cv2.resize(factors, size_of(prior)), np.float32)
     factors[..., 3] += cv2.resize(doubt * scale / 255, size_of(prior)) * prior
     return factors
 
@@ -79,12 +85,14 @@ def _local_colours(depth: Pixels, pixels: Pixels) -> list[Floats]:
     colours = cv2.cvtColor(shrink(pixels, size), cv2.COLOR_RGB2RGBA).astype(np.float32)
     colours[..., 3] = np.square(colours) @ _SUM_OF_COLOURS
     inwards = shrink(depth, size) / np.float32(255)
-    window = (_NEIGHBOURHOOD, _NEIGHBOURHOOD)
     weights = (np.square(np.square(side)) + 1e-4 for side in (inwards, 1 - inwards))
-    return [
-        cv2.blur(colours * cv2.merge([weight] * 4), window) / cv2.merge([cv2.blur(weight, window)] * 4)
-        for weight in weights
-    ]
+    return [_weighted_blur(colours, weight) for weight in weights]
+
+
+def _weighted_blur(values: Floats, weight: Floats) -> Floats:
+    window = (_NEIGHBOURHOOD, _NEIGHBOURHOOD)
+    sums = cv2.blur(values * cv2.merge([weight] * 4), window)
+    return np.asarray(sums / cv2.merge([cv2.blur(weight, window)] * 4), np.float32)
 
 
 def _variance(means: Floats) -> Floats:
@@ -112,4 +120,4 @@ def _sample(values: Floats, places: Ints, pixels: Pixels) -> Floats:
     x = ((grid - rows * width).astype(np.float32) + 0.5) * (values.shape[1] / width) - 0.5
     y = (rows.astype(np.float32) + 0.5) * (values.shape[0] / height) - 0.5
     read = cv2.remap(values, x, y, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE)
-    return read.reshape(-1, 4)[: len(places)]
+    return np.asarray(read, np.float32).reshape(-1, 4)[: len(places)]

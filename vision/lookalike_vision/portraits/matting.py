@@ -22,7 +22,7 @@ _SOLVER = threading.Lock()
 def trimap(mask: Pixels) -> Pixels:
     """A uint8 mask of 0 and 255, with 128 near its outline: within 10 px for each 800 of its long side."""
     outline = cv2.morphologyEx(mask, cv2.MORPH_GRADIENT, cv2.getStructuringElement(cv2.MORPH_CROSS, (3, 3)))
-    distance = cv2.distanceTransform(~outline, cv2.DIST_L2, cv2.DIST_MASK_5)
+    distance = cv2.distanceTransform(cv2.bitwise_not(outline), cv2.DIST_L2, cv2.DIST_MASK_5)
     return np.where(distance <= max(_BAND_SHARE * max(mask.shape) - 1, 0), np.uint8(UNKNOWN), mask)
 
 
@@ -50,4 +50,4 @@ def solve_alpha(pixels: Pixels, alpha: Pixels) -> Pixels:
         system = (rows[:, unknown] + _PULL * eye_array(len(guess))).tocsc()
         known = _PULL * guess - rows @ np.where(unknown, 0, solved)
         solved[unknown] = cg(system, known, x0=guess, M=ichol(system), rtol=1e-4)
-    return np.rint(255 * solved.clip(0, 1)).astype(np.uint8).reshape(regions.shape)
+    return cv2.convertScaleAbs(solved.clip(0, 1).reshape(regions.shape), alpha=255)

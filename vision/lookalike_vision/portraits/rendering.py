@@ -105,7 +105,7 @@ def _off_white(pixels: Pixels, own_alpha: Pixels | None) -> Pixels:
     """Undo the decoder's laying of half-transparent pixels over white."""
     if own_alpha is None:
         return pixels
-    return ~cv2.divide(~pixels, cv2.cvtColor(own_alpha, cv2.COLOR_GRAY2RGB), scale=255)
+    return cv2.bitwise_not(cv2.divide(~pixels, cv2.cvtColor(own_alpha, cv2.COLOR_GRAY2RGB), scale=255))
 
 
 def _binary(alpha: Pixels) -> Pixels:
