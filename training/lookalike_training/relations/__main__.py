@@ -1,0 +1,71 @@
+"""Train the relations head and write ``relations.onnx``. A second run goes on from the checkpoints."""
+
+import argparse
+from collections.abc import Sequence
+from pathlib import Path
+
+import msgspec
+import torch
+import xxhash
+
+from lookalike_training.loop import Run
+from lookalike_training.relations.examples import Examples
+from lookalike_training.relations.photos import CachedDetector
+from lookalike_training.relations.recipe import STEPS, fit, publish
+from lookalike_training.relations.records import read_records
+from lookalike_training.relations.words import COCO, own_words, read_vocabulary
+from lookalike_vision import limits
+from lookalike_vision.errors import LookalikeError
+from lookalike_vision.models import Models
+from lookalike_vision.relations.detection import classes_of
+
+
+def main(words: Sequence[str] | None = None) -> None:
+    parser = argparse.ArgumentParser(prog="python -m lookalike_training.relations", description=__doc__)
+    parser.add_argument("sets", type=Path, nargs="+", help="a file of records for each training set")
+    parser.add_argument("--out", type=Path, required=True, help="the ONNX file to write")
+    parser.add_argument(
+        "--work", type=Path, required=True, help="a folder for checkpoints and 150 KB a photo"
+    )
+    parser.add_argument("--models", type=Path, help="a folder with your own DETR checkpoint in detector/")
+    naming = parser.add_mutually_exclusive_group()
+    naming.add_argument(
+        "--vocabulary", type=Path, default=COCO, help="a JSON file like the shipped coco.json"
+    )
+    naming.add_argument(
+        "--own-words", action="store_true", help="the detector's classes and the sets' predicates"
+    )
+    parser.add_argument("--steps", type=int, default=STEPS)
+    parser.add_argument("--device", default="cpu")
+    try:
+        _train(parser.parse_args(words))
+    except (LookalikeError, OSError) as error:
+        parser.error(str(error))
+
+
+def _train(arguments: argparse.Namespace) -> None:
+    limits.require_between("--steps", arguments.steps, 1, 10**9)
+    sets = [read_records(path) for path in arguments.sets]
+    detector = Models.find(arguments.models).including(["detector"])["detector"]
+    if arguments.own_words:
+        vocabulary = own_words((record for records in sets for record in records), classes_of(detector))
+    else:
+        vocabulary = read_vocabulary(arguments.vocabulary, classes_of(detector))
+    cached = CachedDetector(detector, arguments.work)
+    torch.set_flush_denormal(True)
+    experts = []
+    for path, records in zip(arguments.sets, sets, strict=True):
+        photos = {record: record.photo for record in records if record.photo}
+        print(f"{path}: {len(records):,} records, {len(photos):,} with a photo", flush=True)
+        found = {record: cached.find(photo, vocabulary) for record, photo in photos.items()}
+        examples = Examples(records, vocabulary, found)
+        # Named for what it learns from, so that a run never goes on from that of other data.
+        source = msgspec.json.encode([path.read_bytes(), vocabulary, detector.metadata["checkpoint"]])
+        checkpoint = arguments.work / f"{xxhash.xxh3_64_hexdigest(source)}.pt"
+        run = Run(arguments.steps, checkpoint, arguments.device, save_every=500)
+        experts.append((fit(examples, run), examples))
+    publish(experts, vocabulary, detector, arguments.out)
+
+
+if __name__ == "__main__":
+    main()

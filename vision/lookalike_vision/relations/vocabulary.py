@@ -1,0 +1,42 @@
+"""The words that a relations head knows. They travel in its file."""
+
+from functools import lru_cache
+
+import msgspec
+
+from lookalike_vision.errors import UnavailableError
+from lookalike_vision.network import Network
+
+
+class Class(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    name: str
+    synonyms: tuple[str, ...] = ()
+    """Other names for it, in training data and in queries."""
+    like: str | None = None
+    """The class whose relationships it borrows from a training set that never labels it."""
+
+
+class Predicate(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+    name: str
+    synonyms: tuple[str, ...] = ()
+    trivial: bool = False
+    """It may hold between any two things, as "next to" does, so it says little and ranks low."""
+    implies: tuple[str, ...] = ()
+    """Predicates that hold whenever it does: a rider is also "on" the horse."""
+    sure_from: float = 0.5
+    """The chance from which a search finds it. Training sets this."""
+
+
+class Vocabulary(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
+    predicates: tuple[Predicate, ...]
+    objects: tuple[Class, ...] = ()
+
+
+@lru_cache(maxsize=16)
+def vocabulary_of(network: Network) -> Vocabulary:
+    """That of a relations head."""
+    if "vocabulary" not in network.metadata:
+        raise UnavailableError(
+            f"{network.path} is not a relations head: make one with python -m lookalike_training.relations"
+        )
+    return msgspec.json.decode(network.metadata["vocabulary"], type=Vocabulary)
