@@ -1,6 +1,7 @@
 """Who may call: API keys, and where a server may listen without them."""
 
 import hashlib
+import hmac
 import ipaddress
 import os
 from collections.abc import Iterable
@@ -47,12 +48,21 @@ class Keys:
         """``authorization`` is the header of that name."""
         if not self:
             return
-        scheme, _, key = (authorization or "").partition(" ")
-        may_write = self._may_write.get(_hashed(key.strip())) if scheme.lower() == "bearer" else None
+        may_write = self._may_write.get(_hashed(_key_in(authorization)))
         if may_write is None:
             raise UnauthenticatedError("this server needs an API key: send 'authorization: Bearer KEY'")
         if writes and not may_write:
             raise ForbiddenError("this API key may only read")
+
+    def sign(self, authorization: str, text: str) -> str:
+        """A signature that holds on any server with the caller's key."""
+        self.check(authorization, writes=False)
+        return _signature(_hashed(_key_in(authorization)), text)
+
+    def signed(self, text: str, signature: str) -> bool:
+        return signature.isascii() and any(
+            hmac.compare_digest(_signature(hashed, text), signature) for hashed in self._may_write
+        )
 
     def require_for(self, address: str, *, allow_open: bool) -> None:
         if not (self or allow_open or is_loopback(split_address(address)[0])):
@@ -73,6 +83,15 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host.lower() == "localhost"
+
+
+def _key_in(authorization: str | None) -> str:
+    scheme, _, key = (authorization or "").partition(" ")
+    return key.strip() if scheme.lower() == "bearer" else ""
+
+
+def _signature(hashed_key: bytes, text: str) -> str:
+    return hmac.digest(hashed_key, text.encode(), "sha256").hex()
 
 
 def _hashed(key: str) -> bytes:

@@ -19,6 +19,9 @@ from lookalike_server.service import Service
 @dataclass(frozen=True, kw_only=True)
 class ServeOptions:
     listen: str = "127.0.0.1:50051"
+    http: str | None = None
+    """Only the first worker serves it."""
+    http_names: tuple[str, ...] = ()
     metrics: str | None = None
     """Each further worker takes the next port."""
     workers: int = 1
@@ -30,7 +33,8 @@ class ServeOptions:
 
 def run(collection: Collection, options: ServeOptions, announce: Callable[[dict[str, str]], None]) -> None:
     """``announce`` is told the addresses once they answer."""
-    options.keys.require_for(options.listen, allow_open=options.allow_open)
+    for address in filter(None, (options.listen, options.http, options.metrics)):
+        options.keys.require_for(address, allow_open=options.allow_open)
     stopping = _prepare_process(options)
     gate = Gate(Service(collection), options.keys)
     if options.workers > 1:
@@ -40,6 +44,11 @@ def run(collection: Collection, options: ServeOptions, announce: Callable[[dict[
     others = []
     with ExitStack() as running:
         addresses = _start(gate, options, running)
+        if options.http:
+            from lookalike_server.web.server import WebServer
+
+            web = WebServer(gate, options.http, tls=options.tls, names=options.http_names)
+            addresses["http"] = running.enter_context(web).address
         for number in range(1, options.workers):
             own = replace(options, metrics=options.metrics and _later_port(addresses["metrics"], number))
             others.append(

@@ -1,0 +1,1 @@
+"""The web page, its JSON calls and the thumbnail URLs."""

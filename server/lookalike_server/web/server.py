@@ -1,0 +1,92 @@
+"""The HTTP server: uvicorn in a thread, beside gRPC and behind the same gate."""
+
+import socket
+import ssl
+import threading
+from collections.abc import Iterable
+from pathlib import Path
+from typing import Any, Self
+
+import uvicorn
+from starlette.applications import Starlette
+from starlette.responses import Response
+from starlette.routing import Mount, Route
+from starlette.staticfiles import StaticFiles
+
+from lookalike_server.access import split_address
+from lookalike_server.gate import Gate
+from lookalike_server.rpc import DRAIN_SECONDS, Tls
+from lookalike_server.web import answering
+from lookalike_server.web.calls import Calls
+from lookalike_server.web.guard import Guard
+from lookalike_server.web.thumbnails import Thumbnails
+from lookalike_vision.errors import LookalikeError, UnavailableError
+
+CONNECTIONS = 1_000
+_HEAD_BYTES = 2**17  # Room for the longest id, with each character as four escaped bytes.
+
+
+class WebServer:
+    """It listens from the moment it is made. ``names`` are the host names that it is reached by."""
+
+    def __init__(self, gate: Gate, listen: str, *, tls: Tls | None = None, names: Iterable[str] = ()) -> None:
+        host, port = split_address(listen)
+        config = uvicorn.Config(
+            Guard(_application(gate), [host, *names]),
+            http="h11",
+            ws="none",
+            lifespan="off",
+            log_config=None,
+            access_log=False,  # URLs hold ids and signatures.
+            server_header=False,
+            limit_concurrency=CONNECTIONS,
+            h11_max_incomplete_event_size=_HEAD_BYTES,
+            timeout_graceful_shutdown=DRAIN_SECONDS,
+            **(_tls_options(tls) if tls else {}),
+        )
+        try:
+            config.load()
+            family = socket.AF_INET6 if ":" in host else socket.AF_INET
+            listener = socket.create_server((host, port), family=family)
+        except OSError as error:
+            raise UnavailableError(f"can't serve HTTP on {listen}: {error.strerror or error}") from None
+        # Connections inherit it. Without it a reply's body can wait 40 ms behind its head.
+        listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
+        self.address = f"{listen.rpartition(':')[0]}:{listener.getsockname()[1]}"
+        self._server = uvicorn.Server(config)
+        self._thread = threading.Thread(target=self._server.run, args=([listener],), name="http")
+        self._thread.start()
+
+    def stop(self) -> None:
+        """Refuse new requests, and let running ones finish."""
+        self._server.should_exit = True
+        self._thread.join()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.stop()
+
+
+def _application(gate: Gate) -> Starlette:
+    async def refuse(_: object, error: Any) -> Response:
+        return answering.refusal(error)
+
+    return Starlette(
+        routes=[
+            Route("/api/{method}", Calls(gate).answer, methods=["POST"]),
+            Route("/thumbnail", Thumbnails(gate).answer),
+            Mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True)),
+        ],
+        exception_handlers={LookalikeError: refuse},
+    )
+
+
+def _tls_options(tls: Tls) -> dict[str, Any]:
+    return {
+        "ssl_certfile": tls.certificate,
+        "ssl_keyfile": tls.key,
+        "ssl_ca_certs": tls.client_ca,
+        "ssl_cert_reqs": ssl.CERT_REQUIRED if tls.client_ca else ssl.CERT_NONE,
+    }

@@ -1,0 +1,72 @@
+// Building elements. Strings only ever become text nodes and attribute values.
+
+export const $ = (selector) => document.querySelector(selector);
+export const $$ = (selector, root = document) => [...root.querySelectorAll(selector)];
+
+/** `element("a.button", {href, onclick}, ...children)`. Empty attributes and children are left out. */
+export function element(description, attributes = {}, ...children) {
+  const [tag, ...classes] = description.split(".");
+  const made = document.createElement(tag);
+  made.classList.add(...classes);
+  for (const [name, value] of Object.entries(attributes)) {
+    if (name === "style") Object.entries(value).forEach((entry) => made.style.setProperty(...entry));
+    else if (name.startsWith("on")) made[name] = value;
+    else if (value !== false && value !== undefined) made.setAttribute(name, value);
+  }
+  made.append(...children.flat().filter(Boolean));
+  return made;
+}
+
+export function icon(name) {
+  const made = $(".icon").cloneNode(true);
+  made.firstChild.setAttribute("href", `#i-${name}`);
+  return made;
+}
+
+export function iconButton(name, label, onclick, attributes = {}) {
+  return element("button.round", { "aria-label": label, title: label, onclick, ...attributes }, icon(name));
+}
+
+/** Stands where results would be. */
+export function notice(title, text, action, symbol = "picture") {
+  return element("div.notice", {}, icon(symbol), element("h2", {}, title), element("p", {}, text), action);
+}
+
+export function failure(error, retry) {
+  const again = element("button", { onclick: retry }, "Try again");
+  const shown = notice("That didn't work", error.message, again, "warning");
+  shown.setAttribute("role", "alert");
+  return shown;
+}
+
+/** A button that adds more, and presses itself as it nears the screen. `add` tells whether more is left. */
+export function showMore(add, signal) {
+  const watcher = new IntersectionObserver((seen) => seen.at(-1).isIntersecting && press(), {
+    rootMargin: "600px",
+  });
+  const button = element("button", { onclick: press }, "Show more");
+  const holder = element("div.more", {}, button);
+  async function press() {
+    if (button.disabled) return;
+    watcher.disconnect();
+    holder.replaceChildren(button);
+    button.disabled = true;
+    try {
+      if (await add()) watcher.observe(button);
+      else holder.remove();
+    } catch (error) {
+      holder.replaceChildren(failure(error, press));
+    }
+    button.disabled = false;
+  }
+  watcher.observe(button);
+  signal.addEventListener("abort", () => watcher.disconnect());
+  return holder;
+}
+
+export const nameOf = (id) => id.split("/").at(-1) || id;
+export const counted = (count, noun) => `${Number(count).toLocaleString("en")} ${noun}${count == 1 ? "" : "s"}`;
+
+export function fileSize(bytes) {
+  return bytes < 1e6 ? `${Math.ceil(bytes / 1e3)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
+}
