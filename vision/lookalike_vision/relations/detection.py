@@ -69,18 +69,20 @@ def detect(models: Models, pixels: Pixels, subject: Edges | None = None) -> Rela
         raise InvalidInputError(
             f"the subject's box is {subject}, but must be left < right and top < bottom, from 0 to 1"
         )
-    detector, head = models["detector"], models["relations"]
+    _require_match(models["detector"], models["relations"])
+    return relate(models, run_detector(models["detector"], pixels), pixels.shape[1] / len(pixels), subject)
+
+
+def relate(models: Models, outputs: list[Floats], aspect: float, subject: Edges | None = None) -> Relations:
+    """All that follows ``run_detector``."""
+    head = models["relations"]
     vocabulary = vocabulary_of(head)
-    _require_match(detector, head)
-    found = select(
-        run_detector(detector, pixels), classes_of(detector), vocabulary, pixels.shape[1] / len(pixels)
-    )
+    found = select(outputs, classes_of(models["detector"]), vocabulary, aspect)
     subjects = np.arange(len(found.labels))
-    if subject is not None and len(subjects):
+    if subject is not None:
         fit = overlaps(found.boxes, np.array(subject))
-        subjects = np.argsort(-fit * found.scores * (fit >= _SUBJECT_OVERLAP))[
-            : int(fit.max() >= _SUBJECT_OVERLAP)
-        ]
+        best_first = np.argsort(-fit * found.scores)
+        subjects = best_first[fit[best_first] >= _SUBJECT_OVERLAP][:1]
     things = found.things(vocabulary)
     if not len(subjects):
         return Relations(tuple(things))
