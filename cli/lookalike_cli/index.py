@@ -88,7 +88,7 @@ def index(
         with _progress("Indexing", lambda: sum(1 for _ in walk(roots))) as advance:
             summary = collection.index(*paths, options=replace(chosen, progress=advance))
     if catalog and (unused := catalog.unused()):
-        warn(f"{metadata}: {len(unused):,} rows fit no picture, such as {unused[0].name}")
+        warn(f"{metadata}: {len(unused):,} rows fit no picture, the first on line {unused[0]}")
     if names or counts or networks:
         with _progress("Computing features", collection.count) as advance:
             blocked = collection.reconfigure(

@@ -1,6 +1,8 @@
 """The entry point."""
 
+import io
 import os
+import sys
 from collections.abc import Callable
 
 import typer
@@ -49,4 +51,6 @@ def main() -> None:
     # Work is spread over pictures and calls. A library's own threads would only compete with that.
     for setting in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
         os.environ.setdefault(setting, "1")
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors="backslashreplace")  # An id need not fit the terminal's encoding.
     app(prog_name="lookalike")

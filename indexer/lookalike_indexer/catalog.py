@@ -34,6 +34,7 @@ class Catalog:
         self._folder = os.fsencode(path.absolute().parent)
         self._entries: dict[str, Entry] = {}
         self._by_id: dict[str, Entry] = {}
+        self._nameless: list[int] = []
         self._claims: dict[int, bytes] = {}
         try:
             for line, row in tables.rows_of(path.read_bytes()).items():
@@ -51,11 +52,10 @@ class Catalog:
             )
         return found
 
-    def unused(self) -> list[Entry]:
-        """The rows that have fitted no file."""
-        return [
-            one for one in (*self._entries.values(), *self._by_id.values()) if one.line not in self._claims
-        ]
+    def unused(self) -> list[int]:
+        """The lines that have fitted no file."""
+        lines = {entry.line for entry in (*self._entries.values(), *self._by_id.values())}
+        return sorted(lines.union(self._nameless) - self._claims.keys())
 
     def _by_path(self, file: File) -> Entry | None:
         whole = _normal(os.fsdecode(file.path))
@@ -71,8 +71,9 @@ class Catalog:
         try:
             id = None if (given := row.pop("id", None)) in (None, "") else check_id(str(given))
             name = str(row.pop(path_field) or "") if path_field else id
-            if not name or "\0" in name:
-                raise InvalidInputError("it names no file")
+            if not name or "\0" in name:  # Such as a row of units or totals.
+                self._nameless.append(line)
+                return
             filled = metadata.checked({field: value for field, value in row.items() if value is not None})
         except InvalidInputError as error:
             raise InvalidInputError(f"line {line}: {error}") from None

@@ -1,8 +1,12 @@
 """Reads a column of a table as numbers, dates, tags or text, however they are spelt."""
 
 import re
+import unicodedata
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from datetime import datetime
+from functools import partial
+from itertools import product
 
 from dateutil import parser
 
@@ -20,6 +24,7 @@ _NUMBERS = {
     )
     for point, group in (".,", ",.")
 }
+_CODE = re.compile(r"0\d+|\d{16,}")
 _MONTH = r"(jan|feb|mar|apr|may|jun|jul|aug|sep|oct|nov|dec)[a-z]*\.?"
 _DATE = re.compile(
     rf"(?P<iso>\d{{4}}([-/.:])\d\d?\2\d\d?|\d\d?[-. ]+{_MONTH}[-, ]+\d{{2,4}}|{_MONTH} \d\d?,? \d{{4}})"
@@ -31,46 +36,51 @@ _DATE = re.compile(
 def typed(
     name: str, kind: str | None, cells: Mapping[int, str], *, comma_separated: bool
 ) -> Mapping[int, Value]:
-    """Cells by line, none empty. Without a ``kind``, they are numbers or dates only if all of them are."""
+    """Cells by line, none empty. Without a ``kind``, they are numbers or dates if at least half look so.
+
+    The others, such as "on request" among prices, stay text.
+    """
     if kind == "tags" or (kind is None and name in ("tags", "keywords", "labels")):
         return {line: re.findall(r"[^,;|\s](?:[^,;|]*[^,;|\s])?", cell) for line, cell in cells.items()}
     filled = {line: cell for line, cell in cells.items() if cell.lower() not in _BLANKS}
-    if filled and kind in (None, "number") and (numbers := _numbers(name, filled, comma_separated)):
-        return numbers
-    if filled and kind in (None, "date") and (moments := dates(name, filled)):
-        return moments
-    if filled and kind in ("number", "date"):
-        raise InvalidInputError(f"not every cell of the column {name!r} is a {kind}")
+    for own, read in (("number", partial(_numbers, comma_separated=comma_separated)), ("date", dates)):
+        if kind in (None, own):
+            values = read(name, filled)
+            if kind and (odd := filled.keys() - values.keys()):
+                raise InvalidInputError(f"line {min(odd)}: {filled[min(odd)]!r} in {name!r} is not a {kind}")
+            if kind or 2 * len(values) >= len(filled) > 0:
+                return {**filled, **values}
     if all(cell.lower() in ("true", "false") for cell in cells.values()):
         return {line: cell.lower() for line, cell in cells.items()}
     return cells
 
 
-def _numbers(name: str, cells: Mapping[int, str], comma_separated: bool) -> Mapping[int, Value] | None:
-    """Codes with a leading zero or over 15 digits are not numbers."""
-    bare = {
-        line: _GROUPING.sub("", _CURRENCY.sub("", cell, 1)).replace("\u2212", "-")
-        for line, cell in cells.items()
-    }
+def _numbers(name: str, cells: Mapping[int, str], *, comma_separated: bool) -> Mapping[int, Value]:
+    """Those that are numbers. None are in a column of codes: with a leading zero, or over 15 digits."""
+    plain = {line: unicodedata.normalize("NFKC", cell).replace("\u2212", "-") for line, cell in cells.items()}
+    bare = {line: _GROUPING.sub("", _CURRENCY.sub("", cell, 1)) for line, cell in plain.items()}
+    if any(map(_CODE.fullmatch, bare.values())):
+        return {}
     readings = [
-        {line: _whole(float(cell.replace(group, "").replace(point, "."))) for line, cell in bare.items()}
+        {
+            line: _whole(float(cell.replace(group, "").replace(point, ".")))
+            for line, cell in bare.items()
+            if _NUMBERS[point].fullmatch(cell)
+        }
         for point, group in (".,", ",.")
-        if all(map(_NUMBERS[point].fullmatch, bare.values()))
     ]
-    # Where commas separate the cells, the point is the decimal mark.
-    return _agreed(name, cells, readings[:1] if comma_separated else readings, "1234.5, or 1.2340")
+    if comma_separated and len(readings[0]) >= len(readings[1]):  # Then the point is the decimal mark.
+        return readings[0]
+    return _agreed(name, cells, readings, "1234 or 1.2340")
 
 
-def dates(name: str, cells: Mapping[int, str]) -> Mapping[int, Value] | None:
-    shapes = {line: _DATE.fullmatch(cell) for line, cell in cells.items()}
-    if not all(shapes.values()):
-        return None
-    readings: list[Mapping[int, Value]] = []
-    for day_first in (True, False):
-        try:
-            readings.append({line: _date(shape, day_first) for line, shape in shapes.items() if shape})
-        except (ValueError, OverflowError):
-            continue
+def dates(name: str, cells: Mapping[int, str]) -> Mapping[int, Value]:
+    """Those that are dates."""
+    shapes = {line: shape for line, cell in cells.items() if (shape := _DATE.fullmatch(cell))}
+    readings: list[dict[int, Value]] = [{}, {}]
+    for (reading, day_first), line in product(zip(readings, (True, False), strict=True), shapes):
+        with suppress(ValueError, OverflowError):
+            reading[line] = _date(shapes[line], day_first)
     return _agreed(name, cells, readings, "2024-12-31")
 
 
@@ -87,14 +97,16 @@ def _date(shape: re.Match[str], day_first: bool) -> datetime:
 
 def _agreed(
     name: str, cells: Mapping[int, str], readings: Sequence[Mapping[int, Value]], remedy: str
-) -> Mapping[int, Value] | None:
-    for line, cell in cells.items() if len(readings) > 1 else ():
-        if (first := readings[0][line]) != (second := readings[1][line]):
+) -> Mapping[int, Value]:
+    """Of two readings, the one that fits more cells. If they fit equally many, they must not differ."""
+    one, other = sorted(readings, key=len)
+    for line, cell in cells.items() if len(one) == len(other) else ():
+        if (first := one.get(line, cell)) != (second := other.get(line, cell)):
             raise InvalidInputError(
                 f"line {line}: {cell!r} in {name!r} could be {first} or {second}: "
                 f"write it like {remedy}, or name the column '{name}:text'"
             )
-    return readings[0] if readings else None
+    return other
 
 
 def _whole(number: float) -> float:

@@ -50,9 +50,9 @@ class Describer:
         chosen = tuple(settings.columns if names is None else names)
         describer = cls(settings.bins, chosen, Models(settings.model_paths(folder)))
         for name in chosen:
-            if describer.fingerprint(name) != settings.columns[name].fingerprint:
+            if describer._fingerprint_if_any(name) != settings.columns[name].fingerprint:
                 raise UnavailableError(
-                    f"{name!r} was made by another version or model: run `lookalike index --rebuild`"
+                    f"{name!r} was made by another version, or its model is lost: run `lookalike index --rebuild`"
                 )
         return describer
 
@@ -62,6 +62,12 @@ class Describer:
         return "-".join(
             [f"v{recipe.version}", *bins, *(self.models[one].fingerprint for one in recipe.models)]
         )
+
+    def _fingerprint_if_any(self, name: str) -> str | None:
+        try:
+            return self.fingerprint(name)
+        except OSError:
+            return None
 
     def describe(self, data: bytes) -> Description:
         sight = Sight.of(data, self.bins, self.models)

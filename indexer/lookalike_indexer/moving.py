@@ -36,7 +36,7 @@ def snapshot(store: Store, target: Path) -> None:
 
 
 def repoint(store: Store, old: str, new: str) -> int:
-    """Look for the files below ``old`` below ``new`` from now on. Ids stay. Returns how many records moved."""
+    """Look below ``new`` for the files that were below ``old``. Returns how many there are."""
     before, after = (os.path.join(files.absolute(folder), b"") for folder in (old, new))
     with store.write() as writer:
         rows = [row for row, record in writer.records() if record.path and record.path.startswith(before)]

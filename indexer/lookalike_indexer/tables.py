@@ -44,7 +44,7 @@ def _json_rows(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
         texts = {
             line: row[name] for line, row in rows.items() if isinstance(row.get(name), str) and row[name]
         }
-        for number, moment in (cells.dates(name, texts) or {}).items():  # JSON has no dates of its own.
+        for number, moment in cells.dates(name, texts).items():  # JSON has no dates of its own.
             rows[number][name] = moment
     yield from rows.items()
 

@@ -74,7 +74,7 @@ def test_every_spelling_reads_the_same(tmp_path, data):
         ("name,price\na.jpg,1\n", "no line names a column 'path'"),
         ("path,price\na.jpg,1\na.jpg,2\n", "lines 2 and 3 differ"),
         ("path,price\na.jpg,1,5\n", "line 2 has a cell under no heading"),
-        ("path,price:number\na.jpg,cheap\n", "is a number"),
+        ("path,price:number\na.jpg,cheap\n", "line 2: 'cheap' in 'price' is not a number"),
         ('{"path": "a.jpg"}\n{"path"', "line 2 is not one whole JSON object"),
         ('{"path": "a.jpg", "size": {"x": 1}}', "line 1: 'size'"),
         (b"PK\x03\x04\0\0\x81", "not text"),
@@ -85,11 +85,20 @@ def test_what_is_unclear_is_refused_with_its_cause(tmp_path, data, message):
         read(tmp_path, data)
 
 
+def test_odd_cells_and_rows_spoil_nothing(tmp_path):
+    catalog = read(
+        tmp_path, "file,price\n,EUR\na.jpg,\uff11\uff12\nb.jpg,on request\nc.jpg,n/a\nd.jpg,3\nTotal,15\n"
+    )
+    entries = [catalog.entry(File(b"/photos/%c.jpg" % name, 0, 0, b"/photos"), "") for name in b"abcd"]
+    assert [entry.metadata.get("price") for entry in entries] == [12, "on request", None, 3]
+    assert catalog.unused() == [2, 7]
+
+
 def test_a_build_relabels_without_reading_and_remembers(collection, photos, tmp_path):
     collection.update_metadata("coffee", {"own": "kept", "price": 1})
     catalog = read(tmp_path, "file,id,price,brand\ncoffee.jpg,cup,,acme\nabsent.jpg,x,1,\n")
     summary = collection.index(photos, options=BuildOptions(catalog=catalog))
-    assert (summary.updated, summary.unchanged, [row.line for row in catalog.unused()]) == (1, 5, [3])
+    assert (summary.updated, summary.unchanged, catalog.unused()) == (1, 5, [3])
     assert collection.index(photos).unchanged == 6
     assert collection.get("cup").given == {"own": "kept", "brand": "acme"}
 

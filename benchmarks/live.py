@@ -1,0 +1,68 @@
+"""Searches while half of a collection is replaced and merged: ``python -m benchmarks.live [SIZE]``."""
+
+import shutil
+import statistics
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from benchmarks import growth
+from benchmarks.harness import print_table, seconds, work_folder
+from benchmarks.scale import scored
+from benchmarks.servers import serving
+from benchmarks.serving import some_ids
+from benchmarks.truth import Truth
+from lookalike_client import Client, stored
+from lookalike_indexer.collection import Collection
+from lookalike_indexer.merging import work_due
+
+
+def is_merging(collection: Collection) -> bool:
+    with collection.store.read() as reader:
+        return work_due(reader) is not None
+
+
+def megabytes(folder: Path) -> float:
+    return sum(file.stat().st_blocks * 512 for file in folder.rglob("*")) / 1e6
+
+
+def main() -> None:
+    size, work = int(sys.argv[1]) if sys.argv[1:] else 100_000, work_folder()
+    sources, original = growth.photos(work)[0], growth.grown(work, size)
+    with tempfile.TemporaryDirectory(dir=work) as scratch:
+        collection = Collection(shutil.copytree(original.folder, Path(scratch) / "live.idx"))
+        before = (
+            scored(collection, Truth(original, work, ("color", "salient")), None, None)[0],
+            megabytes(collection.folder),
+        )
+        with serving(collection.folder) as (address, _), Client(address) as client:
+
+            def median(until) -> tuple[float, float]:
+                ids, taken, start = some_ids(collection, 300), [], time.perf_counter()
+                while len(taken) < 2_000 or not until():
+                    taken += [seconds(lambda id=id: client.search(stored(id))) for id in ids]
+                return 1000 * statistics.median(taken), time.perf_counter() - start
+
+            time.sleep(3)
+            rows = [("At rest", *median(lambda: True))]
+            growth.add_variants(collection, sources, range(size, size + size // 20))
+            rows.append(("Merging 5% more", *median(lambda: not is_merging(collection))))
+            for start in range(0, size // 2, size // 20):
+                with collection.store.write() as writer:
+                    for row in writer.rows_from(0, size // 20):
+                        writer.delete(row)
+                if start:
+                    growth.add_variants(collection, sources, range(size + start, size + start + size // 20))
+            rows.append(("Retraining, half replaced", *median(lambda: not is_merging(collection))))
+            time.sleep(2)  # The merge removes the old files last.
+        print_table("Searches by id through gRPC", ["While", "Median ms", "Over seconds"], rows)
+        after = (
+            scored(collection, Truth(collection, work, ("color", "salient")), None, None)[0],
+            megabytes(collection.folder),
+        )
+        print_table("Half replaced", ["", "Recall", "Disk, MB"], [("Before", *before), ("After", *after)])
+
+
+if __name__ == "__main__":
+    main()

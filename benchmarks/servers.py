@@ -1,0 +1,124 @@
+"""Real servers on loopback, for benchmarks and tests. Each stops when its block ends."""
+
+import json
+import os
+import shutil
+import socket
+import subprocess
+import sys
+import time
+from collections.abc import Iterator, Sequence
+from contextlib import ExitStack, contextmanager
+from pathlib import Path
+
+LOOKALIKE = [sys.executable, "-m", "lookalike_cli"]
+_DASK = [sys.executable, "-m", "dask"]
+
+
+@contextmanager
+def running(command: Sequence[object], **options: object) -> Iterator[subprocess.Popen]:
+    with subprocess.Popen([str(word) for word in command], **options) as process:
+        try:
+            yield process
+        finally:
+            process.kill()
+
+
+@contextmanager
+def serving(index: Path, *options: str) -> Iterator[tuple[str, subprocess.Popen]]:
+    command = [*LOOKALIKE, "serve", "--index", index, "--listen", "127.0.0.1:0", "--json", *options]
+    with running(command, stdout=subprocess.PIPE) as process:
+        yield json.loads(process.stdout.readline())["address"], process
+
+
+@contextmanager
+def dask_scheduler() -> Iterator[str]:
+    port = _free_port()
+    command = [*_DASK, "scheduler", "--host", "127.0.0.1", "--port", port, "--no-dashboard"]
+    with running([*command, "--dashboard-address", "127.0.0.1:0"], stderr=subprocess.DEVNULL):
+        _wait_for(port)
+        yield f"tcp://127.0.0.1:{port}"
+
+
+@contextmanager
+def dask_workers(scheduler: str, count: int, **environment: str) -> Iterator[list[subprocess.Popen]]:
+    """Of one thread each, and connected by the time that they are handed over."""
+    import distributed
+
+    command = [
+        *_DASK,
+        "worker",
+        scheduler,
+        "--host",
+        "127.0.0.1",
+        "--nthreads",
+        1,
+        "--no-nanny",
+        "--no-dashboard",
+    ]
+    command += ["--dashboard-address", "127.0.0.1:0"]
+    environment = os.environ | {"OPENCV_FOR_THREADS_NUM": "1"} | environment
+    with ExitStack() as stack, distributed.Client(scheduler, set_as_default=False) as client:
+        before = len(client.nthreads())
+        workers = [
+            stack.enter_context(running(command, env=environment, stderr=subprocess.DEVNULL))
+            for _ in range(count)
+        ]
+        client.wait_for_workers(before + count, timeout=120)
+        yield workers
+
+
+@contextmanager
+def s3_server(folder: Path) -> Iterator[dict[str, str]]:
+    """SeaweedFS, or moto where that is absent. Gives the settings that lead clients to it alone."""
+    port = _free_port()
+    settings = {
+        "AWS_ACCESS_KEY_ID": "test",
+        "AWS_SECRET_ACCESS_KEY": "test-secret",
+        "AWS_DEFAULT_REGION": "us-east-1",
+        "AWS_ENDPOINT_URL": f"http://127.0.0.1:{port}",
+        "AWS_EC2_METADATA_DISABLED": "true",
+        "AWS_CONFIG_FILE": os.devnull,
+        "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
+    }
+    command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", port]
+    if shutil.which("weed"):
+        command = [
+            "weed",
+            "server",
+            f"-dir={folder}",
+            "-ip=127.0.0.1",
+            "-ip.bind=127.0.0.1",
+            "-s3",
+            f"-s3.port={port}",
+        ]
+        ports = (
+            "s3.port.grpc",
+            *(f"{part}.port{kind}" for part in ("master", "volume", "filer") for kind in ("", ".grpc")),
+        )
+        command += [f"-{name}={_free_port()}" for name in ports]
+        command += [
+            "-master.volumeSizeLimitMB=64",
+            "-volume.max=0",
+            "-master.telemetry=false",
+            "-s3.port.iceberg=0",
+        ]
+    with running(command, env=os.environ | settings, stderr=subprocess.DEVNULL, stdout=subprocess.DEVNULL):
+        _wait_for(port)
+        yield settings
+
+
+def _free_port() -> int:
+    with socket.create_server(("127.0.0.1", 0)) as probe:
+        return probe.getsockname()[1]
+
+
+def _wait_for(port: int, patience: float = 120) -> None:
+    deadline = time.monotonic() + patience
+    while True:
+        try:
+            return socket.create_connection(("127.0.0.1", port)).close()
+        except ConnectionRefusedError:
+            if time.monotonic() > deadline:
+                raise
+            time.sleep(0.1)
