@@ -11,6 +11,7 @@ import xxhash
 from lookalike_training.loop import Run
 from lookalike_training.relations.examples import Examples
 from lookalike_training.relations.photos import CachedDetector
+from lookalike_training.relations.published import read_published
 from lookalike_training.relations.recipe import STEPS, fit, publish
 from lookalike_training.relations.records import read_records
 from lookalike_training.relations.words import COCO, own_words, read_vocabulary
@@ -22,7 +23,9 @@ from lookalike_vision.relations.detection import classes_of
 
 def main(words: Sequence[str] | None = None) -> None:
     parser = argparse.ArgumentParser(prog="python -m lookalike_training.relations", description=__doc__)
-    parser.add_argument("sets", type=Path, nargs="+", help="a file of records for each training set")
+    parser.add_argument(
+        "sets", type=Path, nargs="+", help="for each set, a .jsonl of records, or VRD's or V-COCO's own .json"
+    )
     parser.add_argument("--out", type=Path, required=True, help="the ONNX file to write")
     parser.add_argument(
         "--work", type=Path, required=True, help="a folder for checkpoints and 150 KB a photo"
@@ -45,7 +48,7 @@ def main(words: Sequence[str] | None = None) -> None:
 
 def _train(arguments: argparse.Namespace) -> None:
     limits.require_between("--steps", arguments.steps, 1, 10**9)
-    sets = [read_records(path) for path in arguments.sets]
+    sets = [(read_published if path.suffix == ".json" else read_records)(path) for path in arguments.sets]
     detector = Models.find(arguments.models).including(["detector"])["detector"]
     if arguments.own_words:
         vocabulary = own_words((record for records in sets for record in records), classes_of(detector))

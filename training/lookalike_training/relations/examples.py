@@ -19,7 +19,7 @@ UNKNOWN = 0
 """The row of a class that a set never labels. It learns from pairs whose true class is hidden."""
 
 _BATCH = 256
-_HIDDEN_SHARE = 0.05
+_HIDDEN_SHARE = 0.1
 _JITTER = 0.05
 _STRANGER_WEIGHT = 0.5
 
@@ -71,9 +71,7 @@ class Examples:
         )
         self.related = labelled.take(labelled.targets[:, 0])
         if not self.related.targets[:, 1:].any():
-            raise InvalidInputError(
-                "a set has no known predicate: see --vocabulary and --own-words"
-            )
+            raise InvalidInputError("a set has no known predicate: see --vocabulary and --own-words")
         self.acts, self.undergoes = (self._seen(self.related.labels[:, end], len(rows) + 1) for end in (0, 1))
 
         photos = (self._photo(record, found[record]) for record in records if record in found)
@@ -89,7 +87,7 @@ class Examples:
         ]
 
     def draw(self, chance: np.random.Generator) -> dict[str, NDArray[Any]]:
-        """Related pairs, unrelated ones, and subjects with another picture's object; jittered and mirrored."""
+        """Related pairs, unrelated ones, and subjects with a stranger for object; jittered and mirrored."""
 
         def some(pairs: Pairs, count: int) -> Pairs:
             return pairs.take(chance.integers(len(pairs.labels), size=count))

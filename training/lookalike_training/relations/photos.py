@@ -19,7 +19,11 @@ class CachedDetector:
 
     def find(self, photo: Path, vocabulary: Vocabulary) -> Detections:
         content = photo.read_bytes()
-        path = self.folder / self.network.fingerprint / f"{xxhash.xxh3_64_hexdigest(content)}.npz"
+        path = (
+            self.folder
+            / f"{self.network.fingerprint}-{RELATIONS_SIDE}"
+            / f"{xxhash.xxh3_64_hexdigest(content)}.npz"
+        )
         if not path.exists():
             picture = preview(content, long_side=RELATIONS_SIDE)
             outputs = [output.astype(np.float16) for output in run_detector(self.network, picture.pixels)]

@@ -19,7 +19,7 @@ from lookalike_vision.relations import Vocabulary
 from lookalike_vision.relations.boxes import geometry
 from lookalike_vision.relations.detection import Detections, run_detector
 
-STEPS = 2500
+STEPS = 1000
 
 _PHOTOS_A_STEP = 4
 _PHOTO_ROUNDS = 8

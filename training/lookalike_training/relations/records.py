@@ -9,21 +9,21 @@ import numpy as np
 from lookalike_vision.arrays import Floats
 from lookalike_vision.errors import InvalidInputError
 
-_Corners = tuple[float, float, float, float]
+Corners = tuple[float, float, float, float]
 
 
-class _Triple(msgspec.Struct):
+class Labelled(msgspec.Struct):
     subject: str
     predicate: str
     object: str
-    subject_box: _Corners
-    object_box: _Corners
+    subject_box: Corners
+    object_box: Corners
 
 
-class _Line(msgspec.Struct):
+class Line(msgspec.Struct):
     width: int
     height: int
-    triples: list[_Triple]
+    triples: list[Labelled]
     file: str | None = None
 
 
@@ -43,8 +43,8 @@ def read_records(path: Path) -> list[Record]:
     records = []
     for number, text in enumerate(path.read_bytes().splitlines(), 1):
         try:
-            if text.strip() and (line := msgspec.json.decode(text, type=_Line)).triples:
-                records.append(_record(line, path.parent))
+            if text.strip() and (line := msgspec.json.decode(text, type=Line)).triples:
+                records.append(record_of(line, path.parent))
         except (msgspec.DecodeError, InvalidInputError) as error:
             raise InvalidInputError(f"line {number} of {path} is not a record: {error}") from error
     if not records:
@@ -52,10 +52,10 @@ def read_records(path: Path) -> list[Record]:
     return records
 
 
-def _record(line: _Line, folder: Path) -> Record:
+def record_of(line: Line, folder: Path) -> Record:
     if min(line.width, line.height) < 1:
         raise InvalidInputError(f"its size is {line.width}x{line.height}")
-    places: dict[tuple[str, _Corners], int] = {}
+    places: dict[tuple[str, Corners], int] = {}
     triples = [
         (
             places.setdefault((triple.subject, triple.subject_box), len(places)),

@@ -18,13 +18,13 @@ from lookalike_vision.relations.model import Edges, Relations, Thing
 from lookalike_vision.relations.ranking import rank
 from lookalike_vision.relations.vocabulary import Vocabulary, vocabulary_of
 
-DETECTOR_SIDE = 448
+DETECTOR_SIDE = 576
 """The long side at which the detector sees a picture. A panorama gets up to twice as much."""
 RELATIONS_SIDE = 2 * DETECTOR_SIDE
 """A picture halved until it fits this still has all that the detector sees."""
 MOST_OBJECTS = 32
 
-_LEAST_SCORE = 0.3
+_LEAST_SCORE = 0.1
 _TWIN_OVERLAP = 0.6
 _SUBJECT_OVERLAP = 0.25
 
@@ -83,10 +83,10 @@ def relate(models: Models, outputs: list[Floats], aspect: float, subject: Edges 
         fit = overlaps(found.boxes, np.array(subject))
         best_first = np.argsort(-fit * found.scores)
         subjects = best_first[fit[best_first] >= _SUBJECT_OVERLAP][:1]
-    things = found.things(vocabulary)
-    if not len(subjects):
-        return Relations(tuple(things))
-    return rank(things, subjects, head.run(**found.head_inputs(subjects))[0], vocabulary)
+    chances = np.zeros((0, len(found.labels), len(vocabulary.predicates)))
+    if len(subjects):
+        chances = head.run(**found.head_inputs(subjects))[0]
+    return rank(found.things(vocabulary), subjects, chances, vocabulary)
 
 
 def run_detector(detector: Network, pixels: Pixels) -> list[Floats]:

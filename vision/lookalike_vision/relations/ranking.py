@@ -18,10 +18,14 @@ _IMPLIED_WEIGHT = 0.25
 
 
 def rank(things: Sequence[Thing], subjects: Ints, chances: Floats, vocabulary: Vocabulary) -> Relations:
-    """``chances`` is (subjects, things, predicates), and ``subjects`` holds places in ``things``."""
+    """``chances`` is (subjects, things, predicates), and ``subjects`` holds places in ``things``.
+
+    A doubtful object is kept only as the partner of a sure one.
+    """
     predicates = vocabulary.predicates
     found = np.array([thing.score for thing in things])
     chances = chances * (subjects[:, None] != np.arange(len(things)))[..., None]
+    chances *= (np.maximum(found[subjects, None], found) >= _SURE_OBJECT)[..., None]
     sure = chances >= [predicate.sure_from for predicate in predicates]
     sure &= (np.minimum(found[subjects, None], found) >= _SURE_OBJECT)[..., None]
 
@@ -43,4 +47,7 @@ def rank(things: Sequence[Thing], subjects: Ints, chances: Floats, vocabulary: V
             triples.append(triple)
         if is_sure:
             findable.add(triple.labels)
-    return Relations(tuple(things), tuple(triples))
+    used = {thing for triple in triples for thing in (triple.subject, triple.object)}
+    return Relations(
+        tuple(thing for thing in things if thing.score >= _SURE_OBJECT or thing in used), tuple(triples)
+    )
