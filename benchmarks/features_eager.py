@@ -1,0 +1,25 @@
+"""DINOv2 as its model card runs it: the checkpoint's own preprocessing and class token, in eager PyTorch."""
+
+from collections.abc import Callable
+from pathlib import Path
+
+import torch
+from PIL import Image
+from transformers import AutoImageProcessor, AutoModel
+
+from lookalike_vision.arrays import Floats
+from lookalike_vision.pretrained import CHECKPOINTS
+
+
+def eager_dinov2() -> Callable[[Path], Floats]:
+    torch.set_num_threads(1)
+    processor = AutoImageProcessor.from_pretrained(CHECKPOINTS["semantic"])
+    model = AutoModel.from_pretrained(CHECKPOINTS["semantic"]).eval()
+
+    @torch.inference_mode()
+    def embed(path: Path) -> Floats:
+        return (
+            model(**processor(images=Image.open(path), return_tensors="pt")).pooler_output[0].numpy().copy()
+        )
+
+    return embed

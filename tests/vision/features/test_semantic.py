@@ -1,0 +1,87 @@
+import numpy as np
+import onnxruntime
+import pytest
+
+from lookalike_vision.decoding import decode, resize
+from lookalike_vision.encoding import encode
+from lookalike_vision.features import FEATURES, Bins, Sight
+from lookalike_vision.features.metrics import unit
+from lookalike_vision.geometry import Size
+from lookalike_vision.models import Models
+from lookalike_vision.network import ON_GPU, Network
+from lookalike_vision.pretrained import CHECKPOINTS
+
+torch = pytest.importorskip("torch")
+transformers = pytest.importorskip("transformers")
+
+SEMANTIC = FEATURES["semantic"]
+
+
+@pytest.fixture(scope="module")
+def models():
+    return Models.find().including(SEMANTIC.models)
+
+
+@pytest.fixture(scope="module")
+def pixels(samples):
+    return resize(decode(samples / "coffee.png").pixels, Size(14 * 15, 14 * 10))[None]
+
+
+def describe(source, models):
+    return SEMANTIC.describe(Sight.of(source, Bins(), models))
+
+
+@pytest.mark.parametrize("on_gpu", [False, True])
+def test_both_kinds_of_product_match_the_checkpoint(models, pixels, on_gpu):
+    scaled = torch.tensor((pixels / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).float()
+    with torch.inference_mode():
+        model = transformers.AutoModel.from_pretrained(CHECKPOINTS["semantic"])
+        expected = model(scaled.permute(0, 3, 1, 2)).last_hidden_state[0].numpy()
+    [tokens] = models["semantic"].run(pixels=pixels, **{ON_GPU: np.array(on_gpu)})
+    cosines = np.vecdot(unit(tokens), unit(expected))
+    assert min(cosines[0], cosines.mean()) > 0.98
+
+
+def test_only_a_network_with_float_products_goes_to_cuda(models, pixels, monkeypatch):
+    floats = models["semantic"].run(pixels=pixels, **{ON_GPU: np.array(True)})[0]
+
+    class Session(onnxruntime.InferenceSession):
+        asked = ()
+
+        def set_providers(self, providers):
+            self.asked = providers
+
+        def get_providers(self):
+            return self.asked
+
+    monkeypatch.setattr(onnxruntime, "InferenceSession", Session)
+    monkeypatch.setattr(
+        onnxruntime, "get_available_providers", lambda: ["CUDAExecutionProvider", "CPUExecutionProvider"]
+    )
+    assert np.array_equal(Network(models.paths["semantic"]).run(pixels=pixels)[0], floats)
+    assert Network(models.paths["whitening"]).run(pooled=np.ones(768, np.float32))[0].any()
+
+
+def test_the_same_thing_in_other_colours_is_nearer_than_other_things(models, samples):
+    cat = decode(samples / "chelsea.png").pixels
+    query = describe(encode(cat[40:, :60:-1, ::-1].copy(), "jpeg"), models)
+    same, *others = (
+        query @ describe(samples / name, models) for name in ("chelsea.png", "coffee.png", "rocket.jpg")
+    )
+    assert same > 0.6 > 0.3 > max(others)
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (1, 3_000), (3_000, 2), (200, 200)])
+def test_any_shape_gives_a_unit_vector(models, shape):
+    vector = describe(encode(np.zeros((*shape, 3), np.uint8), "png"), models)
+    assert vector.shape == (SEMANTIC.dimensions(Bins()),)
+    assert vector @ vector == pytest.approx(1, abs=1e-4)
+
+
+def test_a_checkpoint_of_another_size_is_refused(tmp_path):
+    from lookalike_training.pretrained.semantic import export_semantic
+
+    config = transformers.Dinov2Config(hidden_size=24, num_hidden_layers=1, image_size=28)
+    transformers.Dinov2Model(config).save_pretrained(tmp_path)
+    with pytest.raises(SystemExit, match="24 wide"):
+        export_semantic(str(tmp_path), tmp_path / "semantic.onnx")

@@ -1,0 +1,56 @@
+"""Local texture as visual words: SIFT descriptors, summed for each word of a vocabulary (VLAD)."""
+
+import math
+
+import cv2
+import numpy as np
+
+from lookalike_vision.arrays import Floats, Pixels
+from lookalike_vision.decoding import resize
+from lookalike_vision.features.feature import Feature
+from lookalike_vision.features.metrics import Cosine, unit
+from lookalike_vision.features.sight import Sight
+from lookalike_vision.geometry import Size
+
+WORD_COUNT = 62
+WORD_LENGTH = 64
+"""With 4 bits a number, two pictures' codes just fit a page of the database."""
+SIFT_LENGTH = 128
+
+_AREA = 200**2
+_MOST_POINTS = 600
+_LEAST_CONTRAST = 0.01
+"""A quarter of the usual, so that haze and dusk have keypoints too."""
+_HEAVIEST = 12
+
+
+def keypoints(pixels: Pixels) -> tuple[Floats, Floats]:
+    """(points, SIFT_LENGTH) RootSIFT descriptors, and weights: larger points outlast more changes."""
+    grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
+    scale = min(1, math.sqrt(_AREA / grey.size))
+    grey = resize(grey, Size(round(grey.shape[1] * scale), round(grey.shape[0] * scale)))
+    points, found = cv2.SIFT.create(_MOST_POINTS, contrastThreshold=_LEAST_CONTRAST).detectAndCompute(
+        grey, None
+    )
+    descriptors = found if points else np.empty((0, SIFT_LENGTH), np.float32)
+    weights = np.array([min(point.size, _HEAVIEST) for point in points], np.float32)
+    return np.sqrt(descriptors / descriptors.sum(axis=1, keepdims=True).clip(1)), weights
+
+
+def _describe(sight: Sight) -> Floats:
+    descriptors, weights = keypoints(sight.picture.pixels)
+    if not len(weights):  # Blank pictures are like each other and nothing else.
+        return unit(np.ones(WORD_COUNT * WORD_LENGTH, np.float32))
+    return unit(sight.models["words"].run(descriptors=descriptors, weights=weights)[0])
+
+
+WORDS = Feature(
+    name="words",
+    version=1,
+    describe=_describe,
+    dimensions=lambda bins: WORD_COUNT * WORD_LENGTH,
+    metric=Cosine(),
+    spread=0.04,
+    weight=1,
+    models=("words",),
+)
