@@ -121,6 +121,7 @@ def main() -> None:
             ):
                 profile.add_init_script(_WATCH)
                 page = profile.new_page()
+                time.sleep(1)  # The new profile's own start is no part of a visit.
                 cold, count = first_screen(page, url)
                 page.wait_for_load_state("networkidle")
                 again, _ = first_screen(page, url)

@@ -1,45 +1,67 @@
-"""Bounds the work in flight, with slow calls in a lane of their own so that they can't starve the rest."""
+"""Bounds the work in flight. Searches, slow calls and writes each have a lane, so none starves another."""
 
 import threading
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 from lookalike.v1 import records_pb2, search_pb2
 from lookalike_vision import limits
 from lookalike_vision.errors import ExhaustedError
 
-_QUICK = (
+LANES = {"quick": limits.QUICK_CALLS, "slow": limits.SLOW_CALLS, "writing": limits.SLOW_CALLS}
+
+_LOOK_UPS = (
     records_pb2.GetRequest,
     records_pb2.ListRequest,
     records_pb2.CountRequest,
     records_pb2.InfoRequest,
 )
+_WRITES = (
+    records_pb2.UpsertRequest,
+    records_pb2.UpdateMetadataRequest,
+    records_pb2.DeleteRequest,
+    Iterator,  # Of upserts.
+)
+_QUICK_EXAMPLES = 10
+_QUICK_HITS_OR_CROPS = 1_000
 
 
 class Admission:
-    def __init__(self) -> None:
-        self._lanes = {
-            "quick": (limits.QUICK_CALLS, threading.Semaphore(limits.QUICK_CALLS)),
-            "slow": (limits.SLOW_CALLS, threading.Semaphore(limits.SLOW_CALLS)),
-        }
+    def __init__(self, has_scenes: Callable[[], bool]) -> None:
+        """``has_scenes`` tells whether hits can be cropped without reading their files."""
+        self.in_flight = dict.fromkeys(LANES, 0)
+        self._counting = threading.Lock()
+        self._has_scenes = has_scenes
 
     @contextmanager
     def admitted(self, request: object) -> Iterator[None]:
-        name = "quick" if is_quick(request) else "slow"
-        size, places = self._lanes[name]
-        if not places.acquire(blocking=False):
-            raise ExhaustedError(
-                f"the server has {size} {name} calls in flight, which is its limit: try again"
-            )
+        lane = self.lane_of(request)
+        with self._counting:
+            if self.in_flight[lane] >= LANES[lane]:
+                raise ExhaustedError(
+                    f"the server has {LANES[lane]} {lane} calls in flight, which is its limit: try again"
+                )
+            self.in_flight[lane] += 1
         try:
             yield
         finally:
-            places.release()
+            with self._counting:
+                self.in_flight[lane] -= 1
 
+    def lane_of(self, request: object) -> str:
+        if isinstance(request, search_pb2.SearchRequest):
+            return "quick" if self._is_quick(request) else "slow"
+        if isinstance(request, _LOOK_UPS):
+            return "quick"
+        return "writing" if isinstance(request, _WRITES) else "slow"
 
-def is_quick(request: object) -> bool:
-    """Look-ups, and searches that make no pixels and scan nothing."""
-    if isinstance(request, search_pb2.SearchRequest):
-        pixels = request.crop.format or request.collage.format or request.palette
-        return not (request.exact or pixels or request.HasField("mask") or request.HasField("relations"))
-    return isinstance(request, _QUICK)
+    def _is_quick(self, search: search_pb2.SearchRequest) -> bool:
+        """It is small, scans nothing, lays nothing out, and reads no hit's file."""
+        return not (
+            search.exact
+            or search.palette
+            or any(map(search.HasField, ("mask", "relations", "collage")))
+            or len(search.examples) > _QUICK_EXAMPLES
+            or (search.k or 10) * (len(search.crop.shapes) or 1) > _QUICK_HITS_OR_CROPS
+            or (search.HasField("crop") and (search.crop.format or not self._has_scenes()))
+        )

@@ -4,20 +4,23 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
+import cv2
+
+from lookalike_indexer.columns import SCENE
 from lookalike_server import monitoring, status
 from lookalike_server.access import Keys
 from lookalike_server.admission import Admission
 from lookalike_server.service import Service
 from lookalike_vision import threads
-from lookalike_vision.errors import ExhaustedError, LookalikeError
+from lookalike_vision.errors import ExhaustedError, LookalikeError, UnavailableError
 
 
 class Gate:
     def __init__(self, service: Service, keys: Keys | None = None) -> None:
         self.service = service
         self.keys = keys or Keys()
-        self.monitor = monitoring.Monitor(service.collection.count)
-        self._admission = Admission()
+        self.admission = Admission(lambda: SCENE in service.collection.settings.columns)
+        self.monitor = monitoring.Monitor(service.collection.count, self.admission.in_flight)
 
     def check_key(self, method: str, authorization: str | None, *, writes: bool) -> None:
         try:
@@ -32,7 +35,7 @@ class Gate:
         start, code = time.perf_counter(), "CANCELLED"
         threads.is_wanted.set(is_wanted)
         try:
-            with _without_details(), self._admission.admitted(request):
+            with _without_details(), self.admission.admitted(request):
                 threads.stop_if_abandoned()
                 yield
             code = "OK"
@@ -47,11 +50,16 @@ class Gate:
 def _without_details() -> Iterator[None]:
     try:
         yield
+    except UnavailableError as error:
+        monitoring.logger.warning("%s", error)  # Such as a full disk, which only the operator can mend.
+        raise
     except LookalikeError:
         raise
-    except MemoryError:
-        raise ExhaustedError("the server has too little memory for this: ask for smaller pictures") from None
     except Exception as error:
+        if isinstance(error, MemoryError) or (
+            isinstance(error, cv2.error) and error.code == cv2.Error.StsNoMem
+        ):
+            raise ExhaustedError("the server has too little memory for this: ask for less") from None
         threads.stop_if_abandoned()  # A stream fails in its own way when its caller goes.
         monitoring.log_fault(error)
         raise LookalikeError("an internal error: the server's log says where") from None

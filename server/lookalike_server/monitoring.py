@@ -1,9 +1,10 @@
 """Prometheus metrics and JSON logs. Neither holds anything that a caller sent."""
 
 import logging
+import threading
 import traceback
-from collections.abc import Callable
-from functools import cache
+from collections.abc import Callable, Mapping
+from functools import cache, partial
 from pathlib import PurePath
 
 import prometheus_client as prometheus
@@ -18,12 +19,17 @@ _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10,
 
 
 class Monitor:
-    def __init__(self, record_count: Callable[[], int]) -> None:
+    def __init__(self, record_count: Callable[[], int], in_flight: Mapping[str, int]) -> None:
         self.registry = prometheus.CollectorRegistry()
         prometheus.ProcessCollector(registry=self.registry)
         prometheus.Gauge("lookalike_records", "Stored pictures.", registry=self.registry).set_function(
             record_count
         )
+        running = prometheus.Gauge(
+            "lookalike_calls_in_flight", "Running calls.", ["lane"], registry=self.registry
+        )
+        for lane in in_flight:
+            running.labels(lane).set_function(partial(in_flight.__getitem__, lane))
         seconds = prometheus.Histogram(
             "lookalike_call_seconds",
             "Finished calls.",
@@ -48,12 +54,7 @@ class Monitor:
 
 
 def log_fault(error: BaseException) -> None:
-    """Its type and place, which find a bug. Its message and its frames might quote a request."""
-    frame = traceback.extract_tb(error.__traceback__)[-1]
-    logger.error(
-        "internal error",
-        extra={"type": type(error).__name__, "at": f"{PurePath(frame.filename).name}:{frame.lineno}"},
-    )
+    logger.error("internal error", extra=_outline(error))
 
 
 def log_as_json(level: str) -> None:
@@ -61,6 +62,23 @@ def log_as_json(level: str) -> None:
     handler.setFormatter(
         JsonFormatter("%(levelname)s %(message)s", rename_fields={"levelname": "level"}, timestamp=True)
     )
+    handler.addFilter(_without_traceback)
+    threading.excepthook = lambda failed: failed.exc_value and log_fault(failed.exc_value)
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
     logging.captureWarnings(True)
     logger.setLevel(level.upper())
+
+
+def _without_traceback(record: logging.LogRecord) -> bool:
+    """For what libraries log."""
+    if record.exc_info and (error := record.exc_info[1]):
+        vars(record).update(_outline(error), msg="internal error", args=(), exc_info=None, exc_text=None)
+    return True
+
+
+def _outline(error: BaseException) -> dict[str, str]:
+    """Its type and its last place in our code, which find a bug. Its message might quote a request."""
+    frames = traceback.extract_tb(error.__traceback__)
+    own = [frame for frame in frames if "lookalike_" in frame.filename] or frames
+    place = f"{PurePath(own[-1].filename).name}:{own[-1].lineno}" if own else ""
+    return {"type": type(error).__name__, "at": place}

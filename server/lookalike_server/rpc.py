@@ -4,7 +4,7 @@ from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, NamedTuple, Self
+from typing import Any, NamedTuple, NoReturn, Self
 
 import grpc
 from google.protobuf.descriptor import MethodDescriptor
@@ -17,6 +17,7 @@ from grpc_reflection.v1alpha import reflection
 from lookalike.v1.service_pb2 import DESCRIPTOR
 from lookalike_server import status
 from lookalike_server.access import split_address
+from lookalike_server.admission import LANES
 from lookalike_server.gate import Gate
 from lookalike_vision import limits
 from lookalike_vision.errors import InvalidInputError, LookalikeError, UnavailableError
@@ -24,8 +25,8 @@ from lookalike_vision.errors import InvalidInputError, LookalikeError, Unavailab
 API = DESCRIPTOR.services_by_name["Lookalike"]
 DRAIN_SECONDS = 20
 
-# Beyond both lanes there is always room for health checks, and for refusing a call.
-_THREADS = limits.QUICK_CALLS + limits.SLOW_CALLS + 16
+# Beyond the lanes there is always room for health checks, and for refusing a call.
+_THREADS = sum(LANES.values()) + 16
 
 
 class Tls(NamedTuple):
@@ -47,8 +48,7 @@ class Server:
         ]
         threads = ThreadPoolExecutor(_THREADS, "rpc")
         self._server = grpc.server(threads, options=options, maximum_concurrent_rpcs=4 * _THREADS)
-        handlers = {method.name: _Method(gate, method).handler() for method in API.methods}
-        self._server.add_generic_rpc_handlers([grpc.method_handlers_generic_handler(API.full_name, handlers)])
+        self._server.add_generic_rpc_handlers([_Methods(gate)])
         self._health = health.HealthServicer()
         self._health.set(API.full_name, health_pb2.HealthCheckResponse.SERVING)
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
@@ -84,12 +84,34 @@ def writes(method: MethodDescriptor) -> bool:
     return bool(method.GetOptions().idempotency_level != MethodOptions.NO_SIDE_EFFECTS)
 
 
+class _Methods(grpc.GenericRpcHandler):
+    def __init__(self, gate: Gate) -> None:
+        self._gate = gate
+        self._by_path = {
+            f"/{API.full_name}/{method.name}": (method.name, writes(method), _Method(gate, method).handler())
+            for method in API.methods
+        }
+
+    def service(self, details: grpc.HandlerCallDetails) -> "grpc.RpcMethodHandler[Any, Any] | None":
+        """A caller without the right key is refused before its message is waited for or held in memory."""
+        if details.method not in self._by_path:
+            return None
+        name, does_write, handler = self._by_path[details.method]
+        if self._gate.keys:
+            header = dict(details.invocation_metadata).get("authorization")
+            try:
+                self._gate.check_key(name, str(header or ""), writes=does_write)
+            except LookalikeError as error:
+                refusal = error.with_traceback(None)
+                return grpc.stream_unary_rpc_method_handler(lambda _, context: _abort(context, refusal))
+        return handler
+
+
 class _Method:
     def __init__(self, gate: Gate, method: MethodDescriptor) -> None:
         self._gate, self._method = gate, method
         self._answer = gate.service.method(method.name)
         self._request_type = GetMessageClass(method.input_type)
-        self._writes = writes(method)
 
     def handler(self) -> "grpc.RpcMethodHandler[Any, Any]":
         serialize = GetMessageClass(self._method.output_type).SerializeToString
@@ -110,18 +132,19 @@ class _Method:
     @contextmanager
     def _call(self, sent: Any, context: grpc.ServicerContext) -> Iterator[Any]:
         try:
-            if self._gate.keys:
-                self._check_key(context)
-            request = map(self._parsed, sent) if self._method.client_streaming else self._parsed(sent)
+            request = map(self._parsed, sent) if self._method.client_streaming else self._only(sent)
             with self._gate.call(self._method.name, request, context.is_active):
                 yield request
         except LookalikeError as error:
-            context.set_trailing_metadata(status.trailers_of(error))
-            context.abort(status.code_of(error), status.message_of(error))
+            _abort(context, error)
 
-    def _check_key(self, context: grpc.ServicerContext) -> None:
-        header = dict(context.invocation_metadata()).get("authorization")
-        self._gate.check_key(self._method.name, str(header or ""), writes=self._writes)
+    def _only(self, data: bytes) -> Any:
+        """A call that fails here never reaches the gate, which counts the others."""
+        try:
+            return self._parsed(data)
+        except InvalidInputError as error:
+            self._gate.monitor.finished(self._method.name, status.code_of(error).name, 0)
+            raise
 
     def _parsed(self, data: bytes) -> Any:
         """gRPC would call a message that it can't parse an internal error, and log a traceback."""
@@ -131,6 +154,11 @@ class _Method:
             raise InvalidInputError(
                 f"not a valid {self._method.input_type.name}, or nested too deep"
             ) from None
+
+
+def _abort(context: grpc.ServicerContext, error: LookalikeError) -> NoReturn:
+    context.set_trailing_metadata(status.trailers_of(error))
+    context.abort(status.code_of(error), status.message_of(error))
 
 
 def _credentials(tls: Tls) -> grpc.ServerCredentials:

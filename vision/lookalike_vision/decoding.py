@@ -3,17 +3,20 @@
 import io
 import math
 import re
+import struct
+import warnings
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from pathlib import Path
-from typing import TypeAlias
+from typing import IO, TypeAlias
 
 import cv2
 import numpy as np
 import pillow_heif
 from PIL import ExifTags, Image, UnidentifiedImageError
+from PIL.PngImagePlugin import PngImageFile
 
 from lookalike_vision import limits, srgb
 from lookalike_vision.arrays import Pixels
@@ -26,10 +29,16 @@ PREVIEW_SIDE = 384
 """Features and the scene network read a picture halved until no side is longer than this."""
 
 pillow_heif.register_heif_opener()
-Image.MAX_IMAGE_PIXELS = None  # _opened applies limits.PICTURE_PIXELS in its place.
+# Pillow refuses twice this, in time: a GIF's canvas is filled while the file is still being opened.
+Image.MAX_IMAGE_PIXELS = limits.PICTURE_PIXELS // 2
+warnings.filterwarnings("ignore", module=r"PIL\.")  # They are about large pictures and damaged tags.
 
 # Pillow knows many more, and hands some of them to outside programs.
 _FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "GIF", "TIFF", "BMP")
+_DISPLAY_P3_LABEL = re.compile(rb"colrnclx\0\x0c|\0\0\0\x04cICP\x0c")
+"""HEIC, AVIF and PNG can name that colour space by a number, in the place of a profile."""
+_HEADER_BYTES = 2**14
+_DAMAGED_TAGS = SyntaxError, ValueError, OverflowError, struct.error
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
     3: Image.Transpose.ROTATE_180,
@@ -76,7 +85,7 @@ def preview(source: Source, region: Box | None = None, long_side: int = PREVIEW_
     with _opened(source) as file:
         box = (region or Box(0, 0, *file.size)).inside(file.size)
         factor = 2 ** max(0, math.ceil(math.log2(max(box.size) / long_side)))
-        taken = _capture_date(file.exif)
+        taken = file.taken()
         return Picture(*file.read(box, factor), file.size, taken)
 
 
@@ -106,11 +115,25 @@ class _File:
 
     def __init__(self, image: Image.Image) -> None:
         self._image = image
-        self.exif = image.getexif()
+        self._labelled_p3 = image.format in ("HEIF", "AVIF", "PNG") and _DISPLAY_P3_LABEL.search(_head(image))
+        if isinstance(image, PngImageFile):
+            srgb.load_png(image)  # Its tags may follow its pixels, whose damage must not pass for theirs.
+        try:
+            self._exif = image.getexif()
+        except _DAMAGED_TAGS:
+            self._exif = Image.Exif()
         # Pillow turns a TIFF upright by itself.
-        tag = 1 if image.format == "TIFF" else self.exif.get(ExifTags.Base.Orientation)
+        tag = 1 if image.format == "TIFF" else self._exif.get(ExifTags.Base.Orientation)
         self._orientation = tag if tag in _TURNS else 1
         self.size = Size(*(image.size[::-1] if self._orientation > 4 else image.size))
+
+    def taken(self) -> datetime | None:
+        try:
+            text = str(self._exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal, ""))
+            year, month, day, hour, minute, second = map(int, re.findall(r"\d+", text)[:6])
+            return datetime(year, month, day, hour, minute, second, tzinfo=UTC)
+        except _DAMAGED_TAGS:  # Or no tag, or the zeros of a camera whose clock was never set.
+            return None
 
     def resampled(self, box: Box, size: Size) -> Picture:
         factor = max(1, min(box.width // size.width, box.height // size.height))
@@ -132,7 +155,7 @@ class _File:
             min(image.height, math.ceil((y + box_height) * down)),
         )
         image.load()
-        profile = image.info.get("icc_profile")
+        profile = image.info.get("icc_profile") or (srgb.display_p3() if self._labelled_p3 else None)
         image = srgb.eight_bit(image)
         if (rest := int(factor * across)) > 1:
             image = image.reduce(rest, edges)
@@ -154,27 +177,27 @@ class _File:
 def _opened(source: Source) -> Iterator[_File]:
     try:
         with Image.open(io.BytesIO(source) if isinstance(source, bytes) else source, "r", _FORMATS) as image:
-            if math.prod(image.size) > limits.PICTURE_PIXELS:
-                raise UnreadablePictureError(
-                    f"the picture is {image.width:,} x {image.height:,}, over the limit of "
-                    f"{limits.PICTURE_PIXELS:,} pixels: shrink it"
-                )
             yield _File(image)
     except (LookalikeError, MemoryError):
         raise
+    except Image.DecompressionBombError as error:
+        pixels = int(re.findall(r"\d+", str(error))[0])
+        raise UnreadablePictureError(
+            f"the picture has {pixels:,} pixels, over the limit of {limits.PICTURE_PIXELS:,}: shrink it"
+        ) from error
     except UnidentifiedImageError as error:
         empty = not (source if isinstance(source, bytes) else source.stat().st_size)
-        reason = "the file is empty" if empty else f"not a picture in any of {', '.join(_FORMATS)}"
+        reason = (
+            "the file is empty" if empty else f"not a picture in any of {', '.join(_FORMATS)}, or cut off"
+        )
         raise UnreadablePictureError(reason) from error
     except Exception as error:  # Damaged files raise a dozen unrelated types from inside the codecs.
-        reason = getattr(error, "strerror", None) or f"the picture is damaged or cut off: {error}"
+        reason = getattr(error, "strerror", None) or f"the picture is damaged or cut off: {error}".strip()
         raise UnreadablePictureError(reason) from error
 
 
-def _capture_date(exif: Image.Exif) -> datetime | None:
-    text = str(exif.get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.DateTimeOriginal, ""))
-    try:
-        year, month, day, hour, minute, second = map(int, re.findall(r"\d+", text)[:6])
-        return datetime(year, month, day, hour, minute, second, tzinfo=UTC)
-    except (ValueError, OverflowError):  # No tag, or the zeros of a camera whose clock was never set.
-        return None
+def _head(image: Image.Image) -> bytes:
+    """The first bytes of its file. Pillow seeks to the pixels by itself."""
+    file: IO[bytes] = image.fp  # type: ignore[attr-defined]
+    file.seek(0)
+    return file.read(_HEADER_BYTES)

@@ -14,10 +14,17 @@ _SETTINGS: dict[Format, list[int]] = {
     "png": [],
     "webp": [cv2.IMWRITE_WEBP_QUALITY, 85],
 }
+_LONGEST_SIDE: dict[Format, int] = {"jpeg": 65_500, "png": 1_000_000, "webp": 16_383}
 
 
 def encode(pixels: Pixels, format: Format) -> bytes:
     """Encode grey, RGB or RGBA pixels."""
+    height, width = pixels.shape[:2]
+    if max(height, width) > _LONGEST_SIDE[format]:
+        raise InvalidInputError(
+            f"{format} holds {_LONGEST_SIDE[format]:,} pixels a side, not {width:,} x {height:,}: "
+            "ask for PNG or a smaller size"
+        )
     if pixels.ndim == 3:
         transparent = pixels.shape[2] == 4
         if transparent and format == "jpeg":
@@ -25,8 +32,5 @@ def encode(pixels: Pixels, format: Format) -> bytes:
         pixels = cv2.cvtColor(pixels, cv2.COLOR_RGBA2BGRA if transparent else cv2.COLOR_RGB2BGR)
     written, data = cv2.imencode(f".{format}", pixels, _SETTINGS[format])
     if not written:
-        height, width = pixels.shape[:2]
-        raise InvalidInputError(
-            f"{format} can't hold {width} x {height} pixels: ask for PNG or a smaller size"
-        )
+        raise InvalidInputError(f"{format} can't hold this picture: ask for PNG or a smaller size")
     return data.tobytes()

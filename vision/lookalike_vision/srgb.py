@@ -1,10 +1,30 @@
 """Brings a decoded picture of any depth, colour space and transparency to 8-bit sRGB."""
 
 import io
-from functools import lru_cache
+import struct
+from functools import cache, lru_cache
 
 import numpy as np
 from PIL import Image, ImageCms
+from PIL.PngImagePlugin import PngImageFile
+
+_P3_PRIMARIES = {
+    b"rXYZ": (0.51512, 0.24120, -0.00105),
+    b"gXYZ": (0.29198, 0.69225, 0.04189),
+    b"bXYZ": (0.15710, 0.06657, 0.78407),
+}
+"""As ICC profiles hold them: adapted to the white point D50."""
+
+
+def load_png(image: PngImageFile) -> None:
+    """Pillow brings pixels of 2, 4 and 16 bits to 8, but not the one colour that is to be transparent."""
+    layout = image.tile[0].args
+    image.load()
+    if (key := image.info.get("transparency")) is not None:
+        if layout == "RGB;16B":
+            image.info["transparency"] = tuple(level >> 8 for level in key)
+        elif layout in ("L;2", "L;4") and key < 16:
+            image.info["transparency"] = key * (85 if layout == "L;2" else 17)
 
 
 def eight_bit(image: Image.Image) -> Image.Image:
@@ -31,6 +51,16 @@ def flattened(image: Image.Image, profile: bytes | None) -> tuple[Image.Image, I
     if alpha is None or alpha.getextrema()[0] == 255:
         return image, None
     return Image.composite(image, Image.new("RGB", image.size, "white"), alpha), alpha
+
+
+@cache
+def display_p3() -> bytes:
+    """Its ICC profile, which is that of sRGB with other primaries."""
+    profile = bytearray(ImageCms.ImageCmsProfile(ImageCms.createProfile("sRGB")).tobytes())
+    for tag, primary in _P3_PRIMARIES.items():
+        [place] = struct.unpack_from(">I", profile, profile.index(tag) + 4)
+        struct.pack_into(">3i", profile, place + 8, *(round(part * 2**16) for part in primary))
+    return bytes(profile)
 
 
 def _deep_grey(image: Image.Image) -> Image.Image:

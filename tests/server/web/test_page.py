@@ -11,6 +11,9 @@ from msgspec.structs import replace
 from playwright.sync_api import expect
 
 from benchmarks.web import BROWSER_SETTING, chromium, find_chromium
+from lookalike.v1.records_pb2 import InfoResponse
+from lookalike.v1.relations_pb2 import Relations
+from lookalike.v1.search_pb2 import SearchResponse
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.queries import Example
 from lookalike_server.access import Keys
@@ -20,6 +23,7 @@ pytestmark = pytest.mark.skipif(not find_chromium(), reason=f"needs chromium on 
 expect.set_options(timeout=30_000)
 
 KEY = "a-key-for-reading-only"
+SIZE = {"width": 320, "height": 213}
 READY = "#results[aria-busy=false]"
 
 
@@ -126,6 +130,20 @@ def test_views(page, site):
     page.get_by_label("Cut-out").check()
     expect(card(page, "rocket")).to_contain_text("Nobody here")
     expect(card(page, "astronaut").locator("[data-state=loaded]:not(.faded) img")).to_be_visible()
+
+
+def test_relationships_are_offered_where_the_index_holds_them(page, site, photos, monkeypatch):
+    """The detector is a large download, so the service's answers are given here."""
+    drawn = {"data": (photos / "coffee.jpg").read_bytes(), "format": "FORMAT_JPEG"}
+    ride = {"subject": {"label": "person"}, "predicate": "ride", "object": {"label": "horse"}}
+    service = site.gate.service
+    monkeypatch.setattr(service, "info", lambda _: InfoResponse(features=[{"name": "relations"}]))
+    monkeypatch.setattr(service, "search", lambda asked: SearchResponse(hits=[{"id": asked.relation, **SIZE}]))
+    monkeypatch.setattr(service, "relations", lambda _: Relations(relations=[ride], image=drawn))
+    page.goto(site.url)
+    enter(page, "Relationship", "* ride horse")
+    page.get_by_label("Relationships").check()
+    expect(card(page, "* ride horse").get_by_alt_text("person ride horse")).to_be_visible()
 
 
 def test_collages_reshuffle_and_download(page, site):
@@ -237,7 +255,7 @@ def test_a_key_is_asked_for_and_another_site_can_only_embed(page, start):
         fetch(url, { method: "POST", mode: "no-cors", body: "{}" }),
         fetch(url, { method: "POST", headers: { "content-type": "application/json" }, body: "{}" }),
     ]).then((tries) => tries.map((one) => one.status))"""
-    assert page.evaluate(drive, f"{open_site.url}api/Count") == ["fulfilled", "rejected"]
+    assert page.evaluate(drive, f"{open_site.url}api/Count") == ["rejected", "rejected"]
     counted = open_site.gate.monitor.registry.get_sample_value
     assert counted("lookalike_call_seconds_count", {"method": "Count", "code": "OK"}) is None
 

@@ -61,7 +61,7 @@ class Views:
             tiles = [(tile, self._pick(self._faces, chance)) for tile in _tiles(whole, chance)]
             picture = _compose(size, [(box, each, _face_view(each, box.size, chance)) for box, each in tiles])
             picture["attention_trust"] *= len(tiles) == 1 and 0.2
-        elif kind < 0.45 and self._subjects.any():
+        elif kind < 0.35 and self._subjects.any():
             example = self._pick(self._subjects, chance)
             view = _view(example.size, size, chance.uniform(0.6, 1.1), chance.random(2), 8, chance)
             picture = _compose(size, [(whole, example, view)])
@@ -69,7 +69,7 @@ class Views:
         else:
             likeness = np.exp(-3 * abs(self._shapes - math.log(size.width / size.height)))
             example = self._pick(self._watched * likeness, chance)
-            view = _view(example.size, size, chance.uniform(0.82, 1.1), chance.random(2), 2, chance)
+            view = _view(example.size, size, chance.uniform(0.85, 1.15), chance.random(2), 1.5, chance)
             picture = _compose(size, [(whole, example, view)])
         return picture | {"pixels": _relit(picture["pixels"], chance)}
 

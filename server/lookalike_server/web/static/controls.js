@@ -65,9 +65,9 @@ export function connectControls() {
 export function offer({ features }) {
   $("#relating").hidden = !features.some(({ name }) => name === "relations");
   const ranking = features.filter(({ dimensions }) => dimensions).sort((a, b) => b.defaultWeight - a.defaultWeight);
-  const max = Math.max(1, ...ranking.map(({ defaultWeight }) => defaultWeight));
+  const max = Math.ceil(1.25 * Math.max(1, ...ranking.map(({ defaultWeight }) => defaultWeight)));
   const sliders = ranking.map(({ name, defaultWeight }) => {
-    const slider = element("input", { type: "range", name, min: 0, max, step: 0.01, value: defaultWeight });
+    const slider = element("input", { type: "range", name, min: 0, max, step: 0.05, value: defaultWeight });
     slider.oninput = showShares;
     return element("label", {}, FEATURE_LABELS[name] ?? name, element("span", { "aria-hidden": "true" }), slider);
   });

@@ -6,7 +6,7 @@ import { NO_SEARCH, linkTo } from "./state.js";
 import { uploads } from "./uploads.js";
 
 const PAGE = 48;
-const UNLIKE_WEIGHT = 0.5; // Shared by all unwanted examples, per wanted one: the wanted always outweigh them.
+const UNLIKE_WEIGHT = 0.5; // Less where there are many, so that the wanted examples always outweigh them.
 const REMEMBERED = 8;
 const recent = new Map();
 

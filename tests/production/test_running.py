@@ -1,0 +1,166 @@
+"""A running server: its metrics, its logs, what it keeps to itself, and how it stops."""
+
+import io
+import json
+import logging
+import queue
+import socket
+from collections import Counter
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import grpc
+import pytest
+from PIL import ExifTags, Image
+
+from benchmarks.soak import picture
+from lookalike_client import (
+    CallError,
+    Client,
+    CollageOptions,
+    CropOptions,
+    MaskOptions,
+    UnreachableError,
+    stored,
+    upsert_request,
+)
+from lookalike_indexer.collection import Collection
+from lookalike_server import monitoring
+from lookalike_server.rpc import API
+
+KEY, SECRET = "the-server's-key-0123456789", "what-a-caller-sent-0123456789"
+
+
+def test_metrics_and_logs_tell_of_each_call_and_hold_nothing_that_was_sent(serve, empty, tmp_path):
+    options = "--index", empty.folder, "--metrics", "127.0.0.1:0", "--log-level", "debug"
+    served = serve(*options, environment={"LOOKALIKE_WRITE_KEYS": KEY})
+    address = served.addresses["address"]
+    with Client(address, api_key=KEY) as client, Client(address, api_key=SECRET) as stranger:
+        client.upsert(picture(0), id=SECRET, metadata={SECRET: SECRET})
+        client.search(picture(0), mask=True)
+        client.search(text=SECRET)
+        for call in (lambda: client.get(SECRET * 2), lambda: client.count(where=SECRET), stranger.info):
+            with pytest.raises(CallError):
+                call()
+    with grpc.insecure_channel(address) as channel, pytest.raises(grpc.RpcError):
+        channel.unary_unary(f"/{API.full_name}/Get")(b"\xff", metadata=[("authorization", f"Bearer {KEY}")])
+    expected = {
+        ("Upsert", "OK"): 1,
+        ("Search", "OK"): 2,
+        ("Get", "NOT_FOUND"): 1,
+        ("Get", "INVALID_ARGUMENT"): 1,
+        ("Count", "INVALID_ARGUMENT"): 1,
+        ("Info", "UNAUTHENTICATED"): 1,
+    }
+
+    metrics = served.metrics()
+    counts = {key[:0:-1]: count for key, count in metrics.items() if key[0] == "lookalike_call_seconds_count"}
+    assert counts == expected
+    assert (metrics["lookalike_records",], metrics["lookalike_calls_in_flight", "slow"]) == (1, 0)
+    if (maps := Path(f"/proc/{served.process.pid}/maps")).exists():
+        assert "libtorch" not in maps.read_text()  # Its OpenMP would clash with that of FAISS.
+
+    served.process.terminate()
+    assert served.process.wait(60) == 0
+    log = (tmp_path / "log").read_text()
+    *calls, last = map(json.loads, log.splitlines())
+    assert Counter((line["method"], line["code"]) for line in calls) == expected
+    assert all({"timestamp", "level", "seconds"} < line.keys() for line in calls)
+    assert last["message"] == "draining"
+    assert "0123456789" not in f"{log}{metrics}{served.addresses}"
+
+
+def test_a_bug_shows_its_place_in_the_log_and_nothing_to_the_caller(client, monkeypatch, capfd):
+    def fail(*_):
+        raise KeyError(SECRET)
+
+    monkeypatch.setattr(Collection, "get", fail)
+    monkeypatch.setattr(logging.root, "handlers", [])
+    monkeypatch.setattr("threading.excepthook", None)
+    monitoring.log_as_json("warning")
+    with pytest.raises(CallError) as failure:
+        client.get("coffee")
+    logging.getLogger("some library").error("it failed on %s", SECRET, exc_info=KeyError(SECRET))
+    logging.captureWarnings(False)
+    assert (failure.value.code, str(failure.value)) == (
+        grpc.StatusCode.INTERNAL,
+        "an internal error: the server's log says where",
+    )
+    log = capfd.readouterr().err
+    own, library = map(json.loads, log.splitlines())
+    assert (own["type"], own["at"].partition(":")[0], library["type"]) == ("KeyError", "service.py", "KeyError")
+    assert SECRET not in log and "Traceback" not in log
+
+
+@pytest.mark.parametrize("format", ["jpeg", "png", "webp"])
+def test_no_reply_holds_gps_tags(client, format):
+    exif, file = Image.Exif(), io.BytesIO()
+    exif.get_ifd(ExifTags.IFD.GPSInfo).update(
+        {ExifTags.GPS.GPSLatitude: (51.0, 30.0, 2.0), ExifTags.GPS.GPSMapDatum: SECRET}
+    )
+    Image.open(io.BytesIO(picture(0))).save(file, format, exif=exif.tobytes())
+    assert SECRET.encode() in file.getvalue()
+    client.upsert(file.getvalue(), id="placed")
+    assert set(client.get("placed").record.metadata) == {"width", "height", "bytes", "orientation"}
+
+    asked = {"format": f"FORMAT_{format.upper()}"}
+    for source in (file.getvalue(), stored("placed")):
+        for image in (
+            client.crop(source, CropOptions(method="METHOD_CENTER", **asked)).crops[0].image,  # All of it.
+            client.mask(source, MaskOptions(outputs=["OUTPUT_GREY"], **asked)).images[0],
+            client.saliency(source, format=format, overlay=True).image,
+            client.collage([source], CollageOptions(width=96, height=64, **asked)).image,
+        ):
+            assert SECRET.encode() not in image.data
+            assert not Image.open(io.BytesIO(image.data)).getexif()
+
+
+def is_listening(address):
+    with socket.socket() as probe:
+        return probe.connect_ex(("127.0.0.1", int(address.rpartition(":")[2]))) == 0
+
+
+def test_sigterm_lets_a_running_call_finish_and_ends_every_worker(serve, empty, wait_until):
+    served, uploads = serve("--index", empty.folder, "--workers", 2), queue.SimpleQueue()
+    with Client(address := served.addresses["address"]) as client:
+        replies = client.upsert_many(iter(uploads.get, None))
+        uploads.put(upsert_request(picture(0), id="before"))
+        assert next(replies).id == "before"
+        served.process.terminate()
+        wait_until(lambda: not is_listening(address))
+        assert served.process.poll() is None
+        uploads.put(upsert_request(picture(1), id="during"))
+        uploads.put(None)
+        assert [reply.id for reply in replies] == ["during"]
+    assert (served.process.wait(60), empty.count()) == (0, 2)
+
+
+def test_the_client_repeats_reads_and_never_a_write():
+    tries = Counter()
+
+    class Failing(grpc.GenericRpcHandler):
+        def service(self, details):
+            tries[name := details.method.rpartition("/")[2]] += 1
+            if name == "Info" and tries[name] == 2:
+                return grpc.unary_unary_rpc_method_handler(lambda *_: b"\x08\x07")
+            code = grpc.StatusCode.RESOURCE_EXHAUSTED if name == "Count" else grpc.StatusCode.UNAVAILABLE
+            return grpc.stream_unary_rpc_method_handler(lambda _, context: context.abort(code, "not now"))
+
+    server = grpc.server(ThreadPoolExecutor(), [Failing()])
+    address = f"127.0.0.1:{server.add_insecure_port('127.0.0.1:0')}"
+    server.start()
+    with Client(address) as client:
+        assert client.info().count == 7
+        with pytest.raises(CallError, match="not now"):
+            client.count()
+        for call in (
+            lambda: client.search(stored("a")),
+            lambda: client.upsert(b""),
+            lambda: list(client.upsert_many([upsert_request(b"")])),
+            lambda: client.update_metadata("a"),
+            lambda: client.delete("a"),
+        ):
+            with pytest.raises(UnreachableError, match="not now"):
+                call()
+    server.stop(None)
+    assert tries == Counter(Info=2, Count=1, Search=3, Upsert=1, UpsertStream=1, UpdateMetadata=1, Delete=1)

@@ -1,0 +1,128 @@
+import numpy as np
+import pytest
+import torch
+from PIL import Image
+from torch import nn
+from typer.testing import CliRunner
+
+from lookalike_training.backbone import NormedConvolution
+from lookalike_training.loop import Learner, Run, train
+from lookalike_training.scene import losses, salgan
+from lookalike_training.scene.__main__ import app
+from lookalike_training.scene.examples import Example, Layer, attention_examples
+from lookalike_training.scene.light import LightNetwork
+from lookalike_training.scene.recipe import Recipe, learners
+from lookalike_training.scene.views import Views
+from lookalike_vision.decoding import decode
+from lookalike_vision.errors import InvalidInputError
+from lookalike_vision.geometry import Size
+from lookalike_vision.network import SHIPPED_WEIGHTS, Network
+from lookalike_vision.scene_network import see
+
+
+def spotted(path=None):
+    """A white square that is face, subject and attention, with the eye on the picture's left far out."""
+    pixels = np.zeros((240, 320, 3), np.uint8)
+    pixels[80:160, 80:160] = 255
+    spot = Layer(pixels[None, ::4, ::4, 0].astype(np.float32) / 255)
+    points = [(80, 80), (160, 160), (90, 100), (130, 100), (120, 120), (100, 140), (140, 140)]
+    return Example(
+        path, pixels, {"attention": spot, "subject": spot}, np.array([points]) / (320, 240), np.ones(1)
+    )
+
+
+def write_photos(folder, part=""):
+    for kind, suffix in (("images", "jpg"), ("maps", "png")):
+        (folder / kind / part).mkdir(parents=True)
+        for stem in "ab":
+            Image.fromarray(spotted().pixels).save(folder / kind / part / f"{stem}.{suffix}")
+
+
+def test_a_resumed_run_equals_an_unbroken_one(tmp_path):
+    def fitted(name, on_save=None):
+        torch.manual_seed(0)
+        model = nn.Sequential(nn.Dropout(), nn.Linear(3, 1))
+        learner = Learner(model, lambda batch, step: {"error": model(batch["x"]).square().mean()}, 0.1)
+        run = Run(6, tmp_path / name, save_every=3)
+        train([learner], lambda chance: {"x": chance.random((4, 3), np.float32)}, run, on_save)
+        return model[1].weight
+
+    def interrupt(step):
+        raise KeyboardInterrupt
+
+    with pytest.raises(KeyboardInterrupt):
+        fitted("broken.pt", interrupt)
+    saves = []
+    assert torch.equal(fitted("broken.pt", saves.append), fitted("whole.pt"))
+    assert saves == [6]
+    with pytest.raises(InvalidInputError, match="other models"):
+        train([Learner(nn.Linear(2, 2), None, 0.1)], None, Run(9, tmp_path / "whole.pt"))
+
+
+def test_a_normed_convolution_equals_the_two_layers():
+    convolution, norm = nn.Conv2d(3, 4, 3, bias=False), nn.BatchNorm2d(4)
+    pictures = torch.randn(2, 3, 8, 8, generator=torch.Generator().manual_seed(0)) + 2
+    norm(convolution(pictures))
+    expected = norm.eval()(convolution(pictures))
+    torch.testing.assert_close(NormedConvolution(convolution, norm)(pictures), expected)
+
+
+def test_labels_follow_the_pixels_through_every_view():
+    views = Views([spotted()], 224 * 160, 8)
+    for seed in range(6):
+        batch = views(np.random.default_rng(seed))
+        white = batch["pixels"][:, 4::8, 4::8].max(axis=-1) > 127
+        assert (white == (batch["subject"] > 0.5)).mean() > 0.98
+        assert white[batch["face"] == 1].all()
+        points = batch["points"][batch["points_trust"] > 0]
+        assert (points[:, 0] < points[:, 1]).all() and (points[:, 2, 0] < points[:, 3, 0]).all()
+
+
+def test_the_content_loss_is_least_for_the_true_map():
+    truth = torch.rand(2, 6, 8, generator=torch.Generator().manual_seed(0))
+    assert losses.distribution_loss(truth / 3, truth).tolist() == pytest.approx([0, 0], abs=1e-4)
+    assert (losses.distribution_loss(1 - truth, truth) > 2).all()
+
+
+@pytest.mark.parametrize("kind", [LightNetwork, salgan.Generator])
+def test_the_adversarial_gradient_reaches_the_generator_after_the_warm_up(kind):
+    torch.manual_seed(0)
+    generator = kind(pretrained=False)
+    own, judge = learners(generator, Recipe(32 * 32, all_heads=False, adversarial_from=5))
+    arrays = Views([spotted()], 32 * 32, 2)(np.random.default_rng(0))
+    batch = {name: torch.as_tensor(values) for name, values in arrays.items()}
+    assert list(own.losses(batch, 4)) == ["attention"] and not judge.losses(batch, 4)
+    adversarial = own.losses(batch, 5)["adversarial"]
+    judge.losses(batch, 5)["discriminator"].backward()
+    assert all(parameter.grad is None for parameter in generator.parameters())
+    adversarial.backward()
+    assert next(each for each in generator.backbone.parameters() if each.requires_grad).grad.any()
+    if kind is salgan.Generator:
+        assert round(sum(each.numel() for each in generator.parameters()) / 1e6) == 32
+        assert sum(each.requires_grad for each in generator.backbone.parameters()) == 12
+
+
+def test_one_command_trains_on_salicons_layout_and_the_result_still_finds_faces(tmp_path, samples):
+    write_photos(tmp_path, "train")
+    options = ["--out", str(tmp_path / "out"), "--steps", "2", "--batch", "2", "--no-pretrained"]
+    result = CliRunner().invoke(app, [str(tmp_path), *options, "--adversarial-from", "1"])
+    assert result.exit_code == 0, result.output
+    pixels = decode(samples / "astronaut.png").pixels
+    own, shipped = (
+        see(Network(folder / "scene.onnx"), pixels) for folder in (tmp_path / "out", SHIPPED_WEIGHTS)
+    )
+    assert len(own.faces) == 1 and np.array_equal(own.faces, shipped.faces)
+    assert own.attention.max() == 255 and not np.array_equal(own.attention, shipped.attention)
+
+
+def test_photos_without_maps_and_unreadable_ones_are_named(tmp_path):
+    with pytest.raises(InvalidInputError, match="holds no pictures"):
+        attention_examples(tmp_path)
+    write_photos(tmp_path)
+    assert [example.size for example in attention_examples(tmp_path)] == [Size(320, 240)] * 2
+    (tmp_path / "maps/b.png").write_bytes(b"not a picture")
+    with pytest.raises(InvalidInputError, match=r"b\.png"):
+        attention_examples(tmp_path)
+    (tmp_path / "maps/b.png").unlink()
+    with pytest.raises(InvalidInputError, match=r"no map .* b\.jpg"):
+        attention_examples(tmp_path)

@@ -1,0 +1,93 @@
+"""The shipped network on real photos."""
+
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import pytest
+
+from benchmarks import portraits_sets as sets
+from benchmarks.portraits import Pipeline, mean_iou
+from lookalike_vision.decoding import decode
+from lookalike_vision.errors import UnavailableError
+from lookalike_vision.geometry import Box, Size
+from lookalike_vision.network import SHIPPED_WEIGHTS
+from lookalike_vision.portraits import Segmentation, segment
+from lookalike_vision.scene_network import see
+
+
+@pytest.fixture(scope="module")
+def pipeline():
+    return Pipeline(SHIPPED_WEIGHTS)
+
+
+@pytest.fixture(scope="module")
+def astronaut(samples):
+    return decode(samples / "astronaut.png").pixels
+
+
+@pytest.mark.parametrize("faces", [True, False])
+def test_the_astronaut_is_told_from_the_wall(pipeline, astronaut, faces):
+    alpha = pipeline.render(astronaut, faces=faces)
+    assert alpha[70:160, 190:260].min() == alpha[280:400, 120:250].min() == 255
+    assert not alpha[:200, 330:].any() and not alpha[:150, :120].any()
+
+
+def test_the_face_channels_reach_the_network(pipeline, astronaut):
+    assert (pipeline.render(astronaut) != pipeline.render(astronaut, faces=False)).any()
+
+
+def test_a_false_face_finds_nobody(pipeline, astronaut, samples):
+    coffee = decode(samples / "coffee.png").pixels
+    scene = replace(see(pipeline.scene, coffee), landmarks=see(pipeline.scene, astronaut).landmarks)
+    assert len(scene.landmarks) and not segment(pipeline.portrait, coffee, scene).found
+
+
+@pytest.mark.parametrize("name", ["chelsea.png", "coffee.png", "rocket.jpg", "brick.png", "page.png"])
+def test_nobody_is_found_in_photos_without_people(pipeline, samples, name):
+    segmentation = pipeline.segment(decode(samples / name).pixels)
+    assert not segmentation.found and segmentation.box(Size(100, 100)) is None
+
+
+@pytest.mark.parametrize("shape", [(1, 1), (2, 3000), (3000, 2), (300, 400)])
+@pytest.mark.parametrize("level", [0, 128, 255])
+def test_nobody_is_found_in_blank_pictures(pipeline, shape, level):
+    assert not pipeline.render(np.full((*shape, 3), level, np.uint8)).any()
+
+
+def test_both_of_a_couple_are_covered(pipeline, astronaut):
+    alpha = pipeline.render(np.hstack([astronaut, astronaut[:, ::-1]]))
+    assert alpha[120, 225] == alpha[120, -225] == 255 and alpha[100, 512] == 0
+
+
+def test_a_small_figure_gets_a_closer_look(pipeline, astronaut, samples):
+    landscape = cv2.resize(decode(samples / "grass.png").pixels, (1600, 1200))
+    landscape[700:1000, 1100:1400] = cv2.resize(astronaut, (300, 300), interpolation=cv2.INTER_AREA)
+    segmentation = pipeline.segment(landscape)
+    box = segmentation.box(Size(1600, 1200))
+    np.testing.assert_allclose([box.x, box.y, box.bottom], [1100, 710, 1000], atol=30)
+    assert segmentation.window[0] > 0.5 and segmentation.probability.nbytes < 64_000
+
+
+def test_the_box_scales_through_the_window():
+    probability = np.zeros((10, 20), np.uint8)
+    probability[2:10, 5:15] = 200
+    segmentation = Segmentation(probability, (0.5, 0.0, 1.0, 0.5))
+    assert segmentation.box(Size(400, 200)) == Box(250, 20, 100, 80)
+    assert segmentation.box(Size(1, 1)) == Box(0, 0, 1, 1)
+
+
+def test_another_model_is_refused(pipeline, astronaut):
+    with pytest.raises(UnavailableError, match="not a portrait model"):
+        segment(pipeline.scene, astronaut, see(pipeline.scene, astronaut))
+
+
+def test_the_weights_fit_in_8_mb(pipeline):
+    assert pipeline.portrait.path.stat().st_size <= 8_000_000
+
+
+@pytest.mark.usefixtures("data")
+@pytest.mark.parametrize(("prefix", "floor"), [("eg1800", 96.5), ("ccp", 93.5)])
+def test_labelled_portraits(pipeline, prefix, floor):
+    examples = sets.portraits(prefix)
+    assert mean_iou([pipeline.render(example.pixels) for example in examples], examples) >= floor
