@@ -36,7 +36,7 @@ def main() -> None:
             scored(collection, Truth(original, work, ("color", "salient")), None, None)[0],
             megabytes(collection.folder),
         )
-        with serving(collection.folder) as (address, _), Client(address) as client:
+        with serving("--index", collection.folder) as served, Client(served.address) as client:
 
             def median(until) -> tuple[float, float]:
                 ids, taken, start = some_ids(collection, 300), [], time.perf_counter()

@@ -7,9 +7,13 @@ import socket
 import subprocess
 import sys
 import time
-from collections.abc import Iterator, Sequence
+import urllib.request
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from pathlib import Path
+from typing import NamedTuple
+
+from prometheus_client.parser import text_string_to_metric_families
 
 LOOKALIKE = [sys.executable, "-m", "lookalike_cli"]
 _DASK = [sys.executable, "-m", "dask"]
@@ -24,11 +28,37 @@ def running(command: Sequence[object], **options: object) -> Iterator[subprocess
             process.kill()
 
 
+class Served(NamedTuple):
+    process: subprocess.Popen
+    addresses: dict[str, str]
+
+    @property
+    def address(self) -> str:
+        return self.addresses["address"]
+
+    def metrics(self) -> dict[tuple[str, ...], float]:
+        """By a sample's name and its labels' values."""
+        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
+        with direct.open(f"http://{self.addresses['metrics']}/metrics", timeout=60) as reply:
+            families = text_string_to_metric_families(reply.read().decode())
+        return {(one.name, *one.labels.values()): one.value for family in families for one in family.samples}
+
+
 @contextmanager
-def serving(index: Path, *options: str) -> Iterator[tuple[str, subprocess.Popen]]:
-    command = [*LOOKALIKE, "serve", "--index", index, "--listen", "127.0.0.1:0", "--json", *options]
-    with running(command, stdout=subprocess.PIPE) as process:
-        yield json.loads(process.stdout.readline())["address"], process
+def serving(
+    *options: object, log: Path = Path(os.devnull), environment: Mapping[str, str] = {}
+) -> Iterator[Served]:
+    """``lookalike serve`` on a free port."""
+    command = [*LOOKALIKE, "serve", "--json", *options]
+    settings = {**os.environ, "LOOKALIKE_SERVE_LISTEN": "127.0.0.1:0", **environment}
+    with (
+        log.open("wb") as errors,
+        running(command, stdout=subprocess.PIPE, stderr=errors, env=settings) as process,
+    ):
+        addresses = json.loads(process.stdout.readline() or "{}")
+        if "address" not in addresses:
+            raise RuntimeError(f"the server did not start: {log.read_text()}")
+        yield Served(process, addresses)
 
 
 @contextmanager

@@ -95,7 +95,7 @@ def main() -> None:
     size = int(sys.argv[1]) if sys.argv[1:] else 1_000_000
     collection = growth.grown(work_folder(), size)
     ids, start = some_ids(collection, 300), time.perf_counter()
-    with serving(collection.folder) as (address, server), Client(address) as client:
+    with serving("--index", collection.folder) as served, Client(address := served.address) as client:
         client.search(stored(ids[0]))
         print(f"With {size:,} pictures, the first answer came after {time.perf_counter() - start:.2f} s.")
         time.sleep(3)  # It is still loading the networks.
@@ -104,7 +104,7 @@ def main() -> None:
         print_table("Under load", ["Clients", "Searches a second", "p50, ms", "p99, ms", "p99 / p50"], rows)
         for name in collection.settings.features:
             client.search(stored(ids[0]), weights={name: 1})
-        own = int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{server.pid}/status").read_text())[1])
+        own = int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{served.process.pid}/status").read_text())[1])
         print(f"\nAnonymous memory, with every index open: {own * 1024 / size:,.0f} bytes a picture.")
 
 

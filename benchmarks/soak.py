@@ -1,32 +1,25 @@
-"""Ten minutes of 16 clients on loopback: searches, enrichment, writes and bad input, with every reply checked.
+"""Ten minutes of 16 clients on loopback: searches, enrichment, writes and bad input, all checked.
 
 It needs no data. It ends with status 1 after an unexpected error, a wrong result or growing memory.
 """
 
 import argparse
 import itertools
-import json
-import os
 import random
 import statistics
-import subprocess
 import sys
 import tempfile
 import time
-import urllib.request
 from collections import defaultdict
-from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import contextmanager
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
 
 import cv2
 import numpy as np
-from prometheus_client.parser import text_string_to_metric_families
 
 from benchmarks.harness import print_table
+from benchmarks.servers import serving
 from lookalike_client import (
     CallError,
     Client,
@@ -55,36 +48,6 @@ def picture(seed: int) -> bytes:
     """A small JPEG whose colours are its own."""
     corners = np.random.default_rng(seed).integers(0, 256, (2, 3, 3), np.uint8)
     return encode(cv2.resize(corners, (WIDTH, HEIGHT)), "jpeg")
-
-
-class Served(NamedTuple):
-    process: "subprocess.Popen[bytes]"
-    addresses: dict[str, str]
-
-    def metrics(self) -> dict[tuple[str, ...], float]:
-        """By a sample's name and its labels' values."""
-        direct = urllib.request.build_opener(urllib.request.ProxyHandler({}))
-        with direct.open(f"http://{self.addresses['metrics']}/metrics", timeout=60) as reply:
-            families = text_string_to_metric_families(reply.read().decode())
-        return {(one.name, *one.labels.values()): one.value for family in families for one in family.samples}
-
-
-@contextmanager
-def serving(log: Path, *options: object, environment: Mapping[str, str] = {}) -> Iterator[Served]:
-    """``lookalike serve`` on a free port of 127.0.0.1."""
-    command = [sys.executable, "-m", "lookalike_cli", "serve", "--json", *map(str, options)]
-    settings = {**os.environ, "LOOKALIKE_SERVE_LISTEN": "127.0.0.1:0", **environment}
-    with (
-        log.open("wb") as errors,
-        subprocess.Popen(command, stdout=subprocess.PIPE, stderr=errors, env=settings) as process,
-    ):
-        try:
-            addresses = json.loads((process.stdout and process.stdout.readline()) or "{}")
-            if "address" not in addresses:
-                raise RuntimeError(f"the server did not start: {log.read_text()}")
-            yield Served(process, addresses)
-        finally:
-            process.kill()
 
 
 class Caller:
@@ -125,7 +88,9 @@ class Caller:
 
     def collage(self) -> None:
         ids = [str(self._stored()) for _ in range(4)]
-        made = self.client.collage(map(stored, ids), CollageOptions(width=160, height=120, format="FORMAT_PNG"))
+        made = self.client.collage(
+            map(stored, ids), CollageOptions(width=160, height=120, format="FORMAT_PNG")
+        )
         assert ([tile.id for tile in made.tiles], measure(made.image.data)) == (ids, (160, 120))
 
     def upsert(self) -> None:
@@ -190,14 +155,17 @@ def soak(folder: Path, seconds: float, rate: float) -> list[str]:
     """Print the figures, and return what went wrong."""
     collection = Collection.create(folder / "index")
     collection.upsert(
-        [collection.describe(picture(seed), id=str(seed), metadata={"shelf": seed % 10}) for seed in range(STORED)]
+        [
+            collection.describe(picture(seed), id=str(seed), metadata={"shelf": seed % 10})
+            for seed in range(STORED)
+        ]
     )
     collection.merge()
     times: defaultdict[str, list[float]] = defaultdict(list)
     problems: list[str] = []
 
     def work(number: int) -> int:
-        with Client(served.addresses["address"]) as client:
+        with Client(served.address) as client:
             caller = Caller(client, number)
             while (start := time.monotonic()) < end:
                 [step] = caller.random.choices(list(MIX), list(MIX.values()))
@@ -209,7 +177,7 @@ def soak(folder: Path, seconds: float, rate: float) -> list[str]:
                 time.sleep(max(0, start + caller.random.expovariate(rate / CLIENTS) - time.monotonic()))
         return len(caller.own)
 
-    with serving(folder / "log", "--index", collection.folder, "--metrics", "127.0.0.1:0") as served:
+    with serving("--index", collection.folder, "--metrics", "127.0.0.1:0", log=folder / "log") as served:
         end, samples, merges = time.monotonic() + seconds, [], set()
         with ThreadPoolExecutor(CLIENTS) as clients:
             own_counts = clients.map(work, range(CLIENTS))
@@ -227,7 +195,9 @@ def soak(folder: Path, seconds: float, rate: float) -> list[str]:
     problems += collection.verify()
     problems += [line for line in (folder / "log").read_text().splitlines() if '"level": "INFO"' not in line]
     fifths = {
-        name: [statistics.median(one[name,] for one in samples[at : at + 10]) / unit for at in range(0, 50, 10)]
+        name: [
+            statistics.median(one[name,] for one in samples[at : at + 10]) / unit for at in range(0, 50, 10)
+        ]
         for name, unit in (("process_resident_memory_bytes", 2**20), ("process_open_fds", 1))
     }
     memory = fifths["process_resident_memory_bytes"]
@@ -241,7 +211,10 @@ def soak(folder: Path, seconds: float, rate: float) -> list[str]:
     print_table(
         "The server's median in each fifth of the run",
         ["", *"12345"],
-        ([name, *medians] for name, medians in zip(("Resident MiB", "Open files"), fifths.values(), strict=True)),
+        (
+            [name, *medians]
+            for name, medians in zip(("Resident MiB", "Open files"), fifths.values(), strict=True)
+        ),
     )
     return problems
 

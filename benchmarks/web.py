@@ -6,12 +6,9 @@ server and a new browser profile. The first run makes the collection.
 """
 
 import argparse
-import json
 import os
 import shutil
 import statistics
-import subprocess
-import sys
 import time
 from collections.abc import Iterator
 from contextlib import contextmanager
@@ -20,6 +17,7 @@ from pathlib import Path
 from playwright.sync_api import Browser, Page, sync_playwright
 
 from benchmarks.harness import data_folder, print_table, work_folder
+from benchmarks.servers import serving
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.describing import Describer, content_hash
 
@@ -85,15 +83,9 @@ def collection_of(photos: list[Path], size: int, folder: Path) -> Path:
 
 @contextmanager
 def served(index: Path) -> Iterator[str]:
-    addresses = ["--listen", "127.0.0.1:0", "--http", "127.0.0.1:0"]
-    command = [sys.executable, "-m", "lookalike_cli", "serve", "--index", str(index), "--json", *addresses]
-    with subprocess.Popen(command, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
-        try:
-            url = f"http://{json.loads(server.stdout.readline())['http']}/"
-            time.sleep(2)  # It loads its networks just after it starts to answer.
-            yield url
-        finally:
-            server.terminate()
+    with serving("--index", index, "--http", "127.0.0.1:0") as server:
+        time.sleep(2)  # It loads its networks just after it starts to answer.
+        yield f"http://{server.addresses['http']}/"
 
 
 def first_screen(page: Page, url: str) -> tuple[float, int]:

@@ -52,7 +52,8 @@ class Describer:
         for name in chosen:
             if describer._fingerprint_if_any(name) != settings.columns[name].fingerprint:
                 raise UnavailableError(
-                    f"{name!r} was made by another version, or its model is lost: run `lookalike index --rebuild`"
+                    f"{name!r} was made by another version, or its model is lost:"
+                    " run `lookalike index --rebuild`"
                 )
         return describer
 

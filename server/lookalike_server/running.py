@@ -6,17 +6,20 @@ import threading
 from collections.abc import Callable
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
+from multiprocessing.process import BaseProcess
 from pathlib import Path
 
 from lookalike_indexer.collection import Collection
 from lookalike_server import monitoring
-from lookalike_server.access import Keys, split_address
+from lookalike_server.access import Keys, is_loopback, split_address
 from lookalike_server.gate import Gate
 from lookalike_server.rpc import Server, Tls
 from lookalike_server.service import Service
 
+_WATCH_SECONDS = 2.0
 
-@dataclass(frozen=True, kw_only=True)
+
+@dataclass(frozen=True, kw_only=True, eq=False)
 class ServeOptions:
     listen: str = "127.0.0.1:50051"
     http: str | None = None
@@ -36,13 +39,17 @@ def run(collection: Collection, options: ServeOptions, announce: Callable[[dict[
     for address in filter(None, (options.listen, options.http, options.metrics)):
         options.keys.require_for(address, allow_open=options.allow_open)
     stopping = _prepare_process(options)
+    called = filter(None, (options.listen, options.http))
+    if options.keys and not options.tls and not all(is_loopback(split_address(one)[0]) for one in called):
+        monitoring.logger.warning("keys cross the network unencrypted, unless a proxy adds TLS")
     gate = Gate(Service(collection), options.keys)
     if options.workers > 1:
         # Bind it alone first: a shared port would be shared with a stranger's server just as silently.
         with Server(gate, options.listen, tls=options.tls) as alone:
             options = replace(options, listen=alone.address)
-    others = []
+    others: dict[ServeOptions, BaseProcess] = {}
     with ExitStack() as running:
+        running.callback(lambda: [other.terminate() for other in others.values()])
         addresses = _start(gate, options, running)
         if options.http:
             from lookalike_server.web.server import WebServer
@@ -51,17 +58,23 @@ def run(collection: Collection, options: ServeOptions, announce: Callable[[dict[
             addresses["http"] = running.enter_context(web).address
         for number in range(1, options.workers):
             own = replace(options, metrics=options.metrics and _later_port(addresses["metrics"], number))
-            others.append(
-                multiprocessing.get_context("spawn").Process(target=_work, args=(collection.folder, own))
-            )
-            others[-1].start()
-            running.callback(others[-1].terminate)
+            others[own] = _spawned(collection.folder, own)
         announce(addresses)
         gate.service.warm_up()
-        stopping.wait()
+        while not stopping.wait(_WATCH_SECONDS):
+            for own, other in others.items():
+                if not other.is_alive():
+                    monitoring.logger.warning("replacing a worker", extra={"status": other.exitcode})
+                    others[own] = _spawned(collection.folder, own)
         monitoring.logger.info("draining")
-    for other in others:
+    for other in others.values():
         other.join()
+
+
+def _spawned(folder: Path, options: ServeOptions) -> BaseProcess:
+    worker = multiprocessing.get_context("spawn").Process(target=_work, args=(folder, options))
+    worker.start()
+    return worker
 
 
 def _work(folder: Path, options: ServeOptions) -> None:

@@ -7,7 +7,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from benchmarks.soak import picture, serving
+from benchmarks.servers import serving
+from benchmarks.soak import picture
 from lookalike_indexer import editing, merger
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.merging import SCANNED_BELOW
@@ -68,7 +69,7 @@ def listen():
 def serve(tmp_path):
     """Starts ``lookalike serve`` in a process of its own, which logs to the test's file ``log``."""
     with ExitStack() as running:
-        yield lambda *options, **more: running.enter_context(serving(tmp_path / "log", *options, **more))
+        yield lambda *options, **more: running.enter_context(serving(*options, log=tmp_path / "log", **more))
 
 
 @pytest.fixture

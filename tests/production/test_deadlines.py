@@ -60,7 +60,12 @@ LONG_CALLS = {
     "masks": ("Search", search_request(BY_ID, k=500, mask=True), Masker, "mask"),
     "stream": ("SearchStream", search_request(BY_ID, k=500, crop=["1:1"]), Cropper, "fill"),
     "scan": ("Search", search_request(VECTOR, exact=True), Reader, "codes"),
-    "batch": ("BatchSearch", search_pb2.BatchSearchRequest(searches=[search_request(BY_ID)] * 500), Reader, "code"),
+    "batch": (
+        "BatchSearch",
+        search_pb2.BatchSearchRequest(searches=[search_request(BY_ID)] * 500),
+        Reader,
+        "code",
+    ),
     "filter": (
         "Count",
         records_pb2.CountRequest(filter={"where": "n = " + ",".join(map(str, range(500)))}),

@@ -23,7 +23,7 @@ def test_a_server_on_a_full_disk_refuses_writes_serves_reads_and_recovers(serve,
     served = serve("--index", empty.folder)
     room = (empty.folder / DATABASE).stat().st_size + 200_000
     resource.prlimit(served.process.pid, resource.RLIMIT_FSIZE, (room, resource.RLIM_INFINITY))
-    with Client(served.addresses["address"]) as client:
+    with Client(served.address) as client:
         with pytest.raises(CallError, match="can't be written: File too large"):
             client.upsert(picture(0) + bytes(room))
         with pytest.raises(CallError, match="database failed") as refusal:

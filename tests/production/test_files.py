@@ -34,7 +34,9 @@ def test_any_name_is_indexed_served_and_written_out(empty, listen, lookalike, tm
     assert empty.index(folder).unchanged == len(names)
 
     address, _ = listen(empty)
-    status, lines = lookalike("search", *files, "--server", address, "-k", 1, "--crop", "1:1", "--out", tmp_path)
+    status, lines = lookalike(
+        "search", *files, "--server", address, "-k", 1, "--crop", "1:1", "--out", tmp_path
+    )
     hits = [hit for line in lines for hit in line["hits"]]
     assert (status, len({hit["id"] for hit in hits})) == (0, len(names))
     assert len({Path(hit["crops"][0]["file"]).read_bytes() for hit in hits}) == len(names)
@@ -45,7 +47,14 @@ def test_any_name_is_indexed_served_and_written_out(empty, listen, lookalike, tm
 
 def test_hidden_and_system_entries_are_skipped_only_below_the_root(tmp_path):
     root = tmp_path / ".hidden root"
-    for name in ("a.jpg", "._a.jpg", ".thumbnails/a.jpg", "@eaDir/a.jpg", "$RECYCLE.BIN/a.jpg", "b.jpg/c.PNG"):
+    for name in (
+        "a.jpg",
+        "._a.jpg",
+        ".thumbnails/a.jpg",
+        "@eaDir/a.jpg",
+        "$RECYCLE.BIN/a.jpg",
+        "b.jpg/c.PNG",
+    ):
         (root / name).parent.mkdir(parents=True, exist_ok=True)
         (root / name).touch()
     assert found(root) == ["a.jpg", "b.jpg/c.PNG"]
@@ -91,7 +100,9 @@ def test_what_cannot_be_read_is_reported_and_never_pruned(spawn, empty, album):
     (album / "01.jpg").touch()
     for name in ("shut", "01.jpg"):
         (album / name).chmod(0)
-    status, [line] = spawn("index", album, "--index", empty.folder, "--prune", "--workers", "1", wrapper=wrapper)
+    status, [line] = spawn(
+        "index", album, "--index", empty.folder, "--prune", "--workers", "1", wrapper=wrapper
+    )
     (album / "shut").chmod(0o700)
     reasons = {Path(one["path"]).name: one["reason"] for one in line["failed"]}
     assert reasons == {"shut": "Permission denied", "01.jpg": "Permission denied"}

@@ -38,10 +38,19 @@ def code_of(channel, method, header, messages=None):
 
 def test_every_method_needs_the_right_key(guarded):
     for method in rpc.API.methods:
-        for header in (None, "Bearer", READ, f"Basic {READ}", f"Bearer {READ[:-1]}", f"Bearer {READ.upper()}"):
+        for header in (
+            None,
+            "Bearer",
+            READ,
+            f"Basic {READ}",
+            f"Bearer {READ[:-1]}",
+            f"Bearer {READ.upper()}",
+        ):
             assert code_of(guarded, method, header) == grpc.StatusCode.UNAUTHENTICATED
         reading = code_of(guarded, method, f"bearer {READ}")
-        assert reading == grpc.StatusCode.PERMISSION_DENIED if method.name in WRITES else reading not in DENIALS
+        assert (
+            reading == grpc.StatusCode.PERMISSION_DENIED if method.name in WRITES else reading not in DENIALS
+        )
         assert code_of(guarded, method, f"Bearer {WRITE}") not in DENIALS
 
 
@@ -161,7 +170,9 @@ def test_both_ends_can_be_set_up_by_the_environment(serve, lookalike, empty, pem
     assert all(line.startswith('{"') for line in (tmp_path / "log").read_text().splitlines())
 
 
-@pytest.mark.parametrize("names", [("server", None, None), (None, None, "ca"), ("server", "client key", None)])
+@pytest.mark.parametrize(
+    "names", [("server", None, None), (None, None, "ca"), ("server", "client key", None)]
+)
 def test_half_of_tls_never_falls_back_to_plain_text(lookalike, empty, pem, names, monkeypatch):
     (stopped := threading.Event()).set()
     monkeypatch.setattr(running, "_prepare_process", lambda _: stopped)

@@ -88,7 +88,7 @@ def test_no_acknowledged_write_is_lost(kind, merged, tmp_path, monkeypatch, pyte
 
 def test_a_killed_server_keeps_what_it_answered_for(serve, empty):
     served, answered = serve("--index", empty.folder), []
-    with Client(served.addresses["address"]) as client, pytest.raises(UnreachableError):
+    with Client(served.address) as client, pytest.raises(UnreachableError):
         for reply in client.upsert_many(upsert_request(picture(seed), id=str(seed)) for seed in range(10**5)):
             answered.append(int(reply.id))
             if len(answered) == 20:

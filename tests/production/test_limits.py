@@ -49,7 +49,10 @@ def capped(tmp_path_factory):
     folder = tmp_path_factory.mktemp("capped")
     collection = Collection.create(folder / "index")
     collection.add(SMALL, id="small")
-    with serving(folder / "log", "--index", collection.folder) as served, Client(served.addresses["address"]) as client:
+    with (
+        serving(folder / "log", "--index", collection.folder) as served,
+        Client(served.address) as client,
+    ):
         client.collage([SMALL] * 3, (64, 64))
         used = int(Path(f"/proc/{served.process.pid}/statm").read_text().split()[5]) * resource.getpagesize()
         # A limit on addresses would count the database's empty map.
@@ -138,7 +141,9 @@ HUGE = {
     "png": lambda: png(SIDE, SIDE, 8, 6, [b""]),
     "bmp": lambda: b"BM" + struct.pack("<I4xIIiiHH24x", 0, 54, 40, SIDE, SIDE, 1, 24),
     # Its frame is to be wiped afterwards, for which Pillow makes a canvas as it opens the file.
-    "gif": lambda: struct.pack("<6sHHB8x8sc4xHHx5s", b"GIF89a", SIDE, SIDE, 128, b"!\xf9\4\x08", b",", SIDE, SIDE, b"\2\2D\1"),
+    "gif": lambda: struct.pack(
+        "<6sHHB8x8sc4xHHx5s", b"GIF89a", SIDE, SIDE, 128, b"!\xf9\4\x08", b",", SIDE, SIDE, b"\2\2D\1"
+    ),
 }
 
 

@@ -23,7 +23,9 @@ def no_global_sync(monkeypatch):
 
 def contents(folder):
     """But for LMDB's table of readers."""
-    return {path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and "-lock" not in path.name}
+    return {
+        path: path.read_bytes() for path in folder.rglob("*") if path.is_file() and "-lock" not in path.name
+    }
 
 
 def test_a_snapshot_of_a_live_index_is_one_moment_and_serves_alone(lookalike, listen, merged, tmp_path):

@@ -42,7 +42,9 @@ def test_grpcurl_searches_with_crops_through_reflection(guarded, photos, expecte
         "crop": {"shapes": [{"width": 1, "height": 1}, {"width": 16, "height": 9}]},
     }
     options = "-plaintext", "-H", f"authorization: Bearer {KEY}", "-d", "@"
-    reply = output_of("grpcurl", *options, guarded, "lookalike.v1.Lookalike/Search", input=json.dumps(request))
+    reply = output_of(
+        "grpcurl", *options, guarded, "lookalike.v1.Lookalike/Search", input=json.dumps(request)
+    )
     hits = json.loads(reply)["hits"]
     assert [(hit["id"], [{"x": 0, "y": 0} | one["box"] for one in hit["crops"]]) for hit in hits] == expected
     assert "rpc Search" in output_of("grpcurl", "-plaintext", guarded, "describe")

@@ -10,6 +10,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import grpc
+import psutil
 import pytest
 from PIL import ExifTags, Image
 
@@ -34,7 +35,7 @@ KEY, SECRET = "the-server's-key-0123456789", "what-a-caller-sent-0123456789"
 def test_metrics_and_logs_tell_of_each_call_and_hold_nothing_that_was_sent(serve, empty, tmp_path):
     options = "--index", empty.folder, "--metrics", "127.0.0.1:0", "--log-level", "debug"
     served = serve(*options, environment={"LOOKALIKE_WRITE_KEYS": KEY})
-    address = served.addresses["address"]
+    address = served.address
     with Client(address, api_key=KEY) as client, Client(address, api_key=SECRET) as stranger:
         client.upsert(picture(0), id=SECRET, metadata={SECRET: SECRET})
         client.search(picture(0), mask=True)
@@ -88,7 +89,11 @@ def test_a_bug_shows_its_place_in_the_log_and_nothing_to_the_caller(client, monk
     )
     log = capfd.readouterr().err
     own, library = map(json.loads, log.splitlines())
-    assert (own["type"], own["at"].partition(":")[0], library["type"]) == ("KeyError", "service.py", "KeyError")
+    assert (own["type"], own["at"].partition(":")[0], library["type"]) == (
+        "KeyError",
+        "service.py",
+        "KeyError",
+    )
     assert SECRET not in log and "Traceback" not in log
 
 
@@ -122,7 +127,7 @@ def is_listening(address):
 
 def test_sigterm_lets_a_running_call_finish_and_ends_every_worker(serve, empty, wait_until):
     served, uploads = serve("--index", empty.folder, "--workers", 2), queue.SimpleQueue()
-    with Client(address := served.addresses["address"]) as client:
+    with Client(address := served.address) as client:
         replies = client.upsert_many(iter(uploads.get, None))
         uploads.put(upsert_request(picture(0), id="before"))
         assert next(replies).id == "before"
@@ -133,6 +138,20 @@ def test_sigterm_lets_a_running_call_finish_and_ends_every_worker(serve, empty, 
         uploads.put(None)
         assert [reply.id for reply in replies] == ["during"]
     assert (served.process.wait(60), empty.count()) == (0, 2)
+
+
+def test_a_dead_worker_is_replaced(serve, empty, wait_until, tmp_path):
+    server = psutil.Process(serve("--index", empty.folder, "--workers", 2).process.pid)
+
+    def workers():
+        alive = (child for child in server.children() if child.status() != psutil.STATUS_ZOMBIE)
+        return {child for child in alive if "--multiprocessing-fork" in child.cmdline()}
+
+    wait_until(workers)
+    [first] = workers()
+    first.kill()
+    wait_until(lambda: "replacing a worker" in (tmp_path / "log").read_text())
+    wait_until(lambda: workers() - {first})
 
 
 def test_the_client_repeats_reads_and_never_a_write():

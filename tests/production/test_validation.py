@@ -45,7 +45,23 @@ LEFT_ALONE = {"relations", "matting"}
 
 NATURAL = [0, 1, 2, 3, 7, 64, 16_001, 2**31 - 1]
 REAL = [0, -0.0, 0.5, 1, -1, 3, 1e-320, 1e-9, 1e6, 3e38, 1e308, math.inf, -math.inf, math.nan]
-WORDS = ["", "0", "1", "n", "color", "histogram", "red", "#12", "n > 0", "*", "\0", "²", "٣", "AAAAAA==", "é" * 300]
+WORDS = [
+    "",
+    "0",
+    "1",
+    "n",
+    "color",
+    "histogram",
+    "red",
+    "#12",
+    "n > 0",
+    "*",
+    "\0",
+    "²",
+    "٣",
+    "AAAAAA==",
+    "é" * 300,
+]
 VALUES = {
     FieldDescriptor.CPPTYPE_BOOL: [False, True],
     FieldDescriptor.CPPTYPE_ENUM: [0, 1, 2, 3, 4, 8, 99, -1],

@@ -29,9 +29,9 @@ def builds(collection, seeds):
             (folder / f"{id}.jpg").write_bytes(picture(seed))
         tell("tried", changes)
 
-        def progress(done, files=tuple(changes.items())):
+        def progress(done, changes=changes):
             if done % 4 == 0:
-                tell("acknowledged", dict(files[:done]))
+                tell("acknowledged", dict(list(changes.items())[:done]))
 
         options = building.BuildOptions(id_from="stem", workers=1, progress=progress)
         building.build(collection.store, [folder], options)
@@ -59,7 +59,9 @@ def merges(collection, seeds):
     while True:
         replaced = choices.sample(range(collection.count()), choices.choice([101, 150]))
         tell("tried", changes := {str(number): next(seeds) for number in replaced})
-        uploads = [collection.describe(picture(seed), id=id, keep_image=False) for id, seed in changes.items()]
+        uploads = [
+            collection.describe(picture(seed), id=id, keep_image=False) for id, seed in changes.items()
+        ]
         editing.upsert(collection.store, uploads)
         tell("acknowledged", changes)
         merger.run(collection.store, background=False)

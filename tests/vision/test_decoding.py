@@ -33,7 +33,10 @@ TAGGED = ("JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF")
 SRGB = [[0.43607, 0.38515, 0.14307], [0.22249, 0.71687, 0.06061], [0.01392, 0.09708, 0.71410]]
 SRGB_CURVE = (2.4, 1 / 1.055, 0.055 / 1.055, 1 / 12.92, 0.04045)
 SPACES = {
-    "p3": ([[0.51512, 0.29198, 0.15710], [0.2412, 0.69225, 0.06657], [-0.00105, 0.04189, 0.78407]], SRGB_CURVE),
+    "p3": (
+        [[0.51512, 0.29198, 0.15710], [0.2412, 0.69225, 0.06657], [-0.00105, 0.04189, 0.78407]],
+        SRGB_CURVE,
+    ),
     "adobe": (
         [[0.60974, 0.20528, 0.14919], [0.31111, 0.62567, 0.06322], [0.01947, 0.06087, 0.74457]],
         (2.19922, 1, 0, 0, 0),
@@ -161,7 +164,11 @@ def test_display_p3_may_be_named_by_its_number():
 @pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP"])
 @pytest.mark.parametrize(
     "damage",
-    [{"icc_profile": b"nonsense" * 20}, {"exif": b"Exif\0\0nonsense"}, {"exif": b"Exif\0\0II*\0\xff\xff\xff\x7f"}],
+    [
+        {"icc_profile": b"nonsense" * 20},
+        {"exif": b"Exif\0\0nonsense"},
+        {"exif": b"Exif\0\0II*\0\xff\xff\xff\x7f"},
+    ],
 )
 @pytest.mark.filterwarnings("ignore:Corrupt EXIF")
 def test_damaged_tags_do_not_cost_the_picture(format, damage):
@@ -228,7 +235,11 @@ def test_a_preview_fits_whatever_the_shape(format, shape):
 
 @pytest.mark.parametrize(
     ("text", "taken"),
-    [("2024:06:30 17:05:09", datetime(2024, 6, 30, 17, 5, 9, tzinfo=UTC)), ("0000:00:00 00:00:00", None), (" ", None)],
+    [
+        ("2024:06:30 17:05:09", datetime(2024, 6, 30, 17, 5, 9, tzinfo=UTC)),
+        ("0000:00:00 00:00:00", None),
+        (" ", None),
+    ],
 )
 def test_the_capture_date_is_read_where_it_is_one(text, taken):
     exif = Image.Exif()

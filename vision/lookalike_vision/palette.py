@@ -23,8 +23,6 @@ Wanted: TypeAlias = Sequence[tuple[Rgb, float | None]]
 Shares that add up to more than 1 are scaled down to it. With less, the rest is of any other colours.
 """
 
-MOST_COLORS = 32
-
 _SAMPLED_SIDE = 96
 _SAME_COLOR = 12
 """In CIELAB, as is ``_NEAR``: a palette has no two colours that start out closer."""
@@ -40,7 +38,7 @@ class Swatch(NamedTuple):
 
 def dominant_colors(picture: Picture, count: int = 5) -> list[Swatch]:
     """Up to ``count`` colours, commonest first, by k-means in CIELAB. Transparent parts don't count."""
-    limits.require_between("the number of colours", count, 1, MOST_COLORS)
+    limits.require_between("the number of colours", count, 1, limits.COLORS)
     colors, weights = _color_counts(picture)
     lab = _lab(colors)
     centres = _seeds(lab, weights, count)
@@ -94,7 +92,7 @@ class Palette:
 
 
 def _shares(colors: Wanted) -> Floats:
-    limits.require_between("the number of colours", len(colors), 1, MOST_COLORS)
+    limits.require_between("the number of colours", len(colors), 1, limits.COLORS)
     for rgb, share in colors:
         for level in rgb:
             limits.require_between(f"a level of the colour {rgb}", level, 0, 255)

@@ -138,7 +138,9 @@ def test_relationships_are_offered_where_the_index_holds_them(page, site, photos
     ride = {"subject": {"label": "person"}, "predicate": "ride", "object": {"label": "horse"}}
     service = site.gate.service
     monkeypatch.setattr(service, "info", lambda _: InfoResponse(features=[{"name": "relations"}]))
-    monkeypatch.setattr(service, "search", lambda asked: SearchResponse(hits=[{"id": asked.relation, **SIZE}]))
+    monkeypatch.setattr(
+        service, "search", lambda asked: SearchResponse(hits=[{"id": asked.relation, **SIZE}])
+    )
     monkeypatch.setattr(service, "relations", lambda _: Relations(relations=[ride], image=drawn))
     page.goto(site.url)
     enter(page, "Relationship", "* ride horse")

@@ -32,7 +32,9 @@ def test_each_crop_lands_in_its_box_with_any_map():
 
 
 def test_a_missing_picture_leaves_background():
-    assert (render(COLLAGE, [lambda: None, halves(RED, BLUE)]) == np.repeat([DARK, BLUE], [30, 20], axis=0)).all()
+    assert (
+        render(COLLAGE, [lambda: None, halves(RED, BLUE)]) == np.repeat([DARK, BLUE], [30, 20], axis=0)
+    ).all()
 
 
 def test_the_background_shows_through_transparency():

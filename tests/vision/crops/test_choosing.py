@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lookalike_vision.crops import CropOptions, choose_crops, parse_aspect
+from lookalike_vision.crops import CropOptions, choose_crops
 from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.geometry import Box, Size
 from lookalike_vision.scene import Scene
@@ -182,14 +182,10 @@ def test_the_centre_crop_ignores_the_scene():
     assert (crop.box, crop.retained) == (Box(250, 0, 500, 500), 0)
 
 
-def test_shapes_are_parsed():
-    assert parse_aspect("1.91:1") == (1.91, 1)
-
-
-@pytest.mark.parametrize("text", ["", "16", "16x9", "1:2:3", "0:1", "-1:1", "nan:1", "1:inf"])
-def test_bad_shapes_are_refused(text):
+@pytest.mark.parametrize("shape", [(0, 1), (-1, 1), (np.nan, 1), (1, np.inf)])
+def test_bad_shapes_are_refused(shape):
     with pytest.raises(InvalidInputError, match="shape"):
-        parse_aspect(text)
+        crop_of(scene_of(Box(0, 0, 100, 100)), shape)
 
 
 @pytest.mark.parametrize(

@@ -2,7 +2,7 @@
 
 from lookalike_vision.crops.choosing import choose_crops
 from lookalike_vision.crops.drawing import draw_overlay
-from lookalike_vision.crops.model import Aspect, Crop, CropMethod, CropOptions, parse_aspect
+from lookalike_vision.crops.model import Aspect, Crop, CropMethod, CropOptions
 from lookalike_vision.crops.rendering import render_crop
 
 __all__ = [
@@ -12,6 +12,5 @@ __all__ = [
     "CropOptions",
     "choose_crops",
     "draw_overlay",
-    "parse_aspect",
     "render_crop",
 ]

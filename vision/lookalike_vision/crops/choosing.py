@@ -4,7 +4,7 @@ import math
 from collections.abc import Sequence
 
 from lookalike_vision import limits
-from lookalike_vision.crops.model import MOST_SHAPES, Aspect, Crop, CropOptions, require_aspect
+from lookalike_vision.crops.model import Aspect, Crop, CropOptions, require_aspect
 from lookalike_vision.crops.regions import Region, face_regions, kept_regions, salient_box, subject_box
 from lookalike_vision.crops.sliding import Span, slide
 from lookalike_vision.crops.worth import Worth
@@ -18,7 +18,7 @@ def choose_crops(
     scene: Scene, size: Size, aspects: Sequence[Aspect | None], options: CropOptions = _DEFAULTS
 ) -> list[Crop]:
     """A crop for each shape, in pixels of a picture of ``size``. The shape None gives the salient box."""
-    limits.require_between("the number of shapes", len(aspects), 0, MOST_SHAPES)
+    limits.require_between("the number of shapes", len(aspects), 0, limits.SHAPES)
     worth = Worth(scene, size)
     kept, faces = kept_regions(options.keep, size), face_regions(scene, size)
     whole = salient = Box(0, 0, *size)

@@ -11,9 +11,6 @@ Aspect: TypeAlias = tuple[float, float]
 """Width to height, such as ``(16, 9)``. A ``Size`` is one."""
 CropMethod: TypeAlias = Literal["largest", "zoom", "center"]
 
-MOST_SHAPES = 1_000
-MOST_KEPT_REGIONS = 64
-
 
 @dataclass(frozen=True, kw_only=True)
 class CropOptions:
@@ -35,7 +32,7 @@ class CropOptions:
             raise InvalidInputError(f"the crop method is {self.method!r}, but must be one of {known}")
         limits.require_between("the threshold", self.threshold, 0, 1)
         limits.require_between("the minimum size", self.min_size, 0, limits.PICTURE_PIXELS)
-        limits.require_between("the number of regions to keep", len(self.keep), 0, MOST_KEPT_REGIONS)
+        limits.require_between("the number of regions to keep", len(self.keep), 0, limits.KEPT_REGIONS)
         for region in self.keep:
             limits.require_between("the shorter side of a region to keep", min(region.size), 1, 2**31)
         if self.method == "center" and (self.keep or self.pad):
@@ -50,16 +47,6 @@ class Crop:
     """The share of the attention map inside ``box``, from 0 to 1."""
     frame: Box
     """The box with its padding, which reaches outside the picture. With no padding, the box itself."""
-
-
-def parse_aspect(text: str) -> Aspect:
-    """A shape from ``16:9`` or ``1.91:1``."""
-    try:
-        width, height = map(float, text.split(":"))
-    except ValueError:
-        raise InvalidInputError(f"{text!r} is not a shape: write width:height, such as 16:9") from None
-    require_aspect((width, height))
-    return width, height
 
 
 def require_aspect(aspect: Aspect) -> None:

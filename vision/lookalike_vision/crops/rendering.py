@@ -3,7 +3,6 @@
 import numpy as np
 
 from lookalike_vision import limits
-from lookalike_vision.arrays import Pixels
 from lookalike_vision.crops.model import Crop
 from lookalike_vision.decoding import Source, decode_region
 from lookalike_vision.encoding import Format, encode
@@ -29,7 +28,7 @@ def render_crop(
     picture = decode_region(source, box, Size(width, height))
     pixels = picture.pixels
     if picture.alpha is not None and format != "jpeg":
-        pixels = _lifted_off_white(pixels, picture.alpha)
+        pixels = np.dstack([picture.own_colors(), picture.alpha])
     if (width, height) != size:
         canvas = np.zeros((size.height, size.width, pixels.shape[2]), np.uint8)
         canvas[..., :3] = background
@@ -41,9 +40,3 @@ def render_crop(
 def _scaled(start: int, length: int, scale: float, side: int) -> tuple[int, int]:
     scaled = max(1, round(length * scale))
     return min(round(start * scale), side - scaled), scaled
-
-
-def _lifted_off_white(pixels: Pixels, alpha: Pixels) -> Pixels:
-    """RGBA from colours that the decoder laid over white."""
-    ink = (255 - pixels).astype(np.uint16) * 255 // np.maximum(alpha, 1)[..., None]
-    return np.dstack([255 - np.minimum(ink, 255).astype(np.uint8), alpha])

@@ -96,16 +96,8 @@ def cut_out(segmentation: Segmentation, picture: Picture, alpha: Pixels) -> Pixe
     """uint8 RGBA (height, width, 4), with the old background's colour taken out of the soft edge."""
     people = np.zeros((*alpha.shape, 4), np.uint8)
     area = segmentation.area(size_of(alpha))
-    own_alpha = None if picture.alpha is None else picture.alpha[area]
-    people[area] = unmix(_off_white(picture.pixels[area], own_alpha), alpha[area])
+    people[area] = unmix(picture.own_colors()[area], alpha[area])
     return people
-
-
-def _off_white(pixels: Pixels, own_alpha: Pixels | None) -> Pixels:
-    """Undo the decoder's laying of half-transparent pixels over white."""
-    if own_alpha is None:
-        return pixels
-    return cv2.bitwise_not(cv2.divide(~pixels, cv2.cvtColor(own_alpha, cv2.COLOR_GRAY2RGB), scale=255))
 
 
 def _binary(alpha: Pixels) -> Pixels:
