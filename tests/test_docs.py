@@ -3,12 +3,16 @@
 import re
 import shlex
 import shutil
+import subprocess
+from glob import glob
 from pathlib import Path
 
 import pytest
 from typer.testing import CliRunner
 
 from lookalike_cli.main import app
+from lookalike_server.access import Keys
+from lookalike_vision.decoding import measure
 
 ROOT = Path(__file__).parents[1]
 PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
@@ -30,17 +34,46 @@ def reader(photos, tmp_path, monkeypatch):
     return tmp_path
 
 
-def test_the_commands_run(reader):
-    for line in "".join(blocks("command-line.md", "sh")).splitlines():
-        result = CliRunner().invoke(app, shlex.split(line)[1:], catch_exceptions=False)
+@pytest.mark.parametrize("page", ["command-line.md", "crops.md", "portraits.md", "collages.md"])
+def test_the_commands_run(page, reader, built_index):
+    if page != "command-line.md":
+        shutil.copytree(built_index, reader / "photos.idx")
+    for line in "".join(blocks(page, "sh")).splitlines():
+        words = [one for word in shlex.split(line)[1:] for one in sorted(glob(word)) or [word]]  # noqa: PTH207
+        result = CliRunner().invoke(app, words, catch_exceptions=False)
         assert result.exit_code == 0, (line, result.output)
 
 
-def test_the_python_runs(reader, built_index, address, capsys):
+def test_the_client_and_the_collection_run(reader, built_index, address, capsys):
     shutil.copytree(built_index, reader / "photos.idx")
     for block in blocks("python.md", "python"):
         exec(block.replace("127.0.0.1:50051", address), {})
     assert "cup 0.0" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("page", "file", "size"),
+    [
+        ("crops.md", "wide.webp", (320, 180)),
+        ("portraits.md", "cutout.png", (320, 320)),
+        ("collages.md", "collage.jpg", (1200, 800)),
+    ],
+)
+def test_the_python_makes_its_picture(page, file, size, reader):
+    exec(*blocks(page, "python"), {})
+    assert measure(reader / file) == size
+
+
+def test_the_server_accepts_the_signature():
+    exec(*blocks("web.md", "python"), defined := {})
+    key = "a-key-of-16-or-more"
+    assert Keys(read=[key]).signed("thumbnail/320x0/jpeg/coffee", defined["signature"](key, "coffee", 320))
+
+
+@pytest.mark.skipif(not shutil.which("grpcurl"), reason="needs grpcurl on PATH")
+def test_grpcurl_runs(address):
+    script = "".join(blocks("grpc.md", "sh")).replace("127.0.0.1:50051", address)
+    assert subprocess.check_output(["sh", "-ec", script], text=True).count('"retained"') == 3
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
