@@ -68,13 +68,14 @@ def test_no_acknowledged_write_is_lost(kind, merged, tmp_path, monkeypatch, pyte
                 acknowledged = changes
 
         collection = Collection(folder)
+        # The write lock is free. Taking it also shows a commit that was on disk but never acknowledged.
+        assert collection.delete("nobody") == 0
         held = stored_hashes(collection)
         assert collection.verify() == [], seed
         assert [id for id in {*held, *possible} if held.get(id) not in possible[id]] == [], seed
         for id, made in list(acknowledged.items())[-10:]:
             if made is not None and held.get(id) == hash_of(made):
                 assert id in [hit.id for hit in collection.search(picture(made), max_distance=0)], seed
-        assert collection.delete("nobody") == 0  # The write lock is free.
 
     if kind == "builds":
         summary = collection.index(folder.with_name("photos"))

@@ -11,7 +11,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
-from benchmarks.soak import picture, serving
+from benchmarks.servers import serving
+from benchmarks.soak import picture
 from lookalike.v1.metadata_pb2 import Filter
 from lookalike_client import (
     CallError,
@@ -50,7 +51,7 @@ def capped(tmp_path_factory):
     collection = Collection.create(folder / "index")
     collection.add(SMALL, id="small")
     with (
-        serving(folder / "log", "--index", collection.folder) as served,
+        serving("--index", collection.folder, log=folder / "log") as served,
         Client(served.address) as client,
     ):
         client.collage([SMALL] * 3, (64, 64))

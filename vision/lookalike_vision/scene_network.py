@@ -17,6 +17,7 @@ from lookalike_vision.errors import UnavailableError
 from lookalike_vision.geometry import Size
 from lookalike_vision.network import Network
 from lookalike_vision.scene import MOST_FACES, Scene
+from lookalike_vision.shrinking import shrink, size_of
 
 CELL = 8
 BLOCK = 32
@@ -31,8 +32,8 @@ def see(network: Network, pixels: Pixels) -> Scene:
     """The scene in uint8 RGB (height, width, 3) of any size, exactly as it will be once stored."""
     if "area" not in network.metadata:
         raise UnavailableError(f"{network.path.name} is not a scene model: make one with the scene trainer")
-    size = input_size(Size(pixels.shape[1], pixels.shape[0]), int(network.metadata["area"]))
-    attention, subject, face, points = (out[0] for out in network.run(pixels=_shrink(pixels, size)[None]))
+    size = input_size(size_of(pixels), int(network.metadata["area"]))
+    attention, subject, face, points = (out[0] for out in network.run(pixels=shrink(pixels, size)[None]))
     found = _faces(face, points)
     maps = (cv2.convertScaleAbs(values, alpha=255) for values in (attention, subject))
     scene = Scene(*maps, faces=found[:, :2].reshape(-1, 4), landmarks=found[:, 2:])
@@ -53,16 +54,6 @@ def input_size(picture: Size, area: int) -> Size:
     long = max(short, int(blocks / short))
     width, height = (long, short) if picture.width >= picture.height else (short, long)
     return Size(width * BLOCK, height * BLOCK)
-
-
-def _shrink(pixels: Pixels, size: Size) -> Pixels:
-    """Average by whole factors, then interpolate: several times quicker than averaging by a fraction."""
-    height, width = pixels.shape[:2]
-    across, down = max(1, width // size.width), max(1, height // size.height)
-    if across * down > 1:
-        whole = pixels[: height - height % down, : width - width % across]
-        pixels = cv2.resize(whole, (width // across, height // down), interpolation=cv2.INTER_AREA)
-    return cv2.resize(pixels, size, interpolation=cv2.INTER_LINEAR)
 
 
 def _faces(chance: Floats, points: Floats) -> Floats:

@@ -55,7 +55,6 @@ def _train(arguments: argparse.Namespace) -> None:
     else:
         vocabulary = read_vocabulary(arguments.vocabulary, classes_of(detector))
     cached = CachedDetector(detector, arguments.work)
-    torch.set_flush_denormal(True)
     experts = []
     for path, records in zip(arguments.sets, sets, strict=True):
         photos = {record: record.photo for record in records if record.photo}
@@ -71,4 +70,5 @@ def _train(arguments: argparse.Namespace) -> None:
 
 
 if __name__ == "__main__":
+    torch.set_flush_denormal(True)
     main()

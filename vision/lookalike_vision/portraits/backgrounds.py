@@ -6,7 +6,7 @@ import numpy as np
 from lookalike_vision.arrays import Pixels
 from lookalike_vision.decoding import resize
 from lookalike_vision.geometry import Size
-from lookalike_vision.portraits.shrinking import shrink, size_of
+from lookalike_vision.shrinking import shrink, size_of
 
 _BLUR_CELLS = 4
 """The blur is computed on a copy so small that its sigma is this many pixels."""

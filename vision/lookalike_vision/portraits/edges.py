@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 
 from lookalike_vision.arrays import Floats, Ints, Pixels
-from lookalike_vision.portraits.shrinking import shrink, size_of
+from lookalike_vision.shrinking import shrink, size_of
 
 _BAND = 3
 """The width of the band, in cells of the coarse mask."""

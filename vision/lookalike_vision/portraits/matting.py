@@ -7,7 +7,7 @@ import numpy as np
 
 from lookalike_vision.arrays import Pixels
 from lookalike_vision.errors import UnavailableError
-from lookalike_vision.portraits.shrinking import shrink, size_of
+from lookalike_vision.shrinking import shrink, size_of
 
 UNKNOWN = 128
 

@@ -14,7 +14,7 @@ from lookalike_vision.portraits import backgrounds
 from lookalike_vision.portraits.edges import fit_edge, unmix
 from lookalike_vision.portraits.matting import solve_alpha, trimap
 from lookalike_vision.portraits.segmentation import Segmentation
-from lookalike_vision.portraits.shrinking import size_of
+from lookalike_vision.shrinking import size_of
 
 
 class Output(StrEnum):

@@ -16,9 +16,9 @@ from lookalike_vision.errors import UnavailableError
 from lookalike_vision.geometry import Box, Size
 from lookalike_vision.network import Network
 from lookalike_vision.portraits.canonical_face import guide_channels, mean_mask_from_text
-from lookalike_vision.portraits.shrinking import shrink, size_of
 from lookalike_vision.scene import Scene
 from lookalike_vision.scene_network import input_size
+from lookalike_vision.shrinking import shrink, size_of
 
 SEGMENT_SIDE = 800
 """A long side at which to decode a picture for ``segment``. More pixels add little."""
