@@ -157,6 +157,6 @@ def _shortlisted(searches: Sequence[_Search]) -> Sequence[list[int] | None]:
 
 
 def _nearest_first(measured: Measured, count: int) -> Iterator[_Candidate]:
-    for place in measured.distances.argsort(kind="stable")[:count].tolist():
-        by_feature = {name: distances.item(place) for name, distances in measured.by_feature.items()}
-        yield measured.rows[place], measured.distances.item(place), by_feature
+    rows, distances, parts = measured
+    for place in distances.argsort(kind="stable")[:count].tolist():
+        yield rows[place], distances.item(place), {name: parts[name].item(place) for name in parts}

@@ -6,7 +6,7 @@ import subprocess
 import sys
 import threading
 from collections.abc import Iterable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager
 from functools import cached_property, lru_cache
 from itertools import islice
 from pathlib import Path
@@ -42,6 +42,16 @@ _key = xxhash.xxh3_128_digest  # Ids and paths can be longer than LMDB's keys.
 _decode_record = msgspec.msgpack.Decoder(Record).decode
 
 
+class _Errors(AbstractContextManager[None]):
+    def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
+        if isinstance(error, lmdb.Error):
+            reason = os.strerror(error.code) if error.code > 0 else error.reason
+            raise UnavailableError(f"the index's database failed: {reason}") from error
+
+
+_ERRORS = _Errors()
+
+
 class Store:
     """Get one from ``Store.at``. Safe to share between threads."""
 
@@ -60,7 +70,7 @@ class Store:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        with self._errors():
+        with _ERRORS:
             self._env = lmdb.open(
                 os.fsencode(folder / DATABASE),
                 subdir=False,
@@ -77,20 +87,20 @@ class Store:
     @contextmanager
     def read(self) -> Iterator["Reader"]:
         """A consistent view. Keep it short: freed pages can't be reused while it lasts."""
-        with self._errors(), self._env.begin() as transaction:
+        with _ERRORS, self._env.begin() as transaction:
             yield Reader(transaction, self._tables)
 
     @contextmanager
     def write(self) -> Iterator["Writer"]:
         """All or nothing, and on disk when the block ends. Writers of all processes take turns."""
-        with self._errors(), self._env.begin(write=True) as transaction:
+        with _ERRORS, self._env.begin(write=True) as transaction:
             writer = Writer(transaction, self._tables)
             yield writer
             writer.flush()
 
     def copy(self, path: Path) -> None:
         """The database at one moment, without its free pages."""
-        with self._errors(), path.open("wb") as file:
+        with _ERRORS, path.open("wb") as file:
             self._env.copyfd(file.fileno(), compact=True)
 
     def row_chunks(self, start: int = 0, size: int = 2_000) -> Iterator[list[int]]:
@@ -125,14 +135,6 @@ class Store:
                     f"{self.folder} has format {version}, newer than {FORMAT_VERSION}: upgrade Lookalike"
                 )
         return tables
-
-    @contextmanager
-    def _errors(self) -> Iterator[None]:
-        try:
-            yield
-        except lmdb.Error as error:
-            reason = os.strerror(error.code) if error.code > 0 else error.reason
-            raise UnavailableError(f"the index's database failed: {reason}") from error
 
 
 class Reader:
@@ -194,7 +196,7 @@ class Reader:
         return _FILE.unpack(value) if value else None
 
     def record(self, row: int) -> Record:
-        return _decode_record(self._get("records", row.to_bytes(4)) or b"")
+        return _decode_record(self._transaction.get(row.to_bytes(4), b"", self._tables["records"]))
 
     def records(self, start: int = 0) -> Iterator[tuple[int, Record]]:
         cursor = self._cursor("records")
@@ -229,7 +231,7 @@ class Reader:
         return postings.pairs(self._cursor("postings"))
 
     def codes(
-        self, names: Sequence[str], rows: Iterable[int], settings: Settings | None = None
+        self, names: Sequence[str], rows: Sequence[int], settings: Settings | None = None
     ) -> tuple[list[int], dict[str, list[bytes]]]:
         """Those of the rows that exist, in order, and what each of the columns holds for them."""
         columns = (settings or self.settings).columns
@@ -238,7 +240,7 @@ class Reader:
         for name in names:
             found = self._cursor(table_of(name, columns[name])).getmulti(keys)
             codes[name] = [value for _, value in found]
-        return [int.from_bytes(key) for key, _ in found], codes
+        return list(rows) if len(found) == len(keys) else [int.from_bytes(key) for key, _ in found], codes
 
     def code(self, name: str, row: int) -> bytes:
         return self._get(table_of(name, self.settings.columns[name]), row.to_bytes(4)) or b""

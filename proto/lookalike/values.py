@@ -10,6 +10,9 @@ from lookalike.v1.metadata_pb2 import Value
 
 Plain: TypeAlias = str | float | date | Collection[str]
 
+_PLAIN_EPOCH = datetime(1970, 1, 1)
+_EPOCH = _PLAIN_EPOCH.replace(tzinfo=UTC)
+
 
 def fill(target: "MessageMap[str, Value]", metadata: Mapping[str, Plain]) -> None:
     """Write plain values into a message's map. A time without a zone is UTC, and a boolean becomes text."""
@@ -19,14 +22,15 @@ def fill(target: "MessageMap[str, Value]", metadata: Mapping[str, Plain]) -> Non
             value.text = plain
         elif isinstance(plain, bool):
             value.text = str(plain).lower()
-        elif isinstance(plain, int | float):
+        elif isinstance(plain, (int, float)):
             if isinstance(plain, int) and abs(plain) > 2**53:
                 raise ValueError(f"{field!r} is {plain}, which has too many digits for a number: send text")
             value.number = plain
         elif isinstance(plain, date):
-            value.date.FromDatetime(
-                plain if isinstance(plain, datetime) else datetime(*plain.timetuple()[:3])
-            )
+            moment = plain if isinstance(plain, datetime) else datetime(*plain.timetuple()[:3])
+            # FromDatetime takes five times as long, which a search pays for every hit.
+            since, stamp = moment - (_EPOCH if moment.tzinfo else _PLAIN_EPOCH), value.date
+            stamp.seconds, stamp.nanos = since.days * 86_400 + since.seconds, since.microseconds * 1_000
         else:
             value.tags.tags.extend(plain)
 

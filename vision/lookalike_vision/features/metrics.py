@@ -42,7 +42,8 @@ class Cosine:
     margin = 1.0
 
     _LEVELS = np.copysign((np.abs(np.arange(-5, 11)) / 10) ** 1.4, np.arange(-5, 11)).astype(np.float32)
-    _HIGH, _LOW = np.repeat(_LEVELS, 16), np.tile(_LEVELS, 16)
+    _PAIRS = np.column_stack([np.repeat(_LEVELS, 16), np.tile(_LEVELS, 16)]).view(np.float64)
+    """A byte's two levels as one item, so that one look-up gives both."""
     _NEAREST = np.abs(np.arange(1024)[:, None] / 512 - 0.5 - _LEVELS).argmin(axis=1).astype(np.uint8)
     """The level for each 512th from -0.5 up."""
 
@@ -54,37 +55,33 @@ class Cosine:
         levels[: len(vector)] = self._NEAREST.take(((vector - median) / scale * 512 + 256.5).astype(np.intp))
         kept = self._LEVELS.take(levels[: len(vector)]) * scale + median
         header = np.array([scale, median], "<f4") / (np.sqrt(kept @ kept) or np.float32(1))
-        first, second = levels.reshape(2, -1)
-        return header.tobytes() + (first << 4 | second).tobytes()
+        return header.tobytes() + (levels[::2] << 4 | levels[1::2]).tobytes()
 
     def unpack(self, codes: Sequence[bytes], dimensions: int) -> Floats:
-        scale, offset, first, second = self._parts(codes)
-        vectors = np.concatenate([first, second[:, : dimensions // 2]], axis=1)
+        scale, offset, vectors = self._parts(codes, dimensions)
         vectors *= scale
         vectors += offset
         return vectors
 
     def accept(self, vector: Floats) -> Floats:
-        if not vector.any():
+        if not (length := cv2.norm(vector)):
             raise InvalidInputError("a vector of zeros has no direction")
-        return unit(vector / np.abs(vector).max())
+        return (vector * np.float64(1 / length)).astype(np.float32)
 
     def distances(self, codes: Sequence[bytes], queries: Floats) -> Floats:
-        scale, offset, first, second = self._parts(codes)
-        half, rest = first.shape[1], queries.shape[1] // 2
-        dots = first @ queries[:, :half].T + second[:, :rest] @ queries[:, half:].T
-        distances: Floats = 1 - scale * dots - offset * queries.sum(axis=1)
+        scale, offset, levels = self._parts(codes, queries.shape[1])
+        distances: Floats = 1 - scale * (levels @ queries.T) - offset * queries.sum(axis=1)
         distances[distances < 1e-5] = 0  # Rounding must not keep a twin from distance 0.
         return distances
 
     def embed(self, vectors: Floats) -> Floats:
         return vectors
 
-    def _parts(self, codes: Sequence[bytes]) -> tuple[Floats, Floats, Pixels, Pixels]:
-        """Scales and offsets as columns, and the levels of each half of the vectors."""
+    def _parts(self, codes: Sequence[bytes], dimensions: int) -> tuple[Floats, Floats, Floats]:
+        """Scales and offsets as columns, and the levels."""
         table = np.frombuffer(b"".join(codes), np.uint8).reshape(len(codes), -1)
-        header, packed = table[:, :8].view("<f4"), table[:, 8:]
-        return header[:, :1], header[:, 1:], cv2.LUT(packed, self._HIGH), cv2.LUT(packed, self._LOW)
+        header, levels = table[:, :8].view("<f4"), cv2.LUT(table[:, 8:], self._PAIRS).view(np.float32)
+        return header[:, :1], header[:, 1:], levels[:, :dimensions]
 
 
 class ChiSquared:
