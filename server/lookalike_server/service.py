@@ -34,7 +34,7 @@ from lookalike_vision.encoding import encode
 from lookalike_vision.errors import InvalidInputError, LookalikeError
 from lookalike_vision.features import FEATURES
 from lookalike_vision.models import Models
-from lookalike_vision.threads import PixelPool
+from lookalike_vision.threads import PixelPool, Turns
 
 
 class Service:
@@ -45,6 +45,7 @@ class Service:
         self._models = models
         self._cache = ResultCache()
         self._pool = PixelPool()
+        self._turns = Turns()
 
     def method(self, rpc: str) -> Callable[[Any], Any]:
         """The method for an RPC's name, such as ``BatchSearch``."""
@@ -65,7 +66,12 @@ class Service:
 
     def search(self, request: search_pb2.SearchRequest) -> search_pb2.SearchResponse:
         query, presenter = parsing.query(request), self._presenter(request)
-        return self._response(query, presenter, self.collection.run(query), replies.Budget())
+
+        def answer() -> search_pb2.SearchResponse:
+            return self._response(query, presenter, self.collection.run(query), replies.Budget())
+
+        decodes = any(example.image is not None or example.region for example in query.examples)
+        return answer() if decodes or query.exact or presenter.needs_subjects else self._turns.run(answer)
 
     def search_stream(self, request: search_pb2.SearchRequest) -> Iterator[search_pb2.SearchStreamResponse]:
         query, presenter = parsing.query(request), self._presenter(request)
