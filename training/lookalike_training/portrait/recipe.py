@@ -15,7 +15,7 @@ from lookalike_training.portrait.samples import Sampler
 from lookalike_vision.arrays import Pixels
 from lookalike_vision.portraits.canonical_face import average_masks, mean_mask_to_text
 
-STEPS = 7500
+STEPS = 7000
 _NORMS_FIXED_FROM = 0.5
 
 

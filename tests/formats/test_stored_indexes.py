@@ -1,0 +1,45 @@
+"""An index of each format opens, and answers as it did when it was made."""
+
+import json
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from benchmarks.soak import picture
+from lookalike_client import search_request, stored
+from lookalike_indexer.collection import Collection
+from lookalike_indexer.queries import Example
+from lookalike_indexer.store import FORMAT_VERSION
+from lookalike_server.service import Service
+
+
+def answers(collection):
+    def found(*examples, **options):
+        return [[hit.id, round(hit.distance, 3)] for hit in collection.search(*examples, k=4, **options)]
+
+    cropped = Service(collection).search(search_request(stored("2"), k=3, crop=["1:1"])).hits
+    return {
+        "count": collection.count(),
+        "metadata": {field: str(value) for field, value in collection.get("0").metadata.items()},
+        "default": found(Example(id="1")),
+        **{name: found(Example(id="0"), weights={name: 1}) for name in collection.settings.features},
+        "filtered": found(Example(id="9"), where="tags = sale and price < 5 and sold = 2024-06"),
+        "keyword": [hit.record.path.rpartition(b"/")[2].decode() for hit in collection.search(text="cafe")],
+        "crops": [hit.crops[0].box.x for hit in cropped],
+        "copies": [one.id for one in collection.duplicates()[0].records],
+        "upload": collection.read(collection.get("0")).hex()[-64:],
+    }
+
+
+@pytest.mark.parametrize("version", range(1, FORMAT_VERSION + 1))
+def test_a_stored_index_opens_whole(version, tmp_path):
+    sample = Path(__file__).with_name(f"format-{version}")
+    with tarfile.open(sample.with_suffix(".tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    collection = Collection(tmp_path / "index")
+    assert collection.verify() == []
+    assert answers(collection) == json.loads(sample.with_suffix(".json").read_text())
+    assert collection.search(picture(20), k=1)[0].id == "20"
+    collection.add(picture(9999), id="new")
+    assert collection.search(picture(9999), k=1)[0].id == "new"
