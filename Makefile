@@ -21,6 +21,15 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
+# About two hours on two cores, and 20 GB of disk. It needs LOOKALIKE_DATA, Node.js and Chromium.
+BENCHMARKS := ranking builds scale peers serving live cluster scene crops portraits collages features \
+	features_words features_palette duplicates relations web interfaces soak
+
+bench: .venv/.bench
+	mkdir -p build && : > build/figures.md
+	for name in $(BENCHMARKS); do echo $$name; $(BIN)/python -m benchmarks.$$name >> build/figures.md || exit; done
+	@echo 'The figures are in build/figures.md.'
+
 stubs: $(UV)
 	$(call generate,proto)
 
@@ -40,4 +49,11 @@ $(UV):
 
 .venv/.dev: pyproject.toml | $(UV)
 	$(UV) pip install --quiet --python $(BIN)/python --editable '.[cluster,matting,ml]' --group dev
+	touch $@
+
+# MediaPipe's needs clash with ours, so it gets an environment of its own.
+.venv/.bench: .venv/.dev
+	$(UV) pip install --quiet --python $(BIN)/python --compile-bytecode --group bench
+	$(UV) venv --quiet --allow-existing --python $(BIN)/python build/mediapipe
+	$(UV) pip install --quiet --python build/mediapipe/bin/python mediapipe==0.10.21
 	touch $@

@@ -1,12 +1,7 @@
-"""Crops beside libvips, smartcrop.py and the centre crop: subjects kept, faces cut, and time.
+"""Crops beside libvips, smartcrop.py and the centre crop: subjects kept, faces cut, and time."""
 
-python -m benchmarks.crops quality|pairs|speed [MODEL.onnx]
-"""
-
-import sys
 from collections import defaultdict
 from functools import partial
-from pathlib import Path
 
 import cv2
 import numpy as np
@@ -14,12 +9,11 @@ import pyvips
 import smartcrop
 from PIL import Image
 
-from benchmarks.harness import data_folder, milliseconds_each, print_table
+from benchmarks.harness import data_folder, milliseconds_each, models, print_table, run_parts
 from benchmarks.scene_sets import face_labels, face_photos, subject_photos
 from lookalike_vision.crops import CropOptions, choose_crops
 from lookalike_vision.decoding import decode, measure, preview
 from lookalike_vision.geometry import Box, Size
-from lookalike_vision.network import SHIPPED_WEIGHTS, Network
 from lookalike_vision.scene import Scene
 from lookalike_vision.scene_network import see
 
@@ -52,7 +46,8 @@ def centre(path):
     return [Box((width - w) // 2, (height - h) // 2, w, h) for w, h in _windows(width, height)]
 
 
-def quality(network):
+def quality():
+    network = models()["scene"]
     rivals = _rivals(network) | {"Centre crop": centre}
     masked = set(subject_photos())
     kept, cut = defaultdict(list), defaultdict(list)
@@ -79,8 +74,9 @@ def quality(network):
     )
 
 
-def pairs(network):
+def pairs():
     """Two portraits side by side, in both orders, cropped to the shape of one."""
+    network = models()["scene"]
     photos = [
         decode(path).pixels for path in face_photos()["portraits/val"] if path.stem.startswith("eg1800")
     ]
@@ -98,7 +94,8 @@ def pairs(network):
     print_table("Pairs of portraits", ["Chosen", "Share"], rows)
 
 
-def speed(network):
+def speed():
+    network = models()["scene"]
     pyvips.cache_set_max(0)
     pyvips.concurrency_set(1)
     rivals = {"Reduced decoding alone": preview} | _rivals(network)
@@ -174,8 +171,5 @@ def _share(flags):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (quality, pairs, speed)}
-    if len(sys.argv) < 2 or sys.argv[1] not in parts:
-        raise SystemExit(__doc__)
     cv2.setNumThreads(1)
-    parts[sys.argv[1]](Network(Path(sys.argv[2]) if sys.argv[2:] else SHIPPED_WEIGHTS / "scene.onnx"))
+    run_parts(quality, pairs, speed)

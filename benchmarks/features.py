@@ -3,7 +3,6 @@
 Vectors are kept in the work folder by fingerprint, so a second run redoes only the timings and what changed.
 """
 
-import argparse
 import pickle
 from collections.abc import Sequence
 from functools import partial
@@ -15,7 +14,7 @@ import xxhash
 
 from benchmarks.features_eager import eager_dinov2
 from benchmarks.features_sets import codes_of, holidays, holidays_map
-from benchmarks.harness import milliseconds_each, print_table
+from benchmarks.harness import milliseconds_each, print_table, work_folder
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.describing import Describer
 from lookalike_indexer.queries import Example
@@ -48,9 +47,9 @@ def grown(folder: Path, codes: dict[str, list[bytes]]) -> Collection:
     return collection
 
 
-def main(work: Path) -> None:
+def main() -> None:
     cv2.setNumThreads(1)
-    paths = holidays()
+    paths, work = holidays(), work_folder() / "features"
     models = Models.find().including(model for feature in FEATURES.values() for model in feature.models)
     codes = {name: codes_of(name, paths, models, work) for name in FEATURES}
     distances = {
@@ -101,6 +100,4 @@ def main(work: Path) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--work", type=Path, required=True, help="a folder for vectors and an index")
-    main(parser.parse_args().work)
+    main()

@@ -1,13 +1,12 @@
 """How often ``words`` puts the original of an altered copy first, in an index of all the labelled photos."""
 
-import argparse
 import tempfile
 from pathlib import Path
 
 import numpy as np
 
 from benchmarks.features_sets import altered, codes_of, photos
-from benchmarks.harness import print_table
+from benchmarks.harness import print_table, work_folder
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.queries import Example
 from lookalike_indexer.records import Record
@@ -16,10 +15,10 @@ from lookalike_vision.features import FEATURES, Bins, Sight
 COPIES = 300
 
 
-def main(work: Path, scratch: Path) -> None:
+def main(scratch: Path) -> None:
     collection, paths = Collection.create(scratch, features=["words"]), photos(with_training=True)
     models = collection.models
-    codes = codes_of("words", paths, models, work)
+    codes = codes_of("words", paths, models, work_folder() / "features")
     with collection.store.write() as writer:
         for row, (path, code) in enumerate(zip(paths, codes, strict=True)):
             record = Record(str(path), row.to_bytes(16), 1, 1, 1, None, {})
@@ -43,7 +42,5 @@ def main(work: Path, scratch: Path) -> None:
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--work", type=Path, required=True, help="a folder for vectors")
     with tempfile.TemporaryDirectory() as folder:
-        main(parser.parse_args().work, Path(folder))
+        main(Path(folder))

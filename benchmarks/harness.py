@@ -2,9 +2,12 @@
 
 import os
 import statistics
+import sys
 import time
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
+
+from lookalike_vision.models import Models
 
 DATA_SETTING = "LOOKALIKE_DATA"
 
@@ -21,6 +24,20 @@ def work_folder() -> Path:
     folder = Path(os.environ.get("LOOKALIKE_BENCH", "build/bench")).resolve()
     folder.mkdir(parents=True, exist_ok=True)
     return folder
+
+
+def run_parts(*parts: Callable[[], object]) -> None:
+    """Those that the command line names, or else all."""
+    by_name = {part.__name__: part for part in parts}
+    if unknown := set(sys.argv[1:]) - by_name.keys():
+        raise SystemExit(f"There is no part {unknown.pop()}: choose from {', '.join(by_name)}.")
+    for name in sys.argv[1:] or by_name:
+        by_name[name]()
+
+
+def models() -> Models:
+    """The shipped ones, or those in the folder LOOKALIKE_MODELS."""
+    return Models.find(Path(folder) if (folder := os.environ.get("LOOKALIKE_MODELS")) else None)
 
 
 def seconds(work: Callable[[], object]) -> float:

@@ -1,25 +1,20 @@
-"""Portrait masks beside MediaPipe: ``python -m benchmarks.portraits PART --mediapipe PYTHON``.
+"""Portrait masks beside MediaPipe, whose own environment ``make bench`` sets up."""
 
-PART is quality, edges or speed. PYTHON is the interpreter of an environment with ``mediapipe==0.10.21``.
-"""
-
-import argparse
 import tracemalloc
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
-from pathlib import Path
 
 import cv2
 import numpy as np
 
 from benchmarks import portraits_sets as sets
-from benchmarks.harness import milliseconds_each, print_table, seconds
+from benchmarks.harness import milliseconds_each, models, print_table, run_parts, seconds
 from benchmarks.portraits_mediapipe import segment_all
 from lookalike_vision.arrays import Pixels
 from lookalike_vision.decoding import Picture
 from lookalike_vision.geometry import Size
-from lookalike_vision.network import SHIPPED_WEIGHTS, Network
+from lookalike_vision.models import Models
 from lookalike_vision.portraits import Output, PortraitOptions, Segmentation, render, segment
 from lookalike_vision.portraits.matting import UNKNOWN, trimap
 from lookalike_vision.scene_network import see
@@ -29,8 +24,8 @@ _MEDIAPIPE_FOUND_SHARE = 0.005
 
 
 class Pipeline:
-    def __init__(self, models: Path) -> None:
-        self.scene, self.portrait = Network(models / "scene.onnx"), Network(models / "portrait.onnx")
+    def __init__(self, networks: Models) -> None:
+        self.scene, self.portrait = networks["scene"], networks["portrait"]
 
     def segment(self, pixels: Pixels, *, faces: bool = True) -> Segmentation:
         scene = see(self.scene, pixels)
@@ -51,7 +46,8 @@ def mean_iou(alphas: Sequence[Pixels], examples: Sequence[sets.Example]) -> floa
     return 100 * float(np.mean([(ours & true).sum() / (ours | true).sum() for ours, true in pairs]))
 
 
-def quality(pipeline: Pipeline, mediapipe: Path) -> None:
+def quality() -> None:
+    pipeline = Pipeline(models())
     close_ups, full_bodies = sets.portraits("eg1800"), sets.portraits("ccp")
     with_people = {
         "EG1800": close_ups,
@@ -65,9 +61,7 @@ def quality(pipeline: Pipeline, mediapipe: Path) -> None:
         pictures = [example.pixels for example in examples]
         ours = [pipeline.render(pixels) for pixels in pictures]
         faceless = [pipeline.render(pixels, faces=False) for pixels in pictures]
-        scores = [
-            mean_iou(alphas, examples) for alphas in (ours, faceless, segment_all(mediapipe, pictures)[0])
-        ]
+        scores = [mean_iou(alphas, examples) for alphas in (ours, faceless, segment_all(pictures)[0])]
         found = sum(alpha.any() for alpha in ours)
         rows.append([name, len(examples), *(f"{score:.2f}" for score in scores), found])
     print_table(
@@ -87,10 +81,7 @@ def quality(pipeline: Pipeline, mediapipe: Path) -> None:
         name: [
             len(pictures),
             sum(not pipeline.segment(pixels).found for pixels in pictures),
-            sum(
-                (alpha >= 128).mean() < _MEDIAPIPE_FOUND_SHARE
-                for alpha in segment_all(mediapipe, pictures)[0]
-            ),
+            sum((alpha >= 128).mean() < _MEDIAPIPE_FOUND_SHARE for alpha in segment_all(pictures)[0]),
         ]
         for name, pictures in without_people.items()
     }
@@ -105,13 +96,14 @@ def quality(pipeline: Pipeline, mediapipe: Path) -> None:
     )
 
 
-def edges(pipeline: Pipeline, mediapipe: Path) -> None:
+def edges() -> None:
     """On close-ups before a green screen, whose true alpha and colours are known."""
+    pipeline = Pipeline(models())
     people, shots = sets.green_screen(sets.portraits("eg1800")[:24])
     cut_outs = {
         "Lookalike": [pipeline.render(shot, Output.CUTOUT) for shot in shots],
         "Lookalike, with matting": [pipeline.render(shot, Output.CUTOUT, matting=True) for shot in shots],
-        "MediaPipe": list(map(np.dstack, zip(shots, segment_all(mediapipe, shots)[0], strict=True))),
+        "MediaPipe": list(map(np.dstack, zip(shots, segment_all(shots)[0], strict=True))),
     }
     rows = []
     for name, made in cut_outs.items():
@@ -125,7 +117,8 @@ def edges(pipeline: Pipeline, mediapipe: Path) -> None:
     print_table("Within 10 px of the outline", ["Cut-out", "Mean alpha error", "Green left, of 255"], rows)
 
 
-def speed(pipeline: Pipeline, mediapipe: Path) -> None:
+def speed() -> None:
+    pipeline = Pipeline(models())
     rows = []
     for name, prefix in (("Close-up", "eg1800"), ("Full body", "ccp")):
         pictures = [cv2.resize(example.pixels, (600, 800)) for example in sets.portraits(prefix)[:30]]
@@ -136,7 +129,7 @@ def speed(pipeline: Pipeline, mediapipe: Path) -> None:
         }
         scene, segmented, whole = milliseconds_each(rivals, pictures).values()
         matted = milliseconds_each({name: partial(pipeline.render, matting=True)}, pictures[:4], 1)[name]
-        theirs = segment_all(mediapipe, pictures)[1]
+        theirs = segment_all(pictures)[1]
         rows.append([name, scene, segmented - scene, whole - segmented, whole, matted, theirs])
     header = ["600 x 800", "Scene", "Segment", "Alpha", "In all", "With matting", "MediaPipe"]
     print_table("Milliseconds from pixels to alpha, one thread", header, rows)
@@ -155,17 +148,6 @@ def speed(pipeline: Pipeline, mediapipe: Path) -> None:
     )
 
 
-def main() -> None:
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=("quality", "edges", "speed"))
-    parser.add_argument("--mediapipe", type=Path, required=True, metavar="PYTHON")
-    parser.add_argument("--models", type=Path, default=SHIPPED_WEIGHTS)
-    arguments = parser.parse_args()
-    cv2.setNumThreads(1)
-    {"quality": quality, "edges": edges, "speed": speed}[arguments.part](
-        Pipeline(arguments.models), arguments.mediapipe
-    )
-
-
 if __name__ == "__main__":
-    main()
+    cv2.setNumThreads(1)
+    run_parts(quality, edges, speed)

@@ -10,13 +10,15 @@ from typing import Any
 
 import numpy as np
 
+_PYTHON = "build/mediapipe/bin/python"
 
-def segment_all(python: Path, pictures: Sequence[Any]) -> tuple[list[Any], float]:
+
+def segment_all(pictures: Sequence[Any]) -> tuple[list[Any], float]:
     """A uint8 alpha for each RGB picture, and the median milliseconds that one took."""
     with tempfile.TemporaryDirectory() as folder:
         exchange = Path(folder) / "pictures.npz"
         np.savez(exchange, *pictures)
-        subprocess.run([python, __file__, exchange], check=True, capture_output=True)
+        subprocess.run([_PYTHON, __file__, exchange], check=True, capture_output=True)
         with np.load(exchange) as answer:
             return [answer[f"arr_{number}"] for number in range(len(pictures))], float(answer["milliseconds"])
 

@@ -1,13 +1,9 @@
-"""Visual relationships: ``python -m benchmarks.relations predicates|triples|speed``."""
-
-import argparse
-import tempfile
-from pathlib import Path
+"""Visual relationships: predicates for true pairs, triples from pixels, and time."""
 
 import numpy as np
 import torch
 
-from benchmarks.harness import data_folder, milliseconds_each, print_table
+from benchmarks.harness import data_folder, milliseconds_each, print_table, run_parts, work_folder
 from benchmarks.relations_scores import frequency_guess, layout_guess, predicate_recall, triples_found
 from lookalike_training.loop import Run
 from lookalike_training.relations.examples import Examples
@@ -23,11 +19,13 @@ from lookalike_vision.relations.detection import relate, run_detector
 from lookalike_vision.relations.ranking import rank
 
 
-def predicates(work: Path) -> None:
+def predicates() -> None:
     """Train the head's layout on VRD's own words, and name the predicates of true pairs."""
     training, scored = (read_records(data_folder(f"relations/{name}.jsonl")) for name in ("train", "val"))
     vocabulary = own_words(training, sorted({label for record in training for label in record.labels}))
-    expert = fit_layout(Examples(training, vocabulary, {}), Run(STEPS, work / "vrd.pt", save_every=STEPS))
+    expert = fit_layout(
+        Examples(training, vocabulary, {}), Run(STEPS, work_folder() / "vrd.pt", save_every=STEPS)
+    )
     guesses = {"Frequency baseline": frequency_guess(training), "Our head": layout_guess(expert, vocabulary)}
     print_table(
         f"VRD val, true boxes, {len(vocabulary.objects)} classes, {len(vocabulary.predicates)} predicates",
@@ -36,10 +34,10 @@ def predicates(work: Path) -> None:
     )
 
 
-def triples(work: Path) -> None:
+def triples() -> None:
     """The shipped head on V-COCO's val photos, from pixels."""
     models = Models.find().including(["detector", "relations"])
-    head, detector = models["relations"], CachedDetector(models["detector"], work)
+    head, detector = models["relations"], CachedDetector(models["detector"], work_folder())
     vocabulary = vocabulary_of(head)
     records = [record for record in read_records(data_folder("relations/vcoco/val.jsonl")) if record.photo]
     verbs = {predicate for record in records for _, predicate, _ in record.triples}
@@ -69,7 +67,7 @@ def triples(work: Path) -> None:
     )
 
 
-def speed(_: Path) -> None:
+def speed() -> None:
     """One thread each. Every rival gets the same pixels, at the detector's size."""
     from transformers import DetrForObjectDetection
 
@@ -100,10 +98,4 @@ def speed(_: Path) -> None:
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (predicates, triples, speed)}
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("part", choices=parts)
-    parser.add_argument("--work", type=Path, help="a folder that keeps the detector's outputs between runs")
-    arguments = parser.parse_args()
-    with tempfile.TemporaryDirectory() as scratch:
-        parts[arguments.part](arguments.work or Path(scratch))
+    run_parts(predicates, triples, speed)

@@ -1,26 +1,21 @@
-"""The scene network's attention and faces on held-out photos, and its time.
-
-python -m benchmarks.scene attention|faces|speed [MODEL.onnx]
-"""
+"""The scene network's attention and faces on held-out photos, and its time."""
 
 import json
-import sys
 from collections import Counter, defaultdict
-from pathlib import Path
 
 import cv2
 import numpy as np
 
-from benchmarks.harness import data_folder, milliseconds_each, print_table
+from benchmarks.harness import data_folder, milliseconds_each, models, print_table, run_parts
 from benchmarks.scene_scores import attention_scores, face_counts
 from benchmarks.scene_sets import face_labels, face_photos
 from lookalike_vision.decoding import decode
-from lookalike_vision.network import SHIPPED_WEIGHTS, Network
 from lookalike_vision.scene import Scene
 from lookalike_vision.scene_network import attention_map, see
 
 
-def attention(network):
+def attention():
+    network = models()["scene"]
     folder = data_folder("saliency/val")
     maps = data_folder("saliency/train/maps").iterdir()
     average = np.mean([cv2.resize(_grey(path), (64, 48)) for path in maps], axis=0)
@@ -43,7 +38,8 @@ def attention(network):
     print_table("Attention on saliency/val", ["Set", "Photos", *measures], rows)
 
 
-def faces(network):
+def faces():
+    network = models()["scene"]
     counts, errors = defaultdict(Counter), defaultdict(list)
     for name, paths in face_photos().items():
         for path in paths:
@@ -66,7 +62,8 @@ def faces(network):
     print_table("Faces wider than 8% of the picture", header, rows)
 
 
-def speed(network):
+def speed():
+    network = models()["scene"]
     photos = [decode(path).pixels for path in face_photos()["saliency/val"][::6]]
     stored = [see(network, pixels).to_bytes() for pixels in photos]
     taken = milliseconds_each({"see": lambda pixels: see(network, pixels)}, photos)
@@ -86,8 +83,5 @@ def _grey(path):
 
 
 if __name__ == "__main__":
-    parts = {part.__name__: part for part in (attention, faces, speed)}
-    if len(sys.argv) < 2 or sys.argv[1] not in parts:
-        raise SystemExit(__doc__)
     cv2.setNumThreads(1)
-    parts[sys.argv[1]](Network(Path(sys.argv[2]) if sys.argv[2:] else SHIPPED_WEIGHTS / "scene.onnx"))
+    run_parts(attention, faces, speed)

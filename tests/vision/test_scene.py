@@ -19,11 +19,4 @@ def test_a_stored_scene_is_small_and_close(faces):
     np.testing.assert_allclose(loaded.faces, scene.faces, atol=2**-12)
     np.testing.assert_allclose(loaded.landmarks, scene.landmarks, atol=2**-12)
     assert loaded.to_bytes() == stored
-
-
-def test_a_loaded_scene_outlives_the_buffer_that_it_came_from():
-    maps = np.full((2, 2), 255, np.uint8)
-    buffer = bytearray(Scene(maps, maps, np.full((1, 4), 0.5), np.full((1, 5, 2), 0.25)).to_bytes())
-    scene = Scene.from_bytes(memoryview(buffer))
-    buffer[:] = bytes(len(buffer))
-    assert (scene.attention.min(), scene.faces.min(), scene.landmarks.min()) == (255, 0.5, 0.25)
+    np.testing.assert_equal(vars(scene.rounded()), vars(loaded))

@@ -22,6 +22,7 @@ from lookalike_vision import limits, srgb
 from lookalike_vision.arrays import Pixels
 from lookalike_vision.errors import LookalikeError, UnreadablePictureError
 from lookalike_vision.geometry import Box, Size
+from lookalike_vision.progressive import without_detail
 
 Source: TypeAlias = bytes | Path
 
@@ -144,6 +145,8 @@ class _File:
         """The pixels and alpha of an upright box, shrunk by a power of two."""
         image = self._image
         width, height = image.size
+        if factor >= 8 and min(image.size) >= 8 and image.info.get("progressive"):
+            image = Image.open(io.BytesIO(without_detail(_head(image, -1))), "r", ["JPEG"])
         drafted = factor > 1 and image.draft(None, (max(1, width // factor), max(1, height // factor)))
         # A draft is a scaled JPEG or the thumbnail inside a HEIC, so its scale need not be a round number.
         across, down = (drafted[1][2] / width, drafted[1][3] / height) if drafted else (1.0, 1.0)
@@ -196,8 +199,8 @@ def _opened(source: Source) -> Iterator[_File]:
         raise UnreadablePictureError(reason) from error
 
 
-def _head(image: Image.Image) -> bytes:
-    """The first bytes of its file. Pillow seeks to the pixels by itself."""
+def _head(image: Image.Image, length: int = _HEADER_BYTES) -> bytes:
+    """The first bytes of its file, or all for -1. Pillow seeks to the pixels by itself."""
     file: IO[bytes] = image.fp  # type: ignore[attr-defined]
     file.seek(0)
-    return file.read(_HEADER_BYTES)
+    return file.read(length)

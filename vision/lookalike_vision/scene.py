@@ -3,6 +3,7 @@
 from dataclasses import dataclass
 
 import numpy as np
+import zstandard
 
 from lookalike_vision.arrays import Floats, Pixels
 
@@ -30,17 +31,29 @@ class Scene:
     landmarks: Floats
     """(faces, 5, 2) x, y of the eyes, the nose and the mouth's corners, the picture's left first."""
 
+    def rounded(self) -> "Scene":
+        """With no more precision than is stored."""
+        return self._of(*self._stored())
+
     def to_bytes(self) -> bytes:
-        """Two bytes of shape, one for each cell and 28 for each face. What ``see`` gives loses nothing."""
-        cells = _ATTENTION_BITS.take(self.attention) | _SUBJECT_BITS.take(self.subject)
-        points = np.concatenate([self.faces, self.landmarks.reshape(-1, 10)], axis=1)
-        return bytes(cells.shape) + cells.tobytes() + points.astype("<f2").tobytes()
+        """Compressed: two bytes of shape, each cell's step from the last one, and 28 bytes for each face."""
+        cells, points = self._stored()
+        steps = np.diff(cells.ravel(), prepend=np.uint8(0))
+        return zstandard.compress(bytes(cells.shape) + steps.tobytes() + points.tobytes(), 1)
 
     @classmethod
     def from_bytes(cls, stored: bytes) -> "Scene":
-        """The reverse of ``to_bytes``. The scene shares no memory with ``stored``."""
-        rows, columns = stored[:2]
-        cells = np.frombuffer(stored, np.uint8, rows * columns, 2).reshape(rows, columns)
-        points = np.frombuffer(stored[2 + cells.size :], "<f2").astype(np.float32).reshape(-1, 7, 2)
+        plain = zstandard.decompress(stored)
+        rows, columns = plain[:2]
+        cells = np.frombuffer(plain, np.uint8, rows * columns, 2).cumsum(dtype=np.uint8)
+        return cls._of(cells.reshape(rows, columns), np.frombuffer(plain[2 + cells.size :], "<f2"))
+
+    def _stored(self) -> tuple[Pixels, Floats]:
+        cells = _ATTENTION_BITS.take(self.attention) | _SUBJECT_BITS.take(self.subject)
+        return cells, np.concatenate([self.faces, self.landmarks.reshape(-1, 10)], axis=1).astype("<f2")
+
+    @classmethod
+    def _of(cls, cells: Pixels, points: Floats) -> "Scene":
+        points = points.astype(np.float32).reshape(-1, 7, 2)
         faces = points[:, :2].reshape(-1, 4)
         return cls(_ATTENTION_OF.take(cells), _SUBJECT_OF.take(cells), faces, points[:, 2:])

@@ -36,8 +36,7 @@ def see(network: Network, pixels: Pixels) -> Scene:
     attention, subject, face, points = (out[0] for out in network.run(pixels=shrink(pixels, size)[None]))
     found = _faces(face, points)
     maps = (cv2.convertScaleAbs(values, alpha=255) for values in (attention, subject))
-    scene = Scene(*maps, faces=found[:, :2].reshape(-1, 4), landmarks=found[:, 2:])
-    return Scene.from_bytes(scene.to_bytes())
+    return Scene(*maps, faces=found[:, :2].reshape(-1, 4), landmarks=found[:, 2:]).rounded()
 
 
 def attention_map(scene: Scene, size: Size) -> Pixels:

@@ -11,14 +11,14 @@ from benchmarks.portraits import Pipeline, mean_iou
 from lookalike_vision.decoding import decode
 from lookalike_vision.errors import UnavailableError
 from lookalike_vision.geometry import Box, Size
-from lookalike_vision.network import SHIPPED_WEIGHTS
+from lookalike_vision.models import Models
 from lookalike_vision.portraits import Segmentation, segment
 from lookalike_vision.scene_network import see
 
 
 @pytest.fixture(scope="module")
 def pipeline():
-    return Pipeline(SHIPPED_WEIGHTS)
+    return Pipeline(Models.find())
 
 
 @pytest.fixture(scope="module")
