@@ -37,6 +37,8 @@ class UnreachableError(CallError):
 def error_for(code: grpc.StatusCode, message: str, trailers: Iterable[Any]) -> CallError:
     if ("lookalike-cause", "picture") in map(tuple, trailers):
         return UnreadablePictureError(code, message)
+    if code == grpc.StatusCode.UNAVAILABLE:
+        message = f"the server can't be reached: {message}"
     kinds = {
         grpc.StatusCode.INVALID_ARGUMENT: InvalidRequestError,
         grpc.StatusCode.NOT_FOUND: NotFoundError,

@@ -31,7 +31,7 @@ def solve_alpha(pixels: Pixels, alpha: Pixels) -> Pixels:
     try:
         from pymatting import cf_laplacian, cg, ichol
     except ImportError:
-        raise UnavailableError("matting needs PyMatting: install lookalike[matting]") from None
+        raise UnavailableError("matting needs the extra 'matting': pip install '.[matting]'") from None
     from scipy.sparse import eye_array
 
     size = size_of(pixels).within(_SOLVED_SIDE)
