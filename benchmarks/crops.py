@@ -64,13 +64,17 @@ def quality():
                 kept[name].append([subject_score(mask, box) for box in boxes])
             if lone:
                 face = np.clip(labels[0]["box"], 0, (*size, *size))
-                wide = face[2] - face[0] > 0.08 * size[0]
-                cut[name, wide] += [not _holds(box, face) for box in boxes if _could_hold(box, face)]
+                for box in boxes:
+                    for spare in (0, 0.1):
+                        if _could_hold(box, face, spare):
+                            cut[name, spare].append(not _holds(box, face))
     rows = [[name, *(f"{score:.3f}" for score in np.mean(each, axis=0))] for name, each in kept.items()]
     print_table(f"Crop score on {len(masked)} photos", ["Cropper", *SHAPE_NAMES], rows)
-    rows = [[name, _share(cut[name, True]), _share(cut[name, True] + cut[name, False])] for name in rivals]
+    rows = [[name, _share(cut[name, 0]), _share(cut[name, 0.1])] for name in rivals]
     print_table(
-        "Crops that cut or lose a lone face that could fit", ["Cropper", "Wider than 8%", "Any"], rows
+        "Crops that cut or lose a lone face that could fit",
+        ["Cropper", "At all", "With a tenth to spare"],
+        rows,
     )
 
 
@@ -155,11 +159,8 @@ def _boxes(path, corners):
     ]
 
 
-def _could_hold(box, face):
-    return (
-        np.ceil(face[2]) - np.floor(face[0]) <= box.width
-        and np.ceil(face[3]) - np.floor(face[1]) <= box.height
-    )
+def _could_hold(box, face, spare):
+    return all((np.ceil(face[2:]) - np.floor(face[:2])) * (1 + spare) <= box.size)
 
 
 def _holds(box, face):

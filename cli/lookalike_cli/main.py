@@ -44,7 +44,9 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     upkeep.export,
 )
 for command in _COMMANDS:
-    app.command(command.__name__.removesuffix("_records"), short_help=command.__doc__)(with_exit_status(command))
+    app.command(command.__name__.removesuffix("_records"), short_help=command.__doc__)(
+        with_exit_status(command)
+    )
 
 
 def main() -> None:

@@ -22,8 +22,6 @@ from lookalike_indexer.vector_index import VectorIndex
 from lookalike_vision.arrays import Floats, Ints
 from lookalike_vision.threads import CORES
 
-_DEFAULT_DIMENSIONS = 192
-_OTHER_DIMENSIONS = 128
 _PCA_SAMPLE = 8_000
 _ROWS_A_READ = 250
 _ROWS_AN_ADD = 50_000
@@ -51,9 +49,7 @@ def run(store: Store, *, background: bool) -> None:
                 rows = rows[rows >= before.next_row]
                 with ThreadPoolExecutor(1 if background else CORES) as pool:
                     jobs = {
-                        ranking.name: pool.submit(
-                            _renewed, store, ranking, before, rows, ranking == rankings[0]
-                        )
+                        ranking.name: pool.submit(_renewed, store, ranking, before, rows)
                         for ranking in rankings
                     }
                 files = {name: job.result() for name, job in jobs.items()}
@@ -65,15 +61,17 @@ def run(store: Store, *, background: bool) -> None:
             _remove_unnamed(store.folder, named)
 
 
-def _renewed(store: Store, ranking: Ranking, before: Indexes, rows: Ints, is_default: bool) -> IndexFile:
+def _renewed(store: Store, ranking: Ranking, before: Indexes, rows: Ints) -> IndexFile:
     if ranking.name in before.files:
         index = VectorIndex.load(store.folder, before.files[ranking.name], to_extend=True)
     else:
         shuffled = np.random.default_rng(0).permutation(rows)
         sample = np.concatenate([points for _, points in _points(store, ranking, shuffled[:_PCA_SAMPLE])])
-        projection = Projection.fit(sample, _DEFAULT_DIMENSIONS if is_default else _OTHER_DIMENSIONS)
+        projection = Projection.fit(sample, ranking.short_dimensions)
         _, sample = _projected(store, ranking, projection, shuffled[: VectorIndex.training_size(len(rows))])
-        index = VectorIndex.train(projection, sample, len(rows))
+        index = VectorIndex.train(
+            projection, sample, len(rows), clustered=ranking.unclustered != ranking.features
+        )
     for start in range(0, len(rows), _ROWS_AN_ADD):
         index.add(*_projected(store, ranking, index.projection, rows[start : start + _ROWS_AN_ADD]))
     return index.save(store.folder)

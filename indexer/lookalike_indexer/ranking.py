@@ -58,6 +58,16 @@ class Ranking:
     def name(self) -> str:
         return "+".join(f"{name}={share:.3g}" for name, share in self.shares)
 
+    @cached_property
+    def short_dimensions(self) -> int:
+        """In its index. Features overlap, so a blend needs less than their sum."""
+        each = [FEATURES[name].short_dimensions for name in self.features]
+        return each[0] if len(each) == 1 else sum(each) * 3 // 4
+
+    @cached_property
+    def unclustered(self) -> list[str]:
+        return [name for name in self.features if not FEATURES[name].clustered]
+
     def unpack(self, name: str, codes: Sequence[bytes]) -> Floats:
         return FEATURES[name].metric.unpack(codes, FEATURES[name].dimensions(self.bins))
 

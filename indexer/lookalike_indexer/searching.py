@@ -96,10 +96,12 @@ class _Search:
         """For each goal its ranking's own index, or else each of its features'. Empty if one is missing."""
         sources = []
         for goal in self._goals:
+            names = goal.ranking.features
             if own := shortlists.of(self.reader, goal.ranking):
                 sources.append((goal, own))
-                continue
-            for name in goal.ranking.features:
+                # A blend's lists would miss what is near by an unclustered feature alone.
+                names = goal.ranking.unclustered if len(names) > 1 else []
+            for name in names:
                 if not (alone := shortlists.of(self.reader, Ranking.of(self.reader.settings, {name: 1}))):
                     return []
                 sources.append((goal, alone))

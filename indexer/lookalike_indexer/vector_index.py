@@ -52,11 +52,11 @@ class VectorIndex:
         return min(count, _POINTS_FOR_A_LIST * _list_count(count))
 
     @classmethod
-    def train(cls, projection: Projection, sample: Floats, count: int) -> "VectorIndex":
+    def train(cls, projection: Projection, sample: Floats, count: int, *, clustered: bool) -> "VectorIndex":
         """An empty index for about ``count`` vectors, from ``training_size`` projected ones."""
         faiss.omp_set_num_threads(1)
         dimensions = sample.shape[1]
-        lists = min(_list_count(count), len(sample))
+        lists = min(_list_count(count), len(sample)) if clustered else 1
         index: Any = faiss.index_factory(dimensions, f"IVF{lists},PQ{dimensions // 2}x4fs,Refine(SQ8)")
         rough: Any = faiss.downcast_index(index.base_index)
         for clustering in (rough.cp, rough.pq.cp):

@@ -60,7 +60,9 @@ class Admission:
         return not (
             search.exact
             or search.palette
-            or any(map(search.HasField, ("mask", "relations", "collage")))
+            or search.HasField("mask")
+            or search.HasField("relations")
+            or search.HasField("collage")
             or len(search.examples) > _QUICK_EXAMPLES
             or (search.k or 10) * (len(search.crop.shapes) or 1) > _QUICK_HITS_OR_CROPS
             or (search.HasField("crop") and (search.crop.format or not self._has_scenes()))

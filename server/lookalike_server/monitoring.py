@@ -63,7 +63,7 @@ def log_as_json(level: str) -> None:
         JsonFormatter("%(levelname)s %(message)s", rename_fields={"levelname": "level"}, timestamp=True)
     )
     handler.addFilter(_without_traceback)
-    threading.excepthook = lambda failed: failed.exc_value and log_fault(failed.exc_value)
+    threading.excepthook = lambda failed: log_fault(failed.exc_value or failed.exc_type())
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
     logging.captureWarnings(True)
     logger.setLevel(level.upper())

@@ -3,7 +3,7 @@
 import multiprocessing
 import signal
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from multiprocessing.process import BaseProcess
@@ -49,7 +49,7 @@ def run(collection: Collection, options: ServeOptions, announce: Callable[[dict[
             options = replace(options, listen=alone.address)
     others: dict[ServeOptions, BaseProcess] = {}
     with ExitStack() as running:
-        running.callback(lambda: [other.terminate() for other in others.values()])
+        running.callback(_terminate, others.values())
         addresses = _start(gate, options, running)
         if options.http:
             from lookalike_server.web.server import WebServer
@@ -69,6 +69,11 @@ def run(collection: Collection, options: ServeOptions, announce: Callable[[dict[
         monitoring.logger.info("draining")
     for other in others.values():
         other.join()
+
+
+def _terminate(workers: Iterable[BaseProcess]) -> None:
+    for worker in workers:
+        worker.terminate()
 
 
 def _spawned(folder: Path, options: ServeOptions) -> BaseProcess:

@@ -30,7 +30,7 @@ def _view(pixels: Pixels, least_side: float, random: np.random.Generator) -> Pix
     height, width = (random.uniform(least_side, 1, 2) * pixels.shape[:2]).astype(int)
     y, x = random.integers(pixels.shape[0] - height + 1), random.integers(pixels.shape[1] - width + 1)
     tones = 255 * np.linspace(0, 1, 256) ** np.exp(random.normal(0, 0.2))
-    return tones.astype(np.uint8)[pixels[y : y + height, x : x + width]]
+    return np.asarray(tones, np.uint8).take(pixels[y : y + height, x : x + width])
 
 
 def pair(network: Network, photo: Path, seed: int, work: Path) -> Floats:

@@ -72,7 +72,9 @@ class Picture:
         """``pixels`` without the white that half-transparent ones were laid over."""
         if self.alpha is None:
             return self.pixels
-        return ~cv2.divide(~self.pixels, cv2.cvtColor(self.alpha, cv2.COLOR_GRAY2RGB), scale=255)
+        return cv2.bitwise_not(
+            cv2.divide(~self.pixels, cv2.cvtColor(self.alpha, cv2.COLOR_GRAY2RGB), scale=255)
+        )
 
 
 def measure(source: Source) -> Size:

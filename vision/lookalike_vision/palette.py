@@ -147,7 +147,7 @@ def _gamut(bins: Bins) -> tuple[Ints, Floats]:
 
 
 def _lab(colors: Pixels) -> Floats:
-    return cv2.cvtColor((colors / 255).astype(np.float32)[None], cv2.COLOR_RGB2Lab)[0].astype(np.float64)
+    return np.asarray(cv2.cvtColor((colors / 255).astype(np.float32)[None], cv2.COLOR_RGB2Lab)[0], np.float64)
 
 
 def _squared_distances(first: Floats, second: Floats) -> Floats:

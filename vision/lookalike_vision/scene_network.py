@@ -35,8 +35,8 @@ def see(network: Network, pixels: Pixels) -> Scene:
     size = input_size(size_of(pixels), int(network.metadata["area"]))
     attention, subject, face, points = (out[0] for out in network.run(pixels=shrink(pixels, size)[None]))
     found = _faces(face, points)
-    maps = (cv2.convertScaleAbs(values, alpha=255) for values in (attention, subject))
-    return Scene(*maps, faces=found[:, :2].reshape(-1, 4), landmarks=found[:, 2:]).rounded()
+    attention, subject = (cv2.convertScaleAbs(values, alpha=255) for values in (attention, subject))
+    return Scene(attention, subject, faces=found[:, :2].reshape(-1, 4), landmarks=found[:, 2:]).rounded()
 
 
 def attention_map(scene: Scene, size: Size) -> Pixels:

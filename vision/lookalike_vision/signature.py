@@ -57,7 +57,7 @@ def signature(sight: Sight) -> bytes:
     contrast = math.sqrt(shapes @ shapes + _BLANK**2)
     colors[0, 0] -= 127.5
     numbers = np.concatenate([shapes * (127 / contrast), [16 * math.log(contrast / _BLANK)], colors.ravel()])
-    return np.rint(np.minimum(numbers, 127)).astype(np.int8).tobytes()
+    return np.asarray(np.rint(np.minimum(numbers, 127)), np.int8).tobytes()
 
 
 def points(signatures: bytes) -> Floats:

@@ -25,7 +25,7 @@ _STONES_AND_METALS = np.array(
 
 
 def pick(chance: Generator, photos: Sequence[Photo]) -> Photo:
-    return photos[chance.integers(len(photos))]
+    return photos[int(chance.integers(len(photos)))]
 
 
 def paste(

@@ -36,7 +36,7 @@ class PortraitNetwork(nn.Module):
         for layer in self.modules():
             if isinstance(layer, nn.BatchNorm2d):
                 layer.momentum = 0.03
-        self.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
+        self.to(memory_format=torch.channels_last)
 
     def forward(self, pixels: Tensor, guide: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Logits of: a person at each second pixel, anybody in the picture, a person at each eighth pixel.

@@ -120,7 +120,7 @@ def _label(head: _Head, photo: Photo, features: Tensor) -> Photo:
     person = 1 / (1 + np.exp(-logits))
     trust = np.clip((np.abs(2 * person - 1) - 0.4) / 0.5, 0.05, 1)
     sharpened = person**2 / (person**2 + (1 - person) ** 2)
-    return replace(photo, mask=np.uint8(255 * sharpened + 0.5), trust=np.uint8(255 * trust))
+    return replace(photo, mask=(255 * sharpened + 0.5).astype(np.uint8), trust=(255 * trust).astype(np.uint8))
 
 
 def _with_faces(photo: Photo) -> Photo:

@@ -33,7 +33,7 @@ class Pairs(NamedTuple):
     """(pairs, 1 + predicates): related at all, then by each predicate."""
 
     def take(self, chosen: Ints | Flags) -> "Pairs":
-        return Pairs(*(values[chosen] for values in self))
+        return Pairs._make(values[chosen] for values in self)
 
     @staticmethod
     def joined(parts: Sequence["Pairs"]) -> "Pairs":
@@ -76,7 +76,7 @@ class Examples:
 
         photos = (self._photo(record, found[record]) for record in records if record in found)
         self.photos = [photo for photo in photos if len(photo.subjects) and len(photo.found.labels) > 1]
-        pools = [labelled.take(self.acts.any(1)[labelled.labels[:, 0]])]
+        pools = [labelled.take(self.acts[labelled.labels[:, 0]].any(1))]
         if self.photos:
             pools.append(Pairs.joined([self._detected(photo) for photo in self.photos]))
         # A pool's unrelated pairs weigh what they do beside its related ones, which keeps chances true.
@@ -133,7 +133,9 @@ class Examples:
         """(rows, predicates): what each class was labelled with, and every trivial predicate of the set."""
         seen = np.zeros((count, len(self._mirror) - 1), bool)
         np.logical_or.at(seen, rows, self.related.targets[:, 1:])
-        return np.asarray(seen | (seen.any(0) & [one.trivial for one in self._vocabulary.predicates]))
+        return np.asarray(
+            seen | (seen.any(0) & np.array([one.trivial for one in self._vocabulary.predicates]))
+        )
 
     def _photo(self, record: Record, found: Detections) -> Photo:
         """A detection takes on the triples of each labelled object of its class that it overlaps by half."""
@@ -141,7 +143,7 @@ class Examples:
         same = (overlaps(found.boxes[:, None], record.boxes) >= 0.5) & (
             labels[:, None] == self._labels(record)
         )
-        subjects = np.flatnonzero(self.acts.any(1)[labels])
+        subjects = np.flatnonzero(self.acts[labels].any(1))
         targets = np.einsum("sa,ob,abp->sop", same[subjects], same, self._targets(record))
         return Photo(found, subjects, targets)
 

@@ -7,7 +7,7 @@ from lookalike_vision.arrays import Floats
 from lookalike_vision.geometry import Box, Size
 from lookalike_vision.scene import Scene
 
-_SUBJECT_WEIGHT = 2.0
+_ATTENTION_WEIGHT, _SUBJECT_WEIGHT = 0.6, 2.4
 """Attention gathers on heads, so the subject's extent counts for more."""
 _FAINT_SUBJECT = 0.03 * 255
 """A subject map with this mean counts half: in a view with no subject, it is noise."""
@@ -24,7 +24,9 @@ class Worth:
         subject = cv2.integral(scene.subject, sdepth=cv2.CV_64F)
         subject_scale = _SUBJECT_WEIGHT / (subject.item(-1) + _FAINT_SUBJECT * scene.subject.size)
         self._attention = attention
-        self._table = cv2.addWeighted(attention, 1 / attention.item(-1), subject, subject_scale, 0)
+        self._table = cv2.addWeighted(
+            attention, _ATTENTION_WEIGHT / attention.item(-1), subject, subject_scale, 0
+        )
 
     def running_total(self, axis: int, band: tuple[int, int]) -> Floats:
         """The worth before each cell's edge along an axis (0 is x), within a band of the other axis."""

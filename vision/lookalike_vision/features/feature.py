@@ -20,6 +20,10 @@ class Feature:
     """The standard deviation of its distances between photos. Fusion divides by it, so weights compare."""
     weight: float
     """In the default ranking."""
+    short_dimensions: int = 128
+    """How many its search index keeps."""
+    clustered: bool = True
+    """Whether near vectors lie in groups. If not, its index scans every short code."""
     models: tuple[str, ...] = ()
     """The networks that it runs, by their names in ``Sight.models``."""
     uses_bins: bool = False

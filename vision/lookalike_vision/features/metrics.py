@@ -55,7 +55,7 @@ class Cosine:
         levels[: len(vector)] = self._NEAREST.take(((vector - median) / scale * 512 + 256.5).astype(np.intp))
         kept = self._LEVELS.take(levels[: len(vector)]) * scale + median
         header = np.array([scale, median], "<f4") / (np.sqrt(kept @ kept) or np.float32(1))
-        return header.tobytes() + (levels[::2] << 4 | levels[1::2]).tobytes()
+        return b"".join([header.tobytes(), (levels[::2] << 4 | levels[1::2]).tobytes()])
 
     def unpack(self, codes: Sequence[bytes], dimensions: int) -> Floats:
         scale, offset, vectors = self._parts(codes, dimensions)

@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from lookalike_vision.arrays import Floats
+from lookalike_vision.arrays import Floats, Pixels
 from lookalike_vision.features.color import normalised
 from lookalike_vision.features.feature import Feature
 from lookalike_vision.features.metrics import Cosine
@@ -20,9 +20,9 @@ _REGIONS_SHARE = 0.2
 
 def _describe(sight: Sight) -> Floats:
     brightness = sight.hsv[2]
-    attention = cv2.resize(sight.scene.attention.astype(np.float64), brightness.shape[::-1])
+    attention: Pixels = cv2.resize(sight.scene.attention.astype(np.float64), brightness.shape[::-1])
     contrast = cv2.morphologyEx(brightness, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
-    cells = sight.cells + cv2.LUT(contrast, _CONTRAST_OF * (REGIONS * sight.bins.total))
+    cells: Pixels = sight.cells + cv2.LUT(contrast, _CONTRAST_OF * (REGIONS * sight.bins.total))
     counts = sight.tally(cells, _CONTRASTS * REGIONS, attention).reshape(_CONTRASTS, REGIONS, *sight.bins)
     # The regions matter less, so half of the saturation bins rank as well and take half of the room.
     regions = np.add.reduceat(counts.sum(axis=0), np.arange(0, sight.bins.saturation, 2), axis=2)

@@ -45,5 +45,6 @@ SEMANTIC = Feature(
     metric=Cosine(),
     spread=0.08,
     weight=6,
+    short_dimensions=256,
     models=("semantic", "whitening"),
 )

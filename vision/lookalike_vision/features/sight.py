@@ -57,7 +57,7 @@ class Sight:
     @cached_property
     def cells(self) -> Ints:
         """uint16 (height, width): each pixel's place in an array of (region, hue, saturation, value)."""
-        cells = _region_offsets(self.picture.pixels.shape[:2], self.bins.total).copy()
+        cells: Pixels = _region_offsets(self.picture.pixels.shape[:2], self.bins.total).copy()
         for plane, table in zip(self.hsv, _bin_offsets(self.bins), strict=True):
             cells += cv2.LUT(plane, table)
         return cells

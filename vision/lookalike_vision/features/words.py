@@ -52,5 +52,7 @@ WORDS = Feature(
     metric=Cosine(),
     spread=0.04,
     weight=1,
+    short_dimensions=256,
+    clustered=False,
     models=("words",),
 )

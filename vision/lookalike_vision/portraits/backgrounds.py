@@ -18,7 +18,7 @@ def blurred(pixels: Pixels, alpha: Pixels, strength: float) -> Pixels:
     small = size.within(round(_BLUR_CELLS / strength))
     sigma = strength * max(small)
     weight = (1 - shrink(alpha, small) / np.float32(255)) ** 4 + 1e-4
-    colours = cv2.GaussianBlur(shrink(pixels, small) * weight[..., None], (0, 0), sigma)
+    colours: Pixels = cv2.GaussianBlur(shrink(pixels, small) * weight[..., None], (0, 0), sigma)
     colours = colours / cv2.GaussianBlur(weight, (0, 0), sigma)[..., None]
     return cv2.resize(cv2.convertScaleAbs(colours), size)
 

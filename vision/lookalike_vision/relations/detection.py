@@ -114,7 +114,7 @@ def select(outputs: list[Floats], classes: list[str], vocabulary: Vocabulary, as
     chances = chances[:, [classes.index(entry.name) for entry in vocabulary.objects]]
     labels, scores = chances.argmax(1), chances.max(1)
     boxes = (
-        np.tile(centred[:, :2], 2) + np.tile(centred[:, 2:], 2) * np.float32([-0.5, -0.5, 0.5, 0.5])
+        np.tile(centred[:, :2], 2) + np.tile(centred[:, 2:], 2) * np.array([-0.5, -0.5, 0.5, 0.5], np.float32)
     ).clip(0, 1)
     likely = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores >= _LEAST_SCORE)]
     twins = overlaps(boxes[likely, None], boxes[likely]) > _TWIN_OVERLAP
