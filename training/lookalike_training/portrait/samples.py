@@ -118,6 +118,5 @@ def _as_detected(chance: Generator, landmarks: Floats, size: Size) -> Floats:
 
 
 def _halved(plane: Pixels) -> Floats:
-    return (
-        cv2.resize(plane, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)[None].astype(np.float32) / 255
-    )
+    halved = cv2.resize(plane, None, fx=0.5, fy=0.5, interpolation=cv2.INTER_AREA)
+    return np.asarray(halved, np.float32)[None] / 255

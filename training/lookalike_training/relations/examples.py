@@ -76,7 +76,7 @@ class Examples:
 
         photos = (self._photo(record, found[record]) for record in records if record in found)
         self.photos = [photo for photo in photos if len(photo.subjects) and len(photo.found.labels) > 1]
-        pools = [labelled.take(self.acts[labelled.labels[:, 0]].any(1))]
+        pools = [labelled.take(np.flatnonzero(self.acts[labelled.labels[:, 0]].any(1)))]
         if self.photos:
             pools.append(Pairs.joined([self._detected(photo) for photo in self.photos]))
         # A pool's unrelated pairs weigh what they do beside its related ones, which keeps chances true.

@@ -43,8 +43,8 @@ SEMANTIC = Feature(
     describe=_describe,
     dimensions=lambda bins: DIMENSIONS,
     metric=Cosine(),
-    spread=0.08,
-    weight=6,
+    spread=0.1,
+    weight=5,
     short_dimensions=256,
     models=("semantic", "whitening"),
 )
