@@ -7,7 +7,7 @@ from lookalike_vision.arrays import Floats
 from lookalike_vision.geometry import Box, Size
 from lookalike_vision.scene import Scene
 
-_ATTENTION_WEIGHT, _SUBJECT_WEIGHT = 0.6, 2.4
+_ATTENTION_WEIGHT, _SUBJECT_WEIGHT = 0.75, 2.25
 """Attention gathers on heads, so the subject's extent counts for more."""
 _FAINT_SUBJECT = 0.03 * 255
 """A subject map with this mean counts half: in a view with no subject, it is noise."""
