@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Iterable, Mapping, Sequence
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -16,7 +17,7 @@ from lookalike_indexer.ranking import Ranking
 from lookalike_indexer.records import Record
 from lookalike_indexer.searching import Searcher
 from lookalike_indexer.settings import Settings
-from lookalike_indexer.shortlists import Shortlists
+from lookalike_indexer.shortlists import Shortlists, SupersededError
 from lookalike_indexer.store import DATABASE, Reader, Store
 from lookalike_indexer.verifying import verify
 from lookalike_indexer.walking import Failure
@@ -46,7 +47,7 @@ class Collection:
         self.store = Store.at(self.folder)
         self._merges = merging.BackgroundMerges(self.folder)
         self._matches = RecentMatches()
-        self._searcher = Searcher(self.folder, Shortlists(self.folder, self._merges.request), self._matches)
+        self._searcher = Searcher(self.folder, Shortlists(self.store, self._merges.request), self._matches)
         self._generation = -1
 
     @classmethod
@@ -138,9 +139,10 @@ class Collection:
         limits.require_between(
             "the number of hits in all", sum(one.k for one in queries), 0, limits.BATCH_HITS
         )
-        with self.store.read() as reader:
-            self._merge_if_due(reader)
-            return self._searcher.search(reader, queries)
+        while True:
+            with suppress(SupersededError), self.store.read() as reader:
+                self._merge_if_due(reader)
+                return self._searcher.search(reader, queries)
 
     def get(self, id: str) -> Record:
         with self.store.read() as reader:

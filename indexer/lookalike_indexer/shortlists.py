@@ -3,7 +3,6 @@
 import logging
 import threading
 from collections.abc import Callable
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -11,7 +10,7 @@ import numpy as np
 from lookalike_indexer.index_files import IndexFile
 from lookalike_indexer.matching import Matches
 from lookalike_indexer.ranking import Ranking
-from lookalike_indexer.store import Reader
+from lookalike_indexer.store import Reader, Store
 from lookalike_vision.arrays import Floats, Ints
 
 if TYPE_CHECKING:
@@ -20,6 +19,10 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 _ROWS_A_READ = 250
+
+
+class SupersededError(Exception):
+    """A merge has replaced the files that a reader's view names. A new view has the new ones."""
 
 
 class _Newer(NamedTuple):
@@ -79,8 +82,8 @@ class Shortlist:
 class Shortlists:
     """Opens each index when it is first needed, and follows the merges of any process."""
 
-    def __init__(self, folder: Path, on_damage: Callable[[], None]) -> None:
-        self._folder = folder
+    def __init__(self, store: Store, on_damage: Callable[[], None]) -> None:
+        self._store = store
         self._on_damage = on_damage
         self._open: dict[str, tuple[IndexFile, Shortlist | None]] = {}
         self._opening = threading.Lock()
@@ -94,6 +97,7 @@ class Shortlists:
             return None
         with self._opening:
             if (held := self._open.get(ranking.name)) is None or held[0] != file:
+                self._require_current(ranking, file)
                 # Files that a merge replaced take up disk for as long as they are mapped.
                 self._open = {
                     name: one for name, one in self._open.items() if one[0] == indexes.files.get(name)
@@ -106,8 +110,14 @@ class Shortlists:
         from lookalike_indexer.vector_index import DamagedIndexError, VectorIndex
 
         try:
-            return Shortlist(ranking, VectorIndex.load(self._folder, file), next_row)
+            return Shortlist(ranking, VectorIndex.load(self._store.folder, file), next_row)
         except DamagedIndexError as error:
+            self._require_current(ranking, file)
             logger.warning("%s; searches are exact, and slower, until it is rebuilt", error)
             self._on_damage()
             return None
+
+    def _require_current(self, ranking: Ranking, file: IndexFile) -> None:
+        with self._store.read() as latest:
+            if latest.indexes is None or latest.indexes.files.get(ranking.name) != file:
+                raise SupersededError

@@ -10,6 +10,7 @@ import pytest
 
 from benchmarks.soak import picture
 from lookalike_client import CallError, Client
+from lookalike_indexer import editing, goals, merger
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.store import DATABASE
 
@@ -129,3 +130,17 @@ def test_writers_take_turns(spawn, album, tmp_path, wait_until):
     assert [status for status, _ in results] == [0, 0]
     assert sum(line["added"] for _, [line] in results) == 30
     assert (collection.count(), collection.verify()) == (30 + uploads, [])
+
+
+def test_a_search_that_a_merge_overtakes_uses_the_new_index(merged, monkeypatch, caplog):
+    collection, find_goals = Collection(merged), goals.goals_of
+    editing.upsert(collection.store, [collection.describe(picture(5000 + n)) for n in range(101)])
+
+    def merge_meanwhile(*arguments):
+        monkeypatch.setattr(goals, "goals_of", find_goals)
+        merger.run(collection.store, background=False)
+        return find_goals(*arguments)
+
+    monkeypatch.setattr(goals, "goals_of", merge_meanwhile)
+    assert collection.search(picture(5))[0].id == "5"
+    assert caplog.records == []
