@@ -24,6 +24,8 @@ _BYTES_IN_A_TASK = 24 * 2**20
 _TASKS_FOR_A_WORKER = 4
 _DOWNLOADS_FOR_A_WORKER = 8
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
+_KEEP_MEMORY = {"MALLOC_TOP_PAD_": str(2**26), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
+"""Or glibc hands each picture's memory back, and faulting it in again takes a fifth of the time."""
 _IDLE_SECONDS = 30
 """Workers end by themselves after this, in case the build was killed."""
 
@@ -49,7 +51,7 @@ class LocalWorkers:
 
     def submit(self, files: list[File]) -> Future[list[Outcome]]:
         self._executor = self._executor or loky.ProcessPoolExecutor(
-            self.size, timeout=_IDLE_SECONDS, env=_ONE_THREAD
+            self.size, timeout=_IDLE_SECONDS, env=_ONE_THREAD | _KEEP_MEMORY
         )
         try:
             future: Future[list[Outcome]] = self._executor.submit(describe_task, files, *self._arguments)
