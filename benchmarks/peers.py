@@ -91,7 +91,7 @@ def speed_at(curve: list[tuple[float, float]], wanted: float) -> float | str:
 
 
 def main() -> None:
-    size, work = int(sys.argv[1]) if sys.argv[1:] else 100_000, work_folder()
+    size, work = int(sys.argv[1]) if sys.argv[1:] else 200_000, work_folder()
     collection = growth.grown(work, size)
     examples, nearest = Truth(collection, work, ("color", "salient")).cases()
     ranking = Ranking.of(collection.settings)
@@ -101,7 +101,7 @@ def main() -> None:
     points = [ranking.point_of(target) for target in targets]
 
     rivals: dict[tuple[str, int], Callable[[int], list[int]]] = {}
-    for number, effort in enumerate((0.3, 0.5, 0.7, 1, 1.5, 2.5)):
+    for number, effort in enumerate((0.5, 0.7, 1, 1.5, 2.5)):
         rivals["Lookalike", number] = lambda place, effort=effort: [
             hit.row for hit in collection.search(examples[place], effort=effort)
         ]

@@ -19,7 +19,7 @@ RANKINGS = {
 FILTERS = [
     *(f"group < {count}" for count in (5_000, 1_000, 500, 100, 10, 1)),
     "orientation = portrait",
-    "taken >= 2020 and not folder ^= /photos/000",
+    "taken >= 2020 and not folder ^= /photos/0001",
 ]
 
 

@@ -22,6 +22,7 @@ from lookalike_vision.threads import stop_if_abandoned
 
 _TRUSTED_SHARE = 0.4
 """Of a shortlist in exact order, this first part is as good as the whole collection's."""
+_CROWDED_FROM = 60_000
 _SCAN_UP_TO = 8
 """Up to this many times a shortlist's length, comparing with every row is as quick."""
 
@@ -65,14 +66,17 @@ class _Search:
         self._left_out = {*query.after_rows, *(row for row in map(reader.find, left_out) if row is not None)}
         self.sources = [] if query.exact else self._sources(searcher.shortlists)
         wanted = query.k + len(query.after_rows)
-        length = (
-            (3 * wanted + 2) * max((goal.margin for goal in self._goals), default=1) * math.sqrt(query.effort)
-        )
+        self._count = reader.count()
+        # The more pictures, the closer their distances lie. That takes a longer list, but no wider search.
+        crowding = max(1, self._count / _CROWDED_FROM) ** (1 / 3)
+        self.effort = query.effort / math.sqrt(crowding)
+        margin = max((goal.margin for goal in self._goals), default=1)
+        length = (3 * wanted + 2) * margin * crowding * math.sqrt(query.effort)
         self.length = math.ceil(max(length, wanted / _TRUSTED_SHARE)) + len(left_out)
 
     @property
     def scans(self) -> bool:
-        count = self.reader.count() if self.matches is None else self.matches.count
+        count = self._count if self.matches is None else self.matches.count
         return not self.sources or count <= _SCAN_UP_TO * self.length
 
     def finish(self, rows: list[int] | None) -> list[Hit]:
@@ -154,7 +158,7 @@ def _shortlisted(searches: Sequence[_Search]) -> Sequence[list[int] | None]:
     found = []
     for place, (_, source) in enumerate(first.sources):
         points = np.array([source.ranking.point_of(search.sources[place][0].target) for search in searches])
-        found.append(source.nearest(first.reader, points, first.length, first.query.effort, first.matches))
+        found.append(source.nearest(first.reader, points, first.length, first.effort, first.matches))
     return [sorted(set().union(*lists)) for lists in zip(*found, strict=True)]
 
 

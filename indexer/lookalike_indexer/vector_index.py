@@ -22,7 +22,7 @@ from lookalike_vision.arrays import Bytes, Flags, Floats, Ints
 
 _POINTS_FOR_A_LIST = 32
 _USUAL_COUNT = 32
-_ROUGH_CANDIDATES = 5
+_ROUGH_CANDIDATES = 4
 """How many are taken from the lists for each one that is returned."""
 _FLAT_BELOW = 0.04
 """With a smaller share of rows allowed, lists near the query hold too few of them: all are compared."""
@@ -109,7 +109,7 @@ class VectorIndex:
         """Squared distances and rows, each (queries, count). Missing neighbours are infinitely far."""
         faiss.omp_set_num_threads(1)  # The setting is per thread.
         # More lists are probed for more neighbours, and at least enough to hold them several times over.
-        probes = effort * 2.6 * math.sqrt(self._lists * count / _USUAL_COUNT)
+        probes = effort * 2.4 * math.sqrt(self._lists * count / _USUAL_COUNT)
         probes = max(probes, 8 * count * self._lists / len(self.rows))
         if allowed is None:
             found = self._index.search(queries, count, params=_parameters(math.ceil(probes)))
