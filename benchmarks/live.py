@@ -23,6 +23,12 @@ def is_merging(collection: Collection) -> bool:
         return work_due(reader) is not None
 
 
+def delete_oldest(collection: Collection, count: int) -> None:
+    with collection.store.write() as writer:
+        for row in writer.rows_from(0, count):
+            writer.delete(row)
+
+
 def megabytes(folder: Path) -> float:
     return sum(file.stat().st_blocks * 512 for file in folder.rglob("*")) / 1e6
 
@@ -48,13 +54,12 @@ def main() -> None:
             rows = [("At rest", *median(lambda: True))]
             growth.add_variants(collection, sources, range(size, size + size // 20))
             rows.append(("Merging 5% more", *median(lambda: not is_merging(collection))))
-            for start in range(0, size // 2, size // 20):
-                with collection.store.write() as writer:
-                    for row in writer.rows_from(0, size // 20):
-                        writer.delete(row)
-                if start:
-                    growth.add_variants(collection, sources, range(size + start, size + start + size // 20))
-            rows.append(("Retraining, half replaced", *median(lambda: not is_merging(collection))))
+            delete_oldest(collection, size // 8)
+            rows.append(("Retraining, an eighth deleted", *median(lambda: not is_merging(collection))))
+            for start in range(size // 20, size // 2, size // 20):
+                delete_oldest(collection, size // 24)
+                growth.add_variants(collection, sources, range(size + start, size + start + size // 20))
+            rows.append(("Retraining, with 45% not yet merged", *median(lambda: not is_merging(collection))))
             time.sleep(2)  # The merge removes the old files last.
         print_table("Searches by id through gRPC", ["While", "Median ms", "Over seconds"], rows)
         after = (

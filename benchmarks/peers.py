@@ -18,11 +18,13 @@ from benchmarks import growth
 from benchmarks.harness import milliseconds_each, print_table, work_folder
 from benchmarks.truth import Truth, recall
 from lookalike_indexer.collection import Collection
+from lookalike_indexer.queries import Query
 from lookalike_indexer.ranking import Ranking, Target
 
 Search = Callable[[np.ndarray], list[int]]
 Vectors = Callable[[], np.ndarray]
 BEAMS = (16, 24, 32, 48, 64, 96, 128, 192)
+EFFORTS = (0.5, 0.7, 1, 1.5, 2.5)
 RECALLS = (0.97, 0.98, 0.99)
 
 
@@ -101,7 +103,7 @@ def main() -> None:
     points = [ranking.point_of(target) for target in targets]
 
     rivals: dict[tuple[str, int], Callable[[int], list[int]]] = {}
-    for number, effort in enumerate((0.5, 0.7, 1, 1.5, 2.5)):
+    for number, effort in enumerate(EFFORTS):
         rivals["Lookalike", number] = lambda place, effort=effort: [
             hit.row for hit in collection.search(examples[place], effort=effort)
         ]
@@ -115,6 +117,11 @@ def main() -> None:
     for key, milliseconds in milliseconds_each(rivals, places, rounds=3).items():
         found = [rivals[key](place) for place in places]
         curves.setdefault(key[0], []).append((recall(found, nearest), 1000 / milliseconds))
+    for effort in EFFORTS:
+        batch = [Query([example], effort=effort) for example in examples]
+        found = [[hit.row for hit in hits] for hits in collection.run_many(batch)]
+        milliseconds = milliseconds_each({"": collection.run_many}, [batch], rounds=3)[""] / len(batch)
+        curves.setdefault("Lookalike, in one batch", []).append((recall(found, nearest), 1000 / milliseconds))
     rows = [(name, *(speed_at(curve, wanted) for wanted in RECALLS)) for name, curve in curves.items()]
     print_table(f"Queries a second at {size:,} pictures", ["Recall", *map(str, RECALLS)], rows)
 

@@ -71,6 +71,7 @@ def goals_of(query: Query, reader: Reader, folder: Path) -> list[Goal]:
         # Only the default ranking's index is fine-grained, and a blend of examples only comes near them.
         margin = 1 if ranking == Ranking.of(reader.settings) else 2.5
         margin *= max(FEATURES[name].metric.margin for name in ranking.features) * (3 if len(each) > 1 else 1)
+        margin *= 4 if ranking.unclustered else 1
         goals.append(Goal(ranking, Target(vectors, weights), margin))
     return goals
 

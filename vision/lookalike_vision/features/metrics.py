@@ -87,7 +87,7 @@ class Cosine:
 class ChiSquared:
     """``0.5 * sum((a - b)^2 / (a + b))`` for numbers from 0 to 1. A code is compressed 8-bit roots."""
 
-    margin = 2.0
+    margin = 2.5
 
     _SQUARES = np.square(np.arange(256, dtype=np.float32) / 255)
 
