@@ -113,8 +113,8 @@ def _as_detected(chance: Generator, landmarks: Floats, size: Size) -> Floats:
     kept = kept + extent * (chance.normal(0, 0.07, kept.shape) + chance.normal(0, 0.08, (len(kept), 1, 2)))
     if chance.random() < 0.1:
         false = LANDMARKS * size.height * chance.uniform(0.02, 0.18) + chance.uniform(0.2, 0.8, 2) * size
-        return np.concatenate([false[None], kept])
-    return kept
+        kept = np.concatenate([false[None], kept])
+    return np.asarray(kept)
 
 
 def _halved(plane: Pixels) -> Floats:
