@@ -69,7 +69,7 @@ def test_matting_is_nearer_the_truth_and_safe_in_threads():
 @pytest.mark.parametrize("segmentation", [DISC, NOBODY])
 def test_matting_without_its_extra_says_what_to_install(monkeypatch, segmentation):
     monkeypatch.setitem(sys.modules, "pymatting", None)
-    with pytest.raises(UnavailableError, match=r"lookalike\[matting\]"):
+    with pytest.raises(UnavailableError, match=r"pip install .*\[matting\]"):
         draw(Output.ALPHA, segmentation=segmentation, matting=True)
 
 
