@@ -59,7 +59,7 @@ def test_only_a_network_with_float_products_goes_to_cuda(models, pixels, monkeyp
         onnxruntime, "get_available_providers", lambda: ["CUDAExecutionProvider", "CPUExecutionProvider"]
     )
     assert np.array_equal(Network(models.paths["semantic"]).run(pixels=pixels)[0], floats)
-    assert Network(models.paths["whitening"]).run(pooled=np.ones(768, np.float32))[0].any()
+    assert Network(models.paths["pooling"]).run(tokens=floats)[0].any()
 
 
 def test_the_same_thing_in_other_colours_is_nearer_than_other_things(models, samples):

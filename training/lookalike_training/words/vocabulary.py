@@ -17,14 +17,14 @@ class Vocabulary(nn.Module):
         """Learn from (descriptors, length)."""
         super().__init__()
         # Half a whitening spreads the descriptors more evenly over the words.
-        space = _whitening(descriptors, _CLUSTERED_LENGTH, 0.25)
+        space = whitening(descriptors, _CLUSTERED_LENGTH, 0.25)
         centres = kmeans2(descriptors @ space, WORD_COUNT, minit="points", rng=np.random.default_rng(0))[0]
         planes, offsets = space @ centres.T, np.square(centres).sum(axis=1) / 2
         words = (descriptors @ planes - offsets).argmax(axis=1)
         members = [descriptors[words == word] for word in range(WORD_COUNT)]
         means, axes = (
             [one.mean(axis=0) for one in members],
-            [_whitening(one, WORD_LENGTH, 0.5) for one in members],
+            [whitening(one, WORD_LENGTH, 0.5) for one in members],
         )
         self.planes, self.offsets, self.means, self.axes = (
             nn.Parameter(torch.tensor(np.array(one, np.float32)), requires_grad=False)
@@ -42,7 +42,7 @@ class Vocabulary(nn.Module):
         return damped.flatten()
 
 
-def _whitening(points: Floats, length: int, power: float) -> Floats:
+def whitening(points: Floats, length: int, power: float) -> Floats:
     """The main axes as columns, each divided by a power of its variance."""
     variances, axes = np.linalg.eigh(np.cov(points.T))
     scaled: Floats = (axes[:, -length:] / variances[-length:] ** power).astype(np.float32)

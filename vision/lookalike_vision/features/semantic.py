@@ -1,8 +1,6 @@
-"""What a picture shows: DINOv2's class token and pooled patches (Oquab et al., 2023), whitened."""
+"""What a picture shows: DINOv2's tokens (Oquab et al., 2023), pooled into one vector."""
 
 import math
-
-import numpy as np
 
 from lookalike_vision.arrays import Floats, Pixels
 from lookalike_vision.decoding import resize
@@ -16,25 +14,24 @@ PATCH = 14
 WIDTH = 384
 LONGEST = 30
 """The most patches along a side. A longer panorama is squashed."""
-DIMENSIONS = 512
+DIMENSIONS = 1024
 
 _PATCHES = 154
 """The whole picture in 14 x 11 patches, at 4:3. The time is in proportion."""
 
 
-def pooled(network: Network, pixels: Pixels) -> Floats:
-    """(2 * WIDTH,): the class token, and the cubic mean of the patches, which favours the distinct ones."""
+def tokens_of(network: Network, pixels: Pixels) -> Floats:
+    """(tokens, WIDTH): the class token, and then the patches."""
     height, width = pixels.shape[:2]
     short = max(_PATCHES // LONGEST, round(math.sqrt(_PATCHES * min(height, width) / max(height, width))))
     across, down = (_PATCHES // short, short) if width > height else (short, _PATCHES // short)
     [tokens] = network.run(pixels=resize(pixels, Size(across * PATCH, down * PATCH))[None])
-    patches = tokens[1:]
-    return unit(np.stack([tokens[0], np.cbrt((patches * patches * patches).mean(axis=0))])).ravel()
+    return tokens
 
 
 def _describe(sight: Sight) -> Floats:
-    vector = pooled(sight.models["semantic"], sight.picture.pixels)
-    return unit(sight.models["whitening"].run(pooled=vector)[0])
+    tokens = tokens_of(sight.models["semantic"], sight.picture.pixels)
+    return unit(sight.models["pooling"].run(tokens=tokens)[0])
 
 
 SEMANTIC = Feature(
@@ -43,8 +40,8 @@ SEMANTIC = Feature(
     describe=_describe,
     dimensions=lambda bins: DIMENSIONS,
     metric=Cosine(),
-    spread=0.1,
-    weight=5,
+    spread=0.09,
+    weight=8,
     short_dimensions=256,
-    models=("semantic", "whitening"),
+    models=("semantic", "pooling"),
 )
