@@ -34,7 +34,9 @@ def reader(photos, tmp_path, monkeypatch):
     return tmp_path
 
 
-@pytest.mark.parametrize("page", ["command-line.md", "crops.md", "portraits.md", "collages.md"])
+@pytest.mark.parametrize(
+    "page", ["command-line.md", "crops.md", "portraits.md", "collages.md", "relations.md"]
+)
 def test_the_commands_run(page, reader, built_index):
     if page != "command-line.md":
         shutil.copytree(built_index, reader / "photos.idx")
@@ -62,6 +64,20 @@ def test_the_client_and_the_collection_run(reader, built_index, address, capsys)
 def test_the_python_makes_its_picture(page, file, size, reader):
     exec(*blocks(page, "python"), {})
     assert measure(reader / file) == size
+
+
+def test_the_python_finds_relationships(reader, capsys):
+    exec(*blocks("relations.md", "python"), {})
+    assert "cup " in capsys.readouterr().out
+
+
+def test_the_metadata_file_is_read(reader, lookalike):
+    (reader / "photos/shoes").mkdir()
+    shutil.copy(reader / "photos/rocket.jpg", reader / "photos/shoes/red.jpg")
+    (reader / "stock.csv").write_text(*blocks("metadata.md", "csv"))
+    lookalike("index", "photos", "--index", "photos.idx", "--metadata", "stock.csv")
+    where = "price < 60 and tags = sale and sku = '1042'"
+    assert [one["id"] for one in lookalike("list", "--index", "photos.idx", "--where", where)[1]] == ["red-1"]
 
 
 def test_the_server_accepts_the_signature():

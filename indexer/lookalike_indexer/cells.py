@@ -4,7 +4,7 @@ import re
 import unicodedata
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from datetime import datetime
+from datetime import datetime, timedelta
 from functools import partial
 from itertools import product
 
@@ -31,6 +31,12 @@ _DATE = re.compile(
     r"([ T]\d.*)?|(\d\d?[-/]\d\d?[-/]\d\d(\d\d)?|\d\d?\.\d\d?\.\d{4})( \d.*)?",
     re.IGNORECASE,
 )
+_DAY_NUMBER = re.compile(r"[1-7]\d{4}([.,]\d+)?")
+"""What a spreadsheet saves for a date from 1927 on, in a cell that has lost its format."""
+_DAY_ZERO = datetime(1899, 12, 30)
+_DATE_HEADING = re.compile(
+    r"(^|[ _])date($|[ _])|^(taken|created|updated|modified|published|released)([ _](at|on))?$"
+)
 
 
 def typed(
@@ -40,10 +46,13 @@ def typed(
 
     The others, such as "on request" among prices, stay text.
     """
+    cells = {line: cell.replace("\xa0", " ") for line, cell in cells.items()}
     if kind == "tags" or (kind is None and name in ("tags", "keywords", "labels")):
         return {line: re.findall(r"[^,;|\s](?:[^,;|]*[^,;|\s])?", cell) for line, cell in cells.items()}
     filled = {line: cell for line, cell in cells.items() if cell.lower() not in _BLANKS}
-    for own, read in (("number", partial(_numbers, comma_separated=comma_separated)), ("date", dates)):
+    if kind == "date" or (kind is None and _DATE_HEADING.search(name)):
+        filled = {line: _day(cell) if _DAY_NUMBER.fullmatch(cell) else cell for line, cell in filled.items()}
+    for own, read in (("number", partial(_numbers, comma_separated=comma_separated)), ("date", _dates)):
         if kind in (None, own):
             values = read(name, filled)
             if kind and (odd := filled.keys() - values.keys()):
@@ -53,6 +62,14 @@ def typed(
     if all(cell.lower() in ("true", "false") for cell in cells.values()):
         return {line: cell.lower() for line, cell in cells.items()}
     return cells
+
+
+def quoted(name: str, cells: Mapping[int, str], *, among_numbers: bool) -> Mapping[int, Value]:
+    """Those of a JSON field's strings that are dates or amounts. Whole numbers alone may well be codes."""
+    numbers = _numbers(name, cells, comma_separated=True)
+    if among_numbers or (len(numbers) == len(cells) and any("." in cell for cell in cells.values())):
+        return numbers
+    return _dates(name, cells)
 
 
 def _numbers(name: str, cells: Mapping[int, str], *, comma_separated: bool) -> Mapping[int, Value]:
@@ -74,7 +91,7 @@ def _numbers(name: str, cells: Mapping[int, str], *, comma_separated: bool) -> M
     return _agreed(name, cells, readings, "1234 or 1.2340")
 
 
-def dates(name: str, cells: Mapping[int, str]) -> Mapping[int, Value]:
+def _dates(name: str, cells: Mapping[int, str]) -> Mapping[int, Value]:
     """Those that are dates."""
     shapes = {line: shape for line, cell in cells.items() if (shape := _DATE.fullmatch(cell))}
     readings: list[dict[int, Value]] = [{}, {}]
@@ -82,6 +99,11 @@ def dates(name: str, cells: Mapping[int, str]) -> Mapping[int, Value]:
         with suppress(ValueError, OverflowError):
             reading[line] = _date(shapes[line], day_first)
     return _agreed(name, cells, readings, "2024-12-31")
+
+
+def _day(number: str) -> str:
+    seconds = round(float(number.replace(",", ".")) * 86_400)
+    return (_DAY_ZERO + timedelta(seconds=seconds)).isoformat()
 
 
 def _date(shape: re.Match[str], day_first: bool) -> datetime:

@@ -3,6 +3,7 @@
 import csv
 import io
 import json
+import re
 import unicodedata
 from collections.abc import Iterator
 from typing import Any
@@ -15,6 +16,8 @@ from lookalike_vision.errors import InvalidInputError
 PATH_FIELDS = ("path", "file", "filename", "file name", "file_name", "filepath", "file_path", "image")
 
 _LINES_ABOVE_HEADER = 50
+_JSON_ARRAY = re.compile(r"\s*\[\s*[{\]]")
+_JSON_LINE = re.compile(r'\A\s*\{|^\{ *"\w', re.MULTILINE)
 
 
 def rows_of(data: bytes) -> dict[int, dict[str, Any]]:
@@ -25,12 +28,12 @@ def rows_of(data: bytes) -> dict[int, dict[str, Any]]:
     if decoded is None or "\0" in str(decoded):
         raise InvalidInputError("it is not text: save it as CSV or JSON Lines, in UTF-8")
     text = unicodedata.normalize("NFC", str(decoded))
-    return dict(_json_rows(text) if text.lstrip().startswith(("{", "[")) else _csv_rows(text))
+    return dict(_json_rows(text) if _JSON_ARRAY.match(text) or _JSON_LINE.search(text) else _csv_rows(text))
 
 
 def _json_rows(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
     rows: dict[int, dict[str, Any]] = {}
-    lines = [text] if text.lstrip().startswith("[") else io.StringIO(text, None).read().split("\n")
+    lines = [text] if _JSON_ARRAY.match(text) else io.StringIO(text, None).read().split("\n")
     for number, line in enumerate(lines, 1):
         try:
             parsed = json.loads(line) if line.strip() else []
@@ -41,11 +44,16 @@ def _json_rows(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
                 raise InvalidInputError(f"line {place} is not a JSON object")
             rows[place] = {name.strip().lower(): value for name, value in row.items()}
     for name in {name for row in rows.values() for name in row} - {"id", *PATH_FIELDS}:
-        texts = {
-            line: row[name] for line, row in rows.items() if isinstance(row.get(name), str) and row[name]
-        }
-        for number, moment in cells.dates(name, texts).items():  # JSON has no dates of its own.
-            rows[number][name] = moment
+        field, kind = _field_and_kind(name)
+        column = {line: row.pop(name) for line, row in rows.items() if name in row}
+        texts = {line: value for line, value in column.items() if isinstance(value, str) and value}
+        if kind:
+            column |= cells.typed(field, kind, texts, comma_separated=True)
+        else:
+            among_numbers = any(type(value) in (int, float) for value in column.values())
+            column |= cells.quoted(field, texts, among_numbers=among_numbers)
+        for number, value in column.items():
+            rows[number][field] = value
     yield from rows.items()
 
 
@@ -64,9 +72,7 @@ def _csv_rows(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
     rows: dict[int, dict[str, Any]] = {line: {} for line in table}
     names = set()
     for place, heading in enumerate(header):
-        name, _, kind = heading.lower().rpartition(":")
-        if kind not in cells.KINDS or not name:
-            name, kind = heading.lower(), ""
+        name, kind = _field_and_kind(heading.lower())
         if name in names:
             raise InvalidInputError(f"two columns are named {name!r}")
         if not name:  # Such as the row numbers that pandas writes.
@@ -74,12 +80,15 @@ def _csv_rows(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
         names.add(name)
         column = {line: row[place] for line, row in table.items() if place < len(row) and row[place]}
         is_key = name in ("id", *PATH_FIELDS)
-        values = (
-            column if is_key else cells.typed(name, kind or None, column, comma_separated=separator == ",")
-        )
+        values = column if is_key else cells.typed(name, kind, column, comma_separated=separator == ",")
         for line, fields in rows.items():
             fields[name] = values.get(line)
     yield from rows.items()
+
+
+def _field_and_kind(heading: str) -> tuple[str, str | None]:
+    name, _, kind = heading.rpartition(":")
+    return (name, kind) if name and kind in cells.KINDS else (heading, None)
 
 
 def _header(text: str) -> tuple[str, int, list[str]]:

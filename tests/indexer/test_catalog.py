@@ -52,9 +52,13 @@ def read(tmp_path, data):
         CLEAN.replace("2024-06-30", "30 Jun 2024").replace("1234.5", '"$1,234.50"'),
         SEMICOLONS.encode("cp1252"),
         SEMICOLONS.replace(";", "\t"),
+        "[Export]\n" + CLEAN,
+        CLEAN.replace("sold", "sold:date").replace("2024-06-30", "45473"),
         JSON_LINES,
+        JSON_LINES.replace("1234.5", '"1234.50"'),
+        JSON_LINES.replace("1234.5", '"1234.50"').replace(": 3,", ': "3",'),
     ],
-    ids=range(9),
+    ids=range(13),
 )
 def test_every_spelling_reads_the_same(tmp_path, data):
     catalog = read(tmp_path, data)
@@ -76,6 +80,7 @@ def test_every_spelling_reads_the_same(tmp_path, data):
         ("path,price\na.jpg,1,5\n", "line 2 has a cell under no heading"),
         ("path,price:number\na.jpg,cheap\n", "line 2: 'cheap' in 'price' is not a number"),
         ('{"path": "a.jpg"}\n{"path"', "line 2 is not one whole JSON object"),
+        ('# Stock\n{"path": "a.jpg"}', "line 1 is not one whole JSON object"),
         ('{"path": "a.jpg", "size": {"x": 1}}', "line 1: 'size'"),
         (b"PK\x03\x04\0\0\x81", "not text"),
     ],
@@ -83,6 +88,21 @@ def test_every_spelling_reads_the_same(tmp_path, data):
 def test_what_is_unclear_is_refused_with_its_cause(tmp_path, data, message):
     with pytest.raises(InvalidInputError, match=message):
         read(tmp_path, data)
+
+
+@pytest.mark.parametrize(
+    ("data", "expected"),
+    [
+        (
+            "path,taken,stock\na.jpg,45473.5,45473",
+            {"taken": datetime(2024, 6, 30, 12, tzinfo=UTC), "stock": 45473},
+        ),
+        ("path,brand\na.jpg,acme\xa0corp", {"brand": "acme corp"}),
+        ('{"path": "a.jpg", "sku": "1042", "version:text": "1.10"}', {"sku": "1042", "version": "1.10"}),
+    ],
+)
+def test_headings_and_quotes_settle_a_value(tmp_path, data, expected):
+    assert read(tmp_path, data).entry(File(b"/photos/a.jpg", 0, 0, b"/photos"), "").metadata == expected
 
 
 def test_odd_cells_and_rows_spoil_nothing(tmp_path):
