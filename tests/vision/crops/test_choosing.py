@@ -90,7 +90,17 @@ def test_retained_is_the_share_of_attention_and_near_the_best(seed, aspect):
     box = crop.box
     assert crop.retained == pytest.approx(full[box.y : box.bottom, box.x : box.right].sum())
     axis = int(box.height < 500)
-    assert crop.retained >= np.convolve(full.sum(axis), np.ones(box.size[axis]), "valid").max() - 0.04
+    # It gives up a little to stay near the middle, and not to cut through a peak.
+    assert crop.retained >= np.convolve(full.sum(axis), np.ones(box.size[axis]), "valid").max() - 0.1
+
+
+def test_a_head_with_no_face_found_is_not_cut_through():
+    head, attention = Box(475, 100, 50, 75), np.zeros((20, 40), np.uint8)
+    attention[7:16, 4:36], attention[4:7, 19:21] = 20, 255
+    subject = np.zeros_like(attention)
+    subject[7:16, 4:36] = subject[4:7, 19:21] = 255
+    box = crop_of(scene_of(attention, subject), (17, 5)).box
+    assert holds(box, head)
 
 
 @pytest.mark.parametrize("level", [0, 255])

@@ -80,7 +80,7 @@ def _placed(
     if length <= window[axis]:
         needs = [[Span(start, start + length, start, start + length)]]
     total = worth.running_total(axis, (fixed, fixed + window[1 - axis]))
-    place = slide(total, size[axis], window[axis], needs)
+    place = slide(total, worth.cut_costs(axis), size[axis], window[axis], needs)
     return Box(fixed, place, *window) if axis else Box(place, fixed, *window)
 
 

@@ -27,11 +27,11 @@ class Span(NamedTuple):
     roomy_end: int
 
 
-def slide(total: Floats, side: int, length: int, needs: Sequence[Sequence[Span]]) -> int:
+def slide(total: Floats, cut_costs: Floats, side: int, length: int, needs: Sequence[Sequence[Span]]) -> int:
     """Where to start a window of ``length`` on an axis of ``side`` pixels.
 
-    ``total`` is the running total of worth at evenly spaced edges. Of each list in ``needs`` in turn, as many
-    spans are held whole as the earlier lists allow.
+    ``total`` is the running total of worth at evenly spaced edges; ``cut_costs`` are for the cells between.
+    Of each list in ``needs`` in turn, as many spans are held whole as the earlier lists allow.
     """
     if length == side:
         return 0
@@ -47,14 +47,16 @@ def slide(total: Floats, side: int, length: int, needs: Sequence[Sequence[Span]]
     starts = np.rint(np.concatenate([first + (last - first) * _RAMP for first, last in ranges]))
     cells = len(total) - 1
     edges = _CELL_EDGES[: cells + 1] * (side / cells)
-    scores = np.interp(starts + length, edges, total) - np.interp(starts, edges, total)
+    ends, centres = starts + length, edges[1:] - side / cells / 2
+    scores = np.interp(ends, edges, total) - np.interp(starts, edges, total)
+    scores -= np.interp(starts, centres, cut_costs[0]) + np.interp(ends, centres, cut_costs[1])
     # Among windows that hold much the same, take the one with the worth in its middle.
     whole = total.item(-1)
     middle = side * (cells + 0.5 - total.sum() / whole) / cells if whole > 0 else side / 2
     scores -= np.square(starts - (middle - length / 2)) * (_OFF_CENTRE_COST / side**2)
     if left_out:
         firsts, lasts = np.array([span[:2] for span in left_out]).T[..., None]
-        shown = np.minimum(lasts, starts + length) - np.maximum(firsts, starts)
+        shown = np.minimum(lasts, ends) - np.maximum(firsts, starts)
         scores -= _CUT_COST * ((shown > 0) & (shown < np.minimum(lasts - firsts, length))).sum(axis=0)
     return int(starts[scores.argmax()])
 

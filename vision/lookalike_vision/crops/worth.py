@@ -9,6 +9,8 @@ from lookalike_vision.scene import Scene
 
 _ATTENTION_WEIGHT, _SUBJECT_WEIGHT = 0.75, 2.25
 """Attention gathers on heads, so the subject's extent counts for more."""
+_CUT_COSTS = np.array([[0.08, 0.08], [0.16, 0.08]])[..., None] / 255
+"""Left, right, top and bottom, for each level of attention cut through. It spares heads we missed."""
 _FAINT_SUBJECT = 0.03 * 255
 """A subject map with this mean counts half: in a view with no subject, it is noise."""
 
@@ -17,7 +19,7 @@ class Worth:
     """Attention and the subject together: what a crop tries to enclose."""
 
     def __init__(self, scene: Scene, size: Size) -> None:
-        self._size = size
+        self._size, self._heat = size, scene.attention
         attention = cv2.integral(scene.attention, sdepth=cv2.CV_64F)
         if not attention.item(-1):
             attention = cv2.integral(np.ones_like(scene.attention), sdepth=cv2.CV_64F)
@@ -34,6 +36,11 @@ class Worth:
         cells, side = len(table) - 1, self._size[1 - axis]
         total: Floats = table[-(-band[1] * cells // side)] - table[band[0] * cells // side]
         return total
+
+    def cut_costs(self, axis: int) -> Floats:
+        """(2, cells along an axis): what it costs to start and to end a window there."""
+        costs: Floats = _CUT_COSTS[axis] * self._heat.max(axis=axis)
+        return costs
 
     def retained(self, box: Box) -> float:
         """The share of attention inside the box."""
