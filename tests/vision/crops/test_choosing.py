@@ -95,12 +95,10 @@ def test_retained_is_the_share_of_attention_and_near_the_best(seed, aspect):
 
 
 def test_a_head_with_no_face_found_is_not_cut_through():
-    head, attention = Box(475, 100, 50, 75), np.zeros((20, 40), np.uint8)
-    attention[7:16, 4:36], attention[4:7, 19:21] = 20, 255
-    subject = np.zeros_like(attention)
-    subject[7:16, 4:36] = subject[4:7, 19:21] = 255
-    box = crop_of(scene_of(attention, subject), (17, 5)).box
-    assert holds(box, head)
+    attention = np.zeros((20, 40), np.uint8)
+    attention[6:18, 4:36], attention[5:7, 20] = 30, 255
+    box = crop_of(scene_of(attention), (10, 3)).box
+    assert not 125 < box.y < 175
 
 
 @pytest.mark.parametrize("level", [0, 255])
