@@ -8,7 +8,7 @@ from lookalike.v1.mask_pb2 import MaskOptions
 from lookalike.v1.search_pb2 import Hit, SearchStreamResponse
 from lookalike_cli import outputs
 from lookalike_cli.contents import palette_text, relation_text
-from lookalike_cli.inputs import Input
+from lookalike_cli.inputs import NO_PICTURE, Input
 from lookalike_cli.reporting import box_text, say, table, warn
 from lookalike_client import plain_metadata
 
@@ -31,7 +31,8 @@ class Results:
         return result
 
     def show(self, name: str, result: dict[str, Any]) -> None:
-        say(f"Hits for {name}:" if result["hits"] else f"Nothing matches {name}.")
+        about = "" if name == NO_PICTURE.name else f" for {name}"
+        say(f"Hits{about}:" if result["hits"] else f"No hits{about}.")
         rows = [{"#": rank, **self._cells(hit)} for rank, hit in enumerate(result["hits"], 1)]
         if rows:
             header = [*sorted(rows, key=len)[-1]]

@@ -2,7 +2,7 @@
 
 import math
 import struct
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from datetime import UTC, date, datetime
 from typing import Any, TypeAlias
 
@@ -36,7 +36,7 @@ def checked(metadata: Mapping[str, Any]) -> Metadata:
 
 
 def check_field(field: str) -> None:
-    size = len(_text(field, field).encode())
+    size = len(_text(field, field).lower().encode())
     limits.require_between(
         f"the length in bytes of the field name {field[:40]!r}", size, 1, limits.FIELD_BYTES
     )
@@ -61,10 +61,12 @@ def scalar(field: str, value: object) -> Scalar:
     )
 
 
-def terms(metadata: Metadata) -> Iterator[bytes]:
-    for field, value in metadata.items():
-        for item in set(value) if isinstance(value, list) else (value,):
-            yield term(field, item)
+def terms(metadata: Metadata) -> set[bytes]:
+    return {
+        term(field, item)
+        for field, value in metadata.items()
+        for item in (value if isinstance(value, list) else (value,))
+    }
 
 
 def term(field: str, value: Scalar) -> bytes:
@@ -80,9 +82,9 @@ def term(field: str, value: Scalar) -> bytes:
 
 
 def kind_prefix(field: str, value: Scalar) -> bytes:
-    """What the terms of all values of this field and kind start with."""
+    """What the terms of all values of this field and kind start with. The name's case does not count."""
     kind = b"\0t" if isinstance(value, str) else b"\0d" if isinstance(value, datetime) else b"\0n"
-    return field.encode() + kind
+    return field.lower().encode() + kind
 
 
 def _text(field: str, text: str) -> str:

@@ -49,6 +49,8 @@ class Record(msgspec.Struct, array_like=True, frozen=True):
             filled["folder"] = path_text(self.path.rpartition(_SEPARATOR)[0] or _SEPARATOR)
         if self.taken:
             filled["taken"] = self.taken
+        for field in self.given:
+            filled.pop(field.lower(), None)
         return filled | self.given
 
 

@@ -132,14 +132,14 @@ class _Variety:
     """Lets one hit through for each value of a field, or for each set of copies, counting earlier pages."""
 
     def __init__(self, reader: Reader, query: Query) -> None:
-        self._reader, self._field = reader, query.group_by
+        self._reader, self._field = reader, (query.group_by or "").lower()
         self._values: set[Hashable] = set()
         self._distinct = Distinct() if query.collapse_duplicates else None
         for row, record in reader.records_of(query.after_rows):
             self.admit(row, record)
 
     def admit(self, row: int, record: Record) -> bool:
-        value = record.metadata.get(self._field) if self._field else None
+        value = next((one for field, one in record.metadata.items() if field.lower() == self._field), None)
         group = frozenset(value) if isinstance(value, list) else value
         if group in self._values or (
             self._distinct and not self._distinct.admit(self._reader.code(SIGNATURE, row))

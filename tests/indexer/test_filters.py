@@ -8,6 +8,7 @@ from hypothesis import strategies as st
 
 from lookalike_indexer import filters, metadata
 from lookalike_indexer.collection import Collection
+from lookalike_indexer.queries import Example
 from lookalike_indexer.where import parse_where
 from lookalike_vision.encoding import encode
 from lookalike_vision.errors import InvalidInputError
@@ -16,7 +17,14 @@ LONG = "x" * 600
 ROWS = {
     "a": {"brand": "acme", "price": 9.5, "tags": ["red", "sale"], "day": date(2024, 6, 30), "sku": "007"},
     "b": {"brand": "acme corp", "price": -2, "tags": ["blue"], "day": datetime(2024, 6, 30, 23), "sku": "20"},
-    "c": {"brand": "Zeta", "price": 20, "tags": [], "day": date(2024, 7, 1), "note": LONG + "1"},
+    "c": {
+        "brand": "Zeta",
+        "price": 20,
+        "tags": [],
+        "day": date(2024, 7, 1),
+        "note": LONG + "1",
+        "Size": "XL",
+    },
     "d": {"price": "unknown", "day": date(1969, 1, 1), "note": LONG + "2", "it's": "a, b"},
 }
 
@@ -60,11 +68,22 @@ def matching(collection, where):
         ("width > 4", "cd"),
         (f"note = {LONG}2", "d"),
         ("missing = 1", ""),
+        ("Brand != acme", "bcd"),
+        ("size = XL", "c"),
     ],
     ids=lambda value: value[:30],
 )
 def test_short_form(shop, where, expected):
     assert matching(shop, where) == expected
+
+
+def test_a_field_of_ones_own_replaces_a_filled_one_in_any_case(collection):
+    for id in ("coffee", "rocket", "chelsea"):
+        collection.update_metadata(id, {"Width": 30, "WIDTH": 30})
+    assert (collection.count("width = 30"), collection.count("width > 30")) == (3, 3)
+    hits = collection.search(Example(id="astronaut"), where="width = 30", group_by="WIDTH")
+    assert len(hits) == 1
+    assert collection.verify() == []
 
 
 def test_built_form(shop):

@@ -1,0 +1,15 @@
+import pytest
+
+from lookalike_vision.colors import parse_color
+from lookalike_vision.errors import InvalidInputError
+
+
+@pytest.mark.parametrize("text", ["darkred", " Dark Red", "#8B0000", "8b0000", "rgb(139, 0, 0)"])
+def test_every_spelling_is_the_same_colour(text):
+    assert parse_color(text) == (139, 0, 0)
+
+
+@pytest.mark.parametrize("text", ["", "reddish", "8b000"])
+def test_what_is_no_colour_is_refused(text):
+    with pytest.raises(InvalidInputError, match="not a colour"):
+        parse_color(text)
