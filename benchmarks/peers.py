@@ -5,6 +5,7 @@ The peers hold the default ranking's full vectors. They return bare row numbers,
 
 import sys
 from collections.abc import Callable, Iterator
+from functools import cache, partial
 from pathlib import Path
 
 import faiss
@@ -24,17 +25,22 @@ from lookalike_indexer.ranking import Ranking, Target
 Search = Callable[[np.ndarray], list[int]]
 Vectors = Callable[[], np.ndarray]
 BEAMS = (16, 24, 32, 48, 64, 96, 128, 192)
-EFFORTS = (0.5, 0.7, 1, 1.5, 2.5)
+EFFORTS = (0.5, 0.7, 0.85, 1, 1.5, 2.5)
 RECALLS = (0.97, 0.98, 0.99)
 
 
-def hnsw(path: Path, vectors: Vectors) -> Iterator[Search]:
+@cache
+def graph(path: Path, vectors: Vectors) -> faiss.Index:
     if not path.exists():
         full = vectors()
         index = faiss.IndexHNSWFlat(full.shape[1], 32)
         index.add(full)
         faiss.write_index(index, str(path))
-    index = faiss.read_index(str(path))
+    return faiss.read_index(str(path))
+
+
+def hnsw(path: Path, vectors: Vectors) -> Iterator[Search]:
+    index = graph(path, vectors)
     for beam in BEAMS:
         wide = faiss.SearchParametersHNSW(efSearch=beam)
         yield lambda query, wide=wide: index.search(query[None], 10, params=wide)[1][0].tolist()
@@ -95,12 +101,16 @@ def speed_at(curve: list[tuple[float, float]], wanted: float) -> float | str:
 def main() -> None:
     size, work = int(sys.argv[1]) if sys.argv[1:] else 200_000, work_folder()
     collection = growth.grown(work, size)
+    faiss.omp_set_num_threads(1)
     examples, nearest = Truth(collection, work, ("color", "salient")).cases()
     ranking = Ranking.of(collection.settings)
     targets = (
         Target({name: one[None] for name, one in example.vectors.items()}, np.ones(1)) for example in examples
     )
-    points = [ranking.point_of(target) for target in targets]
+    points, vectors = (
+        np.array([ranking.point_of(target) for target in targets]),
+        partial(full_vectors, collection),
+    )
 
     rivals: dict[tuple[str, int], Callable[[int], list[int]]] = {}
     for number, effort in enumerate(EFFORTS):
@@ -109,19 +119,26 @@ def main() -> None:
         ]
     for name, searches in PEERS.items():
         path = work / f"{size}-{name.split()[0].lower()}"
-        for number, search in enumerate(searches(path, lambda: full_vectors(collection))):
+        for number, search in enumerate(searches(path, vectors)):
             rivals[name, number] = lambda place, search=search: search(points[place])
+
+    runs = {key: lambda places, one=one: list(map(one, places)) for key, one in rivals.items()}
+    for effort in EFFORTS:
+        batch = [Query([example], effort=effort) for example in examples]
+        runs["Lookalike, in one batch", effort] = lambda _, batch=batch: [
+            [hit.row for hit in hits] for hits in collection.run_many(batch)
+        ]
+    for beam in BEAMS:
+        wide, index = faiss.SearchParametersHNSW(efSearch=beam), graph(work / f"{size}-faiss", vectors)
+        runs["FAISS HNSW32, in one batch", beam] = lambda _, wide=wide, index=index: index.search(
+            points, 10, params=wide
+        )[1].tolist()
 
     places = range(len(examples))
     curves: dict[str, list[tuple[float, float]]] = {}
-    for key, milliseconds in milliseconds_each(rivals, places, rounds=3).items():
-        found = [rivals[key](place) for place in places]
-        curves.setdefault(key[0], []).append((recall(found, nearest), 1000 / milliseconds))
-    for effort in EFFORTS:
-        batch = [Query([example], effort=effort) for example in examples]
-        found = [[hit.row for hit in hits] for hits in collection.run_many(batch)]
-        milliseconds = milliseconds_each({"": collection.run_many}, [batch], rounds=3)[""] / len(batch)
-        curves.setdefault("Lookalike, in one batch", []).append((recall(found, nearest), 1000 / milliseconds))
+    for key, milliseconds in milliseconds_each(runs, [places]).items():
+        speed = 1000 * len(places) / milliseconds
+        curves.setdefault(key[0], []).append((recall(runs[key](places), nearest), speed))
     rows = [(name, *(speed_at(curve, wanted) for wanted in RECALLS)) for name, curve in curves.items()]
     print_table(f"Queries a second at {size:,} pictures", ["Recall", *map(str, RECALLS)], rows)
 
