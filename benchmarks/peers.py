@@ -18,6 +18,7 @@ import usearch.index
 from benchmarks import growth
 from benchmarks.harness import milliseconds_each, print_table, work_folder
 from benchmarks.truth import Truth, recall
+from lookalike_indexer import vector_index
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.queries import Query
 from lookalike_indexer.ranking import Ranking, Target
@@ -102,6 +103,7 @@ def main() -> None:
     size, work = int(sys.argv[1]) if sys.argv[1:] else 200_000, work_folder()
     collection = growth.grown(work, size)
     faiss.omp_set_num_threads(1)
+    vector_index.CORES = 1  # Or a batch of ours would use more than the peers do.
     examples, nearest = Truth(collection, work, ("color", "salient")).cases()
     ranking = Ranking.of(collection.settings)
     targets = (
@@ -142,7 +144,7 @@ def main() -> None:
     rows = [(name, *(speed_at(curve, wanted) for wanted in RECALLS)) for name, curve in curves.items()]
     print_table(f"Queries a second at {size:,} pictures", ["Recall", *map(str, RECALLS)], rows)
 
-    figure, axes = plt.subplots(figsize=(7, 4), layout="constrained")
+    figure, axes = plt.subplots(figsize=(9, 4), layout="constrained")
     for name, curve in curves.items():
         axes.plot(*zip(*curve, strict=True), marker="o", label=name)
     axes.set(
@@ -150,7 +152,7 @@ def main() -> None:
     )
     axes.set_title(f"{size:,} pictures")
     axes.grid(alpha=0.3)
-    axes.legend()
+    figure.legend(loc="outside right center")
     figure.savefig(work / "recall.png", dpi=100)
     print(f"\nThe plot is {work / 'recall.png'}")
 

@@ -19,11 +19,14 @@ from lookalike_indexer.files import write_durably
 from lookalike_indexer.index_files import IndexFile, checksum, file_paths
 from lookalike_indexer.projection import Projection
 from lookalike_vision.arrays import Bytes, Flags, Floats, Ints
+from lookalike_vision.threads import CORES
 
 _POINTS_FOR_A_LIST = 32
 _USUAL_COUNT = 32
 _ROUGH_CANDIDATES = 4
 """How many are taken from the lists for each one that is returned."""
+_SHARED_BATCH, _BATCH_THREADS = 32, 4
+"""From so many queries on, FAISS uses up to so many cores. Beyond that, Python is the limit."""
 _FLAT_BELOW = 0.04
 """With a smaller share of rows allowed, lists near the query hold too few of them: all are compared."""
 
@@ -107,7 +110,8 @@ class VectorIndex:
         self, queries: Floats, count: int, effort: float, allowed: Allowed | None = None
     ) -> tuple[Floats, Ints]:
         """Squared distances and rows, each (queries, count). Missing neighbours are infinitely far."""
-        faiss.omp_set_num_threads(1)  # The setting is per thread.
+        # The setting is per thread.
+        faiss.omp_set_num_threads(min(CORES, _BATCH_THREADS) if len(queries) >= _SHARED_BATCH else 1)
         # More lists are probed for more neighbours, and at least enough to hold them several times over.
         probes = effort * 2.4 * math.sqrt(self._lists * count / _USUAL_COUNT)
         probes = max(probes, 8 * count * self._lists / len(self.rows))
