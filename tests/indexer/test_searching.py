@@ -126,6 +126,8 @@ def test_a_batch_gives_what_single_searches_do(large, examples):
     found = large.run_many(queries)
     assert isinstance(found.pop(5), NotFoundError)
     assert [ids(hits) for hits in found] == [ids(large.run(query)) for query in queries[:5] + queries[6:]]
+    on_several_cores = large.run_many(queries[:5] * 8)
+    assert list(map(ids, on_several_cores)) == list(map(ids, found[:5])) * 8
 
 
 @pytest.mark.parametrize("group_by", [None, "photo"])
