@@ -109,10 +109,8 @@ def main() -> None:
     targets = (
         Target({name: one[None] for name, one in example.vectors.items()}, np.ones(1)) for example in examples
     )
-    points, vectors = (
-        np.array([ranking.point_of(target) for target in targets]),
-        partial(full_vectors, collection),
-    )
+    points = np.array([ranking.point_of(target) for target in targets])
+    vectors = partial(full_vectors, collection)
 
     rivals: dict[tuple[str, int], Callable[[int], list[int]]] = {}
     for number, effort in enumerate(EFFORTS):

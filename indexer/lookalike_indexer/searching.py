@@ -139,7 +139,8 @@ class _Variety:
             self.admit(row, record)
 
     def admit(self, row: int, record: Record) -> bool:
-        value = next((one for field, one in record.metadata.items() if field.lower() == self._field), None)
+        fields = record.metadata.items() if self._field else ()
+        value = next((one for field, one in fields if field.lower() == self._field), None)
         group = frozenset(value) if isinstance(value, list) else value
         if group in self._values or (
             self._distinct and not self._distinct.admit(self._reader.code(SIGNATURE, row))
