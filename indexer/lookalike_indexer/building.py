@@ -14,7 +14,7 @@ from lookalike_indexer import files
 from lookalike_indexer.catalog import Catalog
 from lookalike_indexer.cluster import ClusterWorkers
 from lookalike_indexer.describing import Describer, Description
-from lookalike_indexer.metadata import Metadata
+from lookalike_indexer.metadata import Metadata, overlaid
 from lookalike_indexer.records import Record, path_text
 from lookalike_indexer.store import Reader, Store, Writer
 from lookalike_indexer.walking import Failure, File, walk
@@ -171,7 +171,7 @@ class _Build:
                 raise InvalidInputError(f"its id {id!r} belongs to {owner}: choose ids that differ")
             if row is not None:
                 writer.delete(row)
-            row, before, given = holder, other, other.given | given
+            row, before, given = holder, other, overlaid(other.given, given)
         elif before is None:
             given = _inherited(writer, description) | given
 

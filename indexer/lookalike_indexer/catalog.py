@@ -22,7 +22,7 @@ class Entry(NamedTuple):
 
     def over(self, given: Metadata) -> Metadata:
         """The row's fields replace a record's, and its empty ones remove them. Others stay."""
-        return {name: value for name, value in given.items() if name not in self.emptied} | self.metadata
+        return metadata.overlaid(given, self.metadata, self.emptied)
 
 
 class Catalog:

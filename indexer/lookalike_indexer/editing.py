@@ -48,11 +48,9 @@ def upsert(store: Store, uploads: Sequence[Upload]) -> list[bool]:
 
 
 def update_metadata(store: Store, id: str, changes: Mapping[str, Any], remove: Iterable[str]) -> Record:
-    removed = set(remove)
     with store.write() as writer:
         record = writer.record(row := writer.row_of(id))
-        given = {field: value for field, value in record.given.items() if field not in removed}
-        record = replace(record, given=metadata.checked({**given, **changes}))
+        record = replace(record, given=metadata.checked(metadata.overlaid(record.given, changes, remove)))
         writer.rewrite(row, record)
     return record
 

@@ -2,7 +2,7 @@
 
 import math
 import struct
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from datetime import UTC, date, datetime
 from typing import Any, TypeAlias
 
@@ -33,6 +33,12 @@ def checked(metadata: Mapping[str, Any]) -> Metadata:
     size = len(msgspec.msgpack.encode(clean))
     limits.require_between("the size in bytes of a record's metadata", size, 0, limits.METADATA_BYTES)
     return clean
+
+
+def overlaid(under: Metadata, over: Mapping[str, Value], removed: Iterable[str] = ()) -> Metadata:
+    """Fields replace, and names remove, those of the same name in any case."""
+    gone = {field.lower() for field in (*over, *removed)}
+    return {**{field: value for field, value in under.items() if field.lower() not in gone}, **over}
 
 
 def check_field(field: str) -> None:

@@ -7,7 +7,7 @@ from typing import Any
 
 import msgspec
 
-from lookalike_indexer.metadata import Metadata
+from lookalike_indexer.metadata import Metadata, overlaid
 from lookalike_vision import limits
 from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.geometry import Size
@@ -49,9 +49,7 @@ class Record(msgspec.Struct, array_like=True, frozen=True):
             filled["folder"] = path_text(self.path.rpartition(_SEPARATOR)[0] or _SEPARATOR)
         if self.taken:
             filled["taken"] = self.taken
-        for field in self.given:
-            filled.pop(field.lower(), None)
-        return filled | self.given
+        return overlaid(filled, self.given)
 
 
 def path_text(path: bytes) -> str:

@@ -105,6 +105,11 @@ def test_headings_and_quotes_settle_a_value(tmp_path, data, expected):
     assert read(tmp_path, data).entry(File(b"/photos/a.jpg", 0, 0, b"/photos"), "").metadata == expected
 
 
+def test_a_row_replaces_and_empties_fields_in_any_case(tmp_path):
+    entry = read(tmp_path, "path,Brand,Price\na.jpg,new,").entry(File(b"/photos/a.jpg", 0, 0, b"/photos"), "")
+    assert entry.over({"Brand": "old", "Price": 3, "Size": "XL"}) == {"brand": "new", "Size": "XL"}
+
+
 def test_odd_cells_and_rows_spoil_nothing(tmp_path):
     catalog = read(
         tmp_path, "file,price\n,EUR\na.jpg,\uff11\uff12\nb.jpg,on request\nc.jpg,n/a\nd.jpg,3\nTotal,15\n"

@@ -86,6 +86,12 @@ def test_a_field_of_ones_own_replaces_a_filled_one_in_any_case(collection):
     assert collection.verify() == []
 
 
+def test_a_field_is_replaced_and_removed_in_any_case(collection):
+    collection.update_metadata("coffee", {"brand": "old", "Price": 3})
+    assert collection.update_metadata("coffee", {"Brand": "new"}, remove=["price"]).given == {"Brand": "new"}
+    assert (collection.count("brand = old"), collection.count("brand = new")) == (0, 1)
+
+
 def test_built_form(shop):
     assert matching(shop, filters.between("price", above=-2) & ~filters.equals("tags", "red")) == "c"
     assert matching(shop, filters.equals("sku", 20) | filters.starts_with("brand", "Z")) == "c"

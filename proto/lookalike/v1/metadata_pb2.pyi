@@ -17,7 +17,8 @@ DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 class Value(google.protobuf.message.Message):
     """The value of one metadata field.
 
-    Field names are 1 to 100 characters. A record holds at most 64 KiB of metadata. These fields are filled in
+    Field names are 1 to 100 bytes of UTF-8. They keep their case, but filters, updates and grouping ignore it.
+    A record holds at most 64 KiB of metadata. These fields are filled in
     unless the caller sets them: "width" and "height" (pixels), "bytes", "orientation" ("landscape",
     "portrait" or "square"), "folder" (absolute; not for uploads) and "taken" (the EXIF capture time, where
     there is one, with the camera's clock read as UTC).
