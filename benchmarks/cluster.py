@@ -13,7 +13,8 @@ from benchmarks.servers import dask_scheduler, dask_workers
 from lookalike_indexer import building
 from lookalike_indexer.building import BuildOptions
 from lookalike_indexer.collection import Collection
-from lookalike_indexer.describing import Describer, content_hash
+from lookalike_indexer.describing import Describer
+from lookalike_indexer.records import content_hash
 
 CAMERA_FILES = 300
 COMMITTED = 30_000

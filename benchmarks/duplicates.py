@@ -14,11 +14,11 @@ from PIL import Image, ImageOps
 from benchmarks.features_sets import holidays
 from benchmarks.harness import milliseconds_each, print_table
 from lookalike_indexer.collection import Collection
-from lookalike_indexer.columns import SIGNATURE
-from lookalike_indexer.describing import Describer, content_hash
-from lookalike_indexer.duplicates import find_duplicates
-from lookalike_indexer.records import Record
-from lookalike_vision.features import Bins, Sight
+from lookalike_indexer.copies.duplicates import find_duplicates
+from lookalike_indexer.describing import Describer
+from lookalike_indexer.records import Record, content_hash
+from lookalike_indexer.schema.columns import SIGNATURE
+from lookalike_vision.features import Bins, ImageContext
 from lookalike_vision.models import Models
 from lookalike_vision.signature import signature
 
@@ -79,7 +79,7 @@ def quality(work: Path) -> None:
 
 def scale(work: Path, count: int) -> None:
     """Of the records, 2% are one picture and a tenth are pairs. Their signatures are real ones, scrambled."""
-    sights = [Sight.of(path, Bins(), Models({})) for path in holidays()]
+    sights = [ImageContext.of(path, Bins(), Models({})) for path in holidays()]
     print(f"A signature takes {1000 * milliseconds_each({'': signature}, sights)['']:.0f} microseconds.")
     random = np.random.default_rng(0)
     real = np.frombuffer(b"".join(map(signature, sights)), np.int8).reshape(len(sights), -1)

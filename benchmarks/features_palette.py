@@ -5,10 +5,10 @@ import numpy as np
 
 from benchmarks.features_sets import photos
 from benchmarks.harness import milliseconds_each, print_table
-from lookalike_indexer.columns import RECIPES
+from lookalike_indexer.schema.columns import RECIPES
 from lookalike_vision.arrays import Floats, Pixels
 from lookalike_vision.colors import parse_color
-from lookalike_vision.features import FEATURES, Bins, Sight
+from lookalike_vision.features import FEATURES, Bins, ImageContext
 from lookalike_vision.models import Models
 from lookalike_vision.palette import Palette, dominant_colors
 
@@ -31,13 +31,15 @@ def matches(pixels: Floats, wanted: list) -> Floats:
 def main() -> None:
     bins, random = Bins(), np.random.default_rng(1)
     paths = [path for path in photos(with_training=False) if path.parent.name != "scenes"]
-    sights = (Sight.of(path, bins, Models({})) for path in random.permutation(paths))
+    sights = (ImageContext.of(path, bins, Models({})) for path in random.permutation(paths))
     pictures = [next(sights).picture for _ in range(25)]
     histograms, colors, samples = [], [], []
-    for sight in sights:
-        histograms.append(RECIPES["histogram"].make(sight))
-        colors.append(RECIPES["color"].make(sight))
-        samples.append(lab(cv2.resize(sight.picture.pixels, (20, 20), interpolation=cv2.INTER_NEAREST_EXACT)))
+    for context in sights:
+        histograms.append(RECIPES["histogram"].make(context))
+        colors.append(RECIPES["color"].make(context))
+        samples.append(
+            lab(cv2.resize(context.picture.pixels, (20, 20), interpolation=cv2.INTER_NEAREST_EXACT))
+        )
     pixels = np.array(samples)
     pairs = [random.choice(NAMES, 2, replace=False) for _ in range(25)]
     queries = {

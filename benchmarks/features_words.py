@@ -10,7 +10,7 @@ from benchmarks.harness import print_table, work_folder
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.queries import Example
 from lookalike_indexer.records import Record
-from lookalike_vision.features import FEATURES, Bins, Sight
+from lookalike_vision.features import FEATURES, Bins, ImageContext
 
 COPIES = 300
 
@@ -31,7 +31,7 @@ def main(scratch: Path) -> None:
     for name, copies in altered(COPIES, seed=2).items():
         found = []
         for path, copy in copies:
-            code = words.metric.pack(words.describe(Sight.of(copy, Bins(), models)))
+            code = words.metric.pack(words.describe(ImageContext.of(copy, Bins(), models)))
             [vector] = words.metric.unpack([code], stored.shape[1])
             first = collection.search(Example(vectors={"words": vector}))[0]
             found.append([first.id == str(path), paths[(stored @ vector).argmax()] == path])

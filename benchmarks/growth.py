@@ -16,11 +16,12 @@ import numpy as np
 
 from benchmarks.harness import data_folder
 from lookalike_indexer.collection import Collection
-from lookalike_indexer.columns import RECIPES, columns_for
-from lookalike_indexer.describing import Description, content_hash
+from lookalike_indexer.describing import Description
+from lookalike_indexer.records import content_hash
+from lookalike_indexer.schema.columns import RECIPES, columns_for
 from lookalike_vision.arrays import Pixels
 from lookalike_vision.decoding import Picture, preview, resize
-from lookalike_vision.features import DEFAULT_FEATURES, Bins, Sight
+from lookalike_vision.features import DEFAULT_FEATURES, Bins, ImageContext
 from lookalike_vision.geometry import Size
 from lookalike_vision.models import Models
 from lookalike_vision.scene import Scene
@@ -52,9 +53,9 @@ def photos(work: Path) -> tuple[list[Photo], list[Photo]]:
 
 def described(pixels: Pixels, scene: Scene) -> dict[str, bytes]:
     picture = Picture(pixels, None, Size(*pixels.shape[1::-1]))
-    sight = Sight(lambda _: picture, Bins(), Models({}))
-    sight.scene = scene
-    return {name: RECIPES[name].make(sight) for name in NAMES}
+    context = ImageContext(lambda _: picture, Bins(), Models({}))
+    context.scene = scene
+    return {name: RECIPES[name].make(context) for name in NAMES}
 
 
 def variants(sources: list[Photo], numbers: range) -> Iterator[Description]:

@@ -18,10 +18,10 @@ import usearch.index
 from benchmarks import growth
 from benchmarks.harness import milliseconds_each, print_table, work_folder
 from benchmarks.truth import Truth, recall
-from lookalike_indexer import vector_index
+from lookalike_indexer.ann import vector_index
+from lookalike_indexer.ann.ranking import Ranking, Target
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.queries import Query
-from lookalike_indexer.ranking import Ranking, Target
 
 Search = Callable[[np.ndarray], list[int]]
 Vectors = Callable[[], np.ndarray]

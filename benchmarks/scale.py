@@ -7,7 +7,7 @@ from benchmarks import growth
 from benchmarks.harness import milliseconds_each, print_table, work_folder
 from benchmarks.truth import Truth, recall
 from lookalike_indexer.collection import Collection
-from lookalike_indexer.matching import matches_of
+from lookalike_indexer.storage.matching import matches_of
 
 RANKINGS = {
     "default": None,

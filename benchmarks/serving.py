@@ -13,9 +13,9 @@ from benchmarks.builds import small_jpegs
 from benchmarks.harness import milliseconds_each, print_table, work_folder
 from benchmarks.servers import serving
 from lookalike_client import AsyncClient, Client, search_request, stored
+from lookalike_indexer.ann.ranking import Ranking
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.queries import Example
-from lookalike_indexer.ranking import Ranking
 from lookalike_vision.decoding import preview
 
 BATCH = 50

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks import growth
+from lookalike_indexer.ann.ranking import Ranking
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.queries import Example
-from lookalike_indexer.ranking import Ranking
 from lookalike_vision.features import FEATURES, Bins
 
 QUERIES = {"color": 200, "salient": 200, "histogram": 100}

@@ -19,7 +19,8 @@ from playwright.sync_api import Browser, Page, sync_playwright
 from benchmarks.harness import data_folder, print_table, work_folder
 from benchmarks.servers import serving
 from lookalike_indexer.collection import Collection
-from lookalike_indexer.describing import Describer, content_hash
+from lookalike_indexer.describing import Describer
+from lookalike_indexer.records import content_hash
 
 BROWSER_SETTING = "LOOKALIKE_CHROMIUM"
 PHOTOS = 500

@@ -13,8 +13,8 @@ from lookalike_cli.main import app
 from lookalike_client import Client
 from lookalike_indexer.building import BuildOptions
 from lookalike_indexer.collection import Collection
-from lookalike_server.gate import Gate
-from lookalike_server.rpc import Server
+from lookalike_server.hosting.gate import Gate
+from lookalike_server.hosting.rpc import Server
 from lookalike_server.service import Service
 from lookalike_vision.decoding import decode
 from lookalike_vision.encoding import encode

@@ -11,7 +11,7 @@ import pytest
 from typer.testing import CliRunner
 
 from lookalike_cli.main import app
-from lookalike_server.access import Keys
+from lookalike_server.hosting.access import Keys
 from lookalike_vision.decoding import measure
 
 ROOT = Path(__file__).parents[1]

@@ -75,7 +75,7 @@ def _streamed(replies: Iterator[Any]) -> Iterator[Any]:
 
 @contextmanager
 def _as_call_error() -> Iterator[None]:
-    from lookalike_server import status
+    from lookalike_server.messages import status
 
     try:
         yield

@@ -53,10 +53,10 @@ def index(
     """Add folders of pictures to an index, or bring it up to date with them."""
     from lookalike_cli.parsing import numbers
     from lookalike_indexer.building import BuildOptions, Summary, checked_roots
-    from lookalike_indexer.catalog import Catalog
     from lookalike_indexer.collection import Collection
-    from lookalike_indexer.columns import columns_for
-    from lookalike_indexer.walking import walk
+    from lookalike_indexer.metadata_files.catalog import Catalog
+    from lookalike_indexer.schema.columns import columns_for
+    from lookalike_indexer.sources.walking import walk
     from lookalike_vision.errors import InvalidInputError
     from lookalike_vision.features import DEFAULT_FEATURES, Bins
     from lookalike_vision.models import Models

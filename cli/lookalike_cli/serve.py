@@ -35,9 +35,9 @@ def serve(
 ) -> None:
     """Serve an index over gRPC, and with --http as a web page, until it is interrupted."""
     from lookalike_cli.connecting import open_collection
-    from lookalike_server.access import Keys
-    from lookalike_server.rpc import Tls
-    from lookalike_server.running import ServeOptions, run
+    from lookalike_server.hosting.access import Keys
+    from lookalike_server.hosting.rpc import Tls
+    from lookalike_server.hosting.running import ServeOptions, run
     from lookalike_vision.errors import InvalidInputError
 
     tls = Tls(tls_cert, tls_key, tls_client_ca) if tls_cert and tls_key else None

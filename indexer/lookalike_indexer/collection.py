@@ -6,25 +6,28 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lookalike_indexer import building, configuring, editing, exporting, files, merging, moving
-from lookalike_indexer.building import BuildOptions, Summary
-from lookalike_indexer.duplicates import Group, find_duplicates
-from lookalike_indexer.editing import Upload
+from lookalike_indexer import building, limits
+from lookalike_indexer.ann import merge_policy
+from lookalike_indexer.ann.ranking import Ranking
+from lookalike_indexer.ann.shortlists import Shortlists, SupersededError
+from lookalike_indexer.building import BuildOptions, Summary, configuring, editing
+from lookalike_indexer.building.editing import Upload
+from lookalike_indexer.copies.duplicates import Group, find_duplicates
 from lookalike_indexer.filters import Filter
-from lookalike_indexer.matching import RecentMatches
 from lookalike_indexer.queries import Example, Hit, Query
-from lookalike_indexer.ranking import Ranking
 from lookalike_indexer.records import Record
-from lookalike_indexer.searching import Searcher
-from lookalike_indexer.settings import Settings
-from lookalike_indexer.shortlists import Shortlists, SupersededError
-from lookalike_indexer.store import DATABASE, Reader, Store
-from lookalike_indexer.verifying import verify
-from lookalike_indexer.walking import Failure
-from lookalike_vision import limits
+from lookalike_indexer.schema.settings import Settings
+from lookalike_indexer.search.searching import Searcher
+from lookalike_indexer.sources import files
+from lookalike_indexer.sources.walking import Failure
+from lookalike_indexer.storage.matching import RecentMatches
+from lookalike_indexer.storage.store import DATABASE, Reader, Store
+from lookalike_indexer.upkeep import exporting, moving
+from lookalike_indexer.upkeep.verifying import verify
 from lookalike_vision.arrays import Floats
 from lookalike_vision.errors import LookalikeError, NotFoundError
 from lookalike_vision.features import DEFAULT_FEATURES, Bins
+from lookalike_vision.limits import require_between
 from lookalike_vision.models import Models
 
 StrPath = str | os.PathLike[str]
@@ -45,7 +48,7 @@ class Collection:
         if not (self.folder / DATABASE).is_file():
             raise NotFoundError(f"there is no index at {folder}: make one with `lookalike index`")
         self.store = Store.at(self.folder)
-        self._merges = merging.BackgroundMerges(self.folder)
+        self._merges = merge_policy.BackgroundMerges(self.folder)
         self._matches = RecentMatches()
         self._searcher = Searcher(self.folder, Shortlists(self.store, self._merges.request), self._matches)
         self._generation = -1
@@ -85,9 +88,9 @@ class Collection:
     def merge(self) -> None:
         """Bring the FAISS files up to date now. Otherwise that happens in the background."""
         with self.store.read() as reader:
-            due, indexes = merging.work_due(reader, thorough=True), reader.indexes
+            due, indexes = merge_policy.work_due(reader, thorough=True), reader.indexes
         if due or (indexes and indexes.damage(self.folder)):
-            merging.merge(self.folder)
+            merge_policy.merge(self.folder)
 
     def upsert(self, uploads: Sequence[Upload]) -> list[bool]:
         """Store the results of ``describe`` in one commit. Tells for each whether its id was new."""
@@ -135,10 +138,8 @@ class Collection:
 
     def run_many(self, queries: Sequence[Query]) -> list[list[Hit] | LookalikeError]:
         """For each query its hits, or why it failed."""
-        limits.require_between("the number of searches", len(queries), 0, limits.BATCH_SEARCHES)
-        limits.require_between(
-            "the number of hits in all", sum(one.k for one in queries), 0, limits.BATCH_HITS
-        )
+        require_between("the number of searches", len(queries), 0, limits.BATCH_SEARCHES)
+        require_between("the number of hits in all", sum(one.k for one in queries), 0, limits.BATCH_HITS)
         while True:
             with suppress(SupersededError), self.store.read() as reader:
                 self._merge_if_due(reader)
@@ -168,8 +169,8 @@ class Collection:
 
     def page(self, *, where: Filter | str | None = None, start: int = 0, size: int = 100) -> Page:
         """Records in the order in which they were stored."""
-        limits.require_between("the page size", size, 1, limits.PAGE_RECORDS)
-        limits.require_between("the start of the page", start, 0, 2**32 - 1)
+        require_between("the page size", size, 1, limits.PAGE_RECORDS)
+        require_between("the start of the page", start, 0, 2**32 - 1)
         with self.store.read() as reader:
             if where is None:
                 rows = reader.rows_from(start, size + 1)
@@ -217,7 +218,7 @@ class Collection:
         """Whichever process made it so."""
         if reader.generation != self._generation:
             self._generation = reader.generation
-            if merging.work_due(reader):
+            if merge_policy.work_due(reader):
                 self._merges.request()
 
 

@@ -6,19 +6,15 @@ from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
-import xxhash
-
-from lookalike_indexer.columns import RECIPES
-from lookalike_indexer.metadata import Metadata
-from lookalike_indexer.records import Record
-from lookalike_indexer.settings import Settings
-from lookalike_indexer.store import Reader
+from lookalike_indexer.records import Record, content_hash
+from lookalike_indexer.records.metadata import Metadata
+from lookalike_indexer.schema.columns import RECIPES
+from lookalike_indexer.schema.settings import Settings
+from lookalike_indexer.storage.store import Reader
 from lookalike_vision.errors import UnavailableError
-from lookalike_vision.features import Bins, Sight
+from lookalike_vision.features import Bins, ImageContext
 from lookalike_vision.geometry import Size
 from lookalike_vision.models import Models
-
-content_hash = xxhash.xxh3_128_digest
 
 
 class Description(NamedTuple):
@@ -71,9 +67,9 @@ class Describer:
             return None
 
     def describe(self, data: bytes) -> Description:
-        sight = Sight.of(data, self.bins, self.models)
-        picture = sight.picture
-        return Description(content_hash(data), len(data), picture.size, picture.taken, self.columns(sight))
+        context = ImageContext.of(data, self.bins, self.models)
+        picture = context.picture
+        return Description(content_hash(data), len(data), picture.size, picture.taken, self.columns(context))
 
-    def columns(self, sight: Sight) -> dict[str, bytes]:
-        return {name: RECIPES[name].make(sight) for name in self.names}
+    def columns(self, context: ImageContext) -> dict[str, bytes]:
+        return {name: RECIPES[name].make(context) for name in self.names}

@@ -7,11 +7,13 @@ from typing import NamedTuple
 
 from numpy.typing import ArrayLike
 
+from lookalike_indexer import limits
 from lookalike_indexer.filters import Filter
 from lookalike_indexer.records import Record
-from lookalike_vision import decoding, limits
+from lookalike_vision import decoding
 from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.geometry import Box
+from lookalike_vision.limits import require_between
 from lookalike_vision.palette import Wanted
 
 
@@ -31,7 +33,7 @@ class Example:
             raise InvalidInputError("an example needs one of an image, an id and vectors")
         if self.vectors and self.region:
             raise InvalidInputError("vectors have no regions: send the picture")
-        limits.require_between("an example's weight", self.weight, -1e6, 1e6)
+        require_between("an example's weight", self.weight, -1e6, 1e6)
 
 
 @dataclass(frozen=True)
@@ -60,14 +62,12 @@ class Query:
     """More finds more of the true neighbours, and takes longer."""
 
     def __post_init__(self) -> None:
-        limits.require_between("the number of examples", len(self.examples), 0, limits.EXAMPLES)
-        limits.require_between("k", self.k, 1, limits.HITS)
-        limits.require_between("the number of hits on earlier pages", len(self.after_rows), 0, limits.HITS)
-        limits.require_between(
-            "the number of ids to leave out", len(self.exclude_ids), 0, limits.EXCLUDED_IDS
-        )
-        limits.require_between("the distance limit", self.max_distance, -math.inf, math.inf)
-        limits.require_between("the effort", self.effort, 0.1, 100)
+        require_between("the number of examples", len(self.examples), 0, limits.EXAMPLES)
+        require_between("k", self.k, 1, limits.HITS)
+        require_between("the number of hits on earlier pages", len(self.after_rows), 0, limits.HITS)
+        require_between("the number of ids to leave out", len(self.exclude_ids), 0, limits.EXCLUDED_IDS)
+        require_between("the distance limit", self.max_distance, -math.inf, math.inf)
+        require_between("the effort", self.effort, 0.1, 100)
         if not (self.examples or self.colors or self.text or self.relation):
             raise InvalidInputError("a search needs an example, colours, keywords or a relationship")
         if self.examples and not any(example.weight > 0 for example in self.examples):

@@ -19,22 +19,27 @@ from lookalike.v1 import (
     relations_pb2,
     search_pb2,
 )
+from lookalike_indexer import limits
+from lookalike_indexer.building.editing import Upload
 from lookalike_indexer.collection import Collection
-from lookalike_indexer.columns import CHOICES
-from lookalike_indexer.editing import Upload
 from lookalike_indexer.queries import Hit, Query
-from lookalike_server import contents, enrichment, parsing, replies, status
-from lookalike_server.cache import ResultCache
-from lookalike_server.enrichment import Collager, Cropper, Masker
-from lookalike_server.hits import Presenter
-from lookalike_server.subjects import StoredSubject, Subject
-from lookalike_server.uploading import ready_batches
-from lookalike_vision import limits
+from lookalike_indexer.schema.columns import CHOICES
+from lookalike_server import quotas
+from lookalike_server.enrichment import contents, crops
+from lookalike_server.enrichment.cache import ResultCache
+from lookalike_server.enrichment.collages import Collager
+from lookalike_server.enrichment.crops import Cropper
+from lookalike_server.enrichment.hits import Presenter
+from lookalike_server.enrichment.masks import Masker
+from lookalike_server.enrichment.subjects import StoredSubject, Subject
+from lookalike_server.messages import parsing, replies, status
+from lookalike_server.messages.uploading import ready_batches
 from lookalike_vision.encoding import encode
 from lookalike_vision.errors import InvalidInputError, LookalikeError
 from lookalike_vision.features import FEATURES
+from lookalike_vision.limits import require_between
 from lookalike_vision.models import Models
-from lookalike_vision.threads import PixelPool, Turns
+from lookalike_vision.threads import PixelPool, SerialRunner
 
 
 class Service:
@@ -45,7 +50,7 @@ class Service:
         self._models = models
         self._cache = ResultCache()
         self._pool = PixelPool()
-        self._turns = Turns()
+        self._serial = SerialRunner()
 
     def method(self, rpc: str) -> Callable[[Any], Any]:
         """The method for an RPC's name, such as ``BatchSearch``."""
@@ -71,7 +76,7 @@ class Service:
             return self._response(query, presenter, self.collection.run(query), replies.Budget())
 
         decodes = any(example.image is not None or example.region for example in query.examples)
-        return answer() if decodes or query.exact or presenter.needs_subjects else self._turns.run(answer)
+        return answer() if decodes or query.exact or presenter.needs_subjects else self._serial.run(answer)
 
     def search_stream(self, request: search_pb2.SearchRequest) -> Iterator[search_pb2.SearchStreamResponse]:
         query, presenter = parsing.query(request), self._presenter(request)
@@ -82,7 +87,7 @@ class Service:
             yield search_pb2.SearchStreamResponse(collage=collage)
 
     def batch_search(self, request: search_pb2.BatchSearchRequest) -> search_pb2.BatchSearchResponse:
-        limits.require_between("the number of searches", len(request.searches), 0, limits.BATCH_SEARCHES)
+        require_between("the number of searches", len(request.searches), 0, limits.BATCH_SEARCHES)
         reply = search_pb2.BatchSearchResponse()
         asked, budget = [], replies.Budget()
         for search in request.searches:
@@ -106,7 +111,7 @@ class Service:
 
     def saliency(self, request: crop_pb2.SaliencyRequest) -> crop_pb2.SaliencyResponse:
         return self._pool.run(
-            partial(enrichment.saliency, request, cache=self._cache), self._subject(request.source)
+            partial(crops.saliency, request, cache=self._cache), self._subject(request.source)
         )
 
     def mask(self, request: mask_pb2.MaskRequest) -> mask_pb2.Mask:
@@ -151,14 +156,12 @@ class Service:
                 yield reply
 
     def update_metadata(self, request: records_pb2.UpdateMetadataRequest) -> records_pb2.Record:
-        limits.require_between(
-            "the number of fields to remove", len(request.remove), 0, limits.METADATA_BYTES
-        )
+        require_between("the number of fields to remove", len(request.remove), 0, limits.METADATA_BYTES)
         changes = parsing.metadata(request.set)
         return replies.record(self.collection.update_metadata(request.id, changes, remove=request.remove))
 
     def delete(self, request: records_pb2.DeleteRequest) -> records_pb2.DeleteResponse:
-        limits.require_between("the number of ids to delete", len(request.ids), 0, limits.DELETED_IDS)
+        require_between("the number of ids to delete", len(request.ids), 0, quotas.DELETED_IDS)
         return records_pb2.DeleteResponse(
             deleted=self.collection.delete(*request.ids, where=parsing.where(request))
         )
@@ -259,7 +262,7 @@ class Service:
 
     def _described(self, request: records_pb2.UpsertRequest) -> Upload:
         metadata = parsing.metadata(request.metadata)
-        limits.require_between("the size in bytes of the upload", len(request.image), 0, limits.UPLOAD_BYTES)
+        require_between("the size in bytes of the upload", len(request.image), 0, quotas.UPLOAD_BYTES)
         keep = not request.discard_image
         return self.collection.describe(request.image, id=request.id, metadata=metadata, keep_image=keep)
 

@@ -13,9 +13,9 @@ import torch
 from torch.nn import functional
 
 from benchmarks.soak import picture
+from lookalike_indexer.ann.merge_policy import SCANNED_BELOW
 from lookalike_indexer.collection import Collection
-from lookalike_indexer.merging import SCANNED_BELOW
-from lookalike_indexer.store import FORMAT_VERSION
+from lookalike_indexer.storage.store import FORMAT_VERSION
 from lookalike_training.export import export
 from lookalike_vision.features import Bins
 from lookalike_vision.models import Models

@@ -9,11 +9,12 @@ import pytest
 
 from benchmarks.servers import serving
 from benchmarks.soak import picture
-from lookalike_indexer import editing, merger
+from lookalike_indexer.ann import merge_worker
+from lookalike_indexer.ann.merge_policy import SCANNED_BELOW
+from lookalike_indexer.building import editing
 from lookalike_indexer.collection import Collection
-from lookalike_indexer.merging import SCANNED_BELOW
-from lookalike_server.gate import Gate
-from lookalike_server.rpc import Server
+from lookalike_server.hosting.gate import Gate
+from lookalike_server.hosting.rpc import Server
 from lookalike_server.service import Service
 from lookalike_vision.features import Bins
 
@@ -43,7 +44,7 @@ def merged_index(tmp_path_factory):
         for seed in range(SCANNED_BELOW + 20)
     ]
     editing.upsert(collection.store, uploads)
-    merger.run(collection.store, background=False)
+    merge_worker.run(collection.store, background=False)
     return folder
 
 

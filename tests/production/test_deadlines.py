@@ -13,11 +13,12 @@ from lookalike.v1 import collage_pb2, mask_pb2, records_pb2, search_pb2
 from lookalike.v1.service_pb2_grpc import LookalikeStub
 from lookalike_client import CropOptions, search_request, stored, upsert_request
 from lookalike_indexer.collection import Collection
-from lookalike_indexer.store import Reader
-from lookalike_server.admission import LANES, Admission
-from lookalike_server.enrichment import Cropper, Masker
+from lookalike_indexer.storage.store import Reader
+from lookalike_server.enrichment.crops import Cropper
+from lookalike_server.enrichment.masks import Masker
+from lookalike_server.enrichment.subjects import StoredSubject
+from lookalike_server.hosting.admission import LANES, Admission
 from lookalike_server.service import Service
-from lookalike_server.subjects import StoredSubject
 from lookalike_vision import threads
 
 BY_ID = stored("0")

@@ -10,9 +10,11 @@ import pytest
 
 from benchmarks.soak import picture
 from lookalike_client import CallError, Client
-from lookalike_indexer import editing, goals, merger
+from lookalike_indexer.ann import merge_worker
+from lookalike_indexer.building import editing
 from lookalike_indexer.collection import Collection
-from lookalike_indexer.store import DATABASE
+from lookalike_indexer.search import scorers
+from lookalike_indexer.storage.store import DATABASE
 
 
 def room_for(size):
@@ -77,7 +79,9 @@ DAMAGE = {
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_a_damaged_search_index_is_reported_and_not_used(merged, merged_index, damage, suffix, monkeypatch):
     asked = []
-    monkeypatch.setattr("lookalike_indexer.merging.BackgroundMerges.request", lambda _: asked.append(True))
+    monkeypatch.setattr(
+        "lookalike_indexer.ann.merge_policy.BackgroundMerges.request", lambda _: asked.append(True)
+    )
     for file in merged.glob(f"faiss/*.{suffix}"):
         DAMAGE[damage](file)
     collection = Collection(merged)
@@ -133,14 +137,14 @@ def test_writers_take_turns(spawn, album, tmp_path, wait_until):
 
 
 def test_a_search_that_a_merge_overtakes_uses_the_new_index(merged, monkeypatch, caplog):
-    collection, find_goals = Collection(merged), goals.goals_of
+    collection, find_goals = Collection(merged), scorers.scorers_of
     editing.upsert(collection.store, [collection.describe(picture(5000 + n)) for n in range(101)])
 
     def merge_meanwhile(*arguments):
-        monkeypatch.setattr(goals, "goals_of", find_goals)
-        merger.run(collection.store, background=False)
+        monkeypatch.setattr(scorers, "scorers_of", find_goals)
+        merge_worker.run(collection.store, background=False)
         return find_goals(*arguments)
 
-    monkeypatch.setattr(goals, "goals_of", merge_meanwhile)
+    monkeypatch.setattr(scorers, "scorers_of", merge_meanwhile)
     assert collection.search(picture(5))[0].id == "5"
     assert caplog.records == []

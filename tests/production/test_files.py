@@ -10,7 +10,7 @@ from benchmarks.soak import picture
 from lookalike_client import Client, stored
 from lookalike_indexer import building
 from lookalike_indexer.building import BuildOptions
-from lookalike_indexer.walking import File, walk
+from lookalike_indexer.sources.walking import File, walk
 
 ONE = BuildOptions(workers=1)
 

@@ -14,9 +14,9 @@ import pytest
 
 from benchmarks.soak import picture
 from lookalike_client import Client, UnreachableError, upsert_request
-from lookalike_indexer import merging
+from lookalike_indexer.ann import merge_policy
 from lookalike_indexer.collection import Collection
-from lookalike_indexer.describing import content_hash
+from lookalike_indexer.records import content_hash
 
 KILLS = int(os.environ.get("LOOKALIKE_KILLS", 6))
 MOST_STEPS = {"builds": 28, "upserts": 12, "merges": 2}
@@ -53,7 +53,9 @@ def stored_hashes(collection):
 
 @pytest.mark.parametrize("kind", MOST_STEPS)
 def test_no_acknowledged_write_is_lost(kind, merged, tmp_path, monkeypatch, pytestconfig):
-    monkeypatch.setattr(merging.BackgroundMerges, "request", lambda _: None)  # Merging is the victim's job.
+    monkeypatch.setattr(
+        merge_policy.BackgroundMerges, "request", lambda _: None
+    )  # Merging is the victim's job.
     folder = merged if kind == "merges" else Collection.create(tmp_path / "index", features=["color"]).folder
     collection = Collection(folder)
     held = stored_hashes(collection)
@@ -81,7 +83,7 @@ def test_no_acknowledged_write_is_lost(kind, merged, tmp_path, monkeypatch, pyte
         summary = collection.index(folder.with_name("photos"))
         assert (summary.failed, collection.count()) == ([], 120)
         assert summary.unchanged >= len(acknowledged)
-    merging.merge(folder)
+    merge_policy.merge(folder)
     assert collection.verify() == []
     assert not [*folder.glob("faiss/.*"), *folder.glob("uploads/*/.*")]
     assert len(list(folder.glob("faiss/*.faiss"))) == (2 if kind == "merges" else 0)

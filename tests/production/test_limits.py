@@ -11,6 +11,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import lookalike_indexer.limits
+import lookalike_vision.limits
 from benchmarks.servers import serving
 from benchmarks.soak import picture
 from lookalike.v1.metadata_pb2 import Filter
@@ -23,15 +25,18 @@ from lookalike_client import (
     search_request,
     stored,
 )
+from lookalike_indexer import limits
 from lookalike_indexer.collection import Collection
-from lookalike_vision import limits
+from lookalike_server import quotas
 from lookalike_vision.encoding import encode
+from lookalike_vision.limits import PICTURE_PIXELS
 from tests.vision.test_decoding import png
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory needs Linux")
 
 ROOM = 600 * 2**20
 """Beyond what the idle server has. The largest picture that is admitted would take 1,000 MiB to decode."""
+LIMITS = vars(lookalike_indexer.limits) | vars(lookalike_vision.limits) | vars(quotas)
 SMALL = picture(0)
 
 
@@ -101,7 +106,7 @@ COUNTED = {
 
 @pytest.mark.parametrize("name", COUNTED)
 def test_a_limit_is_admitted_and_one_more_is_refused(capped, name):
-    limit = getattr(limits, name)
+    limit = LIMITS[name]
     COUNTED[name](capped, limit)
     with pytest.raises(CallError, match=f"{limit + 1:,}.* {limit:,}$") as refusal:
         COUNTED[name](capped, limit + 1)
@@ -125,14 +130,14 @@ FAR_PAST = {
 
 @pytest.mark.parametrize("name", FAR_PAST)
 def test_a_refusal_names_its_limit(capped, name):
-    with pytest.raises(CallError, match=f"{getattr(limits, name):,}") as refusal:
+    with pytest.raises(CallError, match=f"{LIMITS[name]:,}") as refusal:
         FAR_PAST[name](capped)
     assert refusal.value.code == grpc.StatusCode.INVALID_ARGUMENT
 
 
 def test_a_message_far_past_the_upload_limit_is_not_read(capped):
     with pytest.raises(CallError) as refusal:
-        capped.upsert(bytes(limits.UPLOAD_BYTES + 2**21))
+        capped.upsert(bytes(quotas.UPLOAD_BYTES + 2**21))
     assert refusal.value.code == grpc.StatusCode.RESOURCE_EXHAUSTED
 
 
@@ -157,7 +162,7 @@ def test_a_picture_is_measured_before_it_is_decoded(capped, format):
         lambda huge: capped.collage([SMALL, huge], (64, 64)),
         lambda _: capped.mask(SMALL, backdrop),
     ):
-        with pytest.raises(CallError, match=f"over the limit of {limits.PICTURE_PIXELS:,}") as refusal:
+        with pytest.raises(CallError, match=f"over the limit of {PICTURE_PIXELS:,}") as refusal:
             call(huge)
         assert refusal.value.code == grpc.StatusCode.INVALID_ARGUMENT
 
@@ -184,7 +189,7 @@ def test_a_reply_past_its_limit_can_be_streamed(client, monkeypatch):
     noise = encode(np.random.default_rng(0).integers(0, 256, (100, 100, 3), np.uint8), "png")
     for id in "ab":
         client.upsert(noise, id=id)
-    monkeypatch.setattr(limits, "REPLY_BYTES", 50_000)
+    monkeypatch.setattr(quotas, "REPLY_BYTES", 50_000)
     options = {"k": 2, "crop": sized(100, 100, format="FORMAT_PNG")}
     with pytest.raises(CallError, match="use SearchStream") as refusal:
         client.search(noise, **options)

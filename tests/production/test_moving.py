@@ -10,9 +10,9 @@ import pytest
 
 from benchmarks.soak import picture
 from lookalike_client import Client, CropOptions, stored
-from lookalike_indexer import store
 from lookalike_indexer.collection import Collection
-from lookalike_indexer.store import DATABASE, FORMAT_VERSION
+from lookalike_indexer.storage import store
+from lookalike_indexer.storage.store import DATABASE, FORMAT_VERSION
 
 
 @pytest.fixture(autouse=True)

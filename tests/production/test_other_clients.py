@@ -9,7 +9,7 @@ import subprocess
 import pytest
 
 from lookalike_client import Client
-from lookalike_server.access import Keys
+from lookalike_server.hosting.access import Keys
 
 KEY = "reading-key-0123456789"
 

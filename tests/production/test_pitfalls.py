@@ -39,21 +39,21 @@ from benchmarks.soak import picture
 from lookalike.v1.records_pb2 import GetRequest
 from lookalike.v1.service_pb2_grpc import LookalikeStub
 from lookalike_client import CropOptions, search_request, stored
-from lookalike_indexer import editing, merger
-from lookalike_indexer.building import BuildOptions
+from lookalike_indexer.ann import merge_worker
+from lookalike_indexer.ann.vector_index import VectorIndex
+from lookalike_indexer.building import BuildOptions, editing
 from lookalike_indexer.collection import Collection
-from lookalike_indexer.columns import RECIPES
 from lookalike_indexer.queries import Example
-from lookalike_indexer.store import DATABASE
-from lookalike_indexer.vector_index import VectorIndex
-from lookalike_server.rpc import Server
+from lookalike_indexer.schema.columns import RECIPES
+from lookalike_indexer.storage.store import DATABASE
+from lookalike_server.hosting.rpc import Server
 from lookalike_vision.decoding import decode
 from lookalike_vision.encoding import encode
 from lookalike_vision.errors import InvalidInputError, UnavailableError
 
 
 def test_searches_stay_right_beside_adds_removals_and_merges(merged, monkeypatch):
-    monkeypatch.setattr("lookalike_indexer.merging.BackgroundMerges.request", lambda _: None)
+    monkeypatch.setattr("lookalike_indexer.ann.merge_policy.BackgroundMerges.request", lambda _: None)
     collection, done = Collection(merged), threading.Event()
 
     def keep_searching():
@@ -70,7 +70,7 @@ def test_searches_stay_right_beside_adds_removals_and_merges(merged, monkeypatch
                 editing.delete(collection.store, list(map(str, gone)), None)
                 uploads = [collection.describe(picture(n), id=str(n), keep_image=False) for n in added]
                 editing.upsert(collection.store, uploads)
-                merger.run(collection.store, background=False)
+                merge_worker.run(collection.store, background=False)
                 assert files.isdisjoint(merged.glob("faiss/*"))  # No file is ever written twice.
                 assert all(collection.search(picture(n))[0].id == str(n) for n in added)
                 assert not any(str(n) == collection.search(picture(n))[0].id for n in gone)

@@ -26,8 +26,8 @@ from lookalike_client import (
     upsert_request,
 )
 from lookalike_indexer.collection import Collection
-from lookalike_server import monitoring
-from lookalike_server.rpc import API
+from lookalike_server.hosting import monitoring
+from lookalike_server.hosting.rpc import API
 
 KEY, SECRET = "the-server's-key-0123456789", "what-a-caller-sent-0123456789"
 

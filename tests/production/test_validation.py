@@ -14,7 +14,7 @@ from hypothesis import strategies as st
 
 from benchmarks.soak import picture
 from lookalike_indexer.collection import Collection
-from lookalike_server.rpc import API
+from lookalike_server.hosting.rpc import API
 from lookalike_server.service import Service
 from lookalike_vision.errors import InvalidInputError, NotFoundError, UnavailableError
 

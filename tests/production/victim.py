@@ -11,7 +11,8 @@ from itertools import count
 from pathlib import Path
 
 from benchmarks.soak import picture
-from lookalike_indexer import building, editing
+from lookalike_indexer import building
+from lookalike_indexer.building import editing
 from lookalike_indexer.collection import Collection
 
 
@@ -53,7 +54,7 @@ def upserts(collection, seeds):
 
 def merges(collection, seeds):
     """Each round replaces enough records for the FAISS files to be extended or trained anew."""
-    from lookalike_indexer import merger
+    from lookalike_indexer.ann import merge_worker
 
     choices = random.Random(next(seeds))
     while True:
@@ -64,7 +65,7 @@ def merges(collection, seeds):
         ]
         editing.upsert(collection.store, uploads)
         tell("acknowledged", changes)
-        merger.run(collection.store, background=False)
+        merge_worker.run(collection.store, background=False)
 
 
 if __name__ == "__main__":

@@ -25,7 +25,7 @@ from lookalike_client import (
     upsert_request,
 )
 from lookalike_indexer.collection import Collection
-from lookalike_server.cache import ResultCache
+from lookalike_server.enrichment.cache import ResultCache
 from lookalike_server.service import Service
 
 PIXELS = {

@@ -5,7 +5,7 @@ import pytest
 
 from lookalike_vision.decoding import Picture, decode
 from lookalike_vision.errors import InvalidInputError
-from lookalike_vision.features import FEATURES, Bins, Sight
+from lookalike_vision.features import FEATURES, Bins, ImageContext
 from lookalike_vision.geometry import Size
 from lookalike_vision.models import Models
 from lookalike_vision.palette import Palette, dominant_colors
@@ -22,7 +22,8 @@ def stripes(*colors, alpha=None):
 def codes(name, pictures, bins):
     feature = FEATURES[name]
     return [
-        feature.metric.pack(feature.describe(Sight(lambda _, p=one: p, bins, Models({})))) for one in pictures
+        feature.metric.pack(feature.describe(ImageContext(lambda _, p=one: p, bins, Models({}))))
+        for one in pictures
     ]
 
 

@@ -6,7 +6,7 @@ import pytest
 
 from lookalike_vision.decoding import decode, resize
 from lookalike_vision.encoding import encode
-from lookalike_vision.features import Bins, Sight
+from lookalike_vision.features import Bins, ImageContext
 from lookalike_vision.geometry import Size
 from lookalike_vision.models import Models
 from lookalike_vision.signature import BYTES, Distinct, are_copies, signature
@@ -15,7 +15,7 @@ PHOTOS = ["astronaut.png", "coffee.png", "chelsea.png", "rocket.jpg", "page.png"
 
 
 def sign(pixels, format="png"):
-    return signature(Sight.of(encode(np.ascontiguousarray(pixels), format), Bins(), Models({})))
+    return signature(ImageContext.of(encode(np.ascontiguousarray(pixels), format), Bins(), Models({})))
 
 
 @pytest.mark.parametrize("name", PHOTOS)

@@ -2,11 +2,11 @@ import time
 from concurrent.futures import ThreadPoolExecutor
 from threading import Event
 
-from lookalike_vision.threads import Turns
+from lookalike_vision.threads import SerialRunner
 
 
 def test_short_jobs_do_not_overlap():
-    turns, running = Turns(patience=60), []
+    turns, running = SerialRunner(patience=60), []
 
     def job():
         running.append(None)
@@ -20,7 +20,7 @@ def test_short_jobs_do_not_overlap():
 
 
 def test_a_long_job_holds_up_no_others():
-    turns, started, other_done = Turns(patience=0.01), Event(), Event()
+    turns, started, other_done = SerialRunner(patience=0.01), Event(), Event()
     with ThreadPoolExecutor(1) as pool:
         long = pool.submit(turns.run, lambda: started.set() or other_done.wait(60))
         started.wait()

@@ -27,11 +27,3 @@ class ExhaustedError(LookalikeError):
 
 class AbandonedError(LookalikeError):
     """Nobody is waiting for the result any more."""
-
-
-class UnauthenticatedError(LookalikeError):
-    """The caller sent no known key."""
-
-
-class ForbiddenError(LookalikeError):
-    """The caller's key may only read."""

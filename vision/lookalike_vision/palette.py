@@ -13,8 +13,8 @@ from lookalike_vision.decoding import Picture
 from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.features import Bins
 from lookalike_vision.features.color import COLOR, normalised
+from lookalike_vision.features.context import REGIONS
 from lookalike_vision.features.histogram import HISTOGRAM
-from lookalike_vision.features.sight import REGIONS
 
 Rgb: TypeAlias = tuple[int, int, int]
 Wanted: TypeAlias = Sequence[tuple[Rgb, float | None]]

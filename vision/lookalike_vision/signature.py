@@ -11,7 +11,7 @@ import cv2
 import numpy as np
 
 from lookalike_vision.arrays import Flags, Floats
-from lookalike_vision.features import Sight
+from lookalike_vision.features import ImageContext
 
 BYTES = 64
 
@@ -43,8 +43,8 @@ MIRRORED: Flags = np.array([*_ACROSS, 0, *[across for _, across in _TERMS[:3]] *
 _SIGNS = np.where(MIRRORED, -1, 1).astype(np.float32)
 
 
-def signature(sight: Sight) -> bytes:
-    pixels, alpha = sight.picture.pixels, sight.picture.alpha
+def signature(context: ImageContext) -> bytes:
+    pixels, alpha = context.picture.pixels, context.picture.alpha
     if alpha is not None and pixels.min() >= 250:  # A white logo shows only in its outline.
         pixels = cv2.cvtColor(alpha, cv2.COLOR_GRAY2RGB)
     # A linear halving is an exact average, and several times as quick as INTER_AREA.

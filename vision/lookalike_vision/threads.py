@@ -26,7 +26,7 @@ def stop_if_abandoned() -> None:
         raise AbandonedError("the call was cancelled, or its deadline has passed")
 
 
-class Turns:
+class SerialRunner:
     """Runs short jobs that are mostly Python one after another.
 
     Side by side, they would pass the GIL to and fro at every NumPy or LMDB call, and take twice as long.

@@ -10,8 +10,8 @@ from grpc import StatusCode
 from starlette.responses import Response
 from starlette.types import Receive, Scope, Send
 
-from lookalike_server import status
-from lookalike_server.admission import LANES
+from lookalike_server.hosting.admission import LANES
+from lookalike_server.messages import status
 from lookalike_vision.errors import LookalikeError
 
 _Out = TypeVar("_Out")

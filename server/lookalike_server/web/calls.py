@@ -12,13 +12,14 @@ from google.protobuf.message_factory import GetMessageClass
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
-from lookalike_server.gate import Gate
-from lookalike_server.rpc import API, writes
+from lookalike_server import quotas
+from lookalike_server.hosting.gate import Gate
+from lookalike_server.hosting.rpc import API, writes
 from lookalike_server.web.answering import IsWanted, Lines, in_thread
 from lookalike_vision import limits, threads
 from lookalike_vision.errors import AbandonedError, ExhaustedError, InvalidInputError, NotFoundError
 
-BODY_BYTES = limits.UPLOAD_BYTES * 4 // 3 + 2**20
+BODY_BYTES = quotas.UPLOAD_BYTES * 4 // 3 + 2**20
 """The largest upload in base64, and the rest of its request."""
 BODY_VALUES = 500_000
 """JSON is parsed in Python, where a value costs far more than its bytes."""

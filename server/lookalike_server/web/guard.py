@@ -7,8 +7,8 @@ from collections.abc import Iterable
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
+from lookalike_server.errors import ForbiddenError
 from lookalike_server.web.answering import refusal
-from lookalike_vision.errors import ForbiddenError
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; connect-src 'self'; "

@@ -13,9 +13,9 @@ from starlette.responses import Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 
-from lookalike_server.access import split_address
-from lookalike_server.gate import Gate
-from lookalike_server.rpc import DRAIN_SECONDS, Tls
+from lookalike_server.hosting.access import split_address
+from lookalike_server.hosting.gate import Gate
+from lookalike_server.hosting.rpc import DRAIN_SECONDS, Tls
 from lookalike_server.web import answering
 from lookalike_server.web.calls import Calls
 from lookalike_server.web.guard import Guard

@@ -11,11 +11,13 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from lookalike.v1 import crop_pb2, picture_pb2, records_pb2
-from lookalike_server.gate import Gate
+from lookalike_indexer import limits
+from lookalike_server import quotas
+from lookalike_server.errors import ForbiddenError
+from lookalike_server.hosting.gate import Gate
 from lookalike_server.web.answering import IsWanted, in_thread
-from lookalike_vision import limits
 from lookalike_vision.encoding import Format
-from lookalike_vision.errors import ForbiddenError, InvalidInputError
+from lookalike_vision.errors import InvalidInputError
 
 LONGEST_SIDE = 4_096
 FRESH_SECONDS = 300
@@ -24,7 +26,7 @@ _METHOD = "Thumbnail"
 _Side = Annotated[int, msgspec.Meta(ge=1, le=LONGEST_SIDE)]
 
 
-class _Wish(msgspec.Struct, frozen=True, omit_defaults=True):
+class ThumbnailRequest(msgspec.Struct, frozen=True, omit_defaults=True):
     """A side of 0 follows from the other and the picture's shape."""
 
     id: Annotated[str, msgspec.Meta(min_length=1, max_length=limits.ID_CHARACTERS)]
@@ -55,52 +57,56 @@ class Thumbnails:
         self._gate = gate
         self._version = gate.service.info(records_pb2.InfoRequest()).version
         # An <img> never tries again, so a burst waits here rather than overflow the slow lane.
-        self._turns = asyncio.Semaphore(limits.SLOW_CALLS // 2)
+        self._serial = asyncio.Semaphore(quotas.SLOW_CALLS // 2)
 
     async def answer(self, request: Request) -> Response:
         try:
-            wish = msgspec.convert(dict(request.query_params), _Wish, strict=False)
+            asked = msgspec.convert(dict(request.query_params), ThumbnailRequest, strict=False)
         except msgspec.ValidationError as error:
             raise InvalidInputError(
                 f"a thumbnail needs an id, sides from 1 to {LONGEST_SIDE:,}, and jpeg, png or webp: {error}"
             ) from None
-        headers = self._admitted(request, wish)
+        headers = self._admitted(request, asked)
         held = request.headers.get("if-none-match", "")
-        async with self._turns:
-            return await in_thread(request.receive, partial(self._reply, wish, held, headers))
+        async with self._serial:
+            return await in_thread(request.receive, partial(self._reply, asked, held, headers))
 
-    def _admitted(self, request: Request, wish: _Wish) -> dict[str, str]:
+    def _admitted(self, request: Request, asked: ThumbnailRequest) -> dict[str, str]:
         """Check the signature or the key. Returns the reply's headers."""
         keys, signature = self._gate.keys, request.query_params.get("signature")
         headers = {
             "cache-control": f"public, max-age={FRESH_SECONDS}",
             "cross-origin-resource-policy": "cross-origin",
         }
-        query = msgspec.to_builtins(wish)
+        query = msgspec.to_builtins(asked)
         if keys and signature is not None:
-            if not keys.signed(str(wish), signature):
+            if not keys.signed(str(asked), signature):
                 self._gate.monitor.finished(_METHOD, "PERMISSION_DENIED", 0)
                 raise ForbiddenError("the signature does not fit this thumbnail and any of the server's keys")
             query["signature"] = signature
         elif keys:
             authorization = request.headers.get("authorization", "")
             self._gate.check_key(_METHOD, authorization, writes=False)
-            query["signature"] = keys.sign(authorization, str(wish))
+            query["signature"] = keys.sign(authorization, str(asked))
             headers |= {"cache-control": f"private, max-age={FRESH_SECONDS}", "vary": "authorization"}
         if request.method == "HEAD":  # Only there: proxies refuse a reply with a long id in its head.
             headers["content-location"] = f"thumbnail?{urlencode(query)}"
         return headers
 
-    def _reply(self, wish: _Wish, held: str, headers: dict[str, str], is_wanted: IsWanted) -> Response:
+    def _reply(
+        self, asked: ThumbnailRequest, held: str, headers: dict[str, str], is_wanted: IsWanted
+    ) -> Response:
         service = self._gate.service
-        with self._gate.call(_METHOD, wish, is_wanted):
-            record = service.get(records_pb2.GetRequest(id=wish.id)).record
-            causes = f"{wish} {record.content_hash} {service.models['scene'].fingerprint} {self._version}"
+        with self._gate.call(_METHOD, asked, is_wanted):
+            record = service.get(records_pb2.GetRequest(id=asked.id)).record
+            causes = f"{asked} {record.content_hash} {service.models['scene'].fingerprint} {self._version}"
             headers["etag"] = f'"{xxhash.xxh3_128_hexdigest(causes.encode())}"'
             if headers["etag"] in held or held == "*":
                 return Response(status_code=304, headers=headers)
-            format: Any = f"FORMAT_{wish.format.upper()}"
-            shape = crop_pb2.CropOptions.Shape(size=wish.size_for(record))
+            format: Any = f"FORMAT_{asked.format.upper()}"
+            shape = crop_pb2.CropOptions.Shape(size=asked.size_for(record))
             options = crop_pb2.CropOptions(shapes=[shape], format=format)
-            reply = service.crop(crop_pb2.CropRequest(source=picture_pb2.Source(id=wish.id), options=options))
-            return Response(reply.crops[0].image.data, headers=headers, media_type=f"image/{wish.format}")
+            reply = service.crop(
+                crop_pb2.CropRequest(source=picture_pb2.Source(id=asked.id), options=options)
+            )
+            return Response(reply.crops[0].image.data, headers=headers, media_type=f"image/{asked.format}")

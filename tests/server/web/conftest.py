@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from lookalike_server.gate import Gate
+from lookalike_server.hosting.gate import Gate
 from lookalike_server.service import Service
 from lookalike_server.web.server import WebServer
 

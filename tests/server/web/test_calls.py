@@ -7,8 +7,8 @@ import time
 import pytest
 
 from lookalike.v1.records_pb2 import DuplicateGroup
-from lookalike_server import admission
-from lookalike_server.access import Keys
+from lookalike_server.hosting import admission
+from lookalike_server.hosting.access import Keys
 from lookalike_server.web import calls
 from lookalike_vision import threads
 from lookalike_vision.errors import AbandonedError, UnavailableError

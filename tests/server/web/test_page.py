@@ -16,7 +16,7 @@ from lookalike.v1.relations_pb2 import Relations
 from lookalike.v1.search_pb2 import SearchResponse
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.queries import Example
-from lookalike_server.access import Keys
+from lookalike_server.hosting.access import Keys
 from lookalike_vision.decoding import measure
 
 pytestmark = pytest.mark.skipif(not find_chromium(), reason=f"needs chromium on PATH or in {BROWSER_SETTING}")

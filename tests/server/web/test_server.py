@@ -8,7 +8,7 @@ import urllib.request
 import pytest
 import trustme
 
-from lookalike_server.rpc import Tls
+from lookalike_server.hosting.rpc import Tls
 from lookalike_server.web.server import WebServer
 from lookalike_vision.errors import UnavailableError
 

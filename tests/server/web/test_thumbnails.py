@@ -9,8 +9,9 @@ import numpy as np
 import pytest
 
 from lookalike_client import CropOptions, stored
-from lookalike_server.access import Keys
-from lookalike_vision import limits
+from lookalike_indexer import limits
+from lookalike_server import quotas
+from lookalike_server.hosting.access import Keys
 
 KEY, OTHER_KEY = "a-key-for-reading-only", "another-key-that-writes"
 
@@ -104,6 +105,6 @@ def test_a_signature_opens_one_thumbnail_while_its_key_lasts(start):
 
 
 def test_a_burst_waits_its_turn(site):
-    widths = range(200, 200 + 3 * limits.SLOW_CALLS)
+    widths = range(200, 200 + 3 * quotas.SLOW_CALLS)
     with ThreadPoolExecutor(len(widths)) as visitors:
         assert set(visitors.map(lambda width: site.send(url(width=width)).status, widths)) == {200}

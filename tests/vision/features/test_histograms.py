@@ -5,7 +5,7 @@ import pytest
 from benchmarks import classic
 from lookalike_vision.decoding import decode
 from lookalike_vision.encoding import encode
-from lookalike_vision.features import FEATURES, Bins, Sight
+from lookalike_vision.features import FEATURES, Bins, ImageContext
 from lookalike_vision.features.metrics import ChiSquared, Cosine, unit
 from lookalike_vision.models import Models
 from lookalike_vision.scene import Scene
@@ -14,7 +14,7 @@ NAMES = ("histogram", "color", "salient")
 
 
 def sight_of(pixels, bins=Bins()):  # noqa: B008
-    return Sight.of(encode(pixels, "png"), bins, Models.find())
+    return ImageContext.of(encode(pixels, "png"), bins, Models.find())
 
 
 @pytest.mark.parametrize("bins", [Bins(), Bins(7, 5, 2), Bins(18, 3, 3)])
@@ -42,9 +42,9 @@ def test_salient_follows_attention():
     halves = np.repeat(np.uint8([[[200, 30, 30], [30, 30, 200]]]), [60, 60], axis=1).repeat(90, axis=0)
 
     def vector(pixels, attention):
-        sight = sight_of(pixels)
-        sight.scene = Scene(np.uint8([attention] * 2), np.zeros((2, 6), np.uint8), np.empty(0), np.empty(0))
-        return FEATURES["salient"].describe(sight)
+        context = sight_of(pixels)
+        context.scene = Scene(np.uint8([attention] * 2), np.zeros((2, 6), np.uint8), np.empty(0), np.empty(0))
+        return FEATURES["salient"].describe(context)
 
     red, blue = (vector(halves[:, [column] * 120], [255] * 6) for column in (0, -1))
     left = vector(halves, [255, 255, 0, 0, 0, 0])

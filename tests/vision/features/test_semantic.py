@@ -4,7 +4,7 @@ import pytest
 
 from lookalike_vision.decoding import decode, resize
 from lookalike_vision.encoding import encode
-from lookalike_vision.features import FEATURES, Bins, Sight
+from lookalike_vision.features import FEATURES, Bins, ImageContext
 from lookalike_vision.features.metrics import unit
 from lookalike_vision.geometry import Size
 from lookalike_vision.models import Models
@@ -28,7 +28,7 @@ def pixels(samples):
 
 
 def describe(source, models):
-    return SEMANTIC.describe(Sight.of(source, Bins(), models))
+    return SEMANTIC.describe(ImageContext.of(source, Bins(), models))
 
 
 @pytest.mark.parametrize("on_gpu", [False, True])

@@ -4,7 +4,7 @@ import pytest
 
 from lookalike_vision.decoding import decode
 from lookalike_vision.encoding import encode
-from lookalike_vision.features import FEATURES, Bins, Sight
+from lookalike_vision.features import FEATURES, Bins, ImageContext
 from lookalike_vision.models import Models
 
 WORDS = FEATURES["words"]
@@ -14,7 +14,7 @@ PHOTOS = ["astronaut.png", "coffee.png", "chelsea.png", "rocket.jpg", "motorcycl
 
 def code(pixels):
     return WORDS.metric.pack(
-        WORDS.describe(Sight.of(encode(np.ascontiguousarray(pixels), "jpeg"), Bins(), MODELS))
+        WORDS.describe(ImageContext.of(encode(np.ascontiguousarray(pixels), "jpeg"), Bins(), MODELS))
     )
 
 

@@ -1,14 +1,14 @@
 """The features that pictures are compared by. To add one, write its module and list it here."""
 
 from lookalike_vision.features.color import COLOR
+from lookalike_vision.features.context import Bins, ImageContext
 from lookalike_vision.features.feature import Feature
 from lookalike_vision.features.histogram import HISTOGRAM
 from lookalike_vision.features.salient import SALIENT
 from lookalike_vision.features.semantic import SEMANTIC
-from lookalike_vision.features.sight import Bins, Sight
 from lookalike_vision.features.words import WORDS
 
 FEATURES = {feature.name: feature for feature in (HISTOGRAM, COLOR, SALIENT, WORDS, SEMANTIC)}
 DEFAULT_FEATURES = ("color", "salient")
 
-__all__ = ["DEFAULT_FEATURES", "FEATURES", "Bins", "Feature", "Sight"]
+__all__ = ["DEFAULT_FEATURES", "FEATURES", "Bins", "Feature", "ImageContext"]

@@ -5,9 +5,9 @@ from functools import cache
 import numpy as np
 
 from lookalike_vision.arrays import Floats
+from lookalike_vision.features.context import REGIONS
 from lookalike_vision.features.feature import Feature
 from lookalike_vision.features.metrics import Cosine, unit
-from lookalike_vision.features.sight import REGIONS
 
 _POWER = 0.3
 _SHARED_WITH_NEXT_HUE = 0.1
@@ -36,7 +36,7 @@ def _whitening(groups: int, hues: int) -> Floats:
 COLOR = Feature(
     name="color",
     version=1,
-    describe=lambda sight: normalised(sight.counts),
+    describe=lambda context: normalised(context.counts),
     dimensions=lambda bins: REGIONS * bins.total,
     metric=Cosine(),
     spread=0.15,

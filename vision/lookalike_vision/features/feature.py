@@ -4,8 +4,8 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from lookalike_vision.arrays import Floats
+from lookalike_vision.features.context import Bins, ImageContext
 from lookalike_vision.features.metrics import Metric
-from lookalike_vision.features.sight import Bins, Sight
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -13,7 +13,7 @@ class Feature:
     name: str
     version: int
     """Raise it when ``describe`` changes: vectors of different versions are never compared."""
-    describe: Callable[[Sight], Floats]
+    describe: Callable[[ImageContext], Floats]
     dimensions: Callable[[Bins], int]
     metric: Metric
     spread: float
@@ -25,7 +25,7 @@ class Feature:
     clustered: bool = True
     """Whether near vectors lie in groups. If not, its index scans every short code."""
     models: tuple[str, ...] = ()
-    """The networks that it runs, by their names in ``Sight.models``."""
+    """The networks that it runs, by their names in ``ImageContext.models``."""
     uses_bins: bool = False
     brings: tuple[str, ...] = ()
     """What is stored with it, since it costs nothing more."""

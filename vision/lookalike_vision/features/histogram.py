@@ -3,13 +3,13 @@
 import numpy as np
 
 from lookalike_vision.arrays import Floats
+from lookalike_vision.features.context import REGIONS, ImageContext
 from lookalike_vision.features.feature import Feature
 from lookalike_vision.features.metrics import ChiSquared, unit
-from lookalike_vision.features.sight import REGIONS, Sight
 
 
-def _describe(sight: Sight) -> Floats:
-    return np.ravel(unit(sight.counts.reshape(REGIONS, -1)))
+def _describe(context: ImageContext) -> Floats:
+    return np.ravel(unit(context.counts.reshape(REGIONS, -1)))
 
 
 HISTOGRAM = Feature(

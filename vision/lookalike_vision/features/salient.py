@@ -7,9 +7,9 @@ import numpy as np
 
 from lookalike_vision.arrays import Floats, Pixels
 from lookalike_vision.features.color import normalised
+from lookalike_vision.features.context import REGIONS, Bins, ImageContext
 from lookalike_vision.features.feature import Feature
 from lookalike_vision.features.metrics import Cosine
-from lookalike_vision.features.sight import REGIONS, Bins, Sight
 
 _CONTRAST_STEPS = (16, 48)
 """Between flat, grainy and edge: the range of brightness in 3 x 3 pixels."""
@@ -18,14 +18,14 @@ _CONTRAST_OF = np.digitize(np.arange(256), _CONTRAST_STEPS).astype(np.uint16)
 _REGIONS_SHARE = 0.2
 
 
-def _describe(sight: Sight) -> Floats:
-    brightness = sight.hsv[2]
-    attention: Pixels = cv2.resize(sight.scene.attention.astype(np.float64), brightness.shape[::-1])
+def _describe(context: ImageContext) -> Floats:
+    brightness = context.hsv[2]
+    attention: Pixels = cv2.resize(context.scene.attention.astype(np.float64), brightness.shape[::-1])
     contrast = cv2.morphologyEx(brightness, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
-    cells: Pixels = sight.cells + cv2.LUT(contrast, _CONTRAST_OF * (REGIONS * sight.bins.total))
-    counts = sight.tally(cells, _CONTRASTS * REGIONS, attention).reshape(_CONTRASTS, REGIONS, *sight.bins)
+    cells: Pixels = context.cells + cv2.LUT(contrast, _CONTRAST_OF * (REGIONS * context.bins.total))
+    counts = context.tally(cells, _CONTRASTS * REGIONS, attention).reshape(_CONTRASTS, REGIONS, *context.bins)
     # The regions matter less, so half of the saturation bins rank as well and take half of the room.
-    regions = np.add.reduceat(counts.sum(axis=0), np.arange(0, sight.bins.saturation, 2), axis=2)
+    regions = np.add.reduceat(counts.sum(axis=0), np.arange(0, context.bins.saturation, 2), axis=2)
     parts = (regions, _REGIONS_SHARE), (counts.sum(axis=1), 1 - _REGIONS_SHARE)
     return np.concatenate([normalised(part) * math.sqrt(share) for part, share in parts])
 

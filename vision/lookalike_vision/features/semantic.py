@@ -4,9 +4,9 @@ import math
 
 from lookalike_vision.arrays import Floats, Pixels
 from lookalike_vision.decoding import resize
+from lookalike_vision.features.context import ImageContext
 from lookalike_vision.features.feature import Feature
 from lookalike_vision.features.metrics import Cosine, unit
-from lookalike_vision.features.sight import Sight
 from lookalike_vision.geometry import Size
 from lookalike_vision.network import Network
 
@@ -29,9 +29,9 @@ def tokens_of(network: Network, pixels: Pixels) -> Floats:
     return tokens
 
 
-def _describe(sight: Sight) -> Floats:
-    tokens = tokens_of(sight.models["semantic"], sight.picture.pixels)
-    return unit(sight.models["pooling"].run(tokens=tokens)[0])
+def _describe(context: ImageContext) -> Floats:
+    tokens = tokens_of(context.models["semantic"], context.picture.pixels)
+    return unit(context.models["pooling"].run(tokens=tokens)[0])
 
 
 SEMANTIC = Feature(

@@ -7,9 +7,9 @@ import numpy as np
 
 from lookalike_vision.arrays import Floats, Pixels
 from lookalike_vision.decoding import resize
+from lookalike_vision.features.context import ImageContext
 from lookalike_vision.features.feature import Feature
 from lookalike_vision.features.metrics import Cosine, unit
-from lookalike_vision.features.sight import Sight
 from lookalike_vision.geometry import Size
 
 WORD_COUNT = 62
@@ -37,11 +37,11 @@ def keypoints(pixels: Pixels) -> tuple[Floats, Floats]:
     return np.sqrt(descriptors / descriptors.sum(axis=1, keepdims=True).clip(1)), weights
 
 
-def _describe(sight: Sight) -> Floats:
-    descriptors, weights = keypoints(sight.picture.pixels)
+def _describe(context: ImageContext) -> Floats:
+    descriptors, weights = keypoints(context.picture.pixels)
     if not len(weights):  # Blank pictures are like each other and nothing else.
         return unit(np.ones(WORD_COUNT * WORD_LENGTH, np.float32))
-    return unit(sight.models["words"].run(descriptors=descriptors, weights=weights)[0])
+    return unit(context.models["words"].run(descriptors=descriptors, weights=weights)[0])
 
 
 WORDS = Feature(

@@ -1,0 +1,1 @@
+"""Approximate nearest neighbours: the FAISS files, and the merges that make them."""

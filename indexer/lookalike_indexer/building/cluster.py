@@ -1,0 +1,84 @@
+"""The workers of a Dask cluster, for a build. Only descriptions come back from them."""
+
+import os
+from concurrent.futures import CancelledError, Future
+from dataclasses import replace
+from importlib.util import find_spec
+from pathlib import Path
+
+from lookalike_indexer.building.workers import Outcome, describe_task
+from lookalike_indexer.describing import Describer
+from lookalike_indexer.schema.columns import RECIPES
+from lookalike_indexer.sources.walking import File
+from lookalike_vision.errors import LookalikeError, UnavailableError
+from lookalike_vision.models import Models
+
+_WAIT_SECONDS = 30
+
+
+class ClusterWorkers:
+    def __init__(self, describer: Describer, scheduler: str) -> None:
+        if not find_spec("distributed"):
+            raise UnavailableError("--scheduler needs the extra 'cluster': pip install '.[cluster]'")
+        import distributed
+
+        self._crash = distributed.KilledWorker
+        self._arguments = describer, {name: describer.fingerprint(name) for name in describer.names}
+        try:
+            self._client = distributed.Client(scheduler, timeout=_WAIT_SECONDS, set_as_default=False)
+        except (OSError, ValueError) as error:
+            raise UnavailableError(f"the scheduler at {scheduler} can't be reached: {error}") from error
+        try:
+            self._client.wait_for_workers(1, _WAIT_SECONDS)
+            for worker, problem in self._client.run(_problem, *self._arguments).items():
+                if problem:
+                    raise UnavailableError(f"the worker at {worker} is refused: {problem}")
+        except (TimeoutError, ImportError, UnavailableError) as error:
+            self._client.close()
+            raise UnavailableError(f"the cluster can't be used: {error}") from error
+        self.size: int = sum(self._client.nthreads().values())
+        self._executor = self._client.get_executor(pure=False)
+
+    def submit(self, files: list[File]) -> Future[list[Outcome]]:
+        future: Future[list[Outcome]] = self._executor.submit(_task, files, *self._arguments)
+        return future
+
+    def crashed(self, future: Future[list[Outcome]]) -> bool:
+        """Dask itself moves the tasks of a lost worker, and gives up on one only after several have died."""
+        try:
+            return isinstance(future.exception(), self._crash)
+        except CancelledError:
+            raise UnavailableError("the scheduler has gone: run the build again to resume it") from None
+
+    def close(self) -> None:
+        self._client.close()
+
+
+def _task(files: list[File], describer: Describer, fingerprints: dict[str, str]) -> list[Outcome]:
+    """Checked each time, since a worker can join at any moment."""
+    return describe_task(files, _on_worker(describer, fingerprints))
+
+
+def _problem(describer: Describer, fingerprints: dict[str, str]) -> str | None:
+    try:
+        _on_worker(describer, fingerprints)
+    except LookalikeError as error:
+        return str(error)
+    return None
+
+
+def _on_worker(describer: Describer, fingerprints: dict[str, str]) -> Describer:
+    """With the models in ``LOOKALIKE_MODELS``, or else the index's if this machine sees them, or its own."""
+    if unknown := fingerprints.keys() - RECIPES.keys():
+        raise UnavailableError(f"its version of Lookalike has no {', '.join(unknown)}")
+    folder = os.environ.get("LOOKALIKE_MODELS")
+    if folder or not all(path.exists() for path in describer.models.paths.values()):
+        needed = (model for name in describer.names for model in RECIPES[name].models)
+        describer = replace(describer, models=Models.find(Path(folder) if folder else None).including(needed))
+    for name, fingerprint in fingerprints.items():
+        if (own := describer.fingerprint(name)) != fingerprint:
+            raise UnavailableError(
+                f"a worker's {name} has the fingerprint {own}, not the index's {fingerprint}: give it the "
+                "driver's version of Lookalike, and set its LOOKALIKE_MODELS to a copy of the index's models"
+            )
+    return describer

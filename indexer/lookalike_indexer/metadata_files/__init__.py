@@ -1,0 +1,1 @@
+"""Metadata from CSV and JSON Lines files."""

@@ -1,0 +1,1 @@
+"""What an index holds for each picture, and how that was made."""

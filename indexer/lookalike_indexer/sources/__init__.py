@@ -1,0 +1,1 @@
+"""Where pictures' bytes come from: folders, object stores and kept uploads."""

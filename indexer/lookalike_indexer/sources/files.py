@@ -1,0 +1,136 @@
+"""Pictures' bytes: read from where they are, and kept in the index folder for uploads."""
+
+import os
+import shutil
+import stat
+import tempfile
+from collections.abc import Iterable, Iterator
+from contextlib import AbstractContextManager, contextmanager, suppress
+from pathlib import Path
+from typing import BinaryIO
+
+from lookalike_indexer.records import Record, content_hash
+from lookalike_indexer.sources import remote
+from lookalike_indexer.storage.store import Reader, Store
+from lookalike_vision import limits
+from lookalike_vision.errors import InvalidInputError, NotFoundError, UnavailableError
+
+
+def absolute(path: str | bytes | os.PathLike[str]) -> bytes:
+    """A path or URL as records hold it."""
+    encoded = os.fsencode(path)
+    return remote.checked_url(encoded) if remote.is_url(encoded) else os.path.abspath(encoded)
+
+
+def read_file(path: bytes, listed_size: int = 0) -> bytes:
+    """An object's size is taken from its listing, which saves a request."""
+    status = None if remote.is_url(path) else os.stat(path)
+    limits.require_between(
+        "the file's size in bytes", status.st_size if status else listed_size, 0, limits.FILE_BYTES
+    )
+    if status is None:
+        return remote.download(path)
+    if not stat.S_ISREG(status.st_mode):
+        raise InvalidInputError("not a regular file")
+    with open(path, "rb", buffering=0) as file:
+        return file.readall()
+
+
+def is_gone(path: bytes) -> bool:
+    """True only where the file surely isn't there, not where it merely can't be reached."""
+    try:
+        remote.look_up(path) if remote.is_url(path) else os.stat(path)
+    except OSError as error:
+        return isinstance(error, FileNotFoundError | NotADirectoryError)
+    return False
+
+
+def location(folder: Path, record: Record) -> bytes:
+    if not record.path and not record.kept:
+        raise NotFoundError(f"the file of {record.id!r} was not kept when it was uploaded")
+    return record.path or os.fsencode(_upload_path(folder, record.content_hash))
+
+
+def read_picture(folder: Path, record: Record) -> bytes:
+    """The very bytes that the record describes."""
+    try:
+        data = read_file(location(folder, record))
+    except (OSError, InvalidInputError) as error:
+        reason = getattr(error, "strerror", None) or type(error).__name__
+        raise NotFoundError(f"the file of {record.id!r} can't be read: {reason}") from error
+    if content_hash(data) != record.content_hash:
+        raise NotFoundError(f"the file of {record.id!r} has changed since it was indexed: index it again")
+    return data
+
+
+def keep_upload(folder: Path, digest: bytes, data: bytes) -> None:
+    """Call it inside the write that adds the record, so that ``drop_uploads`` can't come between."""
+    ensure_file(_upload_path(folder, digest), data)
+
+
+def drop_uploads(store: Store, digests: Iterable[bytes]) -> None:
+    """Remove the uploaded files of these hashes that no record has, unless a snapshot needs them."""
+    if digests := set(digests):
+        with suppress(TimeoutError), store.write() as writer, removal_lock(store.folder, wait=False):
+            for digest in digests:
+                if not _is_kept(writer, digest):
+                    _upload_path(store.folder, digest).unlink(missing_ok=True)
+
+
+def sweep_uploads(store: Store) -> None:
+    """Remove what a snapshot held back, or a killed process left."""
+    for shelf in store.folder.glob("uploads/*"):
+        with store.read() as reader:
+            digests = (bytes.fromhex(path.name) for path in shelf.glob("[0-9a-f]" * 32))
+            unused = [digest for digest in digests if not _is_kept(reader, digest)]
+        drop_uploads(store, unused)
+        if scratch := list(shelf.glob(".*")):
+            with store.write():  # Whoever is still writing one holds this lock.
+                for folder in scratch:
+                    shutil.rmtree(folder, ignore_errors=True)
+
+
+def removal_lock(folder: Path, *, wait: bool = True) -> AbstractContextManager[object]:
+    """Held to remove files from an index folder, and by a snapshot to keep them there."""
+    from filelock import FileLock
+
+    return FileLock(folder / "removal.lock", blocking=wait)
+
+
+def ensure_file(path: Path, data: bytes) -> None:
+    """Write it unless it is there and whole."""
+    if not path.exists() or path.read_bytes() != data:
+        write_durably(path, data)
+
+
+def write_durably(path: Path, data: bytes | memoryview) -> None:
+    with replacing(path) as file:
+        file.write(data)
+
+
+@contextmanager
+def replacing(path: Path) -> Iterator[BinaryIO]:
+    """A file to write, which after a crash is either absent or whole."""
+    try:
+        path.parent.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=path.parent, prefix=".") as scratch:
+            with (Path(scratch) / path.name).open("wb") as file:
+                yield file
+                file.flush()
+                os.fsync(file.fileno())
+            Path(file.name).replace(path)
+        folder = os.open(path.parent, os.O_RDONLY)
+        try:
+            os.fsync(folder)
+        finally:
+            os.close(folder)
+    except OSError as error:
+        raise UnavailableError(f"{path.name} can't be written: {error.strerror or error}") from error
+
+
+def _is_kept(reader: Reader, digest: bytes) -> bool:
+    return any(reader.record(row).kept for row in reader.rows_with_content(digest).tolist())
+
+
+def _upload_path(folder: Path, digest: bytes) -> Path:
+    return folder / "uploads" / digest.hex()[:2] / digest.hex()

@@ -1,0 +1,1 @@
+"""LMDB, which is the truth of an index."""

@@ -1,0 +1,64 @@
+"""The rows that a filter lets through."""
+
+import threading
+from dataclasses import dataclass, field
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+import numpy as np
+from cachetools import LRUCache
+
+from lookalike_indexer import limits
+from lookalike_indexer.filters import Filter
+from lookalike_indexer.filters.where import parse_where
+from lookalike_indexer.storage.store import Reader
+from lookalike_vision.arrays import Flags, Ints
+from lookalike_vision.limits import require_between
+
+if TYPE_CHECKING:
+    from lookalike_indexer.ann.vector_index import Allowed, VectorIndex
+
+
+@dataclass(frozen=True, eq=False)
+class Matches:
+    passing: Flags
+    """For each row number."""
+    _by_index: "dict[VectorIndex, Allowed]" = field(default_factory=dict)
+
+    @cached_property
+    def count(self) -> int:
+        return int(np.count_nonzero(self.passing))
+
+    def allowed_in(self, index: "VectorIndex") -> "Allowed":
+        if index not in self._by_index:
+            self._by_index[index] = index.allow(self.passing)
+        return self._by_index[index]
+
+    def rows(self, start: int = 0) -> Ints:
+        return np.flatnonzero(self.passing[start:]) + start
+
+
+def matches_of(reader: Reader, where: Filter | str) -> Matches:
+    parsed = parse_where(where) if isinstance(where, str) else where
+    require_between("the number of values in the filter", parsed.size, 0, limits.FILTER_VALUES)
+    passing = np.zeros(reader.next_row, np.bool_)
+    passing[reader.rows()] = True
+    return Matches(passing & parsed.holds(reader.rows_in, reader.next_row))
+
+
+class RecentMatches:
+    """Callers repeat their filters, so the last few are kept until the next commit."""
+
+    def __init__(self) -> None:
+        self._recent = LRUCache[tuple[int, Filter | str], Matches](16)
+        self._lock = threading.Lock()
+
+    def of(self, reader: Reader, where: Filter | str) -> Matches:
+        key = reader.generation, where
+        with self._lock:
+            matches = self._recent.get(key)
+        if matches is None:
+            matches = matches_of(reader, where)
+            with self._lock:
+                self._recent[key] = matches
+        return matches

@@ -1,0 +1,1 @@
+"""Checks, snapshots and exports of a whole index."""

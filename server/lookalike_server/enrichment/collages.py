@@ -1,0 +1,66 @@
+"""Collages of sent and stored pictures."""
+
+import threading
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from lookalike.v1 import collage_pb2
+from lookalike_server.enrichment.subjects import Subject
+from lookalike_server.messages import parsing, replies, status
+from lookalike_vision import collage
+from lookalike_vision.errors import LookalikeError, NotFoundError, UnreadablePictureError
+from lookalike_vision.scene import Scene
+from lookalike_vision.threads import CORES
+
+_BLANK_SCENE = Scene(
+    np.ones((2, 2), np.uint8), np.zeros((2, 2), np.uint8), np.empty((0, 4)), np.empty((0, 5, 2))
+)
+"""Holds the place of a picture whose file is gone."""
+
+_canvases = threading.Semaphore(CORES)
+"""Bounds the memory of collages being drawn. They can't wait in the pool that their tiles need."""
+
+
+class Collager:
+    def __init__(self, options: collage_pb2.CollageOptions, map: Callable[..., Iterable[Any]]) -> None:
+        self.options = parsing.collage_options(options)
+        self._format = parsing.image_format(options.format)
+        self._map = map
+
+    def make(self, subjects: Sequence[Subject], weights: Sequence[float]) -> collage_pb2.Collage:
+        self.options.require_room(len(subjects))
+        errors: dict[Subject, LookalikeError] = {}
+
+        def unless_gone(subject: Subject, get: Callable[[], Any]) -> Any:
+            try:
+                return get()
+            except NotFoundError as error:
+                errors[subject] = error
+                return None
+            except UnreadablePictureError as error:
+                raise UnreadablePictureError(f"picture {subjects.index(subject) + 1}: {error}") from None
+
+        if unseen := [one for one in subjects if self.options.crops and one.known_scene is None]:
+            list(self._map(lambda one: unless_gone(one, lambda: one.scene), unseen))
+        items = [
+            collage.Item(
+                unless_gone(one, partial(getattr, one, "size")), one.known_scene or _BLANK_SCENE, weight
+            )
+            for one, weight in zip(subjects, weights, strict=True)
+        ]
+        arranged = collage.arrange(items, self.options)
+        reply = collage_pb2.Collage(width=arranged.size.width, height=arranged.size.height)
+        if self._format:
+            sources = [partial(unless_gone, one, one.data) for one in subjects]
+            with _canvases:
+                drawn = collage.render(arranged, sources, map=self._map)
+                reply.image.CopyFrom(replies.encoded(drawn, self._format))
+        for subject, tile in zip(subjects, arranged.tiles, strict=True):
+            error = status.item_error(errors[subject]) if subject in errors else None
+            reply.tiles.add(
+                id=subject.id, box=replies.box(tile.box), crop=replies.box(tile.crop), error=error
+            )
+        return reply

@@ -1,0 +1,86 @@
+"""Crops and attention maps."""
+
+from typing import Any
+
+import numpy as np
+
+from lookalike.v1 import crop_pb2, picture_pb2
+from lookalike_server import quotas
+from lookalike_server.enrichment.cache import ResultCache
+from lookalike_server.enrichment.subjects import Subject
+from lookalike_server.messages import parsing, replies
+from lookalike_vision import crops, decoding, encoding, limits, scene_network
+from lookalike_vision.geometry import Box, Size
+from lookalike_vision.threads import stop_if_abandoned
+
+
+class Cropper:
+    def __init__(self, options: crop_pb2.CropOptions, cache: ResultCache) -> None:
+        self._aspects, self._sizes = zip(*parsing.shapes(options), strict=True)
+        self._options = parsing.crop_options(options)
+        self._background = parsing.color(options.background)
+        self._long_side = options.long_side
+        self._cache = cache
+        self.format = parsing.image_format(options.format)
+
+    def choose(self, subject: Subject) -> list[crops.Crop]:
+        return crops.choose_crops(subject.scene, subject.size, self._aspects, self._options)
+
+    def fill(self, subject: Subject, messages: Any) -> None:
+        """Add to a repeated ``Crop`` field. The boxes stay there even if the pixels can't be had."""
+        chosen = self.choose(subject)
+        for crop in chosen:
+            frame = None if crop.frame == crop.box else replies.box(crop.frame)
+            messages.add(box=replies.box(crop.box), retained=crop.retained, frame=frame)
+        if self.format:
+            sizes = [
+                size or crop.frame.size.within(self._long_side or max(crop.frame.size))
+                for crop, size in zip(chosen, self._sizes, strict=True)
+            ]
+            pixels = sum(size.width * size.height for size in sizes)
+            limits.require_between(
+                "the pixel count of one picture's crops", pixels, 0, quotas.RENDERED_PIXELS
+            )
+            data = subject.data()
+            for message, crop, size in zip(messages, chosen, sizes, strict=True):
+                stop_if_abandoned()
+                message.image.CopyFrom(self._rendered(subject.key(data), data, crop, size, self.format))
+
+    def _rendered(
+        self, key: bytes, data: bytes, crop: crops.Crop, size: Size, format: encoding.Format
+    ) -> picture_pb2.Image:
+        return self._cache.get(
+            picture_pb2.Image,
+            (key, crop, size, format, self._background),
+            lambda: replies.image(
+                crops.render_crop(data, crop, size, format, self._background), format, size
+            ),
+        )
+
+
+def saliency(
+    request: crop_pb2.SaliencyRequest, subject: Subject, cache: ResultCache
+) -> crop_pb2.SaliencyResponse:
+    format = parsing.image_format(request.format)
+    scene, size = subject.scene, subject.size
+    corners = np.rint(scene.faces * (size * 2)).astype(int).tolist()
+    reply = crop_pb2.SaliencyResponse(
+        width=size.width,
+        height=size.height,
+        cells=scene.attention.tobytes(),
+        grid=picture_pb2.Size(width=scene.attention.shape[1], height=scene.attention.shape[0]),
+        faces=[
+            replies.box(Box(left, top, right - left, bottom - top)) for left, top, right, bottom in corners
+        ],
+    )
+    if format:
+        long_side = request.long_side or max(size)
+        if request.overlay:
+            chosen = Cropper(request.crop, cache).choose(subject) if request.HasField("crop") else []
+            pixels = crops.draw_overlay(
+                decoding.decode(subject.data(), long_side).pixels, scene, size, chosen
+            )
+        else:
+            pixels = scene_network.attention_map(scene, size.within(long_side))
+        reply.image.CopyFrom(replies.encoded(pixels, format))
+    return reply

@@ -1,0 +1,1 @@
+"""Runs the service for remote callers: gRPC, keys, admission, metrics and processes."""

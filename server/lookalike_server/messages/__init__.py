@@ -1,0 +1,1 @@
+"""Converts between the API's messages and the library's own types."""

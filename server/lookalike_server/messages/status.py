@@ -1,0 +1,50 @@
+"""Errors as gRPC reports them."""
+
+from collections.abc import Iterator
+from contextlib import contextmanager
+
+import grpc
+
+from lookalike.v1.picture_pb2 import Error
+from lookalike_server.errors import ForbiddenError, UnauthenticatedError
+from lookalike_vision import errors
+from lookalike_vision.errors import LookalikeError, UnreadablePictureError
+
+_CODES = {
+    errors.InvalidInputError: grpc.StatusCode.INVALID_ARGUMENT,
+    errors.NotFoundError: grpc.StatusCode.NOT_FOUND,
+    errors.UnavailableError: grpc.StatusCode.FAILED_PRECONDITION,
+    errors.ExhaustedError: grpc.StatusCode.RESOURCE_EXHAUSTED,
+    errors.AbandonedError: grpc.StatusCode.CANCELLED,
+    UnauthenticatedError: grpc.StatusCode.UNAUTHENTICATED,
+    ForbiddenError: grpc.StatusCode.PERMISSION_DENIED,
+}
+
+
+def code_of(error: LookalikeError) -> grpc.StatusCode:
+    return next((code for kind, code in _CODES.items() if isinstance(error, kind)), grpc.StatusCode.INTERNAL)
+
+
+def trailers_of(error: LookalikeError) -> tuple[tuple[str, str], ...]:
+    return (("lookalike-cause", "picture"),) if isinstance(error, UnreadablePictureError) else ()
+
+
+def message_of(error: LookalikeError) -> str:
+    """Short enough for a header, however long the ids or filters that it quotes."""
+    text = str(error).encode(errors="replace").decode()
+    return text if len(text) <= 600 else f"{text[:300]} ... {text[-300:]}"
+
+
+def item_error(error: LookalikeError) -> Error:
+    return Error(code=code_of(error).value[0], message=message_of(error))
+
+
+@contextmanager
+def reported_in(field: Error) -> Iterator[None]:
+    """Turn an expected failure into one item's ``error`` field, so that the other items go on."""
+    try:
+        yield
+    except (errors.AbandonedError, errors.ExhaustedError):
+        raise
+    except LookalikeError as error:
+        field.CopyFrom(item_error(error))
