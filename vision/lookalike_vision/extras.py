@@ -1,0 +1,20 @@
+"""The optional parts of the installation, and the one check for whether a part is there."""
+
+from importlib.util import find_spec
+
+from lookalike_vision.errors import UnavailableError
+
+
+def require_extra(extra: str, module: str, purpose: str) -> None:
+    """Check, without importing it, that an optional dependency is installed.
+
+    Args:
+        extra: The extra in pyproject.toml that installs it, such as ``"cluster"``.
+        module: The top-level module that the caller is about to import, such as ``"pyarrow"``.
+        purpose: What the user asked for, as the subject of the message, such as ``"Parquet"``.
+
+    Raises:
+        UnavailableError: The module is missing. The message gives the command that installs it.
+    """
+    if find_spec(module) is None:
+        raise UnavailableError(f"{purpose} needs the extra '{extra}': pip install '.[{extra}]'")
