@@ -21,8 +21,11 @@ _LOOKS_ESCAPED = re.compile(rb"\\(?=x(?:5c|[89a-f][0-9a-f]))")
 
 
 class Record(msgspec.Struct, array_like=True, frozen=True):
+    """It is stored as an array, so a new field goes at the end and needs a default."""
+
     id: str
     content_hash: bytes
+    """Empty for a record that was stored as vectors alone."""
     file_bytes: int
     width: int
     height: int
@@ -34,26 +37,50 @@ class Record(msgspec.Struct, array_like=True, frozen=True):
     modified_ns: int = 0
     kept: bool = False
     """Whether the index folder holds the uploaded file."""
+    embedded: dict[str, Any] = {}
+    """The fields that the file or its sidecar holds, such as a title and tags."""
+    depth: int = 0
+    """How many folders lie between the indexed root and the file."""
+    stamp: int = 0
+    """Changes whenever the file or its sidecar does. With 0, the next build reads the file."""
+    gps: bool = False
+    """Whether the user asked for this file's position to be read."""
+    device: int = 0
+    """The file system that held the file. It tells a dropped mount from a deleted folder."""
+    inode: int = 0
+    """It tells a renamed file from a copy of it."""
+
+    @property
+    def has_picture(self) -> bool:
+        return bool(self.content_hash)
 
     @property
     def size(self) -> Size:
         return Size(self.width, self.height)
 
     @property
+    def folders(self) -> list[str]:
+        """The names of the folders between the indexed root and the file, outermost first."""
+        names = self.path.split(_SEPARATOR)[-1 - self.depth : -1] if self.path else []
+        return [name.decode(errors="replace") for name in names]
+
+    @property
     def metadata(self) -> Metadata:
-        """What the user set, over the fields that are filled in."""
-        shape = "landscape" if self.width > self.height else "portrait"
-        filled: Metadata = {
-            "width": self.width,
-            "height": self.height,
-            "bytes": self.file_bytes,
-            "orientation": "square" if self.width == self.height else shape,
-        }
+        """What the user set, over what the file says about itself, over the fields that are filled in."""
+        filled: Metadata = {}
+        if self.has_picture:
+            shape = "landscape" if self.width > self.height else "portrait"
+            filled = {
+                "width": self.width,
+                "height": self.height,
+                "bytes": self.file_bytes,
+                "orientation": "square" if self.width == self.height else shape,
+            }
         if self.path:
             filled["folder"] = path_text(self.path.rpartition(_SEPARATOR)[0] or _SEPARATOR)
         if self.taken:
             filled["taken"] = self.taken
-        return overlaid(filled, self.given)
+        return overlaid(filled | self.embedded, self.given)
 
 
 def path_text(path: bytes) -> str:

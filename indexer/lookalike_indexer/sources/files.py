@@ -46,6 +46,8 @@ def is_gone(path: bytes) -> bool:
 
 
 def location(folder: Path, record: Record) -> bytes:
+    if not record.has_picture:
+        raise NotFoundError(f"{record.id!r} has no picture: it was stored as vectors alone")
     if not record.path and not record.kept:
         raise NotFoundError(f"the file of {record.id!r} was not kept when it was uploaded")
     return record.path or os.fsencode(_upload_path(folder, record.content_hash))
@@ -119,11 +121,12 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
                 file.flush()
                 os.fsync(file.fileno())
             Path(file.name).replace(path)
-        folder = os.open(path.parent, os.O_RDONLY)
-        try:
-            os.fsync(folder)
-        finally:
-            os.close(folder)
+        if hasattr(os, "O_DIRECTORY"):  # Windows can't open a folder.
+            folder = os.open(path.parent, os.O_RDONLY)
+            try:
+                os.fsync(folder)
+            finally:
+                os.close(folder)
     except OSError as error:
         raise UnavailableError(f"{path.name} can't be written: {error.strerror or error}") from error
 
