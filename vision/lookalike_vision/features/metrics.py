@@ -1,125 +1,200 @@
-"""Distances between vectors, each with the compact code that its vectors are stored in."""
+"""Distances between vectors. A ``Metric`` pairs one with the code that its vectors are stored in."""
 
-from collections.abc import Sequence
-from typing import Protocol
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import ClassVar
 
-import cv2
 import numpy as np
-import zstandard
 
-from lookalike_vision.arrays import Floats, Pixels
+from lookalike_vision.arrays import Bytes, Floats
 from lookalike_vision.errors import InvalidInputError
+from lookalike_vision.features.codes import CODES
+
+LARGEST_NUMBER = 1e15
+"""Under the dot product and Euclidean distance. The squares of larger ones would overflow."""
+
+_EXACT_UP_TO = 64
+_PACKED_AT_ONCE = 32
+"""So many vectors stay in the processor's cache."""
+
+Measure = Callable[[Bytes], Floats]
+"""From a ``Metric.table`` to (vectors, queries) distances."""
 
 
-class Metric(Protocol):
-    """Vectors are float32. ``codes`` are results of ``pack``, all for vectors of one length."""
+class Metric(ABC):
+    """Vectors are float32. ``codes`` are one or more results of ``pack``, for vectors of one length."""
 
-    margin: float
-    """How much longer a shortlist must be because ``embed`` only comes near the distances."""
+    distance: ClassVar[str]
+    suitable_codes: ClassVar[tuple[str, ...]]
+    """The first is the default."""
+    margin = 1.0
 
-    def pack(self, vector: Floats) -> bytes: ...
+    def __init__(self, code: str | None = None) -> None:
+        self.code = code or self.suitable_codes[0]
+        if self.code not in self.suitable_codes:
+            raise InvalidInputError(
+                f"{self.distance} distance takes the code {' or '.join(self.suitable_codes)}, not {code!r}"
+            )
+        self._code = CODES[self.code]
+        self.table = self._code.table
+        """Codes side by side in one array, ready to measure."""
+
+    def pack(self, vector: Floats) -> bytes:
+        return self.pack_many(vector[None])[0]
+
+    def pack_many(self, vectors: Floats) -> list[bytes]:
+        """A code for each of (vectors, length) finite ones."""
+        parts = (
+            vectors[start : start + _PACKED_AT_ONCE] for start in range(0, len(vectors), _PACKED_AT_ONCE)
+        )
+        return [code for part in parts for code in self._encode(part.astype(np.float32, copy=False))]
 
     def unpack(self, codes: Sequence[bytes], dimensions: int) -> Floats:
         """(codes, dimensions): the vectors, as far as the codes keep them."""
+        return self._code.decode(self.table(codes), dimensions)
 
     def accept(self, vector: Floats) -> Floats:
-        """A caller's own vector, checked and scaled as stored ones are."""
+        """A caller's own vector, scaled as stored ones are.
 
-    def distances(self, codes: Sequence[bytes], queries: Floats) -> Floats:
-        """(codes, queries), from (queries, dimensions)."""
-
-    def embed(self, vectors: Floats) -> Floats:
-        """Points whose squared distances are about twice the vectors' distances. It may be ``vectors``."""
-
-
-class Cosine:
-    """One minus the cosine: 0 to 2. A code is two float32s, a scale and an offset, and 4 bits a number.
-
-    The 16 levels crowd round the median, where most of a histogram's bins are. Evenly spaced ones cost
-    0.01 of mean average precision.
-    """
-
-    margin = 1.0
-
-    _LEVELS = np.copysign((np.abs(np.arange(-5, 11)) / 10) ** 1.4, np.arange(-5, 11)).astype(np.float32)
-    _PAIRS = np.column_stack([np.repeat(_LEVELS, 16), np.tile(_LEVELS, 16)]).view(np.float64)
-    """A byte's two levels as one item, so that one look-up gives both."""
-    _NEAREST = np.abs(np.arange(1024)[:, None] / 512 - 0.5 - _LEVELS).argmin(axis=1).astype(np.uint8)
-    """The level for each 512th from -0.5 up."""
-
-    def pack(self, vector: Floats) -> bytes:
-        ordered = np.sort(vector)
-        lowest, median, highest = ordered[0], ordered[len(vector) // 2], ordered[-1]
-        scale = max(highest - median, (lowest - median) / self._LEVELS[0]) or np.float32(1)
-        levels = np.zeros(len(vector) + len(vector) % 2, np.uint8)
-        levels[: len(vector)] = self._NEAREST.take(((vector - median) / scale * 512 + 256.5).astype(np.intp))
-        kept = self._LEVELS.take(levels[: len(vector)]) * scale + median
-        header = np.array([scale, median], "<f4") / (np.sqrt(kept @ kept) or np.float32(1))
-        return b"".join([header.tobytes(), (levels[::2] << 4 | levels[1::2]).tobytes()])
-
-    def unpack(self, codes: Sequence[bytes], dimensions: int) -> Floats:
-        scale, offset, vectors = self._parts(codes, dimensions)
-        vectors *= scale
-        vectors += offset
-        return vectors
-
-    def accept(self, vector: Floats) -> Floats:
-        if not (length := cv2.norm(vector)):
-            raise InvalidInputError("a vector of zeros has no direction")
-        return (vector * np.float64(1 / length)).astype(np.float32)
-
-    def distances(self, codes: Sequence[bytes], queries: Floats) -> Floats:
-        scale, offset, levels = self._parts(codes, queries.shape[1])
-        distances: Floats = 1 - scale * (levels @ queries.T) - offset * queries.sum(axis=1)
-        distances[distances < 1e-5] = 0  # Rounding must not keep a twin from distance 0.
-        return distances
-
-    def embed(self, vectors: Floats) -> Floats:
-        return vectors
-
-    def _parts(self, codes: Sequence[bytes], dimensions: int) -> tuple[Floats, Floats, Floats]:
-        """Scales and offsets as columns, and the levels."""
-        table = np.frombuffer(b"".join(codes), np.uint8).reshape(len(codes), -1)
-        header, levels = table[:, :8].view("<f4"), cv2.LUT(table[:, 8:], self._PAIRS).view(np.float32)
-        return header[:, :1], header[:, 1:], levels[:, :dimensions]
-
-
-class ChiSquared:
-    """``0.5 * sum((a - b)^2 / (a + b))`` for numbers from 0 to 1. A code is compressed 8-bit roots."""
-
-    margin = 2.5
-
-    _SQUARES = np.square(np.arange(256, dtype=np.float32) / 255)
-
-    def pack(self, vector: Floats) -> bytes:
-        return zstandard.compress(np.rint(255 * np.sqrt(vector)).astype(np.uint8).tobytes(), 1)
-
-    def unpack(self, codes: Sequence[bytes], dimensions: int) -> Floats:
-        roots = b"".join(map(zstandard.ZstdDecompressor().decompress, codes))
-        vectors: Pixels = cv2.LUT(np.frombuffer(roots, np.uint8).reshape(len(codes), -1), self._SQUARES)
-        return vectors
-
-    def accept(self, vector: Floats) -> Floats:
-        if vector.min() < 0 or vector.max() > 1:
-            raise InvalidInputError("a histogram's numbers must be from 0 to 1")
+        Raises:
+            InvalidInputError: It has a number that is not finite, or that this distance can't take.
+        """
+        if not np.abs(vector).max() <= LARGEST_NUMBER:
+            raise InvalidInputError(f"its numbers must be finite, and at most {LARGEST_NUMBER:g} in size")
         return vector
 
     def distances(self, codes: Sequence[bytes], queries: Floats) -> Floats:
-        vectors = self.unpack(codes, queries.shape[1])
-        distances = np.empty((len(codes), len(queries)), np.float32)
-        for column, query in enumerate(queries):
-            # Where the query is 0, which is in most bins, the term is just the other number.
-            filled = np.flatnonzero(query)
-            own, others = query[filled], vectors.take(filled, axis=1)
-            terms = np.square(others - own)
-            others += own
-            terms /= others
-            distances[:, column] = 0.5 * (terms.sum(axis=1) + vectors @ (query == 0).astype(np.float32))
-        return distances
+        """(codes, queries), from (queries, dimensions)."""
+        return self.measure_from(queries)(self.table(codes))
+
+    @abstractmethod
+    def measure_from(self, queries: Floats) -> Measure:
+        """Prepare (queries, dimensions) once, to measure any number of tables."""
+
+    def embed(self, vectors: Floats) -> Floats:
+        """Points for a search index, which compares them by squared distance. It may return ``vectors``."""
+        return vectors
+
+    def _encode(self, vectors: Floats) -> list[bytes]:
+        return self._code.encode(vectors, unit=False)
+
+
+class Cosine(Metric):
+    """One minus the cosine: 0 to 2. Vectors are stored with length 1."""
+
+    distance = "cosine"
+    suitable_codes = ("skewed4", "int8", "float32")
+
+    def _encode(self, vectors: Floats) -> list[bytes]:
+        if self.code != "skewed4":  # That one scales them itself.
+            lengths = np.sqrt(np.einsum("ij,ij->i", vectors, vectors, dtype=np.float64))
+            vectors = (vectors / np.where(lengths > 0, lengths, 1)[:, None]).astype(np.float32)
+        return self._code.encode(vectors, unit=True)
+
+    def accept(self, vector: Floats) -> Floats:
+        wide = vector.astype(np.float64)
+        if not 0 < (length := math.sqrt(wide @ wide)) < math.inf:
+            raise InvalidInputError(
+                "a vector of zeros has no direction" if length == 0 else "its numbers must be finite"
+            )
+        return (wide / length).astype(np.float32)
+
+    def measure_from(self, queries: Floats) -> Measure:
+        prepared = self._code.prepare(queries)
+
+        def measure(table: Bytes) -> Floats:
+            distances = 1 - self._code.products(table, prepared)
+            distances[distances < 1e-5] = 0  # Rounding must not keep a twin from distance 0.
+            return distances
+
+        return measure
+
+
+class Dot(Metric):
+    """Minus the dot product, so that less is nearer. It has no bounds."""
+
+    distance = "dot"
+    suitable_codes = ("float32", "int8")
+
+    def measure_from(self, queries: Floats) -> Measure:
+        prepared = self._code.prepare(-queries)
+        return lambda table: self._code.products(table, prepared)
+
+
+class Euclidean(Metric):
+    """The length of the difference."""
+
+    distance = "euclidean"
+    suitable_codes = ("float32", "int8")
+
+    def measure_from(self, queries: Floats) -> Measure:
+        def measure(table: Bytes) -> Floats:
+            vectors = self._code.decode(table, queries.shape[1])
+            # Expanding the square into dot products would lose small distances between long vectors.
+            differences = (vectors - query for query in queries)
+            return np.sqrt(np.column_stack([np.einsum("ij,ij->i", one, one) for one in differences]))
+
+        return measure
+
+
+class ChiSquared(Metric):
+    """``0.5 * sum((a - b)^2 / (a + b))`` for numbers from 0 to 1."""
+
+    distance = "chi_squared"
+    suitable_codes = ("root8",)
+    margin = 2.5
+
+    def accept(self, vector: Floats) -> Floats:
+        if not (vector.min() >= 0 and vector.max() <= 1):
+            raise InvalidInputError("a histogram's numbers must be finite, and from 0 to 1")
+        return vector
+
+    def measure_from(self, queries: Floats) -> Measure:
+        parts = [(np.flatnonzero(query), query[query > 0], np.float32(query == 0)) for query in queries]
+
+        def measure(table: Bytes) -> Floats:
+            vectors = self._code.decode(table, queries.shape[1])
+            distances = np.empty((len(table), len(queries)), np.float32)
+            for column, (filled, own, empty) in enumerate(parts):
+                # Where the query is 0, which is in most bins, the term is just the other number.
+                others = vectors.take(filled, axis=1)
+                terms = np.square(others - own)
+                others += own
+                terms /= others
+                distances[:, column] = 0.5 * (terms.sum(axis=1) + vectors @ empty)
+            return distances
+
+        return measure
 
     def embed(self, vectors: Floats) -> Floats:
         """In each bin, (a - b)^2 / (a + b) is one to two times (sqrt a - sqrt b)^2."""
         return np.sqrt(vectors)
+
+
+DISTANCES: dict[str, type[Metric]] = {kind.distance: kind for kind in (Cosine, Dot, Euclidean, ChiSquared)}
+
+
+@cache
+def metric_for(distance: str, code: str) -> Metric:
+    """The metric that an index's settings name.
+
+    Raises:
+        InvalidInputError: There is no such distance, or the code does not suit it.
+    """
+    if distance not in DISTANCES:
+        raise InvalidInputError(f"there is no distance {distance!r}: choose from {', '.join(DISTANCES)}")
+    return DISTANCES[distance](code)
+
+
+def code_for(distance: str, length: int) -> str:
+    """The default code for a caller's own vectors.
+
+    Long vectors under the cosine are embeddings, whose neighbours 8 bits keep in a quarter of the room. Other
+    vectors may hold measurements in different units, so they are kept exactly.
+    """
+    return "int8" if distance == Cosine.distance and length > _EXACT_UP_TO else "float32"
 
 
 def unit(vectors: Floats) -> Floats:

@@ -1,0 +1,181 @@
+"""Codes: the compact forms in which vectors are stored. ``metrics`` measures distances on them.
+
+A code's bytes are part of the storage format, so a change to one needs a new name.
+"""
+
+import hashlib
+from abc import ABC, abstractmethod
+from collections.abc import Sequence
+from functools import lru_cache
+
+import cv2
+import numpy as np
+import zstandard
+
+from lookalike_vision.arrays import Bytes, Floats, Pixels
+
+
+class Code(ABC):
+    """Vectors are float32 (vectors, length). A table is uint8 (vectors, bytes): codes side by side."""
+
+    @abstractmethod
+    def encode(self, vectors: Floats, *, unit: bool) -> list[bytes]:
+        """One code for each vector. With ``unit``, the vectors have length 1 and keep it despite rounding."""
+
+    @abstractmethod
+    def decode(self, table: Bytes, length: int) -> Floats:
+        """The vectors, as far as their codes keep them, in a new array."""
+
+    def table(self, codes: Sequence[bytes]) -> Bytes:
+        """From one or more codes of vectors of the same length."""
+        return np.frombuffer(b"".join(codes), np.uint8).reshape(len(codes), -1)
+
+    def prepare(self, queries: Floats) -> Floats:
+        """Queries in the form that ``products`` takes."""
+        return queries.T
+
+    def products(self, table: Bytes, prepared: Floats) -> Floats:
+        """(vectors, queries) dot products."""
+        return self.decode(table, len(prepared)) @ prepared
+
+
+class Float32(Code):
+    """The numbers themselves."""
+
+    def encode(self, vectors: Floats, *, unit: bool) -> list[bytes]:
+        return _rows_as_bytes(vectors.astype("<f4", order="C").view(np.uint8))
+
+    def decode(self, table: Bytes, length: int) -> Floats:
+        return table.view("<f4").copy()
+
+    def products(self, table: Bytes, prepared: Floats) -> Floats:
+        return table.view("<f4") @ prepared
+
+
+class Int8(Code):
+    """For embeddings: a float32 scale, then a signed byte for each number of the rotated vector.
+
+    Many embeddings have a few numbers that are far larger than the rest, and those would set a coarse step
+    for all. A fixed rotation spreads them evenly, so every vector comes back within about 0.8% of its length.
+    """
+
+    _BLOCK = 32
+    """Vectors are padded with zeros to a multiple of this, and rotated as a matrix with this many columns."""
+
+    def encode(self, vectors: Floats, *, unit: bool) -> list[bytes]:
+        rotated = self._rotated(vectors)
+        scales = np.abs(rotated).max(axis=1, keepdims=True) / 127
+        levels = np.rint(rotated / np.where(scales > 0, scales, 1))
+        if unit:
+            scales = 1 / np.sqrt(np.einsum("ij,ij->i", levels, levels)[:, None].clip(1))
+        return _rows_as_bytes(np.hstack([scales.astype("<f4").view(np.int8), levels.astype(np.int8)]))
+
+    def decode(self, table: Bytes, length: int) -> Floats:
+        signs, across, down = _rotation(-(-length // self._BLOCK), self._BLOCK)
+        rotated = table[:, 4:].view(np.int8) * table[:, :4].view("<f4")
+        blocks = (rotated.reshape(-1, self._BLOCK) @ across).reshape(len(table), -1, self._BLOCK)
+        vectors: Floats = (down @ blocks).reshape(len(table), -1)[:, :length] * signs[:length]
+        return vectors
+
+    def prepare(self, queries: Floats) -> Floats:
+        return self._rotated(queries).T
+
+    def products(self, table: Bytes, prepared: Floats) -> Floats:
+        products: Floats = table[:, 4:].view(np.int8).astype(np.float32) @ prepared
+        products *= table[:, :4].view("<f4")
+        return products
+
+    def _rotated(self, vectors: Floats) -> Floats:
+        if padding := -vectors.shape[1] % self._BLOCK:
+            vectors = np.hstack([vectors, np.zeros((len(vectors), padding), np.float32)])
+        signs, across, down = _rotation(vectors.shape[1] // self._BLOCK, self._BLOCK)
+        blocks = ((vectors * signs).reshape(-1, self._BLOCK) @ across).reshape(len(vectors), -1, self._BLOCK)
+        return (down @ blocks).reshape(len(vectors), -1)
+
+
+class Skewed4(Code):
+    """For histograms under the cosine: two float32s, a scale and an offset, then 4 bits a number.
+
+    The 16 levels crowd round the median, where most of a histogram's bins are. Evenly spaced ones cost
+    0.01 of mean average precision. Vectors always come back with length 1.
+    """
+
+    _LEVELS = np.copysign((np.abs(np.arange(-5, 11)) / 10) ** 1.4, np.arange(-5, 11)).astype(np.float32)
+    _PAIRS = np.column_stack([np.repeat(_LEVELS, 16), np.tile(_LEVELS, 16)]).view(np.float64)
+    """A byte's two levels as one item, so that one look-up gives both."""
+    _NEAREST = np.abs(np.arange(1024)[:, None] / 512 - 0.5 - _LEVELS).argmin(axis=1).astype(np.uint8)
+    """The level for each 512th from -0.5 up."""
+
+    def encode(self, vectors: Floats, *, unit: bool) -> list[bytes]:
+        return [self._encoded(vector) for vector in vectors]
+
+    def decode(self, table: Bytes, length: int) -> Floats:
+        header, vectors = table[:, :8].view("<f4"), self._levels(table, length)
+        vectors *= header[:, :1]
+        vectors += header[:, 1:]
+        return vectors
+
+    def prepare(self, queries: Floats) -> Floats:
+        """Each query with its sum as one more number, for the offsets."""
+        return np.concatenate([queries, queries.sum(axis=1, keepdims=True)], axis=1).T
+
+    def products(self, table: Bytes, prepared: Floats) -> Floats:
+        header = table[:, :8].view("<f4")
+        products: Floats = self._levels(table, len(prepared) - 1) @ prepared[:-1]
+        products *= header[:, :1]
+        products += header[:, 1:] * prepared[-1]
+        return products
+
+    def _levels(self, table: Bytes, length: int) -> Floats:
+        return cv2.LUT(table[:, 8:], self._PAIRS).view(np.float32)[:, :length]
+
+    def _encoded(self, vector: Floats) -> bytes:
+        ordered = np.sort(vector)
+        lowest, median, highest = ordered[0], ordered[len(vector) // 2], ordered[-1]
+        scale = max(highest - median, (lowest - median) / self._LEVELS[0]) or np.float32(1)
+        levels = np.zeros(len(vector) + len(vector) % 2, np.uint8)
+        levels[: len(vector)] = self._NEAREST.take(((vector - median) / scale * 512 + 256.5).astype(np.intp))
+        kept = self._LEVELS.take(levels[: len(vector)]) * scale + median
+        header = np.array([scale, median], "<f4") / (np.sqrt(kept @ kept) or np.float32(1))
+        return b"".join([header.tobytes(), (levels[::2] << 4 | levels[1::2]).tobytes()])
+
+
+class Root8(Code):
+    """For sparse numbers from 0 to 1: 8-bit square roots, compressed with Zstandard."""
+
+    _SQUARES = np.square(np.arange(256, dtype=np.float32) / 255)
+
+    def encode(self, vectors: Floats, *, unit: bool) -> list[bytes]:
+        roots = np.rint(255 * np.sqrt(vectors)).astype(np.uint8)
+        return [zstandard.compress(one.tobytes(), 1) for one in roots]
+
+    def table(self, codes: Sequence[bytes]) -> Bytes:
+        """It holds the roots uncompressed."""
+        return super().table(list(map(zstandard.ZstdDecompressor().decompress, codes)))
+
+    def decode(self, table: Bytes, length: int) -> Floats:
+        vectors: Pixels = cv2.LUT(table, self._SQUARES)
+        return vectors
+
+
+CODES: dict[str, Code] = {"float32": Float32(), "int8": Int8(), "skewed4": Skewed4(), "root8": Root8()}
+
+
+def _rows_as_bytes(table: Pixels) -> list[bytes]:
+    codes: list[bytes] = table.view(f"V{table.shape[1]}").ravel().tolist()
+    return codes
+
+
+@lru_cache(maxsize=64)
+def _rotation(rows: int, columns: int) -> tuple[Floats, Floats, Floats]:
+    """Signs to flip, then a cosine transform across and one down. Each of the three is its own inverse.
+
+    The signs come from a standard hash, since NumPy's random numbers may change between its releases.
+    """
+    random = np.frombuffer(hashlib.shake_128(b"lookalike int8").digest(rows * columns), np.uint8)
+    return np.where(random & 1, 1, -1).astype(np.float32), _dct4(columns), _dct4(rows)
+
+
+def _dct4(size: int) -> Floats:
+    halves = np.arange(size) + 0.5
+    return (np.sqrt(2 / size) * np.cos(np.pi / size * np.outer(halves, halves))).astype(np.float32)
