@@ -8,13 +8,13 @@ from PIL import Image
 from transformers import AutoImageProcessor, AutoModel
 
 from lookalike_vision.arrays import Floats
-from lookalike_vision.pretrained import CHECKPOINTS
+from lookalike_vision.pretrained import DINOV2
 
 
 def eager_dinov2() -> Callable[[Path], Floats]:
     torch.set_num_threads(1)
-    processor = AutoImageProcessor.from_pretrained(CHECKPOINTS["semantic"])
-    model = AutoModel.from_pretrained(CHECKPOINTS["semantic"]).eval()
+    processor = AutoImageProcessor.from_pretrained(DINOV2.repository, revision=DINOV2.revision)
+    model = AutoModel.from_pretrained(DINOV2.repository, revision=DINOV2.revision).eval()
 
     @torch.inference_mode()
     def embed(path: Path) -> Floats:

@@ -13,7 +13,7 @@ from lookalike_training.relations.records import read_records
 from lookalike_training.relations.words import own_words
 from lookalike_vision.decoding import decode
 from lookalike_vision.models import Models
-from lookalike_vision.pretrained import CHECKPOINTS
+from lookalike_vision.pretrained import DETR
 from lookalike_vision.relations import detect, vocabulary_of
 from lookalike_vision.relations.detection import relate, run_detector
 from lookalike_vision.relations.ranking import rank
@@ -74,7 +74,7 @@ def speed() -> None:
     from lookalike_training.backbone import normalise
 
     torch.set_num_threads(1)
-    eager = DetrForObjectDetection.from_pretrained(CHECKPOINTS["detector"]).eval()
+    eager = DetrForObjectDetection.from_pretrained(DETR.repository, revision=DETR.revision).eval()
     models = Models.find().including(["detector", "relations"])
     photos = [decode(path).pixels for path in sorted(data_folder("relations/images").iterdir())[:6]]
     tensors = [normalise(torch.tensor(pixels[None])) for pixels in photos]

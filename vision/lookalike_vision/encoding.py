@@ -7,7 +7,8 @@ import cv2
 from lookalike_vision.arrays import Pixels
 from lookalike_vision.errors import InvalidInputError
 
-Format: TypeAlias = Literal["jpeg", "png", "webp"]
+Format: TypeAlias = Literal["jpeg", "png", "webp", "raw"]
+"""``raw`` is no file: it is the rows of pixels as they are, for a caller in the same process."""
 
 _SETTINGS: dict[Format, list[int]] = {
     "jpeg": [cv2.IMWRITE_JPEG_QUALITY, 90],
@@ -18,7 +19,13 @@ _LONGEST_SIDE: dict[Format, int] = {"jpeg": 65_500, "png": 1_000_000, "webp": 16
 
 
 def encode(pixels: Pixels, format: Format) -> bytes:
-    """Encode grey, RGB or RGBA pixels."""
+    """Encode grey, RGB or RGBA pixels.
+
+    Raises:
+        InvalidInputError: The format can't hold a picture of this size, or its transparency.
+    """
+    if format == "raw":
+        return pixels.tobytes()
     height, width = pixels.shape[:2]
     if max(height, width) > _LONGEST_SIDE[format]:
         raise InvalidInputError(

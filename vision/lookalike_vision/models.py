@@ -1,4 +1,4 @@
-"""The networks, by name: the shipped ones, exports of pretrained ones, or a user's own in their place."""
+"""The networks, by name: the shipped ones, pretrained ones, or a user's own in their place."""
 
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
@@ -28,13 +28,13 @@ class Models:
     @classmethod
     def find(cls, folder: Path | None = None) -> "Models":
         if folder is not None:
-            files = [*(path.name for path in sorted(SHIPPED_WEIGHTS.glob("*.onnx"))), *pretrained.CHECKPOINTS]
+            files = [*(path.name for path in sorted(SHIPPED_WEIGHTS.glob("*.onnx"))), *pretrained.MODELS]
             if not any((folder / name).exists() or (folder / f"{name}.onnx").exists() for name in files):
                 raise InvalidInputError(f"{folder} holds none of {', '.join(files)}")
         return cls({}, folder and folder.absolute()).including(EVERYDAY)
 
     def including(self, names: Iterable[str]) -> "Models":
-        """With these too. A pretrained model is downloaded and exported the first time."""
+        """With these too. A pretrained model is downloaded and built the first time."""
         added = {name: self._locate(name) for name in names if name not in self.paths}
         return Models({**self.paths, **added}, self.folder) if added else self
 
@@ -53,10 +53,9 @@ class Models:
     def _locate(self, name: str) -> Path:
         if self.folder and (own := self.folder / f"{name}.onnx").is_file():
             return own
-        if name not in pretrained.CHECKPOINTS:
-            return SHIPPED_WEIGHTS / f"{name}.onnx"
-        checkpoint = self.folder / name if self.folder and (self.folder / name).is_dir() else None
-        return pretrained.exported(name, checkpoint)
+        if name in pretrained.MODELS:
+            return pretrained.model_file(name, self.folder)
+        return SHIPPED_WEIGHTS / f"{name}.onnx"
 
 
 _network = lru_cache(maxsize=16)(Network)

@@ -1,5 +1,6 @@
 """The owner of ONNX Runtime."""
 
+import hashlib
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -26,8 +27,9 @@ class Network:
 
     @cached_property
     def fingerprint(self) -> str:
-        """A hash of the weights."""
-        return xxhash.xxh3_64_hexdigest(self.path.read_bytes())
+        """A hash of the file."""
+        with self.path.open("rb") as file:
+            return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()  # type: ignore[arg-type]
 
     @cached_property
     def metadata(self) -> dict[str, str]:
@@ -42,16 +44,21 @@ class Network:
 
     @cached_property
     def _session(self) -> Any:
-        import onnxruntime  # Commands that run no network start sooner without it.
-
-        options = onnxruntime.SessionOptions()
-        options.intra_op_num_threads = self._threads
-        options.log_severity_level = 3
         try:
-            session = onnxruntime.InferenceSession(self.path, options, providers=[_CPU])
-            optional = [one.name for one in session.get_overridable_initializers()]
-            if ON_GPU in optional and _CUDA in onnxruntime.get_available_providers():
-                session.set_providers([_CUDA, _CPU])
-        except Exception as error:  # Its errors share no other base.
+            return open_session(self.path, self._threads)
+        except Exception as error:  # ONNX Runtime's errors share no other base.
             raise UnavailableError(f"the model {self.path.name} can't be loaded: {error}") from error
-        return session
+
+
+def open_session(model: Path | bytes, threads: int = 1) -> Any:
+    """ONNX Runtime's session for a file or its bytes: on CUDA if there is one and it takes ``ON_GPU``."""
+    import onnxruntime  # Commands that run no network start sooner without it.
+
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = threads
+    options.log_severity_level = 3
+    session = onnxruntime.InferenceSession(model, options, providers=[_CPU])
+    optional = [one.name for one in session.get_overridable_initializers()]
+    if ON_GPU in optional and _CUDA in onnxruntime.get_available_providers():
+        session.set_providers([_CUDA, _CPU])
+    return session

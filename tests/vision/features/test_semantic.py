@@ -9,7 +9,7 @@ from lookalike_vision.features.metrics import unit
 from lookalike_vision.geometry import Size
 from lookalike_vision.models import Models
 from lookalike_vision.network import ON_GPU, Network
-from lookalike_vision.pretrained import CHECKPOINTS
+from lookalike_vision.pretrained import DINOV2
 
 torch = pytest.importorskip("torch")
 transformers = pytest.importorskip("transformers")
@@ -35,11 +35,14 @@ def describe(source, models):
 def test_both_kinds_of_product_match_the_checkpoint(models, pixels, on_gpu):
     scaled = torch.tensor((pixels / 255 - [0.485, 0.456, 0.406]) / [0.229, 0.224, 0.225]).float()
     with torch.inference_mode():
-        model = transformers.AutoModel.from_pretrained(CHECKPOINTS["semantic"])
-        expected = model(scaled.permute(0, 3, 1, 2)).last_hidden_state[0].numpy()
-    [tokens] = models["semantic"].run(pixels=pixels, **{ON_GPU: np.array(on_gpu)})
-    cosines = np.vecdot(unit(tokens), unit(expected))
-    assert min(cosines[0], cosines.mean()) > 0.98
+        model = transformers.AutoModel.from_pretrained(DINOV2.repository, revision=DINOV2.revision)
+        states = model(scaled.permute(0, 3, 1, 2), output_hidden_states=True).hidden_states
+        expected = [model.layernorm(states[depth])[0].numpy() for depth in (12, 6, 9, 12)]
+    networks = models["semantic"], models.including(["subject_backbone"])["subject_backbone"]
+    found = [tokens for one in networks for tokens in one.run(pixels=pixels, **{ON_GPU: np.array(on_gpu)})]
+    for tokens, true in zip(found, expected, strict=True):
+        cosines = np.vecdot(unit(tokens), unit(true))
+        assert min(cosines[0], cosines.mean()) > 0.98
 
 
 def test_only_a_network_with_float_products_goes_to_cuda(models, pixels, monkeypatch):
@@ -76,12 +79,3 @@ def test_any_shape_gives_a_unit_vector(models, shape):
     vector = describe(encode(np.zeros((*shape, 3), np.uint8), "png"), models)
     assert vector.shape == (SEMANTIC.dimensions(Bins()),)
     assert vector @ vector == pytest.approx(1, abs=1e-4)
-
-
-def test_a_checkpoint_of_another_size_is_refused(tmp_path):
-    from lookalike_training.pretrained.semantic import export_semantic
-
-    config = transformers.Dinov2Config(hidden_size=24, num_hidden_layers=1, image_size=28)
-    transformers.Dinov2Model(config).save_pretrained(tmp_path)
-    with pytest.raises(SystemExit, match="24 wide"):
-        export_semantic(str(tmp_path), tmp_path / "semantic.onnx")

@@ -3,6 +3,7 @@ import subprocess
 import sys
 
 import numpy as np
+import onnx
 import pytest
 
 from lookalike_vision.decoding import decode
@@ -11,8 +12,6 @@ from lookalike_vision.models import Models
 from lookalike_vision.relations import RELATIONS_SIDE, Relations, detect
 from lookalike_vision.relations.boxes import overlaps
 from lookalike_vision.relations.detection import Detections, detector_size
-
-onnx = pytest.importorskip("onnx", reason="exporting the detector needs the extra 'ml'")
 
 
 @pytest.fixture(scope="module")

@@ -74,7 +74,7 @@ def detect(models: Models, pixels: Pixels, subject: Edges | None = None) -> Rela
 
 
 def relate(models: Models, outputs: list[Floats], aspect: float, subject: Edges | None = None) -> Relations:
-    """All that follows ``run_detector``."""
+    """Rank the relationships between the objects in the outputs of ``run_detector``."""
     head = models["relations"]
     vocabulary = vocabulary_of(head)
     found = select(outputs, classes_of(models["detector"]), vocabulary, aspect)
@@ -103,7 +103,7 @@ def detector_size(pixels: Pixels) -> Size:
 def classes_of(detector: Network) -> list[str]:
     if "classes" not in detector.metadata:
         raise UnavailableError(
-            f"{detector.path} is not a detector: see python -m lookalike_training.pretrained.detector"
+            f"{detector.path} is not a detector: put a DETR checkpoint in the models folder, as detector/"
         )
     return list(json.loads(detector.metadata["classes"]))
 

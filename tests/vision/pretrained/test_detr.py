@@ -5,13 +5,13 @@ from transformers import DetrForObjectDetection
 from lookalike_training.backbone import normalise
 from lookalike_vision.decoding import decode
 from lookalike_vision.models import Models
-from lookalike_vision.pretrained import CHECKPOINTS
+from lookalike_vision.pretrained import DETR
 
 
-def test_the_int8_export_finds_what_the_checkpoint_finds(samples):
+def test_the_int8_network_finds_what_the_checkpoint_finds(samples):
     pixels = decode(samples / "coffee.png", 448).pixels[None]
     with torch.no_grad():
-        true = DetrForObjectDetection.from_pretrained(CHECKPOINTS["detector"])(
+        true = DetrForObjectDetection.from_pretrained(DETR.repository, revision=DETR.revision)(
             normalise(torch.tensor(pixels))
         )
     true_chances = true.logits[0].softmax(1)[:, :-1].numpy()

@@ -1,1 +1,0 @@
-"""Exporters of pretrained models. Each runs as ``python -m MODULE CHECKPOINT OUT.onnx``."""

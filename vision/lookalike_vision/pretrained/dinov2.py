@@ -1,0 +1,83 @@
+"""DINOv2-small (Oquab et al., 2023) with int8 matrix products, for pictures of any shape."""
+
+import math
+
+import cv2
+import numpy as np
+
+from lookalike_vision.arrays import Floats
+from lookalike_vision.pretrained import layers
+from lookalike_vision.pretrained.checkpoints import Weights
+from lookalike_vision.pretrained.graph import RUNTIME, Graph
+
+_PATCH, _WIDTH, _HEADS, _DEPTH = 14, 384, 6, 12
+_MOST_PATCHES = 40
+"""Along one side of a picture."""
+
+
+def last_layer(weights: Weights) -> bytes:
+    """From ``pixels``, uint8 (1, rows, columns, 3) in whole patches, to (tokens, 384), class token first."""
+    return _network(weights, {"tokens": _DEPTH})
+
+
+def middle_layers(weights: Weights) -> bytes:
+    """Like ``last_layer``, with the tokens after layers 6, 9 and 12, each through the final normalisation."""
+    return _network(weights, {f"layer{depth}": depth for depth in (6, 9, 12)})
+
+
+def _network(weights: Weights, depths: dict[str, int]) -> bytes:
+    embedding = "embeddings.patch_embeddings.projection"
+    weights.require_shape(f"{embedding}.weight", (_WIDTH, 3, _PATCH, _PATCH), "DINOv2-small")
+    graph = Graph()
+    pixels = layers.imagenet_scaled(graph, graph.input("pixels", np.uint8, [1, "rows", "columns", 3]))
+    grid = graph.op("Conv", pixels, *weights.layer(embedding), strides=[_PATCH, _PATCH])
+    tokens = [_with_positions(graph, grid, weights)]
+    for number in range(_DEPTH):
+        tokens.append(_block(graph, tokens[-1], weights, f"encoder.layer.{number}"))
+    norm = weights.layer("layernorm")
+    return graph.finish({name: layers.layer_norm(graph, tokens[at], norm) for name, at in depths.items()})
+
+
+def _with_positions(graph: Graph, grid: str, weights: Weights) -> str:
+    """The class token and the patches of (1, width, rows, columns), with their position embeddings."""
+    positions = weights["embeddings.position_embeddings"][0]
+    side = math.isqrt(len(positions) - 1)
+    matrices, shape = graph.constant(_resizing_matrices(side)), graph.op("Shape", grid)
+
+    def resizing(axis: int) -> str:
+        length = graph.op("Gather", shape, axis)
+        return graph.op(
+            "Slice", graph.op("Gather", matrices, length), [0], graph.op("Unsqueeze", length, [0])
+        )
+
+    by_row = graph.op("MatMul", resizing(2), positions[1:].reshape(side, -1))
+    resized = graph.op("MatMul", resizing(3), graph.op("Reshape", by_row, [-1, side, _WIDTH]))
+    patches = graph.op("Add", graph.op("Transpose", grid, perm=[0, 2, 3, 1]), resized)
+    first = weights["embeddings.cls_token"][0] + positions[:1]
+    return graph.op("Concat", first, graph.op("Reshape", patches, [-1, _WIDTH]), axis=0)
+
+
+def _resizing_matrices(side: int) -> Floats:
+    """``result[n, :n]`` resizes ``side`` values to n, bicubically. ONNX Runtime's own Resize is slow."""
+    matrices = np.zeros((_MOST_PATCHES + 1, _MOST_PATCHES, side))
+    for length in range(1, _MOST_PATCHES + 1):
+        matrices[length, :length] = cv2.resize(np.eye(side), (side, length), interpolation=cv2.INTER_CUBIC)
+    return matrices.round(5)  # So that every machine makes the same file.
+
+
+def _block(graph: Graph, tokens: str, weights: Weights, name: str) -> str:
+    """One transformer layer, with every constant factor folded into a matrix."""
+    query, key, value = (
+        weights.layer(f"{name}.attention.attention.{part}") for part in ("query", "key", "value")
+    )
+    projection = layers.joined(layers.scaled(query, (_WIDTH // _HEADS) ** -0.5), key, value)
+    output, narrow = (
+        layers.scaled(weights.layer(f"{name}.{part}"), weights[f"{name}.layer_scale{number}.lambda1"])
+        for number, part in ((1, "attention.output.dense"), (2, "mlp.fc2"))
+    )
+    normed = layers.layer_norm(graph, tokens, weights.layer(f"{name}.norm1"))
+    mixed = layers.self_attention(graph, layers.int8_linear(graph, normed, projection), _HEADS, _WIDTH)
+    tokens = graph.op("Add", tokens, layers.int8_linear(graph, mixed, output))
+    normed = layers.layer_norm(graph, tokens, weights.layer(f"{name}.norm2"))
+    wide = layers.int8_linear(graph, normed, weights.layer(f"{name}.mlp.fc1"))
+    return graph.op("Add", tokens, layers.int8_linear(graph, graph.op("Gelu", wide, domain=RUNTIME), narrow))
