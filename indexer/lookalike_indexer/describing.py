@@ -1,23 +1,28 @@
 """From a picture's bytes to what is stored for it. Builds, upserts and queries all go through here."""
 
-from collections.abc import Iterable
-from dataclasses import dataclass
+from collections.abc import Iterable, Mapping
+from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
 from typing import Any, NamedTuple
 
+import msgspec
+import xxhash
+
 from lookalike_indexer.records import Record, content_hash
 from lookalike_indexer.records.metadata import Metadata
-from lookalike_indexer.schema.columns import RECIPES
-from lookalike_indexer.schema.settings import Settings
+from lookalike_indexer.schema.columns import RECIPES, Recipe, feature_code, recipe_of
+from lookalike_indexer.schema.settings import FeatureSpec, Settings
 from lookalike_indexer.storage.store import Reader
-from lookalike_vision.errors import UnavailableError
+from lookalike_vision.errors import InvalidInputError, UnavailableError
 from lookalike_vision.features import Bins, ImageContext
 from lookalike_vision.geometry import Size
 from lookalike_vision.models import Models
 
 
 class Description(NamedTuple):
+    """What a picture's bytes determine."""
+
     content_hash: bytes
     file_bytes: int
     size: Size
@@ -27,7 +32,7 @@ class Description(NamedTuple):
     @classmethod
     def stored(cls, reader: Reader, row: int) -> "Description":
         record = reader.record(row)
-        columns = {name: reader.code(name, row) for name in reader.settings.columns}
+        columns = {name: reader.code(name, row) for name in reader.settings.picture_columns}
         return cls(record.content_hash, record.file_bytes, record.size, record.taken, columns)
 
     def record(self, id: str, given: Metadata, **place: Any) -> Record:
@@ -36,16 +41,27 @@ class Description(NamedTuple):
 
 @dataclass(frozen=True)
 class Describer:
+    """Computes columns from pictures. It is light to send to another process."""
+
     bins: Bins
     names: tuple[str, ...]
     models: Models
+    specs: Mapping[str, FeatureSpec] = field(default_factory=dict)
+    """How an index stores its features. Those not given are stored as in a new index."""
 
     @classmethod
     def of(cls, settings: Settings, folder: Path, names: Iterable[str] | None = None) -> "Describer":
-        """The describer whose results compare with what an index holds: all its columns, or ``names``."""
-        chosen = tuple(settings.columns if names is None else names)
-        describer = cls(settings.bins, chosen, Models(settings.model_paths(folder)))
+        """The describer whose results compare with an index's: for all its picture columns, or ``names``.
+
+        Raises:
+            InvalidInputError: One of ``names`` is a feature whose vectors only the caller can give.
+            UnavailableError: This version, or the index's models, would give other values than it holds.
+        """
+        chosen = tuple(settings.picture_columns if names is None else names)
+        describer = cls(settings.bins, chosen, Models(settings.model_paths(folder)), settings.specs)
         for name in chosen:
+            if name in settings.caller_features:
+                raise InvalidInputError(f"{name} is not computed from pictures: give a vector for it")
             if describer._fingerprint_if_any(name) != settings.columns[name].fingerprint:
                 raise UnavailableError(
                     f"{name!r} was made by another version, or its model is lost:"
@@ -53,18 +69,19 @@ class Describer:
                 )
         return describer
 
-    def fingerprint(self, name: str) -> str:
-        recipe = RECIPES[name]
-        bins = ["x".join(map(str, self.bins))] if recipe.uses_bins else []
-        return "-".join(
-            [f"v{recipe.version}", *bins, *(self.models[one].fingerprint for one in recipe.models)]
-        )
+    @property
+    def model_names(self) -> list[str]:
+        """The models that its columns run."""
+        return list(dict.fromkeys(model for name in self.names for model in self._recipe(name).models))
 
-    def _fingerprint_if_any(self, name: str) -> str | None:
-        try:
-            return self.fingerprint(name)
-        except OSError:
-            return None
+    def fingerprint(self, name: str) -> str:
+        """Names all that a column's values depend on. Values of different fingerprints don't compare."""
+        recipe, spec = self._recipe(name), self.specs.get(name)
+        parts = [f"v{recipe.version}", *(["x".join(map(str, self.bins))] if recipe.uses_bins else [])]
+        parts += [self.models[one].fingerprint for one in recipe.models]
+        if spec and spec.model_input:
+            parts.append(xxhash.xxh3_64_hexdigest(msgspec.json.encode(spec.model_input)))
+        return "-".join(parts)
 
     def describe(self, data: bytes) -> Description:
         context = ImageContext.of(data, self.bins, self.models)
@@ -72,4 +89,18 @@ class Describer:
         return Description(content_hash(data), len(data), picture.size, picture.taken, self.columns(context))
 
     def columns(self, context: ImageContext) -> dict[str, bytes]:
-        return {name: RECIPES[name].make(context) for name in self.names}
+        return {
+            name: feature_code(self.specs[name], context)
+            if name in self.specs
+            else RECIPES[name].make(context)
+            for name in self.names
+        }
+
+    def _recipe(self, name: str) -> Recipe:
+        return recipe_of(name, self.specs.get(name))
+
+    def _fingerprint_if_any(self, name: str) -> str | None:
+        try:
+            return self.fingerprint(name)
+        except OSError:
+            return None

@@ -1,28 +1,34 @@
-"""Makes an index, and changes the features, bins or models of one while it goes on serving."""
+"""Makes an index, and plans its settings: which columns, codes, weights and models it has."""
 
 import os
-from collections.abc import Iterable, Iterator
-from itertools import islice
+import shutil
+from collections.abc import Collection, Iterable
 from pathlib import Path
+from typing import Any
 
+import cv2
+import numpy as np
 from msgspec.structs import replace
 
-from lookalike_indexer.building import BuildOptions, workers
 from lookalike_indexer.describing import Describer
-from lookalike_indexer.schema.columns import RECIPES, columns_for
-from lookalike_indexer.schema.settings import Column, Settings
+from lookalike_indexer.schema.columns import RECIPES, built_in_spec, columns_for, model_of
+from lookalike_indexer.schema.settings import Column, FeatureSpec, Settings
 from lookalike_indexer.sources import files
-from lookalike_indexer.sources.walking import Failure, File
 from lookalike_indexer.storage.store import DATABASE, Store
-from lookalike_vision.errors import InvalidInputError, NotFoundError
-from lookalike_vision.features import Bins
+from lookalike_vision.decoding import Picture
+from lookalike_vision.errors import InvalidInputError, UnavailableError
+from lookalike_vision.features import DEFAULT_FEATURES, FEATURES, Bins, ImageContext
+from lookalike_vision.geometry import Size
 from lookalike_vision.models import Models
-
-_BATCH_ROWS = 500
+from lookalike_vision.network import Network
 
 
 def create(folder: Path, features: Iterable[str], bins: Bins, models: Models) -> Store:
-    """Set up an index in a new or empty folder. One that is there already stays as it is."""
+    """Set up an index in a new or empty folder. One that is there already stays as it is.
+
+    Raises:
+        InvalidInputError: The folder holds other files, a feature is unknown, or a model does not fit.
+    """
     names = columns_for(features)
     bins.check()
     if (
@@ -35,114 +41,106 @@ def create(folder: Path, features: Iterable[str], bins: Bins, models: Models) ->
         with (store := Store.at(folder)).read() as reader:
             if reader.is_set_up:
                 return store
-    models = _for_columns(models, names)
+    models = models_for(models, names, bins)
+    settings = planned(Settings(bins, {}, {}, {}, ()), names, bins, models, renew=True)
     folder.mkdir(parents=True, exist_ok=True)
     store = Store.at(folder)
+    keep_models(store, settings, models)
     with store.write() as writer:
         if not writer.is_set_up:
-            writer.save_settings(_planned(folder, Settings(bins, {}, {}), names, models))
+            writer.save_settings(settings)
     return store
 
 
-def reconfigure(
-    store: Store,
-    features: Iterable[str],
-    bins: Bins | None,
-    models: Models | None,
-    options: BuildOptions,
-) -> list[Failure]:
-    """Compute what changes beside what is served, and switch over at once when every record has it.
-
-    Returns the pictures that kept that from happening. What was computed stays for the next try.
-    """
-    if bins:
-        bins.check()
-    with store.read() as reader:
-        now = reader.settings
-    names = [*now.columns, *columns_for(features)]
-    models = _for_columns(models or Models(now.model_paths(store.folder)), names)
-    with store.write() as writer:
-        writer.require_columns(now)
-        target = _planned(store.folder, replace(now, bins=bins or now.bins), names, models)
-        if target == now:
-            return []
-        changed = {name: column for name, column in target.columns.items() if column != now.columns.get(name)}
-        begun = writer.next_settings or now
-        for name, column in changed.items():
-            if begun.columns.get(name) != column:
-                writer.clear(name, column)
-        writer.save_next_settings(target)
-
-    while not (failures := _fill(store, target, list(changed), options)):
-        with store.write() as writer:
-            writer.require_next_settings(target)
-            if all(writer.count_in(name, column) == writer.count() for name, column in changed.items()):
-                for name in changed.keys() & now.columns.keys():
-                    writer.clear(name, now.columns[name])
-                writer.save_settings(target)
-                break
-    return failures
-
-
-def _for_columns(models: Models, names: Iterable[str]) -> Models:
+def models_for(models: Models, names: Collection[str], bins: Bins) -> Models:
+    """The models with all that these built-in columns run. A user's own are tried on a picture first."""
     models.check()
-    return models.including(model for name in names for model in RECIPES[name].models)
+    models = models.including(model for name in names for model in RECIPES[name].models)
+    features = [FEATURES[name] for name in names if name in FEATURES]
+    for feature in features:
+        if not feature.runs_on(models):
+            raise InvalidInputError(
+                f"the given {' and '.join(feature.models)} model has no output for {feature.name}:"
+                " train it with this version, or name the features without that one"
+            )
+    if models.folder:
+        try:
+            Describer(bins, tuple(one.name for one in features), models).columns(trial_picture(bins, models))
+        except UnavailableError as error:
+            raise InvalidInputError(str(error)) from error
+    return models
 
 
-def _planned(folder: Path, now: Settings, names: Iterable[str], models: Models) -> Settings:
-    """The settings to reach. The index gets its own copy of the models, which no upgrade can change."""
-    copies = {name: f"{name}-{models[name].fingerprint}.onnx" for name in models.paths}
-    for name, copy in copies.items():
-        if (path := folder / "models" / copy) != models.paths[name]:
-            files.ensure_file(path, models.paths[name].read_bytes())
-    describer = Describer(now.bins, (), models)
-    columns = {}
-    for name in names:
-        fingerprint, held = describer.fingerprint(name), now.columns.get(name)
-        slot = 0 if held is None else held.slot ^ (held.fingerprint != fingerprint)
-        columns[name] = Column(fingerprint, slot)
-    return Settings(now.bins, columns, copies)
+def trial_picture(bins: Bins, models: Models) -> ImageContext:
+    """Seeded blotches, which give every feature something to describe."""
+    pixels = cv2.resize(np.random.default_rng(0).integers(0, 256, (16, 16, 3), np.uint8), (128, 128))
+    return ImageContext(lambda _: Picture(pixels, None, Size(128, 128)), bins, models)
 
 
-def _fill(
-    store: Store,
-    target: Settings,
-    names: list[str],
-    options: BuildOptions,
-) -> list[Failure]:
-    """Describe the records that lack one of the columns."""
-    failures: list[Failure] = []
-    waiting: list[tuple[int, bytes]] = []
+def planned(now: Settings, names: Iterable[str], bins: Bins, models: Models, *, renew: bool) -> Settings:
+    """The settings of an index that has these built-in columns, and the user's own features as they are.
 
-    def lacking() -> Iterator[File]:
-        for rows in store.row_chunks():
-            found = []
-            with store.read() as reader:
-                whole = set(rows).intersection(*(reader.codes([name], rows, target)[0] for name in names))
-                for row, record in reader.records_of(row for row in rows if row not in whole):
-                    try:
-                        found.append(File(files.location(store.folder, record), record.file_bytes, 0, b""))
-                        waiting.append((row, record.content_hash))
-                    except NotFoundError as error:
-                        failures.append(Failure(record.id, f"{error}: upload it again or delete it"))
-            yield from found
+    A feature keeps the code and the spread that the index has for it, unless it is computed anew. It keeps
+    its weight too, unless another one joins the default ranking. With ``renew``, all take this version's.
+    """
+    names = list(dict.fromkeys(names))
+    reweigh = renew or any(FEATURES[name].weight for name in names if name in FEATURES.keys() - now.specs)
+    describer = Describer(bins, (), models)
+    specs: dict[str, FeatureSpec] = {}
+    for name in (name for name in FEATURES if name in names):
+        spec = built_in_spec(name, bins)
+        if (held := now.specs.get(name)) and not renew:
+            weight = spec.weight if reweigh else held.weight
+            same_models = all(_same_model(now, models, model) for model in RECIPES[name].models)
+            spec = replace(replace(held, length=spec.length) if same_models else spec, weight=weight)
+        specs[name] = spec
+    columns = {name: _column(now, name, describer.fingerprint(name), specs.get(name)) for name in names}
+    copies = {name: copy_name(name, models) for name in models.paths}
+    return with_own_features(
+        Settings(bins, columns, copies, specs, DEFAULT_FEATURES if renew else now.defaults), now
+    )
 
-    describer = Describer.of(target, store.folder, names)
-    outcomes = workers.describe_files(lacking(), options.start_workers(describer, None))
-    done = 0
-    while batch := list(islice(outcomes, _BATCH_ROWS)):
-        with store.write() as writer:
-            writer.require_next_settings(target)
-            for (file, outcome), (row, digest) in zip(batch, waiting, strict=False):
-                if not writer.has(row):
-                    continue
-                if isinstance(outcome, Failure):
-                    failures.append(outcome._replace(reason=f"{outcome.reason}: restore it or use --prune"))
-                elif outcome.content_hash != digest:
-                    failures.append(Failure.of(file.path, ValueError("it has changed: index it again")))
-                else:
-                    for name, value in outcome.columns.items():
-                        writer.put_value(name, target.columns[name], row, value)
-        del waiting[: len(batch)]
-        options.progress(done := done + len(batch))
-    return failures
+
+def with_own_features(settings: Settings, other: Settings) -> Settings:
+    """``settings`` with the user's own features as ``other`` has them."""
+    own = {name: spec for name, spec in other.specs.items() if spec.source != "built_in"}
+    models = [model_of(name) for name, spec in own.items() if spec.model_input]
+    return replace(
+        settings,
+        specs=settings.specs | own,
+        columns=settings.columns | {name: other.columns[name] for name in own},
+        models=settings.models | {model: other.models[model] for model in models},
+    )
+
+
+def copy_name(model: str, models: Models) -> str:
+    """The name of a model's file in an index's ``models`` folder."""
+    return f"{model}-{models[model].fingerprint}{models.paths[model].suffix}"
+
+
+def keep_models(store: Store, settings: Settings, models: Models) -> None:
+    """Give the index its own copy of each model, which no upgrade can change."""
+    store.require_writable()
+    for name, source in models.paths.items():
+        copy = settings.model_paths(store.folder)[name]
+        if copy != source and not (copy.exists() and Network(copy).fingerprint == models[name].fingerprint):
+            with source.open("rb") as original, files.replacing(copy) as file:
+                shutil.copyfileobj(original, file)
+
+
+def _same_model(now: Settings, models: Models, model: str) -> bool:
+    return now.models.get(model) == copy_name(model, models)
+
+
+def _column(now: Settings, name: str, fingerprint: str, spec: FeatureSpec | None) -> Column:
+    """The column as it is, or its other slot if its values would change."""
+    if (held := now.columns.get(name)) is None:
+        return Column(fingerprint, 0)
+    recoded = spec is not None and spec.code != now.specs[name].code
+    return Column(fingerprint, held.slot ^ (held.fingerprint != fingerprint or recoded))
+
+
+def reconfigure(store: Store, *arguments: Any) -> list[Any]:
+    from lookalike_indexer.building import reconfiguring
+
+    return reconfiguring.reconfigure(store, *arguments).failed

@@ -1,12 +1,15 @@
-"""What can be computed from a picture's pixels and stored with its row."""
+"""What this version can compute from a picture's pixels and store with its row."""
 
 from collections.abc import Callable, Iterable
 from dataclasses import dataclass
+from functools import partial
 
 from lookalike_indexer.filters import triples
+from lookalike_indexer.schema.settings import FeatureSpec
 from lookalike_vision import relations
-from lookalike_vision.errors import InvalidInputError
-from lookalike_vision.features import FEATURES, Feature, ImageContext
+from lookalike_vision.arrays import Floats
+from lookalike_vision.errors import InvalidInputError, UnavailableError
+from lookalike_vision.features import FEATURES, Bins, Feature, ImageContext
 from lookalike_vision.signature import signature
 
 SCENE = "scene"
@@ -16,6 +19,8 @@ SIGNATURE = "signature"
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
+    """How a column's value is made."""
+
     version: int
     make: Callable[[ImageContext], bytes]
     models: tuple[str, ...] = ()
@@ -23,13 +28,51 @@ class Recipe:
     brings: tuple[str, ...] = ()
     """Columns that are built with it."""
     terms: Callable[[bytes], Iterable[bytes]] | None = None
-    """What a stored value can be looked up by."""
+    """The terms under which a stored value is looked up."""
+
+
+def built_in_spec(name: str, bins: Bins) -> FeatureSpec:
+    """A built-in feature as a new index of this version stores and weighs it."""
+    feature = FEATURES[name]
+    return FeatureSpec(
+        name=name,
+        length=feature.dimensions(bins),
+        distance=feature.metric.distance,
+        code=feature.metric.code,
+        spread=feature.spread,
+        weight=feature.weight,
+        source="built_in",
+        short_dimensions=feature.short_dimensions,
+        clustered=feature.clustered,
+    )
+
+
+def feature_code(spec: FeatureSpec, context: ImageContext) -> bytes:
+    """A picture's vector for a built-in feature or the user's model, in the code that ``spec`` names."""
+    if spec.model_input:
+        vector = spec.model_input.embed(context, model_of(spec.name))
+        return spec.metric.pack(spec.metric.accept(_of_length(spec, vector)))
+    return spec.metric.pack(_of_length(spec, FEATURES[spec.name].describe(context)))
+
+
+def model_of(feature: str) -> str:
+    """The name under which an index keeps the user's model for a feature."""
+    return f"feature-{feature}"
+
+
+def _of_length(spec: FeatureSpec, vector: Floats) -> Floats:
+    if vector.shape != (spec.length,):
+        raise UnavailableError(
+            f"the model for {spec.name} gives {vector.size:,} numbers, but the feature has {spec.length:,}:"
+            " declare a model of another length as a feature of its own"
+        )
+    return vector
 
 
 def _of_feature(feature: Feature) -> Recipe:
     return Recipe(
         version=feature.version,
-        make=lambda context: feature.metric.pack(feature.describe(context)),
+        make=lambda context: feature_code(built_in_spec(feature.name, context.bins), context),
         models=feature.models,
         uses_bins=feature.uses_bins,
         brings=feature.brings,
@@ -53,10 +96,20 @@ RECIPES = {
     ),
 }
 CHOICES = (*FEATURES, RELATIONS)
-"""Those that users ask for by name."""
+"""The columns that users ask for by name."""
+
+
+def recipe_of(name: str, spec: FeatureSpec | None) -> Recipe:
+    """The recipe of a column, given the index's description of it if it is a feature."""
+    if spec and spec.model_input:
+        return Recipe(version=1, make=partial(feature_code, spec), models=(model_of(name),))
+    if name not in RECIPES:
+        raise UnavailableError(f"this version of Lookalike can't compute {name!r} from a picture")
+    return RECIPES[name]
 
 
 def columns_for(features: Iterable[str]) -> list[str]:
+    """The columns that an index with these built-in features has."""
     names = []
     for name in features:
         if name not in CHOICES:

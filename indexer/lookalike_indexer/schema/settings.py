@@ -2,16 +2,55 @@
 
 from functools import cached_property
 from pathlib import Path
+from typing import Literal, TypeAlias
 
 import msgspec
 
-from lookalike_vision.features import FEATURES, Bins
+from lookalike_vision.features import Bins
+from lookalike_vision.features.metrics import Metric, metric_for
+from lookalike_vision.features.own_model import ModelInput
+
+Source: TypeAlias = Literal["built_in", "model", "caller"]
+
+
+class FeatureSpec(msgspec.Struct, frozen=True, kw_only=True, dict=True):
+    """One feature of an index: all that storage, FAISS and fusion know about it."""
+
+    name: str
+    length: int
+    distance: str
+    """``cosine``, ``dot``, ``euclidean`` or ``chi_squared``."""
+    code: str
+    """How a vector is stored."""
+    spread: float
+    """The standard deviation of its distances. Fusion divides by it, so that weights compare."""
+    weight: float
+    """Its weight in the default ranking."""
+    source: Source
+    """Where its vectors come from: Lookalike, the user's ONNX model, or the caller of an upsert."""
+    short_dimensions: int = 128
+    """How many dimensions its FAISS index keeps."""
+    clustered: bool = True
+    """Whether near vectors lie in groups. If not, its FAISS index scans every code."""
+    spread_rows: int = 0
+    """How many vectors there were when ``spread`` was measured. Built-in spreads are not measured."""
+    required: bool = False
+    """Whether an upsert must bring a vector for it."""
+    model_input: ModelInput | None = None
+    """How a picture is given to the user's model."""
+
+    @cached_property
+    def metric(self) -> Metric:
+        return metric_for(self.distance, self.code)
 
 
 class Column(msgspec.Struct, frozen=True):
+    """Where one kind of value is stored for each row: a feature's codes, the scene or the signature."""
+
     fingerprint: str
+    """Names the version, bins and models that made the values."""
     slot: int
-    """Each column has two sub-databases, so that one can be rebuilt while the other is served."""
+    """Each column has two tables, so that one can be rebuilt while the other is served."""
 
 
 class Settings(msgspec.Struct, frozen=True, dict=True):
@@ -19,15 +58,29 @@ class Settings(msgspec.Struct, frozen=True, dict=True):
     columns: dict[str, Column]
     models: dict[str, str]
     """File names in the index's ``models`` folder, by model."""
+    specs: dict[str, FeatureSpec]
+    """The columns that hold vectors, by name."""
+    defaults: tuple[str, ...]
+    """The default features of the version that made the index, or last rebuilt it."""
 
     @cached_property
     def features(self) -> list[str]:
-        return [name for name in FEATURES if name in self.columns]
+        return list(self.specs)
 
     @cached_property
     def default_weights(self) -> dict[str, float]:
-        weights = {name: FEATURES[name].weight for name in self.features if FEATURES[name].weight}
-        return weights or dict.fromkeys(self.features, 1.0)
+        weights = {name: spec.weight for name, spec in self.specs.items() if spec.weight}
+        return weights or dict.fromkeys(self.specs, 1.0)
+
+    @cached_property
+    def caller_features(self) -> list[str]:
+        """The features whose vectors the caller gives."""
+        return [name for name, spec in self.specs.items() if spec.source == "caller"]
+
+    @cached_property
+    def picture_columns(self) -> dict[str, Column]:
+        """The columns that are computed from pixels."""
+        return {name: column for name, column in self.columns.items() if name not in self.caller_features}
 
     def model_paths(self, folder: Path) -> dict[str, Path]:
         return {model: folder / "models" / file for model, file in self.models.items()}

@@ -23,6 +23,20 @@ def rows_in(cursor: "lmdb.Cursor[bytes]", start: bytes, stop: bytes) -> Ints:
     return np.frombuffer(b"".join([rows for _, rows in entries]), _ROW)
 
 
+def entries(
+    cursor: "lmdb.Cursor[bytes]", start: bytes, stop: bytes, *, reverse: bool
+) -> Iterator[tuple[bytes, Ints]]:
+    """Lazily, the term and the rows of each key from ``start`` up to ``stop``."""
+    if reverse:
+        found = cursor.prev() if cursor.set_range(stop) else cursor.last()
+    else:
+        found = cursor.set_range(start)
+    for key, rows in (cursor.iterprev() if reverse else cursor.iternext()) if found else ():
+        if not start <= key < stop:
+            return
+        yield key[:-3], np.frombuffer(rows, _ROW)
+
+
 def pairs(cursor: "lmdb.Cursor[bytes]") -> Iterator[tuple[bytes, int]]:
     """Every term with each of its rows."""
     return ((key[:-3], row) for key, rows in cursor for row in np.frombuffer(rows, _ROW).tolist())
@@ -40,6 +54,9 @@ class Changes:
 
     def __init__(self) -> None:
         self._present: defaultdict[bytes, dict[int, bool]] = defaultdict(dict)
+
+    def __len__(self) -> int:
+        return len(self._present)
 
     def set(self, row: int, terms: Iterable[bytes], *, present: bool) -> None:
         block = (row >> _BLOCK_BITS).to_bytes(3)

@@ -9,7 +9,8 @@ import xxhash
 from lookalike_indexer.records import Record
 from lookalike_indexer.schema.columns import SCENE
 from lookalike_indexer.sources import files
-from lookalike_indexer.storage.store import Reader, Store, terms_of
+from lookalike_indexer.storage.layout import terms_of
+from lookalike_indexer.storage.store import Reader, Store
 from lookalike_vision.errors import NotFoundError
 from lookalike_vision.features import FEATURES
 from lookalike_vision.scene import Scene

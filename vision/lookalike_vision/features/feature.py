@@ -1,4 +1,4 @@
-"""What a feature is."""
+"""A built-in feature: how it is computed, and how a new index stores and weighs it."""
 
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from lookalike_vision.arrays import Floats
 from lookalike_vision.features.context import Bins, ImageContext
 from lookalike_vision.features.metrics import Metric
+from lookalike_vision.models import Models
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -19,13 +20,15 @@ class Feature:
     spread: float
     """The standard deviation of its distances between photos. Fusion divides by it, so weights compare."""
     weight: float
-    """In the default ranking."""
+    """Its weight in the default ranking."""
     short_dimensions: int = 128
-    """How many its search index keeps."""
+    """How many dimensions its FAISS index keeps."""
     clustered: bool = True
     """Whether near vectors lie in groups. If not, its index scans every short code."""
     models: tuple[str, ...] = ()
     """The networks that it runs, by their names in ``ImageContext.models``."""
     uses_bins: bool = False
     brings: tuple[str, ...] = ()
-    """What is stored with it, since it costs nothing more."""
+    """Other columns that are stored with it, since they cost nothing more to compute."""
+    runs_on: Callable[[Models], bool] = lambda models: True
+    """Whether these models give what it needs. Those of an older index may not."""

@@ -1,0 +1,224 @@
+"""Changes the features, bins or models of an index while it goes on serving."""
+
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass, field
+from itertools import islice
+from typing import NamedTuple
+
+from msgspec.structs import replace
+
+from lookalike_indexer.building import BuildOptions, configuring, workers
+from lookalike_indexer.describing import Describer
+from lookalike_indexer.schema.columns import SIGNATURE, built_in_spec, columns_for
+from lookalike_indexer.schema.settings import Settings
+from lookalike_indexer.sources import files
+from lookalike_indexer.sources.walking import Failure, File
+from lookalike_indexer.storage.store import Reader, Store
+from lookalike_vision.errors import InvalidInputError, NotFoundError
+from lookalike_vision.features import DEFAULT_FEATURES, FEATURES, Bins
+from lookalike_vision.models import Models
+
+_BATCH_ROWS = 500
+
+
+@dataclass
+class Reconfigured:
+    """What a change of an index's features did. While ``failed`` lists anything, nothing has switched."""
+
+    added: list[str] = field(default_factory=list)
+    """The columns that the index has gained."""
+    recomputed: list[str] = field(default_factory=list)
+    """The columns that were computed anew, for other models, bins or codes."""
+    ranking: dict[str, float] | None = None
+    """The weights of the default ranking, if they have changed."""
+    described: int = 0
+    """How many pictures were read and described."""
+    failed: list[Failure] = field(default_factory=list)
+    """The pictures that kept the index from switching. What was computed stays for the next try."""
+
+
+class Gain(NamedTuple):
+    """Something that an index made by an older version would gain."""
+
+    feature: str
+    """The feature that it would get, or ``ranking`` for this version's weights and codes."""
+    advice: str
+    """A sentence for the user, with the command to run."""
+
+
+def gains(settings: Settings) -> list[Gain]:
+    """What a rebuild with this version would improve. It is empty for an index that is up to date."""
+    found = [
+        Gain(name, f"new indexes also rank by `{name}`: add it with `lookalike index --features {name}`")
+        for name in _new_defaults(settings)
+    ]
+    held = [spec for spec in settings.specs.values() if spec.source == "built_in" and spec.name in FEATURES]
+    if not found and any(spec != built_in_spec(spec.name, settings.bins) for spec in held):
+        found.append(
+            Gain("ranking", "new indexes weigh or store features better: run `lookalike index --rebuild`")
+        )
+    return found
+
+
+def reconfigure(
+    store: Store,
+    features: Iterable[str],
+    bins: Bins | None,
+    models: Models | None,
+    options: BuildOptions,
+    *,
+    rebuild: bool = False,
+) -> Reconfigured:
+    """Compute what changes beside what is served, and switch over at once when every picture has it.
+
+    Args:
+        store: The index.
+        features: Built-in features to add. One that the index's own copy of a model can't give brings this
+            version's model with it.
+        bins: Other histogram bins.
+        models: Other models. By default the index keeps its own, or takes this version's in a rebuild.
+        options: Workers and progress.
+        rebuild: Move to this version's models, default features, codes and weights.
+
+    Raises:
+        InvalidInputError: A feature is unknown, or a model does not fit.
+        UnavailableError: Another rebuild took over, or the index is read-only.
+    """
+    with store.read() as reader:
+        now = reader.settings
+    (bins := bins or now.bins).check()
+    names = [name for name in now.columns if name not in now.specs or now.specs[name].source == "built_in"]
+    wanted = columns_for(features)
+    if taken := [name for name in wanted if name in now.columns and name not in names]:
+        raise InvalidInputError(f"the index has a feature of your own named {taken[0]}")
+    models = models or (Models.find() if rebuild else _own_models(store, now, wanted))
+    if rebuild:
+        wanted += columns_for(name for name in _new_defaults(now) if FEATURES[name].runs_on(models))
+    models = configuring.models_for(models, [*names, *wanted], bins)
+    target = configuring.planned(now, [*names, *wanted], bins, models, renew=rebuild)
+    configuring.keep_models(store, target, models)
+    return switch(store, now, target, options)
+
+
+def switch(store: Store, now: Settings, target: Settings, options: BuildOptions) -> Reconfigured:
+    """Take an index from the settings ``now`` to ``target``, whose models it must hold already."""
+    if target == now:
+        return Reconfigured()
+    changed = {name: column for name, column in target.columns.items() if column != now.columns.get(name)}
+    with store.write() as writer:
+        writer.require_columns(now)
+        _require_free(changed.keys() & writer.settings.caller_features)
+        begun = writer.next_settings or now
+        for name, column in changed.items():
+            if begun.columns.get(name) != column or _code(begun, name) != _code(target, name):
+                writer.clear(name, column)
+        writer.save_next_settings(target)
+
+    result = Reconfigured()
+    while True:
+        _fill(store, target, list(changed), options, result)
+        if result.failed:
+            return result
+        with store.write() as writer:
+            writer.require_next_settings(target)
+            if all(writer.count_in(name, column) >= _due(writer, name) for name, column in changed.items()):
+                for name in changed.keys() & now.columns.keys():
+                    writer.clear(name, now.columns[name])
+                writer.save_settings(_with_callers_features(target, writer.settings))
+                writer.save_next_settings(None)
+                writer.measure_spreads()
+                break
+    result.added = [name for name in changed if name not in now.columns]
+    result.recomputed = [name for name in changed if name in now.columns]
+    result.ranking = target.default_weights if target.default_weights != now.default_weights else None
+    return result
+
+
+def _new_defaults(settings: Settings) -> list[str]:
+    """Default features since the index was made. An index made without its day's defaults wants none."""
+    if not set(settings.defaults) <= settings.specs.keys():
+        return []
+    return [name for name in DEFAULT_FEATURES if name not in (*settings.defaults, *settings.specs)]
+
+
+def _own_models(store: Store, now: Settings, wanted: list[str]) -> Models:
+    """The index's copies, but for those that can't give a feature that it is to gain."""
+    held = Models(now.model_paths(store.folder))
+    for feature in (FEATURES[name] for name in wanted if name in FEATURES and name not in now.specs):
+        if not feature.runs_on(held.including(feature.models)):
+            kept = {name: path for name, path in held.paths.items() if name not in feature.models}
+            held = Models(kept).including(feature.models)
+    return held
+
+
+def _code(settings: Settings, name: str) -> str | None:
+    return settings.specs[name].code if name in settings.specs else None
+
+
+def _require_free(taken: Iterable[str]) -> None:
+    for name in taken:
+        raise InvalidInputError(f"the index has a feature named {name} already")
+
+
+def _with_callers_features(target: Settings, current: Settings) -> Settings:
+    """The caller may have declared features, and their spreads may have changed, during the rebuild."""
+    names = current.caller_features
+    return replace(
+        target,
+        specs=target.specs | {name: current.specs[name] for name in names},
+        columns=target.columns | {name: current.columns[name] for name in names},
+    )
+
+
+def _due(reader: Reader, name: str) -> int:
+    """How many rows need a value in a changed column: those with a picture, and those that have one now."""
+    pictures = reader.count_of(SIGNATURE)
+    return max(pictures, reader.count_of(name)) if name in reader.settings.columns else pictures
+
+
+def _fill(
+    store: Store, target: Settings, names: list[str], options: BuildOptions, result: Reconfigured
+) -> None:
+    """Describe the records that lack one of the columns."""
+    if not names:
+        return
+    waiting: list[tuple[int, bytes]] = []
+
+    def lacking() -> Iterator[File]:
+        for rows in store.row_chunks():
+            found = []
+            with store.read() as reader:
+                whole = set(reader.codes(names, rows, target)[0])
+                replaced = [name for name in names if name in reader.settings.columns]
+                for row, record in reader.records_of(row for row in rows if row not in whole):
+                    if record.has_picture or any(reader.code(name, row) for name in replaced):
+                        try:
+                            found.append(
+                                File(files.location(store.folder, record), record.file_bytes, 0, b"")
+                            )
+                            waiting.append((row, record.content_hash))
+                        except NotFoundError as error:
+                            result.failed.append(Failure(record.id, f"{error}: upload it or delete it"))
+            yield from found
+
+    describer = Describer.of(target, store.folder, names)
+    outcomes = workers.describe_files(lacking(), options.start_workers(describer, None))
+    done = 0
+    while batch := list(islice(outcomes, _BATCH_ROWS)):
+        with store.write() as writer:
+            writer.require_next_settings(target)
+            for (file, outcome), (row, digest) in zip(batch, waiting, strict=False):
+                if not writer.has(row):
+                    continue
+                if isinstance(outcome, Failure):
+                    result.failed.append(
+                        outcome._replace(reason=f"{outcome.reason}: restore it or use --prune")
+                    )
+                elif outcome.content_hash != digest:
+                    result.failed.append(Failure.of(file.path, ValueError("it has changed: index it again")))
+                else:
+                    result.described += 1
+                    for name, value in outcome.columns.items():
+                        writer.put_value(name, target.columns[name], row, value)
+        del waiting[: len(batch)]
+        options.progress(done := done + len(batch))

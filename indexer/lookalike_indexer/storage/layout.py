@@ -1,0 +1,57 @@
+"""The names of tables, and the keys and terms in them. docs/storage.md describes the format."""
+
+import struct
+
+import xxhash
+
+from lookalike_indexer.filters import keywords
+from lookalike_indexer.records import Record, metadata
+from lookalike_indexer.schema.columns import RECIPES
+from lookalike_indexer.schema.settings import Column
+
+FORMAT_VERSION = 2
+DATABASE = "records.lmdb"
+TABLES = ("meta", "records", "ids", "files", "terms", "cache")
+"""Every index has these. Each column adds tables of its own."""
+
+EVERY_ROW = b"\0all"
+FILE_ENTRY = struct.Struct(">IQq")
+"""A row, and the size and modification time that its file had."""
+
+path_key = xxhash.xxh3_128_digest  # Ids and paths can be longer than LMDB's keys.
+
+
+def id_key(id: str) -> bytes:
+    return path_key(id.encode(errors="surrogatepass"))
+
+
+def table_of(name: str, column: Column) -> str:
+    return f"{name}.{column.slot}"
+
+
+def table_prefix(table: str) -> bytes:
+    """What the terms of the values in a column's table start with."""
+    return b"\0%s\0" % table.encode()
+
+
+def term_prefix(name: str, column: Column) -> bytes:
+    return table_prefix(table_of(name, column))
+
+
+TABLES_WITH_TERMS = {
+    f"{name}.{slot}": recipe.terms for name, recipe in RECIPES.items() if recipe.terms for slot in (0, 1)
+}
+
+
+def terms_of(record: Record) -> list[bytes]:
+    """The terms under which a record is found, apart from those of its columns."""
+    return [
+        EVERY_ROW,
+        *([content_term(record.content_hash)] if record.content_hash else []),
+        *metadata.terms(record.metadata),
+        *keywords.terms(record),
+    ]
+
+
+def content_term(content_hash: bytes) -> bytes:
+    return b"\0hash" + content_hash

@@ -1,0 +1,185 @@
+"""One write transaction. It keeps records, columns, look-up tables and postings in step."""
+
+from collections.abc import Callable, Container, Mapping
+from typing import Any
+
+import lmdb
+import msgspec
+from msgspec.structs import replace
+
+from lookalike_indexer.records import Record
+from lookalike_indexer.schema import spread
+from lookalike_indexer.schema.settings import Column, Settings
+from lookalike_indexer.storage import layout, postings
+from lookalike_indexer.storage.index_files import Indexes
+from lookalike_indexer.storage.reader import Reader
+from lookalike_vision.errors import UnavailableError
+
+_MOST_PENDING_POSTINGS = 50_000
+
+_encode = msgspec.msgpack.Encoder().encode
+
+
+class Writer(Reader):
+    """Get one from ``Store.write``."""
+
+    def __init__(
+        self,
+        transaction: "lmdb.Transaction[bytes]",
+        tables: Mapping[str, Any],
+        open_table: Callable[[str], Any],
+    ) -> None:
+        self.tables = dict(tables)
+        """Handles by name, with those of the tables that this transaction has made."""
+        super().__init__(transaction, self.tables, {})
+        self._open_table = open_table
+        self._postings = postings.Changes()
+        self._added_rows = False
+
+    def put(self, old_row: int | None, record: Record, columns: Mapping[str, bytes]) -> None:
+        """Store a record in the place of ``old_row``, which is the only row that may have its id.
+
+        Values that ``columns`` lacks are carried over from the old row: the caller's own vectors always, and
+        those computed from pixels if the picture is the same.
+        """
+        settings = self.settings
+        if old_row is not None:
+            same_picture = self.record(old_row).content_hash == record.content_hash
+            carried = settings.columns if same_picture else settings.caller_features
+            held = {name: code for name in carried if (code := self.code(name, old_row))}
+            if same_picture and all(held.get(name) == code for name, code in columns.items() if code):
+                return self.rewrite(old_row, record)
+            columns = {**held, **columns}
+            self.delete(old_row)
+        row = self.next_row
+        self._known["next_row"] = row + 1
+        self._added_rows = True
+        for name, column in settings.columns.items():
+            if code := columns.get(name, b""):
+                self.put_value(name, column, row, code, append=True)
+        self._link(row, record, append=True)
+
+    def rewrite(self, row: int, record: Record) -> None:
+        """Change the record of an unchanged picture."""
+        self._unlink(row)
+        self._link(row, record, append=False)
+
+    def delete(self, row: int) -> Record:
+        record = self._unlink(row)
+        self._postings.set(row, self.column_terms(row), present=False)
+        for table, handle in self._tables.items():
+            if table == "records" or table not in layout.TABLES:
+                self._transaction.delete(row.to_bytes(4), db=handle)
+        return record
+
+    def put_value(self, name: str, column: Column, row: int, value: bytes, *, append: bool = False) -> None:
+        self._put(table := layout.table_of(name, column), row.to_bytes(4), value, append=append)
+        if terms := layout.TABLES_WITH_TERMS.get(table):
+            self._postings.set(
+                row, (layout.table_prefix(table) + term for term in terms(value)), present=True
+            )
+
+    def clear(self, name: str, column: Column) -> None:
+        """Empty a column's table."""
+        self._transaction.drop(self._ensure(layout.table_of(name, column)), delete=False)
+        postings.drop(self._cursor("terms"), layout.term_prefix(name, column))
+
+    def save_settings(self, settings: Settings) -> None:
+        self._known["settings"] = settings
+        self.put_meta(b"format", b"%d" % layout.FORMAT_VERSION)
+        self._save_schema(b"schema", settings)
+
+    def save_next_settings(self, settings: Settings | None) -> None:
+        self._save_schema(b"next_schema", settings)
+
+    def save_indexes(self, indexes: Indexes | None) -> None:
+        self._known["indexes"] = indexes
+        self.put_meta(b"indexes", msgspec.json.encode(indexes) if indexes else b"")
+
+    def put_meta(self, key: bytes, value: bytes) -> None:
+        self._put("meta", key, value)
+
+    def cache(self, entries: Mapping[bytes, bytes], keep_only: Container[bytes] | None) -> None:
+        cursor = self._cursor("cache")
+        if keep_only is not None:
+            for key in [key for key in cursor.iternext(values=False) if key not in keep_only]:
+                self._transaction.delete(key, db=self._tables["cache"])
+        cursor.putmulti(entries.items())
+
+    def require_columns(self, settings: Settings) -> None:
+        """Refuse pictures that were described just before a rebuild switched over."""
+        if settings.picture_columns != self.settings.picture_columns:
+            raise UnavailableError("the index's features changed meanwhile: try again")
+
+    def require_next_settings(self, settings: Settings) -> None:
+        if self.next_settings != settings:
+            raise UnavailableError("another rebuild of this index has taken over")
+
+    def derive_postings(self) -> None:
+        """Make all postings anew from the records and their columns."""
+        self._transaction.drop(self._tables["terms"], delete=False)
+        for row, record in self.records():
+            self._post(row, [*layout.terms_of(record), *self.column_terms(row)], present=True)
+
+    def measure_spreads(self) -> None:
+        """Measure the spread of each of the user's features whose vectors have doubled in number."""
+        specs = self.settings.specs
+        measured = {
+            name: spread.measured(spec, self.sample(name, spread.SAMPLE), count)
+            for name, spec in specs.items()
+            if spread.is_due(spec, count := self.count_of(name))
+        }
+        if measured:
+            self.save_settings(replace(self.settings, specs=specs | measured))
+
+    def flush(self) -> None:
+        """Write what was gathered in memory. ``Store.write`` calls it before the commit."""
+        self._postings.write(self._cursor("terms"))
+        if self._added_rows:
+            self.put_meta(b"next_row", b"%d" % self.next_row)
+            self.measure_spreads()
+
+    def _save_schema(self, key: bytes, settings: Settings | None) -> None:
+        for name, column in settings.columns.items() if settings else ():
+            self._ensure(layout.table_of(name, column))
+        self.put_meta(key, msgspec.json.encode(settings) if settings else b"")
+
+    def _ensure(self, table: str) -> Any:
+        if table not in self.tables:
+            self.tables[table] = self._open_table(table)
+        return self.tables[table]
+
+    def _link(self, row: int, record: Record, *, append: bool) -> None:
+        self._put("records", row.to_bytes(4), _encode(record), append=append)
+        self._put("ids", layout.id_key(record.id), row.to_bytes(4))
+        if record.path:
+            entry = row, record.file_bytes, record.modified_ns
+            self._save_file(record.path, sorted([*self.find_files(record.path), entry]))
+        self._post(row, layout.terms_of(record), present=True)
+
+    def _unlink(self, row: int) -> Record:
+        record = self.record(row)
+        key = layout.id_key(record.id)
+        if self._get("ids", key) == row.to_bytes(4):  # Another row may have taken the id in this transaction.
+            self._transaction.delete(key, db=self._tables["ids"])
+        if record.path:
+            self._save_file(record.path, [entry for entry in self.find_files(record.path) if entry[0] != row])
+        self._post(row, layout.terms_of(record), present=False)
+        return record
+
+    def _save_file(self, path: bytes, entries: list[tuple[int, int, int]]) -> None:
+        if entries:
+            self._put(
+                "files", layout.path_key(path), b"".join(layout.FILE_ENTRY.pack(*one) for one in entries)
+            )
+        else:
+            self._transaction.delete(layout.path_key(path), db=self._tables["files"])
+
+    def _post(self, row: int, terms: list[bytes], *, present: bool) -> None:
+        self._postings.set(row, terms, present=present)
+        if len(self._postings) > _MOST_PENDING_POSTINGS:
+            self._postings.write(self._cursor("terms"))
+
+    def _put(self, table: str, key: bytes, value: bytes, *, append: bool = False) -> None:
+        if not self._transaction.put(key, value, append=append, db=self._tables[table]):
+            raise UnavailableError("the index's rows are out of order: run `lookalike verify`")
