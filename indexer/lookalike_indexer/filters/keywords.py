@@ -1,50 +1,147 @@
-"""Words of file names, tags and captions, as terms."""
+"""Keyword search over file names, folder names, tags and text.
 
-import re
-import unicodedata
+Words are indexed as they are written, and a query looks up the other forms of its own. So the stored terms
+don't depend on the stemmer's version, ``news*`` is a true prefix, and the typed form can rank first.
+"""
+
+import math
 from collections.abc import Iterator
+from dataclasses import dataclass
+from itertools import groupby
+from operator import itemgetter
 
-from lookalike_indexer import filters, limits
-from lookalike_indexer.filters import Filter
-from lookalike_indexer.records import Record
+import numpy as np
+
+from lookalike_indexer import limits
+from lookalike_indexer.filters import Filter, words
+from lookalike_indexer.filters.terms import PAST, Postings
+from lookalike_indexer.records import Record, metadata
+from lookalike_vision.arrays import Flags, Floats, Ints
 from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.limits import require_between
+from lookalike_vision.threads import stop_if_abandoned
 
 _PREFIX = b"\0word"
-_LETTERS = 64
-_ACCENTS = re.compile("[\u0300-\u036f]")
-_STRUCK = str.maketrans(
-    {"ø": "o", "ł": "l", "đ": "d", "æ": "ae", "œ": "oe", "\u0131": "i", "'": "", "\u2019": ""}
-)
-# Chinese, Japanese and Thai have no spaces, so each of their characters is a word. Marks belong to letters.
-_UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
-_WORD = re.compile(rf"([{_UNSPACED}]|\d+|(?:[^\W\d_{_UNSPACED}]|[\u0900-\u0dff])+)(\*?)")
+"""A term is this, the word, NUL, and a byte for the grade of the word's weight in the record."""
+_GRADES = 12
+_GRADE_OF_ONE = 8
+"""The grade of a weight of 1. Each grade is the square root of 2 times the one below."""
+_FOLDER_WEIGHT = 0.5
+_EXTENSION_WEIGHT = 0.1
+_OTHER_NUMBER, _SAME_STEM = 0.9, 0.4
+"""Against 1 for the typed word: what "dress" and "dressing" count for "dresses"."""
+_SHORTEST_STEMMED = 3
 
 
 def terms(record: Record) -> set[bytes]:
-    """From the file's name, or an upload's id, and from all text and tags that the user gave."""
-    if record.path:
-        texts = [record.path.rpartition(b"/")[2].rsplit(b".", 1)[0].decode(errors="replace")]
-    else:
-        texts = [] if record.id == record.content_hash.hex() else [record.id]
-    for value in record.given.values():
-        texts += [value] if isinstance(value, str) else value if isinstance(value, list) else []
-    return {_PREFIX + _singular(word).encode() + b"\0" for word, _ in _words(" ".join(texts))}
+    """A term for each of the record's words.
+
+    A word weighs 1 over the square root of its text's length, summed over the texts that have it. So a tag
+    outweighs a title, and a title a long caption.
+    """
+    weights: dict[str, float] = {}
+    for text, weight in _texts(record):
+        found, length = words.indexed(text)
+        for word in found:
+            weights[word] = weights.get(word, 0) + weight / math.sqrt(length)
+    return {b"%b%b\0%c" % (_PREFIX, word.encode(), _grade(weight)) for word, weight in weights.items()}
 
 
-def having(text: str) -> Filter:
-    """Records with every word of the text. A word that ends in ``*`` is the start of one."""
+def having(text: str) -> "Keywords":
+    """Records with every word of the text, in any of its forms. A word that ends in ``*`` is a prefix.
+
+    Raises:
+        InvalidInputError: The text is too long, or holds no word.
+    """
     require_between("the length of the keywords", len(text), 0, limits.KEYWORD_CHARACTERS)
-    starts = [_PREFIX + _singular(word).encode() + (b"" if star else b"\0") for word, star in _words(text)]
-    if not starts:
+    if not (wanted := tuple(dict.fromkeys(words.split(text)))):
         raise InvalidInputError(f"{text!r} holds no word to search for")
-    return filters.all_of(*map(filters.with_terms, dict.fromkeys(starts)))
+    return Keywords(wanted)
 
 
-def _words(text: str) -> Iterator[tuple[str, str]]:
-    plain = _ACCENTS.sub("", unicodedata.normalize("NFKD", text)).casefold().translate(_STRUCK)
-    return ((word[:_LETTERS], star) for word, star in _WORD.findall(unicodedata.normalize("NFC", plain)))
+@dataclass(frozen=True)
+class Keywords(Filter):
+    wanted: tuple[str, ...]
+
+    def term_ranges(self) -> Iterator[tuple[bytes, bytes]]:
+        return (_range(word.rstrip("*")) for word in self.wanted)
+
+    def evaluate(self, postings: Postings) -> Flags:
+        return self.scores(postings) > 0
+
+    def scores(self, postings: Postings) -> Floats:
+        """For each row number, 0 if it lacks a word, and otherwise how well it matches, below 1.
+
+        As in BM25 a word's weight saturates, and rare words count for more.
+        """
+        total, rarities = np.zeros(postings.next_row, np.float32), 0.0
+        complete = np.ones(postings.next_row, np.bool_)
+        for word in self.wanted:
+            stop_if_abandoned()
+            scores = np.zeros_like(total)
+            for closeness, term, rows in _postings_of(postings, word):
+                scores[rows] = np.maximum(scores[rows], closeness * _saturated(term[-1]))
+            complete &= scores > 0
+            rarity = math.log(2 + len(scores) / (1 + np.count_nonzero(scores)))
+            total += rarity * scores
+            rarities += rarity
+        return total * complete / np.float32(rarities)
 
 
-def _singular(word: str) -> str:
-    return word[:-1] if len(word) > 3 and word.endswith("s") and not word.endswith("ss") else word
+def _postings_of(postings: Postings, word: str) -> Iterator[tuple[float, bytes, Ints]]:
+    """Each term that matches a typed word: how closely, the term, and its rows."""
+    for form, closeness in _forms(postings, word).items():
+        for term, blocks in groupby(postings.postings_in(*_range(form)), itemgetter(0)):
+            yield closeness, term, np.concatenate([rows for _, rows in blocks])
+
+
+def _forms(postings: Postings, word: str) -> dict[str, float]:
+    """The starts of the words that match, with how closely. A whole word ends in NUL."""
+    if word.endswith("*"):
+        return {word[:-1]: _OTHER_NUMBER, word[:-1] + "\0": 1}
+    if word.isdigit():
+        return {words.without_zeros(word) + "\0": _OTHER_NUMBER, word + "\0": 1}
+    forms = {}
+    if len(word) >= _SHORTEST_STEMMED:
+        stem = words.stem(word)
+        related = (one for one in _vocabulary(postings, words.stem_prefix(word)) if words.stem(one) == stem)
+        forms = dict.fromkeys(related, _SAME_STEM) | dict.fromkeys(
+            words.singulars_and_plurals(word), _OTHER_NUMBER
+        )
+    return {form + "\0": closeness for form, closeness in (forms | {word: 1}).items()}
+
+
+def _vocabulary(postings: Postings, prefix: str) -> Iterator[str]:
+    """The indexed words that start so."""
+    start, stop = _range(prefix)
+    while found := next(postings.postings_in(start, stop), None):
+        yield found[0][len(_PREFIX) : -2].decode()
+        start = found[0][:-1] + PAST
+
+
+def _range(prefix: str) -> tuple[bytes, bytes]:
+    start = _PREFIX + prefix.encode()
+    return start, start + PAST
+
+
+def _texts(record: Record) -> Iterator[tuple[str, float]]:
+    """What a record's words come from, each with its weight."""
+    if record.path:
+        name = record.path.rpartition(b"/")[2].decode(errors="replace")
+        stem, dot, extension = name.rpartition(".")
+        yield from ((stem, 1), (extension, _EXTENSION_WEIGHT)) if dot else ((name, 1),)
+        yield from ((folder, _FOLDER_WEIGHT) for folder in record.folders)
+    elif record.id != record.content_hash.hex():
+        yield record.id, 1
+    for value in metadata.overlaid(record.embedded, record.given).values():
+        items = value if isinstance(value, list) else (value,)
+        yield from ((item, 1) for item in items if isinstance(item, str))
+
+
+def _grade(weight: float) -> int:
+    return min(max(round(2 * math.log2(weight)) + _GRADE_OF_ONE, 0), _GRADES - 1)
+
+
+def _saturated(grade: int) -> float:
+    weight = math.sqrt(2) ** (grade - _GRADE_OF_ONE)
+    return weight / (weight + 0.5)

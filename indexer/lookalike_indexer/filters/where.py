@@ -1,58 +1,73 @@
-"""The short form of a filter: ``(brand = acme, zeta or price < 20) and not folder ^= /old``."""
+"""Parses the short form of a filter: ``(brand = acme, zeta or price < 20) and not folder ^= /old``."""
 
 import re
 from collections import deque
 from collections.abc import Callable
-from datetime import UTC, datetime, timedelta
 from functools import lru_cache
 from typing import NamedTuple
 
 from lookalike_indexer import filters, limits
-from lookalike_indexer.filters import Filter
-from lookalike_indexer.records.metadata import Scalar
+from lookalike_indexer.filters import Filter, literals
 from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.limits import require_between
 
+# Keyboards and word processors turn quotes into these, and each language pairs them in its own way.
+_DOUBLE, _SINGLE = "\u201c\u201d\u201e\xab\xbb", "\u2018\u2019\u201a"
+_SIGN_LETTERS = "=<>(),\u2260\u2264\u2265"
 _TOKEN = re.compile(
-    r"""\s*(?:(?P<sign>[<>!^=]=|[=<>(),])|(?P<quoted>"(?:[^"]|"")*"|'(?:[^']|'')*')"""
-    r"""|(?P<word>(?!["'])(?:[^\s=<>(),!^]|[!^](?!=))+)|(?P<quote>\S))"""
+    rf"""\s*(?:(?P<sign>[<>!^=]=|<>|[{_SIGN_LETTERS}])"""
+    rf"""|(?P<quoted>"(?:[^"]|"")*"|'(?:[^']|'')*')"""
+    # With curly quotes an apostrophe looks like the closing one, which only the end of a value follows.
+    rf"""|(?P<curly>["{_DOUBLE}].*?["{_DOUBLE}]|['{_SINGLE}].*?['{_SINGLE}])(?![^\s{_SIGN_LETTERS}!^])"""
+    rf"""|(?P<word>(?!["'{_DOUBLE}{_SINGLE}])(?:[^\s{_SIGN_LETTERS}!^]|[!^](?!=))+)|(?P<unclosed>.+))""",
+    re.DOTALL,
 )
-_NUMBER = re.compile(r"[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?")
-_PERIOD = re.compile(r"(\d{4})(?:[-/](\d\d?)(?:[-/](\d\d?))?)?")
-_SIGNS = ("=", "==", "!=", "<", "<=", ">", ">=", "^=")
+_SIGNS = {sign: sign for sign in ("=", "!=", "<", "<=", ">", ">=", "^=")}
+_SIGNS |= {"==": "=", "<>": "!=", "\u2260": "!=", "\u2264": "<=", "\u2265": ">="}
+_CALLS = {"near": "near(48.86, 2.35, 5km)", "within": "within(south, west, north, east), in degrees"}
 
 
 class _Token(NamedTuple):
     kind: str
     text: str
+    spaced: bool
+    """Whether a space stands before it."""
 
 
 @lru_cache(maxsize=64)
 def parse_where(text: str) -> Filter:
-    """A bare word is read in every way that it can be: ``2024`` is that number, that year and that text."""
+    """Parse a filter. A bare word is read in every way that it can be: ``2024`` is a number, year and text.
+
+    Raises:
+        InvalidInputError: The text is no filter, or is past a limit. The message says what to write.
+    """
     require_between("the length of the filter", len(text), 0, limits.FILTER_CHARACTERS)
-    parser = _Parser(text)
-    parsed = parser.alternatives(depth=0)
-    if parser.tokens:
-        raise parser.expected("'and' or 'or' (put quotes around a value with spaces)")
-    return parsed
+    return _Parser(text).parse()
 
 
 class _Parser:
     def __init__(self, text: str) -> None:
-        found = _TOKEN.finditer(text.rstrip())
-        self.tokens = deque(_Token(str(match.lastgroup), match[0].strip()) for match in found)
+        self._tokens = deque(
+            _Token(kind := str(match.lastgroup), match[kind], match[0][0].isspace())
+            for match in _TOKEN.finditer(text.rstrip())
+        )
         self._values = 0
 
-    def alternatives(self, depth: int) -> Filter:
+    def parse(self) -> Filter:
+        parsed = self._alternatives(depth=0)
+        if self._peek() == ")":
+            raise InvalidInputError("the filter has a ')' with no '(' before it")
+        if self._tokens:
+            raise self._expected(
+                "'and' or 'or'", "join conditions so, and put quotes around a value with spaces"
+            )
+        return parsed
+
+    def _alternatives(self, depth: int) -> Filter:
         def conjunction() -> Filter:
             return self._joined("and", lambda: self._operand(depth), filters.all_of)
 
         return self._joined("or", conjunction, filters.any_of)
-
-    def expected(self, what: str) -> InvalidInputError:
-        place = repr(self.tokens[0].text[:40]) if self.tokens else "its end"
-        return InvalidInputError(f"the filter needs {what} at {place}")
 
     def _joined(self, word: str, part: Callable[[], Filter], join: Callable[..., Filter]) -> Filter:
         parts = [part()]
@@ -65,63 +80,79 @@ class _Parser:
         if self._take("not"):
             return ~self._operand(depth + 1)
         if self._take("("):
-            inner = self.alternatives(depth + 1)
+            inner = self._alternatives(depth + 1)
             if not self._take(")"):
-                raise self.expected("')'")
+                raise self._expected("')'", "close the bracket, and put quotes around a value with spaces")
             return inner
-        field = self._literal("a field name").text
-        sign = next(filter(self._take, _SIGNS), None)
-        if sign is None:
-            raise self.expected(f"one of {' '.join(_SIGNS)} after {field!r}")
-        matching = self._joined(",", lambda: self._condition(field, sign), filters.any_of)
+        field = self._literal("a field name", "write a condition such as brand = acme").text
+        if field.lower() in _CALLS and self._take("("):
+            return self._place(field.lower())
+        if (sign := _SIGNS.get(self._peek())) is None:
+            raise self._no_sign(field)
+        self._tokens.popleft()
+        matching = literals.condition(field, "=" if sign == "!=" else sign, self._list(field, sign))
         return ~matching if sign == "!=" else matching
 
-    def _condition(self, field: str, sign: str) -> Filter:
-        self._values += 1
-        require_between("the number of values in the filter", self._values, 0, limits.FILTER_VALUES)
-        kind, text = self._literal("a value")
-        if sign == "^=":
-            return filters.starts_with(field, text)
-        readings = [*_periods(text), *(_numbers(text) if kind == "word" else [])]
-        if sign.endswith("=") and sign[0] not in "<>":
-            parts = [filters.equals(field, text)]
-            parts += [filters.between(field, at_least=first, at_most=last) for first, last in readings]
-            return filters.any_of(*parts)
-        if kind == "word" and not readings and text[0].isdigit():
-            raise InvalidInputError(f"{text!r} is no number or date: write 1234.5, 2024-12-31 or quoted text")
-        if kind == "quoted" or not readings:
-            readings.append((text, text))
-        bound, end = {"<": ("below", 0), ">=": ("at_least", 0), "<=": ("at_most", 1), ">": ("above", 1)}[sign]
-        return filters.any_of(*(filters.between(field, **{bound: reading[end]}) for reading in readings))
+    def _list(self, field: str, sign: str) -> list[literals.Literal]:
+        """Values between commas. Digits around a comma with no space stay one, as they may be a number."""
+        found: list[literals.Literal] = []
+        joins = False
+        while True:
+            self._count_value()
+            token = self._literal(f"a value after '{field} {sign}'", "write one, or '' for empty text")
+            if joins and not token.spaced and token.kind == "word" and token.text[0].isdigit():
+                found[-1] = literals.Literal(f"{found[-1].text},{token.text}", quoted=False)
+            else:
+                found.append(literals.Literal(token.text, quoted=token.kind != "word"))
+            if self._peek() != ",":
+                return found
+            joins = not self._tokens.popleft().spaced and token.kind == "word" and token.text[-1].isdigit()
 
-    def _literal(self, what: str) -> _Token:
-        if not self.tokens or self.tokens[0].kind not in ("word", "quoted"):
-            raise self.expected("a closing quote" if self.tokens and self.tokens[0].kind == "quote" else what)
-        kind, text = self.tokens.popleft()
-        return _Token(kind, text if kind == "word" else text[1:-1].replace(text[0] * 2, text[0]))
-
-    def _take(self, text: str) -> bool:
-        if found := bool(self.tokens) and self.tokens[0].text.lower() == text:
-            self.tokens.popleft()
+    def _place(self, name: str) -> Filter:
+        self._count_value()
+        words = []
+        while self._tokens and self._peek() != ")":
+            words.append(self._tokens.popleft().text)
+        found = literals.place(name, " ".join(words).split(",")) if self._take(")") else None
+        if found is None:
+            raise InvalidInputError(f"write {name} as {_CALLS[name]}, with a point as the decimal mark")
         return found
 
+    def _literal(self, what: str, remedy: str) -> _Token:
+        kind = self._tokens[0].kind if self._tokens else "end"
+        if kind == "unclosed":
+            raise InvalidInputError(f"the filter needs a closing quote for {self._tokens[0].text[:40]}")
+        if kind in ("sign", "end"):
+            raise self._expected(what, remedy)
+        token = self._tokens.popleft()
+        if kind == "word":
+            return token
+        quote, text = token.text[0], token.text[1:-1]
+        return token._replace(text=text.replace(quote * 2, quote) if kind == "quoted" else text)
 
-def _numbers(text: str) -> list[tuple[Scalar, Scalar]]:
-    return [(float(text), float(text))] if len(text) < 100 and _NUMBER.fullmatch(text) else []
+    def _no_sign(self, field: str) -> InvalidInputError:
+        following = self._tokens[0].text if self._tokens else ""
+        name, colon, value = (field + following if following.startswith(":") else field).partition(":")
+        if colon and name:
+            value = value or (following if field.endswith(":") else "") or "VALUE"
+            return InvalidInputError(f"a filter compares with '=', not ':': write {name[:40]} = {value[:40]}")
+        return self._expected(
+            f"one of = != < <= > >= ^= after {field[:40]!r}",
+            "write conditions such as brand = acme, zeta or price < 20, or search by keywords instead",
+        )
 
+    def _expected(self, what: str, remedy: str) -> InvalidInputError:
+        place = f"has {self._tokens[0].text[:40]!r}" if self._tokens else "ends"
+        return InvalidInputError(f"the filter {place} where it needs {what}: {remedy}")
 
-def _periods(text: str) -> list[tuple[Scalar, Scalar]]:
-    """The first and last moment of the year, month, day or instant that the text names, if it does."""
-    try:
-        if not (period := _PERIOD.fullmatch(text)):
-            moment = datetime.fromisoformat(text)
-            return [(moment, moment)]
-        year, month, day = (int(part or 1) for part in period.groups())
-        first = datetime(year, month, day, tzinfo=UTC)
-        if period[3]:
-            following = first + timedelta(days=1)
-        else:
-            following = (first + timedelta(days=31 if period[2] else 366)).replace(day=1)
-        return [(first, following - timedelta(microseconds=1))]
-    except (ValueError, OverflowError):
-        return []
+    def _count_value(self) -> None:
+        self._values += 1
+        require_between("the number of values in the filter", self._values, 0, limits.FILTER_VALUES)
+
+    def _peek(self) -> str:
+        return self._tokens[0].text.lower() if self._tokens else ""
+
+    def _take(self, text: str) -> bool:
+        if found := self._peek() == text:
+            self._tokens.popleft()
+        return found

@@ -1,95 +1,185 @@
-"""Metadata values, and the sortable terms under which records are found by them."""
+"""Metadata values, and the sortable terms under which the inverted index lists their records."""
 
 import math
+import reprlib
 import struct
-from collections.abc import Iterable, Mapping
+import unicodedata
+from collections.abc import Collection, Hashable, Iterable, Mapping, Set
 from datetime import UTC, date, datetime
-from typing import Any, TypeAlias
+from decimal import Decimal
+from functools import lru_cache
+from pathlib import PurePath
+from typing import Any, Literal, TypeAlias
+from uuid import UUID
 
 import msgspec
+import numpy as np
 import xxhash
 
 from lookalike_indexer import limits
 from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.limits import require_between
 
-Scalar: TypeAlias = str | float | datetime
-Value: TypeAlias = Scalar | list[str]
+Scalar: TypeAlias = str | bool | float | datetime
+Value: TypeAlias = Scalar | list[str] | list[float]
 Metadata: TypeAlias = dict[str, Value]
+ValueType: TypeAlias = Literal["text", "number", "date", "boolean", "tags", "numbers"]
 
+TEXT, NUMBER, DATE = b"\0t", b"\0n", b"\0d"
+"""A value's term is its field's key, one of these kinds, and the value in a form that sorts."""
+KINDS: dict[str, bytes] = {
+    "text": TEXT,
+    "tags": TEXT,
+    "boolean": TEXT,  # So `false` finds booleans and the text "false" alike.
+    "number": NUMBER,
+    "numbers": NUMBER,
+    "date": DATE,
+}
+TYPE_TERMS = b"\0type"
+"""Starts the terms that list which records have a field, and with which type of value."""
+
+_NOT_LISTS = (str, bytes, bytearray, memoryview, Mapping)
 _SIGN = 1 << 63
+_ALL_BITS = 2**64 - 1
+_STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201a\u201c\u201d\u201e", "'''\"\"\"")
 
 
 def checked(metadata: Mapping[str, Any]) -> Metadata:
-    """A caller's metadata in the stored types. Dates without a zone are UTC, and booleans become text."""
+    """Convert a caller's metadata to the stored types. Dates without a zone are UTC.
+
+    Raises:
+        InvalidInputError: A value can't be stored, or the whole is too large. The message names the field.
+    """
     clean: Metadata = {}
     for field, value in metadata.items():
         check_field(field)
-        if isinstance(value, list | tuple | set | frozenset):
-            if not all(isinstance(tag, str) for tag in value):
-                raise InvalidInputError(f"the tags of {field!r} must all be text")
-            clean[field] = [_text(field, tag) for tag in value]
-        else:
-            clean[field] = scalar(field, value)
+        given = value[()] if isinstance(value, np.ndarray) else value  # An array of no axes is a scalar.
+        is_list = isinstance(given, Collection) and not isinstance(given, _NOT_LISTS)
+        clean[field] = _list(field, given) if is_list else scalar(field, given)
     size = len(msgspec.msgpack.encode(clean))
     require_between("the size in bytes of a record's metadata", size, 0, limits.METADATA_BYTES)
     return clean
 
 
 def overlaid(under: Metadata, over: Mapping[str, Value], removed: Iterable[str] = ()) -> Metadata:
-    """Fields replace, and names remove, those of the same name in any case."""
-    gone = {field.lower() for field in (*over, *removed)}
-    return {**{field: value for field, value in under.items() if field.lower() not in gone}, **over}
+    """``under`` with the fields of ``over`` and without those in ``removed``, compared by ``field_key``."""
+    gone = {field_key(field) for field in (*over, *removed)}
+    return {**{field: value for field, value in under.items() if field_key(field) not in gone}, **over}
 
 
-def check_field(field: str) -> None:
-    size = len(_text(field, field).lower().encode())
+def check_field(field: object) -> None:
+    """Refuse a field name that is not text, or is empty or too long."""
+    if not isinstance(field, str):
+        raise InvalidInputError(f"the field name {reprlib.repr(field)} must be text")
+    size = len(field_key(_text(field, field)).encode())
     require_between(f"the length in bytes of the field name {field[:40]!r}", size, 1, limits.FIELD_BYTES)
 
 
 def scalar(field: str, value: object) -> Scalar:
+    """Convert one value to its stored type, or refuse it."""
     match value:
-        case bool():
-            return str(value).lower()
         case str():
-            return _text(field, value)
-        case int() if abs(value) <= 2**53:
-            return value
+            return _text(field, str.__str__(value))  # Plain text, also from an enum or NumPy.
+        case bool() | np.bool_():
+            return bool(value)
+        case int() | np.integer() if not isinstance(value, np.timedelta64) and abs(int(value)) <= 2**53:
+            return int(value)
         case float() if math.isfinite(value):
             return float(value)
-        case datetime():
-            return value if value.tzinfo else value.replace(tzinfo=UTC)
-        case date():
+        case np.floating() | Decimal() if math.isfinite(value):
+            return float(str(value))  # As printed: a float32 of 0.1 is to equal 0.1.
+        case np.datetime64() if not np.isnat(value):
+            return scalar(field, value.astype("datetime64[us]").item())
+        case datetime() if value == value:  # pandas' missing date equals nothing.
+            return datetime.combine(value.date(), value.time(), value.tzinfo or UTC)
+        case date() if not isinstance(value, datetime):
             return datetime(value.year, value.month, value.day, tzinfo=UTC)
-    raise InvalidInputError(
-        f"{field!r} is {value!r}, but must be text, tags, a date, or a finite number of at most 15 digits"
-    )
+        case PurePath() | UUID():
+            return _text(field, str(value))
+        case None:
+            remedy = "leave the field out, or remove it"
+        case Mapping():
+            remedy = (
+                f"give each of its entries a field of its own, such as '{field}.{next(iter(value), 'x')}'"
+            )
+        case _:
+            remedy = "use text, a boolean, a date, a finite number of at most 15 digits, or a list"
+    raise InvalidInputError(f"{field!r} is {reprlib.repr(value)}, which can't be stored: {remedy}")
+
+
+def type_of(value: Value) -> ValueType:
+    if isinstance(value, str):
+        return "text"
+    if isinstance(value, list):
+        return "numbers" if value and not isinstance(value[0], str) else "tags"
+    return "boolean" if isinstance(value, bool) else "date" if isinstance(value, datetime) else "number"
+
+
+def comparable(text: str) -> str:
+    """Text as filters compare it: with accents composed and curly quotes straight."""
+    return text if text.isascii() else unicodedata.normalize("NFC", text).translate(_STRAIGHT_QUOTES)
+
+
+@lru_cache(maxsize=1024)
+def field_key(field: str) -> str:
+    """The same for all spellings of a field's name."""
+    return comparable(field).lower()
+
+
+def group_key(value: Value) -> Hashable:
+    """Equal for values that a filter can't tell apart. The order within a list does not count."""
+    return frozenset(term("", item) for item in value) if isinstance(value, list) else term("", value)
 
 
 def terms(metadata: Metadata) -> set[bytes]:
-    return {
-        term(field, item)
-        for field, value in metadata.items()
-        for item in (value if isinstance(value, list) else (value,))
-    }
+    """A term for each value, and one for each field with its type."""
+    found = set()
+    for field, value in metadata.items():
+        found.add(type_prefix(field) + type_of(value).encode() + b"\0")
+        if isinstance(value, list):
+            found.update(term(field, item) for item in value)
+        else:
+            found.add(term(field, value))
+    return found
 
 
 def term(field: str, value: Scalar) -> bytes:
     """Terms of one field and kind sort as their values do, and none is the start of another."""
-    if isinstance(value, str):
-        text = value.encode()
+    key = field_key(field).encode()
+    if isinstance(value, str | bool):
+        text = (comparable(value) if isinstance(value, str) else str(value).lower()).encode()
         if len(text) > limits.COMPARED_TEXT_BYTES:  # LMDB's keys are short.
             text = text[: limits.COMPARED_TEXT_BYTES] + xxhash.xxh3_128_digest(text)
-        return kind_prefix(field, value) + text + b"\0"
-    number = value.timestamp() if isinstance(value, datetime) else value + 0.0  # Adding turns -0 into 0.
+        return key + TEXT + text + b"\0"
+    # Adding turns -0 into 0.
+    kind, number = (DATE, value.timestamp()) if isinstance(value, datetime) else (NUMBER, value + 0.0)
     bits = int.from_bytes(struct.pack(">d", number))
-    return kind_prefix(field, value) + (bits ^ (2**64 - 1 if bits & _SIGN else _SIGN)).to_bytes(8)
+    return key + kind + (bits ^ (_ALL_BITS if bits & _SIGN else _SIGN)).to_bytes(8)
 
 
-def kind_prefix(field: str, value: Scalar) -> bytes:
-    """What the terms of all values of this field and kind start with. The name's case does not count."""
-    kind = b"\0t" if isinstance(value, str) else b"\0d" if isinstance(value, datetime) else b"\0n"
-    return field.lower().encode() + kind
+def number_in(term: bytes) -> float:
+    """The value of a number's term."""
+    bits = int.from_bytes(term[-8:])
+    number: float = struct.unpack(">d", (bits ^ (_SIGN if bits & _SIGN else _ALL_BITS)).to_bytes(8))[0]
+    return number
+
+
+def kind_prefix(field: str, kind: bytes) -> bytes:
+    """What the terms of a field's ``TEXT``, ``NUMBER`` or ``DATE`` values start with."""
+    return field_key(field).encode() + kind
+
+
+def type_prefix(field: str) -> bytes:
+    """What the terms that give a field's types start with."""
+    return TYPE_TERMS + field_key(field).encode() + b"\0"
+
+
+def _list(field: str, values: Collection[object]) -> list[Any]:
+    require_between(f"the length of the list {field!r}", len(values), 0, limits.METADATA_BYTES)
+    items: list[Any] = [scalar(field, item) for item in values]
+    if {type_of(item) for item in items} not in (set(), {"text"}, {"number"}):
+        raise InvalidInputError(f"the list {field!r} must hold only text or only numbers")
+    return sorted(items) if isinstance(values, Set) else items
 
 
 def _text(field: str, text: str) -> str:

@@ -1,4 +1,4 @@
-"""What narrows a search without measuring anything: a filter, keywords and a relationship."""
+"""The parts of a query that the inverted index answers: its filter, keywords and relationship."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -20,25 +20,36 @@ from lookalike_vision.relations import parse_relation, vocabulary_of
 class Prefilter:
     def __init__(self, query: Query, reader: Reader, folder: Path) -> None:
         self._grades = _grades(query.relation, reader, folder) if query.relation else []
-        parts = [parse_where(query.where) if isinstance(query.where, str) else query.where]
-        parts += [keywords.having(query.text)] if query.text else []
-        parts += [filters.any_of(*self._grades)] if self._grades else []
-        given = [part for part in parts if part is not None]
+        self._keywords = keywords.having(query.text) if query.text else None
+        where = parse_where(query.where) if isinstance(query.where, str) else query.where
+        relation = filters.any_of(*self._grades) if self._grades else None
+        given = [part for part in (where, self._keywords, relation) if part is not None]
         self.filter = filters.all_of(*given) if given else None
+        """All three together, or None if the query has none."""
 
     def best_first(self, reader: Reader, matches: Matches) -> Iterator[tuple[int, float, dict[str, float]]]:
-        """With nothing to measure: by how sure the relationship is, or else in stored order at distance 0."""
+        """Rank the matches of a query that has no example, as (row, distance, distances by feature).
+
+        The distance is 1 minus the relationship's confidence or, without one, minus the keywords' score.
+        Ties come in stored order.
+        """
+        if self._keywords and not self._grades:
+            rows = matches.rows()
+            distances = 1 - self._keywords.scores(reader)[rows]
+            yield from ((rows.item(at), distances.item(at), {}) for at in distances.argsort(kind="stable"))
+            return
         left = matches.passing.copy()
         for grade, part in enumerate(self._grades or [filters.all_of()]):
-            rows = np.flatnonzero(left & part.holds(reader.rows_in, reader.next_row))
+            rows = np.flatnonzero(left & part.evaluate(reader))
             left[rows] = False
             yield from ((int(row), grade / triples.GRADES, {}) for row in rows)
 
 
 def _grades(text: str, reader: Reader, folder: Path) -> list[filters.Filter]:
+    """For each grade of confidence, the highest first, the records that show the relationship."""
     if (column := reader.settings.columns.get(RELATIONS)) is None:
         raise InvalidInputError(
             "the index holds no relationships: run `lookalike index --features relations`"
         )
     pattern = parse_relation(text, vocabulary_of(Models(reader.settings.model_paths(folder))[RELATIONS]))
-    return [filters.with_terms(term_prefix(RELATIONS, column) + start) for start in triples.starts(pattern)]
+    return [filters.with_terms(term_prefix(RELATIONS, column) + start) for start in triples.prefixes(pattern)]

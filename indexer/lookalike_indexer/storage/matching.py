@@ -1,4 +1,4 @@
-"""The rows that a filter lets through."""
+"""Evaluates filters against an index, and caches the results."""
 
 import threading
 from dataclasses import dataclass, field
@@ -21,6 +21,8 @@ if TYPE_CHECKING:
 
 @dataclass(frozen=True, eq=False)
 class Matches:
+    """The records that pass a filter."""
+
     passing: Flags
     """For each row number."""
     _by_index: "dict[VectorIndex, Allowed]" = field(default_factory=dict)
@@ -30,6 +32,7 @@ class Matches:
         return int(np.count_nonzero(self.passing))
 
     def allowed_in(self, index: "VectorIndex") -> "Allowed":
+        """The same rows as a FAISS selector for one index file."""
         if index not in self._by_index:
             self._by_index[index] = index.allow(self.passing)
         return self._by_index[index]
@@ -39,15 +42,16 @@ class Matches:
 
 
 def matches_of(reader: Reader, where: Filter | str) -> Matches:
+    """Evaluate a filter, leaving out deleted rows."""
     parsed = parse_where(where) if isinstance(where, str) else where
     require_between("the number of values in the filter", parsed.size, 0, limits.FILTER_VALUES)
     passing = np.zeros(reader.next_row, np.bool_)
     passing[reader.rows()] = True
-    return Matches(passing & parsed.holds(reader.rows_in, reader.next_row))
+    return Matches(passing & parsed.evaluate(reader))
 
 
 class RecentMatches:
-    """Callers repeat their filters, so the last few are kept until the next commit."""
+    """An LRU cache of ``matches_of``, valid until the next commit. Safe to share between threads."""
 
     def __init__(self) -> None:
         self._recent = LRUCache[tuple[int, Filter | str], Matches](16)

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1blookalike/v1/metadata.proto\x12\x0clookalike.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\x81\x01\n\x05Value\x12\x0e\n\x04text\x18\x01 \x01(\tH\x00\x12\x10\n\x06number\x18\x02 \x01(\x01H\x00\x12\"\n\x04tags\x18\x03 \x01(\x0b\x32\x12.lookalike.v1.TagsH\x00\x12*\n\x04\x64\x61te\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.TimestampH\x00\x42\x06\n\x04kind\"\x14\n\x04Tags\x12\x0c\n\x04tags\x18\x01 \x03(\t\"\x81\x06\n\x06\x46ilter\x12-\n\x06\x65quals\x18\x01 \x01(\x0b\x32\x1b.lookalike.v1.Filter.EqualsH\x00\x12,\n\x06\x61ny_of\x18\x02 \x01(\x0b\x32\x1a.lookalike.v1.Filter.AnyOfH\x00\x12+\n\x05range\x18\x03 \x01(\x0b\x32\x1a.lookalike.v1.Filter.RangeH\x00\x12-\n\x06prefix\x18\x04 \x01(\x0b\x32\x1b.lookalike.v1.Filter.PrefixH\x00\x12+\n\x03\x61ll\x18\x05 \x01(\x0b\x32\x1c.lookalike.v1.Filter.FiltersH\x00\x12+\n\x03\x61ny\x18\x06 \x01(\x0b\x32\x1c.lookalike.v1.Filter.FiltersH\x00\x12,\n\x04none\x18\x07 \x01(\x0b\x32\x1c.lookalike.v1.Filter.FiltersH\x00\x12\x0f\n\x05where\x18\x08 \x01(\tH\x00\x1a;\n\x06\x45quals\x12\r\n\x05\x66ield\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.lookalike.v1.Value\x1a;\n\x05\x41nyOf\x12\r\n\x05\x66ield\x18\x01 \x01(\t\x12#\n\x06values\x18\x02 \x03(\x0b\x32\x13.lookalike.v1.Value\x1a\xc5\x01\n\x05Range\x12\r\n\x05\x66ield\x18\x01 \x01(\t\x12$\n\x05\x61\x62ove\x18\x02 \x01(\x0b\x32\x13.lookalike.v1.ValueH\x00\x12\'\n\x08\x61t_least\x18\x03 \x01(\x0b\x32\x13.lookalike.v1.ValueH\x00\x12$\n\x05\x62\x65low\x18\x04 \x01(\x0b\x32\x13.lookalike.v1.ValueH\x01\x12&\n\x07\x61t_most\x18\x05 \x01(\x0b\x32\x13.lookalike.v1.ValueH\x01\x42\x07\n\x05lowerB\x07\n\x05upper\x1a\'\n\x06Prefix\x12\r\n\x05\x66ield\x18\x01 \x01(\t\x12\x0e\n\x06prefix\x18\x02 \x01(\t\x1a\x30\n\x07\x46ilters\x12%\n\x07\x66ilters\x18\x01 \x03(\x0b\x32\x14.lookalike.v1.FilterB\x08\n\x06\x66ilterb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1blookalike/v1/metadata.proto\x12\x0clookalike.v1\x1a\x1fgoogle/protobuf/timestamp.proto\"\xbe\x01\n\x05Value\x12\x0e\n\x04text\x18\x01 \x01(\tH\x00\x12\x10\n\x06number\x18\x02 \x01(\x01H\x00\x12\"\n\x04tags\x18\x03 \x01(\x0b\x32\x12.lookalike.v1.TagsH\x00\x12*\n\x04\x64\x61te\x18\x04 \x01(\x0b\x32\x1a.google.protobuf.TimestampH\x00\x12\x11\n\x07\x62oolean\x18\x05 \x01(\x08H\x00\x12(\n\x07numbers\x18\x06 \x01(\x0b\x32\x15.lookalike.v1.NumbersH\x00\x42\x06\n\x04kind\"\x14\n\x04Tags\x12\x0c\n\x04tags\x18\x01 \x03(\t\"\x1a\n\x07Numbers\x12\x0f\n\x07numbers\x18\x01 \x03(\x01\"\xdc\x07\n\x06\x46ilter\x12-\n\x06\x65quals\x18\x01 \x01(\x0b\x32\x1b.lookalike.v1.Filter.EqualsH\x00\x12,\n\x06\x61ny_of\x18\x02 \x01(\x0b\x32\x1a.lookalike.v1.Filter.AnyOfH\x00\x12+\n\x05range\x18\x03 \x01(\x0b\x32\x1a.lookalike.v1.Filter.RangeH\x00\x12-\n\x06prefix\x18\x04 \x01(\x0b\x32\x1b.lookalike.v1.Filter.PrefixH\x00\x12+\n\x03\x61ll\x18\x05 \x01(\x0b\x32\x1c.lookalike.v1.Filter.FiltersH\x00\x12+\n\x03\x61ny\x18\x06 \x01(\x0b\x32\x1c.lookalike.v1.Filter.FiltersH\x00\x12,\n\x04none\x18\x07 \x01(\x0b\x32\x1c.lookalike.v1.Filter.FiltersH\x00\x12\x0f\n\x05where\x18\x08 \x01(\tH\x00\x12)\n\x04near\x18\t \x01(\x0b\x32\x19.lookalike.v1.Filter.NearH\x00\x12-\n\x06within\x18\n \x01(\x0b\x32\x1b.lookalike.v1.Filter.WithinH\x00\x1a;\n\x06\x45quals\x12\r\n\x05\x66ield\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.lookalike.v1.Value\x1a;\n\x05\x41nyOf\x12\r\n\x05\x66ield\x18\x01 \x01(\t\x12#\n\x06values\x18\x02 \x03(\x0b\x32\x13.lookalike.v1.Value\x1a\xc5\x01\n\x05Range\x12\r\n\x05\x66ield\x18\x01 \x01(\t\x12$\n\x05\x61\x62ove\x18\x02 \x01(\x0b\x32\x13.lookalike.v1.ValueH\x00\x12\'\n\x08\x61t_least\x18\x03 \x01(\x0b\x32\x13.lookalike.v1.ValueH\x00\x12$\n\x05\x62\x65low\x18\x04 \x01(\x0b\x32\x13.lookalike.v1.ValueH\x01\x12&\n\x07\x61t_most\x18\x05 \x01(\x0b\x32\x13.lookalike.v1.ValueH\x01\x42\x07\n\x05lowerB\x07\n\x05upper\x1a\'\n\x06Prefix\x12\r\n\x05\x66ield\x18\x01 \x01(\t\x12\x0e\n\x06prefix\x18\x02 \x01(\t\x1a\x30\n\x07\x46ilters\x12%\n\x07\x66ilters\x18\x01 \x03(\x0b\x32\x14.lookalike.v1.Filter\x1a;\n\x04Near\x12\x10\n\x08latitude\x18\x01 \x01(\x01\x12\x11\n\tlongitude\x18\x02 \x01(\x01\x12\x0e\n\x06meters\x18\x03 \x01(\x01\x1a\x42\n\x06Within\x12\r\n\x05south\x18\x01 \x01(\x01\x12\x0c\n\x04west\x18\x02 \x01(\x01\x12\r\n\x05north\x18\x03 \x01(\x01\x12\x0c\n\x04\x65\x61st\x18\x04 \x01(\x01\x42\x08\n\x06\x66ilter\"4\n\x05\x46ield\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04type\x18\x02 \x01(\t\x12\x0f\n\x07records\x18\x03 \x01(\r\"T\n\rFacetsRequest\x12\x0e\n\x06\x66ields\x18\x01 \x03(\t\x12$\n\x06\x66ilter\x18\x02 \x01(\x0b\x32\x14.lookalike.v1.Filter\x12\r\n\x05limit\x18\x03 \x01(\r\"F\n\x0e\x46\x61\x63\x65tsResponse\x12#\n\x06\x66\x61\x63\x65ts\x18\x01 \x03(\x0b\x32\x13.lookalike.v1.Facet\x12\x0f\n\x07notices\x18\x02 \x03(\t\"\xec\x01\n\x05\x46\x61\x63\x65t\x12\r\n\x05\x66ield\x18\x01 \x01(\t\x12\x0f\n\x07records\x18\x02 \x01(\r\x12.\n\x06values\x18\x03 \x03(\x0b\x32\x1e.lookalike.v1.Facet.ValueCount\x12\x0c\n\x04more\x18\x04 \x01(\x08\x12 \n\x03min\x18\x05 \x01(\x0b\x32\x13.lookalike.v1.Value\x12 \n\x03max\x18\x06 \x01(\x0b\x32\x13.lookalike.v1.Value\x1a\x41\n\nValueCount\x12\"\n\x05value\x18\x01 \x01(\x0b\x32\x13.lookalike.v1.Value\x12\x0f\n\x07records\x18\x02 \x01(\rb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,19 +33,35 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'lookalike.v1.metadata_pb2',
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_VALUE']._serialized_start=79
-  _globals['_VALUE']._serialized_end=208
-  _globals['_TAGS']._serialized_start=210
-  _globals['_TAGS']._serialized_end=230
-  _globals['_FILTER']._serialized_start=233
-  _globals['_FILTER']._serialized_end=1002
-  _globals['_FILTER_EQUALS']._serialized_start=581
-  _globals['_FILTER_EQUALS']._serialized_end=640
-  _globals['_FILTER_ANYOF']._serialized_start=642
-  _globals['_FILTER_ANYOF']._serialized_end=701
-  _globals['_FILTER_RANGE']._serialized_start=704
-  _globals['_FILTER_RANGE']._serialized_end=901
-  _globals['_FILTER_PREFIX']._serialized_start=903
-  _globals['_FILTER_PREFIX']._serialized_end=942
-  _globals['_FILTER_FILTERS']._serialized_start=944
-  _globals['_FILTER_FILTERS']._serialized_end=992
+  _globals['_VALUE']._serialized_end=269
+  _globals['_TAGS']._serialized_start=271
+  _globals['_TAGS']._serialized_end=291
+  _globals['_NUMBERS']._serialized_start=293
+  _globals['_NUMBERS']._serialized_end=319
+  _globals['_FILTER']._serialized_start=322
+  _globals['_FILTER']._serialized_end=1310
+  _globals['_FILTER_EQUALS']._serialized_start=760
+  _globals['_FILTER_EQUALS']._serialized_end=819
+  _globals['_FILTER_ANYOF']._serialized_start=821
+  _globals['_FILTER_ANYOF']._serialized_end=880
+  _globals['_FILTER_RANGE']._serialized_start=883
+  _globals['_FILTER_RANGE']._serialized_end=1080
+  _globals['_FILTER_PREFIX']._serialized_start=1082
+  _globals['_FILTER_PREFIX']._serialized_end=1121
+  _globals['_FILTER_FILTERS']._serialized_start=1123
+  _globals['_FILTER_FILTERS']._serialized_end=1171
+  _globals['_FILTER_NEAR']._serialized_start=1173
+  _globals['_FILTER_NEAR']._serialized_end=1232
+  _globals['_FILTER_WITHIN']._serialized_start=1234
+  _globals['_FILTER_WITHIN']._serialized_end=1300
+  _globals['_FIELD']._serialized_start=1312
+  _globals['_FIELD']._serialized_end=1364
+  _globals['_FACETSREQUEST']._serialized_start=1366
+  _globals['_FACETSREQUEST']._serialized_end=1450
+  _globals['_FACETSRESPONSE']._serialized_start=1452
+  _globals['_FACETSRESPONSE']._serialized_end=1522
+  _globals['_FACET']._serialized_start=1525
+  _globals['_FACET']._serialized_end=1761
+  _globals['_FACET_VALUECOUNT']._serialized_start=1696
+  _globals['_FACET_VALUECOUNT']._serialized_end=1761
 # @@protoc_insertion_point(module_scope)

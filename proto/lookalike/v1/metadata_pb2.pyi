@@ -30,15 +30,23 @@ class Value(google.protobuf.message.Message):
     NUMBER_FIELD_NUMBER: builtins.int
     TAGS_FIELD_NUMBER: builtins.int
     DATE_FIELD_NUMBER: builtins.int
+    BOOLEAN_FIELD_NUMBER: builtins.int
+    NUMBERS_FIELD_NUMBER: builtins.int
     text: builtins.str
     number: builtins.float
     """Must be finite."""
+    boolean: builtins.bool
+    """In a filter it also equals the text "true" or "false", and that text equals it."""
     @property
     def tags(self) -> global___Tags:
         """A condition on tags holds if it holds for any one of them."""
 
     @property
     def date(self) -> google.protobuf.timestamp_pb2.Timestamp: ...
+    @property
+    def numbers(self) -> global___Numbers:
+        """A condition on numbers holds if it holds for any one of them. An empty list comes back as tags."""
+
     def __init__(
         self,
         *,
@@ -46,10 +54,12 @@ class Value(google.protobuf.message.Message):
         number: builtins.float = ...,
         tags: global___Tags | None = ...,
         date: google.protobuf.timestamp_pb2.Timestamp | None = ...,
+        boolean: builtins.bool = ...,
+        numbers: global___Numbers | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["date", b"date", "kind", b"kind", "number", b"number", "tags", b"tags", "text", b"text"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["date", b"date", "kind", b"kind", "number", b"number", "tags", b"tags", "text", b"text"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["kind", b"kind"]) -> typing.Literal["text", "number", "tags", "date"] | None: ...
+    def HasField(self, field_name: typing.Literal["boolean", b"boolean", "date", b"date", "kind", b"kind", "number", b"number", "numbers", b"numbers", "tags", b"tags", "text", b"text"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["boolean", b"boolean", "date", b"date", "kind", b"kind", "number", b"number", "numbers", b"numbers", "tags", b"tags", "text", b"text"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["kind", b"kind"]) -> typing.Literal["text", "number", "tags", "date", "boolean", "numbers"] | None: ...
 
 global___Value = Value
 
@@ -70,8 +80,27 @@ class Tags(google.protobuf.message.Message):
 global___Tags = Tags
 
 @typing.final
+class Numbers(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NUMBERS_FIELD_NUMBER: builtins.int
+    @property
+    def numbers(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]:
+        """Each must be finite."""
+
+    def __init__(
+        self,
+        *,
+        numbers: collections.abc.Iterable[builtins.float] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["numbers", b"numbers"]) -> None: ...
+
+global___Numbers = Numbers
+
+@typing.final
 class Filter(google.protobuf.message.Message):
-    """A condition on metadata, at most 32 deep and with at most 10,000 values in all. Text is compared exactly.
+    """A condition on metadata, at most 32 deep and with at most 10,000 values in all. Letter case counts in text,
+    but not whether its accents are composed or its quotes curly.
     A record without the field, or with a value of another kind, fails the condition on that field.
     """
 
@@ -178,6 +207,52 @@ class Filter(google.protobuf.message.Message):
         ) -> None: ...
         def ClearField(self, field_name: typing.Literal["filters", b"filters"]) -> None: ...
 
+    @typing.final
+    class Near(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        LATITUDE_FIELD_NUMBER: builtins.int
+        LONGITUDE_FIELD_NUMBER: builtins.int
+        METERS_FIELD_NUMBER: builtins.int
+        latitude: builtins.float
+        """Degrees north, from -90 to 90."""
+        longitude: builtins.float
+        """Degrees east, from -180 to 180."""
+        meters: builtins.float
+        """The distance along the Earth's surface."""
+        def __init__(
+            self,
+            *,
+            latitude: builtins.float = ...,
+            longitude: builtins.float = ...,
+            meters: builtins.float = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["latitude", b"latitude", "longitude", b"longitude", "meters", b"meters"]) -> None: ...
+
+    @typing.final
+    class Within(google.protobuf.message.Message):
+        """In degrees, edges included. With west above east the box crosses the 180th meridian."""
+
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        SOUTH_FIELD_NUMBER: builtins.int
+        WEST_FIELD_NUMBER: builtins.int
+        NORTH_FIELD_NUMBER: builtins.int
+        EAST_FIELD_NUMBER: builtins.int
+        south: builtins.float
+        west: builtins.float
+        north: builtins.float
+        east: builtins.float
+        def __init__(
+            self,
+            *,
+            south: builtins.float = ...,
+            west: builtins.float = ...,
+            north: builtins.float = ...,
+            east: builtins.float = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["east", b"east", "north", b"north", "south", b"south", "west", b"west"]) -> None: ...
+
     EQUALS_FIELD_NUMBER: builtins.int
     ANY_OF_FIELD_NUMBER: builtins.int
     RANGE_FIELD_NUMBER: builtins.int
@@ -186,6 +261,8 @@ class Filter(google.protobuf.message.Message):
     ANY_FIELD_NUMBER: builtins.int
     NONE_FIELD_NUMBER: builtins.int
     WHERE_FIELD_NUMBER: builtins.int
+    NEAR_FIELD_NUMBER: builtins.int
+    WITHIN_FIELD_NUMBER: builtins.int
     where: builtins.str
     """The same in short form, as on the command line:
     `(brand = acme, zeta or price < 20) and not folder ^= /old and taken >= 2024-06`.
@@ -218,6 +295,14 @@ class Filter(google.protobuf.message.Message):
     def none(self) -> global___Filter.Filters:
         """None holds: "not"."""
 
+    @property
+    def near(self) -> global___Filter.Near:
+        """The fields "latitude" and "longitude" lie within a distance of a place."""
+
+    @property
+    def within(self) -> global___Filter.Within:
+        """They lie in a box."""
+
     def __init__(
         self,
         *,
@@ -229,9 +314,153 @@ class Filter(google.protobuf.message.Message):
         any: global___Filter.Filters | None = ...,
         none: global___Filter.Filters | None = ...,
         where: builtins.str = ...,
+        near: global___Filter.Near | None = ...,
+        within: global___Filter.Within | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["all", b"all", "any", b"any", "any_of", b"any_of", "equals", b"equals", "filter", b"filter", "none", b"none", "prefix", b"prefix", "range", b"range", "where", b"where"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["all", b"all", "any", b"any", "any_of", b"any_of", "equals", b"equals", "filter", b"filter", "none", b"none", "prefix", b"prefix", "range", b"range", "where", b"where"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["filter", b"filter"]) -> typing.Literal["equals", "any_of", "range", "prefix", "all", "any", "none", "where"] | None: ...
+    def HasField(self, field_name: typing.Literal["all", b"all", "any", b"any", "any_of", b"any_of", "equals", b"equals", "filter", b"filter", "near", b"near", "none", b"none", "prefix", b"prefix", "range", b"range", "where", b"where", "within", b"within"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["all", b"all", "any", b"any", "any_of", b"any_of", "equals", b"equals", "filter", b"filter", "near", b"near", "none", b"none", "prefix", b"prefix", "range", b"range", "where", b"where", "within", b"within"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["filter", b"filter"]) -> typing.Literal["equals", "any_of", "range", "prefix", "all", "any", "none", "where", "near", "within"] | None: ...
 
 global___Filter = Filter
+
+@typing.final
+class Field(google.protobuf.message.Message):
+    """A metadata field of an index. One whose records disagree about its type is listed once for each type."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: builtins.int
+    TYPE_FIELD_NUMBER: builtins.int
+    RECORDS_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    """In lower case."""
+    type: builtins.str
+    """"text", "number", "date", "boolean", "tags" or "numbers", as the kinds of a Value are named."""
+    records: builtins.int
+    """How many records have the field with this type."""
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+        type: builtins.str = ...,
+        records: builtins.int = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["name", b"name", "records", b"records", "type", b"type"]) -> None: ...
+
+global___Field = Field
+
+@typing.final
+class FacetsRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    FIELDS_FIELD_NUMBER: builtins.int
+    FILTER_FIELD_NUMBER: builtins.int
+    LIMIT_FIELD_NUMBER: builtins.int
+    limit: builtins.int
+    """The most values for each field: by default 20, and at most 1,000."""
+    @property
+    def fields(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """From 1 to 100 field names, in any case."""
+
+    @property
+    def filter(self) -> global___Filter:
+        """Which records to count. By default all."""
+
+    def __init__(
+        self,
+        *,
+        fields: collections.abc.Iterable[builtins.str] | None = ...,
+        filter: global___Filter | None = ...,
+        limit: builtins.int = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["filter", b"filter"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["fields", b"fields", "filter", b"filter", "limit", b"limit"]) -> None: ...
+
+global___FacetsRequest = FacetsRequest
+
+@typing.final
+class FacetsResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    FACETS_FIELD_NUMBER: builtins.int
+    NOTICES_FIELD_NUMBER: builtins.int
+    @property
+    def facets(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Facet]:
+        """In the order of the request's fields."""
+
+    @property
+    def notices(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """What looks like a mistake in the request, such as a field that no record has."""
+
+    def __init__(
+        self,
+        *,
+        facets: collections.abc.Iterable[global___Facet] | None = ...,
+        notices: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["facets", b"facets", "notices", b"notices"]) -> None: ...
+
+global___FacetsResponse = FacetsResponse
+
+@typing.final
+class Facet(google.protobuf.message.Message):
+    """A summary of one field's values."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    @typing.final
+    class ValueCount(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        VALUE_FIELD_NUMBER: builtins.int
+        RECORDS_FIELD_NUMBER: builtins.int
+        records: builtins.int
+        @property
+        def value(self) -> global___Value: ...
+        def __init__(
+            self,
+            *,
+            value: global___Value | None = ...,
+            records: builtins.int = ...,
+        ) -> None: ...
+        def HasField(self, field_name: typing.Literal["value", b"value"]) -> builtins.bool: ...
+        def ClearField(self, field_name: typing.Literal["records", b"records", "value", b"value"]) -> None: ...
+
+    FIELD_FIELD_NUMBER: builtins.int
+    RECORDS_FIELD_NUMBER: builtins.int
+    VALUES_FIELD_NUMBER: builtins.int
+    MORE_FIELD_NUMBER: builtins.int
+    MIN_FIELD_NUMBER: builtins.int
+    MAX_FIELD_NUMBER: builtins.int
+    field: builtins.str
+    """In lower case."""
+    records: builtins.int
+    """How many of the counted records have the field."""
+    more: builtins.bool
+    """Whether the field has further values."""
+    @property
+    def values(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Facet.ValueCount]:
+        """The commonest first. Each item of a list counts by itself. Numbers and dates are listed only if they have
+        no more values than the limit, as ratings and sizes do.
+        """
+
+    @property
+    def min(self) -> global___Value:
+        """The range of the field's numbers or, if it has none, of its dates. Not set if it has neither."""
+
+    @property
+    def max(self) -> global___Value: ...
+    def __init__(
+        self,
+        *,
+        field: builtins.str = ...,
+        records: builtins.int = ...,
+        values: collections.abc.Iterable[global___Facet.ValueCount] | None = ...,
+        more: builtins.bool = ...,
+        min: global___Value | None = ...,
+        max: global___Value | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["max", b"max", "min", b"min"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["field", b"field", "max", b"max", "min", b"min", "more", b"more", "records", b"records", "values", b"values"]) -> None: ...
+
+global___Facet = Facet

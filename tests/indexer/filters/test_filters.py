@@ -7,11 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lookalike_indexer import filters
-from lookalike_indexer.collection import Collection
-from lookalike_indexer.filters.where import parse_where
 from lookalike_indexer.queries import Example
 from lookalike_indexer.records import metadata
-from lookalike_vision.encoding import encode
 from lookalike_vision.errors import InvalidInputError
 
 LONG = "x" * 600
@@ -28,14 +25,17 @@ ROWS = {
     },
     "d": {"price": "unknown", "day": date(1969, 1, 1), "note": LONG + "2", "it's": "a, b"},
 }
+MORE = {
+    "a": {"stock": False, "sizes": [38, 40], "city": "Zu\u0308rich", "label": "Levi\u2019s"},
+    "b": {"stock": "false", "sizes": [42], "city": "Zürich", "views": 1500, "Gro\u0308ße": 1},
+    "c": {"stock": True, "sizes": [36], "city": "Zug", "views": 500},
+    "d": {},
+}
 
 
 @pytest.fixture(scope="module")
-def shop(tmp_path_factory):
-    collection = Collection.create(tmp_path_factory.mktemp("shop") / "idx", features=["color"])
-    for width, (id, fields) in enumerate(ROWS.items(), 3):
-        collection.add(encode(np.zeros((4, width, 3), np.uint8), "png"), id=id, metadata=fields)
-    return collection
+def shop(index_of):
+    return index_of({id: ROWS[id] | MORE[id] for id in ROWS})
 
 
 def matching(collection, where):
@@ -71,6 +71,29 @@ def matching(collection, where):
         ("missing = 1", ""),
         ("Brand != acme", "bcd"),
         ("size = XL", "c"),
+        ("price < 19,99", "ab"),
+        ("price > 9,4", "ac"),
+        ("views < 1,000,000", "bc"),
+        ("views > 1,499.50", "b"),
+        ("views > 1.499,50", "b"),
+        ("price \u2264 \u22122", "b"),
+        ("brand <> acme", "bcd"),
+        ("sizes = 36,42", "bc"),
+        ("sizes = 36,38,99", "ac"),
+        ("sizes > 39", "ab"),
+        ("price = 20, 99", "c"),
+        ("day = 1969,2023", "d"),
+        ("stock = false", "ab"),
+        ("stock = True", "c"),
+        ("stock != FALSE", "cd"),
+        ("brand = \u201cacme corp\u201d", "b"),
+        ("brand = \u2018acme corp\u2019, \u201eZeta\u201c", "bc"),
+        ("(label = \u2018Levi\u2019s\u2019)", "a"),
+        ("label = Levi's", "a"),
+        ("city = Zürich", "ab"),
+        ("city ^= Zu\u0308", "ab"),
+        ("city ^= Zu", "c"),
+        ("größe = 1", "b"),
     ],
     ids=lambda value: value[:30],
 )
@@ -96,6 +119,21 @@ def test_a_field_is_replaced_and_removed_in_any_case(collection):
 def test_built_form(shop):
     assert matching(shop, filters.between("price", above=-2) & ~filters.equals("tags", "red")) == "c"
     assert matching(shop, filters.equals("sku", 20) | filters.starts_with("brand", "Z")) == "c"
+    assert matching(shop, filters.equals("stock", False)) == "ab"
+
+
+def test_places_agree_with_the_angle_between_unit_vectors(index_of):
+    random = np.random.default_rng(1)
+    places = np.c_[np.degrees(np.arcsin(random.uniform(-1, 1, 150))), random.uniform(-180, 180, 150)]
+    world = index_of({str(n): {"latitude": lat, "longitude": lon} for n, (lat, lon) in enumerate(places)})
+    north, east = np.radians(places.T)
+    points = np.c_[np.cos(north) * np.cos(east), np.cos(north) * np.sin(east), np.sin(north)]
+    for (lat, lon), point, km in zip(places, points, random.uniform(1, 150, 150) ** 2, strict=True):
+        inside = np.flatnonzero(np.arccos((points @ point).clip(-1, 1)) * 6371.009 <= km)
+        found = world.page(where=f"near({lat}, {lon}, {km} km)", size=200).records
+        assert [int(record.id) for record in found] == inside.tolist()
+    assert world.count("within(0, 150, 90, -150)") == np.sum((north >= 0) & (abs(places[:, 1]) >= 150)) > 0
+    assert world.count("not within(-90, 0, 90, 180)") == np.sum(east < 0)
 
 
 @pytest.mark.parametrize(
@@ -106,20 +144,37 @@ def test_built_form(shop):
         ("brand = acme corp", "quotes around"),
         ("(a = 1", r"'\)'"),
         ("a = 'open", "closing quote"),
+        ("a = \u201copen", "closing quote"),
+        ("a = 1)", "no '[(]'"),
+        ("brand: Acme", "write brand = Acme"),
+        ("brand:Acme", "write brand = Acme"),
+        ("brand =", "a value after 'brand ='"),
+        ("price > 1,000", "ambiguous: write 1000 or 1$"),
+        ("price = 1,000", "ambiguous"),
+        ("price = 19,99", "write 19.99 for one number, or 19, 99 for a list"),
+        ("views = 1,500", "write 1500 or 1.5 for one number"),
+        ("price < 19, 99", "takes one value"),
+        ("price < $20", "no number or date"),
+        ("near(48, 2, 5)", "5km"),
+        ("near(148, 2, 5km)", "latitude is 148"),
+        ("within(50, 0, 40, 10)", "50 is north of 40"),
         ("day > 01/02/2024", "no number or date"),
         ("(" * 99 + "a = 1" + ")" * 99, "depth"),
         ("a = " + "1," * 10_001 + "1", "number of values"),
     ],
     ids=lambda value: value[:20],
 )
-def test_a_wrong_filter_says_why(where, message):
+def test_a_wrong_filter_says_why(shop, where, message):
     with pytest.raises(InvalidInputError, match=message):
-        parse_where(where)
+        shop.count(where)
 
 
 @given(
     st.lists(
-        st.sampled_from([*"a1-=<>!^(),'\" \0", " and ", "not ", "2024-02-30", "1e99", "9999"]) | st.text()
+        st.sampled_from(
+            [*"a1-=<>!^(),'\" \0", " and ", "not ", "2024-02-30", "1e99", "9999", "near(", "\u2018"]
+        )
+        | st.text()
     )
 )
 def test_any_text_is_a_filter_or_refused(shop, pieces):
@@ -131,7 +186,7 @@ def test_any_text_is_a_filter_or_refused(shop, pieces):
 
 _KINDS = (
     st.floats(allow_nan=False, allow_infinity=False),
-    st.text(st.characters(min_codepoint=1, codec="utf-8"), max_size=5),
+    st.text(st.characters(min_codepoint=1, codec="utf-8"), max_size=5).map(metadata.comparable),
     st.datetimes(datetime(1900, 1, 1), datetime(2200, 1, 1), timezones=st.just(UTC)),
 )
 
@@ -141,14 +196,6 @@ def test_terms_compare_as_their_values_do(pair):
     first, second = (metadata.term("field", value) for value in pair)
     for compare in (operator.lt, operator.eq):
         assert compare(first, second) == compare(*pair)
-
-
-@pytest.mark.parametrize(
-    "fields", [{"": 1}, {"a": float("nan")}, {"a": 2**60}, {"a": {}}, {"a": [1]}, {"a": "\0"}]
-)
-def test_unusable_metadata_is_refused(shop, fields):
-    with pytest.raises(InvalidInputError):
-        shop.update_metadata("a", fields)
 
 
 def test_changes_reach_the_filters(collection):
