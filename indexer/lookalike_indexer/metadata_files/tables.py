@@ -1,75 +1,131 @@
 """Reads a metadata file, CSV or JSON Lines, as people save them."""
 
-import csv
 import io
 import json
 import re
 import unicodedata
-from collections.abc import Iterator
-from typing import Any
+from collections.abc import Sequence
+from itertools import islice
+from typing import Any, NamedTuple
 
 import charset_normalizer
 
-from lookalike_indexer.metadata_files import cells
+from lookalike_indexer.metadata_files import cells, delimited
 from lookalike_vision.errors import InvalidInputError
 
 PATH_FIELDS = ("path", "file", "filename", "file name", "file_name", "filepath", "file_path", "image")
 
-_LINES_ABOVE_HEADER = 50
+_PATH_FIELD = re.compile(rf"({'|'.join(PATH_FIELDS)})(s|[ _]?\d+)?")
+_ROWS_ABOVE_HEADER = 50
 _JSON_ARRAY = re.compile(r"\s*\[\s*[{\]]")
 _JSON_LINE = re.compile(r'\A\s*\{|^\{ *"\w', re.MULTILINE)
+_JSON_TEXT = re.compile(r'"((?:[^"\\]|\\.)*+)"|(\d+)')
 
 
-def rows_of(data: bytes) -> dict[int, dict[str, Any]]:
-    """Each row by its line number. Field names are in lower case, and an empty cell is None."""
+class BadRow(NamedTuple):
+    reason: str
+    cells: list[str]
+    """Its raw texts, as far as they can be told apart."""
+
+
+class Table(NamedTuple):
+    rows: dict[int, dict[str, Any]]
+    """By line number. Field names are in lower case, and an empty cell is None."""
+    bad: dict[int, BadRow]
+    """The rows that can't be read, by line number."""
+
+
+def read_table(data: bytes) -> Table:
+    """Read a file's rows, with each column's cells in their own type.
+
+    Raises:
+        InvalidInputError: The fault is the whole file's, such as no header, or a whole column's.
+    """
     decoded = charset_normalizer.from_bytes(
         data, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]
     ).best()
     if decoded is None or "\0" in str(decoded):
         raise InvalidInputError("it is not text: save it as CSV or JSON Lines, in UTF-8")
     text = unicodedata.normalize("NFC", str(decoded))
-    return dict(_json_rows(text) if _JSON_ARRAY.match(text) or _JSON_LINE.search(text) else _csv_rows(text))
+    if _JSON_ARRAY.match(text):
+        rows, bad = _json_table([text])
+    else:
+        lines = io.StringIO(text, None).readlines()
+        rows, bad = _json_table(lines) if _JSON_LINE.search(text) else _csv_table(lines)
+    for line, row in rows.items():
+        if reasons := [value.reason for value in row.values() if isinstance(value, cells.BadCell)]:
+            keys = [value for name, value in row.items() if _is_key(name) and value is not None]
+            texts = [str(key) for value in keys for key in (value if isinstance(value, list) else [value])]
+            bad[line] = BadRow(reasons[0], texts)
+    return Table({line: row for line, row in rows.items() if line not in bad}, dict(sorted(bad.items())))
 
 
-def _json_rows(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
-    rows: dict[int, dict[str, Any]] = {}
-    lines = [text] if _JSON_ARRAY.match(text) else io.StringIO(text, None).read().split("\n")
+def rows_of(data: bytes) -> dict[int, dict[str, Any]]:
+    """The rows of a file that has no bad one."""
+    rows, bad = read_table(data)
+    for line, row in bad.items():
+        raise InvalidInputError(f"line {line}: {row.reason}")
+    return rows
+
+
+def is_path_field(name: str) -> bool:
+    """Whether a column names files: ``image``, ``images``, ``image2`` and the like."""
+    return _PATH_FIELD.fullmatch(name) is not None
+
+
+def _is_key(name: str) -> bool:
+    return name == "id" or is_path_field(name)
+
+
+def _json_table(lines: Sequence[str]) -> Table:
+    rows, bad = table = Table({}, {})
     for number, line in enumerate(lines, 1):
         try:
             parsed = json.loads(line) if line.strip() else []
         except (ValueError, RecursionError) as error:
-            raise InvalidInputError(f"line {number} is not one whole JSON object: {error}") from None
-        for place, row in enumerate(parsed if isinstance(parsed, list) else [parsed], number):
-            if not isinstance(row, dict):
-                raise InvalidInputError(f"line {place} is not a JSON object")
-            rows[place] = {name.strip().lower(): value for name, value in row.items()}
-    for name in {name for row in rows.values() for name in row} - {"id", *PATH_FIELDS}:
+            texts = [text or digits for text, digits in _JSON_TEXT.findall(line)]
+            bad[number] = BadRow(f"it is not one whole JSON object: {error}", texts)
+            continue
+        for place, row in enumerate(
+            parsed if isinstance(parsed, list) and len(lines) == 1 else [parsed], number
+        ):
+            if isinstance(row, dict):
+                rows[place] = {name.strip().lower(): value for name, value in row.items()}
+            elif line.strip():
+                bad[place] = BadRow("it is not a JSON object", [])
+    if bad and not rows:
+        raise InvalidInputError(f"line {min(bad)}: {bad[min(bad)].reason}")
+    columns: dict[str, dict[int, Any]] = {}
+    for number, row in rows.items():
+        for name in [name for name in row if not _is_key(name)]:
+            columns.setdefault(name, {})[number] = row.pop(name)
+    for name, column in columns.items():
         field, kind = _field_and_kind(name)
-        column = {line: row.pop(name) for line, row in rows.items() if name in row}
-        texts = {line: value for line, value in column.items() if isinstance(value, str) and value}
+        strings = {number: value for number, value in column.items() if isinstance(value, str) and value}
         if kind:
-            column |= cells.typed(field, kind, texts, comma_separated=True)
+            column |= dict.fromkeys(strings) | dict(cells.typed(field, kind, strings, comma_separated=True))
         else:
             among_numbers = any(type(value) in (int, float) for value in column.values())
-            column |= cells.quoted(field, texts, among_numbers=among_numbers)
+            column |= cells.quoted(field, strings, among_numbers=among_numbers)
         for number, value in column.items():
             rows[number][field] = value
-    yield from rows.items()
+    return table
 
 
-def _csv_rows(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
-    separator, header_line, header = _header(text)
-    table = {}
-    for line, row in _split(text, separator):
-        if line > header_line and any(row) and row != header:
-            if any(row[len(header) :]) or any(
-                cell and not name for name, cell in zip(header, row, strict=False) if header[0]
-            ):
-                raise InvalidInputError(
-                    f"line {line} has a cell under no heading: put quotes around a {separator!r}"
-                )
-            table[line] = row
-    rows: dict[int, dict[str, Any]] = {line: {} for line in table}
+def _csv_table(lines: Sequence[str]) -> Table:
+    separator, header, start = _header(lines)
+    kept, bad = {}, {}
+    for line, row, open_quote in delimited.split(lines, separator, start, len(header)):
+        unheaded = (cell for name, cell in zip(header, row, strict=False) if header[0] and not name)
+        if open_quote:
+            bad[line] = BadRow(
+                'a quote is left open: close it, or write "" for one that is part of the text', row
+            )
+        elif any(row[len(header) :]) or any(unheaded):
+            bad[line] = BadRow(f"a cell is under no heading: put quotes around a {separator!r}", row)
+        elif any(row) and row != header:
+            kept[line] = row
+    rows: dict[int, dict[str, Any]] = {line: {} for line in kept}
     names = set()
     for place, heading in enumerate(header):
         name, kind = _field_and_kind(heading.lower())
@@ -78,12 +134,13 @@ def _csv_rows(text: str) -> Iterator[tuple[int, dict[str, Any]]]:
         if not name:  # Such as the row numbers that pandas writes.
             continue
         names.add(name)
-        column = {line: row[place] for line, row in table.items() if place < len(row) and row[place]}
-        is_key = name in ("id", *PATH_FIELDS)
-        values = column if is_key else cells.typed(name, kind, column, comma_separated=separator == ",")
+        column = {line: row[place] for line, row in kept.items() if place < len(row) and row[place]}
+        values = (
+            column if _is_key(name) else cells.typed(name, kind, column, comma_separated=separator == ",")
+        )
         for line, fields in rows.items():
             fields[name] = values.get(line)
-    yield from rows.items()
+    return Table(rows, bad)
 
 
 def _field_and_kind(heading: str) -> tuple[str, str | None]:
@@ -91,25 +148,24 @@ def _field_and_kind(heading: str) -> tuple[str, str | None]:
     return (name, kind) if name and kind in cells.KINDS else (heading, None)
 
 
-def _header(text: str) -> tuple[str, int, list[str]]:
-    """The separator, and the first line that names a column of files or ids. Titles may stand above it."""
-    found = []
-    for separator in ",;\t|":
-        for line, row in _split(text, separator):
-            if line > _LINES_ABOVE_HEADER:
-                break
-            if {"id", *PATH_FIELDS} & {cell.lower() for cell in row}:
-                found.append((separator, line, row))
-                break
+def _header(lines: Sequence[str]) -> tuple[str, list[str], int]:
+    """The separator, the row that names a column of files or ids, and how many lines end with that row.
+
+    Titles may stand above it, even one such as "Images", so a row with several headings comes first.
+    """
+    found = [
+        (separator, row)
+        for separator in ",;\t|"
+        for row in islice(delimited.split(lines, separator), _ROWS_ABOVE_HEADER)
+        if any(_is_key(cell.lower()) for cell in row.cells)
+    ]
     if not found:
         raise InvalidInputError("no line names a column 'path', 'file' or 'id'")
-    return max(found, key=lambda header: len(header[2]))
-
-
-def _split(text: str, separator: str) -> Iterator[tuple[int, list[str]]]:
-    reader = csv.reader(io.StringIO(text, None), delimiter=separator, skipinitialspace=True)
-    try:
-        for row in reader:
-            yield reader.line_num, [cell.strip() for cell in row]
-    except csv.Error as error:
-        raise InvalidInputError(f"line {reader.line_num}: {error}; is a quote left open?") from None
+    titled = [one for one in found if sum(map(bool, one[1].cells)) > 1] or found
+    first = min(row.line for _, row in titled)
+    separator, header = max(
+        (one for one in titled if one[1].line == first), key=lambda one: len(one[1].cells)
+    )
+    if header.open_quote:
+        raise InvalidInputError(f"line {header.line}: a quote is left open in the header")
+    return separator, header.cells, header.line + sum(cell.count("\n") for cell in header.cells)

@@ -1,0 +1,179 @@
+import csv
+import io
+from datetime import UTC, datetime
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from lookalike_indexer.metadata_files.tables import read_table
+from lookalike_indexer.records import metadata
+from lookalike_vision.errors import InvalidInputError
+
+CLEAN = """path,id,brand,price,sold,tags,sku,new
+sub/é.jpg,p1,Müller,1234.5,2024-06-30,"a,b",007,true
+b.jpg,p2,,3,2024-01-02,,12,false
+"""
+EXPECTED = [
+    {"path": "sub/é.jpg", "id": "p1", "brand": "Müller", "price": 1234.5, "tags": ["a", "b"], "sku": "007"}
+    | {"sold": datetime(2024, 6, 30, tzinfo=UTC), "new": True},
+    {"path": "b.jpg", "id": "p2", "price": 3, "sku": "12"}
+    | {"sold": datetime(2024, 1, 2, tzinfo=UTC), "new": False},
+]
+SEMICOLONS = (
+    "Stock list;;\n\nPath;ID;Brand;Price;Sold;Tags;SKU;New;\n"
+    "sub/é.jpg;p1; Müller ;1.234,50 €;30.06.2024;a|b;007;TRUE;\n;;;;;;;\nb.jpg;p2;;3;02.01.2024;;12;FALSE;\n"
+)
+JSON_LINES = (
+    '{"path": "sub/é.jpg", "id": "p1", "brand": "Müller", "price": 1234.5, "sold": "2024-06-30", '
+    '"tags": ["a", "b"], "sku": "007", "new": true}\n\n{"Path": "b.jpg", "id": "p2", "brand": null, '
+    '"price": 3, "sold": "2024-01-02", "sku": "12", "new": false}'
+)
+
+
+def read(data):
+    """The good rows in their stored types, and the reasons for the bad ones by line."""
+    rows, bad = read_table(data.encode() if isinstance(data, str) else data)
+    filled = ({name: value for name, value in row.items() if value is not None} for row in rows.values())
+    return [metadata.checked(row) for row in filled], {line: row.reason for line, row in bad.items()}
+
+
+def column(heading, *cells):
+    rows, bad = read(f"path;{heading}\n" + "".join(f"a.jpg;{cell}\n" for cell in cells))
+    assert bad == {}
+    return [row.get(heading.partition(":")[0]) for row in rows]
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        CLEAN,
+        CLEAN.replace("\n", "\r\n").encode("utf-8-sig"),
+        CLEAN.encode("utf-16"),
+        CLEAN.replace("é", "e\u0301"),
+        CLEAN.replace("2024-06-30", "6/30/2024").replace("2024-01-02", "1/2/24"),
+        CLEAN.replace("2024-06-30", "30th Jun 2024").replace("1234.5", '"$1,234.50"'),
+        SEMICOLONS.encode("cp1252"),
+        SEMICOLONS.replace(";", "\t"),
+        "[Export]\n" + CLEAN,
+        "Images\n" + CLEAN,
+        '"Stock\n' + CLEAN,
+        CLEAN.replace('"a,b"', ' "a,b" '),
+        CLEAN.replace("sold", "sold:date").replace("2024-06-30", "45473"),
+        CLEAN.replace("new", "new:boolean").replace("true", "Yes").replace("false", "0"),
+        JSON_LINES,
+        f"[{JSON_LINES.replace('}', '},', 1)}]",
+        JSON_LINES.replace("1234.5", '"1234.50"'),
+        JSON_LINES.replace("1234.5", '"1234.50"').replace(": 3,", ': "03",'),
+    ],
+    ids=range(18),
+)
+def test_every_spelling_reads_the_same(data):
+    assert read(data) == (EXPECTED, {})
+    assert read(data)[0][1]["new"] is False
+
+
+@pytest.mark.parametrize(
+    ("data", "message"),
+    [
+        ("path,day\na.jpg,01/02/2024\n", "line 2: '01/02/2024' in 'day' could be"),
+        ("path;price\na.jpg;1.234\n", "could be 1.234 or 1234"),
+        ("name,price\na.jpg,1\n", "no line names a column 'path'"),
+        ('path,"title\na.jpg,1\n', "line 1: a quote is left open"),
+        ('[{"path": "a.jpg"},\n{"path"', "not one whole JSON object"),
+        (b"PK\x03\x04\0\0\x81", "not text"),
+    ],
+)
+def test_an_unclear_file_is_refused_with_its_cause(data, message):
+    with pytest.raises(InvalidInputError, match=message):
+        read(data)
+
+
+@pytest.mark.parametrize(
+    ("line", "following", "reason"),
+    [
+        ('a.jpg,"Big TV,10,', "Lamp", "quote is left open"),
+        ('a.jpg,"Big TV,10,', '55" screen', "quote is left open"),
+        ('a.jpg,"Big TV,10,', 'Screen 55"', "quote is left open"),
+        ('a.jpg,"Big TV,10,', '"Lamp"', "quote is left open"),
+        ("a.jpg,TV,1,5,7", "Lamp", "under no heading"),
+        ("a.jpg,TV,cheap,", "Lamp", "'cheap' in 'price' is not a number"),
+        ("a.jpg,TV,1,2024-06-01 10:00 IST", "Lamp", "time zone IST"),
+    ],
+)
+def test_a_bad_row_spoils_no_other(line, following, reason):
+    rows, bad = read_table(
+        f"file,title,price:number,at\n{line}\nb.jpg,{following},20,\nc.jpg,Desk,30,".encode()
+    )
+    assert {number: row["price"] for number, row in rows.items()} == {3: 20, 4: 30}
+    assert list(bad) == [2]
+    assert reason in bad[2].reason
+    assert "a.jpg" in bad[2].cells
+
+
+def test_a_file_cut_off_inside_a_quote_loses_only_that_row():
+    rows, bad = read('file,title\na.jpg,Lamp\nb.jpg,"Big, re')
+    assert (len(rows), list(bad)) == (1, [3])
+
+
+def test_a_broken_json_line_spoils_no_other():
+    rows, bad = read_table(b'{"path": "a.jpg", "sizes": [38, 40]}\n{"path": "b.jpg", "pri\n[1, 2]\n')
+    assert rows == {1: {"path": "a.jpg", "sizes": [38, 40]}}
+    assert (list(bad), bad[2].cells) == ([2, 3], ["path", "b.jpg"])
+
+
+@given(
+    st.lists(st.text('ab ,"\n', max_size=12).map(lambda text: text.replace(",", ", ").strip()), max_size=5)
+)
+def test_whatever_a_csv_writer_quotes_comes_back(titles):
+    file = io.StringIO()
+    csv.writer(file).writerows([("file", "title:text", "n"), *(("a.jpg", title, 1) for title in titles)])
+    rows, bad = read(file.getvalue())
+    assert ([row.get("title", "") for row in rows], bad) == (titles, {})
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells", "expected"),
+    [
+        ("title", ['"Big" TV', '"Lamp"', "acme\xa0corp"], ['"Big" TV', "Lamp", "acme corp"]),
+        ("price", ["05", "010", "150"], [5, 10, 150]),
+        ("price", ["\uff11\uff12", "on request", "n/a", "3"], [12, "on request", None, 3]),
+        ("wert", ["05", "10", "150"], [5, 10, 150]),
+        ("wert", ["005", "9,50", "150"], [5, 9.5, 150]),
+        ("plant", ["01234", "12345", "54321"], ["01234", "12345", "54321"]),
+        ("size code", ["05", "10", "15"], ["05", "10", "15"]),
+        ("sku:number", ["007"], [7]),
+        ("stock", ["45473", "+", "e+1", "2"], [45473, "+", "e+1", 2]),
+        ("new", ["True", "-", "FALSE"], [True, None, False]),
+        ("firmware", ["1.10.12"], ["1.10.12"]),
+        ("images", ["1"], ["1"]),
+    ],
+)
+def test_a_column_gets_its_type(heading, cells, expected):
+    assert column(heading, *cells) == expected
+
+
+@pytest.mark.parametrize(
+    ("heading", "cell", "expected"),
+    [
+        ("date", "25/12/65", (1965, 12, 25)),
+        ("date", "25.12.65", (1965, 12, 25)),
+        ("sold", "25-Dec-65", (1965, 12, 25)),
+        ("sold", "12/25/05", (2005, 12, 25)),
+        ("expires", "25/12/65", (2065, 12, 25)),
+        ("taken", "45473.5", (2024, 6, 30, 12)),
+        ("shot", "2024-06-01 10:00 GMT+2", (2024, 6, 1, 8)),
+        ("shot", "2024-06-01 10:00 UTC-05:30", (2024, 6, 1, 15, 30)),
+        ("shot", "2024-06-01 10:00 CEST", (2024, 6, 1, 8)),
+        ("shot", "2024:06:01 10:00:00 GMT", (2024, 6, 1, 10)),
+        ("shot", "2024-06-01T10:00:00Z", (2024, 6, 1, 10)),
+        ("shot", "6/13/2024, 1:00 PM", (2024, 6, 13, 13)),
+    ],
+)
+def test_dates(heading, cell, expected):
+    assert column(heading, cell) == [datetime(*expected, tzinfo=UTC)]
+
+
+def test_quoted_json_stays_text_where_it_may_be_a_code():
+    [row], _ = read('{"path": "a.jpg", "sku": "1042", "version:text": "1.10"}')
+    assert row == {"path": "a.jpg", "sku": "1042", "version": "1.10"}
