@@ -58,4 +58,5 @@ class Models:
         return SHIPPED_WEIGHTS / f"{name}.onnx"
 
 
-_network = lru_cache(maxsize=16)(Network)
+_network = lru_cache(maxsize=4096)(Network)
+"""Remembers each file's fingerprint. The loaded networks are kept apart, and far fewer."""

@@ -1,12 +1,14 @@
 """The owner of ONNX Runtime."""
 
 import hashlib
+import threading
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 import xxhash
+from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
 from lookalike_vision.errors import UnavailableError
@@ -16,14 +18,28 @@ ON_GPU = "on_gpu"
 """An optional input. Networks that have it run on CUDA where there is one."""
 
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
+_LOADED_NETWORKS = 32
+
+
+class Port(NamedTuple):
+    """An input or an output of a network."""
+
+    name: str
+    shape: tuple[int | None, ...]
+    """None stands for an axis of any length."""
+    type: str
+    """In ONNX Runtime's words, such as ``tensor(float)``."""
 
 
 class Network:
-    """One ONNX file, loaded on first use. It may be called from many threads at once."""
+    """One ONNX file, loaded on first use. It may be called from many threads at once.
+
+    Files with the same bytes, such as the copies that several indexes hold, are loaded only once.
+    """
 
     def __init__(self, path: Path, *, threads: int = 1) -> None:
         self.path = path
-        self._threads = threads
+        self.threads = threads
 
     @cached_property
     def fingerprint(self) -> str:
@@ -33,20 +49,38 @@ class Network:
 
     @cached_property
     def metadata(self) -> dict[str, str]:
-        """The text properties that the exporter stored in the file."""
-        return dict(self._session.get_modelmeta().custom_metadata_map)
+        """The text properties that are stored in the file."""
+        return dict(self._session().get_modelmeta().custom_metadata_map)
 
-    def run(self, **inputs: NDArray[Any]) -> list[NDArray[Any]]:
-        """The network's outputs, in the order of export."""
-        if _CUDA in self._session.get_providers():
+    @property
+    def inputs(self) -> list[Port]:
+        """The inputs that ``run`` must be given."""
+        return _ports(self._session().get_inputs())
+
+    @property
+    def outputs(self) -> list[Port]:
+        return _ports(self._session().get_outputs())
+
+    def run(self, /, **inputs: NDArray[Any]) -> list[NDArray[Any]]:
+        """The network's outputs, in the order of ``outputs``.
+
+        Raises:
+            UnavailableError: The file can't be loaded, or does not run on these inputs.
+        """
+        session = self._session()
+        if _CUDA in session.get_providers():
             inputs[ON_GPU] = np.array(True)
-        return list(self._session.run(None, inputs))
+        try:
+            return list(session.run(None, inputs))
+        except MemoryError:
+            raise
+        except Exception as error:  # ONNX Runtime's errors share no other base.
+            raise UnavailableError(f"the model {self.path.name} can't be run: {error}") from error
 
-    @cached_property
     def _session(self) -> Any:
         try:
-            return open_session(self.path, self._threads)
-        except Exception as error:  # ONNX Runtime's errors share no other base.
+            return _shared_session(self)
+        except Exception as error:
             raise UnavailableError(f"the model {self.path.name} can't be loaded: {error}") from error
 
 
@@ -56,9 +90,25 @@ def open_session(model: Path | bytes, threads: int = 1) -> Any:
 
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
-    options.log_severity_level = 3
+    options.log_severity_level = 4  # Its errors are raised, and need not be printed too.
     session = onnxruntime.InferenceSession(model, options, providers=[_CPU])
     optional = [one.name for one in session.get_overridable_initializers()]
     if ON_GPU in optional and _CUDA in onnxruntime.get_available_providers():
         session.set_providers([_CUDA, _CPU])
     return session
+
+
+@cached(
+    LRUCache(_LOADED_NETWORKS),
+    key=lambda network: (network.fingerprint, network.threads),
+    condition=threading.Condition(),
+)
+def _shared_session(network: Network) -> Any:
+    return open_session(network.path, network.threads)
+
+
+def _ports(arguments: list[Any]) -> list[Port]:
+    return [
+        Port(one.name, tuple(length if isinstance(length, int) else None for length in one.shape), one.type)
+        for one in arguments
+    ]

@@ -61,8 +61,8 @@ def test_only_a_network_with_float_products_goes_to_cuda(models, pixels, monkeyp
     monkeypatch.setattr(
         onnxruntime, "get_available_providers", lambda: ["CUDAExecutionProvider", "CPUExecutionProvider"]
     )
-    assert np.array_equal(Network(models.paths["semantic"]).run(pixels=pixels)[0], floats)
-    assert Network(models.paths["pooling"]).run(tokens=floats)[0].any()
+    assert np.array_equal(Network(models.paths["semantic"], threads=2).run(pixels=pixels)[0], floats)
+    assert Network(models.paths["pooling"], threads=2).run(tokens=floats)[0].any()
 
 
 def test_the_same_thing_in_other_colours_is_nearer_than_other_things(models, samples):
