@@ -2,13 +2,14 @@
 
 from lookalike_vision.features.color import COLOR
 from lookalike_vision.features.context import Bins, ImageContext
+from lookalike_vision.features.description import DESCRIPTION
 from lookalike_vision.features.feature import Feature
 from lookalike_vision.features.histogram import HISTOGRAM
 from lookalike_vision.features.salient import SALIENT
 from lookalike_vision.features.semantic import SEMANTIC
 from lookalike_vision.features.words import WORDS
 
-FEATURES = {feature.name: feature for feature in (HISTOGRAM, COLOR, SALIENT, WORDS, SEMANTIC)}
+FEATURES = {feature.name: feature for feature in (HISTOGRAM, COLOR, SALIENT, WORDS, SEMANTIC, DESCRIPTION)}
 DEFAULT_FEATURES = ("color", "salient")
 
 __all__ = ["DEFAULT_FEATURES", "FEATURES", "Bins", "Feature", "ImageContext"]
