@@ -11,14 +11,8 @@ import pytest
 from benchmarks.soak import picture
 from lookalike_client import Client, CropOptions, stored
 from lookalike_indexer.collection import Collection
-from lookalike_indexer.storage import store
+from lookalike_indexer.storage import layout
 from lookalike_indexer.storage.store import DATABASE, FORMAT_VERSION
-
-
-@pytest.fixture(autouse=True)
-def no_global_sync(monkeypatch):
-    """A snapshot flushes every disk, which takes as long as other programs make it."""
-    monkeypatch.setattr(os, "sync", lambda: None)
 
 
 def contents(folder):
@@ -112,8 +106,8 @@ def refusals(lookalike, album, tmp_path):
 
 def test_a_newer_format_is_refused_untouched(refusals, tmp_path, monkeypatch):
     with monkeypatch.context() as future:
-        future.setattr(store, "FORMAT_VERSION", FORMAT_VERSION + 1)
-        future.setattr(store, "_TABLES", ("meta", "postings"))
+        future.setattr(layout, "FORMAT_VERSION", FORMAT_VERSION + 1)
+        future.setattr(layout, "TABLES", ("meta", "terms"))
         Collection.create(tmp_path / "made", features=["color"])
     folder = shutil.copytree(tmp_path / "made", tmp_path / "newer")
     assert all(f"has format {FORMAT_VERSION + 1}" in error for error in refusals(folder))

@@ -31,25 +31,48 @@ def create(folder: Path, features: Iterable[str], bins: Bins, models: Models) ->
     """
     names = columns_for(features)
     bins.check()
-    if (
-        not (folder / DATABASE).exists()
-        and folder.exists()
-        and (folder.is_file() or set(os.listdir(folder)) - {"lost+found"})
-    ):
-        raise InvalidInputError(f"{folder} is not an index and not an empty folder: name a new one")
-    if (folder / DATABASE).exists():
-        with (store := Store.at(folder)).read() as reader:
-            if reader.is_set_up:
-                return store
+    if settings_at(folder):
+        return Store.at(folder)
     models = models_for(models, names, bins)
-    settings = planned(Settings(bins, {}, {}, {}, ()), names, bins, models, renew=True)
-    folder.mkdir(parents=True, exist_ok=True)
-    store = Store.at(folder)
-    keep_models(store, settings, models)
-    with store.write() as writer:
-        if not writer.is_set_up:
-            writer.save_settings(settings)
-    return store
+    return _set_up(folder, planned(Settings(bins, {}, {}, {}, ()), names, bins, models, renew=True), models)
+
+
+def create_like(folder: Path, settings: Settings, notices: list[str]) -> Store:
+    """Set up an empty index with another's settings, and with those of its models that this version has.
+
+    Each model that a column needs and this version lacks gets a line in ``notices``.
+    """
+    for name in settings.columns:
+        if name not in RECIPES and name not in settings.specs:
+            raise InvalidInputError(f"this version has no column {name!r}: upgrade Lookalike")
+    if any(Path(file).name != file for file in settings.models.values()):
+        raise InvalidInputError("the settings name a model outside the index")
+    needed = Describer(settings.bins, tuple(settings.picture_columns), Models({}), settings.specs).model_names
+    own = {model_of(name): name for name, spec in settings.specs.items() if spec.model_input}
+    ours = Models.find().including(name for name in needed if name not in own)
+    lost = [name for name in needed if name in own or not _same_model(settings, ours, name)]
+    notices += [
+        f"the file does not hold the model {settings.models[name]}, which is needed to describe pictures: "
+        + (f"declare {own[name]} with it again" if name in own else "run `lookalike index --rebuild`")
+        for name in lost
+    ]
+    models = Models({name: path for name, path in ours.paths.items() if name not in lost})
+    copies = settings.models | {name: copy_name(name, models) for name in models.paths}
+    return _set_up(folder, replace(settings, models=copies), models)
+
+
+def settings_at(folder: Path) -> Settings | None:
+    """The settings of the index in a folder, or None if one can be set up there.
+
+    Raises:
+        InvalidInputError: The folder holds other files.
+    """
+    if (folder / DATABASE).exists():
+        with Store.at(folder).read() as reader:
+            return reader.settings if reader.is_set_up else None
+    if folder.exists() and (folder.is_file() or set(os.listdir(folder)) - {"lost+found"}):
+        raise InvalidInputError(f"{folder} is not an index and not an empty folder: name a new one")
+    return None
 
 
 def models_for(models: Models, names: Collection[str], bins: Bins) -> Models:
@@ -118,14 +141,32 @@ def copy_name(model: str, models: Models) -> str:
     return f"{model}-{models[model].fingerprint}{models.paths[model].suffix}"
 
 
-def keep_models(store: Store, settings: Settings, models: Models) -> None:
-    """Give the index its own copy of each model, which no upgrade can change."""
+def kept_model(store: Store, model: str, source: Path) -> Path:
+    """Give the index its own copy of a model, which no upgrade can change. Returns the copy."""
     store.require_writable()
-    for name, source in models.paths.items():
-        copy = settings.model_paths(store.folder)[name]
-        if copy != source and not (copy.exists() and Network(copy).fingerprint == models[name].fingerprint):
-            with source.open("rb") as original, files.replacing(copy) as file:
-                shutil.copyfileobj(original, file)
+    fingerprint = Network(source).fingerprint
+    copy = store.folder / "models" / f"{model}-{fingerprint}{source.suffix}"
+    if copy != source and not (copy.exists() and Network(copy).fingerprint == fingerprint):
+        with source.open("rb") as original, files.replacing(copy) as file:
+            shutil.copyfileobj(original, file)
+    return copy
+
+
+def keep_models(store: Store, models: Models) -> None:
+    for model, source in models.paths.items():
+        copy = store.folder / "models" / copy_name(model, models)
+        if source != copy and kept_model(store, model, source) != copy:
+            raise UnavailableError(f"{source} has changed since this process loaded it: start it again")
+
+
+def _set_up(folder: Path, settings: Settings, models: Models) -> Store:
+    folder.mkdir(parents=True, exist_ok=True)
+    store = Store.at(folder)
+    keep_models(store, models)
+    with store.write() as writer:
+        if not writer.is_set_up:
+            writer.save_settings(settings)
+    return store
 
 
 def _same_model(now: Settings, models: Models, model: str) -> bool:

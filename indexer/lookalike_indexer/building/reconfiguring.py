@@ -9,7 +9,7 @@ from msgspec.structs import replace
 
 from lookalike_indexer.building import BuildOptions, configuring, workers
 from lookalike_indexer.describing import Describer
-from lookalike_indexer.schema.columns import SIGNATURE, built_in_spec, columns_for
+from lookalike_indexer.schema.columns import SIGNATURE, built_in_spec, columns_for, model_of
 from lookalike_indexer.schema.settings import Settings
 from lookalike_indexer.sources import files
 from lookalike_indexer.sources.walking import Failure, File
@@ -96,7 +96,7 @@ def reconfigure(
         wanted += columns_for(name for name in _new_defaults(now) if FEATURES[name].runs_on(models))
     models = configuring.models_for(models, [*names, *wanted], bins)
     target = configuring.planned(now, [*names, *wanted], bins, models, renew=rebuild)
-    configuring.keep_models(store, target, models)
+    configuring.keep_models(store, models)
     return switch(store, now, target, options)
 
 
@@ -110,7 +110,7 @@ def switch(store: Store, now: Settings, target: Settings, options: BuildOptions)
         _require_free(changed.keys() & writer.settings.caller_features)
         begun = writer.next_settings or now
         for name, column in changed.items():
-            if begun.columns.get(name) != column or _code(begun, name) != _code(target, name):
+            if begun.columns.get(name) != column or _stored_as(begun, name) != _stored_as(target, name):
                 writer.clear(name, column)
         writer.save_next_settings(target)
 
@@ -143,7 +143,8 @@ def _new_defaults(settings: Settings) -> list[str]:
 
 def _own_models(store: Store, now: Settings, wanted: list[str]) -> Models:
     """The index's copies, but for those that can't give a feature that it is to gain."""
-    held = Models(now.model_paths(store.folder))
+    own = [model_of(name) for name, spec in now.specs.items() if spec.model_input]
+    held = Models({name: path for name, path in now.model_paths(store.folder).items() if name not in own})
     for feature in (FEATURES[name] for name in wanted if name in FEATURES and name not in now.specs):
         if not feature.runs_on(held.including(feature.models)):
             kept = {name: path for name, path in held.paths.items() if name not in feature.models}
@@ -151,8 +152,8 @@ def _own_models(store: Store, now: Settings, wanted: list[str]) -> Models:
     return held
 
 
-def _code(settings: Settings, name: str) -> str | None:
-    return settings.specs[name].code if name in settings.specs else None
+def _stored_as(settings: Settings, name: str) -> tuple[str, str] | None:
+    return (spec.distance, spec.code) if (spec := settings.specs.get(name)) else None
 
 
 def _require_free(taken: Iterable[str]) -> None:

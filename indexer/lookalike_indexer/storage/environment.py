@@ -26,12 +26,20 @@ database = lmdb.open(os.fsencode(sys.argv[1]), subdir=False, readonly=True, lock
 database.copyfd(os.open(os.devnull, os.O_WRONLY), compact=True)"""
 
 
+class DamagedDatabaseError(UnavailableError):
+    """LMDB has met a page that is not what it should be."""
+
+
 class _Errors(AbstractContextManager[None]):
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         if isinstance(error, lmdb.MapFullError | lmdb.MapResizedError):
             raise UnavailableError(
                 "the index has outgrown the addresses that this process reserved for it:"
                 " open it again, and raise `ulimit -v` if that is set"
+            ) from error
+        if isinstance(error, lmdb.CorruptedError | lmdb.PageNotFoundError):
+            raise DamagedDatabaseError(
+                "the index's database is damaged: restore it from a snapshot"
             ) from error
         if isinstance(error, lmdb.Error):
             reason = os.strerror(error.code) if error.code > 0 else error.reason

@@ -13,7 +13,7 @@ from lookalike_indexer.records import Record
 from lookalike_indexer.schema.settings import Column, Settings
 from lookalike_indexer.storage import layout, postings
 from lookalike_indexer.storage.index_files import Indexes
-from lookalike_vision.arrays import Ints
+from lookalike_vision.arrays import Floats, Ints
 from lookalike_vision.errors import NotFoundError, UnavailableError
 
 _T = TypeVar("_T")
@@ -197,6 +197,14 @@ class Reader:
     def code(self, name: str, row: int) -> bytes:
         """A row's value in a column. It is empty if the row has none."""
         return self._get(layout.table_of(name, self.settings.columns[name]), row.to_bytes(4)) or b""
+
+    def vectors(self, row: int) -> dict[str, Floats]:
+        """A row's vectors, as far as their codes keep them, for the features that it has."""
+        return {
+            name: spec.metric.unpack([code], spec.length)[0]
+            for name, spec in self.settings.specs.items()
+            if (code := self.code(name, row))
+        }
 
     def values(self, name: str, keys: list[bytes]) -> list[tuple[bytes, bytes]]:
         """For those of the 4-byte rows that have a value in a column, the row and the value."""

@@ -49,7 +49,7 @@ class Writer(Reader):
             held = {name: code for name in carried if (code := self.code(name, old_row))}
             if same_picture and all(held.get(name) == code for name, code in columns.items() if code):
                 return self.rewrite(old_row, record)
-            columns = {**held, **columns}
+            columns = held | {name: code for name, code in columns.items() if code}
             self.delete(old_row)
         row = self.next_row
         self._known["next_row"] = row + 1

@@ -1,55 +1,114 @@
-"""Writes a collection as Parquet, for a vector database to load."""
+"""Writes an index as Parquet, for a vector database to load or ``importing`` to read back."""
 
-from importlib.util import find_spec
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from lookalike_indexer.ann.ranking import Ranking
+from lookalike_indexer.records import Record
 from lookalike_indexer.sources.files import replacing
-from lookalike_indexer.storage.store import Store
-from lookalike_vision.errors import UnavailableError
-from lookalike_vision.features import FEATURES
+from lookalike_indexer.storage.store import Reader, Store
+from lookalike_vision.arrays import Floats
+from lookalike_vision.extras import require_extra
+
+BLEND = "vector"
+"""The column of the default ranking, unless a feature has that name."""
+STORED = "stored"
+SETTINGS_KEY = b"lookalike"
+"""The key of the index's settings in the file's metadata."""
 
 _ROWS_IN_A_GROUP = 2_000
 
 
+class Stored(msgspec.Struct, array_like=True):
+    """The column ``stored``: what the other columns can't hold exactly."""
+
+    record: Record
+    columns: dict[str, bytes]
+    """The codes of what is computed from pictures, also the scene and the signature."""
+
+
 def export(store: Store, path: Path) -> int:
-    """One moment's records, with each feature and the default ranking as vectors. Returns their number."""
-    if not find_spec("pyarrow"):
-        raise UnavailableError("Parquet needs the extra 'cluster': pip install '.[cluster]'")
+    """Write one moment's records, with each feature and the default ranking as vectors.
+
+    Returns:
+        The number of records.
+
+    Raises:
+        UnavailableError: pyarrow is not installed, or the file can't be written.
+    """
+    require_extra("cluster", "pyarrow", "Parquet")
     import pyarrow as arrow
     from pyarrow import parquet
 
     with store.read() as reader, replacing(path) as file:
-        settings, rows = reader.settings, reader.rows()
-        ranking = Ranking.of(settings)
-        lengths = {name: FEATURES[name].dimensions(settings.bins) for name in settings.features}
-        lengths["vector"] = sum(lengths[name] for name in ranking.features)
-        schema = arrow.schema(
-            {
-                "id": arrow.string(),
-                "width": arrow.int32(),
-                "height": arrow.int32(),
-                "metadata": arrow.string(),
-            }
-            | {name: arrow.list_(arrow.float32(), length) for name, length in lengths.items()},
-            metadata={"ranking": ranking.name}
-            | {name: settings.columns[name].fingerprint for name in settings.features},
-        )
+        rows, schema = reader.rows(), _schema(reader)
         with parquet.ParquetWriter(file, schema, compression="zstd", use_dictionary=False) as writer:
             for start in range(0, len(rows), _ROWS_IN_A_GROUP):
                 group = rows[start : start + _ROWS_IN_A_GROUP].tolist()
-                records = [record for _, record in reader.records_of(group)]
-                columns: dict[str, Any] = {
-                    field: [getattr(record, field) for record in records]
-                    for field in ("id", "width", "height")
-                }
-                columns["metadata"] = [msgspec.json.encode(record.metadata) for record in records]
-                codes = reader.codes(settings.features, group)[1]
-                vectors = {name: ranking.unpack(name, codes[name]) for name in settings.features}
-                for name, values in (vectors | {"vector": ranking.points(reader, group)[1]}).items():
-                    columns[name] = arrow.FixedSizeListArray.from_arrays(values.ravel(), lengths[name])
-                writer.write_table(arrow.table(columns, schema))
+                writer.write_table(arrow.table(_columns(reader, group, schema), schema))
     return len(rows)
+
+
+def _schema(reader: Reader) -> Any:
+    import pyarrow as arrow
+
+    settings = reader.settings
+    parts = {name: [name] for name in settings.features}
+    about = {name: settings.columns[name].fingerprint for name in settings.features}
+    if settings.features:
+        ranking = Ranking.of(settings)
+        parts.setdefault(BLEND, ranking.features)
+        about["ranking"] = ranking.name
+    types = {
+        "id": arrow.string(),
+        "width": arrow.int32(),
+        "height": arrow.int32(),
+        "metadata": arrow.string(),
+    }
+    for column, names in parts.items():
+        # Some readers, older pyarrow among them, fail on a null in a list of fixed size.
+        complete = all(reader.count_of(name) == reader.count() for name in names)
+        length = sum(settings.specs[name].length for name in names)
+        types[column] = arrow.list_(arrow.float32(), length if complete else -1)
+    return arrow.schema(
+        types | {STORED: arrow.binary()},
+        metadata=about | {SETTINGS_KEY.decode(): msgspec.json.encode(settings).decode()},
+    )
+
+
+def _columns(reader: Reader, rows: list[int], schema: Any) -> dict[str, Any]:
+    settings, records = reader.settings, reader.records_of(rows)
+    columns: dict[str, Any] = {
+        field: [getattr(record, field) for _, record in records] for field in ("id", "width", "height")
+    }
+    columns["metadata"] = [msgspec.json.encode(record.metadata) for _, record in records]
+    columns[STORED] = [
+        msgspec.msgpack.encode(
+            Stored(
+                record, {name: code for name in settings.picture_columns if (code := reader.code(name, row))}
+            )
+        )
+        for row, record in records
+    ]
+    for name, spec in settings.specs.items():
+        found, codes = reader.codes([name], rows)
+        vectors = spec.metric.unpack(codes[name], spec.length) if found else np.empty((0, 0), np.float32)
+        columns[name] = _lists(rows, found, vectors, schema.field(name).type)
+    if settings.features and BLEND not in columns:
+        columns[BLEND] = _lists(rows, *Ranking.of(settings).points(reader, rows), schema.field(BLEND).type)
+    return columns
+
+
+def _lists(rows: Sequence[int], found: Sequence[int], vectors: Floats, kind: Any) -> Any:
+    """An Arrow column with the vectors of the rows in ``found``, and nulls for the others."""
+    import pyarrow as arrow
+
+    if arrow.types.is_fixed_size_list(kind):
+        return arrow.FixedSizeListArray.from_arrays(vectors.ravel(), type=kind)
+    present = np.isin(rows, found)
+    offsets = np.concatenate([[0], np.cumsum(present) * vectors.shape[1]]).astype(np.int32)
+    return arrow.ListArray.from_arrays(offsets, vectors.ravel(), kind, mask=arrow.array(~present))

@@ -3,70 +3,103 @@
 from collections.abc import Iterator
 from itertools import islice
 
+import msgspec
 import numpy as np
-import xxhash
+import zstandard
 
 from lookalike_indexer.records import Record
 from lookalike_indexer.schema.columns import SCENE
 from lookalike_indexer.sources import files
+from lookalike_indexer.storage.environment import DamagedDatabaseError
 from lookalike_indexer.storage.layout import terms_of
 from lookalike_indexer.storage.store import Reader, Store
 from lookalike_vision.errors import NotFoundError
-from lookalike_vision.features import FEATURES
+from lookalike_vision.network import Network
 from lookalike_vision.scene import Scene
 
 _MOST_PROBLEMS = 100
+_DECODING_ERRORS = msgspec.DecodeError, zstandard.ZstdError, ValueError
+"""What the decoders of stored values raise. They are caught round a decoder and nowhere else."""
 
 
 def verify(store: Store) -> list[str]:
-    """The first problems. Files outside the index folder are not looked at."""
-    with store.read() as reader:
-        try:
-            return list(islice(_problems(store, reader), _MOST_PROBLEMS))
-        except Exception as error:  # Damaged values fail in any of the decoders, each in its own way.
-            return [f"a stored value is damaged: {error}"]
+    """The first problems of an index. Files outside its folder are not looked at.
+
+    An error that keeps the check from running, such as a lack of memory or of permission, is raised.
+    """
+    problems: list[str] = []
+    try:
+        with store.read() as reader:
+            problems.extend(islice(_problems(store, reader), _MOST_PROBLEMS))
+    except DamagedDatabaseError as error:
+        problems.append(str(error))
+    return problems
 
 
 def _problems(store: Store, reader: Reader) -> Iterator[str]:
-    settings = reader.settings
+    try:
+        settings = reader.settings
+    except msgspec.DecodeError as error:
+        yield f"the settings are damaged: {error}"
+        return
     for name, path in settings.model_paths(store.folder).items():
-        if not path.is_file() or xxhash.xxh3_64_hexdigest(path.read_bytes()) not in path.name:
+        if not path.is_file() or Network(path).fingerprint not in path.name:
             yield f"the model {name} is missing or damaged: run `lookalike index --rebuild`"
-    counts = {"ids": reader.count("ids")} | {
-        name: reader.count_in(name, one) for name, one in settings.columns.items()
-    }
-    for name, count in counts.items():
-        if count != reader.count():
-            yield f"there are {reader.count():,} records, but {count:,} entries in {name}"
 
+    counts = dict.fromkeys(settings.columns, 0)
     # Sums of hashes compare the postings with the records without holding either.
-    expected = 0
-    for row, record in reader.records():
-        expected += sum(hash((term, row)) for term in (*terms_of(record), *reader.column_terms(row)))
-        yield from (f"{record.id!r}: {problem}" for problem in _record_problems(store, reader, row, record))
-    if expected != sum(hash(pair) for pair in reader.postings()):
+    expected, row, all_read = 0, -1, True
+    while rows := reader.rows_from(row + 1, 1_000):
+        for row in rows:
+            held = {name: code for name in counts if (code := reader.code(name, row))}
+            for name in held:
+                counts[name] += 1
+            try:
+                record, column_terms = reader.record(row), reader.column_terms(row)
+            except _DECODING_ERRORS as error:
+                all_read = False
+                yield f"row {row:,} is damaged: {error}"
+                continue
+            expected += sum(hash((term, row)) for term in (*terms_of(record), *column_terms))
+            for problem in _record_problems(store, reader, row, record, held):
+                yield f"{record.id!r}: {problem}"
+    if (ids := reader.count("ids")) != reader.count():
+        yield f"there are {reader.count():,} records, but {ids:,} entries in ids"
+    for name, count in counts.items():
+        if (entries := reader.count_of(name)) != count:
+            yield f"{count:,} records have {name}, but there are {entries:,} entries in {name}"
+    if all_read and expected != sum(hash(pair) for pair in reader.postings()):
         yield "the metadata index does not match the records"
     yield from _faiss_problems(store)
 
 
-def _record_problems(store: Store, reader: Reader, row: int, record: Record) -> Iterator[str]:
+def _record_problems(
+    store: Store, reader: Reader, row: int, record: Record, held: dict[str, bytes]
+) -> Iterator[str]:
     if reader.find(record.id) != row:
         yield "its id leads elsewhere"
-    if record.path and reader.find_file(record.path) != (row, record.file_bytes, record.modified_ns):
+    if record.path and (row, record.file_bytes, record.modified_ns) not in reader.find_files(record.path):
         yield "its path leads elsewhere"
-    for name in reader.settings.columns:
-        if not (code := reader.code(name, row)):
-            yield f"it has no {name}"
-        elif name == SCENE:
-            Scene.from_bytes(code)
-        elif name in FEATURES:
-            length = FEATURES[name].dimensions(reader.settings.bins)
-            if FEATURES[name].metric.unpack([code], length).shape != (1, length):
-                yield f"its {name} has the wrong length"
+    if record.has_picture:
+        yield from (f"it has no {name}" for name in reader.settings.picture_columns if name not in held)
+    elif not held:
+        yield "it has neither a picture nor a vector"
+    for name, code in held.items():
+        try:
+            if name == SCENE:
+                Scene.from_bytes(code)
+            elif spec := reader.settings.specs.get(name):
+                vectors = spec.metric.unpack([code], spec.length)
+                if vectors.shape != (1, spec.length) or not np.isfinite(vectors).all():
+                    yield f"its {name} has the wrong length, or a number that is not finite"
+        except _DECODING_ERRORS as error:
+            yield f"its {name} is damaged: {error}"
     if record.kept:
         try:
             files.read_picture(store.folder, record)
-        except NotFoundError:
+        except NotFoundError as error:
+            if isinstance(cause := error.__cause__, OSError) and not isinstance(cause, FileNotFoundError):
+                raise cause from None
             if _still_stored(store, row):
                 yield "its uploaded file is missing or damaged"
 

@@ -1,0 +1,218 @@
+"""Reads records and vectors from Parquet: the user's own file, or all that an export holds."""
+
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, TypeVar
+
+import msgspec
+from msgspec.structs import replace
+
+from lookalike_indexer.building import configuring, declaring, vectors
+from lookalike_indexer.building.vectors import Entry, Refusal, Upserted
+from lookalike_indexer.records import Record, check_id, metadata
+from lookalike_indexer.schema.columns import SIGNATURE
+from lookalike_indexer.schema.settings import FeatureSpec, Settings
+from lookalike_indexer.storage.store import Store
+from lookalike_indexer.upkeep.exporting import STORED, Stored
+from lookalike_vision.errors import InvalidInputError
+from lookalike_vision.extras import require_extra
+from lookalike_vision.features import FEATURES, Bins
+from lookalike_vision.models import Models
+
+if TYPE_CHECKING:
+    from lookalike_indexer.upkeep.parquet_file import ParquetFile
+
+_T = TypeVar("_T")
+_decode_stored = msgspec.msgpack.Decoder(Stored).decode
+
+
+def import_parquet(
+    folder: Path, file: Path, *, progress: Callable[[int], object] = lambda rows: None
+) -> Upserted:
+    """Upsert a Parquet file's rows, in commits of some thousands. After a stop, run it again.
+
+    The file has a text column ``id``, a column of float lists for each feature, and optionally ``metadata``
+    as JSON text. A list column that the index doesn't know declares a feature under cosine distance. Other
+    columns become metadata fields.
+
+    Args:
+        folder: The index. It is made if it does not exist.
+        file: The Parquet file.
+        progress: Called with the number of rows done.
+
+    Returns:
+        The counts, and the rows that were refused, each with its reason.
+
+    Raises:
+        InvalidInputError: The file is not Parquet, lacks ids or vectors, or does not suit the index.
+        NotFoundError: There is no such file.
+    """
+    require_extra("cluster", "pyarrow", "Parquet")
+    from lookalike_indexer.upkeep.parquet_file import ParquetFile
+
+    source, result = ParquetFile(file), Upserted()
+    store, settings = _prepared(folder, source, result)
+    rows = _Rows(source, settings, result)
+    done = 0
+    for batch, codes in _one_ahead(rows.batches()):
+        vectors.commit(store, settings, rows.entries(batch, codes, done), result)
+        progress(done := done + len(batch))
+    return result
+
+
+def _prepared(folder: Path, source: "ParquetFile", result: Upserted) -> tuple[Store, Settings]:
+    """The index with every feature of the file. A file that is refused changes nothing."""
+    held = configuring.settings_at(folder)
+    known = held.specs if held else {}
+    if exported := source.exported:
+        new = [exported.specs[name] for name in exported.caller_features]
+        new = [replace(spec, spread_rows=0) for spec in new if spec.name not in known]
+        if held:
+            _require_same_pictures(held, exported)
+        store = Store.at(folder) if held else configuring.create_like(folder, exported, result.notices)
+    else:
+        if not (names := source.vector_columns(known)):
+            raise InvalidInputError("the file has no column of vectors: each must be a list of floats")
+        # An export of format 1 has no settings, but names the fingerprints of its built-in features.
+        built_in = [name for name in names if name in FEATURES and name.encode() in source.about]
+        # Pictures that are uploaded later must not be refused for a feature that the user never declared.
+        required = held is None or held.picture_columns.keys() == {SIGNATURE}
+        new = [_declared(source, name, required) for name in names if name not in (*known, *built_in)]
+        store = configuring.create(folder, built_in, Bins(), Models.find())
+        with store.read() as reader:
+            for name in built_in:
+                column = reader.settings.columns.get(name)
+                if column is None or column.fingerprint.encode() != source.about[name.encode()]:
+                    raise InvalidInputError(_OTHER_MODELS.format(name))
+    with store.write() as writer:
+        for spec in new:
+            if spec.name not in writer.settings.specs:
+                declaring.add_caller_feature(writer, spec)
+        return store, writer.settings
+
+
+_OTHER_MODELS = (
+    "the file and the index differ in {}, or in the models or bins that it was made with:"
+    " import into a new index, or copy the old one with `lookalike snapshot`"
+)
+
+
+def _declared(source: "ParquetFile", name: str, required: bool) -> FeatureSpec:
+    if (length := source.usual_length(name)) is None:
+        raise InvalidInputError(f"the column {name} holds no vector")
+    return replace(declaring.caller_spec(name, length, "cosine", 0, None), required=required)
+
+
+def _require_same_pictures(held: Settings, exported: Settings) -> None:
+    """The codes of an export's pictures are stored as they are, so they must be what the index would make."""
+
+    def made(settings: Settings, name: str) -> tuple[str, str | None] | None:
+        column, spec = settings.picture_columns.get(name), settings.specs.get(name)
+        return column and (column.fingerprint, spec and spec.code)
+
+    if exported.picture_columns.keys() != {SIGNATURE}:
+        for name in held.picture_columns | exported.picture_columns:
+            if made(held, name) != made(exported, name):
+                raise InvalidInputError(_OTHER_MODELS.format(name))
+    for name in exported.caller_features:
+        if (own := held.specs.get(name)) and own.distance != exported.specs[name].distance:
+            raise InvalidInputError(f"the file's {name} is under another distance than the index's")
+
+
+class _Rows:
+    """Turns a file's rows into entries, and lists those that it refuses in ``result``."""
+
+    def __init__(self, source: "ParquetFile", settings: Settings, result: Upserted) -> None:
+        self._source, self._settings, self._result = source, settings, result
+        names = source.vector_columns(settings.specs)
+        self._fields, unusable = source.other_columns(names)
+        result.notices += [
+            f"the column {name} was left out: metadata can't hold its type" for name in unusable
+        ]
+        if source.exported:
+            names = [name for name in names if name not in source.exported.picture_columns]
+        self._specs = [vectors.spec_of(settings, name) for name in names]
+
+    def batches(self) -> Iterator[tuple[Any, dict[str, list[bytes | InvalidInputError]]]]:
+        """Batches of rows, each with the codes of its vectors. Most of this work releases the GIL."""
+        from lookalike_indexer.upkeep import parquet_file
+
+        source = self._source
+        columns = [source.id, *filter(None, [source.metadata, source.exported and STORED]), *self._fields]
+        size = vectors.commit_size(source.exported.specs.values() if source.exported else self._specs)
+        for batch in source.batches([*columns, *(spec.name for spec in self._specs)], size):
+            codes = {}
+            for spec in self._specs:
+                rows = parquet_file.vectors(batch[spec.name], spec.length)
+                codes[spec.name] = vectors.pack_rows(spec, rows)
+                if source.exported and isinstance(rows, list):  # The exported record lacked the feature.
+                    codes[spec.name] = [
+                        b"" if row is None else code for row, code in zip(rows, codes[spec.name], strict=True)
+                    ]
+            yield batch.select(columns), codes
+
+    def entries(
+        self, batch: Any, codes: dict[str, list[bytes | InvalidInputError]], start: int
+    ) -> list[Entry]:
+        from lookalike_indexer.upkeep import parquet_file
+
+        source, nothing = self._source, [None] * len(batch)
+        documents = parquet_file.values(batch[source.metadata]) if source.metadata else nothing
+        stored = parquet_file.values(batch[STORED]) if source.exported else nothing
+        fields = {name: parquet_file.values(batch[name]) for name in self._fields}
+        entries = []
+        for place, id in enumerate(parquet_file.texts(batch[source.id])):
+            try:
+                given = _fields_of(documents[place]) if documents[place] else {}
+                given |= {name: each[place] for name, each in fields.items() if each[place] is not None}
+                own = vectors.codes_at(codes, place)
+                if packed := stored[place]:
+                    record, columns = self._restored(
+                        packed, id or "", given if source.metadata or fields else None
+                    )
+                    entries.append(Entry(start + place, record, columns | own, whole=True))
+                else:
+                    own = own if not source.exported else {name: code for name, code in own.items() if code}
+                    entries.append(Entry(start + place, vectors.without_picture(id or "", given), own))
+            except InvalidInputError as error:
+                self._result.failed.append(Refusal(start + place, id or "", str(error)))
+        return entries
+
+    def _restored(
+        self, packed: bytes, id: str, fields: dict[str, Any] | None
+    ) -> tuple[Record, dict[str, bytes]]:
+        """An exported record, with any changes that were made to its id and metadata in the file."""
+        try:
+            stored = _decode_stored(packed)
+        except msgspec.DecodeError as error:
+            raise InvalidInputError(f"its column {STORED} is damaged: {error}") from error
+        record, given = stored.record, stored.record.given
+        if record.has_picture and stored.columns.keys() != self._settings.picture_columns.keys():
+            raise InvalidInputError("its picture was not described with the features of this index")
+        if fields is not None and fields != (
+            written := msgspec.json.decode(msgspec.json.encode(record.metadata))
+        ):
+            changed = {name: value for name, value in fields.items() if written.get(name) != value}
+            given = metadata.checked(metadata.overlaid(given, changed, written.keys() - fields.keys()))
+        return replace(record, id=check_id(id), given=given, kept=False), stored.columns
+
+
+def _fields_of(document: object) -> dict[str, Any]:
+    """From JSON text, or from a struct or map. A null is a field that the record doesn't have."""
+    try:
+        fields = msgspec.json.decode(document) if isinstance(document, str | bytes) else document
+    except (msgspec.DecodeError, RecursionError) as error:
+        raise InvalidInputError(f"its metadata is not JSON: {error}") from error
+    if not isinstance(fields, dict | None):
+        raise InvalidInputError("its metadata must be a JSON object")
+    return {name: value for name, value in (fields or {}).items() if value is not None}
+
+
+def _one_ahead(items: Iterator[_T]) -> Iterator[_T]:
+    """The items, each made in another thread while the one before it is used."""
+    with ThreadPoolExecutor(1, "import") as thread:
+        coming: Future[_T | None] = thread.submit(next, items, None)
+        while (item := coming.result()) is not None:
+            coming = thread.submit(next, items, None)
+            yield item

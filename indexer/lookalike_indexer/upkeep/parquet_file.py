@@ -1,0 +1,142 @@
+"""Reads a Parquet file of records: which column is what, and its rows in batches."""
+
+from collections import Counter
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import numpy as np
+import pyarrow as arrow
+from pyarrow import compute, parquet, types
+
+from lookalike_indexer.schema.settings import Settings
+from lookalike_indexer.upkeep.exporting import BLEND, SETTINGS_KEY, STORED
+from lookalike_vision.arrays import Floats
+from lookalike_vision.errors import InvalidInputError, NotFoundError
+
+_LENGTH_SAMPLE = 1_000
+_READ_BUFFER = 2**20
+
+
+class ParquetFile:
+    """Importing this module needs pyarrow.
+
+    Attributes:
+        rows: How many records the file has.
+        id: The name of the column of ids, in the file's own letter case.
+        metadata: That of the column of metadata, if there is one.
+        about: The file's own metadata, where an export names each feature's fingerprint.
+        exported: The settings of the index that the file is a whole export of, if it is one.
+    """
+
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        if not path.is_file():
+            raise NotFoundError(f"there is no file {path}")
+        with self._reading():
+            self._file = parquet.ParquetFile(path, buffer_size=_READ_BUFFER, pre_buffer=False)
+            schema = self._file.schema_arrow
+            self.rows: int = self._file.metadata.num_rows
+            self.about: dict[bytes, bytes] = schema.metadata or {}
+            whole = SETTINGS_KEY in self.about and STORED in schema.names
+            self.exported = msgspec.json.decode(self.about[SETTINGS_KEY], type=Settings) if whole else None
+        if twice := [name for name, count in Counter(schema.names).items() if count > 1]:
+            raise InvalidInputError(f"{path} has two columns named {twice[0]}")
+        self._types = {field.name: field.type for field in schema}
+        id, self.metadata = self._named("id"), self._named("metadata")
+        if id is None or not (_is_text(self._types[id]) or types.is_integer(self._types[id])):
+            raise InvalidInputError(
+                f"{path} needs a text column `id`. Its columns are {', '.join(schema.names)}"
+            )
+        self.id = id
+        derived = ["__index_level_0__"]  # pandas' row numbers.
+        if b"ranking" in self.about:
+            derived += ["width", "height", STORED, *([] if BLEND.encode() in self.about else [BLEND])]
+        self._others = [name for name in schema.names if name not in (id, self.metadata, *derived)]
+
+    def vector_columns(self, known: Mapping[str, object]) -> list[str]:
+        """The lists of floats, and the lists of any numbers that are named after a ``known`` feature."""
+        return [
+            name
+            for name in self._others
+            if _is_list(kind := self._types[name])
+            and (types.is_floating(kind.value_type) or (name in known and types.is_integer(kind.value_type)))
+        ]
+
+    def other_columns(self, vectors: list[str]) -> tuple[list[str], list[str]]:
+        """Of the remaining columns, those that metadata fields can hold, and those that they can't."""
+        left = [name for name in self._others if name not in vectors]
+        fields = [name for name in left if _is_field(self._types[name])]
+        return fields, [name for name in left if name not in fields]
+
+    def usual_length(self, name: str) -> int | None:
+        """The most common length among a column's first vectors, so that a bad first row decides nothing."""
+        if types.is_fixed_size_list(self._types[name]):
+            return int(self._types[name].list_size)
+        for batch in self.batches([name], _LENGTH_SAMPLE):
+            if lengths := Counter(filter(None, compute.list_value_length(batch[name]).to_pylist())):
+                return int(lengths.most_common(1)[0][0])
+        return None
+
+    def batches(self, columns: list[str], size: int) -> Iterator[Any]:
+        with self._reading():
+            yield from self._file.iter_batches(size, columns=columns, use_threads=False)
+
+    def _named(self, name: str) -> str | None:
+        return (
+            name if name in self._types else next((one for one in self._types if one.lower() == name), None)
+        )
+
+    @contextmanager
+    def _reading(self) -> Iterator[None]:
+        try:
+            yield
+        except (arrow.ArrowException, OSError, msgspec.DecodeError) as error:
+            raise InvalidInputError(f"{self._path} can't be read as Parquet: {error}") from error
+
+
+def texts(column: Any) -> list[str | None]:
+    values: list[str | None] = column.cast(arrow.large_string()).to_pylist()
+    return values
+
+
+def values(column: Any) -> list[Any]:
+    """A column as Python values, with None for pandas' NaN and with times to the microsecond."""
+    if types.is_floating(column.type):  # By way of text, a float32 of 0.1 stays 0.1.
+        narrow = types.is_float32(column.type)
+        column = (column.cast(arrow.string()) if narrow else column).cast(arrow.float64())
+        column = compute.if_else(compute.is_nan(column), None, column)
+    elif types.is_timestamp(column.type):
+        column = column.cast(arrow.timestamp("us", column.type.tz), safe=False)
+    found: list[Any] = (
+        column.to_pylist(maps_as_pydicts="lossy") if types.is_map(column.type) else column.to_pylist()
+    )
+    return found
+
+
+def vectors(column: Any, length: int) -> Floats | list[Floats | None]:
+    """A (rows, length) array if every row has that length, or else each row's vector. Null items are NaN."""
+    numbers = column.flatten().to_numpy(zero_copy_only=False)
+    lengths = compute.list_value_length(column).fill_null(0).to_numpy()
+    if (lengths == length).all():
+        table: Floats = numbers.reshape(-1, length)
+        return table
+    return [row if len(row) else None for row in np.split(numbers, lengths.cumsum()[:-1])]
+
+
+def _is_text(kind: Any) -> bool:
+    kind = kind.value_type if types.is_dictionary(kind) else kind
+    return bool(types.is_string(kind) or types.is_large_string(kind) or types.is_string_view(kind))
+
+
+def _is_list(kind: Any) -> bool:
+    return bool(types.is_list(kind) or types.is_large_list(kind) or types.is_fixed_size_list(kind))
+
+
+def _is_field(kind: Any) -> bool:
+    if _is_list(kind):
+        return _is_text(kind.value_type) or types.is_integer(kind.value_type)
+    tests = types.is_integer, types.is_floating, types.is_decimal, types.is_boolean, types.is_timestamp
+    return _is_text(kind) or any(test(kind) for test in (*tests, types.is_date, types.is_null))

@@ -1,0 +1,193 @@
+import json
+import subprocess
+import sys
+from datetime import UTC, date, datetime
+
+import numpy as np
+import pyarrow as arrow
+import pytest
+from msgspec.structs import replace
+from pyarrow import parquet
+
+from benchmarks.soak import picture
+from lookalike_indexer.building.declaring import declare_vectors
+from lookalike_indexer.building.vectors import upsert_vectors
+from lookalike_indexer.collection import Collection
+from lookalike_indexer.upkeep.importing import import_parquet
+from lookalike_vision.errors import InvalidInputError
+
+
+@pytest.fixture
+def imported(tmp_path):
+    """Imports a table, by default into a new index. Gives the result and the collection."""
+
+    def run(columns, folder=tmp_path / "imported.idx"):
+        parquet.write_table(arrow.table(columns), tmp_path / "in.parquet")
+        return import_parquet(folder, tmp_path / "in.parquet"), Collection(folder)
+
+    return run
+
+
+def contents(collection):
+    """Every record with all its codes, but for whether the index holds its uploaded file."""
+    with collection.store.read() as reader:
+        return [
+            (replace(record, kept=False), {name: reader.code(name, row) for name in reader.settings.columns})
+            for row, record in reader.records()
+        ]
+
+
+@pytest.mark.parametrize(
+    "kind",
+    [arrow.list_(arrow.float32(), 3), arrow.list_(arrow.float64()), arrow.large_list(arrow.float16())],
+    ids=str,
+)
+@pytest.mark.parametrize("name", ["vector", "Image embedding"])
+def test_any_list_of_floats_declares_a_cosine_feature(imported, kind, name):
+    column = arrow.array([[3.0, 0, 4], [0, 1, 0]]).cast(kind)
+    result, collection = imported({"ID": [7, 8], name: column})
+    spec = collection.settings.specs[name]
+    assert (result.added, spec.length, spec.distance, spec.source) == (2, 3, "cosine", "caller")
+    with collection.store.read() as reader:
+        assert reader.vectors(reader.row_of("7"))[name] == pytest.approx([0.6, 0, 0.8])
+
+
+def test_bad_rows_are_refused_by_name_and_stop_no_other(imported):
+    rows = [
+        ("short first", [1.0], None, "has 1 numbers, but needs 2"),
+        ("good", [1.0, 2.0], '{"price": 3, "gone": null}', None),
+        ("null", None, None, "missing"),
+        ("nan", [1.0, float("nan")], None, "NaN"),
+        ("hole", [1.0, None], None, "null"),
+        (None, [1.0, 2.0], None, "id"),
+        ("torn", [1.0, 2.0], '{"price": ', "not JSON"),
+        ("list", [1.0, 2.0], "[1]", "JSON object"),
+        ("nested", [1.0, 2.0], '{"exif": {"iso": 1}}', "exif"),
+        ("last", [2.0, 1.0], "", None),
+    ]
+    ids, vectors, documents, reasons = zip(*rows, strict=True)
+    result, collection = imported({"id": ids, "v": vectors, "metadata": documents})
+    assert [one.position for one in result.failed] == [place for place, why in enumerate(reasons) if why]
+    assert all(reasons[place] in why and id == (ids[place] or "") for place, id, why in result.failed)
+    assert [(one.id, one.given) for one in collection.page().records] == [
+        ("good", {"price": 3}),
+        ("last", {}),
+    ]
+
+
+def test_other_columns_become_metadata(imported):
+    result, collection = imported(
+        {
+            "id": ["a", "b"],
+            "v": [[1.0], [2.0]],
+            "metadata": [{"brand": "Acme"}, None],
+            "price": arrow.array([0.1, float("nan")], arrow.float32()),
+            "sold": [date(2024, 6, 30), None],
+            "seen": arrow.array([1_000_000_001, None], arrow.timestamp("ns")),
+            "tags": [["red"], None],
+            "thumbnail": [b"x", b"y"],
+        }
+    )
+    assert collection.get("a").given == {
+        "brand": "Acme",
+        "price": 0.1,
+        "sold": datetime(2024, 6, 30, tzinfo=UTC),
+        "seen": datetime(1970, 1, 1, 0, 0, 1, tzinfo=UTC),
+        "tags": ["red"],
+    }
+    assert collection.get("b").given == {}
+    assert ["thumbnail" in notice for notice in result.notices] == [True]
+
+
+@pytest.mark.parametrize(
+    ("columns", "message"),
+    [
+        ({"name": ["a"], "v": [[1.0]]}, "needs a text column `id`"),
+        ({"id": ["a"], "v": ["[1.0]"]}, "no column of vectors"),
+        ({"id": ["a"], "v": [[1.0]], "color": [[1.0]]}, "Lookalike's own"),
+        (None, "can't be read as Parquet"),
+    ],
+)
+def test_a_file_that_is_refused_makes_no_index(tmp_path, columns, message):
+    file = tmp_path / "in.parquet"
+    parquet.write_table(arrow.table(columns), file) if columns else file.write_text("id,v\n")
+    with pytest.raises(InvalidInputError, match=message):
+        import_parquet(tmp_path / "new", file)
+    assert not (tmp_path / "new").exists()
+
+
+@pytest.fixture
+def mixed(collection):
+    """Indexed files, an upload and records without a picture. Some of each have the caller's vectors."""
+    collection.add(picture(1), id="upload", metadata={"sold": date(2024, 6, 30), "day": "2024-06-30", "n": 1})
+    declare_vectors(collection.store, "long", 100, weight=2)
+    declare_vectors(collection.store, "exact", 3, distance="euclidean", required=False)
+    random = np.random.default_rng(0)
+    upsert_vectors(collection.store, ["coffee", "x", "y"], {"long": random.normal(size=(3, 100))})
+    upsert_vectors(collection.store, ["x"], {"exact": [[1e6, 0, -1e-6]]}, [{"new": True, "sizes": [1, 2.5]}])
+    return collection
+
+
+def test_an_export_is_read_back_whole(mixed, tmp_path):
+    mixed.export(file := tmp_path / "out.parquet")
+    result = import_parquet(tmp_path / "again", file)
+    again = Collection(tmp_path / "again")
+    assert (result.added, result.failed, result.notices) == (9, [], [])
+    assert (contents(again), again.settings, again.verify()) == (contents(mixed), mixed.settings, [])
+    assert again.read(again.get("coffee")) == mixed.read(mixed.get("coffee"))
+    assert import_parquet(mixed.folder, file).unchanged == 9
+    assert mixed.read(mixed.get("upload")) == picture(1)
+
+
+def test_changes_to_an_exports_metadata_count(mixed, tmp_path):
+    mixed.export(file := tmp_path / "out.parquet")
+    table = parquet.read_table(file)
+    edited = [
+        json.dumps(json.loads(text) | {"n": None, "shop": "Oslo"}) for text in table["metadata"].to_pylist()
+    ]
+    parquet.write_table(table.set_column(3, "metadata", [edited]), file)
+    assert import_parquet(mixed.folder, file).updated == 9
+    sold = datetime(2024, 6, 30, tzinfo=UTC)
+    assert mixed.get("upload").given == {"sold": sold, "day": "2024-06-30", "shop": "Oslo"}
+
+
+def test_an_export_made_with_other_models_keeps_its_vectors_apart(format_1, collection, tmp_path):
+    (old := Collection(format_1)).export(file := tmp_path / "out.parquet")
+    with pytest.raises(InvalidInputError, match="import into a new index"):
+        import_parquet(collection.folder, file)
+    result = import_parquet(tmp_path / "again", file)
+    assert ["--rebuild" in notice for notice in result.notices] == [True]
+    assert contents(Collection(tmp_path / "again")) == contents(old)
+
+
+_KILLED_IMPORT = """
+import os, sys
+from pathlib import Path
+from lookalike_indexer.building import vectors
+from lookalike_indexer.storage.writer import Writer
+from lookalike_indexer.upkeep.importing import import_parquet
+
+vectors._RECORDS_IN_A_COMMIT, flush, left = 100, Writer.flush, int(sys.argv[3])
+def dying(writer):
+    global left
+    flush(writer)
+    if not (left := left - 1):
+        os.kill(os.getpid(), 9)
+Writer.flush = dying
+import_parquet(Path(sys.argv[1]), Path(sys.argv[2]), progress=lambda rows: print(rows, flush=True))
+"""
+
+
+@pytest.mark.parametrize("commit", [1, 2, 5])
+def test_a_killed_import_keeps_what_it_reported_and_can_be_run_again(tmp_path, commit):
+    """The first commit sets the index up, and the second declares the feature."""
+    table = np.random.default_rng(0).normal(size=(500, 8)).tolist()
+    parquet.write_table(arrow.table({"id": range(500), "v": table}), file := tmp_path / "in.parquet")
+    command = [sys.executable, "-c", _KILLED_IMPORT, tmp_path / "index", file, str(commit)]
+    killed = subprocess.run(command, capture_output=True)
+    assert killed.returncode == -9, killed.stderr
+    reported = max(map(int, killed.stdout.split()), default=0)
+    result = import_parquet(tmp_path / "index", file)
+    assert (result.unchanged, result.added) == (reported, 500 - reported)
+    assert reported == 100 * max(0, commit - 3)
+    assert Collection(tmp_path / "index").verify() == []
