@@ -51,15 +51,15 @@ def test_untrusted_pixels_teach_nothing():
     trust = torch.ones(1, 1, 16, 16)
     trust[..., 8:] = 0
     outputs = (fine, torch.zeros(1, 1), torch.zeros(1, 1, 4, 4))
-    sum(portrait_losses(outputs, torch.ones_like(trust), trust).values()).backward()
+    sum(portrait_losses(outputs, torch.ones_like(trust), trust, 0 * trust).values()).backward()
     assert (fine.grad[..., :8] < 0).all() and not fine.grad[..., 8:].any()
 
 
 def test_a_short_run_trains_the_face_channels_and_exports_for_any_shape(tmp_path):
     torch.manual_seed(0)
     model = PortraitNetwork(pretrained=False)
-    photos = Photos(*[[FIGURE]] * 5, places=[NIGHT], unlabelled=[])
-    fit(model, photos, [FIGURE, NIGHT], Run(1, tmp_path / "run.pt"), tmp_path / "portrait.onnx")
+    photos = Photos(*[[FIGURE]] * 5, empty=[NIGHT])
+    fit(model, photos, Run(1, tmp_path / "run.pt"), tmp_path / "portrait.onnx")
     assert model.guide.weight.any()
 
     network = Network(tmp_path / "portrait.onnx")

@@ -8,7 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from lookalike_training.portrait.photos import Photo, Photos
-from lookalike_training.portrait.views import log_uniform, placement, relight, warp
+from lookalike_training.portrait.views import frame_head, log_uniform, placement, relight, warp
 from lookalike_vision.geometry import Size
 
 _STONES_AND_METALS = np.array(
@@ -26,6 +26,12 @@ _STONES_AND_METALS = np.array(
 
 def pick(chance: Generator, photos: Sequence[Photo]) -> Photo:
     return photos[int(chance.integers(len(photos)))]
+
+
+def pick_person(chance: Generator, photos: Photos) -> Photo:
+    """Somebody to cut out."""
+    preferred = photos.figures if chance.random() < 0.4 else photos.drawn
+    return pick(chance, preferred or photos.drawn or photos.everyday)
 
 
 def paste(
@@ -62,19 +68,20 @@ def paste(
 
 def add_people(chance: Generator, scene: Photo, photos: Photos) -> Photo:
     """One to six people: walking in a street, posing side by side, or scattered at any size."""
-    count = int(chance.choice((1, 2, 3, 4, 5, 6), p=(0.2, 0.22, 0.22, 0.16, 0.14, 0.06)))
+    count = int(chance.choice((1, 2, 3, 4, 5, 6), p=(0.3, 0.3, 0.2, 0.1, 0.06, 0.04)))
     layout = chance.choice(("street", "posed", "scattered"), p=(0.35, 0.2, 0.45))
     tallest, horizon = log_uniform(chance, 0.3, 1.1), chance.uniform(0.2, 0.5)
     for nearness in np.sort(chance.uniform(0.5, 1.0, count)):
         close = layout == "posed" or (layout == "scattered" and chance.random() < 0.55)
-        standing = photos.everyday_people if chance.random() < 0.15 else photos.full_bodies
         if layout == "street":
             height = tallest * nearness
             bottom = horizon + 0.75 * height
         else:
             height = chance.uniform(0.3, 0.85) if close else chance.uniform(0.25, 0.98)
             bottom = 1.02 if layout == "posed" or chance.random() < 0.4 else chance.uniform(height, 1.0)
-        figure = pick(chance, photos.close_ups if close else standing)
+        figure = pick_person(chance, photos)
+        if close:
+            figure = frame_head(chance, figure, Size(120, 128))
         scene = paste(chance, scene, figure, height, (chance.uniform(0.08, 0.92), bottom), person=True)
     return scene
 
@@ -84,6 +91,18 @@ def add_thing(chance: Generator, scene: Photo, thing: Photo, heights: tuple[floa
     height = log_uniform(chance, *heights)
     foot = (chance.uniform(0.15, 0.85), chance.uniform(min(height, 1.0), 1.05))
     return paste(chance, scene, thing, height, foot, person=False)
+
+
+def on_backdrop(chance: Generator, person: Photo, backdrop: Photo) -> Photo:
+    """The person before another background of the same size, which may be out of focus or a plain wall."""
+    choice, behind = chance.random(), backdrop.pixels
+    if choice < 0.5:
+        behind = cv2.GaussianBlur(behind, (0, 0), log_uniform(chance, 0.6, 4))
+    if choice < 0.2:
+        wall = np.full_like(behind, np.clip(chance.uniform(0, 270) + chance.normal(0, 15, 3), 0, 255))
+        behind = cv2.addWeighted(wall, 0.9, behind, 0.1, 0)
+    over = cv2.GaussianBlur(person.mask, (0, 0), chance.uniform(0.4, 1.2)) / np.float32(255)
+    return replace(person, pixels=cv2.blendLinear(person.pixels, behind, over, 1 - over))
 
 
 def carve(chance: Generator, person: Photo) -> Photo:

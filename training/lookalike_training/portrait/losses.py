@@ -1,21 +1,27 @@
 """What the portrait network lowers."""
 
+from collections.abc import Sequence
+
 import torch
 from torch import Tensor
 from torch.nn import functional
 
+_GAP_WEIGHT = 12
+"""A gap between an arm and the body has few pixels, but spoils a cut-out when it is filled."""
 _CLEARLY_SOMEBODY = 0.004
 _CLEARLY_NOBODY = 0.0002
 """Shares of the picture. Between them, the verdict is not scored."""
 
 
-def portrait_losses(outputs: tuple[Tensor, Tensor, Tensor], mask: Tensor, trust: Tensor) -> dict[str, Tensor]:
-    """``mask`` and ``trust`` are (batch, 1, rows, columns) from 0 to 1, at the size of the fine output."""
-    fine, verdict, rough = outputs
+def portrait_losses(
+    outputs: Sequence[Tensor], mask: Tensor, trust: Tensor, gaps: Tensor
+) -> dict[str, Tensor]:
+    """``mask``, ``trust`` and ``gaps`` are (batch, 1, rows, columns) from 0 to 1, sized as ``fine``."""
+    fine, verdict, rough = (output.float() for output in outputs)
     coarse = functional.avg_pool2d(mask, 4)
     near_edge = (functional.interpolate(coarse, scale_factor=4.0, mode="bilinear") - mask).abs()
-    # Only edges that people drew are stressed.
-    weight = trust * (1 + 6 * near_edge * (trust > 0.99))
+    # Edges and gaps that people drew are stressed most.
+    weight = trust * (1 + (6 * near_edge + _GAP_WEIGHT * gaps) * torch.where(trust > 0.99, 1, 0.4))
 
     chance = fine.sigmoid()
     shared = (trust * chance * mask).sum((1, 2, 3))

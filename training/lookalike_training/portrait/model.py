@@ -4,7 +4,8 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lookalike_training.backbone import Backbone, NormedConvolution, Pyramid, normalise, separable
+from lookalike_training.backbone import Backbone, Pyramid, normalise, separable
+from lookalike_training.portrait.depthwise import freeze_depthwise, keep_depthwise_in_float
 
 _FROZEN_STAGES = 2
 _WIDTH = 48
@@ -16,10 +17,7 @@ class PortraitNetwork(nn.Module):
     def __init__(self, *, pretrained: bool = True) -> None:
         super().__init__()
         self.backbone = Backbone(pretrained=pretrained, frozen=_FROZEN_STAGES)
-        for layer in self.backbone.modules():
-            # These hold 3% of the weights, and their gradients cost a seventh of a step.
-            if isinstance(layer, NormedConvolution) and layer.convolution.kernel_size == (5, 5):
-                layer.requires_grad_(False)
+        freeze_depthwise(self.backbone)
         half, quarter, eighth, *coarse = self.backbone.channels
         # Starting at zero leaves the pretrained features as they are.
         self.guide = nn.Conv2d(3, eighth, 1, bias=False)
@@ -33,6 +31,8 @@ class PortraitNetwork(nn.Module):
         self.rough = nn.Conv2d(_WIDTH, 1, 1)
         self.refinements = nn.ModuleList([_Refinement(_WIDTH, quarter, 32), _Refinement(32, half, 16)])
         self.fine = nn.Conv2d(16, 1, 1)
+        keep_depthwise_in_float(self.pyramid)
+        keep_depthwise_in_float(self.refinements)
         for layer in self.modules():
             if isinstance(layer, nn.BatchNorm2d):
                 layer.momentum = 0.03

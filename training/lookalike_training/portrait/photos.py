@@ -1,16 +1,28 @@
-"""The training photos, decoded once and sorted by what is known about them."""
+"""The training photos, decoded once and sorted by what they can teach."""
 
 import json
-from dataclasses import dataclass, replace
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
+import cv2
 import numpy as np
 
+from lookalike_training.labelling.folders import labelled_pairs, read_pair
+from lookalike_training.labelling.instances import Instances
 from lookalike_vision.arrays import Floats, Pixels
-from lookalike_vision.decoding import decode
+from lookalike_vision.decoding import measure
+from lookalike_vision.errors import InvalidInputError
+from lookalike_vision.shrinking import shrink, size_of
 
-FIRST_HELD_OUT_SCENE = "06000"
-"""The photos of ``scenes`` from this stem on are kept for scoring."""
+NO_FACES = np.zeros((0, 5, 2))
+
+_MODEL_TRUST = 230
+_BYSTANDER_TRUST = 70
+_LEAST_QUALITY = 0.8
+_CUT_OUT_QUALITY = 0.9
+_LARGE = 0.18
+"""A person who covers this share of a photo is near enough to stand in for a portrait."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,55 +40,42 @@ class Photo:
 
 @dataclass(frozen=True)
 class Photos:
-    close_ups: list[Photo]
-    full_bodies: list[Photo]
-    everyday_people: list[Photo]
-    """People in any pose with true masks, a few dozen."""
-    things: list[Photo]
-    """Animals and objects. Here the mask covers the thing."""
-    statues: list[Photo]
-    """As ``things``."""
-    places: list[Photo]
-    """Small photos, taken to show nobody."""
-    unlabelled: list[Photo]
-    """Groups, streets, rooms and sports, whose masks the teacher fills in."""
+    drawn: list[Photo] = field(default_factory=list)
+    """People whose masks were drawn by hand."""
+    everyday: list[Photo] = field(default_factory=list)
+    """People in any pose and company, with model-made masks."""
+    large: list[Photo] = field(default_factory=list)
+    """Those of ``everyday`` whose people are near the camera."""
+    figures: list[Photo] = field(default_factory=list)
+    """Single people of ``everyday`` to paste elsewhere."""
+    things: list[Photo] = field(default_factory=list)
+    """Animals and objects to paste. Here the mask covers the thing."""
+    empty: list[Photo] = field(default_factory=list)
+    """Photos of nobody."""
 
 
-def load_photos(data: Path) -> Photos:
-    """Read the training splits of ``portraits``, ``crops``, ``saliency``, V-COCO and ``scenes``."""
-    landmarks = _landmarks(data)
-    subjects = json.loads((Path(__file__).parent / "subjects.json").read_text())
+def load_photos(folders: Sequence[Path], faces: Path | None = None, without: Sequence[str] = ()) -> Photos:
+    """Read folders of labels, less the stems that start with one of ``without``.
 
-    def read(paths: list[Path], *, masked: bool = True) -> list[Photo]:
-        return [_read(path, landmarks.get(path, np.zeros((0, 5, 2))), masked) for path in paths]
-
-    def listed(pattern: str) -> list[Path]:
-        return sorted(data.glob(pattern))
-
-    crops = listed("crops/images/*[02468].webp")
-    people, mixed, statues = (
-        [path for path in crops if path.stem in subjects[kind]] for kind in ("people", "mixed", "statues")
-    )
-    actions = map(json.loads, (data / "relations/vcoco/train.jsonl").read_text().splitlines())
-    unlabelled = [
-        *mixed,
-        *(data / "relations/vcoco" / record["file"] for record in actions if record["has_image"]),
-        *listed("saliency/train/images/osie_*"),
-        *listed("saliency/train/images/salicon_*"),
-        # Crowds and landscapes are much alike, and the teacher is slow.
-        *listed("saliency/train/images/eyecrowd_*")[::2],
-        *listed("saliency/train/images/scene_*")[::2],
-    ]
-    places = [path for path in listed("scenes/*.webp") if path.stem < FIRST_HELD_OUT_SCENE]
-    return Photos(
-        close_ups=read(listed("portraits/train/images/eg1800_*")),
-        full_bodies=read(listed("portraits/train/images/ccp_*")),
-        everyday_people=read(people),
-        things=read(sorted({*crops} - {*people, *mixed, *statues})),
-        statues=read(statues),
-        places=read(places[::2], masked=False),
-        unlabelled=read(unlabelled, masked=False),
-    )
+    ``faces`` is a JSON Lines file of landmarks. Photos that it doesn't list are taken to show no face.
+    """
+    photos, landmarks = Photos(), _landmarks(faces) if faces else {}
+    for folder in folders:
+        for image, label in labelled_pairs(folder, "people"):
+            if image.stem.startswith(tuple(without)):
+                continue
+            pixels, mask = read_pair(image, label)
+            points = landmarks.get(image.stem, NO_FACES) * (pixels.shape[1] / measure(image).width)
+            photo = Photo(image.stem, pixels, mask, np.full_like(mask, 255), points)
+            if (path := folder / "instances" / f"{image.stem}.npz").exists():
+                _add_model_labelled(photos, photo, Instances.load(path))
+            else:
+                (photos.drawn if mask.max() > 127 else photos.empty).append(photo)
+    if not photos.empty or not (photos.drawn or photos.everyday):
+        raise InvalidInputError(
+            "training needs photos with people, and some of nobody, whose masks are black"
+        )
+    return photos
 
 
 def without_people(photo: Photo) -> Photo:
@@ -84,18 +83,44 @@ def without_people(photo: Photo) -> Photo:
     return replace(photo, mask=np.zeros_like(photo.mask), trust=np.full_like(photo.mask, 255))
 
 
-def _read(path: Path, landmarks: Floats, masked: bool) -> Photo:
-    pixels = decode(path).pixels
-    mask = np.zeros(pixels.shape[:2], np.uint8)
-    if masked:
-        mask[decode(path.parent.parent / "masks" / f"{path.stem}.png").pixels[..., 0] >= 128] = 255
-    return Photo(path.stem, pixels, mask, np.full_like(mask, 255), landmarks)
+def _add_model_labelled(photos: Photos, photo: Photo, instances: Instances) -> None:
+    size = size_of(photo.mask)
+    trust = np.full_like(photo.mask, _MODEL_TRUST)
+    masks = [shrink(mask * np.uint8(255), size) for mask in instances.masks]
+    for box in instances.boxes[len(masks) :][instances.names[len(masks) :] == "person"]:
+        left, top, right, bottom = np.rint(box * (size * 2)).astype(int)
+        trust[top:bottom, left:right] = _BYSTANDER_TRUST
+    trust[photo.mask > 127] = _MODEL_TRUST
+    for name, quality, mask in zip(instances.names, instances.qualities, masks, strict=False):
+        inside = mask > 127
+        if quality >= _CUT_OUT_QUALITY and inside.mean() > 0.06 and _is_in_one_piece(mask):
+            cut_out = replace(photo, mask=mask, landmarks=NO_FACES)
+            if name == "person":
+                photos.figures.append(cut_out)
+            elif "person" not in instances.names:
+                photos.things.append(cut_out)
+        if name == "person" and quality < _LEAST_QUALITY:
+            trust[cv2.dilate(mask, np.ones((7, 7), np.uint8)) > 127] = _BYSTANDER_TRUST
+        elif name == "person":
+            trust[inside & (photo.mask < 128)] = _BYSTANDER_TRUST
+    share = (photo.mask > 127).mean()
+    if "person" not in instances.names:
+        photos.empty.append(without_people(photo))
+    elif share > 0.015:
+        photos.everyday.append(replace(photo, trust=trust))
+        if share > _LARGE:
+            photos.large.append(photos.everyday[-1])
 
 
-def _landmarks(data: Path) -> dict[Path, Floats]:
+def _is_in_one_piece(mask: Pixels) -> bool:
+    areas = cv2.connectedComponentsWithStats(mask >> 7)[2][1:, cv2.CC_STAT_AREA]
+    return bool(areas.max() > 0.97 * areas.sum())
+
+
+def _landmarks(path: Path) -> Mapping[str, Floats]:
     found = {}
-    for record in map(json.loads, (data / "faces/faces.jsonl").read_text().splitlines()):
+    for record in map(json.loads, path.read_text().splitlines()):
         faces = [face for face in record["faces"] if face["score"] >= 0.8]
         faces.sort(key=lambda face: face["box"][1] - face["box"][3])
-        found[data / record["image"]] = np.array([face["landmarks"] for face in faces]).reshape(-1, 5, 2)
+        found[Path(record["image"]).stem] = np.array([face["landmarks"] for face in faces]).reshape(-1, 5, 2)
     return found

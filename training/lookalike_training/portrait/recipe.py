@@ -10,7 +10,7 @@ from lookalike_training.export import export
 from lookalike_training.loop import Batch, Learner, Run, train
 from lookalike_training.portrait.losses import portrait_losses
 from lookalike_training.portrait.model import PortraitNetwork
-from lookalike_training.portrait.photos import Photo, Photos
+from lookalike_training.portrait.photos import Photos
 from lookalike_training.portrait.samples import Sampler
 from lookalike_vision.arrays import Pixels
 from lookalike_vision.portraits.canonical_face import average_masks, mean_mask_to_text
@@ -19,20 +19,22 @@ STEPS = 7000
 _NORMS_FIXED_FROM = 0.5
 
 
-def fit(model: PortraitNetwork, photos: Photos, taught: list[Photo], run: Run, out: Path) -> None:
+def fit(model: PortraitNetwork, photos: Photos, run: Run, out: Path) -> None:
     """Train, and write the model to ``out`` at each checkpoint."""
-    portraits = photos.close_ups + photos.full_bodies
+    portraits = photos.drawn + photos.large
     mean_mask = average_masks((photo.mask, photo.landmarks[0]) for photo in portraits if len(photo.landmarks))
-    sampler = Sampler(photos, taught, mean_mask)
+    sampler = Sampler(photos, mean_mask)
     steps = count(torch.load(run.checkpoint, map_location="cpu")["step"] if run.checkpoint.exists() else 0)
 
     def losses(batch: Batch, step: int) -> dict[str, Tensor]:
         # Upright and wide batches hold different pictures, so the norms end on their running statistics.
         model.train(step < _NORMS_FIXED_FROM * run.steps)
-        return portrait_losses(model(batch["pixels"], batch["guide"]), batch["mask"], batch["trust"])
+        with torch.autocast(batch["mask"].device.type, torch.bfloat16):
+            outputs = model(batch["pixels"], batch["guide"])
+        return portrait_losses(outputs, batch["mask"], batch["trust"], batch["gaps"])
 
     train(
-        [Learner(model, losses, 3e-3, {"backbone": 0.12}, weight_decay=0.02)],
+        [Learner(model, losses, 3e-3, {"backbone": 0.17}, weight_decay=0.02)],
         lambda chance: sampler.batch(chance, next(steps) / run.steps),
         run,
         on_save=lambda _: save(model, mean_mask, out),

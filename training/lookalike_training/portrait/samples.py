@@ -8,9 +8,16 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
-from lookalike_training.portrait.composites import add_people, add_thing, carve, pick
+from lookalike_training.portrait.composites import (
+    add_people,
+    add_thing,
+    carve,
+    on_backdrop,
+    pick,
+    pick_person,
+)
 from lookalike_training.portrait.photos import Photo, Photos, without_people
-from lookalike_training.portrait.views import degrade, frame, frame_people, relight
+from lookalike_training.portrait.views import degrade, frame, frame_head, frame_people, relight
 from lookalike_vision.arrays import Floats, Pixels
 from lookalike_vision.geometry import Size
 from lookalike_vision.portraits.canonical_face import LANDMARKS, guide_channels
@@ -18,21 +25,18 @@ from lookalike_vision.portraits.canonical_face import LANDMARKS, guide_channels
 BATCH = 16
 """Below this, PyTorch on one thread takes a slow path for 1 x 1 convolutions."""
 
-_SIZES = ((0.4, Size(128, 192)), (0.75, Size(160, 224)), (1.0, Size(192, 256)))
+_SIZES = ((0.45, Size(128, 160)), (0.8, Size(160, 224)), (1.0, Size(192, 256)))
 """The size of an upright sample, until each share of the run."""
 
 
 class Sampler:
-    def __init__(self, photos: Photos, taught: list[Photo], mean_mask: Pixels) -> None:
-        """``taught`` holds the unlabelled photos with the teacher's masks."""
+    def __init__(self, photos: Photos, mean_mask: Pixels) -> None:
         self._photos = photos
         self._mean_mask = mean_mask
-        self._peopled = [photo for photo in taught if (photo.mask > 200).mean() > 0.005]
-        self._empty = [without_people(photo) for photo in taught if photo.mask.max() < 100]
-        self._things = [without_people(photo) for photo in photos.things + 3 * photos.statues]
+        self._drawn, self._everyday = photos.drawn or photos.everyday, photos.everyday or photos.drawn
 
     def batch(self, chance: Generator, progress: float) -> dict[str, NDArray[Any]]:
-        """``pixels`` and ``guide`` for the network, and ``mask`` and ``trust`` from 0 to 1 at half size."""
+        """``pixels`` and ``guide`` for the network, and ``mask``, ``trust`` and ``gaps`` at half size."""
         size = next(size for until, size in _SIZES if progress <= until)
         kinds: list[Callable[[Generator, Size], Photo]] = [
             self.close_up,
@@ -41,11 +45,11 @@ class Sampler:
             self.composite,
             self.nobody,
         ]
-        counts = (6, 4, 2, 2, 2)
-        if chance.random() < 0.4:
-            size, counts = Size(size.height, size.width), (1, 1, 5, 5, 4)
+        counts = (5, 5, 3, 1, 2)
+        if chance.random() < 0.35:
+            size, counts = Size(size.height, size.width), (1, 1, 9, 2, 3)
         samples = [
-            relight(chance, kind(chance, size), 0.8)
+            relight(chance, kind(chance, size), 0.9)
             for kind, count in zip(kinds, counts, strict=True)
             for _ in range(count)
         ]
@@ -55,53 +59,61 @@ class Sampler:
             "guide": np.stack([guide_channels(landmarks, size, self._mean_mask) for landmarks in faces]),
             "mask": np.stack([_halved(sample.mask) for sample in samples]),
             "trust": np.stack([_halved(sample.trust) for sample in samples]),
+            "gaps": np.stack([_halved(_enclosed(sample.mask)) for sample in samples]),
         }
 
     def close_up(self, chance: Generator, size: Size) -> Photo:
-        return frame(chance, pick(chance, self._photos.close_ups), size, (0.92, 1.3))
+        choice, photos = chance.random(), self._photos
+        if choice < 0.25:
+            return frame_head(chance, pick(chance, photos.large or self._everyday), size)
+        if choice < 0.65:
+            return frame_head(chance, pick(chance, self._drawn), size)
+        person = relight(chance, frame_head(chance, pick_person(chance, photos), size), 0.6)
+        return on_backdrop(chance, person, self._backdrop(chance, size))
 
     def full_body(self, chance: Generator, size: Size) -> Photo:
-        photo = pick(chance, self._photos.full_bodies)
-        if chance.random() < 0.45:
-            return frame_people(chance, photo, size)
-        return frame(chance, photo, size, (0.95, 1.15) if chance.random() < 0.65 else (1.15, 2.0))
-
-    def real_scene(self, chance: Generator, size: Size) -> Photo:
-        photo = pick(chance, self._photos.everyday_people if chance.random() < 0.15 else self._peopled)
+        photo = pick(chance, self._drawn)
         if chance.random() < 0.4:
             return frame_people(chance, photo, size)
-        return frame(chance, photo, size, (0.95, 1.5))
+        return frame(chance, photo, size, (0.95, 1.15) if chance.random() < 0.3 else (1.15, 2.2))
+
+    def real_scene(self, chance: Generator, size: Size) -> Photo:
+        photo = pick(chance, self._everyday)
+        if chance.random() < 0.55:
+            return frame_people(chance, photo, size)
+        return frame(chance, photo, size, (0.95, 1.4))
 
     def composite(self, chance: Generator, size: Size) -> Photo:
         scene = self._backdrop(chance, size)
-        if chance.random() < 0.25:
+        if self._photos.things and chance.random() < 0.3:
             scene = add_thing(chance, scene, pick(chance, self._photos.things), (0.2, 0.7))
         scene = add_people(chance, scene, self._photos)
-        if chance.random() < 0.15:
+        if self._photos.things and chance.random() < 0.15:
             scene = add_thing(chance, scene, pick(chance, self._photos.things), (0.15, 0.4))
         return scene
 
     def nobody(self, chance: Generator, size: Size) -> Photo:
-        choice = chance.random()
-        if choice < 0.35:
-            return frame(chance, pick(chance, self._things), size, (0.85, 2.0))
+        choice, things = chance.random(), self._photos.things
+        if things and choice < 0.4:
+            return without_people(frame_people(chance, pick(chance, things), size))
         scene = self._backdrop(chance, size)
-        if choice < 0.7:
+        if choice < 0.75:
             return scene
-        if choice < 0.83:
-            thing = pick(chance, self._photos.things)
-        elif choice < 0.88:
-            thing = pick(chance, self._photos.statues)
-        else:
-            models = self._photos.close_ups if chance.random() < 0.4 else self._photos.full_bodies
-            thing = carve(chance, pick(chance, models))
-        return add_thing(chance, scene, thing, (0.4, 1.1))
+        if things and choice < 0.88:
+            return add_thing(chance, scene, pick(chance, things), (0.4, 1.1))
+        model = pick_person(chance, self._photos)
+        model = frame_head(chance, model, size) if chance.random() < 0.4 else model
+        return add_thing(chance, scene, carve(chance, model), (0.4, 1.1))
 
     def _backdrop(self, chance: Generator, size: Size) -> Photo:
-        choice = chance.random()
-        if choice < 0.18:
-            return frame(chance, pick(chance, self._photos.places), size, (0.9, 1.2))
-        return frame(chance, pick(chance, self._things if choice < 0.28 else self._empty), size, (0.9, 1.7))
+        return frame(chance, pick(chance, self._photos.empty), size, (0.95, 2.0))
+
+
+def _enclosed(mask: Pixels) -> Pixels:
+    """255 on background that the people enclose, as an arm and the body do."""
+    outside = np.pad(mask >> 7, 1)
+    cv2.floodFill(outside, None, (0, 0), (1,))
+    return cv2.compare(outside[1:-1, 1:-1], np.zeros_like(mask), cv2.CMP_EQ)
 
 
 def _as_detected(chance: Generator, landmarks: Floats, size: Size) -> Floats:

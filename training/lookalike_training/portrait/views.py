@@ -26,7 +26,9 @@ def warp(photo: Photo, matrix: Floats, size: Size, border: int) -> Photo:
     if abs(determinant) < 0.25:  # Bilinear sampling alone would alias.
         planes = [cv2.pyrDown(plane) for plane in planes]
         matrix = matrix * (2, 2, 1)
-    pixels, mask, trust = (cv2.warpAffine(plane, matrix, size, borderMode=border) for plane in planes)
+    sharp = cv2.INTER_CUBIC if abs(determinant) > 2 else cv2.INTER_LINEAR
+    pixels = cv2.warpAffine(planes[0], matrix, size, flags=sharp, borderMode=border)
+    mask, trust = (cv2.warpAffine(plane, matrix, size, borderMode=border) for plane in planes[1:])
     seen = ((landmarks.mean(axis=1) >= 0) & (landmarks.mean(axis=1) < size)).all(axis=1)
     return Photo(photo.name, pixels, mask, trust, landmarks[seen])
 
@@ -57,6 +59,22 @@ def frame_people(chance: Generator, photo: Photo, size: Size) -> Photo:
     centre = np.array([x + width / 2, y + height / 2])
     target = np.array(size) * chance.normal(0.5, (0.08, 0.03))
     return warp(photo, placement(chance, centre, target, scale, 3), size, cv2.BORDER_REFLECT)
+
+
+def frame_head(chance: Generator, photo: Photo, size: Size) -> Photo:
+    """A head-and-shoulders view of the topmost person, which stands in for a portrait."""
+    solid = photo.mask > 127
+    _, top, _, height = cv2.boundingRect(solid.view(np.uint8))
+    # A standing figure is seven heads tall, and any figure about three heads wide.
+    head = max(height / 7, min(np.percentile(solid.sum(axis=1)[top : top + height], 80) / 2.6, height / 2), 8)
+    crown = np.array([np.nonzero(solid[top : top + round(0.7 * head)])[1].mean(), top])
+    scale = size.height / (head * log_uniform(chance, 1.6, 3.4))
+    target = np.array(size) * (chance.normal(0.5, 0.07), chance.uniform(-0.02, 0.22))
+    matrix = placement(chance, crown, target, scale, chance.choice((3, 12), p=(0.7, 0.3)))
+    view = warp(photo, matrix, size, cv2.BORDER_REPLICATE)
+    # Enlarging blurs the outline, which in a real portrait is crisp.
+    firm = np.clip((cv2.GaussianBlur(view.mask, (0, 0), scale / 2) - 127.5) * max(scale, 1) + 127.5, 0, 255)
+    return replace(view, mask=firm.astype(np.uint8))
 
 
 def relight(chance: Generator, photo: Photo, strength: float = 1.0) -> Photo:

@@ -1,0 +1,74 @@
+"""Write model-made masks of subjects and of people for a folder of photos. A second run resumes."""
+
+import argparse
+import shutil
+from functools import cache
+from pathlib import Path
+
+from lookalike_training.labelling.attention import fit_probe, predict_attention
+from lookalike_training.labelling.choosing import people_mask, subject_mask
+from lookalike_training.labelling.features import STEP, cached_tokens, grid_of
+from lookalike_training.labelling.folders import LONG_SIDE, labelled_pairs, pictures_in, read_pair
+from lookalike_training.labelling.instances import Instances
+from lookalike_training.labelling.teachers import Teachers
+from lookalike_vision.arrays import Floats, Pixels
+from lookalike_vision.decoding import decode
+from lookalike_vision.encoding import encode
+from lookalike_vision.errors import InvalidInputError
+
+_GAZE_PHOTOS = 300
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(prog="python -m lookalike_training.labelling", description=__doc__)
+    parser.add_argument("photos", type=Path, nargs="+", help="photos, or folders of them")
+    parser.add_argument(
+        "--gaze", type=Path, required=True, help="a folder with images/ and their attention maps in maps/"
+    )
+    parser.add_argument("--gaze-prefix", default="", help="use only the stems of --gaze that start with this")
+    parser.add_argument("--out", type=Path, required=True, help="the folder of labels, 0.5 MB for each photo")
+    arguments = parser.parse_args()
+    photos = [one for path in arguments.photos for one in (pictures_in(path) if path.is_dir() else [path])]
+    if len({photo.stem for photo in photos}) < len(photos):
+        parser.error("two photos have the same name, so their masks would too: rename one")
+    try:
+        pairs = labelled_pairs(arguments.gaze, "maps")
+        gaze = [read_pair(*pair) for pair in pairs if pair[0].stem.startswith(arguments.gaze_prefix)][
+            :_GAZE_PHOTOS
+        ]
+        if not gaze:
+            parser.error(f"no stem in {arguments.gaze} starts with {arguments.gaze_prefix!r}")
+        probe = fit_probe((_patches(pixels, arguments.out), attention) for pixels, attention in gaze)
+        for photo in photos:
+            label(photo, probe, arguments.out)
+    except InvalidInputError as error:
+        parser.error(str(error))
+
+
+def label(photo: Path, probe: Floats, out: Path) -> None:
+    """Write what is known of one photo. It gets no mask of a kind where the teachers leave that in doubt."""
+    for name in ("images", "instances", "subjects", "people"):
+        (out / name).mkdir(parents=True, exist_ok=True)
+    pixels = decode(photo, LONG_SIDE).pixels
+    if not (kept := out / "instances" / f"{photo.stem}.npz").exists():
+        _teachers().label(pixels).save(kept)
+    shutil.copyfile(photo, out / "images" / photo.name)
+    instances, masks = Instances.load(kept), {}
+    if len(instances.masks):
+        attention = predict_attention(probe, _patches(pixels, out))
+        masks = {"subjects": subject_mask(instances, attention), "people": people_mask(instances, attention)}
+    elif "person" not in instances.names:
+        masks = {"people": 0 * pixels[..., 0]}
+    for kind, mask in masks.items():
+        (out / kind / f"{photo.stem}.png").write_bytes(encode(mask, "png"))
+
+
+def _patches(pixels: Pixels, out: Path) -> Floats:
+    grid = grid_of(pixels)
+    return cached_tokens(pixels, out)[1:].reshape(grid.height, grid.width, -1).astype("float32") * STEP
+
+
+_teachers = cache(Teachers)
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,34 @@
+"""DINOv2's patch tokens, computed once for each picture and kept on disk in one byte a number."""
+
+from pathlib import Path
+
+import numpy as np
+import xxhash
+from numpy.typing import NDArray
+
+from lookalike_vision.arrays import Pixels
+from lookalike_vision.geometry import Size
+from lookalike_vision.models import Models
+from lookalike_vision.portraits.subject_inputs import patch_tokens
+
+STEP = 1 / 8
+"""What one unit of a stored token stands for."""
+WIDE, UPRIGHT = Size(24, 18), Size(18, 24)
+"""Training uses only these grids of patches, so that pictures can share a batch."""
+
+
+def grid_of(pixels: Pixels) -> Size:
+    return WIDE if pixels.shape[1] >= pixels.shape[0] else UPRIGHT
+
+
+def cached_tokens(pixels: Pixels, work: Path) -> NDArray[np.int8]:
+    """``patch_tokens`` on ``grid_of(pixels)`` in units of ``STEP``, mapped from a file under ``work``."""
+    path = work / "tokens" / f"{xxhash.xxh3_64_hexdigest(pixels.tobytes())}.npy"
+    if not path.exists():
+        backbone = Models({}).including(["subject_backbone"])["subject_backbone"]
+        tokens = np.rint(patch_tokens(backbone, pixels, grid_of(pixels)) / STEP).clip(-127, 127)
+        path.parent.mkdir(parents=True, exist_ok=True)
+        np.save(partial := path.with_suffix(".partial.npy"), tokens.astype(np.int8))
+        partial.replace(path)
+    stored: NDArray[np.int8] = np.load(path, mmap_mode="r")
+    return stored

@@ -1,0 +1,37 @@
+"""The objects that the teachers found in one photo, and the file in which they are kept."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from numpy.typing import NDArray
+
+from lookalike_vision.arrays import Floats
+
+
+@dataclass(frozen=True, eq=False)
+class Instances:
+    """Detections in order of falling box area. Only the first ``len(masks)`` have a mask."""
+
+    names: NDArray[np.str_]
+    """(objects,): COCO's class names."""
+    scores: Floats
+    """(objects,): the detector's confidence."""
+    boxes: Floats
+    """(objects, 4): left, top, right and bottom in fractions of the photo."""
+    masks: NDArray[np.bool_]
+    """(masked objects, height, width)."""
+    qualities: Floats
+    """(masked objects,): the segmenter's own estimate of each mask's IoU."""
+
+    def save(self, path: Path) -> None:
+        """Write the file whole or not at all, so that an interrupted run can resume."""
+        partial = path.with_suffix(".partial")
+        with partial.open("wb") as file:
+            np.savez_compressed(file, **vars(self))
+        partial.replace(path)
+
+    @classmethod
+    def load(cls, path: Path) -> "Instances":
+        with np.load(path) as arrays:
+            return cls(**arrays)

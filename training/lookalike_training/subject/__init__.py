@@ -1,0 +1,1 @@
+"""The trainer of ``subject.onnx``, a small decoder on frozen DINOv2 features."""
