@@ -16,7 +16,7 @@ from lookalike_vision.decoding import Picture
 from lookalike_vision.geometry import Size
 from lookalike_vision.models import Models
 from lookalike_vision.portraits import Output, PortraitOptions, Segmentation, render, segment
-from lookalike_vision.portraits.matting import UNKNOWN, trimap
+from lookalike_vision.portraits.trimap import UNKNOWN, trimap
 from lookalike_vision.scene_network import see
 
 _MEDIAPIPE_FOUND_SHARE = 0.005
@@ -33,11 +33,9 @@ class Pipeline:
             self.portrait, pixels, scene if faces else replace(scene, landmarks=scene.landmarks[:0])
         )
 
-    def render(
-        self, pixels: Pixels, output: Output = Output.ALPHA, *, faces: bool = True, matting: bool = False
-    ) -> Pixels:
+    def render(self, pixels: Pixels, output: Output = Output.ALPHA, *, faces: bool = True) -> Pixels:
         picture = Picture(pixels, None, Size(*pixels.shape[1::-1]))
-        return render(self.segment(pixels, faces=faces), picture, PortraitOptions(output, matting))
+        return render(self.segment(pixels, faces=faces), picture, PortraitOptions(output))
 
 
 def mean_iou(alphas: Sequence[Pixels], examples: Sequence[sets.Example]) -> float:
@@ -102,7 +100,6 @@ def edges() -> None:
     people, shots = sets.green_screen(sets.portraits("eg1800")[:24])
     cut_outs = {
         "Lookalike": [pipeline.render(shot, Output.CUTOUT) for shot in shots],
-        "Lookalike, with matting": [pipeline.render(shot, Output.CUTOUT, matting=True) for shot in shots],
         "MediaPipe": list(map(np.dstack, zip(shots, segment_all(shots)[0], strict=True))),
     }
     rows = []
@@ -128,10 +125,9 @@ def speed() -> None:
             "alpha": pipeline.render,
         }
         scene, segmented, whole = milliseconds_each(rivals, pictures).values()
-        matted = milliseconds_each({name: partial(pipeline.render, matting=True)}, pictures[:4], 1)[name]
         theirs = segment_all(pictures)[1]
-        rows.append([name, scene, segmented - scene, whole - segmented, whole, matted, theirs])
-    header = ["600 x 800", "Scene", "Segment", "Alpha", "In all", "With matting", "MediaPipe"]
+        rows.append([name, scene, segmented - scene, whole - segmented, whole, theirs])
+    header = ["600 x 800", "Scene", "Segment", "Alpha", "In all", "MediaPipe"]
     print_table("Milliseconds from pixels to alpha, one thread", header, rows)
 
     large = cv2.resize(sets.portraits("eg1800")[0].pixels, (3000, 4000), interpolation=cv2.INTER_CUBIC)

@@ -24,6 +24,27 @@ DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 class MaskOptions(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    class _Of:
+        ValueType = typing.NewType("ValueType", builtins.int)
+        V: typing_extensions.TypeAlias = ValueType
+
+    class _OfEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[MaskOptions._Of.ValueType], builtins.type):
+        DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+        OF_UNSPECIFIED: MaskOptions._Of.ValueType  # 0
+        OF_PEOPLE: MaskOptions._Of.ValueType  # 1
+        OF_SUBJECT: MaskOptions._Of.ValueType  # 2
+        """What the picture is of: a product, an animal, a car, a person with what they hold. The server downloads
+        DINOv2 the first time.
+        """
+
+    class Of(_Of, metaclass=_OfEnumTypeWrapper): ...
+    OF_UNSPECIFIED: MaskOptions.Of.ValueType  # 0
+    OF_PEOPLE: MaskOptions.Of.ValueType  # 1
+    OF_SUBJECT: MaskOptions.Of.ValueType  # 2
+    """What the picture is of: a product, an animal, a car, a person with what they hold. The server downloads
+    DINOv2 the first time.
+    """
+
     class _Output:
         ValueType = typing.NewType("ValueType", builtins.int)
         V: typing_extensions.TypeAlias = ValueType
@@ -32,34 +53,38 @@ class MaskOptions(google.protobuf.message.Message):
         DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
         OUTPUT_UNSPECIFIED: MaskOptions._Output.ValueType  # 0
         OUTPUT_ALPHA: MaskOptions._Output.ValueType  # 1
-        """Grey: how much of each pixel is person. Black if nobody was found."""
+        """Grey: how much of each pixel is foreground. Black if nothing was found."""
         OUTPUT_MASK: MaskOptions._Output.ValueType  # 2
         """Grey: 255 where the alpha is at least a half, else 0."""
         OUTPUT_TRIMAP: MaskOptions._Output.ValueType  # 3
         """Grey: the mask, with 128 near its outline."""
         OUTPUT_CUTOUT: MaskOptions._Output.ValueType  # 4
-        """The people, with a transparent background."""
+        """The foreground, with a transparent background."""
         OUTPUT_BLUR: MaskOptions._Output.ValueType  # 5
-        """The people on a background that is blurred, greyed, a colour or another picture."""
+        """The foreground on a background that is blurred, greyed, a colour or another picture."""
         OUTPUT_GREY: MaskOptions._Output.ValueType  # 6
         OUTPUT_COLOR: MaskOptions._Output.ValueType  # 7
         OUTPUT_PICTURE: MaskOptions._Output.ValueType  # 8
+        OUTPUT_PACKSHOT: MaskOptions._Output.ValueType  # 9
+        """The cut-out, scaled to fit packshot_size and centred on the colour."""
 
     class Output(_Output, metaclass=_OutputEnumTypeWrapper): ...
     OUTPUT_UNSPECIFIED: MaskOptions.Output.ValueType  # 0
     OUTPUT_ALPHA: MaskOptions.Output.ValueType  # 1
-    """Grey: how much of each pixel is person. Black if nobody was found."""
+    """Grey: how much of each pixel is foreground. Black if nothing was found."""
     OUTPUT_MASK: MaskOptions.Output.ValueType  # 2
     """Grey: 255 where the alpha is at least a half, else 0."""
     OUTPUT_TRIMAP: MaskOptions.Output.ValueType  # 3
     """Grey: the mask, with 128 near its outline."""
     OUTPUT_CUTOUT: MaskOptions.Output.ValueType  # 4
-    """The people, with a transparent background."""
+    """The foreground, with a transparent background."""
     OUTPUT_BLUR: MaskOptions.Output.ValueType  # 5
-    """The people on a background that is blurred, greyed, a colour or another picture."""
+    """The foreground on a background that is blurred, greyed, a colour or another picture."""
     OUTPUT_GREY: MaskOptions.Output.ValueType  # 6
     OUTPUT_COLOR: MaskOptions.Output.ValueType  # 7
     OUTPUT_PICTURE: MaskOptions.Output.ValueType  # 8
+    OUTPUT_PACKSHOT: MaskOptions.Output.ValueType  # 9
+    """The cut-out, scaled to fit packshot_size and centred on the colour."""
 
     OUTPUTS_FIELD_NUMBER: builtins.int
     LONG_SIDE_FIELD_NUMBER: builtins.int
@@ -68,6 +93,11 @@ class MaskOptions(google.protobuf.message.Message):
     BLUR_FIELD_NUMBER: builtins.int
     COLOR_FIELD_NUMBER: builtins.int
     BACKDROP_FIELD_NUMBER: builtins.int
+    OF_FIELD_NUMBER: builtins.int
+    BOX_FIELD_NUMBER: builtins.int
+    POINT_FIELD_NUMBER: builtins.int
+    PACKSHOT_SIZE_FIELD_NUMBER: builtins.int
+    PACKSHOT_MARGIN_FIELD_NUMBER: builtins.int
     long_side: builtins.int
     """Shrink them to this many pixels on their long side. Default: the source's size."""
     format: lookalike.v1.picture_pb2.Format.ValueType
@@ -77,7 +107,13 @@ class MaskOptions(google.protobuf.message.Message):
     blur: builtins.float
     """For OUTPUT_BLUR: sigma as a share of the long side, from 0.001 to 0.25. Default 0.015."""
     color: builtins.str
-    """For OUTPUT_COLOR: a CSS colour. Default white."""
+    """For OUTPUT_COLOR and OUTPUT_PACKSHOT: a CSS colour. Default white."""
+    of: global___MaskOptions.Of.ValueType
+    """What to mask. Default: people."""
+    packshot_margin: builtins.float
+    """For OUTPUT_PACKSHOT: the least space on each side, as a share of the canvas's short side, from 0 to 0.45.
+    Default 0.05.
+    """
     @property
     def outputs(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[global___MaskOptions.Output.ValueType]:
         """The pictures to make. Default: none, only found and box."""
@@ -85,6 +121,20 @@ class MaskOptions(google.protobuf.message.Message):
     @property
     def backdrop(self) -> lookalike.v1.picture_pb2.Source:
         """For OUTPUT_PICTURE: scaled and cropped to cover the source."""
+
+    @property
+    def box(self) -> lookalike.v1.picture_pb2.Box:
+        """A box around it."""
+
+    @property
+    def point(self) -> global___Point:
+        """A point on it."""
+
+    @property
+    def packshot_size(self) -> lookalike.v1.picture_pb2.Size:
+        """For OUTPUT_PACKSHOT: the canvas. Default: the smallest square that holds the subject unscaled, within
+        long_side.
+        """
 
     def __init__(
         self,
@@ -96,12 +146,42 @@ class MaskOptions(google.protobuf.message.Message):
         blur: builtins.float | None = ...,
         color: builtins.str = ...,
         backdrop: lookalike.v1.picture_pb2.Source | None = ...,
+        of: global___MaskOptions.Of.ValueType = ...,
+        box: lookalike.v1.picture_pb2.Box | None = ...,
+        point: global___Point | None = ...,
+        packshot_size: lookalike.v1.picture_pb2.Size | None = ...,
+        packshot_margin: builtins.float | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_blur", b"_blur", "backdrop", b"backdrop", "blur", b"blur"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_blur", b"_blur", "backdrop", b"backdrop", "blur", b"blur", "color", b"color", "format", b"format", "long_side", b"long_side", "matting", b"matting", "outputs", b"outputs"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_blur", b"_blur", "_packshot_margin", b"_packshot_margin", "backdrop", b"backdrop", "blur", b"blur", "box", b"box", "packshot_margin", b"packshot_margin", "packshot_size", b"packshot_size", "pick", b"pick", "point", b"point"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_blur", b"_blur", "_packshot_margin", b"_packshot_margin", "backdrop", b"backdrop", "blur", b"blur", "box", b"box", "color", b"color", "format", b"format", "long_side", b"long_side", "matting", b"matting", "of", b"of", "outputs", b"outputs", "packshot_margin", b"packshot_margin", "packshot_size", b"packshot_size", "pick", b"pick", "point", b"point"]) -> None: ...
+    @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_blur", b"_blur"]) -> typing.Literal["blur"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_packshot_margin", b"_packshot_margin"]) -> typing.Literal["packshot_margin"] | None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["pick", b"pick"]) -> typing.Literal["box", "point"] | None: ...
 
 global___MaskOptions = MaskOptions
+
+@typing.final
+class Point(google.protobuf.message.Message):
+    """A pixel of the full-size, upright picture, from its top left."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    X_FIELD_NUMBER: builtins.int
+    Y_FIELD_NUMBER: builtins.int
+    x: builtins.int
+    y: builtins.int
+    def __init__(
+        self,
+        *,
+        x: builtins.int = ...,
+        y: builtins.int = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["x", b"x", "y", b"y"]) -> None: ...
+
+global___Point = Point
 
 @typing.final
 class Mask(google.protobuf.message.Message):
@@ -111,10 +191,10 @@ class Mask(google.protobuf.message.Message):
     BOX_FIELD_NUMBER: builtins.int
     IMAGES_FIELD_NUMBER: builtins.int
     found: builtins.bool
-    """Whether the picture shows anybody."""
+    """Whether the picture shows anybody or, for OF_SUBJECT, any subject."""
     @property
     def box(self) -> lookalike.v1.picture_pb2.Box:
-        """Around all of the people. Absent if there are none."""
+        """Around all of the foreground. Absent if nothing was found."""
 
     @property
     def images(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[lookalike.v1.picture_pb2.Image]:

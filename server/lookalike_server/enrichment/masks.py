@@ -1,6 +1,13 @@
-"""Masks, cut-outs and new backgrounds."""
+"""Masks, cut-outs, new backgrounds and packshots."""
+
+import math
+from collections.abc import Callable
+from dataclasses import replace
+from functools import cache
+from typing import TypeAlias
 
 import numpy as np
+from google.protobuf.wrappers_pb2 import BytesValue
 
 from lookalike.v1 import mask_pb2
 from lookalike_server.enrichment.cache import ResultCache
@@ -8,39 +15,108 @@ from lookalike_server.enrichment.subjects import Subject
 from lookalike_server.messages import parsing, replies
 from lookalike_vision import decoding, portraits
 from lookalike_vision.errors import InvalidInputError
+from lookalike_vision.geometry import Size
+from lookalike_vision.limits import require_between
+from lookalike_vision.models import Models
+from lookalike_vision.portraits import Output, PortraitOptions, Segmentation
+from lookalike_vision.portraits.packshot import fitting_scale
 
+_Decode: TypeAlias = Callable[[int], decoding.Picture]
+"""Gives the picture within a long side."""
+
+_SUBJECT_SIDE = 1600
+"""The long side at which a subject is looked for. One of several may be a small part of the picture."""
 _NO_PIXELS = np.zeros((1, 1, 3), np.uint8)
 """Holds the place of a backdrop until its size is known."""
 
 
 class Masker:
+    """Answers one ``MaskOptions`` for any number of pictures."""
+
     def __init__(self, options: mask_pb2.MaskOptions, backdrop: Subject | None, cache: ResultCache) -> None:
         self._long_side = options.long_side or None
-        self._options, self._backdrop = options, backdrop
-        self._outputs = parsing.portrait_options(options, _NO_PIXELS if backdrop else None)
+        self._backdrop, self._cache = backdrop, cache
+        self._outputs = _outputs(options, has_backdrop=backdrop is not None)
+        self._pick = _pick(options)
+        if options.of not in options.Of.values():
+            raise InvalidInputError(f"{options.of} is not one of {', '.join(options.Of.keys())}")
+        self._any_subject = options.of == options.OF_SUBJECT or self._pick is not None
         self._format = parsing.image_format(options.format) or "png"
         if self._format == "jpeg" and options.OUTPUT_CUTOUT in options.outputs:
             raise InvalidInputError("JPEG can't hold a cut-out's transparency: ask for PNG or WebP")
-        self._cache = cache
-        settings = tuple((one.output, one.matting, one.blur, one.color) for one in self._outputs)
+        settings = tuple(
+            (one.output, one.blur, one.color, one.packshot_size, one.packshot_margin) for one in self._outputs
+        )
         self._key = settings, self._long_side, self._format, backdrop and backdrop.key(backdrop.data())
 
     def mask(self, subject: Subject) -> mask_pb2.Mask:
         data = subject.data()
-        key = subject.key(data), *subject.models.paths.values(), self._key
-        return self._cache.get(mask_pb2.Mask, key, lambda: self._make(subject, data))
+        models = subject.models.including(portraits.SUBJECT_MODELS if self._any_subject else ())
+        key = subject.key(data), *models.paths.values(), self._any_subject, self._pick
 
-    def _make(self, subject: Subject, data: bytes) -> mask_pb2.Mask:
-        wanted = self._long_side if self._outputs else 1
-        seen = decoding.decode(data, wanted and max(wanted, portraits.SEGMENT_SIDE))
-        people = portraits.segment(subject.models["portrait"], seen.pixels, subject.models.see(seen.pixels))
-        box = people.box(seen.size)
-        shown = seen.shrunk(self._long_side) if self._long_side else seen
-        outputs = self._outputs
-        if self._backdrop:
-            behind = decoding.decode(self._backdrop.data(), 2 * max(shown.pixels.shape))
-            outputs = parsing.portrait_options(self._options, behind.pixels)
-        images = [
-            replies.encoded(portraits.render(people, shown, output), self._format) for output in outputs
-        ]
-        return mask_pb2.Mask(found=people.found, box=box and replies.box(box), images=images)
+        def make() -> mask_pb2.Mask:
+            size = decoding.measure(data)
+            decoded = cache(lambda long_side: decoding.decode(data, long_side))
+
+            def decode(long_side: int) -> decoding.Picture:
+                return decoded(min(long_side, max(size)))
+
+            # Cached apart from the outputs, which a client may ask for one by one.
+            kept = self._cache.get(
+                BytesValue, key, lambda: BytesValue(value=self._segment(models, decode).to_bytes())
+            )
+            return self._draw(Segmentation.from_bytes(kept.value), size, decode)
+
+        return self._cache.get(mask_pb2.Mask, (key, self._key), make)
+
+    def _segment(self, models: Models, decode: _Decode) -> Segmentation:
+        if self._any_subject:
+            backbone, decoder = (models[name] for name in portraits.SUBJECT_MODELS)
+            return portraits.segment_subject(backbone, decoder, decode(_SUBJECT_SIDE), self._pick)
+        pixels = decode(portraits.SEGMENT_SIDE).pixels
+        return portraits.segment(models["portrait"], pixels, models.see(pixels))
+
+    def _draw(self, found: Segmentation, size: Size, decode: _Decode) -> mask_pb2.Mask:
+        box = found.box(size)
+        mask = mask_pb2.Mask(found=found.found, box=box and replies.box(box))
+        for options in self._outputs:
+            long_side = self._long_side or max(size)
+            if options.output == Output.PACKSHOT and options.packshot_size:
+                scale = fitting_scale(
+                    box.size if box else size, options.packshot_size, options.packshot_margin
+                )
+                long_side = max(portraits.SEGMENT_SIDE, math.ceil(scale * max(size)))
+            picture = decode(long_side)
+            if options.output == Output.PICTURE and self._backdrop:
+                behind = decoding.decode(self._backdrop.data(), 2 * max(picture.pixels.shape))
+                options = replace(options, backdrop=behind.pixels)
+            pixels = portraits.render(found, picture, options)
+            if options.output == Output.PACKSHOT and not options.packshot_size and self._long_side:
+                pixels = decoding.resize(pixels, Size(len(pixels), len(pixels)).within(self._long_side))
+            mask.images.append(replies.encoded(pixels, self._format))
+        return mask
+
+
+def _outputs(options: mask_pb2.MaskOptions, *, has_backdrop: bool) -> list[PortraitOptions]:
+    require_between("the number of outputs", len(options.outputs), 0, len(Output))
+    known = {number: name for name, number in options.Output.items() if number}
+    if not known.keys() >= set(options.outputs) or len(set(options.outputs)) < len(options.outputs):
+        raise InvalidInputError(
+            f"each output of a mask must be specified, and only once, as one of {', '.join(known.values())}"
+        )
+    given = {name: getattr(options, name) for name in ("blur", "packshot_margin") if options.HasField(name)}
+    if options.HasField("packshot_size"):
+        given["packshot_size"] = Size(options.packshot_size.width, options.packshot_size.height)
+    color, backdrop = parsing.color(options.color), _NO_PIXELS if has_backdrop else None
+    return [
+        PortraitOptions(
+            Output[known[number].removeprefix("OUTPUT_")], color=color, backdrop=backdrop, **given
+        )
+        for number in options.outputs
+    ]
+
+
+def _pick(options: mask_pb2.MaskOptions) -> portraits.Pick:
+    if options.HasField("point"):
+        return portraits.Point(options.point.x, options.point.y)
+    return parsing.box(options.box) if options.HasField("box") else None

@@ -1,8 +1,5 @@
 """On a drawn figure whose true alpha and colours are known."""
 
-import sys
-from concurrent.futures import ThreadPoolExecutor
-
 import cv2
 import numpy as np
 import pytest
@@ -10,10 +7,10 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lookalike_vision.decoding import Picture
-from lookalike_vision.errors import InvalidInputError, UnavailableError
+from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.geometry import Size
 from lookalike_vision.portraits import Output, PortraitOptions, Segmentation, render
-from lookalike_vision.portraits.matting import trimap
+from lookalike_vision.portraits.trimap import trimap
 
 PERSON, WALL = np.array([200, 60, 40]), np.array([20, 220, 60])
 ROWS, COLUMNS = np.mgrid[:800, :600]
@@ -54,23 +51,6 @@ def test_a_limb_two_cells_wide_stays_solid():
     )
     alpha = draw(Output.ALPHA, pixels.astype(np.uint8), segmentation=Segmentation(probability))
     assert alpha[200:550, 301:305].min() > 230
-
-
-def test_matting_is_nearer_the_truth_and_safe_in_threads():
-    pytest.importorskip("pymatting")
-    with ThreadPoolExecutor(2) as pool:
-        first, second = pool.map(lambda _: draw(Output.ALPHA, matting=True), range(2))
-    np.testing.assert_array_equal(first, second)
-    assert error(first) < 0.5 * error(draw(Output.ALPHA))
-    regions = draw(Output.TRIMAP)
-    np.testing.assert_array_equal(first[regions != 128], regions[regions != 128])
-
-
-@pytest.mark.parametrize("segmentation", [DISC, NOBODY])
-def test_matting_without_its_extra_says_what_to_install(monkeypatch, segmentation):
-    monkeypatch.setitem(sys.modules, "pymatting", None)
-    with pytest.raises(UnavailableError, match=r"pip install .*\[matting\]"):
-        draw(Output.ALPHA, segmentation=segmentation, matting=True)
 
 
 @pytest.mark.parametrize(("height", "reach"), [(800, 10), (2400, 30)])
@@ -139,7 +119,8 @@ def test_any_size_is_drawn(output, width, height, windowed):
     segmentation = Segmentation(DISC.probability, (0.7, 0.9, 1.0, 1.0)) if windowed else DISC
     pixels = cv2.resize(PIXELS, (width, height))
     drawn = draw(output, pixels, segmentation=segmentation, backdrop=PIXELS[:5, :90])
-    assert drawn.shape[:2] == (height, width) and drawn.dtype == np.uint8
+    assert drawn.dtype == np.uint8
+    assert drawn.shape[:2] == (height, width) or output == Output.PACKSHOT
 
 
 def test_a_panorama_longer_than_opencv_s_maps_is_drawn():

@@ -13,7 +13,7 @@ _BLUR_CELLS = 4
 
 
 def blurred(pixels: Pixels, alpha: Pixels, strength: float) -> Pixels:
-    """Blur without the people, so that no halo surrounds them. ``strength`` is sigma over the long side."""
+    """Blur without the foreground, so that no halo surrounds it. ``strength`` is sigma over the long side."""
     size = size_of(pixels)
     small = size.within(round(_BLUR_CELLS / strength))
     sigma = strength * max(small)
@@ -43,6 +43,6 @@ def covering(backdrop: Pixels, size: Size) -> Pixels:
 def lay_over(cut_out: Pixels, background: Pixels) -> Pixels:
     """Draw straight RGBA on ``background``, in place."""
     alpha = cv2.cvtColor(cv2.extractChannel(cut_out, 3), cv2.COLOR_GRAY2RGB)
-    person = cv2.multiply(cv2.cvtColor(cut_out, cv2.COLOR_RGBA2RGB), alpha, scale=1 / 255)
+    foreground = cv2.multiply(cv2.cvtColor(cut_out, cv2.COLOR_RGBA2RGB), alpha, scale=1 / 255)
     cv2.multiply(background, cv2.bitwise_not(alpha, alpha), background, scale=1 / 255)
-    return cv2.add(background, person, background)
+    return cv2.add(background, foreground, background)

@@ -1,6 +1,6 @@
 """Fits a coarse mask to a picture's edges, and takes the old background's colour out of them.
 
-Near the outline, a pixel is a mix of the person's local colour and the background's. Both are estimated on a
+Near the outline, a pixel is a mix of the local colours of foreground and background. Both are estimated on a
 small copy, so the work at full size is confined to a thin band.
 """
 
@@ -15,7 +15,7 @@ _BAND = 3
 _NEIGHBOURHOOD = 5
 """The width over which colours are averaged, in pairs of cells."""
 _NOISE = 300.0
-"""The squared colour distance below which person and background can't be told apart on plain ground."""
+"""The squared colour distance below which foreground and background can't be told apart on plain ground."""
 _TEXTURE = 2.0
 """How much each side's own variance adds to that."""
 _HAZE = 0.12
@@ -42,35 +42,37 @@ def fit_edge(coarse: Pixels, pixels: Pixels) -> Pixels:
 
 
 def unmix(pixels: Pixels, alpha: Pixels) -> Pixels:
-    """RGBA with the person's own colour along the outline, after Forte's blur fusion (ICIP 2021)."""
-    people = cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA)
-    cv2.insertChannel(alpha, people, 3)
-    people = cv2.copyTo(people, alpha)
+    """RGBA with the foreground's own colour along the outline, after Forte's blur fusion (ICIP 2021)."""
+    rgba = cv2.cvtColor(pixels, cv2.COLOR_RGB2RGBA)
+    cv2.insertChannel(alpha, rgba, 3)
+    rgba = cv2.copyTo(rgba, alpha)
     rim = max(3, max(alpha.shape) // _UNMIX_SIDE | 1)
     places = _soft_places(np.minimum(alpha, cv2.blur(alpha, (rim, rim))))
     depth = cv2.blur(shrink(alpha, size_of(alpha).within(_UNMIX_SIDE)), (_BAND, _BAND))
-    person, background = (_sample(means, places, pixels)[:, :3] for means in _local_colours(depth, pixels))
-    seen = _take(people, places)
-    apart = person - background
+    foreground, background = (
+        _sample(means, places, pixels)[:, :3] for means in _local_colours(depth, pixels)
+    )
+    seen = _take(rgba, places)
+    apart = foreground - background
     # A pixel that counts as solid may still hold some background, which its colour gives away.
-    spill = np.einsum("ij,ij->i", person - seen[:, :3], apart) / (
+    spill = np.einsum("ij,ij->i", foreground - seen[:, :3], apart) / (
         np.einsum("ij,ij->i", apart, apart) + _NOISE
     )
     share = np.clip(1 - spill, 0, seen[:, 3] / 255)[:, None]
     unexplained = seen[:, :3] - background - share * apart
-    people.reshape(-1, 4)[places, :3] = np.clip(person + share * unexplained + 0.5, 0, 255)
-    return people
+    rgba.reshape(-1, 4)[places, :3] = np.clip(foreground + share * unexplained + 0.5, 0, 255)
+    return rgba
 
 
 def _colour_to_alpha(prior: Pixels, depth: Pixels, pixels: Pixels) -> Floats:
     """Four factors for each cell, whose product with (red, green, blue, 255) is an alpha from 0 to 255.
 
     They are the least-squares compromise between the prior and a colour's place on the line from the
-    background's colour to the person's. Where the two are alike or mottled, the prior wins.
+    background's colour to the foreground's. Where the two are alike or mottled, the prior wins.
     """
-    person, background = _local_colours(depth, pixels)
-    doubt = _NOISE + _TEXTURE * (_variance(person) + _variance(background))
-    apart = person - background
+    foreground, background = _local_colours(depth, pixels)
+    doubt = _NOISE + _TEXTURE * (_variance(foreground) + _variance(background))
+    apart = foreground - background
     scale = 1 / ((np.square(apart) @ _SUM_OF_COLOURS + doubt) * (1 - 2 * _HAZE))
     factors = apart * cv2.merge([255 * scale] * 4)
     factors[..., 3] = (factors * background) @ _SUM_OF_COLOURS / -255 - _HAZE / (1 - 2 * _HAZE)
@@ -80,7 +82,7 @@ def _colour_to_alpha(prior: Pixels, depth: Pixels, pixels: Pixels) -> Floats:
 
 
 def _local_colours(depth: Pixels, pixels: Pixels) -> list[Floats]:
-    """For the person and for the background, at half the size of ``depth``: mean RGB and its mean square."""
+    """For foreground and background, at half the size of ``depth``: mean RGB and its mean square."""
     size = size_of(depth[::2, ::2])
     colours = cv2.cvtColor(shrink(pixels, size), cv2.COLOR_RGB2RGBA).astype(np.float32)
     colours[..., 3] = np.square(colours) @ _SUM_OF_COLOURS

@@ -1,6 +1,6 @@
 """From a segmentation and a picture of any size to masks, a cut-out or a new background."""
 
-from dataclasses import dataclass
+from dataclasses import KW_ONLY, dataclass
 from enum import StrEnum
 
 import cv2
@@ -10,16 +10,18 @@ from lookalike_vision import limits
 from lookalike_vision.arrays import Pixels
 from lookalike_vision.decoding import Picture
 from lookalike_vision.errors import InvalidInputError
+from lookalike_vision.geometry import Size
 from lookalike_vision.portraits import backgrounds
 from lookalike_vision.portraits.edges import fit_edge, unmix
-from lookalike_vision.portraits.matting import solve_alpha, trimap
+from lookalike_vision.portraits.packshot import packshot
 from lookalike_vision.portraits.segmentation import Segmentation
+from lookalike_vision.portraits.trimap import trimap
 from lookalike_vision.shrinking import size_of
 
 
 class Output(StrEnum):
     ALPHA = "alpha"
-    """Grey: how much of each pixel is person."""
+    """Grey: how much of each pixel is foreground."""
     MASK = "mask"
     """Grey: 255 where the alpha is at least a half, else 0."""
     TRIMAP = "trimap"
@@ -27,28 +29,38 @@ class Output(StrEnum):
     CUTOUT = "cutout"
     """RGBA, not premultiplied. Nothing of the background stays under its transparent parts."""
     BLUR = "blur"
-    """RGB, as are the rest: the people on a new background."""
+    """RGB, as are the rest: the foreground on a new background."""
     GREY = "grey"
     COLOR = "color"
     PICTURE = "picture"
+    PACKSHOT = "packshot"
+    """RGB: the cut-out, scaled to fit a canvas of one colour and centred on it."""
 
 
 @dataclass(frozen=True, eq=False)
 class PortraitOptions:
+    """What to draw of a segmentation, of people or of a subject."""
+
     output: Output = Output.ALPHA
-    matting: bool = False
-    """Solve for the alpha in the trimap's unknown band. It is slower, and needs the extra ``matting``."""
+    _: KW_ONLY
     blur: float = 0.015
     """For ``BLUR``: sigma, as a share of the picture's long side."""
     color: tuple[int, int, int] = (255, 255, 255)
-    """For ``COLOR``: red, green and blue."""
+    """For ``COLOR`` and ``PACKSHOT``: red, green and blue."""
     backdrop: Pixels | None = None
     """For ``PICTURE``: uint8 RGB of any size, scaled and cropped to cover the picture."""
+    packshot_size: Size | None = None
+    """For ``PACKSHOT``: the canvas. By default, the smallest square that holds the subject unscaled."""
+    packshot_margin: float = 0.05
+    """For ``PACKSHOT``: the least space on each side, as a share of the canvas's short side."""
 
     def __post_init__(self) -> None:
         if self.output not in list(Output):
             raise InvalidInputError(f"the output is {self.output!r}, but must be one of {', '.join(Output)}")
         limits.require_between("the blur", self.blur, 0.001, 0.25)
+        limits.require_between("the packshot's margin", self.packshot_margin, 0, 0.45)
+        if self.packshot_size is not None:
+            limits.require_output_size("the packshot", *self.packshot_size)
         for level in self.color:
             limits.require_between("a level of the background colour", level, 0, 255)
         if self.output == Output.PICTURE and self.backdrop is None:
@@ -56,34 +68,46 @@ class PortraitOptions:
 
 
 def render(segmentation: Segmentation, picture: Picture, options: PortraitOptions) -> Pixels:
-    """The chosen output, at the size of ``picture.pixels``. With nobody found, all is background."""
+    """Draw one output of a segmentation. With nothing found, all is background.
+
+    Args:
+        segmentation: From ``segment`` or ``segment_subject``.
+        picture: The same picture, decoded at any size.
+        options: The output and its settings.
+
+    Returns:
+        uint8 grey, RGB or RGBA, as ``Output`` says. All but a packshot have the size of ``picture.pixels``.
+    """
     if options.output == Output.TRIMAP:
         return trimap_of(segmentation, picture)
-    alpha = soft_alpha(segmentation, picture, matting=options.matting)
+    alpha = soft_alpha(segmentation, picture)
     if options.output == Output.ALPHA:
         return alpha
     if options.output == Output.MASK:
         return _binary(alpha)
-    people = cut_out(segmentation, picture, alpha)
+    foreground = cut_out(segmentation, picture, alpha)
     if options.output == Output.CUTOUT:
-        return people
-    return backgrounds.lay_over(people, _background(picture.pixels, alpha, options))
+        return foreground
+    if options.output == Output.PACKSHOT:
+        return packshot(foreground, options.packshot_size, options.packshot_margin, options.color)
+    return backgrounds.lay_over(foreground, _background(picture.pixels, alpha, options))
 
 
-def soft_alpha(segmentation: Segmentation, picture: Picture, *, matting: bool = False) -> Pixels:
+def soft_alpha(segmentation: Segmentation, picture: Picture) -> Pixels:
     """uint8 (height, width). It never exceeds the picture's own alpha."""
     alpha = np.zeros(picture.pixels.shape[:2], np.uint8)
     area = segmentation.area(size_of(alpha))
     pixels = picture.pixels[area]
-    if segmentation.found:
+    if segmentation.own_edge:
+        around = cv2.dilate(segmentation.probability, np.ones((5, 5), np.uint8))
+        alpha[area] = cv2.resize(around, size_of(pixels))
+    elif segmentation.found:
         alpha[area] = fit_edge(segmentation.probability, pixels)
-    if matting:
-        alpha[area] = cv2.resize(solve_alpha(pixels, alpha[area]), size_of(pixels))
     return alpha if picture.alpha is None else np.minimum(alpha, picture.alpha, out=alpha)
 
 
 def trimap_of(segmentation: Segmentation, picture: Picture) -> Pixels:
-    """uint8 (height, width): 0 background, 128 unknown, 255 person. Small figures get a narrower band."""
+    """uint8 (height, width): 0 background, 128 unknown, 255 foreground. Small figures get a narrower band."""
     regions = _binary(soft_alpha(segmentation, picture))
     area = segmentation.area(size_of(regions))
     regions[area] = trimap(regions[area])
@@ -94,10 +118,12 @@ def trimap_of(segmentation: Segmentation, picture: Picture) -> Pixels:
 
 def cut_out(segmentation: Segmentation, picture: Picture, alpha: Pixels) -> Pixels:
     """uint8 RGBA (height, width, 4), with the old background's colour taken out of the soft edge."""
-    people = np.zeros((*alpha.shape, 4), np.uint8)
+    if segmentation.own_edge:
+        return cv2.copyTo(np.dstack([picture.own_colors(), alpha]), alpha)
+    foreground = np.zeros((*alpha.shape, 4), np.uint8)
     area = segmentation.area(size_of(alpha))
-    people[area] = unmix(picture.own_colors()[area], alpha[area])
-    return people
+    foreground[area] = unmix(picture.own_colors()[area], alpha[area])
+    return foreground
 
 
 def _binary(alpha: Pixels) -> Pixels:

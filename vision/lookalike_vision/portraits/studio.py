@@ -1,0 +1,88 @@
+"""A plain backdrop settles most pixels by their colour alone, which gives a finer outline than a network.
+
+The network is left to decide where colour can't: on shadows, and on parts that match the backdrop.
+"""
+
+import cv2
+import numpy as np
+
+from lookalike_vision.arrays import Pixels
+from lookalike_vision.geometry import Size
+from lookalike_vision.shrinking import shrink, size_of
+
+_SMALL = Size(96, 96)
+_PLAIN_SHARE = 0.6
+"""Of the border. The subject may run off the picture along the rest."""
+_SAME = 5
+_DIFFERENT = 24
+"""Levels by which a pixel differs from the backdrop, in its most different channel."""
+_REACH = 0.012
+"""How far the network's outline may be off, as a share of the long side."""
+_SURE = 245
+
+
+def plain_backdrop(pixels: Pixels) -> Pixels | None:
+    """The backdrop at the size of RGB ``pixels``, if their border is one colour or a smooth gradient."""
+    small = shrink(pixels, _SMALL).astype(np.float32)
+    y, x = np.mgrid[-1 : 1 : _SMALL.height * 1j, -1 : 1 : _SMALL.width * 1j]
+    terms = np.dstack([np.ones_like(x), x, y, x * x, y * y, x * y]).astype(np.float32)
+    border = np.maximum(np.abs(x), np.abs(y)) > 0.93
+    colours, places = small[border], terms[border]
+    plain = np.abs(colours - np.median(colours, axis=0)).max(axis=1) <= _DIFFERENT
+    for tolerance in (12, _SAME, 3):
+        if plain.mean() < _PLAIN_SHARE:
+            return None
+        weights = np.linalg.lstsq(places[plain], colours[plain], rcond=1e-2)[0]
+        plain = np.abs(colours - places @ weights).max(axis=1) <= tolerance
+    if plain.mean() < _PLAIN_SHARE:
+        return None
+    return cv2.resize(np.rint(terms @ weights).clip(0, 255).astype(np.uint8), size_of(pixels))
+
+
+def keyed(pixels: Pixels, backdrop: Pixels, probability: Pixels, *, alone: bool) -> Pixels:
+    """A mask of 0 and 255 from the network's ``probability``, which has the size of ``pixels``.
+
+    Unless one subject was picked ``alone``, whatever clearly isn't backdrop or shadow counts too.
+    """
+    reach = max(2, round(_REACH * max(probability.shape)))
+    difference = _largest_channel(cv2.absdiff(pixels, backdrop))
+    likely = probability >= 128
+    near = _grown(likely, reach)
+    clear = (difference > _DIFFERENT) & ~_could_be_shadow(pixels, backdrop, difference)
+    subject = likely | (clear & near if alone else _parts_touching(clear, near))
+
+    # Backdrop that reaches the outside is never subject, short of where the network is sure, well inside.
+    same = difference <= _SAME
+    core = ~_grown(probability < _SURE, reach)
+    subject &= ~_parts_touching(same & ~core, ~subject)
+    # Beside a strong edge, what is less than half way to the subject's colour is blur or ringing.
+    strongest = cv2.dilate(difference, np.ones((5, 5), np.uint8))
+    subject &= ~(_grown(~subject, 2) & (difference < strongest // 2))
+    return cv2.medianBlur(subject * np.uint8(255), 3)
+
+
+def _could_be_shadow(pixels: Pixels, backdrop: Pixels, difference: Pixels) -> Pixels:
+    """Whether a pixel is the backdrop's colour, darkened by less than two thirds, with no sharp edge."""
+    red, green, blue = cv2.split(cv2.divide(pixels, cv2.max(backdrop, (1, 1, 1, 0)), scale=200))
+    darkest, lightest = cv2.min(cv2.min(red, green), blue), cv2.max(cv2.max(red, green), blue)
+    smooth = cv2.morphologyEx(difference, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) < 50
+    shadow: Pixels = (lightest - darkest < 24) & (darkest > 70) & (lightest <= 200) & smooth
+    return shadow
+
+
+def _largest_channel(values: Pixels) -> Pixels:
+    red, green, blue = cv2.split(values)
+    return cv2.max(cv2.max(red, green), blue)
+
+
+def _grown(region: Pixels, reach: int) -> Pixels:
+    return cv2.dilate(region.view(np.uint8), np.ones((2 * reach + 1,) * 2, np.uint8)).view(np.bool_)
+
+
+def _parts_touching(region: Pixels, seeds: Pixels) -> Pixels:
+    """The connected parts of ``region`` that overlap ``seeds``."""
+    count, labels = cv2.connectedComponents(region.view(np.uint8), connectivity=4)
+    kept = np.zeros(count, bool)
+    kept[labels[seeds]] = True
+    kept[0] = False
+    return kept.take(labels)

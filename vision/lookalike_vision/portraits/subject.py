@@ -1,0 +1,141 @@
+"""Finds what a picture is of, or the one thing that a box or a point picks."""
+
+from typing import NamedTuple, TypeAlias
+
+import cv2
+import numpy as np
+
+from lookalike_vision.arrays import Floats, Pixels
+from lookalike_vision.decoding import Picture
+from lookalike_vision.errors import InvalidInputError, UnavailableError
+from lookalike_vision.geometry import Box, Size
+from lookalike_vision.network import Network
+from lookalike_vision.portraits import studio
+from lookalike_vision.portraits.segmentation import (
+    NOTHING,
+    SEGMENT_SIDE,
+    SURE,
+    WHOLE,
+    Segmentation,
+    Window,
+    as_probability,
+    relative_to,
+    share_of,
+    slices,
+    window_round,
+    without_specks,
+)
+from lookalike_vision.portraits.subject_inputs import at_cells, patch_grid, patch_tokens, prompt_planes
+from lookalike_vision.shrinking import shrink, size_of
+
+SUBJECT_MODELS = ("subject_backbone", "subject")
+"""The names of the two networks that ``segment_subject`` takes."""
+
+_CLOSER_LOOK_BELOW = 0.4
+"""A subject whose window is a smaller share of the picture than this gets a second pass, on that window."""
+_MARGIN = 0.15
+_CUT_OUT_FROM = 0.08
+"""A picture with this share of clear pixels is a cut-out already. Rounded corners alone stay under it."""
+_BLANK = 6
+"""Levels. A picture that varies by less shows nothing."""
+
+
+class Point(NamedTuple):
+    x: int
+    y: int
+
+
+Pick: TypeAlias = Box | Point | None
+
+
+def segment_subject(backbone: Network, decoder: Network, picture: Picture, pick: Pick = None) -> Segmentation:
+    """Find what a picture is of: a product, an animal, a car, a person with what they hold.
+
+    Args:
+        backbone: The model ``subject_backbone``.
+        decoder: The model ``subject``.
+        picture: Decoded at any size. If it is a cut-out already, its own alpha is kept.
+        pick: A box round one subject of several, or a point on it, in pixels of the full-size picture.
+
+    Returns:
+        The segmentation, whose ``found`` is false if nothing stands out.
+
+    Raises:
+        InvalidInputError: ``pick`` misses the picture.
+        UnavailableError: ``decoder`` is another kind of model.
+    """
+    if decoder.metadata.get("kind") != "subject":
+        raise UnavailableError(f"{decoder.path.name} is not a subject model: make one with its trainer")
+    corners = _in_fractions(pick, picture.size)
+    size = size_of(picture.pixels).within(SEGMENT_SIDE)
+    if picture.alpha is not None and (picture.alpha < 16).mean() >= _CUT_OUT_FROM:
+        alpha = shrink(picture.alpha, size)
+        if corners is None:
+            return Segmentation(_visible(alpha), own_edge=True)
+        return _parts_of_cut_out(_locate(backbone, decoder, picture.pixels, corners), alpha)
+    pixels = shrink(picture.pixels, size)
+    if max(np.ptp(plane) for plane in cv2.split(pixels)) < _BLANK:
+        return NOTHING
+    found = _locate(backbone, decoder, picture.pixels, corners)
+    if (backdrop := studio.plain_backdrop(pixels)) is None:
+        return found
+    return Segmentation(studio.keyed(pixels, backdrop, _spread(found, size), alone=corners is not None))
+
+
+def _in_fractions(pick: Pick, size: Size) -> Floats | None:
+    """(2, 2) for a box's corners, or (1, 2) for a point."""
+    if isinstance(pick, Box):
+        box = pick.inside(size)
+        return np.array([(box.x, box.y), (box.right, box.bottom)]) / size
+    if pick is not None and not (0 <= pick.x < size.width and 0 <= pick.y < size.height):
+        raise InvalidInputError(f"the point {tuple(pick)} misses the {size.width}x{size.height} picture")
+    return None if pick is None else (np.array([pick]) + 0.5) / size
+
+
+def _locate(backbone: Network, decoder: Network, pixels: Pixels, corners: Floats | None) -> Segmentation:
+    """The networks' answer. A box says where to look closely. Otherwise a first pass does."""
+
+    def look(window: Window) -> Segmentation:
+        seen = pixels[slices(window, size_of(pixels))]
+        grid = patch_grid(size_of(seen))
+        place = np.zeros(0) if corners is None else relative_to(corners, window).ravel().clip(0, 1)
+        prompt = prompt_planes(grid, place)
+        tokens, colours = patch_tokens(backbone, seen, grid), at_cells(seen, grid)
+        logits = decoder.run(tokens=tokens[None], pixels=colours[None], prompt=prompt[None])[0][0, 0]
+        probability = as_probability(logits, Size(*(3 * side // 2 for side in size_of(colours))))
+        return Segmentation(without_specks(probability, min(SURE, int(probability.max()) - 25)), window)
+
+    if corners is not None and len(corners) == 2:
+        left, top, right, bottom = corners.ravel().tolist()
+        return look(window_round((left, top, right, bottom), size_of(pixels), _MARGIN))
+    first = look(WHOLE)
+    if not first.found:
+        return NOTHING
+    window = window_round(first.extent(), size_of(pixels), _MARGIN)
+    if share_of(window) >= _CLOSER_LOOK_BELOW:
+        return first
+    second = look(window)
+    return second if second.found else first
+
+
+def _spread(found: Segmentation, size: Size) -> Pixels:
+    """The probability over the whole picture."""
+    probability = np.zeros(size[::-1], np.uint8)
+    window = probability[found.area(size)]
+    window[:] = cv2.resize(found.probability, size_of(window))
+    return probability
+
+
+def _visible(alpha: Pixels) -> Pixels:
+    return cv2.threshold(alpha, 0, 255, cv2.THRESH_BINARY)[1]
+
+
+def _parts_of_cut_out(found: Segmentation, alpha: Pixels) -> Segmentation:
+    """The picked parts of a cut-out, whole. A piece of a larger part keeps the networks' edge."""
+    count, labels = cv2.connectedComponents(alpha >> 6)
+    picked = np.bincount(labels[_spread(found, size_of(alpha)) >= 128], minlength=count)[1:]
+    kept = picked > 0.7 * np.bincount(labels.ravel())[1:]
+    if picked[kept].sum() <= 0.8 * picked.sum():
+        return found
+    parts = cv2.dilate(np.append(False, kept).take(labels) * np.uint8(255), np.ones((7, 7), np.uint8))
+    return Segmentation(parts & _visible(alpha), own_edge=True)
