@@ -7,6 +7,7 @@ from datetime import UTC, datetime
 
 import cv2
 import numpy as np
+import pillow_heif
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
@@ -16,6 +17,8 @@ from lookalike_vision.decoding import decode, decode_region, measure, preview
 from lookalike_vision.encoding import encode
 from lookalike_vision.errors import InvalidInputError, UnreadablePictureError
 from lookalike_vision.geometry import Box, Size
+
+pillow_heif.register_heif_opener()  # For making the files.
 
 FORMATS = {
     "JPEG": {"quality": 98, "subsampling": 0},

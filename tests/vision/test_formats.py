@@ -4,6 +4,7 @@ from pathlib import Path
 
 import cv2
 import numpy as np
+import pillow_heif
 import pytest
 from PIL import Image, ImageOps
 
@@ -21,6 +22,7 @@ def folder(data):
 @pytest.fixture(scope="module")
 def sizes(folder):
     """Each file's upright size."""
+    pillow_heif.register_heif_opener()
     found = {}
     for file in sorted(folder.glob("*/*")):
         with Image.open(file) as image:

@@ -1,0 +1,47 @@
+"""A decoded picture, and resizing."""
+
+from dataclasses import dataclass
+from datetime import datetime
+
+import cv2
+
+from lookalike_vision.arrays import Pixels
+from lookalike_vision.geometry import Size
+
+
+@dataclass(frozen=True, eq=False)
+class Picture:
+    pixels: Pixels
+    """uint8 (height, width, 3), upright sRGB. Transparent parts are laid over white."""
+    alpha: Pixels | None
+    """uint8 (height, width), or None for an opaque picture."""
+    size: Size
+    """The upright size of the full picture, which ``pixels`` may be smaller than."""
+    taken: datetime | None = None
+    """What the camera's clock showed, marked as UTC. Only previews have it."""
+
+    def shrunk(self, long_side: int) -> "Picture":
+        """The picture at the size that the full one has when it is shrunk to fit ``long_side``."""
+        return self.resized(self.size.within(long_side))
+
+    def resized(self, size: Size) -> "Picture":
+        """The picture with exactly this many pixels."""
+        alpha = None if self.alpha is None else resize(self.alpha, size)
+        return Picture(resize(self.pixels, size), alpha, self.size)
+
+    def own_colors(self) -> Pixels:
+        """``pixels`` without the white that half-transparent ones were laid over."""
+        if self.alpha is None:
+            return self.pixels
+        return cv2.bitwise_not(
+            cv2.divide(~self.pixels, cv2.cvtColor(self.alpha, cv2.COLOR_GRAY2RGB), scale=255)
+        )
+
+
+def resize(pixels: Pixels, size: Size) -> Pixels:
+    """Resample without aliasing."""
+    height, width = pixels.shape[:2]
+    if (width, height) == size:
+        return pixels
+    shrinking = size.width < width or size.height < height
+    return cv2.resize(pixels, size, interpolation=cv2.INTER_AREA if shrinking else cv2.INTER_CUBIC)

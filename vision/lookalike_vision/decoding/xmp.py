@@ -1,0 +1,46 @@
+"""Reads the simple properties and lists in an XMP packet."""
+
+from contextlib import suppress
+from xml.etree.ElementTree import Element, XMLPullParser
+
+_RDF = "{http://www.w3.org/1999/02/22-rdf-syntax-ns#}"
+_LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
+_PREFIXES = {
+    "{http://purl.org/dc/elements/1.1/": "dc",
+    "{http://ns.adobe.com/xap/1.0/": "xmp",
+    "{http://ns.adobe.com/photoshop/1.0/": "photoshop",
+    "{http://ns.adobe.com/tiff/1.0/": "tiff",
+    "{http://ns.adobe.com/exif/1.0/": "exif",
+    "{http://ns.adobe.com/exif/1.0/aux/": "aux",
+    "{http://cipa.jp/exif/1.0/": "exifEX",
+}
+
+
+def read_xmp(packet: bytes) -> dict[str, list[str]]:
+    """The values of each property by its usual name, such as ``dc:title``. A damaged packet has none.
+
+    Of a text in several languages, the default one comes first.
+    """
+    found: dict[str, list[str]] = {}
+    for description in _descriptions(packet):
+        properties = [(name, [value]) for name, value in description.attrib.items()]
+        for element in description:
+            items = sorted(element.iterfind(f"*/{_RDF}li"), key=lambda one: one.get(_LANGUAGE) != "x-default")
+            properties.append((element.tag, [one.text or "" for one in items or [element]]))
+        for name, values in properties:
+            namespace, _, local = name.partition("}")
+            if namespace in _PREFIXES:
+                found.setdefault(f"{_PREFIXES[namespace]}:{local}", values)
+    return found
+
+
+def _descriptions(packet: bytes) -> list[Element]:
+    """The elements that describe the picture itself. Padding or other bytes may follow them."""
+    if b"<!ENTITY" not in packet.replace(b"\0", b""):  # XMP has no entities, which can expand hugely.
+        parser: XMLPullParser = XMLPullParser(["end"])
+        with suppress(SyntaxError, ValueError, LookupError):
+            parser.feed(packet.lstrip())
+            for event in parser.read_events():
+                if isinstance(element := event[-1], Element) and element.tag == f"{_RDF}RDF":
+                    return element.findall(f"{_RDF}Description")
+    return []

@@ -1,0 +1,113 @@
+"""What a picture file says about itself, as metadata fields: from EXIF, IPTC, XMP and ``.xmp`` sidecars."""
+
+import re
+import unicodedata
+from collections.abc import Iterable
+from contextlib import suppress
+from datetime import datetime
+from typing import TypeAlias
+
+from lookalike_vision.decoding.formats import opened
+from lookalike_vision.decoding.tags import DAMAGED_TAGS, Tags
+from lookalike_vision.errors import UnreadablePictureError
+
+Fields: TypeAlias = dict[str, str | float | datetime | list[str]]
+
+_TEXT_BYTES, _CAPTION_BYTES, _KEYWORD_BYTES = 1_000, 16_000, 16_000
+"""Longer texts are cut, and further keywords dropped, so that a file's tags always fit in its record."""
+_PLACEHOLDER = re.compile(r"(?i)[a-z ]{0,20}digital camera|sony dsc|default|unknown|dcim[\\/].*|-+")
+"""What cameras write where their owner wrote nothing."""
+_IPTC_TITLE, _IPTC_KEYWORDS, _IPTC_CREATOR, _IPTC_HEADLINE, _IPTC_CAPTION = 5, 25, 80, 105, 120
+
+
+def read_tags(data: bytes, *, gps: bool = False) -> Fields:
+    """The fields in a picture file's own tags. No pixel is decoded, and damage raises nothing.
+
+    Args:
+        data: The file's bytes.
+        gps: Also give ``latitude`` and ``longitude``, in degrees north and east.
+
+    Returns:
+        Those that the file has of ``title``, ``caption``, ``creator``, ``camera`` and ``lens`` (text),
+        ``tags`` (a list), ``rating`` (-1 for rejected, or 0 to 5) and ``taken`` (the camera's clock, marked
+        as UTC). XMP wins over IPTC, and IPTC over EXIF, but ``tags`` has the keywords of all three.
+    """
+    try:
+        with opened(data) as file:
+            tags = file.tags
+    except UnreadablePictureError:
+        return {}
+    return _fields(tags, gps)
+
+
+def read_sidecar(data: bytes, *, gps: bool = False) -> Fields:
+    """Like ``read_tags``, for the bytes of an ``.xmp`` file."""
+    return _fields(Tags(xmp=data), gps)
+
+
+def _fields(tags: Tags, gps: bool) -> Fields:
+    xmp, iptc, exif = tags.xmp, tags.iptc, tags.exif_text
+    titles = [*xmp("dc:title"), *iptc(_IPTC_TITLE), exif("XPTitle")]
+    captions = [*xmp("dc:description"), *iptc(_IPTC_CAPTION), exif("ImageDescription"), exif("XPComment")]
+    creators = [
+        "; ".join(xmp("dc:creator")),
+        "; ".join(iptc(_IPTC_CREATOR)),
+        exif("Artist"),
+        exif("XPAuthor"),
+    ]
+    found = {
+        "title": _first([*titles, *xmp("photoshop:Headline"), *iptc(_IPTC_HEADLINE)]),
+        "caption": _first(captions, _CAPTION_BYTES),
+        "creator": _first(creators),
+        "camera": _first([tags.camera()]),
+        "lens": _first([*xmp("exifEX:LensModel"), *xmp("aux:Lens"), exif("LensModel")]),
+        "tags": _keywords([*xmp("dc:subject"), *iptc(_IPTC_KEYWORDS), *exif("XPKeywords").split(";")]),
+        "rating": _rating([*xmp("xmp:Rating"), tags.exif_value("Rating")]),
+        "taken": tags.taken(),
+    }
+    fields: Fields = {name: value for name, value in found.items() if value or value == 0}
+    return fields | _position(tags) if gps else fields
+
+
+def _first(texts: Iterable[str], most_bytes: int = _TEXT_BYTES) -> str:
+    text = next((text for text in texts if text and not _PLACEHOLDER.fullmatch(text)), "")
+    return unicodedata.normalize("NFC", text[:most_bytes]).encode()[:most_bytes].decode(errors="ignore")
+
+
+def _keywords(texts: Iterable[str]) -> list[str]:
+    """In order, and each only once whatever its letter case."""
+    kept: dict[str, str] = {}
+    room = _KEYWORD_BYTES
+    for text in texts:
+        keyword = unicodedata.normalize("NFC", text[:_TEXT_BYTES].strip())
+        if keyword and keyword.casefold() not in kept:
+            if (room := room - len(keyword.encode()) - 3) < 0:
+                break
+            kept[keyword.casefold()] = keyword
+    return list(kept.values())
+
+
+def _rating(values: Iterable[str | float | None]) -> float | None:
+    for value in values:
+        with suppress(ValueError, TypeError):
+            if value is not None and -1 <= (stars := float(value)) <= 5:
+                return int(stars) if stars.is_integer() else stars
+    return None
+
+
+def _position(tags: Tags) -> Fields:
+    """Both coordinates, or neither. A receiver that has no fix writes zeros."""
+    with suppress(*DAMAGED_TAGS):
+        latitude, longitude = _degrees(tags, "GPSLatitude"), _degrees(tags, "GPSLongitude")
+        if abs(latitude) <= 90 and abs(longitude) <= 180 and (latitude or longitude):
+            return {"latitude": latitude, "longitude": longitude}
+    return {}
+
+
+def _degrees(tags: Tags, name: str) -> float:
+    if written := tags.xmp(f"exif:{name}"):  # As in 51,30.44N or 51,30,26N.
+        parts, side = written[0].upper().rstrip("NSEW").split(","), written[0][-1]
+    else:
+        parts, side = tags.exif_value(name), tags.exif_text(f"{name}Ref")
+    degrees = sum(float(part) / 60.0**place for place, part in enumerate(parts[:3]))
+    return round(-degrees if side.upper().startswith(("S", "W")) else degrees, 7)
