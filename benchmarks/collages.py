@@ -161,13 +161,15 @@ def report_scatter(photos: list[Photo]) -> None:
     table = []
     for count in (4, 6):
         options = [request[1] for _, request in draws(photos, [count] * 24)]
-        cut = [([Item(cell.size) for cell in random_template(count, each)], each) for each in options]
+        cut = [
+            (
+                [Item(cell.size, weight=cell.width * cell.height) for cell in random_template(count, each)],
+                each,
+            )
+            for each in options
+        ]
         table.append(score(f"{count} cells of a template, of their bounding box", cut, of_canvas=False))
-    # The stored photos are thumbnails, and scatter never enlarges: a canvas of half the size makes it choose.
-    twenty = [
-        (items, replace(options, width=options.width // 2, height=options.inner.height // 2))
-        for _, (items, options) in draws(photos, [20] * 16)
-    ]
+    twenty = [request for _, request in draws(photos, [20] * 16)]
     table.append(score("20 photos, of the canvas", twenty, of_canvas=True))
     print_table("Scatter", ("Share filled", "Mean", "Least", "Mean ms", "Most ms"), table)
 

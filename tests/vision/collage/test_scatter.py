@@ -27,26 +27,31 @@ def test_the_divergence_and_its_gradient_match_the_definition():
     assert gradient.ravel() == pytest.approx(approx_fprime(centres.ravel(), slow), abs=1e-5)
 
 
-def test_with_room_to_spare_sizes_stay_and_the_divergence_is_at_a_minimum():
-    boxes = boxes_of([Item(Size(120, 80))] * 4)
-    assert (boxes[:, 2:] == (120, 80)).all()
-    _, gradient = divergence((boxes[:, :2] + boxes[:, 2:] / 2) / (1200, 800), boxes[:, 2:] / (1200, 800))
-    assert np.abs(gradient).max() < 0.02
-
-
 @pytest.mark.parametrize("seed", range(10))
 def test_the_cells_of_a_template_are_put_back_together(seed):
     cells = random_template(2 + seed % 5, CollageOptions(width=1200, height=800, seed=seed))
-    assert boxes_of([Item(cell.size) for cell in cells])[:, 2:].prod(axis=1).sum() > 0.95 * 1200 * 800
+    items = [Item(cell.size, weight=cell.width * cell.height) for cell in cells]
+    assert boxes_of(items)[:, 2:].prod(axis=1).sum() > 0.95 * 1200 * 800
 
 
-def test_twenty_photos_shrink_by_one_factor_and_cover_the_canvas():
-    sizes = np.random.default_rng(0).choice([(4000, 3000), (3000, 4000), (4500, 3000), (3000, 3000)], 20)
-    shrunk = boxes_of([Item(Size(*size)) for size in sizes.tolist()])[:, 2:]
-    assert shrunk == pytest.approx(sizes * shrunk.sum() / sizes.sum(), abs=1)
-    assert shrunk.prod(axis=1).sum() > 0.75 * 1200 * 800
+def test_twenty_photos_get_one_area_and_cover_the_canvas():
+    sizes = np.random.default_rng(0).choice([(4000, 3000), (300, 400), (4500, 3000), (90, 90)], 20)
+    areas = boxes_of([Item(Size(*size)) for size in sizes.tolist()])[:, 2:].prod(axis=1)
+    assert areas == pytest.approx(areas.mean(), rel=0.02)
+    assert areas.sum() > 0.75 * 1200 * 800
+
+
+@pytest.mark.parametrize("size", [Size(40, 30), Size(4000, 3000)])
+def test_resolution_changes_nothing(size):
+    others = [Item(Size(400, 300)), Item(Size(300, 400))] * 4
+    np.testing.assert_array_equal(boxes_of([*others, Item(size)]), boxes_of([*others, Item(Size(400, 300))]))
+
+
+def test_a_long_panorama_does_not_shrink_the_others():
+    areas = boxes_of([Item(Size(400, 300))] * 6 + [Item(Size(30_000, 500))])[:, 2:].prod(axis=1)
+    assert areas.sum() > 0.6 * 1200 * 800
 
 
 def test_a_weight_scales_the_area():
-    boxes = boxes_of([Item(Size(400, 300), weight=4), Item(Size(400, 300))])
-    assert boxes[:, 2:].tolist() == [[400, 300], [200, 150]]
+    large, small = boxes_of([Item(Size(40, 30), weight=4), Item(Size(400, 300))])[:, 2:]
+    assert large == pytest.approx(2 * small, abs=1)

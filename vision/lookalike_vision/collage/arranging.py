@@ -18,7 +18,18 @@ _LEAST_WEIGHT = 1e-3
 
 
 def arrange(items: Sequence[Item], options: CollageOptions) -> Collage:
-    """Lay the pictures out. The same items and options give the same collage."""
+    """Lay the pictures out. The same items and options give the same collage.
+
+    Args:
+        items: The pictures' sizes, scenes and weights.
+        options: The canvas and the layout.
+
+    Returns:
+        A tile for each item, in their order.
+
+    Raises:
+        InvalidInputError: The canvas has no room for so many, or a layout that crops lacks a scene.
+    """
     options.require_room(len(items))
     sizes = [item.size for item in items]
     scenes = [item.scene for item in items if item.scene is not None]
@@ -26,14 +37,15 @@ def arrange(items: Sequence[Item], options: CollageOptions) -> Collage:
         raise InvalidInputError(f"the layout {options.layout} crops, so each picture needs its scene")
     weights = np.array([item.weight for item in items], dtype=np.float64)
     weights = np.maximum(weights / weights.max(), _LEAST_WEIGHT)
+    aspects = np.array([width / height for width, height in sizes])
 
     match options.layout:
         case "mosaic":
             boxes = mosaic(Costs(sizes, scenes, weights), options)
         case "rows":
-            boxes = rows(np.array([width / height for width, height in sizes]), weights, options)
+            boxes = rows(aspects, weights, options)
         case "scatter":
-            boxes = scatter(np.array(sizes) * np.sqrt(weights)[:, None], options)
+            boxes = scatter(aspects, weights, options)
 
     if options.crops:
         crops = [

@@ -17,8 +17,10 @@ _MISS_PRICE = 0.1
 """Rows that all miss the aim by some factor cost this share of rows that differ by that factor."""
 _HEIGHT_STEPS = 768
 """How finely the sum of the rows' heights is told apart when a height must be met."""
-_UNEVENNESS_PRICE = 0.1
-"""In cropping: rows that stray by a third from their aim are worth avoiding at 1% of each picture."""
+_UNEVENNESS_PRICE = 0.6
+"""In cropping: rows that stray by a third from their aim are worth avoiding at 5% of each picture."""
+_MOST_UNEVEN = 1.5
+"""When a height must be met, no row is more than this many times as tall as another of equal weight."""
 _LOPSIDED = 0.48
 """Past this log of its aim, a row dwarfs the others or is a strip of thumbnails, and costs far more."""
 
@@ -36,7 +38,9 @@ def rows(aspects: Floats, weights: Floats, options: CollageOptions) -> list[Box]
         if (len(breaks) - 1) * (gap + 1) > inner.height + gap:  # Such thin rows that their gaps don't fit.
             most = options.densest_grid.height
             breaks = [len(aspects) * row // most for row in range(most + 1)]
-        row_heights = _share_out(inner.height - gap * (len(breaks) - 2), heights[breaks[1:], breaks[:-1]])
+        due = np.array([np.exp(np.log(relative[start:end]).mean()) for start, end in pairwise(breaks)])
+        levelled = due * _levelled(heights[breaks[1:], breaks[:-1]].clip(1e-3) / due)
+        row_heights = _share_out(inner.height - gap * (len(breaks) - 2), levelled)
     else:
         row_heights = [max(1, round(height)) for height in heights[breaks[1:], breaks[:-1]].tolist()]
 
@@ -109,6 +113,14 @@ def _filling_breaks(heights: Floats, errors: Floats, even: list[int], goal: int)
         breaks.append(int(starts[(shifted[starts, steps[end, starts], total] + costs[end, starts]).argmin()]))
         total -= steps[end, breaks[-1]]
     return breaks[::-1]
+
+
+def _levelled(heights: Floats) -> Floats:
+    """``heights`` with the outliers drawn in, whose pictures are then cropped more than the others."""
+    logs, reach = np.log(heights), np.log(_MOST_UNEVEN) / 2
+    centre = np.clip(np.median(logs), *sorted((logs.min() + reach, logs.max() - reach)))
+    levelled: Floats = np.exp(logs.clip(centre - reach, centre + reach))
+    return levelled
 
 
 def _share_out(length: int, parts: Floats) -> list[int]:

@@ -22,10 +22,11 @@ _OVERLAP_PRICES = (30.0, 1000.0)
 _EVALUATIONS = 50
 
 
-def scatter(sizes: Floats, options: CollageOptions) -> list[Box]:
-    """A box for each of ``sizes`` (n, 2), all shrunk by one factor if they would not fit."""
+def scatter(aspects: Floats, weights: Floats, options: CollageOptions) -> list[Box]:
+    """A box for each picture, as large as fits, with areas in proportion to ``weights``."""
     inner, gap = options.inner, options.gap
     room = np.array(inner.size) + gap
+    sizes = _covering_sizes(aspects, weights, room, gap)
     rng = np.random.default_rng(options.seed)
     starts = [
         (order, _largest_scale(order, sizes, room, gap)) for order in _starts(sizes, room, options, rng)
@@ -58,6 +59,13 @@ def divergence(centres: Floats, sizes: Floats) -> tuple[float, Floats]:
     pull = -1 / (density * density.size * len(centres))
     slopes = bells * offsets / variances * np.stack((down @ pull.T, across @ pull), axis=1)
     return float(-np.log(density).mean()), slopes.sum(axis=2)
+
+
+def _covering_sizes(aspects: Floats, weights: Floats, room: Ints, gap: int) -> Floats:
+    """(n, 2) sizes that add up to the canvas. One too long for it shrinks alone."""
+    sizes: Floats = np.sqrt(weights[:, None] * np.stack((aspects, 1 / aspects), axis=1))
+    sizes *= covering_scale(sizes, gap, room.prod())
+    return sizes * np.minimum(1, ((room - gap) / sizes).min(axis=1, keepdims=True))
 
 
 def _starts(sizes: Floats, room: Ints, options: CollageOptions, rng: np.random.Generator) -> list[Separation]:
