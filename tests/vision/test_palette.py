@@ -3,6 +3,7 @@ import math
 import numpy as np
 import pytest
 
+from lookalike_vision.colors import parse_color, parse_search_color
 from lookalike_vision.decoding import Picture, decode
 from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.features import FEATURES, Bins, ImageContext
@@ -59,9 +60,37 @@ def test_each_palette_finds_its_own_picture(bins):
         assert distances[place] < 0.3
 
 
+@pytest.mark.parametrize("parse", [parse_color, parse_search_color])
+@pytest.mark.parametrize("shares", [(None, None), (0.9, 0.1), (0.1, 0.9), (0.2, 0.2)])
+def test_a_picture_with_all_the_colours_outranks_one_that_lacks_any(parse, shares):
+    sandstone, sky, orange, cyan = (215, 135, 70), (70, 125, 215), (255, 150, 0), (0, 190, 220)
+    having = [stripes(sandstone, sky), stripes(*[orange] * 9, sky), stripes(orange, sky, *[GREEN] * 6)]
+    lacking = [stripes(orange), stripes(sky), stripes(cyan), stripes((0, 0, 255), WHITE), stripes(GREEN)]
+    palette = Palette(list(zip(map(parse, ("orange", "blue")), shares, strict=True)), Bins())
+    distances = palette.distances(codes("histogram", having + lacking, Bins()))
+    assert distances[: len(having)].max() < distances[len(having) :].min()
+
+
+def test_red_and_orange_are_told_apart_though_they_share_a_bin():
+    reds = stripes(*[(220, 30, 20)] * 9, (220, 20, 35))
+    oranges = stripes(*[(240, 130, 20)] * 9, (240, 200, 20))
+    histograms = codes("histogram", [reds, oranges], Bins())
+    for place, name in enumerate(("red", "orange")):
+        distances = Palette([(parse_search_color(name), None)], Bins()).distances(histograms)
+        assert distances[place] + 0.3 < distances[1 - place]
+
+
+@pytest.mark.parametrize("bins", [Bins(1, 1, 2), Bins(2, 1, 1), Bins(180, 4, 4), Bins(1, 64, 64)])
+def test_any_bins_give_distances(bins):
+    palette = Palette([(RED, None), (WHITE, None)], bins)
+    [distance] = palette.distances(codes("histogram", [stripes(RED, WHITE)], bins))
+    assert 0 <= distance < 1
+
+
 def test_a_small_share_leaves_the_rest_open():
     pictures = [stripes(GREEN), stripes(RED), stripes(RED, GREEN, GREEN, WHITE, WHITE)]
-    assert Palette([(RED, 0.2)], Bins()).distances(codes("histogram", pictures, Bins())).argmin() == 2
+    distances = Palette([(RED, 0.2)], Bins()).distances(codes("histogram", pictures, Bins()))
+    assert distances.argsort().tolist() == [2, 1, 0]
 
 
 def test_the_vector_is_near_pictures_of_its_colours():

@@ -1,0 +1,112 @@
+"""The dominant colours of a picture, and search by colours over the stored histograms."""
+
+from collections.abc import Sequence
+from typing import TypeAlias
+
+import cv2
+import numpy as np
+
+from lookalike_vision import limits
+from lookalike_vision.arrays import Floats
+from lookalike_vision.errors import InvalidInputError
+from lookalike_vision.features import Bins
+from lookalike_vision.features.color import COLOR, normalised
+from lookalike_vision.features.context import REGIONS
+from lookalike_vision.features.histogram import HISTOGRAM
+from lookalike_vision.palette.bins import grid_of
+from lookalike_vision.palette.dominant import Rgb, Swatch, dominant_colors
+from lookalike_vision.palette.names import Shades
+
+__all__ = ["Palette", "Rgb", "Swatch", "Wanted", "dominant_colors"]
+
+Wanted: TypeAlias = Sequence[tuple[Rgb, float | None]]
+"""Colours, each with its share of the picture. Those without one divide what is left equally.
+
+Shares that add up to more than 1 are scaled down to it. With less, the rest is of any other colours.
+"""
+
+_SHADE_POWER, _NAME_POWER = 1.25, 3
+"""These keep a large area that only may be a colour from outweighing a small one that is."""
+_PRESENT = 0.05
+"""A picture has a colour once this share of it does, or half of the share that is asked for."""
+_COMPLETE = 0.15
+"""The least score, of 1, of a picture that has every colour. One that lacks any gets at most half of it."""
+_TRACE = 1e-4
+"""Added to shares before their logarithm."""
+_CENTRE = np.pi * 0.375**2
+_REGION_AREAS = np.array([*[(1 - _CENTRE) / 4] * 4, _CENTRE], np.float32)
+
+
+class Palette:
+    """Wanted colours, made ready to compare with the histograms of an index that has these bins.
+
+    Raises:
+        InvalidInputError: There are no colours or too many, or a level or a share is out of range.
+    """
+
+    def __init__(self, colors: Wanted, bins: Bins) -> None:
+        self._shares, self._bins = _shares(colors), bins
+        grid = self._grid = grid_of(bins)
+        levels = np.array([rgb for rgb, _ in colors], np.uint8)
+        hsv = cv2.cvtColor(levels[None], cv2.COLOR_RGB2HSV)[0].astype(int)
+        own_bins = np.ravel_multi_index(tuple((hsv * bins // (180, 256, 256)).T), bins, mode="clip")
+        wanted = Shades(levels)
+        named = wanted.same_name(grid.shades)
+        self._shade = grid.by_bin(named * wanted.nearness(grid.shades), own_bins) ** _SHADE_POWER
+        self._shade /= self._shade.sum(axis=2, keepdims=True).clip(1)  # No pixel counts for over 1 in all.
+        self._counted = np.concatenate([self._shade, grid.by_bin(named, own_bins) ** _NAME_POWER], axis=2)
+        """(slope, bin, 2 * colours): how far a pixel is of each colour's shade, and then of its name."""
+
+    def distances(self, histograms: Sequence[bytes]) -> Floats:
+        """From codes of ``histogram``: near 0 for just these colours in these shares, 1 for none of them.
+
+        A picture with some of every colour, going by their names, is nearer than any that lacks one.
+        """
+        held, named = np.hsplit(self._held(self._whole_pictures(histograms)), 2)
+        wanted = self._shares
+        presence = (named / np.minimum(_PRESENT, wanted / 2)).min(axis=1).clip(max=1)
+        if (rest := 1 - wanted.sum()) > 1e-6:  # Other colours are welcome, but can't be lacking.
+            wanted, held = np.append(wanted, rest), np.c_[held, (1 - held.sum(axis=1)).clip(rest / 10)]
+        # A geometric mean, exp(-KL / 2): plenty of one colour does not make up for too little of another.
+        match = np.exp(np.log((held + _TRACE) / (wanted + _TRACE)) @ wanted / 2)
+        having, lacking = _COMPLETE + (1 - _COMPLETE) * match, _COMPLETE / 2 * match
+        distances: Floats = (1 - presence * having - (1 - presence) * lacking).clip(0).astype(np.float32)
+        return distances
+
+    def vectors(self) -> dict[str, Floats]:
+        """An example whose neighbours are a shortlist for ``distances``."""
+        typical = self._shade.mean(axis=0) ** 2
+        counts = np.outer(_REGION_AREAS, typical / typical.sum(axis=0) @ self._shares).astype(np.float32)
+        return {COLOR.name: normalised(counts.reshape(REGIONS, *self._bins))}
+
+    def _whole_pictures(self, histograms: Sequence[bytes]) -> Floats:
+        """(pictures, bins): each bin's share of the opaque pixels."""
+        total = self._bins.total
+        regions = HISTOGRAM.metric.unpack(histograms, REGIONS * total).reshape(-1, REGIONS, total)
+        sums = regions.sum(axis=2)
+        areas = _REGION_AREAS * (sums > 0)  # A region may be all transparent.
+        weights = areas / (areas.sum(axis=1, keepdims=True) * sums).clip(1e-9)
+        shares: Floats = (weights[:, None] @ regions)[:, 0]
+        return shares
+
+    def _held(self, shares: Floats) -> Floats:
+        """(pictures, 2 * colours): how much of each picture has each wanted shade, and then each name."""
+        counted = self._counted.reshape(-1, self._counted.shape[2]).take(self._grid.places(shares), axis=0)
+        held: Floats = (shares[:, None] @ counted)[:, 0]
+        return held
+
+
+def _shares(colors: Wanted) -> Floats:
+    limits.require_between("the number of colours", len(colors), 1, limits.COLORS)
+    for rgb, share in colors:
+        for level in rgb:
+            limits.require_between(f"a level of the colour {rgb}", level, 0, 255)
+        if share is not None and not 0 < share <= 100:
+            raise InvalidInputError(f"the share of {rgb} is {share}, but must be above 0 and at most 100")
+    given = [share for _, share in colors if share is not None]
+    left, open_count = 1 - sum(given), len(colors) - len(given)
+    if open_count and left < 1e-6:
+        raise InvalidInputError(f"the shares add up to {sum(given):g}: lower them, or give every colour one")
+    shares = np.array([share or left / open_count for _, share in colors], np.float32)
+    scaled: Floats = shares / max(1, shares.sum())
+    return scaled

@@ -1,0 +1,101 @@
+"""Estimates which colours lie behind the bins of a stored HSV histogram.
+
+A bin is coarse: by default red and orange share one. So where a picture's hues lie within a bin is estimated
+from the bins on either side, into which reds spill one way and oranges the other.
+"""
+
+import math
+from functools import lru_cache
+from itertools import chain
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from lookalike_vision.arrays import Floats, Ints
+from lookalike_vision.features import Bins
+from lookalike_vision.palette.names import Shades
+
+_GRID_STEPS = (48, 24, 18)
+"""The least numbers of hues, saturations and values at which the bins are sampled."""
+_SLOPES = np.linspace(-8, 8, 33)
+"""The steps of a hue bin's slope: the logarithm of the next bin's pixels over those of the bin before."""
+_TILT = 1.2
+"""Across a bin, the logarithm of the pixels' density rises by this times the slope. Fitted on COCO photos."""
+_NEIGHBOUR_RANGE = (0.001, 3)
+"""Bounds a neighbour's pixels over a bin's own. More is another object, and not the bin's spilling over."""
+_FLAT_SHARE = 0.25
+"""A hue with empty neighbours and pixels in at most this share of its bins is a flat area, not a photo's."""
+_POOLED_SATURATION = 0.15
+"""Slopes are taken among pixels of about the same saturation, so a red berry is not judged by the sand."""
+_HUE_PRIOR = {10: 0.8, 35: 1.5, 48: 0.9, 85: 1.5, 120: 0.8, 185: 0.5, 215: 2.5, 260: 0.7, 300: 0.6, 350: 1.3}
+"""Roughly how common each hue is in photos, by degrees: skin and wood, foliage, and sky stand out."""
+
+
+class BinGrid(NamedTuple):
+    """Colours that sample every bin evenly, and the tables that depend only on the bins."""
+
+    bins: Bins
+    shades: Shades
+    shape: tuple[int, ...]
+    """Of the shades: for hue, saturation and value in turn, the bins and the samples in each."""
+    hue_odds: Floats
+    """(slope, hue bin, sample): how a bin's pixels are spread over its hues."""
+    pooling: Floats
+    """(saturation * value, saturation): adds up one hue's colourful bins around each saturation."""
+
+    def by_bin(self, values: Floats, own_bins: Ints) -> Floats:
+        """(slope, bin, colour) means of (colour, shade) values, from 0 to 1.
+
+        One more row, after the slopes, is for bins with empty neighbours. They hold flat areas, as in
+        graphics, whose hue can't be estimated, so there a colour's own bin counts in full.
+        """
+        by_hue = values.reshape(-1, *self.shape).mean(axis=(4, 6))
+        means = np.einsum("khj,chjsv->khsvc", self.hue_odds, by_hue).reshape(len(_SLOPES), -1, len(values))
+        means = means.clip(1e-9)
+        level = means[len(_SLOPES) // 2]
+        # Halfway to the steepest slope's best: that would undercount, and the level's best would mix up hues.
+        sloped = means / np.sqrt(means.max(axis=(0, 1)) * level.max(axis=0))
+        flat = level / level[own_bins, np.arange(len(values))]
+        scaled: Floats = np.concatenate([sloped, flat[None]]).clip(max=1).astype(np.float32)
+        return scaled
+
+    def places(self, shares: Floats) -> Ints:
+        """For (pictures, bins) shares of pixels, each one's place in the (slope, bin) axes of ``by_bin``."""
+        bins = self.bins
+        own = shares.reshape(len(shares) * bins.hue, -1) @ self.pooling
+        own = own.reshape(-1, bins.hue, bins.saturation)
+        below, above = ((np.roll(own, by, axis=1) / (own + 1e-12)).clip(*_NEIGHBOUR_RANGE) for by in (1, -1))
+        slopes = np.log(above / below) / (_SLOPES[1] - _SLOPES[0])
+        steps = (slopes + len(_SLOPES) / 2).astype(np.intp).clip(0, len(_SLOPES) - 1)
+        spread = (shares.reshape(len(shares), bins.hue, 1, -1) > 0).mean(axis=3)
+        steps[(below + above < 3 * _NEIGHBOUR_RANGE[0]) & (spread <= _FLAT_SHARE)] = len(_SLOPES)
+        places: Ints = steps.reshape(len(shares), -1).repeat(bins.value, axis=1) * bins.total + np.arange(
+            bins.total
+        )
+        return places
+
+
+@lru_cache(maxsize=4)
+def grid_of(bins: Bins) -> BinGrid:
+    samples = [math.ceil(least / count) for least, count in zip(_GRID_STEPS, bins, strict=True)]
+    hue, saturation, value = (_centres(count * each) for count, each in zip(bins, samples, strict=True))
+    hsv = np.stack(np.meshgrid(360 * hue, saturation, value, indexing="ij"), axis=-1, dtype=np.float32)
+    shades = Shades(255 * cv2.cvtColor(hsv.reshape(1, -1, 3), cv2.COLOR_HSV2RGB)[0])
+    prior = np.interp(360 * hue, list(_HUE_PRIOR), list(_HUE_PRIOR.values()), period=360)
+    odds = prior.reshape(bins.hue, -1) * np.exp(_TILT * _SLOPES[:, None, None] * (_centres(samples[0]) - 0.5))
+    saturation, value = _centres(bins.saturation), _centres(bins.value)
+    around = np.exp(np.square(saturation[:, None] - saturation) / (-2 * _POOLED_SATURATION**2))
+    pooling = np.outer(saturation, value**2)[..., None] * around[:, None]
+    return BinGrid(
+        bins,
+        shades,
+        tuple(chain.from_iterable(zip(bins, samples, strict=True))),
+        odds / odds.sum(axis=2, keepdims=True),
+        pooling.reshape(-1, bins.saturation).astype(np.float32),
+    )
+
+
+def _centres(count: int) -> Floats:
+    """The middles of so many equal parts of 0 to 1."""
+    return (np.arange(count) + 0.5) / count
