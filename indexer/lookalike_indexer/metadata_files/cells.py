@@ -16,6 +16,8 @@ _BOOLEANS = {"true": True, "false": False}
 _ASKED_BOOLEANS = _BOOLEANS | {"yes": True, "no": False, "y": True, "n": False, "1": True, "0": False}
 _CURRENCY = re.compile(r"[$€£¥]\s?|\s?[$€£¥]")
 _GROUPING = re.compile(r"(?<=\d)[ '\u2019\xa0\u202f](?=\d{3}(\D|$))")
+_ACCOUNTING_MINUS = re.compile(r"^\((\d[\d.,]*[.,]\d+)\)$|^(\d[\d.,]*[.,]\d+)-$")
+"""(3.25) and 3.25- are negative. Without a fraction they may be years, as in (1984) or 2019-."""
 _NUMBERS = {
     point: re.compile(
         rf"[-+]?(\d{{1,15}}|[1-9]\d{{0,2}}(\{group}\d{{3}}){{1,4}}|(?=\{point}))(\{point}\d+)?([eE][-+]\d\d?)?"
@@ -56,7 +58,7 @@ def typed(name: str, kind: str | None, cells: Mapping[int, str], *, comma_separa
     cells = {line: cell.replace("\xa0", " ") for line, cell in cells.items()}
     if kind == "tags" or (kind is None and name in ("tags", "keywords", "labels")):
         return {line: re.findall(r"[^,;|\s](?:[^,;|]*[^,;|\s])?", cell) for line, cell in cells.items()}
-    filled = {line: cell for line, cell in cells.items() if cell.lower() not in _BLANKS}
+    filled = {line: cell for line, cell in cells.items() if not is_blank(cell)}
     if surely_dates := kind == "date" or (kind is None and bool(dates.HEADING.search(name))):
         filled = {line: dates.without_day_number(cell) for line, cell in filled.items()}
     readers: dict[str, Callable[[], Column]] = {
@@ -76,6 +78,11 @@ def typed(name: str, kind: str | None, cells: Mapping[int, str], *, comma_separa
     return cells
 
 
+def is_blank(cell: str) -> bool:
+    """Whether the cell stands for no value among numbers or dates, as "n/a" does."""
+    return cell.lower() in _BLANKS
+
+
 def quoted(name: str, cells: Mapping[int, str], *, among_numbers: bool) -> Column:
     """Those of a JSON field's strings that are dates or amounts. Whole numbers alone may well be codes."""
     numbers = _numbers(name, cells, comma_separated=True, surely=False)
@@ -88,6 +95,7 @@ def _numbers(name: str, cells: Mapping[int, str], *, comma_separated: bool, sure
     """The cells that are numbers. A column of codes has none."""
     plain = {line: unicodedata.normalize("NFKC", cell).replace("\u2212", "-") for line, cell in cells.items()}
     bare = {line: _GROUPING.sub("", _CURRENCY.sub("", cell, 1)) for line, cell in plain.items()}
+    bare = {line: _ACCOUNTING_MINUS.sub(r"-\1\2", cell) for line, cell in bare.items()}
     if not surely and _are_codes(name, list(bare.values())):
         return {}
     readings = [

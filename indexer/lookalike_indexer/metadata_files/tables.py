@@ -20,6 +20,8 @@ _ROWS_ABOVE_HEADER = 50
 _JSON_ARRAY = re.compile(r"\s*\[\s*[{\]]")
 _JSON_LINE = re.compile(r'\A\s*\{|^\{ *"\w', re.MULTILINE)
 _JSON_TEXT = re.compile(r'"((?:[^"\\]|\\.)*+)"|(\d+)')
+_decode_json = json.JSONDecoder(parse_constant=lambda name: None if name == "NaN" else float(name)).decode
+"""Python writes a missing number as NaN."""
 
 
 class BadRow(NamedTuple):
@@ -81,7 +83,7 @@ def _json_table(lines: Sequence[str]) -> Table:
     rows, bad = table = Table({}, {})
     for number, line in enumerate(lines, 1):
         try:
-            parsed = json.loads(line) if line.strip() else []
+            parsed = _decode_json(line) if line.strip() else []
         except (ValueError, RecursionError) as error:
             texts = [text or digits for text, digits in _JSON_TEXT.findall(line)]
             bad[number] = BadRow(f"it is not one whole JSON object: {error}", texts)
@@ -106,6 +108,9 @@ def _json_table(lines: Sequence[str]) -> Table:
             column |= dict.fromkeys(strings) | dict(cells.typed(field, kind, strings, comma_separated=True))
         else:
             among_numbers = any(type(value) in (int, float) for value in column.values())
+            column |= {
+                number: None for number, text in strings.items() if among_numbers and cells.is_blank(text)
+            }
             column |= cells.quoted(field, strings, among_numbers=among_numbers)
         for number, value in column.items():
             rows[number][field] = value

@@ -138,6 +138,7 @@ def test_whatever_a_csv_writer_quotes_comes_back(titles):
         ("title", ['"Big" TV', '"Lamp"', "acme\xa0corp"], ['"Big" TV', "Lamp", "acme corp"]),
         ("price", ["05", "010", "150"], [5, 10, 150]),
         ("price", ["\uff11\uff12", "on request", "n/a", "3"], [12, "on request", None, 3]),
+        ("price", ["(3.25)", "1,200.50-", "($4.00)", "(1984)"], [-3.25, -1200.5, -4, "(1984)"]),
         ("wert", ["05", "10", "150"], [5, 10, 150]),
         ("wert", ["005", "9,50", "150"], [5, 9.5, 150]),
         ("plant", ["01234", "12345", "54321"], ["01234", "12345", "54321"]),
@@ -172,6 +173,11 @@ def test_a_column_gets_its_type(heading, cells, expected):
 )
 def test_dates(heading, cell, expected):
     assert column(heading, cell) == [datetime(*expected, tzinfo=UTC)]
+
+
+def test_a_missing_json_number_is_empty():
+    rows, _ = read("\n".join(f'{{"id": "a", "price": {price}}}' for price in ("1", "NaN", '"n/a"', "null")))
+    assert [row.get("price") for row in rows] == [1, None, None, None]
 
 
 def test_quoted_json_stays_text_where_it_may_be_a_code():
