@@ -103,19 +103,21 @@ def trial_picture(bins: Bins, models: Models) -> ImageContext:
 def planned(now: Settings, names: Iterable[str], bins: Bins, models: Models, *, renew: bool) -> Settings:
     """The settings of an index that has these built-in columns, and the user's own features as they are.
 
-    A feature keeps the code and the spread that the index has for it, unless it is computed anew. It keeps
-    its weight too, unless another one joins the default ranking. With ``renew``, all take this version's.
+    A feature keeps the code, spread and weight that the index has for it. Weights are tuned together, so
+    when another feature joins the default ranking all take this version's. With ``renew``, everything does.
     """
     names = list(dict.fromkeys(names))
-    reweigh = renew or any(FEATURES[name].weight for name in names if name in FEATURES.keys() - now.specs)
+    reweigh = any(FEATURES[name].weight for name in names if name in FEATURES.keys() - now.specs)
     describer = Describer(bins, (), models)
     specs: dict[str, FeatureSpec] = {}
     for name in (name for name in FEATURES if name in names):
-        spec = built_in_spec(name, bins)
+        spec, used = built_in_spec(name, bins), RECIPES[name].models
         if (held := now.specs.get(name)) and not renew:
-            weight = spec.weight if reweigh else held.weight
-            same_models = all(_same_model(now, models, model) for model in RECIPES[name].models)
-            spec = replace(replace(held, length=spec.length) if same_models else spec, weight=weight)
+            if not reweigh:
+                spec = replace(held, length=spec.length)
+            elif all(_same_model(now, models, model) for model in used):
+                # It is not computed anew, and this version's spread holds only for this version's models.
+                spec = replace(spec, code=held.code, spread=held.spread if used else spec.spread)
         specs[name] = spec
     columns = {name: _column(now, name, describer.fingerprint(name), specs.get(name)) for name in names}
     copies = {name: copy_name(name, models) for name in models.paths}

@@ -15,6 +15,7 @@ from lookalike_indexer.schema.settings import Settings
 from lookalike_indexer.sources import files
 from lookalike_indexer.storage.matching import matches_of
 from lookalike_indexer.storage.store import Store, Writer
+from lookalike_vision.embedded import read_tags
 from lookalike_vision.errors import InvalidInputError
 
 _DELETES_IN_A_COMMIT = 5_000
@@ -60,7 +61,8 @@ def describe(
     else:
         given = metadata.checked(given)
         description = Describer.of(settings, folder).describe(image)
-        record = description.record(check_id(id or description.content_hash.hex()), given, kept=keep)
+        id = check_id(id or description.content_hash.hex())
+        record = description.record(id, given, kept=keep, embedded=read_tags(image))
         columns = description.columns
     with Store.at(folder).read() as reader:
         require_vectors(reader, reader.find(record.id), record, codes)

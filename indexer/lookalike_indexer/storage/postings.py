@@ -4,9 +4,11 @@ A key is a term and a block of 256 rows; its value lists the rows. So a common t
 pieces, a change rewrites one small one, and a span of terms is one run of keys.
 """
 
+import struct
 from collections import defaultdict
-from collections.abc import Iterable, Iterator
-from itertools import takewhile
+from collections.abc import Callable, Iterable, Iterator
+from functools import cache
+from itertools import compress, takewhile
 
 import lmdb
 import numpy as np
@@ -43,14 +45,14 @@ def pairs(cursor: "lmdb.Cursor[bytes]") -> Iterator[tuple[bytes, int]]:
 
 
 def drop(cursor: "lmdb.Cursor[bytes]", start: bytes) -> None:
-    """Forget every term that starts so."""
+    """Delete every term with this prefix."""
     if cursor.set_range(start):
         while cursor.key().startswith(start):
             cursor.delete()
 
 
 class Changes:
-    """Gathered over a transaction, so that each key is written once."""
+    """Rows to add to and remove from terms, gathered so that each key is written once."""
 
     def __init__(self) -> None:
         self._present: defaultdict[bytes, dict[int, bool]] = defaultdict(dict)
@@ -64,12 +66,21 @@ class Changes:
             self._present[term + block][row] = present
 
     def write(self, cursor: "lmdb.Cursor[bytes]") -> None:
-        for key, changes in sorted(self._present.items()):
-            before = np.frombuffer(stored, _ROW).tolist() if (stored := cursor.get(key)) else ()
-            rows = [row for row in before if row not in changes]
-            rows += [row for row, present in changes.items() if present]
-            if rows:
-                cursor.put(key, np.array(sorted(rows), _ROW).tobytes())
-            elif stored:
+        keys = sorted(self._present)
+        stored, blocks = dict(cursor.getmulti(keys)), []
+        for key in keys:
+            changes = self._present[key]
+            if key in stored:
+                changes = dict.fromkeys(np.frombuffer(stored[key], _ROW).tolist(), True) | changes
+            if rows := sorted(compress(changes, changes.values())):
+                blocks.append((key, _packer(len(rows))(*rows)))
+            elif key in stored and cursor.set_key(key):
                 cursor.delete()
+        cursor.putmulti(blocks)
         self._present.clear()
+
+
+@cache
+def _packer(count: int) -> Callable[..., bytes]:
+    """Most blocks hold a row or two, and ``struct`` packs those far quicker than NumPy."""
+    return struct.Struct(f"<{count}I").pack

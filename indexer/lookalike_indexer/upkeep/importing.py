@@ -109,7 +109,7 @@ def _require_same_pictures(held: Settings, exported: Settings) -> None:
 
     def made(settings: Settings, name: str) -> tuple[str, str | None] | None:
         column, spec = settings.picture_columns.get(name), settings.specs.get(name)
-        return column and (column.fingerprint, spec and spec.code)
+        return (column.fingerprint, spec.code if spec else None) if column else None
 
     if exported.picture_columns.keys() != {SIGNATURE}:
         for name in held.picture_columns | exported.picture_columns:
@@ -139,7 +139,11 @@ class _Rows:
         from lookalike_indexer.upkeep import parquet_file
 
         source = self._source
-        columns = [source.id, *filter(None, [source.metadata, source.exported and STORED]), *self._fields]
+        columns = [
+            source.id,
+            *filter(None, [source.metadata, STORED if source.exported else None]),
+            *self._fields,
+        ]
         size = vectors.commit_size(source.exported.specs.values() if source.exported else self._specs)
         for batch in source.batches([*columns, *(spec.name for spec in self._specs)], size):
             codes = {}
