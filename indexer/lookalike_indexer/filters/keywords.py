@@ -7,6 +7,7 @@ don't depend on the stemmer's version, ``news*`` is a true prefix, and the typed
 import math
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from itertools import groupby
 from operator import itemgetter
 
@@ -31,6 +32,10 @@ _EXTENSION_WEIGHT = 0.1
 _OTHER_NUMBER, _SAME_STEM = 0.9, 0.4
 """Against 1 for the typed word: what "dress" and "dressing" count for "dresses"."""
 _SHORTEST_STEMMED = 3
+_RECURRING_CHARACTERS = 32
+"""Texts up to this length, such as brands, tags and folders, recur in many records."""
+
+_recent_words = lru_cache(maxsize=4096)(words.indexed)
 
 
 def terms(record: Record) -> set[bytes]:
@@ -41,10 +46,11 @@ def terms(record: Record) -> set[bytes]:
     """
     weights: dict[str, float] = {}
     for text, weight in _texts(record):
-        found, length = words.indexed(text)
+        found, length = _recent_words(text) if len(text) <= _RECURRING_CHARACTERS else words.indexed(text)
+        each = weight / math.sqrt(length or 1)
         for word in found:
-            weights[word] = weights.get(word, 0) + weight / math.sqrt(length)
-    return {b"%b%b\0%c" % (_PREFIX, word.encode(), _grade(weight)) for word, weight in weights.items()}
+            weights[word] = weights.get(word, 0) + each
+    return {_PREFIX + word.encode() + _ending(weight) for word, weight in weights.items()}
 
 
 def having(text: str) -> "Keywords":
@@ -124,22 +130,28 @@ def _range(prefix: str) -> tuple[bytes, bytes]:
     return start, start + PAST
 
 
-def _texts(record: Record) -> Iterator[tuple[str, float]]:
+def _texts(record: Record) -> list[tuple[str, float]]:
     """What a record's words come from, each with its weight."""
+    texts: list[tuple[str, float]] = []
     if record.path:
         name = record.path.rpartition(b"/")[2].decode(errors="replace")
         stem, dot, extension = name.rpartition(".")
-        yield from ((stem, 1), (extension, _EXTENSION_WEIGHT)) if dot else ((name, 1),)
-        yield from ((folder, _FOLDER_WEIGHT) for folder in record.folders)
+        texts += [(stem, 1), (extension, _EXTENSION_WEIGHT)] if dot else [(name, 1)]
+        texts += [(folder, _FOLDER_WEIGHT) for folder in record.folders]
     elif record.id != record.content_hash.hex():
-        yield record.id, 1
+        texts.append((record.id, 1))
     for value in metadata.overlaid(record.embedded, record.given).values():
-        items = value if isinstance(value, list) else (value,)
-        yield from ((item, 1) for item in items if isinstance(item, str))
+        if isinstance(value, str):
+            texts.append((value, 1))
+        elif isinstance(value, list):
+            texts += [(item, 1) for item in value if isinstance(item, str)]
+    return texts
 
 
-def _grade(weight: float) -> int:
-    return min(max(round(2 * math.log2(weight)) + _GRADE_OF_ONE, 0), _GRADES - 1)
+@lru_cache(maxsize=1024)
+def _ending(weight: float) -> bytes:
+    """What follows the word in a term."""
+    return bytes([0, min(max(round(2 * math.log2(weight)) + _GRADE_OF_ONE, 0), _GRADES - 1)])
 
 
 def _saturated(grade: int) -> float:

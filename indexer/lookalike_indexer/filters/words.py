@@ -14,7 +14,8 @@ _PLAIN_LETTERS = str.maketrans(
 # Chinese, Japanese and Thai have no spaces, so each of their characters is a word. Marks belong to letters.
 _UNSPACED = "\u0e00-\u0e7f\u3040-\u30ff\u3400-\u9fff"
 _WORD = re.compile(rf"(?:[{_UNSPACED}]|\d+|(?:[^\W\d_{_UNSPACED}]|[\u0900-\u0dff])+)\*?")
-_CAMEL_HUMP = re.compile(r"(?<=[a-z]{2})(?=[A-Z][a-z])")
+_ASCII_WORD = re.compile(r"(?:[0-9]+|[a-z]+)\*?")
+_CAMEL_HUMP = re.compile(r"(?=[A-Z][a-z])(?<=[a-z]{2})")
 _PLURAL_ENDINGS = (
     *((end, end + "es") for end in ("s", "x", "ch", "sh", "o")),
     *(("", "s"), ("y", "ies"), ("f", "ves"), ("ife", "ives"), ("man", "men"), ("child", "children")),
@@ -28,10 +29,13 @@ _stemming = threading.Lock()
 
 def split(text: str) -> list[str]:
     """The words in lower case and without accents. Digits are words of their own, and a final ``*`` stays."""
-    if not text.isascii():
+    words: list[str]
+    if text.isascii():  # The same result, more quickly.
+        words = _ASCII_WORD.findall(text.lower().replace("'", ""))
+    else:
         text = unicodedata.normalize("NFC", _ACCENTS.sub("", unicodedata.normalize("NFKD", text)))
-    words: list[str] = _WORD.findall(text.casefold().translate(_PLAIN_LETTERS))
-    return [word[:_LETTERS] for word in words]
+        words = _WORD.findall(text := text.casefold().translate(_PLAIN_LETTERS))
+    return words if len(text) <= _LETTERS else [word[:_LETTERS] for word in words]
 
 
 def indexed(text: str) -> tuple[set[str], int]:
@@ -40,8 +44,11 @@ def indexed(text: str) -> tuple[set[str], int]:
     Besides its own words these are the parts of ``WeddingAnna``, and numbers without their leading zeros.
     """
     own = split(text := text.replace("*", " "))
-    words = {*own, *(without_zeros(word) for word in own if word[0] == "0")}
-    if _CAMEL_HUMP.search(text):
+    words = set(own)
+    for word in own:
+        if word[0] == "0":
+            words.add(without_zeros(word))
+    if not text.islower() and _CAMEL_HUMP.search(text):
         words.update(split(_CAMEL_HUMP.sub(" ", text)))
     return words, len(own)
 

@@ -39,6 +39,7 @@ TYPE_TERMS = b"\0type"
 """Starts the terms that list which records have a field, and with which type of value."""
 
 _NOT_LISTS = (str, bytes, bytearray, memoryview, Mapping)
+_DOUBLE = struct.Struct(">d")
 _SIGN = 1 << 63
 _ALL_BITS = 2**64 - 1
 _STRAIGHT_QUOTES = str.maketrans("\u2018\u2019\u201a\u201c\u201d\u201e", "'''\"\"\"")
@@ -53,6 +54,9 @@ def checked(metadata: Mapping[str, Any]) -> Metadata:
     clean: Metadata = {}
     for field, value in metadata.items():
         check_field(field)
+        if isinstance(value, (str, int, float)):  # Spares the usual values the slow tests below.
+            clean[field] = scalar(field, value)
+            continue
         given = value[()] if isinstance(value, np.ndarray) else value  # An array of no axes is a scalar.
         is_list = isinstance(given, Collection) and not isinstance(given, _NOT_LISTS)
         clean[field] = _list(field, given) if is_list else scalar(field, given)
@@ -63,6 +67,8 @@ def checked(metadata: Mapping[str, Any]) -> Metadata:
 
 def overlaid(under: Metadata, over: Mapping[str, Value], removed: Iterable[str] = ()) -> Metadata:
     """``under`` with the fields of ``over`` and without those in ``removed``, compared by ``field_key``."""
+    if not under:
+        return dict(over)
     gone = {field_key(field) for field in (*over, *removed)}
     return {**{field: value for field, value in under.items() if field_key(field) not in gone}, **over}
 
@@ -71,8 +77,7 @@ def check_field(field: object) -> None:
     """Refuse a field name that is not text, or is empty or too long."""
     if not isinstance(field, str):
         raise InvalidInputError(f"the field name {reprlib.repr(field)} must be text")
-    size = len(field_key(_text(field, field)).encode())
-    require_between(f"the length in bytes of the field name {field[:40]!r}", size, 1, limits.FIELD_BYTES)
+    _check_name(field)
 
 
 def scalar(field: str, value: object) -> Scalar:
@@ -135,7 +140,7 @@ def terms(metadata: Metadata) -> set[bytes]:
     """A term for each value, and one for each field with its type."""
     found = set()
     for field, value in metadata.items():
-        found.add(type_prefix(field) + type_of(value).encode() + b"\0")
+        found.add(_type_term(field, type_of(value)))
         if isinstance(value, list):
             found.update(term(field, item) for item in value)
         else:
@@ -145,25 +150,25 @@ def terms(metadata: Metadata) -> set[bytes]:
 
 def term(field: str, value: Scalar) -> bytes:
     """Terms of one field and kind sort as their values do, and none is the start of another."""
-    key = field_key(field).encode()
-    if isinstance(value, str | bool):
+    if isinstance(value, (str, bool)):
         text = (comparable(value) if isinstance(value, str) else str(value).lower()).encode()
         if len(text) > limits.COMPARED_TEXT_BYTES:  # LMDB's keys are short.
             text = text[: limits.COMPARED_TEXT_BYTES] + xxhash.xxh3_128_digest(text)
-        return key + TEXT + text + b"\0"
+        return kind_prefix(field, TEXT) + text + b"\0"
     # Adding turns -0 into 0.
     kind, number = (DATE, value.timestamp()) if isinstance(value, datetime) else (NUMBER, value + 0.0)
-    bits = int.from_bytes(struct.pack(">d", number))
-    return key + kind + (bits ^ (_ALL_BITS if bits & _SIGN else _SIGN)).to_bytes(8)
+    bits = int.from_bytes(_DOUBLE.pack(number))
+    return kind_prefix(field, kind) + (bits ^ (_ALL_BITS if bits & _SIGN else _SIGN)).to_bytes(8)
 
 
 def number_in(term: bytes) -> float:
     """The value of a number's term."""
     bits = int.from_bytes(term[-8:])
-    number: float = struct.unpack(">d", (bits ^ (_SIGN if bits & _SIGN else _ALL_BITS)).to_bytes(8))[0]
+    number: float = _DOUBLE.unpack((bits ^ (_SIGN if bits & _SIGN else _ALL_BITS)).to_bytes(8))[0]
     return number
 
 
+@lru_cache(maxsize=1024)
 def kind_prefix(field: str, kind: bytes) -> bytes:
     """What the terms of a field's ``TEXT``, ``NUMBER`` or ``DATE`` values start with."""
     return field_key(field).encode() + kind
@@ -174,6 +179,11 @@ def type_prefix(field: str) -> bytes:
     return TYPE_TERMS + field_key(field).encode() + b"\0"
 
 
+@lru_cache(maxsize=1024)
+def _type_term(field: str, type: ValueType) -> bytes:
+    return type_prefix(field) + type.encode() + b"\0"
+
+
 def _list(field: str, values: Collection[object]) -> list[Any]:
     require_between(f"the length of the list {field!r}", len(values), 0, limits.METADATA_BYTES)
     items: list[Any] = [scalar(field, item) for item in values]
@@ -182,7 +192,13 @@ def _list(field: str, values: Collection[object]) -> list[Any]:
     return sorted(items) if isinstance(values, Set) else items
 
 
+@lru_cache(maxsize=1024)
+def _check_name(field: str) -> None:
+    size = len(field_key(_text(field, field)).encode())
+    require_between(f"the length in bytes of the field name {field[:40]!r}", size, 1, limits.FIELD_BYTES)
+
+
 def _text(field: str, text: str) -> str:
-    if "\0" in text or text.encode(errors="replace").decode() != text:
+    if "\0" in text or not (text.isascii() or text.encode(errors="replace").decode() == text):
         raise InvalidInputError(f"{field!r} holds a NUL character or text that is not valid Unicode")
     return text
