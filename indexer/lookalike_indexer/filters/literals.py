@@ -18,7 +18,7 @@ from lookalike_vision.errors import InvalidInputError
 _NUMBER = re.compile(r"[-+\u2212]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?")
 _LOOKS_NUMERIC = re.compile(r"[-+\u2212]?[$€£¥]?\.?\d")
 _THOUSANDS_COMMA = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3}){1,4}(\.\d+)?")
-_DECIMAL_COMMA = re.compile(r"[-+]?(\d{1,15}|[1-9]\d{0,2}(\.\d{3}){1,4}),\d{1,15}")
+_DECIMAL_COMMA = re.compile(r"[-+]?(0|[1-9]\d{0,14}|[1-9]\d{0,2}(\.\d{3}){1,4}),\d{1,15}")
 _PERIOD = re.compile(r"(\d{4})(?:[-/](\d\d?)(?:[-/](\d\d?))?)?")
 _DISTANCE = re.compile(r"(\d+\.?\d*|\.\d+) ?(m|km|mi|ft)", re.IGNORECASE)
 _METERS = {"m": 1, "km": 1000, "mi": 1609.344, "ft": 0.3048}

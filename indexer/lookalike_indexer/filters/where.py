@@ -95,17 +95,19 @@ class _Parser:
 
     def _list(self, field: str, sign: str) -> list[literals.Literal]:
         """Values between commas. Digits around a comma with no space stay one, as they may be a number."""
-        found: list[literals.Literal] = []
+        runs: list[list[_Token]] = []
         joins = False
         while True:
             self._count_value()
             token = self._literal(f"a value after '{field} {sign}'", "write one, or '' for empty text")
             if joins and not token.spaced and token.kind == "word" and token.text[0].isdigit():
-                found[-1] = literals.Literal(f"{found[-1].text},{token.text}", quoted=False)
+                runs[-1].append(token)
             else:
-                found.append(literals.Literal(token.text, quoted=token.kind != "word"))
+                runs.append([token])
             if self._peek() != ",":
-                return found
+                return [
+                    literals.Literal(",".join(one.text for one in run), run[0].kind != "word") for run in runs
+                ]
             joins = not self._tokens.popleft().spaced and token.kind == "word" and token.text[-1].isdigit()
 
     def _place(self, name: str) -> Filter:

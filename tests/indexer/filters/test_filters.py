@@ -57,6 +57,7 @@ def matching(collection, where):
         ("tags = sale, blue", "ab"),
         ("sku = 007", "a"),
         ("sku = 20", "b"),
+        ("sku = 007,008", "a"),
         ("day = 2024-06-30", "ab"),
         ("day <= 2024-06", "abd"),
         ("day > 2024-06-30", "c"),
