@@ -19,7 +19,7 @@ EVERYDAY = ("scene", "portrait")
 
 @dataclass(frozen=True)
 class Models:
-    """Light to make and to send to another process, which loads each file once."""
+    """The files of some networks. It is cheap to make and to pickle, since a file loads on first use."""
 
     paths: Mapping[str, Path]
     folder: Path | None = None
@@ -27,14 +27,27 @@ class Models:
 
     @classmethod
     def find(cls, folder: Path | None = None) -> "Models":
-        if folder is not None:
-            files = [*(path.name for path in sorted(SHIPPED_WEIGHTS.glob("*.onnx"))), *pretrained.MODELS]
-            if not any((folder / name).exists() or (folder / f"{name}.onnx").exists() for name in files):
-                raise InvalidInputError(f"{folder} holds none of {', '.join(files)}")
-        return cls({}, folder and folder.absolute()).including(EVERYDAY)
+        """The everyday models: the user's own where ``folder`` has them, and the shipped ones otherwise.
+
+        Raises:
+            InvalidInputError: The folder holds no model or checkpoint with a known name.
+        """
+        if folder is None:
+            return cls({}).including(EVERYDAY)
+        files = [*(path.name for path in sorted(SHIPPED_WEIGHTS.glob("*.onnx"))), *pretrained.MODELS]
+        if not any((folder / name).exists() or (folder / f"{name}.onnx").exists() for name in files):
+            raise InvalidInputError(f"{folder} holds none of {', '.join(files)}")
+        # No feature asks for the subject model, so an index keeps the user's own only if it is named here.
+        own = ["subject"] if (folder / "subject.onnx").is_file() else []
+        return cls({}, folder.absolute()).including([*EVERYDAY, *own])
 
     def including(self, names: Iterable[str]) -> "Models":
-        """With these too. A pretrained model is downloaded and built the first time."""
+        """These models and also ``names``. A pretrained one is downloaded and built the first time.
+
+        Raises:
+            InvalidInputError: The user's checkpoint for one is incomplete, damaged or of another model.
+            UnavailableError: A checkpoint can't be downloaded.
+        """
         added = {name: self._locate(name) for name in names if name not in self.paths}
         return Models({**self.paths, **added}, self.folder) if added else self
 
@@ -42,6 +55,7 @@ class Models:
         return _network(self.paths[name])
 
     def see(self, pixels: Pixels) -> Scene:
+        """Run the scene network on uint8 RGB pixels."""
         return scene_network.see(self["scene"], pixels)
 
     def check(self) -> None:

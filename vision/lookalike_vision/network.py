@@ -45,7 +45,7 @@ class Network:
     def fingerprint(self) -> str:
         """A hash of the file."""
         with self.path.open("rb") as file:
-            return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()  # type: ignore[arg-type]
+            return hashlib.file_digest(file, xxhash.xxh3_64).hexdigest()
 
     @cached_property
     def metadata(self) -> dict[str, str]:
@@ -88,6 +88,7 @@ def open_session(model: Path | bytes, threads: int = 1) -> Any:
     """ONNX Runtime's session for a file or its bytes: on CUDA if there is one and it takes ``ON_GPU``."""
     import onnxruntime  # Commands that run no network start sooner without it.
 
+    onnxruntime.disable_telemetry_events()  # For a host program that imported it before this package.
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 4  # Its errors are raised, and need not be printed too.

@@ -48,3 +48,25 @@ def test_a_cut_off_file_is_refused(share, saved):
     jpeg = saved()
     with pytest.raises(UnreadablePictureError, match="cut off"):
         decoding.preview(jpeg[: int(share * len(jpeg))], long_side=80)
+
+
+@pytest.fixture(scope="module")
+def photo(samples):
+    return Image.open(samples / "coffee.png").resize((1200, 800))
+
+
+@pytest.mark.parametrize("long_side", [1200, 150])
+@pytest.mark.parametrize(
+    "options", [{}, {"progressive": True}, {"restart_marker_blocks": 5}, {"mode": "L"}, {"mode": "CMYK"}]
+)
+def test_a_file_without_its_last_bytes_is_read(photo, options, long_side):
+    file = io.BytesIO()
+    photo.convert(options.get("mode", "RGB")).save(file, "JPEG", quality=90, **options)
+    whole = file.getvalue()
+    expected = decoding.decode(whole, long_side).pixels
+    for trailer in (b"", b"\0\0\1\x0aImage_UTC_Data\xff\xc0\xff\x01SEFT"):
+        assert np.array_equal(decoding.decode(whole[:-2] + trailer, long_side).pixels, expected)
+    assert np.abs(decoding.decode(whole[:-200], long_side).pixels - expected.astype(int)).mean() < 0.5
+    for share in (0.5,) if options.get("progressive") else (0.5, 0.85):
+        with pytest.raises(UnreadablePictureError, match="cut off"):
+            decoding.decode(whole[: int(share * len(whole))], long_side)

@@ -37,7 +37,7 @@ __all__ = [
 PREVIEW_SIDE = 384
 """Features and the scene network read a picture halved until no side is longer than this."""
 
-_RESULT_BYTES_PER_PIXEL = 18
+_RESULT_BYTES_PER_PIXEL = 12
 """For the copies that are made in turning, converting and handing out the reduced pixels."""
 _TURNS = {
     2: Image.Transpose.FLIP_LEFT_RIGHT,
@@ -143,13 +143,21 @@ def _read(file: PictureFile, box: Box, factor: int) -> Picture:
         min(image.height, math.ceil((y + height) * down)),
     )
     image = srgb.eight_bit(image)
-    rest = max(1, int(factor * across))
-    if rest > 1 or edges != (0, 0, *image.size):
-        image = image.reduce(rest, edges)  # Unlike crop, it does not apply the host program's pixel limit.
+    if (rest := int(factor * across)) > 1:
+        image = image.reduce(rest, edges)
+    elif edges != (0, 0, *image.size):
+        image = _cropped(image, *edges)
     if orientation in _TURNS:
         image = image.transpose(_TURNS[orientation])
     image, alpha = srgb.flattened(image, colors)
     return Picture(np.asarray(image), None if alpha is None else np.asarray(alpha), file.size)
+
+
+def _cropped(image: Image.Image, left: int, top: int, right: int, bottom: int) -> Image.Image:
+    """Pillow's own crop would apply the host program's pixel limit."""
+    part = Image.new(image.mode, (right - left, bottom - top))
+    part.paste(image, (-left, -top))
+    return part
 
 
 def _before_turning(box: Box, upright: Size, orientation: int) -> Box:

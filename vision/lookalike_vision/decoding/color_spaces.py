@@ -2,10 +2,11 @@
 
 from dataclasses import dataclass
 from functools import cache
-from typing import TypeAlias
+from typing import Any, TypeAlias
 
 import cv2
 import numpy as np
+from numpy.typing import NDArray
 
 from lookalike_vision.arrays import Floats, Pixels
 
@@ -60,7 +61,7 @@ class ColorSpace:
         table = self._light(np.arange(256) / 255).astype(np.float32)
         result, rows = np.empty_like(pixels), max(1, _STRIP_PIXELS // pixels.shape[1])
         for top in range(0, len(pixels), rows):
-            light = cv2.LUT(pixels[top : top + rows], table)
+            light: NDArray[Any] = cv2.LUT(pixels[top : top + rows], table)
             if self.transfer == _HLG:  # Its gamma for a display of 1,000 nits works on the luminance.
                 light *= cv2.transform(light, to_xyz[1:2])[..., None] ** 0.2 * (1000 / _WHITE_NITS)
             light = cv2.transform(light, matrix)
@@ -77,7 +78,7 @@ class ColorSpace:
         if self.transfer == _PQ:
             root = signal ** (32 / 2523)
             ratio = (root - 107 / 128).clip(0) / (2413 / 128 - 2392 / 128 * root)
-            return ratio ** (8192 / 1305) * (10_000 / _WHITE_NITS)
+            return np.asarray(ratio ** (8192 / 1305) * (10_000 / _WHITE_NITS))
         if self.transfer == _HLG:
             bright = (np.exp((signal - 0.55991073) / 0.17883277) + 0.28466892) / 12
             return np.where(signal <= 0.5, signal**2 / 3, bright)
@@ -89,7 +90,7 @@ def _tone_mapped(light: Floats) -> Floats:
     peak = np.maximum(np.maximum(light[..., 0], light[..., 1]), light[..., 2]).clip(_KNEE)
     excess = peak - _KNEE
     factor = (_KNEE + excess / (1 + excess / (1 - _KNEE))) / peak
-    return light * factor[..., None]
+    return np.asarray(light * factor[..., None])
 
 
 def _to_xyz(primaries: Primaries, white: Chromaticity) -> Floats:
@@ -106,4 +107,4 @@ def _srgb_levels() -> Pixels:
     """The 8-bit sRGB value of each step of linear light."""
     light = np.arange(_LIGHT_LEVELS + 1) / _LIGHT_LEVELS
     signal = np.where(light <= 0.0031308, 12.92 * light, 1.055 * light ** (1 / 2.4) - 0.055)
-    return np.rint(255 * signal).astype(np.uint8)
+    return np.asarray(np.rint(255 * signal), np.uint8)

@@ -19,7 +19,7 @@ def open_heif_or_avif(data: bytes) -> PillowFile:
         return HeifFile("avif", AvifImageFile(io.BytesIO(data)), data)
     from pillow_heif import HeifImageFile
 
-    return HeifFile("heif", HeifImageFile(io.BytesIO(data)), data)
+    return HeifFile("heif", HeifImageFile(io.BytesIO(data)), data)  # type: ignore[no-untyped-call]
 
 
 class HeifFile(PillowFile):
@@ -34,7 +34,7 @@ class HeifFile(PillowFile):
             labels["color_primaries"], labels["transfer_characteristics"]
         )
         for kind, body in _main_properties(data):
-            if kind == b"colr" and body[:4] == b"nclx":
+            if kind == b"colr" and bytes(body[:4]) == b"nclx":
                 self._space = ColorSpace.from_codes(*struct.unpack_from(">HH", body, 4))
             elif kind == b"pixi" and len(body) > 5:
                 self.bits = body[5]

@@ -31,7 +31,7 @@ class JxlFile(PictureFile):
         self.set_size(header.size, header.orientation)
         self.bits = header.bits
         self.lossless = not header.xyb and all(kind != b"jbrd" for kind, _ in self._boxes)
-        self.bytes_per_pixel = (3 + header.extra_channels) * (8 + header.bits // 4)
+        self.bytes_per_pixel = (3 + header.extra_channels) * (4 + header.bits // 4)
 
     def load(self, factor: int) -> Loaded:
         samples, bits, colors = self._decode()
@@ -81,7 +81,5 @@ class JxlFile(PictureFile):
                 return bytes(body)
             if kind == b"brob" and body[:4] == wanted:
                 with suppress(imagecodecs.BrotliError):
-                    return bytes(
-                        imagecodecs.brotli_decode(bytes(body[4:]), out=np.empty(LONGEST_BLOCK, "u1"))
-                    )
+                    return bytes(imagecodecs.brotli_decode(bytes(body[4:]), out=LONGEST_BLOCK))
         return b""

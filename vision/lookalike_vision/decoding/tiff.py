@@ -53,7 +53,7 @@ class TiffFile(PictureFile):
         planar = samples > 1 and first.get(_TAG.PlanarConfiguration) == 2 and self.bits == 8
         unsigned = np.max(first.get(_TAG.SampleFormat, 1)) == 1
         self._unusual = self._kind in _MODES and (self.bits > 8 or planar or not unsigned)
-        self.bytes_per_pixel = 12 + self._unusual * samples * (1 + self.bits // 4)
+        self.bytes_per_pixel = (6 if samples == 3 else 12) + self._unusual * samples * (1 + self.bits // 4)
         if samples > 16:
             raise UnreadablePictureError(
                 f"the picture has {samples:,} channels: save it as grey, RGB or CMYK"
@@ -75,7 +75,7 @@ class TiffFile(PictureFile):
         import tifffile
 
         with tifffile.TiffFile(io.BytesIO(self._data)) as file:
-            pages = (page for page in file.pages if not page.keyframe.is_reduced)
+            pages = (page for page in file.pages if not page.aspage().is_reduced)
             return max(1, len(list(islice(pages, 2))))
 
     def _unusual_image(self) -> Image.Image:

@@ -37,7 +37,7 @@ def read_xmp(packet: bytes) -> dict[str, list[str]]:
 def _descriptions(packet: bytes) -> list[Element]:
     """The elements that describe the picture itself. Padding or other bytes may follow them."""
     if b"<!ENTITY" not in packet.replace(b"\0", b""):  # XMP has no entities, which can expand hugely.
-        parser: XMLPullParser = XMLPullParser(["end"])
+        parser: XMLPullParser[Element] = XMLPullParser(["end"])
         with suppress(SyntaxError, ValueError, LookupError):
             parser.feed(packet.lstrip())
             for event in parser.read_events():

@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -106,7 +106,7 @@ class _Vocabulary:
         from sentencepiece import SentencePieceProcessor
 
         try:
-            file = safe_open(path, "np")
+            file: Any = safe_open(path, "np")
             self._tokenizer = SentencePieceProcessor(model_proto=file.get_tensor("tokenizer").tobytes())
             self._levels, self._steps = file.get_slice("levels"), file.get_slice("steps")
             self.scale, self.bias = (file.get_tensor(name).item() for name in ("scale", "bias"))

@@ -64,7 +64,7 @@ class Weights:
         self.folder = folder
         try:
             self.config: dict[str, Any] = json.loads((folder / _CONFIG).read_bytes())
-            self._file = safe_open(folder / _WEIGHTS, "np")
+            self._file: Any = safe_open(folder / _WEIGHTS, "np")
         except (OSError, ValueError, SafetensorError) as error:
             raise InvalidInputError(f"the checkpoint in {folder} can't be read: {error}") from error
         self._names = set(self._file.keys())

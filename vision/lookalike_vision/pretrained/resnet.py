@@ -143,7 +143,7 @@ def _measure_ranges(weights: Weights) -> Floats:
     sizes = seen * np.geomspace(*_HEADROOM, len(seen))[:, None]
     # Rounded to steps of 9%, so that processors which add in different orders make the same file.
     rounded = np.where(sizes > 0, 2 ** (np.rint(np.log2(sizes.clip(1e-6)) * 8) / 8), [0, 1e-6])
-    return rounded * np.array([-1, 1])
+    return np.stack([-rounded[:, 0], rounded[:, 1]], axis=1)
 
 
 def _dead_leaves(seed: int) -> Pixels:

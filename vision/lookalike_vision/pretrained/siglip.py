@@ -142,4 +142,4 @@ def _rotated(rows: Floats) -> Floats:
     values = rows.reshape(-1, _BLOCK).T * _BLOCK**-0.5
     for _ in range(_BLOCK.bit_length() - 1):
         values = np.concatenate([values[::2] + values[1::2], values[::2] - values[1::2]])
-    return values.T.reshape(rows.shape)
+    return np.reshape(values.T, rows.shape)

@@ -1,0 +1,196 @@
+import struct
+from datetime import UTC, datetime
+from uuid import UUID
+
+import imagecodecs
+import pylibjxl
+import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
+from PIL import ExifTags, Image, PngImagePlugin
+
+from lookalike_vision.decoding import preview
+from lookalike_vision.decoding.raw import read_cr3_tags
+from lookalike_vision.embedded import read_sidecar, read_tags
+from tests.vision.test_decoding import CARD, saved
+
+SMALL = CARD[::4, ::4].copy()
+EVERYTHING = """
+<dc:title><rdf:Alt><rdf:li xml:lang="de">Mündung</rdf:li><rdf:li xml:lang="x-default">Estuary</rdf:li>
+</rdf:Alt></dc:title><dc:description><rdf:Alt><rdf:li>Low tide &amp; fog</rdf:li></rdf:Alt></dc:description>
+<dc:creator><rdf:Seq><rdf:li>Studio Å</rdf:li><rdf:li>Agency</rdf:li></rdf:Seq></dc:creator>
+<dc:subject><rdf:Bag><rdf:li>heron</rdf:li><rdf:li> </rdf:li><rdf:li>鷺</rdf:li></rdf:Bag></dc:subject>
+"""
+FIELDS = {"title": "Estuary", "caption": "Low tide & fog", "creator": "Studio Å; Agency"}
+FIELDS |= {"tags": ["heron", "鷺"], "rating": 4}
+
+
+def xmp(elements="", attributes=""):
+    return f"""<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
+    <rdf:Description xmlns:dc="http://purl.org/dc/elements/1.1/" xmlns:xap="http://ns.adobe.com/xap/1.0/"
+    xmlns:exif="http://ns.adobe.com/exif/1.0/" {attributes}>{elements}</rdf:Description></rdf:RDF></x:xmpmeta>
+    """.encode()
+
+
+def exif(gps=None, camera=None, **main):
+    made = Image.Exif()
+    made.update({ExifTags.Base[name]: value for name, value in main.items()})
+    for directory, tags in ((ExifTags.IFD.GPSInfo, gps), (ExifTags.IFD.Exif, camera)):
+        if tags:
+            made.get_ifd(directory).update(tags)
+    return made.tobytes()
+
+
+def iptc(*datasets):
+    return b"".join(struct.pack(">BBBH", 0x1C, 2, number, len(text)) + text for number, text in datasets)
+
+
+def jpeg(iptc=b"", **blocks):
+    resources = b"Photoshop 3.0\08BIM\4\4\0\0" + len(iptc).to_bytes(4) + iptc
+    return saved(SMALL, "JPEG", extra=b"\xff\xed" + (len(resources) + 2).to_bytes(2) + resources, **blocks)
+
+
+PACKET = xmp(EVERYTHING, 'xap:Rating="4"')
+
+
+@pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "JXL"])
+def test_each_format_gives_its_xmp_and_exif(format):
+    block = exif(Make="Canon", Model="Canon EOS R5")
+    if format == "JXL":
+        data = pylibjxl.encode(SMALL, effort=1, xmp=PACKET, exif=block[6:])
+    elif format == "TIFF":
+        data = saved(SMALL, format, tiffinfo={700: PACKET, 271: "Canon", 272: "EOS R5"})
+    else:
+        info = PngImagePlugin.PngInfo()
+        info.add_itxt("XML:com.adobe.xmp", PACKET.decode(), zip=True)
+        data = saved(SMALL, format, xmp=PACKET, exif=block, pnginfo=info)
+    assert read_tags(data) == FIELDS | {"camera": "Canon EOS R5"}
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        PACKET,
+        b"\xef\xbb\xbf" + PACKET.replace(b"\n", b"\r\n"),
+        b'\n<?xml version="1.0"?>' + PACKET + bytes(9),
+        PACKET.decode().encode("utf-16"),
+        PACKET.decode().replace("Å", "A\u030a").encode(),
+    ],
+    ids=["plain", "windows", "padded", "utf-16", "decomposed"],
+)
+def test_a_sidecar_reads_the_same_however_it_was_saved(data):
+    assert read_sidecar(data) == FIELDS
+
+
+@pytest.mark.parametrize("encoding", ["utf-8", "cp1252"])
+def test_xmp_wins_over_iptc_and_exif_but_keywords_add_up(encoding):
+    older = exif(
+        ImageDescription="Café".encode(encoding), XPKeywords="HERON; fog\0".encode("utf-16-le"), Rating=2
+    )
+    datasets = iptc((5, "Crête".encode(encoding)), (25, b"pelican"), (25, b"Heron"))
+    assert read_tags(jpeg(datasets, exif=older)) == {
+        "title": "Crête",
+        "caption": "Café",
+        "tags": ["pelican", "Heron", "fog"],
+        "rating": 2,
+    }
+    assert read_tags(jpeg(datasets, exif=older, xmp=PACKET)) == FIELDS | {
+        "tags": ["heron", "鷺", "pelican", "fog"]
+    }
+
+
+def box(kind, *parts):
+    return (8 + sum(map(len, parts))).to_bytes(4) + kind + b"".join(parts)
+
+
+def test_a_jpeg_xl_may_compress_its_tags():
+    start = box(b"JXL ", b"\r\n\x87\n") + box(b"jxlc", imagecodecs.jpegxl_encode(SMALL, effort=1))
+    assert read_tags(start + box(b"brob", b"xml ", imagecodecs.brotli_encode(PACKET))) == FIELDS
+
+
+def test_canons_cr3_keeps_its_tags_in_boxes():
+    """LibRaw opens only a camera's own file, so this reads the boxes alone."""
+    main, camera = exif(Model="EOS R5")[6:], exif(DateTimeOriginal="2024:06:30 17:05:09")[6:]
+    group = box(
+        b"uuid", UUID("85c0b687-820f-11e0-8111-f4ce462b6a48").bytes, box(b"CMT1", main), box(b"CMT2", camera)
+    )
+    tags = read_cr3_tags(
+        box(b"moov", group) + box(b"uuid", UUID("be7acfcb-97a9-42e8-9c71-999491e3afac").bytes, PACKET)
+    )
+    assert (tags.camera(), tags.taken().year, tags.xmp("xmp:Rating")) == ("EOS R5", 2024, ["4"])
+
+
+def test_a_tiff_gives_its_iptc():
+    assert read_tags(saved(SMALL, "TIFF", tiffinfo={33723: iptc((25, b"pelican"))})) == {"tags": ["pelican"]}
+
+
+@pytest.mark.parametrize(
+    "text", ["OLYMPUS DIGITAL CAMERA   ", "SONY DSC", "   ", "DCIM\\100MEDIA\\DJI_0001.JPG"]
+)
+def test_a_cameras_placeholder_is_no_caption(text):
+    assert read_tags(jpeg(exif=exif(ImageDescription=text))) == {}
+
+
+@pytest.mark.parametrize(
+    "blocks",
+    [
+        {"exif": exif(camera={36867: "2024:06:30 17:05:09", 36868: "2025:01:01 00:00:00"})},
+        {"exif": exif(camera={36867: "0000:00:00 00:00:00", 36868: "2024:06:30 17:05:09"})},
+        {"exif": exif(gps={29: "2024:06:30", 7: (17, 5, 9)}, DateTime="2025:01:01 00:00:00")},
+        {"xmp": xmp(attributes='exif:DateTimeOriginal="2024-06-30T17:05:09.25+02:00"')},
+        {"xmp": xmp("<xap:CreateDate>2024-06-30T17:05:09Z</xap:CreateDate>")},
+        {"iptc": iptc((55, b"20240630"), (60, b"170509-0500"))},
+    ],
+)
+def test_the_capture_date_falls_back_on_the_others(blocks):
+    data = jpeg(**blocks)
+    assert read_tags(data)["taken"] == preview(data).taken == datetime(2024, 6, 30, 17, 5, 9, tzinfo=UTC)
+
+
+@pytest.mark.parametrize(
+    "blocks",
+    [
+        {"exif": exif(gps={1: "S", 2: (33, 30, 36), 3: "W", 4: (70, 45, 0)})},
+        {"xmp": xmp(attributes='exif:GPSLatitude="33,30.6S" exif:GPSLongitude="70,45,0W"')},
+    ],
+)
+def test_the_position_is_read_only_on_request(blocks):
+    assert read_tags(jpeg(**blocks)) == {}
+    assert read_tags(jpeg(**blocks), gps=True) == {"latitude": -33.51, "longitude": -70.75}
+
+
+@pytest.mark.parametrize(
+    "gps", [{2: (0, 0, 0), 4: (0, 0, 0)}, {2: (10, 0, 0)}, {2: (91, 0, 0), 4: (1, 0, 0)}]
+)
+def test_a_position_that_is_none_is_left_out(gps):
+    assert read_tags(jpeg(exif=exif(gps=gps)), gps=True) == {}
+
+
+def test_long_tags_are_cut_to_fit_a_record():
+    keywords = "".join(f"<rdf:li>word {number}</rdf:li>" for number in range(20_000))
+    caption = f"<dc:description>{'é' * 10**6}</dc:description>"
+    fields = read_sidecar(xmp(f"{caption}<dc:subject><rdf:Bag>{keywords}</rdf:Bag></dc:subject>"))
+    assert fields["tags"][0] == "word 0" and 20_000 < len(str(fields).encode()) < 40_000
+
+
+def test_entities_are_not_expanded():
+    assert read_sidecar(b'<!DOCTYPE x [<!ENTITY a "text">]>' + xmp("<dc:title>&a;</dc:title>")) == {}
+
+
+@settings(max_examples=300, derandomize=True, deadline=None)
+@given(st.lists(st.tuples(st.integers(0, 1_400), st.integers(0, 255)), min_size=1, max_size=6))
+@pytest.mark.filterwarnings("ignore")
+def test_damage_raises_nothing(changes):
+    block = exif({1: "S", 2: (3, 3, 3), 4: (7, 4, 0), 7: (1, 2, 3)}, {36868: "2024:06"}, Make="A", Rating=1)
+    data = bytearray(jpeg(iptc((25, b"pelican")), exif=block, xmp=PACKET))
+    for place, value in changes:
+        data[place] = value
+    assert "\\x00" not in str(read_tags(bytes(data), gps=True))
+
+
+def test_files_from_real_programs(data):
+    folder = data / "more-formats/tags"
+    edited = read_tags((folder / "mongolels.jpg").read_bytes())
+    assert (edited["title"], edited["rating"], edited["taken"].year) == ("Mongol Els", 3, 2009)
+    assert read_tags((folder / "date-priority-test.jpg").read_bytes())["taken"].month == 2
+    assert read_tags((folder / "time-created.jpg").read_bytes()) == {"camera": "Canon EOS R5"}
