@@ -12,6 +12,7 @@ from benchmarks.harness import print_table, seconds
 from benchmarks.servers import dask_scheduler, dask_workers
 from lookalike_indexer import building
 from lookalike_indexer.building import BuildOptions
+from lookalike_indexer.building.workers import Reading, Request
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.describing import Describer
 from lookalike_indexer.records import content_hash
@@ -34,10 +35,11 @@ class InstantWorkers:
     def __init__(self, describer: Describer) -> None:
         self._descriptions = cycle([describer.describe(jpeg) for jpeg in camera_jpegs()])
 
-    def submit(self, files: list) -> Future:
+    def submit(self, task: list[Request]) -> Future:
+        hashes = (content_hash(request.file.path) for request in task)
         done = Future()
         done.set_result(
-            [next(self._descriptions)._replace(content_hash=content_hash(one.path)) for one in files]
+            [Reading(one, {}, next(self._descriptions)._replace(content_hash=one)) for one in hashes]
         )
         return done
 

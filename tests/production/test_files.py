@@ -110,8 +110,8 @@ def test_what_cannot_be_read_is_reported_and_never_pruned(spawn, empty, album):
 
 
 def test_files_that_change_during_a_build_come_right_in_the_next(empty, album, monkeypatch):
-    def walk_then_change(roots):
-        listed = list(walk(roots))
+    def walk_then_change(*arguments):
+        listed = list(walk(*arguments))
         (album / "00.jpg").unlink()
         (album / "01.jpg").write_bytes(picture(101)[:-200])
         (album / "02.jpg").write_bytes(picture(102))

@@ -1,61 +1,75 @@
-"""Brings an index up to date with folders of pictures."""
+"""Brings an index up to date with folders of pictures. A build is scan, decide, describe and commit.
+
+``scanning`` compares the listed files with their records, ``identity`` decides which records follow which
+files, ``workers`` describe pictures, and ``committing`` and ``pruning`` write. This module runs them in turn.
+"""
 
 import os
 import time
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from dataclasses import dataclass, field
-from itertools import islice
+from contextlib import closing
+from dataclasses import dataclass
+from itertools import chain, islice
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import get_args
 
-from msgspec.structs import replace
-
+from lookalike_indexer.building import identity, pruning
+from lookalike_indexer.building.backlog import Arrival, Backlog
 from lookalike_indexer.building.cluster import ClusterWorkers
-from lookalike_indexer.building.workers import LocalWorkers, Workers, describe_files
-from lookalike_indexer.describing import Describer, Description
+from lookalike_indexer.building.committing import Committer
+from lookalike_indexer.building.labels import Held, IdFrom, Labeller
+from lookalike_indexer.building.scanning import Need, scan
+from lookalike_indexer.building.summary import Summary, Unreachable
+from lookalike_indexer.building.workers import LocalWorkers, Reading, Request, Workers, read_files
+from lookalike_indexer.describing import Describer
 from lookalike_indexer.metadata_files.catalog import Catalog
-from lookalike_indexer.records import Record, path_text
-from lookalike_indexer.records.metadata import Metadata, overlaid
+from lookalike_indexer.records import path_text
 from lookalike_indexer.sources import files
-from lookalike_indexer.sources.walking import Failure, File, walk
-from lookalike_indexer.storage.store import Reader, Store, Writer
+from lookalike_indexer.sources.presence import Presence
+from lookalike_indexer.sources.walking import Failure, File, PassedOver, walk
+from lookalike_indexer.storage.store import Store
 from lookalike_vision.errors import InvalidInputError
 
-IdFrom: TypeAlias = Literal["path", "relative", "stem"]
+__all__ = ["BuildOptions", "IdFrom", "Summary", "Unreachable", "build", "checked_roots"]
 
 _BATCH_FILES = 1_000
 _BATCH_SECONDS = 2.0
-_MASS_REMOVAL = 0.5, 20
-"""More than this share of the records under the named paths, and more than this many."""
-
-
-@dataclass
-class Summary:
-    added: int = 0
-    updated: int = 0
-    unchanged: int = 0
-    removed: int = 0
-    failed: list[Failure] = field(default_factory=list)
-
-    @property
-    def seen(self) -> int:
-        return self.added + self.updated + self.unchanged + len(self.failed)
 
 
 @dataclass(frozen=True, kw_only=True)
 class BuildOptions:
+    """How files are indexed. docs/indexing.md explains each choice."""
+
     id_from: IdFrom | None = None
     """By default a new file goes by its absolute path, and a known one keeps its id."""
     catalog: Catalog | None = None
+    only_listed: bool = False
+    """Index only the files that the catalogue lists, and remove the other records below the named paths."""
+    exclude: Sequence[str] = ()
+    """Shell patterns for the files and folders to leave out."""
+    gps: bool | None = None
+    """Whether to store the positions that files hold. By default, only of records that have asked before."""
     prune: bool = False
     """Remove the records of files that are gone from the named paths."""
     confirm: Callable[[int, int], bool] = lambda gone, total: False
-    """Asked before pruning more than half of the records."""
+    """Asked before removing more than half of the records below the named paths."""
+    confirm_unreachable: Callable[[list[Unreachable]], bool] = lambda folders: False
+    """Asked before pruning below empty folders and dangling links, which may be drives that are offline."""
     workers: int | None = None
     """Local processes. By default one for each core."""
     scheduler: str | None = None
     """The address of a Dask scheduler, whose workers take the place of local ones."""
     progress: Callable[[int], object] = lambda files_done: None
+
+    def __post_init__(self) -> None:
+        if self.id_from not in (None, *get_args(IdFrom)):
+            raise InvalidInputError(f"id_from is {self.id_from!r}, but must be path, relative or stem")
+        if isinstance(self.exclude, str):
+            raise InvalidInputError(f"exclude takes a list of patterns, such as [{self.exclude!r}]")
+        if self.only_listed and not self.catalog:
+            raise InvalidInputError("--only-listed needs a metadata file: add --metadata")
+        if self.only_listed and self.catalog and self.catalog.is_empty:
+            raise InvalidInputError(f"{self.catalog.path} lists no pictures, so nothing is removed")
 
     def start_workers(self, describer: Describer, twins_in: Path | None) -> Workers:
         if self.scheduler:
@@ -63,158 +77,210 @@ class BuildOptions:
         return LocalWorkers(describer, self.workers, twins_in)
 
 
+class _Run:
+    """What the steps of one build share."""
+
+    def __init__(self, paths: Sequence[str | os.PathLike[str]], options: BuildOptions) -> None:
+        self.options = options
+        self.roots = checked_roots(paths, prune=options.prune)
+        self.summary = Summary()
+        self.labeller = Labeller(options.id_from, options.catalog, options.only_listed)
+        self.presence = Presence(self.roots)
+        self.unread_sizes: set[int] = set()
+        self.pruner = None
+        if options.prune or options.only_listed:
+            listed_in = options.catalog if options.only_listed else None
+            self.pruner = pruning.Pruner(
+                self.presence, options.prune, listed_in, options.confirm, options.confirm_unreachable
+            )
+        if options.catalog:
+            options.catalog.restart()
+
+    def files(self) -> Iterator[File]:
+        """The pictures below the roots. All else that the walk meets goes into the summary."""
+        passed_over = PassedOver()
+        for found in walk(self.roots, self.options.exclude, passed_over):
+            if isinstance(found, Failure):
+                self.summary.failed.append(found)
+            else:
+                yield found
+        self.summary.skipped = dict(passed_over.extensions.most_common())
+        self.summary.excluded = passed_over.excluded
+
+    def fail(self, file: File, failure: Failure) -> None:
+        """Note a file that could not be read."""
+        self.summary.failed.append(failure)
+        self.unread_sizes.add(file.size)
+
+    def finish(self) -> Summary:
+        if catalog := self.options.catalog:
+            self.summary.unused_rows, self.summary.bad_rows = catalog.unused(), list(catalog.bad_rows)
+        return self.summary
+
+
 def build(store: Store, paths: Sequence[str | os.PathLike[str]], options: BuildOptions) -> Summary:
-    """Each batch is committed as it is done, so a second run takes up where a stopped one left off."""
-    roots = checked_roots(paths, prune=options.prune)
-    run = _Build(store, options)
-    run.index(walk(roots))
-    if options.prune:
-        run.summary.removed = _prune(store, roots, run.seen, options.confirm)
-    return run.summary
+    """Index files, folders and URLs.
+
+    Each batch is committed as it is done, so a second run takes up where a stopped one left off.
+
+    Raises:
+        InvalidInputError: No path exists, or pruning was refused. All else has been committed by then.
+        UnavailableError: The index can't be written, or the cluster can't be used.
+    """
+    run = _Run(paths, options)
+    committer = Committer(store, run.labeller, run.presence, options.gps, run.summary)
+    workers = options.start_workers(Describer.of(committer.settings, store.folder), store.folder)
+    with closing(workers), closing(Backlog()) as backlog:
+        _Build(store, run, committer, workers, backlog).carry_out()
+    return run.finish()
 
 
 def checked_roots(paths: Sequence[str | os.PathLike[str]], *, prune: bool) -> list[bytes]:
-    """Where only some are missing, they are listed as failed and the build goes on."""
+    """The paths as records hold them. Where only some are missing, the build lists those as failed.
+
+    Raises:
+        InvalidInputError: None of them exists, or one that is to be pruned shows no picture.
+    """
     roots = [files.absolute(path) for path in paths]
     if roots and all(map(files.is_gone, roots)):
         raise InvalidInputError(f"there is no file or folder {path_text(roots[0])}")
-    for root in roots:
-        if prune and not any(isinstance(found, File) for found in walk([root])):
-            raise InvalidInputError(
-                f"{path_text(root)} holds no pictures, so nothing is pruned: is it mounted?"
-            )
+    for root in roots if prune else ():
+        cause = "is it mounted?"
+        for found in walk([root]):
+            if isinstance(found, File):
+                break
+            cause = f"is it mounted? ({found.reason})"
+        else:
+            raise InvalidInputError(f"{path_text(root)} holds no pictures, so nothing is pruned: {cause}")
     return roots
 
 
 class _Build:
-    def __init__(self, store: Store, options: BuildOptions) -> None:
-        self._store, self._options = store, options
-        self.summary = Summary()
-        with store.read() as reader:
-            self._settings = reader.settings
-            self.seen = bytearray(reader.next_row)
-            """For each row from before the build, whether its file was found unchanged."""
+    def __init__(
+        self, store: Store, run: _Run, committer: Committer, workers: Workers, backlog: Backlog
+    ) -> None:
+        self._store, self._run, self._committer = store, run, committer
+        self._workers, self._backlog = workers, backlog
+        self._seen = bytearray(committer.first_row)
+        """For each row from before the build, whether the scan found its file unchanged."""
+        self._done = self._reported = 0
 
-    def index(self, found: Iterator[File | Failure]) -> None:
-        folder = self._store.folder
-        describer = Describer.of(self._settings, folder)
-        batch: list[tuple[File, Description]] = []
-        due = time.monotonic() + _BATCH_SECONDS
-        changed = self._changed(found)
-        for file, outcome in describe_files(changed, self._options.start_workers(describer, folder)):
-            if isinstance(outcome, Failure):
-                self.summary.failed.append(outcome)
-            else:
-                batch.append((file, outcome))
-            if len(batch) >= _BATCH_FILES or time.monotonic() > due:
-                self._commit(batch)
-                batch, due = [], time.monotonic() + _BATCH_SECONDS
-            self._options.progress(self.summary.seen + len(batch))
-        self._commit(batch)
+    def carry_out(self) -> None:
+        run = self._run
+        # New pictures are stored while the scan goes on. Whatever may be part of a move waits for its end.
+        for arrival, _ in self._commit(self._read(self._scan()), decided=False):
+            self._backlog.put(self._lightened(arrival))
 
-    def _changed(self, found: Iterator[File | Failure]) -> Iterator[File]:
+        identity.find_moves(self._store, self._backlog, run.presence, self._is_found)
+        moves: list[Arrival] = []
+        for moved in self._backlog.chains():
+            moves += moved
+            if len(moves) >= _BATCH_FILES:
+                self._committer.move(moves)
+                moves = []
+        if moves:
+            self._committer.move(moves)
+
+        with closing(Backlog()) as blocked:
+            failures = self._complete(self._backlog, blocked)
+            if run.pruner:
+                pruning.prune(self._store, run.pruner, self._is_found, run.summary, run.unread_sizes)
+                if failures and run.summary.removed:  # Their ids may be free now.
+                    failures = self._complete(blocked, blocked)
+            run.summary.failed += failures
+            self._advance(len(failures))
+
+    def _scan(self) -> Iterator[Request]:
         """The files that have to be read. The others are counted, and relabelled where need be."""
-        labels = self._options.id_from or self._options.catalog
+        run, found = self._run, self._run.files()
         while chunk := list(islice(found, _BATCH_FILES)):
-            changed, relabelled = [], []
+            requests, relabelled = [], []
             with self._store.read() as reader:
-                for file in chunk:
-                    if isinstance(file, Failure):
-                        self.summary.failed.append(file)
-                    elif not (known := reader.find_file(file.path)) or known[1:] != file[1:3]:
-                        changed.append(file)
-                    elif labels and self._needs_relabelling(reader, file, known[0]):
-                        relabelled.append((file, Description.stored(reader, known[0])))
+                for file, held, need in scan(reader, chunk, run.labeller, run.options.gps):
+                    if need is Need.NOTHING:
+                        run.summary.unchanged += len(held)
+                        self._mark_found(held)
+                    elif need is Need.LABELLING:
+                        record = held[0][1]
+                        relabelled.append(Arrival(file, Reading(record.content_hash, record.embedded, None)))
+                        self._mark_found(held)
+                    elif isinstance(need, Failure):
+                        run.summary.failed.append(need)
+                    elif need is Need.LEAVING_OUT:
+                        run.summary.unlisted += 1
                     else:
-                        self.summary.unchanged += 1
-                        if known[0] < len(self.seen):
-                            self.seen[known[0]] = True
-            self._commit(relabelled)
-            if not changed:
-                self._options.progress(self.summary.seen)
-            yield from changed
+                        run.presence.devices.add(file.device)
+                        requests.append(Request(file, describe=need is Need.DESCRIBING))
+            waiting = self._committer.put(relabelled, decided=False)
+            for arrival, _ in waiting:
+                self._backlog.put(arrival)
+            self._advance(len(chunk) - len(requests) - len(waiting))
+            yield from requests
 
-    def _needs_relabelling(self, reader: Reader, file: File, row: int) -> bool:
-        record = reader.record(row)
-        try:
-            return self._labels(file, record) != (record.id, record.given)
-        except InvalidInputError:  # The commit lists it as failed.
-            return True
+    def _read(self, requests: Iterable[Request]) -> Iterator[Arrival]:
+        for file, outcome in read_files(requests, self._workers):
+            if isinstance(outcome, Failure):
+                self._run.fail(file, outcome)
+                self._advance(1)
+            else:
+                yield Arrival(file, outcome)
 
-    def _labels(self, file: File, known: Record | None) -> tuple[str, Metadata]:
-        """The id and the metadata that a file should have."""
-        id, given = (known.id, known.given) if known else ("", {})
-        if self._options.id_from or not known:
-            id = _id_of(file, self._options.id_from or "path")
-        if self._options.catalog and (entry := self._options.catalog.entry(file, id)):
-            return entry.id or id, entry.over(given)
-        return id, given
+    def _complete(self, arrivals: Iterable[Arrival], blocked: Backlog) -> list[Failure]:
+        """Store files once the moves are over. Returns the failures of those whose ids are taken."""
+        failures = []
 
-    def _commit(self, batch: Sequence[tuple[File, Description]]) -> None:
-        if batch:
-            with self._store.write() as writer:
-                writer.require_columns(self._settings)
-                for file, description in batch:
-                    try:
-                        self._put(writer, file, description)
-                    except InvalidInputError as error:
-                        self.summary.failed.append(Failure.of(file.path, error))
+        def undescribed(waiting: Iterable[tuple[Arrival, Failure | None]]) -> Iterator[Request]:
+            for arrival, failure in waiting:
+                if failure:
+                    failures.append(failure)
+                    blocked.put(arrival)
+                else:
+                    yield Request(arrival.file)
 
-    def _put(self, writer: Writer, file: File, description: Description) -> None:
-        row = known[0] if (known := writer.find_file(file.path)) else None
-        before = None if row is None else writer.record(row)
-        id, given = self._labels(file, before)
-        if (holder := writer.find(id)) is not None and holder != row:
-            other = writer.record(holder)
-            if not other.path or not files.is_gone(other.path):
-                owner = path_text(other.path) if other.path else "an uploaded picture"
-                raise InvalidInputError(f"its id {id!r} belongs to {owner}: choose ids that differ")
-            if row is not None:
-                writer.delete(row)
-            row, before, given = holder, other, overlaid(other.given, given)
-        elif before is None:
-            given = _inherited(writer, description) | given
+        edited = self._read(undescribed(self._commit(arrivals, decided=True)))
+        for arrival, failure in self._commit(edited, decided=True):
+            failures += [failure] if failure else []
+            blocked.put(arrival)
+        return failures
 
-        record = description.record(id, given, path=file.path, modified_ns=file.modified_ns)
-        writer.put(row, record, description.columns)
-        if before is None:
-            self.summary.added += 1
-        elif replace(before, modified_ns=record.modified_ns) == record:
-            self.summary.unchanged += 1
-        else:
-            self.summary.updated += 1
+    def _commit(
+        self, arrivals: Iterable[Arrival], *, decided: bool
+    ) -> Iterator[tuple[Arrival, Failure | None]]:
+        """Commit in batches, and yield what ``Committer.put`` leaves waiting."""
+        batch: list[Arrival] = []
+        due = time.monotonic() + _BATCH_SECONDS
+        for arrival in chain(arrivals, [None]):
+            batch += [arrival] if arrival else []
+            if arrival and len(batch) < _BATCH_FILES and time.monotonic() < due:
+                if arrival.reading.description:
+                    self._report(self._done + len(batch))
+                continue
+            waiting = self._committer.put(batch, decided=decided)
+            self._advance(len(batch) - len(waiting))
+            yield from waiting
+            batch, due = [], time.monotonic() + _BATCH_SECONDS
 
+    def _lightened(self, arrival: Arrival) -> Arrival:
+        """Without its description, if the index holds that already."""
+        with self._store.read() as reader:
+            is_stored = len(reader.rows_with_content(arrival.reading.content_hash))
+        return Arrival(arrival.file, arrival.reading._replace(description=None)) if is_stored else arrival
 
-def _id_of(file: File, id_from: IdFrom) -> str:
-    if id_from == "relative":
-        return path_text(file.path.removeprefix(file.root).lstrip(os.fsencode(os.sep)))
-    return path_text(os.path.splitext(os.path.basename(file.path))[0] if id_from == "stem" else file.path)
+    def _mark_found(self, held: Held) -> None:
+        for row, record in held:
+            if row < len(self._seen):
+                self._seen[row] = True
+            self._run.presence.devices.add(record.device)
 
+    def _is_found(self, row: int) -> bool:
+        return row >= len(self._seen) or bool(self._seen[row])
 
-def _inherited(reader: Reader, description: Description) -> Metadata:
-    """A moved file keeps the metadata of its old record."""
-    for _, twin in reader.records_of(reader.rows_with_content(description.content_hash)[:8].tolist()):
-        if twin.given and twin.path and files.is_gone(twin.path):
-            return twin.given
-    return {}
+    def _advance(self, files: int) -> None:
+        if files:
+            self._done += files
+            self._report(self._done)
 
-
-def _prune(store: Store, roots: Iterable[bytes], seen: bytearray, confirm: Callable[[int, int], bool]) -> int:
-    folders = tuple(os.path.join(root, b"") for root in roots)
-    total, gone = 0, []
-    for rows in store.row_chunks():
-        with store.read() as reader:
-            paths = [(row, record.path) for row, record in reader.records_of(rows) if record.path]
-        inside = [(row, path) for row, path in paths if path.startswith(folders)]
-        total += len(inside)
-        gone += [path for row, path in inside if row < len(seen) and not seen[row] and files.is_gone(path)]
-    share, count = _MASS_REMOVAL
-    if len(gone) > max(share * total, count) and not confirm(len(gone), total):
-        raise InvalidInputError(
-            f"pruning would remove {len(gone):,} of {total:,} records, so none were: confirm it with --yes"
-        )
-    for start in range(0, len(gone), _BATCH_FILES):
-        with store.write() as writer:
-            for known in filter(None, map(writer.find_file, gone[start : start + _BATCH_FILES])):
-                writer.delete(known[0])
-    return len(gone)
+    def _report(self, files: int) -> None:
+        """A file that was counted with its batch may yet have to wait, but progress never goes back."""
+        self._reported = max(self._reported, files)
+        self._run.options.progress(self._reported)

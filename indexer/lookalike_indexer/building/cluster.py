@@ -3,14 +3,13 @@
 import os
 from concurrent.futures import CancelledError, Future
 from dataclasses import replace
-from importlib.util import find_spec
 from pathlib import Path
 
-from lookalike_indexer.building.workers import Outcome, describe_task
+from lookalike_indexer.building.workers import Outcome, Request, run_task
 from lookalike_indexer.describing import Describer
 from lookalike_indexer.schema.columns import RECIPES
-from lookalike_indexer.sources.walking import File
 from lookalike_vision.errors import LookalikeError, UnavailableError
+from lookalike_vision.extras import require_extra
 from lookalike_vision.models import Models
 
 _WAIT_SECONDS = 30
@@ -18,8 +17,7 @@ _WAIT_SECONDS = 30
 
 class ClusterWorkers:
     def __init__(self, describer: Describer, scheduler: str) -> None:
-        if not find_spec("distributed"):
-            raise UnavailableError("--scheduler needs the extra 'cluster': pip install '.[cluster]'")
+        require_extra("cluster", "distributed", "--scheduler")
         import distributed
 
         self._crash = distributed.KilledWorker
@@ -39,8 +37,8 @@ class ClusterWorkers:
         self.size: int = sum(self._client.nthreads().values())
         self._executor = self._client.get_executor(pure=False)
 
-    def submit(self, files: list[File]) -> Future[list[Outcome]]:
-        future: Future[list[Outcome]] = self._executor.submit(_task, files, *self._arguments)
+    def submit(self, task: list[Request]) -> Future[list[Outcome]]:
+        future: Future[list[Outcome]] = self._executor.submit(_task, task, *self._arguments)
         return future
 
     def crashed(self, future: Future[list[Outcome]]) -> bool:
@@ -54,9 +52,9 @@ class ClusterWorkers:
         self._client.close()
 
 
-def _task(files: list[File], describer: Describer, fingerprints: dict[str, str]) -> list[Outcome]:
+def _task(task: list[Request], describer: Describer, fingerprints: dict[str, str]) -> list[Outcome]:
     """Checked each time, since a worker can join at any moment."""
-    return describe_task(files, _on_worker(describer, fingerprints))
+    return run_task(task, _on_worker(describer, fingerprints))
 
 
 def _problem(describer: Describer, fingerprints: dict[str, str]) -> str | None:
@@ -69,12 +67,16 @@ def _problem(describer: Describer, fingerprints: dict[str, str]) -> str | None:
 
 def _on_worker(describer: Describer, fingerprints: dict[str, str]) -> Describer:
     """With the models in ``LOOKALIKE_MODELS``, or else the index's if this machine sees them, or its own."""
-    if unknown := fingerprints.keys() - RECIPES.keys():
+    if (
+        unknown := fingerprints.keys()
+        - RECIPES.keys()
+        - {name for name, spec in describer.specs.items() if spec.model_input}
+    ):
         raise UnavailableError(f"its version of Lookalike has no {', '.join(unknown)}")
     folder = os.environ.get("LOOKALIKE_MODELS")
     if folder or not all(path.exists() for path in describer.models.paths.values()):
-        needed = (model for name in describer.names for model in RECIPES[name].models)
-        describer = replace(describer, models=Models.find(Path(folder) if folder else None).including(needed))
+        models = Models.find(Path(folder) if folder else None).including(describer.model_names)
+        describer = replace(describer, models=models)
     for name, fingerprint in fingerprints.items():
         if (own := describer.fingerprint(name)) != fingerprint:
             raise UnavailableError(

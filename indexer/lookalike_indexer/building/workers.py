@@ -1,24 +1,25 @@
-"""Describes files in other processes: on every core or a cluster, and safe from a file that crashes one."""
+"""The describe step: files are read in other processes, so that one that crashes fails alone."""
 
+import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import closing
 from functools import cache
 from pathlib import Path
-from typing import Protocol, TypeAlias
+from typing import NamedTuple, Protocol, TypeAlias
 
 import loky  # Unlike multiprocessing, it neither forks nor runs the caller's script again.
 
 from lookalike_indexer.describing import Describer, Description
 from lookalike_indexer.records import content_hash
+from lookalike_indexer.records.metadata import Metadata
 from lookalike_indexer.sources import remote
-from lookalike_indexer.sources.files import read_file
+from lookalike_indexer.sources.files import read_file, sidecar_fields
 from lookalike_indexer.sources.walking import Failure, File
-from lookalike_indexer.storage.store import Store
+from lookalike_indexer.storage.store import Reader, Store
+from lookalike_vision.embedded import read_tags
 from lookalike_vision.errors import InvalidInputError
-
-Outcome: TypeAlias = Description | Failure
 
 _FILES_IN_A_TASK = 64
 _BYTES_IN_A_TASK = 24 * 2**20
@@ -31,10 +32,26 @@ _IDLE_SECONDS = 30
 """Workers end by themselves after this, in case the build was killed."""
 
 
+class Request(NamedTuple):
+    file: File
+    describe: bool = True
+    """Otherwise no pixel is decoded, and only the hash and the embedded fields come back."""
+
+
+class Reading(NamedTuple):
+    content_hash: bytes
+    embedded: Metadata
+    """The file's own fields under its sidecar's. The position is among them, wanted or not."""
+    description: Description | None
+
+
+Outcome: TypeAlias = Reading | Failure
+
+
 class Workers(Protocol):
     size: int
 
-    def submit(self, files: list[File]) -> Future[list[Outcome]]: ...
+    def submit(self, task: list[Request]) -> Future[list[Outcome]]: ...
 
     def crashed(self, future: Future[list[Outcome]]) -> bool:
         """Wait for it, and tell whether its worker died."""
@@ -50,15 +67,15 @@ class LocalWorkers:
         self._arguments = describer, twins_in
         self._executor: loky.ProcessPoolExecutor | None = None
 
-    def submit(self, files: list[File]) -> Future[list[Outcome]]:
+    def submit(self, task: list[Request]) -> Future[list[Outcome]]:
         self._executor = self._executor or loky.ProcessPoolExecutor(
-            self.size, timeout=_IDLE_SECONDS, env=_ONE_THREAD | _KEEP_MEMORY
+            self.size, timeout=_IDLE_SECONDS, env=_ONE_THREAD | _KEEP_MEMORY, initializer=_start_worker
         )
         try:
-            future: Future[list[Outcome]] = self._executor.submit(describe_task, files, *self._arguments)
+            future: Future[list[Outcome]] = self._executor.submit(run_task, task, *self._arguments)
         except BrokenExecutor:
             self.close()
-            return self.submit(files)
+            return self.submit(task)
         return future
 
     def crashed(self, future: Future[list[Outcome]]) -> bool:
@@ -70,58 +87,79 @@ class LocalWorkers:
         self._executor = None
 
 
-def describe_files(files: Iterable[File], workers: Workers) -> Iterator[tuple[File, Outcome]]:
+def read_files(requests: Iterable[Request], workers: Workers) -> Iterator[tuple[File, Outcome]]:
     """In order, with a bounded number in flight."""
-    running: deque[tuple[list[File], Future[list[Outcome]]]] = deque()
+    running: deque[tuple[list[Request], Future[list[Outcome]]]] = deque()
 
     def finish_oldest() -> Iterator[tuple[File, Outcome]]:
-        if not workers.crashed(running[0][1]):
-            task, future = running.popleft()
-            yield from zip(task, future.result(), strict=True)
-            return
-        # Any file in flight may be the cause. Once all is quiet, each of the lost ones is tried alone.
-        lost = [workers.crashed(future) for _, future in running]
+        # After a crash, any file in flight may be the cause. Once all is quiet, each lost one is tried alone.
+        lost = (
+            [workers.crashed(future) for _, future in running] if workers.crashed(running[0][1]) else [False]
+        )
         for was_lost in lost:
             task, future = running.popleft()
-            yield from zip(task, map(alone, task) if was_lost else future.result(), strict=True)
+            outcomes = map(alone, task) if was_lost else future.result()
+            yield from zip((request.file for request in task), outcomes, strict=True)
 
-    def alone(file: File) -> Outcome:
-        future = workers.submit([file])
-        return (
-            Failure.of(file.path, RuntimeError("it crashed its worker"))
-            if workers.crashed(future)
-            else future.result()[0]
-        )
+    def alone(request: Request) -> Outcome:
+        if workers.crashed(future := workers.submit([request])):
+            return Failure.of(request.file.path, RuntimeError("it crashed its worker"))
+        return future.result()[0]
 
-    with closing(workers):
-        for task in _tasks(files, workers.size):
-            running.append((task, workers.submit(task)))
-            if len(running) >= _TASKS_FOR_A_WORKER * workers.size:
-                yield from finish_oldest()
-        while running:
+    for task in _tasks(requests, workers.size):
+        running.append((task, workers.submit(task)))
+        if len(running) >= _TASKS_FOR_A_WORKER * workers.size:
             yield from finish_oldest()
+    while running:
+        yield from finish_oldest()
 
 
-def describe_task(files: list[File], describer: Describer, twins_in: Path | None = None) -> list[Outcome]:
+def describe_files(files: Iterable[File], workers: Workers) -> Iterator[tuple[File, Description | Failure]]:
+    """Each file's description alone, in order. The workers are closed at the end."""
+    with closing(workers):
+        for file, outcome in read_files(map(Request, files), workers):
+            described = outcome if isinstance(outcome, Failure) else outcome.description
+            assert described is not None
+            yield file, described
+
+
+def run_task(task: list[Request], describer: Describer, twins_in: Path | None = None) -> list[Outcome]:
     """What a worker does. It downloads a task's objects all at once, and decodes each as it arrives."""
     outcomes: list[Outcome] = []
-    for file, read in [(file, _reader(file)) for file in files]:
+    for (file, describe), read in [(request, _reader(request.file)) for request in task]:
         try:
-            data = read()
-            twin = twins_in and _stored_twin(_store(twins_in), content_hash(data))
-            outcomes.append(twin or describer.describe(data))
+            data, description = read(), None
+            digest = content_hash(data)
+            if describe:
+                twin = twins_in and _stored_twin(_store(twins_in), digest)
+                description = twin or describer.describe(data)
+            outcomes.append(Reading(digest, embedded_fields(file, data), description))
         except (OSError, InvalidInputError, MemoryError) as error:
             outcomes.append(Failure.of(file.path, error))
     return outcomes
 
 
-def _tasks(files: Iterable[File], workers: int) -> Iterator[list[File]]:
+def stored_description(reader: Reader, digest: bytes) -> Description | None:
+    """That of any record with this content hash."""
+    rows = reader.rows_with_content(digest)
+    return Description.stored(reader, int(rows[0])) if len(rows) else None
+
+
+def embedded_fields(file: File, data: bytes) -> Metadata:
+    return {**read_tags(data, gps=True), **sidecar_fields(file.sidecar, gps=True)}
+
+
+def _start_worker() -> None:
+    warnings.filterwarnings("ignore", module=r"PIL\.")  # They are about damaged tags, and name no file.
+
+
+def _tasks(requests: Iterable[Request], workers: int) -> Iterator[list[Request]]:
     """The first tasks are small, so that a short build uses every worker too."""
-    task: list[File] = []
+    task: list[Request] = []
     size = 0
-    for number, file in enumerate(files):
-        task.append(file)
-        size += file.size
+    for number, request in enumerate(requests):
+        task.append(request)
+        size += request.file.size
         if len(task) > min(number // (8 * workers), _FILES_IN_A_TASK) or size >= _BYTES_IN_A_TASK:
             yield task
             task, size = [], 0
@@ -145,5 +183,4 @@ _store = cache(Store.at)
 
 def _stored_twin(store: Store, digest: bytes) -> Description | None:
     with store.read() as reader:
-        rows = reader.rows_with_content(digest)
-        return Description.stored(reader, int(rows[0])) if len(rows) else None
+        return stored_description(reader, digest)

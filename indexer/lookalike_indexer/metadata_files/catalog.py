@@ -1,17 +1,29 @@
-"""Metadata and ids for the files of a build, from a file with a row for each."""
+"""Metadata and ids for the files of a build, from a file with a row for each picture or product."""
 
 import os
+import re
 import unicodedata
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from lookalike_indexer.records import check_id, metadata
+from lookalike_indexer.records import check_id, metadata, path_text
 from lookalike_indexer.records.metadata import Metadata
-from lookalike_indexer.sources.walking import File
+from lookalike_vision.decoding import EXTENSIONS
 from lookalike_vision.errors import InvalidInputError
+
+_PRODUCT = "product"
+"""The field that ties a product's photos together, for ``group_by``."""
+_LIST_SEPARATOR = re.compile(
+    "(?:" + "|".join(f"(?<={re.escape(extension)})" for extension in EXTENSIONS) + r")\s*[,;|\n][\s,;|]*",
+    re.IGNORECASE,
+)
+"""Only after a picture's extension, since a name may hold a comma."""
 
 
 class Entry(NamedTuple):
+    """What a row says about one of its photos."""
+
     line: int
     name: str
     """The file or the id, as the row gives it."""
@@ -24,65 +36,193 @@ class Entry(NamedTuple):
         return metadata.overlaid(given, self.metadata, self.emptied)
 
 
-class Catalog:
-    """A row names its file by any end of its path, or else by its id."""
+class BadRow(NamedTuple):
+    line: int
+    reason: str
 
-    def __init__(self, path: Path) -> None:
+
+class Catalog:
+    """A metadata file. A row names its files by any end of their paths, or else one record by its id."""
+
+    def __init__(self, path: str | os.PathLike[str]) -> None:
+        """Read a file of CSV or JSON Lines. A row that can't be used goes into ``bad_rows``.
+
+        Raises:
+            InvalidInputError: The file can't be read, has no header, or has a column of unclear meaning.
+        """
         from lookalike_indexer.metadata_files import tables  # Its parsers are slow to import.
 
-        self._folder = os.fsencode(path.absolute().parent)
-        self._entries: dict[str, Entry] = {}
+        self.path = Path(path)
+        self.bad_rows: list[BadRow] = []
+        self._folder = os.fsencode(self.path.absolute().parent)
+        self._by_name: dict[str, list[Entry]] = {}
         self._by_id: dict[str, Entry] = {}
+        """The rows that name no file."""
+        self._photos: dict[str, list[Entry]] = {}
+        """For each id in a row that names files, the entries of its photos."""
+        self._ids: set[str] = set()
+        """Those of all photos in ``_photos``."""
+        self._mentioned: set[str] = set()
+        """What may be an id or a file's name in a row that can't be used."""
         self._nameless: list[int] = []
-        self._claims: dict[int, bytes] = {}
+        """Such as a row of units, or of a product without a photo."""
+        self._claims: dict[tuple[int, str], bytes] = {}
         try:
-            for line, row in tables.rows_of(path.read_bytes()).items():
-                field = next((field for field in tables.PATH_FIELDS if field in row), None)
-                self._add(line, row, field)
+            rows, unreadable = tables.read_table(self.path.read_bytes())
         except (OSError, InvalidInputError) as error:
             raise InvalidInputError(f"{path}: {getattr(error, 'strerror', error)}") from None
+        for line, (reason, cells) in unreadable.items():
+            self._refuse(line, reason, cells)
+        columns = {field: None for row in rows.values() for field in row if tables.is_path_field(field)}
+        file_columns = _file_columns(list(columns), tables.PATH_FIELDS)
+        for line, row in rows.items():
+            self._add(line, row, file_columns)
+        self.bad_rows.sort()
+        self._tie_photos()
 
-    def entry(self, file: File, id: str) -> Entry | None:
-        """The row for a file that would otherwise go by ``id``."""
-        found = self._by_id.get(id) or self._by_path(file)
-        if found and (first := self._claims.setdefault(found.line, file.path)) != file.path:
-            raise InvalidInputError(
-                f"line {found.line} of the metadata fits {os.fsdecode(first)} too: add the folder"
-            )
+    @property
+    def is_empty(self) -> bool:
+        return not (self._by_name or self._by_id)
+
+    def restart(self) -> None:
+        """Forget which files the rows have fitted, for another build."""
+        self._claims.clear()
+
+    def entries(self, path: bytes, root: bytes, ids: Iterable[str] = ()) -> list[Entry]:
+        """The rows for a file below ``root`` whose records would otherwise go by ``ids``.
+
+        Raises:
+            InvalidInputError: A row's name has fitted another file already.
+        """
+        found = [self._by_id[id] for id in ids if id in self._by_id]
+        if found:
+            self._claims.update(((entry.line, entry.name), path) for entry in found)
+            return found
+        found = self._by_path(path, root)
+        for entry in found:
+            if (first := self._claims.setdefault((entry.line, entry.name), path)) != path:
+                raise InvalidInputError(
+                    f"line {entry.line} of the metadata fits {path_text(first)} too: add the folder"
+                )
         return found
 
+    def gives(self, id: str) -> bool:
+        """Whether a row gives this id to a file that it names."""
+        return id in self._ids
+
+    def lists(self, id: str, path: bytes, root: bytes) -> bool:
+        """Whether any row stands for a record. A bad row does, if one of its cells could mean the record."""
+        if id in self._ids or id in self._by_id:
+            return True
+        if {id, id.rpartition("#")[0], *_ends(path)} & self._mentioned:
+            return True
+        return any(entry.id is None for entry in self._by_path(path, root))
+
     def unused(self) -> list[int]:
-        """The lines that have fitted no file."""
-        lines = {entry.line for entry in (*self._entries.values(), *self._by_id.values())}
-        return sorted(lines.union(self._nameless) - self._claims.keys())
+        """The lines that name no file, or a file or id that no picture has fitted."""
+        entries = (entry for named in (*self._by_name.values(), self._by_id.values()) for entry in named)
+        unclaimed = {entry.line for entry in entries if (entry.line, entry.name) not in self._claims}
+        return sorted(unclaimed.union(self._nameless))
 
-    def _by_path(self, file: File) -> Entry | None:
-        whole = _normal(os.fsdecode(file.path))
-        starts = [0, *(place + 1 for place, letter in enumerate(whole) if letter == "/")]
-        for entry in filter(None, (self._entries.get(whole[start:]) for start in starts)):
-            name = os.fsencode(_normal(entry.name))
-            exact = [os.path.normpath(os.path.join(folder, name)) for folder in (file.root, self._folder)]
-            if file.path in exact or not any(map(os.path.exists, exact)):
-                return entry
-        return None
+    def _by_path(self, path: bytes, root: bytes) -> list[Entry]:
+        """The rows with the longest name that fits, and other products that mean this very file."""
+        found: list[Entry] = []
+        for entries in filter(None, map(self._by_name.get, _ends(path))):
+            name = os.fsencode(_normal(entries[0].name))
+            exact = [os.path.normpath(os.path.join(folder, name)) for folder in (root, self._folder)]
+            if found:
+                found += entries if path in exact and found[0].id and entries[0].id else []
+            elif path in exact or not any(_is_another_file(one, path) for one in exact):
+                found += entries
+        return found
 
-    def _add(self, line: int, row: dict[str, Any], path_field: str | None) -> None:
+    def _add(self, line: int, row: dict[str, Any], file_columns: list[str]) -> None:
+        cells = [row.pop(field) for field in file_columns if field in row]
+        id = None if (given := row.pop("id", None)) in (None, "") else str(given)
+        names = list(dict.fromkeys(name for cell in cells for name in _names(cell)))
         try:
-            id = None if (given := row.pop("id", None)) in (None, "") else check_id(str(given))
-            name = str(row.pop(path_field) or "") if path_field else id
-            if not name or "\0" in name:  # Such as a row of units or totals.
-                self._nameless.append(line)
-                return
             filled = metadata.checked({field: value for field, value in row.items() if value is not None})
+            entry = Entry(line, id or "", id and check_id(id), filled, tuple(row.keys() - filled.keys()))
+            if names:
+                self._add_photos(entry, names)
+            elif id and not cells:
+                _require_same(self._by_id.setdefault(id, entry), entry)
+            else:
+                self._nameless.append(line)
+                self._mentioned.update([id] if id else [])
         except InvalidInputError as error:
-            raise InvalidInputError(f"line {line}: {error}") from None
-        entry = Entry(line, name, id, filled, tuple(row.keys() - filled.keys()))
-        key = _normal(name) if path_field else name
-        if key.startswith("../"):
-            key = _normal(os.path.join(os.fsdecode(self._folder), key))
-        first = (self._entries if path_field else self._by_id).setdefault(key, entry)
-        if (first.id, first.metadata) != (entry.id, entry.metadata):
-            raise InvalidInputError(f"lines {first.line} and {line} differ about {name}: keep one")
+            self._refuse(line, str(error), [id or "", *names])
+
+    def _add_photos(self, row: Entry, names: list[str]) -> None:
+        """The first photo of an id has that id, and the others have it with ``#2``, ``#3`` and so on."""
+        photos = self._photos.get(row.id or "", [])
+        if photos and row.metadata:
+            _require_same(photos[0], row)
+        shared = photos[0]._replace(line=row.line) if photos else row
+        known = {self._key(photo.name) for photo in photos}
+        added: dict[str, Entry] = {}
+        for name in names:
+            if (key := self._key(name)) in known or key in added:
+                continue
+            number = len(photos) + len(added) + 1
+            id = row.id and (row.id if number == 1 else check_id(f"{row.id}#{number}"))
+            if id in self._ids:
+                raise InvalidInputError(f"the id {id!r} is given twice: choose ids that differ")
+            others = self._by_name.get(key)
+            if others and not (id and others[0].id):
+                _require_same(others[0], row._replace(name=name), "keep one, or give each an id")
+            else:
+                added[key] = shared._replace(name=name, id=id)
+        for key, entry in added.items():
+            self._by_name.setdefault(key, []).append(entry)
+            if row.id and entry.id:
+                self._photos.setdefault(row.id, []).append(entry)
+                self._ids.add(entry.id)
+
+    def _tie_photos(self) -> None:
+        if any(len(photos) > 1 for photos in self._photos.values()):
+            for id, photos in self._photos.items():
+                photos[0].metadata.setdefault(_PRODUCT, id)  # A product's entries share this dict.
+
+    def _refuse(self, line: int, reason: str, cells: Iterable[str]) -> None:
+        self.bad_rows.append(BadRow(line, reason))
+        for cell in filter(None, cells):
+            self._mentioned.update([cell, *map(self._key, _names(cell))])
+
+    def _key(self, name: str) -> str:
+        key = _normal(name)
+        return _normal(os.path.join(os.fsdecode(self._folder), key)) if key.startswith("../") else key
+
+
+def _file_columns(columns: list[str], preferred: Iterable[str]) -> list[str]:
+    """The columns of one family, such as ``image``, ``images`` and ``image 2``. The others are metadata."""
+    families: dict[str, list[str]] = {}
+    for column in columns:
+        families.setdefault(column.rstrip("0123456789").rstrip(" _-").removesuffix("s"), []).append(column)
+    return next((families[name] for name in (*preferred, *families) if name in families), [])
+
+
+def _names(cell: object) -> list[str]:
+    names = cell if isinstance(cell, list) else _LIST_SEPARATOR.split(str(cell or ""))
+    return [str(name) for name in names if name and "\0" not in str(name)]
+
+
+def _require_same(first: Entry, other: Entry, remedy: str = "keep one") -> None:
+    if (first.id, first.metadata) != (other.id, other.metadata):
+        raise InvalidInputError(f"it differs from line {first.line} about {other.name}: {remedy}")
+
+
+def _is_another_file(candidate: bytes, path: bytes) -> bool:
+    """macOS finds a file under both spellings of an accent."""
+    return os.path.exists(candidate) and _normal(os.fsdecode(candidate)) != _normal(os.fsdecode(path))
+
+
+def _ends(path: bytes) -> Iterator[str]:
+    """The whole path, and then each shorter end of it."""
+    end = _normal(os.fsdecode(path))
+    while end:
+        yield end
+        end = end.partition("/")[2]
 
 
 def _normal(path: str) -> str:

@@ -17,6 +17,7 @@ from lookalike_vision.limits import require_between
 content_hash = xxhash.xxh3_128_digest
 
 _SEPARATOR = os.fsencode(os.sep)
+_ESCAPED = re.compile(rb"\\x(5c|[89a-f][0-9a-f])")
 _LOOKS_ESCAPED = re.compile(rb"\\(?=x(?:5c|[89a-f][0-9a-f]))")
 
 
@@ -59,6 +60,11 @@ class Record(msgspec.Struct, array_like=True, frozen=True):
         return Size(self.width, self.height)
 
     @property
+    def root(self) -> bytes:
+        """The folder that was named when the file was indexed. Empty for an upload."""
+        return (self.path or b"").rsplit(_SEPARATOR, self.depth + 1)[0]
+
+    @property
     def folders(self) -> list[str]:
         """The names of the folders between the indexed root and the file, outermost first."""
         names = self.path.split(_SEPARATOR)[-1 - self.depth : -1] if self.path else []
@@ -88,6 +94,11 @@ def path_text(path: bytes) -> str:
     if b"\\" in path:
         path = _LOOKS_ESCAPED.sub(rb"\\x5c", path)
     return path.decode(errors="backslashreplace")
+
+
+def path_bytes(text: str) -> bytes:
+    """The inverse of ``path_text``."""
+    return _ESCAPED.sub(lambda escape: bytes([int(escape[1], 16)]), text.encode())
 
 
 def check_id(id: str) -> str:

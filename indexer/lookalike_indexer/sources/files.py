@@ -10,9 +10,11 @@ from pathlib import Path
 from typing import BinaryIO
 
 from lookalike_indexer.records import Record, content_hash
+from lookalike_indexer.records.metadata import Metadata
 from lookalike_indexer.sources import remote
 from lookalike_indexer.storage.store import Reader, Store
 from lookalike_vision import limits
+from lookalike_vision.embedded import read_sidecar
 from lookalike_vision.errors import InvalidInputError, NotFoundError, UnavailableError
 
 
@@ -36,8 +38,16 @@ def read_file(path: bytes, listed_size: int = 0) -> bytes:
         return file.readall()
 
 
+def sidecar_fields(path: bytes | None, *, gps: bool) -> Metadata:
+    """The fields of a picture's ``.xmp`` file, if it has one."""
+    try:
+        return dict(read_sidecar(read_file(path), gps=gps)) if path else {}
+    except OSError as error:
+        raise OSError(f"its sidecar can't be read: {error.strerror or error}") from error
+
+
 def is_gone(path: bytes) -> bool:
-    """True only where the file surely isn't there, not where it merely can't be reached."""
+    """Whether nothing is found at a path. ``presence`` tells whether a record may be dropped for that."""
     try:
         remote.look_up(path) if remote.is_url(path) else os.stat(path)
     except OSError as error:

@@ -1,19 +1,23 @@
-"""Finds the picture files below the paths that a user names."""
+"""Finds the picture files below the paths that a user names, each with its sidecar."""
 
 import os
-from collections import deque
-from collections.abc import Iterable, Iterator
+import stat
+from collections import Counter, deque
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from dataclasses import dataclass, field
 from itertools import islice
 from operator import attrgetter
 from typing import NamedTuple
 
 from lookalike_indexer.records import path_text
 from lookalike_indexer.sources import remote
+from lookalike_indexer.sources.excluding import Exclusions
 from lookalike_indexer.storage.store import DATABASE
+from lookalike_vision.decoding import EXTENSIONS
 
-_SUFFIXES = tuple(
-    b".jpg .jpeg .jpe .jfif .mpo .png .webp .avif .heic .heif .hif .gif .tif .tiff .bmp".split()
-)
+_EXTENSIONS = frozenset(extension[1:].encode() for extension in EXTENSIONS)
 _SYSTEM_FOLDERS = {
     b"@eadir",
     b"#recycle",
@@ -23,6 +27,9 @@ _SYSTEM_FOLDERS = {
     b"lost+found",
 }
 _SORTED_AT_ONCE = 10_000
+_LOOK_UPS_AT_ONCE = 8
+_TAGS_VERSION = 1
+"""Part of every stamp. Raising it makes the next build read the embedded fields of every file again."""
 
 
 class File(NamedTuple):
@@ -31,6 +38,16 @@ class File(NamedTuple):
     modified_ns: int
     root: bytes
     """The named folder that it was found under, or its own folder if it was named itself."""
+    stamp: int = 0
+    """Differs once the file or its sidecar has changed. It is 0 where the store can't tell."""
+    device: int = 0
+    inode: int = 0
+    sidecar: bytes | None = None
+
+    @property
+    def depth(self) -> int:
+        """How many folders lie between the root and the file."""
+        return self.path.count(b"/", len(self.root) + 1)
 
 
 class Failure(NamedTuple):
@@ -42,74 +59,179 @@ class Failure(NamedTuple):
         return cls(path_text(path), getattr(error, "strerror", None) or str(error) or type(error).__name__)
 
 
-def walk(paths: Iterable[bytes]) -> Iterator[File | Failure]:
-    """Each folder is entered once. Links are followed last, so that a file goes by its real path if it can.
+@dataclass
+class PassedOver:
+    """What a walk left out, apart from hidden and system entries."""
 
+    extensions: Counter[str] = field(default_factory=Counter)
+    """The files that are no pictures, by their extension in lower case, such as ``".mp4"``."""
+    excluded: int = 0
+    """The files and folders that a pattern left out."""
+
+
+def walk(
+    paths: Iterable[bytes], exclude: Sequence[str] = (), passed_over: PassedOver | None = None
+) -> Iterator[File | Failure]:
+    """List the pictures in files, folders and URLs, without reading any.
+
+    Each folder is entered once. Links are followed last, so that a file goes by its real path if it can.
     Below a named folder, hidden and system entries and other indexes are passed over, and so are files
     without a picture's extension. A named file is taken whatever its name.
     """
-    entered: set[tuple[int, int]] = set()
-    folders: deque[tuple[bytes, bytes]] = deque()
-    named_files = []
-    for path in dict.fromkeys(paths):
-        if remote.is_url(path):
-            yield from _walk_remote(path, path)
-        elif os.path.isdir(path):
-            folders.append((path, path))
-        else:
-            named_files.append(path)
-    unseen = set(named_files)
-    while folders:
-        folder, root = folders.popleft()
-        try:
-            status = os.stat(folder)
-            is_index = os.path.exists(os.path.join(folder, os.fsencode(DATABASE)))
-            if (status.st_dev, status.st_ino) not in entered and not is_index:
-                entered.add((status.st_dev, status.st_ino))
-                yield from _list(folder, root, folders, unseen)
-        except OSError as error:
-            yield Failure.of(folder, error)
-    yield from (_file(path, os.path.dirname(path)) for path in named_files if path in unseen)
+    return _Walk(exclude, passed_over or PassedOver()).run(paths)
 
 
-def _list(
-    folder: bytes, root: bytes, folders: deque[tuple[bytes, bytes]], unseen: set[bytes]
-) -> Iterator[File | Failure]:
-    below: list[tuple[bytes, bytes]] = []
-    with os.scandir(folder) as listing:
-        while entries := sorted(islice(listing, _SORTED_AT_ONCE), key=attrgetter("name")):
-            for entry in entries:
-                name = entry.name.lower()
-                if _is_hidden(name):
-                    continue
-                if os.path.isdir(entry) if entry.is_symlink() else entry.is_dir():
-                    if not entry.is_symlink():
-                        below.append((entry.path, root))
-                    elif not _holds(entry.path, root):
-                        folders.append((entry.path, root))
-                elif name.endswith(_SUFFIXES):
-                    unseen.discard(entry.path)
-                    yield _file(entry.path, root)
-    folders.extendleft(reversed(below))
-
-
-def _walk_remote(url: bytes, root: bytes) -> Iterator[File | Failure]:
-    """By listings alone: nothing is downloaded."""
+def named_file(path: bytes) -> File | Failure:
+    """A single file or object. Its sidecar is found by trying names, which saves listing its folder."""
+    sidecars = [name + suffix for name in (path, os.path.splitext(path)[0]) for suffix in (b".xmp", b".XMP")]
+    root = os.path.dirname(path)
+    if not remote.is_url(path):
+        return _local_file(path, root, next(filter(os.path.isfile, sidecars), None))
     try:
-        if url == root and not (named := remote.look_up(url)).is_folder:
-            yield File(url, named.size, named.version, url.rpartition(b"/")[0])
-            return
-        entries = remote.listing(url)
+        listed = remote.look_up(path)
     except OSError as error:
-        yield Failure.of(url, error)
-        return
-    for entry in sorted(entries, key=attrgetter("is_folder")):
-        if _is_hidden(name := entry.url.rpartition(b"/")[2].lower()):
-            continue
-        if entry.is_folder:
-            yield from _walk_remote(entry.url, root)
-        elif name.endswith(_SUFFIXES):
-            yield File(entry.url, entry.size, entry.version, root)
+        return Failure.of(path, error)
+    for name in sidecars[::2] if b"?" not in path else ():
+        with suppress(OSError):
+            if not (sidecar := remote.look_up(name)).is_folder:
+                return _remote_file(listed, root, sidecar)
+    return _remote_file(listed, root, None)
+
+
+def is_hidden(name: bytes) -> bool:
+    """Whether a name, in lower case, is that of a hidden or system entry."""
+    return name.startswith(b".") or name in _SYSTEM_FOLDERS
+
+
+class _Walk:
+    def __init__(self, exclude: Sequence[str], passed_over: PassedOver) -> None:
+        self._patterns, self._passed_over = exclude, passed_over
+        self._exclusions: dict[bytes, Exclusions] = {}
+        self._folders: deque[tuple[bytes, bytes]] = deque()
+        """The local folders that are still to be entered, each with its root."""
+        self._named_files: dict[bytes, None] = {}
+        """Those that no folder has turned out to hold."""
+
+    def run(self, paths: Iterable[bytes]) -> Iterator[File | Failure]:
+        for path in dict.fromkeys(paths):
+            if remote.is_url(path):
+                yield from self._named_url(path)
+            elif os.path.isdir(path):
+                self._folders.append((path, path))
+            else:
+                self._named_files[path] = None
+        entered: set[tuple[int, int]] = set()
+        while self._folders:
+            folder, root = self._folders.popleft()
+            try:
+                status = os.stat(folder)
+                is_index = os.path.exists(os.path.join(folder, os.fsencode(DATABASE)))
+                if (status.st_dev, status.st_ino) not in entered and not is_index:
+                    entered.add((status.st_dev, status.st_ino))
+                    yield from self._local_folder(folder, root)
+            except OSError as error:
+                yield Failure.of(folder, error)
+        yield from (named_file(path) for path in self._named_files if not self._is_excluded(path, b""))
+
+    def _local_folder(self, folder: bytes, root: bytes) -> Iterator[File | Failure]:
+        below: list[tuple[bytes, bytes]] = []
+        sidecars = None
+        with os.scandir(folder) as listing:
+            while entries := sorted(islice(listing, _SORTED_AT_ONCE), key=attrgetter("name")):
+                if sidecars is None:
+                    whole = entries if len(entries) < _SORTED_AT_ONCE else os.scandir(folder)
+                    sidecars = _Sidecars(entry.path for entry in whole if entry.name[-4:].lower() == b".xmp")
+                for entry in entries:
+                    if is_hidden(name := entry.name.lower()):
+                        continue
+                    path = entry.path
+                    is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
+                    if self._patterns and self._is_excluded(path, root, is_folder=is_folder):
+                        continue
+                    if not is_folder:
+                        if self._is_picture(name):
+                            self._named_files.pop(path, None)
+                            yield _local_file(path, root, sidecars.of(name))
+                    elif not entry.is_symlink():
+                        below.append((path, root))
+                    elif not _holds(path, root):
+                        self._folders.append((path, root))
+        self._count_unused(sidecars)
+        self._folders.extendleft(reversed(below))
+
+    def _named_url(self, url: bytes) -> Iterator[File | Failure]:
+        try:
+            is_folder = remote.look_up(url).is_folder
+        except OSError as error:
+            yield Failure.of(url, error)
+            return
+        if is_folder:
+            yield from self._remote_folder(url, url, ())
+        elif not self._is_excluded(url, b""):
+            yield named_file(url)
+
+    def _remote_folder(self, url: bytes, root: bytes, above: Collection[bytes]) -> Iterator[File | Failure]:
+        """``above`` holds the names that the parent lists."""
+        try:
+            entries = remote.listing(url)
+        except OSError as error:
+            yield Failure.of(url, error)
+            return
+        names = [entry.url[len(url) + 1 :].lower() for entry in entries]
+        if names == above and any(entry.size is None for entry in entries):
+            yield Failure.of(url, OSError("the server answers with the page of the folder above"))
+            return
+        pictures, folders = [], []
+        listed = {entry.url: entry for entry in entries if not entry.is_folder}
+        sidecars = _Sidecars(path for path in listed if path[-4:].lower() == b".xmp")
+        for name, entry in zip(names, entries, strict=True):
+            if is_hidden(name) or self._is_excluded(entry.url, root, is_folder=entry.is_folder):
+                continue
+            if entry.is_folder:
+                folders.append(entry.url)
+            elif self._is_picture(name):
+                pictures.append((entry, listed.get(sidecars.of(name) or b"")))
+        self._count_unused(sidecars)
+        yield from _remote_files(pictures, root)
+        for folder in folders:
+            yield from self._remote_folder(folder, root, names)
+
+    def _is_picture(self, name: bytes) -> bool:
+        """Other files are counted, except for sidecars."""
+        _, dot, extension = name.rpartition(b".")
+        if dot and extension in _EXTENSIONS:
+            return True
+        if not dot or extension != b"xmp":
+            self._passed_over.extensions[path_text(dot + extension) if dot else ""] += 1
+        return False
+
+    def _is_excluded(self, path: bytes, root: bytes, *, is_folder: bool = False) -> bool:
+        if root not in self._exclusions:
+            self._exclusions[root] = Exclusions(self._patterns, root)
+        excluded = self._exclusions[root].cover(path, is_folder=is_folder)
+        self._passed_over.excluded += excluded
+        return excluded
+
+    def _count_unused(self, sidecars: "_Sidecars | None") -> None:
+        if sidecars and sidecars.unused:
+            self._passed_over.extensions[".xmp"] += len(sidecars.unused)
+
+
+class _Sidecars:
+    """The ``.xmp`` files of one folder."""
+
+    def __init__(self, paths: Iterable[bytes]) -> None:
+        named = ((path.rpartition(b"/")[2].lower(), path) for path in paths)
+        self._paths: Mapping[bytes, bytes] = {name[:-4]: path for name, path in named if not is_hidden(name)}
+        self.unused = set(self._paths.values())
+
+    def of(self, name: bytes) -> bytes | None:
+        """The sidecar of a picture's name in lower case: ``img.cr2.xmp``, or else ``img.xmp``."""
+        if not self._paths:
+            return None
+        if path := self._paths.get(name) or self._paths.get(name.rpartition(b".")[0]):
+            self.unused.discard(path)
+        return path
 
 
 def _holds(link: bytes, root: bytes) -> bool:
@@ -117,13 +239,47 @@ def _holds(link: bytes, root: bytes) -> bool:
     return os.path.realpath(root).startswith(os.path.join(os.path.realpath(link), b""))
 
 
-def _is_hidden(name: bytes) -> bool:
-    return name.startswith(b".") or name in _SYSTEM_FOLDERS
-
-
-def _file(path: bytes, root: bytes) -> File | Failure:
+def _local_file(path: bytes, root: bytes, sidecar: bytes | None) -> File | Failure:
     try:
         status = os.stat(path)
     except OSError as error:
         return Failure.of(path, error)
-    return File(path, status.st_size, status.st_mtime_ns, root)
+    # The change time moves with every write, also where an editor puts the modification time back.
+    size, modified_ns = status.st_size, status.st_mtime_ns
+    stamp = hash((_TAGS_VERSION, size, modified_ns, status.st_ctime_ns))
+    if sidecar:
+        try:
+            beside = os.stat(sidecar)
+        except OSError as error:
+            return Failure.of(sidecar, error)
+        sidecar = sidecar if stat.S_ISREG(beside.st_mode) else None
+        stamp = hash((stamp, beside.st_size, beside.st_mtime_ns, beside.st_ctime_ns))
+    return File(path, size, modified_ns, root, stamp, status.st_dev, status.st_ino, sidecar)
+
+
+def _remote_files(
+    pictures: list[tuple[remote.Listed, remote.Listed | None]], root: bytes
+) -> Iterator[File | Failure]:
+    """A web page lists only names, so its files are looked up, several at once."""
+
+    def look_up(picture: remote.Listed, sidecar: remote.Listed | None) -> File | Failure:
+        try:
+            return _remote_file(remote.look_up(picture.url), root, sidecar and remote.look_up(sidecar.url))
+        except OSError as error:
+            return Failure.of(picture.url, error)
+
+    if all(picture.size is not None for picture, _ in pictures):
+        yield from (_remote_file(picture, root, sidecar) for picture, sidecar in pictures)
+        return
+    pool = ThreadPoolExecutor(_LOOK_UPS_AT_ONCE, "look-up")
+    try:
+        yield from pool.map(lambda pair: look_up(*pair), pictures)
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _remote_file(listed: remote.Listed, root: bytes, sidecar: remote.Listed | None) -> File:
+    parts = [listed, sidecar] if sidecar else [listed]
+    known = all(part.version for part in parts)
+    stamp = hash((_TAGS_VERSION, *((part.size or 0, part.version) for part in parts))) if known else 0
+    return File(listed.url, listed.size or 0, listed.version, root, stamp, sidecar=sidecar and sidecar.url)

@@ -29,14 +29,6 @@ def counts(summary):
     return summary.added, summary.updated, summary.unchanged, summary.removed, len(summary.failed)
 
 
-def test_unchanged_files_are_not_read(collection, own):
-    file = own / "coffee.jpg"
-    before = file.stat()
-    file.write_bytes(bytes(before.st_size))
-    os.utime(file, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert counts(collection.index(own)) == (0, 0, 6, 0, 0)
-
-
 def test_a_second_run_follows_the_folder(collection, own):
     collection.update_metadata("coffee", {"kind": "cup"})
     collection.update_metadata("rocket", {"kind": "vehicle"})
@@ -47,12 +39,13 @@ def test_a_second_run_follows_the_folder(collection, own):
     for ignored in ("notes.txt", "._sidecar.jpg"):
         (own / ignored).write_bytes(b"x")
     summary = collection.index(own, options=BuildOptions(prune=True, workers=1))
-    assert counts(summary) == (1, 1, 4, 1, 1)
+    assert counts(summary) == (0, 2, 4, 0, 1)
     assert summary.failed[0].path == str(own / "broken.jpg")
     assert "not a picture" in summary.failed[0].reason
     assert collection.search(Example(id="chelsea"))[0][:2] == (collection.get("coffee"), 0)
     assert collection.get("coffee").given == {"kind": "cup"}
-    assert collection.get(str(own / "moved.JPG")).given == {"kind": "vehicle"}
+    assert collection.get("rocket").given == {"kind": "vehicle"}
+    assert (collection.get("rocket").path, summary.skipped) == (os.fsencode(own / "moved.JPG"), {".txt": 1})
     assert collection.verify() == []
 
 
@@ -63,8 +56,10 @@ def test_known_content_is_not_described_again(collection, own):
 
     shutil.copy(own / "coffee.jpg", own / "copy.jpg")
     (own / "new.jpg").write_bytes((own / "coffee.jpg").read_bytes() + b"!")
-    files = list(walk([os.fsencode(own / name) for name in ("copy.jpg", "new.jpg")]))
-    copy, new = workers.describe_task(files, Refusing(Bins(), (), Models({})), collection.folder)
+    task = [
+        workers.Request(file) for file in walk([os.fsencode(own / name) for name in ("copy.jpg", "new.jpg")])
+    ]
+    copy, new = workers.run_task(task, Refusing(Bins(), (), Models({})), collection.folder)
     assert (copy.content_hash, new.reason) == (collection.get("coffee").content_hash, "described")
 
 

@@ -1,7 +1,9 @@
 """Against a real Dask scheduler and workers, and a real S3 server."""
 
 import json
+import os
 import subprocess
+import sys
 import threading
 import time
 
@@ -107,14 +109,14 @@ def test_a_file_that_crashes_workers_is_listed(photos, tmp_path):
         "import os, sys\n"
         "sys.addaudithook(lambda event, to: event == 'open' and 'rocket' in str(to[0]) and os._exit(9))\n"
     )
-    done = threading.Event()
+    done, modules = threading.Event(), os.pathsep.join([str(tmp_path), *sys.path])
     with pytest.MonkeyPatch.context() as patch:
         patch.setenv("DASK_DISTRIBUTED__SCHEDULER__ALLOWED_FAILURES", "0")
         with servers.dask_scheduler() as address:
 
             def keep_a_worker_alive():
                 while not done.is_set():
-                    with servers.dask_workers(address, 1, PYTHONPATH=str(tmp_path)) as [worker]:
+                    with servers.dask_workers(address, 1, PYTHONPATH=modules) as [worker]:
                         while worker.poll() is None and not done.is_set():
                             time.sleep(0.05)
 
@@ -149,7 +151,7 @@ def test_objects_are_indexed_skipped_enriched_and_pruned(
     s3.rm_file("photos/shop/gone.jpg")
     s3.pipe("photos/shop/cat.jpg", (photos / "astronaut.jpg").read_bytes())
     [summary] = lookalike("index", "s3://photos/shop", "--index", index, "--prune")[1]
-    assert summary == {"added": 0, "updated": 1, "unchanged": 1, "removed": 1, "failed": []}
+    assert {"added": 0, "updated": 1, "unchanged": 1, "removed": 1, "failed": []}.items() < summary.items()
     with servers.serving("--index", index) as served, Client(served.address) as client:
         [hit] = client.search(stored("s3://photos/shop/a b/cup é.JPG"), mask=True).hits
     assert (hit.id, hit.mask.found, hit.metadata["folder"].text) == (
@@ -158,6 +160,28 @@ def test_objects_are_indexed_skipped_enriched_and_pruned(
         "s3://photos/shop",
     )
     assert lookalike("index", "s3://photos/nothing", "--index", index)[0] == 2
+
+
+def test_odd_keys_are_indexed_and_followed(s3, studio):
+    keys = ["odd/a//b.bmp", "odd//c.bmp", "odd/x::y.bmp", "odd/d::e/f.bmp", "odd/50% + #1?.bmp"]
+    bodies = {key: studio.picture(seed) for seed, key in enumerate(keys)}
+    for key, body in (
+        bodies | {"odd/marker/": b"", "odd/x::y.xmp": studio.xmp(rating=3), "odd/v.mp4": b"0"}
+    ).items():
+        s3.call_s3("put_object", Bucket="photos", Key=key, Body=body)
+    summary = studio.index("s3://photos/odd")
+    assert (summary.failed, summary.skipped) == ([], {".mp4": 1})
+    assert {id: studio.collection.read(one) for id, one in studio.records().items()} == {
+        f"s3://photos/{key}": body for key, body in bodies.items()
+    }
+    assert studio.collection.count("rating = 3") == 1
+    assert studio.index("s3://photos/odd/x::y.bmp", "s3://photos/odd/a//b.bmp").unchanged == 2
+
+    for key in keys[:2]:
+        s3.call_s3("delete_object", Bucket="photos", Key=key)
+    s3.call_s3("put_object", Bucket="photos", Key="odd/moved.bmp", Body=bodies[keys[0]])
+    summary = studio.index("s3://photos/odd", prune=True)
+    assert (summary.moved, summary.unchanged, summary.removed, summary.unreachable) == (1, 3, 1, [])
 
 
 def test_a_password_stays_out_of_ids(collection):

@@ -1,0 +1,118 @@
+"""Chooses the records to remove: those whose files are gone, and those that the metadata file has dropped."""
+
+from array import array
+from collections import Counter
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+
+from lookalike_indexer.building.summary import Summary, Unreachable
+from lookalike_indexer.metadata_files.catalog import Catalog
+from lookalike_indexer.records import Record, path_text
+from lookalike_indexer.sources.presence import Presence, State
+from lookalike_indexer.storage.store import Store
+from lookalike_vision.errors import InvalidInputError
+
+_MASS_REMOVAL = 0.5, 20
+"""More than this share of the records under the named paths, and more than this many."""
+_BATCH_ROWS = 1_000
+
+
+class Chosen:
+    """Rows to remove, packed, since there may be millions."""
+
+    def __init__(self) -> None:
+        self.rows = array("I")
+        self.places = array("q")
+        """Hashes of their ids and paths, to spare a record that another writer moves meanwhile."""
+
+    def add(self, row: int, record: Record) -> None:
+        self.rows.append(row)
+        self.places.append(_place(record))
+
+
+@dataclass(frozen=True)
+class Pruner:
+    presence: Presence
+    prune: bool
+    listed_in: Catalog | None
+    """The metadata file, where it decides what stays."""
+    confirm: Callable[[int, int], bool]
+    confirm_unreachable: Callable[[list[Unreachable]], bool]
+
+    def choose(
+        self, records: Iterable[tuple[int, Record, bool]], summary: Summary, unread_sizes: set[int]
+    ) -> Chosen:
+        """The rows to remove. Those that stay although their files are missing go into the summary.
+
+        Args:
+            records: Each record with its row, and whether the build has found its file.
+            unread_sizes: The sizes of the files that failed. Any of them may be a moved picture.
+
+        Raises:
+            InvalidInputError: They are most of the records, and ``confirm`` has refused.
+        """
+        failed = {failure.path for failure in summary.failed}
+        total, chosen, doubtful = 0, Chosen(), Chosen()
+        kept: dict[State, Counter[tuple[bytes, str]]] = {
+            State.DOUBTFUL: Counter(),
+            State.UNREACHABLE: Counter(),
+        }
+        for row, record, is_found in records:
+            if not record.path or not self.presence.is_below_roots(record.path):
+                continue
+            total += 1
+            if self.listed_in and not self.listed_in.lists(record.id, record.path, record.root):
+                if path_text(record.path) not in failed:
+                    chosen.add(row, record)
+            elif self.prune and not is_found:
+                state, place, reason, _ = self.presence.of(record)
+                if state is State.GONE and record.file_bytes in unread_sizes:
+                    state, place = State.DOUBTFUL, record.path.rpartition(b"/")[0]
+                    reason = "a file that could not be read has the size of a missing one"
+                if state is State.GONE:
+                    chosen.add(row, record)
+                elif state is not State.PRESENT:
+                    kept[state][place, reason] += 1
+                    if state is State.DOUBTFUL:
+                        doubtful.add(row, record)
+
+        places = {
+            state: [Unreachable(path_text(place), count, reason) for (place, reason), count in counts.items()]
+            for state, counts in kept.items()
+        }
+        if doubtful.rows and self.confirm_unreachable(places[State.DOUBTFUL]):
+            chosen.rows += doubtful.rows
+            chosen.places += doubtful.places
+            del places[State.DOUBTFUL]
+        summary.unreachable = sorted(place for found in places.values() for place in found)
+        share, least = _MASS_REMOVAL
+        if (count := len(chosen.rows)) > max(share * total, least) and not self.confirm(count, total):
+            raise InvalidInputError(
+                f"pruning would remove {count:,} of {total:,} records, so none were: confirm it with --yes"
+            )
+        return chosen
+
+
+def prune(
+    store: Store, pruner: Pruner, is_found: Callable[[int], bool], summary: Summary, unread_sizes: set[int]
+) -> None:
+    """Remove what the pruner chooses, a batch to a commit."""
+
+    def records() -> Iterator[tuple[int, Record, bool]]:
+        for rows in store.row_chunks():
+            with store.read() as reader:
+                found = reader.records_of(rows)
+            yield from ((row, record, is_found(row)) for row, record in found)
+
+    chosen = pruner.choose(records(), summary, unread_sizes)
+    for start in range(0, len(chosen.rows), _BATCH_ROWS):
+        batch = slice(start, start + _BATCH_ROWS)
+        with store.write() as writer:
+            for row, place in zip(chosen.rows[batch], chosen.places[batch], strict=True):
+                if writer.has(row) and _place(writer.record(row)) == place:
+                    writer.delete(row)
+                    summary.removed += 1
+
+
+def _place(record: Record) -> int:
+    return hash((record.id, record.path))

@@ -1,0 +1,159 @@
+"""Builds with a metadata file."""
+
+import json
+
+import pytest
+
+from lookalike_vision.errors import InvalidInputError
+
+
+@pytest.fixture
+def shop(studio):
+    for seed, name in enumerate("abcd"):
+        studio.put(f"{name}.bmp", seed)
+    return studio
+
+
+def files(shop):
+    return {id: path for id, (path, _) in shop.state().items()}
+
+
+def test_a_build_relabels_without_reading_and_remembers(shop):
+    shop.index(id_from="stem")
+    shop.collection.update_metadata("a", {"own": "kept", "Price": 1, "Brand": "old"})
+    summary = shop.index(table="file,id,price,brand\n,,EUR,\na.bmp,cup,,acme\nabsent.bmp,x,1,\n")
+    assert (summary.updated, summary.unchanged, summary.unused_rows, shop.requests) == (1, 3, [2, 4], [])
+    assert shop.index().unchanged == 4
+    assert shop.collection.get("cup").given == {"own": "kept", "brand": "acme"}
+
+
+def test_rows_without_files_go_by_id(shop):
+    summary = shop.index(table="id,price\na,1\nb,2\nz,3\n", id_from="stem", only_listed=True)
+    assert (summary.unlisted, summary.unused_rows) == (2, [4])
+    assert shop.state() == {"a": ("a.bmp", {"price": 1}), "b": ("b.bmp", {"price": 2})}
+
+
+@pytest.mark.parametrize(
+    "name", ["sub/é.bmp", "sub\\e\u0301.bmp", "./sub/é.bmp", "photos/sub/é.bmp", "é.bmp"]
+)
+@pytest.mark.parametrize("stored", ["é", "e\u0301"])
+def test_a_row_names_a_file_by_any_end_of_its_path(studio, name, stored):
+    studio.put(f"sub/{stored}.bmp", 1)
+    studio.index(table=f"file,id\n{name},p1\n")
+    assert studio.state().keys() == {"p1"}
+
+
+def test_a_bare_name_that_fits_two_files_is_reported(studio):
+    studio.put("x/a.bmp", 1)
+    studio.put("y/a.bmp", 2)
+    assert "add the folder" in studio.index(table="file,price\na.bmp,1\n").failed[0].reason
+
+
+def test_products_share_a_photo_through_edits_and_moves(shop):
+    table = "file,id,size\na.bmp,small,S\na.bmp,large,L\n"
+    assert (shop.index(table=table).added, len(shop.requests)) == (5, 4)
+    shop.put("a.bmp", 9)
+    assert shop.index().updated == 2
+    shop.move("a.bmp", "new/a.bmp")
+    assert shop.index(prune=True).moved == 2
+    assert shop.index(table=table).unchanged == 5
+    hits = shop.collection.search(shop.picture(9), k=2)
+    assert {(hit.id, hit.record.given["size"], hit.distance) for hit in hits} == {
+        ("small", "S", 0),
+        ("large", "L", 0),
+    }
+
+    shop.collection.update_metadata("large", {"own": "kept"})
+    shop.put("e.bmp", 10)
+    shop.index(table=table.replace("a.bmp,large", "e.bmp,large"))
+    assert shop.state()["large"] == ("e.bmp", {"size": "L", "own": "kept"})
+    assert (files(shop)["small"], len(files(shop))) == ("new/a.bmp", 5)
+
+
+@pytest.mark.parametrize(
+    "table",
+    [
+        'id,images,price\np1,"a.bmp, b,c.bmp",5\np2,d.bmp,6\n',
+        'id,file,price\np1,"a.bmp|b,c.bmp|",5\np2,d.bmp,6\n',
+        'id,Image 1,Image 2,price\np1,a.bmp,"b,c.bmp",5\np2,d.bmp,,6\n',
+        'id,image,price\np1,a.bmp,5\np1,"b,c.bmp",\np2,d.bmp,6\n',
+        'id,image,price\np1,a.bmp,5\np2,d.bmp,6\np1,"b,c.bmp",5\np1,a.bmp,5\n',
+        json.dumps(
+            [
+                {"id": "p1", "images": ["a.bmp", "b,c.bmp"], "price": 5},
+                {"id": "p2", "image": "d.bmp", "price": 6},
+            ]
+        ),
+    ],
+    ids=range(6),
+)
+def test_a_product_has_several_photos(shop, table):
+    shop.move("b.bmp", "b,c.bmp")
+    summary = shop.index(table=table, only_listed=True)
+    assert (summary.bad_rows, summary.unused_rows, summary.unlisted) == ([], [], 1)
+    assert shop.state() == {
+        "p1": ("a.bmp", {"price": 5, "product": "p1"}),
+        "p1#2": ("b,c.bmp", {"price": 5, "product": "p1"}),
+        "p2": ("d.bmp", {"price": 6, "product": "p2"}),
+    }
+
+
+def test_photos_change_places_in_a_row(shop):
+    shop.index(table="id,images\np1,a.bmp|b.bmp\n", only_listed=True)
+    summary = shop.index(table="id,images\np1,b.bmp|a.bmp\n", only_listed=True)
+    assert (summary.failed, files(shop)) == ([], {"p1": "b.bmp", "p1#2": "a.bmp"})
+
+
+def test_the_catalogue_decides_what_is_indexed(shop):
+    shop.collection.add(shop.picture(50), id="upload")
+    shop.put("../other/x.bmp", 51)
+    shop.collection.index(shop.folder / "other", options=shop.options(id_from="stem"))
+    shop.index(table="file,id\na.bmp,p1\na.bmp,p2\nb.bmp,p3\nc.bmp,p4\n")
+    shop.collection.update_metadata("p3", {"own": "kept"})
+    shop.put("e.bmp", 9)
+    summary = shop.index(table="file,id\na.bmp,p2\ne.bmp,p3\n", only_listed=True)
+    assert (summary.removed, summary.unlisted, summary.failed) == (3, 3, [])
+    assert shop.records().keys() == {"upload", "x", "p2", "p3"}
+    assert shop.state()["p3"] == ("e.bmp", {"own": "kept"})
+
+
+def test_a_new_photo_takes_the_id_and_the_old_one_stays_a_picture(shop):
+    shop.index(table="file,id\na.bmp,p1\n")
+    assert shop.index(table="file,id\nb.bmp,p1\n").failed == []
+    assert files(shop) == {"a.bmp": "a.bmp", "p1": "b.bmp", "c.bmp": "c.bmp", "d.bmp": "d.bmp"}
+
+
+def test_a_cut_off_catalogue_does_not_empty_the_index(studio):
+    rows = [f"{studio.put(f'{seed}.bmp', seed).name},p{seed}\n" for seed in range(30)]
+    studio.index(table="file,id\n" + "".join(rows))
+    with pytest.raises(InvalidInputError, match="lists no pictures"):
+        studio.index(table="file,id\n", only_listed=True)
+    with pytest.raises(InvalidInputError, match="28 of 30"):
+        studio.index(table="file,id\n" + "".join(rows[:2]), only_listed=True)
+    assert studio.collection.count() == 30
+    table = "file,id\n" + "".join(rows[:2])
+    assert studio.index(table=table, only_listed=True, confirm=lambda gone, total: True).removed == 28
+
+
+@pytest.mark.parametrize(
+    ("row", "reason"),
+    [
+        ("b.bmp,p2,cheap", "not a number"),
+        ("b.bmp,p2,1,5", "under no heading"),
+        ("b.bmp,p1,7", "differs from line 2"),
+        ("b.bmp," + "x" * 50_000 + ",7", "length of an id"),
+    ],
+    ids=range(4),
+)
+def test_a_bad_row_is_listed_and_its_product_stays_as_it_was(shop, row, reason):
+    header = "file,id,price:number\n"
+    shop.index(table=header + "a.bmp,p1,1\nb.bmp,p2,2\nc.bmp,p3,3\n", only_listed=True)
+    summary = shop.index(table=f"{header}a.bmp,p1,10\n{row}\nc.bmp,p3,30\n", only_listed=True)
+    [bad] = summary.bad_rows
+    assert (bad.line, reason in bad.reason) == (3, True)
+    assert {id: given["price"] for id, (_, given) in shop.state().items()} == {"p1": 10, "p2": 2, "p3": 30}
+
+
+def test_rows_without_ids_cannot_share_a_photo(shop):
+    [bad] = shop.index(table="file,price\na.bmp,1\na.bmp,1\na.bmp,2\n").bad_rows
+    assert (bad.line, "give each an id" in bad.reason) == (4, True)

@@ -1,0 +1,64 @@
+import pytest
+from msgspec.structs import replace
+
+
+@pytest.fixture
+def tagged(studio):
+    studio.put("Wedding Anna/church/a.jpg", studio.tagged_jpeg())
+    return studio
+
+
+def fields(studio, *names):
+    [record] = studio.records().values()
+    return [record.metadata.get(name) for name in names]
+
+
+@pytest.mark.parametrize("sidecar", ["a.xmp", "a.jpg.xmp", "A.XMP"])
+def test_the_user_wins_over_the_sidecar_and_that_over_the_file(tagged, sidecar):
+    tagged.index()
+    assert fields(tagged, "caption", "rating") == ["lighthouse", 2]
+    path = tagged.put(f"Wedding Anna/church/{sidecar}", tagged.xmp(rating=4))
+    summary = tagged.index()
+    assert (summary.updated, summary.skipped, fields(tagged, "rating")) == (1, {}, [4])
+    tagged.index(table="file,Caption\na.jpg,mine\n")
+    path.unlink()
+    tagged.index()
+    assert fields(tagged, "caption", "rating") == ["mine", 2]
+    assert not any(request.describe for request in tagged.requests)
+
+
+def test_a_named_file_finds_its_sidecar(tagged):
+    tagged.put("Wedding Anna/church/a.xmp", tagged.xmp(rating=4))
+    tagged.index("Wedding Anna/church/a.jpg")
+    assert fields(tagged, "rating") == [4]
+
+
+def test_the_position_is_stored_only_on_request(tagged):
+    tagged.index()
+    assert fields(tagged, "latitude") == [None]
+    tagged.index(gps=True)
+    tagged.move("Wedding Anna", "moved")
+    tagged.index()
+    assert fields(tagged, "latitude", "longitude") == [48.5, -2.25]
+    tagged.index(gps=False)
+    assert (fields(tagged, "latitude", "longitude"), tagged.collection.count("latitude > 0")) == (
+        [None, None],
+        0,
+    )
+
+
+def test_an_older_record_gains_the_fields_without_being_described(tagged):
+    tagged.index()
+    with tagged.collection.store.write() as writer:
+        [(row, record)] = writer.records()
+        writer.rewrite(row, replace(record, embedded={}, depth=0, stamp=0))
+    assert (tagged.index().updated, [request.describe for request in tagged.requests]) == (1, [False])
+    assert tagged.collection.get(record.id) == record
+
+
+def test_folders_count_from_the_outermost_root(tagged):
+    tagged.index("Wedding Anna")
+    assert [one.folders for one in tagged.records().values()] == [["church"]]
+    tagged.index()
+    tagged.index("Wedding Anna/church")
+    assert [one.folders for one in tagged.records().values()] == [["Wedding Anna", "church"]]

@@ -1,0 +1,131 @@
+"""A sync, with a collection in the place of the server."""
+
+import os
+
+import pytest
+
+from lookalike_indexer.building.syncing import RemoteRecord, sync
+from lookalike_vision.errors import InvalidInputError
+
+
+class Target:
+    def __init__(self, studio):
+        self.studio, self.collection = studio, studio.collection
+        self.calls, self.uploads_left = [], float("inf")
+
+    def records(self):
+        records = self.collection.page(size=1000).records
+        return [RemoteRecord(one.id, one.content_hash, one.given) for one in records]
+
+    def upload(self, batch):
+        return [self._upload(*one) for one in batch]
+
+    def _upload(self, id, image, metadata):
+        self.uploads_left -= 1
+        if self.uploads_left < 0:
+            raise ConnectionError
+        self.calls.append(("upload", self.studio.name(id)))
+        try:
+            self.collection.add(image, id=id, metadata=metadata)
+        except InvalidInputError as error:
+            return str(error)
+        return None
+
+    def update_metadata(self, id, set, remove):
+        self.calls.append(("update", self.studio.name(id)))
+        self.collection.update_metadata(id, set, remove=remove)
+
+    def delete(self, ids):
+        self.calls += [("delete", self.studio.name(id)) for id in ids]
+        self.collection.delete(*ids)
+
+    def sync(self, name="", **options):
+        self.calls = []
+        return sync(self, [self.studio.root / name], self.studio.options(**options))
+
+    def values(self, field):
+        return {id: one.metadata.get(field) for id, one in self.studio.records().items()}
+
+
+@pytest.fixture
+def target(studio):
+    for number in (1, 2, 3):
+        studio.put(f"{number}.bmp", number)
+    return Target(studio)
+
+
+def test_only_what_changed_is_sent(studio, target):
+    table = "file,id,price,sold\n1.bmp,p1,5,2024-06-30\n2.bmp,p2,6.5,\n"
+    assert target.sync(table=table).added == 3
+    assert (target.sync(table=table).unchanged, target.calls) == (3, [])
+    studio.collection.update_metadata("p2", {"own": "kept"})
+    studio.put("2.bmp", 20)
+    studio.move("1.bmp", "sale/1.bmp")
+    (studio.root / "3.bmp").unlink()
+    summary = target.sync(table=table.replace(",5,2024-06-30", ",4,"), prune=True)
+    assert target.calls == [("update", "p1"), ("upload", "p2"), ("delete", "3.bmp")]
+    assert (summary.updated, summary.moved, summary.removed) == (2, 1, 1)
+    assert [target.values(field) for field in ("price", "own", "sold", "folder")] == [
+        {"p1": 4, "p2": 6.5},
+        {"p1": None, "p2": "kept"},
+        {"p1": None, "p2": None},
+        {"p1": str(studio.root / "sale"), "p2": str(studio.root)},
+    ]
+
+
+@pytest.mark.parametrize("uploads", range(5))
+def test_renumbered_files_keep_their_metadata_wherever_a_sync_stops(studio, target, uploads):
+    target.sync(table="file,who\n1.bmp,alice\n2.bmp,bob\n3.bmp,carol\n")
+    for number in (3, 2, 1):
+        studio.move(f"{number}.bmp", f"{number + 1}.bmp")
+    studio.put("1.bmp", 9)
+    target.uploads_left = uploads
+    try:
+        target.sync()
+    except ConnectionError:
+        target.uploads_left = 9
+        target.sync()
+    assert target.values("who") == {"1.bmp": None, "2.bmp": "alice", "3.bmp": "bob", "4.bmp": "carol"}
+
+
+def test_other_records_are_neither_pruned_nor_overwritten(studio, target):
+    studio.collection.add(studio.picture(50), id="1")
+    studio.put("sub/4.bmp", 4)
+    summary = target.sync(id_from="stem", prune=True)
+    assert ["belongs to an uploaded picture" in one.reason for one in summary.failed] == [True]
+    (studio.root / "2.bmp").unlink()
+    assert (target.sync("sub", prune=True).removed, studio.records().keys()) == (0, {"1", "2", "3", "4"})
+
+
+def test_what_the_server_has_indexed_itself_is_not_sent(studio, target):
+    studio.index()
+    assert (target.sync().unchanged, {call for call, _ in target.calls}) == (3, {"update"})
+    assert (target.sync().unchanged, target.calls) == (3, [])
+
+
+def test_a_refused_file_is_listed(studio, target):
+    studio.put(os.fsdecode(b"caf\xe9.bmp"), 4)
+    studio.put("broken.jpg", b"no picture")
+    for added in (4, 0):
+        summary = target.sync(prune=True)
+        assert (summary.added, summary.removed) == (added, 0)
+        assert [studio.name(one.path) for one in summary.failed] == ["broken.jpg"]
+
+
+def test_sidecars_and_positions_travel_and_the_user_wins(studio):
+    target = Target(studio)
+    studio.put("a.jpg", studio.tagged_jpeg())
+    studio.put("a.xmp", studio.xmp(rating=4))
+    target.sync(id_from="stem")
+    assert (target.values("rating"), target.values("latitude")) == ({"a": 4}, {"a": None})
+    studio.put("a.xmp", studio.xmp(rating=5) + b"\n")
+    target.sync(gps=True)
+    assert (target.values("rating"), target.values("latitude"), target.calls) == (
+        {"a": 5},
+        {"a": 48.5},
+        [("update", "a")],
+    )
+    studio.collection.update_metadata("a", {"rating": 1})
+    studio.put("a.xmp", studio.xmp(rating=3))
+    target.sync(gps=False)
+    assert (target.values("rating"), target.values("latitude")) == ({"a": 1}, {"a": None})

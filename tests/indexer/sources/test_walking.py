@@ -1,0 +1,51 @@
+import os
+from pathlib import Path
+
+import pytest
+
+from lookalike_indexer.sources import walking
+from lookalike_indexer.sources.walking import PassedOver, walk
+
+PICTURES = {"a.jpg", "b.PNG", "raw/c.jpg", "2024/raw/d.jpg", "2024/Bru\u0308cke/e.jpg", "2024/f_thumb.jpg"}
+
+
+@pytest.fixture
+def root(tmp_path, monkeypatch):
+    for name in (*PICTURES, "a.xmp", "orphan.XMP", "v.MP4", "raw/w.mp4", "README", "jpg", ".DS_Store"):
+        (tmp_path / "photos" / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / "photos" / name).touch()
+    monkeypatch.chdir(tmp_path)
+    return tmp_path / "photos"
+
+
+def test_what_is_passed_over_is_counted_by_extension(root):
+    passed_over = PassedOver()
+    assert len(list(walk([os.fsencode(root)], (), passed_over))) == len(PICTURES)
+    assert passed_over.extensions == {".mp4": 2, ".xmp": 1, "": 2}
+
+
+@pytest.mark.parametrize(
+    ("patterns", "left_out"),
+    [
+        (["*.png"], "b"),
+        (["*_thumb.*", "a.jpg"], "af"),
+        *(([pattern], "cd") for pattern in ("raw", "raw/", "RAW", "raw/*", "*/raw/*", "**/raw/**")),
+        *(([pattern], "c") for pattern in ("/raw", "photos/raw", "./photos/raw/", "ROOT/raw", "ROOT/raw/*")),
+        (["2024/raw"], "d"),
+        (["brücke"], "e"),
+        (["photos", "aw", "a.jpg/", ""], ""),
+    ],
+)
+def test_patterns_leave_files_and_folders_out(root, patterns, left_out):
+    found = walk([os.fsencode(root)], [pattern.replace("ROOT", str(root)) for pattern in patterns])
+    assert set("abcdef") - {Path(os.fsdecode(one.path)).name[0] for one in found} == set(left_out)
+
+
+def test_patterns_apply_to_named_files(root):
+    named = [os.fsencode(root / name) for name in ("a.jpg", "b.PNG", "raw/c.jpg")]
+    assert [one.path for one in walk(named, ["*.png", "raw/*"])] == named[:1]
+
+
+def test_a_sidecar_is_found_in_a_folder_that_is_listed_in_parts(root, monkeypatch):
+    monkeypatch.setattr(walking, "_SORTED_AT_ONCE", 1)
+    assert [one.sidecar for one in walk([os.fsencode(root)]) if one.sidecar] == [os.fsencode(root / "a.xmp")]
