@@ -62,14 +62,6 @@ def read_table(data: bytes) -> Table:
     return Table({line: row for line, row in rows.items() if line not in bad}, dict(sorted(bad.items())))
 
 
-def rows_of(data: bytes) -> dict[int, dict[str, Any]]:
-    """The rows of a file that has no bad one."""
-    rows, bad = read_table(data)
-    for line, row in bad.items():
-        raise InvalidInputError(f"line {line}: {row.reason}")
-    return rows
-
-
 def is_path_field(name: str) -> bool:
     """Whether a column names files: ``image``, ``images``, ``image2`` and the like."""
     return _PATH_FIELD.fullmatch(name) is not None
