@@ -84,7 +84,7 @@ def _types(postings: Postings, field: str) -> list[str]:
 
 def _unknown_field(postings: Postings, field: str) -> str:
     if field in (LATITUDE, LONGITUDE):
-        return f"no record has both {LATITUDE!r} and {LONGITUDE!r}: a build reads GPS only on request"
+        return f"no record has both {LATITUDE!r} and {LONGITUDE!r}: index with --gps to read them"
     notice = f"no record has the field {field!r}"
     terms = islice(distinct_terms(postings, metadata.TYPE_TERMS), _MOST_FIELDS)
     known = sorted({term.removeprefix(metadata.TYPE_TERMS).partition(b"\0")[0].decode() for term in terms})
