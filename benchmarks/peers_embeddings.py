@@ -37,13 +37,14 @@ def _described(files: list[Path]) -> np.ndarray:
 
     torch.set_num_threads(1)
     model = timm.create_model(_MODEL, pretrained=True, num_classes=0).eval()
-    model = torch.jit.freeze(torch.jit.script(model.to(memory_format=torch.channels_last)))
+    model = model.to(dtype=torch.bfloat16, memory_format=torch.channels_last)
     mean, deviation = (np.float32(one) * 255 for one in ([0.485, 0.456, 0.406], [0.229, 0.224, 0.225]))
     random, parts = np.random.default_rng(1), []
     for start in range(0, len(files), _PHOTOS_A_BATCH):
         crops = [crop for file in files[start : start + _PHOTOS_A_BATCH] for crop in _crops(file, random)]
+        batch = torch.from_numpy((np.array(crops) - mean) / deviation).bfloat16().permute(0, 3, 1, 2)
         with torch.inference_mode():
-            parts.append(model(torch.from_numpy((np.array(crops) - mean) / deviation).permute(0, 3, 1, 2)))
+            parts.append(model(batch).float())
     return torch.cat(parts).numpy().reshape(len(files), _CROPS_A_PHOTO, -1)
 
 
