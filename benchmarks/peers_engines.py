@@ -53,18 +53,26 @@ def qdrant(folder: Path, vectors: Vectors, groups_below: int | None = None) -> I
     if folder not in _shards:
         _shards[folder] = edge.EdgeShard.load(str(folder))
     shard = _shards[folder]
-    where = groups_below and edge.Filter([edge.FieldCondition("group", range=edge.RangeFloat(lt=groups_below))])
+    where = groups_below and edge.Filter(
+        [edge.FieldCondition("group", range=edge.RangeFloat(lt=groups_below))]
+    )
 
     def setting(beam: int, oversampling: float) -> Setting:
         rescoring = edge.QuantizationSearchParams(rescore=True, oversampling=oversampling)
-        options = {"filter": where, "params": edge.SearchParams(beam, quantization=rescoring), "with_payload": True}
+        options = {
+            "filter": where,
+            "params": edge.SearchParams(beam, quantization=rescoring),
+            "with_payload": True,
+        }
 
         def one(query: np.ndarray) -> list[int]:
             request = edge.SearchRequest(edge.Query.Nearest(query.tolist()), 10, **options)
             return [hit.id for hit in shard.search(request)]
 
         def many(queries: np.ndarray) -> list[list[int]]:
-            requests = [edge.QueryRequest(10, query=edge.Query.Nearest(one), **options) for one in queries.tolist()]
+            requests = [
+                edge.QueryRequest(10, query=edge.Query.Nearest(one), **options) for one in queries.tolist()
+            ]
             return [[hit.id for hit in hits] for hits in shard.query_batch(edge.QueryBatchRequest(requests))]
 
         return Setting(one, many)
@@ -90,11 +98,16 @@ def zvec_graph(folder: Path, vectors: Vectors) -> Iterator[Setting]:
             use_contiguous_memory=True,
             quantizer_param=zvec.QuantizerParam(enable_rotate=True),
         )
-        fields = [zvec.FieldSchema("group", zvec.DataType.INT32), zvec.FieldSchema("name", zvec.DataType.STRING)]
+        fields = [
+            zvec.FieldSchema("group", zvec.DataType.INT32),
+            zvec.FieldSchema("name", zvec.DataType.STRING),
+        ]
         column = zvec.VectorSchema("v", zvec.DataType.VECTOR_FP32, full.shape[1], index_param=graph)
         made = zvec.create_and_open(str(folder / "db"), zvec.CollectionSchema("peers", fields, column))
         for places in _batches(len(full)):
-            made.insert([zvec.Doc(str(n), vectors={"v": full[n].tolist()}, fields=metadata_of(n)) for n in places])
+            made.insert(
+                [zvec.Doc(str(n), vectors={"v": full[n].tolist()}, fields=metadata_of(n)) for n in places]
+            )
         made.optimize()
         made.flush()
         del made
@@ -120,7 +133,9 @@ def faiss_graph(folder: Path, vectors: Vectors, *, sq8: bool) -> Iterator[Settin
         full = vectors()
         flat = faiss.IndexHNSWFlat(full.shape[1], 32, faiss.METRIC_INNER_PRODUCT)
         flat.add(full)
-        small = faiss.IndexHNSWSQ(full.shape[1], faiss.ScalarQuantizer.QT_8bit, 32, faiss.METRIC_INNER_PRODUCT)
+        small = faiss.IndexHNSWSQ(
+            full.shape[1], faiss.ScalarQuantizer.QT_8bit, 32, faiss.METRIC_INNER_PRODUCT
+        )
         small.train(full)
         small.storage.add(full)
         small.hnsw, small.ntotal = flat.hnsw, flat.ntotal

@@ -17,49 +17,81 @@ from lookalike_vision.limits import require_between
 from lookalike_vision.palette import Wanted
 
 
-@dataclass(frozen=True, kw_only=True)
+@dataclass(frozen=True, kw_only=True, slots=True)
 class Example:
-    """Give one of ``image``, ``id`` and ``vectors``."""
+    """Something that hits should be like, or unlike.
+
+    Attributes:
+        image: A picture file's bytes or path.
+        id: A stored record, which is itself left out of the hits.
+        vectors: By feature. Beside an ``image`` or an ``id``, they add to that one's own or replace them.
+        description: A sentence that says what pictures show. The index needs the feature ``description``.
+        weight: Negative for "less like this".
+        region: The part of the ``image``, or of the stored picture, to look at.
+
+    Raises:
+        InvalidInputError: It has nothing to compare with, or attributes that don't go together.
+    """
 
     image: decoding.Source | None = None
     id: str | None = None
     vectors: Mapping[str, ArrayLike] | None = None
+    description: str | None = None
     weight: float = 1.0
-    """Negative for "less like this"."""
     region: Box | None = None
 
     def __post_init__(self) -> None:
-        if (self.image is not None) + (self.id is not None) + bool(self.vectors) != 1:
-            raise InvalidInputError("an example needs one of an image, an id and vectors")
-        if self.vectors and self.region:
-            raise InvalidInputError("vectors have no regions: send the picture")
+        pictures = (self.image is not None) + (self.id is not None)
+        if (pictures or bool(self.vectors)) + (self.description is not None) != 1:
+            raise InvalidInputError("an example needs one of an image, an id, vectors and a description")
+        if self.region and not pictures:
+            raise InvalidInputError("vectors and descriptions have no regions: send the picture")
         require_between("an example's weight", self.weight, -1e6, 1e6)
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, slots=True)
 class Query:
-    """Give at least one of ``examples``, ``colors``, ``text`` and ``relation``."""
+    """A search. Give at least one of ``examples``, ``colors``, ``text`` and ``relation``.
+
+    Attributes:
+        examples: A distance is the weighted sum of the distances to each, over the sum of the positive
+            weights. Where unwanted examples outnumber the wanted, their weights shrink by that ratio.
+        k: The most hits.
+        weights: The features to rank pictures and vectors by. By default those of the index's own ranking
+            that the examples have, and any of the caller's features that they give vectors for.
+        max_distance: Hits are at most this far.
+        exact: Compare with every record, and use no vector index.
+        where: A filter on metadata.
+        exclude_ids: Records to leave out.
+        group_by: A metadata field, of whose values each gets one hit.
+        collapse_duplicates: Give one hit for each set of copies.
+        colors: Colours that hits should have.
+        text: Keywords that must all be in a record's name, text or tags.
+        relation: Such as "person ride horse".
+        after_rows: For paging: the ``row`` of every hit on the pages before.
+        effort: From 0.1 to 100. More finds more of the true neighbours, and takes longer.
+        exclude_own_group: With ``group_by``, leave out the groups of the examples that are stored, such as
+            the product that a photo shows.
+
+    Raises:
+        InvalidInputError: A number is out of range, or there is nothing to search for.
+    """
 
     examples: Sequence[Example] = ()
     k: int = 10
     weights: Mapping[str, float] | None = None
-    """By feature. By default the index's own, or those of the features that raw vectors come with."""
     max_distance: float = math.inf
     exact: bool = False
     where: Filter | str | None = None
     exclude_ids: Sequence[str] = ()
     group_by: str | None = None
-    """A metadata field, of whose values each gets one hit."""
     collapse_duplicates: bool = False
     colors: Wanted = ()
     text: str | None = None
-    """Words that must all be in a record's file name, text or tags."""
     relation: str | None = None
-    """Such as "person ride horse"."""
     after_rows: Sequence[int] = ()
-    """For paging: the ``row`` of every hit on the pages before."""
     effort: float = 1.0
-    """More finds more of the true neighbours, and takes longer."""
+    exclude_own_group: bool = False
 
     def __post_init__(self) -> None:
         require_between("the number of examples", len(self.examples), 0, limits.EXAMPLES)
@@ -69,12 +101,25 @@ class Query:
         require_between("the distance limit", self.max_distance, -math.inf, math.inf)
         require_between("the effort", self.effort, 0.1, 100)
         if not (self.examples or self.colors or self.text or self.relation):
-            raise InvalidInputError("a search needs an example, colours, keywords or a relationship")
+            raise InvalidInputError(
+                "a search needs an example, a description, colours, keywords or a relationship"
+            )
         if self.examples and not any(example.weight > 0 for example in self.examples):
             raise InvalidInputError("at least one example needs a weight above 0")
+        if self.exclude_own_group and not self.group_by:
+            raise InvalidInputError("leaving out the examples' own group needs a field to group by")
 
 
 class Hit(NamedTuple):
+    """A record that a search found.
+
+    Attributes:
+        record: What is stored about it.
+        distance: Less is nearer.
+        feature_distances: Its distance by each feature, and as ``palette`` and ``sentence`` to those.
+        row: Its place in the index, for ``Query.after_rows`` and for reading what is stored with it.
+    """
+
     record: Record
     distance: float
     feature_distances: dict[str, float]

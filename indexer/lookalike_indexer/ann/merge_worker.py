@@ -1,10 +1,11 @@
-"""The merge process: makes the next FAISS files from LMDB alone, and names them in one commit."""
+"""The merge process: makes the next vector indexes from LMDB alone, and names them in one commit."""
 
 import os
 import shutil
 import sys
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from itertools import chain
 from pathlib import Path
 
@@ -12,85 +13,131 @@ import numpy as np
 from filelock import FileLock
 from msgspec.structs import replace
 
-from lookalike_indexer.ann.merge_policy import work_due
+from lookalike_indexer.ann.merge_policy import needs_training, wanted_rankings, work_due
 from lookalike_indexer.ann.projection import Projection
-from lookalike_indexer.ann.ranking import Ranking, indexed_rankings
+from lookalike_indexer.ann.ranking import Ranking
+from lookalike_indexer.ann.shortlists import rows_with
 from lookalike_indexer.ann.vector_index import VectorIndex
+from lookalike_indexer.search.recall import GOAL, Outcome, RecallTest
 from lookalike_indexer.sources.files import removal_lock, sweep_uploads
 from lookalike_indexer.storage.index_files import Indexes, IndexFile
-from lookalike_indexer.storage.store import Store
+from lookalike_indexer.storage.store import Reader, Store
 from lookalike_vision.arrays import Floats, Ints
 from lookalike_vision.threads import CORES
 
 _PCA_SAMPLE = 8_000
-_ROWS_A_READ = 250
-_ROWS_AN_ADD = 50_000
+_ROWS_A_READ = 500
+_ROWS_AN_ADD = 10_000
+_NOTABLE_DROP = 0.01
+_NOTABLE_WIDENING = 0.2
+_GROWTH_BEFORE_RETRAINING = 0.02
+"""Fewer new rows would hardly be in the training sample, so searches probe more lists instead."""
 
 
 def run(store: Store, *, background: bool) -> None:
+    """Merge until nothing is due."""
     with FileLock(store.folder / "merge.lock"):
         while True:
             _drop_damaged(store)
             with store.read() as reader:
-                work = work_due(reader, thorough=not background)
-                if work is None:
+                if work_due(reader, thorough=not background) is None:
                     return _remove_unnamed(store.folder, reader.indexes)
-                settings, before, next_row, rows = (
-                    reader.settings,
-                    reader.indexes,
-                    reader.next_row,
-                    reader.rows(),
-                )
-            after = None
-            if work != "drop":
-                rankings = indexed_rankings(settings)
-                if work == "train" or before is None:
-                    before = Indexes({}, settings.columns, 0, 0, len(rows), next_row)
-                rows = rows[rows >= before.next_row]
-                with ThreadPoolExecutor(1 if background else CORES) as pool:
-                    jobs = {
-                        ranking.name: pool.submit(_renewed, store, ranking, before, rows)
-                        for ranking in rankings
-                    }
-                files = {name: job.result() for name, job in jobs.items()}
-                after = replace(before, files=files, next_row=next_row, size=before.size + len(rows))
+                columns, next_row = reader.settings.columns, reader.next_row
+                renewals = {one.key: _Renewal(store, reader, one) for one in wanted_rankings(reader)}
+            with ThreadPoolExecutor(1 if background else CORES) as pool:
+                files = dict(zip(renewals, pool.map(_Renewal.run, renewals.values()), strict=True))
             with store.write() as writer:
-                if writer.settings.columns == settings.columns:
-                    writer.save_indexes(after)
+                if writer.settings.columns == columns:
+                    writer.save_indexes(Indexes(files, next_row) if files else None)
                 named = writer.indexes
             _remove_unnamed(store.folder, named)
 
 
-def _renewed(store: Store, ranking: Ranking, before: Indexes, rows: Ints) -> IndexFile:
-    if ranking.name in before.files:
-        index = VectorIndex.load(store.folder, before.files[ranking.name], to_extend=True)
-    else:
-        shuffled = np.random.default_rng(0).permutation(rows)
-        sample = np.concatenate([points for _, points in _points(store, ranking, shuffled[:_PCA_SAMPLE])])
-        projection = Projection.fit(sample, ranking.short_dimensions)
-        _, sample = _projected(store, ranking, projection, shuffled[: VectorIndex.training_size(len(rows))])
-        index = VectorIndex.train(
-            projection, sample, len(rows), clustered=ranking.unclustered != ranking.features
+class _Renewal:
+    """Brings one ranking's index up to the rows that a reader sees."""
+
+    def __init__(self, store: Store, reader: Reader, ranking: Ranking) -> None:
+        self._store, self._ranking = store, ranking
+        self._rows = rows_with(reader, ranking.features)
+        self._columns = tuple(reader.settings.columns[name] for name in ranking.features)
+        self._retrain_at_row = reader.next_row + reader.count()
+        indexes = reader.indexes
+        file = indexes.files.get(ranking.key) if indexes else None
+        self._file = None if needs_training(reader, ranking, file) else file
+        self._newest_from = (
+            indexes.next_row if indexes and file else int(self._rows[len(self._rows) * 9 // 10])
         )
-    for start in range(0, len(rows), _ROWS_AN_ADD):
-        index.add(*_projected(store, ranking, index.projection, rows[start : start + _ROWS_AN_ADD]))
-    return index.save(store.folder)
+
+    def run(self) -> IndexFile:
+        if (before := self._file) is not None:
+            if not len(newer := self._rows[self._rows >= self._newest_from]):
+                return before
+            ranking = Ranking(before.shares, self._ranking.specs)
+            index = VectorIndex.load(self._store.folder, before, to_extend=True)
+            file = self._filled(index, ranking, newer, before)
+            del index
+            test = RecallTest(self._store, ranking, file, self._newest_from)
+            if not _has_drifted(file, outcome := test.outcome(file)):
+                return test.tuned(file, outcome)
+        file = self._trained()
+        test = RecallTest(self._store, self._ranking, file, self._newest_from)
+        outcome = test.outcome(file)
+        return test.tuned(replace(file, trained_widened=outcome.widened), outcome)
+
+    def _trained(self) -> IndexFile:
+        ranking, count = self._ranking, len(self._rows)
+        shuffled = np.random.default_rng(0).permutation(self._rows)
+        sample = np.concatenate([points for _, points in self._points(ranking, shuffled[:_PCA_SAMPLE])])
+        projection = Projection.fit(sample, ranking.short_dimensions, unit=ranking.distance == "cosine")
+        _, sample = self._projected(ranking, projection, shuffled[: VectorIndex.training_size(count)])
+        index = VectorIndex.train(
+            projection, sample, count, clustered=ranking.clustered, refined=ranking.refined
+        )
+        empty = IndexFile(
+            name="",
+            checksum="",
+            refined=ranking.refined,
+            shares=ranking.shares,
+            columns=self._columns,
+            size=0,
+            trained_size=count,
+            lists=index.lists,
+            retrain_at_row=self._retrain_at_row,
+        )
+        return self._filled(index, ranking, self._rows, empty)
+
+    def _filled(self, index: VectorIndex, ranking: Ranking, rows: Ints, before: IndexFile) -> IndexFile:
+        """Add rows to an index, and save it. FAISS adds each batch while the next is read and projected."""
+        with ThreadPoolExecutor(1) as adder:
+            adding = adder.submit(lambda: None)
+            for start in range(0, len(rows), _ROWS_AN_ADD):
+                batch = self._projected(ranking, index.projection, rows[start : start + _ROWS_AN_ADD])
+                adding.result()
+                adding = adder.submit(index.add, *batch)
+            adding.result()
+        name, checksum = index.save(self._store.folder)
+        return replace(before, name=name, checksum=checksum, size=len(index.rows))
+
+    def _projected(self, ranking: Ranking, projection: Projection, rows: Ints) -> tuple[list[int], Floats]:
+        found, short = zip(
+            *((own, projection.of_stored(one)) for own, one in self._points(ranking, rows)), strict=True
+        )
+        return list(chain.from_iterable(found)), np.concatenate(short)
+
+    def _points(self, ranking: Ranking, rows: Ints) -> Iterator[tuple[list[int], Floats]]:
+        ordered = np.sort(rows)
+        for start in range(0, len(ordered), _ROWS_A_READ):
+            with self._store.read() as reader:
+                part = ranking.points(reader, ordered[start : start + _ROWS_A_READ].tolist())
+            yield part
 
 
-def _projected(
-    store: Store, ranking: Ranking, projection: Projection, rows: Ints
-) -> tuple[list[int], Floats]:
-    parts = [(found, projection.of_stored(points)) for found, points in _points(store, ranking, rows)]
-    return list(chain.from_iterable(found for found, _ in parts)), np.concatenate(
-        [short for _, short in parts]
+def _has_drifted(file: IndexFile, outcome: Outcome) -> bool:
+    """Whether the rows added to an index have made its searches miss more, or work harder."""
+    return file.size > (1 + _GROWTH_BEFORE_RETRAINING) * file.trained_size and (
+        outcome.recall < min(file.recall, GOAL) - _NOTABLE_DROP
+        or outcome.widened > file.trained_widened + _NOTABLE_WIDENING
     )
-
-
-def _points(store: Store, ranking: Ranking, rows: Ints) -> Iterator[tuple[list[int], Floats]]:
-    ordered: Sequence[int] = np.sort(rows).tolist()
-    for start in range(0, len(ordered), _ROWS_A_READ):
-        with store.read() as reader:
-            yield ranking.points(reader, ordered[start : start + _ROWS_A_READ])
 
 
 def _drop_damaged(store: Store) -> None:
@@ -102,18 +149,19 @@ def _drop_damaged(store: Store) -> None:
 
 
 def _remove_unnamed(folder: Path, indexes: Indexes | None) -> None:
-    """Readers that have an old file mapped keep it until they let go."""
+    """Remove the files that LMDB does not name. Readers that have one mapped keep it until they let go."""
     named = {file.name for file in indexes.files.values()} if indexes else set()
     with removal_lock(folder):
         for path in folder.glob("faiss/*"):
             if path.is_dir():  # A killed merge's scratch.
                 shutil.rmtree(path)
             elif path.stem not in named:
-                path.unlink()
+                with suppress(PermissionError):  # Windows keeps a mapped file. A later merge removes it.
+                    path.unlink()
 
 
 if __name__ == "__main__":
-    if in_background := "background" in sys.argv[2:]:
+    if (in_background := "background" in sys.argv[2:]) and sys.platform != "win32":
         os.nice(19)
     run(opened := Store.at(Path(sys.argv[1])), background=in_background)
     sweep_uploads(opened)

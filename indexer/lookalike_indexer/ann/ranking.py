@@ -1,54 +1,40 @@
-"""A weighted blend of features: its exact distances, and the space in which FAISS looks for them."""
+"""Weighted blends of features, and which of them get a vector index."""
 
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
-from itertools import chain
-from typing import NamedTuple
 
 import numpy as np
 
-from lookalike_indexer.schema.settings import Settings
+from lookalike_indexer.schema.settings import FeatureSpec, Settings
 from lookalike_indexer.storage.store import Reader
 from lookalike_vision.arrays import Floats
 from lookalike_vision.errors import InvalidInputError
-from lookalike_vision.features import FEATURES, Bins
+
+_EMBEDDING_CODES = ("int8", "float32")
+_EMBEDDING_DIMENSIONS = 128, 384
+"""The fewest and the most that an embedding's index keeps, unless its feature asks for more."""
+_MOST_BLEND_DIMENSIONS = 512
 
 
-class Target(NamedTuple):
-    """What a search measures distances to."""
-
-    vectors: dict[str, Floats]
-    """(examples, dimensions) for each feature."""
-    weights: Floats
-    """(examples,). The positive ones add up to 1."""
-
-
-class Measured(NamedTuple):
-    rows: list[int]
-    distances: Floats
-    by_feature: dict[str, Floats]
-
-    @classmethod
-    def joined(cls, chunks: Sequence["Measured"]) -> "Measured":
-        if len(chunks) < 2:
-            return chunks[0] if chunks else cls([], np.empty(0), {})
-        rows, distances, parts = zip(*chunks, strict=True)
-        by_feature = {name: np.concatenate([part[name] for part in parts]) for name in parts[0]}
-        return cls(list(chain.from_iterable(rows)), np.concatenate(distances), by_feature)
-
-
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Ranking:
+    """The distance of a blend is the sum of its features' distances, each multiplied by its share."""
+
     shares: tuple[tuple[str, float], ...]
-    """What each feature's distance is multiplied by. They add up to 1."""
-    bins: Bins
+    """By feature, in the order of their names. They add up to 1."""
+    specs: Mapping[str, FeatureSpec]
+    """Of at least those features."""
 
     @classmethod
     def of(cls, settings: Settings, weights: Mapping[str, float] | None = None) -> "Ranking":
-        weights = weights or settings.default_weights
-        return _ranking(tuple(weights.items()), tuple(settings.features), settings.bins)
+        """Each share is the feature's weight over its spread, so that equal weights give equal say.
+
+        Raises:
+            InvalidInputError: A weight is out of range, or is for a feature that the index lacks.
+        """
+        return _ranking(tuple((weights or settings.default_weights).items()), _Same(settings))
 
     @cached_property
     def features(self) -> list[str]:
@@ -59,58 +45,114 @@ class Ranking:
         return "+".join(f"{name}={share:.3g}" for name, share in self.shares)
 
     @cached_property
-    def short_dimensions(self) -> int:
-        """In its index. Features overlap, so a blend needs less than their sum."""
-        each = [FEATURES[name].short_dimensions for name in self.features]
-        return each[0] if len(each) == 1 else sum(each) * 3 // 4
+    def key(self) -> str:
+        """Names its vector index, which also serves other shares of the same features."""
+        return "+".join(self.features)
 
     @cached_property
-    def unclustered(self) -> list[str]:
-        return [name for name in self.features if not FEATURES[name].clustered]
+    def spread(self) -> float:
+        """About the standard deviation of its distances."""
+        return sum(share * self.specs[name].spread for name, share in self.shares)
+
+    @cached_property
+    def says(self) -> dict[str, float]:
+        """How much each feature decides the order of hits, the largest first. They add up to 1."""
+        return {name: share * self.specs[name].spread / self.spread for name, share in self.by_say}
+
+    @cached_property
+    def by_say(self) -> list[tuple[str, float]]:
+        """``shares`` in the order of ``says``."""
+        return sorted(self.shares, key=lambda pair: -pair[1] * self.specs[pair[0]].spread)
+
+    @cached_property
+    def distance(self) -> str:
+        """The distance that its features share, or ``mixed``."""
+        first, *others = {self.specs[name].distance for name in self.features}
+        return "mixed" if others else first
+
+    @cached_property
+    def refined(self) -> bool:
+        """Whether its index keeps 8-bit vectors. One embedding's stored codes are as quick to measure."""
+        return len(self.features) > 1 or self.specs[self.features[0]].code not in _EMBEDDING_CODES
+
+    @cached_property
+    def clustered(self) -> bool:
+        return any(self.specs[name].clustered for name in self.features)
+
+    @cached_property
+    def short_dimensions(self) -> int:
+        """How many its index keeps. Features overlap, so a blend needs fewer than their sum."""
+        first, *others = (self.specs[name] for name in self.features)
+        if others:
+            count = min(
+                sum(one.short_dimensions for one in (first, *others)) * 3 // 4, _MOST_BLEND_DIMENSIONS
+            )
+        elif self.refined:
+            count = first.short_dimensions
+        else:
+            fewest, most = _EMBEDDING_DIMENSIONS
+            count = max(min(first.length, most), fewest, first.short_dimensions)
+        return -(-count // 4) * 4
 
     def unpack(self, name: str, codes: Sequence[bytes]) -> Floats:
-        return FEATURES[name].metric.unpack(codes, FEATURES[name].dimensions(self.bins))
+        return self.specs[name].metric.unpack(codes, self.specs[name].length)
 
     def points(self, reader: Reader, rows: Sequence[int]) -> tuple[list[int], Floats]:
-        """Those rows that still exist, and their places in the space."""
+        """Those of the rows that have all its features, and their vectors, scaled and joined end to end.
+
+        The squared distance between two such points follows the blend's distance.
+        """
         found, codes = reader.codes(self.features, rows)
         if not found:
-            return [], np.empty(
-                (0, sum(FEATURES[name].dimensions(self.bins) for name in self.features)), np.float32
-            )
-        parts = [FEATURES[name].metric.embed(self.unpack(name, codes[name])) for name in self.features]
+            return [], np.empty((0, sum(self.specs[name].length for name in self.features)), np.float32)
+        parts = [self.specs[name].metric.embed(self.unpack(name, codes[name])) for name in self.features]
+        if len(parts) == 1:
+            return found, parts[0]
         for part, (_, share) in zip(parts, self.shares, strict=True):
             part *= math.sqrt(share)
-        return found, parts[0] if len(parts) == 1 else np.concatenate(parts, axis=1)
-
-    def point_of(self, target: Target) -> Floats:
-        """The place in the space whose neighbours are near the target."""
-        parts = []
-        for name, share in self.shares:
-            examples = FEATURES[name].metric.embed(target.vectors[name])
-            part = examples[0]
-            if len(examples) > 1:
-                part = target.weights @ examples
-                part *= np.linalg.norm(examples[0]) / (np.linalg.norm(part) + 1e-6)
-            parts.append(part * math.sqrt(share))
-        return np.concatenate(parts)
+        return found, np.concatenate(parts, axis=1)
 
 
 def indexed_rankings(settings: Settings) -> list[Ranking]:
-    """The default ranking, and then each feature alone."""
-    singles = (Ranking.of(settings, {name: 1}) for name in settings.features)
-    return list(dict.fromkeys([Ranking.of(settings), *singles]))
+    """The blend of the default features, and then each feature alone.
+
+    Only cosine features can share an index. One whose vectors the caller gives stays out of a blend of
+    picture features, since a search by a picture has no vector for it.
+    """
+    specs = settings.specs
+    cosine = {name: one for name, one in settings.default_weights.items() if specs[name].distance == "cosine"}
+    of_pictures = {name: weight for name, weight in cosine.items() if name not in settings.caller_features}
+    blends = [weights for weights in (of_pictures, cosine) if len(weights) > 1][:1]
+    return [Ranking.of(settings, weights) for weights in blends + [{name: 1.0} for name in specs]]
+
+
+class _Same:
+    """Makes settings a cache key. Storage gives out the same object for as long as they are unchanged."""
+
+    __slots__ = ("settings",)
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings = settings
+
+    def __hash__(self) -> int:
+        return id(self.settings)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Same) and self.settings is other.settings
 
 
 @lru_cache(maxsize=256)
-def _ranking(weights: tuple[tuple[str, float], ...], held: tuple[str, ...], bins: Bins) -> Ranking:
+def _ranking(weights: tuple[tuple[str, float], ...], same: _Same) -> Ranking:
+    specs = same.settings.specs
+    if not specs:
+        raise InvalidInputError("the index has no features yet: index pictures or import vectors first")
     for name, weight in weights:
-        if name not in held:
-            raise InvalidInputError(f"the index has no feature {name!r}; it has {', '.join(held)}")
+        if name not in specs:
+            raise InvalidInputError(f"the index has no feature {name!r}; it has {', '.join(specs)}")
         if not 0 <= weight < math.inf:
             raise InvalidInputError(f"the weight of {name} is {weight}, but must be finite and 0 or more")
     if not (largest := max(weight for _, weight in weights)):
         raise InvalidInputError("at least one feature needs a weight above 0")
-    scaled = {name: weight / largest / FEATURES[name].spread for name, weight in sorted(weights) if weight}
+    scaled = {name: weight / largest / specs[name].spread for name, weight in sorted(weights) if weight}
     total = sum(scaled.values())
-    return Ranking(tuple((name, round(share / total, 9)) for name, share in scaled.items()), bins)
+    return Ranking(tuple((name, float(f"{share / total:.9g}")) for name, share in scaled.items()), specs)

@@ -1,34 +1,37 @@
 """The owner of FAISS: one ranking's index, which is never changed once it is written.
 
-Projected vectors lie in inverted lists as 4-bit product codes, which FAISS scans with SIMD table look-ups,
-and once more as 8-bit numbers, which put the best of those in order.
+Projected vectors lie in inverted lists as 4-bit product codes, which FAISS scans with SIMD table look-ups. A
+refined index holds them once more as 8-bit numbers, in one mapped array, to put the best of those in order.
 """
 
-import io
 import math
 import uuid
-from dataclasses import dataclass
+from collections.abc import Sequence
+from dataclasses import dataclass, fields
 from functools import lru_cache
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import faiss
 import numpy as np
 
 from lookalike_indexer.ann.projection import Projection
-from lookalike_indexer.sources.files import write_durably
-from lookalike_indexer.storage.index_files import IndexFile, checksum, file_paths
+from lookalike_indexer.ann.shortlists import Reach
+from lookalike_indexer.sources.files import replacing
+from lookalike_indexer.storage.index_files import IndexFile, file_paths
 from lookalike_vision.arrays import Bytes, Flags, Floats, Ints
 from lookalike_vision.threads import CORES
 
-_POINTS_FOR_A_LIST = 32
-_USUAL_COUNT = 32
-_ROUGH_CANDIDATES = 4
-"""How many are taken from the lists for each one that is returned."""
+_MOST_LISTS = 4_096
+"""Adding a vector compares it with every list's centre, so a build would slow down with more."""
+_POINTS_FOR_A_LIST = 24
+_CLUSTERING_ROUNDS = 6
+_CODE_ERROR = 0.11
+"""The share of a vector's squared length that is lost at 2 bits a number."""
+_REFINED_ERROR = 0.1
+"""Of the error in a distance, what is left at 8 bits, with room for vectors far from the mean."""
 _SHARED_BATCH, _BATCH_THREADS = 32, 4
 """From so many queries on, FAISS uses up to so many cores. Beyond that, Python is the limit."""
-_FLAT_BELOW = 0.04
-"""With a smaller share of rows allowed, lists near the query hold too few of them: all are compared."""
 
 
 class DamagedIndexError(Exception):
@@ -40,102 +43,155 @@ class Allowed:
     """The rows of one index that a filter lets through."""
 
     bitmap: Bytes
-    share: float
+    selector: Any
+    """FAISS's view of ``bitmap``."""
+
+
+class Shortlist(NamedTuple):
+    rows: Ints
+    """Big-endian, the nearest first by approximate distance. It may hold deleted rows."""
+    rough_ranks: Ints | None
+    """Each row's place before it was refined. None if it was not."""
+    close: int
+    """How many of the rows lie within the codes' error of the last hit. If that is the whole pool, rows
+    outside it do too: the query is in a cluster that is too tight for the codes to order."""
 
 
 class VectorIndex:
-    def __init__(self, projection: Projection, index: Any, rows: Ints) -> None:
+    def __init__(
+        self, projection: Projection, index: Any, rows: Ints, refinement: list[Bytes] | None
+    ) -> None:
         self.projection = projection
         self.rows = rows
+        """The row of each vector, in the order in which they were added."""
+        self.lists: int = index.nlist
         self._index = index
-        self._lists: int = faiss.extract_index_ivf(index.base_index).nlist
+        self._refinement = refinement
+        """In parts while vectors are added. A line holds a squared length, a scale, and the 8-bit numbers."""
 
     @staticmethod
     def training_size(count: int) -> int:
         return min(count, _POINTS_FOR_A_LIST * _list_count(count))
 
     @classmethod
-    def train(cls, projection: Projection, sample: Floats, count: int, *, clustered: bool) -> "VectorIndex":
+    def train(
+        cls, projection: Projection, sample: Floats, count: int, *, clustered: bool, refined: bool
+    ) -> "VectorIndex":
         """An empty index for about ``count`` vectors, from ``training_size`` projected ones."""
         faiss.omp_set_num_threads(1)
         dimensions = sample.shape[1]
         lists = min(_list_count(count), len(sample)) if clustered else 1
-        index: Any = faiss.index_factory(dimensions, f"IVF{lists},PQ{dimensions // 2}x4fs,Refine(SQ8)")
-        rough: Any = faiss.downcast_index(index.base_index)
-        for clustering in (rough.cp, rough.pq.cp):
-            clustering.niter, clustering.min_points_per_centroid = 10, 1
-        index.train(sample)
-        return cls(projection, index, np.empty(0, np.uint32))
+        index: Any = faiss.index_factory(dimensions, f"IVF{lists},PQ{dimensions // 2}x4fs")
+        index.quantizer.add(_centres(sample, lists, _CLUSTERING_ROUNDS))
+        # After the random rotation all pairs of coordinates are alike, so one codebook serves them all.
+        codebook = _centres(sample.reshape(-1, 2), index.pq.ksub, 15)
+        faiss.copy_array_to_vector(np.tile(codebook.ravel(), index.pq.M), index.pq.centroids)
+        index.is_trained = True
+        return cls(projection, index, np.empty(0, ">u4"), [] if refined else None)
 
     @classmethod
     def load(cls, folder: Path, file: IndexFile, *, to_extend: bool = False) -> "VectorIndex":
-        """Mapped into memory, and so shared between processes, unless it is to be extended."""
+        """Mapped into memory, and so shared between processes, unless it is to be extended.
+
+        Raises:
+            DamagedIndexError: A file is missing, or fails its checksum.
+        """
         if damage := file.damage(folder):
             raise DamagedIndexError(damage)
-        index_path, arrays_path = file_paths(folder, file.name)
+        paths = file_paths(folder, file.name)
         try:
-            with np.load(arrays_path) as arrays:
+            with np.load(paths.arrays) as arrays:
                 projection, rows = (
-                    Projection(arrays["mean"], arrays["basis"], arrays["lost_axis"]),
+                    Projection(*(arrays[one.name] for one in fields(Projection))),
                     arrays["rows"],
                 )
-            return cls(
-                projection,
-                faiss.read_index(str(index_path), 0 if to_extend else faiss.IO_FLAG_MMAP_IFC),
-                rows,
-            )
+            index = faiss.read_index(str(paths.lists), 0 if to_extend else faiss.IO_FLAG_MMAP_IFC)
+            refinement = [np.asarray(np.load(paths.refinement, mmap_mode="r"))] if file.refined else None
         except (OSError, RuntimeError) as error:  # A merge removed it just now.
-            raise DamagedIndexError(f"{index_path.name} can't be read: {error}") from error
+            raise DamagedIndexError(f"{paths.lists.name} can't be read: {error}") from error
+        return cls(projection, index, rows, refinement)
 
-    def add(self, rows: list[int], projected: Floats) -> None:
+    def add(self, rows: Sequence[int], projected: Floats) -> None:
+        """Add vectors. Save and load the index before searching it."""
         faiss.omp_set_num_threads(1)
         self._index.add(projected)
-        self.rows = np.concatenate([self.rows, np.array(rows, np.uint32)])
+        self.rows = np.concatenate([self.rows, np.array(rows, ">u4")], dtype=">u4")
+        if self._refinement is not None:
+            scales = np.abs(projected).max(axis=1, initial=1e-20) / 127
+            levels = np.rint(projected / scales[:, None]).astype(np.int8)
+            squares = np.einsum("ij,ij->i", levels, levels, dtype=np.float32) * scales**2
+            header = np.column_stack([squares, -2 * scales]).astype("<f4")
+            self._refinement.append(np.hstack([header.view(np.uint8), levels.view(np.uint8)]))
 
-    def save(self, folder: Path) -> IndexFile:
-        name = uuid.uuid4().hex
-        index_path, arrays_path = file_paths(folder, name)
-        arrays = io.BytesIO()
-        np.savez(arrays, rows=self.rows, **vars(self.projection))
-        write_durably(arrays_path, arrays.getbuffer())
-        write_durably(index_path, faiss.serialize_index(self._index).data)
-        return IndexFile(name, checksum(index_path, arrays_path))
+    def save(self, folder: Path) -> tuple[str, str]:
+        """Write its files under a new name. Returns that name and their checksum."""
+        paths = file_paths(folder, name := uuid.uuid4().hex)
+        with replacing(paths.lists) as file:
+            faiss.write_index(self._index, faiss.PyCallbackIOWriter(file.write))
+        with replacing(paths.arrays) as file:
+            arrays = {one.name: getattr(self.projection, one.name) for one in fields(Projection)}
+            np.savez(file, rows=self.rows, **arrays)
+        if parts := self._refinement:
+            with replacing(paths.refinement) as file:
+                header = {
+                    "descr": "|u1",
+                    "fortran_order": False,
+                    "shape": (len(self.rows), parts[0].shape[1]),
+                }
+                np.lib.format.write_array_header_1_0(file, header)
+                file.writelines(part.data for part in parts)
+        return name, paths.checksum(bool(parts))
 
     def allow(self, passing: Flags) -> Allowed:
         """From a flag for each row number."""
-        inside = passing[self.rows]
-        return Allowed(np.packbits(inside, bitorder="little"), float(inside.mean()))
+        bitmap = np.packbits(passing[self.rows], bitorder="little")
+        return Allowed(bitmap, faiss.IDSelectorBitmap(bitmap))
 
-    def nearest(
-        self, queries: Floats, count: int, effort: float, allowed: Allowed | None = None
-    ) -> tuple[Floats, Ints]:
-        """Squared distances and rows, each (queries, count). Missing neighbours are infinitely far."""
+    def nearest(self, points: Floats, reach: Reach, allowed: Allowed | None) -> list[Shortlist]:
+        """A shortlist for each of (queries, long) points."""
+        queries = self.projection.of_queries(points, by_dot=reach.by_dot)
         # The setting is per thread.
         faiss.omp_set_num_threads(min(CORES, _BATCH_THREADS) if len(queries) >= _SHARED_BATCH else 1)
-        # More lists are probed for more neighbours, and at least enough to hold them several times over.
-        probes = effort * 2.4 * math.sqrt(self._lists * count / _USUAL_COUNT)
-        probes = max(probes, 8 * count * self._lists / len(self.rows))
-        if allowed is None:
-            found = self._index.search(queries, count, params=_parameters(math.ceil(probes)))
-        else:
-            selector = faiss.IDSelectorBitmap(allowed.bitmap)
-            if allowed.share < _FLAT_BELOW:
-                found = self._index.refine_index.search(
-                    queries, count, params=faiss.SearchParameters(sel=selector)
-                )
-            else:
-                parameters = _parameters.__wrapped__(math.ceil(probes / allowed.share), sel=selector)
-                found = self._index.search(queries, count, params=parameters)
-        distances, places = found
-        distances[places < 0] = np.inf
-        return distances, self.rows[places]
+        distances = np.empty((len(queries), reach.pool), np.float32)
+        places = np.empty(distances.shape, np.int64)
+        # Past the Python wrapper, whose checks take a tenth as long as a search.
+        pointers = faiss.swig_ptr(queries), reach.pool, faiss.swig_ptr(distances), faiss.swig_ptr(places)
+        self._index.search_c(len(queries), *pointers, _parameters(reach.probes, allowed))
+        return [self._shortlist(queries[at], distances[at], places[at], reach) for at in range(len(queries))]
+
+    def _shortlist(self, query: Floats, distances: Floats, places: Ints, reach: Reach) -> Shortlist:
+        if places.item(-1) < 0:  # FAISS pads a short result with -1.
+            places = places[places >= 0]
+        if len(places) <= reach.hits:
+            return Shortlist(self.rows.take(places), None, reach.pool)
+        last_hit = distances.item(reach.hits - 1)
+        error = reach.margin * 2 * math.sqrt(abs(last_hit) * _CODE_ERROR / len(query))
+        close = int(distances.searchsorted(last_hit + error))
+        if self._refinement is None or close >= reach.pool:
+            return Shortlist(self.rows.take(places), None, close)
+        lines = self._refinement[0].take(places, axis=0)
+        header = lines[:, :8].view("<f4")
+        distances = lines[:, 8:].view(np.int8).astype(np.float32) @ query
+        distances *= header[:, 1]
+        distances += header[:, 0]
+        order = distances.argsort()
+        limit = distances.item(order.item(reach.hits - 1)) + _REFINED_ERROR * error
+        return Shortlist(self.rows.take(places.take(order)), order, int(np.count_nonzero(distances <= limit)))
 
 
-@lru_cache(maxsize=256)
-def _parameters(probes: int, **selector: Any) -> Any:
-    lists = faiss.SearchParametersIVF(nprobe=probes, **selector)
-    return faiss.IndexRefineSearchParameters(k_factor=_ROUGH_CANDIDATES, base_index_params=lists)
+@lru_cache(maxsize=64)
+def _parameters(probes: int, allowed: Allowed | None) -> Any:
+    return faiss.SearchParametersIVF(nprobe=probes, **({"sel": allowed.selector} if allowed else {}))
+
+
+def _centres(points: Floats, count: int, rounds: int) -> Floats:
+    clustering = faiss.Kmeans(
+        points.shape[1], count, niter=rounds, min_points_per_centroid=1, max_points_per_centroid=1_000
+    )
+    clustering.train(points)
+    centres: Floats = clustering.centroids
+    return centres
 
 
 def _list_count(count: int) -> int:
-    return max(1, min(round(2 * math.sqrt(count)), count // 64))
+    return max(1, min(round(2 * math.sqrt(count)), count // 64, _MOST_LISTS))

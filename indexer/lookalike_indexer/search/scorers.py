@@ -1,134 +1,143 @@
-"""What a search measures distances to: examples, or a palette."""
+"""What a search measures: distances to examples, to sentences and to a palette, summed into one."""
 
-import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
-from numpy.typing import ArrayLike
 
-from lookalike_indexer.ann.ranking import Measured, Ranking, Target
-from lookalike_indexer.describing import Describer
-from lookalike_indexer.queries import Example, Query
-from lookalike_indexer.sources import files
+from lookalike_indexer.ann.ranking import Ranking
+from lookalike_indexer.queries import Query
+from lookalike_indexer.schema.settings import FeatureSpec, Settings
+from lookalike_indexer.search import examples
+from lookalike_indexer.search.examples import Weighted
+from lookalike_indexer.search.planning import Kind
 from lookalike_indexer.storage.store import Reader
 from lookalike_vision.arrays import Floats
 from lookalike_vision.errors import InvalidInputError
-from lookalike_vision.features import FEATURES, ImageContext
+from lookalike_vision.features.description import DESCRIPTION, TEXT_SPREAD
 from lookalike_vision.palette import Palette, Wanted
-from lookalike_vision.threads import CORES, stop_if_abandoned
 
-_ROWS_AT_ONCE = 128
-"""Their vectors stay in the processor's cache."""
+SENTENCE, PALETTE = "sentence", "palette"
+"""Their names among a hit's distances by feature."""
 
-_decoding = threading.Semaphore(2 * CORES)
-"""Bounds the memory that examples take, however many searches come at once."""
+_HEAVY = 0.2
 
 
-class Scorer:
-    def __init__(self, ranking: Ranking, target: Target, margin: float) -> None:
-        self.ranking, self.target = ranking, target
-        self.margin = margin
-        """How much longer than usual a shortlist has to be to hold the true neighbours."""
-        self.columns = ranking.features
+class Term(NamedTuple):
+    """One part of the distance, measured on one column."""
 
-    def distances(self, codes: Mapping[str, Sequence[bytes]]) -> tuple[Floats, dict[str, Floats]]:
-        """In all, and by feature."""
-        parts: dict[str, Floats] = {
-            name: FEATURES[name].metric.distances(codes[name], self.target.vectors[name])
-            @ self.target.weights
-            for name in self.columns
-        }
-        (first, share), *rest = self.ranking.shares
-        return sum((parts[name] * share for name, share in rest), parts[first] * share), parts
+    name: str
+    column: str
+    factor: float
+    distances: Callable[[Sequence[bytes]], Floats]
+    """(codes,), before the factor."""
+    never_negative: bool
 
 
-class _PaletteScorer(Scorer):
-    def __init__(self, reader: Reader, colors: Wanted) -> None:
-        self._palette = Palette(colors, reader.settings.bins)
-        vectors = {name: vector[None] for name, vector in self._palette.vectors().items()}
-        ranking = Ranking.of(reader.settings, dict.fromkeys(vectors, 1))
-        super().__init__(ranking, Target(vectors, np.ones(1, np.float32)), margin=30)
-        self.columns = ["histogram"]
+class Target(NamedTuple):
+    """Where in the vector indexes to look for candidates."""
 
-    def distances(self, codes: Mapping[str, Sequence[bytes]]) -> tuple[Floats, dict[str, Floats]]:
-        distances = self._palette.distances(codes["histogram"])
-        return distances, {"palette": distances}
+    ranking: Ranking
+    centres: Mapping[str, Floats]
+    """For each feature, (1, length) in its ``Metric.embed`` space: a point that good hits lie near."""
+    kind: Kind
 
 
-def scorers_of(query: Query, reader: Reader, folder: Path) -> list[Scorer]:
-    scorers: list[Scorer] = [_PaletteScorer(reader, query.colors)] if query.colors else []
-    if examples := query.examples:
-        ranking = _ranking(query, reader)
-        each = [_vectors(example, reader, folder, ranking) for example in examples]
-        vectors = (
-            each[0]
-            if len(each) == 1
-            else {name: np.concatenate([one[name] for one in each]) for name in each[0]}
-        )
-        positive = sum(example.weight for example in examples if example.weight > 0)
-        weights = np.array([example.weight / positive for example in examples], np.float32)
-        # Only the default ranking's index is fine-grained, and a blend of examples only comes near them.
-        margin = 1 if ranking == Ranking.of(reader.settings) else 2.5
-        margin *= max(FEATURES[name].metric.margin for name in ranking.features) * (3 if len(each) > 1 else 1)
-        margin *= 4 if ranking.unclustered else 1
-        scorers.append(Scorer(ranking, Target(vectors, weights), margin))
-    return scorers
+class Scorer(NamedTuple):
+    terms: list[Term]
+    """The distance is their sum. The first is the best guide to it that is quick to measure."""
+    targets: list[Target]
 
 
-def measure(scorers: Sequence[Scorer], reader: Reader, rows: Sequence[int]) -> Measured:
-    """The exact distances of those rows that still exist: the mean of those to each scorer."""
-    columns = (
-        scorers[0].columns
-        if len(scorers) == 1
-        else list({name for scorer in scorers for name in scorer.columns})
-    )
-    chunks = []
-    for start in range(0, len(rows), _ROWS_AT_ONCE):
-        if start:
-            stop_if_abandoned()
-        found, codes = reader.codes(columns, rows[start : start + _ROWS_AT_ONCE])
-        if found:
-            total, parts = scorers[0].distances(codes)
-            for scorer in scorers[1:]:
-                more, more_parts = scorer.distances(codes)
-                total, parts = (total + more) / 2, parts | more_parts
-            chunks.append(Measured(found, total, parts))
-    return Measured.joined(chunks)
+def scorer_of(query: Query, reader: Reader, folder: Path) -> Scorer | None:
+    """None if the query has nothing to measure a distance to."""
+    by_colors = _of_palette(query.colors, reader.settings) if query.colors else None
+    if not query.examples:
+        return by_colors
+    by_examples = _of_examples(query, reader, folder)
+    if by_colors is None:
+        return by_examples
+    halves = [term._replace(factor=term.factor / 2) for term in by_examples.terms + by_colors.terms]
+    return Scorer(halves, by_examples.targets + by_colors.targets)
 
 
-def _ranking(query: Query, reader: Reader) -> Ranking:
-    given = next((example.vectors for example in query.examples if example.vectors), None)
-    if query.weights or not given:
-        return Ranking.of(reader.settings, query.weights)
-    defaults = {name: weight for name, weight in reader.settings.default_weights.items() if name in given}
-    unknown = given.keys() - reader.settings.features
-    return Ranking.of(reader.settings, defaults if defaults and not unknown else dict.fromkeys(given, 1.0))
+def of_vectors(ranking: Ranking, vectors: Mapping[str, Weighted], kind: Kind = "example") -> Scorer:
+    """The scorer of examples whose vectors are known."""
+    terms = [_term(name, ranking.specs[name], share, vectors[name]) for name, share in ranking.by_say]
+    centres = {name: _centre(ranking.specs[name], vectors[name]) for name in ranking.features}
+    targets = [Target(ranking, centres, kind)]
+    if kind == "examples":
+        # A sum of Euclidean distances is as low at its heavier examples as between them.
+        targets += [
+            Target(Ranking(((name, 1.0),), ranking.specs), {name: vector[None]}, "example")
+            for name in ranking.features
+            if ranking.specs[name].distance == "euclidean"
+            for vector, weight in zip(*vectors[name], strict=True)
+            if weight >= _HEAVY
+        ]
+    return Scorer(terms, targets)
 
 
-def _vectors(example: Example, reader: Reader, folder: Path, ranking: Ranking) -> dict[str, Floats]:
-    """(1, dimensions) for each feature. A picture's are coded as stored ones are, so its twin is at 0."""
-    if example.vectors:
-        return {name: _accepted(name, example.vectors, ranking)[None] for name in ranking.features}
-    source = example.image
-    if source is None:
-        row = reader.row_of(example.id or "")
-        if example.region is None:
-            return {name: ranking.unpack(name, [reader.code(name, row)]) for name in ranking.features}
-        source = files.read_picture(folder, reader.record(row))
-    describer = Describer.of(reader.settings, folder, ranking.features)
-    with _decoding:
-        stop_if_abandoned()
-        codes = describer.columns(ImageContext.of(source, describer.bins, describer.models, example.region))
-    return {name: ranking.unpack(name, [code]) for name, code in codes.items()}
+def _of_examples(query: Query, reader: Reader, folder: Path) -> Scorer:
+    pictures, picture_weights, sentences, sentence_weights = [], [], [], []
+    for example, weight in zip(query.examples, examples.balanced_weights(query.examples), strict=True):
+        if example.description is None:
+            pictures.append(example)
+            picture_weights.append(weight)
+        else:
+            sentences.append(example.description)
+            sentence_weights.append(weight)
+    scorer = None
+    if pictures:
+        ranking = examples.ranking_for(pictures, query.weights, reader)
+        vectors = examples.vectors_by_feature(pictures, picture_weights, ranking, reader, folder)
+        scorer = of_vectors(ranking, vectors, "example" if len(pictures) == 1 else "examples")
+        if not sentences:
+            return scorer
+    described = Weighted(examples.sentence_vectors(sentences, reader.settings, folder), sentence_weights)
+    return _with_sentences(scorer, described, reader.settings)
 
 
-def _accepted(name: str, vectors: Mapping[str, ArrayLike], ranking: Ranking) -> Floats:
-    if name not in vectors:
-        raise InvalidInputError(f"the ranking uses {name}, so the example needs a vector for it")
-    vector, length = np.asarray(vectors[name], np.float32), FEATURES[name].dimensions(ranking.bins)
-    if vector.shape != (length,) or not np.isfinite(vector).all():
-        raise InvalidInputError(
-            f"the vector for {name} has {vector.size:,} numbers, but needs {length:,} finite ones"
-        )
-    return FEATURES[name].metric.accept(vector)
+def _with_sentences(scorer: Scorer | None, sentences: Weighted, settings: Settings) -> Scorer:
+    name, spec = DESCRIPTION.name, settings.specs[DESCRIPTION.name]
+    centre = _centre(spec, sentences)
+    if scorer is None:
+        target = Target(Ranking.of(settings, {name: 1}), {name: centre}, "sentence")
+        return Scorer([_term(SENTENCE, spec, 1.0, sentences)], [target])
+    # A sentence is about as far from every picture, so its distances are stretched to vary as a picture's do.
+    (ranking, centres, _), *others = scorer.targets
+    factor = ranking.spread / TEXT_SPREAD
+    if share := dict(ranking.shares).get(name):
+        centre = centres[name] + centre * (factor / share)
+    target = Target(ranking, {**centres, name: centre}, "examples and sentence")
+    return Scorer([*scorer.terms, _term(SENTENCE, spec, factor, sentences)], [target, *others])
+
+
+def _of_palette(colors: Wanted, settings: Settings) -> Scorer:
+    if "color" not in settings.picture_columns:
+        raise InvalidInputError("the index holds no colours: run `lookalike index --features color`")
+    palette = Palette(colors, settings.bins)
+    centres = {name: vector[None] for name, vector in palette.vectors().items()}
+    target = Target(Ranking.of(settings, dict.fromkeys(centres, 1)), centres, "palette")
+    return Scorer([Term(PALETTE, "histogram", 1.0, palette.distances, never_negative=True)], [target])
+
+
+def _term(name: str, spec: FeatureSpec, factor: float, examples: Weighted) -> Term:
+    table, measure = spec.metric.table, spec.metric.measure_from(examples.vectors)
+    never_negative = spec.distance != "dot" and min(examples.weights) >= 0
+    if examples.weights == [1]:
+        return Term(name, spec.name, factor, lambda codes: measure(table(codes)).ravel(), never_negative)
+    weights = np.array(examples.weights, np.float32)
+    return Term(name, spec.name, factor, lambda codes: measure(table(codes)) @ weights, never_negative)
+
+
+def _centre(spec: FeatureSpec, examples: Weighted) -> Floats:
+    points = spec.metric.embed(examples.vectors)
+    if examples.weights == [1]:
+        return points
+    weights = np.array(examples.weights, np.float32)
+    if spec.distance not in ("cosine", "dot") and (wanted := weights.clip(0)).any():
+        # Rocchio's rule: from the wanted examples' mean, step away from the unwanted ones.
+        weights += (1 - weights.sum()) * wanted / wanted.sum()
+    return weights[None] @ points

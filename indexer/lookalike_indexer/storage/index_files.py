@@ -1,7 +1,8 @@
-"""The FAISS files that LMDB names, and their checksums."""
+"""The files of the vector indexes, as LMDB names them, and their checksums."""
 
 import mmap
 from pathlib import Path
+from typing import NamedTuple
 
 import msgspec
 import xxhash
@@ -9,45 +10,66 @@ import xxhash
 from lookalike_indexer.schema.settings import Column
 
 
-class IndexFile(msgspec.Struct, frozen=True):
+class IndexFile(msgspec.Struct, frozen=True, kw_only=True, cache_hash=True):
+    """One ranking's vector index on disk."""
+
     name: str
     checksum: str
+    refined: bool
+    """Whether it has 8-bit vectors beside its lists."""
+    shares: tuple[tuple[str, float], ...]
+    """Its features, each with its share of the distance when the index was trained."""
+    columns: tuple[Column, ...]
+    """Those features' columns then."""
+    size: int
+    """How many rows it holds, including any that were deleted since."""
+    trained_size: int
+    lists: int
+    retrain_at_row: int
+    """By this row number, as many rows have been written as the collection had at training."""
+    probe_factor: float = 1.0
+    """How many times the usual number of lists a search has to probe to reach its recall."""
+    recall: float = 1.0
+    """Of the ten nearest, as measured by the merge that wrote it."""
+    trained_widened: float = 0.0
+    """The share of sample searches that had to widen when it was newly trained."""
 
     def damage(self, folder: Path) -> str | None:
-        """FAISS itself loads a flipped bit without a word."""
+        """What is wrong with its files, if anything. FAISS itself would load a flipped bit unnoticed."""
         try:
-            whole = checksum(*file_paths(folder, self.name)) == self.checksum
+            whole = file_paths(folder, self.name).checksum(self.refined) == self.checksum
         except (OSError, ValueError):
             return f"the search index {self.name} is missing or empty"
         return None if whole else f"the search index {self.name} fails its checksum"
 
 
 class Indexes(msgspec.Struct, frozen=True):
-    """The FAISS files of one merge."""
+    """The vector indexes that the last merge left."""
 
     files: dict[str, IndexFile]
-    """By the name of their ranking."""
-    columns: dict[str, Column]
-    """What they were made from."""
+    """By ``Ranking.key``."""
     next_row: int
     """They cover the rows below this."""
-    size: int
-    """How many of those existed then."""
-    trained_size: int
-    trained_next_row: int
 
     def damage(self, folder: Path) -> str | None:
         return next(filter(None, (file.damage(folder) for file in self.files.values())), None)
 
 
-def file_paths(folder: Path, name: str) -> tuple[Path, Path]:
-    """The index itself, and its projection and rows."""
-    return folder / "faiss" / f"{name}.faiss", folder / "faiss" / f"{name}.npz"
+class FilePaths(NamedTuple):
+    lists: Path
+    """FAISS's inverted lists."""
+    arrays: Path
+    """The projection and the row numbers."""
+    refinement: Path
+    """The 8-bit vectors, if the index is refined."""
+
+    def checksum(self, refined: bool) -> str:
+        digest = xxhash.xxh3_64()
+        for path in self if refined else self[:2]:
+            with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
+                digest.update(mapped)
+        return digest.hexdigest()
 
 
-def checksum(*paths: Path) -> str:
-    digest = xxhash.xxh3_64()
-    for path in paths:
-        with path.open("rb") as file, mmap.mmap(file.fileno(), 0, access=mmap.ACCESS_READ) as mapped:
-            digest.update(mapped)
-    return digest.hexdigest()
+def file_paths(folder: Path, name: str) -> FilePaths:
+    return FilePaths(*(folder / "faiss" / f"{name}.{suffix}" for suffix in ("faiss", "npz", "npy")))

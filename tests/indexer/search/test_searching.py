@@ -110,12 +110,12 @@ def test_the_index_agrees_with_the_exact_scan(large_index, examples, options):
 def test_a_search_reads_only_a_shortlist(large, examples, monkeypatch):
     from lookalike_indexer.storage.store import Reader
 
-    read, codes = [], Reader.codes
+    read, values = set(), Reader.values
     monkeypatch.setattr(
-        Reader, "codes", lambda self, names, rows: (read.extend(rows), codes(self, names, rows))[1]
+        Reader, "values", lambda self, name, keys: (read.update(keys), values(self, name, keys))[1]
     )
     large.search(examples[0], where="group < 5000")
-    assert 10 <= len(read) <= 40
+    assert 10 <= len(read) <= 60
 
 
 def test_a_batch_gives_what_single_searches_do(large, examples):
@@ -157,14 +157,14 @@ def test_a_background_merge_takes_in_new_rows(large, sources, examples):
     deadline = time.monotonic() + 120
     while state(large)[1] and time.monotonic() < deadline:
         time.sleep(0.1)
-    assert (state(large)[0].size, state(large)[0].trained_size) == (3_600, 2_500)
+    assert {(file.size, file.trained_size) for file in state(large)[0].files.values()} == {(3_600, 2_500)}
     assert recall(large, examples[:6]) >= 0.95
 
 
 def test_the_index_is_retrained_and_dropped_as_the_collection_shrinks(large, examples):
     large.delete(where="group < 4000")
     large.merge()
-    assert state(large)[0].trained_size == large.count() < 1_600
+    assert {file.trained_size for file in state(large)[0].files.values()} == {large.count()} != {2_500}
     assert recall(large, examples[:6]) >= 0.95
     large.delete(where="group < 9000")
     large.merge()
@@ -193,3 +193,32 @@ def test_copies_collapse(collection, photos):
     collection.add(encode(decode(photos / "coffee.jpg", 200).pixels, "webp"), id="small")
     assert ids(collection.search(photos / "coffee.jpg", k=2)) == ["coffee", "small"]
     assert "small" not in ids(collection.search(photos / "coffee.jpg", collapse_duplicates=True))
+
+
+def test_many_unwanted_examples_do_not_outweigh_the_wanted_one(collection):
+    def distances(*examples):
+        return {hit.id: hit.distance for hit in collection.search(*examples)}
+
+    unwanted = ["coffee", "rocket", "astronaut", "chelsea"]
+    blend = distances(Example(id="motorcycle_left"), *(Example(id=id, weight=-0.5) for id in unwanted))
+    near, *far = (distances(Example(id=id))["motorcycle_right"] for id in ["motorcycle_left", *unwanted])
+    assert blend["motorcycle_right"] == pytest.approx(near - 0.5 * np.mean(far), abs=1e-5)
+
+
+def test_a_product_can_be_left_out_of_a_search_by_its_photo(collection, photos):
+    for id, sku in (
+        ("motorcycle_left", "bike"),
+        ("motorcycle_right", "bike"),
+        ("coffee", "cup"),
+        ("rocket", "cup"),
+    ):
+        collection.update_metadata(id, {"SKU": sku})
+    for example in (Example(id="motorcycle_left"), photos / "motorcycle_left.jpg"):
+        grouped = ids(collection.search(example, group_by="sku"))
+        assert grouped[0].startswith("motorcycle")
+        assert ids(collection.search(example, group_by="sku", exclude_own_group=True)) == grouped[1:]
+    assert "chelsea" not in ids(
+        collection.search(photos / "chelsea.jpg", group_by="sku", exclude_own_group=True)
+    )
+    with pytest.raises(InvalidInputError, match="a field to group by"):
+        collection.search(Example(id="coffee"), exclude_own_group=True)

@@ -29,7 +29,6 @@ class Metric(ABC):
     distance: ClassVar[str]
     suitable_codes: ClassVar[tuple[str, ...]]
     """The first is the default."""
-    margin = 1.0
 
     def __init__(self, code: str | None = None) -> None:
         self.code = code or self.suitable_codes[0]
@@ -144,7 +143,6 @@ class ChiSquared(Metric):
 
     distance = "chi_squared"
     suitable_codes = ("root8",)
-    margin = 2.5
 
     def accept(self, vector: Floats) -> Floats:
         if not (vector.min() >= 0 and vector.max() <= 1):

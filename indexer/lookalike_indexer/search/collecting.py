@@ -1,0 +1,100 @@
+"""Step 4 of a search: from ranked rows to hits, leaving out what the query does not want twice or at all."""
+
+from collections.abc import Hashable, Iterator
+from pathlib import Path
+
+from lookalike_indexer.copies.collapsing import Collapser
+from lookalike_indexer.queries import Example, Hit, Query
+from lookalike_indexer.records import Record, content_hash, metadata
+from lookalike_indexer.search.reranking import Ranked
+from lookalike_indexer.storage.reader import Reader, decode_record
+from lookalike_vision import memory
+from lookalike_vision.threads import stop_if_abandoned
+
+_RECORDS_AT_ONCE = 32
+_LARGE_RECORD = 2_000
+"""The bytes from which a hit's record counts towards a server's memory budget."""
+
+
+class Collector:
+    """Makes one query's hits."""
+
+    def __init__(self, query: Query, reader: Reader, folder: Path) -> None:
+        self._query, self._reader, self._folder = query, reader, folder
+        ids = [example.id for example in query.examples if example.id is not None]
+        self.left_out = set(query.after_rows)
+        """The rows that can't be hits."""
+        if ids or query.exclude_ids:
+            self.left_out.update(
+                row for row in map(reader.find, (*ids, *query.exclude_ids)) if row is not None
+            )
+        self._own_rows: list[int] = []
+        if query.exclude_own_group:
+            self._own_rows = [row for example in query.examples for row in _stored_as(example, reader)]
+            self.left_out.update(self._own_rows)
+
+    def collect(self, ranked: Iterator[Ranked]) -> tuple[list[Hit], bool]:
+        """The hits among rows that come nearest first, and whether no more are wanted."""
+        query, too_far, variety = self._query, False, None
+        hits: list[Hit] = []
+        if query.group_by or query.collapse_duplicates:
+            variety = _Variety(query, self._reader, self._folder, self._own_rows)
+        while not too_far and (room := min(query.k - len(hits), _RECORDS_AT_ONCE)):
+            taken = []
+            for one in ranked:
+                if too_far := one[1] > query.max_distance:
+                    break
+                if one[0] not in self.left_out:
+                    taken.append(one)
+                    if len(taken) == room:
+                        break
+            if not taken:
+                return hits, too_far
+            stored = self._reader.packed_records([one[0].to_bytes(4) for one in taken])
+            for (row, distance, by_term), (_, packed) in zip(taken, stored, strict=True):
+                record = decode_record(packed)
+                if variety is None or variety.admit(row, record):
+                    if len(packed) > _LARGE_RECORD:
+                        memory.hold(len(packed))
+                    hits.append(Hit(record, distance, by_term, row))
+        return hits, True
+
+
+class _Variety:
+    """Lets one hit through for each value of a field, or for each set of copies, counting earlier pages."""
+
+    def __init__(self, query: Query, reader: Reader, folder: Path, own_rows: list[int]) -> None:
+        self._field = metadata.field_key(query.group_by) if query.group_by else None
+        self._groups = {self._group_of(record) for _, record in reader.records_of(own_rows)} - {None}
+        self._copies = Collapser(reader, folder) if query.collapse_duplicates else None
+        for row, record in reader.records_of(query.after_rows):
+            self.admit(row, record)
+
+    def admit(self, row: int, record: Record) -> bool:
+        stop_if_abandoned()
+        group = self._group_of(record)
+        if group in self._groups or (self._copies and not self._copies.admit(row, record)):
+            return False
+        if group is not None:
+            self._groups.add(group)
+        return True
+
+    def _group_of(self, record: Record) -> Hashable:
+        """None for a record without the field: each of those is a group of its own."""
+        if self._field is not None:
+            for field, value in record.metadata.items():
+                if metadata.field_key(field) == self._field:
+                    return metadata.group_key(value)
+        return None
+
+
+def _stored_as(example: Example, reader: Reader) -> list[int]:
+    """The row of an example's id, or the rows whose file is the example's, byte for byte."""
+    if example.id is not None:
+        return [reader.row_of(example.id)]
+    if not isinstance(source := example.image, bytes | Path):
+        return []
+    rows: list[int] = reader.rows_with_content(
+        content_hash(source if isinstance(source, bytes) else source.read_bytes())
+    ).tolist()
+    return rows

@@ -1,0 +1,152 @@
+"""Turns a query's examples into vectors, and chooses the features to compare them by."""
+
+import threading
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import NamedTuple
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from lookalike_indexer.ann.ranking import Ranking
+from lookalike_indexer.describing import Describer
+from lookalike_indexer.queries import Example
+from lookalike_indexer.schema.settings import FeatureSpec, Settings
+from lookalike_indexer.sources import files
+from lookalike_indexer.storage.store import Reader
+from lookalike_vision.arrays import Floats
+from lookalike_vision.errors import InvalidInputError
+from lookalike_vision.features import ImageContext
+from lookalike_vision.features.description import DESCRIPTION, embed_texts
+from lookalike_vision.threads import CORES, stop_if_abandoned
+
+_decoding = threading.Semaphore(2 * CORES)
+"""Bounds the memory that examples take, however many searches come at once."""
+
+
+class Weighted(NamedTuple):
+    """The vectors of the examples that have one for a feature."""
+
+    vectors: Floats
+    """(examples, length)."""
+    weights: list[float]
+
+
+def balanced_weights(examples: Sequence[Example]) -> list[float]:
+    """The examples' weights, scaled so that the positive ones add up to 1.
+
+    Unwanted examples that outnumber the wanted ones share the say of that many. Otherwise a few more of them
+    would outweigh what is wanted, and the hits would be whatever is furthest from everything.
+    """
+    if len(examples) == 1:
+        return [1.0]
+    wanted = [example.weight for example in examples if example.weight > 0]
+    damping = len(wanted) / max(len(wanted), sum(example.weight < 0 for example in examples))
+    return [example.weight * (damping if example.weight < 0 else 1) / sum(wanted) for example in examples]
+
+
+def ranking_for(examples: Sequence[Example], weights: Mapping[str, float] | None, reader: Reader) -> Ranking:
+    """The ranking that ``weights`` ask for, or else the index's own, as far as the examples allow."""
+    settings = reader.settings
+    if weights:
+        return Ranking.of(settings, weights)
+    defaults, unweighted = settings.default_weights, []
+    chosen: dict[str, float] = {}
+    for example in examples:
+        held = _features_of(example, reader)
+        if usual := {name: defaults[name] for name in held if name in defaults}:
+            chosen |= usual
+            held = [name for name in example.vectors or () if name not in settings.picture_columns]
+        unweighted += [name for name in held if name not in defaults]
+    # Whoever gives a vector of their own wants it to count. Without a weight, it equals all the rest.
+    return Ranking.of(settings, chosen | dict.fromkeys(unweighted, sum(chosen.values()) or 1.0))
+
+
+def vectors_by_feature(
+    examples: Sequence[Example], weights: Sequence[float], ranking: Ranking, reader: Reader, folder: Path
+) -> dict[str, Weighted]:
+    """For each feature of the ranking. A picture's are coded as stored ones are, so its twin is at 0."""
+    each = [_vectors(example, ranking, reader, folder) for example in examples]
+    found = {}
+    for name in ranking.features:
+        places = [place for place, vectors in enumerate(each) if name in vectors]
+        if not places:
+            raise InvalidInputError(_lacking(examples[0], [name]))
+        vectors = (
+            each[places[0]][name] if len(places) == 1 else np.concatenate([each[at][name] for at in places])
+        )
+        found[name] = Weighted(vectors, [weights[place] for place in places])
+    return found
+
+
+def sentence_vectors(sentences: Sequence[str], settings: Settings, folder: Path) -> Floats:
+    """(sentences, length), in the space of the feature ``description``."""
+    if DESCRIPTION.name not in settings.picture_columns:
+        raise InvalidInputError(
+            "the index can't be searched by description yet: run `lookalike index --features description`,"
+            " or search its names and tags for keywords with `--text`"
+        )
+    return embed_texts(Describer.of(settings, folder, [DESCRIPTION.name]).models, sentences)
+
+
+def _features_of(example: Example, reader: Reader) -> list[str]:
+    """Those that an example has or can give a vector for."""
+    settings, names = reader.settings, list(example.vectors or ())
+    if example.image is not None or example.region:
+        if not (computed := [name for name in settings.features if name not in settings.caller_features]):
+            raise InvalidInputError(
+                "the index has no feature that is computed from pictures: search by an id or by vectors"
+            )
+        return names + computed
+    if example.id is not None:
+        row = reader.row_of(example.id)
+        if not (names := names + [name for name in settings.features if reader.code(name, row)]):
+            raise InvalidInputError(f"the record {example.id!r} has no vectors to search by")
+    return names
+
+
+def _vectors(example: Example, ranking: Ranking, reader: Reader, folder: Path) -> dict[str, Floats]:
+    """(1, length) for those of the ranking's features that the example has."""
+    given, specs = example.vectors or {}, ranking.specs
+    vectors = {name: _accepted(specs[name], given[name]) for name in ranking.features if name in given}
+    names = [name for name in ranking.features if name not in vectors]
+    codes = {}
+    if example.image is not None or example.region:
+        if names := [name for name in names if specs[name].source != "caller"]:
+            codes = _described(example, names, reader, folder)
+    elif example.id is not None:
+        row = reader.row_of(example.id)
+        codes = {name: reader.code(name, row) for name in names}
+    for name, code in codes.items():
+        if code:
+            vectors[name] = ranking.unpack(name, [code])
+    if not vectors:
+        raise InvalidInputError(_lacking(example, ranking.features))
+    return vectors
+
+
+def _described(example: Example, names: list[str], reader: Reader, folder: Path) -> dict[str, bytes]:
+    source = example.image
+    if source is None:
+        source = files.read_picture(folder, reader.record(reader.row_of(example.id or "")))
+    describer = Describer.of(reader.settings, folder, names)
+    with _decoding:
+        stop_if_abandoned()
+        return describer.columns(ImageContext.of(source, describer.bins, describer.models, example.region))
+
+
+def _accepted(spec: FeatureSpec, given: ArrayLike) -> Floats:
+    try:
+        vector = np.asarray(given, np.float32)
+        if vector.shape not in ((spec.length,), (1, spec.length)):
+            raise InvalidInputError(f"it has {vector.size:,} numbers, but needs {spec.length:,} in one row")
+        return spec.metric.accept(vector.ravel())[None]
+    except (TypeError, ValueError) as error:
+        raise InvalidInputError(f"the vector for {spec.name} can't be used: {error}") from None
+
+
+def _lacking(example: Example, features: list[str]) -> str:
+    names = ", ".join(features)
+    if example.id is not None and not example.region:
+        return f"the ranking uses {names}, which the record {example.id!r} lacks: rank by other features"
+    return f"the ranking uses {names}, so the example needs a vector for it"

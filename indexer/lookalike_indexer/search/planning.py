@@ -1,0 +1,166 @@
+"""Step 1 of a search: which vector indexes to ask, and for how much. All of it is pure, and cached."""
+
+import math
+from functools import lru_cache
+from typing import Literal, NamedTuple, TypeAlias
+
+from lookalike_indexer.ann.ranking import Ranking
+from lookalike_indexer.ann.shortlists import Reach
+from lookalike_indexer.storage.index_files import IndexFile
+from lookalike_vision.features.description import DESCRIPTION
+
+Kind: TypeAlias = Literal["example", "examples", "sentence", "examples and sentence", "palette"]
+
+USUAL_HITS = 10
+"""A search for fewer is planned as one for this many."""
+
+
+class _Factor(NamedTuple):
+    """What makes a search harder than one by a single example, under the weights that its index has."""
+
+    length: float = 1
+    probes: float = 1
+
+
+_KINDS: dict[Kind, _Factor] = {
+    "example": _Factor(),
+    # The examples' mean lies between clusters.
+    "examples": _Factor(1.5, 3),
+    # Sentences lie far from every list. Scanning them all costs little beside reading the sentence.
+    "sentence": _Factor(8, math.inf),
+    "examples and sentence": _Factor(20, math.inf),
+    # The colour index only roughly follows the distance to a palette.
+    "palette": _Factor(30, 5),
+}
+_OTHER_WEIGHTS = _Factor(1.25, 1.25)
+_CHI_SQUARED = _Factor(1.5, 1.25)
+"""Its index holds square roots, whose distances come within a factor of two."""
+_MIXED_DISTANCES = _Factor(3, 2)
+"""No index holds such a blend, and its features' distances have tails of different lengths."""
+_UNCLUSTERED = _Factor(4, 1)
+
+_LENGTH_A_HIT = {True: 3.0, False: 4.0}
+"""Candidates to measure exactly, by whether the index is refined."""
+_POOL_A_CANDIDATE = {True: 6, False: 3}
+"""How many more are taken from the lists, for refining or in case the candidates fall short."""
+_MARGIN = 2.0
+"""In standard errors of an approximate distance."""
+_PROBES_A_ROOT = 3.5
+"""For each square root of the number of lists."""
+_FEWEST_CODES = 5_000
+"""So many are scanned in less time than the rest of a search takes, so fewer would only lose recall."""
+_CROWDED_FROM = 100_000
+"""With more rows their distances lie closer together, so the shortlist grows with the fourth root."""
+_CODES_A_ROW = 300
+"""Scanning this many codes in a list takes as long as measuring one row exactly."""
+_OWN_INDEX_FROM = 3.0
+"""A feature's own index is asked too when it has this many times the share that it has in the blend's."""
+_SLIGHT_SAY = 0.15
+"""A feature with less of the say in a ranking has too little to lead to its hits."""
+
+
+class Need(NamedTuple):
+    """What a search asks of the indexes."""
+
+    hits: int
+    """With those of earlier pages."""
+    left_out: int
+    """How many rows can't be hits, though they may be near."""
+    effort: float
+    passing: int | None
+    """How many rows the filter lets through, if there is one."""
+    rows: int
+    """How many the collection has."""
+    widening: int = 1
+    """Above 1 after a shorter list fell short."""
+
+
+class Lookup(NamedTuple):
+    """One question to one index."""
+
+    file: IndexFile
+    scales: tuple[tuple[str, float], ...]
+    """What to multiply each feature's centre by, so that the index's shares act as the ranking's."""
+    reach: Reach
+    length: int
+    """The fewest rows of the shortlist to measure exactly."""
+
+
+@lru_cache(maxsize=512)
+def plan(ranking: Ranking, kind: Kind, files: tuple[IndexFile, ...], need: Need) -> tuple[Lookup, ...]:
+    """The look-ups that find a ranking's nearest rows. There are none where measuring every row is better.
+
+    Args:
+        ranking: The features to compare by.
+        kind: What the query is made of.
+        files: The vector indexes that are up to date.
+        need: How many hits, at what effort, among which rows.
+    """
+    chosen = _chosen(ranking, kind, files)
+    largest_say = max((sum(ranking.says.get(name, 0) for name, _ in one.shares) for one in chosen), default=1)
+    lookups = tuple(_lookup(ranking, kind, file, need, largest_say) for file in chosen)
+    cost = sum(
+        2 * one.length + one.reach.pool / 4 + one.file.size * one.reach.probes / one.file.lists / _CODES_A_ROW
+        for one in lookups
+    )
+    rows = need.rows if need.passing is None else need.passing
+    return () if rows <= cost or any(one.file.size <= one.length for one in lookups) else lookups
+
+
+def _chosen(ranking: Ranking, kind: Kind, files: tuple[IndexFile, ...]) -> list[IndexFile]:
+    """The blend's index if the ranking has all its features, and single ones for what that would miss."""
+    shares = dict(ranking.shares)
+    singles = {file.shares[0][0]: file for file in files if len(file.shares) == 1}
+    blends = [one for one in files if len(one.shares) > 1 and all(name in shares for name, _ in one.shares)]
+    blended = dict(blends[0].shares) if blends else {}
+    covered = sum(shares[name] for name in blended)
+    names = [
+        name
+        for place, (name, say) in enumerate(ranking.says.items())
+        if (say >= _SLIGHT_SAY or not (place or blends))
+        and (
+            shares[name] >= _OWN_INDEX_FROM * covered * blended.get(name, 0)
+            or not ranking.specs[name].clustered
+        )
+    ]
+    if kind == "examples and sentence" and DESCRIPTION.name not in names:
+        names.append(DESCRIPTION.name)
+    # A feature has no index while few rows have it, and only those rows can be hits.
+    if not singles.keys() >= {*shares, *names}:
+        return []
+    return [*blends[:1], *(singles[name] for name in names)]
+
+
+def _lookup(ranking: Ranking, kind: Kind, file: IndexFile, need: Need, largest_say: float) -> Lookup:
+    shares, specs = dict(ranking.shares), [ranking.specs[name] for name, _ in file.shares]
+    causes = [_KINDS[kind]]
+    if file.shares != ranking.shares:
+        # The more of the say lies outside any one index, the further down each index's list the hits are.
+        causes += [_OTHER_WEIGHTS, _Factor(length=1 / largest_say**2)]
+    if ranking.distance == "mixed":
+        causes.append(_MIXED_DISTANCES)
+    if specs[0].distance == "chi_squared":
+        causes.append(_CHI_SQUARED)
+    if not all(spec.clustered for spec in specs):
+        causes.append(_UNCLUSTERED)
+
+    hits = max(need.hits, USUAL_HITS) * need.widening
+    crowding = max(1, file.size / _CROWDED_FROM) ** 0.25
+    for_a_hit = _LENGTH_A_HIT[file.refined] * math.prod(one.length for one in causes) * crowding
+    length = math.ceil(hits * max(2, for_a_hit * math.sqrt(need.effort))) + 2 * need.left_out
+    pool = length * _POOL_A_CANDIDATE[file.refined]
+
+    a_list = max(file.size, 1) / file.lists
+    probes = max(_PROBES_A_ROOT * math.sqrt(file.lists), _FEWEST_CODES / a_list) * file.probe_factor
+    probes *= math.prod(one.probes for one in causes) * need.effort * math.sqrt(hits / USUAL_HITS)
+    probes = max(probes, 4 * pool / a_list)
+    if need.passing is not None:
+        probes *= need.rows / max(need.passing, 1)
+
+    scales = [(name, shares.get(name, 1) / math.sqrt(share)) for name, share in file.shares]
+    by_dot = specs[0].distance == "dot" or (
+        kind in ("sentence", "examples and sentence") and specs[0].distance == "cosine"
+    )
+    margin = _MARGIN * need.effort**0.25
+    reach = Reach(math.ceil(min(probes, file.lists)), pool, need.hits + need.left_out, margin, by_dot)
+    return Lookup(file, tuple(scales), reach, length)

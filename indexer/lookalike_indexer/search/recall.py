@@ -1,0 +1,108 @@
+"""Measures the recall of a new vector index, by searching it for some of its own rows."""
+
+import math
+from itertools import islice
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from lookalike_indexer.ann.ranking import Ranking
+from lookalike_indexer.ann.vector_index import VectorIndex
+from lookalike_indexer.search import scorers
+from lookalike_indexer.search.examples import Weighted
+from lookalike_indexer.search.planning import USUAL_HITS, Need
+from lookalike_indexer.search.scorers import Scorer
+from lookalike_indexer.search.searching import Available, Search, look_up
+from lookalike_indexer.storage.index_files import IndexFile
+from lookalike_indexer.storage.matching import Matches
+from lookalike_indexer.storage.store import Store
+from lookalike_vision.arrays import Ints
+
+GOAL = 0.985
+"""Stored rows are a little easier to search for than new pictures, and the promise for those is 0.97."""
+
+_QUERIES_A_GROUP = 48
+_THOROUGH_EFFORT = 16
+
+_Query = tuple[int, Scorer]
+"""A stored row, and the distance from it."""
+
+
+class Outcome(NamedTuple):
+    """Of the group of queries that did worse."""
+
+    recall: float
+    """Of the ten nearest. A row that ties with the tenth counts."""
+    widened: float
+    """The share of searches whose first shortlists fell short, which makes them slower."""
+
+
+class RecallTest:
+    """Sample queries with their true neighbours, for which a thorough search stands.
+
+    That search probes every list, measures four times the usual candidates, and widens like any other.
+    """
+
+    def __init__(self, store: Store, ranking: Ranking, file: IndexFile, newest_from: int) -> None:
+        """The rows from ``newest_from`` on are sampled apart, so that a new kind of picture shows."""
+        self._store, self._ranking = store, ranking
+        self._index = VectorIndex.load(store.folder, file)
+        rows = self._index.rows
+        # Rows that are written during the test must not take part in it.
+        self._indexed = Matches(np.zeros(int(rows[-1]) + 1, np.bool_))
+        self._indexed.passing[rows] = True
+        samples = (self._sample(group) for group in (rows[rows < newest_from], rows[rows >= newest_from]))
+        self._groups = list(filter(None, samples))
+        thorough = replace(file, probe_factor=file.lists)
+        self._truths = [self._search(thorough, group, _THOROUGH_EFFORT)[0] for group in self._groups]
+
+    def outcome(self, file: IndexFile) -> Outcome:
+        """A group of only a few rows is scored as part of a full sample whose other searches did well."""
+        missed = widened = 0
+        for group, truths in zip(self._groups, self._truths, strict=True):
+            found, count = self._search(file, group, effort=1)
+            missed, widened = max(missed, sum(map(_missed, found, truths))), max(widened, count)
+        return Outcome(1 - missed / (_QUERIES_A_GROUP * USUAL_HITS), widened / _QUERIES_A_GROUP)
+
+    def tuned(self, file: IndexFile, outcome: Outcome) -> IndexFile:
+        """The file with its recall, which probes as many more lists as it takes to reach ``GOAL``."""
+        recall, factor = outcome.recall, file.probe_factor
+        while recall < GOAL and factor < math.sqrt(file.lists):
+            factor *= 1.5 if recall > 0.95 else 3
+            if (wider := self.outcome(replace(file, probe_factor=factor)).recall) <= recall:
+                break
+            file, recall = replace(file, probe_factor=factor), wider
+        return replace(file, recall=round(recall, 3))
+
+    def _sample(self, rows: Ints) -> list[_Query]:
+        ranking, random = self._ranking, np.random.default_rng(len(self._index.rows))
+        chosen = random.choice(rows, min(len(rows), _QUERIES_A_GROUP), replace=False)
+        with self._store.read() as reader:
+            found, codes = reader.codes(ranking.features, chosen.tolist())
+        queries = []
+        for place, row in enumerate(found):
+            vectors = {name: Weighted(ranking.unpack(name, [codes[name][place]]), [1.0]) for name in codes}
+            queries.append((row, scorers.of_vectors(ranking, vectors)))
+        return queries
+
+    def _search(self, file: IndexFile, queries: list[_Query], effort: float) -> tuple[list[list[float]], int]:
+        """The distances of each query's ten nearest other rows, and how many searches had to widen."""
+        # The planner requires each feature's own index, but has no use for it under the blend's own shares.
+        singles = (replace(file, shares=((name, 1.0),)) for name in self._ranking.features)
+        need, nearest = Need(USUAL_HITS, 1, effort, None, file.size), []
+        with self._store.read() as reader:
+            available = Available((file, *singles), reader.next_row, lambda _: self._index)
+            searches = [Search(reader, scorer, need, self._indexed, available) for _, scorer in queries]
+            for (own, _), search, found in zip(queries, searches, look_up(searches), strict=True):
+                for ranked in search.rounds(found):
+                    others = (distance for row, distance, _ in ranked if row != own)
+                    if len(distances := list(islice(others, USUAL_HITS))) == USUAL_HITS:
+                        break
+                nearest.append(distances)
+        return nearest, sum(search.need.widening > 1 for search in searches)
+
+
+def _missed(found: list[float], true: list[float]) -> int:
+    furthest = max(true, default=0)
+    return max(0, len(true) - sum(one <= furthest + 1e-5 * abs(furthest) for one in found))
