@@ -15,8 +15,10 @@ import cv2
 from PIL import Image
 
 from benchmarks import classic
-from benchmarks.harness import data_folder, print_table, seconds
+from benchmarks.harness import data_folder, milliseconds_each, print_table, seconds
 from lookalike_indexer.collection import Collection
+from lookalike_indexer.describing import Describer
+from lookalike_vision.embedded import read_tags
 
 ROUNDS = 3
 
@@ -99,6 +101,19 @@ def many_files(scratch: Path) -> None:
     print_table("Many files", header, rows)
 
 
+def embedded_fields() -> None:
+    """What reading the tags adds to a worker's time for a file."""
+    with tempfile.TemporaryDirectory() as scratch:
+        collection = Collection.create(scratch)
+        describe = Describer.of(collection.settings, collection.folder).describe
+        rivals = {"describe": describe, "tags": partial(read_tags, gps=True)}
+        rows = []
+        for name, files in (("camera JPEGs", camera_jpegs()), ("640 x 480", small_jpegs())):
+            times = milliseconds_each(rivals, files)
+            rows.append((name, times["describe"], times["tags"], 100 * times["tags"] / times["describe"]))
+    print_table("Embedded fields", ["Files", "Describing, ms", "Tags, ms", "Added, %"], rows)
+
+
 def main() -> None:
     cv2.setNumThreads(1)
     cases = {
@@ -106,7 +121,7 @@ def main() -> None:
         "color": ("640 x 480, `--features color`", small_jpegs, 6_000, ["--features", "color"]),
         "small": ("640 x 480", small_jpegs, 3_000, []),
     }
-    chosen, rows = sys.argv[1:] or [*cases, "many"], []
+    chosen, rows = sys.argv[1:] or [*cases, "many", "tags"], []
     for name, originals, count, options in (cases[case] for case in chosen if case in cases):
         with tempfile.TemporaryDirectory() as scratch:
             rows.append(speeds(name, originals(), count, options, Path(scratch)))
@@ -125,6 +140,8 @@ def main() -> None:
     if "many" in chosen:
         with tempfile.TemporaryDirectory() as scratch:
             many_files(Path(scratch))
+    if "tags" in chosen:
+        embedded_fields()
 
 
 if __name__ == "__main__":

@@ -151,7 +151,7 @@ def test_objects_are_indexed_skipped_enriched_and_pruned(
     s3.rm_file("photos/shop/gone.jpg")
     s3.pipe("photos/shop/cat.jpg", (photos / "astronaut.jpg").read_bytes())
     [summary] = lookalike("index", "s3://photos/shop", "--index", index, "--prune")[1]
-    assert {"added": 0, "updated": 1, "unchanged": 1, "removed": 1, "failed": []}.items() < summary.items()
+    assert {"added": 0, "updated": 1, "unchanged": 1, "removed": 1, "failed": []}.items() <= summary.items()
     with servers.serving("--index", index) as served, Client(served.address) as client:
         [hit] = client.search(stored("s3://photos/shop/a b/cup é.JPG"), mask=True).hits
     assert (hit.id, hit.mask.found, hit.metadata["folder"].text) == (
