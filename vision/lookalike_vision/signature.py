@@ -1,7 +1,9 @@
-"""A picture in 64 bytes that resizing and recompression hardly change, and mirroring changes only in sign.
+"""A picture in 64 bytes that resizing and recompression hardly change. It proposes pairs of copies.
 
-They hold the coarsest terms of its cosine transform, as a perceptual hash does, but with 8 bits for each
-and with its colours. One bit a term can't tell a copy from the next shot of a burst.
+The bytes are the coarsest terms of the picture's cosine transform, as in a perceptual hash, but with 8 bits
+for each and with its colours. Turning or mirroring the picture only reorders the terms and changes their
+signs, so one stored signature stands for all eight orientations. It can't see a changed digit:
+`copies.comparing` decides.
 """
 
 import math
@@ -11,6 +13,7 @@ import cv2
 import numpy as np
 
 from lookalike_vision.arrays import Flags, Floats
+from lookalike_vision.copies.orientations import ORIENTATIONS, Orientation
 from lookalike_vision.features import ImageContext
 
 BYTES = 64
@@ -19,7 +22,8 @@ _SIDE = 24
 _SHAPES = 54
 _BLANK = 1.5
 """Contrast of fewer grey levels than this counts as noise, and is not scaled up."""
-_COPY_DISTANCE = 0.12
+_NEAR = 0.2
+"""A wider reach finds few more copies, and has many more shots of a burst decoded for nothing."""
 
 _TERMS = sorted(np.ndindex(_SIDE, _SIDE), key=lambda term: math.hypot(*term))
 """(down, across) frequencies, coarsest first."""
@@ -37,13 +41,33 @@ _COLOR_BASIS = _basis(_TERMS[:3])
 _LUMA_CHROMA = np.array([[0.299, 0.587, 0.114], [-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]], np.float32)
 
 # The bytes: the shapes, the contrast, and the three coarsest terms of brightness and of each colour axis.
-_SCALES = np.array([*[1 / 127] * _SHAPES, 1 / 80, 1 / 100, 0, 0, *[1 / 60] * 6], np.float32)
-MIRRORED: Flags = np.array([*_ACROSS, 0, *[across for _, across in _TERMS[:3]] * 3]) % 2 == 1
-"""The coordinates of a point whose signs a mirror turns."""
-_SIGNS = np.where(MIRRORED, -1, 1).astype(np.float32)
+_FIELDS = [
+    *(("shape", *term) for term in _TERMS[1 : _SHAPES + 1]),
+    ("contrast", 0, 0),
+    *((plane, *term) for plane in ("luma", "blue", "red") for term in _TERMS[:3]),
+]
+# The last shape is left out of distances, since the term that a quarter turn makes of it is not stored.
+_SCALES = np.array([*[1 / 127] * (_SHAPES - 1), 0, 1 / 80, 1 / 100, 0, 0, *[1 / 60] * 6], np.float32)
+
+
+def _reorienting(orientation: Orientation) -> Floats:
+    """The matrix that takes a picture's point to that of the picture in another orientation."""
+    matrix = np.zeros((BYTES, BYTES), np.float32)
+    for place in np.flatnonzero(_SCALES).tolist():
+        kind, down, across = _FIELDS[place]
+        if orientation.transposed:
+            down, across = across, down
+        sign = (-1) ** (down * orientation.flipped_down + across * orientation.flipped_across)
+        matrix[place, _FIELDS.index((kind, down, across))] = sign
+    return matrix
+
+
+REORIENT: Floats = np.array([_reorienting(orientation) for orientation in ORIENTATIONS])
+"""(orientation, BYTES, BYTES), in the order of ``ORIENTATIONS``."""
 
 
 def signature(context: ImageContext) -> bytes:
+    """The bytes that an index stores. Indexes hold them as they were made, so they must not change."""
     pixels, alpha = context.picture.pixels, context.picture.alpha
     if alpha is not None and pixels.min() >= 250:  # A white logo shows only in its outline.
         pixels = cv2.cvtColor(alpha, cv2.COLOR_GRAY2RGB)
@@ -61,32 +85,19 @@ def signature(context: ImageContext) -> bytes:
 
 
 def points(signatures: bytes) -> Floats:
-    """(signatures, BYTES), from their joined bytes. Copies lie close together, or would if mirrored."""
+    """float32 (signatures, BYTES), from their joined bytes. Copies in one orientation lie close."""
     return np.frombuffer(signatures, np.int8).reshape(-1, BYTES) * _SCALES
 
 
-def are_close(first: Floats, second: Floats) -> Flags:
-    """Whether points are those of copies. They broadcast along all but the last axis."""
-    apart, mirrored = first - second, first - second * _SIGNS
-    squares = np.minimum(np.vecdot(apart, apart), np.vecdot(mirrored, mirrored))
-    close: Flags = squares <= _COPY_DISTANCE**2
-    return close
+def are_near(first: Floats, second: Floats) -> Flags:
+    """For each two points, whether they may be those of copies in the same orientation."""
+    apart = first - second
+    near: Flags = np.vecdot(apart, apart) <= _NEAR**2
+    return near
 
 
-def are_copies(first: bytes, second: bytes) -> bool:
-    return bool(are_close(points(first), points(second))[0])
-
-
-class Distinct:
-    """The pictures that a search has let through, to collapse their copies."""
-
-    def __init__(self) -> None:
-        self._points = points(b"")
-
-    def admit(self, signature: bytes) -> bool:
-        """False for a copy of a picture that was admitted before."""
-        point = points(signature)
-        if are_close(self._points, point).any():
-            return False
-        self._points = np.concatenate([self._points, point])
-        return True
+def near_in_orientations(point: Floats, others: Floats) -> Flags:
+    """(others, orientation): whether each may be a copy of the first picture in that orientation."""
+    squares = np.vecdot(others, others)[:, None] + point @ point - 2 * others @ (point @ REORIENT).T
+    near: Flags = squares <= _NEAR**2
+    return near

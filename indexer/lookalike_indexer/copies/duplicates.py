@@ -1,142 +1,188 @@
-"""Groups the copies in a collection, from its stored signatures."""
+"""Groups the copies in a collection: signatures propose them, and each is checked against the one to keep."""
 
-from collections.abc import Iterator
-from typing import NamedTuple
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from itertools import islice
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from lookalike_indexer.copies.clusters import clusters
+from lookalike_indexer.copies.neighbours import Neighbours
+from lookalike_indexer.copies.presence import age_rank, distinct_files
+from lookalike_indexer.copies.verdicts import Checker
 from lookalike_indexer.records import Record
-from lookalike_indexer.schema.columns import SIGNATURE
 from lookalike_indexer.storage.store import Store
-from lookalike_vision import signature
-from lookalike_vision.arrays import Flags, Floats, Ints
+from lookalike_vision.arrays import Floats, Ints
+from lookalike_vision.copies.comparing import Verdict
+from lookalike_vision.threads import PixelPool, stop_if_abandoned
 
-_SORTINGS = 16
-_NEIGHBOURS = 2
-_AT_ONCE = 4_096
+_SAVED_AT_ONCE = 2_000
+_CLUSTERS_AT_ONCE = 8
 
 
 class Copy(NamedTuple):
     record: Record
     exact: bool
     """Whether its file is byte for byte that of the record to keep."""
+    how: tuple[str, ...]
+    """How it differs from that record: see ``Verdict.how``. Empty for an exact copy."""
 
 
-class Group(NamedTuple):
+@dataclass(frozen=True)
+class Group:
     keep: Record
-    """The one with the most pixels; then one with a capture date, the largest file, the first stored."""
+    """The original. Its file exists, with the content that was indexed."""
     copies: list[Copy]
-    """Best first. Each is a copy of ``keep`` itself, not only of another copy."""
+    """Exact ones first, and then the largest. Each was checked against ``keep`` itself."""
+    reason: str
+    """Why that one is kept, as a phrase for people, such as "it has the most pixels"."""
+
+    def __iter__(self) -> Iterator[Any]:
+        """It unpacks as ``keep, copies``."""
+        return iter((self.keep, self.copies))
 
     @property
     def records(self) -> list[Record]:
         return [self.keep, *(copy.record for copy in self.copies)]
 
 
-def find_duplicates(store: Store, rows: Ints | None = None) -> list[Group]:
-    """The groups among ascending ``rows``, or among all records, in the order of the records to keep."""
-    rows, signatures = _read(store, rows)
-    distinct, kinds, counts = np.unique(
-        np.frombuffer(signatures, f"V{signature.BYTES}"), return_inverse=True, return_counts=True
-    )
-    points = signature.points(distinct.tobytes())
-    links = _Links(points)
+class _Content(NamedTuple):
+    """The files that are byte for byte the same."""
 
-    involved = ((counts > 1) | links.any())[kinds]
-    kind_of = dict(zip(rows[involved].tolist(), kinds[involved].tolist(), strict=True))
-    records = dict(_records(store, rows[involved]))
-    members: dict[int, list[int]] = {}
-    keeper_of: dict[int, int] = {}
-    for row in sorted(records, key=lambda row: _worth(records[row]), reverse=True):
-        if (kind := kind_of[row]) not in keeper_of:
-            keeper_of.update(dict.fromkeys(links.take_copies(kind), row))
-        members.setdefault(keeper_of[kind], []).append(row)
-    return [_group([records[row] for row in group]) for _, group in sorted(members.items()) if len(group) > 1]
+    records: list[Record]
+    point: Floats
 
 
-class _Links:
-    """Close pairs of points: not all of them, but enough to lead from any point to its copies."""
+def find_duplicates(store: Store, rows: Ints | None = None, *, exact: bool = False) -> list[Group]:
+    """Find the groups of copies, and leave the verdicts in the index's cache.
 
-    def __init__(self, points: Floats) -> None:
-        self._points = points
-        self._free = np.ones(len(points), bool)
-        random, pairs = np.random.default_rng(0), np.empty(0, np.int64)
-        for _ in range(_SORTINGS if len(points) > 1 else 0):
-            pairs = np.concatenate([pairs, *_close_neighbours(points, _sorted_by_hash(points, random))])
-        sources, self._targets = np.divmod(np.unique(pairs), len(points))
-        self._starts = sources.searchsorted(np.arange(len(points) + 1))
+    Args:
+        store: The index.
+        rows: Those to look among, ascending, or None for all.
+        exact: Whether to list only files that are byte for byte the same.
 
-    def any(self) -> Flags:
-        """For each point, whether it has a link."""
-        return np.diff(self._starts) > 0
+    Returns:
+        The groups, in the order in which the records to keep were stored.
 
-    def take_copies(self, first: int) -> list[int]:
-        """A point and its free copies. Going no further keeps a time lapse from being one group."""
-        taken, newest = [], np.array([first])
-        while len(newest):
-            self._free[newest] = False
-            taken += newest.tolist()
-            near = np.concatenate(
-                [self._targets[self._starts[one] : self._starts[one + 1]] for one in newest]
-            )
-            if len(newest := near[self._free[near]]):
-                newest = np.unique(newest)
-                newest = newest[signature.are_close(self._points[newest], self._points[first])]
-        return taken
-
-
-def _sorted_by_hash(points: Floats, random: np.random.Generator) -> Ints:
-    """An order in which copies are often neighbours: by their sides of 32 random planes.
-
-    Unlike buckets of equal hashes, an order costs the same however many pictures are alike.
+    Raises:
+        AbandonedError: The caller has stopped waiting. The next call goes on from the verdicts so far.
     """
-    planes = random.standard_normal((signature.BYTES, 32), np.float32)
-    kept, turned = planes * ~signature.MIRRORED[:, None], planes * signature.MIRRORED[:, None]
-    middle = points.mean(axis=0) @ kept
-    hashes = []
-    for start in range(0, len(points), _AT_ONCE):
-        part = points[start : start + _AT_ONCE]
-        handed = part @ turned
-        handed *= np.sign(handed[:, :1])  # A picture and its mirror image now agree.
-        hashes.append(np.packbits(part @ kept + handed > middle).view(">u4"))
-    return np.concatenate(hashes).argsort()
 
-
-def _close_neighbours(points: Floats, order: Ints) -> Iterator[Ints]:
-    """Pairs, both ways round, as ``one * len(points) + other``."""
-    for start in range(0, len(order), _AT_ONCE):
-        places = order[start : start + _AT_ONCE + _NEIGHBOURS]
-        part = points[places]
-        for step in range(1, _NEIGHBOURS + 1):
-            close = signature.are_close(part[:-step], part[step:])
-            one, other = places[:-step][close], places[step:][close]
-            yield from (one * len(points) + other, other * len(points) + one)
-
-
-def _read(store: Store, rows: Ints | None) -> tuple[Ints, bytes]:
-    """Those rows that exist, and their signatures joined."""
-    if rows is None:
+    def stored(key: bytes) -> bytes | None:
         with store.read() as reader:
-            rows = reader.rows()
-    found, signatures = [np.empty(0, np.int64)], []
-    for start in range(0, len(rows), _AT_ONCE):
-        with store.read() as reader:
-            alive, codes = reader.codes([SIGNATURE], rows[start : start + _AT_ONCE].tolist())
-        found.append(np.array(alive, np.int64))
-        signatures.append(b"".join(codes[SIGNATURE]))
-    return np.concatenate(found), b"".join(signatures)
+            return reader.cached(key)
+
+    def groups_in(batch: list[tuple[list[int], Floats]]) -> list[tuple[int, Group]]:
+        return [
+            found for cluster in batch for found in _cluster_groups(store, checker, *cluster, exact=exact)
+        ]
+
+    def save(keep_only: set[bytes] | None = None) -> None:
+        store.cache(dict(checker.unsaved.popitem() for _ in range(len(checker.unsaved))), keep_only=keep_only)
+
+    checker, found, remaining = Checker(store.folder, stored), [], clusters(store, rows)
+    try:
+        for groups in PixelPool().map(
+            groups_in, iter(lambda: list(islice(remaining, _CLUSTERS_AT_ONCE)), [])
+        ):
+            found += groups
+            if len(checker.unsaved) >= _SAVED_AT_ONCE:
+                save()
+        if checker.unsaved and rows is None and not exact:
+            save(keep_only=checker.used)
+    finally:
+        save()
+    return [group for _, group in sorted(found, key=lambda one: one[0])]
 
 
-def _records(store: Store, rows: Ints) -> Iterator[tuple[int, Record]]:
-    for start in range(0, len(rows), _AT_ONCE):
-        with store.read() as reader:
-            yield from reader.records_of(rows[start : start + _AT_ONCE].tolist())
+def _cluster_groups(
+    store: Store, checker: Checker, rows: list[int], points: Floats, *, exact: bool
+) -> Iterator[tuple[int, Group]]:
+    """The groups in one cluster, each with the row of the record to keep."""
+    stop_if_abandoned()
+    with store.read() as reader:
+        records = reader.records_of(rows)
+    point_of, row_of = dict(zip(rows, points, strict=True)), {record.id: row for row, record in records}
+    alike: dict[bytes, list[Record]] = {}
+    for _, record in records:
+        alike.setdefault(record.content_hash, []).append(record)
+    contents = [
+        _Content(present, point_of[row_of[same[0].id]])
+        for same in alike.values()
+        if (same[1:] or not exact) and (present := distinct_files(checker, same))
+    ]
+    contents.sort(key=lambda content: _size_rank(content.records[0]), reverse=True)
+    for keeper, copies in (
+        ((content, []) for content in contents) if exact else _with_copies(checker, contents)
+    ):
+        if (group := _group(keeper, copies)).copies:
+            yield row_of[group.keep.id], group
 
 
-def _worth(record: Record) -> tuple[int, bool, int]:
-    return record.width * record.height, record.taken is not None, record.file_bytes
+def _with_copies(
+    checker: Checker, contents: list[_Content]
+) -> Iterable[tuple[_Content, list[tuple[_Content, Verdict]]]]:
+    """Split contents, the largest first, into those to keep and their copies.
+
+    Copies of a copy are not followed, so the frames of a time lapse can't chain into one group.
+    """
+    neighbours = Neighbours(checker)
+    for content in contents:
+        neighbours.add(content.records[0], content.point)
+    records = neighbours.records
+    may_go = np.ones(len(contents), bool)
+    keeper_of: dict[int, tuple[int, Verdict]] = {}
+
+    def original_of(place: int) -> tuple[int, dict[int, Verdict]]:
+        """Move on to a better copy for as long as there is one, and then give that one's copies."""
+        passed = set()
+        while True:
+            passed.add(place)
+            among = may_go.copy()
+            among[place] = False
+            copies = dict(neighbours.copies_of(records[place], contents[place].point, among))
+            free = (other for other in sorted(copies) if other not in passed and other not in keeper_of)
+            better = next(
+                (one for one in free if _choice(records[place], records[one], copies[one])[0]), None
+            )
+            if better is None:
+                return place, copies
+            place = better
+
+    for first in range(len(contents)):
+        while may_go[first] and first not in keeper_of:
+            keeper, copies = original_of(first)
+            may_go[keeper] = False
+            for place, verdict in copies.items():
+                # A small copy can fit two originals that differ in fine print. It goes to the closer one.
+                if place not in keeper_of or verdict.excess < keeper_of[place][1].excess:
+                    keeper_of[place] = keeper, verdict
+
+    groups: dict[int, list[tuple[_Content, Verdict]]] = {one: [] for one in np.flatnonzero(~may_go).tolist()}
+    for place, (keeper, verdict) in sorted(keeper_of.items()):
+        groups[keeper].append((contents[place], verdict))
+    return ((contents[keeper], copies) for keeper, copies in groups.items())
 
 
-def _group(records: list[Record]) -> Group:
-    keep, *rest = records
-    return Group(keep, [Copy(record, record.content_hash == keep.content_hash) for record in rest])
+def _size_rank(record: Record) -> tuple[int, int]:
+    return record.width * record.height, record.file_bytes
+
+
+def _choice(first: Record, second: Record, verdict: Verdict) -> tuple[int, str]:
+    """Which of two copies to keep, 0 or 1, and why."""
+    if verdict.original is not None:
+        return verdict.original, verdict.reason
+    # Saving a picture again can make its file larger, so between turned copies the size says nothing.
+    if {"mirrored", "turned"} & set(verdict.how) and age_rank(first) != age_rank(second):
+        return int(age_rank(second) < age_rank(first)), "it is the oldest file"
+    return int(second.file_bytes > first.file_bytes), "it is the largest file"
+
+
+def _group(keeper: _Content, copies: list[tuple[_Content, Verdict]]) -> Group:
+    keep, *same = keeper.records
+    listed = [Copy(record, True, ()) for record in same]
+    listed += [Copy(record, False, verdict.how) for content, verdict in copies for record in content.records]
+    choices = (_choice(keep, content.records[0], verdict) for content, verdict in copies)
+    otherwise = "the others are no better" if copies else "the files are identical, and it came first"
+    return Group(keep, listed, next((reason for which, reason in choices if which == 0), otherwise))

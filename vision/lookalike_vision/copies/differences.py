@@ -1,0 +1,209 @@
+"""Measures how far two aligned pictures differ, against what resizing and compression explain.
+
+First, all that a JPEG's rounding can have caused is taken out of the difference. What is left is blurred by
+several widths: noise fades with each, while a real change stays. So the fine levels catch a changed digit,
+and the coarse ones a faint wash of colour. Each level is judged by its worst cell, since an average would
+lose one digit in a page.
+
+A cell's tolerance is the lesser of what the two files' formats allow and what this pair shows in its other
+cells of about the same contrast. The constants were set on made pairs with other seeds than the benchmark's.
+"""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from lookalike_vision.arrays import Floats, Pixels
+from lookalike_vision.copies.compression import Error, beyond_rounding, error_after_blur, tables
+from lookalike_vision.copies.orientations import UNDO_EXIF
+from lookalike_vision.copies.planes import Aligned, PictureFile
+
+_CELL = 8
+"""The side of a cell, in pixels of the target."""
+
+
+class _Level(NamedTuple):
+    halvings: int
+    blur: float
+    """The standard deviation of its blur, in pixels of the target."""
+    floor: float
+    """The difference that is always tolerated, in 8-bit levels: pixels and colour conversions round too."""
+    resizing: float
+    """Of the contrast nearby, the most by which resizing filters disagree."""
+    bleeding: float
+    """Of the colour contrast nearby, the most that is smeared by keeping colour at half the resolution."""
+    share: float
+    """Of the sum of all allowances, the part that is granted: their worst cases don't fall together."""
+
+
+_LUMA_LEVELS = (
+    _Level(0, blur=0.7, floor=3.0, resizing=0.12, bleeding=0.06, share=0.77),
+    _Level(2, blur=2.2, floor=2.0, resizing=0.04, bleeding=0.04, share=0.67),
+    _Level(3, blur=4.6, floor=1.6, resizing=0.02, bleeding=0.03, share=0.53),
+)
+_CHROMA_LEVELS = (
+    _Level(2, blur=2.2, floor=2.0, resizing=0.04, bleeding=0.06, share=0.8),
+    _Level(3, blur=4.6, floor=1.6, resizing=0.02, bleeding=0.03, share=0.7),
+    _Level(4, blur=9.2, floor=1.5, resizing=0.01, bleeding=0.02, share=0.6),
+)
+_LUMA_DEVIATIONS, _CHROMA_DEVIATIONS = 5.0, 3.0
+_GLARING = 60
+"""No compression moves a pixel of the halved picture this far. It is a quick way to refuse most pairs."""
+_LEAST_PEERS = 40
+_OVER_PEERS = 1.7
+_MOST_NOISE = 0.55
+"""Of a picture's own contrast. With a larger difference, as between dark frames, too little is shared."""
+
+
+def excess(pair: Aligned) -> float:
+    """The largest ratio of difference to tolerance, or else the first that is over 1."""
+    worst = 0.0
+    for ratio in _ratios(pair):
+        if (worst := max(worst, ratio)) > 1:
+            break
+    return worst
+
+
+def _ratios(pair: Aligned) -> Iterator[float]:
+    first, second = pair.planes, pair.target.planes
+    if (glaring := cv2.norm(first.half_luma, second.half_luma, cv2.NORM_INF) / _GLARING) > 1:
+        yield glaring
+    contrast = cv2.meanStdDev(first.half_luma)[1].item()
+    if (noise := _rms(cv2.absdiff(first.half_luma, second.half_luma)) / (_MOST_NOISE * contrast + 0.1)) > 1:
+        yield noise
+    lossy = any(tables(file.info)[0] for file in (pair.source, pair.target))
+    if lossy or pair.resized:
+        color_edges = np.maximum(*map(_contrast, first.half_chroma, second.half_chroma))
+        yield from _luma_ratios(pair, color_edges * lossy)
+        yield from _chroma_ratios(pair, color_edges, lossy=lossy)
+    else:
+        yield cv2.norm(first.rgb, second.rgb, cv2.NORM_INF)
+    if first.alpha is not None or second.alpha is not None:
+        opaque = np.full_like(first.luma, 255)
+        one, other = (
+            cv2.pyrDown(opaque if alpha is None else alpha) for alpha in (first.alpha, second.alpha)
+        )
+        allowed = (8 if lossy else 2) + (0.1 * pair.resized + 0.05 * lossy) * _contrast(one, other)
+        yield _worst(_cell_peaks(cv2.absdiff(one, other), _CELL // 2), allowed)
+
+
+def _luma_ratios(pair: Aligned, color_edges: Floats) -> Iterator[float]:
+    edges = _contrast(pair.planes.half_luma, pair.target.planes.half_luma)
+    octaves = np.log2(1 + edges / 4).astype(np.uint8)
+    for level, blurred in _blurred(_luma_difference(pair), _LUMA_LEVELS):
+        error, peaks = _luma_error(pair, level.blur), _cell_peaks(blurred, _CELL >> level.halvings)
+        floor = level.floor + level.bleeding * color_edges
+        allowed = (
+            floor + error.bias + _LUMA_DEVIATIONS * error.deviation + pair.resized * level.resizing * edges
+        )
+        yield _worst(
+            peaks, np.minimum(level.share * allowed, 0.93 * floor + _OVER_PEERS * _usual(peaks, octaves))
+        )
+        yield _rms(blurred) / (0.1 * _rms(allowed) + 0.25 * error.bias)
+
+
+def _chroma_ratios(pair: Aligned, color_edges: Floats, *, lossy: bool) -> Iterator[float]:
+    nearby = cv2.dilate(color_edges, np.ones((3, 3), np.uint8))
+    for one, other in zip(pair.planes.half_chroma, pair.target.planes.half_chroma, strict=True):
+        for level, blurred in _blurred(
+            cv2.subtract(one, other, dtype=cv2.CV_32F), _CHROMA_LEVELS, halvings=1
+        ):
+            error = _combined(
+                error_after_blur(tables(pair.source.info)[1], level.blur * pair.step / 2),
+                error_after_blur(tables(pair.target.info)[1], level.blur / 2),
+            )
+            cells = max(1, 2**level.halvings // _CELL)
+            smear = (pair.resized * level.resizing + lossy * level.bleeding) * nearby[::cells, ::cells]
+            allowed = level.floor + error.bias + _CHROMA_DEVIATIONS * error.deviation + smear
+            yield _worst(_cell_peaks(blurred, max(1, _CELL >> level.halvings)), level.share * allowed)
+        yield _rms(blurred) / (0.6 + 0.8 * error.bias)
+
+
+def _luma_difference(pair: Aligned) -> Floats:
+    """float32 (height, width) on the target's grid, without what the rounding of either JPEG explains."""
+    difference = _unexplained(
+        cv2.subtract(pair.target.planes.luma, pair.planes.luma, dtype=cv2.CV_32F), pair.target
+    )
+    if pair.resized:
+        return difference
+    return pair.orientation.apply(_unexplained(pair.orientation.inverse.apply(-difference), pair.source))
+
+
+def _unexplained(difference: Floats, file: PictureFile) -> Floats:
+    if not file.info.quantization:
+        return difference
+    stored = UNDO_EXIF[file.info.orientation]
+    rest = beyond_rounding(stored.apply(difference), stored.apply(file.planes.rgb), file.info.quantization[0])
+    return stored.inverse.apply(rest)
+
+
+def _luma_error(pair: Aligned, blur: float) -> Error:
+    """What compression can have left in ``_luma_difference``."""
+    source = error_after_blur(tables(pair.source.info)[0], blur * pair.step)
+    target = error_after_blur(tables(pair.target.info)[0], blur)
+    source_left = not pair.source.info.quantization or pair.resized
+    target_left = not pair.target.info.quantization
+    if (
+        not source_left and not target_left
+    ):  # Two grids that are offset leave a little of the finer one's errors.
+        return Error(0, min(source.deviation, target.deviation) / 2)
+    return _combined(source if source_left else Error(0, 0), target if target_left else Error(0, 0))
+
+
+def _combined(one: Error, other: Error) -> Error:
+    return Error(one.bias + other.bias, math.hypot(one.deviation, other.deviation))
+
+
+def _blurred(
+    difference: Floats, levels: tuple[_Level, ...], halvings: int = 0
+) -> Iterator[tuple[_Level, Floats]]:
+    for level in levels:
+        for _ in range(level.halvings - halvings):
+            difference = cv2.pyrDown(difference)
+        halvings = level.halvings
+        yield level, difference if halvings else cv2.GaussianBlur(difference, (3, 3), 0)
+
+
+def _usual(peaks: Floats, octaves: Pixels) -> Floats:
+    """For each cell, the difference that nine in ten cells in its octave of contrast and the next stay under.
+
+    It is infinite where there are too few such cells to tell.
+    """
+    eighths = cv2.convertScaleAbs(peaks, alpha=8)
+    counts = cv2.calcHist([octaves, eighths], [0, 1], None, [8, 256], [0, 8, 0, 256])
+    counts[:-1] += counts[1:].copy()
+    below = counts.cumsum(axis=1)
+    known = below[:, -1] >= _LEAST_PEERS
+    usual = np.maximum.accumulate((below < 0.9 * below[:, -1:]).sum(axis=1) / 8 * known)
+    return np.where(known, usual, np.inf)[octaves]
+
+
+def _contrast(first: Pixels, second: Pixels) -> Floats:
+    """The range of values in each cell and its neighbours, in whichever of two halved planes has less there.
+
+    So a mark that only one of them has does not raise its own tolerance.
+    """
+    side = _CELL // 2
+    around = np.ones((3 * side, 3 * side), np.uint8)
+    one, other = (
+        cv2.morphologyEx(plane, cv2.MORPH_GRADIENT, around, anchor=(side, side))[::side, ::side]
+        for plane in (first, second)
+    )
+    return np.minimum(one, other).astype(np.float32)
+
+
+def _cell_peaks(difference: Floats, side: int) -> Floats:
+    return np.ascontiguousarray(
+        cv2.dilate(np.abs(difference), np.ones((side, side), np.uint8), anchor=(0, 0))[::side, ::side]
+    )
+
+
+def _worst(peaks: Floats, tolerances: Floats) -> float:
+    return float((peaks / tolerances).max())
+
+
+def _rms(values: Floats) -> float:
+    return cv2.norm(values) / math.sqrt(values.size)

@@ -1,0 +1,143 @@
+"""Of two copies, the one to keep: by what the files say, and by the traces that each left in the other."""
+
+import math
+from collections.abc import Callable
+from enum import Enum, auto
+
+import cv2
+import numpy as np
+from scipy.fft import dct
+
+from lookalike_vision.arrays import Pixels
+from lookalike_vision.copies.compression import BASIS, BLOCK, to_blocks
+from lookalike_vision.copies.orientations import UNDO_EXIF
+from lookalike_vision.copies.planes import Aligned, PictureFile
+from lookalike_vision.copies.resampling import RESAMPLERS
+from lookalike_vision.decoding import FileInfo
+from lookalike_vision.geometry import Size
+
+_SAMPLED_BLOCKS = 2_000
+_LEAST_TERMS = 100
+_UNIFORM_ERROR = 1 / math.sqrt(12)
+"""The standard deviation of rounding to whole steps."""
+_TELLING_STEP = 4
+"""With finer steps, a soft photo can fit the rounding of an enlargement by chance."""
+_SAMPLED_LINES = 64
+
+FAINT_ECHO, CLEAR_ECHO = 0.12, 0.25
+
+
+Choice = tuple[PictureFile | None, str]
+
+
+class _Role(Enum):
+    """What a JPEG's rounding says about its relation to another picture."""
+
+    SOURCE = auto()
+    """The other repeats its rounded values, so it was made from this file."""
+    DERIVED = auto()
+    """Rounding the other gives this file."""
+    BETTER = auto()
+    """They differ by more than this file was rounded, so the other lost more."""
+
+
+def choose(pair: Aligned) -> Choice:
+    """The file to keep and a phrase that says why, or None where nothing speaks for either."""
+
+    def only(has: Callable[[FileInfo], object], reason: str) -> Choice | None:
+        files = [file for file in (pair.source, pair.target) if has(file.info)]
+        return (files[0], reason) if len(files) == 1 else None
+
+    return (
+        only(lambda info: info.format == "raw", "it is the camera's RAW file")
+        or _by_size(pair)
+        or only(lambda info: info.format == "heif" and info.camera, "it is the camera's original")
+        or only(lambda info: info.camera or info.moment, "it has the camera's tags")
+        or _by_rounding(pair)
+        or (pair.has_same_pixels and only(lambda info: not info.lossless, "the others were made from it"))
+        or only(lambda info: info.bits > 8, "it has the most bits of colour")
+        or only(lambda info: not info.palette, "it has the most colours")
+        or only(lambda info: info.lossless, "it is stored without loss")
+        or (None, "")
+    )
+
+
+def _by_size(pair: Aligned) -> Choice | None:
+    if not pair.resized:
+        return None
+    large, small = (pair.source, pair.target) if pair.step > 1 else (pair.target, pair.source)
+    if (small.info.camera or not large.info.camera) and _is_enlargement(pair):
+        return small, "the larger ones are enlargements of it"
+    return large, "it has the most pixels"
+
+
+def _is_enlargement(pair: Aligned) -> bool:
+    """Whether the larger was made from the smaller. Lack of detail is no proof: photos can be soft."""
+    if pair.step < 1:
+        derived = _role(pair.target, pair.planes.luma, _TELLING_STEP) is _Role.DERIVED
+        return derived or echo(pair.target.planes.luma, pair.source_size) > CLEAR_ECHO
+    if _role(pair.target, pair.planes.luma) is _Role.DERIVED or not pair.source.info.quantization:
+        return False
+    large, small = pair.source, pair.orientation.inverse.apply(pair.target.planes.rgb)
+    enlargements = (
+        cv2.cvtColor(resample(small, large.planes.size), cv2.COLOR_RGB2GRAY) for resample in RESAMPLERS[:3]
+    )
+    return any(_role(large, enlarged, _TELLING_STEP) is _Role.DERIVED for enlarged in enlargements)
+
+
+def echo(large: Pixels, size: Size) -> float:
+    """How clearly a plane was enlarged from a grid of this size: about 0 if it was not, and at most 1.
+
+    Interpolation echoes the frequencies just below the old grid's limit just above it, with the opposite
+    sign. In a photo that is merely soft, the two are unrelated.
+    """
+    product = power = 0.0
+    for lines, length in ((large, size.width), (large.T, size.height)):
+        if (reach := min(length // 6, lines.shape[1] - length - 1)) > 0:
+            spectrum = dct(lines[:: max(1, len(lines) // _SAMPLED_LINES)].astype(np.float32), norm="ortho")
+            below, above = (
+                spectrum[:, length - reach : length][:, ::-1],
+                spectrum[:, length + 1 : length + reach + 1],
+            )
+            product -= float(np.vdot(below, above))
+            power += math.sqrt(float(np.vdot(below, below)) * float(np.vdot(above, above)))
+    return product / (power + 1)
+
+
+def _by_rounding(pair: Aligned) -> Choice | None:
+    large, small = pair.source, pair.target
+    roles = {
+        large: _role(large, pair.orientation.inverse.apply(small.planes.luma)),
+        small: _role(small, pair.planes.luma),
+    }
+    for file, other in ((large, small), (small, large)):
+        if roles[file] == roles[other]:
+            break
+        if roles[file] is _Role.SOURCE:
+            return file, "the others were made from it"
+        if roles[other] is _Role.DERIVED or (
+            roles[file] is _Role.BETTER and not roles[other] and not other.info.lossless
+        ):
+            return file, "it has lost the least to compression"
+    return None
+
+
+def _role(file: PictureFile, other: Pixels, least_step: int = 2) -> _Role | None:
+    """``other`` is the other picture's brightness on this file's grid. None where nothing can be told."""
+    if not file.info.quantization:
+        return None
+    steps, stored = np.array(file.info.quantization[0]), UNDO_EXIF[file.info.orientation]
+    planes = file.planes.luma, other, cv2.inRange(file.planes.rgb, (1, 1, 1), (254, 254, 254))
+    stride = 1 + other.size // (BLOCK**2 * _SAMPLED_BLOCKS)
+    own, others, unclipped = (
+        to_blocks(stored.apply(plane), cv2.BORDER_CONSTANT)[::stride] for plane in planes
+    )
+    own, others = ((blocks[unclipped.all(axis=1)] - np.float32(128)) @ BASIS for blocks in (own, others))
+    own = np.rint(own / steps) * steps
+    # Terms that were rounded to zero say little, and the finest steps are lost in the rounding of pixels.
+    if (telling := (own != 0) & (steps >= least_step)).sum() < _LEAST_TERMS:
+        return None
+    errors, steps = np.abs(own - others)[telling], np.broadcast_to(steps, own.shape)[telling]
+    if np.mean(errors > steps / 2 + 0.4) > 0.004:
+        return _Role.BETTER
+    return _Role.SOURCE if np.sqrt(np.mean((errors / steps) ** 2)) < 0.87 * _UNIFORM_ERROR else _Role.DERIVED

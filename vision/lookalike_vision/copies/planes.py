@@ -1,0 +1,111 @@
+"""Pictures as the planes that codecs work on: brightness, two of colour, and opacity."""
+
+import math
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from typing import NamedTuple
+
+import cv2
+
+from lookalike_vision import decoding
+from lookalike_vision.arrays import Pixels
+from lookalike_vision.copies.orientations import Orientation
+from lookalike_vision.geometry import Size
+
+THUMBNAIL_SIDE = 60
+
+
+@dataclass(frozen=True, eq=False)
+class Planes:
+    """All are uint8 (height, width), in JPEG's YCbCr, beside the RGB pixels that they come from."""
+
+    rgb: Pixels
+    luma: Pixels
+    chroma: tuple[Pixels, ...]
+    alpha: Pixels | None
+
+    @classmethod
+    def of(cls, rgb: Pixels, alpha: Pixels | None) -> "Planes":
+        luma, *chroma = cv2.split(cv2.cvtColor(rgb, cv2.COLOR_RGB2YCrCb))
+        return cls(rgb, luma, tuple(chroma), alpha)
+
+    @property
+    def size(self) -> Size:
+        return Size(*self.luma.shape[::-1])
+
+    def map(self, change: Callable[[Pixels], Pixels]) -> "Planes":
+        return Planes.of(change(self.rgb), None if self.alpha is None else change(self.alpha))
+
+    def oriented(self, orientation: Orientation) -> "Planes":
+        return self.map(orientation.apply) if any(orientation) else self
+
+    @cached_property
+    def half_luma(self) -> Pixels:
+        """Blurred by a Gaussian of one pixel, and halved."""
+        return cv2.pyrDown(self.luma)
+
+    @cached_property
+    def half_chroma(self) -> list[Pixels]:
+        return [cv2.pyrDown(plane) for plane in self.chroma]
+
+    @cached_property
+    def thumbnail(self) -> Pixels:
+        """uint8 (THUMBNAIL_SIDE, THUMBNAIL_SIDE) brightness, squashed."""
+        return cv2.resize(self.luma, (THUMBNAIL_SIDE, THUMBNAIL_SIDE), interpolation=cv2.INTER_AREA)
+
+
+class PictureFile:
+    """A file's header, and its pixels at full size, which are decoded when first asked for."""
+
+    def __init__(self, data: bytes) -> None:
+        self._data = data
+        self._planes: Planes | None = None
+        self.info = decoding.inspect(data)
+
+    @property
+    def memory(self) -> int:
+        """About how many bytes it holds once it has been compared."""
+        return len(self._data) + 7 * math.prod(self.info.size)
+
+    @property
+    def planes(self) -> Planes:
+        # Python 3.11's cached_property has one lock for all instances, so threads would decode in turn.
+        if self._planes is None:
+            picture = decoding.decode(self._data)
+            self._planes = Planes.of(picture.pixels, picture.alpha)
+        return self._planes
+
+
+class Aligned(NamedTuple):
+    """A guess at how one file was made from another, which puts the two on the same grid of pixels."""
+
+    source: PictureFile
+    target: PictureFile
+    orientation: Orientation
+    planes: Planes
+    """Those of ``source``, in that orientation and at the size of ``target``."""
+
+    @property
+    def source_size(self) -> Size:
+        """In that orientation."""
+        size = self.source.planes.size
+        return Size(*size[::-1]) if self.orientation.transposed else size
+
+    @property
+    def resized(self) -> bool:
+        return self.source_size != self.planes.size
+
+    @property
+    def has_same_pixels(self) -> bool:
+        return not self.resized and not cv2.norm(self.planes.luma, self.target.planes.luma, cv2.NORM_INF)
+
+    @property
+    def step(self) -> float:
+        """How many pixels of ``source`` lie along one of ``target``."""
+        return math.sqrt(self.source.planes.luma.size / self.planes.luma.size)
+
+
+def thumbnail_tolerance(size: Size) -> float:
+    """The most by which the thumbnails of copies differ anywhere, if the smaller of the two has this size."""
+    return 16 + 200 * THUMBNAIL_SIDE / math.sqrt(math.prod(size))
