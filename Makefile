@@ -48,7 +48,7 @@ $(UV):
 	touch $@
 
 .venv/.dev: pyproject.toml | $(UV)
-	$(UV) pip install --quiet --python $(BIN)/python --editable '.[cluster,matting,ml]' --group dev
+	$(UV) pip install --quiet --python $(BIN)/python --editable '.[cluster,ml]' --group dev
 	touch $@
 
 # MediaPipe's needs clash with ours, so it gets an environment of its own.

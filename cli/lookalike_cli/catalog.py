@@ -1,39 +1,48 @@
-"""``lookalike info``, ``list``, ``count``, ``duplicates`` and ``delete``."""
+"""``lookalike info``, ``list``, ``count``, ``facets`` and ``delete``."""
 
 from functools import partial
 from itertools import islice
 from typing import Annotated, Any
 
-from typer import Option
+from typer import Argument, Option
 
 from lookalike_cli import options
 from lookalike_cli.reporting import Report, say, table
 
 
 def info(
-    index: options.LocalIndex = None, server: options.Server = None, as_json: options.Json = False
+    index: options.LocalIndex = None,
+    server: options.Server = None,
+    collection: options.Collection = None,
+    as_json: options.Json = False,
 ) -> None:
-    """Show the size and features of an index."""
-    from lookalike_cli.connecting import connect
+    """Show the size, features and metadata fields of an index."""
+    from lookalike_cli.connecting import database
 
-    with connect(index, server) as client:
-        reply = client.info()
-    details = {
-        one.name: {
-            "dimensions": one.dimensions,
-            "default_weight": one.default_weight,
-            "fingerprint": one.fingerprint,
-        }
-        for one in reply.features
-    }
+    with database(index, server, collection) as db:
+        about = db.info()
 
     def show() -> None:
-        say(f"{reply.count:,} pictures, with {' x '.join(map(str, reply.bins))} bins")
-        header = ["feature", "dimensions", "default weight", "fingerprint"]
-        table(header, ([name, *detail.values()] for name, detail in details.items()))
+        say(f"{about.count:,} pictures, with {' x '.join(map(str, about.bins))} bins")
+        say(
+            "Every search is exact"
+            if about.recall is None
+            else f"The search index measures a recall of {about.recall:.3f}"
+        )
+        features = about.features.items()
+        rows = (
+            (name, one.dimensions, one.distance, f"{one.default_weight:g}", one.fingerprint)
+            for name, one in features
+        )
+        table(["feature", "dimensions", "distance", "default weight", "fingerprint"], rows)
+        if about.fields:
+            say("")
+            table(["field", "type", "records"], about.fields)
+        for advice in about.advice:
+            say(f"Note: {advice}")
 
-    fields = {"count": reply.count, "features": list(details), "bins": list(reply.bins), "details": details}
-    Report(as_json).result(fields | {"version": reply.version}, show)
+    fields = about.to_dict()
+    Report(as_json).result(fields | {"features": list(about.features), "details": fields["features"]}, show)
 
 
 def list_records(
@@ -41,57 +50,53 @@ def list_records(
     limit: Annotated[int | None, Option(metavar="N", min=0, help="Stop after this many.")] = None,
     index: options.LocalIndex = None,
     server: options.Server = None,
+    collection: options.Collection = None,
     as_json: options.Json = False,
 ) -> None:
     """List the stored ids; with --json, their sizes and metadata too."""
-    from lookalike_cli.connecting import connect
-    from lookalike_client import plain_metadata
+    from lookalike_cli.connecting import database
 
-    with connect(index, server) as client:
-        for record in islice(client.records(where=where), limit):
-            fields = {"id": record.id, "width": record.width, "height": record.height}
-            Report(as_json).result(
-                fields | {"metadata": plain_metadata(record.metadata)}, partial(say, record.id)
-            )
+    with database(index, server, collection) as db:
+        for record in islice(db.records(where), limit):
+            Report(as_json).result(record.to_dict(), partial(say, record.id))
 
 
 def count(
     where: options.Where = None,
     index: options.LocalIndex = None,
     server: options.Server = None,
+    collection: options.Collection = None,
     as_json: options.Json = False,
 ) -> None:
     """Count the records that match."""
-    from lookalike_cli.connecting import connect
+    from lookalike_cli.connecting import database
 
-    with connect(index, server) as client:
-        matching = client.count(where=where).count
+    with database(index, server, collection) as db:
+        matching = db.count(where)
     Report(as_json).result({"count": matching}, partial(say, str(matching)))
 
 
-def duplicates(
+def facets(
+    fields: Annotated[list[str], Argument(metavar="FIELD...", help="Metadata fields.")],
     where: options.Where = None,
+    limit: Annotated[int, Option(metavar="N", min=1, help="The most values for each field.")] = 20,
     index: options.LocalIndex = None,
     server: options.Server = None,
+    collection: options.Collection = None,
     as_json: options.Json = False,
 ) -> None:
-    """Group exact and near copies, and suggest which to keep. It deletes nothing."""
-    from lookalike_cli.connecting import connect
+    """Show the commonest values of metadata fields, or their ranges."""
+    from lookalike_cli.connecting import database
 
-    def show(keep: str, copies: list[dict[str, Any]]) -> None:
-        say(f"keep     {keep}")
-        for copy in copies:
-            say(f"  {'exact' if copy['exact'] else 'near '}  {copy['id']}")
+    def show(facet: dict[str, Any]) -> None:
+        span = "" if facet["min"] is None else f", from {facet['min']} to {facet['max']}"
+        say(f"{facet['field']}: {facet['records']:,} records{span}")
+        if facet["values"]:
+            table(["records", "value"], ((one["records"], one["value"]) for one in facet["values"]))
 
-    groups = 0
-    with connect(index, server) as client:
-        for group in client.duplicates(where=where):
-            keep, copies = group.keep.id, [{"id": one.record.id, "exact": one.exact} for one in group.copies]
-            fields = {"keep": keep, "copies": copies, "ids": [keep, *(one["id"] for one in copies)]}
-            Report(as_json).result(fields, partial(show, keep, copies))
-            groups += 1
-    if not as_json:
-        say(f"{groups:,} groups of copies")
+    with database(index, server, collection) as db:
+        for facet in db.facets(*fields, where=where, limit=limit):
+            Report(as_json).result(facet.to_dict(), partial(show, facet.to_dict()))
 
 
 def delete(
@@ -99,14 +104,15 @@ def delete(
     where: options.Where = None,
     index: options.LocalIndex = None,
     server: options.Server = None,
+    collection: options.Collection = None,
     as_json: options.Json = False,
 ) -> None:
     """Remove records. Indexed files stay where they are."""
-    from lookalike_cli.connecting import connect
-    from lookalike_vision.errors import InvalidInputError
+    from lookalike_api.checking import invalid
+    from lookalike_cli.connecting import database
 
     if not ids and where is None:
-        raise InvalidInputError("say what to remove: --id ID or --where FILTER")
-    with connect(index, server) as client:
-        deleted = client.delete(*ids or (), where=where).deleted
+        raise invalid("say what to remove: --id ID or --where FILTER")
+    with database(index, server, collection) as db:
+        deleted = db.delete(*ids or (), where=where)
     Report(as_json).result({"deleted": deleted}, partial(say, f"{deleted:,} removed"))

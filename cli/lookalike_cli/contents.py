@@ -1,4 +1,4 @@
-"""``lookalike palette`` and ``relations``: what is in a picture."""
+"""``lookalike palette``, ``tag`` and ``relations``: what is in a picture."""
 
 from functools import partial
 from typing import Annotated, Any
@@ -15,21 +15,44 @@ def palette(
     ids: options.Ids = None,
     index: options.LocalIndex = None,
     server: options.Server = None,
+    collection: options.Collection = None,
     as_json: options.Json = False,
 ) -> None:
     """Show the dominant colours of pictures."""
     from lookalike_cli import inputs, outputs
-    from lookalike_cli.connecting import connect
+    from lookalike_cli.connecting import toolkit
 
     pictures, report = inputs.inputs_of(images, ids), Report(as_json)
-    with connect(index, server, stored=bool(ids)) as client:
+    with toolkit(index, server, collection, None, stored=bool(ids)) as tools:
         for picture, reply in inputs.answered(
-            pictures, lambda one: client.palette(one.picture, count), report
+            pictures, lambda one: tools.palette(one.picture, count), report
         ):
             colors = outputs.palette_fields(reply)
             report.result(
                 picture.fields | {"palette": colors}, partial(say, f"{picture.name}  {palette_text(colors)}")
             )
+    report.finish()
+
+
+def tag(
+    labels: Annotated[list[str], Option("--label", metavar="TEXT", help="A word or a phrase. Repeatable.")],
+    images: options.Images = None,
+    ids: options.Ids = None,
+    index: options.LocalIndex = None,
+    server: options.Server = None,
+    collection: options.Collection = None,
+    models: options.ModelFolder = None,
+    as_json: options.Json = False,
+) -> None:
+    """Score pictures against your own labels."""
+    from lookalike_cli import inputs
+    from lookalike_cli.connecting import toolkit
+
+    pictures, report = inputs.inputs_of(images, ids), Report(as_json)
+    with toolkit(index, server, collection, models, stored=bool(ids)) as tools:
+        for picture, scored in inputs.answered(pictures, lambda one: tools.tag(one.picture, labels), report):
+            line = "  ".join([picture.name, *(f"{one.label} {one.score:.0%}" for one in scored)])
+            report.result(picture.fields | {"labels": [one._asdict() for one in scored]}, partial(say, line))
     report.finish()
 
 
@@ -44,23 +67,26 @@ def relations(
     ids: options.Ids = None,
     index: options.LocalIndex = None,
     server: options.Server = None,
+    collection: options.Collection = None,
     models: options.ModelFolder = None,
     as_json: options.Json = False,
 ) -> None:
     """Find who does what to what in pictures."""
-    from lookalike_cli import inputs, messages, outputs
-    from lookalike_cli.connecting import connect
+    from lookalike_cli import inputs, outputs, parsing
+    from lookalike_cli.connecting import toolkit
 
     pictures, report = inputs.inputs_of(images, ids), Report(as_json)
     folder = outputs.OutputFolder(out, pictures)
-    request = messages.relations_options(
-        bool(out), long_side, k=k, subject=messages.box(subject) if subject else None
-    )
-    with connect(index, server, models, stored=bool(ids)) as client:
+    asked: dict[str, Any] = {
+        "subject": parsing.box(subject),
+        "long_side": long_side,
+        "format": out and "jpeg",
+    }
+    with toolkit(index, server, collection, models, stored=bool(ids)) as tools:
         for picture, reply in inputs.answered(
-            pictures, lambda one: client.relations(one.picture, request), report
+            pictures, lambda one: tools.relations(one.picture, k, **asked), report
         ):
-            fields = folder.relations(picture.stem, reply)
+            fields = folder.relations(folder.stems[picture], reply)
             fields["file"] = fields.pop("relations_file")
             report.result(picture.fields | fields, partial(_show, picture.name, fields))
     report.finish()

@@ -4,31 +4,32 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from lookalike.v1.mask_pb2 import MaskOptions
-from lookalike.v1.search_pb2 import Hit, SearchStreamResponse
+import lookalike
 from lookalike_cli import outputs
 from lookalike_cli.contents import palette_text, relation_text
 from lookalike_cli.inputs import NO_PICTURE, Input
 from lookalike_cli.reporting import box_text, say, table, warn
-from lookalike_client import plain_metadata
 
 
 @dataclass(frozen=True)
 class Results:
     folder: outputs.OutputFolder
     shapes: Sequence[str]
-    masking: MaskOptions | None
+    masked: str
+    """What the masks are of."""
 
-    def fields(self, stem: str, replies: Sequence[SearchStreamResponse]) -> dict[str, Any]:
+    def fields(self, stem: str, found: "lookalike.SearchResult") -> dict[str, Any]:
         """Writes the files too."""
-        hits = [reply.hit for reply in replies if reply.HasField("hit")]
-        result: dict[str, Any] = {
-            "hits": [self._hit(f"{stem}-{rank:02}", hit) for rank, hit in enumerate(hits, 1)]
-        }
-        if len(replies) > len(hits):
-            file = self.folder.write(stem, "collage", replies[-1].collage.image)
-            result["collage"] = outputs.collage_fields(replies[-1].collage, (hit.id for hit in hits), file)
-        return result
+        names = outputs.stems_of(Input(hit.id, "id") for hit in found)
+        hits = [
+            self._hit(f"{stem}-{rank:02}-{names[Input(hit.id, 'id')]}", hit)
+            for rank, hit in enumerate(found, 1)
+        ]
+        result: dict[str, Any] = {"hits": hits}
+        if found.collage:
+            file = self.folder.write(stem, "collage", found.collage, "jpeg")
+            result["collage"] = outputs.collage_fields(found.collage, (hit.id for hit in found), file)
+        return result | ({"notices": found.notices} if found.notices else {})
 
     def show(self, name: str, result: dict[str, Any]) -> None:
         about = "" if name == NO_PICTURE.name else f" for {name}"
@@ -41,25 +42,16 @@ class Results:
         for error in dict.fromkeys(part["error"] for part in parts if "error" in part):
             warn(error)
 
-    def _hit(self, start: str, hit: Hit) -> dict[str, Any]:
-        stem = f"{start}-{Input(hit.id, True).stem}"
-        fields = {
-            "id": hit.id,
-            "distance": hit.distance,
-            "feature_distances": dict(sorted(hit.feature_distances.items())),
-            "width": hit.width,
-            "height": hit.height,
-            "metadata": plain_metadata(hit.metadata),
-            "crops": self.folder.crops(stem, self.shapes, hit.crops),
-        }
-        if self.masking and hit.HasField("mask"):
-            fields["mask"] = self.folder.mask(stem, self.masking, hit.mask)
-        if hit.HasField("palette"):
+    def _hit(self, stem: str, hit: "lookalike.Hit") -> dict[str, Any]:
+        fields = hit.to_dict() | {"crops": self.folder.crops(stem, self.shapes, hit.crops, "jpeg")}
+        if hit.mask:
+            fields["mask"] = self.folder.mask(
+                stem, ["alpha"] * hit.mask.output("alpha").is_drawn, hit.mask, "png"
+            )
+        if hit.palette is not None:
             fields["palette"] = outputs.palette_fields(hit.palette)
-        if hit.HasField("relations"):
+        if hit.relations:
             fields |= self.folder.relations(stem, hit.relations)
-        if hit.HasField("error"):
-            fields["error"] = hit.error.message
         return fields
 
     def _cells(self, hit: dict[str, Any]) -> dict[str, str]:
@@ -68,7 +60,7 @@ class Results:
             shape: box_text(crop["box"]) for shape, crop in zip(self.shapes, hit["crops"], strict=False)
         }
         if "mask" in hit:
-            cells["people"] = "yes" if hit["mask"]["found"] else "no"
+            cells[self.masked] = "yes" if hit["mask"]["found"] else "no"
         if "palette" in hit:
             cells["palette"] = palette_text(hit["palette"])
         if "relations" in hit:

@@ -1,40 +1,50 @@
-"""``lookalike index``."""
+"""``lookalike index`` and ``add-model``."""
 
 import os
 import sys
-import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
-from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING, Annotated, Literal
 
-import typer
 from typer import Argument, Option
 
 from lookalike_cli import options
 from lookalike_cli.reporting import Report, say, warn
 
 if TYPE_CHECKING:
-    from lookalike_indexer.building import Summary
+    from lookalike import BuildReport
 
 
 def index(
-    index: options.Index,
     paths: Annotated[
         list[str] | None,
         Argument(metavar="PATH...", help="Folders, files and URLs; - reads a list from standard input."),
     ] = None,
+    index: options.LocalIndex = None,
+    server: options.Server = None,
+    collection: options.Collection = None,
     features: Annotated[
-        str | None, Option(metavar="NAME,...", help="Features to hold, or to add.  [default: color,salient]")
+        str | None,
+        Option(metavar="NAME,...", help="Features to hold, or to add.  [default: color,salient,content]"),
     ] = None,
     prune: Annotated[bool, Option("--prune", help="Remove the records of files that are gone.")] = False,
-    yes: Annotated[bool, Option("--yes", help="Prune even if that removes most records.")] = False,
+    yes: Annotated[
+        bool, Option("--yes", help="Remove even most records, or those that may only be unreachable.")
+    ] = False,
     id_from: Annotated[
         Literal["path", "relative", "stem"] | None, Option(help="What a file's id is.  [default: path]")
     ] = None,
     metadata: Annotated[
         Path | None, Option(metavar="FILE", help="Metadata and ids for the files, as CSV or JSON Lines.")
+    ] = None,
+    only_listed: Annotated[
+        bool, Option("--only-listed", help="Let that file decide what the index holds, and remove the rest.")
+    ] = False,
+    exclude: Annotated[
+        list[str] | None, Option(metavar="GLOB", help="Files or folders to leave out. Repeatable.")
+    ] = None,
+    gps: Annotated[
+        bool | None,
+        Option("--gps/--no-gps", help="Read where pictures were taken, or forget it.", show_default=False),
     ] = None,
     bins: Annotated[str | None, Option(metavar="H,S,V", help="Histogram bins.  [default: 8,12,3]")] = None,
     models: options.ModelFolder = None,
@@ -51,58 +61,70 @@ def index(
     as_json: options.Json = False,
 ) -> None:
     """Add folders of pictures to an index, or bring it up to date with them."""
-    from lookalike_cli.parsing import numbers
-    from lookalike_indexer.building import BuildOptions, Summary, checked_roots
-    from lookalike_indexer.collection import Collection
-    from lookalike_indexer.metadata_files.catalog import Catalog
-    from lookalike_indexer.schema.columns import columns_for
-    from lookalike_indexer.sources.walking import walk
-    from lookalike_vision.errors import InvalidInputError
-    from lookalike_vision.features import DEFAULT_FEATURES, Bins
-    from lookalike_vision.models import Models
+    import lookalike
+    from lookalike_cli import parsing
+    from lookalike_cli.connecting import database
+    from lookalike_cli.progress import asking, progress_bar
 
-    if not (paths or rebuild or features or models):
-        raise InvalidInputError("name a folder or a file to index")
-    paths = [path for given in paths or () for path in (_listed() if given == "-" else [given])]
-    roots = checked_roots(paths, prune=prune)
-    names = [name.strip().lower() for name in (features or "").split(",") if name.strip()]
-    columns_for(names)
-    counts = Bins(*numbers(bins, ",", 3, "8,12,3")) if bins else None
-    networks = Models.find(models) if models or rebuild else None
-    catalog = Catalog(metadata) if metadata else None
-    collection = Collection.create(index, features=names or DEFAULT_FEATURES, bins=counts, models=networks)
-    if counts not in (None, held := collection.settings.bins) and not rebuild:
-        raise InvalidInputError(
-            f"the index has the bins {','.join(map(str, held))}: add --rebuild to change them"
+    # With both set in the environment, a build goes to the folder: it is the one that can do everything.
+    folder = None if server or collection else index or os.environ.get("LOOKALIKE_INDEX")
+    db = lookalike.open(folder, create="on_first_build") if folder else database(index, server, collection)
+    with db, progress_bar() as bar:
+        done = db.index(
+            *(path for given in paths or () for path in (_listed() if given == "-" else [given])),
+            id_from=id_from,
+            metadata=metadata,
+            only_listed=only_listed,
+            exclude=exclude or (),
+            gps=gps,
+            prune=prune,
+            confirm=yes or asking(bar),
+            features=features or (),
+            bins=parsing.numbers(bins, ",", 3, "8,12,3") if bins else None,
+            models=models,
+            rebuild=rebuild,
+            workers=workers,
+            scheduler=scheduler,
+            progress=bar,
         )
+    _finish(done, as_json)
 
-    def confirm(gone: int, total: int) -> bool:
-        question = f"Remove {gone:,} of {total:,} records, whose files are gone?"
-        return yes or (sys.stdin.isatty() and typer.confirm(question, err=True))
 
-    chosen = BuildOptions(
-        id_from=id_from, catalog=catalog, prune=prune, confirm=confirm, workers=workers, scheduler=scheduler
+def add_model(
+    name: Annotated[str, Argument(metavar="NAME", help="What --by calls the feature.")],
+    file: Annotated[Path, Argument(metavar="FILE", help="An ONNX model that takes one RGB picture.")],
+    index: options.Index,
+    size: Annotated[
+        str | None, Option(metavar="WxH", help="Its input, where the file leaves that open.")
+    ] = None,
+    mean: Annotated[
+        str, Option(metavar="R,G,B", help="Taken from the colours, which run from 0 to 1.")
+    ] = "0,0,0",
+    std: Annotated[str, Option(metavar="R,G,B", help="What they are then divided by.")] = "1,1,1",
+    fit: Annotated[Literal["stretch", "crop"], Option(help="For pictures of another shape.")] = "stretch",
+    output: Annotated[str | None, Option(metavar="NAME", help="The vector, among several outputs.")] = None,
+    distance: Annotated[
+        Literal["cosine", "dot", "euclidean"], Option(help="How vectors compare.")
+    ] = "cosine",
+    weight: Annotated[float, Option(min=0, help="Its say in the default ranking.")] = 0,
+    as_json: options.Json = False,
+) -> None:
+    """Add a feature that your own model computes."""
+    from lookalike_cli import parsing
+    from lookalike_cli.connecting import opened
+
+    done = opened(index).add_model(
+        name,
+        file,
+        size=parsing.numbers(size, "x", 2, "224x224") if size else None,
+        mean=parsing.fractions(mean, "0.485,0.456,0.406"),
+        std=parsing.fractions(std, "0.229,0.224,0.225"),
+        fit=fit,
+        output=output,
+        distance=distance,
+        weight=weight,
     )
-    summary = Summary()
-    if paths:
-        with _progress("Indexing", lambda: sum(1 for _ in walk(roots))) as advance:
-            summary = collection.index(*paths, options=replace(chosen, progress=advance))
-    if catalog and (unused := catalog.unused()):
-        warn(f"{metadata}: {len(unused):,} rows fit no picture, the first on line {unused[0]}")
-    if names or counts or networks:
-        with _progress("Computing features", collection.count) as advance:
-            blocked = collection.reconfigure(
-                features=names, bins=counts, models=networks, options=replace(chosen, progress=advance)
-            )
-        if blocked:
-            summary.failed += blocked
-            warn("The features stay as they were until every picture can be read. The work so far is kept.")
-
-    report = Report(as_json)
-    report.result(
-        vars(summary) | {"failed": [one._asdict() for one in summary.failed]}, lambda: _show(summary)
-    )
-    report.finish(failed=bool(summary.failed))
+    _finish(done, as_json)
 
 
 def _listed() -> list[str]:
@@ -115,24 +137,14 @@ def _listed() -> list[str]:
     ]
 
 
-def _show(summary: "Summary") -> None:
-    for path, reason in summary.failed:
-        warn(f"{path}: {reason}")
-    counts = vars(summary) | {"failed": len(summary.failed)}
-    say(", ".join(f"{count:,} {name}" for name, count in counts.items()))
+def _finish(done: "BuildReport", as_json: bool) -> None:
+    for warning in done.warnings:
+        warn(warning)
 
+    def show() -> None:
+        for line in str(done).splitlines():
+            say(line)
 
-@contextmanager
-def _progress(label: str, count: Callable[[], int]) -> Iterator[Callable[[int], object]]:
-    """A bar on a terminal. Its total is counted beside the work, so that the work starts at once."""
-    if not sys.stderr.isatty():
-        yield lambda done: None
-        return
-    from rich.console import Console
-    from rich.progress import MofNCompleteColumn, Progress
-
-    columns = (*Progress.get_default_columns(), MofNCompleteColumn())
-    with Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False) as bar:
-        task = bar.add_task(label, total=None)
-        threading.Thread(target=lambda: bar.update(task, total=count()), daemon=True).start()
-        yield lambda done: bar.update(task, completed=done)
+    report = Report(as_json)
+    report.result(done.to_dict(), show)
+    report.finish(failed=not done.ok)

@@ -2,14 +2,13 @@
 
 import re
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
-from pathlib import Path, PurePath
-from typing import Any, NamedTuple, TypeVar
+from pathlib import Path
+from typing import Any, Literal, NamedTuple, TypeVar
 
-from lookalike.v1.picture_pb2 import Source
+import lookalike
+from lookalike_api.checking import invalid
+from lookalike_api.inputs import Picture
 from lookalike_cli.reporting import Report
-from lookalike_client import NotFoundError, UnreadablePictureError, stored
-from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.threads import PixelPool
 
 _Reply = TypeVar("_Reply")
@@ -17,30 +16,26 @@ _Reply = TypeVar("_Reply")
 
 class Input(NamedTuple):
     name: str
-    is_stored: bool
+    kind: Literal["image", "id", "describe", "none"]
 
     @property
-    def picture(self) -> Path | Source:
-        return stored(self.name) if self.is_stored else Path(self.name)
+    def picture(self) -> Picture:
+        return lookalike.stored(self.name) if self.kind == "id" else Path(self.name)
 
     @property
     def fields(self) -> dict[str, Any]:
         """How its line of JSON starts."""
-        return {} if self is NO_PICTURE else {"id" if self.is_stored else "image": self.name}
-
-    @property
-    def stem(self) -> str:
-        return PurePath(self.name).stem
+        return {} if self.kind == "none" else {self.kind: self.name}
 
 
-NO_PICTURE = Input("search", False)
+NO_PICTURE = Input("search", "none")
 """Stands for a search by colours or words alone."""
 
 
 def inputs_of(images: Sequence[Path] | None, ids: Sequence[str] | None) -> list[Input]:
     if not images and not ids:
-        raise InvalidInputError("name at least one picture file, or a stored one with --id")
-    return [*(Input(str(path), False) for path in images or ()), *(Input(id, True) for id in ids or ())]
+        raise invalid("name at least one picture file, or a stored one with --id")
+    return [*(Input(str(path), "image") for path in images or ()), *(Input(id, "id") for id in ids or ())]
 
 
 def answered(
@@ -51,7 +46,7 @@ def answered(
     def attempt(one: Input) -> _Reply | Exception:
         try:
             return ask(one)
-        except (OSError, NotFoundError, UnreadablePictureError) as error:
+        except (OSError, lookalike.NotFoundError, lookalike.UnreadablePictureError) as error:
             return error
 
     for one, reply in zip(inputs, PixelPool().map(attempt, inputs), strict=True):
@@ -61,16 +56,7 @@ def answered(
             yield one, reply
 
 
-def named(error: UnreadablePictureError, inputs: Sequence[Input]) -> UnreadablePictureError:
+def named(error: "lookalike.UnreadablePictureError", inputs: Sequence[Input]) -> Exception:
     """The server knows sent pictures only by their place in the list."""
     message = re.sub(r"^picture (\d+)", lambda found: inputs[int(found[1]) - 1].name, str(error))
-    return UnreadablePictureError(error.code, message)
-
-
-@contextmanager
-def checked_options() -> Iterator[None]:
-    """Protobuf and the client refuse a wrong value with ``ValueError``."""
-    try:
-        yield
-    except ValueError as error:
-        raise InvalidInputError(str(error)) from None
+    return lookalike.UnreadablePictureError(error.code, message)

@@ -4,10 +4,11 @@ import io
 import os
 import sys
 from collections.abc import Callable
+from typing import Annotated
 
 import typer
 
-from lookalike_cli import catalog, contents, index, pictures, search, serve, upkeep
+from lookalike_cli import catalog, contents, copies, index, pictures, search, serve, upkeep
 from lookalike_cli.reporting import with_exit_status
 
 app = typer.Typer(
@@ -32,21 +33,51 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     pictures.mask,
     pictures.collage,
     contents.palette,
+    contents.tag,
     contents.relations,
-    catalog.duplicates,
+    copies.duplicates,
+    copies.match,
     catalog.info,
     catalog.list_records,
     catalog.count,
+    catalog.facets,
     catalog.delete,
     upkeep.verify,
     upkeep.snapshot,
     upkeep.repoint,
     upkeep.export,
+    upkeep.import_records,
+    index.add_model,
+    serve.collections,
 )
 for command in _COMMANDS:
-    app.command(command.__name__.removesuffix("_records"), short_help=command.__doc__)(
+    app.command(command.__name__.removesuffix("_records").replace("_", "-"), short_help=command.__doc__)(
         with_exit_status(command)
     )
+
+
+def _print_version(asked: bool) -> None:
+    if asked:
+        from importlib.metadata import version
+
+        print(f"lookalike {version('lookalike')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _options(
+    version: Annotated[
+        bool,
+        typer.Option(
+            "--version",
+            callback=_print_version,
+            is_eager=True,
+            allow_from_autoenv=False,
+            help="Show the version.",
+        ),
+    ] = False,
+) -> None:
+    """Declares the options that come before a command."""
 
 
 def main() -> None:

@@ -6,14 +6,17 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 Index = Annotated[Path, Option("--index", metavar="DIR", envvar="LOOKALIKE_INDEX", help="The index folder.")]
-LocalIndex = Annotated[Path | None, Option("--index", metavar="DIR", help="Use this index, in this process.")]
+LocalIndex = Annotated[str | None, Option("--index", metavar="DIR", help="Use this index, in this process.")]
 Server = Annotated[str | None, Option("--server", metavar="ADDR", help="Ask the server at HOST:PORT.")]
+Collection = Annotated[
+    str | None, Option("--collection", metavar="NAME", help="Which of the server's.  [default: the first]")
+]
 ModelFolder = Annotated[
     Path | None,
     Option(
         "--models",
         metavar="DIR",
-        help="Use this folder's scene.onnx and portrait.onnx, not the shipped ones.",
+        help="Use this folder's models, such as scene.onnx, not the shipped ones.",
     ),
 ]
 Json = Annotated[bool, Option("--json", help="Print JSON Lines.")]
@@ -33,4 +36,5 @@ LongSide = Annotated[
 ]
 
 Format = Literal["jpeg", "png", "webp"]
+Of = Literal["people", "subject"]
 Layout = Annotated[Literal["mosaic", "rows", "scatter"], Option(help="The collage's layout.")]

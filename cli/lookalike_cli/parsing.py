@@ -1,10 +1,40 @@
-"""Lists of numbers as people type them."""
+"""Numbers, boxes and weights as people type them."""
 
-from lookalike_vision.errors import InvalidInputError
+import re
+from typing import Any
+
+from lookalike_api.checking import invalid
 
 
-def numbers(text: str, separator: str, count: int, example: str) -> list[int]:
+def numbers(text: str, separator: str, count: int, example: str) -> Any:
+    """A tuple of ``count`` whole numbers."""
     parts = [part.strip() for part in text.lower().split(separator)]
     if len(parts) != count or not all(part.isdecimal() and len(part) < 10 for part in parts):
-        raise InvalidInputError(f"{text!r} should be written like {example}")
-    return [int(part) for part in parts]
+        raise invalid(f"{text!r} should be written like {example}")
+    return tuple(int(part) for part in parts)
+
+
+def fractions(text: str, example: str) -> Any:
+    """A tuple of numbers."""
+    try:
+        return tuple(float(part) for part in text.split(","))
+    except ValueError:
+        raise invalid(f"{text!r} should be written like {example}") from None
+
+
+def box(text: str | None) -> Any:
+    return numbers(text, ",", 4, "X,Y,WIDTH,HEIGHT") if text else None
+
+
+def weights(text: str) -> dict[str, float]:
+    parts = [part.partition("=") for part in text.split(",") if part.strip()]
+    try:
+        return {name.strip(): float(weight) if sign else 1.0 for name, sign, weight in parts}
+    except ValueError:
+        raise invalid(f"{text!r} should be written like color=1,salient=2") from None
+
+
+def weighted(text: str, *, wanted: bool) -> tuple[str, float]:
+    """A file, an id or a sentence, which may end in ``=WEIGHT``. An unwanted one counts half by default."""
+    name, weight = found.groups() if (found := re.fullmatch(r"(.+)=(\d*\.?\d+)", text)) else (text, None)
+    return name, float(weight or 1) if wanted else -float(weight or 0.5)

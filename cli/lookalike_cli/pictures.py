@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from lookalike_cli import options
-from lookalike_cli.reporting import Report, box_fields, box_text, say, table
+from lookalike_cli.reporting import Report, box_text, say, table
 
 Shapes = Annotated[
     list[str] | None, Option("--aspect", metavar="W:H", help="A shape, or an exact size as WxH. Repeatable.")
@@ -42,40 +42,40 @@ def crop(
     ids: options.Ids = None,
     index: options.LocalIndex = None,
     server: options.Server = None,
+    collection: options.Collection = None,
     models: options.ModelFolder = None,
     as_json: options.Json = False,
 ) -> None:
     """Crop pictures around their subject and faces."""
-    from lookalike_cli import inputs, messages, outputs
-    from lookalike_cli.connecting import connect
+    from lookalike_api.checking import invalid
+    from lookalike_cli import inputs, outputs, parsing
+    from lookalike_cli.connecting import toolkit
 
     pictures, report = inputs.inputs_of(images, ids), Report(as_json)
     folder = outputs.OutputFolder(out, pictures)
-    with inputs.checked_options():
-        if zoom and center:
-            raise ValueError("give --zoom or --center, not both")
-        request = messages.crop_options(
-            shapes or (),
-            format if out else None,
-            long_side,
-            method=messages.enum("method", "zoom" if zoom else "center" if center else None),
-            threshold=threshold,
-            min_size=min_size,
-            keep=map(messages.box, keep or ()),
-            pad=pad,
-            background=background,
-        )
+    if zoom and center:
+        raise invalid("give --zoom or --center, not both")
+    asked: dict[str, Any] = {
+        "method": "zoom" if zoom else "center" if center else "largest",
+        "threshold": threshold,
+        "min_size": min_size,
+        "keep": [parsing.box(region) for region in keep or ()],
+        "pad": pad,
+        "background": background,
+        "long_side": long_side,
+        "format": format if out else None,
+    }
 
     def show(name: str, crops: list[dict[str, Any]]) -> None:
         for shape, one in zip(shapes or ["salient"], crops, strict=True):
             line = f"{name}  {shape}  {box_text(one['box'])}  keeps {one['retained']:.0%}"
             say(f"{line}  {one['file']}" if one["file"] else line)
 
-    with connect(index, server, models, stored=bool(ids)) as client:
+    with toolkit(index, server, collection, models, stored=bool(ids)) as tools:
         for picture, reply in inputs.answered(
-            pictures, lambda one: client.crop(one.picture, request), report
+            pictures, lambda one: tools.crop(one.picture, shapes, **asked), report
         ):
-            crops = folder.crops(picture.stem, shapes or (), reply.crops)
+            crops = folder.crops(folder.stems[picture], shapes or (), reply, format)
             fields = {"width": reply.width, "height": reply.height, "crops": crops}
             report.result(picture.fields | fields, partial(show, picture.name, crops))
     report.finish()
@@ -92,26 +92,27 @@ def saliency(
     ids: options.Ids = None,
     index: options.LocalIndex = None,
     server: options.Server = None,
+    collection: options.Collection = None,
     models: options.ModelFolder = None,
     as_json: options.Json = False,
 ) -> None:
     """Map where people look in pictures."""
-    from lookalike_cli import inputs, messages, outputs
-    from lookalike_cli.connecting import connect
+    from lookalike_api.checking import invalid
+    from lookalike_cli import inputs, outputs
+    from lookalike_cli.connecting import toolkit
 
     pictures, report = inputs.inputs_of(images, ids), Report(as_json)
     folder = outputs.OutputFolder(out, pictures)
-    with inputs.checked_options():
-        if shapes and not overlay:
-            raise ValueError("crops are only drawn with --overlay")
-        request: dict[str, Any] = {"format": "jpeg" if overlay else "png", "overlay": overlay}
-        request |= {"long_side": long_side or 0, "crop": messages.crop_options(shapes or (), None, None)}
-    with connect(index, server, models, stored=bool(ids)) as client:
+    if shapes and not overlay:
+        raise invalid("crops are only drawn with --overlay")
+    format: options.Format = "jpeg" if overlay else "png"
+    asked: dict[str, Any] = {"overlay": overlay, "crops": shapes, "long_side": long_side, "format": format}
+    with toolkit(index, server, collection, models, stored=bool(ids)) as tools:
         for picture, reply in inputs.answered(
-            pictures, lambda one: client.saliency(one.picture, **request), report
+            pictures, lambda one: tools.saliency(one.picture, **asked), report
         ):
-            file = folder.write(picture.stem, "overlay" if overlay else "saliency", reply.image)
-            fields = {"file": file, "faces": [box_fields(face) for face in reply.faces]}
+            file = folder.write(folder.stems[picture], "overlay" if overlay else "saliency", reply, format)
+            fields = {"file": file, "faces": [face._asdict() for face in reply.faces]}
             report.result(picture.fields | fields, partial(say, f"{picture.name}  {file}"))
     report.finish()
 
@@ -119,43 +120,64 @@ def saliency(
 def mask(
     out: options.OutFolder,
     images: options.Images = None,
+    of: Annotated[options.Of, Option(help="The people, or whatever the picture is of.")] = "people",
+    box: Annotated[
+        str | None, Option(metavar="X,Y,W,H", help="Pick the subject that fills this box.")
+    ] = None,
+    point: Annotated[str | None, Option(metavar="X,Y", help="Pick the subject at this point.")] = None,
     kinds: Annotated[
         list[MaskOutput] | None, Option("--output", help="What to write. Repeatable.  [default: alpha]")
     ] = None,
     background: Annotated[
-        str | None, Option(metavar="blur|grey|COLOR|FILE", help="Write the people on a new background.")
+        str | None, Option(metavar="blur|grey|COLOR|FILE", help="Write it on a new background.")
     ] = None,
     blur: Annotated[
         float | None, Option(help="Its sigma, as a share of the long side.  [default: 0.015]")
     ] = None,
-    matting: Annotated[bool, Option("--matting", help="Solve for a finer outline. Slower.")] = False,
+    packshot: Annotated[
+        str | None,
+        Option(metavar="WxH", help="Write it centred and padded to this size, on --background's colour."),
+    ] = None,
+    margin: Annotated[
+        float | None, Option(help="A packshot's margin, as a share of it.  [default: 0.05]")
+    ] = None,
     format: Annotated[options.Format, Option(help="Of the files.")] = "png",
     long_side: options.LongSide = None,
     ids: options.Ids = None,
     index: options.LocalIndex = None,
     server: options.Server = None,
+    collection: options.Collection = None,
     models: options.ModelFolder = None,
     as_json: options.Json = False,
 ) -> None:
-    """Mask the people in pictures, cut them out, or give them a new background."""
-    from lookalike_cli import inputs, messages, outputs
-    from lookalike_cli.connecting import connect
+    """Mask the people or the subject in pictures, cut them out, or give them a new background."""
+    from lookalike_api.calls.pictures import main_output
+    from lookalike_cli import inputs, outputs, parsing
+    from lookalike_cli.connecting import toolkit
 
     pictures, report = inputs.inputs_of(images, ids), Report(as_json)
     folder = outputs.OutputFolder(
-        out, [*pictures, *([inputs.Input(background, False)] if background else [])]
+        out, [*pictures, *([inputs.Input(background, "image")] if background else [])]
     )
-    with inputs.checked_options():
-        style, more = messages.background(background) if background else ([], {})
-        wanted = list(dict.fromkeys([*(kinds or ()), *style])) or ["alpha"]
-        more |= {"blur": blur, "matting": matting, "format": messages.enum("format", format)}
-        request = messages.mask_options(wanted, long_side, **more)
-    with connect(index, server, models, stored=bool(ids)) as client:
-        for picture, reply in inputs.answered(
-            pictures, lambda one: client.mask(one.picture, request), report
-        ):
-            fields = folder.mask(picture.stem, request, reply)
-            line = "  ".join([picture.name, "people" if reply.found else "nobody", *fields["files"].values()])
+    styled = [main_output(background, bool(packshot))] if background or packshot else []
+    wanted: Any = list(dict.fromkeys([*map(str, kinds or ()), *styled])) or ["alpha"]
+    asked: dict[str, Any] = {
+        "of": of,
+        "box": parsing.box(box),
+        "point": parsing.numbers(point, ",", 2, "X,Y") if point else None,
+        "background": background,
+        "blur": blur,
+        "packshot": parsing.numbers(packshot, "x", 2, "1000x1000") if packshot else False,
+        "margin": margin,
+        "long_side": long_side,
+        "outputs": wanted,
+        "format": format,
+    }
+    verdicts = ("nobody", "people") if of == "people" and not (box or point) else ("nothing", "subject")
+    with toolkit(index, server, collection, models, stored=bool(ids)) as tools:
+        for picture, reply in inputs.answered(pictures, lambda one: tools.mask(one.picture, **asked), report):
+            fields = folder.mask(folder.stems[picture], wanted, reply, format)
+            line = "  ".join([picture.name, verdicts[reply.found], *fields["files"].values()])
             report.result(picture.fields | fields, partial(say, line))
     report.finish()
 
@@ -178,38 +200,40 @@ def collage(
     ids: options.Ids = None,
     index: options.LocalIndex = None,
     server: options.Server = None,
+    collection: options.Collection = None,
     models: options.ModelFolder = None,
     as_json: options.Json = False,
 ) -> None:
     """Lay pictures out on one canvas."""
-    from lookalike_cli import inputs, messages, outputs
-    from lookalike_cli.connecting import connect
-    from lookalike_client import UnreadablePictureError
+    from lookalike import UnreadablePictureError
+    from lookalike_api.checking import invalid
+    from lookalike_api.results.base import format_of
+    from lookalike_cli import inputs, outputs, parsing
+    from lookalike_cli.connecting import toolkit
 
     pictures, report = inputs.inputs_of(images, ids), Report(as_json)
-    with inputs.checked_options():
-        if out and outputs.OutputFolder(None, pictures).holds_input(out):
-            raise ValueError(f"{out} is one of the pictures: name another file")
-        more = {
-            "gap": gap,
-            "margin": margin,
-            "background": background,
-            "seed": seed,
-            "row_height": row_height,
-        }
-        template = map(messages.box, cells or ())
-        request = messages.collage_options(
-            size, layout, messages.format_of(out) if out else None, template=template, **more
-        )
-        shares = [float(weight) for weight in weights.split(",")] if weights else []
-    with connect(index, server, models, stored=bool(ids)) as client:
+    if out and outputs.OutputFolder(None, pictures).holds_input(out):
+        raise invalid(f"{out} is one of the pictures: name another file")
+    with toolkit(index, server, collection, models, stored=bool(ids)) as tools:
         try:
-            made = client.collage([picture.picture for picture in pictures], request, weights=shares)
+            made = tools.collage(
+                [picture.picture for picture in pictures],
+                size,
+                layout=layout,
+                weights=parsing.fractions(weights, "2,1,1") if weights else (),
+                gap=gap,
+                margin=margin,
+                background=background,
+                seed=seed,
+                cells=[parsing.box(cell) for cell in cells or ()],
+                row_height=row_height,
+                format=format_of(out) if out else None,
+            )
         except UnreadablePictureError as error:
             raise inputs.named(error, pictures) from None
     if out:
         out.parent.mkdir(parents=True, exist_ok=True)
-        out.write_bytes(made.image.data)
+        made.save(out)
     fields = outputs.collage_fields(made, (picture.name for picture in pictures), str(out) if out else None)
     rows = [
         (box_text(tile["box"]), box_text(tile["crop"]), tile.get("error", tile["id"]))

@@ -4,8 +4,8 @@ import functools
 import json
 import re
 import sys
+import warnings
 from collections.abc import Callable, Iterable, Mapping, Sequence
-from datetime import datetime
 from typing import Any, ParamSpec
 
 import typer
@@ -26,7 +26,7 @@ class Report:
 
     def result(self, fields: Mapping[str, Any], for_people: Callable[[], object]) -> None:
         if self.as_json:
-            print(json.dumps(fields, default=datetime.isoformat), flush=True)
+            print(json.dumps(fields), flush=True)
         else:
             for_people()
 
@@ -61,10 +61,6 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     )
 
 
-def box_fields(box: Any) -> dict[str, int]:
-    return {"x": box.x, "y": box.y, "width": box.width, "height": box.height}
-
-
 def box_text(box: Mapping[str, int]) -> str:
     return "{width}x{height}+{x}+{y}".format(**box)
 
@@ -75,19 +71,21 @@ def with_exit_status(command: Callable[_P, None]) -> Callable[_P, None]:
     @functools.wraps(command)
     def run(*args: _P.args, **kwargs: _P.kwargs) -> None:
         try:
-            command(*args, **kwargs)
+            with warnings.catch_warnings():
+                warnings.filterwarnings("ignore", module=r"PIL\.")  # They are about damaged tags.
+                warnings.showwarning = lambda message, *_: warn(f"Note: {message}")
+                command(*args, **kwargs)
         except (typer.Exit, BrokenPipeError):
             raise
         except Exception as error:
-            from lookalike_client import CallError, InvalidRequestError, UnreadablePictureError
-            from lookalike_vision.errors import InvalidInputError, LookalikeError
+            from lookalike import InvalidRequestError, LookalikeError, UnreadablePictureError
 
-            if not isinstance(error, LookalikeError | CallError | OSError):
+            if not isinstance(error, LookalikeError | OSError):
                 raise
             if kwargs.get("as_json"):
                 print(json.dumps({"error": str(error)}))
             warn(f"Error: {error}")
-            wrong = isinstance(error, InvalidInputError | InvalidRequestError)
+            wrong = isinstance(error, InvalidRequestError)
             raise typer.Exit(
                 WRONG_CALL if wrong and not isinstance(error, UnreadablePictureError) else 1
             ) from None

@@ -6,7 +6,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from lookalike_cli import options
-from lookalike_cli.reporting import Report, say
+from lookalike_cli.reporting import Report, say, warn
 
 
 def _repeated(*names: str, metavar: str, help: str) -> Any:
@@ -18,7 +18,12 @@ def search(
     ids: options.Ids = None,
     index: options.LocalIndex = None,
     server: options.Server = None,
+    collection: options.Collection = None,
     k: Annotated[int, Option("-k", metavar="N", min=1, max=10_000, help="How many hits.")] = 10,
+    describe: Annotated[
+        list[str] | None,
+        _repeated(metavar="TEXT", help="A sentence about what to find, as a search of its own."),
+    ] = None,
     region: Annotated[
         str | None, Option(metavar="X,Y,W,H", help="Use only this part of each example.")
     ] = None,
@@ -30,11 +35,23 @@ def search(
     unlike_id: Annotated[
         list[str] | None, _repeated(metavar="ID[=W]", help="Less like this stored one.")
     ] = None,
+    like_text: Annotated[
+        list[str] | None, _repeated(metavar="TEXT[=W]", help="Also like this sentence.")
+    ] = None,
+    unlike_text: Annotated[
+        list[str] | None, _repeated(metavar="TEXT[=W]", help="Less like this sentence.")
+    ] = None,
     color: Annotated[list[str] | None, _repeated(metavar="COLOR[=SHARE]", help="A colour to find.")] = None,
-    text: Annotated[str, Option(metavar="WORDS", help="Words of the file name, tags or captions.")] = "",
+    text: Annotated[
+        str, Option(metavar="WORDS", help="Keywords of the file name, folders or metadata.")
+    ] = "",
     relation: Annotated[str, Option(metavar="TRIPLE", help="Such as 'person ride horse'; * is any.")] = "",
     by: Annotated[str | None, Option(metavar="NAME[=WEIGHT],...", help="The features to rank by.")] = None,
     exact: Annotated[bool, Option("--exact", help="Compare with every record.")] = False,
+    effort: Annotated[
+        float | None,
+        Option(metavar="E", help="From 0.1 to 100: more finds more true neighbours.  [default: 1]"),
+    ] = None,
     max_distance: Annotated[
         float | None, Option(metavar="D", help="Leave out hits farther than this.")
     ] = None,
@@ -43,6 +60,9 @@ def search(
     group_by: Annotated[
         str | None, Option(metavar="FIELD", help="One hit for each value of a field.")
     ] = None,
+    exclude_own_group: Annotated[
+        bool, Option("--exclude-own-group", help="With --group-by, leave out the example's own group.")
+    ] = False,
     collapse: Annotated[
         bool, Option("--collapse-duplicates", help="One hit for each set of copies.")
     ] = False,
@@ -50,7 +70,8 @@ def search(
         list[str] | None,
         Option(metavar="W:H", help="Crop each hit to a shape, or to WxH pixels. Repeatable."),
     ] = None,
-    mask: Annotated[bool, Option("--mask", help="Find the people in each hit.")] = False,
+    mask: Annotated[bool, Option("--mask", help="Mask each hit.")] = False,
+    of: Annotated[options.Of, Option(help="What --mask finds.")] = "people",
     palette: Annotated[int, Option(metavar="N", min=0, max=32, help="Show N colours of each hit.")] = 0,
     relations: Annotated[bool, Option("--relations", help="Show each hit's relationships.")] = False,
     collage: Annotated[str | None, Option(metavar="WxH", help="Lay the hits out on a canvas.")] = None,
@@ -59,54 +80,66 @@ def search(
     long_side: options.LongSide = None,
     as_json: options.Json = False,
 ) -> None:
-    """Find the stored pictures most like each example, or those with colours, words or a relationship."""
-    from lookalike_cli import inputs, messages, outputs
-    from lookalike_cli.connecting import connect
+    """Find the stored pictures most like each example or sentence, or those with colours or keywords."""
+    from lookalike import example, stored
+    from lookalike_cli import inputs, outputs, parsing
+    from lookalike_cli.connecting import database
     from lookalike_cli.hits import Results
-    from lookalike_client import example, search_request
 
-    more = ((like, False, 1), (unlike, False, -1), (like_id, True, 1), (unlike_id, True, -1))
-    if images or ids or not (like or like_id or color or text or relation):
-        queries = inputs.inputs_of(images, ids)
+    sentences = [inputs.Input(sentence, "describe") for sentence in describe or ()]
+    if images or ids or not (sentences or like or like_id or like_text or color or text or relation):
+        queries = [*inputs.inputs_of(images, ids), *sentences]
     else:
-        queries = [inputs.NO_PICTURE]
-    files = [inputs.Input(name, False) for name in (*(like or ()), *(unlike or ()))]
-    with inputs.checked_options():
-        others = [messages.weighted(one, stored, sign) for given, stored, sign in more for one in given or ()]
-        part = messages.box(region) if region else None
-        masking = messages.mask_options(["alpha"] if out else [], long_side) if mask else None
-        request: dict[str, Any] = {
-            "k": k,
-            "colors": color or (),
-            "text": text,
-            "relation": relation,
-            "weights": messages.weights(by) if by is not None else {},
-            "exact": exact,
-            "max_distance": max_distance,
-            "where": where,
-            "exclude_ids": exclude or (),
-            "group_by": group_by or "",
-            "collapse_duplicates": collapse,
-            "crop": crop and messages.crop_options(crop, "jpeg" if out else None, long_side),
-            "mask": masking,
-            "palette": palette,
-            "relations": relations and messages.relations_options(bool(out), long_side),
-            "collage": collage and messages.collage_options(collage, layout, "jpeg" if out else None),
-        }
-        search_request(**request)  # Finds a wrong value before the first search does.
-    results, report = (
-        Results(outputs.OutputFolder(out, [*queries, *files]), crop or (), masking),
-        Report(as_json),
-    )
+        queries = sentences or [inputs.NO_PICTURE]
 
-    def ask(query: inputs.Input) -> list[Any]:
-        own = [] if query is inputs.NO_PICTURE else [example(query.picture, region=part)]
-        return list(client.search_stream(*own, *others, **request))
+    def weighted(wanted: list[str] | None, unwanted: list[str] | None) -> list[tuple[str, float]]:
+        return [
+            parsing.weighted(one, wanted=some is wanted) for some in (wanted, unwanted) for one in some or ()
+        ]
 
-    with connect(index, server) as client:
-        for query, replies in inputs.answered(queries, ask, report):
-            result = results.fields(query.stem, replies)
+    files = weighted(like, unlike)
+    others = [example(name, weight=weight) for name, weight in files]
+    others += [example(stored(id), weight=weight) for id, weight in weighted(like_id, unlike_id)]
+    phrases, part = dict(weighted(like_text, unlike_text)), parsing.box(region)
+    asked: dict[str, Any] = {
+        "k": k,
+        "colors": color or (),
+        "text": text,
+        "relation": relation,
+        "by": None if by is None else parsing.weights(by),
+        "exact": exact,
+        "effort": effort,
+        "max_distance": max_distance,
+        "where": where,
+        "exclude": exclude or (),
+        "group_by": group_by,
+        "exclude_own_group": exclude_own_group,
+        "collapse_duplicates": collapse,
+        "crop": crop,
+        "mask": mask and of,
+        "palette": palette,
+        "relations": relations,
+        "collage": collage,
+        "layout": layout,
+        "long_side": long_side,
+        "format": "jpeg" if out else None,
+    }
+    folder = outputs.OutputFolder(out, [*queries, *(inputs.Input(name, "image") for name, _ in files)])
+    results, report, told = Results(folder, crop or (), of), Report(as_json), set[str]()
+
+    def ask(query: inputs.Input) -> Any:
+        own = [example(query.picture, region=part)] if query.kind in ("image", "id") else []
+        words = phrases | {query.name: 1} if query.kind == "describe" else phrases
+        return db.search(*own, *others, describe=words, **asked)
+
+    with database(index, server, collection) as db:
+        for query, found in inputs.answered(queries, ask, report):
+            result = results.fields(folder.stems[query], found)
             report.result(query.fields | result, partial(results.show, query.name, result))
+            for notice in found.notices:
+                if notice not in told:
+                    told.add(notice)
+                    warn(f"Note: {notice}")
     if out and not as_json:
         wrote = crop or mask or collage or relations
         say(f"The pictures are in {out}" if wrote else "There is no --crop, --mask or --collage to write")

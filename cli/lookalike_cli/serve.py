@@ -1,5 +1,6 @@
-"""``lookalike serve``."""
+"""``lookalike serve`` and ``collections``."""
 
+import os
 from functools import partial
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -7,7 +8,7 @@ from typing import Annotated, Any, Literal
 from typer import Option
 
 from lookalike_cli import options
-from lookalike_cli.reporting import Report, say
+from lookalike_cli.reporting import Report, say, table
 
 
 def _file(help: str) -> Any:
@@ -15,7 +16,13 @@ def _file(help: str) -> Any:
 
 
 def serve(
-    index: options.Index,
+    indexes: Annotated[
+        list[str] | None, Option("--index", metavar="[NAME=]DIR", help="An index folder. Repeatable.")
+    ] = None,
+    collections: Annotated[
+        Path | None,
+        Option(metavar="DIR", file_okay=False, help="A folder in which callers can create collections."),
+    ] = None,
     listen: Annotated[str, Option(metavar="HOST:PORT", help="Port 0 picks a free one.")] = "127.0.0.1:50051",
     http: Annotated[
         str | None, Option(metavar="HOST:PORT", help="Serve the web page and thumbnails here.")
@@ -25,7 +32,11 @@ def serve(
     ] = None,
     metrics: Annotated[str | None, Option(metavar="HOST:PORT", help="Serve Prometheus metrics here.")] = None,
     workers: Annotated[int, Option(metavar="N", min=1, help="Processes that share the port.")] = 1,
-    keys: Annotated[Path | None, _file("API keys, as lines of 'read KEY' and 'write KEY'.")] = None,
+    memory: Annotated[
+        str | None,
+        Option(metavar="SIZE", help="Stay under this, such as 2GB.  [default: the container's limit]"),
+    ] = None,
+    keys: Annotated[Path | None, _file("API keys, as lines of 'read|write KEY [COLLECTION,...]'.")] = None,
     allow_open: Annotated[bool, Option("--allow-open", help="Serve other machines without a key.")] = False,
     tls_cert: Annotated[Path | None, _file("The server's certificate chain, as PEM.")] = None,
     tls_key: Annotated[Path | None, _file("Its private key.")] = None,
@@ -33,34 +44,53 @@ def serve(
     log_level: Annotated[Literal["debug", "info", "warning"], Option(help="debug logs every call.")] = "info",
     as_json: options.Json = False,
 ) -> None:
-    """Serve an index over gRPC, and with --http as a web page, until it is interrupted."""
-    from lookalike_cli.connecting import open_collection
-    from lookalike_server.hosting.access import Keys
-    from lookalike_server.hosting.rpc import Tls
-    from lookalike_server.hosting.running import ServeOptions, run
-    from lookalike_vision.errors import InvalidInputError
+    """Serve indexes over gRPC, and with --http as a web page, until it is interrupted."""
+    import lookalike
+    from lookalike_api.checking import invalid
 
-    tls = Tls(tls_cert, tls_key, tls_client_ca) if tls_cert and tls_key else None
-    if not tls and (tls_cert or tls_key or tls_client_ca):
-        raise InvalidInputError("TLS needs both --tls-cert and --tls-key")
-    chosen = ServeOptions(
-        listen=listen,
-        http=http,
-        http_names=tuple(http_name or ()),
-        metrics=metrics,
-        workers=workers,
-        keys=Keys.load(keys),
-        allow_open=allow_open,
-        tls=tls,
-        log_level=log_level,
-    )
-    collection = open_collection(index)
+    def announce(fields: dict[str, Any]) -> None:
+        line = f"Serving {fields['count']:,} pictures on {fields['address']}"
+        if "http" in fields:
+            line += f", and the web page at {'https' if tls_cert else 'http'}://{fields['http']}/"
+        Report(as_json).result(fields, partial(say, line))
 
-    def announce(addresses: dict[str, str]) -> None:
-        size = collection.count()
-        line = f"Serving {size:,} pictures on {addresses['address']}"
-        if "http" in addresses:
-            line += f", and the web page at {'https' if tls else 'http'}://{addresses['http']}/"
-        Report(as_json).result({**addresses, "count": size}, partial(say, line))
+    try:
+        lookalike.serve(
+            *indexes or filter(None, [os.environ.get("LOOKALIKE_INDEX")]),
+            collections=collections,
+            listen=listen,
+            http=http,
+            http_names=http_name or (),
+            metrics=metrics,
+            workers=workers,
+            memory=memory,
+            keys=keys,
+            allow_open=allow_open,
+            tls_cert=tls_cert,
+            tls_key=tls_key,
+            tls_client_ca=tls_client_ca,
+            log_level=log_level,
+            ready=announce,
+        )
+    except lookalike.NotFoundError as error:  # It is the call that is wrong, not one of its inputs.
+        raise invalid(str(error)) from None
 
-    run(collection, chosen, announce)
+
+def collections(
+    server: options.Server = None,
+    create: Annotated[str | None, Option(metavar="NAME", help="First make an empty collection.")] = None,
+    features: Annotated[str, Option(metavar="NAME,...", help="What that holds, if not the defaults.")] = "",
+    drop: Annotated[str | None, Option(metavar="NAME", help="First remove a collection, for good.")] = None,
+    as_json: options.Json = False,
+) -> None:
+    """List, create or drop a server's collections."""
+    from lookalike_cli.connecting import database
+
+    with database(None, server, None) as db:
+        if drop is not None:
+            db.drop_collection(drop)
+        if create is not None:
+            db.create_collection(create, features=features)
+        counts = db.collections()
+    fields = {"collections": [{"name": name, "count": count} for name, count in counts.items()]}
+    Report(as_json).result(fields, partial(table, ["collection", "records"], counts.items()))

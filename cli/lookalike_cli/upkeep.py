@@ -1,4 +1,4 @@
-"""``lookalike verify``, ``snapshot``, ``repoint`` and ``export``: work on an index folder itself."""
+"""``lookalike verify``, ``snapshot``, ``repoint``, ``export`` and ``import``: work on a folder."""
 
 from functools import partial
 from pathlib import Path
@@ -7,14 +7,14 @@ from typing import Annotated
 from typer import Argument, Option
 
 from lookalike_cli import options
-from lookalike_cli.reporting import Report, say
+from lookalike_cli.reporting import Report, say, warn
 
 
 def verify(index: options.Index, as_json: options.Json = False) -> None:
     """Check that an index is whole. It changes nothing."""
-    from lookalike_cli.connecting import open_collection
+    from lookalike_cli.connecting import opened
 
-    collection, report = open_collection(index), Report(as_json)
+    collection, report = opened(index), Report(as_json)
     problems, size = collection.verify(), collection.count()
     fields = {"ok": not problems, "count": size, "problems": problems}
     if problems:
@@ -30,10 +30,10 @@ def snapshot(
     as_json: options.Json = False,
 ) -> None:
     """Copy an index, even while it is in use."""
-    from lookalike_cli.connecting import open_collection
+    from lookalike_cli.connecting import opened
 
-    open_collection(index).snapshot(out)
-    size = open_collection(out).count()
+    opened(index).snapshot(out)
+    size = opened(out).count()
     Report(as_json).result({"index": str(out), "count": size}, partial(say, f"{out} holds {size:,} pictures"))
 
 
@@ -44,9 +44,9 @@ def repoint(
     as_json: options.Json = False,
 ) -> None:
     """Tell an index that a photo folder has moved. Ids stay as they are."""
-    from lookalike_cli.connecting import open_collection
+    from lookalike_cli.connecting import opened
 
-    moved = open_collection(index).repoint(old, new)
+    moved = opened(index).repoint(old, new)
     Report(as_json).result({"moved": moved}, partial(say, f"{moved:,} records now point into {new}"))
 
 
@@ -56,10 +56,31 @@ def export(
     as_json: options.Json = False,
 ) -> None:
     """Write ids, metadata and vectors as Parquet."""
-    from lookalike_cli.connecting import open_collection
-    from lookalike_vision.errors import InvalidInputError
+    from lookalike_cli.connecting import opened
 
-    if out.suffix.lower() != ".parquet":
-        raise InvalidInputError(f"{out} must end in .parquet")
-    size = open_collection(index).export(out)
+    size = opened(index).export(out)
     Report(as_json).result({"file": str(out), "count": size}, partial(say, f"{out} holds {size:,} records"))
+
+
+def import_records(
+    file: Annotated[Path, Argument(metavar="FILE", help="A Parquet file with ids and vectors.")],
+    index: options.Index,
+    as_json: options.Json = False,
+) -> None:
+    """Add records from Parquet. It makes the index if need be."""
+    import lookalike
+    from lookalike_cli.progress import progress_bar
+
+    with lookalike.open(index, create="on_first_build") as db, progress_bar() as bar:
+        done = db.import_parquet(file, progress=bar)
+
+    def show() -> None:
+        for row, id, reason in done.failed:
+            warn(f"row {row + 1:,} ({id}): {reason}")
+        say(f"{done.added:,} added, {done.updated:,} updated, {len(done.failed):,} failed")
+
+    for notice in done.notices:
+        warn(f"Note: {notice}")
+    report = Report(as_json)
+    report.result(done.to_dict(), show)
+    report.finish(failed=bool(done.failed))

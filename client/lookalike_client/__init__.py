@@ -16,7 +16,7 @@ from lookalike_client.errors import (
     UnreachableError,
     UnreadablePictureError,
 )
-from lookalike_client.requests import example, search_request, stored, upsert_request
+from lookalike_client.requests import described, example, search_request, stored, upsert_request
 
 __all__ = [
     "AsyncClient",
@@ -33,6 +33,7 @@ __all__ = [
     "Tls",
     "UnreachableError",
     "UnreadablePictureError",
+    "described",
     "example",
     "plain_metadata",
     "search_request",

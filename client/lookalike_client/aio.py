@@ -51,6 +51,8 @@ class AsyncClient(channels.Connected[grpc.aio.Channel]):
     collage = _unary(calls.collage)
     palette = _unary(calls.palette)
     relations = _unary(calls.relations)
+    tag = _unary(calls.tag)
+    match = _unary(calls.match)
     duplicates = _stream(calls.duplicates)
     upsert = _unary(calls.upsert)
     update_metadata = _unary(calls.update_metadata)
@@ -58,7 +60,12 @@ class AsyncClient(channels.Connected[grpc.aio.Channel]):
     get = _unary(calls.get)
     list_page = _unary(calls.list_page)
     count = _unary(calls.count)
+    facets = _unary(calls.facets)
     info = _unary(calls.info)
+    add_feature = _unary(calls.add_feature)
+    list_collections = _unary(calls.list_collections)
+    create_collection = _unary(calls.create_collection)
+    drop_collection = _unary(calls.drop_collection)
 
     async def upsert_many(
         self, requests: Iterable[UpsertRequest] | AsyncIterable[UpsertRequest]

@@ -2,14 +2,26 @@
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Generic, TypeVar, Unpack
+from typing import Any, Generic, TypeVar, Unpack
 
 from google.protobuf.message import Message
 
 from lookalike import values
-from lookalike.v1 import collage_pb2, crop_pb2, mask_pb2, palette_pb2, records_pb2, relations_pb2, search_pb2
+from lookalike.v1 import (
+    collage_pb2,
+    collections_pb2,
+    crop_pb2,
+    mask_pb2,
+    match_pb2,
+    metadata_pb2,
+    palette_pb2,
+    records_pb2,
+    relations_pb2,
+    search_pb2,
+    tag_pb2,
+)
 from lookalike_client import requests
-from lookalike_client.requests import File, Like, Picture, SearchOptions, Where
+from lookalike_client.requests import File, Like, Picture, SearchOptions, Vectors, Where
 
 Reply = TypeVar("Reply", bound=Message)
 _Method = TypeVar("_Method", bound=Callable[..., object])
@@ -99,22 +111,35 @@ def relations(
     return Call("Relations", relations_pb2.RelationsRequest(source=requests.source(picture), options=options))
 
 
-def duplicates(*, where: Where = None) -> Call[records_pb2.DuplicateGroup]:
+def tag(picture: Picture, labels: Iterable[str]) -> Call[tag_pb2.TagResponse]:
+    """How well each of your own labels fits a picture."""
+    return Call("Tag", tag_pb2.TagRequest(source=requests.source(picture), labels=labels))
+
+
+def match(picture: Picture, *, k: int = 0, where: Where = None) -> Call[match_pb2.MatchResponse]:
+    """The stored pictures of which this one is an edited copy."""
+    filter = requests.filter_of(where)
+    return Call("Match", match_pb2.MatchRequest(source=requests.source(picture), k=k, filter=filter))
+
+
+def duplicates(*, where: Where = None, exact: bool = False) -> Call[records_pb2.DuplicateGroup]:
     """Each group of copies, with the one to keep."""
-    return Call("Duplicates", records_pb2.DuplicatesRequest(filter=requests.filter_of(where)))
+    return Call("Duplicates", records_pb2.DuplicatesRequest(filter=requests.filter_of(where), exact=exact))
 
 
 def upsert(
-    file: File,
+    file: File | None,
     *,
     id: str = "",
     metadata: Mapping[str, values.Plain] | None = None,
+    vectors: Vectors | None = None,
     discard_image: bool = False,
 ) -> Call[records_pb2.UpsertResponse]:
-    """Add or replace a picture. Its id is by default its content hash."""
-    return Call(
-        "Upsert", requests.upsert_request(file, id=id, metadata=metadata, discard_image=discard_image)
+    """Add or replace a picture, or a record of vectors alone. Its id is by default its content hash."""
+    request = requests.upsert_request(
+        file, id=id, metadata=metadata, vectors=vectors, discard_image=discard_image
     )
+    return Call("Upsert", request)
 
 
 def update_metadata(
@@ -149,6 +174,41 @@ def count(*, where: Where = None) -> Call[records_pb2.CountResponse]:
     return Call("Count", records_pb2.CountRequest(filter=requests.filter_of(where)))
 
 
+def facets(*fields: str, where: Where = None, limit: int = 0) -> Call[metadata_pb2.FacetsResponse]:
+    """Each field's commonest values, or its range."""
+    return Call(
+        "Facets", metadata_pb2.FacetsRequest(fields=fields, filter=requests.filter_of(where), limit=limit)
+    )
+
+
 def info() -> Call[records_pb2.InfoResponse]:
-    """The size and features of the collection."""
+    """The size, features and fields of the collection."""
     return Call("Info", records_pb2.InfoRequest())
+
+
+def add_feature(
+    name: str, length: int, *, distance: str = "cosine", weight: float = 0, required: bool = True
+) -> Call[records_pb2.InfoResponse]:
+    """Declare a feature whose vectors you send. ``distance`` is "cosine", "dot" or "euclidean"."""
+    kind: Any = f"DISTANCE_{distance.upper()}"
+    return Call(
+        "AddFeature",
+        records_pb2.AddFeatureRequest(
+            name=name, length=length, distance=kind, weight=weight, may_be_missing=not required
+        ),
+    )
+
+
+def list_collections() -> Call[collections_pb2.ListCollectionsResponse]:
+    """The collections that the key may use."""
+    return Call("ListCollections", collections_pb2.ListCollectionsRequest())
+
+
+def create_collection(name: str, *, features: Iterable[str] = ()) -> Call[collections_pb2.Collection]:
+    """Make an empty collection in the server's folder."""
+    return Call("CreateCollection", collections_pb2.CreateCollectionRequest(name=name, features=features))
+
+
+def drop_collection(name: str) -> Call[collections_pb2.DropCollectionResponse]:
+    """Remove a collection from the server's folder, with all that it holds."""
+    return Call("DropCollection", collections_pb2.DropCollectionRequest(name=name))

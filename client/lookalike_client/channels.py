@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -32,7 +33,13 @@ _RETRIES = {
 _OPTIONS = (
     ("grpc.max_receive_message_length", -1),
     ("grpc.service_config", json.dumps({"methodConfig": [_RETRIES]})),
+    # gRPC keeps only requests up to this size for another try: by default 256 KiB, less than most pictures.
+    ("grpc.per_rpc_retry_buffer_size", 2**27),
+    # By default the wait between tries to connect grows to two minutes during an outage.
+    ("grpc.initial_reconnect_backoff_ms", 200),
+    ("grpc.max_reconnect_backoff_ms", 1_000),
 )
+_LOOPBACK = re.compile(r"(dns:///)?(localhost|127(\.\d+){3}|\[::1\])(:\d+)?", re.IGNORECASE)
 
 
 class Tls(NamedTuple):
@@ -61,15 +68,21 @@ class Connected(Generic[_Channel]):
         timeout: float | None = 60.0,
         api_key: str | None = None,
         tls: Tls | None = None,
+        collection: str | None = None,
     ) -> None:
         if api_key and not (api_key.isascii() and api_key.isprintable()):
             raise ValueError("an API key holds only printable ASCII characters")
+        if collection and not (collection.isascii() and collection.isprintable()):
+            raise ValueError(f"{collection!r} is not the name of a collection")
         self.timeout = timeout
-        self._headers = (("authorization", f"Bearer {api_key}"),) if api_key else None
+        headers = {"authorization": api_key and f"Bearer {api_key}", "lookalike-collection": collection}
+        self._headers = tuple((name, value) for name, value in headers.items() if value) or None
+        # gRPC would send even a call to this machine through ``http_proxy``.
+        options = (*_OPTIONS, ("grpc.enable_http_proxy", int(not _LOOPBACK.fullmatch(address))))
         if tls is None:
-            self._channel = self._flavour.insecure_channel(address, _OPTIONS)
+            self._channel = self._flavour.insecure_channel(address, options)
         else:
-            self._channel = self._flavour.secure_channel(address, tls.credentials(), _OPTIONS)
+            self._channel = self._flavour.secure_channel(address, tls.credentials(), options)
         self._stub = LookalikeStub(self._channel)
 
     def _invoke(self, method: str, request: object, timeout: float | None) -> Any:

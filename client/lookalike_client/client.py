@@ -1,9 +1,10 @@
 """The blocking client."""
 
 from collections.abc import Callable, Iterable, Iterator
-from typing import Concatenate, ParamSpec, Self
+from typing import Any, Concatenate, ParamSpec, Self
 
 import grpc
+from google.protobuf.message import Message
 
 from lookalike.v1.records_pb2 import Record, UpsertRequest, UpsertResponse
 from lookalike_client import calls, channels, errors
@@ -16,8 +17,7 @@ _P = ParamSpec("_P")
 def _unary(build: Callable[_P, Call[Reply]]) -> Callable[Concatenate["Client", _P], Reply]:
     def method(self: "Client", /, *args: _P.args, **kwargs: _P.kwargs) -> Reply:
         call = build(*args, **kwargs)
-        with errors.converted():
-            reply: Reply = self._invoke(call.method, call.request, self.timeout)
+        reply: Reply = self.call(call.method, call.request)
         return reply
 
     return calls.documented(method, build)
@@ -26,8 +26,7 @@ def _unary(build: Callable[_P, Call[Reply]]) -> Callable[Concatenate["Client", _
 def _stream(build: Callable[_P, Call[Reply]]) -> Callable[Concatenate["Client", _P], Iterator[Reply]]:
     def method(self: "Client", /, *args: _P.args, **kwargs: _P.kwargs) -> Iterator[Reply]:
         call = build(*args, **kwargs)
-        with errors.converted():
-            yield from self._invoke(call.method, call.request, self.timeout)
+        yield from self.stream(call.method, call.request)
 
     return calls.documented(method, build)
 
@@ -46,6 +45,8 @@ class Client(channels.Connected[grpc.Channel]):
     collage = _unary(calls.collage)
     palette = _unary(calls.palette)
     relations = _unary(calls.relations)
+    tag = _unary(calls.tag)
+    match = _unary(calls.match)
     duplicates = _stream(calls.duplicates)
     upsert = _unary(calls.upsert)
     update_metadata = _unary(calls.update_metadata)
@@ -53,7 +54,22 @@ class Client(channels.Connected[grpc.Channel]):
     get = _unary(calls.get)
     list_page = _unary(calls.list_page)
     count = _unary(calls.count)
+    facets = _unary(calls.facets)
     info = _unary(calls.info)
+    add_feature = _unary(calls.add_feature)
+    list_collections = _unary(calls.list_collections)
+    create_collection = _unary(calls.create_collection)
+    drop_collection = _unary(calls.drop_collection)
+
+    def call(self, method: str, request: Message) -> Any:
+        """Send a ready request to the RPC of a name, such as "Search", and return its reply."""
+        with errors.converted():
+            return self._invoke(method, request, self.timeout)
+
+    def stream(self, method: str, request: Message) -> Iterator[Any]:
+        """The same, for an RPC that streams its replies."""
+        with errors.converted():
+            yield from self._invoke(method, request, self.timeout)
 
     def upsert_many(self, requests: Iterable[UpsertRequest]) -> Iterator[UpsertResponse]:
         """Stream ``upsert_request``s, with no deadline. They are sent as the answers are iterated."""

@@ -6,9 +6,17 @@ from typing import Any
 
 import grpc
 
+from lookalike.errors import LookalikeError
+from lookalike.v1.picture_pb2 import Error
 
-class CallError(Exception):
-    """A call failed. Its text is the server's message."""
+
+class CallError(LookalikeError):
+    """A call failed. Its text names the cause and the remedy, and ``code`` is its gRPC status.
+
+    Its kinds are ``InvalidRequestError`` for an option that is wrong or past a limit, that one's
+    ``UnreadablePictureError``, ``NotFoundError`` for an unknown id or a stored picture whose file is gone or
+    has changed, and ``UnreachableError``.
+    """
 
     def __init__(self, code: grpc.StatusCode, message: str) -> None:
         super().__init__(code, message)
@@ -18,7 +26,7 @@ class CallError(Exception):
         return str(self.args[1])
 
 
-class InvalidRequestError(CallError):
+class InvalidRequestError(CallError, ValueError):
     """The request is wrong or past a limit."""
 
 
@@ -26,7 +34,7 @@ class UnreadablePictureError(InvalidRequestError):
     """The bytes that were sent are not a whole picture in a supported format."""
 
 
-class NotFoundError(CallError):
+class NotFoundError(CallError, LookupError):
     """No picture has the id, or its file is gone."""
 
 
@@ -46,6 +54,12 @@ def error_for(code: grpc.StatusCode, message: str, trailers: Iterable[Any]) -> C
         grpc.StatusCode.DEADLINE_EXCEEDED: UnreachableError,
     }
     return kinds.get(code, CallError)(code, message)
+
+
+def item_error(error: Error) -> CallError:
+    """The failure of one item among many."""
+    code = next(code for code in grpc.StatusCode if code.value[0] == error.code)
+    return error_for(code, error.message, ())
 
 
 @contextmanager

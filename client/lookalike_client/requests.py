@@ -5,6 +5,8 @@ from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, TypeAlias, TypedDict, Unpack
 
+from google.protobuf.internal.containers import MessageMap
+
 from lookalike import values
 from lookalike.v1.collage_pb2 import CollageOptions
 from lookalike.v1.crop_pb2 import CropOptions
@@ -33,9 +35,11 @@ class SearchOptions(TypedDict, total=False):
     weights: Mapping[str, float]
     max_distance: float | None
     exact: bool
+    effort: float | None
     where: Where
     exclude_ids: Iterable[str]
     group_by: str
+    exclude_own_group: bool
     collapse_duplicates: bool
     colors: Iterable[str]
     """CSS colours, each with a share if you like: ``["#c0392b=0.7", "navy"]``."""
@@ -55,14 +59,18 @@ def stored(id: str) -> Source:
     return Source(id=id)
 
 
+def described(sentence: str) -> Example:
+    """A sentence as an example. The index needs the feature "description"."""
+    return Example(description=sentence)
+
+
 def example(like: Like, *, weight: float | None = None, region: Box | None = None) -> Example:
     """An example with a weight (negative for "less like this"), or a part of a picture as one."""
     made = Example(weight=weight, region=region)
     if isinstance(like, Example):
         made.MergeFrom(like)
     elif isinstance(like, Mapping):
-        for name, vector in like.items():
-            made.vectors.features[name].values.extend(vector.values if isinstance(vector, Vector) else vector)
+        fill_vectors(made.vectors.features, like)
     elif (picture := source(like)).HasField("id"):
         made.id = picture.id
     else:
@@ -88,15 +96,27 @@ def search_request(*examples: Like, **options: Unpack[SearchOptions]) -> SearchR
 
 
 def upsert_request(
-    file: File,
+    file: File | None,
     *,
     id: str = "",
     metadata: Mapping[str, values.Plain] | None = None,
+    vectors: Vectors | None = None,
     discard_image: bool = False,
 ) -> UpsertRequest:
-    request = UpsertRequest(id=id, image=source(file).image, discard_image=discard_image)
+    image = b"" if file is None else source(file).image
+    request = UpsertRequest(id=id, image=image, discard_image=discard_image)
     values.fill(request.metadata, metadata or {})
+    fill_vectors(request.vectors, vectors or {})
     return request
+
+
+def fill_vectors(target: "MessageMap[str, Vector]", vectors: Mapping[str, Any]) -> None:
+    for name, vector in vectors.items():
+        if getattr(vector, "ndim", 1) != 1:
+            raise ValueError(f"the vector for {name} must have one dimension, not the shape {vector.shape}")
+        if hasattr(vector, "tolist"):  # Protobuf reads an array's own numbers 25 times as slowly.
+            vector = vector.tolist()
+        target[name].values.extend(vector.values if isinstance(vector, Vector) else vector)
 
 
 def source(picture: Picture) -> Source:

@@ -1,36 +1,64 @@
-"""A collection of pictures in an index folder: the library's front door."""
+"""A collection of pictures in an index folder: the indexer's front door."""
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple, TypedDict, Unpack
+
+from numpy.typing import ArrayLike
 
 from lookalike_indexer import building, limits
 from lookalike_indexer.ann import merge_policy
-from lookalike_indexer.ann.ranking import Ranking
 from lookalike_indexer.ann.shortlists import Shortlists, SupersededError
-from lookalike_indexer.building import BuildOptions, Summary, configuring, editing
+from lookalike_indexer.building import BuildOptions, Summary, configuring, declaring, editing, reconfiguring
 from lookalike_indexer.building.editing import Upload
+from lookalike_indexer.building.reconfiguring import Reconfigured
+from lookalike_indexer.building.vectors import Upserted, upsert_vectors
 from lookalike_indexer.copies.duplicates import Group, find_duplicates
-from lookalike_indexer.filters import Filter
+from lookalike_indexer.filters import Filter, facets
+from lookalike_indexer.filters.notices import Notices
 from lookalike_indexer.queries import Example, Hit, Query
 from lookalike_indexer.records import Record
 from lookalike_indexer.schema.settings import Settings
 from lookalike_indexer.search.searching import Searcher
 from lookalike_indexer.sources import files
-from lookalike_indexer.sources.walking import Failure
 from lookalike_indexer.storage.matching import RecentMatches
+from lookalike_indexer.storage.reader import decode_record
 from lookalike_indexer.storage.store import DATABASE, Reader, Store
-from lookalike_indexer.upkeep import exporting, moving
+from lookalike_indexer.upkeep import exporting, importing, moving
 from lookalike_indexer.upkeep.verifying import verify
 from lookalike_vision.arrays import Floats
 from lookalike_vision.errors import LookalikeError, NotFoundError
 from lookalike_vision.features import DEFAULT_FEATURES, Bins
 from lookalike_vision.limits import require_between
 from lookalike_vision.models import Models
+from lookalike_vision.palette import Wanted
 
 StrPath = str | os.PathLike[str]
+Where = Filter | str | None
+
+_PAGE_BYTES = 3 * 2**20
+"""A page ends early once its records take this much, which keeps it within a stock client's limit."""
+
+
+class QueryOptions(TypedDict, total=False):
+    """The fields of ``Query``, which describes them."""
+
+    k: int
+    weights: Mapping[str, float] | None
+    max_distance: float
+    exact: bool
+    effort: float
+    where: Where
+    exclude_ids: Sequence[str]
+    group_by: str | None
+    exclude_own_group: bool
+    collapse_duplicates: bool
+    colors: Wanted
+    text: str | None
+    relation: str | None
+    after_rows: Sequence[int]
 
 
 class Page(NamedTuple):
@@ -40,18 +68,25 @@ class Page(NamedTuple):
 
 
 class Collection:
-    """Safe to share between threads. Any number of processes can read and write one folder at once."""
+    """Safe to share between threads. Any number of processes can read and write one folder at once.
+
+    Its errors are those of ``lookalike_vision.errors``. ``lookalike.open`` offers the same index with crops,
+    masks and collages, and in the same way as a server.
+    """
 
     def __init__(self, folder: StrPath) -> None:
-        """Open an index that exists."""
-        self.folder = Path(folder).absolute()
-        if not (self.folder / DATABASE).is_file():
+        """Open an index. Raises ``NotFoundError`` if there is none."""
+        if not self.exists(folder):
             raise NotFoundError(f"there is no index at {folder}: make one with `lookalike index`")
-        self.store = Store.at(self.folder)
-        self._merges = merge_policy.BackgroundMerges(self.folder)
-        self._matches = RecentMatches()
+        self.store = Store.at(Path(folder).absolute())
+        self._merges = merge_policy.BackgroundMerges(self.store)
+        self._matches, self._notices = RecentMatches(), Notices()
         self._searcher = Searcher(self.folder, Shortlists(self.store, self._merges.request), self._matches)
         self._generation = -1
+
+    @staticmethod
+    def exists(folder: StrPath) -> bool:
+        return Path(folder, DATABASE).is_file()
 
     @classmethod
     def create(
@@ -66,8 +101,38 @@ class Collection:
         store = configuring.create(Path(folder).absolute(), features, bins or Bins(), models or Models.find())
         return cls(store.folder)
 
+    @classmethod
+    def import_parquet(cls, folder: Path, file: Path, progress: Callable[[int], object]) -> Upserted:
+        """Upsert a Parquet file's rows into an index, which is made if need be, and merge them."""
+        done = importing.import_parquet(folder, file, progress=progress)
+        cls(folder).merge()
+        return done
+
+    def close(self) -> None:
+        """Stop asking for background merges. The database itself closes with the last reference to it."""
+        self._merges.close()
+
+    @property
+    def folder(self) -> Path:
+        return self.store.folder
+
+    @property
+    def is_in_place(self) -> bool:
+        """False once the folder has been removed or renamed."""
+        return self.store.is_in_place
+
+    @property
+    def settings(self) -> Settings:
+        with self.store.read() as reader:
+            return reader.settings
+
+    @property
+    def models(self) -> Models:
+        """The index's own copies."""
+        return Models(self.settings.model_paths(self.folder))
+
     def index(self, *paths: StrPath, options: BuildOptions | None = None) -> Summary:
-        """Add and update the pictures in files and folders."""
+        """Add and update the pictures in files and folders. One that fails stops no others."""
         summary = building.build(self.store, paths, options or BuildOptions())
         self.merge()
         return summary
@@ -78,59 +143,123 @@ class Collection:
         features: Iterable[str] = (),
         bins: Bins | None = None,
         models: Models | None = None,
+        rebuild: bool = False,
         options: BuildOptions | None = None,
-    ) -> list[Failure]:
-        """Add features, or change bins or models. Returns the pictures that keep that from happening."""
-        failures = configuring.reconfigure(self.store, features, bins, models, options or BuildOptions())
+    ) -> Reconfigured:
+        """Add features, or change bins or models: see ``reconfiguring.reconfigure``."""
+        done = reconfiguring.reconfigure(
+            self.store, features, bins, models, options or BuildOptions(), rebuild=rebuild
+        )
         self.merge()
-        return failures
+        return done
+
+    def add_feature(
+        self, name: str, length: int, *, distance: str = "cosine", weight: float = 0, required: bool = True
+    ) -> None:
+        """Declare a feature whose vectors the caller gives: see ``declaring.declare_vectors``."""
+        declaring.declare_vectors(
+            self.store, name, length, distance=distance, weight=weight, required=required
+        )
+
+    def add_model(
+        self,
+        name: str,
+        file: Path,
+        *,
+        size: tuple[int, int] | None = None,
+        mean: tuple[float, float, float] = (0, 0, 0),
+        std: tuple[float, float, float] = (1, 1, 1),
+        fit: Literal["stretch", "crop"] = "stretch",
+        output: str | None = None,
+        distance: str = "cosine",
+        weight: float = 0,
+    ) -> Reconfigured:
+        """Add a feature that an ONNX model computes: see ``declaring.declare_model``."""
+        done = declaring.declare_model(
+            self.store,
+            name,
+            file,
+            BuildOptions(),
+            size=size,
+            mean=mean,
+            std=std,
+            fit=fit,
+            output=output,
+            distance=distance,
+            weight=weight,
+        )
+        self.merge()
+        return done
 
     def merge(self) -> None:
         """Bring the FAISS files up to date now. Otherwise that happens in the background."""
+        if self.store.read_only:
+            return
+        moving.sweep_snapshots(self.store)
         with self.store.read() as reader:
             due, indexes = merge_policy.work_due(reader, thorough=True), reader.indexes
         if due or (indexes and indexes.damage(self.folder)):
             merge_policy.merge(self.folder)
 
-    def upsert(self, uploads: Sequence[Upload]) -> list[bool]:
-        """Store the results of ``describe`` in one commit. Tells for each whether its id was new."""
-        created = editing.upsert(self.store, uploads)
-        with self.store.read() as reader:
-            self._merge_if_due(reader)
-        return created
-
     def describe(
         self,
-        image: bytes,
+        image: bytes | None,
         *,
         id: str = "",
         metadata: Mapping[str, Any] | None = None,
+        vectors: Mapping[str, ArrayLike] | None = None,
         keep_image: bool = True,
     ) -> Upload:
-        """A picture made ready for ``upsert``. Its id is by default its content hash."""
-        return editing.describe(self.folder, self.settings, image, id, metadata or {}, keep_image)
+        """A record made ready for ``upsert``. Its id is by default its picture's content hash."""
+        return editing.describe(self.folder, self.settings, image, id, metadata or {}, keep_image, vectors)
 
-    def add(self, image: bytes, **options: Any) -> str:
-        """``describe`` and ``upsert`` one picture. Returns its id."""
-        upload = self.describe(image, **options)
+    def upsert(self, uploads: Sequence[Upload]) -> list[bool]:
+        """Store the results of ``describe`` in one commit. Tells for each whether its id was new."""
+        created = editing.upsert(self.store, uploads)
+        self._request_merge_if_due()
+        return created
+
+    def add(
+        self,
+        image: bytes | None,
+        *,
+        id: str = "",
+        metadata: Mapping[str, Any] | None = None,
+        vectors: Mapping[str, ArrayLike] | None = None,
+        keep_image: bool = True,
+    ) -> str:
+        """``describe`` and ``upsert`` one record. Returns its id."""
+        upload = self.describe(image, id=id, metadata=metadata, vectors=vectors, keep_image=keep_image)
         self.upsert([upload])
         return upload.record.id
 
+    def upsert_vectors(
+        self,
+        ids: Sequence[str],
+        vectors: Mapping[str, Any],
+        metadata: Sequence[Mapping[str, Any] | None] | None = None,
+    ) -> Upserted:
+        """Store whole arrays of the caller's own vectors: see ``vectors.upsert_vectors``."""
+        done = upsert_vectors(self.store, ids, vectors, metadata)
+        self._request_merge_if_due()
+        return done
+
     def update_metadata(self, id: str, set: Mapping[str, Any], *, remove: Iterable[str] = ()) -> Record:
+        """Overwrite and remove fields. Returns the changed record, or raises ``NotFoundError``."""
         return editing.update_metadata(self.store, id, set, remove)
 
-    def delete(self, *ids: str, where: Filter | str | None = None) -> int:
+    def delete(self, *ids: str, where: Where = None) -> int:
         """Remove records by id or by filter. Returns how many there were."""
         deleted = editing.delete(self.store, ids, where)
-        with self.store.read() as reader:
-            self._merge_if_due(reader)
+        self._request_merge_if_due()
         return deleted
 
-    def search(self, *examples: Example | bytes | StrPath, **options: Any) -> list[Hit]:
-        """The nearest records to picture files or ``Example``s. The options are those of ``Query``."""
+    def search(self, *examples: Example | bytes | StrPath, **options: Unpack[QueryOptions]) -> list[Hit]:
+        """The nearest records to picture files or ``Example``s. The options are the fields of ``Query``."""
         return self.run(Query([_example(like) for like in examples], **options))
 
     def run(self, query: Query) -> list[Hit]:
+        """A query's hits, nearest first."""
         [found] = self.run_many([query])
         if isinstance(found, LookalikeError):
             raise found
@@ -145,16 +274,21 @@ class Collection:
                 self._merge_if_due(reader)
                 return self._searcher.search(reader, queries)
 
+    def duplicates(self, where: Where = None, *, exact: bool = False) -> list[Group]:
+        """The groups of copies, or with ``exact`` of identical files."""
+        with self.store.read() as reader:
+            rows = None if where is None else self._matches.of(reader, where).rows()
+        return find_duplicates(self.store, rows)
+
     def get(self, id: str) -> Record:
+        """Raises ``NotFoundError`` if no record has the id."""
         with self.store.read() as reader:
             return reader.record(reader.row_of(id))
 
     def vectors(self, id: str) -> dict[str, Floats]:
+        """A record's vectors, for the features that it has."""
         with self.store.read() as reader:
-            row, ranking = reader.row_of(id), Ranking.of(reader.settings)
-            return {
-                name: ranking.unpack(name, [reader.code(name, row)])[0] for name in reader.settings.features
-            }
+            return reader.vectors(reader.row_of(id))
 
     def column(self, name: str, record: Record) -> bytes | None:
         """What is stored for a picture, such as its scene. None if the index lacks that, or the picture."""
@@ -163,31 +297,66 @@ class Collection:
                 return reader.code(name, int(rows[0]))
         return None
 
+    def column_of_hits(self, name: str, hits: Sequence[Hit]) -> list[bytes | None]:
+        """``column`` for each hit, in one transaction."""
+        keys = [hit.row.to_bytes(4) for hit in hits]
+        with self.store.read() as reader:
+            found = dict(reader.values(name, keys)) if name in reader.settings.columns else {}
+        return [found.get(key) for key in keys]
+
     def read(self, record: Record) -> bytes:
-        """The picture's file, if it is still what was indexed."""
+        """The picture's file. Raises ``NotFoundError`` unless it is still what was indexed."""
         return files.read_picture(self.folder, record)
 
-    def page(self, *, where: Filter | str | None = None, start: int = 0, size: int = 100) -> Page:
-        """Records in the order in which they were stored."""
+    def page(self, *, where: Where = None, start: int = 0, size: int = 100) -> Page:
+        """Up to ``size`` records, in the order in which they were stored."""
         require_between("the page size", size, 1, limits.PAGE_RECORDS)
         require_between("the start of the page", start, 0, 2**32 - 1)
+        records: list[Record] = []
+        taken = 0
         with self.store.read() as reader:
             if where is None:
                 rows = reader.rows_from(start, size + 1)
             else:
                 rows = self._matches.of(reader, where).rows(start)[: size + 1].tolist()
-            records = [record for _, record in reader.records_of(rows[:size])]
-        return Page(records, rows[size] if len(rows) > size else None)
+            for row in rows:
+                if len(records) == size or taken > _PAGE_BYTES:
+                    return Page(records, row)
+                [(_, packed)] = reader.packed_records([row.to_bytes(4)])
+                records.append(decode_record(packed))
+                taken += len(packed)
+        return Page(records, None)
 
-    def count(self, where: Filter | str | None = None) -> int:
+    def count(self, where: Where = None) -> int:
         with self.store.read() as reader:
             return reader.count() if where is None else self._matches.of(reader, where).count
 
-    def duplicates(self, where: Filter | str | None = None) -> list[Group]:
-        """The groups of exact and near copies."""
+    def notices(self, where: Where, field: str = "") -> tuple[str, ...]:
+        """Likely mistakes in a filter, or in the name of a field to group or count by."""
+        if where is None and not field:
+            return ()
         with self.store.read() as reader:
-            rows = None if where is None else self._matches.of(reader, where).rows()
-        return find_duplicates(self.store, rows)
+            return self._notices.of(reader, where, field)
+
+    def fields(self) -> list[facets.Field]:
+        """The metadata fields, with their types."""
+        with self.store.read() as reader:
+            return facets.fields(reader)
+
+    def facet(self, field: str, *, where: Where = None, limit: int | None = None) -> facets.Facet:
+        """A field's commonest values, or its range, among the records that pass a filter."""
+        with self.store.read() as reader:
+            passing = None if where is None else self._matches.of(reader, where).passing
+            return facets.facet(reader, field, passing, limit or facets.DEFAULT_VALUES)
+
+    def recall(self) -> float | None:
+        """What the search index last measured of itself. None while every search is exact."""
+        with self.store.read() as reader:
+            return merge_policy.measured_recall(reader)
+
+    def advice(self) -> list[str]:
+        """What an index of an older version would gain, each with the command that brings it."""
+        return [gain.advice for gain in reconfiguring.gains(self.settings)]
 
     def verify(self) -> list[str]:
         """What is wrong with the index, if anything."""
@@ -205,17 +374,12 @@ class Collection:
         """Write the records as Parquet. Returns their number."""
         return exporting.export(self.store, Path(path))
 
-    @property
-    def settings(self) -> Settings:
+    def _request_merge_if_due(self) -> None:
         with self.store.read() as reader:
-            return reader.settings
-
-    @property
-    def models(self) -> Models:
-        return Models(self.settings.model_paths(self.folder))
+            self._merge_if_due(reader)
 
     def _merge_if_due(self, reader: Reader) -> None:
-        """Whichever process made it so."""
+        """Request a merge if one is due, also after another process's commit."""
         if reader.generation != self._generation:
             self._generation = reader.generation
             if merge_policy.work_due(reader):

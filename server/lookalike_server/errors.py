@@ -8,4 +8,12 @@ class UnauthenticatedError(LookalikeError):
 
 
 class ForbiddenError(LookalikeError):
-    """The caller's key may only read."""
+    """The caller's key may not do this."""
+
+
+class AlreadyExistsError(LookalikeError):
+    """A collection has the name already."""
+
+
+class StoppingError(LookalikeError):
+    """The server takes no new calls, since it is about to stop."""

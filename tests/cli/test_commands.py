@@ -28,10 +28,8 @@ def test_index_info_and_verify(lookalike, photos, tmp_path):
         "index", "-", "--index", index, "--features", "color", "--bins", "4,4,4", stdin=listing
     )
     failed = [{"path": str(missing), "reason": "No such file or directory"}]
-    assert (status, summary) == (
-        1,
-        {"added": 1, "updated": 0, "unchanged": 0, "removed": 0, "failed": failed},
-    )
+    expected = {"added": 1, "updated": 0, "unchanged": 0, "removed": 0, "skipped": {}, "failed": failed}
+    assert (status, {key: summary[key] for key in expected}) == (1, expected)
     info = lookalike("info", "--index", index)[1][0]
     assert (info["count"], info["features"], info["bins"]) == (1, ["histogram", "color"], [4, 4, 4])
     assert lookalike("index", photos, "--index", index, "--bins", "8,12,3")[0] == 2

@@ -144,13 +144,13 @@ def reaches(address, tls):
 
 
 def test_tls(listen, empty, pem):
-    address, _ = listen(empty, tls=rpc.Tls(*pem("server", "server key")))
+    address, _ = listen(empty, tls=rpc.ServerTls(*pem("server", "server key")))
     assert reaches(address, Tls(*pem("ca")))
     assert not any(reaches(address, tls) for tls in (None, Tls(), Tls(*pem("other ca"))))
 
 
 def test_mutual_tls(listen, empty, pem):
-    address, _ = listen(empty, Keys(write=[WRITE]), rpc.Tls(*pem("server", "server key", "ca")))
+    address, _ = listen(empty, Keys(write=[WRITE]), rpc.ServerTls(*pem("server", "server key", "ca")))
     assert not any(reaches(address, Tls(*pem("ca", *own))) for own in ((), ("stranger", "stranger key")))
     with pytest.raises(CallError, match="needs an API key"):
         reaches(address, Tls(*pem("ca", "client", "client key")))

@@ -1,8 +1,6 @@
 """The errors that Lookalike raises on purpose. Their messages are written for the caller."""
 
-
-class LookalikeError(Exception):
-    """Base of every expected failure."""
+from lookalike.errors import LookalikeError as LookalikeError
 
 
 class InvalidInputError(LookalikeError, ValueError):

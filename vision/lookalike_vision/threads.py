@@ -1,21 +1,21 @@
 """Threads for work on pixels, and stopping work that nobody waits for any more."""
 
-import os
-import sys
 import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
 from typing import TypeVar
+
+import loky
 
 from lookalike_vision.errors import AbandonedError
 
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
 
-CORES: int = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
-"""Those that this process may use."""
+CORES: int = loky.cpu_count()
+"""Those that this process may use, within its affinity and its container's quota."""
 
 is_wanted: ContextVar[Callable[[], bool]] = ContextVar("is_wanted", default=lambda: True)
 """Tells whether the caller of this thread's work is still waiting."""
@@ -74,11 +74,8 @@ class PixelPool:
                 future.cancel()
 
     def _submit(self, work: Callable[[_In], _Out], item: _In) -> Future[_Out]:
-        wanted = is_wanted.get()
-
         def task() -> _Out:
-            is_wanted.set(wanted)
             stop_if_abandoned()
             return work(item)
 
-        return self._threads.submit(task)
+        return self._threads.submit(copy_context().run, task)

@@ -179,6 +179,9 @@ class CollageRequest(google.protobuf.message.Message):
     SOURCES_FIELD_NUMBER: builtins.int
     WEIGHTS_FIELD_NUMBER: builtins.int
     OPTIONS_FIELD_NUMBER: builtins.int
+    BY_RANK_FIELD_NUMBER: builtins.int
+    by_rank: builtins.bool
+    """In the place of weights: give earlier pictures more room, as a search does its hits."""
     @property
     def sources(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[lookalike.v1.picture_pb2.Source]:
         """1 to 1,000."""
@@ -195,8 +198,9 @@ class CollageRequest(google.protobuf.message.Message):
         sources: collections.abc.Iterable[lookalike.v1.picture_pb2.Source] | None = ...,
         weights: collections.abc.Iterable[builtins.float] | None = ...,
         options: global___CollageOptions | None = ...,
+        by_rank: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["options", b"options"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["options", b"options", "sources", b"sources", "weights", b"weights"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["by_rank", b"by_rank", "options", b"options", "sources", b"sources", "weights", b"weights"]) -> None: ...
 
 global___CollageRequest = CollageRequest

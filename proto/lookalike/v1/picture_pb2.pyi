@@ -28,6 +28,8 @@ class _FormatEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTyp
     FORMAT_JPEG: _Format.ValueType  # 1
     FORMAT_PNG: _Format.ValueType  # 2
     FORMAT_WEBP: _Format.ValueType  # 3
+    FORMAT_RAW: _Format.ValueType  # 4
+    """No file, only the rows of 8-bit grey, RGB or RGBA pixels. Their length tells which."""
 
 class Format(_Format, metaclass=_FormatEnumTypeWrapper):
     """A file format for pixels in a reply."""
@@ -37,6 +39,8 @@ FORMAT_UNSPECIFIED: Format.ValueType  # 0
 FORMAT_JPEG: Format.ValueType  # 1
 FORMAT_PNG: Format.ValueType  # 2
 FORMAT_WEBP: Format.ValueType  # 3
+FORMAT_RAW: Format.ValueType  # 4
+"""No file, only the rows of 8-bit grey, RGB or RGBA pixels. Their length tells which."""
 global___Format = Format
 
 @typing.final
@@ -48,7 +52,9 @@ class Source(google.protobuf.message.Message):
     IMAGE_FIELD_NUMBER: builtins.int
     ID_FIELD_NUMBER: builtins.int
     image: builtins.bytes
-    """The bytes of a JPEG, PNG, WebP, AVIF, HEIC, GIF, TIFF or BMP file: at most 64 MiB and 260 megapixels."""
+    """The bytes of a JPEG, PNG, WebP, AVIF, HEIC, JPEG XL, GIF, TIFF, BMP or camera RAW file: at most 64 MiB
+    and 260 megapixels.
+    """
     id: builtins.str
     """The id of a stored picture."""
     def __init__(

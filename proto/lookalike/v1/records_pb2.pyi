@@ -7,10 +7,17 @@ import builtins
 import collections.abc
 import google.protobuf.descriptor
 import google.protobuf.internal.containers
+import google.protobuf.internal.enum_type_wrapper
 import google.protobuf.message
 import lookalike.v1.metadata_pb2
 import lookalike.v1.picture_pb2
+import sys
 import typing
+
+if sys.version_info >= (3, 10):
+    import typing as typing_extensions
+else:
+    import typing_extensions
 
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
@@ -45,7 +52,7 @@ class Record(google.protobuf.message.Message):
     CONTENT_HASH_FIELD_NUMBER: builtins.int
     id: builtins.str
     width: builtins.int
-    """Pixels of the upright picture."""
+    """Pixels of the upright picture. 0 for a record that holds only vectors."""
     height: builtins.int
     content_hash: builtins.str
     """The 128-bit XXH3 hash of the file, in hexadecimal."""
@@ -86,20 +93,43 @@ class UpsertRequest(google.protobuf.message.Message):
         def HasField(self, field_name: typing.Literal["value", b"value"]) -> builtins.bool: ...
         def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
 
+    @typing.final
+    class VectorsEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        @property
+        def value(self) -> global___Vector: ...
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: global___Vector | None = ...,
+        ) -> None: ...
+        def HasField(self, field_name: typing.Literal["value", b"value"]) -> builtins.bool: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
     ID_FIELD_NUMBER: builtins.int
     IMAGE_FIELD_NUMBER: builtins.int
     METADATA_FIELD_NUMBER: builtins.int
     DISCARD_IMAGE_FIELD_NUMBER: builtins.int
+    VECTORS_FIELD_NUMBER: builtins.int
     id: builtins.str
     """1 to 8,192 characters. Default: the content hash. A record of this id is replaced, with its metadata."""
     image: builtins.bytes
-    """The bytes of a picture file, as in Source.image. Required."""
+    """The bytes of a picture file, as in Source.image. Without one, the record needs an id and vectors."""
     discard_image: builtins.bool
     """By default the file is kept in the index folder. Without it, the record can still be found, and its
     crops and collage tiles located, but no pixels or masks can be made for it.
     """
     @property
     def metadata(self) -> google.protobuf.internal.containers.MessageMap[builtins.str, lookalike.v1.metadata_pb2.Value]: ...
+    @property
+    def vectors(self) -> google.protobuf.internal.containers.MessageMap[builtins.str, global___Vector]:
+        """The vectors of the caller's own features, by name."""
+
     def __init__(
         self,
         *,
@@ -107,8 +137,9 @@ class UpsertRequest(google.protobuf.message.Message):
         image: builtins.bytes = ...,
         metadata: collections.abc.Mapping[builtins.str, lookalike.v1.metadata_pb2.Value] | None = ...,
         discard_image: builtins.bool = ...,
+        vectors: collections.abc.Mapping[builtins.str, global___Vector] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["discard_image", b"discard_image", "id", b"id", "image", b"image", "metadata", b"metadata"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["discard_image", b"discard_image", "id", b"id", "image", b"image", "metadata", b"metadata", "vectors", b"vectors"]) -> None: ...
 
 global___UpsertRequest = UpsertRequest
 
@@ -291,14 +322,20 @@ class DeleteResponse(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     DELETED_FIELD_NUMBER: builtins.int
+    NOTICES_FIELD_NUMBER: builtins.int
     deleted: builtins.int
     """How many records were removed."""
+    @property
+    def notices(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """As in SearchResponse."""
+
     def __init__(
         self,
         *,
         deleted: builtins.int = ...,
+        notices: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["deleted", b"deleted"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["deleted", b"deleted", "notices", b"notices"]) -> None: ...
 
 global___DeleteResponse = DeleteResponse
 
@@ -309,10 +346,13 @@ class ListRequest(google.protobuf.message.Message):
     PAGE_SIZE_FIELD_NUMBER: builtins.int
     PAGE_TOKEN_FIELD_NUMBER: builtins.int
     FILTER_FIELD_NUMBER: builtins.int
+    OWN_METADATA_ONLY_FIELD_NUMBER: builtins.int
     page_size: builtins.int
-    """Default 100, at most 10,000."""
+    """Default 100, at most 10,000. A page of records with long metadata may hold fewer."""
     page_token: builtins.str
     """The next_page_token of the page before. Empty for the first page."""
+    own_metadata_only: builtins.bool
+    """Give only the metadata that was set by a caller or a metadata file, not what is read from the picture."""
     @property
     def filter(self) -> lookalike.v1.metadata_pb2.Filter:
         """Default: every record."""
@@ -323,9 +363,10 @@ class ListRequest(google.protobuf.message.Message):
         page_size: builtins.int = ...,
         page_token: builtins.str = ...,
         filter: lookalike.v1.metadata_pb2.Filter | None = ...,
+        own_metadata_only: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["filter", b"filter"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["filter", b"filter", "page_size", b"page_size", "page_token", b"page_token"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["filter", b"filter", "own_metadata_only", b"own_metadata_only", "page_size", b"page_size", "page_token", b"page_token"]) -> None: ...
 
 global___ListRequest = ListRequest
 
@@ -335,19 +376,25 @@ class ListResponse(google.protobuf.message.Message):
 
     RECORDS_FIELD_NUMBER: builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    NOTICES_FIELD_NUMBER: builtins.int
     next_page_token: builtins.str
     """Empty on the last page."""
     @property
     def records(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Record]:
         """In the order in which their pictures were stored."""
 
+    @property
+    def notices(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """As in SearchResponse."""
+
     def __init__(
         self,
         *,
         records: collections.abc.Iterable[global___Record] | None = ...,
         next_page_token: builtins.str = ...,
+        notices: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["next_page_token", b"next_page_token", "records", b"records"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["next_page_token", b"next_page_token", "notices", b"notices", "records", b"records"]) -> None: ...
 
 global___ListResponse = ListResponse
 
@@ -375,13 +422,19 @@ class CountResponse(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     COUNT_FIELD_NUMBER: builtins.int
+    NOTICES_FIELD_NUMBER: builtins.int
     count: builtins.int
+    @property
+    def notices(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """As in SearchResponse."""
+
     def __init__(
         self,
         *,
         count: builtins.int = ...,
+        notices: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["count", b"count"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["count", b"count", "notices", b"notices"]) -> None: ...
 
 global___CountResponse = CountResponse
 
@@ -390,6 +443,9 @@ class DuplicatesRequest(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     FILTER_FIELD_NUMBER: builtins.int
+    EXACT_FIELD_NUMBER: builtins.int
+    exact: builtins.bool
+    """List only identical files."""
     @property
     def filter(self) -> lookalike.v1.metadata_pb2.Filter:
         """Look only among the records that match. Default: all."""
@@ -398,15 +454,16 @@ class DuplicatesRequest(google.protobuf.message.Message):
         self,
         *,
         filter: lookalike.v1.metadata_pb2.Filter | None = ...,
+        exact: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["filter", b"filter"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["filter", b"filter"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["exact", b"exact", "filter", b"filter"]) -> None: ...
 
 global___DuplicatesRequest = DuplicatesRequest
 
 @typing.final
 class DuplicateGroup(google.protobuf.message.Message):
-    """Pictures that are the same but for size, compression or mirroring."""
+    """Pictures that are the same but for size, compression, mirroring or turning."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -416,35 +473,47 @@ class DuplicateGroup(google.protobuf.message.Message):
 
         RECORD_FIELD_NUMBER: builtins.int
         EXACT_FIELD_NUMBER: builtins.int
+        HOW_FIELD_NUMBER: builtins.int
         exact: builtins.bool
         """Whether its file is byte for byte that of keep."""
         @property
         def record(self) -> global___Record: ...
+        @property
+        def how(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+            """If it is not: some of "resized", "recompressed", "converted", "mirrored", "turned" and "metadata"."""
+
         def __init__(
             self,
             *,
             record: global___Record | None = ...,
             exact: builtins.bool = ...,
+            how: collections.abc.Iterable[builtins.str] | None = ...,
         ) -> None: ...
         def HasField(self, field_name: typing.Literal["record", b"record"]) -> builtins.bool: ...
-        def ClearField(self, field_name: typing.Literal["exact", b"exact", "record", b"record"]) -> None: ...
+        def ClearField(self, field_name: typing.Literal["exact", b"exact", "how", b"how", "record", b"record"]) -> None: ...
 
     KEEP_FIELD_NUMBER: builtins.int
     COPIES_FIELD_NUMBER: builtins.int
+    REASON_FIELD_NUMBER: builtins.int
+    reason: builtins.str
+    """Why that one is kept, such as "it has the most pixels"."""
     @property
     def keep(self) -> global___Record:
-        """The one with the most pixels; then one with a capture date, then the largest file."""
+        """The original, as far as that can be told. Its file exists, and holds what was indexed."""
 
     @property
-    def copies(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___DuplicateGroup.Copy]: ...
+    def copies(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___DuplicateGroup.Copy]:
+        """Each was compared with keep, pixel by pixel."""
+
     def __init__(
         self,
         *,
         keep: global___Record | None = ...,
         copies: collections.abc.Iterable[global___DuplicateGroup.Copy] | None = ...,
+        reason: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["keep", b"keep"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["copies", b"copies", "keep", b"keep"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["copies", b"copies", "keep", b"keep", "reason", b"reason"]) -> None: ...
 
 global___DuplicateGroup = DuplicateGroup
 
@@ -470,6 +539,8 @@ class InfoResponse(google.protobuf.message.Message):
         DIMENSIONS_FIELD_NUMBER: builtins.int
         DEFAULT_WEIGHT_FIELD_NUMBER: builtins.int
         FINGERPRINT_FIELD_NUMBER: builtins.int
+        DISTANCE_FIELD_NUMBER: builtins.int
+        OWN_FIELD_NUMBER: builtins.int
         name: builtins.str
         dimensions: builtins.int
         """The length of its vectors. 0 for "relations", which has none."""
@@ -477,6 +548,10 @@ class InfoResponse(google.protobuf.message.Message):
         """Its weight in the default ranking."""
         fingerprint: builtins.str
         """Vectors are comparable between two indexes only where this is equal."""
+        distance: builtins.str
+        """Such as "cosine". Empty for "relations"."""
+        own: builtins.bool
+        """Whether callers send its vectors, rather than the server computing them."""
         def __init__(
             self,
             *,
@@ -484,22 +559,39 @@ class InfoResponse(google.protobuf.message.Message):
             dimensions: builtins.int = ...,
             default_weight: builtins.float = ...,
             fingerprint: builtins.str = ...,
+            distance: builtins.str = ...,
+            own: builtins.bool = ...,
         ) -> None: ...
-        def ClearField(self, field_name: typing.Literal["default_weight", b"default_weight", "dimensions", b"dimensions", "fingerprint", b"fingerprint", "name", b"name"]) -> None: ...
+        def ClearField(self, field_name: typing.Literal["default_weight", b"default_weight", "dimensions", b"dimensions", "distance", b"distance", "fingerprint", b"fingerprint", "name", b"name", "own", b"own"]) -> None: ...
 
     COUNT_FIELD_NUMBER: builtins.int
     FEATURES_FIELD_NUMBER: builtins.int
     BINS_FIELD_NUMBER: builtins.int
     VERSION_FIELD_NUMBER: builtins.int
+    RECALL_FIELD_NUMBER: builtins.int
+    ADVICE_FIELD_NUMBER: builtins.int
+    FIELDS_FIELD_NUMBER: builtins.int
     count: builtins.int
     """How many records there are."""
     version: builtins.str
     """The version of Lookalike."""
+    recall: builtins.float
+    """The share of the ten true neighbours that the search index found when it last measured itself. Absent
+    while every search is exact.
+    """
     @property
     def features(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___InfoResponse.Feature]: ...
     @property
     def bins(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.int]:
         """Histogram bins for hue, saturation and value."""
+
+    @property
+    def advice(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """What the index would gain from an upgrade, each with the command that brings it."""
+
+    @property
+    def fields(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[lookalike.v1.metadata_pb2.Field]:
+        """The metadata fields that records have."""
 
     def __init__(
         self,
@@ -508,7 +600,67 @@ class InfoResponse(google.protobuf.message.Message):
         features: collections.abc.Iterable[global___InfoResponse.Feature] | None = ...,
         bins: collections.abc.Iterable[builtins.int] | None = ...,
         version: builtins.str = ...,
+        recall: builtins.float | None = ...,
+        advice: collections.abc.Iterable[builtins.str] | None = ...,
+        fields: collections.abc.Iterable[lookalike.v1.metadata_pb2.Field] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["bins", b"bins", "count", b"count", "features", b"features", "version", b"version"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_recall", b"_recall", "recall", b"recall"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_recall", b"_recall", "advice", b"advice", "bins", b"bins", "count", b"count", "features", b"features", "fields", b"fields", "recall", b"recall", "version", b"version"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["_recall", b"_recall"]) -> typing.Literal["recall"] | None: ...
 
 global___InfoResponse = InfoResponse
+
+@typing.final
+class AddFeatureRequest(google.protobuf.message.Message):
+    """Declares a feature whose vectors callers send. Declaring it again in the same way changes nothing."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    class _Distance:
+        ValueType = typing.NewType("ValueType", builtins.int)
+        V: typing_extensions.TypeAlias = ValueType
+
+    class _DistanceEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[AddFeatureRequest._Distance.ValueType], builtins.type):
+        DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+        DISTANCE_UNSPECIFIED: AddFeatureRequest._Distance.ValueType  # 0
+        """DISTANCE_COSINE."""
+        DISTANCE_COSINE: AddFeatureRequest._Distance.ValueType  # 1
+        DISTANCE_DOT: AddFeatureRequest._Distance.ValueType  # 2
+        DISTANCE_EUCLIDEAN: AddFeatureRequest._Distance.ValueType  # 3
+
+    class Distance(_Distance, metaclass=_DistanceEnumTypeWrapper): ...
+    DISTANCE_UNSPECIFIED: AddFeatureRequest.Distance.ValueType  # 0
+    """DISTANCE_COSINE."""
+    DISTANCE_COSINE: AddFeatureRequest.Distance.ValueType  # 1
+    DISTANCE_DOT: AddFeatureRequest.Distance.ValueType  # 2
+    DISTANCE_EUCLIDEAN: AddFeatureRequest.Distance.ValueType  # 3
+
+    NAME_FIELD_NUMBER: builtins.int
+    LENGTH_FIELD_NUMBER: builtins.int
+    DISTANCE_FIELD_NUMBER: builtins.int
+    WEIGHT_FIELD_NUMBER: builtins.int
+    MAY_BE_MISSING_FIELD_NUMBER: builtins.int
+    name: builtins.str
+    length: builtins.int
+    """How many numbers its vectors have."""
+    distance: global___AddFeatureRequest.Distance.ValueType
+    weight: builtins.float
+    """Its weight in the default ranking. With the default, 0, it counts only in a search that names it or gives
+    its vectors, or in an index with no other feature.
+    """
+    may_be_missing: builtins.bool
+    """By default an upsert without a vector for it is refused. With this, such a record is stored, and searches by
+    this feature pass over it.
+    """
+    def __init__(
+        self,
+        *,
+        name: builtins.str = ...,
+        length: builtins.int = ...,
+        distance: global___AddFeatureRequest.Distance.ValueType = ...,
+        weight: builtins.float = ...,
+        may_be_missing: builtins.bool = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["distance", b"distance", "length", b"length", "may_be_missing", b"may_be_missing", "name", b"name", "weight", b"weight"]) -> None: ...
+
+global___AddFeatureRequest = AddFeatureRequest

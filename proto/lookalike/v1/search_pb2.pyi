@@ -27,6 +27,24 @@ class Example(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     @typing.final
+    class OwnVectorsEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        @property
+        def value(self) -> lookalike.v1.records_pb2.Vector: ...
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: lookalike.v1.records_pb2.Vector | None = ...,
+        ) -> None: ...
+        def HasField(self, field_name: typing.Literal["value", b"value"]) -> builtins.bool: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
+    @typing.final
     class Vectors(google.protobuf.message.Message):
         DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -63,12 +81,16 @@ class Example(google.protobuf.message.Message):
     IMAGE_FIELD_NUMBER: builtins.int
     ID_FIELD_NUMBER: builtins.int
     VECTORS_FIELD_NUMBER: builtins.int
+    DESCRIPTION_FIELD_NUMBER: builtins.int
     WEIGHT_FIELD_NUMBER: builtins.int
     REGION_FIELD_NUMBER: builtins.int
+    OWN_VECTORS_FIELD_NUMBER: builtins.int
     image: builtins.bytes
     """The bytes of a picture file, as in Source.image. Its stored twin, if any, is a hit."""
     id: builtins.str
     """A stored picture, which is left out of the hits."""
+    description: builtins.str
+    """A sentence about what the hits should show. The index needs the feature "description"."""
     weight: builtins.float
     """Default 1. A negative weight means "less like this". At least one must be positive."""
     @property
@@ -79,21 +101,27 @@ class Example(google.protobuf.message.Message):
     def region(self) -> lookalike.v1.picture_pb2.Box:
         """Use only this part of the picture. Not for vectors."""
 
+    @property
+    def own_vectors(self) -> google.protobuf.internal.containers.MessageMap[builtins.str, lookalike.v1.records_pb2.Vector]:
+        """With an image: its vectors for the caller's own features, to blend with those that the server computes."""
+
     def __init__(
         self,
         *,
         image: builtins.bytes = ...,
         id: builtins.str = ...,
         vectors: global___Example.Vectors | None = ...,
+        description: builtins.str = ...,
         weight: builtins.float | None = ...,
         region: lookalike.v1.picture_pb2.Box | None = ...,
+        own_vectors: collections.abc.Mapping[builtins.str, lookalike.v1.records_pb2.Vector] | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_weight", b"_weight", "example", b"example", "id", b"id", "image", b"image", "region", b"region", "vectors", b"vectors", "weight", b"weight"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_weight", b"_weight", "example", b"example", "id", b"id", "image", b"image", "region", b"region", "vectors", b"vectors", "weight", b"weight"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_weight", b"_weight", "description", b"description", "example", b"example", "id", b"id", "image", b"image", "region", b"region", "vectors", b"vectors", "weight", b"weight"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_weight", b"_weight", "description", b"description", "example", b"example", "id", b"id", "image", b"image", "own_vectors", b"own_vectors", "region", b"region", "vectors", b"vectors", "weight", b"weight"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_weight", b"_weight"]) -> typing.Literal["weight"] | None: ...
     @typing.overload
-    def WhichOneof(self, oneof_group: typing.Literal["example", b"example"]) -> typing.Literal["image", "id", "vectors"] | None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["example", b"example"]) -> typing.Literal["image", "id", "vectors", "description"] | None: ...
 
 global___Example = Example
 
@@ -125,9 +153,11 @@ class SearchRequest(google.protobuf.message.Message):
     WEIGHTS_FIELD_NUMBER: builtins.int
     MAX_DISTANCE_FIELD_NUMBER: builtins.int
     EXACT_FIELD_NUMBER: builtins.int
+    EFFORT_FIELD_NUMBER: builtins.int
     FILTER_FIELD_NUMBER: builtins.int
     EXCLUDE_IDS_FIELD_NUMBER: builtins.int
     GROUP_BY_FIELD_NUMBER: builtins.int
+    EXCLUDE_OWN_GROUP_FIELD_NUMBER: builtins.int
     COLLAPSE_DUPLICATES_FIELD_NUMBER: builtins.int
     COLORS_FIELD_NUMBER: builtins.int
     TEXT_FIELD_NUMBER: builtins.int
@@ -147,13 +177,17 @@ class SearchRequest(google.protobuf.message.Message):
     """Compare with every record, in time that grows with their number. By default a large collection is
     searched through an index, which finds about 98 of every 100 true neighbours.
     """
+    effort: builtins.float
+    """From 0.1 to 100. More finds more of the true neighbours, and takes longer. Default 1."""
     group_by: builtins.str
     """A metadata field: return only the best hit for each of its values. Records without it all count."""
+    exclude_own_group: builtins.bool
+    """With group_by: also leave out the records that share that field's value with a stored example."""
     collapse_duplicates: builtins.bool
     """Return only the best hit of each set of copies."""
     text: builtins.str
-    """Words that must all be in a record's file name, text or tags, whatever their case and accents. "word*"
-    matches a start. At most 1,000 characters. With nothing to rank by, hits come in stored order.
+    """Words that must all be in a record's file name, text or tags, whatever their case, accents and endings.
+    "word*" matches a start. At most 1,000 characters. With nothing to rank by, the best matches come first.
     """
     relation: builtins.str
     """A relationship that the hits must show, such as "person ride horse", "* * horse" or "a person riding a
@@ -164,7 +198,8 @@ class SearchRequest(google.protobuf.message.Message):
     @property
     def examples(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Example]:
         """At most 100. With several, a distance is the weighted sum of the distances to each, over the sum of
-        the positive weights. With negative weights it can be below 0.
+        the positive weights. With negative weights it can be below 0. Where those outnumber the positive ones,
+        they are scaled down by that ratio.
         """
 
     @property
@@ -210,9 +245,11 @@ class SearchRequest(google.protobuf.message.Message):
         weights: collections.abc.Mapping[builtins.str, builtins.float] | None = ...,
         max_distance: builtins.float | None = ...,
         exact: builtins.bool = ...,
+        effort: builtins.float | None = ...,
         filter: lookalike.v1.metadata_pb2.Filter | None = ...,
         exclude_ids: collections.abc.Iterable[builtins.str] | None = ...,
         group_by: builtins.str = ...,
+        exclude_own_group: builtins.bool = ...,
         collapse_duplicates: builtins.bool = ...,
         colors: collections.abc.Iterable[lookalike.v1.palette_pb2.Swatch] | None = ...,
         text: builtins.str = ...,
@@ -223,8 +260,11 @@ class SearchRequest(google.protobuf.message.Message):
         palette: builtins.int = ...,
         relations: lookalike.v1.relations_pb2.RelationsOptions | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_max_distance", b"_max_distance", "collage", b"collage", "crop", b"crop", "filter", b"filter", "mask", b"mask", "max_distance", b"max_distance", "relations", b"relations"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_max_distance", b"_max_distance", "collage", b"collage", "collapse_duplicates", b"collapse_duplicates", "colors", b"colors", "crop", b"crop", "exact", b"exact", "examples", b"examples", "exclude_ids", b"exclude_ids", "filter", b"filter", "group_by", b"group_by", "k", b"k", "mask", b"mask", "max_distance", b"max_distance", "page_token", b"page_token", "palette", b"palette", "relation", b"relation", "relations", b"relations", "text", b"text", "weights", b"weights"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_effort", b"_effort", "_max_distance", b"_max_distance", "collage", b"collage", "crop", b"crop", "effort", b"effort", "filter", b"filter", "mask", b"mask", "max_distance", b"max_distance", "relations", b"relations"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_effort", b"_effort", "_max_distance", b"_max_distance", "collage", b"collage", "collapse_duplicates", b"collapse_duplicates", "colors", b"colors", "crop", b"crop", "effort", b"effort", "exact", b"exact", "examples", b"examples", "exclude_ids", b"exclude_ids", "exclude_own_group", b"exclude_own_group", "filter", b"filter", "group_by", b"group_by", "k", b"k", "mask", b"mask", "max_distance", b"max_distance", "page_token", b"page_token", "palette", b"palette", "relation", b"relation", "relations", b"relations", "text", b"text", "weights", b"weights"]) -> None: ...
+    @typing.overload
+    def WhichOneof(self, oneof_group: typing.Literal["_effort", b"_effort"]) -> typing.Literal["effort"] | None: ...
+    @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_max_distance", b"_max_distance"]) -> typing.Literal["max_distance"] | None: ...
 
 global___SearchRequest = SearchRequest
@@ -331,6 +371,7 @@ class SearchResponse(google.protobuf.message.Message):
     HITS_FIELD_NUMBER: builtins.int
     COLLAGE_FIELD_NUMBER: builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    NOTICES_FIELD_NUMBER: builtins.int
     next_page_token: builtins.str
     """Empty if there were fewer than k hits."""
     @property
@@ -341,15 +382,20 @@ class SearchResponse(google.protobuf.message.Message):
     def collage(self) -> lookalike.v1.collage_pb2.Collage:
         """Absent if none was asked for or there are no hits."""
 
+    @property
+    def notices(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Likely mistakes in the request, such as a field that no record has. They change no result."""
+
     def __init__(
         self,
         *,
         hits: collections.abc.Iterable[global___Hit] | None = ...,
         collage: lookalike.v1.collage_pb2.Collage | None = ...,
         next_page_token: builtins.str = ...,
+        notices: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["collage", b"collage"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["collage", b"collage", "hits", b"hits", "next_page_token", b"next_page_token"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["collage", b"collage", "hits", b"hits", "next_page_token", b"next_page_token", "notices", b"notices"]) -> None: ...
 
 global___SearchResponse = SearchResponse
 
@@ -361,18 +407,26 @@ class SearchStreamResponse(google.protobuf.message.Message):
 
     HIT_FIELD_NUMBER: builtins.int
     COLLAGE_FIELD_NUMBER: builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
+    NOTICES_FIELD_NUMBER: builtins.int
+    next_page_token: builtins.str
+    """As in SearchResponse. Only the first message has them."""
     @property
     def hit(self) -> global___Hit: ...
     @property
     def collage(self) -> lookalike.v1.collage_pb2.Collage: ...
+    @property
+    def notices(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
     def __init__(
         self,
         *,
         hit: global___Hit | None = ...,
         collage: lookalike.v1.collage_pb2.Collage | None = ...,
+        next_page_token: builtins.str = ...,
+        notices: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["collage", b"collage", "hit", b"hit", "item", b"item"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["collage", b"collage", "hit", b"hit", "item", b"item"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["collage", b"collage", "hit", b"hit", "item", b"item", "next_page_token", b"next_page_token", "notices", b"notices"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["item", b"item"]) -> typing.Literal["hit", "collage"] | None: ...
 
 global___SearchStreamResponse = SearchStreamResponse

@@ -23,15 +23,19 @@ _sym_db = _symbol_database.Default()
 
 
 from lookalike.v1 import collage_pb2 as lookalike_dot_v1_dot_collage__pb2
+from lookalike.v1 import collections_pb2 as lookalike_dot_v1_dot_collections__pb2
 from lookalike.v1 import crop_pb2 as lookalike_dot_v1_dot_crop__pb2
 from lookalike.v1 import mask_pb2 as lookalike_dot_v1_dot_mask__pb2
+from lookalike.v1 import match_pb2 as lookalike_dot_v1_dot_match__pb2
+from lookalike.v1 import metadata_pb2 as lookalike_dot_v1_dot_metadata__pb2
 from lookalike.v1 import palette_pb2 as lookalike_dot_v1_dot_palette__pb2
 from lookalike.v1 import records_pb2 as lookalike_dot_v1_dot_records__pb2
 from lookalike.v1 import relations_pb2 as lookalike_dot_v1_dot_relations__pb2
 from lookalike.v1 import search_pb2 as lookalike_dot_v1_dot_search__pb2
+from lookalike.v1 import tag_pb2 as lookalike_dot_v1_dot_tag__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1alookalike/v1/service.proto\x12\x0clookalike.v1\x1a\x1alookalike/v1/collage.proto\x1a\x17lookalike/v1/crop.proto\x1a\x17lookalike/v1/mask.proto\x1a\x1alookalike/v1/palette.proto\x1a\x1alookalike/v1/records.proto\x1a\x1clookalike/v1/relations.proto\x1a\x19lookalike/v1/search.proto2\xb5\n\n\tLookalike\x12H\n\x06Search\x12\x1b.lookalike.v1.SearchRequest\x1a\x1c.lookalike.v1.SearchResponse\"\x03\x90\x02\x01\x12V\n\x0cSearchStream\x12\x1b.lookalike.v1.SearchRequest\x1a\".lookalike.v1.SearchStreamResponse\"\x03\x90\x02\x01\x30\x01\x12W\n\x0b\x42\x61tchSearch\x12 .lookalike.v1.BatchSearchRequest\x1a!.lookalike.v1.BatchSearchResponse\"\x03\x90\x02\x01\x12\x42\n\x04\x43rop\x12\x19.lookalike.v1.CropRequest\x1a\x1a.lookalike.v1.CropResponse\"\x03\x90\x02\x01\x12N\n\x08Saliency\x12\x1d.lookalike.v1.SaliencyRequest\x1a\x1e.lookalike.v1.SaliencyResponse\"\x03\x90\x02\x01\x12:\n\x04Mask\x12\x19.lookalike.v1.MaskRequest\x1a\x12.lookalike.v1.Mask\"\x03\x90\x02\x01\x12\x43\n\x07\x43ollage\x12\x1c.lookalike.v1.CollageRequest\x1a\x15.lookalike.v1.Collage\"\x03\x90\x02\x01\x12\x43\n\x07Palette\x12\x1c.lookalike.v1.PaletteRequest\x1a\x15.lookalike.v1.Palette\"\x03\x90\x02\x01\x12I\n\tRelations\x12\x1e.lookalike.v1.RelationsRequest\x1a\x17.lookalike.v1.Relations\"\x03\x90\x02\x01\x12\x43\n\x06Upsert\x12\x1b.lookalike.v1.UpsertRequest\x1a\x1c.lookalike.v1.UpsertResponse\x12M\n\x0cUpsertStream\x12\x1b.lookalike.v1.UpsertRequest\x1a\x1c.lookalike.v1.UpsertResponse(\x01\x30\x01\x12K\n\x0eUpdateMetadata\x12#.lookalike.v1.UpdateMetadataRequest\x1a\x14.lookalike.v1.Record\x12\x43\n\x06\x44\x65lete\x12\x1b.lookalike.v1.DeleteRequest\x1a\x1c.lookalike.v1.DeleteResponse\x12?\n\x03Get\x12\x18.lookalike.v1.GetRequest\x1a\x19.lookalike.v1.GetResponse\"\x03\x90\x02\x01\x12\x42\n\x04List\x12\x19.lookalike.v1.ListRequest\x1a\x1a.lookalike.v1.ListResponse\"\x03\x90\x02\x01\x12\x45\n\x05\x43ount\x12\x1a.lookalike.v1.CountRequest\x1a\x1b.lookalike.v1.CountResponse\"\x03\x90\x02\x01\x12R\n\nDuplicates\x12\x1f.lookalike.v1.DuplicatesRequest\x1a\x1c.lookalike.v1.DuplicateGroup\"\x03\x90\x02\x01\x30\x01\x12\x42\n\x04Info\x12\x19.lookalike.v1.InfoRequest\x1a\x1a.lookalike.v1.InfoResponse\"\x03\x90\x02\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1alookalike/v1/service.proto\x12\x0clookalike.v1\x1a\x1alookalike/v1/collage.proto\x1a\x1elookalike/v1/collections.proto\x1a\x17lookalike/v1/crop.proto\x1a\x17lookalike/v1/mask.proto\x1a\x18lookalike/v1/match.proto\x1a\x1blookalike/v1/metadata.proto\x1a\x1alookalike/v1/palette.proto\x1a\x1alookalike/v1/records.proto\x1a\x1clookalike/v1/relations.proto\x1a\x19lookalike/v1/search.proto\x1a\x16lookalike/v1/tag.proto2\xe9\x0e\n\tLookalike\x12H\n\x06Search\x12\x1b.lookalike.v1.SearchRequest\x1a\x1c.lookalike.v1.SearchResponse\"\x03\x90\x02\x01\x12V\n\x0cSearchStream\x12\x1b.lookalike.v1.SearchRequest\x1a\".lookalike.v1.SearchStreamResponse\"\x03\x90\x02\x01\x30\x01\x12W\n\x0b\x42\x61tchSearch\x12 .lookalike.v1.BatchSearchRequest\x1a!.lookalike.v1.BatchSearchResponse\"\x03\x90\x02\x01\x12\x45\n\x05Match\x12\x1a.lookalike.v1.MatchRequest\x1a\x1b.lookalike.v1.MatchResponse\"\x03\x90\x02\x01\x12\x42\n\x04\x43rop\x12\x19.lookalike.v1.CropRequest\x1a\x1a.lookalike.v1.CropResponse\"\x03\x90\x02\x01\x12N\n\x08Saliency\x12\x1d.lookalike.v1.SaliencyRequest\x1a\x1e.lookalike.v1.SaliencyResponse\"\x03\x90\x02\x01\x12:\n\x04Mask\x12\x19.lookalike.v1.MaskRequest\x1a\x12.lookalike.v1.Mask\"\x03\x90\x02\x01\x12\x43\n\x07\x43ollage\x12\x1c.lookalike.v1.CollageRequest\x1a\x15.lookalike.v1.Collage\"\x03\x90\x02\x01\x12\x43\n\x07Palette\x12\x1c.lookalike.v1.PaletteRequest\x1a\x15.lookalike.v1.Palette\"\x03\x90\x02\x01\x12I\n\tRelations\x12\x1e.lookalike.v1.RelationsRequest\x1a\x17.lookalike.v1.Relations\"\x03\x90\x02\x01\x12?\n\x03Tag\x12\x18.lookalike.v1.TagRequest\x1a\x19.lookalike.v1.TagResponse\"\x03\x90\x02\x01\x12\x43\n\x06Upsert\x12\x1b.lookalike.v1.UpsertRequest\x1a\x1c.lookalike.v1.UpsertResponse\x12M\n\x0cUpsertStream\x12\x1b.lookalike.v1.UpsertRequest\x1a\x1c.lookalike.v1.UpsertResponse(\x01\x30\x01\x12K\n\x0eUpdateMetadata\x12#.lookalike.v1.UpdateMetadataRequest\x1a\x14.lookalike.v1.Record\x12\x43\n\x06\x44\x65lete\x12\x1b.lookalike.v1.DeleteRequest\x1a\x1c.lookalike.v1.DeleteResponse\x12I\n\nAddFeature\x12\x1f.lookalike.v1.AddFeatureRequest\x1a\x1a.lookalike.v1.InfoResponse\x12?\n\x03Get\x12\x18.lookalike.v1.GetRequest\x1a\x19.lookalike.v1.GetResponse\"\x03\x90\x02\x01\x12\x42\n\x04List\x12\x19.lookalike.v1.ListRequest\x1a\x1a.lookalike.v1.ListResponse\"\x03\x90\x02\x01\x12\x45\n\x05\x43ount\x12\x1a.lookalike.v1.CountRequest\x1a\x1b.lookalike.v1.CountResponse\"\x03\x90\x02\x01\x12H\n\x06\x46\x61\x63\x65ts\x12\x1b.lookalike.v1.FacetsRequest\x1a\x1c.lookalike.v1.FacetsResponse\"\x03\x90\x02\x01\x12R\n\nDuplicates\x12\x1f.lookalike.v1.DuplicatesRequest\x1a\x1c.lookalike.v1.DuplicateGroup\"\x03\x90\x02\x01\x30\x01\x12\x42\n\x04Info\x12\x19.lookalike.v1.InfoRequest\x1a\x1a.lookalike.v1.InfoResponse\"\x03\x90\x02\x01\x12\x63\n\x0fListCollections\x12$.lookalike.v1.ListCollectionsRequest\x1a%.lookalike.v1.ListCollectionsResponse\"\x03\x90\x02\x01\x12S\n\x10\x43reateCollection\x12%.lookalike.v1.CreateCollectionRequest\x1a\x18.lookalike.v1.Collection\x12[\n\x0e\x44ropCollection\x12#.lookalike.v1.DropCollectionRequest\x1a$.lookalike.v1.DropCollectionResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -44,6 +48,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LOOKALIKE'].methods_by_name['SearchStream']._serialized_options = b'\220\002\001'
   _globals['_LOOKALIKE'].methods_by_name['BatchSearch']._loaded_options = None
   _globals['_LOOKALIKE'].methods_by_name['BatchSearch']._serialized_options = b'\220\002\001'
+  _globals['_LOOKALIKE'].methods_by_name['Match']._loaded_options = None
+  _globals['_LOOKALIKE'].methods_by_name['Match']._serialized_options = b'\220\002\001'
   _globals['_LOOKALIKE'].methods_by_name['Crop']._loaded_options = None
   _globals['_LOOKALIKE'].methods_by_name['Crop']._serialized_options = b'\220\002\001'
   _globals['_LOOKALIKE'].methods_by_name['Saliency']._loaded_options = None
@@ -56,16 +62,22 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LOOKALIKE'].methods_by_name['Palette']._serialized_options = b'\220\002\001'
   _globals['_LOOKALIKE'].methods_by_name['Relations']._loaded_options = None
   _globals['_LOOKALIKE'].methods_by_name['Relations']._serialized_options = b'\220\002\001'
+  _globals['_LOOKALIKE'].methods_by_name['Tag']._loaded_options = None
+  _globals['_LOOKALIKE'].methods_by_name['Tag']._serialized_options = b'\220\002\001'
   _globals['_LOOKALIKE'].methods_by_name['Get']._loaded_options = None
   _globals['_LOOKALIKE'].methods_by_name['Get']._serialized_options = b'\220\002\001'
   _globals['_LOOKALIKE'].methods_by_name['List']._loaded_options = None
   _globals['_LOOKALIKE'].methods_by_name['List']._serialized_options = b'\220\002\001'
   _globals['_LOOKALIKE'].methods_by_name['Count']._loaded_options = None
   _globals['_LOOKALIKE'].methods_by_name['Count']._serialized_options = b'\220\002\001'
+  _globals['_LOOKALIKE'].methods_by_name['Facets']._loaded_options = None
+  _globals['_LOOKALIKE'].methods_by_name['Facets']._serialized_options = b'\220\002\001'
   _globals['_LOOKALIKE'].methods_by_name['Duplicates']._loaded_options = None
   _globals['_LOOKALIKE'].methods_by_name['Duplicates']._serialized_options = b'\220\002\001'
   _globals['_LOOKALIKE'].methods_by_name['Info']._loaded_options = None
   _globals['_LOOKALIKE'].methods_by_name['Info']._serialized_options = b'\220\002\001'
-  _globals['_LOOKALIKE']._serialized_start=236
-  _globals['_LOOKALIKE']._serialized_end=1569
+  _globals['_LOOKALIKE'].methods_by_name['ListCollections']._loaded_options = None
+  _globals['_LOOKALIKE'].methods_by_name['ListCollections']._serialized_options = b'\220\002\001'
+  _globals['_LOOKALIKE']._serialized_start=347
+  _globals['_LOOKALIKE']._serialized_end=2244
 # @@protoc_insertion_point(module_scope)

@@ -4,12 +4,16 @@ import grpc
 import warnings
 
 from lookalike.v1 import collage_pb2 as lookalike_dot_v1_dot_collage__pb2
+from lookalike.v1 import collections_pb2 as lookalike_dot_v1_dot_collections__pb2
 from lookalike.v1 import crop_pb2 as lookalike_dot_v1_dot_crop__pb2
 from lookalike.v1 import mask_pb2 as lookalike_dot_v1_dot_mask__pb2
+from lookalike.v1 import match_pb2 as lookalike_dot_v1_dot_match__pb2
+from lookalike.v1 import metadata_pb2 as lookalike_dot_v1_dot_metadata__pb2
 from lookalike.v1 import palette_pb2 as lookalike_dot_v1_dot_palette__pb2
 from lookalike.v1 import records_pb2 as lookalike_dot_v1_dot_records__pb2
 from lookalike.v1 import relations_pb2 as lookalike_dot_v1_dot_relations__pb2
 from lookalike.v1 import search_pb2 as lookalike_dot_v1_dot_search__pb2
+from lookalike.v1 import tag_pb2 as lookalike_dot_v1_dot_tag__pb2
 
 GRPC_GENERATED_VERSION = '1.71.2'
 GRPC_VERSION = grpc.__version__
@@ -42,7 +46,11 @@ class LookalikeStub(object):
     lacks a model or an extra, or its index needs attention. The message names the cause and the remedy. For
     an unreadable picture, the trailing metadata holds "lookalike-cause: picture".
 
-    RESOURCE_EXHAUSTED means a message over 65 MiB, a reply over 256 MiB, or too many calls in flight.
+    RESOURCE_EXHAUSTED means a message over 65 MiB, a reply over 256 MiB, too many calls in flight, or too
+    little memory. UNAVAILABLE means that the server is stopping.
+
+    The metadata "lookalike-collection: NAME" chooses one of a server's collections. Without it a call gets the
+    first that its key may use.
 
     A server with API keys wants the metadata "authorization: Bearer KEY". It answers UNAUTHENTICATED without
     one, and PERMISSION_DENIED when a read-only key writes. It also offers grpc.health.v1.Health and
@@ -69,6 +77,11 @@ class LookalikeStub(object):
                 '/lookalike.v1.Lookalike/BatchSearch',
                 request_serializer=lookalike_dot_v1_dot_search__pb2.BatchSearchRequest.SerializeToString,
                 response_deserializer=lookalike_dot_v1_dot_search__pb2.BatchSearchResponse.FromString,
+                _registered_method=True)
+        self.Match = channel.unary_unary(
+                '/lookalike.v1.Lookalike/Match',
+                request_serializer=lookalike_dot_v1_dot_match__pb2.MatchRequest.SerializeToString,
+                response_deserializer=lookalike_dot_v1_dot_match__pb2.MatchResponse.FromString,
                 _registered_method=True)
         self.Crop = channel.unary_unary(
                 '/lookalike.v1.Lookalike/Crop',
@@ -100,6 +113,11 @@ class LookalikeStub(object):
                 request_serializer=lookalike_dot_v1_dot_relations__pb2.RelationsRequest.SerializeToString,
                 response_deserializer=lookalike_dot_v1_dot_relations__pb2.Relations.FromString,
                 _registered_method=True)
+        self.Tag = channel.unary_unary(
+                '/lookalike.v1.Lookalike/Tag',
+                request_serializer=lookalike_dot_v1_dot_tag__pb2.TagRequest.SerializeToString,
+                response_deserializer=lookalike_dot_v1_dot_tag__pb2.TagResponse.FromString,
+                _registered_method=True)
         self.Upsert = channel.unary_unary(
                 '/lookalike.v1.Lookalike/Upsert',
                 request_serializer=lookalike_dot_v1_dot_records__pb2.UpsertRequest.SerializeToString,
@@ -120,6 +138,11 @@ class LookalikeStub(object):
                 request_serializer=lookalike_dot_v1_dot_records__pb2.DeleteRequest.SerializeToString,
                 response_deserializer=lookalike_dot_v1_dot_records__pb2.DeleteResponse.FromString,
                 _registered_method=True)
+        self.AddFeature = channel.unary_unary(
+                '/lookalike.v1.Lookalike/AddFeature',
+                request_serializer=lookalike_dot_v1_dot_records__pb2.AddFeatureRequest.SerializeToString,
+                response_deserializer=lookalike_dot_v1_dot_records__pb2.InfoResponse.FromString,
+                _registered_method=True)
         self.Get = channel.unary_unary(
                 '/lookalike.v1.Lookalike/Get',
                 request_serializer=lookalike_dot_v1_dot_records__pb2.GetRequest.SerializeToString,
@@ -135,6 +158,11 @@ class LookalikeStub(object):
                 request_serializer=lookalike_dot_v1_dot_records__pb2.CountRequest.SerializeToString,
                 response_deserializer=lookalike_dot_v1_dot_records__pb2.CountResponse.FromString,
                 _registered_method=True)
+        self.Facets = channel.unary_unary(
+                '/lookalike.v1.Lookalike/Facets',
+                request_serializer=lookalike_dot_v1_dot_metadata__pb2.FacetsRequest.SerializeToString,
+                response_deserializer=lookalike_dot_v1_dot_metadata__pb2.FacetsResponse.FromString,
+                _registered_method=True)
         self.Duplicates = channel.unary_stream(
                 '/lookalike.v1.Lookalike/Duplicates',
                 request_serializer=lookalike_dot_v1_dot_records__pb2.DuplicatesRequest.SerializeToString,
@@ -144,6 +172,21 @@ class LookalikeStub(object):
                 '/lookalike.v1.Lookalike/Info',
                 request_serializer=lookalike_dot_v1_dot_records__pb2.InfoRequest.SerializeToString,
                 response_deserializer=lookalike_dot_v1_dot_records__pb2.InfoResponse.FromString,
+                _registered_method=True)
+        self.ListCollections = channel.unary_unary(
+                '/lookalike.v1.Lookalike/ListCollections',
+                request_serializer=lookalike_dot_v1_dot_collections__pb2.ListCollectionsRequest.SerializeToString,
+                response_deserializer=lookalike_dot_v1_dot_collections__pb2.ListCollectionsResponse.FromString,
+                _registered_method=True)
+        self.CreateCollection = channel.unary_unary(
+                '/lookalike.v1.Lookalike/CreateCollection',
+                request_serializer=lookalike_dot_v1_dot_collections__pb2.CreateCollectionRequest.SerializeToString,
+                response_deserializer=lookalike_dot_v1_dot_collections__pb2.Collection.FromString,
+                _registered_method=True)
+        self.DropCollection = channel.unary_unary(
+                '/lookalike.v1.Lookalike/DropCollection',
+                request_serializer=lookalike_dot_v1_dot_collections__pb2.DropCollectionRequest.SerializeToString,
+                response_deserializer=lookalike_dot_v1_dot_collections__pb2.DropCollectionResponse.FromString,
                 _registered_method=True)
 
 
@@ -158,7 +201,11 @@ class LookalikeServicer(object):
     lacks a model or an extra, or its index needs attention. The message names the cause and the remedy. For
     an unreadable picture, the trailing metadata holds "lookalike-cause: picture".
 
-    RESOURCE_EXHAUSTED means a message over 65 MiB, a reply over 256 MiB, or too many calls in flight.
+    RESOURCE_EXHAUSTED means a message over 65 MiB, a reply over 256 MiB, too many calls in flight, or too
+    little memory. UNAVAILABLE means that the server is stopping.
+
+    The metadata "lookalike-collection: NAME" chooses one of a server's collections. Without it a call gets the
+    first that its key may use.
 
     A server with API keys wants the metadata "authorization: Bearer KEY". It answers UNAUTHENTICATED without
     one, and PERMISSION_DENIED when a read-only key writes. It also offers grpc.health.v1.Health and
@@ -186,6 +233,13 @@ class LookalikeServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Match(self, request, context):
+        """Whether a picture is an edited copy of a stored one: cropped, captioned, mirrored and so on.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Crop(self, request, context):
         """Crops that keep a picture's subject and faces.
         """
@@ -201,7 +255,7 @@ class LookalikeServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def Mask(self, request, context):
-        """The people in a picture, as a mask, a cut-out or on a new background.
+        """The people in a picture, or its subject, as a mask, a cut-out or on a new background.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -223,6 +277,13 @@ class LookalikeServicer(object):
 
     def Relations(self, request, context):
         """The objects in a picture, and who does what to what.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Tag(self, request, context):
+        """How well each of the caller's own labels fits a picture.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -256,6 +317,13 @@ class LookalikeServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def AddFeature(self, request, context):
+        """Declare a feature whose vectors callers send.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Get(self, request, context):
         """One record.
         """
@@ -277,6 +345,13 @@ class LookalikeServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Facets(self, request, context):
+        """The commonest values of some metadata fields, or their ranges.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Duplicates(self, request, context):
         """The groups of copies in the collection. It deletes nothing.
         """
@@ -285,7 +360,28 @@ class LookalikeServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def Info(self, request, context):
-        """The size and features of the collection.
+        """The size, features and fields of the collection.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListCollections(self, request, context):
+        """The collections that the caller may use.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def CreateCollection(self, request, context):
+        """Make an empty collection. ALREADY_EXISTS if the name is taken.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DropCollection(self, request, context):
+        """Remove a collection with all that it holds.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -308,6 +404,11 @@ def add_LookalikeServicer_to_server(servicer, server):
                     servicer.BatchSearch,
                     request_deserializer=lookalike_dot_v1_dot_search__pb2.BatchSearchRequest.FromString,
                     response_serializer=lookalike_dot_v1_dot_search__pb2.BatchSearchResponse.SerializeToString,
+            ),
+            'Match': grpc.unary_unary_rpc_method_handler(
+                    servicer.Match,
+                    request_deserializer=lookalike_dot_v1_dot_match__pb2.MatchRequest.FromString,
+                    response_serializer=lookalike_dot_v1_dot_match__pb2.MatchResponse.SerializeToString,
             ),
             'Crop': grpc.unary_unary_rpc_method_handler(
                     servicer.Crop,
@@ -339,6 +440,11 @@ def add_LookalikeServicer_to_server(servicer, server):
                     request_deserializer=lookalike_dot_v1_dot_relations__pb2.RelationsRequest.FromString,
                     response_serializer=lookalike_dot_v1_dot_relations__pb2.Relations.SerializeToString,
             ),
+            'Tag': grpc.unary_unary_rpc_method_handler(
+                    servicer.Tag,
+                    request_deserializer=lookalike_dot_v1_dot_tag__pb2.TagRequest.FromString,
+                    response_serializer=lookalike_dot_v1_dot_tag__pb2.TagResponse.SerializeToString,
+            ),
             'Upsert': grpc.unary_unary_rpc_method_handler(
                     servicer.Upsert,
                     request_deserializer=lookalike_dot_v1_dot_records__pb2.UpsertRequest.FromString,
@@ -359,6 +465,11 @@ def add_LookalikeServicer_to_server(servicer, server):
                     request_deserializer=lookalike_dot_v1_dot_records__pb2.DeleteRequest.FromString,
                     response_serializer=lookalike_dot_v1_dot_records__pb2.DeleteResponse.SerializeToString,
             ),
+            'AddFeature': grpc.unary_unary_rpc_method_handler(
+                    servicer.AddFeature,
+                    request_deserializer=lookalike_dot_v1_dot_records__pb2.AddFeatureRequest.FromString,
+                    response_serializer=lookalike_dot_v1_dot_records__pb2.InfoResponse.SerializeToString,
+            ),
             'Get': grpc.unary_unary_rpc_method_handler(
                     servicer.Get,
                     request_deserializer=lookalike_dot_v1_dot_records__pb2.GetRequest.FromString,
@@ -374,6 +485,11 @@ def add_LookalikeServicer_to_server(servicer, server):
                     request_deserializer=lookalike_dot_v1_dot_records__pb2.CountRequest.FromString,
                     response_serializer=lookalike_dot_v1_dot_records__pb2.CountResponse.SerializeToString,
             ),
+            'Facets': grpc.unary_unary_rpc_method_handler(
+                    servicer.Facets,
+                    request_deserializer=lookalike_dot_v1_dot_metadata__pb2.FacetsRequest.FromString,
+                    response_serializer=lookalike_dot_v1_dot_metadata__pb2.FacetsResponse.SerializeToString,
+            ),
             'Duplicates': grpc.unary_stream_rpc_method_handler(
                     servicer.Duplicates,
                     request_deserializer=lookalike_dot_v1_dot_records__pb2.DuplicatesRequest.FromString,
@@ -383,6 +499,21 @@ def add_LookalikeServicer_to_server(servicer, server):
                     servicer.Info,
                     request_deserializer=lookalike_dot_v1_dot_records__pb2.InfoRequest.FromString,
                     response_serializer=lookalike_dot_v1_dot_records__pb2.InfoResponse.SerializeToString,
+            ),
+            'ListCollections': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListCollections,
+                    request_deserializer=lookalike_dot_v1_dot_collections__pb2.ListCollectionsRequest.FromString,
+                    response_serializer=lookalike_dot_v1_dot_collections__pb2.ListCollectionsResponse.SerializeToString,
+            ),
+            'CreateCollection': grpc.unary_unary_rpc_method_handler(
+                    servicer.CreateCollection,
+                    request_deserializer=lookalike_dot_v1_dot_collections__pb2.CreateCollectionRequest.FromString,
+                    response_serializer=lookalike_dot_v1_dot_collections__pb2.Collection.SerializeToString,
+            ),
+            'DropCollection': grpc.unary_unary_rpc_method_handler(
+                    servicer.DropCollection,
+                    request_deserializer=lookalike_dot_v1_dot_collections__pb2.DropCollectionRequest.FromString,
+                    response_serializer=lookalike_dot_v1_dot_collections__pb2.DropCollectionResponse.SerializeToString,
             ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
@@ -403,7 +534,11 @@ class Lookalike(object):
     lacks a model or an extra, or its index needs attention. The message names the cause and the remedy. For
     an unreadable picture, the trailing metadata holds "lookalike-cause: picture".
 
-    RESOURCE_EXHAUSTED means a message over 65 MiB, a reply over 256 MiB, or too many calls in flight.
+    RESOURCE_EXHAUSTED means a message over 65 MiB, a reply over 256 MiB, too many calls in flight, or too
+    little memory. UNAVAILABLE means that the server is stopping.
+
+    The metadata "lookalike-collection: NAME" chooses one of a server's collections. Without it a call gets the
+    first that its key may use.
 
     A server with API keys wants the metadata "authorization: Bearer KEY". It answers UNAUTHENTICATED without
     one, and PERMISSION_DENIED when a read-only key writes. It also offers grpc.health.v1.Health and
@@ -481,6 +616,33 @@ class Lookalike(object):
             '/lookalike.v1.Lookalike/BatchSearch',
             lookalike_dot_v1_dot_search__pb2.BatchSearchRequest.SerializeToString,
             lookalike_dot_v1_dot_search__pb2.BatchSearchResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Match(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/lookalike.v1.Lookalike/Match',
+            lookalike_dot_v1_dot_match__pb2.MatchRequest.SerializeToString,
+            lookalike_dot_v1_dot_match__pb2.MatchResponse.FromString,
             options,
             channel_credentials,
             insecure,
@@ -654,6 +816,33 @@ class Lookalike(object):
             _registered_method=True)
 
     @staticmethod
+    def Tag(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/lookalike.v1.Lookalike/Tag',
+            lookalike_dot_v1_dot_tag__pb2.TagRequest.SerializeToString,
+            lookalike_dot_v1_dot_tag__pb2.TagResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def Upsert(request,
             target,
             options=(),
@@ -762,6 +951,33 @@ class Lookalike(object):
             _registered_method=True)
 
     @staticmethod
+    def AddFeature(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/lookalike.v1.Lookalike/AddFeature',
+            lookalike_dot_v1_dot_records__pb2.AddFeatureRequest.SerializeToString,
+            lookalike_dot_v1_dot_records__pb2.InfoResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def Get(request,
             target,
             options=(),
@@ -843,6 +1059,33 @@ class Lookalike(object):
             _registered_method=True)
 
     @staticmethod
+    def Facets(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/lookalike.v1.Lookalike/Facets',
+            lookalike_dot_v1_dot_metadata__pb2.FacetsRequest.SerializeToString,
+            lookalike_dot_v1_dot_metadata__pb2.FacetsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def Duplicates(request,
             target,
             options=(),
@@ -886,6 +1129,87 @@ class Lookalike(object):
             '/lookalike.v1.Lookalike/Info',
             lookalike_dot_v1_dot_records__pb2.InfoRequest.SerializeToString,
             lookalike_dot_v1_dot_records__pb2.InfoResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListCollections(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/lookalike.v1.Lookalike/ListCollections',
+            lookalike_dot_v1_dot_collections__pb2.ListCollectionsRequest.SerializeToString,
+            lookalike_dot_v1_dot_collections__pb2.ListCollectionsResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def CreateCollection(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/lookalike.v1.Lookalike/CreateCollection',
+            lookalike_dot_v1_dot_collections__pb2.CreateCollectionRequest.SerializeToString,
+            lookalike_dot_v1_dot_collections__pb2.Collection.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DropCollection(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/lookalike.v1.Lookalike/DropCollection',
+            lookalike_dot_v1_dot_collections__pb2.DropCollectionRequest.SerializeToString,
+            lookalike_dot_v1_dot_collections__pb2.DropCollectionResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -8,12 +8,16 @@ import collections.abc
 import grpc
 import grpc.aio
 import lookalike.v1.collage_pb2
+import lookalike.v1.collections_pb2
 import lookalike.v1.crop_pb2
 import lookalike.v1.mask_pb2
+import lookalike.v1.match_pb2
+import lookalike.v1.metadata_pb2
 import lookalike.v1.palette_pb2
 import lookalike.v1.records_pb2
 import lookalike.v1.relations_pb2
 import lookalike.v1.search_pb2
+import lookalike.v1.tag_pb2
 import typing
 
 _T = typing.TypeVar("_T")
@@ -34,7 +38,11 @@ class LookalikeStub:
     lacks a model or an extra, or its index needs attention. The message names the cause and the remedy. For
     an unreadable picture, the trailing metadata holds "lookalike-cause: picture".
 
-    RESOURCE_EXHAUSTED means a message over 65 MiB, a reply over 256 MiB, or too many calls in flight.
+    RESOURCE_EXHAUSTED means a message over 65 MiB, a reply over 256 MiB, too many calls in flight, or too
+    little memory. UNAVAILABLE means that the server is stopping.
+
+    The metadata "lookalike-collection: NAME" chooses one of a server's collections. Without it a call gets the
+    first that its key may use.
 
     A server with API keys wants the metadata "authorization: Bearer KEY". It answers UNAUTHENTICATED without
     one, and PERMISSION_DENIED when a read-only key writes. It also offers grpc.health.v1.Health and
@@ -60,6 +68,12 @@ class LookalikeStub:
     ]
     """Many searches in one call, faster than one by one. Each succeeds or fails alone."""
 
+    Match: grpc.UnaryUnaryMultiCallable[
+        lookalike.v1.match_pb2.MatchRequest,
+        lookalike.v1.match_pb2.MatchResponse,
+    ]
+    """Whether a picture is an edited copy of a stored one: cropped, captioned, mirrored and so on."""
+
     Crop: grpc.UnaryUnaryMultiCallable[
         lookalike.v1.crop_pb2.CropRequest,
         lookalike.v1.crop_pb2.CropResponse,
@@ -76,7 +90,7 @@ class LookalikeStub:
         lookalike.v1.mask_pb2.MaskRequest,
         lookalike.v1.mask_pb2.Mask,
     ]
-    """The people in a picture, as a mask, a cut-out or on a new background."""
+    """The people in a picture, or its subject, as a mask, a cut-out or on a new background."""
 
     Collage: grpc.UnaryUnaryMultiCallable[
         lookalike.v1.collage_pb2.CollageRequest,
@@ -95,6 +109,12 @@ class LookalikeStub:
         lookalike.v1.relations_pb2.Relations,
     ]
     """The objects in a picture, and who does what to what."""
+
+    Tag: grpc.UnaryUnaryMultiCallable[
+        lookalike.v1.tag_pb2.TagRequest,
+        lookalike.v1.tag_pb2.TagResponse,
+    ]
+    """How well each of the caller's own labels fits a picture."""
 
     Upsert: grpc.UnaryUnaryMultiCallable[
         lookalike.v1.records_pb2.UpsertRequest,
@@ -120,6 +140,12 @@ class LookalikeStub:
     ]
     """Remove records."""
 
+    AddFeature: grpc.UnaryUnaryMultiCallable[
+        lookalike.v1.records_pb2.AddFeatureRequest,
+        lookalike.v1.records_pb2.InfoResponse,
+    ]
+    """Declare a feature whose vectors callers send."""
+
     Get: grpc.UnaryUnaryMultiCallable[
         lookalike.v1.records_pb2.GetRequest,
         lookalike.v1.records_pb2.GetResponse,
@@ -138,6 +164,12 @@ class LookalikeStub:
     ]
     """How many records match a filter."""
 
+    Facets: grpc.UnaryUnaryMultiCallable[
+        lookalike.v1.metadata_pb2.FacetsRequest,
+        lookalike.v1.metadata_pb2.FacetsResponse,
+    ]
+    """The commonest values of some metadata fields, or their ranges."""
+
     Duplicates: grpc.UnaryStreamMultiCallable[
         lookalike.v1.records_pb2.DuplicatesRequest,
         lookalike.v1.records_pb2.DuplicateGroup,
@@ -148,7 +180,25 @@ class LookalikeStub:
         lookalike.v1.records_pb2.InfoRequest,
         lookalike.v1.records_pb2.InfoResponse,
     ]
-    """The size and features of the collection."""
+    """The size, features and fields of the collection."""
+
+    ListCollections: grpc.UnaryUnaryMultiCallable[
+        lookalike.v1.collections_pb2.ListCollectionsRequest,
+        lookalike.v1.collections_pb2.ListCollectionsResponse,
+    ]
+    """The collections that the caller may use."""
+
+    CreateCollection: grpc.UnaryUnaryMultiCallable[
+        lookalike.v1.collections_pb2.CreateCollectionRequest,
+        lookalike.v1.collections_pb2.Collection,
+    ]
+    """Make an empty collection. ALREADY_EXISTS if the name is taken."""
+
+    DropCollection: grpc.UnaryUnaryMultiCallable[
+        lookalike.v1.collections_pb2.DropCollectionRequest,
+        lookalike.v1.collections_pb2.DropCollectionResponse,
+    ]
+    """Remove a collection with all that it holds."""
 
 class LookalikeAsyncStub:
     """Finds pictures like an example, and returns them cropped, masked and laid out.
@@ -161,7 +211,11 @@ class LookalikeAsyncStub:
     lacks a model or an extra, or its index needs attention. The message names the cause and the remedy. For
     an unreadable picture, the trailing metadata holds "lookalike-cause: picture".
 
-    RESOURCE_EXHAUSTED means a message over 65 MiB, a reply over 256 MiB, or too many calls in flight.
+    RESOURCE_EXHAUSTED means a message over 65 MiB, a reply over 256 MiB, too many calls in flight, or too
+    little memory. UNAVAILABLE means that the server is stopping.
+
+    The metadata "lookalike-collection: NAME" chooses one of a server's collections. Without it a call gets the
+    first that its key may use.
 
     A server with API keys wants the metadata "authorization: Bearer KEY". It answers UNAUTHENTICATED without
     one, and PERMISSION_DENIED when a read-only key writes. It also offers grpc.health.v1.Health and
@@ -186,6 +240,12 @@ class LookalikeAsyncStub:
     ]
     """Many searches in one call, faster than one by one. Each succeeds or fails alone."""
 
+    Match: grpc.aio.UnaryUnaryMultiCallable[
+        lookalike.v1.match_pb2.MatchRequest,
+        lookalike.v1.match_pb2.MatchResponse,
+    ]
+    """Whether a picture is an edited copy of a stored one: cropped, captioned, mirrored and so on."""
+
     Crop: grpc.aio.UnaryUnaryMultiCallable[
         lookalike.v1.crop_pb2.CropRequest,
         lookalike.v1.crop_pb2.CropResponse,
@@ -202,7 +262,7 @@ class LookalikeAsyncStub:
         lookalike.v1.mask_pb2.MaskRequest,
         lookalike.v1.mask_pb2.Mask,
     ]
-    """The people in a picture, as a mask, a cut-out or on a new background."""
+    """The people in a picture, or its subject, as a mask, a cut-out or on a new background."""
 
     Collage: grpc.aio.UnaryUnaryMultiCallable[
         lookalike.v1.collage_pb2.CollageRequest,
@@ -221,6 +281,12 @@ class LookalikeAsyncStub:
         lookalike.v1.relations_pb2.Relations,
     ]
     """The objects in a picture, and who does what to what."""
+
+    Tag: grpc.aio.UnaryUnaryMultiCallable[
+        lookalike.v1.tag_pb2.TagRequest,
+        lookalike.v1.tag_pb2.TagResponse,
+    ]
+    """How well each of the caller's own labels fits a picture."""
 
     Upsert: grpc.aio.UnaryUnaryMultiCallable[
         lookalike.v1.records_pb2.UpsertRequest,
@@ -246,6 +312,12 @@ class LookalikeAsyncStub:
     ]
     """Remove records."""
 
+    AddFeature: grpc.aio.UnaryUnaryMultiCallable[
+        lookalike.v1.records_pb2.AddFeatureRequest,
+        lookalike.v1.records_pb2.InfoResponse,
+    ]
+    """Declare a feature whose vectors callers send."""
+
     Get: grpc.aio.UnaryUnaryMultiCallable[
         lookalike.v1.records_pb2.GetRequest,
         lookalike.v1.records_pb2.GetResponse,
@@ -264,6 +336,12 @@ class LookalikeAsyncStub:
     ]
     """How many records match a filter."""
 
+    Facets: grpc.aio.UnaryUnaryMultiCallable[
+        lookalike.v1.metadata_pb2.FacetsRequest,
+        lookalike.v1.metadata_pb2.FacetsResponse,
+    ]
+    """The commonest values of some metadata fields, or their ranges."""
+
     Duplicates: grpc.aio.UnaryStreamMultiCallable[
         lookalike.v1.records_pb2.DuplicatesRequest,
         lookalike.v1.records_pb2.DuplicateGroup,
@@ -274,7 +352,25 @@ class LookalikeAsyncStub:
         lookalike.v1.records_pb2.InfoRequest,
         lookalike.v1.records_pb2.InfoResponse,
     ]
-    """The size and features of the collection."""
+    """The size, features and fields of the collection."""
+
+    ListCollections: grpc.aio.UnaryUnaryMultiCallable[
+        lookalike.v1.collections_pb2.ListCollectionsRequest,
+        lookalike.v1.collections_pb2.ListCollectionsResponse,
+    ]
+    """The collections that the caller may use."""
+
+    CreateCollection: grpc.aio.UnaryUnaryMultiCallable[
+        lookalike.v1.collections_pb2.CreateCollectionRequest,
+        lookalike.v1.collections_pb2.Collection,
+    ]
+    """Make an empty collection. ALREADY_EXISTS if the name is taken."""
+
+    DropCollection: grpc.aio.UnaryUnaryMultiCallable[
+        lookalike.v1.collections_pb2.DropCollectionRequest,
+        lookalike.v1.collections_pb2.DropCollectionResponse,
+    ]
+    """Remove a collection with all that it holds."""
 
 class LookalikeServicer(metaclass=abc.ABCMeta):
     """Finds pictures like an example, and returns them cropped, masked and laid out.
@@ -287,7 +383,11 @@ class LookalikeServicer(metaclass=abc.ABCMeta):
     lacks a model or an extra, or its index needs attention. The message names the cause and the remedy. For
     an unreadable picture, the trailing metadata holds "lookalike-cause: picture".
 
-    RESOURCE_EXHAUSTED means a message over 65 MiB, a reply over 256 MiB, or too many calls in flight.
+    RESOURCE_EXHAUSTED means a message over 65 MiB, a reply over 256 MiB, too many calls in flight, or too
+    little memory. UNAVAILABLE means that the server is stopping.
+
+    The metadata "lookalike-collection: NAME" chooses one of a server's collections. Without it a call gets the
+    first that its key may use.
 
     A server with API keys wants the metadata "authorization: Bearer KEY". It answers UNAUTHENTICATED without
     one, and PERMISSION_DENIED when a read-only key writes. It also offers grpc.health.v1.Health and
@@ -319,6 +419,14 @@ class LookalikeServicer(metaclass=abc.ABCMeta):
         """Many searches in one call, faster than one by one. Each succeeds or fails alone."""
 
     @abc.abstractmethod
+    def Match(
+        self,
+        request: lookalike.v1.match_pb2.MatchRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[lookalike.v1.match_pb2.MatchResponse, collections.abc.Awaitable[lookalike.v1.match_pb2.MatchResponse]]:
+        """Whether a picture is an edited copy of a stored one: cropped, captioned, mirrored and so on."""
+
+    @abc.abstractmethod
     def Crop(
         self,
         request: lookalike.v1.crop_pb2.CropRequest,
@@ -340,7 +448,7 @@ class LookalikeServicer(metaclass=abc.ABCMeta):
         request: lookalike.v1.mask_pb2.MaskRequest,
         context: _ServicerContext,
     ) -> typing.Union[lookalike.v1.mask_pb2.Mask, collections.abc.Awaitable[lookalike.v1.mask_pb2.Mask]]:
-        """The people in a picture, as a mask, a cut-out or on a new background."""
+        """The people in a picture, or its subject, as a mask, a cut-out or on a new background."""
 
     @abc.abstractmethod
     def Collage(
@@ -365,6 +473,14 @@ class LookalikeServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[lookalike.v1.relations_pb2.Relations, collections.abc.Awaitable[lookalike.v1.relations_pb2.Relations]]:
         """The objects in a picture, and who does what to what."""
+
+    @abc.abstractmethod
+    def Tag(
+        self,
+        request: lookalike.v1.tag_pb2.TagRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[lookalike.v1.tag_pb2.TagResponse, collections.abc.Awaitable[lookalike.v1.tag_pb2.TagResponse]]:
+        """How well each of the caller's own labels fits a picture."""
 
     @abc.abstractmethod
     def Upsert(
@@ -399,6 +515,14 @@ class LookalikeServicer(metaclass=abc.ABCMeta):
         """Remove records."""
 
     @abc.abstractmethod
+    def AddFeature(
+        self,
+        request: lookalike.v1.records_pb2.AddFeatureRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[lookalike.v1.records_pb2.InfoResponse, collections.abc.Awaitable[lookalike.v1.records_pb2.InfoResponse]]:
+        """Declare a feature whose vectors callers send."""
+
+    @abc.abstractmethod
     def Get(
         self,
         request: lookalike.v1.records_pb2.GetRequest,
@@ -423,6 +547,14 @@ class LookalikeServicer(metaclass=abc.ABCMeta):
         """How many records match a filter."""
 
     @abc.abstractmethod
+    def Facets(
+        self,
+        request: lookalike.v1.metadata_pb2.FacetsRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[lookalike.v1.metadata_pb2.FacetsResponse, collections.abc.Awaitable[lookalike.v1.metadata_pb2.FacetsResponse]]:
+        """The commonest values of some metadata fields, or their ranges."""
+
+    @abc.abstractmethod
     def Duplicates(
         self,
         request: lookalike.v1.records_pb2.DuplicatesRequest,
@@ -436,6 +568,30 @@ class LookalikeServicer(metaclass=abc.ABCMeta):
         request: lookalike.v1.records_pb2.InfoRequest,
         context: _ServicerContext,
     ) -> typing.Union[lookalike.v1.records_pb2.InfoResponse, collections.abc.Awaitable[lookalike.v1.records_pb2.InfoResponse]]:
-        """The size and features of the collection."""
+        """The size, features and fields of the collection."""
+
+    @abc.abstractmethod
+    def ListCollections(
+        self,
+        request: lookalike.v1.collections_pb2.ListCollectionsRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[lookalike.v1.collections_pb2.ListCollectionsResponse, collections.abc.Awaitable[lookalike.v1.collections_pb2.ListCollectionsResponse]]:
+        """The collections that the caller may use."""
+
+    @abc.abstractmethod
+    def CreateCollection(
+        self,
+        request: lookalike.v1.collections_pb2.CreateCollectionRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[lookalike.v1.collections_pb2.Collection, collections.abc.Awaitable[lookalike.v1.collections_pb2.Collection]]:
+        """Make an empty collection. ALREADY_EXISTS if the name is taken."""
+
+    @abc.abstractmethod
+    def DropCollection(
+        self,
+        request: lookalike.v1.collections_pb2.DropCollectionRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[lookalike.v1.collections_pb2.DropCollectionResponse, collections.abc.Awaitable[lookalike.v1.collections_pb2.DropCollectionResponse]]:
+        """Remove a collection with all that it holds."""
 
 def add_LookalikeServicer_to_server(servicer: LookalikeServicer, server: typing.Union[grpc.Server, grpc.aio.Server]) -> None: ...

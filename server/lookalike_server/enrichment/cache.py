@@ -1,5 +1,6 @@
-"""Finished masks and crops, kept while there is room."""
+"""Finished masks, crops and scenes, kept while there is room."""
 
+import copy
 import threading
 from collections.abc import Callable, Hashable
 from typing import TypeVar
@@ -17,14 +18,23 @@ class ResultCache:
     def __init__(self, capacity: int = CACHE_BYTES) -> None:
         self._held = LRUCache[object, bytes](capacity, lambda data: len(data) + _ENTRY_BYTES)
         self._lock = threading.Lock()
+        self._owner = object()
+
+    def partition(self) -> "ResultCache":
+        """A cache in the same room that sees none of this one's entries, not even by a reply's speed."""
+        other = copy.copy(self)
+        other._owner = object()
+        return other
 
     def get(self, kind: type[_Message], key: Hashable, make: Callable[[], _Message]) -> _Message:
+        return kind.FromString(self.get_bytes((kind, key), lambda: make().SerializeToString()))
+
+    def get_bytes(self, key: object, make: Callable[[], bytes]) -> bytes:
         with self._lock:
-            data = self._held.get((kind, key))
-        if data is not None:
-            return kind.FromString(data)
-        made = make()
-        if made.ByteSize() < self._held.maxsize / 8:  # One huge result must not push out all the rest.
+            held = self._held.get((self._owner, key))
+        if held is not None:
+            return held
+        if len(data := make()) < self._held.maxsize / 8:  # One huge result must not push out all the rest.
             with self._lock:
-                self._held[kind, key] = made.SerializeToString()
-        return made
+                self._held[self._owner, key] = data
+        return data

@@ -8,10 +8,13 @@ from typing import Any
 import numpy as np
 
 from lookalike.v1 import collage_pb2
+from lookalike_server import memory
 from lookalike_server.enrichment.subjects import Subject
 from lookalike_server.messages import parsing, replies, status
 from lookalike_vision import collage
 from lookalike_vision.errors import LookalikeError, NotFoundError, UnreadablePictureError
+from lookalike_vision.geometry import Size
+from lookalike_vision.memory import hold
 from lookalike_vision.scene import Scene
 from lookalike_vision.threads import CORES
 
@@ -19,6 +22,10 @@ _BLANK_SCENE = Scene(
     np.ones((2, 2), np.uint8), np.zeros((2, 2), np.uint8), np.empty((0, 4)), np.empty((0, 5, 2))
 )
 """Holds the place of a picture whose file is gone."""
+
+_GONE_SIZE = Size(1, 1)
+_CANVAS_PIXEL_BYTES = 10
+"""The canvas, a tile as large, the encoder's copy and the file."""
 
 _canvases = threading.Semaphore(CORES)
 """Bounds the memory of collages being drawn. They can't wait in the pool that their tiles need."""
@@ -47,7 +54,9 @@ class Collager:
             list(self._map(lambda one: unless_gone(one, lambda: one.scene), unseen))
         items = [
             collage.Item(
-                unless_gone(one, partial(getattr, one, "size")), one.known_scene or _BLANK_SCENE, weight
+                unless_gone(one, partial(getattr, one, "size")) or _GONE_SIZE,
+                one.known_scene or _BLANK_SCENE,
+                weight,
             )
             for one, weight in zip(subjects, weights, strict=True)
         ]
@@ -55,9 +64,15 @@ class Collager:
         reply = collage_pb2.Collage(width=arranged.size.width, height=arranged.size.height)
         if self._format:
             sources = [partial(unless_gone, one, one.data) for one in subjects]
+            # Its tiles wait for memory to decode in, so the canvas must come from the share that never waits.
+            canvas = _CANVAS_PIXEL_BYTES * reply.width * reply.height
             with _canvases:
+                hold(canvas)
                 drawn = collage.render(arranged, sources, map=self._map)
                 reply.image.CopyFrom(replies.encoded(drawn, self._format))
+                del drawn
+                hold(-canvas)
+            memory.add_to_reply(reply.image.ByteSize())
         for subject, tile in zip(subjects, arranged.tiles, strict=True):
             error = status.item_error(errors[subject]) if subject in errors else None
             reply.tiles.add(

@@ -1,11 +1,17 @@
-"""What is in a picture: its colours and its relationships."""
+"""What is in a picture: its colours, the labels that fit it, and its relationships."""
 
-from lookalike.v1 import palette_pb2, relations_pb2
+from collections.abc import Sequence
+
+from lookalike.v1 import palette_pb2, relations_pb2, tag_pb2
 from lookalike_indexer import limits
 from lookalike_indexer.schema.columns import RECIPES, RELATIONS
+from lookalike_server import memory, quotas
+from lookalike_server.enrichment import drawing
 from lookalike_server.enrichment.subjects import Subject
 from lookalike_server.messages import parsing, replies
 from lookalike_vision import decoding, palette, relations
+from lookalike_vision.features import Bins, ImageContext
+from lookalike_vision.features.description import DESCRIPTION, score_labels
 from lookalike_vision.geometry import Size
 from lookalike_vision.limits import require_between
 
@@ -15,6 +21,17 @@ def colors(subject: Subject, count: int) -> palette_pb2.Palette:
     return palette_pb2.Palette(
         swatches=[palette_pb2.Swatch(color=f"#{bytes(rgb).hex()}", share=share) for rgb, share in found]
     )
+
+
+def tags(subject: Subject, labels: Sequence[str]) -> tag_pb2.TagResponse:
+    require_between("the number of labels", len(labels), 1, quotas.LABELS)
+    models = subject.models.including(DESCRIPTION.models)
+    if (vector := subject.vector(DESCRIPTION.name)) is None:
+        vector = DESCRIPTION.describe(ImageContext.of(subject.data(), Bins(), models))
+    reply = tag_pb2.TagResponse()
+    for one in score_labels(models, vector, list(labels)):
+        reply.labels.add(label=one.label, score=one.score, probability=one.probability)
+    return reply
 
 
 class Relater:
@@ -32,8 +49,10 @@ class Relater:
             first, second = _thing(one.subject, size), _thing(one.object, size)
             reply.relations.add(predicate=one.predicate, score=one.score, subject=first, object=second)
         if self._format:
-            drawn = relations.draw(decoding.decode(subject.data(), self._long_side).pixels, found, self._k)
-            reply.image.CopyFrom(replies.encoded(drawn, self._format))
+            with drawing.room(data := subject.data(), size.within(self._long_side or max(size))):
+                drawn = relations.draw(decoding.decode(data, self._long_side).pixels, found, self._k)
+                reply.image.CopyFrom(replies.encoded(drawn, self._format))
+        memory.add_to_reply(reply.ByteSize())
         return reply
 
     def _found(self, subject: Subject) -> relations.Relations:

@@ -5,7 +5,8 @@ from typing import Any
 import numpy as np
 
 from lookalike.v1 import crop_pb2, picture_pb2
-from lookalike_server import quotas
+from lookalike_server import memory, quotas
+from lookalike_server.enrichment import drawing
 from lookalike_server.enrichment.cache import ResultCache
 from lookalike_server.enrichment.subjects import Subject
 from lookalike_server.messages import parsing, replies
@@ -13,8 +14,13 @@ from lookalike_vision import crops, decoding, encoding, limits, scene_network
 from lookalike_vision.geometry import Box, Size
 from lookalike_vision.threads import stop_if_abandoned
 
+_CROP_BYTES = 40
+"""A crop without pixels, in a reply."""
+
 
 class Cropper:
+    """Checks its options once, and then serves many pictures."""
+
     def __init__(self, options: crop_pb2.CropOptions, cache: ResultCache) -> None:
         self._aspects, self._sizes = zip(*parsing.shapes(options), strict=True)
         self._options = parsing.crop_options(options)
@@ -32,6 +38,7 @@ class Cropper:
         for crop in chosen:
             frame = None if crop.frame == crop.box else replies.box(crop.frame)
             messages.add(box=replies.box(crop.box), retained=crop.retained, frame=frame)
+        memory.add_to_reply(_CROP_BYTES * len(chosen))
         if self.format:
             sizes = [
                 size or crop.frame.size.within(self._long_side or max(crop.frame.size))
@@ -41,21 +48,23 @@ class Cropper:
             limits.require_between(
                 "the pixel count of one picture's crops", pixels, 0, quotas.RENDERED_PIXELS
             )
-            data = subject.data()
+            key = subject.key(data := subject.data())
             for message, crop, size in zip(messages, chosen, sizes, strict=True):
                 stop_if_abandoned()
-                message.image.CopyFrom(self._rendered(subject.key(data), data, crop, size, self.format))
+                image = self._rendered(key, data, subject.size, crop, size, self.format)
+                memory.add_to_reply(image.ByteSize())
+                message.image.CopyFrom(image)
 
     def _rendered(
-        self, key: bytes, data: bytes, crop: crops.Crop, size: Size, format: encoding.Format
+        self, key: bytes, data: bytes, whole: Size, crop: crops.Crop, size: Size, format: encoding.Format
     ) -> picture_pb2.Image:
-        return self._cache.get(
-            picture_pb2.Image,
-            (key, crop, size, format, self._background),
-            lambda: replies.image(
-                crops.render_crop(data, crop, size, format, self._background), format, size
-            ),
-        )
+        def render() -> picture_pb2.Image:
+            with drawing.room(data, size, long_side=max(whole) * size.width // crop.frame.width + 1):
+                return replies.image(
+                    crops.render_crop(data, crop, size, format, self._background), format, size
+                )
+
+        return self._cache.get(picture_pb2.Image, (key, crop, size, format, self._background), render)
 
 
 def saliency(
@@ -74,13 +83,14 @@ def saliency(
         ],
     )
     if format:
-        long_side = request.long_side or max(size)
+        drawn = size.within(request.long_side or max(size))
         if request.overlay:
             chosen = Cropper(request.crop, cache).choose(subject) if request.HasField("crop") else []
-            pixels = crops.draw_overlay(
-                decoding.decode(subject.data(), long_side).pixels, scene, size, chosen
-            )
+            with drawing.room(data := subject.data(), drawn):
+                pixels = crops.draw_overlay(decoding.decode(data, max(drawn)).pixels, scene, size, chosen)
+                reply.image.CopyFrom(replies.encoded(pixels, format))
         else:
-            pixels = scene_network.attention_map(scene, size.within(long_side))
-        reply.image.CopyFrom(replies.encoded(pixels, format))
+            with memory.reserve(3 * drawn.width * drawn.height):
+                reply.image.CopyFrom(replies.encoded(scene_network.attention_map(scene, drawn), format))
+        memory.add_to_reply(reply.image.ByteSize())
     return reply

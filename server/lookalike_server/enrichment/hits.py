@@ -3,16 +3,17 @@
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
-from lookalike import values
 from lookalike.v1 import collage_pb2, search_pb2
 from lookalike_indexer.queries import Hit
+from lookalike_server import memory
+from lookalike_server.costs import Cost
 from lookalike_server.enrichment import contents
 from lookalike_server.enrichment.collages import Collager
 from lookalike_server.enrichment.contents import Relater
 from lookalike_server.enrichment.crops import Cropper
 from lookalike_server.enrichment.masks import Masker
 from lookalike_server.enrichment.subjects import Subject
-from lookalike_server.messages import status
+from lookalike_server.messages import replies, status
 from lookalike_vision.collage import rank_weights
 from lookalike_vision.errors import NotFoundError, UnreadablePictureError
 from lookalike_vision.threads import PixelPool, stop_if_abandoned
@@ -27,25 +28,27 @@ class Presenter:
     collager: Collager | None
     relater: Relater | None
     palette_size: int
+    cost: Cost
     pool: PixelPool
 
     @property
     def needs_subjects(self) -> bool:
-        return bool(self.cropper or self.collager or self._is_slow)
+        return bool(self.collager or self._adds_to_hits)
 
     @property
-    def _is_slow(self) -> bool:
-        return bool(
-            self.masker or self.relater or self.palette_size or (self.cropper and self.cropper.format)
-        )
+    def _adds_to_hits(self) -> bool:
+        return bool(self.cropper or self.masker or self.relater or self.palette_size)
 
     def hits(self, hits: Sequence[Hit], subjects: Sequence[Subject]) -> Iterator[search_pb2.Hit]:
         messages = map(_message, hits)
-        if not (self.cropper or self._is_slow):
+        if not self._adds_to_hits:
             return messages
-        unseen = any(subject.known_scene is None for subject in subjects)
         pairs = zip(messages, subjects, strict=True)
-        return self.pool.map(self._enriched, pairs) if self._is_slow or unseen else map(self._enriched, pairs)
+        return (
+            self.pool.map(self._enriched, pairs)
+            if self.cost is Cost.HIT_FILES
+            else map(self._enriched, pairs)
+        )
 
     def collage(self, subjects: Sequence[Subject]) -> collage_pb2.Collage | None:
         if not self.collager or not subjects:
@@ -70,13 +73,6 @@ class Presenter:
 
 
 def _message(hit: Hit) -> search_pb2.Hit:
-    record = hit.record
-    message = search_pb2.Hit(
-        id=record.id,
-        distance=hit.distance,
-        feature_distances=hit.feature_distances,
-        width=record.width,
-        height=record.height,
-    )
-    values.fill(message.metadata, record.metadata)
+    message = replies.hit(hit)
+    memory.add_to_reply(message.ByteSize())
     return message

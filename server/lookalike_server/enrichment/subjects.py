@@ -1,9 +1,14 @@
 """A picture to enrich, sent or stored. Its file is read, and a network run, only if something needs it."""
 
+from collections.abc import Sequence
+
 from lookalike_indexer.collection import Collection
+from lookalike_indexer.queries import Hit
 from lookalike_indexer.records import Record, content_hash
 from lookalike_indexer.schema.columns import SCENE
+from lookalike_server.enrichment.cache import ResultCache
 from lookalike_vision import decoding
+from lookalike_vision.arrays import Floats
 from lookalike_vision.geometry import Size
 from lookalike_vision.models import Models
 from lookalike_vision.scene import Scene
@@ -14,10 +19,10 @@ class Subject:
 
     id = ""
 
-    def __init__(self, image: bytes, models: Models) -> None:
+    def __init__(self, image: bytes, models: Models, cache: ResultCache | None = None) -> None:
         self.models = models
         self.known_scene: Scene | None = None
-        self._image = image
+        self._image, self._cache = image, cache
         self._size: Size | None = None
 
     def data(self) -> bytes:
@@ -28,6 +33,11 @@ class Subject:
         return content_hash(data)
 
     def stored(self, column: str) -> bytes | None:
+        """Its value in one of the index's columns, if it has one."""
+        return None
+
+    def vector(self, feature: str) -> Floats | None:
+        """Its stored vector, if it has one."""
         return None
 
     @property
@@ -38,18 +48,37 @@ class Subject:
     @property
     def scene(self) -> Scene:
         if self.known_scene is None:
-            picture = decoding.preview(self.data())
-            self.known_scene, self._size = self.models.see(picture.pixels), picture.size
+            # A caller that chooses a crop first and draws it later sends the picture twice.
+            key = SCENE, self.key(self._image), self.models.paths["scene"]
+            self.known_scene = Scene.from_bytes(
+                self._cache.get_bytes(key, self._seen) if self._cache else self._seen()
+            )
         return self.known_scene
+
+    def _seen(self) -> bytes:
+        picture = decoding.preview(self.data())
+        self._size = picture.size
+        return self.models.see(picture.pixels).to_bytes()
 
 
 class StoredSubject(Subject):
-    def __init__(self, record: Record, collection: Collection, models: Models) -> None:
+    """A record's picture."""
+
+    def __init__(self, record: Record, collection: Collection, models: Models, scene: bytes | None) -> None:
         super().__init__(b"", models)
         self._record, self._collection = record, collection
-        self.id, self._size = record.id, record.size
-        if scene := self.stored(SCENE):
-            self.known_scene = Scene.from_bytes(scene)
+        self.id, self._size = record.id, record.size if record.has_picture else None
+        self.known_scene = Scene.from_bytes(scene) if scene else None
+
+    @classmethod
+    def of(cls, id: str, collection: Collection) -> "StoredSubject":
+        record = collection.get(id)
+        return cls(record, collection, collection.models, collection.column(SCENE, record))
+
+    @classmethod
+    def of_hits(cls, hits: Sequence[Hit], collection: Collection) -> list["StoredSubject"]:
+        models, scenes = collection.models, collection.column_of_hits(SCENE, hits)
+        return [cls(hit.record, collection, models, scene) for hit, scene in zip(hits, scenes, strict=True)]
 
     def data(self) -> bytes:
         """Read anew each time, so that many subjects don't hold many files in memory."""
@@ -60,3 +89,6 @@ class StoredSubject(Subject):
 
     def stored(self, column: str) -> bytes | None:
         return self._collection.column(column, self._record)
+
+    def vector(self, feature: str) -> Floats | None:
+        return self._collection.vectors(self.id).get(feature)

@@ -4,66 +4,107 @@ import hashlib
 import hmac
 import ipaddress
 import os
+import re
 from collections.abc import Iterable
 from pathlib import Path
+from typing import NamedTuple
 
 from lookalike_server.errors import ForbiddenError, UnauthenticatedError
 from lookalike_vision.errors import InvalidInputError
 
+NAME = re.compile(r"[a-z0-9]([a-z0-9_.-]{0,62}[a-z0-9])?")
+"""A collection's name. It is safe as a folder's name on any system, and in a header."""
+
 _SHORTEST_KEY = 16
+
+
+class Grant(NamedTuple):
+    """What a key allows."""
+
+    may_write: bool
+    collections: frozenset[str] | None = None
+    """None for all of them."""
+
+    def allows(self, collection: str) -> bool:
+        return self.collections is None or collection in self.collections
+
+
+_EVERYTHING = Grant(may_write=True)
 
 
 class Keys:
     """With none, everybody may do everything. Only hashes are held, so a look-up's time tells nothing."""
 
     def __init__(self, *, read: Iterable[str] = (), write: Iterable[str] = ()) -> None:
-        self._may_write: dict[bytes, bool] = {}
+        self._grants: dict[bytes, Grant] = {}
         for keys, may_write in ((write, True), (read, False)):
             for key in keys:
-                if len(key) < _SHORTEST_KEY or not (key.isascii() and key.isprintable()):
-                    raise InvalidInputError(f"an API key needs at least {_SHORTEST_KEY} ASCII characters")
-                self._may_write[_hashed(key)] = may_write
+                self.add(key, Grant(may_write))
+
+    def add(self, key: str, grant: Grant) -> None:
+        """A key that is given twice gets only what both grants allow."""
+        if len(key) < _SHORTEST_KEY or not (key.isascii() and key.isprintable()):
+            raise InvalidInputError(f"an API key needs at least {_SHORTEST_KEY} ASCII characters")
+        before = self._grants.get(_hashed(key), grant)
+        if before.collections != grant.collections:
+            raise InvalidInputError("a key is given twice, for different collections: list them on one line")
+        self._grants[_hashed(key)] = grant._replace(may_write=grant.may_write and before.may_write)
 
     @classmethod
     def load(cls, file: Path | None = None) -> "Keys":
-        """From the environment's lists, and from a file's lines of ``read KEY`` and ``write KEY``."""
-        keys = {
-            role: os.environ.get(f"LOOKALIKE_{role.upper()}_KEYS", "").replace(",", " ").split()
-            for role in ("read", "write")
-        }
+        """From the environment's lists, and from a file's lines of ``read KEY`` and ``write KEY``.
+
+        A line may end in the collections that its key is limited to.
+        """
+        keys = cls(
+            **{
+                role: os.environ.get(f"LOOKALIKE_{role.upper()}_KEYS", "").replace(",", " ").split()
+                for role in ("read", "write")
+            }
+        )
         if file:
             lines = enumerate(file.read_text("utf-8-sig", "replace").splitlines(), 1)
             entries = [(number, line.split()) for number, line in lines if line.strip()[:1] not in ("", "#")]
-            for number, words in entries:
-                if len(words) != 2 or words[0].lower() not in keys:
-                    raise InvalidInputError(f"line {number} of {file} should be 'read KEY' or 'write KEY'")
-                keys[words[0].lower()].append(words[1])
+            for number, (role, *words) in entries:
+                names = " ".join(words[1:]).lower().replace(",", " ").split()
+                is_limited = len(words) > 1
+                if (
+                    role.lower() not in ("read", "write")
+                    or not words
+                    or (is_limited and not _are_names(names))
+                ):
+                    raise InvalidInputError(
+                        f"line {number} of {file} should be 'read KEY' or 'write KEY', then any collections"
+                    )
+                keys.add(words[0], Grant(role.lower() == "write", frozenset(names) or None))
             if not entries:
                 raise InvalidInputError(f"{file} holds no keys")
-        return cls(**keys)
+        return keys
 
     def __bool__(self) -> bool:
-        return bool(self._may_write)
+        return bool(self._grants)
 
-    def check(self, authorization: str | None, *, writes: bool) -> None:
+    def check(self, authorization: str | None, *, writes: bool) -> Grant:
         """``authorization`` is the header of that name."""
-        if not self:
-            return
-        may_write = self._may_write.get(_hashed(_key_in(authorization)))
-        if may_write is None:
+        if not self._grants:
+            return _EVERYTHING
+        if (grant := self._grants.get(_hashed(_key_in(authorization)))) is None:
             raise UnauthenticatedError("this server needs an API key: send 'authorization: Bearer KEY'")
-        if writes and not may_write:
+        if writes and not grant.may_write:
             raise ForbiddenError("this API key may only read")
+        return grant
 
     def sign(self, authorization: str, text: str) -> str:
         """A signature that holds on any server with the caller's key."""
         self.check(authorization, writes=False)
         return _signature(_hashed(_key_in(authorization)), text)
 
-    def signed(self, text: str, signature: str) -> bool:
-        return signature.isascii() and any(
-            hmac.compare_digest(_signature(hashed, text), signature) for hashed in self._may_write
-        )
+    def signed(self, text: str, signature: str) -> Grant | None:
+        """The grant of the key that made a signature, if one did."""
+        for hashed, grant in self._grants.items() if signature.isascii() else ():
+            if hmac.compare_digest(_signature(hashed, text), signature):
+                return grant
+        return None
 
     def require_for(self, address: str, *, allow_open: bool) -> None:
         if not (self or allow_open or is_loopback(split_address(address)[0])):
@@ -84,6 +125,10 @@ def is_loopback(host: str) -> bool:
         return ipaddress.ip_address(host).is_loopback
     except ValueError:
         return host.lower() == "localhost"
+
+
+def _are_names(words: list[str]) -> bool:
+    return bool(words) and all(map(NAME.fullmatch, words))
 
 
 def _key_in(authorization: str | None) -> str:

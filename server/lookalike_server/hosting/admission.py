@@ -1,69 +1,92 @@
-"""Bounds the work in flight. Searches, slow calls and writes each have a lane, so none starves another."""
+"""Bounds the work in flight. Each kind of call has a lane, so that none starves another."""
 
 import threading
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+import time
+from collections.abc import Callable
+from dataclasses import dataclass
 
-from lookalike.v1 import records_pb2, search_pb2
-from lookalike_server import quotas
+from lookalike.v1 import collections_pb2, records_pb2, search_pb2
+from lookalike_server import memory, quotas
+from lookalike_server.costs import Cost
+from lookalike_server.service import Service
 from lookalike_vision.errors import ExhaustedError
 
-LANES = {"quick": quotas.QUICK_CALLS, "slow": quotas.SLOW_CALLS, "writing": quotas.SLOW_CALLS}
+LANES = {
+    "quick": quotas.QUICK_CALLS,
+    "slow": quotas.SLOW_CALLS,
+    "writing": quotas.SLOW_CALLS,
+    "streams": quotas.STREAMS,
+}
+STALLED_SECONDS = 2.0
+"""A stream that has waited this long for its caller gives way when its place or its memory is needed."""
 
 _LOOK_UPS = (
     records_pb2.GetRequest,
     records_pb2.ListRequest,
     records_pb2.CountRequest,
     records_pb2.InfoRequest,
+    collections_pb2.ListCollectionsRequest,
 )
-_WRITES = (
-    records_pb2.UpsertRequest,
-    records_pb2.UpdateMetadataRequest,
-    records_pb2.DeleteRequest,
-    Iterator,  # Of upserts.
-)
-_QUICK_EXAMPLES = 10
-_QUICK_HITS_OR_CROPS = 1_000
+
+
+@dataclass(eq=False)
+class Place:
+    """A call's place in a lane."""
+
+    lane: str
+    account: memory.Account
+    cancel: Callable[[], object]
+    waiting_since: float | None = None
+    """Set while a stream waits for its caller to send or to read."""
 
 
 class Admission:
-    def __init__(self, has_scenes: Callable[[], bool]) -> None:
-        """``has_scenes`` tells whether hits can be cropped without reading their files."""
+    def __init__(self) -> None:
         self.in_flight = dict.fromkeys(LANES, 0)
+        self._streams: set[Place] = set()
         self._counting = threading.Lock()
-        self._has_scenes = has_scenes
 
-    @contextmanager
-    def admitted(self, request: object) -> Iterator[None]:
-        lane = self.lane_of(request)
+    def enter(self, place: Place) -> None:
+        """Raises ``ExhaustedError`` if the lane is full."""
+        lane = place.lane
+        if lane == "streams" and self.in_flight[lane] >= LANES[lane]:
+            self._end(self._stalled()[:1])
         with self._counting:
             if self.in_flight[lane] >= LANES[lane]:
+                kind = lane if lane == "streams" else f"{lane} calls"
                 raise ExhaustedError(
-                    f"the server has {LANES[lane]} {lane} calls in flight, which is its limit: try again"
+                    f"the server has {LANES[lane]} {kind} in flight, which is its limit: try again"
                 )
             self.in_flight[lane] += 1
-        try:
-            yield
-        finally:
-            with self._counting:
-                self.in_flight[lane] -= 1
+            if lane == "streams":
+                self._streams.add(place)
 
-    def lane_of(self, request: object) -> str:
-        if isinstance(request, search_pb2.SearchRequest):
-            return "quick" if self._is_quick(request) else "slow"
-        if isinstance(request, _LOOK_UPS):
-            return "quick"
-        return "writing" if isinstance(request, _WRITES) else "slow"
+    def leave(self, place: Place) -> None:
+        with self._counting:
+            if place.lane != "streams" or place in self._streams:
+                self._streams.discard(place)
+                self.in_flight[place.lane] -= 1
 
-    def _is_quick(self, search: search_pb2.SearchRequest) -> bool:
-        """It is small, scans nothing, lays nothing out, and reads no hit's file."""
-        return not (
-            search.exact
-            or search.palette
-            or search.HasField("mask")
-            or search.HasField("relations")
-            or search.HasField("collage")
-            or len(search.examples) > _QUICK_EXAMPLES
-            or (search.k or 10) * (len(search.crop.shapes) or 1) > _QUICK_HITS_OR_CROPS
-            or (search.HasField("crop") and (search.crop.format or not self._has_scenes()))
-        )
+    def free_memory(self) -> None:
+        """End the stalled streams that hold memory."""
+        self._end([place for place in self._stalled() if place.account.size > memory.MEGABYTE])
+
+    def _stalled(self) -> list[Place]:
+        """The one that has waited longest first."""
+        with self._counting:
+            waits = {place: place.waiting_since or float("inf") for place in self._streams}
+        long_ago = time.monotonic() - STALLED_SECONDS
+        return sorted((place for place, since in waits.items() if since < long_ago), key=waits.__getitem__)
+
+    def _end(self, places: list[Place]) -> None:
+        for place in places:
+            place.cancel()
+            self.leave(place)
+
+
+def lane_of(request: object, service: Service | None, *, writes: bool, streams: bool) -> str:
+    if streams:
+        return "streams"
+    if service and isinstance(request, search_pb2.SearchRequest):
+        return "quick" if service.cost_of(request) <= Cost.EXAMPLES else "slow"
+    return "writing" if writes else "quick" if isinstance(request, _LOOK_UPS) else "slow"

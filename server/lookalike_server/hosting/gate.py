@@ -1,50 +1,149 @@
-"""What every call passes through, from gRPC or from the web: its key, lane, deadline and timer."""
+"""What every call passes through, from gRPC or from the web: its key, collection, lane, memory and timer."""
 
+import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from functools import partial
+from typing import Any, NamedTuple
 
 import cv2
+from google.protobuf.descriptor import MethodDescriptor
+from google.protobuf.descriptor_pb2 import MethodOptions
 
-from lookalike_indexer.schema.columns import SCENE
-from lookalike_server.hosting import monitoring
-from lookalike_server.hosting.access import Keys
-from lookalike_server.hosting.admission import Admission
+from lookalike.v1.service_pb2 import DESCRIPTOR
+from lookalike_server import memory
+from lookalike_server.errors import StoppingError
+from lookalike_server.hosting import container, monitoring
+from lookalike_server.hosting.access import Grant, Keys
+from lookalike_server.hosting.admission import Admission, Place, lane_of
+from lookalike_server.hosting.registry import Registry
 from lookalike_server.messages import status
-from lookalike_server.service import Service
-from lookalike_vision import threads
+from lookalike_server.service import Service, method_name
+from lookalike_vision import decoding, threads
 from lookalike_vision.errors import ExhaustedError, LookalikeError, UnavailableError
+from lookalike_vision.memory import accountant
+
+API = DESCRIPTOR.services_by_name["Lookalike"]
+COLLECTION_HEADER = "lookalike-collection"
+DRAIN_SECONDS = 20
+
+
+class Method(NamedTuple):
+    name: str
+    writes: bool = False
+    streams: bool = False
+
+    @classmethod
+    def of(cls, rpc: MethodDescriptor) -> "Method":
+        writes = rpc.GetOptions().idempotency_level != MethodOptions.NO_SIDE_EFFECTS
+        return cls(rpc.name, writes, rpc.server_streaming)
+
+
+class Caller(NamedTuple):
+    grant: Grant
+    collection: str | None
+    """The name that it gave, if any."""
 
 
 class Gate:
-    def __init__(self, service: Service, keys: Keys | None = None) -> None:
-        self.service = service
+    def __init__(
+        self, served: Service | Registry, keys: Keys | None = None, budget: memory.Budget | None = None
+    ) -> None:
+        self.registry = served if isinstance(served, Registry) else Registry({"default": served})
         self.keys = keys or Keys()
-        self.admission = Admission(lambda: SCENE in service.collection.settings.columns)
-        self.monitor = monitoring.Monitor(service.collection.count, self.admission.in_flight)
+        self.budget = budget or memory.Budget(container.budget_within(container.memory_limit()))
+        self.admission = Admission()
+        self.monitor = monitoring.Monitor(self.registry.record_count, self.admission.in_flight)
+        self.stopping = threading.Event()
+        self._open: set[memory.Account] = set()
+        decoding.set_memory_budget(memory.reserve)
 
-    def check_key(self, method: str, authorization: str | None, *, writes: bool) -> None:
+    def authorize(self, method: Method, authorization: str | None, collection: str | None) -> Caller:
+        """Check a call's key, before its request is read."""
         try:
-            self.keys.check(authorization, writes=writes)
+            if self.stopping.is_set():
+                raise StoppingError("the server is stopping")
+            return Caller(self.keys.check(authorization, writes=method.writes), collection)
         except LookalikeError as error:
-            self.monitor.finished(method, status.code_of(error).name, 0)
+            self.refused(method, error)
             raise
 
+    def refused(self, method: Method, error: LookalikeError) -> None:
+        """Count a call that failed before it reached ``call``."""
+        self.monitor.finished(method.name, status.code_of(error).name, 0)
+
+    def is_ready(self) -> bool:
+        return not self.stopping.is_set()
+
+    def open_account(self) -> memory.Account:
+        """The memory of a new call. Give it to ``close_account`` once the reply has left."""
+        self._open.add(account := memory.Account(self.budget, self.admission.free_memory))
+        return account
+
+    def close_account(self, account: memory.Account) -> None:
+        account.close()
+        self._open.discard(account)
+
+    def wait_until_idle(self, deadline: float) -> None:
+        """``deadline`` is on the clock of ``time.monotonic``."""
+        while self._open and time.monotonic() < deadline:
+            time.sleep(0.02)
+
     @contextmanager
-    def call(self, method: str, request: object, is_wanted: Callable[[], bool]) -> Iterator[None]:
-        """For a call whose key has been checked. Whatever goes wrong leaves as a ``LookalikeError``."""
+    def call(
+        self,
+        method: Method,
+        caller: Caller,
+        request: object,
+        account: memory.Account,
+        is_wanted: Callable[[], bool],
+        cancel: Callable[[], object] = lambda: None,
+    ) -> Iterator["Call"]:
+        """For a call that has been authorized. Whatever goes wrong leaves as a ``LookalikeError``."""
         start, code = time.perf_counter(), "CANCELLED"
         threads.is_wanted.set(is_wanted)
+        memory.current.set(account)
+        accountant.set(account.hold)
         try:
-            with _without_details(), self.admission.admitted(request):
-                threads.stop_if_abandoned()
-                yield
+            with _without_details():
+                own = getattr(self.registry, method_name(method.name), None)
+                name, service = ("", None) if own else self.registry.find(caller.collection, caller.grant)
+                lane = lane_of(request, service, writes=method.writes, streams=method.streams)
+                self.admission.enter(place := Place(lane, account, cancel))
+                try:
+                    threads.stop_if_abandoned()
+                    yield Call(name, service, place, own and partial(own, grant=caller.grant), method)
+                finally:
+                    self.admission.leave(place)
             code = "OK"
         except LookalikeError as error:
             code = status.code_of(error).name
             raise
         finally:
-            self.monitor.finished(method, code, time.perf_counter() - start)
+            self.monitor.finished(method.name, code, time.perf_counter() - start)
+
+
+class Call(NamedTuple):
+    collection: str
+    service: Any
+    """Its ``Service``. The RPCs that manage collections have none, and are the registry's ``own``."""
+    place: Place
+    own: Callable[[Any], Any] | None
+    method: Method
+
+    def answer(self, request: Any) -> Any:
+        return (self.own or self.service.method(self.method.name))(request)
+
+    def stream(self, request: Any, serialize: Callable[[Any], bytes]) -> Iterator[bytes]:
+        """The replies of a stream, each counted until its caller has taken it."""
+        for reply in self.answer(request):
+            threads.stop_if_abandoned()
+            size, data = reply.ByteSize(), serialize(reply)
+            self.place.waiting_since = time.monotonic()
+            yield data
+            self.place.waiting_since = None
+            self.place.account.sent(size)
 
 
 @contextmanager

@@ -3,24 +3,36 @@
 import multiprocessing
 import signal
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import ExitStack
 from dataclasses import dataclass, field, replace
 from multiprocessing.process import BaseProcess
 from pathlib import Path
+from typing import Any
 
 from lookalike_indexer.collection import Collection
-from lookalike_server.hosting import monitoring
-from lookalike_server.hosting.access import Keys, is_loopback, split_address
+from lookalike_server.calls.base import Resources
+from lookalike_server.enrichment.cache import ResultCache
+from lookalike_server.hosting import container, monitoring
+from lookalike_server.hosting.access import Grant, Keys, is_loopback, split_address
 from lookalike_server.hosting.gate import Gate
-from lookalike_server.hosting.rpc import Server, Tls
+from lookalike_server.hosting.registry import Registry
+from lookalike_server.hosting.rpc import Server, ServerTls
+from lookalike_server.memory import Budget
 from lookalike_server.service import Service
+from lookalike_vision.errors import InvalidInputError
 
 _WATCH_SECONDS = 2.0
 
 
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ServeOptions:
+    indexes: Mapping[str, str] = field(default_factory=dict)
+    """Folders by their collections' names. A call that names none gets the first."""
+    collections: Path | None = None
+    """A folder of further collections, in which callers can create and drop them."""
+    memory: int | None = None
+    """The bytes that all workers together stay under. By default the container's limit."""
     listen: str = "127.0.0.1:50051"
     http: str | None = None
     """Only the first worker serves it."""
@@ -30,72 +42,91 @@ class ServeOptions:
     workers: int = 1
     keys: Keys = field(default_factory=Keys)
     allow_open: bool = False
-    tls: Tls | None = None
+    tls: ServerTls | None = None
     log_level: str = "info"
 
 
-def run(collection: Collection, options: ServeOptions, announce: Callable[[dict[str, str]], None]) -> None:
-    """``announce`` is told the addresses once they answer."""
+def run(options: ServeOptions, announce: Callable[[dict[str, Any]], object]) -> None:
+    """``announce`` is told the addresses and the count of records, once the addresses answer."""
+    if not (options.indexes or options.collections):
+        raise InvalidInputError("say what to serve: --index DIR, or --collections DIR")
     for address in filter(None, (options.listen, options.http, options.metrics)):
         options.keys.require_for(address, allow_open=options.allow_open)
-    stopping = _prepare_process(options)
+    gate = _gate(options)
+    gate.registry.sweep()
+    _prepare_process(options, gate.stopping)
     called = filter(None, (options.listen, options.http))
     if options.keys and not options.tls and not all(is_loopback(split_address(one)[0]) for one in called):
         monitoring.logger.warning("keys cross the network unencrypted, unless a proxy adds TLS")
-    gate = Gate(Service(collection), options.keys)
     if options.workers > 1:
         # Bind it alone first: a shared port would be shared with a stranger's server just as silently.
         with Server(gate, options.listen, tls=options.tls) as alone:
             options = replace(options, listen=alone.address)
     others: dict[ServeOptions, BaseProcess] = {}
     with ExitStack() as running:
-        running.callback(_terminate, others.values())
-        addresses = _start(gate, options, running)
-        if options.http:
+        addresses = {}
+        if options.http:  # It is stopped last, so that it can say "not ready" while the others drain.
             from lookalike_server.web.server import WebServer
 
             web = WebServer(gate, options.http, tls=options.tls, names=options.http_names)
             addresses["http"] = running.enter_context(web).address
+        running.callback(_each, BaseProcess.join, others.values())
+        addresses = _start(gate, options, running) | addresses
+        running.callback(_each, BaseProcess.terminate, others.values())
         for number in range(1, options.workers):
             own = replace(options, metrics=options.metrics and _later_port(addresses["metrics"], number))
-            others[own] = _spawned(collection.folder, own)
-        announce(addresses)
-        gate.service.warm_up()
-        while not stopping.wait(_WATCH_SECONDS):
+            others[own] = _spawned(own)
+        announce(addresses | {"count": gate.registry.record_count()})
+        threading.Thread(target=_warm_up, args=[gate], name="warm-up").start()
+        while not gate.stopping.wait(_WATCH_SECONDS):
+            gate.registry.names()
             for own, other in others.items():
                 if not other.is_alive():
                     monitoring.logger.warning("replacing a worker", extra={"status": other.exitcode})
-                    others[own] = _spawned(collection.folder, own)
+                    others[own] = _spawned(own)
         monitoring.logger.info("draining")
-    for other in others.values():
-        other.join()
 
 
-def _terminate(workers: Iterable[BaseProcess]) -> None:
+def _each(action: Callable[[BaseProcess], None], workers: Iterable[BaseProcess]) -> None:
     for worker in workers:
-        worker.terminate()
+        action(worker)
 
 
-def _spawned(folder: Path, options: ServeOptions) -> BaseProcess:
-    worker = multiprocessing.get_context("spawn").Process(target=_work, args=(folder, options))
+def _gate(options: ServeOptions) -> Gate:
+    budget = Budget(container.budget_within(options.memory or container.memory_limit(), options.workers))
+    resources = Resources(ResultCache(budget.cache))
+    named = {name: Service(Collection(place), resources=resources) for name, place in options.indexes.items()}
+    if options.collections:
+        options.collections.mkdir(parents=True, exist_ok=True)
+    return Gate(Registry(named, options.collections, resources), options.keys, budget)
+
+
+def _warm_up(gate: Gate) -> None:
+    if gate.registry.names():
+        gate.registry.find(None, Grant(may_write=False))[1].warm_up()
+
+
+def _spawned(options: ServeOptions) -> BaseProcess:
+    worker = multiprocessing.get_context("spawn").Process(target=_work, args=[options])
     worker.start()
     return worker
 
 
-def _work(folder: Path, options: ServeOptions) -> None:
-    stopping = _prepare_process(options)
+def _work(options: ServeOptions) -> None:
+    gate = _gate(options)
+    _prepare_process(options, gate.stopping)
 
     def follow_parent() -> None:
         if parent := multiprocessing.parent_process():
             parent.join()
-            stopping.set()
+            gate.stopping.set()
 
     threading.Thread(target=follow_parent, daemon=True).start()
-    gate = Gate(Service(Collection(folder)), options.keys)
-    gate.service.warm_up()
+    _warm_up(gate)
     with ExitStack() as running:
         _start(gate, options, running)
-        stopping.wait()
+        while not gate.stopping.wait(_WATCH_SECONDS):
+            gate.registry.names()
 
 
 def _start(gate: Gate, options: ServeOptions, running: ExitStack) -> dict[str, str]:
@@ -110,9 +141,7 @@ def _later_port(address: str, step: int) -> str:
     return f"{address.rpartition(':')[0]}:{split_address(address)[1] + step}"
 
 
-def _prepare_process(options: ServeOptions) -> threading.Event:
+def _prepare_process(options: ServeOptions, stopping: threading.Event) -> None:
     monitoring.log_as_json(options.log_level)
-    stopping = threading.Event()
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
-    return stopping

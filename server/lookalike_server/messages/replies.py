@@ -1,39 +1,34 @@
 """Results as reply messages."""
 
-from typing import Any, TypeVar
-
-from google.protobuf.message import Message
+from typing import Any
 
 from lookalike import values
-from lookalike.v1 import picture_pb2, records_pb2
+from lookalike.v1 import picture_pb2, records_pb2, search_pb2
+from lookalike_indexer.queries import Hit
 from lookalike_indexer.records import Record
-from lookalike_server import quotas
+from lookalike_server import memory
 from lookalike_vision import encoding
 from lookalike_vision.arrays import Pixels
-from lookalike_vision.errors import ExhaustedError
 from lookalike_vision.geometry import Box, Size
 
-_Message = TypeVar("_Message", bound=Message)
 
-
-class Budget:
-    """Stops a reply from growing past what one message should hold."""
-
-    def __init__(self) -> None:
-        self._left = quotas.REPLY_BYTES
-
-    def spend(self, message: _Message) -> _Message:
-        self._left -= message.ByteSize()
-        if self._left < 0:
-            raise ExhaustedError(
-                f"the reply would pass {quotas.REPLY_BYTES:,} bytes: ask for less, or use SearchStream"
-            )
-        return message
-
-
-def record(stored: Record) -> records_pb2.Record:
+def record(stored: Record, *, own_only: bool = False) -> records_pb2.Record:
     message = records_pb2.Record(
         id=stored.id, width=stored.width, height=stored.height, content_hash=stored.content_hash.hex()
+    )
+    values.fill(message.metadata, stored.given if own_only else stored.metadata)
+    memory.add_to_reply(message.ByteSize())
+    return message
+
+
+def hit(found: Hit) -> search_pb2.Hit:
+    stored = found.record
+    message = search_pb2.Hit(
+        id=stored.id,
+        distance=found.distance,
+        feature_distances=found.feature_distances,
+        width=stored.width,
+        height=stored.height,
     )
     values.fill(message.metadata, stored.metadata)
     return message

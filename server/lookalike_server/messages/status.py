@@ -6,7 +6,7 @@ from contextlib import contextmanager
 import grpc
 
 from lookalike.v1.picture_pb2 import Error
-from lookalike_server.errors import ForbiddenError, UnauthenticatedError
+from lookalike_server.errors import AlreadyExistsError, ForbiddenError, StoppingError, UnauthenticatedError
 from lookalike_vision import errors
 from lookalike_vision.errors import LookalikeError, UnreadablePictureError
 
@@ -18,6 +18,8 @@ _CODES = {
     errors.AbandonedError: grpc.StatusCode.CANCELLED,
     UnauthenticatedError: grpc.StatusCode.UNAUTHENTICATED,
     ForbiddenError: grpc.StatusCode.PERMISSION_DENIED,
+    AlreadyExistsError: grpc.StatusCode.ALREADY_EXISTS,
+    StoppingError: grpc.StatusCode.UNAVAILABLE,
 }
 
 

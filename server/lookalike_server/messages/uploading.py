@@ -5,7 +5,9 @@ from collections.abc import Iterable, Iterator
 
 from lookalike.v1.records_pb2 import UpsertRequest
 
-_MOST_REQUESTS = 64
+_MOST_PICTURES = 64
+_MOST_REQUESTS = 2_000
+"""Records that are only vectors take no time to describe, so more of them share a commit."""
 _MOST_BYTES = 32 * 2**20
 
 
@@ -33,7 +35,10 @@ class _Inbox:
             for request in requests:
                 with self._changed:
                     self._waiting.append(request)
-                    self._bytes += len(request.image)
+                    self._bytes += max(
+                        len(request.image),
+                        _MOST_BYTES // (_MOST_PICTURES if request.image else _MOST_REQUESTS),
+                    )
                     self._changed.notify_all()
                     self._changed.wait_for(lambda: self._closed or not self._is_full())
                     if self._closed:
@@ -59,4 +64,4 @@ class _Inbox:
             self._changed.notify_all()
 
     def _is_full(self) -> bool:
-        return len(self._waiting) >= _MOST_REQUESTS or self._bytes >= _MOST_BYTES
+        return self._bytes >= _MOST_BYTES

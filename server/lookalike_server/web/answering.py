@@ -2,15 +2,17 @@
 
 import asyncio
 import json
-from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Generator
+from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, ThreadPoolExecutor, wait
+from contextlib import closing, suppress
 from typing import TypeAlias, TypeVar
 
 from grpc import StatusCode
 from starlette.responses import Response
-from starlette.types import Receive, Scope, Send
+from starlette.types import ASGIApp, Receive, Scope, Send
 
 from lookalike_server.hosting.admission import LANES
+from lookalike_server.hosting.gate import Gate
 from lookalike_server.messages import status
 from lookalike_vision.errors import LookalikeError
 
@@ -28,6 +30,7 @@ _STATUSES = {
     StatusCode.RESOURCE_EXHAUSTED: 429,
     StatusCode.CANCELLED: 499,
     StatusCode.FAILED_PRECONDITION: 503,
+    StatusCode.UNAVAILABLE: 503,
 }
 
 
@@ -51,26 +54,54 @@ async def in_thread(receive: Receive, work: Callable[[IsWanted], _Out]) -> _Out:
         hangup.cancel()
 
 
+class Accounted:
+    """Gives each request its account of memory, which lasts until the reply has left."""
+
+    def __init__(self, application: ASGIApp, gate: Gate) -> None:
+        self._application, self._gate = application, gate
+
+    async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
+        scope["account"] = self._gate.open_account()
+        try:
+            await self._application(scope, receive, send)
+        finally:
+            self._gate.close_account(scope["account"])
+
+
 class Lines(Response):
     """JSON Lines, sent as fast as the caller reads. A failure after the first line is the last line."""
 
-    def __init__(self, work: Callable[[IsWanted, Callable[[bytes], None]], None]) -> None:
-        self._work = work
+    def __init__(
+        self, lines: Callable[[IsWanted, Callable[[], object]], Generator[bytes, None, None]]
+    ) -> None:
+        """``lines`` is given a function that ends the reply, for when its caller has stopped reading."""
+        self._lines = lines
         self._started = False
+        self._cancelled: Future[None] = Future()
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
         loop = asyncio.get_running_loop()
 
-        def write(line: bytes) -> None:
-            asyncio.run_coroutine_threadsafe(self._send(send, line), loop).result()
+        def write_all(is_wanted: IsWanted) -> None:
+            with closing(self._lines(is_wanted, self._cancel)) as lines:
+                for line in lines:
+                    sending = asyncio.run_coroutine_threadsafe(self._send(send, line), loop)
+                    wait([sending, self._cancelled], return_when=FIRST_COMPLETED)
+                    if sending.cancel():
+                        return
 
         try:
-            await in_thread(receive, lambda is_wanted: self._work(is_wanted, write))
+            await in_thread(receive, write_all)
         except LookalikeError as error:
             if not self._started:
                 raise
             await self._send(send, _error_line(error))
-        await self._send(send, b"")
+        if not self._cancelled.done():  # Otherwise the connection is closed, with the reply unfinished.
+            await self._send(send, b"")
+
+    def _cancel(self) -> None:
+        with suppress(InvalidStateError):
+            self._cancelled.set_result(None)
 
     async def _send(self, send: Send, line: bytes) -> None:
         if not self._started:

@@ -1,7 +1,6 @@
 """``POST /api/METHOD``: the RPCs that only read, with messages in protobuf's JSON form."""
 
-from collections.abc import Callable
-from functools import partial
+from collections.abc import Callable, Generator
 from typing import Any
 
 import msgspec
@@ -13,10 +12,10 @@ from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
 from lookalike_server import quotas
-from lookalike_server.hosting.gate import Gate
-from lookalike_server.hosting.rpc import API, writes
+from lookalike_server.hosting.gate import API, COLLECTION_HEADER, Gate, Method
+from lookalike_server.memory import Account
 from lookalike_server.web.answering import IsWanted, Lines, in_thread
-from lookalike_vision import limits, threads
+from lookalike_vision import limits
 from lookalike_vision.errors import AbandonedError, ExhaustedError, InvalidInputError, NotFoundError
 
 BODY_BYTES = quotas.UPLOAD_BYTES * 4 // 3 + 2**20
@@ -24,7 +23,9 @@ BODY_BYTES = quotas.UPLOAD_BYTES * 4 // 3 + 2**20
 BODY_VALUES = 500_000
 """JSON is parsed in Python, where a value costs far more than its bytes."""
 
-_METHODS = {method.name: method for method in API.methods if not writes(method)}
+_BODY_COPIES = 4
+"""A body is held as it came, as JSON's text, decoded from base64, and inside protobuf."""
+_METHODS = {rpc.name: rpc for rpc in API.methods if not Method.of(rpc).writes}
 
 
 class Calls:
@@ -32,32 +33,30 @@ class Calls:
         self._gate = gate
 
     async def answer(self, request: Request) -> Response:
-        name = request.path_params["method"]
+        name, headers, account = request.path_params["method"], request.headers, request.scope["account"]
         if name not in _METHODS:
             raise NotFoundError(f"HTTP offers no method {name!r}: choose from {', '.join(_METHODS)}")
-        self._gate.check_key(name, request.headers.get("authorization"), writes=False)
-        method, body = _METHODS[name], await _body(request)
-        if method.server_streaming:
-            return Lines(partial(self._replies, method, body))
-        return await in_thread(request.receive, partial(self._reply, method, body))
+        method = Method.of(rpc := _METHODS[name])
+        collection = request.query_params.get("collection") or headers.get(COLLECTION_HEADER)
+        caller = self._gate.authorize(method, headers.get("authorization"), collection)
+        body = await _body(request, account)
 
-    def _reply(self, method: MethodDescriptor, body: bytearray, is_wanted: IsWanted) -> Response:
-        message = _parsed(method, body)
-        with self._gate.call(method.name, message, is_wanted):
-            reply = self._gate.service.method(method.name)(message)
-            return Response(_line(reply), media_type="application/json")
+        def reply(is_wanted: IsWanted) -> Response:
+            message = _parsed(rpc, body)
+            with self._gate.call(method, caller, message, account, is_wanted) as call:
+                answer = call.answer(message)
+                account.hold_message(answer.ByteSize())  # JSON takes as much again.
+                return Response(_line(answer), media_type="application/json")
 
-    def _replies(
-        self, method: MethodDescriptor, body: bytearray, is_wanted: IsWanted, write: Callable[[bytes], None]
-    ) -> None:
-        message = _parsed(method, body)
-        with self._gate.call(method.name, message, is_wanted):
-            for reply in self._gate.service.method(method.name)(message):
-                threads.stop_if_abandoned()
-                write(_line(reply))
+        def replies(is_wanted: IsWanted, cancel: Callable[[], object]) -> Generator[bytes, None, None]:
+            message = _parsed(rpc, body)
+            with self._gate.call(method, caller, message, account, is_wanted, cancel) as call:
+                yield from call.stream(message, _line)
+
+        return Lines(replies) if method.streams else await in_thread(request.receive, reply)
 
 
-async def _body(request: Request) -> bytearray:
+async def _body(request: Request, account: Account) -> bytearray:
     # A form on another site can't send this type, and a script there must first ask, and is refused.
     if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
         raise InvalidInputError("send the request with 'content-type: application/json'")
@@ -65,6 +64,7 @@ async def _body(request: Request) -> bytearray:
     body = bytearray()
     try:
         async for chunk in request.stream():
+            account.hold(_BODY_COPIES * len(chunk))
             body += chunk
             _require_room(len(body))
     except ClientDisconnect:

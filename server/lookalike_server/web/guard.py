@@ -48,6 +48,11 @@ class Guard:
         if name not in self._names and not _is_address(name):
             return f"this server does not answer to the name {name!r}: allow it with --http-name"
         is_own = headers.get("origin") in (None, f"http://{host}", f"https://{host}")
+        # A proxy may hide the page's own host. A browser sends neither of these for another site's page: the
+        # first only where the page is on HTTPS, and the second never without this server's consent.
+        is_own |= (
+            headers.get("sec-fetch-site") == "same-origin" or headers.get("x-requested-with") == "lookalike"
+        )
         if method not in ("GET", "HEAD") and not is_own:
             return "another site's page may not call this server"
         return None

@@ -9,13 +9,14 @@ from typing import Any, Self
 
 import uvicorn
 from starlette.applications import Starlette
-from starlette.responses import Response
+from starlette.responses import JSONResponse, Response
 from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
+from starlette.types import ASGIApp
 
 from lookalike_server.hosting.access import split_address
-from lookalike_server.hosting.gate import Gate
-from lookalike_server.hosting.rpc import DRAIN_SECONDS, Tls
+from lookalike_server.hosting.gate import DRAIN_SECONDS, Gate
+from lookalike_server.hosting.rpc import ServerTls
 from lookalike_server.web import answering
 from lookalike_server.web.calls import Calls
 from lookalike_server.web.guard import Guard
@@ -23,16 +24,20 @@ from lookalike_server.web.thumbnails import Thumbnails
 from lookalike_vision.errors import LookalikeError, UnavailableError
 
 CONNECTIONS = 1_000
+_FAREWELL_SECONDS = 0.3
 _HEAD_BYTES = 2**17  # Room for the longest id, with each character as four escaped bytes.
 
 
 class WebServer:
     """It listens from the moment it is made. ``names`` are the host names that it is reached by."""
 
-    def __init__(self, gate: Gate, listen: str, *, tls: Tls | None = None, names: Iterable[str] = ()) -> None:
+    def __init__(
+        self, gate: Gate, listen: str, *, tls: ServerTls | None = None, names: Iterable[str] = ()
+    ) -> None:
+        self._gate = gate
         host, port = split_address(listen)
         config = uvicorn.Config(
-            Guard(_application(gate), [host, *names]),
+            _application(gate, [host, *names]),
             http="h11",
             ws="none",
             lifespan="off",
@@ -60,6 +65,8 @@ class WebServer:
     def stop(self) -> None:
         """Refuse new requests, and let running ones finish."""
         self._server.should_exit = True
+        self._thread.join(_FAREWELL_SECONDS if self._gate.stopping.is_set() else DRAIN_SECONDS)
+        self._server.force_exit = True  # The calls of a server that is stopping have had their time.
         self._thread.join()
 
     def __enter__(self) -> Self:
@@ -69,11 +76,18 @@ class WebServer:
         self.stop()
 
 
-def _application(gate: Gate) -> Starlette:
+def _application(gate: Gate, names: Iterable[str]) -> ASGIApp:
     async def refuse(_: object, error: Any) -> Response:
         return answering.refusal(error)
 
-    return Starlette(
+    async def health(_: object) -> Response:
+        return JSONResponse({"status": "alive"})
+
+    async def readiness(_: object) -> Response:
+        is_ready = gate.is_ready()
+        return JSONResponse({"status": "SERVING" if is_ready else "NOT_SERVING"}, 200 if is_ready else 503)
+
+    guarded = Starlette(
         routes=[
             Route("/api/{method}", Calls(gate).answer, methods=["POST"]),
             Route("/thumbnail", Thumbnails(gate).answer),
@@ -81,9 +95,12 @@ def _application(gate: Gate) -> Starlette:
         ],
         exception_handlers={LookalikeError: refuse},
     )
+    # Probes come under whatever name the orchestrator uses, and their answers tell nothing.
+    probes = [Route("/healthz", health), Route("/readyz", readiness)]
+    return Starlette(routes=[*probes, Mount("/", Guard(answering.Accounted(guarded, gate), names))])
 
 
-def _tls_options(tls: Tls) -> dict[str, Any]:
+def _tls_options(tls: ServerTls) -> dict[str, Any]:
     return {
         "ssl_certfile": tls.certificate,
         "ssl_keyfile": tls.key,

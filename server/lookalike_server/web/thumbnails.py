@@ -1,8 +1,8 @@
 """``GET /thumbnail``: a stored picture's saliency crop, for any site's ``<img>``."""
 
 import asyncio
-from functools import partial
-from typing import Annotated, Any
+import time
+from typing import Annotated, Any, Literal, NoReturn
 from urllib.parse import urlencode
 
 import msgspec
@@ -10,103 +10,152 @@ import xxhash
 from starlette.requests import Request
 from starlette.responses import Response
 
-from lookalike.v1 import crop_pb2, picture_pb2, records_pb2
+from lookalike.v1 import crop_pb2, mask_pb2, picture_pb2
 from lookalike_indexer import limits
 from lookalike_server import quotas
+from lookalike_server.calls.records import version
 from lookalike_server.errors import ForbiddenError
-from lookalike_server.hosting.gate import Gate
+from lookalike_server.hosting.gate import Caller, Gate, Method
+from lookalike_server.service import Service
 from lookalike_server.web.answering import IsWanted, in_thread
-from lookalike_vision.encoding import Format
 from lookalike_vision.errors import InvalidInputError
+from lookalike_vision.geometry import Size
 
 LONGEST_SIDE = 4_096
 FRESH_SECONDS = 300
 
-_METHOD = "Thumbnail"
+_METHOD = Method("Thumbnail")
 _Side = Annotated[int, msgspec.Meta(ge=1, le=LONGEST_SIDE)]
+_ALWAYS_SIGNED = ("id", "width", "height", "format")
 
 
-class ThumbnailRequest(msgspec.Struct, frozen=True, omit_defaults=True):
-    """A side of 0 follows from the other and the picture's shape."""
+class ThumbnailRequest(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
+    """The parameters of a URL. A side of 0 follows from the other and the picture's shape."""
 
     id: Annotated[str, msgspec.Meta(min_length=1, max_length=limits.ID_CHARACTERS)]
     width: _Side = 0
     height: _Side = 0
-    format: Format = "jpeg"
+    format: Literal["jpeg", "png", "webp"] = "jpeg"
+    collection: str = ""
+    pad: bool = False
+    background: str = ""
+    cutout: Literal["", "people", "subject"] = ""
+    expires: int | None = None
+    """Seconds since 1970."""
 
     def __post_init__(self) -> None:
         if not (self.width or self.height):
             raise ValueError("give a width, a height or both")
 
     def __str__(self) -> str:
-        """What is signed."""
-        return f"thumbnail/{self.width}x{self.height}/{self.format}/{self.id}"
+        """What is signed. The id comes last, so that no id can pass for other parameters."""
+        further = urlencode(sorted(item for item in self.query().items() if item[0] not in _ALWAYS_SIGNED))
+        return f"thumbnail{further and '?'}{further}/{self.width}x{self.height}/{self.format}/{self.id}"
 
-    def size_for(self, record: records_pb2.Record) -> picture_pb2.Size:
-        def following(side: float) -> int:
-            return min(max(round(side), 1), LONGEST_SIDE)
+    def query(self) -> dict[str, Any]:
+        return {name: "true" if one is True else one for name, one in msgspec.to_builtins(self).items()}
 
-        return picture_pb2.Size(
-            width=self.width or following(self.height * record.width / record.height),
-            height=self.height or following(self.width * record.height / record.width),
-        )
+    def size_for(self, picture: Size) -> Size:
+        """With one side given, the picture's own shape, shrunk if need be to the longest side allowed."""
+        scale = (self.width / picture.width) if self.width else (self.height / picture.height)
+        width, height = (max(1, round(scale * side)) for side in picture)
+        return Size(self.width or width, self.height or height).within(LONGEST_SIDE)
 
 
 class Thumbnails:
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
-        self._version = gate.service.info(records_pb2.InfoRequest()).version
         # An <img> never tries again, so a burst waits here rather than overflow the slow lane.
-        self._serial = asyncio.Semaphore(quotas.SLOW_CALLS // 2)
+        self._places = asyncio.Semaphore(quotas.SLOW_CALLS // 2)
 
     async def answer(self, request: Request) -> Response:
+        parameters = dict(request.query_params)
+        signature = parameters.pop("signature", None)
         try:
-            asked = msgspec.convert(dict(request.query_params), ThumbnailRequest, strict=False)
+            asked = msgspec.convert(parameters, ThumbnailRequest, strict=False)
         except msgspec.ValidationError as error:
             raise InvalidInputError(
                 f"a thumbnail needs an id, sides from 1 to {LONGEST_SIDE:,}, and jpeg, png or webp: {error}"
             ) from None
-        headers = self._admitted(request, asked)
-        held = request.headers.get("if-none-match", "")
-        async with self._serial:
-            return await in_thread(request.receive, partial(self._reply, asked, held, headers))
+        caller, headers = self._admitted(request, asked, signature)
 
-    def _admitted(self, request: Request, asked: ThumbnailRequest) -> dict[str, str]:
-        """Check the signature or the key. Returns the reply's headers."""
-        keys, signature = self._gate.keys, request.query_params.get("signature")
-        headers = {
-            "cache-control": f"public, max-age={FRESH_SECONDS}",
-            "cross-origin-resource-policy": "cross-origin",
-        }
-        query = msgspec.to_builtins(asked)
+        def reply(is_wanted: IsWanted) -> Response:
+            with self._gate.call(_METHOD, caller, asked, request.scope["account"], is_wanted) as call:
+                return _reply(call.service, asked, request.headers.get("if-none-match", ""), headers)
+
+        async with self._places:
+            return await in_thread(request.receive, reply)
+
+    def _admitted(
+        self, request: Request, asked: ThumbnailRequest, signature: str | None
+    ) -> tuple[Caller, dict[str, str]]:
+        """Check the signature or the key, and the expiry. Returns the reply's headers too."""
+        keys, query, audience = self._gate.keys, asked.query(), "public"
+        headers = {"cross-origin-resource-policy": "cross-origin"}
+        fresh = (
+            FRESH_SECONDS if asked.expires is None else min(FRESH_SECONDS, asked.expires - int(time.time()))
+        )
+        if fresh <= 0:
+            self._refuse("this thumbnail's URL has expired")
         if keys and signature is not None:
-            if not keys.signed(str(asked), signature):
-                self._gate.monitor.finished(_METHOD, "PERMISSION_DENIED", 0)
-                raise ForbiddenError("the signature does not fit this thumbnail and any of the server's keys")
-            query["signature"] = signature
-        elif keys:
+            if (grant := keys.signed(str(asked), signature)) is None:
+                self._refuse("the signature does not fit this thumbnail and any of the server's keys")
+            caller, query["signature"] = Caller(grant, asked.collection), signature
+        else:
             authorization = request.headers.get("authorization", "")
-            self._gate.check_key(_METHOD, authorization, writes=False)
-            query["signature"] = keys.sign(authorization, str(asked))
-            headers |= {"cache-control": f"private, max-age={FRESH_SECONDS}", "vary": "authorization"}
+            caller = self._gate.authorize(_METHOD, authorization, asked.collection)
+            if keys:
+                query["signature"] = keys.sign(authorization, str(asked))
+                audience, headers["vary"] = "private", "authorization"
+        headers["cache-control"] = f"{audience}, max-age={fresh}"
         if request.method == "HEAD":  # Only there: proxies refuse a reply with a long id in its head.
             headers["content-location"] = f"thumbnail?{urlencode(query)}"
-        return headers
+        return caller, headers
 
-    def _reply(
-        self, asked: ThumbnailRequest, held: str, headers: dict[str, str], is_wanted: IsWanted
-    ) -> Response:
-        service = self._gate.service
-        with self._gate.call(_METHOD, asked, is_wanted):
-            record = service.get(records_pb2.GetRequest(id=asked.id)).record
-            causes = f"{asked} {record.content_hash} {service.models['scene'].fingerprint} {self._version}"
-            headers["etag"] = f'"{xxhash.xxh3_128_hexdigest(causes.encode())}"'
-            if headers["etag"] in held or held == "*":
-                return Response(status_code=304, headers=headers)
-            format: Any = f"FORMAT_{asked.format.upper()}"
-            shape = crop_pb2.CropOptions.Shape(size=asked.size_for(record))
-            options = crop_pb2.CropOptions(shapes=[shape], format=format)
-            reply = service.crop(
-                crop_pb2.CropRequest(source=picture_pb2.Source(id=asked.id), options=options)
-            )
-            return Response(reply.crops[0].image.data, headers=headers, media_type=f"image/{asked.format}")
+    def _refuse(self, reason: str) -> NoReturn:
+        self._gate.refused(_METHOD, error := ForbiddenError(reason))
+        raise error
+
+
+def _reply(service: Service, asked: ThumbnailRequest, held: str, headers: dict[str, str]) -> Response:
+    record = service.collection.get(asked.id)
+    models = sorted(path.name for path in service.models.paths.values())
+    causes = f"{asked} {record.content_hash.hex()} {models} {version()}"
+    headers["etag"] = f'"{xxhash.xxh3_128_hexdigest(causes.encode())}"'
+    if headers["etag"] in held or held == "*" or not record.has_picture:
+        service.collection.read(record)  # It raises unless the file is still what was indexed.
+        return Response(status_code=304, headers=headers)
+    draw = _cutout if asked.cutout else _crop
+    return Response(draw(service, asked, record.size), headers=headers, media_type=f"image/{asked.format}")
+
+
+def _crop(service: Service, asked: ThumbnailRequest, picture: Size) -> bytes:
+    size = asked.size_for(picture)
+    across, down = size if asked.width and asked.height else picture
+    shape = crop_pb2.CropOptions.Shape(width=across, height=down, size=picture_pb2.Size(**size._asdict()))
+    format: Any = f"FORMAT_{asked.format.upper()}"
+    options = crop_pb2.CropOptions(
+        shapes=[shape],
+        pad=asked.pad,
+        background=asked.background,
+        format=format,
+    )
+    request = crop_pb2.CropRequest(source=picture_pb2.Source(id=asked.id), options=options)
+    return service.crop(request).crops[0].image.data
+
+
+def _cutout(service: Service, asked: ThumbnailRequest, picture: Size) -> bytes:
+    """With both sides a packshot. With one, the whole picture on the background, or on none."""
+    width, height = size = asked.size_for(picture)
+    fields: dict[str, Any] = {"of": f"OF_{asked.cutout.upper()}", "format": f"FORMAT_{asked.format.upper()}"}
+    if asked.width and asked.height:
+        fields |= {"outputs": ["OUTPUT_PACKSHOT"], "packshot_size": {"width": width, "height": height}}
+    else:
+        is_opaque = asked.background or asked.format == "jpeg"
+        fields |= {"outputs": ["OUTPUT_COLOR" if is_opaque else "OUTPUT_CUTOUT"], "long_side": max(size)}
+    options = mask_pb2.MaskOptions(color=asked.background, **fields)
+    return (
+        service.mask(mask_pb2.MaskRequest(source=picture_pb2.Source(id=asked.id), options=options))
+        .images[0]
+        .data
+    )

@@ -8,7 +8,7 @@ import urllib.request
 import pytest
 import trustme
 
-from lookalike_server.hosting.rpc import Tls
+from lookalike_server.hosting.rpc import ServerTls
 from lookalike_server.web.server import WebServer
 from lookalike_vision.errors import UnavailableError
 
@@ -44,7 +44,7 @@ def test_a_taken_port_is_named(site):
 
 
 def test_tls_and_client_certificates(start, tmp_path):
-    authority, tls = trustme.CA(), Tls(tmp_path / "cert", tmp_path / "key", tmp_path / "ca")
+    authority, tls = trustme.CA(), ServerTls(tmp_path / "cert", tmp_path / "key", tmp_path / "ca")
     own = authority.issue_cert("127.0.0.1")
     own.cert_chain_pems[0].write_to_path(tls.certificate)
     own.private_key_pem.write_to_path(tls.key)

@@ -23,7 +23,7 @@ function askForKey(wasRefused) {
 export async function request(url, options) {
   for (;;) {
     const key = sessionStorage.getItem("key");
-    const headers = { ...options.headers, ...(key && { authorization: `Bearer ${key}` }) };
+    const headers = { ...options.headers, "x-requested-with": "lookalike", ...(key && { authorization: `Bearer ${key}` }) };
     const response = await fetch(url, { ...options, headers }).catch((error) => {
       throw error.name === "AbortError" ? error : new Error("The server can't be reached.");
     });

@@ -1,0 +1,1 @@
+"""The calls, by topic. ``Database`` has them all, and ``Toolkit`` those that need no index."""

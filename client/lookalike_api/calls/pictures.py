@@ -1,0 +1,311 @@
+"""The calls on pictures that are sent or stored."""
+
+import os
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from lookalike.v1 import collage_pb2, crop_pb2, mask_pb2, picture_pb2, relations_pb2
+from lookalike_api import inputs
+from lookalike_api.calls.base import Calls
+from lookalike_api.checking import checked, invalid
+from lookalike_api.inputs import Canvas, Format, Layout, Picture, Rectangle, Shape, enum, positive
+from lookalike_api.results.pictures import (
+    Collage,
+    Crops,
+    Label,
+    Mask,
+    MaskOutput,
+    Palette,
+    Relations,
+    Saliency,
+)
+
+
+class PictureCalls(Calls):
+    @checked
+    def crop(
+        self,
+        picture: Picture,
+        shape: Shape | Sequence[Shape] | None = None,
+        *,
+        method: Literal["largest", "zoom", "center"] = "largest",
+        threshold: float | None = None,
+        min_size: int | None = None,
+        keep: Sequence[Rectangle] = (),
+        pad: bool = False,
+        background: str = "white",
+        long_side: int | None = None,
+        format: Format | None = None,
+    ) -> Crops:
+        """Crop a picture around its subject and faces.
+
+        Args:
+            picture: A path, bytes, an open file, a Pillow image, an RGB array or a stored picture.
+            shape: ``"16:9"``, an exact size such as ``"320x180"`` or ``(320, 180)``, or a list of these.
+                With none, the crop is the box around what is salient.
+            method: The largest box of the shape, the smallest that holds what is salient, or the middle.
+            threshold: What counts as salient, as a share of the attention map's peak. By default 0.3.
+            min_size: The least side of a zoom in pixels. By default 200.
+            keep: Regions to hold whole, each ``(x, y, width, height)``.
+            pad: Pad rather than cut a subject that does not fit.
+            background: The padding's CSS colour.
+            long_side: Shrink crops without an exact size to this many pixels.
+            format: Get the pixels at once, in this format.
+
+        Returns:
+            The crops, which stand for the first: ``.box``, ``.image``, ``.save(path)``.
+
+        Raises:
+            UnreadablePictureError, NotFoundError, InvalidRequestError: See ``lookalike.CallError``.
+        """
+        source = self._session.source(picture)
+        options = crop_pb2.CropOptions(
+            shapes=inputs.shapes(shape),
+            method=enum("method", method),
+            threshold=threshold,
+            min_size=min_size,
+            keep=map(inputs.box, keep),
+            pad=pad,
+            background=background,
+            long_side=positive("long_side", long_side),
+            format=enum("format", format),
+        )
+        return Crops(self._session, source, options, self._session.client.crop(source, options))
+
+    @checked
+    def mask(
+        self,
+        picture: Picture,
+        *,
+        of: Literal["people", "subject"] = "people",
+        box: Rectangle | None = None,
+        point: tuple[int, int] | None = None,
+        background: Picture | None = None,
+        blur: float | None = None,
+        packshot: tuple[int, int] | bool = False,
+        margin: float | None = None,
+        long_side: int | None = None,
+        outputs: Sequence[MaskOutput] = (),
+        format: Format = "png",
+    ) -> Mask:
+        """Cut out the people in a picture, or whatever it is of.
+
+        Args:
+            picture: A path, bytes, an open file, a Pillow image, an RGB array or a stored picture.
+            of: What to mask.
+            box: Pick the one of several that fills this ``(x, y, width, height)``.
+            point: Or pick the one at this ``(x, y)``.
+            background: A new background for ``image``: "blur", "grey", a CSS colour or a picture.
+            blur: For "blur": sigma as a share of the long side. By default 0.015.
+            packshot: Make ``image`` a packshot: centred, and padded on the background's colour to this
+                ``(width, height)``, or with True to a square.
+            margin: The room around a packshot's subject, as a share of the canvas. By default 0.05.
+            long_side: Shrink the pictures to this many pixels.
+            outputs: Get these pictures at once, rather than when they are first asked for.
+            format: The format of those.
+
+        Returns:
+            ``.found``, ``.box``, and as images ``.cutout``, ``.alpha``, ``.mask``, ``.trimap``, ``.image``.
+
+        Raises:
+            UnreadablePictureError, NotFoundError, InvalidRequestError: See ``lookalike.CallError``.
+        """
+        main = main_output(background, bool(packshot))
+        if box and point:
+            raise invalid("pick a subject by a box or by a point, not by both")
+        behind = background_kind(background)
+        options = mask_pb2.MaskOptions(
+            of=enum("of", of),
+            box=box and inputs.box(box),
+            point=point and mask_pb2.Point(x=point[0], y=point[1]),
+            blur=blur,
+            color=background if isinstance(background, str) and behind == "color" else "",
+            backdrop=self._session.source(background)
+            if behind == "picture" and background is not None
+            else None,
+            packshot_size=None if isinstance(packshot, bool) else picture_pb2.Size(**inputs.sides(packshot)),
+            packshot_margin=margin,
+            long_side=positive("long_side", long_side),
+            outputs=[enum("output", name) for name in dict.fromkeys(outputs)],
+            format=enum("format", format),
+        )
+        source = self._session.source(picture)
+        request = mask_pb2.MaskRequest(source=source, options=options)
+        return Mask(self._session, source, options, self._session.client.call("Mask", request), main)
+
+    @checked
+    def collage(
+        self,
+        pictures: Iterable[Picture],
+        size: Canvas,
+        *,
+        layout: Layout = "mosaic",
+        weights: Sequence[float] = (),
+        gap: int = 4,
+        margin: int = 0,
+        background: str = "white",
+        seed: int = 0,
+        cells: Sequence[Rectangle] = (),
+        row_height: int | None = None,
+        format: Format | None = None,
+    ) -> Collage:
+        """Lay pictures out on one canvas.
+
+        Args:
+            pictures: 1 to 1,000 of them. A search's result will do.
+            size: The canvas, as ``(width, height)``. For "rows" a width alone will do.
+            layout: "mosaic" fills the canvas, "rows" keeps the order, and "scatter" crops nothing.
+            weights: Each picture's share of the room. By default they are equal.
+            gap: Pixels between tiles.
+            margin: Pixels around the tiles.
+            background: A CSS colour.
+            seed: Another seed gives another layout.
+            cells: Your own mosaic: an ``(x, y, width, height)`` for each picture.
+            row_height: For "rows" without a height: the height to aim at.
+            format: Get the pixels at once, in this format.
+
+        Returns:
+            ``.tiles`` with each picture's box and crop, ``.image`` and ``.save(path)``.
+
+        Raises:
+            UnreadablePictureError, NotFoundError, InvalidRequestError: See ``lookalike.CallError``.
+        """
+        options = collage_pb2.CollageOptions(
+            layout=enum("layout", layout),
+            gap=gap,
+            margin=margin,
+            background=background,
+            seed=seed,
+            template=map(inputs.box, cells),
+            row_height=row_height,
+            format=enum("format", format),
+            **inputs.sides(size),
+        )
+        sources = [self._session.source(picture) for picture in pictures]
+        request = collage_pb2.CollageRequest(sources=sources, weights=weights, options=options)
+        return Collage(self._session, request, self._session.client.call("Collage", request))
+
+    @checked
+    def saliency(
+        self,
+        picture: Picture,
+        *,
+        overlay: bool = False,
+        crops: Shape | Sequence[Shape] | None = None,
+        long_side: int | None = None,
+        format: Format | None = None,
+    ) -> Saliency:
+        """Map where people look in a picture.
+
+        Args:
+            picture: A path, bytes, an open file, a Pillow image, an RGB array or a stored picture.
+            overlay: Draw the map in colour over the picture, with its faces, rather than alone in grey.
+            crops: Shapes whose crops the overlay shows too.
+            long_side: Shrink the map to this many pixels.
+            format: Get the pixels at once, in this format.
+
+        Returns:
+            ``.image`` and ``.faces``.
+
+        Raises:
+            UnreadablePictureError, NotFoundError, InvalidRequestError: See ``lookalike.CallError``.
+        """
+        if crops and not overlay:
+            raise invalid("crops are only drawn on an overlay")
+        request = crop_pb2.SaliencyRequest(
+            source=self._session.source(picture),
+            overlay=overlay,
+            crop=crop_pb2.CropOptions(shapes=inputs.shapes(crops)) if crops else None,
+            long_side=positive("long_side", long_side),
+            format=enum("format", format),
+        )
+        return Saliency(self._session, request, self._session.client.call("Saliency", request))
+
+    @checked
+    def palette(self, picture: Picture, k: int = 5) -> Palette:
+        """Find a picture's dominant colours.
+
+        Args:
+            picture: A path, bytes, an open file, a Pillow image, an RGB array or a stored picture.
+            k: The most colours, up to 32.
+
+        Returns:
+            A list of ``(color, share)``, the commonest first.
+
+        Raises:
+            UnreadablePictureError, NotFoundError, InvalidRequestError: See ``lookalike.CallError``.
+        """
+        return Palette.of(self._session.client.palette(self._session.source(picture), positive("k", k)))
+
+    @checked
+    def relations(
+        self,
+        picture: Picture,
+        k: int = 10,
+        *,
+        subject: Rectangle | None = None,
+        long_side: int | None = None,
+        format: Format | None = None,
+    ) -> Relations:
+        """Find the objects in a picture, and who does what to what. The first call downloads a model.
+
+        Args:
+            picture: A path, bytes, an open file, a Pillow image, an RGB array or a stored picture.
+            k: How many relationships.
+            subject: Only those of the object that fits this ``(x, y, width, height)`` best.
+            long_side: Shrink the drawing to this many pixels.
+            format: Get the drawing at once, in this format.
+
+        Returns:
+            ``.relations``, ``.objects``, and an ``.image`` that shows them.
+
+        Raises:
+            UnreadablePictureError, NotFoundError, InvalidRequestError: See ``lookalike.CallError``.
+        """
+        options = relations_pb2.RelationsOptions(
+            k=positive("k", k),
+            subject=subject and inputs.box(subject),
+            long_side=positive("long_side", long_side),
+            format=enum("format", format),
+        )
+        request = relations_pb2.RelationsRequest(source=self._session.source(picture), options=options)
+        return Relations(self._session, request, self._session.client.call("Relations", request))
+
+    @checked
+    def tag(self, picture: Picture, labels: Sequence[str]) -> list[Label]:
+        """Score a picture against your own labels. The first call downloads a model.
+
+        Args:
+            picture: A path, bytes, an open file, a Pillow image, an RGB array or a stored picture.
+            labels: Words or phrases, in any language that the model knows.
+
+        Returns:
+            A ``(label, score, probability)`` for each, the best first.
+
+        Raises:
+            UnreadablePictureError, NotFoundError, InvalidRequestError: See ``lookalike.CallError``.
+        """
+        reply = self._session.client.tag(self._session.source(picture), labels)
+        return [Label(one.label, one.score, one.probability) for one in reply.labels]
+
+
+def background_kind(background: Any) -> MaskOutput | None:
+    """The output that puts a mask on this background. Text is a file's name if it has an extension."""
+    if not isinstance(background, str):
+        return None if background is None else "picture"
+    if background.lower() in ("blur", "grey", "gray"):
+        return "blur" if background.lower() == "blur" else "grey"
+    if os.path.isfile(background):  # noqa: PTH113 - Path raises for a name that is too long
+        return "picture"
+    if Path(background).suffix[1:].isalpha():
+        raise invalid(f"there is no file {background}")
+    return "color"
+
+
+def main_output(background: object, packshot: bool) -> MaskOutput:
+    """The output that a mask's ``image`` is."""
+    kind = background_kind(background)
+    if packshot and kind not in (None, "color"):
+        raise invalid("a packshot's background must be a colour: for grey, write #808080")
+    return "packshot" if packshot else kind or "cutout"

@@ -1,0 +1,234 @@
+"""The calls that write, read and describe records."""
+
+from collections import deque
+from collections.abc import Iterator, Mapping, Sequence
+from itertools import repeat
+from typing import Any, Literal
+
+from lookalike.v1 import records_pb2
+from lookalike_api import inputs
+from lookalike_api.calls.base import Calls
+from lookalike_api.checking import checked, invalid
+from lookalike_api.inputs import Array, File, Vectors, positive
+from lookalike_api.results.records import Record
+from lookalike_api.results.reports import Facet, Info, Refusal, WriteReport
+from lookalike_client import upsert_request
+
+_PAGE_RECORDS = 1_000
+
+
+class RecordCalls(Calls):
+    @checked
+    def upsert(
+        self,
+        picture: File | None = None,
+        *,
+        id: str = "",
+        metadata: Mapping[str, Any] | None = None,
+        vectors: Vectors | None = None,
+        keep_image: bool = True,
+    ) -> str:
+        """Add or replace a record. Once this returns, it is on disk and shows in searches.
+
+        Args:
+            picture: A path, bytes, an open file, a Pillow image or an RGB array. Without one, a new record
+                holds only vectors, and one that exists keeps its picture.
+            id: By default the picture's content hash.
+            metadata: Text, numbers, booleans, dates, and lists of text or of numbers.
+            vectors: Those of your own features, by name.
+            keep_image: Keep the file in the index, so that its hits can be drawn.
+
+        Returns:
+            The record's id.
+
+        Raises:
+            UnreadablePictureError, InvalidRequestError: See ``lookalike.CallError``.
+        """
+        reply = self._session.client.call(
+            "Upsert", _upsert_request(picture, id, metadata, vectors, keep_image)
+        )
+        return str(reply.id)
+
+    @checked
+    def upsert_many(
+        self,
+        ids: Sequence[str],
+        *,
+        pictures: Sequence[File | None] | None = None,
+        vectors: Mapping[str, Array | Sequence[Any]] | None = None,
+        metadata: Sequence[Mapping[str, Any] | None] | None = None,
+        keep_image: bool = True,
+    ) -> WriteReport:
+        """Add or replace many records, far more quickly than one by one.
+
+        Args:
+            ids: One for each record.
+            pictures: One for each record, as for ``upsert``.
+            vectors: For each of your own features, an array with a row for each record.
+            metadata: A dict for each record.
+            keep_image: Keep the files in the index.
+
+        Returns:
+            The counts, and the records that failed, each with its reason. They stop no others.
+
+        Raises:
+            InvalidRequestError: The lists differ in length.
+        """
+        columns: Any = {
+            name: one.__array__() if isinstance(one, Array) else one for name, one in (vectors or {}).items()
+        }
+        for name, items in {**columns, "pictures": pictures, "metadata": metadata}.items():
+            if items is not None and len(items) != len(ids):
+                raise invalid(f"there are {len(ids):,} ids, but {len(items):,} entries for {name}")
+        if pictures is None and (report := self._session.upsert_vectors(ids, columns, metadata)):
+            return report
+        report, sent = WriteReport(), deque[int]()
+
+        def requests() -> Iterator[records_pb2.UpsertRequest]:
+            rows = zip(ids, pictures or repeat(None), metadata or repeat(None), strict=False)
+            for place, (id, picture, fields) in enumerate(rows):
+                own = {name: column[place] for name, column in columns.items() if column[place] is not None}
+                try:
+                    request = _upsert_request(picture, id, fields, own, keep_image)
+                except (OSError, ValueError, TypeError) as error:
+                    report.failed.append(Refusal(place, id, str(error)))
+                else:
+                    sent.append(place)
+                    yield request
+
+        for reply in self._session.client.upsert_many(requests()):
+            place = sent.popleft()
+            if reply.HasField("error"):
+                report.failed.append(Refusal(place, ids[place], reply.error.message))
+            else:
+                report.added, report.updated = (
+                    report.added + reply.created,
+                    report.updated + (not reply.created),
+                )
+        report.failed.sort()
+        return report
+
+    @checked
+    def add_feature(
+        self,
+        name: str,
+        length: int,
+        *,
+        distance: Literal["cosine", "dot", "euclidean"] = "cosine",
+        weight: float = 0,
+        required: bool = True,
+    ) -> None:
+        """Declare a feature whose vectors you bring yourself.
+
+        Args:
+            name: What ``vectors`` and ``by`` call it.
+            length: How many numbers a vector has.
+            distance: How two are compared.
+            weight: Its say in the default ranking. With 0 it counts only where a search asks for it.
+            required: Refuse an upsert that brings no vector for it.
+
+        Raises:
+            InvalidRequestError: The index has another feature of that name.
+        """
+        self._session.client.add_feature(name, length, distance=distance, weight=weight, required=required)
+
+    @checked
+    def update_metadata(
+        self, id: str, set: Mapping[str, Any] | None = None, *, remove: str | Sequence[str] = ()
+    ) -> Record:
+        """Change some of a record's fields. The others stay.
+
+        Args:
+            id: The record.
+            set: Fields to add or overwrite.
+            remove: Names of fields to remove.
+
+        Returns:
+            The changed record.
+
+        Raises:
+            NotFoundError, InvalidRequestError: See ``lookalike.CallError``.
+        """
+        changed = self._session.client.update_metadata(id, set, remove=inputs.one_or_many(remove))
+        return Record(self._session, changed)
+
+    @checked
+    def delete(self, *ids: str, where: str | None = None) -> int:
+        """Remove records. Indexed files stay where they are.
+
+        Args:
+            ids: Unknown ones are passed over.
+            where: Or a filter, such as ``"stock = 0"``.
+
+        Returns:
+            How many were removed.
+
+        Raises:
+            InvalidRequestError: The filter is wrong, or both ids and a filter are given.
+        """
+        reply = self._session.client.delete(*ids, where=where)
+        self._session.warn(reply.notices)
+        return reply.deleted
+
+    @checked
+    def get(self, id: str) -> Record:
+        """The record of an id. Raises ``NotFoundError`` if there is none."""
+        return Record(self._session, self._session.client.get(id).record)
+
+    @checked
+    def vectors(self, id: str) -> dict[str, list[float]]:
+        """A record's vectors by feature, as ``search`` takes them."""
+        reply = self._session.client.get(id, vectors=True)
+        return {name: list(vector.values) for name, vector in sorted(reply.vectors.items())}
+
+    @checked
+    def records(self, where: str | None = None) -> Iterator[Record]:
+        """Every record, or those that pass a filter, in stored order and fetched a page at a time."""
+        token = ""
+        while True:
+            page = self._session.client.list_page(where=where, page_size=_PAGE_RECORDS, page_token=token)
+            self._session.warn(() if token else page.notices)
+            yield from (Record(self._session, record) for record in page.records)
+            if not (token := page.next_page_token):
+                return
+
+    @checked
+    def count(self, where: str | None = None) -> int:
+        """How many records there are, or how many pass a filter."""
+        reply = self._session.client.count(where=where)
+        self._session.warn(reply.notices)
+        return reply.count
+
+    @checked
+    def facets(self, *fields: str, where: str | None = None, limit: int = 20) -> list[Facet]:
+        """Sum up metadata fields, as for the filters beside a shop's results.
+
+        Args:
+            fields: Their names.
+            where: Count only the records that pass this filter.
+            limit: The most values for each field.
+
+        Returns:
+            For each field its commonest values with their counts, and its range.
+
+        Raises:
+            InvalidRequestError: The filter is wrong.
+        """
+        reply = self._session.client.facets(*fields, where=where, limit=positive("limit", limit))
+        self._session.warn(reply.notices)
+        return [Facet(one) for one in reply.facets]
+
+    def info(self) -> Info:
+        """The index's size, features, fields and measured recall."""
+        return Info(self._session.client.info())
+
+
+def _upsert_request(
+    picture: File | None,
+    id: str,
+    metadata: Mapping[str, Any] | None,
+    vectors: Mapping[str, Any] | None,
+    keep: bool,
+) -> records_pb2.UpsertRequest:
+    image = None if picture is None else inputs.file_bytes(picture, compress=True)
+    return upsert_request(image, id=id, metadata=metadata, vectors=vectors, discard_image=not keep)

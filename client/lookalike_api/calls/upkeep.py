@@ -1,0 +1,190 @@
+"""The calls that read files on this machine, or work on an index's folder or a server's collections."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import TYPE_CHECKING, Literal, TypeAlias
+
+from lookalike_api import inputs
+from lookalike_api.calls.base import Calls
+from lookalike_api.checking import checked, invalid
+from lookalike_api.inputs import FilePath
+from lookalike_api.results.reports import BuildReport, WriteReport
+from lookalike_api.session import require_full_package
+
+if TYPE_CHECKING:
+    from lookalike_api.local.folder import Folder
+
+Progress: TypeAlias = Callable[[str, int, int | None], object]
+"""Is told the stage, how many of its pictures are done, and their total once that is known."""
+
+
+class UpkeepCalls(Calls):
+    @checked
+    def index(
+        self,
+        *paths: FilePath,
+        id_from: Literal["path", "relative", "stem"] | None = None,
+        metadata: FilePath | None = None,
+        only_listed: bool = False,
+        exclude: str | Sequence[str] = (),
+        gps: bool | None = None,
+        prune: bool = False,
+        confirm: bool | Callable[[str], bool] = False,
+        features: str | Sequence[str] = (),
+        bins: tuple[int, int, int] | None = None,
+        models: FilePath | None = None,
+        rebuild: bool = False,
+        workers: int | None = None,
+        scheduler: str | None = None,
+        progress: Progress | None = None,
+    ) -> BuildReport:
+        """Add folders of pictures, or bring the index up to date with them. A server is sent what changed.
+
+        Args:
+            paths: Folders, files and URLs.
+            id_from: What a file's id is. By default a new file gets its path, and a known one keeps its id.
+            metadata: A CSV or JSON Lines file with metadata and ids.
+            only_listed: Let that file decide what the index holds: what it does not list is removed.
+            exclude: Globs of files and folders to leave out, as in ``.gitignore``.
+            gps: Read where pictures were taken, which every reader of the index can then see. By default
+                each record stays as it is, and a new one has no position.
+            prune: Remove the records of files that are gone.
+            confirm: Allow the removal of most records, or of those that may only be unreachable. A function
+                is asked the question.
+            features: Features to add, such as "description". This and the rest need an index's folder.
+            bins: Histogram bins for hue, saturation and value. Changing them needs ``rebuild``.
+            models: A folder with your own models.
+            rebuild: Move the index to this version's models, features and weights.
+            workers: Local processes. By default one for each core.
+            scheduler: The address of a Dask scheduler, whose workers take their place.
+            progress: Is called with the stage, the pictures done and their total, or None until it is known.
+
+        Returns:
+            The counts, the files that failed, which stop no others, and ``warnings``.
+
+        Raises:
+            InvalidRequestError: An argument is wrong, or a removal needs ``confirm``.
+        """
+        require_full_package("index")
+        from lookalike_api.local import building
+
+        build = building.Build(
+            paths=paths,
+            id_from=id_from,
+            metadata=Path(metadata) if metadata else None,
+            only_listed=only_listed,
+            exclude=inputs.one_or_many(exclude),
+            gps=gps,
+            prune=prune,
+            confirm=confirm if callable(confirm) else lambda question: confirm,
+            features=inputs.feature_names(features),
+            bins=bins,
+            models=Path(models) if models else None,
+            rebuild=rebuild,
+            workers=inputs.positive("workers", workers) or None,
+            scheduler=scheduler,
+            progress=progress,
+        )
+        return building.run(build, self._session)
+
+    @checked
+    def add_model(
+        self,
+        name: str,
+        file: FilePath,
+        *,
+        size: tuple[int, int] | None = None,
+        mean: tuple[float, float, float] = (0, 0, 0),
+        std: tuple[float, float, float] = (1, 1, 1),
+        fit: Literal["stretch", "crop"] = "stretch",
+        output: str | None = None,
+        distance: Literal["cosine", "dot", "euclidean"] = "cosine",
+        weight: float = 0,
+    ) -> BuildReport:
+        """Add a feature that your own ONNX model computes, and describe every picture with it.
+
+        Args:
+            name: What ``by`` calls the feature.
+            file: A model that takes one RGB picture. The index keeps a copy.
+            size: The ``(width, height)`` of its input, where the file leaves that open.
+            mean: Taken from red, green and blue, after they are scaled to the range from 0 to 1.
+            std: What they are then divided by.
+            fit: Whether a picture of another shape is stretched, or cut to its middle.
+            output: The output that is the vector, where there are several.
+            distance: How two vectors are compared.
+            weight: Its say in the default ranking. With 0 it counts only where a search asks for it.
+
+        Returns:
+            What was done. If some pictures failed, the feature is not served until they are mended.
+
+        Raises:
+            InvalidRequestError: The model can't be run like that, or the name is taken.
+        """
+        return self._folder("add_model").add_model(
+            name,
+            Path(file),
+            size=size,
+            mean=mean,
+            std=std,
+            fit=fit,
+            output=output,
+            distance=distance,
+            weight=weight,
+        )
+
+    @checked
+    def import_parquet(self, file: FilePath, *, progress: Progress | None = None) -> WriteReport:
+        """Add or replace records from a Parquet file, such as one that ``export`` wrote.
+
+        Args:
+            file: It has a text column ``id``, and a column of float lists for each feature. One that the
+                index does not know declares a feature under cosine distance.
+            progress: As for ``index``.
+
+        Returns:
+            The counts, and the rows that failed, each with its reason. They stop no others.
+
+        Raises:
+            InvalidRequestError: The file is not Parquet, or does not suit the index.
+        """
+        return self._folder("import").import_parquet(Path(file), progress)
+
+    @checked
+    def export(self, file: FilePath) -> int:
+        """Write ids, metadata and vectors to a ``.parquet`` file, and return how many records it holds."""
+        if Path(file).suffix.lower() != ".parquet":
+            raise invalid(f"{file} must end in .parquet")
+        return self._folder("export").call(lambda collection: collection.export(file))
+
+    def verify(self) -> list[str]:
+        """Check the whole index, and return what is wrong with it. It changes nothing."""
+        return self._folder("verify").call(lambda collection: collection.verify())
+
+    @checked
+    def snapshot(self, folder: FilePath) -> None:
+        """Copy one moment of the index to a new folder, while it stays in use."""
+        self._folder("snapshot").call(lambda collection: collection.snapshot(folder))
+
+    @checked
+    def repoint(self, old: FilePath, new: FilePath) -> int:
+        """Follow a photo folder that has moved from ``old`` to ``new``. Returns how many records did."""
+        return self._folder("repoint").call(lambda collection: collection.repoint(old, new))
+
+    def collections(self) -> dict[str, int]:
+        """A server's collections that the key may use, with how many records each holds."""
+        return {one.name: one.count for one in self._session.client.list_collections().collections}
+
+    @checked
+    def create_collection(self, name: str, *, features: str | Sequence[str] = ()) -> None:
+        """Make an empty collection on a server. ``connect(..., collection=name)`` then reaches it."""
+        self._session.client.create_collection(name, features=inputs.feature_names(features))
+
+    @checked
+    def drop_collection(self, name: str) -> None:
+        """Remove a server's collection, with its records and uploads, for good."""
+        self._session.client.drop_collection(name)
+
+    def _folder(self, purpose: str) -> "Folder":
+        if self._session.folder is None:
+            raise invalid(f"{purpose} works on an index's folder, not through a server: open that")
+        return self._session.folder

@@ -1,0 +1,172 @@
+"""The ways in: an index's folder, a server, or no index at all."""
+
+from collections.abc import Callable, Sequence
+from pathlib import Path
+from typing import Any, Literal
+
+from lookalike_api import inputs
+from lookalike_api.calls.pictures import PictureCalls
+from lookalike_api.calls.records import RecordCalls
+from lookalike_api.calls.searches import SearchCalls
+from lookalike_api.calls.upkeep import UpkeepCalls
+from lookalike_api.checking import checked, invalid
+from lookalike_api.inputs import FilePath
+from lookalike_api.session import Session, require_full_package
+from lookalike_client import Client, Tls
+
+
+class Database(SearchCalls, PictureCalls, RecordCalls, UpkeepCalls):
+    """An index, from ``open`` or ``connect``. Threads can share one, and a ``with`` block closes it."""
+
+
+class Toolkit(PictureCalls):
+    """The calls on pictures, with no index. ``lookalike.crop`` and its peers are those of a default one."""
+
+    def __init__(self, models: FilePath | None = None) -> None:
+        """``models`` is a folder with your own models, in the place of the shipped ones."""
+        self._models = models
+        self._started: Session | None = None
+
+    @property
+    def _session(self) -> Session:  # type: ignore[override]
+        if self._started is None:
+            require_full_package("working on pictures without a server")
+            from lookalike_api.local.session import LocalSession
+
+            self._started = LocalSession(None, Path(self._models) if self._models else None)
+        return self._started
+
+
+@checked
+def open(
+    folder: FilePath,
+    *,
+    create: bool | Literal["on_first_build"] = False,
+    features: str | Sequence[str] | None = None,
+    bins: tuple[int, int, int] | None = None,
+    models: FilePath | None = None,
+) -> Database:
+    """Open an index in this process. Other processes can read and write it at the same time.
+
+    Args:
+        folder: Where the index is.
+        create: Make it if it is not there. "on_first_build" leaves that to the first ``index`` or
+            ``import_parquet``, which then chooses its features.
+        features: What a new index holds, if not the default features. ``[]`` makes one for your own vectors.
+        bins: A new index's histogram bins for hue, saturation and value.
+        models: A folder with your own models, for a new index.
+
+    Raises:
+        NotFoundError: There is no index, and ``create`` is False.
+        InvalidRequestError: The folder holds something else, or a feature is unknown.
+    """
+    require_full_package("opening a folder")
+    from lookalike_api.local.folder import Folder
+    from lookalike_api.local.session import LocalSession
+
+    place = Folder(Path(folder).absolute())
+    if create is True:
+        place.create(
+            None if features is None else inputs.feature_names(features),
+            bins,
+            Path(models) if models else None,
+        )
+    elif features is not None or bins or models:
+        raise invalid("features, bins and models are for create=True: change an index's own with `index`")
+    elif not create:
+        place.call(lambda collection: None)
+    return Database(LocalSession(place))
+
+
+@checked
+def connect(
+    address: str = "127.0.0.1:50051",
+    *,
+    collection: str | None = None,
+    api_key: str | None = None,
+    tls: Tls | bool = False,
+    timeout: float | None = 60.0,
+) -> Database:
+    """Use a server's index. No connection is made until the first call.
+
+    Args:
+        address: ``HOST:PORT``, or ``tls://HOST:PORT``.
+        collection: Which of the server's collections. By default the first that the key may use.
+        api_key: For a server that has keys.
+        tls: True trusts the system's authorities, and ``Tls(ca, certificate, key)`` names your own files.
+        timeout: The seconds that each call may take. Reads are tried again while the server is unreachable.
+
+    Raises:
+        InvalidRequestError: The key or the collection's name holds a character that it can't.
+    """
+    files = tls if isinstance(tls, Tls) else Tls() if tls or address.startswith("tls://") else None
+    address = address.removeprefix("tls://")
+    return Database(
+        Session(Client(address, timeout=timeout, api_key=api_key, tls=files, collection=collection))
+    )
+
+
+@checked
+def serve(
+    *indexes: FilePath,
+    collections: FilePath | None = None,
+    listen: str = "127.0.0.1:50051",
+    http: str | None = None,
+    http_names: Sequence[str] = (),
+    metrics: str | None = None,
+    workers: int = 1,
+    memory: str | None = None,
+    keys: FilePath | None = None,
+    allow_open: bool = False,
+    tls_cert: FilePath | None = None,
+    tls_key: FilePath | None = None,
+    tls_client_ca: FilePath | None = None,
+    log_level: Literal["debug", "info", "warning"] = "info",
+    ready: Callable[[dict[str, Any]], object] = lambda addresses: None,
+) -> None:
+    """Serve indexes until the process gets SIGINT or SIGTERM. Call it from the main thread.
+
+    Args:
+        indexes: Folders, each as ``DIR`` or ``NAME=DIR``. A call that names no collection gets the first.
+        collections: A folder in which callers with a write key can create and drop collections.
+        listen: Where gRPC is served. Port 0 picks a free one.
+        http: Where the web page and thumbnails are served.
+        http_names: Further host names that those answer to.
+        metrics: Where Prometheus metrics are served.
+        workers: Processes that share the port.
+        memory: What they stay under together, such as "2GB". By default the container's limit.
+        keys: A file with lines of ``read KEY`` and ``write KEY``, each followed by any collections.
+        allow_open: Serve other machines without a key.
+        tls_cert: The server's certificate chain, as PEM.
+        tls_key: Its private key.
+        tls_client_ca: Require client certificates that this one signed.
+        log_level: "debug" logs every call.
+        ready: Is told the addresses and the count of records, once the addresses answer.
+
+    Raises:
+        InvalidRequestError: An address is open to other machines without a key, or an option is wrong.
+        NotFoundError: There is no such index.
+    """
+    require_full_package("serving")
+    from lookalike_api.local.errors import as_call_errors
+    from lookalike_server.hosting import access, container, registry, rpc, running
+
+    files = [Path(file) for file in (tls_cert, tls_key, tls_client_ca) if file]
+    if files and not (tls_cert and tls_key):
+        raise invalid("TLS needs both --tls-cert and --tls-key")
+    with as_call_errors:
+        options = running.ServeOptions(
+            indexes=registry.named_indexes(indexes),
+            collections=Path(collections).absolute() if collections else None,
+            memory=container.parse_size(memory) if memory else None,
+            listen=listen,
+            http=http,
+            http_names=tuple(http_names),
+            metrics=metrics,
+            workers=inputs.positive("workers", workers),
+            keys=access.Keys.load(Path(keys) if keys else None),
+            allow_open=allow_open,
+            tls=rpc.ServerTls(*files) if files else None,
+            log_level=log_level,
+        )
+        running.run(options, ready)

@@ -1,0 +1,158 @@
+"""A whole build: check the arguments, make the index if need be, add the files, and change its features."""
+
+import threading
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any
+
+from lookalike.v1.records_pb2 import ListRequest
+from lookalike.values import plain_metadata
+from lookalike_api.calls.upkeep import Progress
+from lookalike_api.checking import invalid
+from lookalike_api.inputs import FilePath
+from lookalike_api.local.errors import as_call_errors
+from lookalike_api.local.folder import Folder
+from lookalike_api.local.reports import build_report
+from lookalike_api.results.reports import BuildReport
+from lookalike_api.session import Session
+from lookalike_client import Client, upsert_request
+from lookalike_indexer.building import BuildOptions, IdFrom, checked_roots, syncing
+from lookalike_indexer.metadata_files.catalog import Catalog
+from lookalike_indexer.schema.columns import columns_for
+from lookalike_indexer.sources.walking import File, walk
+from lookalike_vision.features import DEFAULT_FEATURES, Bins
+from lookalike_vision.models import Models
+
+_PAGE_RECORDS = 10_000
+
+
+@dataclass(frozen=True, kw_only=True)
+class Build:
+    """The arguments of ``Database.index``."""
+
+    paths: Sequence[FilePath]
+    id_from: IdFrom | None
+    metadata: Path | None
+    only_listed: bool
+    exclude: Sequence[str]
+    gps: bool | None
+    prune: bool
+    confirm: Callable[[str], bool]
+    features: Sequence[str]
+    bins: tuple[int, int, int] | None
+    models: Path | None
+    rebuild: bool
+    workers: int | None
+    scheduler: str | None
+    progress: Progress | None
+
+    @property
+    def changes_features(self) -> bool:
+        return bool(self.features or self.bins or self.models or self.rebuild)
+
+
+def run(build: Build, session: Session) -> BuildReport:
+    if not (build.paths or build.changes_features):
+        raise invalid("name a folder or a file to index")
+    with as_call_errors:
+        roots = checked_roots(build.paths, prune=build.prune)
+        columns_for(build.features)
+        options = _options(build)
+        counted = _reporting(
+            build,
+            "Indexing",
+            lambda: sum(isinstance(one, File) for one in walk(roots, exclude=build.exclude)),
+        )
+        if session.folder:
+            return _into_folder(build, session.folder, options, counted)
+        if build.changes_features or build.scheduler:
+            raise invalid(
+                "features, bins, models, rebuilds and clusters need the index's folder, not a server"
+            )
+        summary = syncing.sync(_Server(session.client), build.paths, replace(options, progress=counted))
+        return build_report(summary, None)
+
+
+def _into_folder(
+    build: Build, folder: Folder, options: BuildOptions, progress: Callable[[int], object]
+) -> BuildReport:
+    collection = folder.create(build.features or None, build.bins, build.models)
+    bins = build.bins and Bins(*build.bins)
+    if bins not in (None, held := collection.settings.bins) and not build.rebuild:
+        raise invalid(f"the index has the bins {','.join(map(str, held))}: add --rebuild to change them")
+    if (
+        build.paths
+        and not build.features
+        and all(spec.source == "caller" for spec in collection.settings.specs.values())
+    ):
+        collection.reconfigure(features=DEFAULT_FEATURES, options=options)  # It held only vectors so far.
+    summary = (
+        collection.index(*build.paths, options=replace(options, progress=progress)) if build.paths else None
+    )
+    if not build.changes_features:
+        return build_report(summary, None)
+    changed = collection.reconfigure(
+        features=build.features,
+        bins=bins,
+        models=Models.find(build.models) if build.models else None,
+        rebuild=build.rebuild,
+        options=replace(options, progress=_reporting(build, "Computing features", collection.count)),
+    )
+    return build_report(summary, changed)
+
+
+def _options(build: Build) -> BuildOptions:
+    return BuildOptions(
+        id_from=build.id_from,
+        catalog=Catalog(build.metadata) if build.metadata else None,
+        only_listed=build.only_listed,
+        exclude=build.exclude,
+        gps=build.gps,
+        prune=build.prune,
+        confirm=lambda gone, total: build.confirm(f"Remove {gone:,} of {total:,} records?"),
+        confirm_unreachable=lambda places: build.confirm(
+            f"Remove the {sum(one.records for one in places):,} records below {places[0].path}"
+            f"{' and elsewhere' * (len(places) > 1)}, which may only be unreachable?"
+        ),
+        workers=build.workers,
+        scheduler=build.scheduler,
+    )
+
+
+def _reporting(build: Build, stage: str, count: Callable[[], int]) -> Callable[[int], object]:
+    """The total is counted beside the work, so that the work starts at once."""
+    if (progress := build.progress) is None:
+        return lambda done: None
+    total: list[int] = []
+    threading.Thread(target=lambda: total.append(count()), daemon=True).start()
+    return lambda done: progress(stage, done, total[0] if total else None)
+
+
+class _Server:
+    """A server's collection as the target of a sync."""
+
+    def __init__(self, client: Client) -> None:
+        self._client = client
+
+    def records(self) -> Iterable[syncing.RemoteRecord]:
+        request = ListRequest(page_size=_PAGE_RECORDS, own_metadata_only=True)
+        while True:
+            page = self._client.call("List", request)
+            for one in page.records:
+                yield syncing.RemoteRecord(
+                    one.id, bytes.fromhex(one.content_hash), plain_metadata(one.metadata)
+                )
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token
+
+    def upload(self, batch: Sequence[syncing.Upload]) -> list[str | None]:
+        requests = [upsert_request(one.image, id=one.id, metadata=one.metadata) for one in batch]
+        return [reply.error.message or None for reply in self._client.upsert_many(requests)]
+
+    def update_metadata(self, id: str, set: Mapping[str, Any], remove: Sequence[str]) -> None:
+        self._client.update_metadata(id, set, remove=remove)
+
+    def delete(self, ids: Sequence[str]) -> None:
+        self._client.delete(*ids)

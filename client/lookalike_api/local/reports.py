@@ -1,0 +1,36 @@
+"""The indexer's summaries as the reports that callers get."""
+
+from lookalike_api.results.reports import BuildReport, Refusal, WriteReport
+from lookalike_indexer.building import Summary
+from lookalike_indexer.building.reconfiguring import Reconfigured
+from lookalike_indexer.building.vectors import Upserted
+
+
+def write_report(done: Upserted) -> WriteReport:
+    return WriteReport(
+        done.added, done.updated + done.unchanged, [Refusal(*one) for one in done.failed], done.notices
+    )
+
+
+def build_report(summary: Summary | None, changed: Reconfigured | None) -> BuildReport:
+    """``summary`` is None where no files were named, and ``changed`` where no feature was to change."""
+    lines = [str(summary)] if summary else []
+    summary = summary or Summary()
+    if changed is None:
+        return BuildReport(summary.as_dict(), lines, summary.warnings())
+    summary.failed += changed.failed
+    warnings = summary.warnings()
+    if changed.failed:
+        warnings.append(
+            "The features stay as they were until every picture can be read. The work so far is kept."
+        )
+    for verb, names in (("Added", changed.added), ("Recomputed", changed.recomputed)):
+        lines += [f"{verb} {', '.join(names)} for {changed.described:,} pictures"] if names else []
+    if changed.ranking:
+        weights = ", ".join(f"{name}={weight:g}" for name, weight in changed.ranking.items())
+        lines.append(f"The default ranking is now {weights}")
+    features = {key: getattr(changed, key) for key in ("added", "recomputed", "described", "ranking")}
+    details = summary.as_dict() | ({"features": features} if any(features.values()) else {})
+    return BuildReport(
+        details, lines or ([] if changed.failed else ["The features are up to date"]), warnings
+    )

@@ -1,0 +1,90 @@
+"""Hands requests straight to a service in this process, and fails as a server would."""
+
+from collections.abc import Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+from lookalike.errors import LookalikeError
+from lookalike.v1 import search_pb2
+from lookalike_api.checking import invalid
+from lookalike_api.local.errors import as_call_errors, call_error
+from lookalike_api.local.folder import Folder
+from lookalike_api.local.reports import write_report
+from lookalike_api.results.reports import WriteReport
+from lookalike_api.session import SearchReply, Session
+from lookalike_client import CallError, Client
+from lookalike_indexer.queries import Hit
+from lookalike_server.messages import replies
+from lookalike_server.service import Service, method_name
+from lookalike_vision.models import Models
+
+_ENRICHMENT = ("crop", "mask", "collage", "relations")
+
+
+class LocalSession(Session):
+    """Plain searches skip the reply message: a hit becomes one only when more than its id is asked for."""
+
+    crosses_network = False
+
+    def __init__(self, folder: Folder | None, models: Path | None = None) -> None:
+        with as_call_errors:
+            super().__init__(_InProcess(folder, None if folder else Models.find(models)))
+        self._folder = folder
+
+    def hit_message(self, hit: Any) -> search_pb2.Hit:
+        return replies.hit(hit) if isinstance(hit, Hit) else hit
+
+    def search(self, request: search_pb2.SearchRequest) -> SearchReply:
+        if request.palette or any(map(request.HasField, _ENRICHMENT)):  # type: ignore[arg-type]
+            return super().search(request)
+        with as_call_errors:
+            return self._service.find(request)
+
+    def search_many(self, requests: Sequence[search_pb2.SearchRequest]) -> list[SearchReply | CallError]:
+        with as_call_errors:
+            found = self._service.find_many(requests)
+        return [call_error(one) if isinstance(one, LookalikeError) else one for one in found]
+
+    def upsert_vectors(
+        self,
+        ids: Sequence[str],
+        vectors: Mapping[str, Any],
+        metadata: Sequence[Mapping[str, Any] | None] | None,
+    ) -> WriteReport:
+        with as_call_errors:
+            return write_report(self._service.collection.upsert_vectors(ids, vectors, metadata))
+
+    @property
+    def _service(self) -> Service:
+        client: Any = self.client
+        service: Service = client.service
+        return service
+
+
+class _InProcess(Client):
+    def __init__(self, folder: Folder | None, models: Models | None) -> None:
+        self.timeout = None
+        self._folder, self._models = folder, models
+
+    @cached_property
+    def service(self) -> Service:
+        return Service(self._folder.collection if self._folder else None, self._models)
+
+    def close(self) -> None:
+        """The database closes with the last reference to it."""
+        if self._folder:
+            self._folder.close()
+        vars(self).clear()
+
+    def _invoke(self, method: str, request: object, timeout: float | None) -> Any:
+        if not hasattr(Service, method_name(method)):
+            raise invalid("collections are a server's: a folder is one index")
+        with as_call_errors:
+            reply = self.service.method(method)(request)
+        return _streamed(reply) if isinstance(reply, Iterator) else reply
+
+
+def _streamed(items: Iterator[Any]) -> Iterator[Any]:
+    with as_call_errors:
+        yield from items

@@ -1,0 +1,142 @@
+"""What results share: plain dicts, pixels on demand, and a strip of pictures in a notebook."""
+
+import base64
+import html
+import io
+from collections.abc import Callable, Iterable, Mapping
+from datetime import datetime
+from functools import cached_property
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
+
+from lookalike.errors import LookalikeError
+from lookalike.v1 import picture_pb2
+from lookalike_api.checking import checked, invalid
+from lookalike_api.inputs import FilePath, Format
+
+if TYPE_CHECKING:
+    import PIL.Image
+
+Draw: TypeAlias = Callable[[str | None, int | None], picture_pb2.Image]
+"""Asks for pixels, by format and long side. No format means the cheapest that loses nothing."""
+
+_SUFFIXES: dict[str, Format] = {".jpg": "jpeg", ".jpeg": "jpeg", ".png": "png", ".webp": "webp"}
+_RAW_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
+_STRIP_PICTURES = 24
+_STRIP_HEIGHT = 160
+
+
+class Box(NamedTuple):
+    """Whole pixels of an upright, full-size picture, from its top left."""
+
+    x: int
+    y: int
+    width: int
+    height: int
+
+
+def box_of(message: picture_pb2.Box) -> Box:
+    return Box(message.x, message.y, message.width, message.height)
+
+
+def plain(value: Any) -> Any:
+    """``value`` in JSON's types. Boxes become dicts, and dates ISO 8601 text."""
+    if isinstance(value, Result):
+        return value.to_dict()
+    if hasattr(value, "_asdict"):
+        return plain(value._asdict())
+    if isinstance(value, Mapping):
+        return {key: plain(one) for key, one in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain(one) for one in value]
+    return value.isoformat() if isinstance(value, datetime) else value
+
+
+def format_of(file: Path) -> Format:
+    if file.suffix.lower() not in _SUFFIXES:
+        raise invalid(f"{file} must end in one of {', '.join(_SUFFIXES)}")
+    return _SUFFIXES[file.suffix.lower()]
+
+
+class Result:
+    _FIELDS: ClassVar[tuple[str, ...]] = ()
+
+    def to_dict(self) -> dict[str, Any]:
+        """Its fields, without pixels, ready for ``json.dumps``."""
+        return {name: plain(getattr(self, name)) for name in self._FIELDS}
+
+    def __repr__(self) -> str:
+        return (
+            f"{type(self).__name__}({', '.join(f'{name}={getattr(self, name)!r}' for name in self._FIELDS)})"
+        )
+
+
+class Drawable(Result):
+    """A result with pixels. They are drawn when first asked for, unless they came with the reply."""
+
+    _PREVIEW_SIDE = 2 * _STRIP_HEIGHT
+
+    def __init__(self, draw: Draw, received: picture_pb2.Image | None = None) -> None:
+        self._draw = draw
+        self._received = received if received and received.data else None
+
+    @property
+    def is_drawn(self) -> bool:
+        """Whether its pixels came with the reply."""
+        return self._received is not None
+
+    @cached_property
+    def image(self) -> "PIL.Image.Image":
+        """The pixels, as a Pillow image. It alone needs Pillow, which the small client leaves out."""
+        from PIL import Image
+
+        drawn = self._received or self._draw(None, None)
+        if drawn.format != picture_pb2.FORMAT_RAW:
+            return Image.open(io.BytesIO(drawn.data))
+        data, size = drawn.data, (drawn.width, drawn.height)
+        return Image.frombytes(_RAW_MODES[len(data) // (drawn.width * drawn.height)], size, data)
+
+    @checked
+    def encode(self, format: Format = "png") -> bytes:
+        """The pixels, as the bytes of a picture file."""
+        if self._received and picture_pb2.Format.Name(self._received.format) == f"FORMAT_{format.upper()}":
+            return self._received.data
+        return self._draw(format, None).data
+
+    @checked
+    def save(self, path: FilePath) -> Path:
+        """Write the pixels to a .jpg, .png or .webp file, and return its path."""
+        file = Path(path)
+        file.write_bytes(self.encode(format_of(file)))
+        return file
+
+    def _repr_html_(self) -> str:
+        return strip([(self, "")])
+
+
+def strip(pictures: Iterable[tuple[Drawable, str]]) -> str:
+    """Pictures with captions, side by side, as HTML for a notebook."""
+    listed = list(pictures)
+    figures = [_figure(*one) for one in listed[:_STRIP_PICTURES]]
+    if len(listed) > len(figures):
+        figures.append(f"<p>and {len(listed) - len(figures):,} more</p>")
+    return (
+        f'<div style="display:flex;flex-wrap:wrap;gap:8px">{"".join(figures) or "Nothing was found."}</div>'
+    )
+
+
+def paragraphs(texts: Iterable[str]) -> str:
+    return "".join(f"<p>{html.escape(text)}</p>" for text in texts)
+
+
+def _figure(picture: Drawable, caption: str) -> str:
+    try:
+        data = base64.b64encode(picture._draw("webp", picture._PREVIEW_SIDE).data).decode()
+        style = f"max-height:{picture._PREVIEW_SIDE // 2}px;max-width:100%"
+        shown = f'<img src="data:image/webp;base64,{data}" style="{style}">'
+    except LookalikeError as error:
+        shown = f"<em>{html.escape(str(error))}</em>"
+    words = (
+        f'<figcaption style="font-size:small;max-width:16em;overflow-wrap:anywhere">{html.escape(caption)}'
+    )
+    return f'<figure style="margin:0">{shown}{words}</figcaption></figure>'

@@ -1,0 +1,55 @@
+"""What every group of RPCs works with."""
+
+from dataclasses import dataclass, field
+
+from lookalike.v1 import mask_pb2, picture_pb2
+from lookalike_indexer.collection import Collection
+from lookalike_server.enrichment.cache import ResultCache
+from lookalike_server.enrichment.masks import Masker
+from lookalike_server.enrichment.subjects import StoredSubject, Subject
+from lookalike_vision.errors import InvalidInputError
+from lookalike_vision.models import Models
+from lookalike_vision.threads import PixelPool, SerialRunner
+
+
+@dataclass(frozen=True)
+class Resources:
+    """What the services of one process share, however many collections it serves."""
+
+    cache: ResultCache = field(default_factory=ResultCache)
+    pool: PixelPool = field(default_factory=PixelPool)
+    serial: SerialRunner = field(default_factory=SerialRunner)
+
+
+class Calls:
+    def __init__(
+        self,
+        collection: Collection | None = None,
+        models: Models | None = None,
+        resources: Resources | None = None,
+    ) -> None:
+        """Without a collection it serves only sent pictures. With one, it uses that index's own models."""
+        self._collection, self._models = collection, models
+        resources = resources or Resources()
+        self._cache, self._pool, self._serial = resources.cache.partition(), resources.pool, resources.serial
+
+    @property
+    def collection(self) -> Collection:
+        if self._collection is None:
+            raise InvalidInputError("stored pictures need an index")
+        return self._collection
+
+    @property
+    def models(self) -> Models:
+        return self._collection.models if self._collection else self._models or Models.find()
+
+    def _subject(self, source: picture_pb2.Source) -> Subject:
+        if source.HasField("id"):
+            return StoredSubject.of(source.id, self.collection)
+        if not source.HasField("image"):
+            raise InvalidInputError("the source needs an image or an id")
+        return Subject(source.image, self.models, self._cache)
+
+    def _masker(self, options: mask_pb2.MaskOptions) -> Masker:
+        backdrop = self._subject(options.backdrop) if options.HasField("backdrop") else None
+        return Masker(options, backdrop, self._cache)

@@ -1,0 +1,138 @@
+"""The RPCs that write, read and describe records."""
+
+import importlib.metadata
+from collections.abc import Iterable, Iterator
+from functools import cache
+
+from lookalike.v1 import metadata_pb2, records_pb2
+from lookalike_indexer import limits
+from lookalike_indexer.building.editing import Upload
+from lookalike_indexer.schema.columns import RELATIONS
+from lookalike_server import quotas
+from lookalike_server.calls.base import Calls
+from lookalike_server.messages import filters, parsing, replies, status
+from lookalike_server.messages.uploading import ready_batches
+from lookalike_vision.errors import InvalidInputError
+from lookalike_vision.limits import require_between
+
+
+class RecordCalls(Calls):
+    def upsert(self, request: records_pb2.UpsertRequest) -> records_pb2.UpsertResponse:
+        upload = self._pool.run(self._described, request)
+        return records_pb2.UpsertResponse(id=upload.record.id, created=self.collection.upsert([upload])[0])
+
+    def upsert_stream(
+        self, requests: Iterable[records_pb2.UpsertRequest]
+    ) -> Iterator[records_pb2.UpsertResponse]:
+        def attempt(request: records_pb2.UpsertRequest) -> tuple[records_pb2.UpsertResponse, Upload | None]:
+            reply, upload = records_pb2.UpsertResponse(id=request.id), None
+            with status.reported_in(reply.error):
+                upload = self._described(request)
+            return reply, upload
+
+        for batch in ready_batches(requests):
+            attempts = list(self._pool.map(attempt, batch))
+            created = iter(self.collection.upsert([upload for _, upload in attempts if upload]))
+            for reply, upload in attempts:
+                if upload:
+                    reply.id, reply.created = upload.record.id, next(created)
+            answers = [reply for reply, _ in attempts]
+            attempts.clear()  # The caller may be slow to read, and its pictures are no longer needed.
+            batch.clear()
+            yield from answers
+
+    def update_metadata(self, request: records_pb2.UpdateMetadataRequest) -> records_pb2.Record:
+        require_between("the number of fields to remove", len(request.remove), 0, limits.METADATA_BYTES)
+        changes = filters.metadata(request.set)
+        return replies.record(self.collection.update_metadata(request.id, changes, remove=request.remove))
+
+    def delete(self, request: records_pb2.DeleteRequest) -> records_pb2.DeleteResponse:
+        require_between("the number of ids to delete", len(request.ids), 0, quotas.DELETED_IDS)
+        where = filters.where(request)
+        notices = self.collection.notices(where)
+        return records_pb2.DeleteResponse(
+            deleted=self.collection.delete(*request.ids, where=where), notices=notices
+        )
+
+    def add_feature(self, request: records_pb2.AddFeatureRequest) -> records_pb2.InfoResponse:
+        distance = parsing.choice(request.Distance, request.distance) or "cosine"
+        self.collection.add_feature(
+            request.name,
+            request.length,
+            distance=distance,
+            weight=request.weight,
+            required=not request.may_be_missing,
+        )
+        return self.info(records_pb2.InfoRequest())
+
+    def get(self, request: records_pb2.GetRequest) -> records_pb2.GetResponse:
+        reply = records_pb2.GetResponse(record=replies.record(self.collection.get(request.id)))
+        for name, vector in self.collection.vectors(request.id).items() if request.vectors else ():
+            reply.vectors[name].values.extend(vector.tolist())
+        return reply
+
+    def count(self, request: records_pb2.CountRequest) -> records_pb2.CountResponse:
+        where = filters.where(request)
+        return records_pb2.CountResponse(
+            count=self.collection.count(where), notices=self.collection.notices(where)
+        )
+
+    def facets(self, request: metadata_pb2.FacetsRequest) -> metadata_pb2.FacetsResponse:
+        require_between("the number of fields", len(request.fields), 1, quotas.FACET_FIELDS)
+        where = filters.where(request)
+        found = (
+            self.collection.facet(field, where=where, limit=request.limit or None) for field in request.fields
+        )
+        notices = (notice for field in request.fields for notice in self.collection.notices(where, field))
+        return metadata_pb2.FacetsResponse(facets=map(filters.facet, found), notices=dict.fromkeys(notices))
+
+    def info(self, request: records_pb2.InfoRequest) -> records_pb2.InfoResponse:
+        collection = self.collection
+        settings = collection.settings
+        reply = records_pb2.InfoResponse(
+            count=collection.count(),
+            bins=settings.bins,
+            version=version(),
+            recall=collection.recall(),
+            advice=collection.advice(),
+            fields=filters.fields(collection.fields()),
+        )
+        for name, spec in settings.specs.items():
+            reply.features.add(
+                name=name,
+                dimensions=spec.length,
+                default_weight=settings.default_weights.get(name, 0),
+                fingerprint=settings.columns[name].fingerprint,
+                distance=spec.distance,
+                own=spec.source == "caller",
+            )
+        if RELATIONS in settings.columns:
+            reply.features.add(name=RELATIONS, fingerprint=settings.columns[RELATIONS].fingerprint)
+        return reply
+
+    def list(self, request: records_pb2.ListRequest) -> records_pb2.ListResponse:
+        token, where = request.page_token or "0", filters.where(request)
+        if not (token.isdecimal() and len(token) <= 10):
+            raise InvalidInputError("the page token is not one that List returned")
+        page = self.collection.page(where=where, start=int(token), size=request.page_size or 100)
+        return records_pb2.ListResponse(
+            records=(replies.record(one, own_only=request.own_metadata_only) for one in page.records),
+            next_page_token=str(page.next_start or ""),
+            notices=self.collection.notices(where),
+        )
+
+    def _described(self, request: records_pb2.UpsertRequest) -> Upload:
+        image, vectors = request.image, parsing.vectors(request.vectors)
+        require_between("the size in bytes of the upload", len(image), 0, quotas.UPLOAD_BYTES)
+        return self.collection.describe(
+            image if image or not vectors else None,
+            id=request.id,
+            metadata=filters.metadata(request.metadata),
+            vectors=vectors,
+            keep_image=not request.discard_image,
+        )
+
+
+@cache
+def version() -> str:
+    return importlib.metadata.version("lookalike")

@@ -1,0 +1,127 @@
+"""Searches, and the RPCs that find copies."""
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from lookalike.v1 import collage_pb2, records_pb2, search_pb2
+from lookalike_indexer import limits
+from lookalike_indexer.queries import Hit, Query
+from lookalike_indexer.schema.columns import SCENE
+from lookalike_server import memory
+from lookalike_server.calls.base import Calls
+from lookalike_server.costs import Cost, cost_of
+from lookalike_server.enrichment.collages import Collager
+from lookalike_server.enrichment.contents import Relater
+from lookalike_server.enrichment.crops import Cropper
+from lookalike_server.enrichment.hits import Presenter
+from lookalike_server.enrichment.subjects import StoredSubject
+from lookalike_server.messages import filters, parsing, replies, status
+from lookalike_vision.errors import LookalikeError
+from lookalike_vision.limits import require_between
+
+
+class Found(NamedTuple):
+    """A search's result before it becomes a ``SearchResponse``, for which it can stand in this process."""
+
+    query: Query
+    hits: Sequence[Hit]
+    notices: Sequence[str]
+    collage: collage_pb2.Collage = collage_pb2.Collage()
+
+    @property
+    def next_page_token(self) -> str:
+        rows = [*self.query.after_rows, *(hit.row for hit in self.hits)]
+        return parsing.page_token(rows) if len(self.hits) == self.query.k and len(rows) <= limits.HITS else ""
+
+
+class SearchCalls(Calls):
+    def search(self, request: search_pb2.SearchRequest) -> search_pb2.SearchResponse:
+        presenter = self._presenter(request)
+
+        def answer() -> search_pb2.SearchResponse:
+            return self._response(self.find(request), presenter)
+
+        return self._serial.run(answer) if presenter.cost is Cost.LOOKUP else answer()
+
+    def search_stream(self, request: search_pb2.SearchRequest) -> Iterator[search_pb2.SearchStreamResponse]:
+        presenter, found = self._presenter(request), self.find(request)
+        pictures = self._pictures_of(found, presenter)
+        for rank, hit in enumerate(presenter.hits(found.hits, pictures)):
+            item = search_pb2.SearchStreamResponse(hit=hit)
+            if rank == 0:
+                item.next_page_token, item.notices[:] = found.next_page_token, found.notices
+            yield item
+        if collage := presenter.collage(pictures):
+            yield search_pb2.SearchStreamResponse(collage=collage)
+
+    def batch_search(self, request: search_pb2.BatchSearchRequest) -> search_pb2.BatchSearchResponse:
+        reply = search_pb2.BatchSearchResponse()
+        for search, found in zip(request.searches, self.find_many(request.searches), strict=True):
+            result = reply.results.add()
+            with status.reported_in(result.error):
+                if isinstance(found, LookalikeError):
+                    raise found
+                result.response.CopyFrom(self._response(found, self._presenter(search)))
+        return reply
+
+    def duplicates(self, request: records_pb2.DuplicatesRequest) -> Iterator[records_pb2.DuplicateGroup]:
+        for found in self.collection.duplicates(filters.where(request), exact=request.exact):
+            group = records_pb2.DuplicateGroup(keep=replies.record(found.keep))
+            for copy in found.copies:
+                group.copies.add(record=replies.record(copy.record), exact=copy.exact)
+            yield group
+
+    def find(self, request: search_pb2.SearchRequest) -> Found:
+        """A search's plain hits, with none of the crops and the like that it asks for."""
+        return self._found(query := parsing.query(request), self.collection.run(query))
+
+    def find_many(self, requests: Sequence[search_pb2.SearchRequest]) -> list[Found | LookalikeError]:
+        """``find`` for each of some searches, or why it failed."""
+        require_between("the number of searches", len(requests), 0, limits.BATCH_SEARCHES)
+        queries: list[Query | LookalikeError] = []
+        for request in requests:
+            try:
+                queries.append(parsing.query(request))
+            except LookalikeError as error:
+                queries.append(error)
+        results = iter(self.collection.run_many([one for one in queries if isinstance(one, Query)]))
+        found: list[Found | LookalikeError] = []
+        for query in queries:
+            if isinstance(query, LookalikeError):
+                found.append(query)
+            else:
+                hits = next(results)
+                found.append(hits if isinstance(hits, LookalikeError) else self._found(query, hits))
+        return found
+
+    def cost_of(self, request: search_pb2.SearchRequest) -> Cost:
+        places = request.HasField("crop") or request.HasField("collage")
+        return cost_of(request, has_scenes=places and SCENE in self.collection.settings.columns)
+
+    def _found(self, query: Query, hits: Sequence[Hit]) -> Found:
+        return Found(query, hits, self.collection.notices(query.where, query.group_by or ""))
+
+    def _presenter(self, request: search_pb2.SearchRequest) -> Presenter:
+        return Presenter(
+            Cropper(request.crop, self._cache) if request.HasField("crop") else None,
+            self._masker(request.mask) if request.HasField("mask") else None,
+            Collager(request.collage, self._pool.map) if request.HasField("collage") else None,
+            Relater(request.relations) if request.HasField("relations") else None,
+            request.palette,
+            self.cost_of(request),
+            self._pool,
+        )
+
+    def _response(self, found: Found, presenter: Presenter) -> search_pb2.SearchResponse:
+        pictures = self._pictures_of(found, presenter)
+        token = found.next_page_token
+        memory.add_to_reply(len(token))
+        return search_pb2.SearchResponse(
+            collage=presenter.collage(pictures),
+            hits=presenter.hits(found.hits, pictures),
+            next_page_token=token,
+            notices=found.notices,
+        )
+
+    def _pictures_of(self, found: Found, presenter: Presenter) -> Sequence[StoredSubject]:
+        return StoredSubject.of_hits(found.hits, self.collection) if presenter.needs_subjects else ()

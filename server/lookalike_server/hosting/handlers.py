@@ -1,0 +1,128 @@
+"""gRPC's side of each call: reading requests within the memory budget, and errors as statuses."""
+
+import time
+from collections import deque
+from collections.abc import Iterator
+from contextlib import contextmanager
+from functools import partial
+from typing import Any, NoReturn
+
+import grpc
+from google.protobuf.descriptor import MethodDescriptor
+from google.protobuf.message import DecodeError
+from google.protobuf.message_factory import GetMessageClass
+
+from lookalike_server.hosting.gate import API, COLLECTION_HEADER, Call, Caller, Gate, Method
+from lookalike_server.hosting.receiving import Receivers
+from lookalike_server.memory import Account
+from lookalike_server.messages import status
+from lookalike_vision.errors import InvalidInputError, LookalikeError
+
+_REQUEST_COPIES = 2
+"""A request's picture is held inside protobuf, and as Python's bytes."""
+_PAUSE_SECONDS = 0.01
+
+
+class Handlers(grpc.GenericRpcHandler):
+    def __init__(self, gate: Gate) -> None:
+        self._gate = gate
+        receivers = Receivers(gate.budget.receivers)
+        self._by_path = {f"/{API.full_name}/{rpc.name}": _Rpc(gate, receivers, rpc) for rpc in API.methods}
+
+    def service(self, details: grpc.HandlerCallDetails) -> "grpc.RpcMethodHandler[Any, Any] | None":
+        """A caller without the right key is refused before its message is waited for or held in memory."""
+        if (rpc := self._by_path.get(details.method)) is None:
+            return None
+        headers: Any = dict(details.invocation_metadata)
+        try:
+            caller = self._gate.authorize(
+                rpc.method, headers.get("authorization"), headers.get(COLLECTION_HEADER)
+            )
+        except LookalikeError as error:
+            refusal = error.with_traceback(None)
+            return grpc.stream_unary_rpc_method_handler(lambda _, context: _abort(context, refusal))
+        # Every request is read as a stream, which is the same on the wire, so that we choose when to read it.
+        if rpc.method.streams:
+            return grpc.stream_stream_rpc_method_handler(partial(rpc.replies, caller))
+        return grpc.stream_unary_rpc_method_handler(partial(rpc.reply, caller))
+
+
+class _Rpc:
+    def __init__(self, gate: Gate, receivers: Receivers, rpc: MethodDescriptor) -> None:
+        self._gate, self._receivers, self.method = gate, receivers, Method.of(rpc)
+        self._takes_many = rpc.client_streaming
+        self._request_type = GetMessageClass(rpc.input_type)
+        self._serialize = GetMessageClass(rpc.output_type).SerializeToString
+
+    def reply(self, caller: Caller, sent: Iterator[bytes], context: grpc.ServicerContext) -> bytes:
+        with self._call(caller, sent, context) as (call, request):
+            return self._serialize(call.answer(request))
+
+    def replies(
+        self, caller: Caller, sent: Iterator[bytes], context: grpc.ServicerContext
+    ) -> Iterator[bytes]:
+        with self._call(caller, sent, context) as (call, request):
+            if not self._takes_many:
+                yield from call.stream(request, self._serialize)
+                return
+            unanswered: deque[int] = deque()
+            for data in call.stream(self._requests(sent, call, unanswered, context), self._serialize):
+                call.place.account.hold(-unanswered.popleft())
+                yield data
+
+    @contextmanager
+    def _call(self, caller: Caller, sent: Iterator[bytes], context: grpc.ServicerContext) -> Iterator[Any]:
+        account = self._gate.open_account()
+        if not context.add_callback(partial(self._gate.close_account, account)):
+            self._gate.close_account(account)
+        try:
+            request = None if self._takes_many else self._only(sent, account)
+            with self._gate.call(
+                self.method, caller, request, account, context.is_active, context.cancel
+            ) as call:
+                yield call, request
+        except LookalikeError as error:
+            _abort(context, error)
+
+    def _only(self, sent: Iterator[bytes], account: Account) -> Any:
+        try:
+            if (received := self._received(sent, account)) is None:
+                raise InvalidInputError("the call sent no request")
+        except LookalikeError as error:
+            self._gate.refused(self.method, error)
+            raise
+        return received[0]
+
+    def _requests(
+        self, sent: Iterator[bytes], call: Call, unanswered: deque[int], context: grpc.ServicerContext
+    ) -> Iterator[Any]:
+        """A stream reads ahead of its answers only while memory is plentiful."""
+        place = call.place
+        while True:
+            while unanswered and self._gate.budget.is_tight and context.is_active():
+                time.sleep(_PAUSE_SECONDS)
+            place.waiting_since = time.monotonic()
+            if (received := self._received(sent, place.account)) is None:
+                return
+            place.waiting_since = None
+            unanswered.append(received[1])
+            yield received[0]
+
+    def _received(self, sent: Iterator[bytes], account: Account) -> tuple[Any, int] | None:
+        """The next request, and the bytes that are held for it."""
+        with self._receivers.turn():
+            if (data := next(sent, None)) is None:
+                return None
+            try:
+                account.hold(size := _REQUEST_COPIES * len(data))
+                return self._request_type.FromString(data), size
+            except DecodeError:  # gRPC would call it an internal error, and log a traceback.
+                name = self._request_type.DESCRIPTOR.name
+                raise InvalidInputError(f"not a valid {name}, or nested too deep") from None
+            finally:
+                del data  # An error's traceback would keep it.
+
+
+def _abort(context: grpc.ServicerContext, error: LookalikeError) -> NoReturn:
+    context.set_trailing_metadata(status.trailers_of(error))
+    context.abort(status.code_of(error), status.message_of(error))

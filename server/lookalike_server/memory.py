@@ -1,0 +1,153 @@
+"""One memory budget for a server's process. Work waits for its share or is refused, and is never killed."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterator
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
+
+from lookalike_server import quotas
+from lookalike_vision.errors import ExhaustedError
+from lookalike_vision.threads import CORES, stop_if_abandoned
+
+MEGABYTE = 2**20
+_FREE_BYTES = MEGABYTE
+"""What each call may hold uncounted, so that small calls are answered however full the budget is."""
+_LARGE_BYTES = 128 * MEGABYTE
+"""More large pictures at once than there are cores would only take more memory."""
+_COPIES = 3
+"""A message is held as Python's bytes, inside protobuf and inside gRPC."""
+_POLL_SECONDS = 0.1
+
+_is_working: ContextVar[bool] = ContextVar("is_working", default=False)
+current: ContextVar["Account | None"] = ContextVar("account", default=None)
+"""That of the call which this thread works for. None outside a server."""
+
+
+class Budget:
+    """Splits the bytes that a process may use beyond its code and models.
+
+    Work on pixels waits for its share, in the order of arrival. Requests and replies can't wait, since they
+    already hold memory that others wait for, so they have a share of their own and are refused past it.
+    """
+
+    def __init__(self, size: int) -> None:
+        self.cache = min(256 * MEGABYTE, size // 16)
+        self.messages = size // 4
+        self.receivers = max(2, size // 6 // (_COPIES * quotas.UPLOAD_BYTES))
+        """How many requests of the largest size may be arriving at once."""
+        self.work = size - self.cache - self.messages - size // 6
+        self.held = self.working = 0
+        self._changed = threading.Condition()
+        self._queue: deque[object] = deque()
+        self._large = threading.Semaphore(CORES)
+
+    @property
+    def is_tight(self) -> bool:
+        """Whether requests and replies have used half of their share."""
+        return self.held > self.messages // 2
+
+    @contextmanager
+    def reserve(self, size: int) -> Iterator[None]:
+        """Wait until ``size`` bytes are free, and keep them for the block.
+
+        A block inside another draws on the outer one's bytes, so that no thread waits while it holds some.
+        """
+        if size <= _FREE_BYTES or _is_working.get():
+            yield
+            return
+        if size > self.work:
+            raise ExhaustedError(
+                f"this needs {size // MEGABYTE:,} MB, and the server has {self.work // MEGABYTE:,} MB"
+                " of memory for pictures: send a smaller picture, or ask for a smaller one"
+            )
+        with self._large if size > _LARGE_BYTES else nullcontext():
+            self._wait_for(size)
+            token = _is_working.set(True)
+            try:
+                yield
+            finally:
+                _is_working.reset(token)
+                with self._changed:
+                    self.working -= size
+                    self._changed.notify_all()
+
+    def change_held(self, change: int) -> bool:
+        """Whether there was room."""
+        with self._changed:
+            fits = change <= 0 or self.held + change <= self.messages
+            self.held += change if fits else 0
+        return fits
+
+    def _wait_for(self, size: int) -> None:
+        with self._changed:
+            self._queue.append(ticket := object())
+            try:
+                # Small work may pass the queue: it is soon done, and searches by picture must not stall.
+                while self.working + size > self.work or not (
+                    size < self.work // 32 or self._queue[0] is ticket
+                ):
+                    self._changed.wait(_POLL_SECONDS)
+                    stop_if_abandoned()
+                self.working += size
+            finally:
+                self._queue.remove(ticket)
+                self._changed.notify_all()
+
+
+class Account:
+    """The memory that one call's request and reply hold."""
+
+    def __init__(self, budget: Budget, on_shortage: Callable[[], object] = lambda: None) -> None:
+        self.budget, self._on_shortage = budget, on_shortage
+        self.size = self._reply = 0
+        self._closed = False
+        self._lock = threading.Lock()
+
+    def hold(self, size: int) -> None:
+        """Count more bytes, or with a negative size fewer."""
+        with self._lock:
+            counted = max(self.size + size, _FREE_BYTES) - max(self.size, _FREE_BYTES)
+            if self._closed or not counted or self.budget.change_held(counted):
+                self.size += size
+                return
+        self._on_shortage()
+        raise ExhaustedError(
+            f"the server has {self.budget.messages // MEGABYTE:,} MB of memory for requests and replies,"
+            " and too little of that is free: try again, or ask for less"
+        )
+
+    def hold_message(self, size: int) -> None:
+        self.hold(_COPIES * size)
+
+    def add_to_reply(self, size: int) -> None:
+        if self._reply + size > quotas.REPLY_BYTES:
+            raise ExhaustedError(
+                f"the reply would pass {quotas.REPLY_BYTES:,} bytes: ask for less, or use SearchStream"
+            )
+        self.hold_message(size)
+        self._reply += size
+
+    def sent(self, size: int) -> None:
+        """One message of a stream has left."""
+        size = min(size, self._reply)
+        self._reply -= size
+        self.hold_message(-size)
+
+    def close(self) -> None:
+        with self._lock:
+            if not self._closed and self.size > _FREE_BYTES:
+                self.budget.change_held(_FREE_BYTES - self.size)
+            self._closed = True
+
+
+def reserve(size: int) -> AbstractContextManager[None]:
+    """``Budget.reserve`` of the call that this thread works for."""
+    account = current.get()
+    return account.budget.reserve(size) if account else nullcontext()
+
+
+def add_to_reply(size: int) -> None:
+    """Count bytes of the reply that this thread works on. Raises ``ExhaustedError`` past a limit."""
+    if account := current.get():
+        account.add_to_reply(size)
