@@ -85,7 +85,7 @@ class ColorSpace:
         return np.where(signal <= 0.04045, signal / 12.92, ((signal + 0.055) / 1.055) ** 2.4)
 
 
-def _tone_mapped(light: Floats) -> Floats:
+def _tone_mapped(light: NDArray[Any]) -> Floats:
     """Scale each pixel so that its brightest channel stays under 1. One factor keeps the hue."""
     peak = np.maximum(np.maximum(light[..., 0], light[..., 1]), light[..., 2]).clip(_KNEE)
     excess = peak - _KNEE

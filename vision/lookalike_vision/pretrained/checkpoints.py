@@ -64,10 +64,10 @@ class Weights:
         self.folder = folder
         try:
             self.config: dict[str, Any] = json.loads((folder / _CONFIG).read_bytes())
-            self._file: Any = safe_open(folder / _WEIGHTS, "np")
+            file: Any = safe_open(folder / _WEIGHTS, "np")
         except (OSError, ValueError, SafetensorError) as error:
             raise InvalidInputError(f"the checkpoint in {folder} can't be read: {error}") from error
-        self._names = set(self._file.keys())
+        self._file, self._names = file, set(file.keys())
 
     def __contains__(self, name: str) -> bool:
         return name in self._names

@@ -18,6 +18,34 @@ _HEADROOM = (1.0, 3.2)
 """Ranges are widened from the first layer to the last: photos excite deep layers far more than shapes do."""
 
 
+class _Names(NamedTuple):
+    """What one library calls each convolution of a ResNet and the batch normalisation after it."""
+
+    stem: tuple[str, str]
+    block_pattern: str
+    parts: tuple[tuple[str, str], ...]
+    """A block's three convolutions, and then its shortcut."""
+
+    def block(self, stage: int, number: int) -> list[tuple[str, str]]:
+        block = self.block_pattern.format(from_zero=stage, from_one=stage + 1, number=number)
+        return [(f"{block}.{convolution}", f"{block}.{norm}") for convolution, norm in self.parts]
+
+
+_TIMM = _Names(
+    ("conv1", "bn1"),
+    "layer{from_one}.{number}",
+    (("conv1", "bn1"), ("conv2", "bn2"), ("conv3", "bn3"), ("downsample.0", "downsample.1")),
+)
+_TRANSFORMERS = _Names(
+    ("embedder.embedder.convolution", "embedder.embedder.normalization"),
+    "encoder.stages.{from_zero}.layers.{number}",
+    tuple(
+        (f"{part}.convolution", f"{part}.normalization")
+        for part in ("layer.0", "layer.1", "layer.2", "shortcut")
+    ),
+)
+
+
 def int8_backbone(graph: Graph, weights: Weights) -> str:
     """Declare the input ``pixels``, uint8 (1, rows, columns, 3), and add the backbone.
 
@@ -100,24 +128,23 @@ class _Int8Operators(_FloatOperators):
 
 
 def _backbone(network: _FloatOperators, weights: Weights) -> str:
-    def convolve(values: str, convolution: str, norm: str, stride: int = 1, relu: bool = True) -> str:
-        return network.convolve(values, _folded(weights, convolution, norm), stride, relu)
+    """A ResNet of bottleneck blocks, with as many blocks in each stage as the checkpoint has."""
+    names = _TIMM if f"{_PREFIX}.conv1.weight" in weights else _TRANSFORMERS
+
+    def convolve(values: str, pair: tuple[str, str], stride: int = 1, relu: bool = True) -> str:
+        return network.convolve(values, _folded(weights, *pair), stride, relu)
 
     graph = network.graph
     pixels = layers.imagenet_scaled(graph, graph.input("pixels", np.uint8, [1, "rows", "columns", 3]))
-    values = network.pool(convolve(network.input(pixels), "conv1", "bn1", 2))
-    for stage in range(1, 5):
+    values = network.pool(convolve(network.input(pixels), names.stem, 2))
+    for stage in range(4):
         for number in count():
-            block = f"layer{stage}.{number}"
-            if f"{_PREFIX}.{block}.conv1.weight" not in weights:
+            narrow, middle, widen, shortcut = names.block(stage, number)
+            if number and f"{_PREFIX}.{narrow[0]}.weight" not in weights:
                 break
-            stride = 2 if stage > 1 and number == 0 else 1
-            branch = convolve(values, f"{block}.conv1", f"{block}.bn1")
-            branch = convolve(branch, f"{block}.conv2", f"{block}.bn2", stride)
-            branch = convolve(branch, f"{block}.conv3", f"{block}.bn3", relu=False)
-            if number == 0:
-                values = convolve(values, f"{block}.downsample.0", f"{block}.downsample.1", stride, False)
-            values = network.add(branch, values)
+            stride = 2 if stage and not number else 1
+            branch = convolve(convolve(convolve(values, narrow), middle, stride), widen, relu=False)
+            values = network.add(branch, values if number else convolve(values, shortcut, stride, False))
     return values
 
 

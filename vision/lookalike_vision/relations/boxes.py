@@ -1,11 +1,11 @@
-"""What the head is told about boxes. A box is (left, top, right, bottom) in fractions of the picture."""
+"""The relations head's geometric inputs. A box is (left, top, right, bottom) in fractions of the picture."""
 
 import numpy as np
 
 from lookalike_vision.arrays import Floats
 
 GEOMETRY = 36
-"""The length of a pair's description."""
+"""How many numbers ``geometry`` gives for a pair of boxes."""
 
 _LEAST_SIDE = 0.004
 
@@ -59,7 +59,7 @@ def _sides(boxes: Floats) -> Floats:
 
 
 def _shared_sides(first: Floats, second: Floats) -> Floats:
-    """Negative across a gap."""
+    """The width and height of the boxes' intersection. Each is negative where they lie apart."""
     return np.asarray(
         np.minimum(first[..., 2:], second[..., 2:]) - np.maximum(first[..., :2], second[..., :2])
     )

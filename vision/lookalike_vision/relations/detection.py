@@ -63,7 +63,15 @@ class Detections:
 def detect(models: Models, pixels: Pixels, subject: Edges | None = None) -> Relations:
     """The objects and the ranked triples of RGB ``pixels``.
 
-    With ``subject``, only the triples of the object that fits that box best, and none if no object does.
+    Args:
+        models: Includes ``detector`` and ``relations``.
+        pixels: uint8 (height, width, 3).
+        subject: A box, in fractions of the picture. Only the triples of the object that fits it best are
+            given, and none if no object does.
+
+    Raises:
+        InvalidInputError: The box is empty or leaves the picture.
+        UnavailableError: The head was trained for another detector.
     """
     if subject is not None and not (0 <= subject[0] < subject[2] <= 1 and 0 <= subject[1] < subject[3] <= 1):
         raise InvalidInputError(

@@ -1,4 +1,4 @@
-"""From the head's chances to a ranked list, in which what says most comes first."""
+"""Turns the head's probabilities into a ranked list of triples, the most informative first."""
 
 from collections.abc import Sequence
 

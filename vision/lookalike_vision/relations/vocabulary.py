@@ -1,4 +1,4 @@
-"""The words that a relations head knows. They travel in its file."""
+"""The words that a relations head knows. They are stored in its ONNX file."""
 
 from functools import lru_cache
 
@@ -34,7 +34,7 @@ class Vocabulary(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
 
 @lru_cache(maxsize=16)
 def vocabulary_of(network: Network) -> Vocabulary:
-    """That of a relations head."""
+    """The vocabulary that is stored in a relations head."""
     if "vocabulary" not in network.metadata:
         raise UnavailableError(
             f"{network.path} is not a relations head: make one with python -m lookalike_training.relations"
