@@ -23,7 +23,7 @@ from lookalike_indexer.building.summary import Summary, Unreachable
 from lookalike_indexer.building.workers import LocalWorkers, Reading, Request, Workers, read_files
 from lookalike_indexer.describing import Describer
 from lookalike_indexer.metadata_files.catalog import Catalog
-from lookalike_indexer.records import path_text
+from lookalike_indexer.records import Record, path_text
 from lookalike_indexer.sources import files
 from lookalike_indexer.sources.presence import Presence
 from lookalike_indexer.sources.walking import Failure, File, PassedOver, walk
@@ -169,7 +169,7 @@ class _Build:
         run = self._run
         # New pictures are stored while the scan goes on. Whatever may be part of a move waits for its end.
         for arrival, _ in self._commit(self._read(self._scan()), decided=False):
-            self._backlog.put(self._lightened(arrival))
+            self._backlog.put(arrival)
 
         identity.find_moves(self._store, self._backlog, run.presence, self._is_found)
         moves: list[Arrival] = []
@@ -192,14 +192,14 @@ class _Build:
 
     def _scan(self) -> Iterator[Request]:
         """The files that have to be read. The others are counted, and relabelled where need be."""
-        run, found = self._run, self._run.files()
+        run, found, nothing = self._run, self._run.files(), Need.NOTHING
         while chunk := list(islice(found, _BATCH_FILES)):
             requests, relabelled = [], []
+            unchanged: list[tuple[int, Record]] = []
             with self._store.read() as reader:
                 for file, held, need in scan(reader, chunk, run.labeller, run.options.gps):
-                    if need is Need.NOTHING:
-                        run.summary.unchanged += len(held)
-                        self._mark_found(held)
+                    if need is nothing:
+                        unchanged += held
                     elif need is Need.LABELLING:
                         record = held[0][1]
                         relabelled.append(Arrival(file, Reading(record.content_hash, record.embedded, None)))
@@ -211,6 +211,8 @@ class _Build:
                     else:
                         run.presence.devices.add(file.device)
                         requests.append(Request(file, describe=need is Need.DESCRIBING))
+            run.summary.unchanged += len(unchanged)
+            self._mark_found(unchanged)
             waiting = self._committer.put(relabelled, decided=False)
             for arrival, _ in waiting:
                 self._backlog.put(arrival)
@@ -260,17 +262,12 @@ class _Build:
             yield from waiting
             batch, due = [], time.monotonic() + _BATCH_SECONDS
 
-    def _lightened(self, arrival: Arrival) -> Arrival:
-        """Without its description, if the index holds that already."""
-        with self._store.read() as reader:
-            is_stored = len(reader.rows_with_content(arrival.reading.content_hash))
-        return Arrival(arrival.file, arrival.reading._replace(description=None)) if is_stored else arrival
-
     def _mark_found(self, held: Held) -> None:
-        for row, record in held:
-            if row < len(self._seen):
-                self._seen[row] = True
-            self._run.presence.devices.add(record.device)
+        seen, first_row = self._seen, len(self._seen)
+        for row, _ in held:
+            if row < first_row:
+                seen[row] = True
+        self._run.presence.devices.update({record.device for _, record in held})
 
     def _is_found(self, row: int) -> bool:
         return row >= len(self._seen) or bool(self._seen[row])

@@ -6,7 +6,7 @@ Each call is one transaction, which looks at the records afresh, since other pro
 import os
 from collections.abc import Iterator, Sequence
 from itertools import count
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
@@ -17,7 +17,7 @@ from lookalike_indexer.building.workers import stored_description
 from lookalike_indexer.describing import Description
 from lookalike_indexer.records import Record, check_id, path_text
 from lookalike_indexer.sources.presence import Presence, State
-from lookalike_indexer.sources.walking import Failure, File
+from lookalike_indexer.sources.walking import Failure
 from lookalike_indexer.storage.store import Reader, Store, Writer
 from lookalike_vision.errors import InvalidInputError
 
@@ -65,6 +65,10 @@ class Committer:
         with self._store.write() as writer:
             writer.require_columns(self.settings)
             for arrival in batch:
+                if not decided and self._may_have_moved(writer, arrival):
+                    # If it comes with a description, the index holds that already.
+                    waiting.append((Arrival(arrival.file, arrival.reading._replace(description=None)), None))
+                    continue
                 try:
                     if not self._put(writer, arrival, decided):
                         waiting.append((arrival, None))
@@ -75,17 +79,18 @@ class Committer:
         return waiting
 
     def move(self, arrivals: Sequence[Arrival]) -> None:
-        """Take records to their new paths, all at once. ``put`` then brings the rest of them up to date."""
+        """Take records to their new paths, all at once. ``put`` then labels and counts them."""
         with self._store.write() as writer:
             at = writer.records_at([path for one in arrivals for path in (one.source or b"", one.file.path)])
-            moves: dict[int, tuple[Record, File, str]] = {}
-            for file, reading, source, _ in arrivals:
+            moves: dict[int, tuple[Record, Arrival, str]] = {}
+            for arrival in arrivals:
+                file, reading, source, _ = arrival
                 held = [
                     one for one in at.get(source or b"", ()) if one[1].content_hash == reading.content_hash
                 ]
                 for (row, record), id in zip(held, self._labeller.ids(file, held), strict=True):
-                    moves[row] = record, file, id
-            for path in {file.path for _, file, _ in moves.values()}:
+                    moves[row] = record, arrival, id
+            for path in {arrival.file.path for _, arrival, _ in moves.values()}:
                 for row, _ in at.get(path, ()):
                     if row not in moves:  # Its picture was overwritten, and is nowhere else.
                         writer.delete(row)
@@ -96,19 +101,25 @@ class Committer:
             def is_free(id: str) -> bool:
                 return id not in taken and ((holder := writer.find(id)) is None or holder in moves)
 
-            for row, (record, file, id) in moves.items():
+            for row, (record, arrival, id) in moves.items():
                 if id != record.id:
-                    taken.add(id := id if is_free(id) else next(filter(is_free, _path_ids(file.path))))
-                writer.rewrite(row, replace(record, id=id, path=file.path, depth=file.depth, stamp=0))
+                    taken.add(
+                        id := id if is_free(id) else next(filter(is_free, _path_ids(arrival.file.path)))
+                    )
+                writer.rewrite(row, replace(record, id=id, **self._place(arrival, record)))
+
+    def _may_have_moved(self, reader: Reader, arrival: Arrival) -> bool:
+        """Whether a file has replaced other content at its path, or is new but has content that is known."""
+        content = arrival.reading.content_hash
+        if found := reader.find_files(arrival.file.path):
+            return reader.record(found[0][0]).content_hash != content
+        rows = reader.rows_with_content(content) if self.first_row else None
+        return rows is not None and bool(len(rows) and rows[0] < self.first_row)
 
     def _put(self, writer: Writer, arrival: Arrival, decided: bool) -> bool:
+        """Store a file's records, unless it has to wait."""
         file, reading = arrival.file, arrival.reading
-        held = (
-            writer.records_of(row for row, _, _ in found) if (found := writer.find_files(file.path)) else []
-        )
-        is_same = bool(held) and held[0][1].content_hash == reading.content_hash
-        if not decided and not is_same and (held or self._was_indexed(writer, reading.content_hash)):
-            return False
+        held = [(row, writer.record(row)) for row, _, _ in writer.find_files(file.path)]
         labels = self._labeller.labels(file, held)
         handovers = {}
         for label in labels:
@@ -116,19 +127,20 @@ class Committer:
                 if not decided:
                     return False
                 handovers[label.id] = self._handover(writer, arrival, label, holder)
-        description = reading.description or stored_description(writer, reading.content_hash)
-        if labels and not description:
+        description = reading.description
+        is_stored = all(
+            label.record and label.record.content_hash == reading.content_hash for label in labels
+        )
+        if not (
+            is_stored or description or (description := stored_description(writer, reading.content_hash))
+        ):
             return False
         for label in labels:
-            assert description is not None
-            if handover := handovers.get(label.id):
-                label = self._take_over(writer, label, handover)
-            self._write(writer, arrival, label, description)
+            handover = handovers.get(label.id)
+            self._write(
+                writer, arrival, self._take_over(writer, label, handover) if handover else label, description
+            )
         return True
-
-    def _was_indexed(self, reader: Reader, content_hash: bytes) -> bool:
-        rows = reader.rows_with_content(content_hash) if self.first_row else None
-        return rows is not None and bool(len(rows) and rows[0] < self.first_row)
 
     def _handover(self, reader: Reader, arrival: Arrival, label: Label, row: int) -> _Handover:
         """Whether and how the record in ``row`` gives its id to a file. docs/indexing.md lists the cases."""
@@ -159,27 +171,18 @@ class Committer:
         writer.rewrite(row, replace(holder, id=spare_id))
         return label
 
-    def _write(self, writer: Writer, arrival: Arrival, label: Label, description: Description) -> None:
-        file, before, given = arrival.file, label.record, label.given
-        if arrival.borrowed and not before:
-            given = label.over(arrival.borrowed)
-        gps = bool(before and before.gps) if self._gps is None else self._gps
-        embedded = arrival.reading.embedded
-        record = description.record(
-            label.id,
-            given,
-            path=file.path,
-            modified_ns=file.modified_ns,
-            embedded=embedded
-            if gps
-            else {name: embedded[name] for name in embedded if name not in _POSITION},
-            depth=max(file.depth, before.depth if before and before.path == file.path else 0),
-            stamp=file.stamp,
-            gps=gps,
-            device=file.device,
-            inode=file.inode,
-        )
-        writer.put(label.row, record, description.columns)
+    def _write(self, writer: Writer, arrival: Arrival, label: Label, description: Description | None) -> None:
+        """Without a description, the label's record shows this picture already."""
+        before = label.record
+        given = label.over(arrival.borrowed) if arrival.borrowed and not before else label.given
+        place = self._place(arrival, before)
+        if description:
+            record = description.record(label.id, given, **place)
+            writer.put(label.row, record, description.columns)
+        else:
+            assert before is not None
+            if (record := replace(before, id=label.id, given=given, **place)) != before:
+                writer.put(label.row, record, {})
         if before is None:
             self._summary.added += 1
         elif arrival.source is None and _visible(before) == _visible(record):
@@ -187,6 +190,21 @@ class Committer:
         else:
             self._summary.updated += 1
             self._summary.moved += arrival.source is not None
+
+    def _place(self, arrival: Arrival, before: Record | None) -> dict[str, Any]:
+        """The fields of a record that come from its file."""
+        file, embedded = arrival.file, arrival.reading.embedded
+        gps = bool(before and before.gps) if self._gps is None else self._gps
+        return {
+            "path": file.path,
+            "modified_ns": file.modified_ns,
+            "embedded": {name: value for name, value in embedded.items() if gps or name not in _POSITION},
+            "depth": max(file.depth, before.depth if before and before.path == file.path else 0),
+            "stamp": file.stamp,
+            "gps": gps,
+            "device": file.device,
+            "inode": file.inode,
+        }
 
 
 def _visible(record: Record) -> tuple[object, ...]:

@@ -13,6 +13,8 @@ from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
 from typing import NamedTuple
 
+from msgspec.structs import replace
+
 from lookalike_indexer.building.backlog import Arrival, Backlog
 from lookalike_indexer.building.workers import Reading, embedded_fields
 from lookalike_indexer.records import Record, content_hash
@@ -45,6 +47,8 @@ def origins(vacated: Sequence[Vacated], files: Sequence[File]) -> dict[bytes, Or
 
     Among identical files, the very file that was renamed comes first, and then the most alike path.
     """
+    if len(vacated) == len(files) == 1 and vacated[0].is_sure:
+        return {files[0].path: Origin(vacated[0], is_move=True)}
     renamed = {_identity(file) for file in files} | {(0, file.modified_ns) for file in files}
     moved = [one for one in vacated if one.is_sure or _identity(one.record) in renamed]
     moves = _paired(moved, files)
@@ -77,14 +81,14 @@ def find_moves(store: Store, backlog: Backlog, presence: Presence, is_seen: Call
         ]
         homeless.sort(key=lambda arrival: arrival.file.path in occupied)  # Rather move than overwrite.
         found = origins(vacated, [arrival.file for arrival in homeless])
-        for file, reading, *_ in homeless:
-            match found.get(file.path):
+        for arrival in homeless:
+            match found.get(path := arrival.file.path):
                 case Origin(old, is_move=True):
-                    backlog.put(Arrival(file, reading, source=old.path))
+                    backlog.decide(path, source=old.path)
                 case Origin(old):
-                    backlog.put(Arrival(file, reading, borrowed=old.record.given))
+                    backlog.decide(path, borrowed=old.record.given)
                 case None:
-                    backlog.put(Arrival(file, reading))
+                    backlog.decide(path)
 
 
 def _vacated(holders: dict[bytes, Record], backlog: Backlog, presence: Presence) -> Iterator[Vacated]:
@@ -111,7 +115,7 @@ def _if_changed(path: bytes, record: Record) -> Arrival | None:
     except (OSError, InvalidInputError):
         return None
     return (
-        Arrival(file._replace(root=record.root), reading)
+        Arrival(replace(file, root=record.root), reading)
         if reading.content_hash != record.content_hash
         else None
     )

@@ -29,8 +29,14 @@ def scan(
     """Each file with the records at its path, and what it needs."""
     records = reader.records_at([file.path for file in files])
     can_relabel = labeller.can_relabel
+    nothing, is_plain = Need.NOTHING, not can_relabel and gps is None
     for file in files:
         held = records.get(file.path, ())
+        if is_plain and len(held) == 1:  # A short cut for nearly every file of a second run.
+            record = held[0][1]
+            if record.stamp == file.stamp != 0 and record.depth >= file.depth:
+                yield file, held, nothing
+                continue
         need = _need(file, held, gps)
         try:
             if labeller.only_listed or (can_relabel and need is Need.NOTHING):

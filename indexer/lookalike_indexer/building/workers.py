@@ -7,7 +7,7 @@ from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import closing
 from functools import cache
 from pathlib import Path
-from typing import NamedTuple, Protocol, TypeAlias
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import loky  # Unlike multiprocessing, it neither forks nor runs the caller's script again.
 
@@ -40,7 +40,7 @@ class Request(NamedTuple):
 
 class Reading(NamedTuple):
     content_hash: bytes
-    embedded: Metadata
+    embedded: dict[str, Any]
     """The file's own fields under its sidecar's. The position is among them, wanted or not."""
     description: Description | None
 

@@ -21,7 +21,7 @@ _ESCAPED = re.compile(rb"\\x(5c|[89a-f][0-9a-f])")
 _LOOKS_ESCAPED = re.compile(rb"\\(?=x(?:5c|[89a-f][0-9a-f]))")
 
 
-class Record(msgspec.Struct, array_like=True, frozen=True):
+class Record(msgspec.Struct, array_like=True, frozen=True, gc=False):
     """It is stored as an array, so a new field goes at the end and needs a default."""
 
     id: str

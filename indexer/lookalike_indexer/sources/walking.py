@@ -11,6 +11,8 @@ from itertools import islice
 from operator import attrgetter
 from typing import NamedTuple
 
+import msgspec
+
 from lookalike_indexer.records import path_text
 from lookalike_indexer.sources import remote
 from lookalike_indexer.sources.excluding import Exclusions
@@ -32,7 +34,9 @@ _TAGS_VERSION = 1
 """Part of every stamp. Raising it makes the next build read the embedded fields of every file again."""
 
 
-class File(NamedTuple):
+class File(msgspec.Struct, array_like=True, frozen=True, gc=False):
+    """A picture file as it was listed."""
+
     path: bytes
     size: int
     modified_ns: int
@@ -141,10 +145,19 @@ class _Walk:
                 if sidecars is None:
                     whole = entries if len(entries) < _SORTED_AT_ONCE else os.scandir(folder)
                     sidecars = _Sidecars(entry.path for entry in whole if entry.name[-4:].lower() == b".xmp")
+                is_plain = not (self._patterns or self._named_files or sidecars.paths)
                 for entry in entries:
-                    if is_hidden(name := entry.name.lower()):
+                    path, name = entry.path, entry.name.lower()
+                    if (
+                        is_plain
+                        and name.rpartition(b".")[2] in _EXTENSIONS
+                        and name.find(b".") > 0
+                        and entry.is_file()
+                    ):
+                        yield _local_file(path, root, None)  # Nearly every entry ends here.
                         continue
-                    path = entry.path
+                    if is_hidden(name):
+                        continue
                     is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
                     if self._patterns and self._is_excluded(path, root, is_folder=is_folder):
                         continue
@@ -222,14 +235,14 @@ class _Sidecars:
 
     def __init__(self, paths: Iterable[bytes]) -> None:
         named = ((path.rpartition(b"/")[2].lower(), path) for path in paths)
-        self._paths: Mapping[bytes, bytes] = {name[:-4]: path for name, path in named if not is_hidden(name)}
-        self.unused = set(self._paths.values())
+        self.paths: Mapping[bytes, bytes] = {name[:-4]: path for name, path in named if not is_hidden(name)}
+        self.unused = set(self.paths.values())
 
     def of(self, name: bytes) -> bytes | None:
         """The sidecar of a picture's name in lower case: ``img.cr2.xmp``, or else ``img.xmp``."""
-        if not self._paths:
+        if not self.paths:
             return None
-        if path := self._paths.get(name) or self._paths.get(name.rpartition(b".")[0]):
+        if path := self.paths.get(name) or self.paths.get(name.rpartition(b".")[0]):
             self.unused.discard(path)
         return path
 
