@@ -42,6 +42,12 @@ def test_a_face_at_either_end_of_a_wide_picture_is_kept(samples, astronaut, side
     assert box.x <= FACE[0] + 600 * side and box.right >= FACE[2] + 600 * side
 
 
+def test_a_wide_crop_keeps_the_models_head_and_not_a_passer_bys(data):
+    picture = decode(next(data.glob("portraits/*/images/ccp_0256.webp")))
+    box = choose_crops(see(NETWORK, picture.pixels), picture.size, [(3, 1)])[0].box
+    assert box.y <= 20 and box.bottom >= 75
+
+
 def test_a_crowd_keeps_the_largest_faces_first(astronaut):
     scene = see(NETWORK, np.tile(astronaut[20:220, 125:325], (4, 6, 1)))
     areas = (scene.faces[:, 2:] - scene.faces[:, :2]).prod(axis=1)

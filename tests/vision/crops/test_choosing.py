@@ -72,8 +72,11 @@ def test_boxes_lie_inside_and_match_the_shape_to_a_pixel(seed, width, height, as
 
 @settings(max_examples=200)
 @given(seeds, aspects)
-def test_no_other_place_holds_more_faces(seed, aspect):
-    scene, faces = random_scene(seed)
+def test_no_other_place_holds_more_faces_of_a_group(seed, aspect):
+    chance = np.random.default_rng(seed)
+    sides = chance.integers(60, 100, chance.choice([1, 2, 5, 16]))
+    faces = [Box(chance.integers(1000 - side), chance.integers(500 - side), side, side) for side in sides]
+    scene = scene_of(chance.integers(200, 256, (20, 40), np.uint8), faces=faces)
     box = crop_of(scene, aspect).box
     places = [Box(x, y, *box.size) for x in range(1001 - box.width) for y in range(501 - box.height)]
     # Faces are rounded outward, by up to a pixel.
@@ -120,6 +123,29 @@ def test_the_subject_counts_beyond_where_people_look():
 def test_a_face_outranks_attention_and_gets_headroom():
     box = crop_of(scene_of(Box(0, 400, 1000, 100), faces=[Box(400, 100, 80, 100)]), (4, 1)).box
     assert box.y == pytest.approx(55, abs=1)
+
+
+MODEL, HER_FACE = Box(100, 25, 200, 475), Box(160, 30, 80, 90)
+PASSERS_BY = [Box(x, 300, 40, 45) for x in (600, 700, 800)]
+
+
+@pytest.mark.parametrize("aspect", [(6, 1), (1, 2)])
+@pytest.mark.parametrize("count", [1, 3])
+def test_the_subjects_face_outranks_any_number_of_bystanders(aspect, count):
+    attention = scene_of(HER_FACE).attention | scene_of(Box(575, 275, 300, 100)).attention // 2
+    scene = scene_of(attention, MODEL, [HER_FACE, *PASSERS_BY[:count]])
+    assert holds(crop_of(scene, aspect).box, HER_FACE)
+
+
+def test_a_bystander_does_not_outrank_a_subject_whose_face_was_not_found():
+    assert holds(crop_of(scene_of(HER_FACE, MODEL, PASSERS_BY), (1, 2)).box, MODEL)
+
+
+def test_a_bystander_is_kept_whole_where_there_is_room():
+    passer_by = Box(560, 300, 40, 45)
+    attention = scene_of(HER_FACE).attention | scene_of(Box(550, 300, 75, 50)).attention // 2
+    box = crop_of(scene_of(attention, MODEL, [HER_FACE, passer_by]), (1, 1)).box
+    assert holds(box, HER_FACE) and holds(box, passer_by)
 
 
 def test_tight_room_is_shared_between_both_sides():

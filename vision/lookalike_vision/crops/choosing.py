@@ -5,7 +5,7 @@ from collections.abc import Sequence
 
 from lookalike_vision import limits
 from lookalike_vision.crops.model import Aspect, Crop, CropOptions, require_aspect
-from lookalike_vision.crops.regions import Region, face_regions, kept_regions, salient_box, subject_box
+from lookalike_vision.crops.regions import Region, kept_regions, ranked_faces, salient_box, subject_box
 from lookalike_vision.crops.sliding import Span, slide
 from lookalike_vision.crops.worth import Worth
 from lookalike_vision.geometry import Box, Size
@@ -20,7 +20,7 @@ def choose_crops(
     """A crop for each shape, in pixels of a picture of ``size``. The shape None gives the salient box."""
     limits.require_between("the number of shapes", len(aspects), 0, limits.SHAPES)
     worth = Worth(scene, size)
-    kept, faces = kept_regions(options.keep, size), face_regions(scene, size)
+    kept, (faces, bystanders) = kept_regions(options.keep, size), ranked_faces(scene, size)
     whole = salient = Box(0, 0, *size)
     if options.method == "zoom" or (None in aspects and options.method != "center"):
         salient = salient_box(scene, size, options, kept + faces)
@@ -41,7 +41,7 @@ def choose_crops(
             elif uncut and (uncut.width > window.width or uncut.height > window.height):
                 box, frame = _padded(uncut, size, aspect)
             else:
-                box = frame = _placed(worth, size, aspect, target, uncut or target, (kept, faces))
+                box = frame = _placed(worth, size, aspect, target, uncut or target, (kept, faces, bystanders))
         crops.append(Crop(box, worth.retained(box), frame))
     return crops
 

@@ -20,15 +20,50 @@ Region: TypeAlias = tuple[Span, Span]
 _BESIDE, _ABOVE, _BELOW = 0.25, 0.45, 0.2
 _SUBJECT_LEVEL = 0.6
 """A sure subject counts as this much attention, so the default threshold takes in all that is likely."""
+_BYSTANDER_SHARE = 0.5
+_LEAST_NOTICE = 0.15
+_CLEAR_SUBJECT = 0.05
+"""The share of the picture that a subject covers for sure, from which unnoticed faces beside it are ignored."""
 _OPENING = 0.02
 _OPENING_KERNEL = np.ones((2, 2), np.uint8)
 
 
-def face_regions(scene: Scene, size: Size) -> list[Region]:
+def _face_regions(scene: Scene, size: Size) -> list[Region]:
     return [
         (_span(left, right, size.width, _BESIDE, _BESIDE), _span(top, bottom, size.height, _ABOVE, _BELOW))
         for left, top, right, bottom in scene.faces.tolist()
     ]
+
+
+def ranked_faces(scene: Scene, size: Size) -> tuple[list[Region], list[Region]]:
+    """The faces of the subject, and those of bystanders.
+
+    A face's prominence is its size, times the attention and the chance of the subject at its middle. The
+    faces of a group are about equally prominent, and a bystander's has under half of the most.
+    """
+    if not len(scene.faces):
+        return [], []
+    rows, columns = scene.attention.shape
+    prominent: list[tuple[float, Region]] = []
+    has_subject = cv2.countNonZero(cv2.inRange(scene.subject, 200, 255)) > _CLEAR_SUBJECT * rows * columns
+    for (left, top, right, bottom), region in zip(
+        scene.faces.tolist(), _face_regions(scene, size), strict=True
+    ):
+        cell = (
+            min(int((top + bottom) / 2 * rows), rows - 1),
+            min(int((left + right) / 2 * columns), columns - 1),
+        )
+        notice = (scene.attention.item(cell) + scene.subject.item(cell)) / 510
+        # A passer-by must not outrank a subject who looks away, or whose face was not found.
+        if notice >= _LEAST_NOTICE or not has_subject:
+            prominent.append(
+                (math.sqrt(abs((right - left) * (bottom - top))) * (_LEAST_NOTICE + notice), region)
+            )
+    least = _BYSTANDER_SHARE * max((prominence for prominence, _ in prominent), default=0)
+    return (
+        [region for prominence, region in prominent if prominence >= least],
+        [region for prominence, region in prominent if prominence < least],
+    )
 
 
 def kept_regions(boxes: Sequence[Box], size: Size) -> list[Region]:
