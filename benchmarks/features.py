@@ -11,8 +11,9 @@ import cv2
 import numpy as np
 
 from benchmarks.features_eager import eager_dinov2
-from benchmarks.features_sets import codes_of, holidays, holidays_map, photos
-from benchmarks.harness import milliseconds_each, print_table, work_folder
+from benchmarks.features_sets import codes_of, holidays, photos
+from benchmarks.harness import milliseconds_each, print_table, run_parts, work_folder
+from benchmarks.ranking_sets import SETS, scored_photos, scores
 from benchmarks.truth import recall
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.describing import Describer
@@ -23,6 +24,7 @@ from lookalike_vision.features import DEFAULT_FEATURES, FEATURES, Bins
 from lookalike_vision.features.metrics import unit
 from lookalike_vision.models import Models
 
+NAMES = ("histogram", "color", "salient", "content", "words", "semantic")
 BLENDS = [(*DEFAULT_FEATURES, *more) for more in ((), ("words",), ("semantic",), ("words", "semantic"))]
 
 
@@ -53,55 +55,59 @@ def recall_and_time(collection: Collection, weights: dict[str, int] | None = Non
     return [recall(found, nearest), milliseconds_each({"": search}, examples, rounds=3)[""]]
 
 
-def main() -> None:
-    cv2.setNumThreads(1)
-    paths, work = holidays(), work_folder() / "features"
-    models = Models.find().including(model for feature in FEATURES.values() for model in feature.models)
-    codes = {name: codes_of(name, paths, models, work) for name in FEATURES}
+def all_models() -> Models:
+    return Models.find().including(model for name in NAMES for model in FEATURES[name].models)
+
+
+def quality() -> None:
+    """Exact rankings by each feature's stored codes, by the default blends, and by eager DINOv2."""
+    paths, work, models = scored_photos(), work_folder() / "features", all_models()
+    codes = {name: codes_of(name, paths, models, work) for name in NAMES}
     distances = {
         name: FEATURES[name].metric.distances(one, vectors_of(name, one)) for name, one in codes.items()
     }
-    collections = {names: indexed(names, models, work) for names in BLENDS}
-    eager = eager_dinov2()
-    if not (eager_file := work / "eager.npy").exists():
-        np.save(eager_file, [eager(path) for path in paths])
+    pairs = np.triu_indices(len(holidays()), 1)
+    rows = [
+        [f"`{name}`", *scores(one), round(np.mean(list(map(len, codes[name])))), float(one[pairs].std())]
+        for name, one in distances.items()
+    ]
+    print_table("Features", ["Feature", *SETS, "Bytes", "Spread"], rows)
 
-    def build(names: Sequence[str], path: Path) -> None:
+    def fused(names: Sequence[str]) -> Floats:
+        return sum(distances[name] * FEATURES[name].weight / FEATURES[name].spread for name in names)
+
+    rows = [[", ".join(names), *scores(fused(names))] for names in BLENDS]
+    if not (eager_file := work / "eager-scored.npy").exists():
+        np.save(eager_file, list(map(eager_dinov2(), paths)))
+    theirs = unit(np.load(eager_file))
+    rows.append(["DINOv2-small in eager PyTorch", *scores(1 - theirs @ theirs.T)])
+    print_table("Default rankings", ["The index holds", *SETS], rows)
+
+
+def describing() -> None:
+    models = all_models()
+
+    def describe(names: Sequence[str], path: Path) -> None:
         Describer(Bins(), tuple(names), models).describe(path.read_bytes())
 
-    rivals = {name: partial(build, [name]) for name in FEATURES}
-    building = milliseconds_each({**rivals, "eager": eager}, paths[::68], rounds=3)
-    rows = [
-        [
-            f"`{name}`",
-            f"{holidays_map(distances[name]):.3f}",
-            building[name],
-            float(np.mean(list(map(len, codes[name])))),
-            *recall_and_time(collections[BLENDS[-1]], {name: 1}),
-            float(distances[name][np.triu_indices(len(paths), 1)].std()),
-        ]
-        for name in FEATURES
-    ]
+    rivals = {f"`{name}`": partial(describe, [name]) for name in NAMES}
+    rivals |= {
+        "Default": partial(describe, DEFAULT_FEATURES),
+        "DINOv2-small in eager PyTorch": eager_dinov2(),
+    }
     print_table(
-        "Features", ["Feature", "Holidays mAP", "Build, ms", "Bytes", "Recall", "Query, ms", "Spread"], rows
+        "From file to stored code", ["", "ms"], milliseconds_each(rivals, holidays()[::68], 3).items()
     )
 
-    def fused(names: Sequence[str]) -> str:
-        total = sum(distances[name] * FEATURES[name].weight / FEATURES[name].spread for name in names)
-        return f"{holidays_map(total):.3f}"
 
-    print_table(
-        "Default rankings",
-        ["The index holds", "Holidays mAP", "Recall", "Query, ms"],
-        [[", ".join(names), fused(names), *recall_and_time(one)] for names, one in collections.items()],
-    )
-    theirs = unit(np.load(eager_file))
-    scores = {"eager": holidays_map(1 - theirs @ theirs.T), "semantic": holidays_map(distances["semantic"])}
-    rows = [
-        [name, f"{scores[name]:.3f}", building[name], building["eager"] / building[name]] for name in scores
-    ]
-    print_table("DINOv2-small, from file to vector", ["", "Holidays mAP", "ms", "Speed"], rows)
+def searching() -> None:
+    models, work = all_models(), work_folder() / "features"
+    collections = {names: indexed(names, models, work) for names in BLENDS}
+    rows = [[f"`{name}`", *recall_and_time(collections[BLENDS[-1]], {name: 1})] for name in NAMES]
+    rows += [[", ".join(names), *recall_and_time(one)] for names, one in collections.items()]
+    print_table("Searches by id", ["Ranking", "Recall", "ms"], rows)
 
 
 if __name__ == "__main__":
-    main()
+    cv2.setNumThreads(1)
+    run_parts(quality, describing, searching)

@@ -12,7 +12,6 @@ from PIL import Image
 
 from benchmarks.harness import data_folder
 from lookalike_indexer.describing import Describer
-from lookalike_vision.arrays import Floats
 from lookalike_vision.features import Bins
 from lookalike_vision.models import Models
 
@@ -40,17 +39,6 @@ def codes_of(name: str, paths: list[Path], models: Models, work: Path) -> list[b
         work.mkdir(parents=True, exist_ok=True)
         file.write_bytes(pickle.dumps(codes))
     return [codes[path] for path in paths]
-
-
-def holidays_map(distances: Floats) -> float:
-    """Mean average precision from (photos, photos) distances, with each query left out of its ranking."""
-    numbers = np.array([int(path.stem) for path in holidays()])
-    precisions = []
-    for query in np.flatnonzero(numbers % 100 == 0):
-        order = distances[:, query].argsort(kind="stable")
-        places = np.flatnonzero(numbers[order[order != query]] // 100 == numbers[query] // 100) + 1
-        precisions.append(np.mean(np.arange(1, len(places) + 1) / places))
-    return float(np.mean(precisions))
 
 
 def _recoloured(image: Image.Image, random: np.random.Generator) -> Image.Image:

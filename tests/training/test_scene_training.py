@@ -9,7 +9,7 @@ from lookalike_training.backbone import NormedConvolution
 from lookalike_training.loop import Learner, Run, train
 from lookalike_training.scene import losses, salgan
 from lookalike_training.scene.__main__ import app
-from lookalike_training.scene.examples import Example, Layer, attention_examples
+from lookalike_training.scene.examples import Example, Layer, own_examples
 from lookalike_training.scene.light import LightNetwork
 from lookalike_training.scene.recipe import Recipe, learners
 from lookalike_training.scene.views import Views
@@ -88,7 +88,7 @@ def test_the_content_loss_is_least_for_the_true_map():
 def test_the_adversarial_gradient_reaches_the_generator_after_the_warm_up(kind):
     torch.manual_seed(0)
     generator = kind(pretrained=False)
-    own, judge = learners(generator, Recipe(32 * 32, all_heads=False, adversarial_from=5))
+    own, judge = learners(generator, Recipe(32 * 32, {"attention"}, adversarial_from=5))
     arrays = Views([spotted()], 32 * 32, 2)(np.random.default_rng(0))
     batch = {name: torch.as_tensor(values) for name, values in arrays.items()}
     assert list(own.losses(batch, 4)) == ["attention"] and not judge.losses(batch, 4)
@@ -96,7 +96,7 @@ def test_the_adversarial_gradient_reaches_the_generator_after_the_warm_up(kind):
     judge.losses(batch, 5)["discriminator"].backward()
     assert all(parameter.grad is None for parameter in generator.parameters())
     adversarial.backward()
-    assert next(each for each in generator.backbone.parameters() if each.requires_grad).grad.any()
+    assert next(each for each in generator.parameters() if each.grad is not None).grad.any()
     if kind is salgan.Generator:
         assert round(sum(each.numel() for each in generator.parameters()) / 1e6) == 32
         assert sum(each.requires_grad for each in generator.backbone.parameters()) == 12
@@ -117,12 +117,12 @@ def test_one_command_trains_on_salicons_layout_and_the_result_still_finds_faces(
 
 def test_photos_without_maps_and_unreadable_ones_are_named(tmp_path):
     with pytest.raises(InvalidInputError, match="holds no pictures"):
-        attention_examples(tmp_path)
+        own_examples(tmp_path)
     write_photos(tmp_path)
-    assert [example.size for example in attention_examples(tmp_path)] == [Size(320, 240)] * 2
+    assert [example.size for example in own_examples(tmp_path)] == [Size(320, 240)] * 2
     (tmp_path / "maps/b.png").write_bytes(b"not a picture")
     with pytest.raises(InvalidInputError, match=r"b\.png"):
-        attention_examples(tmp_path)
+        own_examples(tmp_path)
     (tmp_path / "maps/b.png").unlink()
     with pytest.raises(InvalidInputError, match=r"no map .* b\.jpg"):
-        attention_examples(tmp_path)
+        own_examples(tmp_path)

@@ -53,6 +53,16 @@ class _PooledExcitation(nn.Module):
         return features * gates
 
 
+def mobilenet(name: str = MOBILENET, **options: bool) -> Any:
+    """A timm MobileNet with fixed BatchNorm statistics, in the form that ONNX Runtime runs fastest."""
+    source: Any = timm.create_model(name, **options)  # type: ignore[arg-type]
+    for module in list(source.modules()):
+        _join_norms(module)
+        if hasattr(getattr(module, "se", None), "gate"):
+            module.se = _PooledExcitation(module.se)
+    return source
+
+
 class Backbone(nn.Module):
     """A timm MobileNet without its classifier. Gives a map at each stride: 2, 4, 8, 16 and 32.
 
@@ -62,11 +72,7 @@ class Backbone(nn.Module):
 
     def __init__(self, name: str = MOBILENET, *, pretrained: bool = True, frozen: int = 0) -> None:
         super().__init__()
-        source: Any = timm.create_model(name, pretrained=pretrained, features_only=True)
-        for module in list(source.modules()):
-            _join_norms(module)
-            if hasattr(getattr(module, "se", None), "gate"):
-                module.se = _PooledExcitation(module.se)
+        source = mobilenet(name, pretrained=pretrained, features_only=True)
         self.stem = nn.Sequential(source.conv_stem, source.bn1, source.act1)
         self.stages = nn.ModuleList(source.blocks[:-1])  # The last only widens for the classifier.
         if frozen:

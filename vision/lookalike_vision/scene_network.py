@@ -1,12 +1,14 @@
-"""Runs the scene network: one pass for attention, the subject and faces.
+"""Runs the scene network: one pass for attention, the subject, faces and what the picture shows.
 
 The ONNX file takes ``pixels``, uint8 RGB (1, rows, columns, 3), and gives four arrays with a value for each
 cell of 8 x 8 pixels: ``attention`` (peak 1), ``subject`` and ``face`` (chances), each (1, rows, columns), and
 ``points``, (1, rows, columns, 7, 2): x and y of a face's two corners and five landmarks, in cells from the
-cell's centre. Its ``area`` property is the number of pixels that it expects.
+cell's centre. A fifth output, ``content``, (1, CONTENT_LENGTH), is an embedding of the whole picture; older
+files lack it. The file's ``area`` property is the number of pixels that it expects.
 """
 
 import math
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -23,20 +25,46 @@ CELL = 8
 BLOCK = 32
 """The network's coarsest stride: each side of its input is a multiple."""
 FACE_CHANCE = 0.5
+CONTENT_LENGTH = 320
 
 _LONGEST_SHAPE = 5.0
 _SAME_FACE_OVERLAP = 0.3
 
 
+class Analysis(NamedTuple):
+    """All that one pass of the network gives."""
+
+    scene: Scene
+    """Exactly as it will be once stored."""
+    content: Floats | None
+    """(CONTENT_LENGTH,), not yet of unit length. None from a network without that output."""
+
+
+def has_content(network: Network) -> bool:
+    """Whether the network gives the embedding that the feature ``content`` stores."""
+    return [(port.name, port.shape[-1]) for port in network.outputs[4:]] == [("content", CONTENT_LENGTH)]
+
+
 def see(network: Network, pixels: Pixels) -> Scene:
     """The scene in uint8 RGB (height, width, 3) of any size, exactly as it will be once stored."""
+    return analyse(network, pixels).scene
+
+
+def analyse(network: Network, pixels: Pixels) -> Analysis:
+    """Run the network once on uint8 RGB (height, width, 3) of any size.
+
+    Raises:
+        UnavailableError: The file is not a scene model.
+    """
     if "area" not in network.metadata:
         raise UnavailableError(f"{network.path.name} is not a scene model: make one with the scene trainer")
     size = input_size(size_of(pixels), int(network.metadata["area"]))
-    attention, subject, face, points = (out[0] for out in network.run(pixels=shrink(pixels, size)[None]))
+    outputs = network.run(pixels=shrink(pixels, size)[None])
+    attention, subject, face, points, *content = (output[0] for output in outputs)
     found = _faces(face, points)
     attention, subject = (cv2.convertScaleAbs(values, alpha=255) for values in (attention, subject))
-    return Scene(attention, subject, faces=found[:, :2].reshape(-1, 4), landmarks=found[:, 2:]).rounded()
+    scene = Scene(attention, subject, faces=found[:, :2].reshape(-1, 4), landmarks=found[:, 2:])
+    return Analysis(scene.rounded(), content[0] if content else None)
 
 
 def attention_map(scene: Scene, size: Size) -> Pixels:

@@ -8,10 +8,11 @@ import torch
 import typer
 
 from lookalike_training.loop import Run, train
-from lookalike_training.scene import salgan, teacher
-from lookalike_training.scene.examples import Example, attention_examples, scene_examples
+from lookalike_training.scene import content, salgan, teacher
+from lookalike_training.scene.content_views import view_pairs
+from lookalike_training.scene.examples import Example, own_examples, scene_examples
 from lookalike_training.scene.light import LightNetwork
-from lookalike_training.scene.publish import publish
+from lookalike_training.scene.publish import OUTPUTS, publish
 from lookalike_training.scene.recipe import Recipe, learners
 from lookalike_training.scene.views import Views
 from lookalike_vision.errors import InvalidInputError, LookalikeError
@@ -29,14 +30,20 @@ _AREAS = {Model.LIGHT: 224 * 160, Model.SALGAN: 256 * 192}
 
 @app.command()
 def main(
-    data: Annotated[Path, typer.Argument(help="A folder with images/ and maps/, or the labelled data.")],
+    data: Annotated[
+        Path, typer.Argument(help="A folder with images/ and maps/ or masks/, or the labelled data.")
+    ],
     out: Annotated[Path, typer.Option(help="Gets scene.onnx. A run goes on from the checkpoint here.")],
+    subjects: Annotated[
+        Path | None,
+        typer.Option(help="For the labelled data: a folder of subject masks, by the photos' stems."),
+    ] = None,
     model: Model = Model.LIGHT,
     adversarial_from: Annotated[
         int | None, typer.Option(min=0, help="Add the discriminator's loss from this step on.")
     ] = None,
-    steps: Annotated[int, typer.Option(min=1)] = 7000,
-    batch: Annotated[int, typer.Option(min=1, help="Pictures in a step.")] = 12,
+    steps: Annotated[int, typer.Option(min=1)] = 9000,
+    batch: Annotated[int, typer.Option(min=1, help="Pictures in a step.")] = 16,
     area: Annotated[
         int | None,
         typer.Option(min=96 * 64, max=512 * 512, help="Pixels of input: 35,840, or 49,152 for SalGAN."),
@@ -44,32 +51,38 @@ def main(
     device: Annotated[str, typer.Option(help="cpu or cuda.")] = "cpu",
     pretrained: Annotated[bool, typer.Option(help="Start from ImageNet weights.")] = True,
 ) -> None:
-    """Train on photos and attention maps. The labelled data also teaches subject and faces."""
+    """Train on photos with attention maps or subject masks. The labelled data teaches every output."""
     area = area or _AREAS[model]
     try:
         _require_device(device)
         labelled = (data / "saliency").is_dir()
-        all_heads = labelled and model is Model.LIGHT
-        if all_heads:
-            examples = _with_teacher(scene_examples(data), out, device)
+        if everything := labelled and model is Model.LIGHT:
+            if not subjects:
+                raise InvalidInputError("the labelled data needs --subjects: see docs/models/scene.md")
+            examples = teacher.taught(scene_examples(data, subjects), out, device)
+            taught = {*OUTPUTS, "features"}
         else:
-            examples = attention_examples(data / "saliency/train" if labelled else data)
+            examples = own_examples(data / "saliency/train" if labelled else data)
+            taught = set(examples[0].layers)
+            if model is Model.SALGAN and taught != {"attention"}:
+                raise InvalidInputError("SalGAN learns only attention: give it maps/ and no masks/")
         torch.manual_seed(0)
         generator = (LightNetwork if model is Model.LIGHT else salgan.Generator)(pretrained=pretrained)
-        recipe = Recipe(area, all_heads, adversarial_from)
+        recipe = Recipe(area, taught, adversarial_from)
         train(learners(generator, recipe), Views(examples, area, batch), Run(steps, out / "scene.pt", device))
     except LookalikeError as error:
         raise typer.BadParameter(str(error)) from error
-    publish(generator, area, out / "scene.onnx", all_heads=all_heads)
+    projection = None
+    if everything and isinstance(generator, LightNetwork):
+        projection = _content_projection(generator, examples, area)
+    publish(generator, area, out / "scene.onnx", taught, projection)
     print(f"Wrote {out / 'scene.onnx'}. Use it with: lookalike index PHOTOS --index DIR --models {out}")
 
 
-def _with_teacher(examples: list[Example], out: Path, device: str) -> list[Example]:
-    """Portraits are there for their faces and masks, and need no teacher."""
-    portraits = [example for example in examples if example.path.parents[2].name == "portraits"]
-    return (
-        teacher.taught([example for example in examples if example not in portraits], out, device) + portraits
-    )
+def _content_projection(network: LightNetwork, examples: list[Example], area: int) -> torch.nn.Module:
+    views = (view for pair in view_pairs(examples) for view in pair)
+    summaries = content.summaries(network.trunk, views, area)
+    return content.projection(summaries.reshape(-1, 2, summaries.shape[1]))
 
 
 def _require_device(device: str) -> None:

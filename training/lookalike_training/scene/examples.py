@@ -1,7 +1,6 @@
 """Training photos with whichever labels they have, decoded once and held in memory."""
 
 import json
-from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -17,6 +16,8 @@ SURE_FACE = 0.8
 
 _PHOTO_SIDE = 400
 _MAP_SIDE = 64
+_STREET_FASHION = "ccp_"
+_LABEL_FOLDERS = {"attention": "maps", "subject": "masks"}
 _PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff"}
 
 
@@ -40,46 +41,72 @@ class Example:
     """(faces, 7, 2) two corners and five landmarks, as fractions of the photo's sides."""
     sure: Floats
     """(faces,) 1 for a face to teach, 0 for a doubtful one."""
+    faces_known: bool = True
+    """If not, the photo may show faces that ``faces`` lacks, and teaches nothing about them."""
 
     @property
     def size(self) -> Size:
         return Size(self.pixels.shape[1], self.pixels.shape[0])
 
+    @property
+    def is_street_fashion(self) -> bool:
+        """Of CCP, whose photos are much alike: one person, with a mask, stands in the middle of each."""
+        return self.path.stem.startswith(_STREET_FASHION)
 
-def attention_examples(folder: Path) -> list[Example]:
-    """Photos in ``images`` with maps of the same stems in ``maps``; in SALICON's layout, its ``train``."""
+
+def own_examples(folder: Path) -> list[Example]:
+    """Photos in ``images``, each with a file of its stem in ``maps``, in ``masks`` or in both.
+
+    In SALICON's layout, these are the folders' ``train`` parts.
+    """
     part = "train" if (folder / "images" / "train").is_dir() else ""
-    photos, maps = _pictures(folder / "images" / part), _pictures(folder / "maps" / part)
-    if lacking := sorted(photos.keys() - maps.keys()):
-        raise InvalidInputError(
-            f"{len(lacking):,} photos have no map in {folder / 'maps' / part},"
-            f" first {photos[lacking[0]].name}: give each a map with the same stem"
-        )
-    return [_example(path, [], attention=maps[stem]) for stem, path in photos.items()]
+    photos = _pictures(folder / "images" / part)
+    kinds = {name: kind for name, kind in _LABEL_FOLDERS.items() if (folder / kind).is_dir()}
+    labels = {name: _pictures(folder / kind / part) for name, kind in (kinds or _LABEL_FOLDERS).items()}
+    for name, files in labels.items():
+        if lacking := sorted(photos.keys() - files.keys()):
+            raise InvalidInputError(
+                f"{len(lacking):,} photos have no map in {folder / kinds[name] / part},"
+                f" first {photos[lacking[0]].name}: give each a map with the same stem"
+            )
+    return [
+        _example(path, None, {name: _layer(files[stem]) for name, files in labels.items()})
+        for stem, path in photos.items()
+    ]
 
 
-def scene_examples(data: Path) -> list[Example]:
-    """The training split of the labelled data: attention, subject masks, portraits, and all their faces."""
-    with (data / "faces" / "faces.jsonl").open() as lines:
-        faces = {data / record["image"]: record["faces"] for record in map(json.loads, lines)}
-
-    def labelled(paths: Iterable[Path], layer: str, folder: str) -> list[Example]:
-        return [
-            _example(path, faces[path], **{layer: path.parents[1] / folder / f"{path.stem}.png"})
-            for path in paths
-        ]
-
-    even = [path for stem, path in _pictures(data / "crops/images").items() if stem[-1] in "02468"]
+def permitted_photos(data: Path) -> list[Path]:
+    """The training photos of the labelled data whose terms don't limit them to research."""
     # SALICON and V-COCO both draw on COCO, and end their stems with its id.
     scored = {stem[-12:] for stem in _pictures(data / "saliency/val/images")}
     with (data / "relations/vcoco/train.jsonl").open() as lines:
         actions = [data / "relations/vcoco" / row["file"] for row in map(json.loads, lines) if row["file"]]
     return [
-        *labelled(_pictures(data / "saliency/train/images").values(), "attention", "maps"),
-        *labelled(even, "subject", "masks"),
-        *(_example(path, faces[path]) for path in actions if path.stem[-12:] not in scored),
-        *labelled(_pictures(data / "portraits/train/images").values(), "subject", "masks"),
+        *_pictures(data / "saliency/train/images").values(),
+        *_pictures(data / "coco").values(),
+        *(
+            path
+            for stem, path in _pictures(data / "portraits/train/images").items()
+            if stem.startswith(_STREET_FASHION)
+        ),
+        *(path for path in actions if path.stem[-12:] not in scored),
     ]
+
+
+def scene_examples(data: Path, subjects: Path | None) -> list[Example]:
+    """The permitted photos with the labels that lie beside them, and model-labelled masks in ``subjects``."""
+    with (data / "faces" / "faces.jsonl").open() as lines:
+        faces = {data / record["image"]: record["faces"] for record in map(json.loads, lines)}
+    masks = _pictures(subjects) if subjects else {}
+
+    def layers(photo: Path) -> dict[str, Layer]:
+        found = {"subject": _layer(masks[photo.stem])} if photo.stem in masks else {}
+        beside = {
+            name: photo.parents[1] / kind / f"{photo.stem}.png" for name, kind in _LABEL_FOLDERS.items()
+        }
+        return found | {name: _layer(path) for name, path in beside.items() if path.exists()}
+
+    return [_example(photo, faces.get(photo), layers(photo)) for photo in permitted_photos(data)]
 
 
 def _pictures(folder: Path) -> dict[str, Path]:
@@ -89,12 +116,11 @@ def _pictures(folder: Path) -> dict[str, Path]:
     return {path.stem: path for path in paths}
 
 
-def _example(path: Path, faces: list[dict[str, Floats]], **maps: Path) -> Example:
+def _example(path: Path, faces: list[dict[str, Floats]] | None, layers: dict[str, Layer]) -> Example:
     pixels, size = _read(path, _PHOTO_SIDE)
-    layers = {name: _layer(source) for name, source in maps.items()}
-    points = np.array([np.append(face["box"], face["landmarks"]) for face in faces]).reshape(-1, 7, 2)
-    sure = np.array([face["score"] >= SURE_FACE for face in faces], np.float32)
-    return Example(path, pixels, layers, points / size, sure)
+    points = np.array([np.append(face["box"], face["landmarks"]) for face in faces or []]).reshape(-1, 7, 2)
+    sure = np.array([face["score"] >= SURE_FACE for face in faces or []], np.float32)
+    return Example(path, pixels, layers, points / size, sure, faces_known=faces is not None)
 
 
 def _layer(path: Path) -> Layer:

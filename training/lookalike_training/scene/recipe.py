@@ -1,5 +1,6 @@
 """Joins a generator, its losses and an optional discriminator into learners for the shared loop."""
 
+from collections.abc import Collection
 from dataclasses import dataclass
 
 from torch import Tensor, nn
@@ -18,8 +19,8 @@ _LIGHT_JUDGE = Size(64, 48)
 class Recipe:
     area: int
     """The number of pixels in a picture as the network sees it."""
-    all_heads: bool
-    """Teach subject and faces as well as attention."""
+    taught: Collection[str]
+    """The names of the outputs to teach, which are those that have labels."""
     adversarial_from: int | None = None
     """The step that ends the warm-up on the content loss alone. None trains with no discriminator."""
 
@@ -38,8 +39,9 @@ def learners(generator: nn.Module, recipe: Recipe) -> list[Learner]:
         trust = batch["attention_trust"].mean((1, 2))
         content = content_loss(outputs["attention"], batch["attention"])
         terms = {"attention": 3 * losses.weighted_mean(content, trust)}
-        if recipe.all_heads:
+        if light:
             terms |= _other_heads(outputs, batch)
+        terms = {name: term for name, term in terms.items() if name in recipe.taught}
         judged.clear()
         if recipe.adversarial_from is not None and step >= recipe.adversarial_from and (trust == 1).any():
             judged.extend(
@@ -51,15 +53,13 @@ def learners(generator: nn.Module, recipe: Recipe) -> list[Learner]:
     def judge_terms(batch: Batch, step: int) -> dict[str, Tensor]:
         return {"discriminator": salgan.discriminator_loss(judge, *judged)} if judged else {}
 
-    main = Learner(
-        generator, generator_terms, 3e-3 if light else 1e-4, {"backbone": 0.15 if light else 1}, 0.03
-    )
+    main = Learner(generator, generator_terms, 4e-3 if light else 1e-4, weight_decay=0.05)
     return [main] if recipe.adversarial_from is None else [main, Learner(judge, judge_terms, 3e-4)]
 
 
 def _other_heads(outputs: Batch, batch: Batch) -> dict[str, Tensor]:
     return {
-        "subject": losses.subject_loss(outputs["subject"], batch["subject"], batch["subject_trust"]),
+        "subject": 2 * losses.subject_loss(outputs["subject"], batch["subject"], batch["subject_trust"]),
         "face": 2 * losses.face_loss(outputs["face"], batch["face"], batch["face_trust"]),
         "points": 2 * losses.points_loss(outputs["points"], batch["points"], batch["points_trust"]),
         "features": losses.features_loss(outputs["features"], batch["features"], batch["features_trust"]),

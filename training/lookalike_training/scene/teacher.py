@@ -3,24 +3,21 @@
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
 
 import numpy as np
 import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lookalike_training.backbone import normalise, separable
+from lookalike_training.backbone import separable
 from lookalike_training.loop import Batch, Learner, Run, train
 from lookalike_training.scene import losses
+from lookalike_training.scene.dinov2 import GRID, dinov2_tokens
 from lookalike_training.scene.examples import Example, Layer
 from lookalike_training.scene.light import TEACHER_FEATURES, PositionPrior
 from lookalike_vision.decoding import resize
 from lookalike_vision.geometry import Size
 
-_DINO = "facebook/dinov2-small"
-_PATCH = 14
-_GRID = (12, 16)
 _MAPS = (24, 32)
 _HEAD_STEPS = 1200
 _LABEL_TRUST = 0.5
@@ -29,10 +26,11 @@ _TEACHER_SHARE = 0.3
 
 def taught(examples: Sequence[Example], folder: Path, device: str) -> list[Example]:
     """The examples with every layer. ``folder`` keeps the features and the head for a resumed run."""
-    features = _features(examples, folder / "features.pt", device)
-    head = _Head(features.shape[1])
+    tokens = dinov2_tokens([example.path for example in examples], folder / "dinov2", device)
+    features = [each[1:].unflatten(0, GRID).permute(2, 0, 1) for each in tokens]
+    head = _Head(len(features[0]))
     _fit(head, features, examples, Run(_HEAD_STEPS, folder / "teacher.pt", device, save_every=400))
-    patches = features[::4].permute(0, 2, 3, 1).flatten(0, 2).float()
+    patches = torch.cat([each[1::7] for each in tokens[::2]]).float()
     centre, axes = patches.mean(0), torch.linalg.eigh(patches.T.cov())[1][:, -TEACHER_FEATURES:]
 
     @torch.no_grad()
@@ -77,7 +75,7 @@ class _Head(nn.Module):
         return (attention - attention.amax((1, 2), keepdim=True)).exp(), subject
 
 
-def _fit(head: _Head, features: Tensor, examples: Sequence[Example], run: Run) -> None:
+def _fit(head: _Head, features: Sequence[Tensor], examples: Sequence[Example], run: Run) -> None:
     pools = {
         name: [index for index, example in enumerate(examples) if name in example.layers]
         for name in ("attention", "subject")
@@ -85,9 +83,13 @@ def _fit(head: _Head, features: Tensor, examples: Sequence[Example], run: Run) -
 
     def draw(chance: np.random.Generator) -> Batch:
         picks = {
-            name: chance.choice(pools[name], count) for name, count in (("attention", 20), ("subject", 8))
+            name: chance.choice(pools[name], count) for name, count in (("attention", 20), ("subject", 12))
         }
-        batch = {"features": features[np.concatenate(list(picks.values()))].float()}
+        batch = {
+            "features": torch.stack(
+                [features[index] for index in np.concatenate(list(picks.values()))]
+            ).float()
+        }
         for name, indices in picks.items():
             maps = [resize(examples[index].layers[name].values[0], Size(*_MAPS[::-1])) for index in indices]
             batch[name] = torch.from_numpy(np.stack(maps))
@@ -102,22 +104,3 @@ def _fit(head: _Head, features: Tensor, examples: Sequence[Example], run: Run) -
         }
 
     train([Learner(head, terms, 3e-3, weight_decay=0.1)], draw, run)
-
-
-def _features(examples: Sequence[Example], cache: Path, device: str) -> Tensor:
-    """float16 (examples, channels, rows, columns). An upright photo is seen upright, then stretched."""
-    known: dict[str, Tensor] = torch.load(cache) if cache.exists() else {}
-    if lacking := [example for example in examples if str(example.path) not in known]:
-        from transformers import AutoModel  # It takes seconds to import.
-
-        dino: Any = AutoModel.from_pretrained(_DINO).to(device).eval()
-        for example in lacking:
-            rows, columns = _GRID if example.size.width >= example.size.height else _GRID[::-1]
-            pixels = resize(example.pixels, Size(columns * _PATCH, rows * _PATCH))
-            with torch.no_grad():
-                tokens = dino(normalise(torch.tensor(pixels[None], device=device))).last_hidden_state
-            grid = tokens[:, 1:].unflatten(1, (rows, columns)).permute(0, 3, 1, 2)
-            known[str(example.path)] = functional.interpolate(grid, _GRID, mode="bilinear")[0].half().cpu()
-        cache.parent.mkdir(parents=True, exist_ok=True)
-        torch.save(known, cache)
-    return torch.stack([known[str(example.path)] for example in examples])

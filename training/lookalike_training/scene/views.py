@@ -9,6 +9,7 @@ import numpy as np
 import torch
 from numpy.random import Generator
 from numpy.typing import NDArray
+from scipy.ndimage import center_of_mass
 from torch.nn import functional
 
 from lookalike_training.scene.examples import Example
@@ -27,8 +28,8 @@ _LAYERS = {"attention": (1, CELL), "subject": (1, CELL), "features": (TEACHER_FE
 class Views:
     """Call it for a batch of one shape. Each layer comes with ``NAME_trust``, a weight for each cell.
 
-    Most pictures show nearly all of a photo with an attention map, since where people look depends on the
-    frame. Others put a subject off centre, or tile several photos with faces of every size.
+    Three pictures in ten show nearly all of a photo with a recorded attention map, since where people look
+    depends on the frame. Four show a subject from nearer or off centre, and three tile faces of every size.
     """
 
     def __init__(self, examples: Sequence[Example], area: int, batch: int) -> None:
@@ -38,12 +39,15 @@ class Views:
             np.array([name in each.layers and each.layers[name].trust == 1 for each in examples])
             for name in ("attention", "subject")
         )
-        # Portraits are many and much alike. They are the photos that the teacher did not see.
-        varied = np.array(["attention" in example.layers for example in examples])
-        faces = np.array([example.sure.sum() for example in examples])
-        self._watched = watched * 1.0
-        self._subjects = ~watched * np.where(varied, 1.0 + masked, 0.06)
-        self._faces = np.where(varied, np.minimum(faces, 2) + 0.15, 0.4) * faces.any()
+        self._watched = watched * 1.0 if watched.any() else masked * 1.0
+        alike = np.array([each.is_street_fashion for each in examples])
+        self._subjects = (masked + ~watched * 0.5) * np.where(alike, 0.2, 1)
+        # Close-ups of faces are rare in the photos, and common in people's own.
+        widest = np.array([_face_widths(each).max(initial=0) for each in examples])
+        known = np.array([each.faces_known for each in examples])
+        self._faces = (
+            known * (0.25 + np.minimum(widest / 30, 3) ** 2) * np.where(alike, 0.5, 1) * widest.any()
+        )
 
     def __call__(self, chance: Generator) -> Arrays:
         if chance.random() < 0.85:
@@ -57,15 +61,16 @@ class Views:
 
     def _picture(self, size: Size, kind: float, chance: Generator) -> Arrays:
         whole = Box(0, 0, *size)
-        if kind < 0.25 and self._faces.any():
+        if kind < 0.3 and self._faces.any():
             tiles = [(tile, self._pick(self._faces, chance)) for tile in _tiles(whole, chance)]
             picture = _compose(size, [(box, each, _face_view(each, box.size, chance)) for box, each in tiles])
             picture["attention_trust"] *= len(tiles) == 1 and 0.2
-        elif kind < 0.35 and self._subjects.any():
+        elif kind < 0.7 and self._subjects.any():
             example = self._pick(self._subjects, chance)
-            view = _view(example.size, size, chance.uniform(0.6, 1.1), chance.random(2), 8, chance)
+            zoom = chance.uniform(0.5, 1.2)
+            view = _view(example.size, size, zoom, _subject_place(example, chance), 5, chance)
             picture = _compose(size, [(whole, example, view)])
-            picture["attention_trust"] *= 0.6
+            picture["attention_trust"] *= min(zoom, 1) ** 2
         else:
             likeness = np.exp(-3 * abs(self._shapes - math.log(size.width / size.height)))
             example = self._pick(self._watched * likeness, chance)
@@ -105,14 +110,30 @@ def _view(photo: Size, tile: Size, zoom: float, place: Floats, degrees: float, c
     return np.column_stack([linear, centre - linear.sum(axis=1) / 2])
 
 
+def _subject_place(example: Example, chance: Generator) -> Floats:
+    """A ``place`` for ``_view`` that leans towards the subject, so that close views still show it."""
+    if "subject" not in example.layers or not (mask := example.layers["subject"].values[0]).any():
+        return chance.random(2)
+    centre = np.array(center_of_mass(mask)[::-1]) / mask.shape[::-1]
+    place: Floats = (2 * centre - 0.5 + chance.normal(0, 0.25, 2)).clip(0, 1)
+    return place
+
+
+def _face_widths(example: Example) -> Floats:
+    """In pixels of the photo, and 0 for a doubtful face."""
+    widths: Floats = (example.faces[:, 1, 0] - example.faces[:, 0, 0]) * example.size.width * example.sure
+    return widths
+
+
 def _face_view(example: Example, tile: Size, chance: Generator) -> Floats:
     """A view with one of the faces at a random size and place, as far as the photo allows."""
     if not example.sure.any():
         return _view(example.size, tile, chance.uniform(0.4, 1), chance.random(2), 8, chance)
-    start, end = example.faces[chance.choice(np.flatnonzero(example.sure)), :2]
+    widths = _face_widths(example).astype(np.float64) ** 2
+    start, end = example.faces[chance.choice(len(widths), p=widths / widths.sum()), :2]
     widest = min(example.size.width, example.size.height * tile.width / tile.height)
-    least = max(0.15, tile.width / widest / 2.5)  # Further in, there is only blur to see.
-    zoom = (end - start)[0] * example.size.width * tile.width / (14 * 5 ** chance.random()) / widest
+    least = max(0.12, tile.width / widest / 3)  # Further in, there is only blur to see.
+    zoom = (end - start)[0] * example.size.width * tile.width / (14 * 8 ** chance.random()) / widest
     place = ((start + end) / 2 + chance.normal(0, 0.12, 2)).clip(0, 1)
     return _view(example.size, tile, max(zoom, least), place, 10, chance)
 
@@ -132,6 +153,7 @@ def _compose(size: Size, tiles: Sequence[tuple[Box, Example, Floats]]) -> Arrays
         back = cv2.invertAffineTransform(view)
         faces = (example.faces @ back[:, :2].T + back[:, 2]) * box.size / CELL
         targets = face_targets(faces, example.sure, (box.height // CELL, box.width // CELL), view[0, 0] < 0)
+        targets["face_trust"] *= example.faces_known
         for name, values in targets.items():
             empty = np.zeros((size.height // CELL, size.width // CELL, *values.shape[2:]), np.float32)
             picture.setdefault(name, empty)[_cells(box, CELL)] = values

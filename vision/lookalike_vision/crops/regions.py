@@ -23,7 +23,7 @@ _SUBJECT_LEVEL = 0.6
 _BYSTANDER_SHARE = 0.5
 _LEAST_NOTICE = 0.15
 _CLEAR_SUBJECT = 0.05
-"""The share of the picture that a subject covers for sure, from which unnoticed faces beside it are ignored."""
+"""Beside a subject that surely covers this share of the picture, unnoticed faces are ignored."""
 _OPENING = 0.02
 _OPENING_KERNEL = np.ones((2, 2), np.uint8)
 

@@ -1,6 +1,7 @@
 """The features that pictures are compared by. To add one, write its module and list it here."""
 
 from lookalike_vision.features.color import COLOR
+from lookalike_vision.features.content import CONTENT
 from lookalike_vision.features.context import Bins, ImageContext
 from lookalike_vision.features.description import DESCRIPTION
 from lookalike_vision.features.feature import Feature
@@ -9,7 +10,9 @@ from lookalike_vision.features.salient import SALIENT
 from lookalike_vision.features.semantic import SEMANTIC
 from lookalike_vision.features.words import WORDS
 
-FEATURES = {feature.name: feature for feature in (HISTOGRAM, COLOR, SALIENT, WORDS, SEMANTIC, DESCRIPTION)}
-DEFAULT_FEATURES = ("color", "salient")
+FEATURES = {
+    feature.name: feature for feature in (HISTOGRAM, COLOR, SALIENT, CONTENT, WORDS, SEMANTIC, DESCRIPTION)
+}
+DEFAULT_FEATURES = ("color", "salient", "content")
 
 __all__ = ["DEFAULT_FEATURES", "FEATURES", "Bins", "Feature", "ImageContext"]

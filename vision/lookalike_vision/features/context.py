@@ -2,8 +2,8 @@
 
 import math
 from collections.abc import Callable
-from functools import cache, cached_property, lru_cache, partial
-from typing import NamedTuple
+from functools import cache, lru_cache, partial
+from typing import Any, Generic, NamedTuple, TypeVar
 
 import cv2
 import numpy as np
@@ -14,8 +14,22 @@ from lookalike_vision.decoding import PREVIEW_SIDE, Picture, Source, preview
 from lookalike_vision.geometry import Box
 from lookalike_vision.models import Models
 from lookalike_vision.scene import Scene
+from lookalike_vision.scene_network import Analysis, analyse
 
 REGIONS = 5
+
+_Value = TypeVar("_Value")
+
+
+class _CachedProperty(Generic[_Value]):
+    """``functools.cached_property`` without the lock that in Python 3.11 lets only one picture through."""
+
+    def __init__(self, compute: Callable[[Any], _Value]) -> None:
+        self._compute = compute
+
+    def __get__(self, instance: object, owner: type | None = None) -> _Value:
+        value = vars(instance)[self._compute.__name__] = self._compute(instance)
+        return value
 
 
 class Bins(NamedTuple):
@@ -45,16 +59,21 @@ class ImageContext:
     def of(cls, source: Source, bins: Bins, models: Models, region: Box | None = None) -> "ImageContext":
         return cls(partial(preview, source, region), bins, models)
 
-    @cached_property
-    def scene(self) -> Scene:
-        return self.models.see(self.picture.pixels)
+    @_CachedProperty
+    def analysis(self) -> Analysis:
+        """The one pass of the scene network."""
+        return analyse(self.models["scene"], self.picture.pixels)
 
-    @cached_property
+    @_CachedProperty
+    def scene(self) -> Scene:
+        return self.analysis.scene
+
+    @_CachedProperty
     def hsv(self) -> tuple[Pixels, ...]:
         """Three planes in OpenCV's 8-bit ranges."""
         return tuple(cv2.split(cv2.cvtColor(self.picture.pixels, cv2.COLOR_RGB2HSV)))
 
-    @cached_property
+    @_CachedProperty
     def cells(self) -> Ints:
         """uint16 (height, width): each pixel's place in an array of (region, hue, saturation, value)."""
         cells: Pixels = _region_offsets(self.picture.pixels.shape[:2], self.bins.total).copy()
@@ -62,7 +81,7 @@ class ImageContext:
             cells += cv2.LUT(plane, table)
         return cells
 
-    @cached_property
+    @_CachedProperty
     def counts(self) -> Floats:
         """(region, hue, saturation, value): how many pixels fall there."""
         return self.tally(self.cells, REGIONS)

@@ -1,0 +1,91 @@
+"""Pairs of views that show the same thing, from which ``content`` learns what to ignore."""
+
+import math
+from collections.abc import Iterator, Sequence
+
+import cv2
+import numpy as np
+from numpy.random import Generator
+
+from lookalike_training.scene.examples import Example
+from lookalike_vision.arrays import Pixels
+from lookalike_vision.decoding import resize
+from lookalike_vision.geometry import Box, Size
+
+_TURNED = 1 / 3
+"""The share of altered views that lie on their side, as photos do that lost their orientation tag."""
+
+
+def view_pairs(examples: Sequence[Example], seed: int = 0) -> Iterator[tuple[Pixels, Pixels]]:
+    """A close-up of each photo of COCO and CCP, and the same with another frame, light or background.
+
+    Close-ups show single things and textures, as shop photos do. Whole everyday scenes rarely do, and an
+    embedding that is fitted to those alone has no room for what tells one product from the next.
+    """
+    chance = np.random.default_rng(seed)
+    for example in examples:
+        if example.is_street_fashion:
+            yield _garment_pair(example, examples[chance.integers(len(examples))], chance)
+        elif example.path.parent.name == "coco":
+            close = _close_up(example.pixels, chance)
+            yield close, _on_a_border(close, chance) if chance.random() < 0.5 else altered(close, 0.6, chance)
+
+
+def moved_person(example: Example, other: Example, chance: Generator) -> Pixels:
+    """The person of a street fashion photo in the street of ``other``, whose own person is painted over."""
+    hidden = cv2.dilate(_person(other).astype(np.uint8), np.ones((5, 5), np.uint8))
+    # The street beside the person is the nearest thing to what stood behind them.
+    street = np.where(hidden[..., None], np.roll(other.pixels, other.size.width // 2, axis=1), other.pixels)
+    moved = np.where(_person(example)[..., None], example.pixels, resize(street, example.size))
+    return altered(moved, 0.9, chance, turned=0)
+
+
+def altered(pixels: Pixels, least_side: float, chance: Generator, turned: float = _TURNED) -> Pixels:
+    """A crop that keeps at least that share of each side, in another light, perhaps mirrored or turned."""
+    height, width = np.ceil(chance.uniform(least_side, 1, 2) * pixels.shape[:2]).astype(int)
+    top, left = chance.integers(pixels.shape[0] - height + 1), chance.integers(pixels.shape[1] - width + 1)
+    levels = np.linspace(0, 1, 256)[:, None, None] ** math.exp(chance.normal(0, 0.25))
+    gains = 255 * np.exp(chance.normal(0, 0.15) + chance.normal(0, 0.05, 3))
+    tones = (levels * gains).clip(0, 255).astype(np.uint8)
+    view = cv2.LUT(pixels[top : top + height, left : left + width], tones)[:, :: chance.choice([-1, 1])]
+    return np.ascontiguousarray(np.rot90(view, chance.choice([1, 3])) if chance.random() < turned else view)
+
+
+def _close_up(pixels: Pixels, chance: Generator) -> Pixels:
+    height, width = pixels.shape[:2]
+    side = chance.uniform(0.3, 0.6) * math.sqrt(height * width)
+    return _cut(pixels, _box_at(*chance.beta(3, 3, 2) * (width, height), side, Size(width, height), chance))
+
+
+def _on_a_border(pixels: Pixels, chance: Generator) -> Pixels:
+    """Smaller, on white as in a catalogue or on another plain colour."""
+    down, across = (chance.uniform(0, 0.25, 2) * pixels.shape[:2]).astype(int)
+    colour = [255] * 3 if chance.random() < 0.6 else chance.integers(256, size=3).tolist()
+    return cv2.copyMakeBorder(pixels, down, down, across, across, cv2.BORDER_CONSTANT, value=colour)
+
+
+def _garment_pair(example: Example, other: Example, chance: Generator) -> tuple[Pixels, Pixels]:
+    """A part of what the person wears: in the street, and cut out on white or on a part of ``other``."""
+    person = _person(example)
+    row, column = chance.choice(np.argwhere(person))
+    box = _box_at(column, row, chance.uniform(0.15, 0.45) * example.size.height, example.size, chance)
+    worn = _cut(example.pixels, box)
+    ground = resize(_close_up(_close_up(other.pixels, chance), chance), box.size)
+    moved = np.where(_cut(person, box)[..., None], worn, ground if chance.random() < 0.5 else np.uint8(255))
+    return worn, altered(moved, 0.9, chance)
+
+
+def _person(example: Example) -> Pixels:
+    mask: Pixels = resize(example.layers["subject"].values[0], example.size) > 0.5
+    return mask
+
+
+def _box_at(x: float, y: float, side: float, photo: Size, chance: Generator) -> Box:
+    """About square, and as near to being centred on the point as the photo allows."""
+    sides = np.minimum(np.ceil(side * np.exp(chance.uniform(-0.2, 0.2) * np.array([1, -1]))), photo)
+    corner = np.clip(np.array([x, y]) - sides / 2, 0, photo - sides)
+    return Box(*map(int, corner), *map(int, sides))
+
+
+def _cut(pixels: Pixels, box: Box) -> Pixels:
+    return np.ascontiguousarray(pixels[box.y : box.bottom, box.x : box.right])
