@@ -56,11 +56,11 @@ def photo(random: Random) -> Image.Image:
     return Image.open(random.choice(_backdrops())).convert("RGB")
 
 
-def _words(random: Random, count: int) -> str:
+def words(random: Random, count: int) -> str:
     return " ".join(random.choices(_WORDS, k=count))
 
 
-def _color(random: Random, low: int = 20, high: int = 220) -> tuple[int, ...]:
+def random_color(random: Random, low: int = 20, high: int = 220) -> tuple[int, ...]:
     return tuple(random.randint(low, high) for _ in range(3))
 
 
@@ -89,7 +89,7 @@ def document(random: Random) -> Pair:
     draw, text = ImageDraw.Draw(page), font(size)
     draw.rectangle((3 * size, 3 * size, 41 * size, 6 * size), random.randint(40, 200))
     for line in range(random.randint(3, 16)):
-        draw.text((4 * size, (9 + 2 * line) * size), _words(random, random.randint(2, 7)), 0, text)
+        draw.text((4 * size, (9 + 2 * line) * size), words(random, random.randint(2, 7)), 0, text)
     place = random.uniform(4, 34) * size, random.uniform(44, 58) * size
     pages = _twice(page, _numbers(random), lambda draw, number: draw.text(place, f"Total {number}", 0, text))
     if random.random() < 0.5:
@@ -104,10 +104,10 @@ def screenshot(random: Random) -> Pair:
     paper, ink, grey = random.choice([("white", "black", "#707070"), ("#181a1e", "#e8e8e8", "#909090")])
     screen = Image.new("RGB", (size * 27, size * 58), paper)
     draw = ImageDraw.Draw(screen)
-    draw.rectangle((0, 0, 27 * size, 6 * size), _color(random))
+    draw.rectangle((0, 0, 27 * size, 6 * size), random_color(random))
     for row in range(8, 52, 5):
-        draw.ellipse((size, row * size, 4 * size, (row + 3) * size), _color(random))
-        draw.text((5 * size, row * size), f"{_words(random, 2)}\n{_words(random, 4)}", ink, font(size))
+        draw.ellipse((size, row * size, 4 * size, (row + 3) * size), random_color(random))
+        draw.text((5 * size, row * size), f"{words(random, 2)}\n{words(random, 4)}", ink, font(size))
     place = 22 * size, random.randrange(8, 52, 5) * size
     return *_twice(
         screen, _numbers(random), lambda draw, time: draw.text(place, time, grey, font(size))
@@ -117,7 +117,7 @@ def screenshot(random: Random) -> Pair:
 def chart(random: Random) -> Pair:
     """One bar, or one point of a line, is 4 to 8 pixels higher."""
     base = Image.new("RGB", (800, 500), "white")
-    draw, color, bars = ImageDraw.Draw(base), _color(random, 0, 170), random.random() < 0.5
+    draw, color, bars = ImageDraw.Draw(base), random_color(random, 0, 170), random.random() < 0.5
     for y in range(50, 451, 80):
         draw.line((60, y, 760, y), "lightgrey")
         draw.text((20, y - 7), str(450 - y), "black", font(13))
@@ -138,7 +138,7 @@ def chart(random: Random) -> Pair:
 def colourway(random: Random) -> Pair:
     """A pen, a ring's stone or a shirt in two colours, which lie 30 to 80 levels apart in one channel."""
     base = Image.new("RGB", (600, 600), "white")
-    first = _color(random, 20, 170)
+    first = random_color(random, 20, 170)
     second, channel = list(first), random.randrange(3)
     second[channel] += random.randint(30, 80)
     x, y = random.randint(60, 120), random.randint(150, 300)
@@ -152,7 +152,7 @@ def colourway(random: Random) -> Pair:
 def small_thing(random: Random) -> Pair:
     """A thing of 16 to 40 pixels on white, in two shapes."""
     circle = random.randint(100, 600), random.randint(100, 600), random.randint(8, 20)
-    color, turn = _color(random, 0, 170), random.randint(0, 90)
+    color, turn = random_color(random, 0, 170), random.randint(0, 90)
     sides = random.sample([3, 4, 5, 32], 2)
     base = Image.new("RGB", (700, 700), "white")
     return *_twice(base, sides, lambda draw, count: draw.regular_polygon(circle, count, turn, color)), 0.6

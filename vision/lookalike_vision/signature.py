@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from lookalike_vision.arrays import Flags, Floats
+from lookalike_vision.arrays import Flags, Floats, Pixels
 from lookalike_vision.copies.orientations import ORIENTATIONS, Orientation
 from lookalike_vision.features import ImageContext
 
@@ -68,7 +68,11 @@ REORIENT: Floats = np.array([_reorienting(orientation) for orientation in ORIENT
 
 def signature(context: ImageContext) -> bytes:
     """The bytes that an index stores. Indexes hold them as they were made, so they must not change."""
-    pixels, alpha = context.picture.pixels, context.picture.alpha
+    return of_pixels(context.picture.pixels, context.picture.alpha)
+
+
+def of_pixels(pixels: Pixels, alpha: Pixels | None = None) -> bytes:
+    """The signature of an RGB preview."""
     if alpha is not None and pixels.min() >= 250:  # A white logo shows only in its outline.
         pixels = cv2.cvtColor(alpha, cv2.COLOR_GRAY2RGB)
     # A linear halving is an exact average, and several times as quick as INTER_AREA.
@@ -101,3 +105,11 @@ def near_in_orientations(point: Floats, others: Floats) -> Flags:
     squares = np.vecdot(others, others)[:, None] + point @ point - 2 * others @ (point @ REORIENT).T
     near: Flags = squares <= _NEAR**2
     return near
+
+
+def shapes(signatures: bytes) -> Floats:
+    """float32 (signatures, BYTES) of unit length: the part of their points that no change of tone moves."""
+    vectors = points(signatures)
+    vectors[:, _SHAPES:] = 0
+    lengths: Floats = np.sqrt(np.vecdot(vectors, vectors))[:, None]
+    return vectors / (lengths + np.float32(1e-6))

@@ -73,7 +73,7 @@ def _likely_orientations(large: PictureFile, small: PictureFile) -> list[Orienta
     gaps = {
         orientation: cv2.absdiff(orientation.apply(large.planes.thumbnail), small.planes.thumbnail)
         for orientation in ORIENTATIONS
-        if _shrinks_to(large.planes.size, small.planes.size, transposed=orientation.transposed)
+        if _shrinks_to(orientation.size_of(large.planes.size), small.planes.size)
     }
     sums = {
         one: int(gap.sum())
@@ -83,11 +83,9 @@ def _likely_orientations(large: PictureFile, small: PictureFile) -> list[Orienta
     return [one for one, total in sums.items() if total <= 1.3 * min(sums.values())]
 
 
-def _shrinks_to(large: Size, small: Size, *, transposed: bool) -> bool:
-    width, height = large[::-1] if transposed else large
-    if (width, height) == small:
-        return True
-    return width >= small.width and height >= small.height and min(small) >= _LEAST_SIDE
+def _shrinks_to(large: Size, small: Size) -> bool:
+    fits = large.width >= small.width and large.height >= small.height
+    return large == small or (fits and min(small) >= _LEAST_SIDE)
 
 
 def _directions(large: PictureFile, small: PictureFile, orientation: Orientation) -> list[Aligned]:

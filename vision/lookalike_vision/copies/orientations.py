@@ -6,6 +6,7 @@ from typing import NamedTuple
 import cv2
 
 from lookalike_vision.arrays import Pixels
+from lookalike_vision.geometry import Size
 
 
 class Orientation(NamedTuple):
@@ -24,6 +25,9 @@ class Orientation(NamedTuple):
     def turns(self) -> bool:
         """False where the picture is only left alone or flipped about one axis."""
         return self.transposed or (self.flipped_across and self.flipped_down)
+
+    def size_of(self, size: Size) -> Size:
+        return Size(*size[::-1]) if self.transposed else size
 
     def apply(self, pixels: Pixels) -> Pixels:
         if self.transposed:

@@ -89,8 +89,7 @@ class Aligned(NamedTuple):
     @property
     def source_size(self) -> Size:
         """In that orientation."""
-        size = self.source.planes.size
-        return Size(*size[::-1]) if self.orientation.transposed else size
+        return self.orientation.size_of(self.source.planes.size)
 
     @property
     def resized(self) -> bool:

@@ -1,0 +1,103 @@
+"""Finds a stored picture in a query that may be an edited copy of it."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import cv2
+import numpy as np
+
+from lookalike_vision import decoding
+from lookalike_vision.arrays import Floats, Pixels
+from lookalike_vision.copies.agreement import agreement
+from lookalike_vision.copies.keypoints import Keypoints, placement
+from lookalike_vision.copies.orientations import ORIENTATIONS, Orientation
+from lookalike_vision.copies.placements import covered, cutting, enclosing, scaling
+from lookalike_vision.copies.regions import photo_regions
+from lookalike_vision.geometry import Box
+from lookalike_vision.shrinking import size_of
+
+_QUERY_SIDE, _STORED_SIDE = 1_600, 800
+_QUERY_POINTS, _STORED_POINTS = 500, 400
+_MOST_REGIONS = 3
+
+
+class Location(NamedTuple):
+    score: float
+    """The share of the textured area that is the same in both, up to 1."""
+    box: Box
+    """The part of the stored picture that the query shows."""
+    query_box: Box
+    """Where that lies in the query. Both boxes are upright, so they enclose a part that was turned askew."""
+    mirrored: bool
+
+
+class View:
+    """A part of the query that may be a copy."""
+
+    def __init__(self, picture: decoding.Picture, box: Box) -> None:
+        self.box = box
+        part = slice(box.y, box.bottom), slice(box.x, box.right)
+        self.pixels = np.ascontiguousarray(picture.pixels[part])
+        self._keypoints: dict[bool, Keypoints] = {}
+
+    def keypoints(self, *, mirrored: bool) -> Keypoints:
+        if mirrored not in self._keypoints:
+            grey = _grey(self.pixels)
+            self._keypoints[mirrored] = Keypoints.of(cv2.flip(grey, 1) if mirrored else grey, _QUERY_POINTS)
+        return self._keypoints[mirrored]
+
+
+class Suspect:
+    """A picture that may be an edited copy.
+
+    Raises:
+        UnreadablePictureError: It can't be decoded.
+    """
+
+    def __init__(self, source: decoding.Source) -> None:
+        picture = decoding.preview(source, long_side=_QUERY_SIDE)
+        self._size, self._grey = picture.size, _grey(picture.pixels)
+        self.whole = View(picture, Box(0, 0, *size_of(picture.pixels)))
+        self.regions = [View(picture, box) for box in photo_regions(picture.pixels)[:_MOST_REGIONS]]
+        """The photos that it seems to show among other things, the largest first."""
+
+    def overlap(self, view: View, box: Box) -> float:
+        """The share of a view that a box of the full picture covers."""
+        shifted = cutting(view.box, ORIENTATIONS[0]) @ scaling(self._size, self.whole.box.size)
+        return covered(box, shifted, view.box.size)[0] / math.prod(view.box.size)
+
+    def locate(
+        self, source: decoding.Source, view: View, orientation: Orientation | None = None
+    ) -> Location | None:
+        """Where the query shows a stored picture, if it does.
+
+        Args:
+            source: The stored picture.
+            view: The part of the query that resembles it.
+            orientation: If given, the view may be all of the stored picture once it is put in this
+            orientation. That places even pictures with too few corners for local features.
+        """
+        picture = decoding.preview(source, long_side=_STORED_SIDE)
+        stored = _grey(picture.pixels)
+        for matrix in _placements(view, stored, orientation):
+            if found := agreement(self._grey, stored, matrix, view.box):
+                in_query = cv2.transform(found.shown[None], np.linalg.inv(found.matrix)[:2])[0]
+                box = enclosing(found.shown, size_of(stored), picture.size)
+                query_box = enclosing(in_query, size_of(self._grey), self._size)
+                return Location(found.share, box, query_box, bool(np.linalg.det(found.matrix) < 0))
+        return None
+
+
+def _placements(view: View, stored: Pixels, orientation: Orientation | None) -> Iterator[Floats]:
+    """(3, 3) guesses that take the query's pixels to the stored picture's."""
+    if orientation:
+        yield scaling(orientation.size_of(view.box.size), size_of(stored)) @ cutting(view.box, orientation)
+    keypoints = Keypoints.of(stored, _STORED_POINTS)
+    for mirrored in (False, True):
+        if (found := placement(view.keypoints(mirrored=mirrored), keypoints)) is not None:
+            yield found @ cutting(view.box, Orientation(False, mirrored, False))
+
+
+def _grey(pixels: Pixels) -> Pixels:
+    return cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
