@@ -1,7 +1,9 @@
 """Grows large test collections from the labelled photos, by seeded crops and colour changes.
 
 To keep a million pictures within minutes, photos are first shrunk to 128 px, and a crop's scene is cut from
-its photo's, not computed anew. The features and all that follows are the product's own.
+its photo's, not computed anew. Its ``content`` is its photo's, moved by the difference between two other
+photos' to a cosine of 0.88, about where real close views lie. The other features and all that follows are
+the product's own.
 """
 
 import pickle
@@ -22,14 +24,16 @@ from lookalike_indexer.schema.columns import RECIPES, columns_for
 from lookalike_vision.arrays import Pixels
 from lookalike_vision.decoding import Picture, preview, resize
 from lookalike_vision.features import DEFAULT_FEATURES, Bins, ImageContext
+from lookalike_vision.features.metrics import unit
 from lookalike_vision.geometry import Size
 from lookalike_vision.models import Models
-from lookalike_vision.scene import Scene
+from lookalike_vision.scene_network import Analysis, analyse
 
-Photo = tuple[Pixels, Scene]
+Photo = tuple[Pixels, Analysis]
 QUERY_PHOTOS = 500
 NAMES = dict.fromkeys(columns_for(DEFAULT_FEATURES))
 GROUPS = 10_000
+CONTENT_SHIFT = 0.55
 
 
 def photo_files() -> list[Path]:
@@ -41,20 +45,20 @@ def photo_files() -> list[Path]:
 
 def photos(work: Path) -> tuple[list[Photo], list[Photo]]:
     """The photos to grow from, and others to query with."""
-    cache = work / "photos.pickle"
+    network = Models.find()["scene"]
+    cache = work / f"photos-{network.fingerprint}.pickle"
     if not cache.exists():
-        models = Models.find()
         pictures = (preview(file) for file in photo_files())
-        seen = [(resize(one.pixels, one.size.within(128)), models.see(one.pixels)) for one in pictures]
+        seen = [(resize(one.pixels, one.size.within(128)), analyse(network, one.pixels)) for one in pictures]
         cache.write_bytes(pickle.dumps(seen))
     seen = pickle.loads(cache.read_bytes())
     return seen[QUERY_PHOTOS:], seen[:QUERY_PHOTOS]
 
 
-def described(pixels: Pixels, scene: Scene) -> dict[str, bytes]:
+def described(pixels: Pixels, analysis: Analysis) -> dict[str, bytes]:
     picture = Picture(pixels, None, Size(*pixels.shape[1::-1]))
     context = ImageContext(lambda _: picture, Bins(), Models({}))
-    context.scene = scene
+    context.analysis = analysis
     return {name: RECIPES[name].make(context) for name in NAMES}
 
 
@@ -62,7 +66,7 @@ def variants(sources: list[Photo], numbers: range) -> Iterator[Description]:
     """Picture ``n`` is always the same variant of photo ``n`` modulo their number."""
     for number in numbers:
         random = np.random.default_rng(number)
-        pixels, scene = sources[number % len(sources)]
+        pixels, (scene, content) = sources[number % len(sources)]
         sides = random.uniform(0.4, 1, 2)
         start = random.uniform(0, 1 - sides)
         gains = random.uniform(0.8, 1.2) * random.uniform(0.88, 1.12, 3)
@@ -70,7 +74,9 @@ def variants(sources: list[Photo], numbers: range) -> Iterator[Description]:
         attention = cv2.resize(_cut(scene.attention, start, sides), scene.attention.shape[::-1])
         taken = datetime(2015, 1, 1, tzinfo=UTC) + timedelta(seconds=int(random.integers(3e8)))
         size = Size(pixels.shape[1] * 32, pixels.shape[0] * 32)
-        columns = described(pixels, replace(scene, attention=attention))
+        one, other = (unit(sources[place][1].content) for place in random.integers(len(sources), size=2))
+        content = unit(content) + CONTENT_SHIFT * unit(one - other)
+        columns = described(pixels, Analysis(replace(scene, attention=attention), content))
         yield Description(content_hash(b"%d" % number), int(random.integers(1e6, 5e6)), size, taken, columns)
 
 

@@ -1,6 +1,6 @@
 """Writes the sample index of today's format, and what it answers: ``python -m tests.formats.make``.
 
-Run it once, when a format is new. A released format's sample never changes.
+Run it while a format is new. A released format's sample never changes.
 """
 
 import json
@@ -9,40 +9,53 @@ import tempfile
 from datetime import UTC, datetime
 from pathlib import Path
 
-import torch
-from torch.nn import functional
+import numpy as np
+import onnx
+from onnx import TensorProto, helper, numpy_helper
 
 from benchmarks.soak import picture
 from lookalike_indexer.ann.merge_policy import SCANNED_BELOW
+from lookalike_indexer.building import BuildOptions, declaring, vectors
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.storage.store import FORMAT_VERSION
-from lookalike_training.export import export
 from lookalike_vision.features import Bins
 from lookalike_vision.models import Models
+from lookalike_vision.scene_network import CONTENT_LENGTH
 from tests.formats.test_stored_indexes import answers
+from tests.indexer.storage.test_own_models import mean_colour
 
 
-class BrightScene(torch.nn.Module):
-    """Attends to what is bright. The sample keeps its own models, and real ones would make it large."""
+def small_scene_model(path):
+    """Format 1's, which attends to what is bright, with that map enlarged as its ``content``.
 
-    def forward(self, pixels):
-        bright = functional.avg_pool2d(pixels.float().mean(3)[:, None], 8)[:, 0] / 255
-        return bright, bright.square(), 0 * bright, 0 * bright[..., None, None].repeat(1, 1, 1, 7, 2)
+    The sample keeps its own models, and real ones would make it large.
+    """
+    with tarfile.open(Path(__file__).with_name("format-1.tar.xz")) as archive:
+        [name] = [name for name in archive.getnames() if name.endswith(".onnx")]
+        model = onnx.load_from_string(archive.extractfile(name).read())
+    shapes = {"map_size": [1, 16, CONTENT_LENGTH // 16], "content_size": [1, CONTENT_LENGTH]}
+    graph = model.graph
+    graph.initializer.extend(numpy_helper.from_array(np.array(shape), name) for name, shape in shapes.items())
+    graph.node.append(helper.make_node("Resize", ["attention", "", "", "map_size"], ["map"]))
+    graph.node.append(helper.make_node("Reshape", ["map", "content_size"], ["content"]))
+    graph.output.append(helper.make_tensor_value_info("content", TensorProto.FLOAT, shapes["content_size"]))
+    onnx.save(model, path)
+    return path
 
 
 def main():
     with tempfile.TemporaryDirectory() as scratch:
-        folder, scene = Path(scratch), Path(scratch) / "scene.onnx"
-        pixels, outputs = (
-            torch.zeros(1, 32, 32, 3, dtype=torch.uint8),
-            ["attention", "subject", "face", "points"],
+        folder = Path(scratch)
+        models = Models({"scene": small_scene_model(folder / "scene.onnx")})
+        collection = Collection.create(folder / "made", bins=Bins(3, 2, 2), models=models)
+        store, random = collection.store, np.random.default_rng(0)
+        declaring.declare_model(
+            store, "mean", mean_colour(folder / "mean.onnx"), BuildOptions(), distance="euclidean"
         )
-        free = {"pixels": {1: "rows", 2: "columns"}}
-        export(BrightScene(), {"pixels": pixels}, outputs, scene, metadata={"area": "2048"}, free_axes=free)
-        collection = Collection.create(folder / "made", bins=Bins(3, 2, 2), models=Models({"scene": scene}))
         (file := folder / "café.jpg").write_bytes(picture(5000))
         collection.index(file)
         fields = {"price": 4.5, "tags": ["red", "sale"], "sold": datetime(2024, 6, 30, tzinfo=UTC)}
+        fields |= {"new": True, "sizes": [38, 40.5]}
         collection.upsert(
             [
                 collection.describe(
@@ -51,6 +64,10 @@ def main():
                 for seed in range(SCANNED_BELOW + 10)
             ]
         )
+        ids = ["0", "5", *(f"no picture {number}" for number in range(5))]
+        for name, length, distance in (("long", 100, "cosine"), ("short", 3, "dot")):
+            declaring.declare_vectors(store, name, length, distance=distance, required=False)
+            vectors.upsert_vectors(store, ids, {name: random.normal(size=(len(ids), length))})
         collection.merge()
         collection.delete("7")
         collection.add(picture(1), id="newer than the merge")

@@ -9,6 +9,7 @@ from lookalike_indexer.queries import Example
 from lookalike_vision.decoding import decode
 from lookalike_vision.encoding import encode
 from lookalike_vision.models import Models
+from lookalike_vision.scene_network import analyse
 
 LARGE = 2_500
 
@@ -17,14 +18,15 @@ LARGE = 2_500
 def sources(photos):
     """Tiles of the photos, each with its colour channels in every order."""
     seen = [decode(file, 128).pixels for file in sorted(photos.iterdir())]
-    scenes = [Models.find().see(pixels) for pixels in seen]
+    network = Models.find()["scene"]
     orders = ([0, 1, 2], [2, 1, 0], [1, 2, 0], [0, 2, 1])
-    return [
-        (np.ascontiguousarray(pixels[top : top + 48, left : left + 48, order]), scene)
-        for pixels, scene in zip(seen, scenes, strict=True)
+    tiles = [
+        np.ascontiguousarray(pixels[top : top + 48, left : left + 48, order])
+        for pixels in seen
         for top, left in ((0, 0), (30, 40), (10, 80))
         for order in orders
     ]
+    return [(tile, analyse(network, tile)) for tile in tiles]
 
 
 @pytest.fixture(scope="session")

@@ -137,14 +137,14 @@ def test_writers_take_turns(spawn, album, tmp_path, wait_until):
 
 
 def test_a_search_that_a_merge_overtakes_uses_the_new_index(merged, monkeypatch, caplog):
-    collection, find_goals = Collection(merged), scorers.scorers_of
+    collection, find_goals = Collection(merged), scorers.scorer_of
     editing.upsert(collection.store, [collection.describe(picture(5000 + n)) for n in range(101)])
 
     def merge_meanwhile(*arguments):
-        monkeypatch.setattr(scorers, "scorers_of", find_goals)
+        monkeypatch.setattr(scorers, "scorer_of", find_goals)
         merge_worker.run(collection.store, background=False)
         return find_goals(*arguments)
 
-    monkeypatch.setattr(scorers, "scorers_of", merge_meanwhile)
+    monkeypatch.setattr(scorers, "scorer_of", merge_meanwhile)
     assert collection.search(picture(5))[0].id == "5"
     assert caplog.records == []

@@ -4,14 +4,13 @@ import os
 import shutil
 from collections.abc import Collection, Iterable
 from pathlib import Path
-from typing import Any
 
 import cv2
 import numpy as np
 from msgspec.structs import replace
 
 from lookalike_indexer.describing import Describer
-from lookalike_indexer.schema.columns import RECIPES, built_in_spec, columns_for, model_of
+from lookalike_indexer.schema.columns import RECIPES, SIGNATURE, built_in_spec, columns_for, model_of
 from lookalike_indexer.schema.settings import Column, FeatureSpec, Settings
 from lookalike_indexer.sources import files
 from lookalike_indexer.storage.store import DATABASE, Store
@@ -19,7 +18,7 @@ from lookalike_vision.decoding import Picture
 from lookalike_vision.errors import InvalidInputError, UnavailableError
 from lookalike_vision.features import DEFAULT_FEATURES, FEATURES, Bins, ImageContext
 from lookalike_vision.geometry import Size
-from lookalike_vision.models import Models
+from lookalike_vision.models import EVERYDAY, Models
 from lookalike_vision.network import Network
 
 
@@ -33,6 +32,8 @@ def create(folder: Path, features: Iterable[str], bins: Bins, models: Models) ->
     bins.check()
     if settings_at(folder):
         return Store.at(folder)
+    if names == [SIGNATURE] and not models.folder:  # An index for vectors alone needs no copy of a model.
+        models = Models({})
     models = models_for(models, names, bins)
     return _set_up(folder, planned(Settings(bins, {}, {}, {}, ()), names, bins, models, renew=True), models)
 
@@ -49,7 +50,8 @@ def create_like(folder: Path, settings: Settings, notices: list[str]) -> Store:
         raise InvalidInputError("the settings name a model outside the index")
     needed = Describer(settings.bins, tuple(settings.picture_columns), Models({}), settings.specs).model_names
     own = {model_of(name): name for name, spec in settings.specs.items() if spec.model_input}
-    ours = Models.find().including(name for name in needed if name not in own)
+    everyday = [name for name in EVERYDAY if name in settings.models]
+    ours = Models({}).including([*everyday, *(name for name in needed if name not in own)])
     lost = [name for name in needed if name in own or not _same_model(settings, ours, name)]
     notices += [
         f"the file does not hold the model {settings.models[name]}, which is needed to describe pictures: "
@@ -181,9 +183,3 @@ def _column(now: Settings, name: str, fingerprint: str, spec: FeatureSpec | None
         return Column(fingerprint, 0)
     recoded = spec is not None and spec.code != now.specs[name].code
     return Column(fingerprint, held.slot ^ (held.fingerprint != fingerprint or recoded))
-
-
-def reconfigure(store: Store, *arguments: Any) -> list[Any]:
-    from lookalike_indexer.building import reconfiguring
-
-    return reconfiguring.reconfigure(store, *arguments).failed

@@ -144,7 +144,7 @@ def _new_defaults(settings: Settings) -> list[str]:
 def _own_models(store: Store, now: Settings, wanted: list[str]) -> Models:
     """The index's copies, but for those that can't give a feature that it is to gain."""
     own = [model_of(name) for name, spec in now.specs.items() if spec.model_input]
-    held = Models({name: path for name, path in now.model_paths(store.folder).items() if name not in own})
+    held = Models({name: path for name, path in now.held_models(store.folder).items() if name not in own})
     for feature in (FEATURES[name] for name in wanted if name in FEATURES and name not in now.specs):
         if not feature.runs_on(held.including(feature.models)):
             kept = {name: path for name, path in held.paths.items() if name not in feature.models}

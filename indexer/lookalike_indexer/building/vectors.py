@@ -225,6 +225,7 @@ def _checked(spec: FeatureSpec, given: ArrayLike | None) -> Floats:
     if np.isnan(vector).any():
         raise InvalidInputError(f"the vector for {spec.name} holds a NaN or a null")
     try:
-        return spec.metric.accept(vector.ravel())
+        spec.metric.accept(vector := vector.ravel())  # The code scales it, as it does those of an array.
     except InvalidInputError as error:
         raise InvalidInputError(f"the vector for {spec.name} can't be stored: {error}") from error
+    return vector

@@ -9,8 +9,12 @@ import msgspec
 from lookalike_vision.features import Bins
 from lookalike_vision.features.metrics import Metric, metric_for
 from lookalike_vision.features.own_model import ModelInput
+from lookalike_vision.models import EVERYDAY
+from lookalike_vision.network import SHIPPED_WEIGHTS
 
 Source: TypeAlias = Literal["built_in", "model", "caller"]
+
+_SHIPPED = {model: SHIPPED_WEIGHTS / f"{model}.onnx" for model in EVERYDAY}
 
 
 class FeatureSpec(msgspec.Struct, frozen=True, kw_only=True, dict=True):
@@ -83,4 +87,8 @@ class Settings(msgspec.Struct, frozen=True, dict=True):
         return {name: column for name, column in self.columns.items() if name not in self.caller_features}
 
     def model_paths(self, folder: Path) -> dict[str, Path]:
+        """The index's own copies, over the shipped models for crops and masks, which it need not hold."""
+        return _SHIPPED | self.held_models(folder)
+
+    def held_models(self, folder: Path) -> dict[str, Path]:
         return {model: folder / "models" / file for model, file in self.models.items()}

@@ -104,10 +104,6 @@ class Reader:
         """The rows of an indexed file, ascending, each with the size and modification time it had then."""
         return list(layout.FILE_ENTRY.iter_unpack(self._get("files", layout.path_key(path)) or b""))
 
-    def find_file(self, path: bytes) -> tuple[int, int, int] | None:
-        """The first of ``find_files``."""
-        return next(iter(self.find_files(path)), None)
-
     def record(self, row: int) -> Record:
         return decode_record(self._transaction.get(row.to_bytes(4), b"", self._tables["records"]))
 

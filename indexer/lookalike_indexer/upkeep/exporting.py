@@ -28,7 +28,8 @@ class Stored(msgspec.Struct, array_like=True):
 
     record: Record
     columns: dict[str, bytes]
-    """The codes of what is computed from pictures, also the scene and the signature."""
+    """The codes of what is computed from pictures, also the scene and the signature. Also the code of any
+    vector of the caller's that would not be rounded to the same code again."""
 
 
 def export(store: Store, path: Path) -> int:
@@ -86,18 +87,19 @@ def _columns(reader: Reader, rows: list[int], schema: Any) -> dict[str, Any]:
         field: [getattr(record, field) for _, record in records] for field in ("id", "width", "height")
     }
     columns["metadata"] = [msgspec.json.encode(record.metadata) for _, record in records]
-    columns[STORED] = [
-        msgspec.msgpack.encode(
-            Stored(
-                record, {name: code for name in settings.picture_columns if (code := reader.code(name, row))}
-            )
-        )
-        for row, record in records
-    ]
+    kept = {
+        row: {name: code for name in settings.picture_columns if (code := reader.code(name, row))}
+        for row in rows
+    }
     for name, spec in settings.specs.items():
         found, codes = reader.codes([name], rows)
         vectors = spec.metric.unpack(codes[name], spec.length) if found else np.empty((0, 0), np.float32)
         columns[name] = _lists(rows, found, vectors, schema.field(name).type)
+        if spec.source == "caller":
+            for row, code, again in zip(found, codes[name], spec.metric.pack_many(vectors), strict=True):
+                if again != code:
+                    kept[row][name] = code
+    columns[STORED] = [msgspec.msgpack.encode(Stored(record, kept[row])) for row, record in records]
     if settings.features and BLEND not in columns:
         columns[BLEND] = _lists(rows, *Ranking.of(settings).points(reader, rows), schema.field(BLEND).type)
     return columns

@@ -1,9 +1,8 @@
 """Reads records and vectors from Parquet: the user's own file, or all that an export holds."""
 
 from collections.abc import Callable, Iterator
-from concurrent.futures import Future, ThreadPoolExecutor
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypeVar
+from typing import TYPE_CHECKING, Any
 
 import msgspec
 from msgspec.structs import replace
@@ -23,7 +22,6 @@ from lookalike_vision.models import Models
 if TYPE_CHECKING:
     from lookalike_indexer.upkeep.parquet_file import ParquetFile
 
-_T = TypeVar("_T")
 _decode_stored = msgspec.msgpack.Decoder(Stored).decode
 
 
@@ -55,7 +53,7 @@ def import_parquet(
     store, settings = _prepared(folder, source, result)
     rows = _Rows(source, settings, result)
     done = 0
-    for batch, codes in _one_ahead(rows.batches()):
+    for batch, codes in rows.batches():
         vectors.commit(store, settings, rows.entries(batch, codes, done), result)
         progress(done := done + len(batch))
     return result
@@ -135,7 +133,7 @@ class _Rows:
         self._specs = [vectors.spec_of(settings, name) for name in names]
 
     def batches(self) -> Iterator[tuple[Any, dict[str, list[bytes | InvalidInputError]]]]:
-        """Batches of rows, each with the codes of its vectors. Most of this work releases the GIL."""
+        """Batches of rows, each with the codes of its vectors."""
         from lookalike_indexer.upkeep import parquet_file
 
         source = self._source
@@ -170,14 +168,13 @@ class _Rows:
             try:
                 given = _fields_of(documents[place]) if documents[place] else {}
                 given |= {name: each[place] for name, each in fields.items() if each[place] is not None}
-                own = vectors.codes_at(codes, place)
+                own = {name: code for name, code in vectors.codes_at(codes, place).items() if code}
                 if packed := stored[place]:
                     record, columns = self._restored(
                         packed, id or "", given if source.metadata or fields else None
                     )
-                    entries.append(Entry(start + place, record, columns | own, whole=True))
+                    entries.append(Entry(start + place, record, self._joined(columns, own), whole=True))
                 else:
-                    own = own if not source.exported else {name: code for name, code in own.items() if code}
                     entries.append(Entry(start + place, vectors.without_picture(id or "", given), own))
             except InvalidInputError as error:
                 self._result.failed.append(Refusal(start + place, id or "", str(error)))
@@ -192,7 +189,7 @@ class _Rows:
         except msgspec.DecodeError as error:
             raise InvalidInputError(f"its column {STORED} is damaged: {error}") from error
         record, given = stored.record, stored.record.given
-        if record.has_picture and stored.columns.keys() != self._settings.picture_columns.keys():
+        if record.has_picture and not stored.columns.keys() >= self._settings.picture_columns.keys():
             raise InvalidInputError("its picture was not described with the features of this index")
         if fields is not None and fields != (
             written := msgspec.json.decode(msgspec.json.encode(record.metadata))
@@ -200,6 +197,19 @@ class _Rows:
             changed = {name: value for name, value in fields.items() if written.get(name) != value}
             given = metadata.checked(metadata.overlaid(given, changed, written.keys() - fields.keys()))
         return replace(record, id=check_id(id), given=given, kept=False), stored.columns
+
+    def _joined(self, stored: dict[str, bytes], own: dict[str, bytes]) -> dict[str, bytes]:
+        """A row's codes. The caller's vectors keep their exported codes unless the file has changed them."""
+        codes = {name: code for name, code in stored.items() if name in self._settings.picture_columns} | own
+        for name in stored.keys() & own.keys():
+            metric, length = self._settings.specs[name].metric, self._settings.specs[name].length
+            if len(old := stored[name]) == len(own[name]) and own[name] == metric.pack(
+                metric.unpack([old], length)[0]
+            ):
+                codes[name] = old
+        if not codes:
+            raise InvalidInputError("a record needs a picture or a vector")
+        return codes
 
 
 def _fields_of(document: object) -> dict[str, Any]:
@@ -211,12 +221,3 @@ def _fields_of(document: object) -> dict[str, Any]:
     if not isinstance(fields, dict | None):
         raise InvalidInputError("its metadata must be a JSON object")
     return {name: value for name, value in (fields or {}).items() if value is not None}
-
-
-def _one_ahead(items: Iterator[_T]) -> Iterator[_T]:
-    """The items, each made in another thread while the one before it is used."""
-    with ThreadPoolExecutor(1, "import") as thread:
-        coming: Future[_T | None] = thread.submit(next, items, None)
-        while (item := coming.result()) is not None:
-            coming = thread.submit(next, items, None)
-            yield item

@@ -2,6 +2,7 @@
 
 from collections import Counter
 from collections.abc import Iterator, Mapping
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
@@ -81,8 +82,13 @@ class ParquetFile:
         return None
 
     def batches(self, columns: list[str], size: int) -> Iterator[Any]:
-        with self._reading():
-            yield from self._file.iter_batches(size, columns=columns, use_threads=False)
+        """Each batch is decoded in another thread while the one before it is used."""
+        with self._reading(), ThreadPoolExecutor(1, "parquet") as thread:
+            batches = self._file.iter_batches(size, columns=columns, use_threads=False)
+            coming = thread.submit(next, batches, None)
+            while (batch := coming.result()) is not None:
+                coming = thread.submit(next, batches, None)
+                yield batch
 
     def _named(self, name: str) -> str | None:
         return (

@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 import zstandard
 
+from lookalike_indexer.ann import shortlists
 from lookalike_indexer.records import Record
 from lookalike_indexer.schema.columns import SCENE
 from lookalike_indexer.sources import files
@@ -42,7 +43,7 @@ def _problems(store: Store, reader: Reader) -> Iterator[str]:
     except msgspec.DecodeError as error:
         yield f"the settings are damaged: {error}"
         return
-    for name, path in settings.model_paths(store.folder).items():
+    for name, path in settings.held_models(store.folder).items():
         if not path.is_file() or Network(path).fingerprint not in path.name:
             yield f"the model {name} is missing or damaged: run `lookalike index --rebuild`"
 
@@ -70,7 +71,7 @@ def _problems(store: Store, reader: Reader) -> Iterator[str]:
             yield f"{count:,} records have {name}, but there are {entries:,} entries in {name}"
     if all_read and expected != sum(hash(pair) for pair in reader.postings()):
         yield "the metadata index does not match the records"
-    yield from _faiss_problems(store)
+    yield from shortlists.problems(store)
 
 
 def _record_problems(
@@ -102,22 +103,6 @@ def _record_problems(
                 raise cause from None
             if _still_stored(store, row):
                 yield "its uploaded file is missing or damaged"
-
-
-def _faiss_problems(store: Store) -> Iterator[str]:
-    from lookalike_indexer.ann.vector_index import DamagedIndexError, VectorIndex
-
-    with store.read() as latest:  # A merge may have replaced the files while the records were checked.
-        if (indexes := latest.indexes) is None:
-            return
-        rows = latest.rows()
-    for name, file in indexes.files.items():
-        try:
-            held = VectorIndex.load(store.folder, file).rows
-            if not np.isin(rows[rows < indexes.next_row], held).all():
-                yield f"the search index for {name} lacks records"
-        except DamagedIndexError as error:
-            yield f"{error}: the next search or `lookalike index` rebuilds it"
 
 
 def _still_stored(store: Store, row: int) -> bool:

@@ -29,7 +29,7 @@ def imported(tmp_path):
 
 
 def contents(collection):
-    """Every record with all its codes, but for whether the index holds its uploaded file."""
+    """Every record with its codes, but for whether the index holds its uploaded file."""
     with collection.store.read() as reader:
         return [
             (replace(record, kept=False), {name: reader.code(name, row) for name in reader.settings.columns})

@@ -27,6 +27,7 @@ def test_a_record_without_a_picture_says_so(bare):
     assert bare.get("a").metadata == {"price": 3}
     with pytest.raises(NotFoundError, match="no picture"):
         bare.read(bare.get("a"))
+    assert not (bare.folder / "models").exists()
     assert bare.verify() == []
 
 
@@ -74,10 +75,11 @@ def test_vectors_and_pictures_outlast_changes_to_each_other(tmp_path):
     assert not upsert(collection, "a", mine=[1, 2])
     assert (collection.read(collection.get("a")), vectors_of(collection, "a")["color"]) == (picture(1), color)
 
-    file.write_bytes(picture(2))
     (twin := tmp_path / "b.jpg").write_bytes(picture(1))
     collection.index(twin, file, options=BuildOptions(id_from="stem", workers=1))
-    assert vectors_of(collection, "a")["mine"] == [1, 2]
+    file.write_bytes(picture(2))
+    collection.index(twin, file, options=BuildOptions(id_from="stem", workers=1))
+    assert (collection.read(collection.get("a")), vectors_of(collection, "a")["mine"]) == (picture(2), [1, 2])
     assert "mine" not in vectors_of(collection, "b")
     with pytest.raises(InvalidInputError, match="computed from its picture"):
         upsert(collection, "a", color=color)
