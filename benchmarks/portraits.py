@@ -44,6 +44,17 @@ def mean_iou(alphas: Sequence[Pixels], examples: Sequence[sets.Example]) -> floa
     return 100 * float(np.mean([(ours & true).sum() / (ours | true).sum() for ours, true in pairs]))
 
 
+def filled_gaps(alphas: Sequence[Pixels], examples: Sequence[sets.Example]) -> list[bool]:
+    """For each gap of 0.1% of a photo or more that its people enclose, whether most of it was kept."""
+    filled = []
+    for alpha, example in zip(alphas, examples, strict=True):
+        outside = np.pad(example.mask < 128, 1, constant_values=True).view(np.uint8)
+        labels = cv2.connectedComponents(outside, connectivity=4)[1]
+        gaps = (labels[1:-1, 1:-1] == label for label in range(1, labels.max() + 1) if label != labels[0, 0])
+        filled += [bool((alpha[gap] >= 128).mean() > 0.5) for gap in gaps if gap.mean() >= 0.001]
+    return filled
+
+
 def quality() -> None:
     pipeline = Pipeline(models())
     close_ups, full_bodies = sets.portraits("eg1800"), sets.portraits("ccp")
@@ -65,6 +76,9 @@ def quality() -> None:
     print_table(
         "Mean IoU", ["Set", "Photos", "Lookalike", "Without face channels", "MediaPipe", "Found"], rows
     )
+
+    filled = filled_gaps([pipeline.render(example.pixels) for example in full_bodies], full_bodies)
+    print(f"\n{sum(filled)} of {len(filled)} gaps between limbs stay filled.")
 
     scenes = sets.scenes("scenes with people")
     found = sum(pipeline.segment(pixels).found for pixels in scenes)

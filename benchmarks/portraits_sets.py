@@ -27,6 +27,11 @@ def portraits(prefix: str) -> list[Example]:
     return [_read(path) for path in sorted(data_folder("portraits/val/images").glob(f"{prefix}*"))]
 
 
+def salient_objects(prefix: str) -> list[Example]:
+    """The odd ``crops`` photos of ``ecssd`` or ``pascals``."""
+    return [_read(path) for path in sorted(data_folder("crops/images").glob(f"{prefix}*[13579].webp"))]
+
+
 def subjects(kind: str) -> list[Example]:
     """The odd ``crops`` photos of ``people``, of ``statues``, or of other ``things``: mostly animals."""
     paths = sorted(data_folder("crops/images").glob("*[13579].webp"))

@@ -6,8 +6,10 @@ import pytest
 
 torch = pytest.importorskip("torch")
 
+from lookalike_training.backbone import NormedConvolution  # noqa: E402
 from lookalike_training.loop import Run  # noqa: E402
 from lookalike_training.portrait.composites import paste  # noqa: E402
+from lookalike_training.portrait.depthwise import freeze_depthwise  # noqa: E402
 from lookalike_training.portrait.losses import portrait_losses  # noqa: E402
 from lookalike_training.portrait.model import PortraitNetwork  # noqa: E402
 from lookalike_training.portrait.photos import Photo, Photos, without_people  # noqa: E402
@@ -68,3 +70,16 @@ def test_a_short_run_trains_the_face_channels_and_exports_for_any_shape(tmp_path
     exported = network.run(pixels=pixels.numpy(), guide=guide.numpy())
     for ours, theirs in zip(model(pixels, guide), exported, strict=True):
         np.testing.assert_allclose(ours.detach(), theirs, atol=0.01)
+
+
+@pytest.mark.parametrize(("kernel", "stride"), [(3, 1), (5, 2)])
+def test_the_quick_depthwise_gradient_is_the_true_one(kernel, stride):
+    torch.manual_seed(0)
+    convolution = torch.nn.Conv2d(4, 4, kernel, stride, kernel // 2, groups=4, bias=False)
+    layer = NormedConvolution(convolution, torch.nn.BatchNorm2d(4))
+    freeze_depthwise(layer)
+    exact = torch.randn(2, 4, 8, 6, requires_grad=True)
+    quick = exact.detach().bfloat16().requires_grad_()
+    for features in (exact, quick):
+        layer(features).square().sum().backward()
+    np.testing.assert_allclose(quick.grad.float(), exact.grad, atol=0.05)

@@ -134,8 +134,35 @@ def test_a_panorama_longer_than_opencv_s_maps_is_drawn():
         ({"blur": float("nan")}, "the blur is nan"),
         ({"color": (0, 300, 0)}, "300"),
         ({"output": Output.PICTURE}, "needs a picture"),
+        ({"packshot_margin": 0.5}, "margin is 0.5"),
+        ({"packshot_size": Size(0, 10)}, "width of the packshot is 0"),
     ],
 )
 def test_wrong_options_are_refused(options, message):
     with pytest.raises(InvalidInputError, match=message):
         PortraitOptions(**options)
+
+
+def drawn_box(pixels, color):
+    return cv2.boundingRect((np.abs(pixels - np.array(color)).max(axis=2) > 30).view(np.uint8))
+
+
+@pytest.mark.parametrize(
+    ("size", "box"), [(Size(300, 200), (70, 20, 160, 160)), (Size(1000, 1400), (100, 300, 800, 800))]
+)
+def test_a_packshot_is_scaled_centred_and_padded(size, box):
+    drawn = draw(Output.PACKSHOT, packshot_size=size, packshot_margin=0.1, color=(0, 0, 255))
+    assert drawn.shape == (size.height, size.width, 3)
+    np.testing.assert_allclose(drawn_box(drawn, (0, 0, 255)), box, atol=2)
+    assert drawn[size.height // 2, size.width // 2].tolist() == PERSON.tolist()
+    assert drawn[..., 1].max() < 80, "none of the green wall stays"
+
+
+def test_a_packshot_without_a_size_is_a_square_at_the_subject_s_own_scale():
+    drawn = draw(Output.PACKSHOT)
+    assert drawn.shape[0] == drawn.shape[1] == pytest.approx(408 / 0.9, abs=4)
+
+
+def test_a_packshot_of_nothing_is_the_colour():
+    drawn = draw(Output.PACKSHOT, segmentation=NOBODY, packshot_size=Size(5, 4), color=(1, 2, 3))
+    assert drawn.tolist() == [[[1, 2, 3]] * 5] * 4

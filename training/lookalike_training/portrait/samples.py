@@ -79,7 +79,8 @@ class Sampler:
 
     def real_scene(self, chance: Generator, size: Size) -> Photo:
         photo = pick(chance, self._everyday)
-        if chance.random() < 0.55:
+        # An upright photo would leave half of a wide view to its mirror image.
+        if chance.random() < 0.45 or (size.width > size.height and photo.mask.shape[0] > photo.mask.shape[1]):
             return frame_people(chance, photo, size)
         return frame(chance, photo, size, (0.95, 1.4))
 

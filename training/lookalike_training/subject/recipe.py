@@ -19,7 +19,7 @@ from lookalike_training.subject.views import View
 from lookalike_vision.arrays import Floats, Pixels
 from lookalike_vision.portraits.subject_inputs import CELLS, prompt_planes
 
-STEPS = 2400
+STEPS = 1600
 _BATCH = 12
 _PROMPTED_SHARE = 0.45
 

@@ -15,6 +15,7 @@ from lookalike_training.labelling.instances import Instances
 from lookalike_vision.arrays import Pixels
 from lookalike_vision.geometry import Size
 from lookalike_vision.portraits.subject_inputs import at_cells
+from lookalike_vision.shrinking import shrink, size_of
 
 _SMALLEST_SUBJECT = 0.03
 _SMALLEST_OBJECT = 0.008
@@ -54,10 +55,11 @@ def _objects(path: Path, subject: Pixels) -> list[Pixels] | None:
         largest = np.argsort(-np.bincount(labels.ravel(), minlength=count)[1:])[:8] + 1
         return [(labels == label) * np.uint8(255) for label in largest]
     instances = Instances.load(path)
-    shares = (instances.masks & (subject > 127)).mean(axis=(1, 2))
+    masks = np.array([shrink(mask * np.uint8(255), size_of(subject)) for mask in instances.masks])
+    shares = ((masks > 127) & (subject > 127)).mean(axis=(1, 2))
     if shares.sum() < _SMALLEST_SUBJECT or shares @ instances.qualities < _LEAST_QUALITY * shares.sum():
         return None
-    return list(instances.masks[instances.qualities >= _LEAST_QUALITY] * np.uint8(255))
+    return list(masks[instances.qualities >= _LEAST_QUALITY])
 
 
 def _framings(
