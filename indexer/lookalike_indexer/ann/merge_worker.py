@@ -1,5 +1,6 @@
 """The merge process: makes the next vector indexes from LMDB alone, and names them in one commit."""
 
+import math
 import os
 import shutil
 import sys
@@ -13,6 +14,7 @@ import numpy as np
 from filelock import FileLock
 from msgspec.structs import replace
 
+from lookalike_indexer.ann.clustering import Clusters
 from lookalike_indexer.ann.merge_policy import needs_training, wanted_rankings, work_due
 from lookalike_indexer.ann.projection import Projection
 from lookalike_indexer.ann.ranking import Ranking
@@ -26,6 +28,9 @@ from lookalike_vision.arrays import Floats, Ints
 from lookalike_vision.threads import CORES
 
 _PCA_SAMPLE = 8_000
+_CLUSTERING_SAMPLE = 100_000
+_MOST_LISTS = 2_048
+"""Adding a vector compares it with every list's centre, so with more a build would outgrow its collection."""
 _ROWS_A_READ = 500
 _ROWS_AN_ADD = 10_000
 _NOTABLE_DROP = 0.01
@@ -87,12 +92,16 @@ class _Renewal:
     def _trained(self) -> IndexFile:
         ranking, count = self._ranking, len(self._rows)
         shuffled = np.random.default_rng(0).permutation(self._rows)
-        sample = np.concatenate([points for _, points in self._points(ranking, shuffled[:_PCA_SAMPLE])])
-        projection = Projection.fit(sample, ranking.short_dimensions, unit=ranking.distance == "cosine")
-        _, sample = self._projected(ranking, projection, shuffled[: VectorIndex.training_size(count)])
-        index = VectorIndex.train(
-            projection, sample, count, clustered=ranking.clustered, refined=ranking.refined
-        )
+        lists = min(round(2 * math.sqrt(count)), count // 64, _MOST_LISTS) if ranking.clustered else 1
+        points = np.concatenate([one for _, one in self._points(ranking, shuffled[:_PCA_SAMPLE])])
+        queries = points[:: len(points) // 200 + 1].copy()
+        projection = Projection.fit(points, ranking.short_dimensions, unit=ranking.distance == "cosine")
+        del points
+        sampled, sample = self._projected(ranking, projection, shuffled[:_CLUSTERING_SAMPLE])
+        clusters = Clusters.fit(sample, projection.of_queries(queries, by_dot=False), lists)
+        index = VectorIndex.train(projection, clusters, sample, refined=ranking.refined)
+        index.add(sampled, sample)
+        del sample
         empty = IndexFile(
             name="",
             checksum="",
@@ -101,10 +110,10 @@ class _Renewal:
             columns=self._columns,
             size=0,
             trained_size=count,
-            lists=index.lists,
+            lists=lists,
             retrain_at_row=self._retrain_at_row,
         )
-        return self._filled(index, ranking, self._rows, empty)
+        return self._filled(index, ranking, np.sort(shuffled[_CLUSTERING_SAMPLE:]), empty)
 
     def _filled(self, index: VectorIndex, ranking: Ranking, rows: Ints, before: IndexFile) -> IndexFile:
         """Add rows to an index, and save it. FAISS adds each batch while the next is read and projected."""

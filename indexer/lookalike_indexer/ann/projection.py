@@ -5,6 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
+from lookalike_indexer.ann.int8_matrix import Int8Matrix, quantised
 from lookalike_vision.arrays import Floats
 
 _LOST_DISCOUNT = 0.3
@@ -29,7 +30,7 @@ class Projection:
     radius: Floats
     """(): the root mean square distance from the mean. Projected vectors are measured in this unit."""
     basis: Floats
-    """(long, short), column by column: a single query goes through that twice as fast."""
+    """(long, short)."""
     lost_axis: Floats
     """(short,): a unit vector at right angles to everything that ``basis`` gives."""
     stretch: Floats
@@ -55,13 +56,10 @@ class Projection:
 
     def of_queries(self, points: Floats, *, by_dot: bool) -> Floats:
         """From (queries, long) points. With ``by_dot`` only their directions count."""
-        short: Floats = np.matmul(points, self.basis, dtype=np.float32, order="C")
-        if by_dot:
-            short /= np.abs(short).max(axis=1, keepdims=True).clip(1e-30)
-            short *= _DOT_STRETCH / np.linalg.norm(short, axis=1, keepdims=True).clip(1)
-        else:
-            short *= self.stretch
-            short -= self._short_mean
+        if not by_dot:
+            return self._matrix.products(points * self.stretch - self.mean)
+        short = self._matrix.products(quantised(points)[0].astype(np.float32)) * self.radius
+        short *= _DOT_STRETCH / np.linalg.norm(short, axis=1, keepdims=True).clip(1e-9)
         return short
 
     def of_stored(self, points: Floats) -> Floats:
@@ -73,5 +71,5 @@ class Projection:
         return short
 
     @cached_property
-    def _short_mean(self) -> Floats:
-        return self.mean @ self.basis
+    def _matrix(self) -> Int8Matrix:
+        return Int8Matrix(self.basis.T)

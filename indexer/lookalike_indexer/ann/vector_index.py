@@ -15,6 +15,8 @@ from typing import Any, NamedTuple
 import faiss
 import numpy as np
 
+from lookalike_indexer.ann.clustering import Clusters
+from lookalike_indexer.ann.int8_matrix import quantised
 from lookalike_indexer.ann.projection import Projection
 from lookalike_indexer.ann.shortlists import Reach
 from lookalike_indexer.sources.files import replacing
@@ -22,10 +24,6 @@ from lookalike_indexer.storage.index_files import IndexFile, file_paths
 from lookalike_vision.arrays import Bytes, Flags, Floats, Ints
 from lookalike_vision.threads import CORES
 
-_MOST_LISTS = 4_096
-"""Adding a vector compares it with every list's centre, so a build would slow down with more."""
-_POINTS_FOR_A_LIST = 24
-_CLUSTERING_ROUNDS = 6
 _CODE_ERROR = 0.11
 """The share of a vector's squared length that is lost at 2 bits a number."""
 _REFINED_ERROR = 0.1
@@ -59,35 +57,35 @@ class Shortlist(NamedTuple):
 
 class VectorIndex:
     def __init__(
-        self, projection: Projection, index: Any, rows: Ints, refinement: list[Bytes] | None
+        self,
+        projection: Projection,
+        clusters: Clusters,
+        index: Any,
+        rows: Ints,
+        refinement: list[Bytes] | None,
     ) -> None:
-        self.projection = projection
+        self.projection, self.clusters = projection, clusters
         self.rows = rows
         """The row of each vector, in the order in which they were added."""
-        self.lists: int = index.nlist
         self._index = index
         self._refinement = refinement
         """In parts while vectors are added. A line holds a squared length, a scale, and the 8-bit numbers."""
 
-    @staticmethod
-    def training_size(count: int) -> int:
-        return min(count, _POINTS_FOR_A_LIST * _list_count(count))
-
     @classmethod
     def train(
-        cls, projection: Projection, sample: Floats, count: int, *, clustered: bool, refined: bool
+        cls, projection: Projection, clusters: Clusters, sample: Floats, *, refined: bool
     ) -> "VectorIndex":
-        """An empty index for about ``count`` vectors, from ``training_size`` projected ones."""
+        """An empty index, from a sample of projected vectors."""
         faiss.omp_set_num_threads(1)
-        dimensions = sample.shape[1]
-        lists = min(_list_count(count), len(sample)) if clustered else 1
+        lists, dimensions = clusters.centres.shape
         index: Any = faiss.index_factory(dimensions, f"IVF{lists},PQ{dimensions // 2}x4fs")
-        index.quantizer.add(_centres(sample, lists, _CLUSTERING_ROUNDS))
+        index.quantizer.add(clusters.centres)
         # After the random rotation all pairs of coordinates are alike, so one codebook serves them all.
-        codebook = _centres(sample.reshape(-1, 2), index.pq.ksub, 15)
-        faiss.copy_array_to_vector(np.tile(codebook.ravel(), index.pq.M), index.pq.centroids)
+        codebook = faiss.Kmeans(2, index.pq.ksub, niter=15, max_points_per_centroid=1_000)
+        codebook.train(np.ascontiguousarray(sample[:: len(sample) // 1_000 + 1]).reshape(-1, 2))
+        faiss.copy_array_to_vector(np.tile(codebook.centroids.ravel(), index.pq.M), index.pq.centroids)
         index.is_trained = True
-        return cls(projection, index, np.empty(0, ">u4"), [] if refined else None)
+        return cls(projection, clusters, index, np.empty(0, ">u4"), [] if refined else None)
 
     @classmethod
     def load(cls, folder: Path, file: IndexFile, *, to_extend: bool = False) -> "VectorIndex":
@@ -101,15 +99,13 @@ class VectorIndex:
         paths = file_paths(folder, file.name)
         try:
             with np.load(paths.arrays) as arrays:
-                projection, rows = (
-                    Projection(*(arrays[one.name] for one in fields(Projection))),
-                    arrays["rows"],
-                )
+                projection = Projection(*(arrays[one.name] for one in fields(Projection)))
+                rows, gaps = arrays["rows"], arrays["gaps"]
             index = faiss.read_index(str(paths.lists), 0 if to_extend else faiss.IO_FLAG_MMAP_IFC)
             refinement = [np.asarray(np.load(paths.refinement, mmap_mode="r"))] if file.refined else None
         except (OSError, RuntimeError) as error:  # A merge removed it just now.
             raise DamagedIndexError(f"{paths.lists.name} can't be read: {error}") from error
-        return cls(projection, index, rows, refinement)
+        return cls(projection, Clusters(index.quantizer.reconstruct_n(), gaps), index, rows, refinement)
 
     def add(self, rows: Sequence[int], projected: Floats) -> None:
         """Add vectors. Save and load the index before searching it."""
@@ -117,10 +113,9 @@ class VectorIndex:
         self._index.add(projected)
         self.rows = np.concatenate([self.rows, np.array(rows, ">u4")], dtype=">u4")
         if self._refinement is not None:
-            scales = np.abs(projected).max(axis=1, initial=1e-20) / 127
-            levels = np.rint(projected / scales[:, None]).astype(np.int8)
-            squares = np.einsum("ij,ij->i", levels, levels, dtype=np.float32) * scales**2
-            header = np.column_stack([squares, -2 * scales]).astype("<f4")
+            levels, scales = quantised(projected)
+            squares = np.einsum("ij,ij->i", levels, levels, dtype=np.float32)[:, None] * scales**2
+            header = np.hstack([squares, -2 * scales]).astype("<f4")
             self._refinement.append(np.hstack([header.view(np.uint8), levels.view(np.uint8)]))
 
     def save(self, folder: Path) -> tuple[str, str]:
@@ -130,7 +125,7 @@ class VectorIndex:
             faiss.write_index(self._index, faiss.PyCallbackIOWriter(file.write))
         with replacing(paths.arrays) as file:
             arrays = {one.name: getattr(self.projection, one.name) for one in fields(Projection)}
-            np.savez(file, rows=self.rows, **arrays)
+            np.savez(file, rows=self.rows, gaps=self.clusters.gaps, **arrays)
         if parts := self._refinement:
             with replacing(paths.refinement) as file:
                 header = {
@@ -152,11 +147,14 @@ class VectorIndex:
         queries = self.projection.of_queries(points, by_dot=reach.by_dot)
         # The setting is per thread.
         faiss.omp_set_num_threads(min(CORES, _BATCH_THREADS) if len(queries) >= _SHARED_BATCH else 1)
+        lists = self.clusters.probed(queries, reach.probes, evenly=reach.by_dot)
         distances = np.empty((len(queries), reach.pool), np.float32)
         places = np.empty(distances.shape, np.int64)
-        # Past the Python wrapper, whose checks take a tenth as long as a search.
-        pointers = faiss.swig_ptr(queries), reach.pool, faiss.swig_ptr(distances), faiss.swig_ptr(places)
-        self._index.search_c(len(queries), *pointers, _parameters(reach.probes, allowed))
+        # FAISS's Python wrapper of this call takes no selector. The codes need no distances to the centres.
+        pointer = faiss.swig_ptr
+        asked = len(queries), pointer(queries), reach.pool, pointer(lists), None
+        parameters = _parameters(lists.shape[1], allowed)
+        self._index.search_preassigned_c(*asked, pointer(distances), pointer(places), False, parameters)
         return [self._shortlist(queries[at], distances[at], places[at], reach) for at in range(len(queries))]
 
     def _shortlist(self, query: Floats, distances: Floats, places: Ints, reach: Reach) -> Shortlist:
@@ -182,16 +180,3 @@ class VectorIndex:
 @lru_cache(maxsize=64)
 def _parameters(probes: int, allowed: Allowed | None) -> Any:
     return faiss.SearchParametersIVF(nprobe=probes, **({"sel": allowed.selector} if allowed else {}))
-
-
-def _centres(points: Floats, count: int, rounds: int) -> Floats:
-    clustering = faiss.Kmeans(
-        points.shape[1], count, niter=rounds, min_points_per_centroid=1, max_points_per_centroid=1_000
-    )
-    clustering.train(points)
-    centres: Floats = clustering.centroids
-    return centres
-
-
-def _list_count(count: int) -> int:
-    return max(1, min(round(2 * math.sqrt(count)), count // 64, _MOST_LISTS))

@@ -45,7 +45,7 @@ _POOL_A_CANDIDATE = {True: 6, False: 3}
 """How many more are taken from the lists, for refining or in case the candidates fall short."""
 _MARGIN = 2.0
 """In standard errors of an approximate distance."""
-_PROBES_A_ROOT = 3.5
+_PROBES_A_ROOT = 2.4
 """For each square root of the number of lists."""
 _FEWEST_CODES = 5_000
 """So many are scanned in less time than the rest of a search takes, so fewer would only lose recall."""

@@ -50,7 +50,7 @@ class RecallTest:
         self._index = VectorIndex.load(store.folder, file)
         rows = self._index.rows
         # Rows that are written during the test must not take part in it.
-        self._indexed = Matches(np.zeros(int(rows[-1]) + 1, np.bool_))
+        self._indexed = Matches(np.zeros(int(rows.max()) + 1, np.bool_))
         self._indexed.passing[rows] = True
         samples = (self._sample(group) for group in (rows[rows < newest_from], rows[rows >= newest_from]))
         self._groups = list(filter(None, samples))
