@@ -17,7 +17,9 @@ class Int8Matrix:
         """float32 (vectors, rows): the dot product of each vector with each row."""
         levels, scales = quantised(vectors)
         # Not with out=, which in SimSIMD 6.5 drops a reference to None and in the end crashes Python 3.11.
-        products: Floats = np.asarray(simsimd.cdist(levels, self._levels, "dot", out_dtype="float32")) * self._scales
+        products: Floats = (
+            np.asarray(simsimd.cdist(levels, self._levels, "dot", out_dtype="float32")) * self._scales
+        )
         products *= scales
         return products
 

@@ -96,9 +96,9 @@ def merge(folder: Path, *, background: bool = False) -> None:
 class BackgroundMerges:
     """Runs one merge at a time, one more if asked meanwhile, and a failed one until it succeeds."""
 
-    def __init__(self, store: Store | Path) -> None:
+    def __init__(self, store: Store) -> None:
         # The thread must not keep a database open that its users have let go.
-        self._store = weakref.ref(store if isinstance(store, Store) else Store.at(store))
+        self._store = weakref.ref(store)
         self._wanted = self._running = False
         self._lock = threading.Lock()
         self._closed = threading.Event()

@@ -36,7 +36,7 @@ _ROWS_AN_ADD = 10_000
 _NOTABLE_DROP = 0.01
 _NOTABLE_WIDENING = 0.2
 _GROWTH_BEFORE_RETRAINING = 0.02
-"""Fewer new rows would hardly be in the training sample, so searches probe more lists instead."""
+"""Fewer new rows would hardly be in the training sample, so searches make more effort instead."""
 
 
 def run(store: Store, *, background: bool) -> None:

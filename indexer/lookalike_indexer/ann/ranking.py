@@ -31,6 +31,8 @@ class Ranking:
     def of(cls, settings: Settings, weights: Mapping[str, float] | None = None) -> "Ranking":
         """Each share is the feature's weight over its spread, so that equal weights give equal say.
 
+        A feature's name may be in any case, unless another feature has just that spelling.
+
         Raises:
             InvalidInputError: A weight is out of range, or is for a feature that the index lacks.
         """
@@ -146,6 +148,10 @@ def _ranking(weights: tuple[tuple[str, float], ...], same: _Same) -> Ranking:
     specs = same.settings.specs
     if not specs:
         raise InvalidInputError("the index has no features yet: index pictures or import vectors first")
+    any_case = {name.casefold(): name for name in specs}
+    weights = tuple(
+        (name if name in specs else any_case.get(name.casefold(), name), weight) for name, weight in weights
+    )
     for name, weight in weights:
         if name not in specs:
             raise InvalidInputError(f"the index has no feature {name!r}; it has {', '.join(specs)}")

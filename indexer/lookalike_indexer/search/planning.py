@@ -39,11 +39,11 @@ _MIXED_DISTANCES = _Factor(3, 2)
 """No index holds such a blend, and its features' distances have tails of different lengths."""
 _UNCLUSTERED = _Factor(4, 1)
 
-_LENGTH_A_HIT = {True: 3.0, False: 4.0}
-"""Candidates to measure exactly, by whether the index is refined."""
-_POOL_A_CANDIDATE = {True: 6, False: 3}
+_LENGTH_A_HIT = 2.4
+"""The fewest candidates to measure exactly."""
+_POOL_A_CANDIDATE = 6
 """How many more are taken from the lists, for refining or in case the candidates fall short."""
-_MARGIN = 2.0
+_MARGIN = 2.5
 """In standard errors of an approximate distance."""
 _PROBES_A_ROOT = 2.4
 """For each square root of the number of lists."""
@@ -126,9 +126,9 @@ def _chosen(ranking: Ranking, kind: Kind, files: tuple[IndexFile, ...]) -> list[
     if kind == "examples and sentence" and DESCRIPTION.name not in names:
         names.append(DESCRIPTION.name)
     # A feature has no index while few rows have it, and only those rows can be hits.
-    if not singles.keys() >= {*shares, *names}:
+    if not {*singles, *blended} >= shares.keys():
         return []
-    return [*blends[:1], *(singles[name] for name in names)]
+    return [*blends[:1], *(singles[name] for name in names if name in singles)]
 
 
 def _lookup(ranking: Ranking, kind: Kind, file: IndexFile, need: Need, largest_say: float) -> Lookup:
@@ -144,15 +144,15 @@ def _lookup(ranking: Ranking, kind: Kind, file: IndexFile, need: Need, largest_s
     if not all(spec.clustered for spec in specs):
         causes.append(_UNCLUSTERED)
 
-    hits = max(need.hits, USUAL_HITS) * need.widening
+    hits, effort = max(need.hits, USUAL_HITS) * need.widening, need.effort * file.effort
     crowding = max(1, file.size / _CROWDED_FROM) ** 0.25
-    for_a_hit = _LENGTH_A_HIT[file.refined] * math.prod(one.length for one in causes) * crowding
-    length = math.ceil(hits * max(2, for_a_hit * math.sqrt(need.effort))) + 2 * need.left_out
-    pool = length * _POOL_A_CANDIDATE[file.refined]
+    for_a_hit = _LENGTH_A_HIT * math.prod(one.length for one in causes) * crowding
+    length = math.ceil(hits * max(2, for_a_hit * math.sqrt(effort))) + 2 * need.left_out
+    pool = length * _POOL_A_CANDIDATE
 
     a_list = max(file.size, 1) / file.lists
-    probes = max(_PROBES_A_ROOT * math.sqrt(file.lists), _FEWEST_CODES / a_list) * file.probe_factor
-    probes *= math.prod(one.probes for one in causes) * need.effort * math.sqrt(hits / USUAL_HITS)
+    probes = max(_PROBES_A_ROOT * math.sqrt(file.lists), _FEWEST_CODES / a_list)
+    probes *= math.prod(one.probes for one in causes) * effort * math.sqrt(hits / USUAL_HITS)
     probes = max(probes, 4 * pool / a_list)
     if need.passing is not None:
         probes *= need.rows / max(need.passing, 1)
@@ -161,6 +161,6 @@ def _lookup(ranking: Ranking, kind: Kind, file: IndexFile, need: Need, largest_s
     by_dot = specs[0].distance == "dot" or (
         kind in ("sentence", "examples and sentence") and specs[0].distance == "cosine"
     )
-    margin = _MARGIN * need.effort**0.25
+    margin = _MARGIN * effort**0.25
     reach = Reach(math.ceil(min(probes, file.lists)), pool, need.hits + need.left_out, margin, by_dot)
     return Lookup(file, tuple(scales), reach, length)

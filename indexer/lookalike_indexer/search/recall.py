@@ -1,6 +1,5 @@
 """Measures the recall of a new vector index, by searching it for some of its own rows."""
 
-import math
 from itertools import islice
 from typing import NamedTuple
 
@@ -23,7 +22,8 @@ GOAL = 0.985
 """Stored rows are a little easier to search for than new pictures, and the promise for those is 0.97."""
 
 _QUERIES_A_GROUP = 48
-_THOROUGH_EFFORT = 16
+_THOROUGH_EFFORT = 50
+_MOST_EFFORT = 10
 
 _Query = tuple[int, Scorer]
 """A stored row, and the distance from it."""
@@ -41,7 +41,7 @@ class Outcome(NamedTuple):
 class RecallTest:
     """Sample queries with their true neighbours, for which a thorough search stands.
 
-    That search probes every list, measures four times the usual candidates, and widens like any other.
+    That search probes every list, measures seven times the usual candidates, and widens like any other.
     """
 
     def __init__(self, store: Store, ranking: Ranking, file: IndexFile, newest_from: int) -> None:
@@ -54,8 +54,9 @@ class RecallTest:
         self._indexed.passing[rows] = True
         samples = (self._sample(group) for group in (rows[rows < newest_from], rows[rows >= newest_from]))
         self._groups = list(filter(None, samples))
-        thorough = replace(file, probe_factor=file.lists)
-        self._truths = [self._search(thorough, group, _THOROUGH_EFFORT)[0] for group in self._groups]
+        self._truths = [
+            self._search(replace(file, effort=1), group, _THOROUGH_EFFORT)[0] for group in self._groups
+        ]
 
     def outcome(self, file: IndexFile) -> Outcome:
         """A group of only a few rows is scored as part of a full sample whose other searches did well."""
@@ -66,13 +67,11 @@ class RecallTest:
         return Outcome(1 - missed / (_QUERIES_A_GROUP * USUAL_HITS), widened / _QUERIES_A_GROUP)
 
     def tuned(self, file: IndexFile, outcome: Outcome) -> IndexFile:
-        """The file with its recall, which probes as many more lists as it takes to reach ``GOAL``."""
-        recall, factor = outcome.recall, file.probe_factor
-        while recall < GOAL and factor < math.sqrt(file.lists):
-            factor *= 1.5 if recall > 0.95 else 3
-            if (wider := self.outcome(replace(file, probe_factor=factor)).recall) <= recall:
-                break
-            file, recall = replace(file, probe_factor=factor), wider
+        """The file with its recall, and with as much more effort as it takes to reach ``GOAL``."""
+        recall = outcome.recall
+        while recall < GOAL and file.effort < _MOST_EFFORT:
+            file = replace(file, effort=file.effort * (1.5 if recall > 0.95 else 3))
+            recall = self.outcome(file).recall
         return replace(file, recall=round(recall, 3))
 
     def _sample(self, rows: Ints) -> list[_Query]:
@@ -88,11 +87,9 @@ class RecallTest:
 
     def _search(self, file: IndexFile, queries: list[_Query], effort: float) -> tuple[list[list[float]], int]:
         """The distances of each query's ten nearest other rows, and how many searches had to widen."""
-        # The planner requires each feature's own index, but has no use for it under the blend's own shares.
-        singles = (replace(file, shares=((name, 1.0),)) for name in self._ranking.features)
         need, nearest = Need(USUAL_HITS, 1, effort, None, file.size), []
         with self._store.read() as reader:
-            available = Available((file, *singles), reader.next_row, lambda _: self._index)
+            available = Available((file,), reader.next_row, lambda _: self._index)
             searches = [Search(reader, scorer, need, self._indexed, available) for _, scorer in queries]
             for (own, _), search, found in zip(queries, searches, look_up(searches), strict=True):
                 for ranked in search.rounds(found):

@@ -25,7 +25,7 @@ if TYPE_CHECKING:
     from lookalike_indexer.ann.vector_index import Shortlist, VectorIndex
 
 _WIDENING = 4
-_HITS_A_LATE_ONE = 10, 20
+_HITS_A_LATE_ONE = 4, 20
 """A shortlist is trusted if at most one in so many hits comes from its second half: at first, and once one
 has failed. A query that failed once is a hard one, and a lenient test would let it through by luck."""
 

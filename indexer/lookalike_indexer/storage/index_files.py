@@ -27,8 +27,8 @@ class IndexFile(msgspec.Struct, frozen=True, kw_only=True, cache_hash=True):
     lists: int
     retrain_at_row: int
     """By this row number, as many rows have been written as the collection had at training."""
-    probe_factor: float = 1.0
-    """How many times the usual number of lists a search has to probe to reach its recall."""
+    effort: float = 1.0
+    """What a search's own effort is multiplied by, so that it reaches ``recall``."""
     recall: float = 1.0
     """Of the ten nearest, as measured by the merge that wrote it."""
     trained_widened: float = 0.0

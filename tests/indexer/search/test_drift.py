@@ -42,7 +42,7 @@ def test_a_new_kind_retrains_the_index_and_more_of_the_same_does_not(own):
     assert own.merge()["mine"].trained_size == 6_000
 
 
-def test_the_index_probes_more_where_it_measures_a_low_recall(own, monkeypatch):
+def test_the_index_tries_harder_where_it_measures_a_low_recall(own, monkeypatch):
     """Noise has no clusters. The collection is small, so its plan is made as thrifty as a large one's."""
     monkeypatch.setattr(planning, "_FEWEST_CODES", 0)
     planning.plan.cache_clear()
@@ -50,7 +50,7 @@ def test_the_index_probes_more_where_it_measures_a_low_recall(own, monkeypatch):
     noise = np.random.default_rng(0).standard_normal((12_100, 24), np.float32)
     own.add(mine=noise[100:])
     assert reported(own) is None
-    assert own.merge()["mine"].probe_factor > 1
+    assert own.merge()["mine"].effort > 1
     assert reported(own) == pytest.approx(own.recall(noise[:100]), abs=0.02)
     assert own.recall(noise[:100]) >= 0.97
     planning.plan.cache_clear()
