@@ -89,7 +89,6 @@ class MaskOptions(google.protobuf.message.Message):
     OUTPUTS_FIELD_NUMBER: builtins.int
     LONG_SIDE_FIELD_NUMBER: builtins.int
     FORMAT_FIELD_NUMBER: builtins.int
-    MATTING_FIELD_NUMBER: builtins.int
     BLUR_FIELD_NUMBER: builtins.int
     COLOR_FIELD_NUMBER: builtins.int
     BACKDROP_FIELD_NUMBER: builtins.int
@@ -102,8 +101,6 @@ class MaskOptions(google.protobuf.message.Message):
     """Shrink them to this many pixels on their long side. Default: the source's size."""
     format: lookalike.v1.picture_pb2.Format.ValueType
     """Default PNG. JPEG can't hold OUTPUT_CUTOUT."""
-    matting: builtins.bool
-    """Solve for the alpha along the outline. It is slower, and needs the server's extra "matting"."""
     blur: builtins.float
     """For OUTPUT_BLUR: sigma as a share of the long side, from 0.001 to 0.25. Default 0.015."""
     color: builtins.str
@@ -142,7 +139,6 @@ class MaskOptions(google.protobuf.message.Message):
         outputs: collections.abc.Iterable[global___MaskOptions.Output.ValueType] | None = ...,
         long_side: builtins.int = ...,
         format: lookalike.v1.picture_pb2.Format.ValueType = ...,
-        matting: builtins.bool = ...,
         blur: builtins.float | None = ...,
         color: builtins.str = ...,
         backdrop: lookalike.v1.picture_pb2.Source | None = ...,
@@ -153,7 +149,7 @@ class MaskOptions(google.protobuf.message.Message):
         packshot_margin: builtins.float | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_blur", b"_blur", "_packshot_margin", b"_packshot_margin", "backdrop", b"backdrop", "blur", b"blur", "box", b"box", "packshot_margin", b"packshot_margin", "packshot_size", b"packshot_size", "pick", b"pick", "point", b"point"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_blur", b"_blur", "_packshot_margin", b"_packshot_margin", "backdrop", b"backdrop", "blur", b"blur", "box", b"box", "color", b"color", "format", b"format", "long_side", b"long_side", "matting", b"matting", "of", b"of", "outputs", b"outputs", "packshot_margin", b"packshot_margin", "packshot_size", b"packshot_size", "pick", b"pick", "point", b"point"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_blur", b"_blur", "_packshot_margin", b"_packshot_margin", "backdrop", b"backdrop", "blur", b"blur", "box", b"box", "color", b"color", "format", b"format", "long_side", b"long_side", "of", b"of", "outputs", b"outputs", "packshot_margin", b"packshot_margin", "packshot_size", b"packshot_size", "pick", b"pick", "point", b"point"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_blur", b"_blur"]) -> typing.Literal["blur"] | None: ...
     @typing.overload

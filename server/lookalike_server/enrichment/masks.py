@@ -2,14 +2,16 @@
 
 import math
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import cache
 from typing import TypeAlias
 
 import numpy as np
-from google.protobuf.wrappers_pb2 import BytesValue
 
 from lookalike.v1 import mask_pb2
+from lookalike_server import memory
+from lookalike_server.enrichment import drawing
 from lookalike_server.enrichment.cache import ResultCache
 from lookalike_server.enrichment.subjects import Subject
 from lookalike_server.messages import parsing, replies
@@ -26,6 +28,8 @@ _Decode: TypeAlias = Callable[[int], decoding.Picture]
 
 _SUBJECT_SIDE = 1600
 """The long side at which a subject is looked for. One of several may be a small part of the picture."""
+_PIXEL_BYTES = 20
+_SUBJECT_BYTES = 60 * 2**20
 _NO_PIXELS = np.zeros((1, 1, 3), np.uint8)
 """Holds the place of a backdrop until its size is known."""
 
@@ -61,13 +65,28 @@ class Masker:
             def decode(long_side: int) -> decoding.Picture:
                 return decoded(min(long_side, max(size)))
 
-            # Cached apart from the outputs, which a client may ask for one by one.
-            kept = self._cache.get(
-                BytesValue, key, lambda: BytesValue(value=self._segment(models, decode).to_bytes())
-            )
-            return self._draw(Segmentation.from_bytes(kept.value), size, decode)
+            with self._room(data, size):
+                # Cached apart from the outputs, which a client may ask for one by one.
+                kept = self._cache.get_bytes(
+                    (Segmentation, key), lambda: self._segment(models, decode).to_bytes()
+                )
+                return self._draw(Segmentation.from_bytes(kept), size, decode)
 
-        return self._cache.get(mask_pb2.Mask, (key, self._key), make)
+        mask = self._cache.get(mask_pb2.Mask, (key, self._key), make)
+        memory.add_to_reply(mask.ByteSize())
+        return mask
+
+    def _room(self, data: bytes, size: Size) -> AbstractContextManager[None]:
+        """Wait for the memory that the largest decode, the network and any packshot's canvas may take."""
+        canvases = [one.packshot_size for one in self._outputs if one.output == Output.PACKSHOT]
+        long_side = _SUBJECT_SIDE if self._any_subject else portraits.SEGMENT_SIDE
+        if self._outputs:
+            long_side = max(long_side, max(size) if any(canvases) else self._long_side or max(size))
+        drawn = size.within(long_side)
+        more = _SUBJECT_BYTES * self._any_subject + sum(
+            drawing.PIXEL_BYTES * (math.prod(canvas) if canvas else max(drawn) ** 2) for canvas in canvases
+        )
+        return drawing.room(data, drawn, pixel_bytes=_PIXEL_BYTES + math.ceil(more / math.prod(drawn)))
 
     def _segment(self, models: Models, decode: _Decode) -> Segmentation:
         if self._any_subject:
