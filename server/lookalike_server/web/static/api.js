@@ -1,48 +1,57 @@
-// Requests to the server, with the API key that it may ask for.
+// Requests to the server, for the chosen collection.
 
-import { $ } from "./dom.js";
+import { UNAUTHENTICATED, askForKey, currentKey } from "./keys.js";
+import { current } from "./state.js";
 
-let asking = null;
+// gRPC's status codes, which the server's errors carry.
+export const [INVALID, NOT_FOUND, EXHAUSTED, UNAVAILABLE] = [3, 5, 8, 14];
 
-function askForKey(wasRefused) {
-  asking ??= new Promise((resolve, reject) => {
-    const [dialog, field] = [$("#unlock"), $("#key")];
-    $("#refused").hidden = !wasRefused;
-    field.value = "";
-    dialog.onclose = () => {
-      asking = null;
-      if (!field.value || !field.checkValidity()) return reject(new Error("This server needs an API key."));
-      sessionStorage.setItem("key", field.value);
-      resolve();
-    };
-    dialog.showModal();
-  });
-  return asking;
+/** Whether the same request may succeed later. */
+export const mayPass = (error) => [EXHAUSTED, UNAVAILABLE, UNAUTHENTICATED].includes(error.code);
+
+export function errorOf({ code, message }) {
+  return Object.assign(new Error(message[0].toUpperCase() + message.slice(1)), { code });
+}
+
+/** An error about one picture, without the id that would push the reason out of sight. */
+export function reasonOf({ code, message }) {
+  if (code !== NOT_FOUND) return message;
+  return message.replace(/^The file of (['"]).*\1 /s, "The file ").replace(/^No picture has .*/s, "No longer in the index");
+}
+
+/** For a reply that came from a proxy. */
+function proxyError({ status }) {
+  if (status === 413) return { message: "the proxy in front of the server refuses so large a request" };
+  return { code: status >= 500 ? UNAVAILABLE : undefined, message: `the server answered ${status}` };
 }
 
 export async function request(url, options) {
   for (;;) {
-    const key = sessionStorage.getItem("key");
+    const key = currentKey();
+    // The server knows its own page by x-requested-with, where a proxy hides the page's host.
     const headers = { ...options.headers, "x-requested-with": "lookalike", ...(key && { authorization: `Bearer ${key}` }) };
     const response = await fetch(url, { ...options, headers }).catch((error) => {
-      throw error.name === "AbortError" ? error : new Error("The server can't be reached.");
+      throw error.name === "AbortError" ? error : errorOf({ code: UNAVAILABLE, message: "the server can't be reached." });
     });
-    if (response.ok) return response;
+    if (response.ok || response.status === 304) return response;
     if (response.status !== 401) {
-      const reply = await response.json().catch(() => null); // A proxy answers in its own way.
-      throw told(reply?.error ?? { message: `the server answered ${response.status}` });
+      const reply = await response.json().catch(() => null);
+      throw errorOf(reply?.error?.message ? reply.error : proxyError(response));
     }
-    if (key === sessionStorage.getItem("key")) await askForKey(key !== null);
+    if (key === currentKey()) await askForKey();
   }
 }
 
-function told({ code, message }) {
-  return Object.assign(new Error(message[0].toUpperCase() + message.slice(1)), { code });
+/** A relative URL, so that the page works under any path. */
+export function urlFor(path, parameters = {}) {
+  const { collection } = current();
+  const query = String(new URLSearchParams({ ...parameters, ...(collection && { collection }) }));
+  return query ? `${path}?${query}` : path;
 }
 
 function post(method, message, signal) {
   const headers = { "content-type": "application/json" };
-  return request(`api/${method}`, { method: "POST", headers, body: JSON.stringify(message), signal });
+  return request(urlFor(`api/${method}`), { method: "POST", headers, body: JSON.stringify(message), signal });
 }
 
 export async function call(method, message, signal) {
@@ -57,15 +66,10 @@ export async function* stream(method, message, signal) {
     const lines = (rest + read.value).split("\n");
     rest = lines.pop();
     for (const reply of lines.map((line) => JSON.parse(line))) {
-      if (reply.error) throw told(reply.error);
+      if (reply.error) throw errorOf(reply.error);
       yield reply;
     }
   }
-}
-
-export function thumbnailUrl(id, width, height) {
-  const side = (length) => Math.max(1, Math.round(length));
-  return `thumbnail?${new URLSearchParams({ id, width: side(width), height: side(height) })}`;
 }
 
 /** The file in an Image message. */

@@ -33,10 +33,25 @@ export function notice(title, text, action, symbol = "picture") {
 }
 
 export function failure(error, retry) {
-  const again = element("button", { onclick: retry }, "Try again");
+  const again = retry && element("button", { onclick: retry }, "Try again");
   const shown = notice("That didn't work", error.message, again, "warning");
   shown.setAttribute("role", "alert");
   return shown;
+}
+
+/** Show a message over the page, perhaps with a button, until the next one. Empty text removes it. */
+export function announce(text, action) {
+  const bar = $("#message");
+  const close = iconButton("close", "Dismiss", () => announce(""));
+  bar.replaceChildren(...(text ? [element("p", {}, text), action ?? close] : []));
+  bar.togglePopover(Boolean(text));
+}
+
+/** Positions an element over a box of a picture or canvas, whatever size that is shown at. */
+export function styleOver(box, whole) {
+  const share = (length, side) => `${(100 * length) / whole[side]}%`;
+  const { x, y, width, height } = box;
+  return { left: share(x, "width"), top: share(y, "height"), width: share(width, "width"), height: share(height, "height") };
 }
 
 /** A button that adds more, and presses itself as it nears the screen. `add` tells whether more is left. */
@@ -64,9 +79,5 @@ export function showMore(add, signal) {
   return holder;
 }
 
-export const nameOf = (id) => id.split("/").at(-1) || id;
-export const counted = (count, noun) => `${Number(count).toLocaleString("en")} ${noun}${count == 1 ? "" : "s"}`;
-
-export function fileSize(bytes) {
-  return bytes < 1e6 ? `${Math.ceil(bytes / 1e3)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
-}
+export const isTextBox = (target) => Boolean(target.matches?.("input:not([type=radio], [type=range], [type=color])"));
+export const randomName = () => Math.random().toString(36).slice(2, 10);

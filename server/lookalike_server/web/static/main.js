@@ -1,72 +1,101 @@
-// Starts the page, and shows the section that the state asks for whenever it changes.
+// Starts the page, and shows the section and the dialog that the state asks for whenever it changes.
 
-import { call } from "./api.js";
-import { onCardKey } from "./cards.js";
-import { connectControls, offer, showState } from "./controls.js";
-import { $, failure, nameOf } from "./dom.js";
-import * as grid from "./grid.js";
+import { clickEnded } from "./clicks.js";
+import { offerCollection } from "./controls/collections.js";
+import { showFieldError, showState } from "./controls/inputs.js";
+import { $, failure, showMore } from "./dom.js";
+import { UNAUTHENTICATED, askAgain } from "./keys.js";
+import { setTabStop } from "./pictures/keyboard.js";
+import { TOP, currentPlace, enterPlace, isOutOfReach, leavePlace, restorePlace, savedPlace } from "./places.js";
 import { resultsFor, searchKey } from "./results.js";
-import { current, visit } from "./state.js";
-import { acceptUploads } from "./uploads.js";
+import * as grid from "./sections/grid.js";
+import { current, firstExample, fragmentFor } from "./state.js";
+import { nameOf } from "./text.js";
+
+// Each module's `render(state, results, signal)` gives `content`, and perhaps a `summary`, a function `more`
+// that adds to it and tells whether more is left, and a function `save`.
+const SECTIONS = new Map([
+  ["collage", { title: "Collage", load: () => import("./sections/collage.js") }],
+  ["duplicates", { title: "Duplicates", load: () => import("./sections/duplicates.js") }],
+  ["match", { title: "Is this a copy?", load: () => import("./sections/matches.js") }],
+]);
 
 const stage = $("#results");
 let showing = new AbortController();
-let last = { key: null, tab: null };
-let isOffered = false;
+let shown = {};
 
-function sectionFor(tab) {
-  if (tab === "collage") return import("./collage.js");
-  return tab === "duplicates" ? import("./duplicates.js") : grid;
-}
-
-async function prepare(state, results, signal) {
-  const offering = isOffered || call("Info", {}, signal).then((info) => (offer(info), (isOffered = true)));
-  const rendering = Promise.resolve(sectionFor(state.tab)).then(({ render }) => render(state, results, signal));
+async function render(state, results, signal) {
+  const { title, load } = SECTIONS.get(state.tab) ?? { title: results.title, load: async () => grid };
+  const rendering = load().then((section) => section.render(state, results, signal));
   try {
-    return (await Promise.all([rendering, offering]))[0];
+    return { title, ...(await Promise.all([rendering, offerCollection()]))[0] };
   } catch (error) {
-    return { title: "No results", content: [failure(error, () => show())] };
+    return { title, error, content: [failure(error, error.field ? null : () => showSection({ anew: true }))] };
   }
 }
 
 /** What was there stays, dimmed, until what follows it is ready. */
-async function show({ returning = false } = {}) {
+async function showSection({ returning = false, anew = false } = {}) {
   showing.abort();
   const { signal } = (showing = new AbortController());
-  const state = current();
-  const [before, key] = [last, searchKey(state)];
-  last = { key, tab: state.tab };
-  showState(state);
+  const [state, before] = [current(), shown];
+  const key = searchKey(state);
+  const staysPut = key === before.key && state.tab === before.tab;
+  const place = (returning && savedPlace()) || (staysPut ? currentPlace() : TOP);
+  askAgain();
   stage.setAttribute("aria-busy", true);
-  const results = resultsFor(state, returning || key === before.key);
-  const { title, summary = "", content } = await prepare(state, results, signal);
+  const results = resultsFor(state, !anew && (returning || key === before.key));
+  const rendering = render(state, results, signal);
+  shown = { key, tab: state.tab, fragment: fragmentFor({}), results, rendering };
+  await clickEnded();
+  if (!signal.aborted) showState(state, signal);
+  let { title, summary = "", content, more, error } = await rendering;
+  await clickEnded();
   if (signal.aborted) return;
 
   const hadFocus = stage.contains(document.activeElement);
   stage.replaceChildren(...content);
-  stage.setAttribute("aria-busy", false);
   $("#title").textContent = title;
   $("#summary").textContent = summary;
-  document.title = `${state.like.length ? `Like ${nameOf(state.like[0])}` : title} · Lookalike`;
-  if (hadFocus) (stage.querySelector("a") ?? stage).focus({ preventScroll: true });
-  if (returning) scrollTo(0, history.state?.scroll ?? 0);
-  else if (key !== before.key || state.tab !== before.tab) scrollTo(0, 0);
+  document.title = `${firstExample(state) ? `Like ${nameOf(firstExample(state))}` : title} · Lookalike`;
+  showFieldError(error);
+  try {
+    while (more && isOutOfReach(place)) if (!(await more())) more = null;
+  } catch {
+    // "Show more" tries again, and says what went wrong.
+  }
+  if (signal.aborted) return;
+  if (more) stage.append(showMore(more, signal));
+  setTabStop();
+  restorePlace(place, hadFocus);
+  enterPlace();
+  stage.setAttribute("aria-busy", false);
 }
 
-addEventListener("click", (event) => {
-  const link = event.target.closest("a[href^='#']");
-  if (!link || event.ctrlKey || event.metaKey || event.shiftKey) return;
-  event.preventDefault();
-  visit(link.getAttribute("href"));
-});
-addEventListener("keydown", (event) => {
-  if (event.key !== "/" || event.target.matches("input:not([type=radio], [type=range])")) return onCardKey(event);
-  event.preventDefault();
-  $("[data-field=text]").focus();
-});
+async function showDialog() {
+  const { showDialog } = await import("./dialogs/dialog.js");
+  showDialog(current(), shown.results);
+}
+
+function show(options) {
+  const hasDialog = Boolean(current().details || $("#details").open);
+  const isShown = stage.getAttribute("aria-busy") === "false";
+  leavePlace();
+  if (!hasDialog || fragmentFor({}) !== shown.fragment) showSection(options);
+  else if (isShown) enterPlace();
+  if (hasDialog) showDialog();
+}
+
+/** It waits for the section, since the press may have ended the typing of another size. */
+async function save() {
+  (await shown.rendering).save?.();
+}
+
+$("#download").onclick = $("#save-all").onclick = save;
 addEventListener("visit", () => show());
 addEventListener("popstate", () => show({ returning: true }));
-history.scrollRestoration = "manual";
-connectControls();
-acceptUploads();
-show();
+addEventListener("key", async () => {
+  const { rendering } = shown;
+  if ((await rendering).error?.code === UNAUTHENTICATED && rendering === shown.rendering) showSection();
+});
+show({ returning: true });

@@ -1,0 +1,42 @@
+// The choice of collection, and offering only what the chosen one can do.
+
+import { call } from "../api.js";
+import { $, $$, element } from "../dom.js";
+import { current, go, startingAgain } from "../state.js";
+import { offerFields } from "./filter.js";
+import { offerDescriptions } from "./query.js";
+import { offerWeights } from "./weights.js";
+
+const choice = $("#collection");
+let offered = null;
+
+async function listCollections(chosen) {
+  const { collections } = await call("ListCollections", {});
+  const names = [...new Set([...collections.map(({ name }) => name), chosen].filter(Boolean))];
+  if (chosen !== current().collection) return;
+  choice.replaceChildren(...names.map((name) => element("option", { selected: name === chosen }, name)));
+  choice.hidden = names.length < 2;
+}
+
+async function offer(collection) {
+  const [info] = await Promise.all([call("Info", {}), listCollections(collection)]);
+  const features = new Set(info.features.map(({ name }) => name));
+  if (collection !== current().collection) return features;
+  for (const part of $$("[data-needs]")) part.hidden = !features.has(part.dataset.needs);
+  offerDescriptions(features.has("description"));
+  offerWeights(info.features);
+  offerFields(info.fields);
+  return features;
+}
+
+/** Set the controls up for the current collection, once. Gives the names of its features. */
+export function offerCollection() {
+  const { collection } = current();
+  if (offered?.collection !== collection) {
+    const own = (offered = { collection, features: offer(collection) });
+    own.features.catch(() => own === offered && (offered = null));
+  }
+  return offered.features;
+}
+
+choice.onchange = () => go(startingAgain(choice.value));

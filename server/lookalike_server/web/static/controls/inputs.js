@@ -1,0 +1,45 @@
+// The plain inputs, each of which stands for one field of the state, and showing the state in every control.
+
+import { $, $$ } from "../dom.js";
+import { searchKey } from "../results.js";
+import { NO_SEARCH, current, go, pointAt, startingAgain } from "../state.js";
+import { showColors } from "./colors.js";
+import { showChips, showExamples } from "./examples.js";
+import { checkFilter } from "./filter.js";
+import "./picking.js";
+import { showQuery } from "./query.js";
+import { showWeights } from "./weights.js";
+
+export function showState(state, signal) {
+  for (const input of $$("[data-field]")) {
+    const value = state[input.dataset.field];
+    if (input.type === "radio") input.checked = input.value === value;
+    else input.value = value;
+  }
+  for (const tab of $$("[data-tab]")) {
+    pointAt(tab, { tab: tab.dataset.tab }).setAttribute("aria-current", tab.dataset.tab === state.tab);
+  }
+  for (const tools of $$("[data-for]")) tools.hidden = ![state.tab, state.show].includes(tools.dataset.for);
+  pointAt($(".brand"), startingAgain(state.collection));
+  pointAt($("#clear"), NO_SEARCH).hidden = searchKey(state) === searchKey({ ...state, ...NO_SEARCH });
+  for (const show of [showQuery, showExamples, showChips, showColors, showWeights]) show(state);
+  checkFilter(state, signal);
+}
+
+/** Mark the toolbar's field that an error is about, if any. */
+export function showFieldError(error) {
+  for (const input of $$(".field [data-field]")) input.setAttribute("aria-invalid", input.dataset.field === error?.field);
+}
+
+for (const input of $$("[data-field]")) {
+  const { field } = input.dataset;
+  const apply = () => input.value.trim() !== current()[field] && go({ [field]: input.value.trim() });
+  input.onchange = apply;
+  input.onkeydown = ({ key, isComposing }) => void (key === "Enter" && !isComposing && apply()); // Also for text that the page put there.
+  if (input.type === "search") input.oninput = () => input.value || apply();
+}
+$("#reshuffle").onclick = () => go({ seed: String((Number(current().seed) || 0) + 1) });
+$("#refine").onclick = ({ currentTarget }) => {
+  currentTarget.setAttribute("aria-expanded", $("aside").classList.toggle("open"));
+  scrollTo(0, 0);
+};

@@ -1,0 +1,51 @@
+// One picture among the results, with what can be done with it.
+
+import { element, iconButton } from "../dom.js";
+import { current, go, hasExample, link, without } from "../state.js";
+import { nameOf } from "../text.js";
+import { frame } from "./frames.js";
+import { allowRegions, searchingByPicture } from "./regions.js";
+import { ORIGINAL, aspectOf, preview } from "./views.js";
+
+const HEIGHT = 260;
+const TALL_HEIGHT = 400;
+
+/** The shape of a card, which stays usable however narrow or wide its picture is. */
+export const cardAspect = (aspect) => Math.min(Math.max(aspect, 0.5), 4);
+
+export function linkToLookalikes(id, attributes, ...children) {
+  const all = { "aria-label": `Search by ${nameOf(id)}`, draggable: "false", ...attributes };
+  return link(searchingByPicture(id), "a", all, ...children);
+}
+
+function mark(id, list, other) {
+  const state = current();
+  go({ [list]: [...state[list], id], [other]: without(state[other], id), tab: "pictures" });
+}
+
+function usualCaption({ id, distance }) {
+  const figure = distance !== undefined && element("span.distance", { title: "Distance" }, distance.toFixed(3));
+  return element("div.caption", {}, element("bdi", { title: id }, nameOf(id)), figure);
+}
+
+/** `item` is a Hit or a Record. `box` is a part of it to outline. `marks` offers "more like" and "less like". */
+export function card(item, { view = ORIGINAL, caption = usualCaption(item), box, marks = true }, signal) {
+  const { id } = item;
+  const height = view.show === "relations" ? TALL_HEIGHT : HEIGHT;
+  const outline = box && { box, whole: item };
+  const picture = frame(async () => ({ ...(await preview(item, view, height, signal)), outline }), signal);
+  const action = (key, ...button) => iconButton(...button, { "aria-keyshortcuts": key, tabindex: -1 });
+  return element(
+    "li.card",
+    { "data-id": id, style: { "--aspect": cardAspect(aspectOf(item, view)) } },
+    linkToLookalikes(id, { tabindex: -1 }, view.show === "crop" ? picture : allowRegions(picture, item)),
+    element(
+      "div.actions",
+      {},
+      marks && action("+", "plus", "More like this", () => mark(id, "like", "unlike")),
+      marks && hasExample(current()) && action("-", "minus", "Less like this", () => mark(id, "unlike", "like")),
+      action("i", "info", "Details", () => go({ details: id })),
+    ),
+    caption,
+  );
+}
