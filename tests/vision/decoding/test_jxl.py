@@ -33,6 +33,12 @@ def test_each_kind_gives_the_same_picture(data):
     assert difference(decode(bytes(data)).pixels, CARD) < 2
 
 
+def test_channels_such_as_depth_are_left_out():
+    planes = np.moveaxis(CARD, 2, 0).copy()
+    data = imagecodecs.jpegxl_encode(planes, lossless=True, effort=1, planar=True, photometric="gray")
+    assert difference(decode(bytes(data)).pixels, CARD[..., :1].repeat(3, 2)) == 0
+
+
 def test_a_lossy_file_with_a_profile_is_not_dark():
     assert difference(decode(LOSSY_WITH_PROFILE).pixels, np.full((8, 8, 3), (30, 120, 200))) < 3
 

@@ -5,6 +5,7 @@ import pytest
 import tifffile
 
 from lookalike_vision.decoding import decode, inspect
+from lookalike_vision.errors import UnreadablePictureError
 from tests.vision.test_decoding import CARD, card_in, difference, profile_of
 
 DEPTHS = {"u1": 255, "u2": 65_535, ">u2": 65_535, "i2": 32_767, "u4": 2**32 - 1, "i4": 2**31 - 1}
@@ -52,6 +53,13 @@ def test_a_deep_bigtiff_follows_its_orientation_and_profile():
     options = {"bigtiff": True, "iccprofile": profile_of("adobe"), "extratags": [(274, "H", 1, 6)]}
     data = tiff(np.rot90(card_in("adobe")), "u2", photometric="rgb", **options)
     assert difference(decode(data).pixels, CARD) < 1.5
+
+
+def test_a_tile_of_absurd_size_is_refused():
+    with tifffile.TiffFile(file := io.BytesIO(tiff(CARD, "u2", tile=(16, 16), compression="lzw"))) as opened:
+        opened.pages.first.tags["TileLength"].overwrite(2**30)
+    with pytest.raises(UnreadablePictureError, match="over the limit"):
+        decode(file.getvalue())
 
 
 def test_a_scan_with_a_thumbnail_is_one_picture_and_no_raw_file():

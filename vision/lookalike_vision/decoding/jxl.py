@@ -35,7 +35,7 @@ class JxlFile(PictureFile):
 
     def load(self, factor: int) -> Loaded:
         samples, bits, colors = self._decode()
-        samples = samples.reshape(self.size.height, self.size.width, -1)[..., :4]
+        samples = samples.reshape(self.size.height, self.size.width, -1)
         mode = _MODES[samples.shape[2] - 1]
         if self._header.premultiplied:
             mode = mode.replace("A", "a")
@@ -67,12 +67,14 @@ class JxlFile(PictureFile):
             colors = ColorSpace(PRIMARIES[1], transfer=LINEAR)
             if bits == 8:
                 stream, bits = with_twelve_bits(stream, header), 12
-        elif header.has_profile and not header.animated:
-            import pylibjxl  # It alone gives the ICC profile, but only with the last frame, in 8 bits.
+        if header.other_channels or (header.has_profile and not header.xyb and not header.animated):
+            # Only pylibjxl gives the ICC profile and leaves out other channels. But it has only 8 bits, and
+            # of an animation it gives the last frame.
+            import pylibjxl
 
             with pylibjxl.JXL(threads=1, pool_size=1) as codec:
                 samples, blocks = codec.decode(stream, metadata=True)
-            return samples, 8, blocks.get("icc")
+            return samples, 8, colors or blocks.get("icc")
         return imagecodecs.jpegxl_decode(stream, 0, numthreads=1), bits, colors
 
     def _block(self, wanted: bytes) -> bytes:

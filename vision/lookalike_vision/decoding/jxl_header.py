@@ -28,6 +28,8 @@ class JxlHeader:
     depth_place: int = 0
     """At which bit of the codestream the depth is written, if it is."""
     extra_channels: int = 0
+    other_channels: bool = False
+    """Whether it has more than colour and one alpha, such as depth or spot colours."""
     premultiplied: bool = False
     xyb: bool = True
     """Whether the pixels are stored in the codec's own lossy colour space."""
@@ -56,7 +58,9 @@ def read_header(codestream: bytes) -> JxlHeader:
     header.bits = _depth(bits)
     bits.read(1)
     header.extra_channels = bits.number(((0, 0), (1, 0), (2, 4), (1, 12)))
-    header.premultiplied = sum(_is_premultiplied_alpha(bits) for _ in range(header.extra_channels)) > 0
+    channels = [_extra_channel(bits) for _ in range(header.extra_channels)]
+    header.other_channels = [kind for kind, _ in channels] not in ([], [_ALPHA])
+    header.premultiplied = any(premultiplied for _, premultiplied in channels)
     header.xyb = bool(bits.read(1))
     if not bits.read(1):  # The colour space is not the default.
         header.has_profile = bool(bits.read(1))
@@ -120,10 +124,10 @@ def _depth(bits: _Bits) -> int:
     return depth
 
 
-def _is_premultiplied_alpha(bits: _Bits) -> bool:
-    """Reads the description of one extra channel."""
+def _extra_channel(bits: _Bits) -> tuple[int, bool]:
+    """Its kind, and whether it is an alpha that the colours are already multiplied by."""
     if bits.read(1):
-        return False
+        return _ALPHA, False
     kind = bits.number(_ENUM)
     _depth(bits)
     bits.number(((0, 0), (3, 0), (4, 0), (1, 3)))  # Its subsampling.
@@ -132,7 +136,7 @@ def _is_premultiplied_alpha(bits: _Bits) -> bool:
         bits.read(64)
     elif kind == _SENSOR_MOSAIC:
         bits.number(((1, 0), (0, 2), (3, 4), (19, 8)))
-    return kind == _ALPHA and bool(bits.read(1))
+    return kind, kind == _ALPHA and bool(bits.read(1))
 
 
 def _color_space(bits: _Bits) -> ColorSpace | None:

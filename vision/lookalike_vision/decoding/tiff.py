@@ -9,7 +9,7 @@ from PIL import ExifTags, Image
 from PIL.TiffImagePlugin import TiffImageFile
 
 from lookalike_vision.decoding import srgb
-from lookalike_vision.decoding.files import Loaded, PictureFile
+from lookalike_vision.decoding.files import Loaded, PictureFile, require_within_limit
 from lookalike_vision.decoding.tags import Tags, read_tiff_tags
 from lookalike_vision.errors import UnreadablePictureError
 
@@ -45,6 +45,7 @@ class TiffFile(PictureFile):
             raise UnreadablePictureError("the picture is damaged or cut off: its size is missing")
         self._stored = first[_TAG.ImageWidth], first[_TAG.ImageLength]
         self.set_size(self._stored, first.get(_TAG.Orientation))
+        require_within_limit(first.get(_TAG.TileWidth, 1), first.get(_TAG.TileLength, 1))
         self._kind = first.get(_TAG.PhotometricInterpretation, _WHITE_IS_ZERO)
         self.bits = int(np.max(first.get(_TAG.BitsPerSample, 1)))
         self.palette = self._kind == _PALETTE or self.bits == 1
