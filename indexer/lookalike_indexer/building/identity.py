@@ -20,7 +20,7 @@ from lookalike_indexer.building.workers import Reading, embedded_fields
 from lookalike_indexer.records import Record, content_hash
 from lookalike_indexer.sources.files import read_file
 from lookalike_indexer.sources.presence import Presence, State
-from lookalike_indexer.sources.walking import Failure, File, named_file
+from lookalike_indexer.sources.walking import File, named_file
 from lookalike_indexer.storage.store import Store
 from lookalike_vision.errors import InvalidInputError
 
@@ -107,7 +107,7 @@ def _vacated(holders: dict[bytes, Record], backlog: Backlog, presence: Presence)
 def _if_changed(path: bytes, record: Record) -> Arrival | None:
     """An indexed file that the scan has not read, if it turns out to have other content now."""
     file = named_file(path)
-    if isinstance(file, Failure) or file.stamp == record.stamp != 0:
+    if not isinstance(file, File) or file.stamp == record.stamp != 0:
         return None
     try:
         data = read_file(path, file.size)

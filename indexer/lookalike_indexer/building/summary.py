@@ -25,25 +25,18 @@ class Summary:
     removed: int = 0
     """Pruned, dropped from the metadata file, or overwritten by another indexed picture."""
     failed: list[Failure] = field(default_factory=list)
-
-    # Apart from the fields above, because the command line prints all of ``vars(summary)`` as numbers.
-    __slots__ = (
-        "__dict__",
-        "bad_rows",
-        "excluded",
-        "moved",
-        "skipped",
-        "unlisted",
-        "unreachable",
-        "unused_rows",
-    )
-
-    def __post_init__(self) -> None:
-        self.moved = self.excluded = self.unlisted = 0
-        self.skipped: dict[str, int] = {}
-        self.unreachable: list[Unreachable] = []
-        self.unused_rows: list[int] = []
-        self.bad_rows: list[BadRow] = []
+    moved: int = 0
+    """Those of the updated records that followed their file to another path."""
+    skipped: dict[str, int] = field(default_factory=dict)
+    """The files that are no pictures, by extension, such as ``{".mp4": 12}``."""
+    excluded: int = 0
+    """The files and folders that ``exclude`` left out."""
+    unlisted: int = 0
+    """The pictures that ``only_listed`` left out."""
+    unreachable: list[Unreachable] = field(default_factory=list)
+    unused_rows: list[int] = field(default_factory=list)
+    """The lines of the metadata file that fitted no picture, or not all that they name."""
+    bad_rows: list[BadRow] = field(default_factory=list)
 
     def as_dict(self) -> dict[str, Any]:
         """Plain values, ready for JSON."""
@@ -52,20 +45,17 @@ class Summary:
             "unreachable": self.unreachable,
             "bad_rows": self.bad_rows,
         }
-        return (
-            vars(self)
-            | {name: getattr(self, name) for name in self.__slots__[1:]}
-            | {name: [one._asdict() for one in items] for name, items in listed.items()}
-        )
+        return vars(self) | {name: [one._asdict() for one in items] for name, items in listed.items()}
 
     def warnings(self) -> list[str]:
         """A sentence for each thing that the user may want to put right."""
         lines = [f"{path}: {reason}" for path, reason in self.failed]
         lines += [f"line {line} of the metadata is left out: {reason}" for line, reason in self.bad_rows]
         if rows := self.unused_rows:
-            lines.append(f"{len(rows):,} rows of the metadata fit no picture, the first on line {rows[0]}")
+            others = f", and so do {len(rows) - 1:,} more" if len(rows) > 1 else ""
+            lines.append(f"line {rows[0]} of the metadata names no picture that was found{others}")
         for path, records, reason in self.unreachable:
-            lines.append(f"{records:,} records below {path} are kept, since it may only be offline: {reason}")
+            lines.append(f"{path} may only be offline, so its records stay ({records:,}): {reason}")
         return lines
 
     def __str__(self) -> str:

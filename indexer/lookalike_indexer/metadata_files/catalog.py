@@ -73,10 +73,11 @@ class Catalog:
             raise InvalidInputError(f"{path}: {getattr(error, 'strerror', error)}") from None
         for line, (reason, cells) in unreadable.items():
             self._refuse(line, reason, cells)
-        columns = {field: None for row in rows.values() for field in row if tables.is_path_field(field)}
-        file_columns = _file_columns(list(columns), tables.PATH_FIELDS)
+        file_columns: dict[tuple[str, ...], list[str]] = {}  # Rows of JSON can differ in their keys.
         for line, row in rows.items():
-            self._add(line, row, file_columns)
+            if (fields := tuple(row)) not in file_columns:
+                file_columns[fields] = _file_columns(filter(tables.is_path_field, fields), tables.PATH_FIELDS)
+            self._add(line, row, file_columns[fields])
         self.bad_rows.sort()
         self._tie_photos()
 
@@ -137,7 +138,7 @@ class Catalog:
         return found
 
     def _add(self, line: int, row: dict[str, Any], file_columns: list[str]) -> None:
-        cells = [row.pop(field) for field in file_columns if field in row]
+        cells = [row.pop(field) for field in file_columns]
         id = None if (given := row.pop("id", None)) in (None, "") else str(given)
         names = list(dict.fromkeys(name for cell in cells for name in _names(cell)))
         try:
@@ -194,7 +195,7 @@ class Catalog:
         return _normal(os.path.join(os.fsdecode(self._folder), key)) if key.startswith("../") else key
 
 
-def _file_columns(columns: list[str], preferred: Iterable[str]) -> list[str]:
+def _file_columns(columns: Iterable[str], preferred: Iterable[str]) -> list[str]:
     """The columns of one family, such as ``image``, ``images`` and ``image 2``. The others are metadata."""
     families: dict[str, list[str]] = {}
     for column in columns:

@@ -36,6 +36,10 @@ def is_url(path: bytes) -> bool:
     return _URL.match(path) is not None
 
 
+def is_http(url: bytes) -> bool:
+    return url.startswith((b"http://", b"https://"))
+
+
 def is_s3(url: bytes) -> bool:
     return url.startswith((b"s3://", b"s3a://"))
 
@@ -58,7 +62,7 @@ def listing(url: bytes) -> list[Listed]:
     with _filesystem(url) as (filesystem, path):
         if is_s3(url):
             return sorted(_s3_listing(filesystem, url))
-        if _is_http(url):
+        if is_http(url):
             return sorted(set(_page_listing(filesystem, url)))
         entries = {entry["name"].rstrip("/"): entry for entry in filesystem.ls(path, detail=True)}
     entries.pop(path.rstrip("/"), None)
@@ -108,10 +112,6 @@ def _listed(url: bytes, is_folder: bool, entry: dict[str, Any]) -> Listed:
     return Listed(url, is_folder, entry.get("size") or 0, number)
 
 
-def _is_http(url: bytes) -> bool:
-    return url.startswith((b"http://", b"https://"))
-
-
 @contextmanager
 def _filesystem(url: bytes) -> Iterator[tuple[Any, str]]:
     require_extra("cluster", "fsspec", "A URL")
@@ -129,7 +129,7 @@ def _filesystem(url: bytes) -> Iterator[tuple[Any, str]]:
     except FileNotFoundError as error:
         # Over HTTP, fsspec reports every failed look-up as a missing file.
         cause = error.__cause__
-        if _is_http(url) and cause and getattr(cause, "status", None) not in _HTTP_NOT_FOUND:
+        if is_http(url) and cause and getattr(cause, "status", None) not in _HTTP_NOT_FOUND:
             raise OSError(_reason(cause)) from error
         raise FileNotFoundError("there is no such object") from error
     except (OSError, LookalikeError):

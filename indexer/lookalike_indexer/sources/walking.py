@@ -3,13 +3,13 @@
 import os
 import stat
 from collections import Counter, deque
-from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
 from itertools import islice
 from operator import attrgetter
-from typing import NamedTuple
+from typing import NamedTuple, TypeVar
 
 import msgspec
 
@@ -32,6 +32,8 @@ _SORTED_AT_ONCE = 10_000
 _LOOK_UPS_AT_ONCE = 8
 _TAGS_VERSION = 1
 """Part of every stamp. Raising it makes the next build read the embedded fields of every file again."""
+_In = TypeVar("_In")
+_Out = TypeVar("_Out")
 
 
 class File(msgspec.Struct, array_like=True, frozen=True, gc=False):
@@ -85,20 +87,25 @@ def walk(
     return _Walk(exclude, passed_over or PassedOver()).run(paths)
 
 
-def named_file(path: bytes) -> File | Failure:
-    """A single file or object. Its sidecar is found by trying names, which saves listing its folder."""
+def named_file(path: bytes) -> File | Failure | None:
+    """A single file or object, or None for a URL that turns out to be a folder.
+
+    Its sidecar is found by trying names, which saves listing its folder. A web server is asked only for the
+    URL that was named.
+    """
     sidecars = [name + suffix for name in (path, os.path.splitext(path)[0]) for suffix in (b".xmp", b".XMP")]
     root = os.path.dirname(path)
     if not remote.is_url(path):
         return _local_file(path, root, next(filter(os.path.isfile, sidecars), None))
     try:
-        listed = remote.look_up(path)
+        if (listed := remote.look_up(path)).is_folder:
+            return None
+        for name in () if remote.is_http(path) else sidecars[::2]:
+            with suppress(FileNotFoundError, PermissionError):  # A bucket that hides its listing says 403.
+                if not (sidecar := remote.look_up(name)).is_folder:
+                    return _remote_file(listed, root, sidecar)
     except OSError as error:
         return Failure.of(path, error)
-    for name in sidecars[::2] if b"?" not in path else ():
-        with suppress(OSError):
-            if not (sidecar := remote.look_up(name)).is_folder:
-                return _remote_file(listed, root, sidecar)
     return _remote_file(listed, root, None)
 
 
@@ -117,13 +124,19 @@ class _Walk:
         """Those that no folder has turned out to hold."""
 
     def run(self, paths: Iterable[bytes]) -> Iterator[File | Failure]:
+        urls = []
         for path in dict.fromkeys(paths):
             if remote.is_url(path):
-                yield from self._named_url(path)
+                urls.append(path)
             elif os.path.isdir(path):
                 self._folders.append((path, path))
             else:
                 self._named_files[path] = None
+        for url, found in zip(urls, _in_threads(named_file, urls), strict=True):
+            if found is None:
+                yield from self._remote_folder(url, url, ())
+            elif not self._is_excluded(url, b""):
+                yield found
         entered: set[tuple[int, int]] = set()
         while self._folders:
             folder, root = self._folders.popleft()
@@ -135,7 +148,8 @@ class _Walk:
                     yield from self._local_folder(folder, root)
             except OSError as error:
                 yield Failure.of(folder, error)
-        yield from (named_file(path) for path in self._named_files if not self._is_excluded(path, b""))
+        wanted = (path for path in self._named_files if not self._is_excluded(path, b""))
+        yield from filter(None, map(named_file, wanted))
 
     def _local_folder(self, folder: bytes, root: bytes) -> Iterator[File | Failure]:
         below: list[tuple[bytes, bytes]] = []
@@ -171,17 +185,6 @@ class _Walk:
                         self._folders.append((path, root))
         self._count_unused(sidecars)
         self._folders.extendleft(reversed(below))
-
-    def _named_url(self, url: bytes) -> Iterator[File | Failure]:
-        try:
-            is_folder = remote.look_up(url).is_folder
-        except OSError as error:
-            yield Failure.of(url, error)
-            return
-        if is_folder:
-            yield from self._remote_folder(url, url, ())
-        elif not self._is_excluded(url, b""):
-            yield named_file(url)
 
     def _remote_folder(self, url: bytes, root: bytes, above: Collection[bytes]) -> Iterator[File | Failure]:
         """``above`` holds the names that the parent lists."""
@@ -283,12 +286,15 @@ def _remote_files(
 
     if all(picture.size is not None for picture, _ in pictures):
         yield from (_remote_file(picture, root, sidecar) for picture, sidecar in pictures)
-        return
-    pool = ThreadPoolExecutor(_LOOK_UPS_AT_ONCE, "look-up")
-    try:
-        yield from pool.map(lambda pair: look_up(*pair), pictures)
-    finally:
-        pool.shutdown(cancel_futures=True)
+    else:
+        yield from _in_threads(lambda pair: look_up(*pair), pictures)
+
+
+def _in_threads(look_up: Callable[[_In], _Out], items: Sequence[_In]) -> Iterator[_Out]:
+    """In order, and a few at once, since each waits for a server."""
+    with ThreadPoolExecutor(_LOOK_UPS_AT_ONCE, "look-up") as pool:
+        for start in range(0, len(items), step := 8 * _LOOK_UPS_AT_ONCE):
+            yield from pool.map(look_up, items[start : start + step])
 
 
 def _remote_file(listed: remote.Listed, root: bytes, sidecar: remote.Listed | None) -> File:
