@@ -23,7 +23,7 @@ def index(
     server: options.Server = None,
     collection: options.Collection = None,
     features: Annotated[
-        str | None,
+        list[str] | None,
         Option(metavar="NAME,...", help="Features to hold, or to add.  [default: color,salient,content]"),
     ] = None,
     prune: Annotated[bool, Option("--prune", help="Remove the records of files that are gone.")] = False,
@@ -79,7 +79,7 @@ def index(
             gps=gps,
             prune=prune,
             confirm=yes or asking(bar),
-            features=features or (),
+            features=",".join(features or ()),
             bins=parsing.numbers(bins, ",", 3, "8,12,3") if bins else None,
             models=models,
             rebuild=rebuild,

@@ -16,6 +16,7 @@ from lookalike_indexer.building.editing import Upload
 from lookalike_indexer.building.reconfiguring import Reconfigured
 from lookalike_indexer.building.vectors import Upserted, upsert_vectors
 from lookalike_indexer.copies.duplicates import Group, find_duplicates
+from lookalike_indexer.copies.matching import Match, find_matches
 from lookalike_indexer.filters import Filter, facets
 from lookalike_indexer.filters.notices import Notices
 from lookalike_indexer.queries import Example, Hit, Query
@@ -274,11 +275,15 @@ class Collection:
                 self._merge_if_due(reader)
                 return self._searcher.search(reader, queries)
 
+    def match(self, image: bytes | Path, *, where: Where = None, k: int = 10) -> list[Match]:
+        """The stored pictures of which this one is an edited copy, the best first."""
+        return find_matches(self.store, self.run_many, image, where=where, k=k)
+
     def duplicates(self, where: Where = None, *, exact: bool = False) -> list[Group]:
         """The groups of copies, or with ``exact`` of identical files."""
         with self.store.read() as reader:
             rows = None if where is None else self._matches.of(reader, where).rows()
-        return find_duplicates(self.store, rows)
+        return find_duplicates(self.store, rows, exact=exact)
 
     def get(self, id: str) -> Record:
         """Raises ``NotFoundError`` if no record has the id."""

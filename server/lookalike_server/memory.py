@@ -101,6 +101,8 @@ class Account:
     def __init__(self, budget: Budget, on_shortage: Callable[[], object] = lambda: None) -> None:
         self.budget, self._on_shortage = budget, on_shortage
         self.size = self._reply = 0
+        self.streams = False
+        """Whether the reply leaves in parts, so that the limit on its size holds for each part."""
         self._closed = False
         self._lock = threading.Lock()
 
@@ -121,7 +123,7 @@ class Account:
         self.hold(_COPIES * size)
 
     def add_to_reply(self, size: int) -> None:
-        if self._reply + size > quotas.REPLY_BYTES:
+        if size + (0 if self.streams else self._reply) > quotas.REPLY_BYTES:
             raise ExhaustedError(
                 f"the reply would pass {quotas.REPLY_BYTES:,} bytes: ask for less, or use SearchStream"
             )

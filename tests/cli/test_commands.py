@@ -2,6 +2,7 @@ import json
 import shutil
 import subprocess
 import sys
+from importlib.metadata import version
 from pathlib import Path
 
 import cv2
@@ -141,3 +142,58 @@ def test_help_imports_nothing_heavy():
     assert not {"numpy", "grpc", "rich"} & set(
         json.loads(subprocess.check_output([sys.executable, "-c", script]))
     )
+
+
+def test_output_files_keep_ids_and_folders_apart(lookalike, collection, photos, tmp_path):
+    def names(*arguments):
+        lines = lookalike("crop", *arguments, "--aspect", "1:1", "--out", tmp_path / "out")[1]
+        return [Path(line["crops"][0]["file"]).name for line in lines]
+
+    for id in ("SKU0117/1.jpg", "SKU0127/1.jpg", "v1.02"):
+        collection.add((photos / "coffee.jpg").read_bytes(), id=id)
+        assert names("--id", id, "--index", collection.folder) == [
+            f"{id.replace('/', '_').removesuffix('.jpg')}-1x1.jpg"
+        ]
+    files = [tmp_path / name for name in ("a/1.jpg", "b/1.jpg", "b/2.jpg", "b/2.jpeg")]
+    for file in files:
+        file.parent.mkdir(exist_ok=True)
+        shutil.copy(photos / "coffee.jpg", file)
+    assert names(*files) == ["a_1-1x1.jpg", "b_1-1x1.jpg", "2.jpg-1x1.jpg", "2.jpeg-1x1.jpg"]
+
+
+@pytest.mark.parametrize("command", ["count", "list", "duplicates", "search --id coffee", "facets width"])
+def test_a_field_that_no_record_has_is_pointed_out(built_index, command):
+    done = CliRunner().invoke(app, [*command.split(), "--where", "widht != 5", "--index", str(built_index)])
+    assert (done.exit_code, done.stderr.count("Note:")) == (0, 1)
+    assert "width" in done.stderr
+
+
+def test_duplicates_and_match(lookalike, collection, photos, tmp_path):
+    pixels, at = cv2.imread(str(photos / "astronaut.jpg")), ("--index", collection.folder)
+    collection.add(
+        cv2.imencode(".jpg", cv2.resize(pixels, (200, 200), interpolation=cv2.INTER_AREA))[1].tobytes(),
+        id="small",
+    )
+    [group] = lookalike("duplicates", *at)[1]
+    assert (group["keep"], group["copies"]) == (
+        "astronaut",
+        [{"id": "small", "exact": False, "how": ["resized"]}],
+    )
+    assert lookalike("duplicates", "--exact", *at) == (0, [])
+    cv2.imwrite(str(tmp_path / "part.jpg"), pixels[20:260, 40:280])
+    part, other = lookalike("match", tmp_path / "part.jpg", "--id", "coffee", *at)[1]
+    box = next(one["box"] for one in part["matches"] if one["id"] == "astronaut")
+    assert (list(box.values()), other["matches"]) == (pytest.approx([40, 20, 240, 240], abs=3), [])
+
+
+def test_what_is_exported_is_imported(lookalike, built_index, tmp_path):
+    lookalike("export", "--index", built_index, "--out", tmp_path / "all.parquet")
+    status, [done] = lookalike("import", tmp_path / "all.parquet", "--index", tmp_path / "new.idx")
+    assert (status, done["added"]) == (0, 6)
+    assert lookalike("search", "--id", "coffee", "--index", tmp_path / "new.idx") == lookalike(
+        "search", "--id", "coffee", "--index", built_index
+    )
+
+
+def test_the_version_is_shown():
+    assert CliRunner().invoke(app, ["--version"]).stdout == f"lookalike {version('lookalike')}\n"

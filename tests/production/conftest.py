@@ -89,7 +89,7 @@ def spawn():
 @pytest.fixture
 def wait_until():
     def wait(condition):
-        end = time.monotonic() + 120
+        end = time.monotonic() + 60
         while not condition():
             assert time.monotonic() < end, "it never happened"
             time.sleep(0.01)

@@ -17,7 +17,7 @@ from lookalike_indexer.storage.store import Reader
 from lookalike_server.enrichment.crops import Cropper
 from lookalike_server.enrichment.masks import Masker
 from lookalike_server.enrichment.subjects import StoredSubject
-from lookalike_server.hosting.admission import LANES, Admission
+from lookalike_server.hosting.admission import LANES, lane_of
 from lookalike_server.service import Service
 from lookalike_vision import threads
 
@@ -60,12 +60,12 @@ VECTOR = {"color": range(160)}
 LONG_CALLS = {
     "masks": ("Search", search_request(BY_ID, k=500, mask=True), Masker, "mask"),
     "stream": ("SearchStream", search_request(BY_ID, k=500, crop=["1:1"]), Cropper, "fill"),
-    "scan": ("Search", search_request(VECTOR, exact=True), Reader, "codes"),
+    "scan": ("Search", search_request(VECTOR, exact=True), Reader, "scan"),
     "batch": (
         "BatchSearch",
         search_pb2.BatchSearchRequest(searches=[search_request(BY_ID)] * 500),
         Reader,
-        "code",
+        "row_of",
     ),
     "filter": (
         "Count",
@@ -141,9 +141,11 @@ def test_full_lanes_refuse_more_and_starve_no_other(collection, photos, connect,
         ({"crop": ["1:1"]}, False, "slow"),
         ({"crop": CropOptions(format="FORMAT_JPEG")}, True, "slow"),
         ({"k": 1_000, "crop": ["1:1", "16:9"]}, True, "slow"),
-        ({"collage": (900, 900)}, True, "slow"),
+        ({"collage": (900, 900)}, True, "quick"),
+        ({"collage": (900, 900), "k": 100}, True, "slow"),
         ({"exact": True}, True, "slow"),
     ],
 )
-def test_only_cheap_searches_take_the_quick_lane(options, has_scenes, lane):
-    assert Admission(lambda: has_scenes).lane_of(search_request(BY_ID, **options)) == lane
+def test_only_cheap_searches_take_the_quick_lane(options, has_scenes, lane, collection, empty):
+    service = Service(collection if has_scenes else empty)
+    assert lane_of(search_request(BY_ID, **options), service, writes=False, streams=False) == lane

@@ -15,7 +15,15 @@ from lookalike_server.hosting.access import Keys
 from lookalike_vision.errors import InvalidInputError
 
 READ, WRITE = "reading-key-0123456789", "writing-key-0123456789"
-WRITES = {"Upsert", "UpsertStream", "UpdateMetadata", "Delete"}
+WRITES = {
+    "AddFeature",
+    "CreateCollection",
+    "DropCollection",
+    "Upsert",
+    "UpsertStream",
+    "UpdateMetadata",
+    "Delete",
+}
 DENIALS = {grpc.StatusCode.UNAUTHENTICATED, grpc.StatusCode.PERMISSION_DENIED}
 
 
@@ -175,8 +183,7 @@ def test_both_ends_can_be_set_up_by_the_environment(serve, lookalike, empty, pem
     "names", [("server", None, None), (None, None, "ca"), ("server", "client key", None)]
 )
 def test_half_of_tls_never_falls_back_to_plain_text(lookalike, empty, pem, names, monkeypatch):
-    (stopped := threading.Event()).set()
-    monkeypatch.setattr(running, "_prepare_process", lambda _: stopped)
+    monkeypatch.setattr(running, "_prepare_process", lambda _, stopping: stopping.set())
     options = zip(("--tls-cert", "--tls-key", "--tls-client-ca"), names, strict=True)
     given = [word for option, name in options if name for word in (option, *pem(name))]
     status, [line] = lookalike("serve", "--index", empty.folder, "--listen", "127.0.0.1:0", *given)

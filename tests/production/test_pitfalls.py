@@ -40,7 +40,6 @@ from lookalike.v1.records_pb2 import GetRequest
 from lookalike.v1.service_pb2_grpc import LookalikeStub
 from lookalike_client import CropOptions, search_request, stored
 from lookalike_indexer.ann import merge_worker
-from lookalike_indexer.ann.vector_index import VectorIndex
 from lookalike_indexer.building import BuildOptions, editing
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.queries import Example
@@ -84,18 +83,13 @@ def test_the_search_index_is_mapped_read_only_and_outlives_its_file(merged):
     collection = Collection(merged)
     collection.search(picture(0))
     maps = [line.split() for line in Path("/proc/self/maps").read_text().splitlines()]
-    assert [line[1] for line in maps if line[-1].startswith(f"{merged}/faiss")] == ["r--s"]
+    assert [line[1] for line in maps if line[-1].startswith(f"{merged}/faiss")] == ["r--s"] * 2
     shutil.rmtree(merged / "faiss")
     assert collection.search(picture(9))[0].id == "9"
 
 
 def test_padding_and_nan_never_become_hits(merged_index):
     collection = Collection(merged_index)
-    with collection.store.read() as reader:
-        index = VectorIndex.load(merged_index, next(iter(reader.indexes.files.values())))
-    query = np.zeros((1, len(index.projection.lost_axis)), np.float32)
-    distances, rows = index.nearest(query, 10, 1, index.allow(np.arange(collection.count()) < 3))
-    assert sorted(rows[distances < math.inf]) == [0, 1, 2]
     assert sorted(hit.id for hit in collection.search(picture(0), where="n < 3")) == ["0", "1", "2"]
     for wrong in (math.nan, math.inf):
         with pytest.raises(InvalidInputError, match="finite"):

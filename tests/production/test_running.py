@@ -12,6 +12,7 @@ from pathlib import Path
 import grpc
 import psutil
 import pytest
+from grpc_health.v1 import health_pb2, health_pb2_grpc
 from PIL import ExifTags, Image
 
 from benchmarks.soak import picture
@@ -27,7 +28,7 @@ from lookalike_client import (
 )
 from lookalike_indexer.collection import Collection
 from lookalike_server.hosting import monitoring
-from lookalike_server.hosting.rpc import API
+from lookalike_server.hosting.rpc import API, DRAIN_SECONDS
 
 KEY, SECRET = "the-server's-key-0123456789", "what-a-caller-sent-0123456789"
 
@@ -91,7 +92,7 @@ def test_a_bug_shows_its_place_in_the_log_and_nothing_to_the_caller(client, monk
     own, library = map(json.loads, log.splitlines())
     assert (own["type"], own["at"].partition(":")[0], library["type"]) == (
         "KeyError",
-        "service.py",
+        "records.py",
         "KeyError",
     )
     assert SECRET not in log and "Traceback" not in log
@@ -140,6 +141,19 @@ def test_sigterm_lets_a_running_call_finish_and_ends_every_worker(serve, empty, 
     assert (served.process.wait(60), empty.count()) == (0, 2)
 
 
+def test_sigterm_reaches_every_health_watch_and_none_holds_the_server(serve, empty):
+    served = serve("--index", empty.folder, "--workers", 2)
+    own_connection = [("grpc.use_local_subchannel_pool", 1)]
+    channels = [grpc.insecure_channel(served.address, own_connection) for _ in range(8)]
+    watches = [
+        health_pb2_grpc.HealthStub(one).Watch(health_pb2.HealthCheckRequest(), timeout=60) for one in channels
+    ]
+    assert {next(watch).status for watch in watches} == {health_pb2.HealthCheckResponse.SERVING}
+    served.process.terminate()
+    assert {next(watch).status for watch in watches} == {health_pb2.HealthCheckResponse.NOT_SERVING}
+    assert served.process.wait(DRAIN_SECONDS - 2) == 0
+
+
 def test_a_dead_worker_is_replaced(serve, empty, wait_until, tmp_path):
     server = psutil.Process(serve("--index", empty.folder, "--workers", 2).process.pid)
 
@@ -173,7 +187,7 @@ def test_the_client_repeats_reads_and_never_a_write():
         with pytest.raises(CallError, match="not now"):
             client.count()
         for call in (
-            lambda: client.search(stored("a")),
+            lambda: client.search(bytes(2**22)),  # Far more than gRPC keeps for another try by default.
             lambda: client.upsert(b""),
             lambda: list(client.upsert_many([upsert_request(b"")])),
             lambda: client.update_metadata("a"),

@@ -137,6 +137,7 @@ class Call(NamedTuple):
 
     def stream(self, request: Any, serialize: Callable[[Any], bytes]) -> Iterator[bytes]:
         """The replies of a stream, each counted until its caller has taken it."""
+        self.place.account.streams = True
         for reply in self.answer(request):
             threads.stop_if_abandoned()
             size, data = reply.ByteSize(), serialize(reply)

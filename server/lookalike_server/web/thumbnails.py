@@ -20,6 +20,7 @@ from lookalike_server.service import Service
 from lookalike_server.web.answering import IsWanted, in_thread
 from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.geometry import Size
+from lookalike_vision.models import EVERYDAY
 
 LONGEST_SIDE = 4_096
 FRESH_SECONDS = 300
@@ -119,7 +120,7 @@ class Thumbnails:
 
 def _reply(service: Service, asked: ThumbnailRequest, held: str, headers: dict[str, str]) -> Response:
     record = service.collection.get(asked.id)
-    models = sorted(path.name for path in service.models.paths.values())
+    models = [service.models[name].fingerprint for name in EVERYDAY]
     causes = f"{asked} {record.content_hash.hex()} {models} {version()}"
     headers["etag"] = f'"{xxhash.xxh3_128_hexdigest(causes.encode())}"'
     if headers["etag"] in held or held == "*" or not record.has_picture:

@@ -9,6 +9,7 @@ import pytest
 from lookalike.v1.records_pb2 import DuplicateGroup
 from lookalike_server.hosting import admission
 from lookalike_server.hosting.access import Keys
+from lookalike_server.service import Service
 from lookalike_server.web import calls
 from lookalike_vision import threads
 from lookalike_vision.errors import AbandonedError, UnavailableError
@@ -33,12 +34,15 @@ def test_a_stream_is_a_line_for_each_message(site):
 
 
 def test_a_stream_that_fails_ends_with_its_error(site, monkeypatch):
-    def failing(_):
+    def failing(self, _):
         yield DuplicateGroup()
         raise UnavailableError("the disk went")
 
-    monkeypatch.setattr(site.gate.service, "duplicates", failing)
-    assert site.call("Duplicates")[1:] == ({"copies": []}, {"error": {"code": 9, "message": "the disk went"}})
+    monkeypatch.setattr(Service, "duplicates", failing)
+    assert site.call("Duplicates")[1:] == (
+        {"copies": [], "reason": ""},
+        {"error": {"code": 9, "message": "the disk went"}},
+    )
 
 
 @pytest.mark.parametrize("method", ["Upsert", "UpsertStream", "Delete", "UpdateMetadata", "WarmUp", "info"])
@@ -98,7 +102,7 @@ def test_calls_share_the_lanes_and_metrics(site, monkeypatch):
 def test_work_stops_when_its_caller_goes(site, monkeypatch):
     started, stopped = threading.Event(), threading.Event()
 
-    def endless(_):
+    def endless(self, _):
         started.set()
         try:
             for _ in range(1_000):
@@ -108,7 +112,7 @@ def test_work_stops_when_its_caller_goes(site, monkeypatch):
             stopped.set()
             raise
 
-    monkeypatch.setattr(site.gate.service, "count", endless)
+    monkeypatch.setattr(Service, "count", endless)
     connection = http.client.HTTPConnection(site.address)
     connection.request("POST", "/api/Count", json.dumps({}), {"content-type": "application/json"})
     assert started.wait(10)

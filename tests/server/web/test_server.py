@@ -8,6 +8,7 @@ import urllib.request
 import pytest
 import trustme
 
+from lookalike_server.hosting.access import Keys
 from lookalike_server.hosting.rpc import ServerTls
 from lookalike_server.web.server import WebServer
 from lookalike_vision.errors import UnavailableError
@@ -79,3 +80,22 @@ def test_the_command_serves_until_it_is_told_to_stop(collection):
         finally:
             server.send_signal(signal.SIGTERM)
         assert server.wait(60) == 0
+
+
+def test_probes_need_no_key_or_name_and_readiness_ends_when_the_server_stops(start):
+    site = start(Keys(read=["a-key-of-16-or-more"]))
+    assert [site.send(path, host="some-pod").status for path in ("/healthz", "/readyz")] == [200, 200]
+    site.gate.stopping.set()
+    assert [site.send(path).status for path in ("/healthz", "/readyz")] == [200, 503]
+
+
+@pytest.mark.parametrize(
+    ("headers", "status"),
+    [
+        ({"sec_fetch_site": "same-origin"}, 200),
+        ({"x_requested_with": "lookalike"}, 200),
+        ({"sec_fetch_site": "same-site"}, 403),
+    ],
+)
+def test_the_page_is_known_behind_a_proxy_that_hides_its_host(site, headers, status):
+    assert site.call("Count", origin="http://photos.example:8000", **headers)[0] == status

@@ -1,6 +1,7 @@
 import hashlib
 import hmac
 import shutil
+import time
 from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import urlencode
 
@@ -12,6 +13,8 @@ from lookalike_client import CropOptions, stored
 from lookalike_indexer import limits
 from lookalike_server import quotas
 from lookalike_server.hosting.access import Keys
+from lookalike_vision.decoding import decode, measure
+from lookalike_vision.encoding import encode
 
 KEY, OTHER_KEY = "a-key-for-reading-only", "another-key-that-writes"
 
@@ -108,3 +111,49 @@ def test_a_burst_waits_its_turn(site):
     widths = range(200, 200 + 3 * quotas.SLOW_CALLS)
     with ThreadPoolExecutor(len(widths)) as visitors:
         assert set(visitors.map(lambda width: site.send(url(width=width)).status, widths)) == {200}
+
+
+def test_one_side_keeps_the_shape_even_past_the_longest_side(site, collection):
+    collection.add(encode(np.zeros((400, 40, 3), np.uint8), "png"), id="tall")
+    assert measure(site.send("/thumbnail?id=tall&width=1000").body) == (410, 4096)
+    assert measure(site.send("/thumbnail?id=tall&width=7").body) == (7, 70)
+
+
+def test_padding_backgrounds_and_cutouts(site):
+    def drawn(query):
+        return decode(site.send(f"/thumbnail?id=astronaut&format=png&{query}").body)
+
+    assert drawn("width=400&height=20&pad=true&background=red").pixels[10, 0].tolist() == [255, 0, 0]
+    assert drawn("width=100&cutout=people").alpha[0, -1] == 0
+    packshot = drawn("width=90&height=60&cutout=people&background=blue")
+    assert (packshot.size, packshot.pixels[0, 0].tolist()) == ((90, 60), [0, 0, 255])
+
+
+@pytest.mark.parametrize("extra", ["widht=5", "pad=maybe", "format=raw", "background=nocolor"])
+def test_a_parameter_that_is_not_understood_is_refused(site, extra):
+    assert site.send(f"{url()}&{extra}").status == 400
+
+
+def test_a_signature_covers_every_parameter_and_can_expire(start):
+    key, soon = "a-key-of-16-or-more", int(time.time()) + 100
+    site = start(Keys(read=[key]))
+    head = site.send(f"{url()}&expires={soon}&pad=1", method="HEAD", authorization=f"Bearer {key}")
+    signed = f"/{head.headers['content-location']}"
+    assert int(site.send(signed).headers["cache-control"].removeprefix("public, max-age=")) <= 100
+    for forged in (
+        signed.replace(str(soon), str(soon + 1)),
+        signed.replace("&pad=true", ""),
+        f"{signed}&cutout=people",
+    ):
+        assert site.send(forged).status == 403
+    assert site.send(f"{url()}&expires={soon - 200}", authorization=f"Bearer {key}").status == 403
+
+
+def test_a_held_thumbnail_is_confirmed_only_while_its_file_is_what_was_indexed(
+    site, collection, photos, tmp_path
+):
+    collection.index(file := shutil.copy(photos / "rocket.jpg", tmp_path / "own.jpg"))
+    tag = site.send(url(file)).headers["etag"]
+    assert site.send(url(file), if_none_match=tag).status == 304
+    shutil.copy(photos / "coffee.jpg", file)
+    assert site.send(url(file), if_none_match=tag).status == 404
