@@ -12,10 +12,11 @@ from typer.testing import CliRunner
 
 from lookalike_cli.main import app
 from lookalike_server.hosting.access import Keys
+from lookalike_server.web.thumbnails import ThumbnailRequest
 from lookalike_vision.decoding import measure
 
 ROOT = Path(__file__).parents[1]
-PAGES = [ROOT / "README.md", *sorted(ROOT.glob("docs/**/*.md"))]
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *sorted(ROOT.glob("docs/**/*.md"))]
 
 
 def blocks(page, language):
@@ -34,41 +35,61 @@ def reader(photos, tmp_path, monkeypatch):
     return tmp_path
 
 
-@pytest.mark.parametrize(
-    "page", ["command-line.md", "crops.md", "portraits.md", "collages.md", "relations.md"]
-)
-def test_the_commands_run(page, reader, built_index):
-    if page != "command-line.md":
-        shutil.copytree(built_index, reader / "photos.idx")
-    for line in "".join(blocks(page, "sh")).splitlines():
+def run_commands(script):
+    for line in script.splitlines():
         words = [one for word in shlex.split(line)[1:] for one in sorted(glob(word)) or [word]]  # noqa: PTH207
         result = CliRunner().invoke(app, words, catch_exceptions=False)
         assert result.exit_code == 0, (line, result.output)
 
 
-def test_the_client_and_the_collection_run(reader, built_index, address, capsys):
-    shutil.copytree(built_index, reader / "photos.idx")
-    for block in blocks("python.md", "python"):
-        exec(block.replace("127.0.0.1:50051", address), {})
-    assert "cup 0.0" in capsys.readouterr().out
+def run_examples(text, address):
+    """Runs the blocks marked sh or python, in order. Returns how many there were."""
+    found = re.findall(r"^```(sh|python)\n(.*?)^```", text, re.DOTALL | re.MULTILINE)
+    for language, block in found:
+        if language == "sh":
+            run_commands(block)
+        else:
+            exec(block.replace("127.0.0.1:50051", address), {})
+    return len(found)
 
 
 @pytest.mark.parametrize(
-    ("page", "file", "size"),
+    "page", ["python", "command-line", "indexing", "crops", "portraits", "collages", "relations", "copies"]
+)
+def test_the_examples_run(page, reader, built_index, address):
+    shutil.copytree(built_index, reader / "photos.idx")
+    assert run_examples((ROOT / "docs" / f"{page}.md").read_text(), address)
+
+
+def test_the_readme_s_python_runs(reader, address):
+    assert run_examples(
+        *re.findall(r"^```python.*?^```", PAGES[0].read_text(), re.DOTALL | re.MULTILINE), address
+    )
+
+
+def test_own_vectors_are_found(reader, capsys):
+    exec(blocks("own-vectors.md", "python")[0], {})
+    assert "sku-0" in capsys.readouterr().out
+
+
+@pytest.mark.parametrize(
+    ("page", "said", "made"),
     [
-        ("crops.md", "wide.webp", (320, 180)),
-        ("portraits.md", "cutout.png", (320, 320)),
-        ("collages.md", "collage.jpg", (1200, 800)),
+        ("python", "cup 0.0", {}),
+        ("command-line", "", {"results/collage.jpg": (1600, 900)}),
+        ("crops", "", {"wide.webp": (320, 180)}),
+        ("portraits", "", {"cutout.png": (320, 320)}),
+        ("collages", "", {"collage.jpg": (1200, 800)}),
+        ("relations", "cup ", {}),
     ],
 )
-def test_the_python_makes_its_picture(page, file, size, reader):
-    exec(*blocks(page, "python"), {})
-    assert measure(reader / file) == size
-
-
-def test_the_python_finds_relationships(reader, capsys):
-    exec(*blocks("relations.md", "python"), {})
-    assert "cup " in capsys.readouterr().out
+def test_the_released_manual_s_examples_still_run(page, said, made, reader, built_index, address, capsys):
+    if page != "command-line":
+        shutil.copytree(built_index, reader / "photos.idx")
+    sections = (ROOT / "tests/released/examples.md").read_text().split("\n## ")
+    assert run_examples(next(one for one in sections if one.startswith(page)), address)
+    assert said in capsys.readouterr().out
+    assert {file: measure(reader / file) for file in made} == made
 
 
 def test_the_metadata_file_is_read(reader, lookalike):
@@ -84,6 +105,9 @@ def test_the_server_accepts_the_signature():
     exec(*blocks("web.md", "python"), defined := {})
     key = "a-key-of-16-or-more"
     assert Keys(read=[key]).signed("thumbnail/320x0/jpeg/coffee", defined["signature"](key, "coffee", 320))
+    asked = ThumbnailRequest("a/b", 320, pad=True, background="#fff", expires=5)
+    signature = defined["signature"](key, "a/b", 320, pad="true", expires=5, background="#fff")
+    assert Keys(read=[key]).signed(str(asked), signature)
 
 
 @pytest.mark.skipif(not shutil.which("grpcurl"), reason="needs grpcurl on PATH")
