@@ -127,7 +127,6 @@ class Archive(RuleBasedStateMachine):
         with (
             suppress(Killed),
             mock.patch.object(Store, "write", dying),
-            mock.patch.object(building, "_BATCH_FILES", 1),
         ):
             self.studio.index(prune=prune, id_from=self.id_from)
         if resume:
@@ -222,8 +221,9 @@ class Archive(RuleBasedStateMachine):
         self.build(prune=True)
 
 
-@pytest.mark.parametrize("id_from", [None, "relative"])
-def test_a_record_follows_its_picture(new_studio, id_from):
+@pytest.mark.parametrize(("id_from", "batch"), [(None, 1), ("relative", 3)])
+def test_a_record_follows_its_picture(new_studio, monkeypatch, id_from, batch):
+    monkeypatch.setattr(building, "_BATCH_FILES", batch)  # So that swaps and kills meet the ends of batches.
     examples = int(os.environ.get("LOOKALIKE_EXAMPLES", 20))
     run_state_machine_as_test(
         lambda: Archive(new_studio(), id_from),
