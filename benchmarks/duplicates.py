@@ -1,112 +1,150 @@
-"""Duplicates among Holidays and made copies, beside imagededup's perceptual hash; or at scale."""
+"""Duplicates: false pairs among pictures that barely differ, and recall on copies, beside imagededup.
 
-import argparse
-import resource
-import tempfile
-import time
-from collections import defaultdict
-from itertools import combinations
+The made files and their indexes stay in the work folder, so a second run only judges them.
+"""
+
+import os
+from collections import Counter
+from collections.abc import Iterator
+from functools import cache
 from pathlib import Path
+from random import Random
 
-import numpy as np
-from PIL import Image, ImageOps
+import lookalike
+from benchmarks.duplicates_sets import (
+    COPIES,
+    NEGATIVES,
+    compressed,
+    copy_of,
+    larger_photos,
+    negative_pair,
+    photos_from,
+)
+from benchmarks.harness import print_table, run_parts, work_folder
+from benchmarks.match import shared_index
 
-from benchmarks.features_sets import holidays
-from benchmarks.harness import milliseconds_each, print_table
-from lookalike_indexer.collection import Collection
-from lookalike_indexer.copies.duplicates import find_duplicates
-from lookalike_indexer.describing import Describer
-from lookalike_indexer.records import Record, content_hash
-from lookalike_indexer.schema.columns import SIGNATURE
-from lookalike_vision.features import Bins, ImageContext
-from lookalike_vision.models import Models
-from lookalike_vision.signature import signature
+PAIRS_OF_EACH_KIND = 300
+PHOTO_COPIES, DRAWN_COPIES = 900, 300
 
-Pairs = set[tuple[int, int]]
-
-
-def make_copies(folder: Path) -> tuple[list[Path], Pairs, list[bool]]:
-    """Each photo and three copies; the true pairs; and which files are mirrored."""
-    random = np.random.default_rng(7)
-    files, mirrored, families = [], [], defaultdict(list)
-    for path in holidays():
-        families[content_hash(path.read_bytes())] += range(len(files), len(files) + 4)
-        photo = Image.open(path)
-        scale = random.uniform(0.25, 1.5)
-        resized = photo.resize((round(photo.width * scale), round(photo.height * scale)))
-        copies = {"resized.jpg": resized, "recompressed.jpg": photo, "mirrored.jpg": ImageOps.mirror(photo)}
-        for name, copy in copies.items():
-            copy.save(folder / f"{path.stem}-{name}", quality=int(random.integers(20, 90)))
-        files += [path, *(folder / f"{path.stem}-{name}" for name in copies)]
-        mirrored += [False, False, False, True]
-    return files, {pair for family in families.values() for pair in combinations(family, 2)}, mirrored
+Files = Iterator[tuple[str, bytes]]
 
 
-def our_pairs(files: list[Path], folder: Path) -> Pairs:
-    collection = Collection.create(folder, features=[])
-    describer = Describer.of(collection.settings, folder)
-    with collection.store.write() as writer:
-        for place, path in enumerate(files):
-            description = describer.describe(path.read_bytes())
-            writer.put(None, description.record(str(place), {}), description.columns)
-    groups = (sorted(int(one.id) for one in group.records) for group in find_duplicates(collection.store))
-    return {pair for group in groups for pair in combinations(group, 2)}
+def written(name: str, files: Files) -> Path:
+    """A folder of files named ``kind/number-role.extension``, all with the same time."""
+    folder = work_folder() / name
+    if not (done := folder.with_suffix(".done")).exists():
+        for path, data in files:
+            (folder / path).parent.mkdir(parents=True, exist_ok=True)
+            (folder / path).write_bytes(data)
+            os.utime(folder / path, (1e9, 1e9))
+        done.touch()
+    return folder
 
 
-def quality(work: Path) -> None:
+def listed_pairs(folder: Path) -> set[tuple[str, str]]:
+    """(keep, copy), as paths within the folder."""
+    with lookalike.open(folder.with_suffix(".idx"), create=True, features=["histogram"]) as db:
+        db.index(folder, id_from="relative")
+        return {(group.keep.id, copy.id) for group in db.duplicates() for copy in group.copies}
+
+
+@cache
+def _hasher():
     from imagededup.methods import PHash
 
-    files, truth, mirrored = make_copies(work)
-    plain = {(one, other) for one, other in truth if not (mirrored[one] or mirrored[other])}
-
-    def scores(found: Pairs) -> list[str]:
-        shares = (
-            len(found & truth) / len(found),
-            *(len(found & some) / len(some) for some in (truth, plain)),
-        )
-        return [f"{share:.3f}" for share in shares]
-
-    rows = [["Lookalike", *scores(our_pairs(files, work / "index"))]]
-    hasher = PHash(verbose=False)
-    hashes = np.array([int(hasher.encode_image(path), 16) for path in files], np.uint64)
-    bits = np.bitwise_count(hashes[:, None] ^ hashes)
-    for most, note in ((10, " (its default)"), (4, ""), (2, "")):
-        found = set(map(tuple, np.argwhere(np.triu(bits <= most, 1)).tolist()))
-        rows.append([f"imagededup, up to {most} bits{note}", *scores(found)])
-    header = ["", "Pair precision", "Pair recall", "Recall without the mirrored"]
-    print_table(f"{len(files):,} files, {len(truth):,} true pairs", header, rows)
+    return PHash(verbose=False)
 
 
-def scale(work: Path, count: int) -> None:
-    """Of the records, 2% are one picture and a tenth are pairs. Their signatures are real ones, scrambled."""
-    sights = [ImageContext.of(path, Bins(), Models({})) for path in holidays()]
-    print(f"A signature takes {1000 * milliseconds_each({'': signature}, sights)['']:.0f} microseconds.")
-    random = np.random.default_rng(0)
-    real = np.frombuffer(b"".join(map(signature, sights)), np.int8).reshape(len(sights), -1)
-    codes = real[random.integers(len(real), size=count)]
-    codes[:, :54] *= random.integers(2, size=(count, 54), dtype=np.int8) * 2 - 1
-    pairs = count // 20
-    noise = random.integers(-1, 2, (pairs, 64))  # A distance of 0.07: more than 95% of copies have.
-    codes[:pairs] = (codes[pairs : 2 * pairs] + noise).clip(-127, 127)
-    codes[-count // 50 :] = codes[-1]
-    store = Collection.create(work / "index", features=[]).store
-    for start in range(0, count, 20_000):
-        with store.write() as writer:
-            for row in range(start, min(count, start + 20_000)):
-                record = Record(str(row), row.to_bytes(16), 1, 1, 1, None, {})
-                writer.put(None, record, {SIGNATURE: codes[row].tobytes()})
-    start = time.process_time()
-    groups = find_duplicates(store)
-    seconds = time.process_time() - start
-    found = sum({one.id for one in g.records} >= {g.keep.id, str(int(g.keep.id) + pairs)} for g in groups)
-    megabytes = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
-    header = ["Records", "CPU seconds", "Peak MB, with the mapped database", "Share of the pairs found"]
-    print_table("At scale", header, [[f"{count:,}", seconds, megabytes, found / pairs]])
+def paired_by_imagededup(folder: Path) -> Counter[str]:
+    """For each kind, how many of its pairs lie within imagededup's default of 10 bits."""
+    paths, hasher = sorted(folder.glob("*/*")), _hasher()
+    hashes = [hasher.encode_image(path) for path in paths]
+    return Counter(
+        path.parent.name
+        for path, one, other in zip(paths[::2], hashes[::2], hashes[1::2], strict=True)
+        if hasher.hamming_distance(one, other) <= 10
+    )
+
+
+def negatives() -> None:
+    files = (
+        (f"{kind}/{seed}-{role}.{extension}", data)
+        for kind in NEGATIVES
+        for seed in range(PAIRS_OF_EACH_KIND)
+        for role, (extension, data) in enumerate(negative_pair(kind, seed))
+    )
+    pairs = listed_pairs(folder := written("duplicates-negatives", files))
+    print("False pairs:", sorted(pairs), flush=True)
+    ours, theirs = Counter(copy.split("/")[0] for _, copy in pairs), paired_by_imagededup(folder)
+    rows = [[kind, PAIRS_OF_EACH_KIND, ours[kind], theirs[kind]] for kind in NEGATIVES]
+    print_table(
+        "Pairs of different pictures that are called copies",
+        ["Kind", "Pairs", "Lookalike", "imagededup"],
+        rows,
+    )
+
+
+def _originals_and_copies() -> Files:
+    random, ways = Random(5), list(COPIES)
+    drawn = [make for kind, make in NEGATIVES.items() if kind not in ("bursts", "dark frames")]
+    for number in range(PHOTO_COPIES + DRAWN_COPIES):
+        if number < PHOTO_COPIES:
+            path = larger_photos()[number]
+            sort, original = "photos", (path.suffix[1:], path.read_bytes())
+        else:
+            sort, original = (
+                "drawn",
+                compressed(random.choice(drawn)(random, photos_from(0))[0], random, (75, 95)),
+            )
+        way = ways[number % len(ways)]
+        for role, (extension, data) in (("original", original), ("copy", copy_of(original[1], way, random))):
+            yield f"{sort} {way}/{number}-{role}.{extension}", data
+
+
+def copies() -> None:
+    pairs = listed_pairs(folder := written("duplicates-copies", _originals_and_copies()))
+    right = [(keep, copy) for keep, copy in pairs if keep.split("-")[0] == copy.split("-")[0]]
+    print("Pairs that were not made:", sorted(pairs - set(right)), flush=True)
+    found = Counter(keep.split("/")[0] for keep, _ in right)
+    kept = Counter(keep.split("/")[0] for keep, _ in right if "original" in keep)
+    made = Counter(path.parent.name for path in folder.glob("*/*-copy.*"))
+    theirs = paired_by_imagededup(folder)
+
+    def share(part: Counter[str], whole: Counter[str], sorts: list[str], ways: list[str]) -> str:
+        kinds = [f"{sort} {way}" for sort in sorts for way in ways]
+        return f"{sum(part[kind] for kind in kinds) / sum(whole[kind] for kind in kinds):.3f}"
+
+    both = ["photos", "drawn"]
+    rows = [
+        [
+            name,
+            *(share(found, made, sorts, ways) for sorts in (both, both[:1], both[1:])),
+            share(theirs, made, both, ways),
+            *(share(kept, found, [sort], ways) for sort in both),
+        ]
+        for name, ways in [*((way, [way]) for way in COPIES), ("all", list(COPIES))]
+    ]
+    header = [
+        "Copy",
+        "Recall",
+        "Photos",
+        "Drawn",
+        "imagededup",
+        "Original kept, photos",
+        "Original kept, drawn",
+    ]
+    print_table(f"{made.total():,} copies", header, rows)
+
+
+def shared() -> None:
+    """The data has no labels for its copies, so every listed pair that is not exact has to be looked at."""
+    with lookalike.open(shared_index("words")) as db:
+        listed = [(group.keep.id, copy) for group in db.duplicates() for copy in group.copies]
+        print(f"\nAmong {db.count():,} photos, {sum(copy.exact for _, copy in listed)} exact copies, and:\n")
+    for keep, copy in listed:
+        if not copy.exact:
+            print("-", keep, copy.id, ", ".join(copy.how))
 
 
 if __name__ == "__main__":
-    parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--records", type=int, help="time a collection of this size instead")
-    records = parser.parse_args().records
-    with tempfile.TemporaryDirectory() as scratch:
-        scale(Path(scratch), records) if records else quality(Path(scratch))
+    run_parts(negatives, copies, shared)

@@ -1,8 +1,9 @@
 """Made pictures for the benchmarks of duplicates: pairs that barely differ, and true copies."""
 
 import io
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from functools import cache
+from itertools import count
 from pathlib import Path
 from random import Random
 
@@ -14,6 +15,8 @@ from benchmarks.harness import data_folder
 
 Pair = tuple[Image.Image, Image.Image, float]
 """Two different pictures, and the least scale at which a person still sees how they differ."""
+
+Photos = Iterator[Image.Image]
 
 _LEGIBLE = 9
 """The smallest font, in pixels, whose digits can be told apart."""
@@ -46,18 +49,19 @@ def shared_photos() -> list[Path]:
 
 
 @cache
-def _backdrops() -> list[Path]:
-    return sorted(data_folder("holidays").glob("*.jpg")) + sorted(
-        data_folder("portraits/val/images").iterdir()
-    )
+def larger_photos() -> list[Path]:
+    """Those of 400 pixels or so, in a fixed random order."""
+    paths = sorted([*data_folder("holidays").glob("*.jpg"), *data_folder("portraits").glob("*/images/*")])
+    return Random(0).sample(paths, len(paths))
 
 
-def photo(random: Random) -> Image.Image:
-    return Image.open(random.choice(_backdrops())).convert("RGB")
+def photos_from(place: int) -> Photos:
+    paths = larger_photos()
+    yield from (Image.open(paths[step % len(paths)]).convert("RGB") for step in count(place))
 
 
-def words(random: Random, count: int) -> str:
-    return " ".join(random.choices(_WORDS, k=count))
+def words(random: Random, number: int) -> str:
+    return " ".join(random.choices(_WORDS, k=number))
 
 
 def random_color(random: Random, low: int = 20, high: int = 220) -> tuple[int, ...]:
@@ -82,7 +86,7 @@ def _numbers(random: Random) -> list[str]:
     return [f"{before}{digit}.{after}" for digit in digits]
 
 
-def document(random: Random) -> Pair:
+def document(random: Random, photos: Photos) -> Pair:
     """A page on which one digit differs. Half are scans, with grain and grey paper."""
     size = random.choice([10, 12, 14, 18, 26])
     page = Image.new("L", (size * 44, size * 62), 255)
@@ -98,7 +102,7 @@ def document(random: Random) -> Pair:
     return pages[0].convert("RGB"), pages[1].convert("RGB"), _LEGIBLE / size
 
 
-def screenshot(random: Random) -> Pair:
+def screenshot(random: Random, photos: Photos) -> Pair:
     """A light or dark app in which one digit of a grey label differs."""
     size = random.choice([12, 14, 20, 28])
     paper, ink, grey = random.choice([("white", "black", "#707070"), ("#181a1e", "#e8e8e8", "#909090")])
@@ -114,7 +118,7 @@ def screenshot(random: Random) -> Pair:
     ), _LEGIBLE / size
 
 
-def chart(random: Random) -> Pair:
+def chart(random: Random, photos: Photos) -> Pair:
     """One bar, or one point of a line, is 4 to 8 pixels higher."""
     base = Image.new("RGB", (800, 500), "white")
     draw, color, bars = ImageDraw.Draw(base), random_color(random, 0, 170), random.random() < 0.5
@@ -135,7 +139,7 @@ def chart(random: Random) -> Pair:
     return *_twice(base, [heights, changed], plot), 0.5
 
 
-def colourway(random: Random) -> Pair:
+def colourway(random: Random, photos: Photos) -> Pair:
     """A pen, a ring's stone or a shirt in two colours, which lie 30 to 80 levels apart in one channel."""
     base = Image.new("RGB", (600, 600), "white")
     first = random_color(random, 20, 170)
@@ -149,21 +153,19 @@ def colourway(random: Random) -> Pair:
     ), 0.5
 
 
-def small_thing(random: Random) -> Pair:
+def small_thing(random: Random, photos: Photos) -> Pair:
     """A thing of 16 to 40 pixels on white, in two shapes."""
     circle = random.randint(100, 600), random.randint(100, 600), random.randint(8, 20)
     color, turn = random_color(random, 0, 170), random.randint(0, 90)
     sides = random.sample([3, 4, 5, 32], 2)
     base = Image.new("RGB", (700, 700), "white")
-    return *_twice(base, sides, lambda draw, count: draw.regular_polygon(circle, count, turn, color)), 0.6
+    return *_twice(base, sides, lambda draw, number: draw.regular_polygon(circle, number, turn, color)), 0.6
 
 
-def dark_frame(random: Random) -> Pair:
+def dark_frame(random: Random, photos: Photos) -> Pair:
     """Two photos at a twentieth of their brightness, or a night sky with one more star."""
     if random.random() < 0.4:
-        first, second = photo(random), photo(random)
-        while second == first:
-            second = photo(random)
+        first, second = next(photos), next(photos)
         return *(one.resize(first.size).point(lambda level: level // 20) for one in (first, second)), 0.5
     sky = Image.new("RGB", (800, 600), (6, 6, 12))
     stars = [(random.randrange(790), random.randrange(590)) for _ in range(random.randint(2, 80))]
@@ -176,9 +178,9 @@ def dark_frame(random: Random) -> Pair:
     return *_twice(sky, [stars, stars[1:]], plot), 0.6
 
 
-def burst(random: Random) -> Pair:
+def burst(random: Random, photos: Photos) -> Pair:
     """Two shots with their own sensor noise, between which the camera, the light or a small part moved."""
-    while (first := np.asarray(photo(random))).std() < 30:  # Nothing can be seen to move in a black photo.
+    while (first := np.asarray(next(photos))).std() < 30:  # Nothing can be seen to move in a black photo.
         pass
     height, width = first.shape[:2]
     ys, xs = np.indices((height, width), np.float32)
@@ -204,7 +206,7 @@ def burst(random: Random) -> Pair:
     ), 0.6
 
 
-NEGATIVES: dict[str, Callable[[Random], Pair]] = {
+NEGATIVES: dict[str, Callable[[Random, Photos], Pair]] = {
     "documents": document,
     "screenshots": screenshot,
     "charts": chart,
@@ -261,7 +263,7 @@ def compressed(
 def negative_pair(kind: str, seed: int) -> list[tuple[str, bytes]]:
     """Two files of different pictures. In half of the pairs, one is smaller than the other."""
     random = Random(f"{kind} {seed}")
-    first, second, least_scale = NEGATIVES[kind](random)
+    first, second, least_scale = NEGATIVES[kind](random, photos_from(4 * seed))
     if random.random() < 0.5:
         second = scaled(
             second,

@@ -41,10 +41,10 @@ _COLOR_BASIS = _basis(_TERMS[:3])
 _LUMA_CHROMA = np.array([[0.299, 0.587, 0.114], [-0.169, -0.331, 0.5], [0.5, -0.419, -0.081]], np.float32)
 
 # The bytes: the shapes, the contrast, and the three coarsest terms of brightness and of each colour axis.
-_FIELDS = [
-    *(("shape", *term) for term in _TERMS[1 : _SHAPES + 1]),
+_FIELDS: list[tuple[str, int, int]] = [
+    *(("shape", down, across) for down, across in _TERMS[1 : _SHAPES + 1]),
     ("contrast", 0, 0),
-    *((plane, *term) for plane in ("luma", "blue", "red") for term in _TERMS[:3]),
+    *((plane, down, across) for plane in ("luma", "blue", "red") for down, across in _TERMS[:3]),
 ]
 # The last shape is left out of distances, since the term that a quarter turn makes of it is not stored.
 _SCALES = np.array([*[1 / 127] * (_SHAPES - 1), 0, 1 / 80, 1 / 100, 0, 0, *[1 / 60] * 6], np.float32)

@@ -43,15 +43,15 @@ def _linked(points: Floats) -> Ints:
     buckets of equal hashes, that costs the same however many pictures are alike.
     """
     random, centre = np.random.default_rng(0), (points.mean(axis=0) @ signature.REORIENT).mean(axis=0)
-    links = [np.empty((2, 0), np.int64)]
+    links: Ints = np.empty((2, 0), np.int64)
     for _ in range(_SORTINGS):
         stop_if_abandoned()
         oriented = _oriented(points, random.standard_normal(signature.BYTES, np.float32))
         planes = random.standard_normal((signature.BYTES, 32), np.float32)
         order = np.packbits(oriented @ planes > centre @ planes).view(">u4").argsort()
-        links += _near_neighbours(oriented, order)
-        links = [np.array(np.divmod(np.unique(np.dot([len(points), 1], np.hstack(links))), len(points)))]
-    graph = coo_array((np.ones(links[0].shape[1], bool), tuple(links[0])), shape=(len(points),) * 2)
+        first, second = np.hstack([links, *_near_neighbours(oriented, order)])
+        links = np.array(np.divmod(np.unique(first * len(points) + second), len(points)))
+    graph = coo_array((np.ones(links.shape[1], bool), (links[0], links[1])), shape=(len(points), len(points)))
     return connected_components(graph, directed=False)[1]
 
 

@@ -1,9 +1,8 @@
 """Groups the copies in a collection: signatures propose them, and each is checked against the one to keep."""
 
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
 from itertools import islice
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 
@@ -29,18 +28,13 @@ class Copy(NamedTuple):
     """How it differs from that record: see ``Verdict.how``. Empty for an exact copy."""
 
 
-@dataclass(frozen=True)
-class Group:
+class Group(NamedTuple):
     keep: Record
     """The original. Its file exists, with the content that was indexed."""
     copies: list[Copy]
     """Exact ones first, and then the largest. Each was checked against ``keep`` itself."""
     reason: str
     """Why that one is kept, as a phrase for people, such as "it has the most pixels"."""
-
-    def __iter__(self) -> Iterator[Any]:
-        """It unpacks as ``keep, copies``."""
-        return iter((self.keep, self.copies))
 
     @property
     def records(self) -> list[Record]:

@@ -53,7 +53,7 @@ class Neighbours:
         """Pages of one form and screenshots of one app share a signature, but seldom a thumbnail."""
         if (own := self._checker.thumbnail(record)) is None:
             return []
-        self._load_thumbnails(near.any(axis=1))
+        self._load_thumbnails(near.sum(axis=1) > 0)
         gaps = np.full(len(near), np.inf)
         for orientation, column in zip(ORIENTATIONS, near.T, strict=True):
             places = np.flatnonzero(column)

@@ -57,7 +57,7 @@ def _look_up(checker: Checker, record: Record) -> _File | None:
     try:
         if remote.is_url(path):
             listed = remote.look_up(path)
-            return _File(path, False, b"%d %d" % (listed.size, listed.version))
+            return _File(path, False, b"%r %r" % (listed.size, listed.version))
         is_link = stat.S_ISLNK((status := os.lstat(path)).st_mode)
         status = os.stat(path) if is_link else status
     except OSError:

@@ -10,6 +10,7 @@ from cachetools import LRUCache, cached
 
 from lookalike_indexer.records import Record
 from lookalike_indexer.sources import files
+from lookalike_vision import memory
 from lookalike_vision.arrays import Pixels
 from lookalike_vision.copies import comparing
 from lookalike_vision.copies.comparing import Verdict
@@ -19,6 +20,8 @@ from lookalike_vision.threads import CORES, stop_if_abandoned
 
 _RESULT_BYTES = 32 * 2**20
 _PICTURE_BYTES = 256 * 2**20
+_WORKING_BYTES = 20
+"""What a comparison holds for each pixel of each file."""
 
 _decode_verdict = msgspec.msgpack.Decoder(Verdict | None).decode
 _decoding = threading.Semaphore(CORES)
@@ -44,7 +47,12 @@ class Checker:
         pair = (second, first) if swapped else (first, second)
 
         def compare() -> bytes:
-            return msgspec.msgpack.encode(comparing.compare(*(_opened(self.folder, one) for one in pair)))
+            working = _WORKING_BYTES * sum(one.width * one.height for one in pair)
+            memory.hold(working)
+            try:
+                return msgspec.msgpack.encode(comparing.compare(*(_opened(self.folder, one) for one in pair)))
+            finally:
+                memory.hold(-working)
 
         packed = self.result(
             b"verdict%d" % comparing.VERSION + b"".join(one.content_hash for one in pair), compare

@@ -11,8 +11,8 @@ from benchmarks.duplicates_sets import saved, scaled
 from lookalike_indexer.building import BuildOptions
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.copies import verdicts
-from lookalike_indexer.copies.duplicates import find_duplicates
 from lookalike_vision.copies import comparing
+from lookalike_vision.copies.planes import PictureFile
 
 
 @pytest.fixture
@@ -86,7 +86,7 @@ def test_copies_are_grouped_behind_the_original(indexed, original, cat, samples)
         ("mirrored.jpg", False, ("mirrored",)),
         ("small.webp", False, ("resized", "turned")),
     ]
-    assert ids(find_duplicates(collection.store, exact=True)) == [["cat.jpg", "a twin.jpg"]]
+    assert ids(collection.duplicates(exact=True)) == [["cat.jpg", "a twin.jpg"]]
     assert ids(collection.duplicates("width < 400 and height > 200")) == [
         ["cat.jpg", "a twin.jpg", "mirrored.jpg"]
     ]
@@ -132,12 +132,14 @@ def test_an_upload_without_its_file_is_never_kept(indexed, cat):
     assert ids(collection.duplicates()) == [["kept", "first", "second", "small"]]
 
 
-def test_copies_of_a_copy_are_not_followed(indexed, cat):
-    """Each frame is one level brighter, which between lossless files counts as rounding. Two levels don't."""
-    collection = indexed(
-        {f"{step}.bmp": saved(cat.point(lambda v, s=step: v // 2 + s), "BMP") for step in range(6)}
-    )
-    assert ids(collection.duplicates()) == [["0.bmp", "1.bmp"], ["2.bmp", "3.bmp"], ["4.bmp", "5.bmp"]]
+def test_copies_of_a_copy_are_not_followed(indexed):
+    """Both pages fit the small one, which does not make either a copy of the other."""
+    pages = [form(f"Total 1{digit}.00") for digit in "38"]
+    files = {f"{place}.png": saved(page, "PNG") for place, page in enumerate(pages)}
+    files["small.png"] = saved(scaled(pages[1], 0.12), "PNG")
+    for name in ("0.png", "1.png"):
+        assert comparing.compare(PictureFile(files[name]), PictureFile(files["small.png"]))
+    assert ids(indexed(files).duplicates()) == [["1.png", "small.png"]]
 
 
 def test_a_small_copy_goes_with_the_original_that_it_fits_best(indexed):

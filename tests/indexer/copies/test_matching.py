@@ -7,7 +7,6 @@ from PIL import Image, ImageOps
 from benchmarks.duplicates_sets import saved, scaled
 from benchmarks.match_sets import EDITS, published, share_in_common
 from lookalike_indexer.collection import Collection
-from lookalike_indexer.copies.matching import find_matches
 from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.geometry import Box
 
@@ -22,16 +21,12 @@ def library(request, photos, tmp_path_factory):
     return collection
 
 
-def matches(collection, image, **options):
-    return find_matches(collection.store, collection.run_many, image, **options)
-
-
 @pytest.mark.parametrize("edit", EDITS)
 def test_an_edited_copy_is_matched_with_its_boxes(library, photos, edit):
     random = Random(edit)
     edited = EDITS[edit](Image.open(photos / "astronaut.jpg"), random)
     file, query_box = published(edited, random)
-    [match] = matches(library, file)
+    [match] = library.match(file)
     assert (match.id, match.mirrored) == ("astronaut", edit == "mirrored")
     assert min(share_in_common(match.box, edited.box), share_in_common(match.query_box, query_box)) > 0.8
 
@@ -50,14 +45,14 @@ def test_other_pictures_have_no_match(library, photos, samples):
         strip,
         noise,
     ):
-        assert matches(library, image) == []
+        assert library.match(image) == []
 
 
 def test_each_photo_of_a_page_is_found(library, photos):
     page = Image.new("RGB", (800, 500), "white")
     page.paste(Image.open(photos / "coffee.jpg"), (30, 40))
     page.paste(ImageOps.mirror(Image.open(photos / "chelsea.jpg")).crop((40, 20, 300, 200)), (450, 250))
-    found = {match.id: match.query_box for match in matches(library, saved(page))}
+    found = {match.id: match.query_box for match in library.match(saved(page))}
     assert found.keys() == {"coffee", "chelsea"}
     assert share_in_common(found["chelsea"], Box(450, 250, 260, 180)) > 0.95
 
@@ -66,18 +61,18 @@ def test_boxes_are_in_full_pixels_and_every_version_is_found(collection, photos)
     photo = Image.open(photos / "coffee.jpg")
     collection.add(saved(scaled(photo, 6)), id="large", metadata={"licence": "ours"})
     crop = saved(scaled(photo.crop((100, 50, 300, 200)), 10))
-    assert {match.id for match in matches(collection, crop)} == {"coffee", "large"}
-    assert len(matches(collection, crop, k=1)) == 1
-    [match] = matches(collection, crop, where="licence = ours")
+    assert {match.id for match in collection.match(crop)} == {"coffee", "large"}
+    assert len(collection.match(crop, k=1)) == 1
+    [match] = collection.match(crop, where="licence = ours")
     assert share_in_common(match.box, Box(600, 300, 1200, 900)) > 0.98
     assert share_in_common(match.query_box, Box(0, 0, 2000, 1500)) > 0.98
 
 
 def test_records_that_are_deleted_or_have_no_file_do_not_match(collection, photos, samples):
-    assert [match.id for match in matches(collection, photos / "coffee.jpg")] == ["coffee"]
+    assert [match.id for match in collection.match(photos / "coffee.jpg")] == ["coffee"]
     collection.delete("coffee")
     collection.add((photos / "coffee.jpg").read_bytes(), id="not kept", keep_image=False)
-    assert matches(collection, samples / "coffee.png") == []
+    assert collection.match(samples / "coffee.png") == []
 
 
 def test_bad_input_is_refused(collection, photos):
@@ -87,4 +82,4 @@ def test_bad_input_is_refused(collection, photos):
         (photos / "coffee.jpg", {"where": "a <"}),
     ):
         with pytest.raises(InvalidInputError):
-            matches(collection, image, **options)
+            collection.match(image, **options)

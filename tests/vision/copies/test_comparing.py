@@ -131,9 +131,14 @@ def test_dark_frames_that_differ_only_in_noise_are_not_copies():
 
 def test_lossless_files_may_not_differ_in_one_pixel(photo):
     changed = photo.copy()
-    changed.putpixel((5, 5), tuple(level + 3 for level in photo.getpixel((5, 5))))
+    changed.putpixel((5, 5), tuple(level + 1 for level in photo.getpixel((5, 5))))
     assert verdict(saved(photo, "PNG"), saved(changed, "PNG")) is None
     assert verdict(saved(photo, "PNG"), saved(photo, "BMP")).how == ("converted",)
+
+
+def test_files_of_16_bits_are_not_judged_by_8_of_them():
+    ramp = np.arange(0, 65_536, 256, np.uint16)[None].repeat(50, axis=0)
+    assert verdict(*(saved(Image.fromarray(ramp + faint), "PNG") for faint in (0, 1))) is None
 
 
 def test_transparency_counts():
@@ -148,6 +153,7 @@ def test_transparency_counts():
 
 @pytest.mark.parametrize("format", ["GIF", "TIFF", "WEBP", "PNG"])
 def test_files_of_several_frames_are_not_judged_by_the_first(photo, format):
+    photo = scaled(photo, 0.15)
     first, second = (
         saved(photo, format, save_all=True, append_images=[photo.rotate(angle)]) for angle in (5, 9)
     )
@@ -164,7 +170,7 @@ def test_shots_taken_at_other_moments_are_not_copies(photo):
 
 
 def test_rounding_explains_all_of_a_jpegs_errors():
-    page = NEGATIVES["documents"](Random(4))[0]
+    page = NEGATIVES["documents"](Random(4), iter(()))[0]
     jpeg = PictureFile(saved(page, quality=30))
     difference = jpeg.planes.luma - np.asarray(page.convert("L"), np.float32)
     assert np.abs(difference).max() > 50

@@ -13,6 +13,7 @@ import numpy as np
 
 from lookalike_vision.arrays import Floats, Pixels
 from lookalike_vision.copies.placements import covered, mask_of, scaling
+from lookalike_vision.copies.planes import Plane
 from lookalike_vision.geometry import Box, Size
 from lookalike_vision.shrinking import shrink, size_of
 
@@ -83,11 +84,11 @@ def agreement(query: Pixels, stored: Pixels, matrix: Floats, region: Box) -> Agr
             return None
 
     if np.mean(judged > _SAME) < _LEAST_SAME:
-        beyond = mask_of(region, to_query, size_of(query))
+        photo = cv2.erode(mask_of(region, to_query, size_of(query)), np.ones((3, 3), np.uint8))
         frame = mask_of(Box(0, 0, *stored_size), to_query @ np.linalg.inv(matrix), size_of(query))
-        beyond = cv2.erode(beyond, np.ones((3, 3), np.uint8)) & ~cv2.dilate(frame, np.ones((5, 5), np.uint8))
+        beyond = query[photo > cv2.dilate(frame, np.ones((5, 5), np.uint8))]
         all_shown = covered(whole, matrix, stored_size)[0] >= 0.99 * math.prod(stored_size)
-        if not _is_an_editors(matrix, scale * math.sqrt(area), query[beyond > 0], all_shown=all_shown):
+        if not _is_an_editors(matrix, scale * math.sqrt(area), beyond, all_shown=all_shown):
             return None
     around = correlation[(_means(inside(whole), side) == 255) & ~within & (own_power > _TEXTURE**2)]
     extent = region if len(around) and np.mean(around > _ALIKE) < _LEAST_ALIKE else whole
@@ -116,23 +117,23 @@ def _scaled(size: Size, scale: float) -> Size:
     return Size(*(max(1, round(side * scale)) for side in size))
 
 
-def _detail(grey: Pixels) -> Floats:
+def _detail(grey: Pixels) -> Plane:
     """The band of frequencies that outlasts compression, without the brightness that edits change."""
     smooth = cv2.GaussianBlur(grey.astype(np.float32), (3, 3), 0)
     return smooth - cv2.blur(smooth, (7, 7))
 
 
-def _correction(warped: Floats, stored: Floats, mask: Pixels, levels: int) -> Floats | None:
+def _correction(warped: Plane, stored: Plane, mask: Pixels, levels: int) -> Floats | None:
     """The affine step that best moves one onto the other, from the optical flow of a grid of points."""
     spacing = max(3, round(math.sqrt(cv2.countNonZero(mask) / _TRACKED)))
     starts = (np.argwhere(mask[::spacing, ::spacing])[:, ::-1] * spacing).astype(np.float32)
     if len(starts) < 12:
         return None
     first, second = (cv2.addWeighted(one, 4, one, 0, 128, dtype=cv2.CV_8U) for one in (stored, warped))
-    ends, tracked, _ = cv2.calcOpticalFlowPyrLK(
+    ends, status, _ = cv2.calcOpticalFlowPyrLK(
         first, second, starts, starts.copy(), winSize=(13, 13), maxLevel=levels, criteria=(3, 8, 0.03)
     )
-    if (tracked := tracked.ravel() > 0).sum() < 8:
+    if (tracked := status.ravel() > 0).sum() < 8:
         return None
     step, _ = cv2.estimateAffine2D(ends[tracked], starts[tracked], ransacReprojThreshold=0.7, maxIters=150)
     if step is None or not abs(np.linalg.det(step[:, :2]) - 1) < 0.3:
@@ -140,6 +141,6 @@ def _correction(warped: Floats, stored: Floats, mask: Pixels, levels: int) -> Fl
     return np.vstack([step, [0, 0, 1]])
 
 
-def _means(values: Pixels, side: int) -> Floats:
+def _means(values: Pixels, side: int) -> Plane:
     """For each cell. They overlap by half, so that a small picture has enough of them."""
     return cv2.blur(values, (side, side))[side // 2 :: side // 2, side // 2 :: side // 2]

@@ -15,7 +15,7 @@ from lookalike_vision.copies.resampling import RESAMPLERS, Resampler, adapted
 from lookalike_vision.decoding import FileInfo
 from lookalike_vision.geometry import Size
 
-VERSION = 1
+VERSION = 2
 """Raise it whenever a verdict could change, since indexes cache them."""
 
 _LEAST_SIDE = 24
@@ -56,10 +56,10 @@ def compare(first: PictureFile, second: PictureFile) -> Verdict | None:
 
 
 def _may_be_copies(first: FileInfo, second: FileInfo) -> bool:
-    """Only one frame of a file is decoded, and only a rendering of a RAW, so the rest would go unchecked."""
+    """Only one frame is decoded, at 8 bits, and of a RAW only a rendering. The rest would go unchecked."""
     other_shot = first.moment and second.moment and not _same_moment(first.moment, second.moment)
-    both_raw = first.format == second.format == "raw"
-    return not (first.frames > 1 or second.frames > 1 or other_shot or both_raw)
+    both_deep = all(info.format == "raw" or (info.lossless and info.bits > 8) for info in (first, second))
+    return not (first.frames > 1 or second.frames > 1 or other_shot or both_deep)
 
 
 def _same_moment(first: str, second: str) -> bool:

@@ -16,10 +16,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from lookalike_vision.arrays import Floats, Pixels
+from lookalike_vision.arrays import Pixels
 from lookalike_vision.copies.compression import Error, beyond_rounding, error_after_blur, tables
 from lookalike_vision.copies.orientations import UNDO_EXIF
-from lookalike_vision.copies.planes import Aligned, PictureFile
+from lookalike_vision.copies.planes import Aligned, PictureFile, Plane
 
 _CELL = 8
 """The side of a cell, in pixels of the target."""
@@ -74,28 +74,32 @@ def _ratios(pair: Aligned) -> Iterator[float]:
     contrast = cv2.meanStdDev(first.half_luma)[1].item()
     if (noise := _rms(cv2.absdiff(first.half_luma, second.half_luma)) / (_MOST_NOISE * contrast + 0.1)) > 1:
         yield noise
-    lossy = any(tables(file.info)[0] for file in (pair.source, pair.target))
-    if lossy or pair.resized:
-        color_edges = np.maximum(*map(_contrast, first.half_chroma, second.half_chroma))
-        yield from _luma_ratios(pair, color_edges * lossy)
-        yield from _chroma_ratios(pair, color_edges, lossy=lossy)
-    else:
-        yield cv2.norm(first.rgb, second.rgb, cv2.NORM_INF)
+    one, other = pair.source.info, pair.target.info
+    if one.lossless and other.lossless and one.palette == other.palette and not pair.resized:
+        # Nothing explains any difference. In a mask of class numbers, one level is another class.
+        yield 0 if first.equals(second) else math.inf
+        return
+    lossy = any(tables(info)[0] for info in (one, other))
+    color_edges = np.maximum(*map(_contrast, first.half_chroma, second.half_chroma))
+    yield from _luma_ratios(pair, color_edges * lossy)
+    yield from _chroma_ratios(pair, color_edges, lossy=lossy)
     if first.alpha is not None or second.alpha is not None:
-        opaque = np.full_like(first.luma, 255)
-        one, other = (
-            cv2.pyrDown(opaque if alpha is None else alpha) for alpha in (first.alpha, second.alpha)
-        )
-        allowed = (8 if lossy else 2) + (0.1 * pair.resized + 0.05 * lossy) * _contrast(one, other)
-        yield _worst(_cell_peaks(cv2.absdiff(one, other), _CELL // 2), allowed)
+        yield _alpha_ratio(pair, lossy=lossy)
 
 
-def _luma_ratios(pair: Aligned, color_edges: Floats) -> Iterator[float]:
+def _alpha_ratio(pair: Aligned, *, lossy: bool) -> float:
+    alphas, opaque = (pair.planes.alpha, pair.target.planes.alpha), np.full_like(pair.planes.luma, 255)
+    one, other = (cv2.pyrDown(opaque if alpha is None else alpha) for alpha in alphas)
+    allowed = (8 if lossy else 2) + (0.1 * pair.resized + 0.05 * lossy) * _contrast(one, other)
+    return _worst(_cell_peaks(cv2.absdiff(one, other), _CELL // 2), allowed)
+
+
+def _luma_ratios(pair: Aligned, color_edges: Plane) -> Iterator[float]:
     edges = _contrast(pair.planes.half_luma, pair.target.planes.half_luma)
     octaves = np.log2(1 + edges / 4).astype(np.uint8)
     for level, blurred in _blurred(_luma_difference(pair), _LUMA_LEVELS):
         error, peaks = _luma_error(pair, level.blur), _cell_peaks(blurred, _CELL >> level.halvings)
-        floor = level.floor + level.bleeding * color_edges
+        floor = level.floor * _luck(edges) + level.bleeding * color_edges
         allowed = (
             floor + error.bias + _LUMA_DEVIATIONS * error.deviation + pair.resized * level.resizing * edges
         )
@@ -105,7 +109,7 @@ def _luma_ratios(pair: Aligned, color_edges: Floats) -> Iterator[float]:
         yield _rms(blurred) / (0.1 * _rms(allowed) + 0.25 * error.bias)
 
 
-def _chroma_ratios(pair: Aligned, color_edges: Floats, *, lossy: bool) -> Iterator[float]:
+def _chroma_ratios(pair: Aligned, color_edges: Plane, *, lossy: bool) -> Iterator[float]:
     nearby = cv2.dilate(color_edges, np.ones((3, 3), np.uint8))
     for one, other in zip(pair.planes.half_chroma, pair.target.planes.half_chroma, strict=True):
         for level, blurred in _blurred(
@@ -118,11 +122,13 @@ def _chroma_ratios(pair: Aligned, color_edges: Floats, *, lossy: bool) -> Iterat
             cells = max(1, 2**level.halvings // _CELL)
             smear = (pair.resized * level.resizing + lossy * level.bleeding) * nearby[::cells, ::cells]
             allowed = level.floor + error.bias + _CHROMA_DEVIATIONS * error.deviation + smear
-            yield _worst(_cell_peaks(blurred, max(1, _CELL >> level.halvings)), level.share * allowed)
+            yield _worst(
+                _cell_peaks(blurred, max(1, _CELL >> level.halvings)), level.share * _luck(nearby) * allowed
+            )
         yield _rms(blurred) / (0.6 + 0.8 * error.bias)
 
 
-def _luma_difference(pair: Aligned) -> Floats:
+def _luma_difference(pair: Aligned) -> Plane:
     """float32 (height, width) on the target's grid, without what the rounding of either JPEG explains."""
     difference = _unexplained(
         cv2.subtract(pair.target.planes.luma, pair.planes.luma, dtype=cv2.CV_32F), pair.target
@@ -132,7 +138,7 @@ def _luma_difference(pair: Aligned) -> Floats:
     return pair.orientation.apply(_unexplained(pair.orientation.inverse.apply(-difference), pair.source))
 
 
-def _unexplained(difference: Floats, file: PictureFile) -> Floats:
+def _unexplained(difference: Plane, file: PictureFile) -> Plane:
     if not file.info.quantization:
         return difference
     stored = UNDO_EXIF[file.info.orientation]
@@ -153,13 +159,18 @@ def _luma_error(pair: Aligned, blur: float) -> Error:
     return _combined(source if source_left else Error(0, 0), target if target_left else Error(0, 0))
 
 
+def _luck(cells: Plane) -> float:
+    """The more cells, the further the worst of them strays by chance. This is 1 up to 0.64 megapixels."""
+    return 1 + 0.1 * math.log2(max(1, cells.size / 10_000))
+
+
 def _combined(one: Error, other: Error) -> Error:
     return Error(one.bias + other.bias, math.hypot(one.deviation, other.deviation))
 
 
 def _blurred(
-    difference: Floats, levels: tuple[_Level, ...], halvings: int = 0
-) -> Iterator[tuple[_Level, Floats]]:
+    difference: Plane, levels: tuple[_Level, ...], halvings: int = 0
+) -> Iterator[tuple[_Level, Plane]]:
     for level in levels:
         for _ in range(level.halvings - halvings):
             difference = cv2.pyrDown(difference)
@@ -167,13 +178,13 @@ def _blurred(
         yield level, difference if halvings else cv2.GaussianBlur(difference, (3, 3), 0)
 
 
-def _usual(peaks: Floats, octaves: Pixels) -> Floats:
+def _usual(peaks: Plane, octaves: Pixels) -> Plane:
     """For each cell, the difference that nine in ten cells in its octave of contrast and the next stay under.
 
     It is infinite where there are too few such cells to tell.
     """
     eighths = cv2.convertScaleAbs(peaks, alpha=8)
-    counts = cv2.calcHist([octaves, eighths], [0, 1], None, [8, 256], [0, 8, 0, 256])
+    counts: Plane = cv2.calcHist([octaves, eighths], [0, 1], None, [8, 256], [0, 8, 0, 256])
     counts[:-1] += counts[1:].copy()
     below = counts.cumsum(axis=1)
     known = below[:, -1] >= _LEAST_PEERS
@@ -181,7 +192,7 @@ def _usual(peaks: Floats, octaves: Pixels) -> Floats:
     return np.where(known, usual, np.inf)[octaves]
 
 
-def _contrast(first: Pixels, second: Pixels) -> Floats:
+def _contrast(first: Pixels, second: Pixels) -> Plane:
     """The range of values in each cell and its neighbours, in whichever of two halved planes has less there.
 
     So a mark that only one of them has does not raise its own tolerance.
@@ -195,15 +206,15 @@ def _contrast(first: Pixels, second: Pixels) -> Floats:
     return np.minimum(one, other).astype(np.float32)
 
 
-def _cell_peaks(difference: Floats, side: int) -> Floats:
+def _cell_peaks(difference: Plane, side: int) -> Plane:
     return np.ascontiguousarray(
         cv2.dilate(np.abs(difference), np.ones((side, side), np.uint8), anchor=(0, 0))[::side, ::side]
     )
 
 
-def _worst(peaks: Floats, tolerances: Floats) -> float:
+def _worst(peaks: Plane, tolerances: Plane) -> float:
     return float((peaks / tolerances).max())
 
 
-def _rms(values: Floats) -> float:
+def _rms(values: Plane) -> float:
     return cv2.norm(values) / math.sqrt(values.size)

@@ -38,8 +38,10 @@ class Keypoints(NamedTuple):
         points, bits = orb.detectAndCompute(evened, None)
         if not points:
             return cls(np.empty((0, 2), np.float32), np.empty((0, 256), np.float32), size)
-        places = (cv2.KeyPoint.convert(points) + 0.5) * np.divide(size, working) - 0.5
-        return cls(places.astype(np.float32), np.unpackbits(bits, axis=1) * np.float32(2) - 1, size)
+        places = np.add(cv2.KeyPoint.convert(points), 0.5) * np.divide(size, working) - 0.5
+        return cls(
+            places.astype(np.float32), np.unpackbits(bits.view(np.uint8), axis=1) * np.float32(2) - 1, size
+        )
 
 
 def placement(query: Keypoints, stored: Keypoints) -> Floats | None:

@@ -22,10 +22,12 @@ _UNIFORM_ERROR = 1 / math.sqrt(12)
 """The standard deviation of rounding to whole steps."""
 _TELLING_STEP = 4
 """With finer steps, a soft photo can fit the rounding of an enlargement by chance."""
+_STRAYS = 0.004
+"""The share of terms that may lie over half a step from their source, since its pixels were rounded too."""
 _SAMPLED_LINES = 64
 
 FAINT_ECHO, CLEAR_ECHO = 0.12, 0.25
-
+"""Nine in ten enlargements have the first, and one true original in a hundred has the second."""
 
 Choice = tuple[PictureFile | None, str]
 
@@ -105,12 +107,12 @@ def echo(large: Pixels, size: Size) -> float:
 
 
 def _by_rounding(pair: Aligned) -> Choice | None:
-    large, small = pair.source, pair.target
+    first, second = pair.source, pair.target
     roles = {
-        large: _role(large, pair.orientation.inverse.apply(small.planes.luma)),
-        small: _role(small, pair.planes.luma),
+        first: _role(first, pair.orientation.inverse.apply(second.planes.luma)),
+        second: _role(second, pair.planes.luma),
     }
-    for file, other in ((large, small), (small, large)):
+    for file, other in ((first, second), (second, first)):
         if roles[file] == roles[other]:
             break
         if roles[file] is _Role.SOURCE:
@@ -138,6 +140,6 @@ def _role(file: PictureFile, other: Pixels, least_step: int = 2) -> _Role | None
     if (telling := (own != 0) & (steps >= least_step)).sum() < _LEAST_TERMS:
         return None
     errors, steps = np.abs(own - others)[telling], np.broadcast_to(steps, own.shape)[telling]
-    if np.mean(errors > steps / 2 + 0.4) > 0.004:
+    if np.mean(errors > steps / 2 + 0.4) > _STRAYS:
         return _Role.BETTER
     return _Role.SOURCE if np.sqrt(np.mean((errors / steps) ** 2)) < 0.87 * _UNIFORM_ERROR else _Role.DERIVED

@@ -4,14 +4,19 @@ import math
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from typing import NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
 import cv2
+import numpy as np
+from numpy.typing import NDArray
 
 from lookalike_vision import decoding
 from lookalike_vision.arrays import Pixels
 from lookalike_vision.copies.orientations import Orientation
 from lookalike_vision.geometry import Size
+
+Plane: TypeAlias = NDArray[Any]
+"""float32 (height, width). The element type is left open, as OpenCV's stubs leave it."""
 
 THUMBNAIL_SIDE = 60
 
@@ -36,6 +41,11 @@ class Planes:
 
     def map(self, change: Callable[[Pixels], Pixels]) -> "Planes":
         return Planes.of(change(self.rgb), None if self.alpha is None else change(self.alpha))
+
+    def equals(self, other: "Planes") -> bool:
+        if self.alpha is None or other.alpha is None:
+            return self.alpha is other.alpha and np.array_equal(self.rgb, other.rgb)
+        return np.array_equal(self.alpha, other.alpha) and np.array_equal(self.rgb, other.rgb)
 
     def oriented(self, orientation: Orientation) -> "Planes":
         return self.map(orientation.apply) if any(orientation) else self
@@ -73,7 +83,8 @@ class PictureFile:
         # Python 3.11's cached_property has one lock for all instances, so threads would decode in turn.
         if self._planes is None:
             picture = decoding.decode(self._data)
-            self._planes = Planes.of(picture.pixels, picture.alpha)
+            opaque = picture.alpha is None or picture.alpha.min() == 255
+            self._planes = Planes.of(picture.pixels, None if opaque else picture.alpha)
         return self._planes
 
 
@@ -97,7 +108,7 @@ class Aligned(NamedTuple):
 
     @property
     def has_same_pixels(self) -> bool:
-        return not self.resized and not cv2.norm(self.planes.luma, self.target.planes.luma, cv2.NORM_INF)
+        return not self.resized and self.planes.equals(self.target.planes)
 
     @property
     def step(self) -> float:

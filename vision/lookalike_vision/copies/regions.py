@@ -45,7 +45,7 @@ def _background(pixels: Pixels) -> Pixels:
     flat = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) <= 1
     sample = pixels[::2, ::2][flat[::2, ::2]].astype(np.int32) @ np.array([1 << 16, 1 << 8, 1], np.int32)
     colors, counts = np.unique(sample, return_counts=True)
-    background = np.zeros_like(grey)
+    background: Pixels = np.zeros_like(grey)
     for place in counts.argsort()[-_BACKGROUNDS:]:
         if 4 * counts[place] >= _LEAST_BACKGROUND * grey.size:
             color = np.array(list(int(colors[place]).to_bytes(3)))

@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from lookalike_vision.arrays import Floats, Pixels
+from lookalike_vision.arrays import Pixels
+from lookalike_vision.copies.planes import Plane
 from lookalike_vision.geometry import Size
 
 
@@ -49,14 +50,14 @@ def adapted(plane: Pixels, target: Pixels) -> Pixels:
     This stands in for resizers that are not in the list. One fit holds for the whole picture, so it hides no
     local change.
     """
-    result = plane.astype(np.float32)
+    result: Plane = plane.astype(np.float32)
     across = cv2.Sobel(result, -1, 1, 0, ksize=1, scale=1 / 2)
     down = cv2.Sobel(result, -1, 0, 1, ksize=1, scale=1 / 2)
     height, width = plane.shape
     x, y = np.linspace(0, 1, width, dtype=np.float32), np.linspace(0, 1, height, dtype=np.float32)[:, None]
     terms = [across * x, across * (1 - x), down * y, down * (1 - y), cv2.Laplacian(result, -1)]
 
-    def sample(values: Floats) -> Floats:
+    def sample(values: Plane) -> Plane:
         """Blurred, since compression would make fine detail look softer than the filter left it."""
         half = cv2.pyrDown(values)
         return half.ravel()[:: half.size // _FITTED_POINTS | 1]
@@ -66,4 +67,4 @@ def adapted(plane: Pixels, target: Pixels) -> Pixels:
     limits = np.array([*[_MOST_SHIFT] * 4, _MOST_BLUR])
     for term, weight in zip(terms, weights.clip(-limits, limits).tolist(), strict=True):
         result = cv2.scaleAdd(term, weight, result)
-    return cv2.convertScaleAbs(cv2.max(result, 0))
+    return cv2.convertScaleAbs(np.maximum(result, 0))
