@@ -7,12 +7,12 @@ import tempfile
 import time
 from pathlib import Path
 
-from benchmarks import growth
+import lookalike
+from benchmarks import growth, truth
 from benchmarks.harness import print_table, seconds, work_folder
-from benchmarks.scale import scored
+from benchmarks.scale import QUERIES, recall_of
 from benchmarks.servers import serving
 from benchmarks.serving import some_ids
-from benchmarks.truth import Truth
 from lookalike_client import Client, stored
 from lookalike_indexer.ann.merge_policy import work_due
 from lookalike_indexer.collection import Collection
@@ -29,19 +29,19 @@ def delete_oldest(collection: Collection, count: int) -> None:
             writer.delete(row)
 
 
-def megabytes(folder: Path) -> float:
-    return sum(file.stat().st_blocks * 512 for file in folder.rglob("*")) / 1e6
+def state(collection: Collection, queries: list[truth.Vectors]) -> tuple[float, float]:
+    """Recall, and megabytes of disk."""
+    with lookalike.open(collection.folder) as database:
+        return recall_of(database, queries), truth.disk_bytes(collection.folder) / 1e6
 
 
 def main() -> None:
     size, work = int(sys.argv[1]) if sys.argv[1:] else 100_000, work_folder()
     sources, original = growth.photos(work)[0], growth.grown(work, size)
+    queries = truth.query_vectors(work, QUERIES)
     with tempfile.TemporaryDirectory(dir=work) as scratch:
         collection = Collection(shutil.copytree(original.folder, Path(scratch) / "live.idx"))
-        before = (
-            scored(collection, Truth(original, work, ("color", "salient")), None, None)[0],
-            megabytes(collection.folder),
-        )
+        before = state(collection, queries)
         with serving("--index", collection.folder) as served, Client(served.address) as client:
 
             def median(until) -> tuple[float, float]:
@@ -62,10 +62,7 @@ def main() -> None:
             rows.append(("Retraining, with 45% not yet merged", *median(lambda: not is_merging(collection))))
             time.sleep(2)  # The merge removes the old files last.
         print_table("Searches by id through gRPC", ["While", "Median ms", "Over seconds"], rows)
-        after = (
-            scored(collection, Truth(collection, work, ("color", "salient")), None, None)[0],
-            megabytes(collection.folder),
-        )
+        after = state(collection, queries)
         print_table("Half replaced", ["", "Recall", "Disk, MB"], [("Before", *before), ("After", *after)])
 
 

@@ -1,159 +1,212 @@
-"""Recall against speed beside other vector indexes: ``python -m benchmarks.peers [SIZE]``.
+"""Speed at equal recall beside other vector indexes: ``python -m benchmarks.peers [PART...]``.
 
-The peers hold the default ranking's full vectors. They return bare row numbers, and Lookalike whole records.
+Everything runs in this process on one thread, and recall is against plain arithmetic on the vectors that the
+peers are given. LOOKALIKE_PEERS can name some of the peers, such as "Qdrant,zvec", since each is slow to
+build, and LOOKALIKE_PICTURES sets the size of the default ranking's collection.
 """
 
-import sys
-from collections.abc import Callable, Iterator
+import json
+import math
+import os
+from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from pathlib import Path
 
-import faiss
-import lancedb
-import matplotlib.pyplot as plt
 import numpy as np
 import pyarrow as pa
-import usearch.index
+import pyarrow.parquet as pq
 
-from benchmarks import growth
-from benchmarks.harness import milliseconds_each, print_table, work_folder
-from benchmarks.truth import Truth, recall
+import lookalike
+from benchmarks import growth, peers_embeddings, truth
+from benchmarks.harness import milliseconds_each, print_table, run_parts, work_folder
+from benchmarks.peers_engines import ENGINES, GROUPS, Setting, Vectors, metadata_of, qdrant
 from lookalike_indexer.ann import vector_index
-from lookalike_indexer.ann.ranking import Ranking, Target
-from lookalike_indexer.collection import Collection
-from lookalike_indexer.queries import Query
+from lookalike_indexer.upkeep.exporting import BLEND
+from lookalike_vision.features import FEATURES
 
-Search = Callable[[np.ndarray], list[int]]
-Vectors = Callable[[], np.ndarray]
-BEAMS = (16, 24, 32, 48, 64, 96, 128, 192)
-EFFORTS = (0.5, 0.7, 0.85, 1, 1.5, 2.5)
+EFFORTS = (0.3, 0.5, 0.75, 1, 1.5, 2.5)
 RECALLS = (0.97, 0.98, 0.99)
+QUERIES = 200
+
+Curves = dict[str, list[tuple[float, float]]]
+"""For each index, the recall and the milliseconds a query at each of its settings."""
 
 
-@cache
-def graph(path: Path, vectors: Vectors) -> faiss.Index:
-    if not path.exists():
-        full = vectors()
-        index = faiss.IndexHNSWFlat(full.shape[1], 32)
-        index.add(full)
-        faiss.write_index(index, str(path))
-    return faiss.read_index(str(path))
+def default() -> None:
+    """The peers hold the default ranking's vectors joined end to end, as ``export`` writes them."""
+    size, work = int(os.environ.get("LOOKALIKE_PICTURES", 200_000)), work_folder()
+    folder = growth.grown(work, size).folder
+    examples = truth.only(truth.query_vectors(work, QUERIES), None)
+    with lookalike.open(folder) as database:
+        vectors, points = _joined(database, work / f"{size}.parquet", examples)
+        nearest = _nearest(work / f"{size}-nearest.npy", vectors, points)
+        ours = _ours(database, lambda id: int(id[-11:-4]))
+        curves = _curves({"Lookalike": ours} | _peers(work, str(size), vectors), examples, points, nearest)
+    _report(f"The default ranking, {size:,} pictures", curves, work / "recall-default.png")
 
 
-def hnsw(path: Path, vectors: Vectors) -> Iterator[Search]:
-    index = graph(path, vectors)
-    for beam in BEAMS:
-        wide = faiss.SearchParametersHNSW(efSearch=beam)
-        yield lambda query, wide=wide: index.search(query[None], 10, params=wide)[1][0].tolist()
-
-
-def usearch_default(path: Path, vectors: Vectors) -> Iterator[Search]:
-    """With its defaults, under which it stores 16-bit numbers."""
-    if not path.exists():
-        full = vectors()
-        index = usearch.index.Index(ndim=full.shape[1], metric="ip")
-        index.add(np.arange(len(full)), full, threads=1)
-        index.save(path)
-    index = usearch.index.Index.restore(path)
-
-    def search(query: np.ndarray, beam: int) -> list[int]:
-        index.expansion_search = beam
-        return index.search(query, 10, threads=1).keys.tolist()
-
-    return (lambda query, beam=beam: search(query, beam) for beam in BEAMS)
-
-
-def lance(path: Path, vectors: Vectors) -> Iterator[Search]:
-    """With IVF_HNSW_SQ, which its manual names for the best recall and latency."""
-    database = lancedb.connect(path)
-    if not (path / "built").exists():
-        full = vectors()
-        column = pa.FixedSizeListArray.from_arrays(full.ravel(), full.shape[1])
-        table = database.create_table(
-            "t", pa.table({"row": np.arange(len(full)), "vector": column}), mode="overwrite"
+def embeddings() -> None:
+    work = work_folder()
+    stored, queries = peers_embeddings.embeddings(work)
+    queries, nearest = (
+        queries[:QUERIES],
+        _nearest(work / "embeddings-nearest.npy", lambda: stored, queries[:QUERIES]),
+    )
+    with _imported(work, stored) as database:
+        ours = _ours(database, int)
+        curves = _curves(
+            {"Lookalike": ours} | _peers(work, "embeddings", lambda: stored), _own(queries), queries, nearest
         )
-        table.create_index(metric="l2", index_type="IVF_HNSW_SQ", ef_construction=100)
-        (path / "built").touch()
-    table = database.open_table("t")
-
-    def search(query: np.ndarray, beam: int) -> list[int]:
-        found = table.search(query).ef(beam).refine_factor(2).select(["row", "_distance"]).limit(10)
-        return found.to_arrow()["row"].to_pylist()
-
-    return (lambda query, beam=beam: search(query, beam) for beam in (24, 48, 96))
+    _report(f"{len(stored):,} embeddings of {stored.shape[1]} numbers", curves, work / "recall.png")
+    folders = {"Lookalike": work / "embeddings.idx", "Qdrant": work / "embeddings-qdrant"}
+    sizes = [(name, truth.disk_bytes(folder) / len(stored)) for name, folder in folders.items()]
+    print_table("Disk", ["", "Bytes a record"], sizes)
 
 
-PEERS = {"FAISS HNSW32": hnsw, "USearch": usearch_default, "LanceDB": lance}
+def filtered() -> None:
+    """The same embeddings, against Qdrant with an index of the filter's field."""
+    work = work_folder()
+    stored, queries = peers_embeddings.embeddings(work)
+    queries, curves = queries[:QUERIES], {}
+    groups = np.array([metadata_of(place)["group"] for place in range(len(stored))])
+    with _imported(work, stored) as database:
+        for below in (5_000, 500, 10):
+            passing = np.flatnonzero(groups < below)
+            nearest = passing[np.argpartition(-queries @ stored[passing].T, 10)[:, :10]]
+            rivals = {
+                "Lookalike": _ours(database, int, where=f"group < {below}"),
+                "Qdrant": qdrant(work / "embeddings-qdrant", lambda: stored, below),
+            }
+            singly = {name: [Setting(one.one) for one in settings] for name, settings in rivals.items()}
+            curves |= {
+                f"{below / GROUPS:.1%}: {name}": one
+                for name, one in _curves(singly, _own(queries), queries, nearest).items()
+            }
+    _report("Embeddings, by the share that a filter passes", curves)
 
 
-def full_vectors(collection: Collection) -> np.ndarray:
-    with collection.store.read() as reader:
-        return Ranking.of(reader.settings).points(reader, reader.rows().tolist())[1]
+def _imported(work: Path, stored: np.ndarray) -> lookalike.Database:
+    folder = work / "embeddings.idx"
+    if not folder.exists():
+        columns = {
+            "id": list(map(str, range(len(stored)))),
+            "metadata": [json.dumps(metadata_of(place)) for place in range(len(stored))],
+            "mine": pa.FixedSizeListArray.from_arrays(stored.ravel(), stored.shape[1]),
+        }
+        pq.write_table(pa.table(columns), file := work / "embeddings.parquet")
+        with lookalike.open(folder, create=True, features=()) as database:
+            database.import_parquet(file)
+        file.unlink()
+    return lookalike.open(folder)
 
 
-def speed_at(curve: list[tuple[float, float]], wanted: float) -> float | str:
-    """Queries a second at a recall, between the measured points around it."""
-    recalls, speeds = zip(*sorted(curve), strict=True)
-    return (
-        float(np.exp(np.interp(wanted, recalls, np.log(speeds)))) if recalls[-1] >= wanted else "not reached"
+def _joined(
+    database: lookalike.Database, file: Path, examples: list[truth.Vectors]
+) -> tuple[Vectors, np.ndarray]:
+    """The stored pictures' joined vectors, which are read only if they are needed, and the examples'."""
+    weights = {name: FEATURES[name].weight / FEATURES[name].spread for name in truth.DEFAULT_RANKING}
+    scales = {name: math.sqrt(weight / sum(weights.values())) for name, weight in weights.items()}
+
+    @cache
+    def stored() -> np.ndarray:
+        database.export(file)
+        batches = pq.ParquetFile(file).iter_batches(2_000, columns=[BLEND])
+        vectors = np.concatenate([one[BLEND].flatten().to_numpy().reshape(len(one), -1) for one in batches])
+        file.unlink()
+        return vectors
+
+    return stored, np.array(
+        [np.concatenate([one[name] * scales[name] for name in scales]) for one in examples]
     )
 
 
-def main() -> None:
-    size, work = int(sys.argv[1]) if sys.argv[1:] else 200_000, work_folder()
-    collection = growth.grown(work, size)
-    faiss.omp_set_num_threads(1)
-    vector_index.CORES = 1  # Or a batch of ours would use more than the peers do.
-    examples, nearest = Truth(collection, work, ("color", "salient")).cases()
-    ranking = Ranking.of(collection.settings)
-    targets = (
-        Target({name: one[None] for name, one in example.vectors.items()}, np.ones(1)) for example in examples
-    )
-    points = np.array([ranking.point_of(target) for target in targets])
-    vectors = partial(full_vectors, collection)
+def _nearest(cached: Path, vectors: Vectors, queries: np.ndarray) -> np.ndarray:
+    if not cached.exists():
+        np.save(cached, np.argpartition(-queries @ vectors().T, 10)[:, :10])
+    return np.load(cached)
 
-    rivals: dict[tuple[str, int], Callable[[int], list[int]]] = {}
-    for number, effort in enumerate(EFFORTS):
-        rivals["Lookalike", number] = lambda place, effort=effort: [
-            hit.row for hit in collection.search(examples[place], effort=effort)
-        ]
-    for name, searches in PEERS.items():
-        path = work / f"{size}-{name.split()[0].lower()}"
-        for number, search in enumerate(searches(path, vectors)):
-            rivals[name, number] = lambda place, search=search: search(points[place])
 
-    runs = {key: lambda places, one=one: list(map(one, places)) for key, one in rivals.items()}
-    for effort in EFFORTS:
-        batch = [Query([example], effort=effort) for example in examples]
-        runs["Lookalike, in one batch", effort] = lambda _, batch=batch: [
-            [hit.row for hit in hits] for hits in collection.run_many(batch)
-        ]
-    for beam in BEAMS:
-        wide, index = faiss.SearchParametersHNSW(efSearch=beam), graph(work / f"{size}-faiss", vectors)
-        runs["FAISS HNSW32, in one batch", beam] = lambda _, wide=wide, index=index: index.search(
-            points, 10, params=wide
-        )[1].tolist()
+def _ours(
+    database: lookalike.Database,
+    place_of: Callable[[str], int],
+    where: str | None = None,
+) -> list[Setting]:
+    vector_index.CORES = 1  # Or a batch of ours would use more cores than the peers do.
 
-    places = range(len(examples))
-    curves: dict[str, list[tuple[float, float]]] = {}
-    for key, milliseconds in milliseconds_each(runs, [places]).items():
-        speed = 1000 * len(places) / milliseconds
-        curves.setdefault(key[0], []).append((recall(runs[key](places), nearest), speed))
-    rows = [(name, *(speed_at(curve, wanted) for wanted in RECALLS)) for name, curve in curves.items()]
-    print_table(f"Queries a second at {size:,} pictures", ["Recall", *map(str, RECALLS)], rows)
+    def one(example: truth.Vectors, effort: float) -> list[int]:
+        return [place_of(hit.id) for hit in database.search(vectors=example, where=where, effort=effort).hits]
 
-    figure, axes = plt.subplots(figsize=(9, 4), layout="constrained")
-    for name, curve in curves.items():
-        axes.plot(*zip(*curve, strict=True), marker="o", label=name)
-    axes.set(
-        xlabel="Recall of the top ten", ylabel="Queries a second, one thread", xlim=(0.9, 1), ylim=(0, None)
-    )
-    axes.set_title(f"{size:,} pictures")
-    axes.grid(alpha=0.3)
-    figure.legend(loc="outside right center")
-    figure.savefig(work / "recall.png", dpi=100)
-    print(f"\nThe plot is {work / 'recall.png'}")
+    def many(examples: list[truth.Vectors], effort: float) -> list[list[int]]:
+        results = database.search_many(examples, where=where, effort=effort)
+        return [[place_of(hit.id) for hit in result.hits] for result in results]
+
+    return [Setting(partial(one, effort=effort), partial(many, effort=effort)) for effort in EFFORTS]
+
+
+def _peers(work: Path, stem: str, vectors: Vectors) -> dict[str, Iterable[Setting]]:
+    chosen = os.environ.get("LOOKALIKE_PEERS", ",".join(ENGINES)).split(",")
+    return {name: ENGINES[name][1](work / f"{stem}-{ENGINES[name][0]}", vectors) for name in chosen}
+
+
+def _own(queries: np.ndarray) -> list[truth.Vectors]:
+    return [{"mine": query} for query in queries]
+
+
+def _curves(
+    rivals: dict[str, Iterable[Setting]],
+    examples: list[truth.Vectors],
+    points: np.ndarray,
+    nearest: np.ndarray,
+) -> Curves:
+    """Lookalike gets the queries as ``examples``, and the peers as ``points``."""
+    runs, recalls = {}, {}
+    for name, settings in rivals.items():
+        queries = examples if name == "Lookalike" else points
+        for number, (one, many) in enumerate(settings):
+            runs[name, number] = singly = lambda _, one=one, queries=queries: list(map(one, queries))
+            recalls[name, number] = recall = truth.recall(singly(None), nearest.tolist())
+            if many:
+                key = f"{name}, in a batch", number
+                runs[key], recalls[key] = lambda _, many=many, queries=queries: many(queries), recall
+            if recall >= max(RECALLS) and number:
+                break
+    curves: Curves = {}
+    for key, milliseconds in milliseconds_each(runs, [None], rounds=3).items():
+        curves.setdefault(key[0], []).append((recalls[key], milliseconds / len(points)))
+    return curves
+
+
+def time_at(curve: Sequence[tuple[float, float]], wanted: float) -> float | str:
+    """The least time for a recall, between the measured settings around it."""
+    enough = [point for point in curve if point[0] >= wanted]
+    if not enough:
+        return "not reached"
+    above = min(enough, key=lambda point: point[1])
+    below = max((point for point in curve if point[0] < wanted and point[1] < above[1]), default=above)
+    return float(np.interp(wanted, *zip(below, above, strict=True)))
+
+
+def _report(title: str, curves: Curves, plot: Path | None = None) -> None:
+    rows = [(name, *(time_at(curve, wanted) for wanted in RECALLS)) for name, curve in curves.items()]
+    print_table(f"{title}: milliseconds a query", ["Recall", *map(str, RECALLS)], rows)
+    if plot:
+        import matplotlib.pyplot as plt
+
+        figure, axes = plt.subplots(figsize=(9, 4), layout="constrained")
+        for name, curve in curves.items():
+            if "batch" not in name or name.startswith("Lookalike"):
+                axes.plot(*zip(*sorted(curve), strict=True), marker="o", label=name)
+        axes.set(
+            title=title,
+            xlabel="Recall of the top ten",
+            ylabel="ms a query, one thread",
+            xlim=(0.94, 1),
+            yscale="log",
+        )
+        axes.grid(alpha=0.3, which="both")
+        figure.legend(loc="outside right center")
+        figure.savefig(plot, dpi=100)
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(default, embeddings, filtered)

@@ -77,14 +77,14 @@ def qdrant(folder: Path, vectors: Vectors, groups_below: int | None = None) -> I
 
         return Setting(one, many)
 
-    return (setting(beam, more) for more in (1.5, 3) for beam in BEAMS if beam >= 10 * more)
+    return (setting(beam, more) for beam in BEAMS[1:] for more in (1.5, 3) if beam >= 10 * more)
 
 
 _shards = {}
 
 
 def zvec_graph(folder: Path, vectors: Vectors) -> Iterator[Setting]:
-    """zvec's HNSW over rotated 8-bit vectors."""
+    """zvec's HNSW over 8-bit vectors."""
     import zvec
 
     if not _zvec_started:
@@ -96,7 +96,6 @@ def zvec_graph(folder: Path, vectors: Vectors) -> Iterator[Setting]:
             ef_construction=100,
             quantize_type=zvec.QuantizeType.INT8,
             use_contiguous_memory=True,
-            quantizer_param=zvec.QuantizerParam(enable_rotate=True),
         )
         fields = [
             zvec.FieldSchema("group", zvec.DataType.INT32),
@@ -199,7 +198,7 @@ ENGINES: dict[str, tuple[str, Callable[[Path, Vectors], Iterator[Setting]]]] = {
     "Qdrant": ("qdrant", qdrant),
     "zvec": ("zvec", zvec_graph),
     "FAISS HNSW32": ("faiss", lambda folder, vectors: faiss_graph(folder, vectors, sq8=False)),
-    "FAISS HNSW32, SQ8": ("faiss", lambda folder, vectors: faiss_graph(folder, vectors, sq8=True)),
+    "FAISS HNSW32 SQ8": ("faiss", lambda folder, vectors: faiss_graph(folder, vectors, sq8=True)),
     "USearch": ("usearch", usearch_graph),
     "LanceDB": ("lance", lance),
 }

@@ -1,54 +1,60 @@
-"""Recall, speed and disk at growing sizes: ``python -m benchmarks.scale [SIZE...]``."""
+"""Recall, speed and disk of a default index at growing sizes: ``python -m benchmarks.scale [SIZE...]``."""
 
 import sys
 from functools import partial
 
-from benchmarks import growth
+import lookalike
+from benchmarks import growth, truth
 from benchmarks.harness import milliseconds_each, print_table, work_folder
-from benchmarks.truth import Truth, recall
-from lookalike_indexer.collection import Collection
-from lookalike_indexer.storage.matching import matches_of
 
+QUERIES = 100
 RANKINGS = {
-    "default": None,
-    "color=3,salient=1": {"color": 3, "salient": 1},
-    "color": {"color": 1},
-    "salient": {"salient": 1},
-    "histogram": {"histogram": 1},
+    "Default": None,
+    "`content=1,salient=1,color=1`": {"content": 1, "salient": 1, "color": 1},
+    "`color=3,salient=1`": {"color": 3, "salient": 1},
+    **{f"`{name}`": {name: 1} for name in ("content", "color", "salient", "histogram")},
 }
-FILTERS = [
-    *(f"group < {count}" for count in (5_000, 1_000, 500, 100, 10, 1)),
-    "orientation = portrait",
-    "taken >= 2020 and not folder ^= /photos/0001",
-]
+FILTERS = [*(f"group < {count}" for count in (5_000, 500, 10)), "orientation = portrait"]
 
 
-def scored(
-    collection: Collection, truth: Truth, weights: dict[str, float] | None, where: str | None
-) -> list[float]:
-    with collection.store.read() as reader:
-        allowed = where and matches_of(reader, where).passing
-    examples, nearest = truth.cases(weights, allowed)
-    search = partial(collection.search, weights=weights, where=where)
-    found = [[hit.row for hit in search(example)] for example in examples]
-    return [recall(found, nearest), milliseconds_each({"": search}, examples, rounds=3)[""]]
+def recall_of(database: lookalike.Database, queries: list[truth.Vectors], **options: object) -> float:
+    """Against an exact scan."""
+    queries = truth.only(queries, options.get("by"))
+    found, nearest = (
+        [truth.ids(database, one, exact=exact, **options) for one in queries] for exact in (False, True)
+    )
+    return truth.recall(found, nearest)
+
+
+def cases() -> dict[str, dict[str, object]]:
+    """The options of each search, by its name."""
+    by_ranking = {name: {"by": weights} for name, weights in RANKINGS.items()}
+    return by_ranking | {f"Default, where `{where}`": {"where": where} for where in FILTERS}
+
+
+def times(database: lookalike.Database, queries: list[truth.Vectors]) -> dict[str, float]:
+    def search(place: int, own: list[truth.Vectors], **options: object) -> None:
+        truth.ids(database, own[place], **options)
+
+    rivals = {
+        name: partial(search, own=truth.only(queries, one.get("by")), **one) for name, one in cases().items()
+    }
+    exact = {"Default, exact scan": partial(rivals["Default"], exact=True)}
+    return milliseconds_each(rivals, range(len(queries)), rounds=5) | milliseconds_each(
+        exact, range(10), rounds=3
+    )
 
 
 def main() -> None:
     work = work_folder()
-    for size in map(int, sys.argv[1:] or (10_000, 100_000, 1_000_000)):
-        collection = growth.grown(work, size)
-        truth = Truth(collection, work)
-        disk = sum(file.stat().st_blocks * 512 for file in collection.folder.rglob("*"))
-        rows = [(name, *scored(collection, truth, weights, None)) for name, weights in RANKINGS.items()]
-        print_table(
-            f"{size:,} pictures, {disk / size:,.0f} bytes of disk each", ["Ranking", "Recall", "ms"], rows
-        )
-        rows = [
-            (f"`{where}`", f"{collection.count(where) / size:.2%}", *scored(collection, truth, None, where))
-            for where in FILTERS
-        ]
-        print_table("Filtered", ["Filter", "Matching", "Recall", "ms"], rows)
+    queries = truth.query_vectors(work, QUERIES)
+    for size in map(int, sys.argv[1:] or (10_000, 100_000)):
+        folder = growth.grown(work, size).folder
+        with lookalike.open(folder) as database:
+            recalls = {name: recall_of(database, queries, **options) for name, options in cases().items()}
+            rows = [(name, recalls.get(name, 1.0), taken) for name, taken in times(database, queries).items()]
+        title = f"{size:,} pictures, {truth.disk_bytes(folder) / size:,.0f} bytes of disk each"
+        print_table(title, ["Search", "Recall", "ms"], rows)
 
 
 if __name__ == "__main__":

@@ -1,69 +1,45 @@
-"""Queries from photos that are not in the grown collections, and their true neighbours."""
+"""Queries from photos that are not in the grown collections, and the recall of searches for them."""
 
-import pickle
+from collections.abc import Iterable, Mapping
 from pathlib import Path
 
 import numpy as np
 
+import lookalike
 from benchmarks import growth
-from lookalike_indexer.ann.ranking import Ranking
-from lookalike_indexer.collection import Collection
-from lookalike_indexer.queries import Example
 from lookalike_vision.features import FEATURES, Bins
 
-QUERIES = {"color": 200, "salient": 200, "histogram": 100}
-"""Chi-squared is slow to scan."""
+Vectors = dict[str, np.ndarray]
+DEFAULT_RANKING = ("color", "content", "salient")
 
 
-def query_vectors(work: Path) -> dict[str, np.ndarray]:
-    cache = work / "queries.pickle"
-    if not cache.exists():
-        cache.write_bytes(pickle.dumps([growth.described(*photo) for photo in growth.photos(work)[1]]))
-    columns = pickle.loads(cache.read_bytes())
-    return {
-        name: FEATURES[name].metric.unpack([one[name] for one in columns], FEATURES[name].dimensions(Bins()))
-        for name in QUERIES
-    }
+def query_vectors(work: Path, count: int) -> list[Vectors]:
+    """Every default feature of each photo, coded as a stored picture's are."""
+    each = (growth.described(*photo) for photo in growth.photos(work)[1][:count])
+    return [
+        {
+            name: FEATURES[name].metric.unpack([code], FEATURES[name].dimensions(Bins()))[0]
+            for name, code in columns.items()
+            if name in FEATURES
+        }
+        for columns in each
+    ]
 
 
-class Truth:
-    """The exact distance from every query to every record, under each feature."""
-
-    def __init__(
-        self, collection: Collection, work: Path, features: tuple[str, ...] = tuple(QUERIES)
-    ) -> None:
-        self._collection = collection
-        self.vectors = query_vectors(work)
-        with collection.store.read() as reader:
-            self.rows = reader.rows()
-            self._distances = {}
-            for name in features:
-                cache = work / f"{collection.folder.stem}-{reader.next_row}-{name}.npy"
-                if not cache.exists():
-                    queries, metric = self.vectors[name][: QUERIES[name]], FEATURES[name].metric
-                    chunks = np.array_split(self.rows, len(self.rows) // 200)
-                    parts = [
-                        metric.distances(reader.codes([name], one.tolist())[1][name], queries)
-                        for one in chunks
-                    ]
-                    np.save(cache, np.concatenate(parts).T.copy())
-                self._distances[name] = np.load(cache, mmap_mode="r")
-
-    def cases(self, weights: dict[str, float] | None = None, allowed: np.ndarray | None = None):
-        """Examples, and the rows of each one's ten nearest among ``allowed``, a flag for each row number."""
-        shares = Ranking.of(self._collection.settings, weights).shares
-        examples, nearest = [], []
-        for place in range(min(QUERIES[name] for name, _ in shares)):
-            distances = sum(self._distances[name][place] * share for name, share in shares)
-            if allowed is not None:
-                distances[~allowed[self.rows]] = np.inf
-            best = np.argpartition(distances, 10)[:10]
-            examples.append(Example(vectors={name: self.vectors[name][place] for name, _ in shares}))
-            nearest.append(set(self.rows[best[np.isfinite(distances[best])]].tolist()))
-        return examples, nearest
+def only(queries: list[Vectors], weights: Mapping[str, float] | None) -> list[Vectors]:
+    """The queries with just the vectors that a ranking uses."""
+    return [{name: query[name] for name in weights or DEFAULT_RANKING} for query in queries]
 
 
-def recall(found: list[list[int]], nearest: list[set[int]]) -> float:
-    return sum(len(true.intersection(rows)) for rows, true in zip(found, nearest, strict=True)) / sum(
-        map(len, nearest)
-    )
+def ids(database: lookalike.Database, vectors: Vectors | None = None, **options: object) -> list[str]:
+    return [hit.id for hit in database.search(vectors=vectors, **options).hits]
+
+
+def recall(found: Iterable[Iterable[object]], nearest: Iterable[Iterable[object]]) -> float:
+    """The share of all the true neighbours that were found."""
+    pairs = [(set(own), set(true)) for own, true in zip(found, nearest, strict=True)]
+    return sum(len(own & true) for own, true in pairs) / sum(len(true) for _, true in pairs)
+
+
+def disk_bytes(folder: Path) -> int:
+    return sum(file.stat().st_blocks * 512 for file in folder.rglob("*"))

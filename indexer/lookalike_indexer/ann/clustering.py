@@ -1,5 +1,6 @@
 """The centres of an index's inverted lists, and which of them a query probes."""
 
+from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
 
@@ -23,7 +24,7 @@ class Clusters:
     """(lists,): for a typical query, how much further its nth nearest centre is than its eighth."""
 
     @classmethod
-    def fit(cls, sample: Floats, queries: Floats, count: int) -> "Clusters":
+    def fit(cls, sample: Floats, queries: Floats, count: int, threads: int) -> "Clusters":
         """Mini-batch k-means (Sculley, 2010) in one pass over a sample, which it shuffles first.
 
         For the same time, searches then scan a third less than after Lloyd's rounds over a smaller sample.
@@ -32,7 +33,7 @@ class Clusters:
         centres, weights = sample[shuffled[-count:]], np.ones((count, 1), np.float32)
         for places in np.array_split(shuffled, _BATCHES):
             batch = sample[places]
-            nearest = cls(centres, np.empty(0)).assign(batch)
+            nearest = cls(centres, np.empty(0))._nearest(batch, threads)
             order = nearest.argsort()
             filled, starts, members = np.unique(nearest[order], return_index=True, return_counts=True)
             weights *= _MEMORY
@@ -42,11 +43,6 @@ class Clusters:
             centres = sums / weights
         distances = np.sort(cls(centres, np.empty(0))._half_squares - queries @ centres.T, axis=1)
         return cls(centres, (distances - distances[:, :_ALWAYS_PROBED][:, -1:]).mean(axis=0))
-
-    def assign(self, points: Floats) -> Ints:
-        """The nearest centre of each point."""
-        parts = np.array_split(points, len(points) // 256 + 1)
-        return np.concatenate([(self._half_squares - part @ self.centres.T).argmin(axis=1) for part in parts])
 
     def probed(self, queries: Floats, usual: int, *, evenly: bool) -> Ints:
         """int64 (queries, places): lists to scan, the nearest first, padded with -1.
@@ -62,6 +58,14 @@ class Clusters:
         most = int(_MOST_TIMES_USUAL * usual)
         limits = distances[:, _ALWAYS_PROBED - 1 : _ALWAYS_PROBED] + self.gaps.item(usual)
         return np.where(distances[:, :most] <= limits, order[:, :most], -1)
+
+    def _nearest(self, points: Floats, threads: int) -> Ints:
+        """The nearest centre of each point."""
+        halves, parts = self._half_squares, np.array_split(points, len(points) // 256 + 1)
+        with ThreadPoolExecutor(threads) as pool:
+            return np.concatenate(
+                [*pool.map(lambda part: (halves - part @ self.centres.T).argmin(axis=1), parts)]
+            )
 
     @cached_property
     def _half_squares(self) -> Floats:

@@ -4,7 +4,7 @@ import math
 import os
 import shutil
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from itertools import chain
@@ -32,7 +32,7 @@ _CLUSTERING_SAMPLE = 100_000
 _MOST_LISTS = 2_048
 """Adding a vector compares it with every list's centre, so with more a build would outgrow its collection."""
 _ROWS_A_READ = 500
-_ROWS_AN_ADD = 10_000
+_ROWS_AN_ADD = 20_000
 _NOTABLE_DROP = 0.01
 _NOTABLE_WIDENING = 0.2
 _GROWTH_BEFORE_RETRAINING = 0.02
@@ -41,6 +41,7 @@ _GROWTH_BEFORE_RETRAINING = 0.02
 
 def run(store: Store, *, background: bool) -> None:
     """Merge until nothing is due."""
+    cores = 1 if background else CORES
     with FileLock(store.folder / "merge.lock"):
         while True:
             _drop_damaged(store)
@@ -48,8 +49,10 @@ def run(store: Store, *, background: bool) -> None:
                 if work_due(reader, thorough=not background) is None:
                     return _remove_unnamed(store.folder, reader.indexes)
                 columns, next_row = reader.settings.columns, reader.next_row
-                renewals = {one.key: _Renewal(store, reader, one) for one in wanted_rankings(reader)}
-            with ThreadPoolExecutor(1 if background else CORES) as pool:
+                rankings = wanted_rankings(reader)
+                threads = max(1, cores // max(1, len(rankings)))
+                renewals = {one.key: _Renewal(store, reader, one, threads) for one in rankings}
+            with ThreadPoolExecutor(cores) as pool:
                 files = dict(zip(renewals, pool.map(_Renewal.run, renewals.values()), strict=True))
             with store.write() as writer:
                 if writer.settings.columns == columns:
@@ -61,8 +64,8 @@ def run(store: Store, *, background: bool) -> None:
 class _Renewal:
     """Brings one ranking's index up to the rows that a reader sees."""
 
-    def __init__(self, store: Store, reader: Reader, ranking: Ranking) -> None:
-        self._store, self._ranking = store, ranking
+    def __init__(self, store: Store, reader: Reader, ranking: Ranking, threads: int) -> None:
+        self._store, self._ranking, self._threads = store, ranking, threads
         self._rows = rows_with(reader, ranking.features)
         self._columns = tuple(reader.settings.columns[name] for name in ranking.features)
         self._retrain_at_row = reader.next_row + reader.count()
@@ -93,14 +96,14 @@ class _Renewal:
         ranking, count = self._ranking, len(self._rows)
         shuffled = np.random.default_rng(0).permutation(self._rows)
         lists = min(round(2 * math.sqrt(count)), count // 64, _MOST_LISTS) if ranking.clustered else 1
-        points = np.concatenate([one for _, one in self._points(ranking, shuffled[:_PCA_SAMPLE])])
+        _, points = self._points(ranking, shuffled[:_PCA_SAMPLE])
         queries = points[:: len(points) // 200 + 1].copy()
         projection = Projection.fit(points, ranking.short_dimensions, unit=ranking.distance == "cosine")
         del points
         sampled, sample = self._projected(ranking, projection, shuffled[:_CLUSTERING_SAMPLE])
-        clusters = Clusters.fit(sample, projection.of_queries(queries, by_dot=False), lists)
+        clusters = Clusters.fit(sample, projection.of_queries(queries, by_dot=False), lists, self._threads)
         index = VectorIndex.train(projection, clusters, sample, refined=ranking.refined)
-        index.add(sampled, sample)
+        index.add(sampled, sample, threads=self._threads)
         del sample
         empty = IndexFile(
             name="",
@@ -116,29 +119,30 @@ class _Renewal:
         return self._filled(index, ranking, np.sort(shuffled[_CLUSTERING_SAMPLE:]), empty)
 
     def _filled(self, index: VectorIndex, ranking: Ranking, rows: Ints, before: IndexFile) -> IndexFile:
-        """Add rows to an index, and save it. FAISS adds each batch while the next is read and projected."""
-        with ThreadPoolExecutor(1) as adder:
-            adding = adder.submit(lambda: None)
-            for start in range(0, len(rows), _ROWS_AN_ADD):
-                batch = self._projected(ranking, index.projection, rows[start : start + _ROWS_AN_ADD])
-                adding.result()
-                adding = adder.submit(index.add, *batch)
-            adding.result()
+        """Add rows to an index, and save it."""
+        for start in range(0, len(rows), _ROWS_AN_ADD):
+            batch = self._projected(ranking, index.projection, rows[start : start + _ROWS_AN_ADD])
+            index.add(*batch, threads=self._threads)
         name, checksum = index.save(self._store.folder)
         return replace(before, name=name, checksum=checksum, size=len(index.rows))
 
     def _projected(self, ranking: Ranking, projection: Projection, rows: Ints) -> tuple[list[int], Floats]:
-        found, short = zip(
-            *((own, projection.of_stored(one)) for own, one in self._points(ranking, rows)), strict=True
-        )
-        return list(chain.from_iterable(found)), np.concatenate(short)
+        return self._points(ranking, rows, projection.of_stored)
 
-    def _points(self, ranking: Ranking, rows: Ints) -> Iterator[tuple[list[int], Floats]]:
-        ordered = np.sort(rows)
-        for start in range(0, len(ordered), _ROWS_A_READ):
+    def _points(
+        self, ranking: Ranking, rows: Ints, convert: Callable[[Floats], Floats] = np.asarray
+    ) -> tuple[list[int], Floats]:
+        """Those of the rows that still exist, and their converted points. Each transaction is short."""
+
+        def read(part: Ints) -> tuple[list[int], Floats]:
             with self._store.read() as reader:
-                part = ranking.points(reader, ordered[start : start + _ROWS_A_READ].tolist())
-            yield part
+                found, points = ranking.points(reader, part.tolist())
+            return found, convert(points)
+
+        parts = np.array_split(np.sort(rows), len(rows) // _ROWS_A_READ + 1)
+        with ThreadPoolExecutor(self._threads) as pool:
+            found, points = zip(*pool.map(read, parts), strict=True)
+        return list(chain.from_iterable(found)), np.concatenate(points)
 
 
 def _has_drifted(file: IndexFile, outcome: Outcome) -> bool:

@@ -107,9 +107,9 @@ class VectorIndex:
             raise DamagedIndexError(f"{paths.lists.name} can't be read: {error}") from error
         return cls(projection, Clusters(index.quantizer.reconstruct_n(), gaps), index, rows, refinement)
 
-    def add(self, rows: Sequence[int], projected: Floats) -> None:
+    def add(self, rows: Sequence[int], projected: Floats, *, threads: int) -> None:
         """Add vectors. Save and load the index before searching it."""
-        faiss.omp_set_num_threads(1)
+        faiss.omp_set_num_threads(threads)
         self._index.add(projected)
         self.rows = np.concatenate([self.rows, np.array(rows, ">u4")], dtype=">u4")
         if self._refinement is not None:

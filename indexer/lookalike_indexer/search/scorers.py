@@ -22,6 +22,10 @@ SENTENCE, PALETTE = "sentence", "palette"
 """Their names among a hit's distances by feature."""
 
 _HEAVY = 0.2
+"""The weight from which an example is looked up by itself too."""
+_SPREAD_SAMPLE = 300
+_SENTENCE_SAY = 0.75
+"""A blend varies less than its features' spreads add up to, since they don't all rise and fall together."""
 
 
 class Term(NamedTuple):
@@ -96,22 +100,40 @@ def _of_examples(query: Query, reader: Reader, folder: Path) -> Scorer:
         if not sentences:
             return scorer
     described = Weighted(examples.sentence_vectors(sentences, reader.settings, folder), sentence_weights)
-    return _with_sentences(scorer, described, reader.settings)
+    return _with_sentences(scorer, described, reader)
 
 
-def _with_sentences(scorer: Scorer | None, sentences: Weighted, settings: Settings) -> Scorer:
-    name, spec = DESCRIPTION.name, settings.specs[DESCRIPTION.name]
-    centre = _centre(spec, sentences)
+def _with_sentences(scorer: Scorer | None, sentences: Weighted, reader: Reader) -> Scorer:
+    name, spec = DESCRIPTION.name, reader.settings.specs[DESCRIPTION.name]
     if scorer is None:
-        target = Target(Ranking.of(settings, {name: 1}), {name: centre}, "sentence")
+        target = Target(Ranking.of(reader.settings, {name: 1}), {name: _centre(spec, sentences)}, "sentence")
         return Scorer([_term(SENTENCE, spec, 1.0, sentences)], [target])
     # A sentence is about as far from every picture, so its distances are stretched to vary as a picture's do.
     (ranking, centres, _), *others = scorer.targets
-    factor = ranking.spread / TEXT_SPREAD
+    stretches = _SENTENCE_SAY * ranking.spread / _spreads(sentences.vectors, spec, reader)
+    sentences = Weighted(sentences.vectors, (stretches * sentences.weights).tolist())
+    centre = _centre(spec, sentences)
     if share := dict(ranking.shares).get(name):
-        centre = centres[name] + centre * (factor / share)
+        centre = centres[name] + centre / share
     target = Target(ranking, {**centres, name: centre}, "examples and sentence")
-    return Scorer([*scorer.terms, _term(SENTENCE, spec, factor, sentences)], [target, *others])
+    return Scorer([*scorer.terms, _term(SENTENCE, spec, 1.0, sentences)], [target, *others])
+
+
+def _spreads(sentences: Floats, spec: FeatureSpec, reader: Reader) -> Floats:
+    """The standard deviation of each sentence's distances to a sample of the stored pictures.
+
+    That of "in red" is half of a full caption's, so one figure for all would leave short phrases no say.
+    """
+    rows = np.unique(np.linspace(0, max(reader.next_row - 1, 0), _SPREAD_SAMPLE, dtype=int)).tolist()
+    codes = reader.codes([spec.name], rows)[1][spec.name]
+    squares = (
+        len(codes) * spec.metric.distances(codes, sentences).var(axis=0)
+        if codes
+        else np.zeros(len(sentences))
+    )
+    # The usual figure counts as two more pictures, for collections of very few.
+    spreads: Floats = np.sqrt((squares + 2 * TEXT_SPREAD**2) / (len(codes) + 2))
+    return spreads
 
 
 def _of_palette(colors: Wanted, settings: Settings) -> Scorer:

@@ -1,0 +1,73 @@
+"""Searches by description, with the real model."""
+
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from lookalike_indexer.collection import Collection
+from lookalike_indexer.queries import Example, Query
+from lookalike_indexer.search import examples, planning, scorers
+from lookalike_vision.errors import InvalidInputError
+from lookalike_vision.features.description import DESCRIPTION
+from lookalike_vision.features.metrics import unit
+
+
+@pytest.fixture(scope="module")
+def described(photos, tmp_path_factory):
+    collection = Collection.create(
+        tmp_path_factory.mktemp("described") / "index", features=["color", "description"]
+    )
+    for name in ("astronaut", "chelsea", "coffee", "rocket", "motorcycle_left", "motorcycle_right"):
+        collection.add((photos / f"{name}.jpg").read_bytes(), id=name, metadata={"name": name})
+    return collection
+
+
+def ids(hits):
+    return [hit.id for hit in hits]
+
+
+def test_a_sentence_finds_its_picture_under_filters_and_on_pages(described):
+    cat = Example(description="a cat")
+    hits = described.search(cat)
+    assert hits[0].id == "chelsea"
+    assert hits[0].feature_distances == {"sentence": hits[0].distance}
+    assert ids(described.search(cat, where="name != chelsea")) == ids(hits[1:])
+    assert ids(described.search(cat, k=2, after_rows=[hit.row for hit in hits[:2]])) == ids(hits[2:4])
+
+
+def test_a_sentence_moves_a_pictures_hits_towards_it_or_away(described):
+    def places(*sentences):
+        return {
+            id: place for place, id in enumerate(ids(described.search(Example(id="astronaut"), *sentences)))
+        }
+
+    last = max(plain := places(), key=plain.get)
+    phrase = {"chelsea": "a cat", "coffee": "coffee", "rocket": "a rocket"}.get(last, "a motorcycle")
+    assert places(Example(description=phrase))[last] < plain[last]
+    assert places(Example(description=phrase, weight=3))[last] <= 1
+    assert plain["rocket"] < places(Example(description="a rocket", weight=-1))["rocket"] == 4
+
+
+def test_a_wrong_sentence_fails_only_its_own_search(described):
+    blank, found = described.run_many([Query([Example(description=text)]) for text in (" ", "a rocket")])
+    assert isinstance(blank, InvalidInputError)
+    assert found[0].id == "rocket"
+    with pytest.raises(InvalidInputError, match="one of"):
+        Example(id="rocket", description="in red")
+    with pytest.raises(InvalidInputError, match="weight above 0"):
+        described.search(Example(description="a cat", weight=-1))
+
+
+def test_the_index_serves_queries_that_lie_far_from_all_rows(own, monkeypatch):
+    """A caller's feature stands in for ``description``, and vectors in another cone for sentences."""
+    own.declare("mine", 768)
+    make = own.kind(768, offset=4)
+    own.add(mine=make(5_000))
+    own.merge()
+    far = unit(make(20) - make(20) + 12 * np.random.default_rng(1).standard_normal(768, np.float32))
+    for module in (scorers, planning):
+        monkeypatch.setattr(module, "DESCRIPTION", replace(DESCRIPTION, name="mine"))
+    monkeypatch.setattr(examples, "sentence_vectors", lambda texts, *_: far[list(map(int, texts))])
+    assert own.recall([[Example(description=str(n))] for n in range(20)]) >= 0.97
+    assert own.recall([[Example(description=str(n)), Example(id=str(n))] for n in range(20)]) >= 0.97
