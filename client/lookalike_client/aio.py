@@ -6,7 +6,7 @@ from typing import Any, Concatenate, ParamSpec, Self
 import grpc
 
 from lookalike.v1.records_pb2 import Record, UpsertRequest, UpsertResponse
-from lookalike_client import calls, channels, errors
+from lookalike_client import calls, channels
 from lookalike_client.calls import Call, Reply
 from lookalike_client.requests import Where
 
@@ -18,8 +18,8 @@ def _unary(
 ) -> Callable[Concatenate["AsyncClient", _P], Coroutine[Any, Any, Reply]]:
     async def method(self: "AsyncClient", /, *args: _P.args, **kwargs: _P.kwargs) -> Reply:
         call = build(*args, **kwargs)
-        with errors.converted():
-            reply: Reply = await self._invoke(call.method, call.request, self.timeout)
+        with self._rpc(call.method, self.timeout) as rpc:
+            reply: Reply = await rpc(call.request)
         return reply
 
     return calls.documented(method, build)
@@ -30,8 +30,8 @@ def _stream(
 ) -> Callable[Concatenate["AsyncClient", _P], AsyncIterator[Reply]]:
     async def method(self: "AsyncClient", /, *args: _P.args, **kwargs: _P.kwargs) -> AsyncIterator[Reply]:
         call = build(*args, **kwargs)
-        with errors.converted():
-            async for reply in self._invoke(call.method, call.request, self.timeout):
+        with self._rpc(call.method, self.timeout) as rpc:
+            async for reply in rpc(call.request):
                 yield reply
 
     return calls.documented(method, build)
@@ -71,8 +71,8 @@ class AsyncClient(channels.Connected[grpc.aio.Channel]):
         self, requests: Iterable[UpsertRequest] | AsyncIterable[UpsertRequest]
     ) -> AsyncIterator[UpsertResponse]:
         """Stream ``upsert_request``s, with no deadline. They are sent as the answers are iterated."""
-        with errors.converted():
-            async for reply in self._invoke("UpsertStream", requests, None):
+        with self._rpc("UpsertStream", None) as rpc:
+            async for reply in rpc(requests):
                 yield reply
 
     async def records(self, *, where: Where = None) -> AsyncIterator[Record]:
@@ -86,7 +86,8 @@ class AsyncClient(channels.Connected[grpc.aio.Channel]):
                 return
 
     async def close(self) -> None:
-        await self._channel.close(None)
+        for channel in self._channels_to_close():
+            await channel.close(None)
 
     async def __aenter__(self) -> Self:
         return self

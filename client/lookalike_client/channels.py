@@ -3,6 +3,10 @@
 import json
 import os
 import re
+import threading
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from pathlib import Path
 from typing import Any, Generic, NamedTuple, TypeVar
 
@@ -11,6 +15,7 @@ from google.protobuf.descriptor_pb2 import MethodOptions
 
 from lookalike.v1.service_pb2 import DESCRIPTOR
 from lookalike.v1.service_pb2_grpc import LookalikeStub
+from lookalike_client import errors
 
 _Channel = TypeVar("_Channel", grpc.Channel, grpc.aio.Channel)
 
@@ -38,7 +43,9 @@ _OPTIONS = (
     # By default the wait between tries to connect grows to two minutes during an outage.
     ("grpc.initial_reconnect_backoff_ms", 200),
     ("grpc.max_reconnect_backoff_ms", 1_000),
+    ("grpc.use_local_subchannel_pool", 1),  # Otherwise all channels to one address share one connection.
 )
+_MOST_CONNECTIONS = 32
 _LOOPBACK = re.compile(r"(dns:///)?(localhost|127(\.\d+){3}|\[::1\])(:\d+)?", re.IGNORECASE)
 
 
@@ -57,7 +64,6 @@ class Tls(NamedTuple):
 class Connected(Generic[_Channel]):
     """What the two clients share. Each call has ``timeout`` seconds, and raises a ``CallError``."""
 
-    _channel: _Channel
     _flavour: Any
     """``grpc`` or ``grpc.aio``."""
 
@@ -80,10 +86,38 @@ class Connected(Generic[_Channel]):
         # gRPC would send even a call to this machine through ``http_proxy``.
         options = (*_OPTIONS, ("grpc.enable_http_proxy", int(not _LOOPBACK.fullmatch(address))))
         if tls is None:
-            self._channel = self._flavour.insecure_channel(address, options)
+            self._connect = partial(self._flavour.insecure_channel, address, options)
         else:
-            self._channel = self._flavour.secure_channel(address, tls.credentials(), options)
-        self._stub = LookalikeStub(self._channel)
+            self._connect = partial(self._flavour.secure_channel, address, tls.credentials(), options)
+        self._channels: list[_Channel] = []
+        self._calls_by_stub: dict[Any, int] = {}
+        self._lock = threading.RLock()  # The garbage collector may end a stream while it is held.
+        self._add_connection()
 
-    def _invoke(self, method: str, request: object, timeout: float | None) -> Any:
-        return getattr(self._stub, method)(request, timeout=timeout, metadata=self._headers)
+    @contextmanager
+    def _rpc(self, method: str, timeout: float | None) -> Iterator[Callable[[Any], Any]]:
+        """An RPC on the least busy connection.
+
+        A connection stays with one of a server's workers, so concurrent calls get one each, up to a limit.
+        """
+        with self._lock:
+            stub = min(self._calls_by_stub, key=self._calls_by_stub.__getitem__)
+            if self._calls_by_stub[stub] and 0 < len(self._channels) < _MOST_CONNECTIONS:
+                stub = self._add_connection()
+            self._calls_by_stub[stub] += 1
+        try:
+            with errors.converted():
+                yield partial(getattr(stub, method), timeout=timeout, metadata=self._headers)
+        finally:
+            with self._lock:
+                self._calls_by_stub[stub] -= 1
+
+    def _add_connection(self) -> Any:
+        self._channels.append(channel := self._connect())
+        self._calls_by_stub[stub := LookalikeStub(channel)] = 0
+        return stub
+
+    def _channels_to_close(self) -> list[_Channel]:
+        with self._lock:
+            channels, self._channels = self._channels, []
+        return channels

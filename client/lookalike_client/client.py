@@ -7,7 +7,7 @@ import grpc
 from google.protobuf.message import Message
 
 from lookalike.v1.records_pb2 import Record, UpsertRequest, UpsertResponse
-from lookalike_client import calls, channels, errors
+from lookalike_client import calls, channels
 from lookalike_client.calls import Call, Reply
 from lookalike_client.requests import Where
 
@@ -63,18 +63,18 @@ class Client(channels.Connected[grpc.Channel]):
 
     def call(self, method: str, request: Message) -> Any:
         """Send a ready request to the RPC of a name, such as "Search", and return its reply."""
-        with errors.converted():
-            return self._invoke(method, request, self.timeout)
+        with self._rpc(method, self.timeout) as rpc:
+            return rpc(request)
 
     def stream(self, method: str, request: Message) -> Iterator[Any]:
         """The same, for an RPC that streams its replies."""
-        with errors.converted():
-            yield from self._invoke(method, request, self.timeout)
+        with self._rpc(method, self.timeout) as rpc:
+            yield from rpc(request)
 
     def upsert_many(self, requests: Iterable[UpsertRequest]) -> Iterator[UpsertResponse]:
         """Stream ``upsert_request``s, with no deadline. They are sent as the answers are iterated."""
-        with errors.converted():
-            yield from self._invoke("UpsertStream", iter(requests), None)
+        with self._rpc("UpsertStream", None) as rpc:
+            yield from rpc(iter(requests))
 
     def records(self, *, where: Where = None) -> Iterator[Record]:
         """Every record that matches, fetched a page at a time."""
@@ -86,7 +86,8 @@ class Client(channels.Connected[grpc.Channel]):
                 return
 
     def close(self) -> None:
-        self._channel.close()
+        for channel in self._channels_to_close():
+            channel.close()
 
     def __enter__(self) -> Self:
         return self

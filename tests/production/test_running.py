@@ -5,6 +5,7 @@ import json
 import logging
 import queue
 import socket
+import threading
 from collections import Counter
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -152,6 +153,15 @@ def test_sigterm_reaches_every_health_watch_and_none_holds_the_server(serve, emp
     served.process.terminate()
     assert {next(watch).status for watch in watches} == {health_pb2.HealthCheckResponse.NOT_SERVING}
     assert served.process.wait(DRAIN_SECONDS - 2) == 0
+
+
+def test_one_client_s_concurrent_calls_use_many_connections(listen, empty, monkeypatch):
+    together, address = threading.Barrier(8, timeout=60), listen(empty)[0]
+    monkeypatch.setattr(Collection, "count", lambda *_: together.wait())
+    with Client(address) as client, ThreadPoolExecutor(8) as pool:
+        list(pool.map(lambda _: client.count(), range(8)))
+        peers = [one.raddr.port for one in psutil.Process().net_connections() if one.raddr]
+    assert peers.count(int(address.rpartition(":")[2])) == 8
 
 
 def test_a_dead_worker_is_replaced(serve, empty, wait_until, tmp_path):

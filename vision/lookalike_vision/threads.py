@@ -1,6 +1,5 @@
 """Threads for work on pixels, and stopping work that nobody waits for any more."""
 
-import threading
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -24,26 +23,6 @@ is_wanted: ContextVar[Callable[[], bool]] = ContextVar("is_wanted", default=lamb
 def stop_if_abandoned() -> None:
     if not is_wanted.get()():
         raise AbandonedError("the call was cancelled, or its deadline has passed")
-
-
-class SerialRunner:
-    """Runs short jobs that are mostly Python one after another.
-
-    Side by side, they would pass the GIL to and fro at every NumPy or LMDB call, and take twice as long.
-    """
-
-    def __init__(self, patience: float = 0.2) -> None:
-        """After ``patience`` seconds a job goes ahead anyway, so that a long one holds up no others."""
-        self._patience = patience
-        self._lock = threading.Lock()
-
-    def run(self, job: Callable[[], _Out]) -> _Out:
-        has_turn = self._lock.acquire(timeout=self._patience)
-        try:
-            return job()
-        finally:
-            if has_turn:
-                self._lock.release()
 
 
 class PixelPool:

@@ -1,6 +1,7 @@
 """Hands requests straight to a service in this process, and fails as a server would."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from functools import cached_property
 from pathlib import Path
 from typing import Any
@@ -77,14 +78,9 @@ class _InProcess(Client):
             self._folder.close()
         vars(self).clear()
 
-    def _invoke(self, method: str, request: object, timeout: float | None) -> Any:
+    @contextmanager
+    def _rpc(self, method: str, timeout: float | None) -> Iterator[Callable[[Any], Any]]:
         if not hasattr(Service, method_name(method)):
             raise invalid("collections are a server's: a folder is one index")
         with as_call_errors:
-            reply = self.service.method(method)(request)
-        return _streamed(reply) if isinstance(reply, Iterator) else reply
-
-
-def _streamed(items: Iterator[Any]) -> Iterator[Any]:
-    with as_call_errors:
-        yield from items
+            yield self.service.method(method)

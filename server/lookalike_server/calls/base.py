@@ -1,15 +1,17 @@
 """What every group of RPCs works with."""
 
 from dataclasses import dataclass, field
+from typing import Any
 
 from lookalike.v1 import mask_pb2, picture_pb2
 from lookalike_indexer.collection import Collection
+from lookalike_server.calls.batching import Batcher
 from lookalike_server.enrichment.cache import ResultCache
 from lookalike_server.enrichment.masks import Masker
 from lookalike_server.enrichment.subjects import StoredSubject, Subject
 from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.models import Models
-from lookalike_vision.threads import PixelPool, SerialRunner
+from lookalike_vision.threads import PixelPool
 
 
 @dataclass(frozen=True)
@@ -18,7 +20,6 @@ class Resources:
 
     cache: ResultCache = field(default_factory=ResultCache)
     pool: PixelPool = field(default_factory=PixelPool)
-    serial: SerialRunner = field(default_factory=SerialRunner)
 
 
 class Calls:
@@ -31,7 +32,8 @@ class Calls:
         """Without a collection it serves only sent pictures. With one, it uses that index's own models."""
         self._collection, self._models = collection, models
         resources = resources or Resources()
-        self._cache, self._pool, self._serial = resources.cache.partition(), resources.pool, resources.serial
+        self._cache, self._pool = resources.cache.partition(), resources.pool
+        self._batcher: Batcher[Any, Any] = Batcher()
 
     @property
     def collection(self) -> Collection:

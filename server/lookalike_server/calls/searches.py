@@ -1,6 +1,7 @@
 """Searches, and the RPCs that find copies."""
 
 from collections.abc import Iterator, Sequence
+from contextvars import Context, copy_context
 from typing import NamedTuple
 
 from lookalike.v1 import collage_pb2, match_pb2, records_pb2, search_pb2
@@ -34,14 +35,24 @@ class Found(NamedTuple):
         return parsing.page_token(rows) if len(self.hits) == self.query.k and len(rows) <= limits.HITS else ""
 
 
+class _Waiting(NamedTuple):
+    request: search_pb2.SearchRequest
+    presenter: Presenter
+    context: Context
+    """Holds its caller's deadline and account of memory, for the thread that answers it."""
+
+
 class SearchCalls(Calls):
     def search(self, request: search_pb2.SearchRequest) -> search_pb2.SearchResponse:
         presenter = self._presenter(request)
-
-        def answer() -> search_pb2.SearchResponse:
+        if presenter.cost is not Cost.LOOKUP:
             return self._response(self.find(request), presenter)
-
-        return self._serial.run(answer) if presenter.cost is Cost.LOOKUP else answer()
+        reply: search_pb2.SearchResponse | LookalikeError = self._batcher.run(
+            _Waiting(request, presenter, copy_context()), self._answer_together
+        )
+        if isinstance(reply, LookalikeError):
+            raise reply
+        return reply
 
     def search_stream(self, request: search_pb2.SearchRequest) -> Iterator[search_pb2.SearchStreamResponse]:
         presenter, found = self._presenter(request), self.find(request)
@@ -114,6 +125,17 @@ class SearchCalls(Calls):
     def cost_of(self, request: search_pb2.SearchRequest) -> Cost:
         places = request.HasField("crop") or request.HasField("collage")
         return cost_of(request, has_scenes=places and SCENE in self.collection.settings.columns)
+
+    def _answer_together(self, batch: Sequence[_Waiting]) -> list[search_pb2.SearchResponse | LookalikeError]:
+        answers: list[search_pb2.SearchResponse | LookalikeError] = []
+        for one, found in zip(batch, self.find_many([one.request for one in batch]), strict=True):
+            try:
+                if isinstance(found, LookalikeError):
+                    raise found
+                answers.append(one.context.copy().run(self._response, found, one.presenter))
+            except LookalikeError as error:
+                answers.append(error)
+        return answers
 
     def _found(self, query: Query, hits: Sequence[Hit]) -> Found:
         return Found(query, hits, self.collection.notices(query.where, query.group_by or ""))

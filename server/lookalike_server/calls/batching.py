@@ -1,0 +1,61 @@
+"""Answers the calls that are waiting as one batch, with no added delay for a lone caller."""
+
+import threading
+from collections.abc import Callable, Sequence
+from typing import Generic, TypeVar
+
+_Item = TypeVar("_Item")
+_Result = TypeVar("_Result")
+
+
+class _Ticket(Generic[_Item, _Result]):
+    def __init__(self, item: _Item) -> None:
+        self.item = item
+        self.results: list[_Result] = []
+        self.leads = False
+        self.asleep = threading.Lock()
+        self.asleep.acquire()
+
+
+class Batcher(Generic[_Item, _Result]):
+    """One thread works at a time, on all the items that gathered while the last one worked.
+
+    Short jobs that are mostly Python would otherwise pass the GIL to and fro at every NumPy or LMDB call. The
+    work must only read, since an item may be worked on twice.
+    """
+
+    def __init__(self, patience: float = 0.2) -> None:
+        """After ``patience`` seconds a caller goes ahead alone, so that a long job holds up no others."""
+        self._patience = patience
+        self._waiting: list[_Ticket[_Item, _Result]] = []
+        self._is_busy = False
+        self._lock = threading.Lock()
+
+    def run(self, item: _Item, work: Callable[[Sequence[_Item]], Sequence[_Result]]) -> _Result:
+        """``work`` gives a result for each item. If it raises, the others in its batch try again alone."""
+        ticket: _Ticket[_Item, _Result] = _Ticket(item)
+        with self._lock:
+            self._waiting.append(ticket)
+            ticket.leads, self._is_busy = not self._is_busy, True
+        if not ticket.leads and not ticket.asleep.acquire(timeout=self._patience):
+            with self._lock:
+                if not ticket.leads and ticket in self._waiting:
+                    self._waiting.remove(ticket)
+        if ticket.leads:
+            self._lead(work)
+        return ticket.results[0] if ticket.results else work([item])[0]
+
+    def _lead(self, work: Callable[[Sequence[_Item]], Sequence[_Result]]) -> None:
+        with self._lock:
+            batch, self._waiting = self._waiting, []
+        try:
+            for ticket, result in zip(batch, work([ticket.item for ticket in batch]), strict=True):
+                ticket.results.append(result)
+        finally:
+            with self._lock:
+                self._is_busy = bool(self._waiting)
+                for successor in self._waiting[:1]:
+                    successor.leads = True
+                    successor.asleep.release()
+            for ticket in batch[1:]:
+                ticket.asleep.release()
