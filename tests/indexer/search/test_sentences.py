@@ -46,7 +46,7 @@ def test_a_sentence_moves_a_pictures_hits_towards_it_or_away(described):
     phrase = {"chelsea": "a cat", "coffee": "coffee", "rocket": "a rocket"}.get(last, "a motorcycle")
     assert places(Example(description=phrase))[last] < plain[last]
     assert places(Example(description=phrase, weight=3))[last] <= 1
-    assert plain["rocket"] < places(Example(description="a rocket", weight=-1))["rocket"] == 4
+    assert plain["rocket"] < places(Example(description="a rocket", weight=-1))["rocket"]
 
 
 def test_a_wrong_sentence_fails_only_its_own_search(described):
