@@ -17,7 +17,7 @@ from lookalike_indexer.search.reranking import Ranked
 from lookalike_indexer.search.scorers import Scorer, Target
 from lookalike_indexer.storage.index_files import IndexFile
 from lookalike_indexer.storage.matching import Matches, RecentMatches
-from lookalike_indexer.storage.store import Reader
+from lookalike_indexer.storage.store import Reader, Store
 from lookalike_vision.errors import AbandonedError, ExhaustedError, LookalikeError
 from lookalike_vision.threads import stop_if_abandoned
 
@@ -42,7 +42,7 @@ class Available(NamedTuple):
 
 
 class Searcher:
-    def __init__(self, folder: Path, shortlists: Shortlists, matches: RecentMatches) -> None:
+    def __init__(self, store: Store | Path, shortlists: Shortlists, matches: RecentMatches) -> None:
         self._shortlists, self._matches = shortlists, matches
 
     def search(self, reader: Reader, queries: Sequence[Query]) -> list[list[Hit] | LookalikeError]:
