@@ -43,7 +43,7 @@ def written(name: str, files: Files) -> Path:
 
 def listed_pairs(folder: Path) -> set[tuple[str, str]]:
     """(keep, copy), as paths within the folder."""
-    with lookalike.open(folder.with_suffix(".idx"), create=True, features=["histogram"]) as db:
+    with lookalike.open(folder.with_suffix(".idx"), create=True, features=[]) as db:
         db.index(folder, id_from="relative")
         return {(group.keep.id, copy.id) for group in db.duplicates() for copy in group.copies}
 

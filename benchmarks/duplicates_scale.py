@@ -61,8 +61,8 @@ def _files() -> Iterator[tuple[str, bytes]]:
 
 def build() -> None:
     folder = written("duplicates-scale", _files())
-    with lookalike.open(folder.with_suffix(".idx"), create=True, features=["histogram"]) as db:
-        db.index(folder, id_from="relative")
+    with lookalike.open(folder.with_suffix(".idx"), create=True, features=[]) as db:
+        db.index(folder)
 
 
 def run() -> None:
@@ -74,7 +74,7 @@ def run() -> None:
             start = time.perf_counter()
             lines = subprocess.run(command, capture_output=True, check=True).stdout.splitlines()
             taken = time.perf_counter() - start
-            pictures = [{id.split("-")[0] for id in json.loads(line)["ids"]} for line in lines]
+            pictures = [{id.rpartition("-")[0] for id in json.loads(line)["ids"]} for line in lines]
             right = sum(len(one) == 1 for one in pictures)
             rows.append([name, taken, f"{right / COPIED:.3f}", len(pictures) - right])
     print_table(f"{PICTURES:,} pictures", ["Run", "Seconds", "Recall", "Groups with a false pair"], rows)

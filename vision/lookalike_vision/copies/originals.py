@@ -25,9 +25,10 @@ _TELLING_STEP = 4
 _STRAYS = 0.004
 """The share of terms that may lie over half a step from their source, since its pixels were rounded too."""
 _SAMPLED_LINES = 64
+_OTHER_SIZES = -13, -8, -5, -3, 4, 7
 
-FAINT_ECHO, CLEAR_ECHO = 0.12, 0.25
-"""Nine in ten enlargements have the first, and one true original in a hundred has the second."""
+FAINT_ECHO, CLEAR_ECHO = 0.12, 0.2
+"""Nine in ten enlargements have the first, and few pictures that were not enlarged have the second."""
 
 Choice = tuple[PictureFile | None, str]
 
@@ -77,7 +78,7 @@ def _is_enlargement(pair: Aligned) -> bool:
     """Whether the larger was made from the smaller. Lack of detail is no proof: photos can be soft."""
     if pair.step < 1:
         derived = _role(pair.target, pair.planes.luma, _TELLING_STEP) is _Role.DERIVED
-        return derived or echo(pair.target.planes.luma, pair.source_size) > CLEAR_ECHO
+        return derived or _echoes_clearly(pair.target.planes.luma, pair.source_size)
     if _role(pair.target, pair.planes.luma) is _Role.DERIVED or not pair.source.info.quantization:
         return False
     large, small = pair.source, pair.orientation.inverse.apply(pair.target.planes.rgb)
@@ -85,6 +86,12 @@ def _is_enlargement(pair: Aligned) -> bool:
         cv2.cvtColor(resample(small, large.planes.size), cv2.COLOR_RGB2GRAY) for resample in RESAMPLERS[:3]
     )
     return any(_role(large, enlarged, _TELLING_STEP) is _Role.DERIVED for enlarged in enlargements)
+
+
+def _echoes_clearly(large: Pixels, size: Size) -> bool:
+    """A picture with few edges echoes by chance, but then it does so for slightly other sizes too."""
+    chance = max(abs(echo(large, Size(size.width + step, size.height + step))) for step in _OTHER_SIZES)
+    return echo(large, size) > CLEAR_ECHO + chance
 
 
 def echo(large: Pixels, size: Size) -> float:
