@@ -14,6 +14,7 @@ from benchmarks.soak import picture
 from lookalike_indexer import building
 from lookalike_indexer.building import editing
 from lookalike_indexer.collection import Collection
+from lookalike_indexer.records import content_hash
 
 
 def tell(stage, changes):
@@ -30,9 +31,15 @@ def builds(collection, seeds):
             (folder / f"{id}.jpg").write_bytes(picture(seed))
         tell("tried", changes)
 
-        def progress(done, changes=changes):
-            if done % 4 == 0:
-                tell("acknowledged", dict(list(changes.items())[:done]))
+        hashes, told = {id: content_hash(picture(seed)) for id, seed in changes.items()}, {}
+
+        def progress(_, changes=changes, hashes=hashes, told=told):
+            """What a reader can see counts as acknowledged."""
+            records = collection.page(size=1_000).records
+            stored = {one.id: changes[one.id] for one in records if one.content_hash == hashes[one.id]}
+            if len(stored) > len(told):
+                told.update(stored)
+                tell("acknowledged", stored)
 
         options = building.BuildOptions(id_from="stem", workers=1, progress=progress)
         building.build(collection.store, [folder], options)

@@ -13,6 +13,7 @@ from benchmarks.soak import picture
 from lookalike_indexer.building.declaring import declare_vectors
 from lookalike_indexer.building.vectors import upsert_vectors
 from lookalike_indexer.collection import Collection
+from lookalike_indexer.queries import Example, Query
 from lookalike_indexer.upkeep.importing import import_parquet
 from lookalike_vision.errors import InvalidInputError
 
@@ -191,3 +192,16 @@ def test_a_killed_import_keeps_what_it_reported_and_can_be_run_again(tmp_path, c
     assert (result.unchanged, result.added) == (reported, 500 - reported)
     assert reported == 100 * max(0, commit - 3)
     assert Collection(tmp_path / "index").verify() == []
+
+
+@pytest.mark.parametrize("distance", ["cosine", "dot", "euclidean"])
+def test_an_index_of_vectors_alone_is_exported_and_read_back(tmp_path, distance):
+    collection = Collection.create(tmp_path / "index", features=[])
+    declare_vectors(collection.store, "vector" if distance == "cosine" else "mine", 70, distance=distance)
+    [name] = collection.settings.features
+    upsert_vectors(collection.store, ["a", "b", "c"], {name: np.random.default_rng(0).normal(size=(3, 70))})
+    collection.export(file := tmp_path / "out.parquet")
+    import_parquet(tmp_path / "again", file)
+    again = Collection(tmp_path / "again")
+    assert (contents(again), again.settings) == (contents(collection), collection.settings)
+    assert again.run(Query([Example(id="a")])) == collection.run(Query([Example(id="a")]))
