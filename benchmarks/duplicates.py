@@ -70,7 +70,7 @@ def negatives() -> None:
     files = (
         (f"{kind}/{seed}-{role}.{extension}", data)
         for kind in NEGATIVES
-        for seed in range(PAIRS_OF_EACH_KIND)
+        for seed in range(1_000, 1_000 + PAIRS_OF_EACH_KIND)
         for role, (extension, data) in enumerate(negative_pair(kind, seed))
     )
     pairs = listed_pairs(folder := written("duplicates-negatives", files))

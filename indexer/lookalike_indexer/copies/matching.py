@@ -105,7 +105,7 @@ class _MatchSearch:
         # The index may hold other versions of a match, and they lie nearer to it than to the query.
         if weights := self._words or self._weights:
             for view, match in {self._view_of(match): match for match in self._matches.values()}.items():
-                self._check(self._hits(view, Example(id=match.id), weights), patience=2)
+                self._check(self._hits(view, Example(id=match.id), weights), patience=1)
         return self._matches.values()
 
     def _searches(self, view: View, *, thorough: bool) -> Iterator[tuple[Iterator[_Candidate], int]]:
@@ -133,7 +133,12 @@ class _MatchSearch:
             return [_Candidate(reader.record(one.row), view, one.orientation) for one in similar]
 
     def _hits(self, view: View, example: Example, weights: dict[str, float]) -> Iterator[_Candidate]:
-        query = Query([example], k=min(self._k + 12, limits.HITS), weights=weights, where=self._where)
+        query = Query(
+            [example],
+            k=min(self._k + (3 if self._words else 12), limits.HITS),
+            weights=weights,
+            where=self._where,
+        )
         [hits] = self._run_many([query])
         if isinstance(hits, NotFoundError):  # The example was deleted meanwhile.
             return

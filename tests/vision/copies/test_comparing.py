@@ -109,6 +109,11 @@ def test_one_digit_makes_another_page(quality, scale):
     assert [bool(verdict(saved(pages[0], "PNG"), copy)) for copy in copies] == [True, False]
 
 
+def test_print_under_noise_that_could_hide_a_digit_is_not_judged():
+    """It reads 298.56 in one, and 299.56 in a small WebP of low quality."""
+    assert verdict(*(data for _, data in negative_pair("screenshots", 71))) is None
+
+
 def test_other_edits_are_not_copies(photo, original):
     marked = photo.copy()
     ImageDraw.Draw(marked, "RGBA").text((250, 200), "draft", (255, 255, 255, 70), font_size=20)

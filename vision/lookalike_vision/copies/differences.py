@@ -52,6 +52,9 @@ _CHROMA_LEVELS = (
 _LUMA_DEVIATIONS, _CHROMA_DEVIATIONS = 5.0, 3.0
 _GLARING = 60
 """No compression moves a pixel of the halved picture this far. It is a quick way to refuse most pairs."""
+_FAINTEST_DIGIT = 15
+"""What a change of one small grey digit can come to. On a mostly flat picture, noise above this could hide
+one, so the pair can't be checked. A JPEG needs no such limit, as its errors are taken out."""
 _LEAST_PEERS = 40
 _OVER_PEERS = 1.7
 _MOST_NOISE = 0.55
@@ -97,6 +100,7 @@ def _alpha_ratio(pair: Aligned, *, lossy: bool) -> float:
 def _luma_ratios(pair: Aligned, color_edges: Plane) -> Iterator[float]:
     edges = _contrast(pair.planes.half_luma, pair.target.planes.half_luma)
     octaves = np.log2(1 + edges / 4).astype(np.uint8)
+    is_print = not pair.target.info.quantization and np.mean(edges < 8) > 0.5
     for level, blurred in _blurred(_luma_difference(pair), _LUMA_LEVELS):
         error, peaks = _luma_error(pair, level.blur), _cell_peaks(blurred, _CELL >> level.halvings)
         floor = level.floor * _luck(edges) + level.bleeding * color_edges
@@ -106,6 +110,8 @@ def _luma_ratios(pair: Aligned, color_edges: Plane) -> Iterator[float]:
         yield _worst(
             peaks, np.minimum(level.share * allowed, 0.93 * floor + _OVER_PEERS * _usual(peaks, octaves))
         )
+        if is_print and not level.halvings:
+            yield _worst(peaks, _FAINTEST_DIGIT + level.bleeding * color_edges)
         yield _rms(blurred) / (0.1 * _rms(allowed) + 0.25 * error.bias)
 
 
