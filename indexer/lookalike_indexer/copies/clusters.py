@@ -3,8 +3,6 @@
 from collections.abc import Iterator
 
 import numpy as np
-from scipy.sparse import coo_array
-from scipy.sparse.csgraph import connected_components
 
 from lookalike_indexer.schema.columns import SIGNATURE
 from lookalike_indexer.storage.store import Store
@@ -42,6 +40,8 @@ def _linked(points: Floats) -> Ints:
     The points are sorted by a locality-sensitive hash several times, and only neighbours are compared. Unlike
     buckets of equal hashes, that costs the same however many pictures are alike.
     """
+    from scipy.sparse import coo_array, csgraph  # It takes 0.4 s, which other commands need not wait.
+
     random, centre = np.random.default_rng(0), (points.mean(axis=0) @ signature.REORIENT).mean(axis=0)
     links: Ints = np.empty((2, 0), np.int64)
     for _ in range(_SORTINGS):
@@ -52,7 +52,7 @@ def _linked(points: Floats) -> Ints:
         first, second = np.hstack([links, *_near_neighbours(oriented, order)])
         links = np.array(np.divmod(np.unique(first * len(points) + second), len(points)))
     graph = coo_array((np.ones(links.shape[1], bool), (links[0], links[1])), shape=(len(points), len(points)))
-    return connected_components(graph, directed=False)[1]
+    return csgraph.connected_components(graph, directed=False)[1]
 
 
 def _oriented(points: Floats, direction: Floats) -> Floats:

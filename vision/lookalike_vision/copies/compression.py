@@ -6,13 +6,12 @@ from typing import NamedTuple
 
 import cv2
 import numpy as np
-from scipy.fft import dct
 
 from lookalike_vision.arrays import Floats, Ints, Pixels
 from lookalike_vision.decoding import FileInfo
 
 BLOCK = 8
-_COSINES = dct(np.eye(BLOCK, dtype=np.float32), norm="ortho", axis=0)
+_COSINES = cv2.dct(np.eye(BLOCK, dtype=np.float32), flags=cv2.DCT_ROWS).T
 """(frequency, pixel): JPEG's basis along one side of a block."""
 BASIS: Floats = np.kron(_COSINES, _COSINES).T.copy()
 """(pixel, term): ``blocks @ BASIS`` gives the terms that JPEG rounds."""

@@ -6,7 +6,6 @@ from enum import Enum, auto
 
 import cv2
 import numpy as np
-from scipy.fft import dct
 
 from lookalike_vision.arrays import Pixels
 from lookalike_vision.copies.compression import BASIS, BLOCK, to_blocks
@@ -100,6 +99,8 @@ def echo(large: Pixels, size: Size) -> float:
     Interpolation echoes the frequencies just below the old grid's limit just above it, with the opposite
     sign. In a photo that is merely soft, the two are unrelated.
     """
+    from scipy.fft import dct  # Slow to import. OpenCV's takes only even lengths.
+
     product = power = 0.0
     for lines, length in ((large, size.width), (large.T, size.height)):
         if (reach := min(length // 6, lines.shape[1] - length - 1)) > 0:
