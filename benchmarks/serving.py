@@ -1,111 +1,108 @@
-"""What gRPC adds, and how it bears load: ``python -m benchmarks.serving [SIZE]``."""
+"""A search through gRPC, alone and under load: ``python -m benchmarks.serving [SIZE or INDEX]``."""
 
 import asyncio
-import re
 import sys
 import time
+from collections.abc import Awaitable, Callable
+from itertools import count
 from pathlib import Path
 
 import numpy as np
+import psutil
 
+import lookalike
 from benchmarks import growth
 from benchmarks.builds import small_jpegs
 from benchmarks.harness import milliseconds_each, print_table, work_folder
-from benchmarks.servers import serving
+from benchmarks.servers import Served, serving
 from lookalike_client import AsyncClient, Client, search_request, stored
-from lookalike_indexer.ann.ranking import Ranking
 from lookalike_indexer.collection import Collection
-from lookalike_indexer.queries import Example
-from lookalike_vision.decoding import preview
 
 BATCH = 50
+SECONDS = 2.0
+
+Ask = Callable[[AsyncClient, int], Awaitable[object]]
 
 
-def some_ids(collection: Collection, count: int) -> list[str]:
-    with collection.store.read() as reader:
-        rows = np.random.default_rng(0).choice(reader.rows(), count, replace=False).tolist()
-        return [record.id for _, record in reader.records_of(rows)]
+def some_ids(collection: Collection, size: int) -> list[str]:
+    every, start = [], 0
+    while start is not None:
+        records, start = collection.page(start=start, size=10_000)
+        every += [record.id for record in records]
+    return [every[place] for place in np.random.default_rng(0).permutation(len(every))[:size]]
 
 
-def costs(collection: Collection, client: Client, ids: list[str]) -> None:
-    jpegs, models = small_jpegs()[:50], collection.models
-    pixels = [preview(jpeg).pixels for jpeg in jpegs]
-    vectors = [Example(vectors=_vectors(collection, jpeg)) for jpeg in jpegs]
-    took = milliseconds_each(
-        {
-            "empty": lambda id: client.count(),
-            "library": lambda id: collection.search(Example(id=id)),
-            "id": lambda id: client.search(stored(id)),
-            "enriched": lambda id: client.search(stored(id), crop=["1:1"], collage=(1600, 900)),
-        },
-        ids,
-    )
-    took |= milliseconds_each(
-        {
-            "decode": lambda place: preview(jpegs[place]),
-            "network": lambda place: models.see(pixels[place]),
-            "search": lambda place: collection.search(vectors[place]),
-            "jpeg": lambda place: client.search(jpegs[place]),
-        },
-        range(len(jpegs)),
-    )
-    batches = [ids[start : start + BATCH] for start in range(0, len(ids), BATCH)]
-    each = milliseconds_each(
-        {
-            "apart": lambda batch: [client.search(stored(id)) for id in batch],
-            "batch": lambda batch: client.batch_search(search_request(stored(id)) for id in batch),
-        },
-        batches,
-    )
-    parts = sum(took[name] for name in ("empty", "decode", "network", "search"))
-    rows = [
-        ("By id", took["id"], "empty call + library", took["empty"] + took["library"]),
-        ("With ten crops and a collage", took["enriched"], "by id", took["id"]),
-        ("By a 640 x 480 JPEG", took["jpeg"], "empty call + decode + network + search", parts),
-        (f"Each of a batch of {BATCH}", each["batch"] / BATCH, "separate calls", each["apart"] / BATCH),
-    ]
-    print_table(
-        "Through gRPC", ["Search", "ms", "Beside", "ms", "Ratio"], [(*row, row[1] / row[3]) for row in rows]
-    )
-    print("\nParts, ms: " + ", ".join(f"{name} {one:.2f}" for name, one in took.items()))
+def alone(db: lookalike.Database, client: Client, ids: list[str]) -> None:
+    calls = {
+        "An empty call, `Count`": lambda id: client.count(),
+        "By id, in process": lambda id: db.search(lookalike.stored(id)),
+        "By id": lambda id: client.search(stored(id)),
+        "With ten crops and a collage": lambda id: client.search(
+            stored(id), crop=["1:1"], collage=(1600, 900)
+        ),
+    }
+    took = milliseconds_each(calls, ids[:200], rounds=3)
+    batches = [[search_request(stored(id)) for id in ids[at : at + BATCH]] for at in range(0, 200, BATCH)]
+    took[f"Each of a batch of {BATCH}"] = milliseconds_each({"": client.batch_search}, batches)[""] / BATCH
+    print_table("One caller", ["Call", "ms"], took.items())
 
 
-def _vectors(collection: Collection, jpeg: bytes) -> dict[str, np.ndarray]:
-    ranking, columns = Ranking.of(collection.settings), collection.describe(jpeg).columns
-    return {name: ranking.unpack(name, [columns[name]])[0] for name in ranking.features}
+async def load(served: Served, ask: Ask, callers: int) -> tuple[float, float]:
+    """Calls a second, and the server's processor time for each in ms. A caller asks again once answered."""
+    server, answered = psutil.Process(served.process.pid), count()
+
+    async def keep_asking(client: AsyncClient) -> None:
+        while time.perf_counter() < start + SECONDS:
+            await ask(client, next(_serial))
+            next(answered)
+
+    async with AsyncClient(served.address) as client:
+        await asyncio.gather(*(ask(client, next(_serial)) for _ in range(callers)))
+        start, before = time.perf_counter(), sum(server.cpu_times()[:2])
+        await asyncio.gather(*(keep_asking(client) for _ in range(callers)))
+        calls = next(answered)
+        return calls / (time.perf_counter() - start), 1000 * (sum(server.cpu_times()[:2]) - before) / calls
 
 
-async def load(address: str, ids: list[str], clients: int, duration: float = 4.0) -> list[float]:
-    """Each client asks again as soon as it is answered."""
-    taken: list[float] = []
-    end = time.perf_counter() + duration
+_serial = count()
 
-    async def ask() -> None:
-        async with AsyncClient(address) as client:
-            while (start := time.perf_counter()) < end:
-                await client.search(stored(ids[len(taken) % len(ids)]))
-                taken.append(1000 * (time.perf_counter() - start))
 
-    await asyncio.gather(*(ask() for _ in range(clients)))
-    median, slow = np.percentile(taken, [50, 99])
-    return [len(taken) / duration, median, slow, slow / median]
+def under_load(served: Served, ids: list[str]) -> None:
+    jpegs = small_jpegs()
+
+    def unseen(number: int) -> bytes:
+        """Bytes after a JPEG's end change its hash, so that no cache answers."""
+        return jpegs[number % len(jpegs)] + b"%d" % number
+
+    asks: dict[str, Ask] = {
+        "By id": lambda client, n: client.search(stored(ids[n % len(ids)])),
+        "With crops and a collage": lambda client, n: client.search(
+            stored(ids[n % len(ids)]), crop=["1:1"], collage=(1600, 900)
+        ),
+        "By a 640 x 480 JPEG": lambda client, n: client.search(unseen(n)),
+        "A mask of one": lambda client, n: client.mask(unseen(n)),
+    }
+    rows = []
+    for name, ask in asks.items():
+        (few, cost), (many, shared) = (asyncio.run(load(served, ask, callers)) for callers in (1, 16))
+        rows.append([name, few, many, cost, shared, shared / cost])
+    header = ["Call", "A second, one caller", "Sixteen", "Processor ms, one caller", "Sixteen", "Ratio"]
+    print_table("Under load", header, rows)
 
 
 def main() -> None:
-    size = int(sys.argv[1]) if sys.argv[1:] else 1_000_000
-    collection = growth.grown(work_folder(), size)
-    ids, start = some_ids(collection, 300), time.perf_counter()
-    with serving("--index", collection.folder) as served, Client(address := served.address) as client:
+    asked = sys.argv[1] if sys.argv[1:] else "100000"
+    folder = growth.grown(work_folder(), int(asked)).folder if asked.isdecimal() else Path(asked)
+    db = lookalike.open(folder)
+    ids, start = some_ids(Collection(folder), 2_000), time.perf_counter()
+    with serving("--index", folder) as served, Client(served.address) as client:
         client.search(stored(ids[0]))
-        print(f"With {size:,} pictures, the first answer came after {time.perf_counter() - start:.2f} s.")
-        time.sleep(3)  # It is still loading the networks.
-        costs(collection, client, ids)
-        rows = [(clients, *asyncio.run(load(address, ids, clients))) for clients in (1, 16)]
-        print_table("Under load", ["Clients", "Searches a second", "p50, ms", "p99, ms", "p99 / p50"], rows)
-        for name in collection.settings.features:
-            client.search(stored(ids[0]), weights={name: 1})
-        own = int(re.search(r"RssAnon:\s*(\d+)", Path(f"/proc/{served.process.pid}/status").read_text())[1])
-        print(f"\nAnonymous memory, with every index open: {own * 1024 / size:,.0f} bytes a picture.")
+        print(
+            f"With {db.count():,} pictures, the first answer came after {time.perf_counter() - start:.2f} s."
+        )
+        time.sleep(2)  # It is still loading the networks.
+        alone(db, client, ids)
+        under_load(served, ids)
 
 
 if __name__ == "__main__":

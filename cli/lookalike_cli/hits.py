@@ -55,7 +55,8 @@ class Results:
         return fields
 
     def _cells(self, hit: dict[str, Any]) -> dict[str, str]:
-        cells = {"distance": f"{hit['distance']:.4f}", "size": f"{hit['width']}x{hit['height']}"}
+        size = f"{hit['width']}x{hit['height']}" if hit["width"] else "no picture"
+        cells = {"distance": f"{hit['distance']:.4f}", "size": size}
         cells |= {
             shape: box_text(crop["box"]) for shape, crop in zip(self.shapes, hit["crops"], strict=False)
         }
