@@ -14,7 +14,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
-from playwright.sync_api import Browser, Page, sync_playwright
+from playwright.sync_api import Browser, Page, Playwright, sync_playwright
 
 from benchmarks.harness import data_folder, print_table, work_folder
 from benchmarks.servers import serving
@@ -22,10 +22,21 @@ from lookalike_indexer.collection import Collection
 from lookalike_indexer.describing import Describer
 from lookalike_indexer.records import content_hash
 
-BROWSER_SETTING = "LOOKALIKE_CHROMIUM"
 PHOTOS = 500
 OWN_FILES = 100
 ROUNDS = 5
+
+_PROGRAMS = {"chromium": ("chromium", "chromium-browser"), "firefox": ("firefox-esr", "firefox")}
+_FIREFOX_OFFLINE: dict[str, str | float | bool] = {
+    "network.dns.disabled": True,
+    "network.trr.mode": 5,
+    "network.proxy.type": 0,
+    "network.captive-portal-service.enabled": False,
+    "services.settings.server": "data:,#remote-settings-dummy/v1",
+    "browser.region.network.url": "",
+    "dom.push.connection.enabled": False,
+    "extensions.systemAddon.update.enabled": False,
+}
 
 # Resolves, in the page's own time, when each picture on the screen has been decoded and drawn.
 _WATCH = """
@@ -49,16 +60,28 @@ _SEARCH = """async () => {
 }"""
 
 
-def find_chromium() -> str | None:
-    return os.environ.get(BROWSER_SETTING) or shutil.which("chromium") or shutil.which("chromium-browser")
+def find_browser(engine: str) -> str | None:
+    """The program for "chromium" or "firefox": in LOOKALIKE_CHROMIUM or LOOKALIKE_FIREFOX, or on PATH."""
+    on_path = filter(None, map(shutil.which, _PROGRAMS[engine]))
+    return os.environ.get(f"LOOKALIKE_{engine.upper()}") or next(on_path, None)
 
 
-@contextmanager
-def chromium() -> Iterator[Browser]:
-    """Headless, and unable to look up any host."""
+def launch(driver: Playwright, engine: str) -> Browser:
+    """A headless browser that can't look up any host."""
+    program = find_browser(engine)
+    if engine == "firefox":  # This channel drives a stock Firefox, over WebDriver BiDi.
+        environment = {
+            **os.environ,
+            "MOZ_REMOTE_SETTINGS_DEVTOOLS": "1",
+        }  # Lets the settings server be unset.
+        return driver.firefox.launch(
+            channel="moz-firefox",
+            executable_path=program,
+            firefox_user_prefs=_FIREFOX_OFFLINE,
+            env=environment,
+        )
     flags = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-    with sync_playwright() as driver:
-        yield driver.chromium.launch(executable_path=find_chromium(), args=flags)
+    return driver.chromium.launch(executable_path=program, args=flags)
 
 
 def collection_of(photos: list[Path], size: int, folder: Path) -> Path:
@@ -106,7 +129,7 @@ def main() -> None:
     if options.prepare:
         return
     rounds = []
-    with chromium() as browser:
+    with sync_playwright() as driver, launch(driver, "chromium") as browser:
         for _ in range(ROUNDS):
             with (
                 served(index) as url,

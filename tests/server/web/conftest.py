@@ -6,6 +6,7 @@ from types import SimpleNamespace
 import pytest
 
 from lookalike_server.hosting.gate import Gate
+from lookalike_server.hosting.registry import Registry
 from lookalike_server.service import Service
 from lookalike_server.web.server import WebServer
 
@@ -42,7 +43,8 @@ def start(collection):
     with ExitStack() as running:
 
         def started(keys=None, over=None, **options):
-            gate = Gate(Service(over or collection), keys)
+            """``over`` is another collection, or a registry of several."""
+            gate = Gate(over if isinstance(over, Registry) else Service(over or collection), keys)
             return Site(gate, running.enter_context(WebServer(gate, "127.0.0.1:0", **options)))
 
         yield started

@@ -16,7 +16,9 @@ export function errorOf({ code, message }) {
 /** An error about one picture, without the id that would push the reason out of sight. */
 export function reasonOf({ code, message }) {
   if (code !== NOT_FOUND) return message;
-  return message.replace(/^The file of (['"]).*\1 /s, "The file ").replace(/^No picture has .*/s, "No longer in the index");
+  return message
+    .replace(/^The file of (['"]).*\1 /s, "The file ")
+    .replace(/^No picture has .*/s, "No longer in the index");
 }
 
 /** For a reply that came from a proxy. */
@@ -29,9 +31,15 @@ export async function request(url, options) {
   for (;;) {
     const key = currentKey();
     // The server knows its own page by x-requested-with, where a proxy hides the page's host.
-    const headers = { ...options.headers, "x-requested-with": "lookalike", ...(key && { authorization: `Bearer ${key}` }) };
+    const headers = {
+      ...options.headers,
+      "x-requested-with": "lookalike",
+      ...(key && { authorization: `Bearer ${key}` }),
+    };
     const response = await fetch(url, { ...options, headers }).catch((error) => {
-      throw error.name === "AbortError" ? error : errorOf({ code: UNAVAILABLE, message: "the server can't be reached." });
+      throw error.name === "AbortError"
+        ? error
+        : errorOf({ code: UNAVAILABLE, message: "the server can't be reached." });
     });
     if (response.ok || response.status === 304) return response;
     if (response.status !== 401) {
@@ -62,7 +70,7 @@ export async function* stream(method, message, signal) {
   const response = await post(method, message, signal);
   const reader = response.body.pipeThrough(new TextDecoderStream()).getReader();
   let rest = "";
-  for (let read; !(read = await reader.read()).done; ) {
+  for (let read; !(read = await reader.read()).done;) {
     const lines = (rest + read.value).split("\n");
     rest = lines.pop();
     for (const reply of lines.map((line) => JSON.parse(line))) {

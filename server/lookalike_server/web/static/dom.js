@@ -43,7 +43,8 @@ export function failure(error, retry) {
 export function announce(text, action) {
   const bar = $("#message");
   const close = iconButton("close", "Dismiss", () => announce(""));
-  bar.replaceChildren(...(text ? [element("p", {}, text), action ?? close] : []));
+  if (action?.parentNode === bar) bar.firstChild.textContent = text; // A button that moved would miss its click.
+  else bar.replaceChildren(...(text ? [element("p", {}, text), action ?? close] : []));
   bar.togglePopover(Boolean(text));
 }
 
@@ -51,7 +52,12 @@ export function announce(text, action) {
 export function styleOver(box, whole) {
   const share = (length, side) => `${(100 * length) / whole[side]}%`;
   const { x, y, width, height } = box;
-  return { left: share(x, "width"), top: share(y, "height"), width: share(width, "width"), height: share(height, "height") };
+  return {
+    left: share(x, "width"),
+    top: share(y, "height"),
+    width: share(width, "width"),
+    height: share(height, "height"),
+  };
 }
 
 /** A button that adds more, and presses itself as it nears the screen. `add` tells whether more is left. */

@@ -33,7 +33,10 @@ export function askForKey() {
     field.value = dialog.returnValue = "";
     dialog.onclose = () => {
       asking = null;
-      if (!dialog.returnValue) return decline(), reject(needsKey());
+      if (!dialog.returnValue) {
+        decline();
+        return reject(needsKey());
+      }
       sessionStorage.setItem("key", field.value);
       resolve();
       dispatchEvent(new Event("key"));

@@ -38,5 +38,7 @@ export function showColors(state) {
   $("#chosen").replaceChildren(...own.map((color) => swatch(color, `Remove ${color}`, () => toggleColor(color))));
 }
 
-$("#swatches").append(...Object.entries(SWATCHES).map(([name, color]) => swatch(color, name, () => toggleColor(color))));
+$("#swatches").append(
+  ...Object.entries(SWATCHES).map(([name, color]) => swatch(color, name, () => toggleColor(color))),
+);
 $("#color").onchange = ({ target }) => go({ color: [...current().color, target.value] });

@@ -18,7 +18,8 @@ function quoted(text) {
   return isPlain ? text : `'${text.replaceAll("'", "''")}'`;
 }
 
-const literal = ({ text, number, boolean, date }) => (text === undefined ? String(number ?? boolean ?? date) : quoted(text));
+const literal = ({ text, number, boolean, date }) =>
+  text === undefined ? String(number ?? boolean ?? date) : quoted(text);
 
 /** The current filter, narrowed by one more condition. */
 function narrowed(condition) {
@@ -30,7 +31,12 @@ function narrowed(condition) {
 function valueButton(field, { value, records }) {
   const text = valueText(field, value);
   const onclick = () => go({ where: narrowed(`${quoted(field)} = ${literal(value)}`) });
-  return element("button", { onclick, title: text }, element("bdi", {}, text), element("span", {}, records.toLocaleString("en")));
+  return element(
+    "button",
+    { onclick, title: text },
+    element("bdi", {}, text),
+    element("span", {}, records.toLocaleString("en")),
+  );
 }
 
 /** It starts a condition in the box, with the bound selected for the user to type over. */

@@ -28,7 +28,8 @@ export function showState(state, signal) {
 
 /** Mark the toolbar's field that an error is about, if any. */
 export function showFieldError(error) {
-  for (const input of $$(".field [data-field]")) input.setAttribute("aria-invalid", input.dataset.field === error?.field);
+  for (const input of $$(".field [data-field]"))
+    input.setAttribute("aria-invalid", input.dataset.field === error?.field);
 }
 
 for (const input of $$("[data-field]")) {

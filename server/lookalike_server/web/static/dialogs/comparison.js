@@ -15,8 +15,12 @@ function paneOf(picture, signal) {
 
 /** Bring the same share of each picture to the middle of its pane. */
 function follow(leader, follower) {
-  const middle = (start, view, whole) => ((leader[start] + leader[view] / 2) / leader[whole]) * follower[whole] - follower[view] / 2;
-  follower.scrollTo(middle("scrollLeft", "clientWidth", "scrollWidth"), middle("scrollTop", "clientHeight", "scrollHeight"));
+  const middle = (start, view, whole) =>
+    ((leader[start] + leader[view] / 2) / leader[whole]) * follower[whole] - follower[view] / 2;
+  follower.scrollTo(
+    middle("scrollLeft", "clientWidth", "scrollWidth"),
+    middle("scrollTop", "clientHeight", "scrollHeight"),
+  );
 }
 
 export async function renderComparison(state, _, signal) {
@@ -28,6 +32,11 @@ export async function renderComparison(state, _, signal) {
     pane.onscroll = () => void (leader !== other && follow(pane, other));
   }
   const fit = element("input", { type: "checkbox" });
-  const heading = element("div.tools", {}, element("h2", { id: "details-name" }, "Side by side"), element("label.field", {}, fit, "Fit to the window"));
+  const heading = element(
+    "div.tools",
+    {},
+    element("h2", { id: "details-name" }, "Side by side"),
+    element("label.field", {}, fit, "Fit to the window"),
+  );
   return [heading, ...panes, ...pictures.map((picture) => factsOf(picture))];
 }

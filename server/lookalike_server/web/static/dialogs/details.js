@@ -20,10 +20,16 @@ const TITLES = { original: "picture", crop: "crop", heat: "heat map", cutout: "c
 function factsOf({ id, metadata }, distances = {}) {
   const facts = [
     ...(isUpload(id) ? [] : [["id", id]]),
-    ...Object.keys(metadata).sort().map((field) => [field, valueText(field, metadata[field])]),
+    ...Object.keys(metadata)
+      .sort()
+      .map((field) => [field, valueText(field, metadata[field])]),
     ...Object.entries(distances).map(([name, distance]) => [`${name} distance`, distance.toFixed(3)]),
   ];
-  return element("dl", {}, facts.flatMap(([name, text]) => [element("dt", {}, name), element("dd", {}, text)]));
+  return element(
+    "dl",
+    {},
+    facts.flatMap(([name, text]) => [element("dt", {}, name), element("dd", {}, text)]),
+  );
 }
 
 /** The URL with its signature, if the server has keys. "If-None-Match: *" spares the server the drawing. */
@@ -42,7 +48,10 @@ function savingOf(picture, view, signal) {
   async function save() {
     if (!side.reportValidity()) return;
     [button.disabled, problem.textContent] = [true, ""];
-    await fileOf(picture, view, Number(side.value), signal).then(download, (error) => (problem.textContent = reasonOf(error)));
+    await fileOf(picture, view, Number(side.value), signal).then(
+      download,
+      (error) => (problem.textContent = reasonOf(error)),
+    );
     button.disabled = false;
   }
   async function update() {
@@ -62,7 +71,10 @@ function savingOf(picture, view, signal) {
   side.onkeydown = ({ key }) => void (key === "Enter" && save());
   side.oninput();
   const row = element("div.tools", {}, element("label.field", {}, "Long side", side), size);
-  return [element("h3", {}, `Save this ${TITLES[view.show]}`), element("div.saving", {}, row, button, problem, addressField)];
+  return [
+    element("h3", {}, `Save this ${TITLES[view.show]}`),
+    element("div.saving", {}, row, button, problem, addressField),
+  ];
 }
 
 function searchesOf(picture, view, signal) {
@@ -71,9 +83,13 @@ function searchesOf(picture, view, signal) {
   const colorButton = ({ color }) => swatch(color, `Search by ${color}`, () => go(searchingBy({ color: [color] })));
   sourceOf(id)
     .then((source) => call("Palette", { source, count: 6 }, signal))
-    .then(({ swatches }) => palette.append(...swatches.map(colorButton)), () => {});
+    .then(
+      ({ swatches }) => palette.append(...swatches.map(colorButton)),
+      () => {},
+    );
   const whole = link({ details: id, show: "original" }, "a.link", {}, "Show the whole picture");
-  const hint = view.show === "crop" ? [whole, " to search by a part of it."] : "Drag a box on the picture to search by that part.";
+  const hint =
+    view.show === "crop" ? [whole, " to search by a part of it."] : "Drag a box on the picture to search by that part.";
   const links = [
     link(searchingByPicture(id), "a.button", {}, "Find similar"),
     link({ ...searchingByPicture(id), tab: "match" }, "a.button", {}, "Is this a copy?"),
@@ -87,7 +103,10 @@ export async function renderDetails(state, results, signal) {
   const view = state.tab === "pictures" ? viewOf(state, features) : ORIGINAL;
   const isWhole = view.show !== "crop";
   const box = isWhole && id === firstExample(state) && regionOf(state);
-  const load = async () => ({ ...(await preview(picture, view, HEIGHT, signal)), outline: box && { box, whole: picture } });
+  const load = async () => ({
+    ...(await preview(picture, view, HEIGHT, signal)),
+    outline: box && { box, whole: picture },
+  });
   const shown = frame(load, signal);
   const about = element(
     "div.about",

@@ -14,7 +14,10 @@ export async function showDialog(state, results) {
   if (!state.details) return dialog.close();
   const body = element("div.body");
   dialog.className = state.beside ? "comparison" : "";
-  dialog.replaceChildren(iconButton("close", "Close", () => dialog.close()), body);
+  dialog.replaceChildren(
+    iconButton("close", "Close", () => dialog.close()),
+    body,
+  );
   dialog.showModal();
   try {
     body.append(...(await (state.beside ? renderComparison : renderDetails)(state, results, signal)));

@@ -39,7 +39,8 @@ export function offerToSaveAll(results, view, count, signal) {
   const [dialog, howMany, howLarge] = [$("#saving"), $("#saving-count"), $("#saving-side")];
   howMany.value = Math.min(count, howMany.max);
   dialog.returnValue = "";
-  dialog.onclose = () => dialog.returnValue && saveAll(results, view, howMany.valueAsNumber, Number(howLarge.value), signal);
+  dialog.onclose = () =>
+    dialog.returnValue && saveAll(results, view, howMany.valueAsNumber, Number(howLarge.value), signal);
   signal.addEventListener("abort", () => dialog.close(""));
   dialog.showModal();
 }

@@ -34,6 +34,7 @@ export function card(item, { view = ORIGINAL, caption = usualCaption(item), box,
   const height = view.show === "relations" ? TALL_HEIGHT : HEIGHT;
   const outline = box && { box, whole: item };
   const picture = frame(async () => ({ ...(await preview(item, view, height, signal)), outline }), signal);
+  const mayReject = hasExample(current()) && !current().like.includes(id);
   const action = (key, ...button) => iconButton(...button, { "aria-keyshortcuts": key, tabindex: -1 });
   return element(
     "li.card",
@@ -43,7 +44,7 @@ export function card(item, { view = ORIGINAL, caption = usualCaption(item), box,
       "div.actions",
       {},
       marks && action("+", "plus", "More like this", () => mark(id, "like", "unlike")),
-      marks && hasExample(current()) && action("-", "minus", "Less like this", () => mark(id, "unlike", "like")),
+      marks && mayReject && action("-", "minus", "Less like this", () => mark(id, "unlike", "like")),
       action("i", "info", "Details", () => go({ details: id })),
     ),
     caption,

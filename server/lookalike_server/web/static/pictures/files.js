@@ -20,7 +20,10 @@ export async function fileOf(picture, view, longSide, signal) {
   const format = await formatFor(picture, view, signal);
   const { blob, note } = await draw(picture, view, sizeOf(picture, view, longSide), format, signal);
   if (!blob) throw new Error(note);
-  const stem = nameOf(picture.id).replace(/(?<=.)\.[a-z]\w{1,3}$/i, "").replace(/[\0-\x1f<>:"/\\|?*]|^\./g, "_").slice(0, 120);
+  const stem = nameOf(picture.id)
+    .replace(/(?<=.)\.[a-z]\w{1,3}$/i, "")
+    .replace(/[\0-\x1f<>:"/\\|?*]|^\./g, "_")
+    .slice(0, 120);
   const suffix = SUFFIXES[view.show] ?? `-${view.shape.join("x")}`;
   return new File([blob], `${stem}${suffix}.${format === "png" ? "png" : "jpg"}`);
 }

@@ -13,10 +13,11 @@ const MOST_KEPT = 100; // As many as one search can take.
 const loaded = new Map();
 let database;
 
-const outcome = (request) => new Promise((resolve, reject) => {
-  request.onsuccess = () => resolve(request.result);
-  request.onerror = () => reject(request.error);
-});
+const outcome = (request) =>
+  new Promise((resolve, reject) => {
+    request.onsuccess = () => resolve(request.result);
+    request.onerror = () => reject(request.error);
+  });
 
 async function store() {
   if (!database) {
@@ -53,13 +54,21 @@ export async function addUpload(file) {
   const upload = { id, width, height, image, metadata: { bytes: { number: file.size } } };
   loaded.set(id, upload);
   // Where the browser stores nothing, the picture serves until a reload, and `uploadOf` then says so.
-  await store().then((uploads) => outcome(uploads.put(upload, id))).then(dropOld).catch(() => {});
+  await store()
+    .then((uploads) => outcome(uploads.put(upload, id)))
+    .then(dropOld)
+    .catch(() => {});
   return id;
 }
 
 async function uploadOf(id) {
-  const upload = loaded.get(id) ?? (await store().then((uploads) => outcome(uploads.get(id))).catch(() => null));
-  if (!upload) throw new Error(`This browser does not hold ${nameOf(id)}. Pick it again, or remove it from the search.`);
+  const upload =
+    loaded.get(id) ??
+    (await store()
+      .then((uploads) => outcome(uploads.get(id)))
+      .catch(() => null));
+  if (!upload)
+    throw new Error(`This browser does not hold ${nameOf(id)}. Pick it again, or remove it from the search.`);
   loaded.set(id, upload);
   return upload;
 }
@@ -70,6 +79,7 @@ export const isUpload = (id) => loaded.has(id) || current().sent.includes(id);
 export const sourceOf = async (id) => (isUpload(id) ? { image: (await uploadOf(id)).image } : { id });
 
 /** The Record message of a stored picture, or its like for an uploaded one. */
-export const recordOf = async (id, signal) => (isUpload(id) ? uploadOf(id) : (await call("Get", { id }, signal)).record);
+export const recordOf = async (id, signal) =>
+  isUpload(id) ? uploadOf(id) : (await call("Get", { id }, signal)).record;
 
 dropOld().catch(() => {});

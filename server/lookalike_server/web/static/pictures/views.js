@@ -33,7 +33,9 @@ export function sizeOf(picture, view, longSide) {
 export function thumbnailUrl({ id }, view, [width, height], format) {
   if (isUpload(id) || Math.max(width, height) > LONGEST_THUMBNAIL) return undefined;
   const longSide = width >= height ? { width } : { height };
-  const parameters = { original: longSide, crop: { width, height }, cutout: { ...longSide, cutout: view.of } }[view.show];
+  const parameters = { original: longSide, crop: { width, height }, cutout: { ...longSide, cutout: view.of } }[
+    view.show
+  ];
   return parameters && urlFor("thumbnail", { id, ...parameters, format });
 }
 
@@ -52,7 +54,12 @@ const DRAWERS = {
   original: drawCrop,
   crop: drawCrop,
   async heat({ id }, _, size, format, signal) {
-    const asked = { source: await sourceOf(id), overlay: true, format: formatName(format), longSide: Math.max(...size) };
+    const asked = {
+      source: await sourceOf(id),
+      overlay: true,
+      format: formatName(format),
+      longSide: Math.max(...size),
+    };
     return { blob: blobOf((await call("Saliency", asked, signal)).image) };
   },
   async cutout({ id }, { of }, size, format, signal) {

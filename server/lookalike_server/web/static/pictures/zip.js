@@ -27,7 +27,8 @@ export class Zip {
   /** A name that is taken, in any letter case, gets a number. */
   #freeName(wanted) {
     let name = wanted;
-    for (let count = 2; this.#names.has(name.toLowerCase()); count++) name = wanted.replace(/(?=\.\w+$)/, ` (${count})`);
+    for (let count = 2; this.#names.has(name.toLowerCase()); count++)
+      name = wanted.replace(/(?=\.\w+$)/, ` (${count})`);
     this.#names.add(name.toLowerCase());
     return new TextEncoder().encode(name);
   }
@@ -54,7 +55,12 @@ export class Zip {
 
   toBlob() {
     const directory = new Blob(this.#directory);
-    const end = [...u32(0x06054b50), ...u16(0, 0, this.count, this.count), ...u32(directory.size, this.bytes), ...u16(0)];
+    const end = [
+      ...u32(0x06054b50),
+      ...u16(0, 0, this.count, this.count),
+      ...u32(directory.size, this.bytes),
+      ...u16(0),
+    ];
     return new Blob([...this.#entries, directory, Uint8Array.from(end)], { type: "application/zip" });
   }
 }

@@ -35,7 +35,15 @@ function settingsOf(state) {
 function arrange(items, { width, height, layout, seed }, byRank, signal) {
   const ordered = layout === "rows" && Number(seed) ? shuffled(items, Number(seed)) : items;
   const gap = Math.ceil(Math.min(width, height) / 40 / Math.sqrt(items.length));
-  const options = { width, height, gap, margin: gap, seed, layout: `LAYOUT_${layout.toUpperCase()}`, format: "FORMAT_JPEG" };
+  const options = {
+    width,
+    height,
+    gap,
+    margin: gap,
+    seed,
+    layout: `LAYOUT_${layout.toUpperCase()}`,
+    format: "FORMAT_JPEG",
+  };
   return call("Collage", { sources: ordered.map(({ id }) => ({ id })), byRank, options }, signal);
 }
 
@@ -69,7 +77,12 @@ function leftOut(missing, omit) {
   const lines = [...missing].slice(0, MOST_NAMED).map(([id, reason]) => `Left out ${nameOf(id)}. ${reason}`);
   if (missing.size > MOST_NAMED) lines.push(`Left out ${counted(missing.size - MOST_NAMED, "more missing picture")}`);
   const restore = omit.length > 0 && link({ omit: [] }, "a.link", {}, `Put back ${counted(omit.length, "picture")}`);
-  return element("div.remarks", {}, lines.map((line) => element("p", {}, line)), restore);
+  return element(
+    "div.remarks",
+    {},
+    lines.map((line) => element("p", {}, line)),
+    restore,
+  );
 }
 
 export async function render(state, results, signal) {
@@ -82,12 +95,18 @@ export async function render(state, results, signal) {
   });
   const remarks = leftOut(missing, state.omit);
   if (!results.items.length) return { content: [results.emptyNotice()] };
-  if (!collage) return { content: [notice("Nothing to lay out", "None of these results has a picture to show."), remarks] };
+  if (!collage)
+    return { content: [notice("Nothing to lay out", "None of these results has a picture to show."), remarks] };
 
   const { width, height, tiles } = collage;
   const blob = blobOf(collage.image);
   const picture = element("img", { src: urlOf(blob, signal), alt: `A collage of ${counted(tiles.length, "picture")}` });
-  const canvas = element("div.collage", { style: { "--aspect": width / height } }, picture, tiles.map((one) => tile(one, collage)));
+  const canvas = element(
+    "div.collage",
+    { style: { "--aspect": width / height } },
+    picture,
+    tiles.map((one) => tile(one, collage)),
+  );
   return {
     summary: `${counted(tiles.length, "picture")}, ${width} × ${height}`,
     content: [remarks, canvas],

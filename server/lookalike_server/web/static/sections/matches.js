@@ -22,20 +22,27 @@ export async function render(state, _, signal) {
   const id = firstExample(state);
   if (!id) {
     const pick = element("button.primary", { onclick: () => $("#file").click() }, "Pick a picture");
-    const text = "Drop, paste or pick one, to learn whether it is a cropped, captioned or otherwise edited copy of a stored picture.";
+    const text =
+      "Drop, paste or pick one, to learn whether it is a cropped, captioned or otherwise edited copy of a stored picture.";
     return { content: [notice("Which picture?", text, pick)] };
   }
   const asked = { source: await sourceOf(id), filter: filterOf(state) };
   const [query, { matches }] = await Promise.all([recordOf(id, signal), call("Match", asked, signal)]);
   if (!matches.length) {
     const text = `${nameOf(id)} is a copy of no picture ${state.where ? "that passes the filter" : "in the collection"}.`;
-    return { content: [notice("No", text, link({ tab: "pictures" }, "a.button", {}, "Show similar pictures"), "search")] };
+    return {
+      content: [notice("No", text, link({ tab: "pictures" }, "a.button", {}, "Show similar pictures"), "search")],
+    };
   }
   return {
     summary: `Yes, of ${counted(matches.length, "picture")}`,
     content: [
       element("p.help", {}, "The boxes mark the part that both pictures show."),
-      element("div.groups.pairs", {}, matches.map((match) => pairOf(query, match, signal))),
+      element(
+        "div.groups.pairs",
+        {},
+        matches.map((match) => pairOf(query, match, signal)),
+      ),
     ],
   };
 }

@@ -1,0 +1,70 @@
+"""Headless browsers, which all the page's tests share."""
+
+import shutil
+from functools import cache
+
+import pytest
+from msgspec.structs import replace
+from playwright.sync_api import expect, sync_playwright
+
+from benchmarks.web import find_browser, launch
+from lookalike_indexer.building import BuildOptions
+from lookalike_indexer.collection import Collection
+
+expect.set_options(timeout=30_000)
+
+
+@pytest.fixture(scope="package")
+def profiles():
+    """Gives an engine's browser profile, and starts that browser the first time."""
+    with sync_playwright() as driver:
+        yield cache(
+            lambda engine: launch(driver, engine).new_context(viewport={"width": 1200, "height": 760})
+        )
+
+
+@pytest.fixture
+def engine():
+    return "chromium"
+
+
+@pytest.fixture
+def page(profiles, engine):
+    """Fails its test on a script error, or a breach of the content security policy."""
+    if not find_browser(engine):
+        pytest.skip(f"needs {engine} on PATH or in LOOKALIKE_{engine.upper()}")
+    with profiles(engine).new_page() as opened:
+        problems = []
+        opened.on("pageerror", problems.append)
+        opened.on(
+            "console",
+            lambda said: "Content Security" in said.text.replace("-", " ") and problems.append(said.text),
+        )
+        yield opened
+        assert problems == []
+
+
+@pytest.fixture
+def folder(photos, tmp_path):
+    """A copy of the photos to change, deep in other folders."""
+    return shutil.copytree(photos, tmp_path / "shared drive" / "the studio's archive of many years" / "2024")
+
+
+@pytest.fixture
+def indexed(folder, tmp_path):
+    """Indexes ``folder`` as it then is, by path."""
+
+    def index(**options):
+        collection = Collection.create(tmp_path / "folder.idx")
+        collection.index(folder, options=BuildOptions(**options))
+        return collection
+
+    return index
+
+
+@pytest.fixture
+def many(collection, photos):
+    """The collection, with 150 more records named by number."""
+    upload = collection.describe((photos / "rocket.jpg").read_bytes())
+    collection.upsert([upload._replace(record=replace(upload.record, id=f"{n}")) for n in range(150)])
+    return collection

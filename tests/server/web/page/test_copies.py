@@ -1,0 +1,67 @@
+"""Duplicates, and "Is this a copy?"."""
+
+import json
+
+import pytest
+from playwright.sync_api import expect
+
+from lookalike_vision.decoding import decode
+from lookalike_vision.encoding import encode
+
+from .visitor import card, in_both_browsers, pick, picture_size, shown
+
+
+@in_both_browsers
+def test_duplicates_are_explained_and_compared_at_full_size(page, start, folder, indexed, samples):
+    (folder / "coffee.jpg").unlink()
+    (folder / "mail").mkdir()
+    pixels = decode(samples / "coffee.png").pixels.repeat(2, 0).repeat(2, 1)
+    (folder / "cup.jpg").write_bytes(encode(pixels, "jpeg"))
+    (folder / "mail/cup.jpg").write_bytes(encode(decode(folder / "cup.jpg", 900).pixels, "jpeg"))
+    page.goto(f"{start(over=indexed()).url}#tab=duplicates")
+    expect(card(page, folder / "cup.jpg")).to_contain_text("Kept because")
+    for text in ("Resized", str(folder / "mail"), "900 \xd7 600"):
+        expect(card(page, folder / "mail/cup.jpg")).to_contain_text(text)
+    page.get_by_text("Compare").click()
+    expect(pictures := page.locator(".pane img")).to_have_count(2)
+    assert [picture_size(one) for one in pictures.all()] == [[1200, 800], [900, 600]]
+    assert [one.bounding_box()["width"] for one in pictures.all()] == [1200, 900]
+    page.locator(".pane").first.evaluate("pane => pane.scrollTo(pane.scrollWidth, 0)")
+    page.wait_for_selector(".pane + .pane")
+    expect(page.locator(".pane").last).not_to_have_js_property("scrollLeft", 0)
+
+
+def test_is_this_a_copy(page, site, photos, samples, tmp_path):
+    (part := tmp_path / "part.jpg").write_bytes(
+        encode(decode(photos / "astronaut.jpg").pixels[32:, 64:], "jpeg")
+    )
+    page.goto(site.url)
+    page.get_by_role("link", name="Is this a copy?").click()
+    expect(page.get_by_text("Which picture?")).to_be_visible()
+    pick(page, part)
+    assert shown(page)[1:] == ["astronaut"]
+    left = card(page, "astronaut").locator(".outline").evaluate("box => parseFloat(box.style.left)")
+    assert left == pytest.approx(20, abs=2)
+    page.get_by_text("Compare").click()
+    expect(page.locator(".pane img")).to_have_count(2)
+    page.go_back()
+    pick(page, samples / "camera.png")
+    expect(page.get_by_text("camera.png is a copy of no picture")).to_be_visible()
+
+
+def test_duplicates_and_hostile_names_stay_text(page, site, collection, photos):
+    markup = "<img src=x onerror=alert(1)><b>&amp;#'"
+    collection.add((photos / "coffee.jpg").read_bytes(), id=markup, metadata={"<b>": markup})
+    page.goto(f"{site.url}#tab=duplicates")
+    group = page.locator(".group", has_text=markup)
+    expect(group.locator(".badge")).to_have_text(["Best", "Exact copy"])
+    with page.expect_download() as saved:
+        page.get_by_text("Download the list").click()
+    groups = map(json.loads, saved.value.path().read_text().splitlines())
+    assert {"coffee", markup} in [{one["keep"], *one["copies"]} for one in groups]
+    card(page, markup).get_by_label("Details").click()
+    expect(page.locator("#details dd").get_by_text(markup)).to_have_count(2)
+    expect(page.locator("b, img[src=x]")).to_have_count(0)
+    page.keyboard.press("Escape")
+    card(page, markup).get_by_role("link").first.click()
+    assert shown(page)[0] == "coffee"
