@@ -19,8 +19,8 @@ from benchmarks.match_sets import EDITS, published, share_in_common, twice
 from lookalike_vision.features import DEFAULT_FEATURES
 from lookalike_vision.geometry import Box
 
-COPIES_OF_EACH_KIND = 60
-UNRELATED = 300
+COPIES_OF_EACH_KIND = 45
+UNRELATED = 200
 INDEXES = {"words": [*DEFAULT_FEATURES, "words"], "default": DEFAULT_FEATURES}
 _PDQ_BITS, _PHASH_BITS = 31, 10
 """The distances up to which their authors call two hashes a match."""
@@ -48,7 +48,7 @@ def shared_index(name: str) -> Path:
 
 @cache
 def cases() -> list[Case]:
-    """Edited copies, each Holidays photo but the first of its scene, and photos from all the data."""
+    """Edited copies, every other Holidays photo that is not the first of its scene, and photos from all the data."""
     random, found = Random(1), []
     photos = [path for path in shared_photos() if path.parent.name != "camera"]
     for kind, edit in {**EDITS, "two edits": twice}.items():
@@ -57,7 +57,7 @@ def cases() -> list[Case]:
             file, query_box = published(edited, random)
             found.append(Case(kind, path, file, (edited.box, query_box)))
     shots = [path for path in sorted(data_folder("holidays").glob("*.jpg")) if not path.stem.endswith("00")]
-    found += [Case("shot", path, path.read_bytes()) for path in shots]
+    found += [Case("shot", path, path.read_bytes()) for path in shots[::2]]
     return found + [Case("unrelated", path, path.read_bytes()) for path in random.sample(photos, UNRELATED)]
 
 
@@ -161,7 +161,7 @@ def peers() -> None:
 def speed() -> None:
     """Copies as they were made, up to 1280 x 720, and photos of 1,024 px that match nothing."""
     copies, rows = [(case.file, None) for case in cases() if case.boxes], []
-    photos = [(Image.open(case.photo), case.where) for case in cases() if case.kind == "shot"][::10]
+    photos = [(Image.open(case.photo), case.where) for case in cases() if case.kind == "shot"][::8]
     large = [(saved(scaled(photo, 1_024 / max(photo.size)), quality=85), where) for photo, where in photos]
     queries = {"Copies": copies[::9], "No match": large}
     for index in INDEXES:
