@@ -48,7 +48,7 @@ def shared_index(name: str) -> Path:
 
 @cache
 def cases() -> list[Case]:
-    """Edited copies, every other Holidays photo that is not the first of its scene, and photos from all the data."""
+    """Edited copies, half of the Holidays photos that are not a scene's first, and photos of any set."""
     random, found = Random(1), []
     photos = [path for path in shared_photos() if path.parent.name != "camera"]
     for kind, edit in {**EDITS, "two edits": twice}.items():

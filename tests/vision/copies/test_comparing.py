@@ -1,6 +1,7 @@
 import io
 from random import Random
 
+import cv2
 import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageDraw, ImageFilter, ImageOps
@@ -22,6 +23,13 @@ def verdict(first, second):
 
 def opened(data):
     return Image.open(io.BytesIO(data))
+
+
+def on_a_rounded_grid(image, scale):
+    """OpenCV keeps the scale as it is given, though it rounds the size."""
+    return Image.fromarray(
+        cv2.resize(np.asarray(image), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
+    )
 
 
 def tags(**named):
@@ -54,6 +62,7 @@ def original(photo):
         (lambda image: saved(scaled(image, 0.6, Image.Resampling.NEAREST), "PNG"), ("resized",)),
         (lambda image: saved(image.resize((200, 200))), ("resized",)),
         (lambda image: saved(image.reduce(2), quality=90), ("resized",)),
+        (lambda image: saved(on_a_rounded_grid(image, 0.7208), quality=80), ("resized",)),
         (
             lambda image: saved(scaled(image, 0.5).filter(ImageFilter.UnsharpMask(0.7, 50, 0)), quality=90),
             ("resized",),
@@ -80,9 +89,11 @@ def test_a_picture_that_is_stored_on_its_side_is_checked_on_its_own_blocks(photo
     assert verdict(saved(upright, "PNG"), tagged).how == ("recompressed",)
 
 
-def test_a_soft_photo_is_no_enlargement_of_its_thumbnail(photo):
+@pytest.mark.parametrize("quality", [60, 90])
+def test_a_soft_photo_is_no_enlargement_of_its_thumbnail(photo, quality):
     soft = saved(
-        scaled(photo, 2).rotate(7, Image.Resampling.BICUBIC).filter(ImageFilter.GaussianBlur(3)), quality=90
+        scaled(photo, 2).rotate(7, Image.Resampling.BICUBIC).filter(ImageFilter.GaussianBlur(3)),
+        quality=quality,
     )
     for scale in (0.5, 0.7, 0.9):
         assert verdict(soft, saved(scaled(opened(soft), scale), quality=95)).original == 0

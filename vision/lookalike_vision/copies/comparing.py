@@ -2,20 +2,19 @@
 
 import math
 from collections.abc import Iterator
-from dataclasses import replace
 from functools import partial
 from typing import NamedTuple
 
 import cv2
 
-from lookalike_vision.copies import differences, originals
+from lookalike_vision.copies import differences, enlargement, originals
 from lookalike_vision.copies.orientations import ORIENTATIONS, Orientation
 from lookalike_vision.copies.planes import Aligned, PictureFile, thumbnail_tolerance
 from lookalike_vision.copies.resampling import RESAMPLERS, Resampler, adapted
 from lookalike_vision.decoding import FileInfo
 from lookalike_vision.geometry import Size
 
-VERSION = 3
+VERSION = 4
 """Raise it whenever a verdict could change, since indexes cache them."""
 
 _LEAST_SIDE = 24
@@ -94,10 +93,10 @@ def _directions(large: PictureFile, small: PictureFile, orientation: Orientation
     if shrunk.source_size == small.planes.size:
         return [shrunk]
     enlarged = Aligned(small, large, orientation.inverse, small.planes.oriented(orientation.inverse))
-    echo = originals.echo(large.planes.luma, enlarged.source_size)
-    if echo > originals.CLEAR_ECHO:
+    echo = enlargement.echo(large.planes.luma, enlarged.source_size)
+    if echo > enlargement.CLEAR_ECHO:
         return [enlarged, shrunk]
-    return [shrunk, enlarged] if echo > originals.FAINT_ECHO else [shrunk]
+    return [shrunk, enlarged] if echo > enlargement.FAINT_ECHO else [shrunk]
 
 
 def _on_one_grid(pair: Aligned) -> Iterator[Aligned]:
@@ -112,8 +111,8 @@ def _on_one_grid(pair: Aligned) -> Iterator[Aligned]:
 
     yield pair._replace(planes=(planes := pair.planes.map(partial(RESAMPLERS[0], size=target.size))))
     if (best := min(RESAMPLERS, key=misfit)) is not RESAMPLERS[0]:
-        yield pair._replace(planes=(planes := pair.planes.map(partial(best, size=target.size))))
-    yield pair._replace(planes=replace(planes, luma=adapted(planes.luma, target.luma)))
+        yield pair._replace(planes=pair.planes.map(partial(best, size=target.size)))
+    yield pair._replace(planes=adapted(pair.planes, planes, target))
 
 
 def _how(pair: Aligned) -> tuple[str, ...]:

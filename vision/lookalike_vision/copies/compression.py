@@ -69,7 +69,13 @@ def to_blocks(plane: Pixels, filling: int = cv2.BORDER_REPLICATE) -> Pixels:
     """(blocks, 64), row by row. By default the last row and column fill the grid, as encoders have it."""
     height, width = plane.shape
     padded = cv2.copyMakeBorder(plane, 0, -height % BLOCK, 0, -width % BLOCK, filling)
-    return padded.reshape(len(padded) // BLOCK, BLOCK, -1, BLOCK).swapaxes(1, 2).reshape(-1, BLOCK**2)
+    return _swapped(padded, len(padded) // BLOCK, BLOCK).reshape(-1, BLOCK**2)
+
+
+def _swapped(values: Pixels, rows: int, middle: int) -> Pixels:
+    """Swap the middle axes of (rows, middle, -1, 8). Moving 8 values as one item is much quicker."""
+    runs = values.reshape(-1, BLOCK).view(f"V{BLOCK * values.itemsize}")
+    return runs.reshape(rows, middle, -1).swapaxes(1, 2).copy().view(values.dtype)
 
 
 def beyond_rounding(difference: Floats, jpeg: Pixels, table: Table) -> Floats:
@@ -87,7 +93,7 @@ def beyond_rounding(difference: Floats, jpeg: Pixels, table: Table) -> Floats:
 
     def unexplained(blocks: Floats) -> Floats:
         terms = blocks @ BASIS
-        terms -= np.minimum(np.maximum(terms, -reach), reach)
+        terms -= terms.clip(-reach, reach)
         return terms @ BASIS.T
 
     blocks = to_blocks(difference)
@@ -95,15 +101,17 @@ def beyond_rounding(difference: Floats, jpeg: Pixels, table: Table) -> Floats:
     # The decoder cuts off ripples beyond black and white, as around print, and beyond the picture's edge.
     # Where something is left over, look for the hidden values that leave the least.
     if len(doubtful := np.flatnonzero(np.vecdot(rest, rest) > BLOCK**2)):
-        guess = blocks[doubtful]
         below, above = _hidden_range(jpeg, doubtful)
-        lowest, highest = guess - below, guess + above
+        doubtful = doubtful[hiding := (below + above).any(axis=1)]
+        guess, left = blocks[doubtful], rest[doubtful]
+        lowest, highest = guess - below[hiding], guess + above[hiding]
         for _ in range(_UNCLIPPING_ROUNDS):
-            guess = np.minimum(np.maximum(guess - 1.8 * rest[doubtful], lowest), highest)
-            rest[doubtful] = unexplained(guess)
+            guess = np.minimum(np.maximum(guess - 1.8 * left, lowest), highest)
+            left = unexplained(guess)
+        rest[doubtful] = left
     height, width = difference.shape
     rows = math.ceil(height / BLOCK)
-    return rest.reshape(rows, -1, BLOCK, BLOCK).swapaxes(1, 2).reshape(rows * BLOCK, -1)[:height, :width]
+    return _swapped(rest, rows, len(rest) // rows).reshape(rows * BLOCK, -1)[:height, :width]
 
 
 def _hidden_range(jpeg: Pixels, places: Ints) -> tuple[Floats, Floats]:

@@ -136,10 +136,9 @@ def _chroma_ratios(pair: Aligned, color_edges: Plane, *, lossy: bool) -> Iterato
 
 def _luma_difference(pair: Aligned) -> Plane:
     """float32 (height, width) on the target's grid, without what the rounding of either JPEG explains."""
-    difference = _unexplained(
-        cv2.subtract(pair.target.planes.luma, pair.planes.luma, dtype=cv2.CV_32F), pair.target
-    )
-    if pair.resized:
+    difference = cv2.subtract(pair.target.planes.luma, pair.planes.luma, dtype=cv2.CV_32F)
+    difference = _unexplained(difference, pair.target)
+    if pair.resized or cv2.norm(difference, cv2.NORM_INF) < _LUMA_LEVELS[-1].floor:
         return difference
     return pair.orientation.apply(_unexplained(pair.orientation.inverse.apply(-difference), pair.source))
 

@@ -9,13 +9,13 @@ import numpy as np
 
 from lookalike_vision.arrays import Pixels
 from lookalike_vision.copies.compression import BASIS, BLOCK, to_blocks
+from lookalike_vision.copies.enlargement import echoes_clearly
 from lookalike_vision.copies.orientations import UNDO_EXIF
 from lookalike_vision.copies.planes import Aligned, PictureFile
 from lookalike_vision.copies.resampling import RESAMPLERS
 from lookalike_vision.decoding import FileInfo
-from lookalike_vision.geometry import Size
 
-_SAMPLED_BLOCKS = 2_000
+_SAMPLED_BLOCKS = 700
 _LEAST_TERMS = 100
 _UNIFORM_ERROR = 1 / math.sqrt(12)
 """The standard deviation of rounding to whole steps."""
@@ -23,11 +23,6 @@ _TELLING_STEP = 4
 """With finer steps, a soft photo can fit the rounding of an enlargement by chance."""
 _STRAYS = 0.004
 """The share of terms that may lie over half a step from their source, since its pixels were rounded too."""
-_SAMPLED_LINES = 64
-_OTHER_SIZES = -13, -8, -5, -3, 4, 7
-
-FAINT_ECHO, CLEAR_ECHO = 0.12, 0.2
-"""Nine in ten enlargements have the first, and few pictures that were not enlarged have the second."""
 
 Choice = tuple[PictureFile | None, str]
 
@@ -77,41 +72,16 @@ def _is_enlargement(pair: Aligned) -> bool:
     """Whether the larger was made from the smaller. Lack of detail is no proof: photos can be soft."""
     if pair.step < 1:
         derived = _role(pair.target, pair.planes.luma, _TELLING_STEP) is _Role.DERIVED
-        return derived or _echoes_clearly(pair.target.planes.luma, pair.source_size)
-    if _role(pair.target, pair.planes.luma) is _Role.DERIVED or not pair.source.info.quantization:
+        return derived or echoes_clearly(pair.target.planes.luma, pair.source_size)
+    # Coarse steps wipe out the echo. Then the proof is that they round an enlargement to the larger file.
+    is_coarse = any(table[0] >= 2 * _TELLING_STEP for table in pair.source.info.quantization[:1])
+    if not is_coarse or _role(pair.target, pair.planes.luma) is _Role.DERIVED:
         return False
     large, small = pair.source, pair.orientation.inverse.apply(pair.target.planes.rgb)
     enlargements = (
         cv2.cvtColor(resample(small, large.planes.size), cv2.COLOR_RGB2GRAY) for resample in RESAMPLERS[:3]
     )
     return any(_role(large, enlarged, _TELLING_STEP) is _Role.DERIVED for enlarged in enlargements)
-
-
-def _echoes_clearly(large: Pixels, size: Size) -> bool:
-    """A picture with few edges echoes by chance, but then it does so for slightly other sizes too."""
-    chance = max(abs(echo(large, Size(size.width + step, size.height + step))) for step in _OTHER_SIZES)
-    return echo(large, size) > CLEAR_ECHO + chance
-
-
-def echo(large: Pixels, size: Size) -> float:
-    """How clearly a plane was enlarged from a grid of this size: about 0 if it was not, and at most 1.
-
-    Interpolation echoes the frequencies just below the old grid's limit just above it, with the opposite
-    sign. In a photo that is merely soft, the two are unrelated.
-    """
-    from scipy.fft import dct  # Slow to import. OpenCV's takes only even lengths.
-
-    product = power = 0.0
-    for lines, length in ((large, size.width), (large.T, size.height)):
-        if (reach := min(length // 6, lines.shape[1] - length - 1)) > 0:
-            spectrum = dct(lines[:: max(1, len(lines) // _SAMPLED_LINES)].astype(np.float32), norm="ortho")
-            below, above = (
-                spectrum[:, length - reach : length][:, ::-1],
-                spectrum[:, length + 1 : length + reach + 1],
-            )
-            product -= float(np.vdot(below, above))
-            power += math.sqrt(float(np.vdot(below, below)) * float(np.vdot(above, above)))
-    return product / (power + 1)
 
 
 def _by_rounding(pair: Aligned) -> Choice | None:

@@ -1,5 +1,7 @@
 """Resizes a picture in the ways in which a copy of it may have been resized."""
 
+import math
+from dataclasses import replace
 from functools import partial
 from typing import Protocol
 
@@ -8,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from lookalike_vision.arrays import Pixels
-from lookalike_vision.copies.planes import Plane
+from lookalike_vision.copies.planes import Plane, Planes
 from lookalike_vision.geometry import Size
 
 
@@ -44,27 +46,36 @@ RESAMPLERS: tuple[Resampler, ...] = (
 """The most common first. The closer one comes to the filter that was used, the less has to be tolerated."""
 
 
-def adapted(plane: Pixels, target: Pixels) -> Pixels:
-    """``plane`` after the slight shift, stretch and change of sharpness that brings it closest to ``target``.
+def adapted(source: Planes, resized: Planes, target: Planes) -> Planes:
+    """``source`` resized with the slight shift, stretch and sharpness that bring it closest to ``target``.
 
-    This stands in for resizers that are not in the list. One fit holds for the whole picture, so it hides no
-    local change.
+    This stands in for resizers that are not in the list, or that round their grid. One fit holds for the
+    whole picture, so it hides no local change. ``resized`` is a first try, at the size of ``target``.
     """
-    result: Plane = plane.astype(np.float32)
-    across = cv2.Sobel(result, -1, 1, 0, ksize=1, scale=1 / 2)
-    down = cv2.Sobel(result, -1, 0, 1, ksize=1, scale=1 / 2)
-    height, width = plane.shape
-    x, y = np.linspace(0, 1, width, dtype=np.float32), np.linspace(0, 1, height, dtype=np.float32)[:, None]
-    terms = [across * x, across * (1 - x), down * y, down * (1 - y), cv2.Laplacian(result, -1)]
+    luma = resized.half_luma.astype(np.float32)
+    across, down = (cv2.Sobel(luma, -1, *order, ksize=1, scale=1 / 4) for order in ((1, 0), (0, 1)))
+    y, x = np.meshgrid(
+        *(np.linspace(0, 1, side, dtype=np.float32) for side in luma.shape), indexing="ij", sparse=True
+    )
+    terms = [across * (1 - x), down * (1 - y), across * x, down * y, cv2.Laplacian(luma, -1)]
+    shifts = _fit(terms, target.half_luma - luma)[:4]
+    steps = np.tile(np.divide(source.size, target.size), 2)
+    margin = math.ceil(steps.max())
+    box = tuple((margin + shifts.clip(-_MOST_SHIFT, _MOST_SHIFT) * steps + (0, 0, *source.size)).tolist())
 
-    def sample(values: Plane) -> Plane:
-        """Blurred, since compression would make fine detail look softer than the filter left it."""
-        half = cv2.pyrDown(values)
-        return half.ravel()[:: half.size // _FITTED_POINTS | 1]
+    def shifted(plane: Pixels) -> Pixels:
+        padded = cv2.copyMakeBorder(plane, margin, margin, margin, margin, cv2.BORDER_REPLICATE)
+        return np.asarray(Image.fromarray(padded).resize(target.size, Image.Resampling.BICUBIC, box))
 
-    samples = np.array([sample(term) for term in terms])
-    weights = np.linalg.solve(samples @ samples.T + np.eye(len(terms)), samples @ sample(target - result))
-    limits = np.array([*[_MOST_SHIFT] * 4, _MOST_BLUR])
-    for term, weight in zip(terms, weights.clip(-limits, limits).tolist(), strict=True):
-        result = cv2.scaleAdd(term, weight, result)
-    return cv2.convertScaleAbs(np.maximum(result, 0))
+    planes = source.map(shifted)
+    curvature = cv2.Laplacian(planes.luma, cv2.CV_32F)
+    [blur] = _fit([cv2.pyrDown(curvature)], target.half_luma - planes.half_luma.astype(np.float32))
+    sharpened = planes.luma + min(max(blur, -_MOST_BLUR), _MOST_BLUR) * curvature
+    return replace(planes, luma=cv2.convertScaleAbs(np.maximum(sharpened, 0)))
+
+
+def _fit(terms: list[Plane], difference: Plane) -> Plane:
+    """Least-squares weights. The planes are halved, since compression softens finer detail."""
+    step = difference.size // _FITTED_POINTS | 1
+    samples = np.array([term.ravel()[::step] for term in terms])
+    return np.linalg.solve(samples @ samples.T + np.eye(len(terms)), samples @ difference.ravel()[::step])
