@@ -19,6 +19,7 @@ from benchmarks.duplicates_sets import (
     larger_photos,
     negative_pair,
     photos_from,
+    source_of,
 )
 from benchmarks.harness import print_table, run_parts, work_folder
 from benchmarks.match import shared_index
@@ -137,12 +138,12 @@ def copies() -> None:
 
 
 def shared() -> None:
-    """The data has no labels for its copies, so every listed pair that is not exact has to be looked at."""
+    """Prints the pairs that neither their bytes nor their names confirm, to be looked at."""
     with lookalike.open(shared_index("words")) as db:
         listed = [(group.keep.id, copy) for group in db.duplicates() for copy in group.copies]
-        print(f"\nAmong {db.count():,} photos, {sum(copy.exact for _, copy in listed)} exact copies, and:\n")
+        print(f"\nAmong {db.count():,} photos, {len(listed)} are listed as copies. Not confirmed:\n")
     for keep, copy in listed:
-        if not copy.exact:
+        if not copy.exact and source_of(Path(keep)) != source_of(Path(copy.id)):
             print("-", keep, copy.id, ", ".join(copy.how))
 
 

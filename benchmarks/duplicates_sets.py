@@ -1,6 +1,7 @@
 """Made pictures for the benchmarks of duplicates: pairs that barely differ, and true copies."""
 
 import io
+import re
 from collections.abc import Callable, Iterator
 from functools import cache
 from itertools import count
@@ -46,6 +47,12 @@ font = cache(ImageFont.load_default)
 def shared_photos() -> list[Path]:
     found = (path for pattern in _SHARED for path in data_folder().rglob(pattern))
     return sorted(path for path in found if not _NOT_PHOTOS & set(path.relative_to(data_folder()).parts))
+
+
+def source_of(path: Path) -> str:
+    """The same for the files of one photo: several sets took theirs from COCO, and kept its numbers."""
+    from_coco = path.parent.name == "coco" or re.search("(train|val)2014_", path.name)
+    return f"COCO {int(path.stem.rpartition('_')[2])}" if from_coco else str(path)
 
 
 @cache

@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image
 
 import lookalike
-from benchmarks.duplicates_sets import saved, scaled, shared_photos
+from benchmarks.duplicates_sets import saved, scaled, shared_photos, source_of
 from benchmarks.harness import data_folder, print_table, run_parts, seconds, work_folder
 from benchmarks.match_sets import EDITS, published, share_in_common, twice
 from lookalike_vision.features import DEFAULT_FEATURES
@@ -63,7 +63,7 @@ def cases() -> list[Case]:
 
 def _scene_of(path: Path) -> str:
     """Holidays lists one scene twice, with identical files."""
-    return path.stem[:4].replace("1039", "1031") if path.parent.name == "holidays" else str(path)
+    return path.stem[:4].replace("1039", "1031") if path.parent.name == "holidays" else source_of(path)
 
 
 def _report(name: str, answers: list[list[Path]]) -> dict[str, str]:
