@@ -15,6 +15,7 @@ from lookalike_indexer.building.labels import Label, Labeller
 from lookalike_indexer.building.summary import Summary
 from lookalike_indexer.building.workers import stored_description
 from lookalike_indexer.describing import Description
+from lookalike_indexer.metadata_files.catalog import without_product
 from lookalike_indexer.records import Record, check_id, path_text
 from lookalike_indexer.sources.presence import Presence, State
 from lookalike_indexer.sources.walking import Failure
@@ -168,7 +169,7 @@ class Committer:
         if is_succeeded:
             return label._replace(row=row, record=holder, given=label.over(holder.given))
         spare_id = next(id for id in _path_ids(holder.path or b"") if writer.find(id) is None)
-        writer.rewrite(row, replace(holder, id=spare_id))
+        writer.rewrite(row, replace(holder, id=spare_id, given=without_product(holder.id, holder.given)))
         return label
 
     def _write(self, writer: Writer, arrival: Arrival, label: Label, description: Description | None) -> None:

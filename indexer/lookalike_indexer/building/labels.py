@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
-from lookalike_indexer.metadata_files.catalog import Catalog, Entry
+from lookalike_indexer.metadata_files.catalog import Catalog, Entry, without_product
 from lookalike_indexer.records import Record, path_text
 from lookalike_indexer.records.metadata import Metadata
 from lookalike_indexer.sources.walking import File
@@ -61,7 +61,8 @@ class Labeller:
 
         spare = {label.id: label for label in own}
         if len(own) == 1 and all(entry.id not in spare for entry in entries):
-            spare = {entries[0].id: own[0]}  # The picture's one record takes its new id.
+            # The picture's one record takes its new id.
+            spare = {entries[0].id: own[0]._replace(given=without_product(own[0].id, own[0].given))}
         labels = []
         for entry in entries:
             label = spare.pop(id := entry.id or "", Label(id, {}))

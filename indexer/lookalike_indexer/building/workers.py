@@ -141,8 +141,9 @@ def run_task(task: list[Request], describer: Describer, twins_in: Path | None = 
 
 def stored_description(reader: Reader, digest: bytes) -> Description | None:
     """That of any record with this content hash."""
-    rows = reader.rows_with_content(digest)
-    return Description.stored(reader, int(rows[0])) if len(rows) else None
+    # A writer still lists the rows that it has deleted in this transaction.
+    row = next(filter(reader.has, map(int, reader.rows_with_content(digest))), None)
+    return None if row is None else Description.stored(reader, row)
 
 
 def embedded_fields(file: File, data: bytes) -> Metadata:

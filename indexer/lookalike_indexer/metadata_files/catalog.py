@@ -56,6 +56,8 @@ class Catalog:
         self.bad_rows: list[BadRow] = []
         self._folder = os.fsencode(self.path.absolute().parent)
         self._by_name: dict[str, list[Entry]] = {}
+        self._folded: dict[str, str] = {}
+        """The keys of ``_by_name``, by their case-folded form."""
         self._by_id: dict[str, Entry] = {}
         """The rows that name no file."""
         self._photos: dict[str, list[Entry]] = {}
@@ -135,7 +137,19 @@ class Catalog:
                 found += entries if path in exact and found[0].id and entries[0].id else []
             elif path in exact or not any(_is_another_file(one, path) for one in exact):
                 found += entries
-        return found
+        return found or self._in_another_case(path, root)
+
+    def _in_another_case(self, path: bytes, root: bytes) -> list[Entry]:
+        """The rows whose name differs only in letter case, unless some file is spelled as they are."""
+        for key in filter(None, (self._folded.get(end.casefold()) for end in _ends(path))):
+            name = os.fsencode(key)
+            beside = path.rsplit(b"/", name.count(b"/") + 1)[0]
+            spelled = (os.path.join(folder, name) for folder in (root, self._folder, beside))
+            if os.path.exists(path) and all(
+                os.path.samefile(one, path) for one in filter(os.path.exists, spelled)
+            ):
+                return self._by_name[key]
+        return []
 
     def _add(self, line: int, row: dict[str, Any], file_columns: list[str]) -> None:
         cells = [row.pop(field) for field in file_columns]
@@ -176,6 +190,7 @@ class Catalog:
                 added[key] = shared._replace(name=name, id=id)
         for key, entry in added.items():
             self._by_name.setdefault(key, []).append(entry)
+            self._folded.setdefault(key.casefold(), key)
             if row.id and entry.id:
                 self._photos.setdefault(row.id, []).append(entry)
                 self._ids.add(entry.id)
@@ -193,6 +208,12 @@ class Catalog:
     def _key(self, name: str) -> str:
         key = _normal(name)
         return _normal(os.path.join(os.fsdecode(self._folder), key)) if key.startswith("../") else key
+
+
+def without_product(id: str, given: Metadata) -> Metadata:
+    """The metadata of a record that gives up its id, and so leaves the product that the id stood for."""
+    is_tied = given.get(_PRODUCT) in (id, id.rpartition("#")[0] or id)
+    return metadata.overlaid(given, {}, [_PRODUCT]) if is_tied else given
 
 
 def _file_columns(columns: Iterable[str], preferred: Iterable[str]) -> list[str]:

@@ -1,6 +1,7 @@
 """Builds with a metadata file."""
 
 import json
+import random
 
 import pytest
 
@@ -157,3 +158,28 @@ def test_a_bad_row_is_listed_and_its_product_stays_as_it_was(shop, row, reason):
 def test_rows_without_ids_cannot_share_a_photo(shop):
     [bad] = shop.index(table="file,price\na.bmp,1\na.bmp,1\na.bmp,2\n").bad_rows
     assert (bad.line, "give each an id" in bad.reason) == (4, True)
+
+
+def test_any_catalogue_can_follow_any_other(shop):
+    choices = random.Random(0)
+    wanted = [{"B": "c", "C": "c", "D": "d"}, {"B": "d", "C": "c", "D": "c"}]
+    wanted += [{id: choices.choice("abcd") for id in choices.sample("ABCDE", 4)} for _ in range(60)]
+    for photos in wanted:
+        table = "id,file\n" + "".join(f"{id},{name}.bmp\n" for id, name in photos.items())
+        assert shop.index(table=table, only_listed=True).failed == []
+        assert {id: shop.collection.read(one) for id, one in shop.records().items()} == {
+            id: shop.picture("abcd".index(name)) for id, name in photos.items()
+        }
+
+
+def test_letter_case_counts_only_where_files_differ_in_it(shop):
+    shop.put("sub/x.bmp", 8)
+    shop.put("sub/X.bmp", 9)
+    assert shop.index(table="id,file\np1,C.BMP\np2,x.bmp\n", only_listed=True).failed == []
+    assert files(shop) == {"p1": "c.bmp", "p2": "sub/x.bmp"}
+
+
+def test_a_photo_that_changes_its_id_leaves_its_product(shop):
+    shop.index(table="id,images\np1,a.bmp|b.bmp\n", only_listed=True)
+    shop.index(table="id,images\np1,a.bmp\np2,b.bmp\n", only_listed=True)
+    assert shop.state()["p2"] == ("b.bmp", {})
