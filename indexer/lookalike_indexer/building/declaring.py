@@ -24,7 +24,7 @@ MOST_OWN_FEATURES = 32
 
 _DISTANCES = ("cosine", "dot", "euclidean")
 _NAME = re.compile(r"\w([\w .-]{0,62}\w)?")
-_RESERVED = frozenset([*RECIPES, "id", "width", "height", "metadata", "stored", "palette"])
+_RESERVED = frozenset([*RECIPES, "id", "width", "height", "metadata", "stored", "stored_settings", "palette"])
 """Built-in columns, the other columns of an export, and the name of the distance to colours."""
 
 

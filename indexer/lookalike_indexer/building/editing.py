@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 from lookalike_indexer.building.vectors import pack, put_vectors, require_vectors, spec_of, without_picture
 from lookalike_indexer.describing import Describer
 from lookalike_indexer.filters import Filter
+from lookalike_indexer.filters.notices import mistaken_exception
+from lookalike_indexer.filters.where import parse_where
 from lookalike_indexer.records import Record, check_id, metadata
 from lookalike_indexer.schema.settings import Settings
 from lookalike_indexer.sources import files
@@ -101,7 +103,7 @@ def delete(store: Store, ids: Sequence[str], where: Filter | str | None) -> int:
     if ids and where is not None:
         raise InvalidInputError("delete by ids or by a filter, not by both")
     if where is not None:
-        return _delete_matching(store, where)
+        return _delete_matching(store, parse_where(where) if isinstance(where, str) else where)
     with store.write() as writer:
         rows = {row for row in map(writer.find, ids) if row is not None}
         uploads = _delete_rows(writer, rows)
@@ -109,10 +111,16 @@ def delete(store: Store, ids: Sequence[str], where: Filter | str | None) -> int:
     return len(rows)
 
 
-def _delete_matching(store: Store, where: Filter | str) -> int:
+def _delete_matching(store: Store, where: Filter) -> int:
     """A record goes only if it matches at that moment. Those that come after the start stay."""
     with store.read() as reader:
         left, generation = matches_of(reader, where).rows(), reader.generation
+        if len(left) and (
+            notice := mistaken_exception(reader, where, matches_all=len(left) == reader.count())
+        ):
+            raise InvalidInputError(
+                f"nothing was removed, since the filter may not spare what it is meant to: {notice}"
+            )
     deleted = 0
     while len(left):
         with store.write() as writer:

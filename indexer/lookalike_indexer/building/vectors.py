@@ -49,6 +49,8 @@ class Entry(NamedTuple):
     codes: dict[str, bytes]
     whole: bool = False
     """Whether it is all that another index held, to be stored as it is."""
+    emptied: Sequence[str] | None = None
+    """Fields to remove. With them, the record's fields are laid over those that it has, and others stay."""
 
 
 def upsert_vectors(
@@ -160,13 +162,16 @@ def commit(store: Store, settings: Settings, entries: Iterable[Entry], result: U
     replaced_uploads = []
     with store.write() as writer:
         writer.require_columns(settings)
-        for position, record, codes, whole in entries:
+        for position, record, codes, whole, emptied in entries:
             row, next_row = writer.find(record.id), writer.next_row
             before = None if row is None else writer.record(row)
             try:
                 if not whole:
                     require_vectors(writer, row, record, codes)
-                if not record.has_picture:
+                if before and emptied is not None:
+                    given = metadata.checked(metadata.overlaid(before.given, record.given, emptied))
+                    writer.put(row, record := replace(before, given=given), codes)
+                elif not record.has_picture:
                     record = put_vectors(writer, row, record, codes)
                 else:
                     if before and before.content_hash == record.content_hash:

@@ -42,6 +42,11 @@ class Filter(ABC):
         """How many values and ranges it looks up."""
         return sum(1 for _ in self.term_ranges())
 
+    def exceptions(self, *, negated: bool = False) -> Iterator["Filter"]:
+        """The conditions under a ``not``. If one matches too little, the whole filter matches too much."""
+        if negated:
+            yield self
+
     @abstractmethod
     def term_ranges(self) -> Iterator[tuple[bytes, bytes]]:
         """The start and stop of each range of terms that it looks up."""
@@ -78,6 +83,10 @@ class _Joined(Filter):
 
     def term_ranges(self) -> Iterator[tuple[bytes, bytes]]:
         return chain.from_iterable(part.term_ranges() for part in self.parts)
+
+    def exceptions(self, *, negated: bool = False) -> Iterator[Filter]:
+        for part in self.parts:
+            yield from part.exceptions(negated=negated != (self.how == "none"))
 
     def evaluate(self, postings: Postings) -> Flags:
         passing = np.full(postings.next_row, self.how == "all")

@@ -1,6 +1,7 @@
 """Notices about a filter or a ``group_by`` that is valid, but is probably not what its author meant."""
 
 import difflib
+import re
 import threading
 from collections import defaultdict
 from collections.abc import Iterator
@@ -10,7 +11,7 @@ from typing import Protocol
 from cachetools import LRUCache
 
 from lookalike_indexer import limits
-from lookalike_indexer.filters import LATITUDE, LONGITUDE, Filter
+from lookalike_indexer.filters import LATITUDE, LONGITUDE, Filter, all_of
 from lookalike_indexer.filters.terms import PAST, Postings, distinct_terms, has_term
 from lookalike_indexer.filters.where import parse_where
 from lookalike_indexer.records import metadata
@@ -21,6 +22,11 @@ _MOST_NOTICES = 10
 _MOST_SPELLINGS = 4
 _MOST_FIELDS = 1_000
 _KIND_NAMES = {metadata.TEXT: "text", metadata.NUMBER: "a number", metadata.DATE: "a date"}
+_OTHER_SYNTAX = {
+    r"(?i:null|none)": "FIELD ^= '' finds the records that have any text there",
+    r".*[^\d ][*%]": "FIELD ^= START finds a prefix",
+    r"\[.+": "write a list without brackets, as in brand = acme, zeta",
+}
 
 
 class _Snapshot(Postings, Protocol):
@@ -51,7 +57,18 @@ class Notices:
         return notices
 
 
-def _notices(postings: Postings, where: Filter | None, group_by: str | None) -> Iterator[str]:
+def mistaken_exception(postings: Postings, where: Filter, *, matches_all: bool) -> str | None:
+    """The notice for a condition under ``not`` or ``!=`` that fails to spare the records it was meant to.
+
+    A field that merely no record has yet, such as ``pinned``, counts only if the filter ``matches_all``.
+    """
+    exceptions = all_of(*where.exceptions())
+    return next(_notices(postings, exceptions, None, unused_fields=matches_all), None)
+
+
+def _notices(
+    postings: Postings, where: Filter | None, group_by: str | None, *, unused_fields: bool = True
+) -> Iterator[str]:
     if not has_term(postings, metadata.TYPE_TERMS):  # An empty index knows no field at all.
         return
     kinds: defaultdict[str, set[bytes]] = defaultdict(set)
@@ -69,12 +86,16 @@ def _notices(postings: Postings, where: Filter | None, group_by: str | None) -> 
     for field, asked in islice(kinds.items(), _MOST_NOTICES * 2):
         types = _types(postings, field)
         if not types:
-            yield _unknown_field(postings, field)
+            if unused_fields or _nearest_field(postings, field):
+                yield _unknown_field(postings, field)
         elif asked and asked.isdisjoint(metadata.KINDS[one] for one in types):
             compared = " or ".join(name for kind, name in _KIND_NAMES.items() if kind in asked)
             yield f"{field!r} is of the type {' or '.join(types)}, so it never matches {compared}"
+        elif types == ["boolean"] and texts[field] and not any(map(_is_boolean, texts[field])):
+            yield f"{field!r} is of the type boolean, so it only matches true or false"
         else:
             yield from _other_cases(postings, field, list(texts[field]))
+            yield from _other_syntax(postings, field, list(texts[field]))
 
 
 def _types(postings: Postings, field: str) -> list[str]:
@@ -86,11 +107,35 @@ def _unknown_field(postings: Postings, field: str) -> str:
     if field in (LATITUDE, LONGITUDE):
         return f"no record has both {LATITUDE!r} and {LONGITUDE!r}: index with --gps to read them"
     notice = f"no record has the field {field!r}"
-    terms = islice(distinct_terms(postings, metadata.TYPE_TERMS), _MOST_FIELDS)
-    known = sorted({term.removeprefix(metadata.TYPE_TERMS).partition(b"\0")[0].decode() for term in terms})
-    if nearest := difflib.get_close_matches(field, known, n=1):
-        return f"{notice}: did you mean {nearest[0]!r}?"
+    if field == "id":
+        return f"{notice}: a filter reads metadata, so name ids with --id or --exclude instead"
+    if nearest := _nearest_field(postings, field):
+        return f"{notice}: did you mean {nearest!r}?"
+    known = _fields(postings)
     return f"{notice}: the fields are {', '.join(known[:20])}{' and more' * (len(known) > 20)}"
+
+
+def _fields(postings: Postings) -> list[str]:
+    terms = islice(distinct_terms(postings, metadata.TYPE_TERMS), _MOST_FIELDS)
+    return sorted({term.removeprefix(metadata.TYPE_TERMS).partition(b"\0")[0].decode() for term in terms})
+
+
+def _nearest_field(postings: Postings, field: str) -> str | None:
+    return next(iter(difflib.get_close_matches(field, _fields(postings), n=1)), None)
+
+
+def _is_boolean(text: str) -> bool:
+    """An equality's text ends in NUL, and any other is a prefix."""
+    return any(word.startswith(text.lower()) for word in ("true\0", "false\0"))
+
+
+def _other_syntax(postings: Postings, field: str, texts: list[str]) -> Iterator[str]:
+    """Values that no record has, and that other query languages would not read as text."""
+    prefix = metadata.kind_prefix(field, metadata.TEXT)
+    for text in texts:
+        for pattern, remedy in _OTHER_SYNTAX.items():
+            if re.fullmatch(pattern + "\0", text) and not has_term(postings, prefix + text.encode()):
+                yield f"{text[:-1]!r} is read as plain text, which no record has in {field!r}: {remedy}"
 
 
 def _other_cases(postings: Postings, field: str, texts: list[str]) -> Iterator[str]:

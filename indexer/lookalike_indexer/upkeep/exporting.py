@@ -19,6 +19,8 @@ BLEND = "vector"
 STORED = "stored"
 SETTINGS_KEY = b"lookalike"
 """The key of the index's settings in the file's metadata."""
+SETTINGS = "stored_settings"
+"""The column that repeats them, since pandas and DuckDB drop a file's metadata when they write it again."""
 
 _ROWS_IN_A_GROUP = 2_000
 
@@ -47,7 +49,7 @@ def export(store: Store, path: Path) -> int:
 
     with store.read() as reader, replacing(path) as file:
         rows, schema = reader.rows(), _schema(reader)
-        with parquet.ParquetWriter(file, schema, compression="zstd", use_dictionary=False) as writer:
+        with parquet.ParquetWriter(file, schema, compression="zstd", use_dictionary=[SETTINGS]) as writer:
             for start in range(0, len(rows), _ROWS_IN_A_GROUP):
                 group = rows[start : start + _ROWS_IN_A_GROUP].tolist()
                 writer.write_table(arrow.table(_columns(reader, group, schema), schema))
@@ -76,12 +78,14 @@ def _schema(reader: Reader) -> Any:
         length = sum(settings.specs[name].length for name in names)
         types[column] = arrow.list_(arrow.float32(), length if complete else -1)
     return arrow.schema(
-        types | {STORED: arrow.binary()},
+        types | {STORED: arrow.binary(), SETTINGS: arrow.dictionary(arrow.int8(), arrow.string())},
         metadata=about | {SETTINGS_KEY.decode(): msgspec.json.encode(settings).decode()},
     )
 
 
 def _columns(reader: Reader, rows: list[int], schema: Any) -> dict[str, Any]:
+    import pyarrow as arrow
+
     settings, records = reader.settings, reader.records_of(rows)
     columns: dict[str, Any] = {
         field: [getattr(record, field) for _, record in records] for field in ("id", "width", "height")
@@ -100,6 +104,9 @@ def _columns(reader: Reader, rows: list[int], schema: Any) -> dict[str, Any]:
                 if again != code:
                     kept[row][name] = code
     columns[STORED] = [msgspec.msgpack.encode(Stored(record, kept[row])) for row, record in records]
+    columns[SETTINGS] = arrow.DictionaryArray.from_arrays(
+        np.zeros(len(rows), np.int8), [schema.metadata[SETTINGS_KEY].decode()]
+    )
     if settings.features and BLEND not in columns:
         columns[BLEND] = _lists(rows, *Ranking.of(settings).points(reader, rows), schema.field(BLEND).type)
     return columns

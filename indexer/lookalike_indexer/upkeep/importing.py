@@ -32,7 +32,7 @@ def import_parquet(
 
     The file has a text column ``id``, a column of float lists for each feature, and optionally ``metadata``
     as JSON text. A list column that the index doesn't know declares a feature under cosine distance. Other
-    columns become metadata fields.
+    columns become metadata fields, which are laid over those of a record that exists.
 
     Args:
         folder: The index. It is made if it does not exist.
@@ -71,7 +71,10 @@ def _prepared(folder: Path, source: "ParquetFile", result: Upserted) -> tuple[St
         store = Store.at(folder) if held else configuring.create_like(folder, exported, result.notices)
     else:
         if not (names := source.vector_columns(known)):
-            raise InvalidInputError("the file has no column of vectors: each must be a list of floats")
+            raise InvalidInputError(
+                "the file has no column of vectors: each must be a list of floats, or a list of whole numbers"
+                " under the name of a feature that you have declared"
+            )
         # An export of format 1 has no settings, but names the fingerprints of its built-in features.
         built_in = [name for name in names if name in FEATURES and name.encode() in source.about]
         # Pictures that are uploaded later must not be refused for a feature that the user never declared.
@@ -128,6 +131,11 @@ class _Rows:
         result.notices += [
             f"the column {name} was left out: metadata can't hold its type" for name in unusable
         ]
+        result.notices += [
+            f"the column {name} is stored as metadata, since its lists are short: declare it to search by it"
+            for name in self._fields
+            if source.is_float_list(name)
+        ]
         if source.exported:
             names = [name for name in names if name not in source.exported.picture_columns]
         self._specs = [vectors.spec_of(settings, name) for name in names]
@@ -167,7 +175,14 @@ class _Rows:
         for place, id in enumerate(parquet_file.texts(batch[source.id])):
             try:
                 given = _fields_of(documents[place]) if documents[place] else {}
-                given |= {name: each[place] for name, each in fields.items() if each[place] is not None}
+                emptied = [name for name, value in given.items() if value is None]
+                for name in emptied:
+                    del given[name]
+                for name, each in fields.items():
+                    if (value := each[place]) is None:
+                        emptied.append(name)
+                    else:
+                        given[name] = value
                 own = {name: code for name, code in vectors.codes_at(codes, place).items() if code}
                 if packed := stored[place]:
                     record, columns = self._restored(
@@ -175,7 +190,8 @@ class _Rows:
                     )
                     entries.append(Entry(start + place, record, self._joined(columns, own), whole=True))
                 else:
-                    entries.append(Entry(start + place, vectors.without_picture(id or "", given), own))
+                    record = vectors.without_picture(id or "", given)
+                    entries.append(Entry(start + place, record, own, emptied=emptied))
             except InvalidInputError as error:
                 self._result.failed.append(Refusal(start + place, id or "", str(error)))
         return entries
@@ -220,4 +236,4 @@ def _fields_of(document: object) -> dict[str, Any]:
         raise InvalidInputError(f"its metadata is not JSON: {error}") from error
     if not isinstance(fields, dict | None):
         raise InvalidInputError("its metadata must be a JSON object")
-    return {name: value for name, value in (fields or {}).items() if value is not None}
+    return fields or {}

@@ -13,12 +13,14 @@ import pyarrow as arrow
 from pyarrow import compute, parquet, types
 
 from lookalike_indexer.schema.settings import Settings
-from lookalike_indexer.upkeep.exporting import BLEND, SETTINGS_KEY, STORED
+from lookalike_indexer.upkeep.exporting import BLEND, SETTINGS, SETTINGS_KEY, STORED
 from lookalike_vision.arrays import Floats
 from lookalike_vision.errors import InvalidInputError, NotFoundError
 
 _LENGTH_SAMPLE = 1_000
 _READ_BUFFER = 2**20
+_SHORTEST_EMBEDDING = 16
+"""Beside an embedding, a shorter list is rather a box, a place or a product's sizes."""
 
 
 class ParquetFile:
@@ -34,6 +36,8 @@ class ParquetFile:
 
     def __init__(self, path: Path) -> None:
         self._path = path
+        if path.is_dir():
+            raise InvalidInputError(f"{path} is a folder: import its Parquet files one after another")
         if not path.is_file():
             raise NotFoundError(f"there is no file {path}")
         with self._reading():
@@ -41,30 +45,43 @@ class ParquetFile:
             schema = self._file.schema_arrow
             self.rows: int = self._file.metadata.num_rows
             self.about: dict[bytes, bytes] = schema.metadata or {}
-            whole = SETTINGS_KEY in self.about and STORED in schema.names
-            self.exported = msgspec.json.decode(self.about[SETTINGS_KEY], type=Settings) if whole else None
+            settings = self._settings(schema.names)
+        self.exported = settings if STORED in schema.names else None
         if twice := [name for name, count in Counter(schema.names).items() if count > 1]:
             raise InvalidInputError(f"{path} has two columns named {twice[0]}")
         self._types = {field.name: field.type for field in schema}
         id, self.metadata = self._named("id"), self._named("metadata")
-        if id is None or not (_is_text(self._types[id]) or types.is_integer(self._types[id])):
+        if id is None:
             raise InvalidInputError(
                 f"{path} needs a text column `id`. Its columns are {', '.join(schema.names)}"
             )
+        if not (_is_text(self._types[id]) or types.is_integer(self._types[id])):
+            raise InvalidInputError(f"the column {id} must hold text or whole numbers, not {self._types[id]}")
         self.id = id
         derived = ["__index_level_0__"]  # pandas' row numbers.
-        if b"ranking" in self.about:
-            derived += ["width", "height", STORED, *([] if BLEND.encode() in self.about else [BLEND])]
+        if settings or b"ranking" in self.about:
+            is_feature = BLEND in settings.specs if settings else BLEND.encode() in self.about
+            derived += ["width", "height", STORED, SETTINGS, *([] if is_feature else [BLEND])]
         self._others = [name for name in schema.names if name not in (id, self.metadata, *derived)]
 
     def vector_columns(self, known: Mapping[str, object]) -> list[str]:
-        """The lists of floats, and the lists of any numbers that are named after a ``known`` feature."""
-        return [
+        """The lists of numbers that are named after a ``known`` feature, and the other lists of floats.
+
+        Short lists count only in a file that has no others.
+        """
+        lists = [
             name
             for name in self._others
-            if _is_list(kind := self._types[name])
-            and (types.is_floating(kind.value_type) or (name in known and types.is_integer(kind.value_type)))
+            if self.is_float_list(name)
+            or (name in known and _is_list(kind := self._types[name]) and types.is_integer(kind.value_type))
         ]
+        sure = [
+            name for name in lists if name in known or (self.usual_length(name) or 0) >= _SHORTEST_EMBEDDING
+        ]
+        return sure or lists
+
+    def is_float_list(self, name: str) -> bool:
+        return _is_list(kind := self._types[name]) and bool(types.is_floating(kind.value_type))
 
     def other_columns(self, vectors: list[str]) -> tuple[list[str], list[str]]:
         """Of the remaining columns, those that metadata fields can hold, and those that they can't."""
@@ -90,6 +107,14 @@ class ParquetFile:
                 coming = thread.submit(next, batches, None)
                 yield batch
 
+    def _settings(self, columns: list[str]) -> Settings | None:
+        """An export's, from the file's metadata or else from its first row."""
+        text: bytes | str | None = self.about.get(SETTINGS_KEY)
+        if text is None and SETTINGS in columns:
+            first = next(self._file.iter_batches(1, columns=[SETTINGS]), None)
+            text = texts(first[SETTINGS])[0] if first else None
+        return msgspec.json.decode(text, type=Settings) if text else None
+
     def _named(self, name: str) -> str | None:
         return (
             name if name in self._types else next((one for one in self._types if one.lower() == name), None)
@@ -114,6 +139,8 @@ def values(column: Any) -> list[Any]:
         narrow = types.is_float32(column.type)
         column = (column.cast(arrow.string()) if narrow else column).cast(arrow.float64())
         column = compute.if_else(compute.is_nan(column), None, column)
+    elif _is_list(column.type) and types.is_float32(column.type.value_type):
+        column = column.cast(arrow.list_(arrow.string())).cast(arrow.list_(arrow.float64()))
     elif types.is_timestamp(column.type):
         column = column.cast(arrow.timestamp("us", column.type.tz), safe=False)
     found: list[Any] = (
@@ -143,6 +170,6 @@ def _is_list(kind: Any) -> bool:
 
 def _is_field(kind: Any) -> bool:
     if _is_list(kind):
-        return _is_text(kind.value_type) or types.is_integer(kind.value_type)
+        return any(test(kind.value_type) for test in (_is_text, types.is_integer, types.is_floating))
     tests = types.is_integer, types.is_floating, types.is_decimal, types.is_boolean, types.is_timestamp
     return _is_text(kind) or any(test(kind) for test in (*tests, types.is_date, types.is_null))

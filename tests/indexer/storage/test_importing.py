@@ -205,3 +205,42 @@ def test_an_index_of_vectors_alone_is_exported_and_read_back(tmp_path, distance)
     again = Collection(tmp_path / "again")
     assert (contents(again), again.settings) == (contents(collection), collection.settings)
     assert again.run(Query([Example(id="a")])) == collection.run(Query([Example(id="a")]))
+
+
+def test_an_import_keeps_the_fields_that_it_has_no_column_for(imported, collection):
+    collection.update_metadata("coffee", {"price": 4, "Split": "test", "note": "old", "old": 1})
+    columns = {
+        "id": ["coffee"],
+        "v": [[1.0]],
+        "split": ["train"],
+        "note": [None],
+        "metadata": ['{"old": null}'],
+    }
+    before = collection.get("coffee").given
+    result, _ = imported(columns, collection.folder)
+    kept = {name: value for name, value in before.items() if name not in ("Split", "note", "old")}
+    assert (result.updated, collection.get("coffee").given) == (1, kept | {"price": 4, "split": "train"})
+    assert imported(columns, collection.folder)[0].unchanged == 1
+
+
+def test_short_lists_beside_an_embedding_are_metadata(imported):
+    result, collection = imported(
+        {
+            "id": ["a", "b"],
+            "embedding": np.eye(2, 16).tolist(),
+            "box": arrow.array([[0.0] * 4, [0.1, 0.2, 0.3, 0.4]], arrow.list_(arrow.float32(), 4)),
+            "sizes": [[38.5, 39.0], None],
+        }
+    )
+    assert (list(collection.settings.features), result.failed, len(result.notices)) == (["embedding"], [], 2)
+    assert collection.get("a").given == {"box": [0, 0, 0, 0], "sizes": [38.5, 39]}
+    assert collection.get("b").given == {"box": [0.1, 0.2, 0.3, 0.4]}
+
+
+def test_an_export_is_read_back_after_a_tool_has_dropped_the_files_metadata(mixed, tmp_path):
+    mixed.export(file := tmp_path / "out.parquet")
+    parquet.write_table(parquet.read_table(file).replace_schema_metadata(None), file, store_schema=False)
+    result = import_parquet(tmp_path / "again", file)
+    again = Collection(tmp_path / "again")
+    assert (result.failed, result.notices) == ([], [])
+    assert (contents(again), again.settings) == (contents(mixed), mixed.settings)

@@ -1,0 +1,59 @@
+import pytest
+
+from lookalike_vision.errors import InvalidInputError
+
+ROWS = {
+    "a": {"brand": "Acme", "price": 5, "in_stock": True, "sale": "50%"},
+    "b": {"brand": "Zeta", "price": 9, "in_stock": False},
+    "c": {"brand": "None", "price": 20, "in_stock": False},
+}
+
+
+@pytest.fixture(scope="module")
+def shop(index_of):
+    return index_of(ROWS)
+
+
+@pytest.mark.parametrize(
+    ("where", "cause"),
+    [
+        ("brnad != Acme", "did you mean 'brand'"),
+        ("price < 10 and not (brnad = Acme or brand = Zeta)", "did you mean 'brand'"),
+        ("brand != acme", "letter case"),
+        ("price != '5'", "never matches text"),
+        ("in_stock != yes", "true or false"),
+        ("id != a", "--id"),
+        ("keep != true", "no record has the field 'keep'"),
+    ],
+)
+def test_a_delete_is_refused_where_a_mistake_would_widen_it(shop, where, cause):
+    with pytest.raises(InvalidInputError, match=f"nothing was removed.*{cause}"):
+        shop.delete(where=where)
+    assert shop.count() == 3
+
+
+@pytest.mark.parametrize(
+    ("where", "removed"),
+    [
+        ("brand != Acme", 2),
+        ("price < 10 and keep != true", 2),
+        ("brnad = Acme or price = 9", 1),
+        ("not brnad != Acme", 0),
+    ],
+)
+def test_other_deletes_go_ahead(index_of, where, removed):
+    assert index_of(ROWS).delete(where=where) == removed
+
+
+@pytest.mark.parametrize(
+    ("where", "notice"),
+    [
+        ("in_stock = 1", "true or false"),
+        ("brand != null", "^= ''"),
+        ("brand = Ac*", "prefix"),
+        ("brand = [Acme, Zeta]", "without brackets"),
+        ("in_stock = True and brand = None and sale = 50%, 70%", None),
+    ],
+)
+def test_the_habits_of_other_query_languages_get_a_notice(shop, where, notice):
+    assert [notice in one for one in shop.notices(where) if "letter case" not in one] == [True] * bool(notice)
