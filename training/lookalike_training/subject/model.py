@@ -17,7 +17,6 @@ class SubjectNetwork(nn.Module):
     def __init__(self) -> None:
         super().__init__()
         self.narrow = nn.Linear(_TOKEN_WIDTH, _WIDTH + 64)
-        self.whole = nn.Linear(_TOKEN_WIDTH, _WIDTH)
         self.pointed = nn.Linear(_WIDTH, _WIDTH)
         self.hints = nn.Conv2d(8, _WIDTH, 3, padding=1)
         self.blocks = nn.Sequential(_Block(), _Block())
@@ -35,17 +34,18 @@ class SubjectNetwork(nn.Module):
     def forward(self, tokens: Tensor, pixels: Tensor, prompt: Tensor) -> tuple[Tensor, Tensor]:
         """Logits at eight cells for each patch, and at one."""
         batch, _, rows, columns = prompt.shape
-        narrowed = self.narrow(tokens[:, 1:]) * 0.4
-        patches, detail = functional.dropout(narrowed, 0.1, self.training).split([_WIDTH, 64], dim=2)
+        # Dropping features for a whole picture keeps the decoder from knowing only the teachers' classes.
+        kept = functional.dropout(torch.ones_like(tokens[:, :1]), 0.35, self.training)
+        narrowed = self.narrow(tokens[:, 1:] * kept) * 0.4
+        patches, detail = narrowed.split([_WIDTH, 64], dim=2)
         pointed = prompt[:, 1:].flatten(2) @ patches
         likeness = functional.normalize(patches, dim=2) @ functional.normalize(pointed, dim=2).transpose(1, 2)
-        whole = functional.dropout(self.whole(tokens[:, :1]) * 0.1, 0.3, self.training)
 
         def as_map(values: Tensor) -> Tensor:
             return values.reshape(batch, rows, columns, -1).permute(0, 3, 1, 2)
 
         hints = self.hints(torch.cat([_position_planes(prompt), as_map(likeness)], dim=1)) * 3
-        features = self.blocks(as_map(patches + whole + self.pointed(pointed)) + hints)
+        features = self.blocks(as_map(patches + self.pointed(pointed)) + hints)
         rough = self.rough(features)
         features = self.middle(self.coarse(torch.cat([features, as_map(detail)], dim=1)))
         fine = self.fine(torch.cat([features, self.colours(normalise(pixels))], dim=1))

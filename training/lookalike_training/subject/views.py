@@ -12,6 +12,7 @@ from numpy.typing import NDArray
 from lookalike_training.labelling.features import cached_tokens, grid_of
 from lookalike_training.labelling.folders import labelled_pairs, read_pair
 from lookalike_training.labelling.instances import Instances
+from lookalike_training.subject.composites import in_scene, in_studio, made_up_object
 from lookalike_vision.arrays import Pixels
 from lookalike_vision.geometry import Size
 from lookalike_vision.portraits.subject_inputs import at_cells
@@ -22,7 +23,8 @@ _SMALLEST_OBJECT = 0.008
 """Shares of a view."""
 _LEAST_QUALITY = 0.8
 _CLOSE_UP_BELOW = 0.3
-_STUDIO_SHARE = 0.12
+_STUDIO_SHARE = 0.24
+_MADE_UP_SHARE = 0.3
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,13 +40,19 @@ class View:
 
 def load_views(folder: Path, work: Path) -> list[View]:
     """The views of each photo in a folder of labels. Their tokens are kept in ``work``."""
-    views = []
-    for image, mask in labelled_pairs(folder, "subjects"):
+    views, pairs = [], labelled_pairs(folder, "subjects")
+    for image, mask in pairs:
         pixels, subject = read_pair(image, mask)
         objects = _objects(folder / "instances" / f"{image.stem}.npz", subject)
         if objects is not None:
             chance = np.random.default_rng(list(image.stem.encode()))
             views += [_view(*one, work) for one in _framings(chance, pixels, [subject, *objects])]
+    for seed in range(round(_MADE_UP_SHARE * len(pairs))):
+        chance = np.random.default_rng(seed)
+        (skin, _), (_, outline), scene = (read_pair(*pairs[at]) for at in chance.integers(len(pairs), size=3))
+        made_up = made_up_object(chance, skin, outline)
+        pixels, subject = in_studio(chance, *made_up) if seed % 2 else in_scene(chance, *made_up, *scene)
+        views.append(_view(pixels, [subject, subject], work))
     return views
 
 
@@ -74,20 +82,10 @@ def _framings(
         window = np.s_[max(0, y - top) : y + height + bottom, max(0, x - left) : x + width + right]
         yield pixels[window][:, ::-1].copy(), [mask[window][:, ::-1].copy() for mask in masks]
     whole = width and min(x, y) > 2 and x + width < columns - 2 and y + height < rows - 2
-    if chance.random() < 2 * _STUDIO_SHARE and whole:
+    if chance.random() < _STUDIO_SHARE and whole:
         window = np.s_[y : y + height, x : x + width]
-        yield _in_studio(chance, pixels[window], masks[0][window])
-
-
-def _in_studio(chance: Generator, pixels: Pixels, mask: Pixels) -> tuple[Pixels, list[Pixels]]:
-    """The subject on a plain backdrop, over a soft shadow."""
-    margins = np.rint(chance.uniform(0.02, 0.25, (2, 1)) * max(mask.shape)).astype(int).repeat(2, axis=1)
-    pixels, mask = np.pad(pixels, (*margins, (0, 0))), np.pad(mask, margins)
-    backdrop = chance.uniform(30, 255, 3) if chance.random() < 0.3 else np.full(3, chance.choice((255, 235)))
-    shadow = np.roll(cv2.GaussianBlur(mask, (0, 0), chance.uniform(2, 7)), chance.integers(8), axis=0) / 255
-    behind = (1 - chance.uniform(0, 0.5) * shadow[..., None]) * backdrop
-    over = cv2.GaussianBlur(mask, (3, 3), 0.6)[..., None] / 255
-    return np.rint(over * pixels + (1 - over) * behind).astype(np.uint8), [mask]
+        shot, mask = in_studio(chance, pixels[window], masks[0][window])
+        yield shot, [mask]
 
 
 def _view(pixels: Pixels, masks: list[Pixels], work: Path) -> View:

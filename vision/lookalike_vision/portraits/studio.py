@@ -18,7 +18,9 @@ _DIFFERENT = 24
 """Levels by which a pixel differs from the backdrop, in its most different channel."""
 _REACH = 0.012
 """How far the network's outline may be off, as a share of the long side."""
-_SURE = 245
+_SURE = 235
+_COLOURED = 60
+"""A backdrop whose channels differ by this much was chosen to be unlike the subject, as white was not."""
 
 
 def plain_backdrop(pixels: Pixels) -> Pixels | None:
@@ -51,10 +53,15 @@ def keyed(pixels: Pixels, backdrop: Pixels, probability: Pixels, *, alone: bool)
     clear = (difference > _DIFFERENT) & ~_could_be_shadow(pixels, backdrop, difference)
     subject = likely | (clear & near if alone else _parts_touching(clear, near))
 
-    # Backdrop that reaches the outside is never subject, short of where the network is sure, well inside.
-    same = difference <= _SAME
-    core = ~_grown(probability < _SURE, reach)
+    # The backdrop's own colour is subject only where the network is sure, or well inside its outline.
+    noise = np.percentile(difference[::4, ::4][~near[::4, ::4]], 75) if not near[::4, ::4].all() else _SAME
+    same = difference <= min(_SAME, 2 + noise)
+    core = ~_grown(probability < _SURE, reach // 2) | ~_grown(~likely, 2 * reach)
     subject &= ~_parts_touching(same & ~core, ~subject)
+    if np.ptp(backdrop[0, 0]) > _COLOURED:
+        subject &= ~_grown(~_grown(~same, 1), 1)
+    # A hole through which no backdrop shows is a pale part of the subject.
+    subject |= ~_parts_touching(~subject, ~_grown(~same, 1))
     # Beside a strong edge, what is less than half way to the subject's colour is blur or ringing.
     strongest = cv2.dilate(difference, np.ones((5, 5), np.uint8))
     subject &= ~(_grown(~subject, 2) & (difference < strongest // 2))

@@ -72,7 +72,7 @@ def segment_subject(backbone: Network, decoder: Network, picture: Picture, pick:
         alpha = shrink(picture.alpha, size)
         if corners is None:
             return Segmentation(_visible(alpha), own_edge=True)
-        return _parts_of_cut_out(_locate(backbone, decoder, picture.pixels, corners), alpha)
+        return _picked_parts(alpha, corners) or _locate(backbone, decoder, picture.pixels, corners)
     pixels = shrink(picture.pixels, size)
     if max(np.ptp(plane) for plane in cv2.split(pixels)) < _BLANK:
         return NOTHING
@@ -130,12 +130,19 @@ def _visible(alpha: Pixels) -> Pixels:
     return cv2.threshold(alpha, 0, 255, cv2.THRESH_BINARY)[1]
 
 
-def _parts_of_cut_out(found: Segmentation, alpha: Pixels) -> Segmentation:
-    """The picked parts of a cut-out, whole. A piece of a larger part keeps the networks' edge."""
+def _picked_parts(alpha: Pixels, corners: Floats) -> Segmentation | None:
+    """The part of a cut-out under a point, or the parts mostly inside a box.
+
+    None if that is nothing or all: the pick then means a piece of one part, which the networks must find.
+    """
     count, labels = cv2.connectedComponents(alpha >> 6)
-    picked = np.bincount(labels[_spread(found, size_of(alpha)) >= 128], minlength=count)[1:]
-    kept = picked > 0.7 * np.bincount(labels.ravel())[1:]
-    if picked[kept].sum() <= 0.8 * picked.sum():
-        return found
+    left, top, right, bottom = corners[[0, -1]].ravel().tolist()
+    inside = np.bincount(labels[slices((left, top, right, bottom), size_of(alpha))].ravel(), minlength=count)[
+        1:
+    ]
+    areas = np.bincount(labels.ravel())[1:]
+    kept = inside > (0.7 * areas if len(corners) == 2 else 0)
+    if not 0 < areas[kept].sum() < 0.98 * areas.sum() or inside[kept].sum() < 0.5 * inside.sum():
+        return None
     parts = cv2.dilate(np.append(False, kept).take(labels) * np.uint8(255), np.ones((7, 7), np.uint8))
     return Segmentation(parts & _visible(alpha), own_edge=True)

@@ -1,0 +1,51 @@
+"""Subjects, picks and packshots through the service. The first run downloads DINOv2."""
+
+import numpy as np
+import pytest
+
+from lookalike.v1.mask_pb2 import MaskOptions, MaskRequest
+from lookalike_server.service import Service
+from lookalike_vision import portraits
+from lookalike_vision.decoding import decode
+from lookalike_vision.errors import InvalidInputError
+
+
+@pytest.fixture
+def mask(collection):
+    service = Service(collection)
+    return lambda id, **options: service.mask(MaskRequest(source={"id": id}, options=MaskOptions(**options)))
+
+
+def test_people_stay_the_default_and_a_pick_asks_for_a_subject(mask):
+    assert not mask("motorcycle_left").found
+    assert mask("motorcycle_left", of="OF_SUBJECT").box.width > 200
+    assert mask("motorcycle_left", point={"x": 175, "y": 90}).found
+
+
+def test_a_packshot_has_its_own_size_and_colour(mask):
+    options = {"outputs": ["OUTPUT_PACKSHOT", "OUTPUT_ALPHA"], "color": "blue", "long_side": 100}
+    images = mask("motorcycle_left", of="OF_SUBJECT", packshot_size={"width": 500, "height": 400}, **options).images
+    assert [(image.width, image.height) for image in images] == [(500, 400), (100, 68)]
+    columns = np.flatnonzero((decode(images[0].data).pixels != (0, 0, 255)).any(axis=(0, 2)))
+    assert (columns[0], columns[-1]) == (20, 479)
+    assert mask("motorcycle_left", of="OF_SUBJECT", **options).images[0].width <= 100
+
+
+def test_outputs_that_are_asked_for_one_by_one_share_a_pass_of_the_network(mask, monkeypatch):
+    mask("astronaut", outputs=["OUTPUT_ALPHA"])
+    monkeypatch.delattr(portraits, "segment")
+    assert mask("astronaut", outputs=["OUTPUT_CUTOUT"]).images
+
+
+@pytest.mark.parametrize(
+    ("options", "message"),
+    [
+        ({"of": 7}, "7 is not one of"),
+        ({"outputs": [99]}, "as one of OUTPUT_ALPHA"),
+        ({"point": {"x": 320, "y": 0}}, "misses the 320x320 picture"),
+        ({"outputs": ["OUTPUT_PACKSHOT"], "packshot_size": {"width": 20_000, "height": 5}}, "width of the packshot"),
+    ],
+)
+def test_wrong_options_are_refused(mask, options, message):
+    with pytest.raises(InvalidInputError, match=message):
+        mask("astronaut", **options)
