@@ -24,7 +24,9 @@ def test_people_stay_the_default_and_a_pick_asks_for_a_subject(mask):
 
 def test_a_packshot_has_its_own_size_and_colour(mask):
     options = {"outputs": ["OUTPUT_PACKSHOT", "OUTPUT_ALPHA"], "color": "blue", "long_side": 100}
-    images = mask("motorcycle_left", of="OF_SUBJECT", packshot_size={"width": 500, "height": 400}, **options).images
+    images = mask(
+        "motorcycle_left", of="OF_SUBJECT", packshot_size={"width": 500, "height": 400}, **options
+    ).images
     assert [(image.width, image.height) for image in images] == [(500, 400), (100, 68)]
     columns = np.flatnonzero((decode(images[0].data).pixels != (0, 0, 255)).any(axis=(0, 2)))
     assert (columns[0], columns[-1]) == (20, 479)
@@ -43,7 +45,10 @@ def test_outputs_that_are_asked_for_one_by_one_share_a_pass_of_the_network(mask,
         ({"of": 7}, "7 is not one of"),
         ({"outputs": [99]}, "as one of OUTPUT_ALPHA"),
         ({"point": {"x": 320, "y": 0}}, "misses the 320x320 picture"),
-        ({"outputs": ["OUTPUT_PACKSHOT"], "packshot_size": {"width": 20_000, "height": 5}}, "width of the packshot"),
+        (
+            {"outputs": ["OUTPUT_PACKSHOT"], "packshot_size": {"width": 20_000, "height": 5}},
+            "width of the packshot",
+        ),
     ],
 )
 def test_wrong_options_are_refused(mask, options, message):
