@@ -21,9 +21,10 @@ lint: .venv/.dev
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-# About two hours on two cores, and 20 GB of disk. It needs LOOKALIKE_DATA, Node.js and Chromium.
-BENCHMARKS := ranking builds scale peers serving live cluster scene crops portraits collages features \
-	features_words features_palette duplicates relations web interfaces soak
+# Some hours on two cores, and 30 GB of disk. It needs LOOKALIKE_DATA, Node.js and Chromium.
+BENCHMARKS := ranking builds decoding importing scale peers whole_job serving memory live cluster scene crops \
+	portraits portraits_subject collages features features_words features_palette description duplicates \
+	duplicates_scale match relations web interfaces soak
 
 bench: .venv/.bench
 	mkdir -p build && : > build/figures.md

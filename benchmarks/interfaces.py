@@ -26,6 +26,7 @@ from lookalike_vision.decoding import preview
 
 ROUNDS = 3
 THUMBNAIL = CropOptions(shapes=[{"size": {"width": 320, "height": 180}}], format="FORMAT_JPEG")
+SUBJECT = MaskOptions(of="OF_SUBJECT", outputs=["OUTPUT_CUTOUT"])
 CUTOUT = MaskOptions(outputs=["OUTPUT_CUTOUT"])
 
 
@@ -57,6 +58,9 @@ def cases(folder: Path, ids: list[str]) -> Iterator[Case]:
             yield Case(f"Heat map of {size}", "saliency", [file], {"format": "png"}, ["saliency", file, *out])
             cutout = ["mask", file, "--output", "cutout", *out]
             yield Case(f"Cut-out of {size}", "mask", [file, CUTOUT], {}, cutout)
+            subject = ["mask", file, "--of", "subject", "--output", "cutout", *out]
+            yield Case(f"Subject of {size}", "mask", [file, SUBJECT], {}, subject)
+            yield Case(f"Match of {size}", "match", [file], {}, ["match", file])
         yield Case(f"Upsert of {size}", "upsert", [file], {}, [])
     for k in (10, 100, 1000):
         command = ["search", "--id", ids[0], "-k", k]
@@ -69,6 +73,7 @@ def cases(folder: Path, ids: list[str]) -> Iterator[Case]:
         command = ["collage", "--size", "1600x900", "--out", folder / "collage.jpg"]
         command += [word for id in ids[:tiles] for word in ("--id", id)]
         yield Case(f"Collage of {tiles}", "collage", [list(map(stored, ids[:tiles])), canvas], {}, command)
+    yield Case("Facets", "facets", ["orientation", "width"], {}, ["facets", "orientation", "width"])
     yield Case("Duplicates", "duplicates", [], {}, ["duplicates"])
 
 

@@ -31,6 +31,7 @@ def blocks(page, language):
 def reader(photos, tmp_path, monkeypatch):
     """A reader's working folder."""
     shutil.copytree(photos, tmp_path / "photos")
+    shutil.copy(photos / "coffee.jpg", tmp_path / "query.jpg")
     monkeypatch.chdir(tmp_path)
     return tmp_path
 

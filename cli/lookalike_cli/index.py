@@ -37,7 +37,7 @@ def index(
         Path | None, Option(metavar="FILE", help="Metadata and ids for the files, as CSV or JSON Lines.")
     ] = None,
     only_listed: Annotated[
-        bool, Option("--only-listed", help="Let that file decide what the index holds, and remove the rest.")
+        bool, Option("--only-listed", help="Below these paths, keep only what that file lists.")
     ] = False,
     exclude: Annotated[
         list[str] | None, Option(metavar="GLOB", help="Files or folders to leave out. Repeatable.")

@@ -68,16 +68,16 @@ def checked(call: Callable[_P, _Result]) -> Callable[_P, _Result]:
 
 
 def _fits(value: Any, hint: Any) -> bool:
-    origin, parts = typing.get_origin(hint), typing.get_args(hint)
+    origin, parts = _parts_of(hint)
     if origin is None:
-        return hint is Any or type(value) is hint or isinstance(value, _WIDER.get(hint, hint))
+        return _is_a(type(value), hint)
     if origin in (typing.Union, types.UnionType):
         return type(value) in parts or any(_fits(value, part) for part in parts)
     if origin is Literal:
         return isinstance(value, str) and value in parts
     if origin is tuple:
         return isinstance(value, tuple | list) and len(value) == len(parts) and all(map(_fits, value, parts))
-    if not isinstance(value, origin):
+    if not _is_a(type(value), origin):
         return False
     if origin is Mapping:
         return all(_fits(key, parts[0]) and _fits(one, parts[1]) for key, one in value.items())
@@ -85,6 +85,17 @@ def _fits(value: Any, hint: Any) -> bool:
         # Text is a sequence of letters too, which is never what the caller means.
         return not isinstance(value, str | bytes) and all(_fits(one, parts[0]) for one in value)
     return True
+
+
+@functools.cache
+def _parts_of(hint: Any) -> tuple[Any, tuple[Any, ...]]:
+    return typing.get_origin(hint), typing.get_args(hint)
+
+
+@functools.lru_cache(maxsize=1_024)
+def _is_a(kind: type, hint: Any) -> bool:
+    """Cached, since one check against a protocol takes a tenth as long as a whole search."""
+    return hint is Any or issubclass(kind, _WIDER.get(hint, hint))
 
 
 def _named(hint: Any) -> str:

@@ -156,7 +156,7 @@ def _written(picture: Any, compress: bool) -> bytes:
         if array.dtype != "uint8" or array.ndim < 2 or array.shape[2:] not in ((), (3,), (4,)):
             raise invalid(
                 "an array must be uint8 grey, RGB or RGBA, shaped (height, width) or (height, width, 3 or 4),"
-                f" not {array.dtype} shaped {array.shape}"
+                f" not {array.dtype} shaped {array.shape}. Pass an embedding as vectors={{NAME: array}}"
             )
         image = Image.fromarray(array)
     file = io.BytesIO()

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, TypeAlias, TypedDict, Unpack
 
 from google.protobuf.internal.containers import MessageMap
+from google.protobuf.wrappers_pb2 import BytesValue
 
 from lookalike import values
 from lookalike.v1.collage_pb2 import CollageOptions
@@ -112,11 +113,16 @@ def upsert_request(
 
 def fill_vectors(target: "MessageMap[str, Vector]", vectors: Mapping[str, Any]) -> None:
     for name, vector in vectors.items():
-        if getattr(vector, "ndim", 1) != 1:
-            raise ValueError(f"the vector for {name} must have one dimension, not the shape {vector.shape}")
-        if hasattr(vector, "tolist"):  # Protobuf reads an array's own numbers 25 times as slowly.
-            vector = vector.tolist()
-        target[name].values.extend(vector.values if isinstance(vector, Vector) else vector)
+        if not hasattr(vector, "__array__"):
+            target[name].values.extend(vector.values if isinstance(vector, Vector) else vector)
+            continue
+        array = vector.__array__()
+        if array.dtype.kind not in "fiub" or array.shape not in ((array.size,), (1, array.size)):
+            raise ValueError(
+                f"the vector for {name} must be one row of numbers, not {array.dtype} shaped {array.shape}"
+            )
+        # Packed floats are laid out as bytes are, and protobuf takes those far more quickly than numbers.
+        target[name].MergeFromString(BytesValue(value=array.astype("<f4").tobytes()).SerializeToString())
 
 
 def source(picture: Picture) -> Source:

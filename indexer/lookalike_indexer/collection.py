@@ -82,7 +82,7 @@ class Collection:
         self.store = Store.at(Path(folder).absolute())
         self._merges = merge_policy.BackgroundMerges(self.store)
         self._matches, self._notices = RecentMatches(), Notices()
-        self._searcher = Searcher(self.folder, Shortlists(self.store, self._merges.request), self._matches)
+        self._searcher = Searcher(self.store, Shortlists(self.store, self._merges.request), self._matches)
         self._generation = -1
 
     @staticmethod

@@ -189,3 +189,14 @@ def test_asyncio_has_every_call(db):
                 == parameters.keys()
             )
             assert call.__doc__ and all(one.kind != one.VAR_KEYWORD for one in parameters.values())
+
+
+def test_ids_and_vectors_come_as_data_frames_and_models_give_them(db):
+    db.add_feature("mine", 2)
+    assert db.upsert_many(np.array(["a", "b"]), vectors={"mine": np.eye(2)}).added == 2
+    assert db.search(vectors={"mine": np.array([[0, 1]], np.float16)})[0].id == "b"
+    for wrong in ({"vectors": {"mine": np.eye(2)}}, {"vectors": {"mine": np.array([1j, 0])}}):
+        with pytest.raises(lookalike.InvalidRequestError, match="one row of numbers"):
+            db.search(**wrong)
+    with pytest.raises(lookalike.InvalidRequestError, match="vectors="):
+        db.search(np.ones(2))

@@ -8,7 +8,7 @@ from typing import Any, Literal
 from lookalike.v1 import records_pb2
 from lookalike_api import inputs
 from lookalike_api.calls.base import Calls
-from lookalike_api.checking import checked, invalid
+from lookalike_api.checking import checked, invalid, require_type
 from lookalike_api.inputs import Array, File, Vectors, positive
 from lookalike_api.results.records import Record
 from lookalike_api.results.reports import Facet, Info, Refusal, WriteReport
@@ -52,7 +52,7 @@ class RecordCalls(Calls):
     @checked
     def upsert_many(
         self,
-        ids: Sequence[str],
+        ids: Sequence[str] | Array,
         *,
         pictures: Sequence[File | None] | None = None,
         vectors: Mapping[str, Array | Sequence[Any]] | None = None,
@@ -62,7 +62,7 @@ class RecordCalls(Calls):
         """Add or replace many records, far more quickly than one by one.
 
         Args:
-            ids: One for each record.
+            ids: One for each record, as a list or a column of text.
             pictures: One for each record, as for ``upsert``.
             vectors: For each of your own features, an array with a row for each record.
             metadata: A dict for each record.
@@ -74,18 +74,20 @@ class RecordCalls(Calls):
         Raises:
             InvalidRequestError: The lists differ in length.
         """
+        names: list[str] = ids.__array__().tolist() if isinstance(ids, Array) else list(ids)
+        require_type("ids", names, Sequence[str])
         columns: Any = {
             name: one.__array__() if isinstance(one, Array) else one for name, one in (vectors or {}).items()
         }
         for name, items in {**columns, "pictures": pictures, "metadata": metadata}.items():
-            if items is not None and len(items) != len(ids):
-                raise invalid(f"there are {len(ids):,} ids, but {len(items):,} entries for {name}")
-        if pictures is None and (report := self._session.upsert_vectors(ids, columns, metadata)):
+            if items is not None and len(items) != len(names):
+                raise invalid(f"there are {len(names):,} ids, but {len(items):,} entries for {name}")
+        if pictures is None and (report := self._session.upsert_vectors(names, columns, metadata)):
             return report
         report, sent = WriteReport(), deque[int]()
 
         def requests() -> Iterator[records_pb2.UpsertRequest]:
-            rows = zip(ids, pictures or repeat(None), metadata or repeat(None), strict=False)
+            rows = zip(names, pictures or repeat(None), metadata or repeat(None), strict=False)
             for place, (id, picture, fields) in enumerate(rows):
                 own = {name: column[place] for name, column in columns.items() if column[place] is not None}
                 try:
@@ -99,7 +101,7 @@ class RecordCalls(Calls):
         for reply in self._session.client.upsert_many(requests()):
             place = sent.popleft()
             if reply.HasField("error"):
-                report.failed.append(Refusal(place, ids[place], reply.error.message))
+                report.failed.append(Refusal(place, names[place], reply.error.message))
             else:
                 report.added, report.updated = (
                     report.added + reply.created,
