@@ -66,7 +66,7 @@ def find_browser(engine: str) -> str | None:
     return os.environ.get(f"LOOKALIKE_{engine.upper()}") or next(on_path, None)
 
 
-def launch(driver: Playwright, engine: str) -> Browser:
+def launch(driver: Playwright, engine: str, downloads: Path | None = None) -> Browser:
     """A headless browser that can't look up any host."""
     program = find_browser(engine)
     if engine == "firefox":  # This channel drives a stock Firefox, over WebDriver BiDi.
@@ -79,9 +79,10 @@ def launch(driver: Playwright, engine: str) -> Browser:
             executable_path=program,
             firefox_user_prefs=_FIREFOX_OFFLINE,
             env=environment,
+            downloads_path=downloads,
         )
     flags = ["--disable-gpu", "--disable-quic", "--host-resolver-rules=MAP * ~NOTFOUND, EXCLUDE 127.0.0.1"]
-    return driver.chromium.launch(executable_path=program, args=flags)
+    return driver.chromium.launch(executable_path=program, args=flags, downloads_path=downloads)
 
 
 def collection_of(photos: list[Path], size: int, folder: Path) -> Path:

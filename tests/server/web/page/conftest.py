@@ -1,6 +1,7 @@
 """Headless browsers, which all the page's tests share."""
 
 import shutil
+import time
 from functools import cache
 
 import pytest
@@ -11,15 +12,23 @@ from benchmarks.web import find_browser, launch
 from lookalike_indexer.building import BuildOptions
 from lookalike_indexer.collection import Collection
 
-expect.set_options(timeout=30_000)
+PATIENCE_SECONDS = 30
+expect.set_options(timeout=1000 * PATIENCE_SECONDS)
 
 
 @pytest.fixture(scope="package")
-def profiles():
+def downloads(tmp_path_factory):
+    return tmp_path_factory.mktemp("downloads")
+
+
+@pytest.fixture(scope="package")
+def profiles(downloads):
     """Gives an engine's browser profile, and starts that browser the first time."""
     with sync_playwright() as driver:
         yield cache(
-            lambda engine: launch(driver, engine).new_context(viewport={"width": 1200, "height": 760})
+            lambda engine: launch(driver, engine, downloads).new_context(
+                viewport={"width": 1200, "height": 760}
+            )
         )
 
 
@@ -35,13 +44,36 @@ def page(profiles, engine):
         pytest.skip(f"needs {engine} on PATH or in LOOKALIKE_{engine.upper()}")
     with profiles(engine).new_page() as opened:
         problems = []
-        opened.on("pageerror", problems.append)
+        opened.on("pageerror", lambda error: problems.append(error))
         opened.on(
             "console",
             lambda said: "Content Security" in said.text.replace("-", " ") and problems.append(said.text),
         )
         yield opened
         assert problems == []
+
+
+@pytest.fixture
+def saved(page, engine, downloads, tmp_path):
+    """Gives the path, under its own name, of the file that an action downloads."""
+
+    def in_chromium(action):
+        with page.expect_download() as download:
+            action()
+        return download.value.path().replace(tmp_path / download.value.suggested_filename)
+
+    def in_firefox(action):
+        """Playwright reports no download by script there. The file is empty until it is whole."""
+        action()
+        deadline = time.monotonic() + PATIENCE_SECONDS
+        while time.monotonic() < deadline:
+            for path in downloads.iterdir():
+                if path.suffix != ".part" and path.stat().st_size:
+                    return path.replace(tmp_path / path.name)
+            time.sleep(0.05)
+        pytest.fail("nothing was downloaded")
+
+    return in_firefox if engine == "firefox" else in_chromium
 
 
 @pytest.fixture

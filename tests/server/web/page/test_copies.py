@@ -26,8 +26,8 @@ def test_duplicates_are_explained_and_compared_at_full_size(page, start, folder,
     expect(pictures := page.locator(".pane img")).to_have_count(2)
     assert [picture_size(one) for one in pictures.all()] == [[1200, 800], [900, 600]]
     assert [one.bounding_box()["width"] for one in pictures.all()] == [1200, 900]
-    page.locator(".pane").first.evaluate("pane => pane.scrollTo(pane.scrollWidth, 0)")
-    page.wait_for_selector(".pane + .pane")
+    page.locator(".pane").first.hover()
+    page.mouse.wheel(500, 0)
     expect(page.locator(".pane").last).not_to_have_js_property("scrollLeft", 0)
 
 
@@ -49,15 +49,13 @@ def test_is_this_a_copy(page, site, photos, samples, tmp_path):
     expect(page.get_by_text("camera.png is a copy of no picture")).to_be_visible()
 
 
-def test_duplicates_and_hostile_names_stay_text(page, site, collection, photos):
+def test_duplicates_and_hostile_names_stay_text(page, saved, site, collection, photos):
     markup = "<img src=x onerror=alert(1)><b>&amp;#'"
     collection.add((photos / "coffee.jpg").read_bytes(), id=markup, metadata={"<b>": markup})
     page.goto(f"{site.url}#tab=duplicates")
     group = page.locator(".group", has_text=markup)
     expect(group.locator(".badge")).to_have_text(["Best", "Exact copy"])
-    with page.expect_download() as saved:
-        page.get_by_text("Download the list").click()
-    groups = map(json.loads, saved.value.path().read_text().splitlines())
+    groups = map(json.loads, saved(page.get_by_text("Download the list").click).read_text().splitlines())
     assert {"coffee", markup} in [{one["keep"], *one["copies"]} for one in groups]
     card(page, markup).get_by_label("Details").click()
     expect(page.locator("#details dd").get_by_text(markup)).to_have_count(2)

@@ -7,7 +7,7 @@ from playwright.sync_api import expect
 
 from lookalike_vision.decoding import measure
 
-from .visitor import card, enter, in_both_browsers, pick, send, shown, slow_click
+from .visitor import card, in_both_browsers, pick, send, shown, slow_click
 
 FOCUSED = "document.activeElement.closest('.card')?.dataset.id"
 
@@ -62,14 +62,15 @@ def test_back_and_forward_keep_the_place_and_the_focus(page, site, many):
     second = shown(page)[1]
     page.keyboard.press("ArrowRight")
     for number in range(9):
-        enter(page, "Filter", f"width = {number}")
+        page.evaluate("where => location.hash = new URLSearchParams({ where })", f"width = {number}")
+        expect(page.get_by_label("Filter", exact=True)).to_have_value(f"width = {number}")
         shown(page)
     page.evaluate("history.go(-10)")
     expect(card(page, "100").get_by_role("link")).to_be_focused()
     assert page.evaluate("scrollY") == pytest.approx(scroll, abs=2)
     page.evaluate("history.forward()")
     expect(page).to_have_title(re.compile("^Like 100"))
-    assert shown(page)[1] == second
+    expect(card(page, second).get_by_role("link")).to_be_focused()
 
 
 @in_both_browsers
@@ -88,7 +89,7 @@ def test_back_closes_details(page, site):
 
 
 @in_both_browsers
-def test_a_click_straight_after_typing_counts(page, site):
+def test_a_click_straight_after_typing_counts(page, saved, site):
     page.goto(site.url)
     shown(page)
     page.get_by_label("Filter", exact=True).press_sequentially("width>1")
@@ -98,6 +99,4 @@ def test_a_click_straight_after_typing_counts(page, site):
     shown(page)
     page.get_by_label("Size", exact=True).select_text()
     page.keyboard.type("300x200")
-    with page.expect_download() as download:
-        slow_click(page, page.get_by_text("Download"))
-    assert measure(download.value.path()) == (300, 200)
+    assert measure(saved(lambda: slow_click(page, page.get_by_text("Download")))) == (300, 200)

@@ -1,6 +1,5 @@
 """The ways of showing results, and saving them."""
 
-import io
 import re
 import zipfile
 from urllib.parse import urlsplit
@@ -13,7 +12,7 @@ from lookalike_indexer.collection import Collection
 from lookalike_vision.decoding import decode, measure
 from lookalike_vision.encoding import encode
 
-from .visitor import READY, card, enter, in_both_browsers, picture_size, saved, shown
+from .visitor import READY, card, enter, in_both_browsers, picture_size, shown
 
 
 @in_both_browsers
@@ -45,7 +44,7 @@ def test_any_subject_is_cut_out(page, site):
     expect(page.get_by_label("URL")).to_have_value(re.compile("cutout=subject"))
 
 
-def test_relationships_are_searched_and_drawn(page, start, data, tmp_path):
+def test_relationships_are_searched_and_drawn(page, saved, start, data, tmp_path):
     rider = data / "relations/vcoco/images/COCO_val2014_000000214753.webp"
     collection = Collection.create(tmp_path / "riders.idx", features=["color", "relations"])
     collection.add(rider.read_bytes(), id="rider")
@@ -56,12 +55,12 @@ def test_relationships_are_searched_and_drawn(page, start, data, tmp_path):
     page.get_by_label("Relationships").check()
     expect(card(page, "rider").get_by_alt_text("person ride horse")).to_be_visible()
     card(page, "rider").get_by_label("Details").click()
-    name, path = saved(page, page.get_by_role("button", name="Download"))
-    assert (name, measure(path)) == ("rider-relationships.jpg", measure(rider))
+    path = saved(page.get_by_role("button", name="Download").click)
+    assert (path.name, measure(path)) == ("rider-relationships.jpg", measure(rider))
 
 
 @pytest.mark.parametrize("shade", [0, 255])
-def test_a_logo_on_transparency_can_be_seen_and_stays_clear(page, site, collection, shade):
+def test_a_logo_on_transparency_can_be_seen_and_stays_clear(page, saved, site, collection, shade):
     logo = np.full((200, 200, 4), shade, np.uint8)
     logo[..., 3] = 0
     logo[50:150, 50:150, 3] = 255
@@ -71,41 +70,41 @@ def test_a_logo_on_transparency_can_be_seen_and_stays_clear(page, site, collecti
     middle = len(seen) // 2
     assert abs(seen[middle, middle] - seen[middle, 20]).min() > 60
     card(page, "logo.png").get_by_label("Details").click()
-    name, path = saved(page, page.get_by_role("button", name="Download"))
-    assert name == "logo.png"
+    path = saved(page.get_by_role("button", name="Download").click)
+    assert path.name == "logo.png"
     assert np.array_equal(decode(path).alpha, logo[..., 3])
 
 
 @in_both_browsers
-def test_details_shows_and_saves_the_current_view(page, site):
+def test_details_shows_and_saves_the_current_view(page, saved, site):
     page.goto(f"{site.url}#show=crop&shape=16:9&details=astronaut")
     download, address = page.get_by_role("button", name="Download"), page.get_by_label("URL")
     assert picture_size(page.locator("#details img")) == [320, 180]
-    name, path = saved(page, download)
-    assert (name, measure(path)) == ("astronaut-16x9.jpg", (320, 180))
+    path = saved(download.click)
+    assert (path.name, measure(path)) == ("astronaut-16x9.jpg", (320, 180))
     page.get_by_label("Long side", exact=True).fill("160")
-    assert measure(saved(page, download)[1]) == (160, 90)
+    assert measure(saved(download.click)) == (160, 90)
     expect(address).to_have_value(re.compile("width=160"))
     assert measure(site.send(f"/thumbnail?{urlsplit(address.input_value()).query}").body) == (160, 90)
 
     page.get_by_label("Close").click()
     page.get_by_label("Cut-out").check()
     card(page, "astronaut").get_by_label("Details").click()
-    name, path = saved(page, download)
+    path = saved(download.click)
     alpha = decode(path).alpha
-    assert (name, alpha.shape, alpha.min(), alpha.max()) == ("astronaut-cutout.png", (320, 320), 0, 255)
+    assert (path.name, alpha.shape, alpha.min(), alpha.max()) == ("astronaut-cutout.png", (320, 320), 0, 255)
     expect(address).to_have_value(re.compile("format=png&cutout=people"))
 
 
-def test_a_picture_too_large_for_a_thumbnail_is_saved_whole(page, site, collection):
+def test_a_picture_too_large_for_a_thumbnail_is_saved_whole(page, saved, site, collection):
     collection.add(encode(np.full((100, 5000, 3), 90, np.uint8), "jpeg"), id="panorama.jpg")
     page.goto(f"{site.url}#details=panorama.jpg")
-    name, path = saved(page, page.get_by_role("button", name="Download"))
-    assert (name, measure(path)) == ("panorama.jpg", (5000, 100))
+    path = saved(page.get_by_role("button", name="Download").click)
+    assert (path.name, measure(path)) == ("panorama.jpg", (5000, 100))
 
 
 @in_both_browsers
-def test_all_hits_are_saved_at_once(page, site, collection, photos):
+def test_all_hits_are_saved_at_once(page, saved, site, collection, photos):
     for id in ("caf\xe9/Cr\xe8me.jpg", "other/cr\xe8me.jpg"):
         collection.add((photos / "coffee.jpg").read_bytes(), id=id)
     collection.add((photos / "rocket.jpg").read_bytes(), id="gone", keep_image=False)
@@ -113,8 +112,8 @@ def test_all_hits_are_saved_at_once(page, site, collection, photos):
     page.get_by_text("Save all").click()
     expect(page.get_by_label("How many")).to_have_value("9")
     page.get_by_label("Long side in pixels").fill("100")
-    _, path = saved(page, page.get_by_role("button", name="Save", exact=True))
-    with zipfile.ZipFile(io.BytesIO(path.read_bytes())) as archive:
+    path = saved(page.get_by_role("button", name="Save", exact=True).click)
+    with zipfile.ZipFile(path) as archive:
         sizes = {name: measure(archive.read(name)) for name in archive.namelist()}
     stems = [*(photo.stem for photo in photos.iterdir()), "Cr\xe8me"]
     assert sizes == dict.fromkeys([*(f"{stem}-2x1.jpg" for stem in stems), "cr\xe8me-2x1 (2).jpg"], (100, 50))
@@ -122,7 +121,7 @@ def test_all_hits_are_saved_at_once(page, site, collection, photos):
 
 
 @in_both_browsers
-def test_collages_reshuffle_and_download(page, site):
+def test_collages_reshuffle_and_download(page, saved, site):
     def tiles():
         page.wait_for_selector(READY)
         return page.locator(".tile").evaluate_all("all => all.map(one => one.dataset.id + one.style.cssText)")
@@ -136,4 +135,4 @@ def test_collages_reshuffle_and_download(page, site):
         seen.append(tiles())
     assert {len(one) for one in seen} == {5}
     assert len(set(map(frozenset, seen))) == 6
-    assert measure(saved(page, page.get_by_text("Download"))[1]) == (600, 400)
+    assert measure(saved(page.get_by_text("Download").click)) == (600, 400)

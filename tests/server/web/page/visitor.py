@@ -61,10 +61,3 @@ def drag(page, target, start, end):
     for (across, down), press in ((start, page.mouse.down), (end, page.mouse.up)):
         page.mouse.move(box["x"] + across * box["width"], box["y"] + down * box["height"], steps=2)
         press()
-
-
-def saved(page, button):
-    """The name and the path of the file that a button downloads."""
-    with page.expect_download() as download:
-        button.click()
-    return download.value.suggested_filename, download.value.path()

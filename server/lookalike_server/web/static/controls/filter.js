@@ -9,6 +9,7 @@ import { valueText } from "../text.js";
 
 const BUILT_IN = ["orientation", "folder", "taken", "width", "height", "bytes"];
 const MOST_VALUES = 12;
+const FEW_VALUES = 3; // Numbers and dates with more than these get a range too.
 
 const input = $("#where");
 let opened = { field: null, loading: new AbortController() };
@@ -60,7 +61,9 @@ async function openField(field) {
     const asked = { fields: [field], filter: filterOf(current()), limit: MOST_VALUES };
     const { values = [], min, max, more } = field ? (await call("Facets", asked, signal)).facets[0] : {};
     rows = values.map((one) => valueButton(field, one));
-    if (min && more) rows.push(boundButton(field, "At least…", ">=", min), boundButton(field, "At most…", "<=", max));
+    if (min && (more || values.length > FEW_VALUES)) {
+      rows.unshift(boundButton(field, "At least…", ">=", min), boundButton(field, "At most…", "<=", max));
+    }
     if (field && !rows.length) rows = [element("p.help", {}, "No picture that passes the filter has it.")];
   } catch (error) {
     if (error.code !== INVALID) rows = [element("p.help", {}, error.message)];
