@@ -9,9 +9,9 @@ from numpy.typing import NDArray
 from lookalike_vision.arrays import Pixels
 from lookalike_vision.geometry import Size
 from lookalike_vision.models import Models
-from lookalike_vision.portraits.subject_inputs import patch_tokens
+from lookalike_vision.portraits.subject_inputs import TOKEN_LIMIT, patch_tokens
 
-STEP = 1 / 8
+STEP = TOKEN_LIMIT / 128
 """What one unit of a stored token stands for."""
 WIDE, UPRIGHT = Size(24, 18), Size(18, 24)
 """Training uses only these grids of patches, so that pictures can share a batch."""

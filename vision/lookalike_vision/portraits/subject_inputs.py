@@ -16,6 +16,8 @@ from lookalike_vision.shrinking import shrink
 PATCHES = 432
 CELLS = 8
 """The network sees colours, and answers, at this many cells along each side of a patch."""
+TOKEN_LIMIT = 16
+"""Tokens are clipped to this, so that the trainer can keep them in 8 bits."""
 
 _PATCH_PIXELS = 14
 _MOST_PATCHES_A_SIDE = 36
@@ -31,7 +33,7 @@ def patch_grid(size: Size) -> Size:
 def patch_tokens(backbone: Network, pixels: Pixels, grid: Size) -> Floats:
     """DINOv2's layers 6, 9 and 12 side by side: float32 (1 + rows * columns, 1152), the class token first."""
     seen = shrink(pixels, Size(grid.width * _PATCH_PIXELS, grid.height * _PATCH_PIXELS))
-    return np.concatenate(backbone.run(pixels=seen[None]), axis=1)
+    return np.concatenate(backbone.run(pixels=seen[None]), axis=1).clip(-TOKEN_LIMIT, TOKEN_LIMIT)
 
 
 def at_cells(pixels: Pixels, grid: Size) -> Pixels:
