@@ -146,8 +146,11 @@ class Committer:
     def _handover(self, reader: Reader, arrival: Arrival, label: Label, row: int) -> _Handover:
         """Whether and how the record in ``row`` gives its id to a file. docs/indexing.md lists the cases."""
         holder, catalog = reader.record(row), self._labeller.catalog
+        if not holder.has_picture and label.record is None:
+            return _Handover(row, holder, is_succeeded=True)  # Its vectors came before its picture.
         if not holder.path:
-            raise IdTakenError(f"its id {label.id!r} belongs to an uploaded picture: choose ids that differ")
+            held = "an uploaded picture" if holder.has_picture else "a record of vectors"
+            raise IdTakenError(f"its id {label.id!r} belongs to {held}: choose ids that differ")
         state, is_new = self._presence.of(holder).state, label.record is None
         is_missing = state in (State.GONE, State.DOUBTFUL)
         if is_missing and holder.content_hash == arrival.reading.content_hash:

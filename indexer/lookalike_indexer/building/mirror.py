@@ -1,6 +1,6 @@
 """How a record of a local file is written as a record on a server, and read back.
 
-A server knows a synced picture only as an upload. What a build would keep about the file travels in two
+A server knows a synced picture only as an upload. What a build would keep about the file travels in three
 metadata fields, so a sync needs no state of its own and can be run from a fresh checkout or container.
 """
 
@@ -11,10 +11,18 @@ from typing import Any, NamedTuple
 import msgspec
 import xxhash
 
-from lookalike_indexer.records import Record, metadata, path_bytes, path_text
+from lookalike_indexer.records import (
+    SYNCED_FIELDS,
+    SYNCED_FROM,
+    SYNCED_NAME,
+    SYNCED_STATE,
+    Record,
+    metadata,
+    path_bytes,
+    path_text,
+)
 from lookalike_indexer.records.metadata import Metadata, Value
 
-_PATH, _STATE = "synced_from", "synced_state"
 # In letters alone, the state is one meaningless keyword, and no search for a number finds it.
 _TO_LETTERS = str.maketrans("0123456789", "ghijklmnop")
 _TO_DIGITS = {letter: digit for digit, letter in _TO_LETTERS.items()}
@@ -29,7 +37,7 @@ class RemoteRecord(NamedTuple):
     @property
     def version(self) -> int:
         """Differs between records, and between the states that syncs have given one."""
-        return xxhash.xxh3_64_intdigest(msgspec.msgpack.encode([self.id, self.metadata.get(_STATE)]))
+        return xxhash.xxh3_64_intdigest(msgspec.msgpack.encode([self.id, self.metadata.get(SYNCED_STATE)]))
 
     @property
     def replaces(self) -> int:
@@ -63,14 +71,18 @@ def remote_metadata(record: Record, replaces: int = 0) -> Metadata:
         {field: _checksum(value) for field, value in from_file.items()},
         replaces,
     )
-    own = {_PATH: path_text(record.path), _STATE: msgspec.msgpack.encode(state).hex().translate(_TO_LETTERS)}
+    own = {
+        SYNCED_FROM: path_text(record.path),
+        SYNCED_NAME: path_text(record.path[len(record.root) + 1 :]),
+        SYNCED_STATE: msgspec.msgpack.encode(state).hex().translate(_TO_LETTERS),
+    }
     return {**from_file, **record.given, **own}
 
 
 def local_record(remote: RemoteRecord) -> Record:
     """The record that a local build would hold. It has no path unless it stands for a file here."""
     given = metadata.checked(remote.metadata)
-    path, state = given.get(_PATH), _state(remote)
+    path, state = given.get(SYNCED_FROM), _state(remote)
     if not state or not isinstance(path, str):
         # Such as a record that the server has indexed itself, from a folder that both machines mount.
         is_file = os.path.isabs(remote.id) and os.path.isfile(path_bytes(remote.id))
@@ -78,7 +90,9 @@ def local_record(remote: RemoteRecord) -> Record:
             remote.id, remote.content_hash, 0, 0, 0, None, given, path_bytes(remote.id) if is_file else None
         )
 
-    del given[_PATH], given[_STATE]
+    given = metadata.overlaid(given, {}, removed=SYNCED_FIELDS)
+    if not given.keys() >= state.embedded.keys():  # A writer has removed some, so the file is read again.
+        state.stamp = 0
     embedded = {
         field: given.pop(field)
         for field, checksum in state.embedded.items()
@@ -92,7 +106,7 @@ def local_record(remote: RemoteRecord) -> Record:
 
 def _state(remote: RemoteRecord) -> _State | None:
     try:
-        packed = bytes.fromhex(str(remote.metadata.get(_STATE)).translate(_TO_DIGITS))
+        packed = bytes.fromhex(str(remote.metadata.get(SYNCED_STATE)).translate(_TO_DIGITS))
         return msgspec.msgpack.decode(packed, type=_State)
     except ValueError:
         return None

@@ -23,6 +23,7 @@ from lookalike_indexer.records import Record, content_hash
 from lookalike_indexer.records.metadata import Metadata
 from lookalike_indexer.schema.settings import Settings
 from lookalike_indexer.sources.files import read_file, sidecar_fields
+from lookalike_indexer.sources.presence import Presence
 from lookalike_indexer.sources.walking import Failure, File
 from lookalike_indexer.storage.store import Reader, Store
 from lookalike_vision.embedded import read_tags
@@ -66,7 +67,7 @@ def sync(target: Target, paths: Sequence[str | os.PathLike[str]], options: Build
     """
     if options.scheduler:
         raise InvalidInputError("a server describes its pictures itself: leave out --scheduler")
-    checked_roots(paths, prune=options.prune)
+    presence = Presence(checked_roots(paths, prune=options.prune))
     with tempfile.TemporaryDirectory() as folder:
         mirror = Store.at(Path(folder))
         versions, left_over = _fill(mirror, target.records())
@@ -77,7 +78,7 @@ def sync(target: Target, paths: Sequence[str | os.PathLike[str]], options: Build
             quiet = replace(options, progress=lambda done: options.progress(0))
             summary = build(mirror, paths, _Hashing(**vars(quiet)))
             with mirror.read() as after:
-                _Sender(target, before, after, versions, summary, options.progress).send()
+                _Sender(target, before, after, versions, summary, options.progress, presence).send()
     return summary
 
 
@@ -142,7 +143,9 @@ class _Sender:
         versions: Sequence[int],
         summary: Summary,
         progress: Callable[[int], object],
+        presence: Presence,
     ) -> None:
+        self._presence = presence
         self._target, self._before, self._after = target, before, after
         self._versions, self._summary, self._progress = versions, summary, progress
         self._unsent: set[bytes] = set()
@@ -173,10 +176,9 @@ class _Sender:
 
     def _update(self, old: Record, record: Record) -> None:
         was, now = remote_metadata(old), remote_metadata(record)
-        # A record that was not synced before has none of the fields that go with a file.
-        changes = {
-            field: value for field, value in now.items() if not old.file_bytes or was.get(field) != value
-        }
+        # A record that was not synced before, or has no stamp, may lack the fields that go with a file.
+        is_whole = old.file_bytes and old.stamp
+        changes = {field: value for field, value in now.items() if not is_whole or was.get(field) != value}
         try:
             self._target.update_metadata(record.id, changes, [field for field in was if field not in now])
         except (InvalidInputError, NotFoundError) as error:
@@ -214,6 +216,10 @@ class _Sender:
         sent, uploads = [], []
         for record in records:
             try:
+                # Other paths come from the server, which must not be able to ask for any file here.
+                is_named = self._presence.is_below_roots(record.path or b"")
+                if not (is_named or len(self._before.rows_with_content(record.content_hash))):
+                    raise InvalidInputError("it has changed, but lies outside the named paths: name it too")
                 image = read_file(record.path or b"", record.file_bytes)
                 if content_hash(image) != record.content_hash:
                     raise InvalidInputError("it changed during the sync: run it again")

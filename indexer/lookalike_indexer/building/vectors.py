@@ -8,7 +8,7 @@ import numpy as np
 from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
-from lookalike_indexer.records import Record, check_id, metadata
+from lookalike_indexer.records import SYNCED_FIELDS, SYNCED_STATE, Record, check_id, metadata
 from lookalike_indexer.schema.settings import FeatureSpec, Settings
 from lookalike_indexer.sources import files
 from lookalike_indexer.storage.store import Reader, Store, Writer
@@ -195,7 +195,8 @@ def commit(store: Store, settings: Settings, entries: Iterable[Entry], result: U
 def require_vectors(reader: Reader, row: int | None, record: Record, given: Mapping[str, bytes]) -> None:
     """Refuse an upsert over ``row`` that lacks a vector it needs, or gives one that it may not."""
     specs = reader.settings.specs
-    for name in reader.settings.caller_features:
+    is_synced = record.has_picture and SYNCED_STATE in record.given  # As in a build, its vectors come later.
+    for name in () if is_synced else reader.settings.caller_features:
         if name not in given and specs[name].required and (row is None or not reader.code(name, row)):
             raise InvalidInputError(f"the vector for {name} is missing")
     if not given and not record.has_picture:
@@ -211,7 +212,8 @@ def put_vectors(writer: Writer, row: int | None, record: Record, codes: Mapping[
     """Store a record that came without a picture, over the one in ``row``. Returns what is now stored."""
     if row is not None:
         held = writer.record(row)
-        record = replace(held, given=record.given or held.given)
+        synced = {field: held.given[field] for field in SYNCED_FIELDS if field in held.given}
+        record = replace(held, given=synced | record.given if record.given else held.given)
     writer.put(row, record, codes)
     return record
 

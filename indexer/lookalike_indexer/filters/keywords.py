@@ -5,6 +5,7 @@ don't depend on the stemmer's version, ``news*`` is a true prefix, and the typed
 """
 
 import math
+import re
 from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import lru_cache
@@ -16,7 +17,7 @@ import numpy as np
 from lookalike_indexer import limits
 from lookalike_indexer.filters import Filter, words
 from lookalike_indexer.filters.terms import PAST, Postings
-from lookalike_indexer.records import Record, metadata
+from lookalike_indexer.records import SYNCED_FIELDS, SYNCED_NAME, Record, metadata
 from lookalike_vision.arrays import Flags, Floats, Ints
 from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.limits import require_between
@@ -34,6 +35,8 @@ _OTHER_NUMBER, _SAME_STEM = 0.9, 0.4
 _SHORTEST_STEMMED = 3
 _RECURRING_CHARACTERS = 32
 """Texts up to this length, such as brands, tags and folders, recur in many records."""
+_ABSOLUTE = re.compile(r"/|\w+://")
+_PHOTO_NUMBER = re.compile(r"#\d+$")
 
 _recent_words = lru_cache(maxsize=4096)(words.indexed)
 
@@ -133,14 +136,21 @@ def _range(prefix: str) -> tuple[bytes, bytes]:
 def _texts(record: Record) -> list[tuple[str, float]]:
     """What a record's words come from, each with its weight."""
     texts: list[tuple[str, float]] = []
+    fields, names = metadata.overlaid(record.embedded, record.given), None
     if record.path:
-        name = record.path.rpartition(b"/")[2].decode(errors="replace")
+        names = [*record.folders, record.path.rpartition(b"/")[2].decode(errors="replace")]
+    elif isinstance(synced := fields.get(SYNCED_NAME), str):  # The folders above its root are no keywords.
+        names, fields = synced.split("/"), metadata.overlaid(fields, {}, removed=["folder", *SYNCED_FIELDS])
+    if names:
+        *folders, name = names
         stem, dot, extension = name.rpartition(".")
         texts += [(stem, 1), (extension, _EXTENSION_WEIGHT)] if dot else [(name, 1)]
-        texts += [(folder, _FOLDER_WEIGHT) for folder in record.folders]
+        texts += [(folder, _FOLDER_WEIGHT) for folder in folders]
+        if not (record.id == stem or record.id.endswith(name) or _ABSOLUTE.match(record.id)):
+            texts.append((_PHOTO_NUMBER.sub("", record.id), 1))  # Such as a catalogue's article number.
     elif record.id != record.content_hash.hex():
         texts.append((record.id, 1))
-    for value in metadata.overlaid(record.embedded, record.given).values():
+    for value in fields.values():
         if isinstance(value, str):
             texts.append((value, 1))
         elif isinstance(value, list):

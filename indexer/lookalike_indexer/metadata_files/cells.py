@@ -11,10 +11,22 @@ from lookalike_vision.errors import InvalidInputError
 
 KINDS = ("text", "number", "date", "boolean", "tags")
 
-_BLANKS = {"-", "n/a", "na", "#n/a", "null", "none", "nan"}
+_BLANKS = {"-", "n/a", "na", "#n/a", "null", "none", "nan", "0000-00-00", "0000-00-00 00:00:00"}
 _BOOLEANS = {"true": True, "false": False}
 _ASKED_BOOLEANS = _BOOLEANS | {"yes": True, "no": False, "y": True, "n": False, "1": True, "0": False}
-_CURRENCY = re.compile(r"[$€£¥]\s?|\s?[$€£¥]")
+_SIGNS = "[$£¥\u0e3f\u20a0-\u20c0]"
+_CURRENCY = re.compile(rf"{_SIGNS}\s?|\s?{_SIGNS}")
+_CURRENCY_NAMES = (
+    r"USD|EUR|GBP|JPY|CNY|CHF|CAD|AUD|NZD|SEK|NOK|DKK|PLN|CZK|HUF|RON|TRY|INR|BRL|MXN|ZAR|KRW|SGD|HKD|AED|ILS"
+    r"|(?:US|AU|CA|NZ|HK|[ACRS])\$|(?:kr|Fr|Rs)\.?|zł|Kč|Ft|lei"
+)
+_PRICE_MARKS = re.compile(
+    rf"^(?:{_CURRENCY_NAMES}) ?|(?:[.,]--?)?(?: ?(?:{_CURRENCY_NAMES}))?$", re.IGNORECASE
+)
+"""As in "19.90 USD" and "19,-". They are dropped only from prices, since "EUR 38" is a shoe's size."""
+_PRICE_HEADING = re.compile(
+    r"price|cost|amount|total|msrp|rrp|preis|prix|precio|prezzo|pris|prijs|cena|pre[cç]o"
+)
 _GROUPING = re.compile(r"(?<=\d)[ '\u2019\xa0\u202f](?=\d{3}(\D|$))")
 _ACCOUNTING_MINUS = re.compile(r"^\((\d[\d.,]*[.,]\d+)\)$|^(\d[\d.,]*[.,]\d+)-$")
 """(3.25) and 3.25- are negative. Without a fraction they may be years, as in (1984) or 2019-."""
@@ -25,6 +37,8 @@ _NUMBERS = {
     for point, group in (".,", ",.")
 }
 _CODE = re.compile(r"0\d+([.,]\d+)?|\d{16,}")
+_SPELT_CODE = re.compile(r"\+\d+|\d+\.\d+0")
+"""Under a code's heading: a phone number, or a version 1.10 that is not 1.1."""
 _FRACTION = re.compile(r"[-+]?(0|[1-9]\d*)[.,]\d\d?")
 _CODE_WORDS = r"sku|id|code|zip|postcode|plz|ean|upc|gtin|isbn|phone|tel|no|nr|number|ref|version"
 _AMOUNT_WORDS = (
@@ -34,6 +48,10 @@ _AMOUNT_WORDS = (
 _CODE_HEADING, _AMOUNT_HEADING = (
     re.compile(rf"(?<![a-z])({words})s?(?![a-z])") for words in (_CODE_WORDS, _AMOUNT_WORDS)
 )
+_MEASURE_HEADING = re.compile(r"(?<![a-z])(size|dim|dimension|measurement)s?(?![a-z])")
+_QUOTED = r"""'([^']*)'|"([^"]*)\""""
+_LIST = re.compile(rf"\[(?:[\s,]*+(?:{_QUOTED}))*+\s*\]")
+"""A list as pandas or JSON writes it into a cell."""
 
 
 class BadCell(NamedTuple):
@@ -57,7 +75,7 @@ def typed(name: str, kind: str | None, cells: Mapping[int, str], *, comma_separa
     """
     cells = {line: cell.replace("\xa0", " ") for line, cell in cells.items()}
     if kind == "tags" or (kind is None and name in ("tags", "keywords", "labels")):
-        return {line: re.findall(r"[^,;|\s](?:[^,;|]*[^,;|\s])?", cell) for line, cell in cells.items()}
+        return {line: _tags(cell) for line, cell in cells.items()}
     filled = {line: cell for line, cell in cells.items() if not is_blank(cell)}
     if surely_dates := kind == "date" or (kind is None and bool(dates.HEADING.search(name))):
         filled = {line: dates.without_day_number(cell) for line, cell in filled.items()}
@@ -91,9 +109,17 @@ def quoted(name: str, cells: Mapping[int, str], *, among_numbers: bool) -> Colum
     return _dates(name, cells, surely=bool(dates.HEADING.search(name)))
 
 
+def _tags(cell: str) -> list[str]:
+    if _LIST.fullmatch(cell):
+        return [tag for single, double in re.findall(_QUOTED, cell) if (tag := single or double)]
+    return re.findall(r"[^,;|\s](?:[^,;|]*[^,;|\s])?", cell)
+
+
 def _numbers(name: str, cells: Mapping[int, str], *, comma_separated: bool, surely: bool) -> Column:
     """The cells that are numbers. A column of codes has none."""
     plain = {line: unicodedata.normalize("NFKC", cell).replace("\u2212", "-") for line, cell in cells.items()}
+    if surely or _PRICE_HEADING.search(name):
+        plain = {line: _PRICE_MARKS.sub("", cell) for line, cell in plain.items()}
     bare = {line: _GROUPING.sub("", _CURRENCY.sub("", cell, 1)) for line, cell in plain.items()}
     bare = {line: _ACCOUNTING_MINUS.sub(r"-\1\2", cell) for line, cell in bare.items()}
     if not surely and _are_codes(name, list(bare.values())):
@@ -114,8 +140,11 @@ def _numbers(name: str, cells: Mapping[int, str], *, comma_separated: bool, sure
 def _are_codes(name: str, cells: Sequence[str]) -> bool:
     """Whether leading zeros, or over 15 digits, mark codes such as 007 and not a price typed as 05."""
     odd = [cell for cell in cells if _CODE.fullmatch(cell)]
-    if not odd or _CODE_HEADING.search(name):
-        return bool(odd)
+    if _CODE_HEADING.search(name):
+        is_amount = _AMOUNT_HEADING.search(name)
+        return bool(odd) or (not is_amount and any(map(_SPELT_CODE.fullmatch, cells)))
+    if not odd:
+        return False
     if _AMOUNT_HEADING.search(name) or any(map(_FRACTION.fullmatch, cells)):
         return False
     return 2 * len(odd) >= len(cells) or max(map(len, odd)) > 2
@@ -123,6 +152,8 @@ def _are_codes(name: str, cells: Sequence[str]) -> bool:
 
 def _dates(name: str, cells: Mapping[int, str], *, surely: bool) -> Column:
     """The cells that are dates."""
+    if not surely and (_CODE_HEADING.search(name) or _MEASURE_HEADING.search(name)):
+        return {}  # Such as an article number, or a box of 10-12-20.
     reader = dates.DateReader(name, surely_dates=surely)
 
     def read(cell: str, day_first: bool) -> Value | BadCell | None:

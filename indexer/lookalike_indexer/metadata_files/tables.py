@@ -2,6 +2,7 @@
 
 import io
 import json
+import math
 import re
 import unicodedata
 from collections.abc import Sequence
@@ -16,6 +17,8 @@ from lookalike_vision.errors import InvalidInputError
 PATH_FIELDS = ("path", "file", "filename", "file name", "file_name", "filepath", "file_path", "image")
 
 _PATH_FIELD = re.compile(rf"({'|'.join(PATH_FIELDS)})(s|[ _]?\d+)?")
+_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
+"""The first that fits counts. The library's own ranking, made for prose, garbles a table's few accents."""
 _ROWS_ABOVE_HEADER = 50
 _JSON_ARRAY = re.compile(r"\s*\[\s*[{\]]")
 _JSON_LINE = re.compile(r'\A\s*\{|^\{ *"\w', re.MULTILINE)
@@ -43,9 +46,8 @@ def read_table(data: bytes) -> Table:
     Raises:
         InvalidInputError: The fault is the whole file's, such as no header, or a whole column's.
     """
-    decoded = charset_normalizer.from_bytes(
-        data, threshold=1, cp_isolation=["utf_8", "utf_16", "cp1252"]
-    ).best()
+    readings = charset_normalizer.from_bytes(data, threshold=math.inf, cp_isolation=_ENCODINGS)
+    decoded = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
     if decoded is None or "\0" in str(decoded):
         raise InvalidInputError("it is not text: save it as CSV or JSON Lines, in UTF-8")
     text = unicodedata.normalize("NFC", str(decoded))

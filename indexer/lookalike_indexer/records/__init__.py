@@ -16,6 +16,9 @@ from lookalike_vision.limits import require_between
 
 content_hash = xxhash.xxh3_128_digest
 
+SYNCED_FROM, SYNCED_NAME, SYNCED_STATE = SYNCED_FIELDS = "synced_from", "synced_name", "synced_state"
+"""What a sync stores with a file on a server: its path, its path below the named folder, and the rest."""
+
 _SEPARATOR = os.fsencode(os.sep)
 _ESCAPED = re.compile(rb"\\x(5c|[89a-f][0-9a-f])")
 _LOOKS_ESCAPED = re.compile(rb"\\(?=x(?:5c|[89a-f][0-9a-f]))")

@@ -4,7 +4,10 @@ import os
 
 import pytest
 
+from lookalike_indexer.building.declaring import declare_vectors
 from lookalike_indexer.building.syncing import RemoteRecord, sync
+from lookalike_indexer.building.vectors import upsert_vectors
+from lookalike_indexer.filters import keywords
 from lookalike_vision.errors import InvalidInputError
 
 
@@ -129,3 +132,44 @@ def test_sidecars_and_positions_travel_and_the_user_wins(studio):
     studio.put("a.xmp", studio.xmp(rating=3))
     target.sync(gps=False)
     assert (target.values("rating"), target.values("latitude")) == ({"a": 1}, {"a": None})
+
+
+def test_synced_records_have_the_keywords_of_a_build(studio, target):
+    studio.put("Shoes/DSC04.bmp", 4)
+    target.sync()
+    words = "shoe", "4", "bmp", studio.root.name
+    assert [studio.collection.count(keywords.having(word)) for word in words] == [1, 1, 4, 0]
+
+
+def test_a_sync_and_the_callers_vectors_leave_each_other_alone(studio, target):
+    declare_vectors(studio.collection.store, "mine", 2)
+    upsert_vectors(studio.collection.store, ["1"], {"mine": [[0, 1]]}, [{"early": True}])
+    assert target.sync(id_from="stem").failed == []
+    upsert_vectors(studio.collection.store, ["2"], {"mine": [[1, 0]]}, [{"late": True}])
+    assert (target.sync(id_from="stem").failed, target.calls) == ([], [("update", "2")])
+    assert target.values("folder") == dict.fromkeys("123", str(studio.root))
+    assert (target.values("early")["1"], target.values("late")["2"]) == (True, True)
+
+
+def test_a_record_of_vectors_gains_the_picture_with_its_id(studio, target):
+    declare_vectors(studio.collection.store, "mine", 2)
+    upsert_vectors(studio.collection.store, ["1"], {"mine": [[0, 1]]}, [{"price": 3}])
+    summary = studio.index(id_from="stem")
+    record = studio.collection.get("1")
+    assert (summary.added, summary.updated, record.given, record.has_picture) == (2, 1, {"price": 3}, True)
+    assert (studio.collection.vectors("1")["mine"].tolist(), studio.collection.verify()) == ([0, 1], [])
+
+
+def test_a_server_cannot_ask_for_a_file_outside_the_named_paths(studio, target):
+    studio.put("shop/new.bmp", 4)
+    studio.put("private.bmp", 5)
+    studio.collection.add(studio.picture(4), id=str(studio.root / "private.bmp"))
+    summary = target.sync("shop")
+    assert target.calls == [("upload", "shop/new.bmp")]
+    assert ["outside the named paths" in one.reason for one in summary.failed] == [True]
+
+
+@pytest.mark.parametrize("remote", [False, True])
+def test_a_catalogues_ids_are_keywords(studio, target, remote):
+    (target.sync if remote else studio.index)(table="id,images\nAB-1042,1.bmp|3.bmp\n")
+    assert [studio.collection.count(keywords.having(word)) for word in ("ab-1042", "2")] == [2, 1]

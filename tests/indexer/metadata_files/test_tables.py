@@ -183,3 +183,28 @@ def test_a_missing_json_number_is_empty():
 def test_quoted_json_stays_text_where_it_may_be_a_code():
     [row], _ = read('{"path": "a.jpg", "sku": "1042", "version:text": "1.10"}')
     assert row == {"path": "a.jpg", "sku": "1042", "version": "1.10"}
+
+
+@pytest.mark.parametrize("text", ["€10", "₹499", "Ø 5 mm", "™", "½", "😀", "±3°", "東京", "Łódź"])
+def test_valid_utf_8_is_never_read_as_another_encoding(text):
+    assert column("note:text", "$10", text) == ["$10", text]
+
+
+@pytest.mark.parametrize(
+    ("heading", "cells", "values"),
+    [
+        ("price", ["19.90 USD", "5.00 USD"], [19.9, 5]),
+        ("sale_price", ["CHF 1'299.50", "Fr. 20.-", "₹499"], [1299.5, 20, 499]),
+        ("preis", ["19,-", "1 299,00 zł", "R$ 12,50", "auf Anfrage"], [19, 1299, 12.5, "auf Anfrage"]),
+        ("size", ["EUR 38", "EUR 40"], ["EUR 38", "EUR 40"]),
+        ("sku", ["10-11-12", "13-11-12"], ["10-11-12", "13-11-12"]),
+        ("dimensions", ["10-12-20", "30-12-15"], ["10-12-20", "30-12-15"]),
+        ("version", ["1.1", "1.10"], ["1.1", "1.10"]),
+        ("price no tax", ["1.10", "2"], [1.1, 2]),
+        ("phone", ["+4930123456"], ["+4930123456"]),
+        ("sold", ["0000-00-00", "0000-00-00", "2024-01-02"], [None, None, datetime(2024, 1, 2, tzinfo=UTC)]),
+        ("tags", ["""['red', "kid's, small"]""", "[]", "[new]"], [["red", "kid's, small"], [], ["[new]"]]),
+    ],
+)
+def test_cells_as_shops_export_them(heading, cells, values):
+    assert column(heading, *cells) == values
