@@ -13,7 +13,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import get_args
 
-from lookalike_indexer.building import identity, pruning
+from lookalike_indexer.building import configuring, identity, pruning
 from lookalike_indexer.building.backlog import Arrival, Backlog
 from lookalike_indexer.building.cluster import ClusterWorkers
 from lookalike_indexer.building.committing import Committer
@@ -132,6 +132,8 @@ def build(store: Store, paths: Sequence[str | os.PathLike[str]], options: BuildO
     workers = options.start_workers(Describer.of(committer.settings, store.folder), store.folder)
     with closing(workers), closing(Backlog()) as backlog:
         _Build(store, run, committer, workers, backlog).carry_out()
+    if not store.read_only:
+        configuring.sweep_models(store)
     return run.finish()
 
 
@@ -139,8 +141,10 @@ def checked_roots(paths: Sequence[str | os.PathLike[str]], *, prune: bool) -> li
     """The paths as records hold them. Where only some are missing, the build lists those as failed.
 
     Raises:
-        InvalidInputError: None of them exists, or one that is to be pruned shows no picture.
+        InvalidInputError: One is empty, none of them exists, or one that is to be pruned shows no picture.
     """
+    if "" in paths:  # Such as a script's unset variable, which must not stand for the current folder.
+        raise InvalidInputError("a path is empty: write . for the current folder")
     roots = [files.absolute(path) for path in paths]
     if roots and all(map(files.is_gone, roots)):
         raise InvalidInputError(f"there is no file or folder {path_text(roots[0])}")

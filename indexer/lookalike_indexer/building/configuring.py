@@ -2,7 +2,9 @@
 
 import os
 import shutil
+import time
 from collections.abc import Collection, Iterable
+from contextlib import suppress
 from pathlib import Path
 
 import cv2
@@ -20,6 +22,9 @@ from lookalike_vision.features import DEFAULT_FEATURES, FEATURES, Bins, ImageCon
 from lookalike_vision.geometry import Size
 from lookalike_vision.models import EVERYDAY, Models
 from lookalike_vision.network import Network
+
+_MODEL_GRACE_SECONDS = 3600
+"""How long an unused model stays, for calls that began before a switch and for a rebuild that starts."""
 
 
 def create(folder: Path, features: Iterable[str], bins: Bins, models: Models) -> Store:
@@ -153,7 +158,29 @@ def kept_model(store: Store, model: str, source: Path) -> Path:
     if copy != source and not (copy.exists() and Network(copy).fingerprint == fingerprint):
         with source.open("rb") as original, files.replacing(copy) as file:
             shutil.copyfileobj(original, file)
+    _keep_a_while(copy)
     return copy
+
+
+def retire_models(store: Store, settings: Settings) -> None:
+    """Start the grace period of models that a switch may be about to replace."""
+    for path in settings.held_models(store.folder).values():
+        _keep_a_while(path)
+
+
+def sweep_models(store: Store) -> None:
+    """Remove the copies of models that neither the index nor an unfinished rebuild uses any more."""
+    if not store.folder.joinpath("models").is_dir():
+        return
+    with (
+        suppress(TimeoutError, PermissionError),
+        files.removal_lock(store.folder, wait=False),
+        store.read() as reader,
+    ):
+        used = {*reader.settings.models.values(), *(reader.next_settings or reader.settings).models.values()}
+        for path in store.folder.glob(f"models/*-{'[0-9a-f]' * 16}.*"):
+            if path.name not in used and time.time() - path.stat().st_mtime > _MODEL_GRACE_SECONDS:
+                path.unlink()
 
 
 def keep_models(store: Store, models: Models) -> None:
@@ -161,6 +188,11 @@ def keep_models(store: Store, models: Models) -> None:
         copy = store.folder / "models" / copy_name(model, models)
         if source != copy and kept_model(store, model, source) != copy:
             raise UnavailableError(f"{source} has changed since this process loaded it: start it again")
+
+
+def _keep_a_while(model: Path) -> None:
+    with suppress(FileNotFoundError, PermissionError):
+        os.utime(model)
 
 
 def _set_up(folder: Path, settings: Settings, models: Models) -> Store:

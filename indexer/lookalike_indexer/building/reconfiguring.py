@@ -124,6 +124,7 @@ def switch(store: Store, now: Settings, target: Settings, options: BuildOptions)
             if all(writer.count_in(name, column) >= _due(writer, name) for name, column in changed.items()):
                 for name in changed.keys() & now.columns.keys():
                     writer.clear(name, now.columns[name])
+                configuring.retire_models(store, now)
                 writer.save_settings(_with_callers_features(target, writer.settings))
                 writer.save_next_settings(None)
                 writer.measure_spreads()

@@ -5,7 +5,8 @@ from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 import numpy as np
-from msgspec.structs import replace
+from msgspec import Struct
+from msgspec.structs import astuple, replace
 from numpy.typing import ArrayLike
 
 from lookalike_indexer.records import SYNCED_FIELDS, SYNCED_STATE, Record, check_id, metadata
@@ -41,15 +42,15 @@ class Upserted:
     """What else the user should know, such as a column that was left out."""
 
 
-class Entry(NamedTuple):
-    """A checked record on its way into the index."""
+class Entry(Struct, gc=False):
+    """A checked record on its way into the index. Untracked, so that a batch causes no long collections."""
 
     position: int
     record: Record
     codes: dict[str, bytes]
     whole: bool = False
     """Whether it is all that another index held, to be stored as it is."""
-    emptied: Sequence[str] | None = None
+    emptied: tuple[str, ...] | None = None
     """Fields to remove. With them, the record's fields are laid over those that it has, and others stay."""
 
 
@@ -162,7 +163,7 @@ def commit(store: Store, settings: Settings, entries: Iterable[Entry], result: U
     replaced_uploads = []
     with store.write() as writer:
         writer.require_columns(settings)
-        for position, record, codes, whole, emptied in entries:
+        for position, record, codes, whole, emptied in map(astuple, entries):
             row, next_row = writer.find(record.id), writer.next_row
             before = None if row is None else writer.record(row)
             try:

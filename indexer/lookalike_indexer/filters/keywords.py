@@ -38,7 +38,12 @@ _RECURRING_CHARACTERS = 32
 _ABSOLUTE = re.compile(r"/|\w+://")
 _PHOTO_NUMBER = re.compile(r"#\d+$")
 
-_recent_words = lru_cache(maxsize=4096)(words.indexed)
+
+@lru_cache(maxsize=4096)
+def _recent_words(text: str) -> tuple[tuple[str, ...], int]:
+    """As ``words.indexed``. Cached sets would cause full garbage collections, which tuples of text don't."""
+    found, length = words.indexed(text)
+    return tuple(found), length
 
 
 def terms(record: Record) -> set[bytes]:

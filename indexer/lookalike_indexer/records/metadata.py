@@ -39,6 +39,8 @@ TYPE_TERMS = b"\0type"
 """Starts the terms that list which records have a field, and with which type of value."""
 
 _NOT_LISTS = (str, bytes, bytearray, memoryview, Mapping)
+_RECURRING_CHARACTERS = 100
+"""Texts up to this length, such as brands and folders, recur in many records."""
 _DOUBLE = struct.Struct(">d")
 _SIGN = 1 << 63
 _ALL_BITS = 2**64 - 1
@@ -138,14 +140,23 @@ def group_key(value: Value) -> Hashable:
 
 def terms(metadata: Metadata) -> set[bytes]:
     """A term for each value, and one for each field with its type."""
-    found = set()
+    found: set[bytes] = set()
     for field, value in metadata.items():
-        found.add(_type_term(field, type_of(value)))
         if isinstance(value, list):
+            found.add(_type_term(field, type_of(value)))
             found.update(term(field, item) for item in value)
+        elif isinstance(value, datetime) or (isinstance(value, str) and len(value) > _RECURRING_CHARACTERS):
+            found.update(_scalar_terms(field, value))
         else:
-            found.add(term(field, value))
+            found.update(_recent_terms(field, value))
     return found
+
+
+def _scalar_terms(field: str, value: Scalar) -> tuple[bytes, bytes]:
+    return _type_term(field, type_of(value)), term(field, value)
+
+
+_recent_terms = lru_cache(maxsize=8192, typed=True)(_scalar_terms)
 
 
 def term(field: str, value: Scalar) -> bytes:

@@ -191,7 +191,7 @@ class _Rows:
                     entries.append(Entry(start + place, record, self._joined(columns, own), whole=True))
                 else:
                     record = vectors.without_picture(id or "", given)
-                    entries.append(Entry(start + place, record, own, emptied=emptied))
+                    entries.append(Entry(start + place, record, own, emptied=tuple(emptied)))
             except InvalidInputError as error:
                 self._result.failed.append(Refusal(start + place, id or "", str(error)))
         return entries

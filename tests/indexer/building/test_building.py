@@ -131,3 +131,10 @@ def test_uploads_share_a_file_until_the_last_is_deleted(collection, photos):
     assert collection.read(collection.get("b")) == data
     collection.add((photos / "rocket.jpg").read_bytes(), id="b", keep_image=False)
     assert list(collection.folder.glob("uploads/*/*")) == []
+
+
+def test_an_empty_path_is_not_the_current_folder(studio, monkeypatch):
+    studio.put("private.bmp", 1)
+    monkeypatch.chdir(studio.root)
+    with pytest.raises(InvalidInputError, match="empty"):
+        studio.collection.index("")

@@ -1,3 +1,5 @@
+import os
+
 import numpy as np
 import onnx
 import pytest
@@ -106,3 +108,17 @@ def test_a_built_in_features_model_with_longer_vectors_is_refused(tmp_path, phot
     untried = Collection.create(tmp_path / "untried", features=["words"], models=Models({"words": file}))
     with pytest.raises(UnavailableError, match="7,936 numbers"):
         untried.add((photos / "coffee.jpg").read_bytes())
+
+
+def test_a_build_removes_models_that_were_replaced_long_ago(index, tmp_path):
+    def after_a_build(*, aged):
+        for path in index.folder.glob("models/*") if aged else ():
+            os.utime(path, (0, 0))
+        index.index(tmp_path / "empty")
+        return len(list(index.folder.glob("models/feature-own-*")))
+
+    (tmp_path / "empty").mkdir()
+    declare_model(index.store, "own", mean_colour(tmp_path / "a.onnx"), ONE_WORKER)
+    assert after_a_build(aged=True) == 1
+    declare_model(index.store, "own", mean_colour(tmp_path / "b.onnx", operator="ReduceMax"), ONE_WORKER)
+    assert (after_a_build(aged=False), after_a_build(aged=True), index.verify()) == (2, 1, [])
