@@ -1,6 +1,7 @@
 """Learn how DINOv2's tokens become one vector, and write ``pooling.onnx``."""
 
 import argparse
+from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
@@ -10,18 +11,17 @@ from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from lookalike_training.export import export
+from lookalike_training.scene.content_views import PLACES, altered, moved_person, view_pairs
+from lookalike_training.scene.examples import labelled_examples, permitted_photos, photos_in
 from lookalike_training.words.vocabulary import whitening
 from lookalike_vision.arrays import Floats, Pixels
 from lookalike_vision.decoding import preview
+from lookalike_vision.errors import InvalidInputError, LookalikeError
 from lookalike_vision.features.metrics import unit
 from lookalike_vision.features.semantic import DIMENSIONS, WIDTH, tokens_of
 from lookalike_vision.models import Models
 from lookalike_vision.network import Network
 
-_SETS = ("scene", "osie")
-"""Of saliency/train: places and everyday scenes."""
-_TURNED = 0.4
-"""The share of pairs with one view on its side, as photos are that lost their orientation tag."""
 _KINDS, _KIND_LENGTH, _SHARPNESS = 32, 64, 10
 _LENGTHS, _WEIGHTS = (WIDTH, WIDTH, _KINDS * _KIND_LENGTH), (1, 1, 1.5)
 """Of ``Summary``'s parts."""
@@ -54,23 +54,33 @@ class Summary(nn.Module):
         return torch.cat([normalize(part, dim=0) for part in (tokens[0], patches.std(0), damped.flatten())])
 
 
-def _view(pixels: Pixels, least_side: float, random: np.random.Generator) -> Pixels:
-    height, width = (random.uniform(least_side, 1, 2) * pixels.shape[:2]).astype(int)
-    y, x = random.integers(pixels.shape[0] - height + 1), random.integers(pixels.shape[1] - width + 1)
-    tones = 255 * np.linspace(0, 1, 256) ** np.exp(random.normal(0, 0.2))
-    return np.asarray(tones, np.uint8).take(pixels[y : y + height, x : x + width])
+def place_pairs(photos: Iterable[Path], chance: np.random.Generator) -> Iterator[tuple[Pixels, Pixels]]:
+    """A wide and a closer view of each place."""
+    for photo in photos:
+        pixels = preview(photo).pixels
+        yield altered(pixels, 0.85, chance, turned=0), altered(pixels, 0.55, chance)
 
 
-def pair(network: Network, photo: Path, seed: int, work: Path) -> list[Floats]:
-    """The tokens of a wide and a closer view, kept in ``work``."""
-    if not (cache := work / f"{photo.stem}.npz").exists():
-        random, pixels = np.random.default_rng(seed), preview(photo).pixels
-        wide, close = _view(pixels, 0.85, random), _view(pixels, 0.55, random)
-        if random.random() < _TURNED:
-            close = np.ascontiguousarray(np.rot90(close, random.choice([1, 3])))
-        np.savez(cache, tokens_of(network, wide), tokens_of(network, close))
-    with np.load(cache) as views:
-        return list(views.values())
+def thing_pairs(data: Path, chance: np.random.Generator) -> Iterator[tuple[Pixels, Pixels]]:
+    """Two views of single things, of garments, and of people in their own street and in another."""
+    photos = permitted_photos(data)
+    things = labelled_examples(data, [photo for photo in photos if photo.parent.name == "coco"][::5])
+    people = labelled_examples(data, (photo for photo in photos if photo.stem.startswith("ccp_")))
+    yield from view_pairs(things + people[::2])
+    for person, other in zip(people[1::2], people[::2], strict=False):
+        yield person.pixels, moved_person(person, other, chance)
+
+
+def token_pairs(network: Network, views: Iterable[tuple[Pixels, Pixels]], work: Path) -> list[list[Floats]]:
+    """The tokens of each pair of views, kept in ``work``."""
+    work.mkdir(parents=True, exist_ok=True)
+    pairs = []
+    for number, pair in enumerate(views):
+        if not (cache := work / f"{number}.npz").exists():
+            np.savez(cache, *(tokens_of(network, view).astype(np.float16) for view in pair))
+        with np.load(cache) as tokens:
+            pairs.append([each.astype(np.float32) for each in tokens.values()])
+    return pairs
 
 
 def projection(pairs: Floats) -> nn.Linear:
@@ -91,22 +101,34 @@ def projection(pairs: Floats) -> nn.Linear:
     return layer
 
 
+def _training_tokens(data: Path, work: Path) -> tuple[list[list[Floats]], list[list[Floats]]]:
+    """The pairs of places and of things. All photos of a plain folder count as places."""
+    if labelled := (data / "saliency").is_dir():
+        photos = [photo for photo in permitted_photos(data) if photo.stem.startswith(PLACES)]
+    elif len(photos := photos_in(data)) < DIMENSIONS:
+        raise InvalidInputError(
+            f"{len(photos):,} photos are too few to learn from: give at least {DIMENSIONS:,}"
+        )
+    network, chance = Models({}).including(["semantic"])["semantic"], np.random.default_rng(0)
+    places = token_pairs(network, place_pairs(photos, chance), work / "places")
+    return places, token_pairs(network, thing_pairs(data, chance), work / "things") if labelled else []
+
+
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m lookalike_training.pooling", description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder of labelled data")
+    parser.add_argument("data", type=Path, help="the labelled data, or a folder of photos")
     parser.add_argument("--out", type=Path, required=True, help="the ONNX file to write")
     parser.add_argument("--work", type=Path, required=True, help="a folder for the photos' tokens")
     arguments = parser.parse_args()
-    photos = [
-        path for name in _SETS for path in sorted(arguments.data.glob(f"saliency/train/images/{name}_*"))
-    ]
-    if not photos:
-        parser.error(f"{arguments.data} holds no saliency/train: name the folder of labelled data")
-    arguments.work.mkdir(parents=True, exist_ok=True)
-    network = Models({}).including(["semantic"])["semantic"]
-    pairs = [pair(network, photo, seed, arguments.work) for seed, photo in enumerate(photos)]
-    summary = Summary(np.concatenate([wide[1::3] for wide, _ in pairs]))
+    try:
+        places, things = _training_tokens(arguments.data, arguments.work)
+    except LookalikeError as error:
+        parser.error(str(error))
+    pairs = places + things
+    summary = Summary(np.concatenate([wide[1::7] for wide, _ in pairs]))
     summaries = np.array([[summary(torch.tensor(view)).numpy() for view in views] for views in pairs])
+    # The places count twice, or the vector tells one place from the next less well.
+    summaries = np.concatenate([summaries, summaries[: len(places)]])
     export(
         nn.Sequential(summary, projection(summaries)),
         {"tokens": torch.tensor(pairs[0][0])},

@@ -7,23 +7,34 @@ import numpy as np
 import torch
 
 from lookalike_training.export import export
+from lookalike_training.scene.examples import photos_in
 from lookalike_training.words.vocabulary import Vocabulary
 from lookalike_vision.decoding import preview
+from lookalike_vision.errors import LookalikeError
 from lookalike_vision.features.words import SIFT_LENGTH, keypoints
 
 _EVERY = 8
 """One photo in so many gives each word over a thousand descriptors."""
+_LEAST_PHOTOS = 100
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(prog="python -m lookalike_training.words", description=__doc__)
-    parser.add_argument("data", type=Path, help="the folder of labelled data")
+    parser.add_argument("data", type=Path, help="the labelled data, or a folder of photos")
     parser.add_argument("--out", type=Path, required=True, help="the ONNX file to write")
     arguments = parser.parse_args()
-    if not (photos := sorted(arguments.data.glob("saliency/train/images/*"))[::_EVERY]):
-        parser.error(f"{arguments.data} holds no saliency/train: name the folder of labelled data")
+    labelled = arguments.data / "saliency/train/images"
+    try:
+        photos = photos_in(labelled)[::_EVERY] if labelled.is_dir() else photos_in(arguments.data)
+        if len(photos) < _LEAST_PHOTOS:
+            parser.error(
+                f"{len(photos)} photos are too few to learn words from: give at least {_LEAST_PHOTOS}"
+            )
+        descriptors = np.concatenate([keypoints(preview(photo).pixels)[0] for photo in photos])
+    except LookalikeError as error:
+        parser.error(str(error))
     export(
-        Vocabulary(np.concatenate([keypoints(preview(photo).pixels)[0] for photo in photos])),
+        Vocabulary(descriptors),
         {"descriptors": torch.zeros(3, SIFT_LENGTH), "weights": torch.ones(3)},
         ["vector"],
         arguments.out,
