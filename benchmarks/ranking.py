@@ -1,4 +1,4 @@
-"""How well colour and saliency rank: on Holidays, and on subjects pasted on white as in a shop."""
+"""How well the default features rank: on Holidays, and on subjects pasted on white as in a shop."""
 
 import tempfile
 from collections.abc import Callable
@@ -17,6 +17,7 @@ RANKINGS = {
     "`histogram`": {"histogram": 1},
     "`color`": {"color": 1},
     "`salient`": {"salient": 1},
+    "`content`": {"content": 1},
     "default": None,
 }
 SUBJECTS = 200

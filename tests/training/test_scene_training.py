@@ -1,3 +1,6 @@
+from dataclasses import replace
+from pathlib import Path
+
 import numpy as np
 import pytest
 import torch
@@ -7,9 +10,9 @@ from typer.testing import CliRunner
 
 from lookalike_training.backbone import NormedConvolution
 from lookalike_training.loop import Learner, Run, train
-from lookalike_training.scene import losses, salgan
+from lookalike_training.scene import content, losses, salgan
 from lookalike_training.scene.__main__ import app
-from lookalike_training.scene.examples import Example, Layer, own_examples
+from lookalike_training.scene.examples import Example, Layer, own_examples, permitted_photos
 from lookalike_training.scene.light import LightNetwork
 from lookalike_training.scene.recipe import Recipe, learners
 from lookalike_training.scene.views import Views
@@ -17,10 +20,10 @@ from lookalike_vision.decoding import decode
 from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.geometry import Size
 from lookalike_vision.network import SHIPPED_WEIGHTS, Network
-from lookalike_vision.scene_network import see
+from lookalike_vision.scene_network import analyse
 
 
-def spotted(path=None):
+def spotted(path=Path("spot.png")):
     """A white square that is face, subject and attention, with the eye on the picture's left far out."""
     pixels = np.zeros((240, 320, 3), np.uint8)
     pixels[80:160, 80:160] = 255
@@ -109,8 +112,10 @@ def test_one_command_trains_on_salicons_layout_and_the_result_still_finds_faces(
     assert result.exit_code == 0, result.output
     pixels = decode(samples / "astronaut.png").pixels
     own, shipped = (
-        see(Network(folder / "scene.onnx"), pixels) for folder in (tmp_path / "out", SHIPPED_WEIGHTS)
+        analyse(Network(folder / "scene.onnx"), pixels) for folder in (tmp_path / "out", SHIPPED_WEIGHTS)
     )
+    assert own.content == pytest.approx(shipped.content, abs=0.02)
+    own, shipped = own.scene, shipped.scene
     assert len(own.faces) == 1 and np.array_equal(own.faces, shipped.faces)
     assert own.attention.max() == 255 and not np.array_equal(own.attention, shipped.attention)
 
@@ -126,3 +131,53 @@ def test_photos_without_maps_and_unreadable_ones_are_named(tmp_path):
     (tmp_path / "maps/b.png").unlink()
     with pytest.raises(InvalidInputError, match=r"no map .* b\.jpg"):
         own_examples(tmp_path)
+
+
+def test_own_masks_teach_the_subject_and_leave_attention_as_shipped(tmp_path, samples):
+    write_photos(tmp_path)
+    (tmp_path / "maps").rename(tmp_path / "masks")
+    options = [
+        str(tmp_path),
+        "--out",
+        str(tmp_path / "out"),
+        "--steps",
+        "2",
+        "--batch",
+        "2",
+        "--no-pretrained",
+    ]
+    assert "SalGAN learns only" in CliRunner().invoke(app, [*options, "--model", "salgan"]).output
+    result = CliRunner().invoke(app, options)
+    assert result.exit_code == 0, result.output
+    pixels = decode(samples / "astronaut.png").pixels
+    own, shipped = (
+        analyse(Network(folder / "scene.onnx"), pixels).scene
+        for folder in (tmp_path / "out", SHIPPED_WEIGHTS)
+    )
+    assert np.array_equal(own.attention, shipped.attention) and not np.array_equal(
+        own.subject, shipped.subject
+    )
+
+
+def test_a_photo_without_face_labels_teaches_nothing_about_faces():
+    unlabelled = replace(spotted(), faces=np.empty((0, 7, 2)), sure=np.empty(0), faces_known=False)
+    assert not Views([unlabelled], 64 * 64, 4)(np.random.default_rng(0))["face_trust"].any()
+
+
+def test_only_permitted_photos_that_are_not_scored_on_teach(data):
+    photos = permitted_photos(data)
+    folders = {str(photo.parent.relative_to(data)) for photo in photos}
+    assert folders == {"coco", "saliency/train/images", "portraits/train/images", "relations/vcoco/images"}
+    assert not any(photo.stem.startswith("eg1800") for photo in photos)
+    assert len({photo.stem for photo in photos}) == len(photos)
+
+
+def test_the_projection_ignores_what_differs_between_two_views():
+    chance = np.random.default_rng(0)
+    things = chance.normal(size=(400, 1, 2632)).astype(np.float32)
+    things[..., 0] = 0
+    light = np.eye(2632, dtype=np.float32)[0]
+    pairs = things + chance.normal(0, 30, (400, 2, 1)).astype(np.float32) * light
+    vectors = content.projection(pairs)(torch.tensor(pairs)).detach()
+    alike = nn.functional.cosine_similarity(vectors[:, 0], vectors[:, 1]).mean()
+    assert alike > 0.99 > nn.functional.cosine_similarity(*torch.tensor(pairs).unbind(1)).mean() + 0.1

@@ -10,7 +10,7 @@ import typer
 from lookalike_training.loop import Run, train
 from lookalike_training.scene import content, salgan, teacher
 from lookalike_training.scene.content_views import view_pairs
-from lookalike_training.scene.examples import Example, own_examples, scene_examples
+from lookalike_training.scene.examples import Example, labelled_examples, own_examples, permitted_photos
 from lookalike_training.scene.light import LightNetwork
 from lookalike_training.scene.publish import OUTPUTS, publish
 from lookalike_training.scene.recipe import Recipe, learners
@@ -34,15 +34,15 @@ def main(
         Path, typer.Argument(help="A folder with images/ and maps/ or masks/, or the labelled data.")
     ],
     out: Annotated[Path, typer.Option(help="Gets scene.onnx. A run goes on from the checkpoint here.")],
-    subjects: Annotated[
+    labels: Annotated[
         Path | None,
-        typer.Option(help="For the labelled data: a folder of subject masks, by the photos' stems."),
+        typer.Option(help="For the labelled data: the folder that the labelling wrote."),
     ] = None,
     model: Model = Model.LIGHT,
     adversarial_from: Annotated[
         int | None, typer.Option(min=0, help="Add the discriminator's loss from this step on.")
     ] = None,
-    steps: Annotated[int, typer.Option(min=1)] = 9000,
+    steps: Annotated[int, typer.Option(min=1)] = 7500,
     batch: Annotated[int, typer.Option(min=1, help="Pictures in a step.")] = 16,
     area: Annotated[
         int | None,
@@ -57,9 +57,9 @@ def main(
         _require_device(device)
         labelled = (data / "saliency").is_dir()
         if everything := labelled and model is Model.LIGHT:
-            if not subjects:
-                raise InvalidInputError("the labelled data needs --subjects: see docs/models/scene.md")
-            examples = teacher.taught(scene_examples(data, subjects), out, device)
+            if not labels:
+                raise InvalidInputError("the labelled data needs --labels: see docs/models/scene.md")
+            examples = teacher.taught(labelled_examples(data, permitted_photos(data), labels), out, device)
             taught = {*OUTPUTS, "features"}
         else:
             examples = own_examples(data / "saliency/train" if labelled else data)

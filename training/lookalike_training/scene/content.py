@@ -16,7 +16,7 @@ from lookalike_vision.shrinking import shrink, size_of
 
 _LENGTHS = (CHANNELS["wide32"], CHANNELS["wide16"], CLASSES)
 """Of the parts of a summary: objects, textures and classes."""
-_WEIGHTS = (1, 0.75, 0.75)
+_WEIGHTS = (1, 0.9, 0.85)
 """More of the textures finds the same place better, and more of the classes the same kind of thing."""
 _OBJECTS_POWER = 0.7
 _CLASSES_TEMPERATURE = 3.5

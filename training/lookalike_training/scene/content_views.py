@@ -12,12 +12,15 @@ from lookalike_vision.arrays import Pixels
 from lookalike_vision.decoding import resize
 from lookalike_vision.geometry import Box, Size
 
+PLACES = ("scene_", "osie_")
+"""How the stems of the attention sets' places and everyday scenes start."""
+
 _TURNED = 1 / 3
 """The share of altered views that lie on their side, as photos do that lost their orientation tag."""
 
 
 def view_pairs(examples: Sequence[Example], seed: int = 0) -> Iterator[tuple[Pixels, Pixels]]:
-    """A close-up of each photo of COCO and CCP, and the same with another frame, light or background.
+    """Each place whole and each photo of COCO and CCP close up, then with another frame, light or ground.
 
     Close-ups show single things and textures, as shop photos do. Whole everyday scenes rarely do, and an
     embedding that is fitted to those alone has no room for what tells one product from the next.
@@ -26,6 +29,8 @@ def view_pairs(examples: Sequence[Example], seed: int = 0) -> Iterator[tuple[Pix
     for example in examples:
         if example.is_street_fashion:
             yield _garment_pair(example, examples[chance.integers(len(examples))], chance)
+        elif example.path.stem.startswith(PLACES):
+            yield example.pixels, altered(example.pixels, 0.5, chance)
         elif example.path.parent.name == "coco":
             close = _close_up(example.pixels, chance)
             yield close, _on_a_border(close, chance) if chance.random() < 0.5 else altered(close, 0.6, chance)

@@ -1,6 +1,7 @@
 """Training photos with whichever labels they have, decoded once and held in memory."""
 
 import json
+from collections.abc import Iterable
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -93,11 +94,18 @@ def permitted_photos(data: Path) -> list[Path]:
     ]
 
 
-def scene_examples(data: Path, subjects: Path | None) -> list[Example]:
-    """The permitted photos with the labels that lie beside them, and model-labelled masks in ``subjects``."""
+def labelled_examples(data: Path, photos: Iterable[Path], labels: Path | None = None) -> list[Example]:
+    """Photos of the labelled data with the labels that lie beside them.
+
+    ``labels`` is a folder that ``lookalike_training.labelling`` wrote. It adds masks of subjects, and tells
+    which photos show nobody, and so no face.
+    """
     with (data / "faces" / "faces.jsonl").open() as lines:
         faces = {data / record["image"]: record["faces"] for record in map(json.loads, lines)}
-    masks = _pictures(subjects) if subjects else {}
+    masks, people = (_pictures(labels / kind) if labels else {} for kind in ("subjects", "people"))
+    nobody: dict[str, list[dict[str, Floats]]] = {
+        stem: [] for stem, path in people.items() if not _layer(path).values.any()
+    }
 
     def layers(photo: Path) -> dict[str, Layer]:
         found = {"subject": _layer(masks[photo.stem])} if photo.stem in masks else {}
@@ -106,7 +114,12 @@ def scene_examples(data: Path, subjects: Path | None) -> list[Example]:
         }
         return found | {name: _layer(path) for name, path in beside.items() if path.exists()}
 
-    return [_example(photo, faces.get(photo), layers(photo)) for photo in permitted_photos(data)]
+    return [_example(photo, faces.get(photo, nobody.get(photo.stem)), layers(photo)) for photo in photos]
+
+
+def photos_in(folder: Path) -> list[Path]:
+    """The pictures of a plain folder, by name."""
+    return list(_pictures(folder).values())
 
 
 def _pictures(folder: Path) -> dict[str, Path]:

@@ -19,7 +19,7 @@ from lookalike_vision.decoding import resize
 from lookalike_vision.geometry import Size
 
 _MAPS = (24, 32)
-_HEAD_STEPS = 1200
+_HEAD_STEPS = 800
 _LABEL_TRUST = 0.5
 _TEACHER_SHARE = 0.3
 

@@ -48,6 +48,8 @@ class Views:
         self._faces = (
             known * (0.25 + np.minimum(widest / 30, 3) ** 2) * np.where(alike, 0.5, 1) * widest.any()
         )
+        # The heads of animals are most often taken for faces.
+        self._faces += 1.5 * (known & masked & ~watched & (widest == 0) & ~alike) * widest.any()
 
     def __call__(self, chance: Generator) -> Arrays:
         if chance.random() < 0.85:
@@ -68,7 +70,7 @@ class Views:
         elif kind < 0.7 and self._subjects.any():
             example = self._pick(self._subjects, chance)
             zoom = chance.uniform(0.5, 1.2)
-            view = _view(example.size, size, zoom, _subject_place(example, chance), 5, chance)
+            view = _view(example.size, size, zoom, _place_near(example, "subject", chance), 5, chance)
             picture = _compose(size, [(whole, example, view)])
             picture["attention_trust"] *= min(zoom, 1) ** 2
         else:
@@ -110,11 +112,11 @@ def _view(photo: Size, tile: Size, zoom: float, place: Floats, degrees: float, c
     return np.column_stack([linear, centre - linear.sum(axis=1) / 2])
 
 
-def _subject_place(example: Example, chance: Generator) -> Floats:
-    """A ``place`` for ``_view`` that leans towards the subject, so that close views still show it."""
-    if "subject" not in example.layers or not (mask := example.layers["subject"].values[0]).any():
+def _place_near(example: Example, layer: str, chance: Generator) -> Floats:
+    """A ``place`` for ``_view`` that leans towards a layer's high values, so that close views show them."""
+    if layer not in example.layers or not (weights := example.layers[layer].values[0] ** 4).any():
         return chance.random(2)
-    centre = np.array(center_of_mass(mask)[::-1]) / mask.shape[::-1]
+    centre = np.array(center_of_mass(weights)[::-1]) / weights.shape[::-1]
     place: Floats = (2 * centre - 0.5 + chance.normal(0, 0.25, 2)).clip(0, 1)
     return place
 
@@ -128,7 +130,9 @@ def _face_widths(example: Example) -> Floats:
 def _face_view(example: Example, tile: Size, chance: Generator) -> Floats:
     """A view with one of the faces at a random size and place, as far as the photo allows."""
     if not example.sure.any():
-        return _view(example.size, tile, chance.uniform(0.4, 1), chance.random(2), 8, chance)
+        return _view(
+            example.size, tile, chance.uniform(0.3, 1), _place_near(example, "attention", chance), 8, chance
+        )
     widths = _face_widths(example).astype(np.float64) ** 2
     start, end = example.faces[chance.choice(len(widths), p=widths / widths.sum()), :2]
     widest = min(example.size.width, example.size.height * tile.width / tile.height)

@@ -40,7 +40,7 @@ COLOR = Feature(
     dimensions=lambda bins: REGIONS * bins.total,
     metric=Cosine(),
     spread=0.15,
-    weight=1,
+    weight=0.5,
     uses_bins=True,
     brings=("histogram",),
 )
