@@ -92,7 +92,7 @@ def test_the_adversarial_gradient_reaches_the_generator_after_the_warm_up(kind):
     torch.manual_seed(0)
     generator = kind(pretrained=False)
     own, judge = learners(generator, Recipe(32 * 32, {"attention"}, adversarial_from=5))
-    arrays = Views([spotted()], 32 * 32, 2)(np.random.default_rng(0))
+    arrays = Views([spotted()], 32 * 32, 4)(np.random.default_rng(0))
     batch = {name: torch.as_tensor(values) for name, values in arrays.items()}
     assert list(own.losses(batch, 4)) == ["attention"] and not judge.losses(batch, 4)
     adversarial = own.losses(batch, 5)["adversarial"]
@@ -178,6 +178,7 @@ def test_the_projection_ignores_what_differs_between_two_views():
     things[..., 0] = 0
     light = np.eye(2632, dtype=np.float32)[0]
     pairs = things + chance.normal(0, 30, (400, 2, 1)).astype(np.float32) * light
+    pairs += chance.normal(0, 0.01, pairs.shape).astype(np.float32)
     vectors = content.projection(pairs)(torch.tensor(pairs)).detach()
     alike = nn.functional.cosine_similarity(vectors[:, 0], vectors[:, 1]).mean()
     assert alike > 0.99 > nn.functional.cosine_similarity(*torch.tensor(pairs).unbind(1)).mean() + 0.1

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import onnx
 import pytest
@@ -37,8 +39,20 @@ def test_the_default_search_finds_the_same_thing_in_other_colours(db, photos, na
     assert db.search(tinted_blue(photos[name])).hits[0].id.endswith(name)
 
 
-def test_colour_alone_is_misled_by_them(db, photos):
-    assert db.search(tinted_blue(photos["coffee.png"]), by="color").hits[0].id.endswith("rocket.jpg")
+def test_the_same_thing_outranks_the_same_colours_which_still_break_ties(photos, tmp_path):
+    (folder := tmp_path / "photos").mkdir()
+    photos["coffee.png"].save(folder / "red_cup.png")
+    tinted_blue(photos["coffee.png"]).save(folder / "blue_cup.png")
+    tinted_blue(photos["chelsea.png"]).save(folder / "blue_cat.png")
+    db = lookalike.open(tmp_path / "idx", create=True)
+    db.index(folder)
+    query = tinted_blue(photos["coffee.png"].crop((60, 0, 540, 380)))
+
+    def ranked(**options):
+        return [Path(hit.id).stem for hit in db.search(query, **options).hits]
+
+    assert ranked() == ["blue_cup", "red_cup", "blue_cat"]
+    assert ranked(by="color") == ["blue_cup", "blue_cat", "red_cup"]
 
 
 @pytest.mark.parametrize(("left", "name"), [(0, "chelsea.png"), (450, "coffee.png")])
