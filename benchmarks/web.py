@@ -14,12 +14,12 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 from pathlib import Path
 
+from msgspec.structs import replace
 from playwright.sync_api import Browser, Page, Playwright, sync_playwright
 
 from benchmarks.harness import data_folder, print_table, work_folder
 from benchmarks.servers import serving
 from lookalike_indexer.collection import Collection
-from lookalike_indexer.describing import Describer
 from lookalike_indexer.records import content_hash
 
 PHOTOS = 500
@@ -90,18 +90,19 @@ def collection_of(photos: list[Path], size: int, folder: Path) -> Path:
     if collection.count() < size:
         shutil.rmtree(folder / "files", ignore_errors=True)
         (folder / "files").mkdir()
-        describer = Describer.of(collection.settings, collection.folder)
-        described = [describer.describe(photo.read_bytes()) for photo in photos]
+        described = [collection.describe(photo.read_bytes(), keep_image=False) for photo in photos]
         copies = [shutil.copy(photo, folder / "files") for photo in photos]
-        with collection.store.write() as writer:
-            for number in range(size):
-                path, description = folder / "files" / f"IMG_{number:06}.jpg", described[number % len(photos)]
-                if number < OWN_FILES:
-                    path.write_bytes(data := photos[number % len(photos)].read_bytes() + b"%d" % number)
-                    description = description._replace(content_hash=content_hash(data))
-                else:
-                    path.hardlink_to(copies[number % len(photos)])
-                writer.put(None, description.record(str(path), {}, path=bytes(path)), description.columns)
+        uploads = []
+        for number in range(size):
+            path, upload = folder / "files" / f"IMG_{number:06}.jpg", described[number % len(photos)]
+            record = replace(upload.record, id=str(path), path=bytes(path))
+            if number < OWN_FILES:
+                path.write_bytes(data := photos[number % len(photos)].read_bytes() + b"%d" % number)
+                record = replace(record, content_hash=content_hash(data))
+            else:
+                path.hardlink_to(copies[number % len(photos)])
+            uploads.append(upload._replace(record=record))
+        collection.upsert(uploads)
     collection.merge()
     return collection.folder
 

@@ -87,3 +87,10 @@ export function showMore(add, signal) {
 
 export const isTextBox = (target) => Boolean(target.matches?.("input:not([type=radio], [type=range], [type=color])"));
 export const randomName = () => Math.random().toString(36).slice(2, 10);
+
+/** Call `apply` on a change, when a search box is emptied, and on Enter, since text set by script is no change. */
+export function applyWhenTyped(input, apply) {
+  input.addEventListener("change", apply);
+  input.addEventListener("keydown", ({ key, isComposing }) => key === "Enter" && !isComposing && apply());
+  if (input.type === "search") input.addEventListener("input", () => input.value || apply());
+}

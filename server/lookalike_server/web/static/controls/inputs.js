@@ -1,6 +1,6 @@
 // The plain inputs, each of which stands for one field of the state, and showing the state in every control.
 
-import { $, $$ } from "../dom.js";
+import { $, $$, applyWhenTyped } from "../dom.js";
 import { searchKey } from "../results.js";
 import { NO_SEARCH, current, go, pointAt, startingAgain } from "../state.js";
 import { showColors } from "./colors.js";
@@ -34,10 +34,7 @@ export function showFieldError(error) {
 
 for (const input of $$("[data-field]")) {
   const { field } = input.dataset;
-  const apply = () => input.value.trim() !== current()[field] && go({ [field]: input.value.trim() });
-  input.onchange = apply;
-  input.onkeydown = ({ key, isComposing }) => void (key === "Enter" && !isComposing && apply()); // Also for text that the page put there.
-  if (input.type === "search") input.oninput = () => input.value || apply();
+  applyWhenTyped(input, () => input.value.trim() !== current()[field] && go({ [field]: input.value.trim() }));
 }
 $("#reshuffle").onclick = () => go({ seed: String((Number(current().seed) || 0) + 1) });
 $("#refine").onclick = ({ currentTarget }) => {

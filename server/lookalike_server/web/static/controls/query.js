@@ -1,6 +1,6 @@
 // The search box. It takes a description where the index can search by one, and otherwise keywords.
 
-import { $, $$ } from "../dom.js";
+import { $, $$, applyWhenTyped } from "../dom.js";
 import { current, go, hasExample } from "../state.js";
 
 const box = $("#query");
@@ -39,6 +39,10 @@ export function offerDescriptions(isOffered) {
   showMode(current());
 }
 
-box.onchange = () => box.value.trim() === current()[fieldOf(current())] || searchAs(fieldOf(current()));
-box.oninput = () => box.value || box.onchange();
+function apply() {
+  const field = fieldOf(current());
+  if (box.value.trim() !== current()[field]) searchAs(field);
+}
+
+applyWhenTyped(box, apply);
 $("#modes").onchange = ({ target }) => searchAs(target.value);
