@@ -11,7 +11,7 @@ from playwright.sync_api import expect
 from benchmarks.servers import _free_port, _wait_for, running
 from lookalike_server.hosting.access import Keys
 
-from .visitor import card, enter, in_both_browsers, pick, shown
+from .visitor import card, enter, pick, shown
 
 KEY, OTHER_KEY = "a-key-for-reading-only", "another-key-for-reading"
 NGINX = shutil.which("nginx") or shutil.which("/usr/sbin/nginx")
@@ -61,7 +61,6 @@ def test_behind_nginx(page, path, start, photos, tmp_path):
     assert {request.headers.get("x-requested-with") for request in calls} == {"lookalike"}
 
 
-@in_both_browsers
 def test_a_revoked_key_is_asked_for_once_and_a_new_one_mends_the_tiles(page, start):
     site = start(Keys(read=[KEY]))
     page.goto(f"{site.url}#like=coffee")

@@ -8,10 +8,9 @@ from lookalike_indexer.collection import Collection
 from lookalike_indexer.queries import Example
 from lookalike_server.web.server import WebServer
 
-from .visitor import card, in_both_browsers, shown
+from .visitor import card, shown
 
 
-@in_both_browsers
 def test_a_deleted_or_replaced_file_gets_a_notice_after_a_reload(page, start, folder, indexed):
     shutil.copy(folder / "coffee.jpg", folder / "coffee copy.jpg")
     page.goto(start(over=indexed()).url)

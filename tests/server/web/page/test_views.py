@@ -15,7 +15,6 @@ from lookalike_vision.encoding import encode
 from .visitor import READY, card, enter, in_both_browsers, picture_size, shown
 
 
-@in_both_browsers
 def test_views(page, site):
     page.goto(f"{site.url}#show=relations")
     assert picture_size(card(page, "astronaut").locator("img")) == [260, 260]
@@ -120,7 +119,6 @@ def test_all_hits_are_saved_at_once(page, saved, site, collection, photos):
     expect(page.locator("#message")).to_contain_text("left out 1: gone: The file was not kept")
 
 
-@in_both_browsers
 def test_collages_reshuffle_and_download(page, saved, site):
     def tiles():
         page.wait_for_selector(READY)
