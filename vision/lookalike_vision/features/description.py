@@ -150,7 +150,7 @@ DESCRIPTION = Feature(
     dimensions=lambda bins: DIMENSIONS,
     metric=Cosine("int8"),
     spread=0.06,
-    weight=8,
+    weight=15,
     short_dimensions=512,
     models=("description", "description_text", "description_vocabulary"),
 )

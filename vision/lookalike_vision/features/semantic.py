@@ -40,8 +40,8 @@ SEMANTIC = Feature(
     describe=_describe,
     dimensions=lambda bins: DIMENSIONS,
     metric=Cosine(),
-    spread=0.09,
-    weight=8,
+    spread=0.097,
+    weight=15,
     short_dimensions=256,
     models=("semantic", "pooling"),
 )
