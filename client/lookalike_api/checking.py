@@ -95,7 +95,8 @@ def _parts_of(hint: Any) -> tuple[Any, tuple[Any, ...]]:
 @functools.lru_cache(maxsize=1_024)
 def _is_a(kind: type, hint: Any) -> bool:
     """Cached, since one check against a protocol takes a tenth as long as a whole search."""
-    return hint is Any or issubclass(kind, _WIDER.get(hint, hint))
+    is_number = hint in _WIDER
+    return hint is Any or (issubclass(kind, _WIDER.get(hint, hint)) and not (is_number and kind is bool))
 
 
 def _named(hint: Any) -> str:

@@ -1,7 +1,6 @@
 """The ways in: an index's folder, a server, or no index at all."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import Any, Literal
 
 from lookalike_api import inputs
@@ -33,7 +32,7 @@ class Toolkit(PictureCalls):
             require_full_package("working on pictures without a server")
             from lookalike_api.local.session import LocalSession
 
-            self._started = LocalSession(None, Path(self._models) if self._models else None)
+            self._started = LocalSession(None, inputs.path_of(self._models) if self._models else None)
         return self._started
 
 
@@ -64,12 +63,12 @@ def open(
     from lookalike_api.local.folder import Folder
     from lookalike_api.local.session import LocalSession
 
-    place = Folder(Path(folder).absolute())
+    place = Folder(inputs.path_of(folder).absolute())
     if create is True:
         place.create(
             None if features is None else inputs.feature_names(features),
             bins,
-            Path(models) if models else None,
+            inputs.path_of(models) if models else None,
         )
     elif features is not None or bins or models:
         raise invalid("features, bins and models are for create=True: change an index's own with `index`")
@@ -151,20 +150,20 @@ def serve(
     from lookalike_api.local.errors import as_call_errors
     from lookalike_server.hosting import access, container, registry, rpc, running
 
-    files = [Path(file) for file in (tls_cert, tls_key, tls_client_ca) if file]
+    files = [inputs.path_of(file) for file in (tls_cert, tls_key, tls_client_ca) if file]
     if files and not (tls_cert and tls_key):
         raise invalid("TLS needs both --tls-cert and --tls-key")
     with as_call_errors:
         options = running.ServeOptions(
             indexes=registry.named_indexes(indexes),
-            collections=Path(collections).absolute() if collections else None,
+            collections=inputs.path_of(collections).absolute() if collections else None,
             memory=container.parse_size(memory) if memory else None,
             listen=listen,
             http=http,
             http_names=tuple(http_names),
             metrics=metrics,
             workers=inputs.positive("workers", workers),
-            keys=access.Keys.load(Path(keys) if keys else None),
+            keys=access.Keys.load(inputs.path_of(keys) if keys else None),
             allow_open=allow_open,
             tls=rpc.ServerTls(*files) if files else None,
             log_level=log_level,

@@ -95,11 +95,22 @@ def file_bytes(picture: File, *, compress: bool) -> bytes:
     if isinstance(picture, bytes | bytearray):
         return bytes(picture)
     if isinstance(picture, str | os.PathLike):
-        return Path(picture).read_bytes()
+        return path_of(picture).read_bytes()
     if isinstance(picture, PillowImage | Array):
         return _written(picture, compress)
+    if isinstance(picture, io.IOBase) and picture.seekable():
+        picture.seek(0)  # As Pillow does. One that has just been written stands at its end.
     require_type("what an open file gives (open it with 'rb')", data := picture.read(), bytes)
     return data
+
+
+def path_of(path: FilePath) -> Path:
+    return Path(expanded(path))
+
+
+def expanded(path: FilePath) -> str:
+    """With ``~`` for the home folder, as a shell would have it. A URL stays as it is."""
+    return os.path.expanduser(path)  # noqa: PTH111 - Path raises for a name such as "~copy.jpg"
 
 
 def box(rectangle: Rectangle) -> picture_pb2.Box:
@@ -160,8 +171,10 @@ def _written(picture: Any, compress: bool) -> bytes:
             )
         image = Image.fromarray(array)
     file = io.BytesIO()
+    if image.mode == "HSV":  # No file holds it.
+        image = image.convert("RGB")
     if image.mode in _PNG_MODES:
-        image.save(file, "PNG", compress_level=int(compress), exif=image.getexif())
+        image.save(file, "PNG", compress_level=int(compress), exif=image.info.get("exif"))
     else:
         image.save(file, "TIFF", compression="tiff_adobe_deflate" if compress else "raw")
     return file.getvalue()

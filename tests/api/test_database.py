@@ -200,3 +200,17 @@ def test_ids_and_vectors_come_as_data_frames_and_models_give_them(db):
             db.search(**wrong)
     with pytest.raises(lookalike.InvalidRequestError, match="vectors="):
         db.search(np.ones(2))
+
+
+def test_a_missing_file_fails_only_its_own_search(db, photos, tmp_path):
+    found = db.search_many([tmp_path / "absent", photos / "coffee.jpg", stored("x"), tmp_path / "gone"], k=1)
+    assert [isinstance(one, lookalike.NotFoundError) for one in found] == [True, False, True, True]
+
+
+def test_a_tilde_is_the_home_folder(photos, tmp_path, monkeypatch):
+    monkeypatch.setenv("HOME", str(tmp_path))
+    shutil.copytree(photos, tmp_path / "photos")
+    db = lookalike.open("~/home.idx", create=True, features="color")
+    db.index("~/photos", workers=1)
+    db.search("~/photos/coffee.jpg")[0].save("~/hit.png")
+    assert {"home.idx", "hit.png"} < {path.name for path in tmp_path.iterdir()}

@@ -53,3 +53,8 @@ def test_a_file_opened_as_text_is_refused():
 def test_importing_loads_nothing_heavy(statement, absent):
     script = f"import sys, json, lookalike; {statement}; print(json.dumps(list(sys.modules)))"
     assert not absent & set(json.loads(subprocess.check_output([sys.executable, "-c", script])))
+
+
+def test_a_buffer_that_was_just_written_is_read_whole(photos):
+    Image.open(photos / "coffee.jpg").save(file := io.BytesIO(), "PNG")
+    assert lookalike.crop(file).width == 320

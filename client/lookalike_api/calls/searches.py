@@ -3,6 +3,8 @@
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, Literal, TypeAlias
 
+import grpc
+
 from lookalike.v1 import collage_pb2, crop_pb2, mask_pb2, relations_pb2, search_pb2
 from lookalike_api import inputs
 from lookalike_api.calls.base import Calls
@@ -20,7 +22,7 @@ from lookalike_api.inputs import (
     positive,
 )
 from lookalike_api.results.records import Duplicates, Match, Matches, SearchResult
-from lookalike_client import CallError, requests
+from lookalike_client import CallError, NotFoundError, requests
 
 Example: TypeAlias = Picture | Weighted
 
@@ -153,17 +155,25 @@ class SearchCalls(Calls):
         Raises:
             InvalidRequestError: The batch as a whole is too large.
         """
-        asked = []
-        for one in examples:
-            asked.append(request := self._request(k, where, by, exact, effort))
-            if isinstance(one, Mapping):
-                self._add_vectors(request, one)
-            else:
-                self._add_example(request, one, None)
-        return [
+        asked: list[search_pb2.SearchRequest] = []
+        unsent: dict[int, CallError] = {}
+        for place, one in enumerate(examples):
+            request = self._request(k, where, by, exact, effort)
+            try:
+                if isinstance(one, Mapping):
+                    self._add_vectors(request, one)
+                else:
+                    self._add_example(request, one, None)
+                asked.append(request)
+            except OSError as error:
+                unsent[place] = NotFoundError(grpc.StatusCode.NOT_FOUND, str(error))
+        results = [
             reply if isinstance(reply, CallError) else SearchResult(self._session, request, reply)
             for request, reply in zip(asked, self._session.search_many(asked), strict=True)
         ]
+        for place, failure in unsent.items():
+            results.insert(place, failure)
+        return results
 
     @checked
     def match(self, picture: Picture, k: int = 10, *, where: str | None = None) -> Matches:

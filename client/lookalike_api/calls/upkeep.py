@@ -1,7 +1,6 @@
 """The calls that read files on this machine, or work on an index's folder or a server's collections."""
 
 from collections.abc import Callable, Sequence
-from pathlib import Path
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from lookalike_api import inputs
@@ -69,9 +68,9 @@ class UpkeepCalls(Calls):
         from lookalike_api.local import building
 
         build = building.Build(
-            paths=paths,
+            paths=[inputs.expanded(path) for path in paths],
             id_from=id_from,
-            metadata=Path(metadata) if metadata else None,
+            metadata=inputs.path_of(metadata) if metadata else None,
             only_listed=only_listed,
             exclude=inputs.one_or_many(exclude),
             gps=gps,
@@ -79,7 +78,7 @@ class UpkeepCalls(Calls):
             confirm=confirm if callable(confirm) else lambda question: confirm,
             features=inputs.feature_names(features),
             bins=bins,
-            models=Path(models) if models else None,
+            models=inputs.path_of(models) if models else None,
             rebuild=rebuild,
             workers=inputs.positive("workers", workers) or None,
             scheduler=scheduler,
@@ -122,7 +121,7 @@ class UpkeepCalls(Calls):
         """
         return self._folder("add_model").add_model(
             name,
-            Path(file),
+            inputs.path_of(file),
             size=size,
             mean=mean,
             std=std,
@@ -147,14 +146,14 @@ class UpkeepCalls(Calls):
         Raises:
             InvalidRequestError: The file is not Parquet, or does not suit the index.
         """
-        return self._folder("import").import_parquet(Path(file), progress)
+        return self._folder("import").import_parquet(inputs.path_of(file), progress)
 
     @checked
     def export(self, file: FilePath) -> int:
         """Write ids, metadata and vectors to a ``.parquet`` file, and return how many records it holds."""
-        if Path(file).suffix.lower() != ".parquet":
+        if inputs.path_of(file).suffix.lower() != ".parquet":
             raise invalid(f"{file} must end in .parquet")
-        return self._folder("export").call(lambda collection: collection.export(file))
+        return self._folder("export").call(lambda collection: collection.export(inputs.path_of(file)))
 
     def verify(self) -> list[str]:
         """Check the whole index, and return what is wrong with it. It changes nothing."""
@@ -163,12 +162,14 @@ class UpkeepCalls(Calls):
     @checked
     def snapshot(self, folder: FilePath) -> None:
         """Copy one moment of the index to a new folder, while it stays in use."""
-        self._folder("snapshot").call(lambda collection: collection.snapshot(folder))
+        self._folder("snapshot").call(lambda collection: collection.snapshot(inputs.path_of(folder)))
 
     @checked
     def repoint(self, old: FilePath, new: FilePath) -> int:
         """Follow a photo folder that has moved from ``old`` to ``new``. Returns how many records did."""
-        return self._folder("repoint").call(lambda collection: collection.repoint(old, new))
+        return self._folder("repoint").call(
+            lambda collection: collection.repoint(inputs.expanded(old), inputs.expanded(new))
+        )
 
     def collections(self) -> dict[str, int]:
         """A server's collections that the key may use, with how many records each holds."""

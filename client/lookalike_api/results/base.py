@@ -6,13 +6,14 @@ import io
 from collections.abc import Callable, Iterable, Mapping
 from datetime import datetime
 from functools import cached_property
+from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
 
 from lookalike.errors import LookalikeError
 from lookalike.v1 import picture_pb2
 from lookalike_api.checking import checked, invalid
-from lookalike_api.inputs import FilePath, Format
+from lookalike_api.inputs import FilePath, Format, path_of
 
 if TYPE_CHECKING:
     import PIL.Image
@@ -88,6 +89,8 @@ class Drawable(Result):
     @cached_property
     def image(self) -> "PIL.Image.Image":
         """The pixels, as a Pillow image. It alone needs Pillow, which the small client leaves out."""
+        if not find_spec("PIL"):
+            raise invalid("an image needs Pillow: pip install pillow, or take a file's bytes with encode()")
         from PIL import Image
 
         drawn = self._received or self._draw(None, None)
@@ -106,7 +109,7 @@ class Drawable(Result):
     @checked
     def save(self, path: FilePath) -> Path:
         """Write the pixels to a .jpg, .png or .webp file, and return its path."""
-        file = Path(path)
+        file = path_of(path)
         file.write_bytes(self.encode(format_of(file)))
         return file
 

@@ -149,7 +149,7 @@ def named_indexes(given: Iterable[str | os.PathLike[str]]) -> dict[str, str]:
             name, place = stem[:64].strip("_.-") or "default", one
         if checked_name(name) in named:
             raise InvalidInputError(f"two indexes would be named {name!r}: write one as NAME={place}")
-        named[name] = place
+        named[name] = os.path.expanduser(place)  # noqa: PTH111 - a shell leaves it after "NAME="
     return named
 
 
