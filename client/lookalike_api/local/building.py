@@ -3,6 +3,7 @@
 import threading
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -17,6 +18,7 @@ from lookalike_api.local.reports import build_report
 from lookalike_api.results.reports import BuildReport
 from lookalike_api.session import Session
 from lookalike_client import Client, upsert_request
+from lookalike_client.errors import NotFoundError
 from lookalike_indexer.building import BuildOptions, IdFrom, checked_roots, syncing
 from lookalike_indexer.metadata_files.catalog import Catalog
 from lookalike_indexer.schema.columns import columns_for
@@ -147,8 +149,21 @@ class _Server:
                 return
             request.page_token = page.next_page_token
 
+    @cached_property
+    def _own_features(self) -> list[str]:
+        return [feature.name for feature in self._client.info().features if feature.own]
+
+    def own_vectors(self, id: str) -> syncing.Vectors:
+        try:
+            held = self._client.get(id, vectors=True).vectors if self._own_features else {}
+        except NotFoundError:
+            return {}
+        return {name: list(held[name].values) for name in self._own_features if name in held}
+
     def upload(self, batch: Sequence[syncing.Upload]) -> list[str | None]:
-        requests = [upsert_request(one.image, id=one.id, metadata=one.metadata) for one in batch]
+        requests = [
+            upsert_request(one.image, id=one.id, metadata=one.metadata, vectors=one.vectors) for one in batch
+        ]
         return [reply.error.message or None for reply in self._client.upsert_many(requests)]
 
     def update_metadata(self, id: str, set: Mapping[str, Any], remove: Sequence[str]) -> None:

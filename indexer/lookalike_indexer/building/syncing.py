@@ -13,7 +13,7 @@ from concurrent.futures import Future, ThreadPoolExecutor
 from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol
+from typing import Any, NamedTuple, Protocol, TypeAlias
 
 from lookalike_indexer.building import BuildOptions, Summary, build, checked_roots
 from lookalike_indexer.building.mirror import RemoteRecord, local_record, remote_metadata
@@ -38,11 +38,14 @@ _UPLOAD_FILES = 64
 _UPLOAD_BYTES = 32 * 2**20
 _READERS = 4
 
+Vectors: TypeAlias = Mapping[str, Sequence[float]]
+
 
 class Upload(NamedTuple):
     id: str
     image: bytes
     metadata: Metadata
+    vectors: Vectors
 
 
 class Target(Protocol):
@@ -50,6 +53,9 @@ class Target(Protocol):
 
     def records(self) -> Iterable[RemoteRecord]:
         """All of them."""
+
+    def own_vectors(self, id: str) -> Vectors:
+        """Those of a record's vectors that callers have given. It is empty for an unknown id."""
 
     def upload(self, batch: Sequence[Upload]) -> Sequence[str | None]:
         """Add or replace records. For each, None or the reason why it was refused."""
@@ -78,7 +84,9 @@ def sync(target: Target, paths: Sequence[str | os.PathLike[str]], options: Build
             quiet = replace(options, progress=lambda done: options.progress(0))
             summary = build(mirror, paths, _Hashing(**vars(quiet)))
             with mirror.read() as after:
-                _Sender(target, before, after, versions, summary, options.progress, presence).send()
+                _Sender(
+                    target, before, after, versions, left_over, summary, options.progress, presence
+                ).send()
     return summary
 
 
@@ -141,11 +149,12 @@ class _Sender:
         before: Reader,
         after: Reader,
         versions: Sequence[int],
+        left_over: Iterable[int],
         summary: Summary,
         progress: Callable[[int], object],
         presence: Presence,
     ) -> None:
-        self._presence = presence
+        self._presence, self._left_over = presence, set(left_over)
         self._target, self._before, self._after = target, before, after
         self._versions, self._summary, self._progress = versions, summary, progress
         self._unsent: set[bytes] = set()
@@ -213,8 +222,15 @@ class _Sender:
             yield chain
 
     def _upload(self, records: list[Record]) -> None:
-        sent, uploads = [], []
-        for record in records:
+        ready: list[tuple[Record, Upload]] = []
+        # A record that takes another id keeps its row. Its vectors are read before a swap overwrites them.
+        rows = [self._after.row_of(record.id) for record in records]
+        moved = {
+            row: self._target.own_vectors(self._before.record(row).id)
+            for row in rows
+            if row < len(self._versions)
+        }
+        for row, record in zip(rows, records, strict=True):
             try:
                 # Other paths come from the server, which must not be able to ask for any file here.
                 is_named = self._presence.is_below_roots(record.path or b"")
@@ -226,11 +242,25 @@ class _Sender:
             except (OSError, InvalidInputError) as error:
                 self._fail(record, error)
             else:
-                sent.append(record)
-                row = self._after.row_of(record.id)  # A record that takes another id keeps its row.
-                replaces = self._versions[row] if row < len(self._versions) else 0
-                uploads.append(Upload(record.id, image, remote_metadata(record, replaces)))
-        for record, refusal in zip(sent, self._target.upload(uploads) if uploads else (), strict=True):
+                vectors = moved.get(row, {})
+                if self._would_inherit(record.id, vectors, is_moved=row in moved):
+                    self._send_uploads(ready)  # Among them is the picture that had this id.
+                    self._target.delete([record.id])
+                    ready = []
+                fields = remote_metadata(record, self._versions[row] if row in moved else 0)
+                ready.append((record, Upload(record.id, image, fields, vectors)))
+        self._send_uploads(ready)
+
+    def _would_inherit(self, id: str, vectors: Vectors, *, is_moved: bool) -> bool:
+        """Whether an upload would keep another picture's vectors, as it does the ones that it leaves out."""
+        if (old := self._before.find(id)) is None:
+            return False
+        is_edit = not (is_moved or self._after.has(old) or old in self._left_over)
+        return not is_edit and not self._target.own_vectors(id).keys() <= vectors.keys()
+
+    def _send_uploads(self, ready: list[tuple[Record, Upload]]) -> None:
+        refusals = self._target.upload([upload for _, upload in ready]) if ready else ()
+        for (record, _), refusal in zip(ready, refusals, strict=True):
             if refusal:
                 self._fail(record, InvalidInputError(refusal))
 

@@ -1,6 +1,7 @@
 """A sync, with a collection in the place of the server."""
 
 import os
+from contextlib import suppress
 
 import pytest
 
@@ -23,13 +24,17 @@ class Target:
     def upload(self, batch):
         return [self._upload(*one) for one in batch]
 
-    def _upload(self, id, image, metadata):
+    def own_vectors(self, id):
+        own = self.collection.settings.caller_features
+        return {name: one for name, one in self.collection.vectors(id).items() if name in own}
+
+    def _upload(self, id, image, metadata, vectors):
         self.uploads_left -= 1
         if self.uploads_left < 0:
             raise ConnectionError
         self.calls.append(("upload", self.studio.name(id)))
         try:
-            self.collection.add(image, id=id, metadata=metadata)
+            self.collection.add(image, id=id, metadata=metadata, vectors=vectors)
         except InvalidInputError as error:
             return str(error)
         return None
@@ -173,3 +178,22 @@ def test_a_server_cannot_ask_for_a_file_outside_the_named_paths(studio, target):
 def test_a_catalogues_ids_are_keywords(studio, target, remote):
     (target.sync if remote else studio.index)(table="id,images\nAB-1042,1.bmp|3.bmp\n")
     assert [studio.collection.count(keywords.having(word)) for word in ("ab-1042", "2")] == [2, 1]
+
+
+@pytest.mark.parametrize("uploads", [0, 1, 3, 9])
+def test_the_callers_vectors_follow_their_pictures(studio, target, uploads):
+    target.sync()
+    declare_vectors(studio.collection.store, "mine", 1, distance="dot")
+    ids = [str(studio.root / f"{number}.bmp") for number in (1, 2, 3, 4)]
+    upsert_vectors(studio.collection.store, [ids[0], ids[2]], {"mine": [[1], [3]]})
+    for number in (3, 2, 1):
+        studio.move(f"{number}.bmp", f"{number + 1}.bmp")
+    studio.put("1.bmp", 9)
+    target.uploads_left = uploads
+    with suppress(ConnectionError):
+        target.sync()
+    target.uploads_left = 9
+    target.sync()
+    studio.put("2.bmp", 20)
+    target.sync()
+    assert [list(target.own_vectors(id).get("mine", [])) for id in ids] == [[], [1], [], [3]]
