@@ -8,6 +8,8 @@ from benchmarks import growth, truth
 from benchmarks.harness import milliseconds_each, print_table, work_folder
 
 QUERIES = 100
+_SLOW_SCANS = 30
+"""So many queries give the recall of other rankings than the default, whose exact scans are slower."""
 RANKINGS = {
     "Default": None,
     "`content=1,salient=1,color=1`": {"content": 1, "salient": 1, "color": 1},
@@ -19,7 +21,7 @@ FILTERS = [*(f"group < {count}" for count in (5_000, 500, 10)), "orientation = p
 
 def recall_of(database: lookalike.Database, queries: list[truth.Vectors], **options: object) -> float:
     """Against an exact scan."""
-    queries = truth.only(queries, options.get("by"))
+    queries = truth.only(queries[:_SLOW_SCANS] if options.get("by") else queries, options.get("by"))
     found, nearest = (
         [truth.ids(database, one, exact=exact, **options) for one in queries] for exact in (False, True)
     )

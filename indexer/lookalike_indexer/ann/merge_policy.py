@@ -57,7 +57,8 @@ def needs_training(reader: Reader, ranking: Ranking, file: IndexFile | None) -> 
     count = min(map(reader.count_of, ranking.features))
     changes = (now / then for (_, now), (_, then) in zip(ranking.shares, file.shares, strict=True))
     return (
-        count > 2 * file.trained_size + SCANNED_BELOW
+        file.dimensions != ranking.short_dimensions
+        or count > 2 * file.trained_size + SCANNED_BELOW
         or count < (1 - _MOST_DELETED) * file.size
         or any(not 1 / _MOST_SHARE_CHANGE < change < _MOST_SHARE_CHANGE for change in changes)
     )

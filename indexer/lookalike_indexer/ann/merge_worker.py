@@ -114,6 +114,7 @@ class _Renewal:
             size=0,
             trained_size=count,
             lists=lists,
+            dimensions=ranking.short_dimensions,
             retrain_at_row=self._retrain_at_row,
         )
         return self._filled(index, ranking, np.sort(shuffled[_CLUSTERING_SAMPLE:]), empty)

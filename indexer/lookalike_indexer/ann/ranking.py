@@ -15,7 +15,7 @@ from lookalike_vision.errors import InvalidInputError
 _EMBEDDING_CODES = ("int8", "float32")
 _EMBEDDING_DIMENSIONS = 128, 384
 """The fewest and the most that an embedding's index keeps, unless its feature asks for more."""
-_MOST_BLEND_DIMENSIONS = 512
+_BLEND_DIMENSIONS = 192, 512
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,8 +74,8 @@ class Ranking:
 
     @cached_property
     def refined(self) -> bool:
-        """Whether its index keeps 8-bit vectors. One embedding's stored codes are as quick to measure."""
-        return len(self.features) > 1 or self.specs[self.features[0]].code not in _EMBEDDING_CODES
+        """Whether its index keeps 8-bit vectors too. They pay where a candidate takes several reads."""
+        return len(self.features) > 1
 
     @cached_property
     def clustered(self) -> bool:
@@ -86,14 +86,13 @@ class Ranking:
         """How many its index keeps. Features overlap, so a blend needs fewer than their sum."""
         first, *others = (self.specs[name] for name in self.features)
         if others:
-            count = min(
-                sum(one.short_dimensions for one in (first, *others)) * 3 // 4, _MOST_BLEND_DIMENSIONS
-            )
-        elif self.refined:
-            count = first.short_dimensions
-        else:
+            fewest, most = _BLEND_DIMENSIONS
+            count = max(fewest, min(sum(one.short_dimensions for one in (first, *others)) * 5 // 7, most))
+        elif first.code in _EMBEDDING_CODES:
             fewest, most = _EMBEDDING_DIMENSIONS
-            count = max(min(first.length, most), fewest, first.short_dimensions)
+            count = max(fewest, min(first.length, most), first.short_dimensions)
+        else:
+            count = 2 * first.short_dimensions  # It is not refined, so it needs more than in a blend.
         return -(-count // 4) * 4
 
     def unpack(self, name: str, codes: Sequence[bytes]) -> Floats:

@@ -4,7 +4,6 @@ import logging
 import threading
 from collections.abc import Callable, Iterator
 from functools import reduce
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
@@ -46,10 +45,6 @@ class Shortlists:
         self._on_damage = on_damage
         self._open: dict[str, VectorIndex | None] = {}
         self._opening = threading.Lock()
-
-    @property
-    def folder(self) -> Path:
-        return self._store.folder
 
     def open(self, file: IndexFile) -> "VectorIndex | None":
         """The index in a file, or None if that is damaged.

@@ -1,7 +1,7 @@
 """The owner of FAISS: one ranking's index, which is never changed once it is written.
 
 Projected vectors lie in inverted lists as 4-bit product codes, which FAISS scans with SIMD table look-ups. A
-refined index holds them once more as 8-bit numbers, in one mapped array, to put the best of those in order.
+blend's index holds them once more as 8-bit numbers, in one mapped array, to put the best of those in order.
 """
 
 import math

@@ -61,5 +61,10 @@ def _point(target: Target, lookup: Lookup) -> Floats:
         if target.kind == "example" or target.ranking.specs[name].distance != "cosine":
             return point
     else:
-        point = np.concatenate([target.centres[name] * scale for name, scale in lookup.scales], axis=1)
+        specs = target.ranking.specs
+        parts = [
+            target.centres[name] * scale if scale else np.zeros((1, specs[name].length), np.float32)
+            for name, scale in lookup.scales
+        ]
+        point = np.concatenate(parts, axis=1)
     return point * (1 / max(float(np.vdot(point, point)) ** 0.5, 1e-20))

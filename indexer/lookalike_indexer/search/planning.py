@@ -2,6 +2,7 @@
 
 import math
 from functools import lru_cache
+from operator import itemgetter
 from typing import Literal, NamedTuple, TypeAlias
 
 from lookalike_indexer.ann.ranking import Ranking
@@ -38,11 +39,15 @@ _CHI_SQUARED = _Factor(1.5, 1.25)
 _MIXED_DISTANCES = _Factor(3, 2)
 """No index holds such a blend, and its features' distances have tails of different lengths."""
 _UNCLUSTERED = _Factor(4, 1)
+_LOSSY_PROJECTION, _LOSSY_FROM = _Factor(1.3, 1), 2.5
+"""For vectors that are over so many times as long as their projections, unless a refined blend holds them."""
 
 _LENGTH_A_HIT = 2.4
 """The fewest candidates to measure exactly."""
 _POOL_A_CANDIDATE = 6
 """How many more are taken from the lists, for refining or in case the candidates fall short."""
+_HITS_A_LATE_ONE = {False: 4, True: 10}
+"""By whether the projection is lossy. The margin covers the codes' error, but not what a projection drops."""
 _MARGIN = 2.5
 """In standard errors of an approximate distance."""
 _PROBES_A_ROOT = 2.4
@@ -53,9 +58,9 @@ _CROWDED_FROM = 100_000
 """With more rows their distances lie closer together, so the shortlist grows with the fourth root."""
 _CODES_A_ROW = 300
 """Scanning this many codes in a list takes as long as measuring one row exactly."""
-_OWN_INDEX_FROM = 3.0
+_OWN_INDEX_FROM = 8.0
 """A feature's own index is asked too when it has this many times the share that it has in the blend's."""
-_SLIGHT_SAY = 0.15
+_SLIGHT_SAY = 0.26
 """A feature with less of the say in a ranking has too little to lead to its hits."""
 
 
@@ -84,6 +89,8 @@ class Lookup(NamedTuple):
     reach: Reach
     length: int
     """The fewest rows of the shortlist to measure exactly."""
+    most_late: int
+    """How many hits may come from the second half of those, for the shortlist to be trusted."""
 
 
 @lru_cache(maxsize=512)
@@ -108,16 +115,16 @@ def plan(ranking: Ranking, kind: Kind, files: tuple[IndexFile, ...], need: Need)
 
 
 def _chosen(ranking: Ranking, kind: Kind, files: tuple[IndexFile, ...]) -> list[IndexFile]:
-    """The blend's index if the ranking has all its features, and single ones for what that would miss."""
+    """The blend's index if it serves the ranking, and single features' for what that would miss."""
     shares = dict(ranking.shares)
     singles = {file.shares[0][0]: file for file in files if len(file.shares) == 1}
-    blends = [one for one in files if len(one.shares) > 1 and all(name in shares for name, _ in one.shares)]
+    blends = [one for one in files if len(one.shares) > 1 and _serves(one, ranking)]
     blended = dict(blends[0].shares) if blends else {}
-    covered = sum(shares[name] for name in blended)
+    covered = sum(shares.get(name, 0) for name in blended)
     names = [
         name
         for place, (name, say) in enumerate(ranking.says.items())
-        if (say >= _SLIGHT_SAY or not (place or blends))
+        if (say >= _SLIGHT_SAY or not (place or blends) or not ranking.specs[name].clustered)
         and (
             shares[name] >= _OWN_INDEX_FROM * covered * blended.get(name, 0)
             or not ranking.specs[name].clustered
@@ -131,12 +138,28 @@ def _chosen(ranking: Ranking, kind: Kind, files: tuple[IndexFile, ...]) -> list[
     return [*blends[:1], *(singles[name] for name in names if name in singles)]
 
 
+def _serves(blend: IndexFile, ranking: Ranking) -> bool:
+    """Whether a blend's index holds every row that a ranking can rank, and is led by one of its features."""
+    shared = [name for name, _ in blend.shares if name in ranking.says]
+    # A row with one picture feature has them all, so leaving some out adds no rows that the blend lacks.
+    same_rows = len(shared) == len(blend.shares) or all(
+        ranking.specs[name].source != "caller" for name, _ in blend.shares
+    )
+    return len(shared) > 1 and same_rows and max(blend.shares, key=itemgetter(1))[0] in shared
+
+
 def _lookup(ranking: Ranking, kind: Kind, file: IndexFile, need: Need, largest_say: float) -> Lookup:
     shares, specs = dict(ranking.shares), [ranking.specs[name] for name, _ in file.shares]
     causes = [_KINDS[kind]]
     if file.shares != ranking.shares:
         # The more of the say lies outside any one index, the further down each index's list the hits are.
         causes += [_OTHER_WEIGHTS, _Factor(length=1 / largest_say**2)]
+        # A blend's projection keeps little of a feature that had a small share.
+        raised = min(max(1, *(shares.get(name, 0) / share for name, share in file.shares)), _OWN_INDEX_FROM)
+        causes.append(_Factor(raised**0.5, raised**0.25))
+    usual_blend = file.refined and file.shares == ranking.shares
+    if lossy := sum(spec.length for spec in specs) > _LOSSY_FROM * file.dimensions and not usual_blend:
+        causes.append(_LOSSY_PROJECTION)
     if ranking.distance == "mixed":
         causes.append(_MIXED_DISTANCES)
     if specs[0].distance == "chi_squared":
@@ -157,10 +180,12 @@ def _lookup(ranking: Ranking, kind: Kind, file: IndexFile, need: Need, largest_s
     if need.passing is not None:
         probes *= need.rows / max(need.passing, 1)
 
-    scales = [(name, shares.get(name, 1) / math.sqrt(share)) for name, share in file.shares]
+    scales = [(name, shares.get(name, 0) / math.sqrt(share)) for name, share in file.shares]
     by_dot = specs[0].distance == "dot" or (
         kind in ("sentence", "examples and sentence") and specs[0].distance == "cosine"
     )
     margin = _MARGIN * effort**0.25
     reach = Reach(math.ceil(min(probes, file.lists)), pool, need.hits + need.left_out, margin, by_dot)
-    return Lookup(file, tuple(scales), reach, length)
+    # A palette's shortlist is long instead, since its order says little.
+    most_late = length // 8 if kind == "palette" else max(need.hits, USUAL_HITS) // _HITS_A_LATE_ONE[lossy]
+    return Lookup(file, tuple(scales), reach, length, most_late)

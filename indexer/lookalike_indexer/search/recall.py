@@ -18,7 +18,7 @@ from lookalike_indexer.storage.matching import Matches
 from lookalike_indexer.storage.store import Store
 from lookalike_vision.arrays import Ints
 
-GOAL = 0.985
+GOAL = 0.98
 """Stored rows are a little easier to search for than new pictures, and the promise for those is 0.97."""
 
 _QUERIES_A_GROUP = 48

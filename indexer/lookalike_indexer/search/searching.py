@@ -4,7 +4,6 @@ import heapq
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from operator import itemgetter
-from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple, TypeAlias
 
 from lookalike_indexer.ann.shortlists import Shortlists, current_files
@@ -25,9 +24,8 @@ if TYPE_CHECKING:
     from lookalike_indexer.ann.vector_index import Shortlist, VectorIndex
 
 _WIDENING = 4
-_HITS_A_LATE_ONE = 4, 20
-"""A shortlist is trusted if at most one in so many hits comes from its second half: at first, and once one
-has failed. A query that failed once is a hard one, and a lenient test would let it through by luck."""
+_STRICTER = 3
+"""Once a shortlist has failed, the query is a hard one, and a lenient test would let it through by luck."""
 
 _Found: TypeAlias = list[tuple[Lookup, "Shortlist"]]
 
@@ -42,8 +40,8 @@ class Available(NamedTuple):
 
 
 class Searcher:
-    def __init__(self, store: Store | Path, shortlists: Shortlists, matches: RecentMatches) -> None:
-        self._shortlists, self._matches = shortlists, matches
+    def __init__(self, store: Store, shortlists: Shortlists, matches: RecentMatches) -> None:
+        self._store, self._shortlists, self._matches = store, shortlists, matches
 
     def search(self, reader: Reader, queries: Sequence[Query]) -> list[list[Hit] | LookalikeError]:
         """For each query its hits, or why it failed. Queries with the same plan go through FAISS together."""
@@ -51,7 +49,7 @@ class Searcher:
         available = Available(
             current_files(reader), indexes.next_row if indexes else 0, self._shortlists.open
         )
-        folder, rows = self._shortlists.folder, reader.count()
+        folder, rows = self._store.folder, reader.count()
         results: list[list[Hit] | LookalikeError] = [[] for _ in queries]
         alike: defaultdict[Hashable, list[tuple[int, Search, Collector]]] = defaultdict(list)
         for place, query in enumerate(queries):
@@ -98,20 +96,17 @@ class Search:
     def rounds(self, found: _Found) -> Iterator[Iterator[Ranked]]:
         """Ever longer starts of the ranking, from this search's ``look_up``. The last has every row."""
         terms, reader = self._scorer.terms, self._reader
-        hits = max(self.need.hits, USUAL_HITS)
-        # A palette's shortlist is long instead, since its order says little.
-        checked = all(target.kind != "palette" for target in self._scorer.targets)
-        hits_a_late_one = _HITS_A_LATE_ONE[0]
+        hits, strictness = max(self.need.hits, USUAL_HITS), 1
         while found:
+            most_late = max(lookup.most_late for lookup in self.lookups)
             for times in (1, 2):
                 if (first := candidates.first_of(found, times)) is None:
                     break
-                most_late = hits // hits_a_late_one if checked else len(first.rows) // 8
-                measured, trusted = reranking.rerank(terms, reader, first, most_late)
+                measured, trusted = reranking.rerank(terms, reader, first, most_late // strictness)
                 if len(trusted) >= hits:
                     yield self._with_unmerged(measured.ranked(trusted), measured.distances.item(trusted[-1]))
                 else:
-                    hits_a_late_one = _HITS_A_LATE_ONE[1]
+                    strictness = _STRICTER
             stop_if_abandoned()
             self._plan(self.need._replace(widening=self.need.widening * _WIDENING))
             [found] = look_up([self])

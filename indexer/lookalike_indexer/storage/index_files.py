@@ -25,6 +25,8 @@ class IndexFile(msgspec.Struct, frozen=True, kw_only=True, cache_hash=True):
     """How many rows it holds, including any that were deleted since."""
     trained_size: int
     lists: int
+    dimensions: int
+    """Of its projection."""
     retrain_at_row: int
     """By this row number, as many rows have been written as the collection had at training."""
     effort: float = 1.0

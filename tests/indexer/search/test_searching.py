@@ -94,6 +94,8 @@ def test_a_wrong_query_says_why(collection, options, example, message):
     [
         {},
         {"weights": {"color": 3, "salient": 1}},
+        {"weights": {"content": 1, "color": 1}},
+        {"weights": {"content": 1, "color": 1, "salient": 1}},
         {"weights": {"histogram": 1}},
         {"where": "group < 5000"},
         {"where": "group < 20"},
