@@ -4,9 +4,10 @@ The made files and their indexes stay in the work folder, so a second run only j
 """
 
 import os
+import statistics
 from collections import Counter
 from collections.abc import Iterator
-from functools import cache
+from functools import cache, partial
 from pathlib import Path
 from random import Random
 
@@ -21,7 +22,7 @@ from benchmarks.duplicates_sets import (
     photos_from,
     source_of,
 )
-from benchmarks.harness import print_table, run_parts, work_folder
+from benchmarks.harness import print_table, run_parts, seconds, work_folder
 from benchmarks.match import shared_index
 
 PAIRS_OF_EACH_KIND = 300
@@ -147,5 +148,24 @@ def shared() -> None:
             print("-", keep, copy.id, ", ".join(copy.how))
 
 
+def collapse() -> None:
+    """Searches with ``collapse_duplicates``, in a new process and on an index that has cached no verdicts."""
+    pages = work_folder() / "duplicates-pages.idx"
+    with lookalike.open(pages, create=True, features=["color"]) as db:
+        db.index(*sorted((work_folder() / "duplicates-negatives" / "documents").iterdir())[:100])
+    rows = []
+    for name, index, count in (
+        ("Photos", shared_index("default"), 100),
+        ("100 pages of one form", pages, 10),
+    ):
+        with lookalike.open(index) as db:
+            ids = Random(0).sample([record.id for record in db.records()], count)
+            for run, collapsed in (("Not collapsed", False), ("First time", True), ("Again", True)):
+                search = partial(db.search, k=20, collapse_duplicates=collapsed)
+                times = [1000 * seconds(partial(search, lookalike.stored(id))) for id in ids]
+                rows.append([name, run, statistics.median(times), max(times)])
+    print_table("Milliseconds a search for 20 hits", ["Index", "Search", "Median", "Slowest"], rows)
+
+
 if __name__ == "__main__":
-    run_parts(negatives, copies, shared)
+    run_parts(negatives, copies, shared, collapse)

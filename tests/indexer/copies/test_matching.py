@@ -1,8 +1,10 @@
+import os
+from pathlib import Path
 from random import Random
 
 import numpy as np
 import pytest
-from PIL import Image, ImageOps
+from PIL import Image, ImageEnhance, ImageOps
 
 from benchmarks.duplicates_sets import saved, scaled
 from benchmarks.match_sets import EDITS, published, share_in_common
@@ -46,6 +48,37 @@ def test_other_pictures_have_no_match(library, photos, samples):
         noise,
     ):
         assert library.match(image) == []
+
+
+def _with_hue_turned(image, levels):
+    hue, *rest = image.convert("HSV").split()
+    return Image.merge("HSV", (hue.point(lambda level: (level + levels) % 256), *rest)).convert("RGB")
+
+
+def test_a_filtered_photo_is_matched_but_another_colourway_is_not(library, photos):
+    photo = Image.open(photos / "astronaut.jpg")
+    sepia = photo.convert("RGB", (0.39, 0.77, 0.19, 0, 0.35, 0.69, 0.17, 0, 0.27, 0.53, 0.13, 0))
+    warm = photo.convert("RGB", (1.15, 0, 0, 5, 0, 1, 0, 0, 0, 0, 0.8, 0))
+    for copy in (sepia, warm, ImageEnhance.Color(photo).enhance(1.7)):
+        assert [match.id for match in library.match(saved(copy))] == ["astronaut"]
+    for levels in (60, 128, 190):
+        assert library.match(saved(_with_hue_turned(photo, levels))) == []
+
+
+def test_a_photo_matches_its_stored_grey_copy(collection, photos):
+    collection.add(saved(Image.open(photos / "coffee.jpg").convert("L")), id="grey")
+    assert {match.id for match in collection.match(photos / "coffee.jpg")} == {"coffee", "grey"}
+
+
+def test_other_flavours_on_one_template_do_not_match(tmp_path):
+    catalogue = Path(os.environ.get("LOOKALIKE_DATA", "absent")) / "products" / "catalogue"
+    if not (cartons := sorted([*catalogue.glob("Tropicana-*"), *catalogue.glob("God-Morgon-*")])):
+        pytest.skip("LOOKALIKE_DATA has no products/catalogue")
+    collection = Collection.create(tmp_path / "index", features=["color"])
+    for file in cartons:
+        collection.add(file.read_bytes(), id=file.stem)
+    for file in cartons:
+        assert [match.id for match in collection.match(file)] == [file.stem]
 
 
 def test_each_photo_of_a_page_is_found(library, photos):

@@ -99,6 +99,23 @@ def test_a_soft_photo_is_no_enlargement_of_its_thumbnail(photo, quality):
         assert verdict(soft, saved(scaled(opened(soft), scale), quality=95)).original == 0
 
 
+@pytest.mark.parametrize("scale", [0.25, 0.5, 0.75])
+@pytest.mark.parametrize("quality", [40, 60, 80])
+def test_the_edges_of_blocks_are_no_sign_of_enlargement(photo, scale, quality):
+    soft = saved(photo.crop((0, 0, 400, 264)).filter(ImageFilter.GaussianBlur(2.5)), quality=quality)
+    assert verdict(soft, saved(scaled(opened(soft), scale), quality=80)).original == 0
+
+
+@pytest.mark.parametrize("method", ["NEAREST", "BILINEAR", "BICUBIC", "LANCZOS"])
+@pytest.mark.parametrize("scale", [1.2, 2, 3])
+def test_a_photo_is_kept_beside_its_lossless_enlargement(photo, method, scale):
+    small = scaled(photo, 0.4).filter(ImageFilter.GaussianBlur(1))
+    assert (
+        verdict(saved(small, "PNG"), saved(scaled(small, scale, Image.Resampling[method]), "PNG")).original
+        == 0
+    )
+
+
 def test_the_file_with_the_cameras_tags_is_kept(photo):
     found = verdict(saved(photo, quality=70, exif=tags(Make="Nikon")), saved(photo, quality=70))
     assert (found.how, found.original, found.reason) == (("metadata",), 0, "it has the camera's tags")

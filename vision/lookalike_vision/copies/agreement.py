@@ -11,10 +11,10 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from lookalike_vision.arrays import Floats, Pixels
-from lookalike_vision.copies.placements import covered, mask_of, scaling
+from lookalike_vision.arrays import Flags, Floats, Pixels
+from lookalike_vision.copies.placements import covered, mask_of, scaled, scaling
 from lookalike_vision.copies.planes import Plane
-from lookalike_vision.geometry import Box, Size
+from lookalike_vision.geometry import Box
 from lookalike_vision.shrinking import shrink, size_of
 
 _AREA = 400 * 300
@@ -41,6 +41,8 @@ class Agreement(NamedTuple):
     """The refined placement."""
     shown: Floats
     """(corners, 2): the outline of the part of the stored picture that the query shows, in its pixels."""
+    alike: Flags
+    """(rows, columns) of cells that span the stored picture: those whose texture is alike in both."""
 
 
 def agreement(query: Pixels, stored: Pixels, matrix: Floats, region: Box) -> Agreement | None:
@@ -57,8 +59,8 @@ def agreement(query: Pixels, stored: Pixels, matrix: Floats, region: Box) -> Agr
     if area < _LEAST_AREA * max(1, zoom**2):
         return None
     scale = min(1, 1 / zoom, math.sqrt(_AREA / area), math.sqrt(3 * _AREA / stored.size))
-    stored = shrink(stored, _scaled(stored_size, scale))
-    query = shrink(query, _scaled(query_size, min(1, scale * zoom)))
+    stored = shrink(stored, scaled(stored_size, scale))
+    query = shrink(query, scaled(query_size, min(1, scale * zoom)))
     to_stored, to_query = scaling(stored_size, size_of(stored)), scaling(query_size, size_of(query))
     detail = _detail(stored)
 
@@ -79,7 +81,8 @@ def agreement(query: Pixels, stored: Pixels, matrix: Floats, region: Box) -> Agr
         other_power = _means(other * other, side)
         correlation = _means(detail * other, side) / np.sqrt(np.abs(own_power * other_power) + 1e-6)
         within = _means(inside(region), side) == 255
-        judged = correlation[within & (np.maximum(own_power, other_power) > _TEXTURE**2)]
+        textured = within & (np.maximum(own_power, other_power) > _TEXTURE**2)
+        judged = correlation[textured]
         if (alike := np.count_nonzero(judged > _ALIKE)) < max(_LEAST_CELLS, least_share * len(judged)):
             return None
 
@@ -92,7 +95,8 @@ def agreement(query: Pixels, stored: Pixels, matrix: Floats, region: Box) -> Agr
             return None
     around = correlation[(_means(inside(whole), side) == 255) & ~within & (own_power > _TEXTURE**2)]
     extent = region if len(around) and np.mean(around > _ALIKE) < _LEAST_ALIKE else whole
-    return Agreement(alike / len(judged), matrix, covered(extent, matrix, stored_size)[1])
+    shown = covered(extent, matrix, stored_size)[1]
+    return Agreement(alike / len(judged), matrix, shown, textured & (correlation > _ALIKE))
 
 
 def _is_an_editors(matrix: Floats, length: float, beyond: Pixels, *, all_shown: bool) -> bool:
@@ -111,10 +115,6 @@ def _is_an_editors(matrix: Floats, length: float, beyond: Pixels, *, all_shown: 
     if len(beyond) > length and np.mean(np.abs(beyond - np.median(beyond)) < 6) > 0.95:
         return True  # A plain border, or the corners that turning left empty.
     return (all_shown or len(beyond) <= length) and bool(turn * length <= _SLACK or turn > _DELIBERATE_TURN)
-
-
-def _scaled(size: Size, scale: float) -> Size:
-    return Size(*(max(1, round(side * scale)) for side in size))
 
 
 def _detail(grey: Pixels) -> Plane:

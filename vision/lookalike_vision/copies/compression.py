@@ -93,7 +93,7 @@ def beyond_rounding(difference: Floats, jpeg: Pixels, table: Table) -> Floats:
 
     def unexplained(blocks: Floats) -> Floats:
         terms = blocks @ BASIS
-        terms -= terms.clip(-reach, reach)
+        terms -= np.minimum(np.maximum(terms, -reach), reach)  # Quicker than clip.
         return terms @ BASIS.T
 
     blocks = to_blocks(difference)

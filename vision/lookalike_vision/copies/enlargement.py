@@ -34,6 +34,11 @@ def echoes_clearly(large: Pixels, size: Size) -> bool:
     return _echo(spectra, size, less=_BLOCKING_MARGIN * blocking) > CLEAR_ECHO + chance
 
 
+def is_on_block_grid(length: int, full: int) -> bool:
+    """Whether a length is some eighths of the full one, where the edges of a codec's blocks echo too."""
+    return abs(length - round(BLOCK * length / full) * full / BLOCK) < 1
+
+
 def _spectra(plane: Pixels) -> list[Floats]:
     """(lines, frequencies) for a sample of the rows, and for one of the columns."""
     from scipy.fft import dct  # Slow to import. OpenCV's takes only even lengths.
@@ -60,7 +65,7 @@ def _around(spectrum: Floats, length: int) -> tuple[float, float]:
 def _blocking(spectrum: Floats, length: int) -> float:
     """The edges of blocks echo at every eighth of the full size. Near the top, nothing else is left to."""
     full = spectrum.shape[1]
-    if abs(length - round(BLOCK * length / full) * full / BLOCK) >= 1:
+    if not is_on_block_grid(length, full):
         return 0
     highest = max(_around(spectrum, round(eighths * full / BLOCK))[0] for eighths in (6, 7))
     return max(0, highest) / math.sin(math.pi / 2 * length / full) ** 2

@@ -14,6 +14,7 @@ from lookalike_vision.copies.keypoints import Keypoints, placement
 from lookalike_vision.copies.orientations import ORIENTATIONS, Orientation
 from lookalike_vision.copies.placements import covered, cutting, enclosing, scaling
 from lookalike_vision.copies.regions import photo_regions
+from lookalike_vision.copies.variants import is_variant
 from lookalike_vision.geometry import Box
 from lookalike_vision.shrinking import size_of
 
@@ -82,6 +83,8 @@ class Suspect:
         stored = _grey(picture.pixels)
         for matrix in _placements(view, stored, orientation):
             if found := agreement(self._grey, stored, matrix, view.box):
+                if is_variant(self.whole.pixels, picture.pixels, found):
+                    return None
                 in_query = cv2.transform(found.shown[None], np.linalg.inv(found.matrix)[:2])[0]
                 box = enclosing(found.shown, size_of(stored), picture.size)
                 query_box = enclosing(in_query, size_of(self._grey), self._size)

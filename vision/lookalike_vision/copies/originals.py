@@ -3,16 +3,17 @@
 import math
 from collections.abc import Callable
 from enum import Enum, auto
+from functools import partial
 
 import cv2
 import numpy as np
 
 from lookalike_vision.arrays import Pixels
 from lookalike_vision.copies.compression import BASIS, BLOCK, to_blocks
-from lookalike_vision.copies.enlargement import echoes_clearly
+from lookalike_vision.copies.enlargement import echo, echoes_clearly, is_on_block_grid
 from lookalike_vision.copies.orientations import UNDO_EXIF
 from lookalike_vision.copies.planes import Aligned, PictureFile
-from lookalike_vision.copies.resampling import RESAMPLERS
+from lookalike_vision.copies.resampling import QUICK_RESAMPLERS, RESAMPLERS, Resampler
 from lookalike_vision.decoding import FileInfo
 
 _SAMPLED_BLOCKS = 700
@@ -23,6 +24,11 @@ _TELLING_STEP = 4
 """With finer steps, a soft photo can fit the rounding of an enlargement by chance."""
 _STRAYS = 0.004
 """The share of terms that may lie over half a step from their source, since its pixels were rounded too."""
+_LEAST_ECHO, _AS_GOOD = 0.1, 1.12
+"""A faint echo counts if enlarging the smaller file fits about as well as shrinking the larger one does.
+With a true original it fits worse, by all the detail that the smaller lacks."""
+_FAR_BETTER = 0.6
+"""The same where compression may have made the echo, as between a blurred photo and its half-size copy."""
 
 Choice = tuple[PictureFile | None, str]
 
@@ -71,17 +77,36 @@ def _by_size(pair: Aligned) -> Choice | None:
 def _is_enlargement(pair: Aligned) -> bool:
     """Whether the larger was made from the smaller. Lack of detail is no proof: photos can be soft."""
     if pair.step < 1:
-        derived = _role(pair.target, pair.planes.luma, _TELLING_STEP) is _Role.DERIVED
-        return derived or echoes_clearly(pair.target.planes.luma, pair.source_size)
-    # Coarse steps wipe out the echo. Then the proof is that they round an enlargement to the larger file.
-    is_coarse = any(table[0] >= 2 * _TELLING_STEP for table in pair.source.info.quantization[:1])
-    if not is_coarse or _role(pair.target, pair.planes.luma) is _Role.DERIVED:
+        large, small, turn = pair.target, pair.source, pair.orientation
+        if echoes_clearly(large.planes.luma, pair.source_size):
+            return True
+    else:
+        large, small, turn = pair.source, pair.target, pair.orientation.inverse
+    luma, little = large.planes.luma, small.planes.oriented(turn)
+
+    def misfit(resample: Resampler) -> float:
+        return _rms_difference(resample(little.luma, large.planes.size), luma)
+
+    # Most pairs leave here: the larger has detail that no enlargement has, or rounds to the smaller.
+    if pair.step > 1 and (
+        min(map(misfit, QUICK_RESAMPLERS)) > 1 + 1.4 * _rms_difference(pair.planes.luma, small.planes.luma)
+        or _role(small, pair.planes.luma) is _Role.DERIVED
+    ):
         return False
-    large, small = pair.source, pair.orientation.inverse.apply(pair.target.planes.rgb)
-    enlargements = (
-        cv2.cvtColor(resample(small, large.planes.size), cv2.COLOR_RGB2GRAY) for resample in RESAMPLERS[:3]
-    )
-    return any(_role(large, enlarged, _TELLING_STEP) is _Role.DERIVED for enlarged in enlargements)
+    enlarged = little.map(partial(min(RESAMPLERS, key=misfit), size=large.planes.size))
+    if large.info.lossless and cv2.norm(enlarged.rgb, large.planes.rgb, cv2.NORM_INF) <= 1:
+        return True
+    if _role(large, enlarged.luma, _TELLING_STEP) is _Role.DERIVED:
+        return True
+    if echo(luma, little.size) < _LEAST_ECHO:
+        return False
+    shrinking = min(_rms_difference(resample(luma, little.size), little.luma) for resample in RESAMPLERS)
+    margin = _FAR_BETTER if any(map(is_on_block_grid, little.size, large.planes.size)) else _AS_GOOD
+    return _rms_difference(enlarged.luma, luma) < margin * shrinking
+
+
+def _rms_difference(first: Pixels, second: Pixels) -> float:
+    return cv2.norm(first, second) / math.sqrt(first.size)
 
 
 def _by_rounding(pair: Aligned) -> Choice | None:
