@@ -156,6 +156,12 @@ def test_other_edits_are_not_copies(photo, original):
         assert verdict(original, saved(edited, quality=85)) is None
 
 
+@pytest.mark.parametrize("format", ["JPEG", "WEBP", "AVIF"])
+def test_another_white_balance_is_another_picture(photo, format):
+    warmer = Image.fromarray(cv2.add(np.asarray(photo), (4, 0, -4, 0)))
+    assert verdict(*(saved(one, format, quality=75, speed=10) for one in (photo, warmer))) is None
+
+
 def test_dark_frames_that_differ_only_in_noise_are_not_copies():
     frames = np.random.default_rng(0).normal(8, 3, (2, 240, 320, 3)).clip(0).astype(np.uint8)
     for quality in (75, 92):

@@ -14,7 +14,7 @@ from lookalike_vision.copies.resampling import RESAMPLERS, Resampler, adapted
 from lookalike_vision.decoding import FileInfo
 from lookalike_vision.geometry import Size
 
-VERSION = 5
+VERSION = 6
 """Raise it whenever a verdict could change, since indexes cache them."""
 
 _LEAST_SIDE = 24

@@ -55,6 +55,8 @@ _GLARING = 60
 _FAINTEST_DIGIT = 15
 """What a change of one small grey digit can come to. On a mostly flat picture, noise above this could hide
 one, so the pair can't be checked. A JPEG needs no such limit, as its errors are taken out."""
+_MOST_CAST = 1.4
+"""The most by which WebP, AVIF or HEIC moves a picture's mean colour. More is another white balance."""
 _LEAST_PEERS = 40
 _OVER_PEERS = 1.7
 _MOST_NOISE = 0.55
@@ -117,6 +119,8 @@ def _luma_ratios(pair: Aligned, color_edges: Plane) -> Iterator[float]:
 
 def _chroma_ratios(pair: Aligned, color_edges: Plane, *, lossy: bool) -> Iterator[float]:
     nearby = cv2.dilate(color_edges, np.ones((3, 3), np.uint8))
+    jpegs = (file.info for file in (pair.source, pair.target) if file.info.quantization)
+    jpeg_bias = sum(error_after_blur(tables(info)[1], 0).bias for info in jpegs)
     for one, other in zip(pair.planes.half_chroma, pair.target.planes.half_chroma, strict=True):
         for level, blurred in _blurred(
             cv2.subtract(one, other, dtype=cv2.CV_32F), _CHROMA_LEVELS, halvings=1
@@ -132,6 +136,7 @@ def _chroma_ratios(pair: Aligned, color_edges: Plane, *, lossy: bool) -> Iterato
                 _cell_peaks(blurred, max(1, _CELL >> level.halvings)), level.share * _luck(nearby) * allowed
             )
         yield _rms(blurred) / (0.6 + 0.8 * error.bias)
+        yield abs(cv2.mean(one)[0] - cv2.mean(other)[0]) / (_MOST_CAST + jpeg_bias)
 
 
 def _luma_difference(pair: Aligned) -> Plane:
