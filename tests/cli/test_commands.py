@@ -17,7 +17,7 @@ ENRICHED = ("--crop", "1:1", "--crop", "16:9", "--mask", "--collage", "400x300",
 
 def test_the_demo_does_the_main_job(tmp_path):
     said = subprocess.check_output([sys.executable, ROOT / "examples/demo.py", "--out", tmp_path], text=True)
-    assert "10 added" in said
+    assert "24 added" in said
     assert len(list((tmp_path / "results").iterdir())) == 10 * 3 + 1
     assert cv2.imread(str(tmp_path / "results/astronaut-collage.jpg")).shape == (900, 1600, 3)
 

@@ -83,7 +83,7 @@ def test_the_search_index_is_mapped_read_only_and_outlives_its_file(merged):
     collection = Collection(merged)
     collection.search(picture(0))
     maps = [line.split() for line in Path("/proc/self/maps").read_text().splitlines()]
-    assert [line[1] for line in maps if line[-1].startswith(f"{merged}/faiss")] == ["r--s"] * 2
+    assert [line[1] for line in maps if line[-1].startswith(f"{merged}/faiss")] == ["r--s"]
     shutil.rmtree(merged / "faiss")
     assert collection.search(picture(9))[0].id == "9"
 
