@@ -77,7 +77,7 @@ def run(options: ServeOptions, announce: Callable[[dict[str, Any]], object]) -> 
             own = replace(options, metrics=options.metrics and _later_port(addresses["metrics"], number))
             others[own] = _spawned(own)
         announce(addresses | {"count": gate.registry.record_count()})
-        threading.Thread(target=_warm_up, args=[gate], name="warm-up").start()
+        (warming := threading.Thread(target=_warm_up, args=[gate], name="warm-up")).start()
         while not gate.stopping.wait(_WATCH_SECONDS):
             gate.registry.names()
             for own, other in others.items():
@@ -85,6 +85,7 @@ def run(options: ServeOptions, announce: Callable[[dict[str, Any]], object]) -> 
                     monitoring.logger.warning("replacing a worker", extra={"status": other.exitcode})
                     others[own] = _spawned(own)
         monitoring.logger.info("draining")
+    warming.join()
 
 
 def _each(action: Callable[[BaseProcess], None], workers: Iterable[BaseProcess]) -> None:

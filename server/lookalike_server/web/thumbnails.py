@@ -72,6 +72,8 @@ class Thumbnails:
     async def answer(self, request: Request) -> Response:
         parameters = dict(request.query_params)
         signature = parameters.pop("signature", None)
+        if "format" in parameters:
+            parameters["format"] = parameters["format"].lower().replace("jpg", "jpeg")
         try:
             asked = msgspec.convert(parameters, ThumbnailRequest, strict=False)
         except msgspec.ValidationError as error:

@@ -157,3 +157,7 @@ def test_a_held_thumbnail_is_confirmed_only_while_its_file_is_what_was_indexed(
     assert site.send(url(file), if_none_match=tag).status == 304
     shutil.copy(photos / "coffee.jpg", file)
     assert site.send(url(file), if_none_match=tag).status == 404
+
+
+def test_a_format_is_known_as_people_write_it(site):
+    assert site.send(f"{url()}&format=JPG").headers["content-type"] == "image/jpeg"
