@@ -98,7 +98,10 @@ class _MatchSearch:
         regions, whole = self._suspect.regions, self._suspect.whole
         for view in (*regions, whole):
             self._check(self._by_layout(view), patience=2)
-        for place, view in enumerate(regions or [whole]):
+        # A region can be only the solid part of a logo, so the whole comes last if no region has matched.
+        for place, view in enumerate([*regions, whole]):
+            if view is whole and regions and self._matches:
+                break
             for candidates, patience in self._searches(view, thorough=place == 0):
                 if not self._is_explained(view):
                     self._check(candidates, patience)

@@ -4,7 +4,7 @@ from random import Random
 
 import numpy as np
 import pytest
-from PIL import Image, ImageEnhance, ImageOps
+from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 
 from benchmarks.duplicates_sets import saved, scaled
 from benchmarks.match_sets import EDITS, published, share_in_common
@@ -88,6 +88,16 @@ def test_each_photo_of_a_page_is_found(library, photos):
     found = {match.id: match.query_box for match in library.match(saved(page))}
     assert found.keys() == {"coffee", "chelsea"}
     assert share_in_common(found["chelsea"], Box(450, 250, 260, 180)) > 0.95
+
+
+def test_a_logo_with_a_solid_emblem_is_found_on_a_page(collection):
+    logo = Image.new("RGBA", (300, 200))
+    ImageDraw.Draw(logo).regular_polygon((60, 90, 45), 5, 10, "crimson")
+    ImageDraw.Draw(logo).text((115, 50), "Zenith\nworks 42", "navy", font_size=40)
+    collection.add(saved(logo, "PNG"), id="logo")
+    page = Image.new("RGB", (500, 300), "white")
+    page.paste(logo, (100, 50), logo)
+    assert [match.id for match in collection.match(saved(page))] == ["logo"]
 
 
 def test_boxes_are_in_full_pixels_and_every_version_is_found(collection, photos):
