@@ -98,7 +98,7 @@ def test_a_feature_is_added_without_redoing_the_others(built_index, photos, tmp_
     collection.index(photos, options=BuildOptions(id_from="stem", workers=1))
     before = collection.settings.columns
     assert "scene" not in before
-    assert collection.reconfigure(features=["salient"], options=ONE) == []
+    assert collection.reconfigure(features=["salient", "content"], options=ONE).failed == []
     assert before.items() < collection.settings.columns.items()
     example = Example(id="coffee")
     assert collection.search(example) == Collection(built_index).search(example)
@@ -110,15 +110,15 @@ def test_other_models_serve_only_once_every_picture_is_redone(collection, own, t
     onnx.save(model, tmp_path / "scene.onnx")
     before = collection.settings
     (own / "rocket.jpg").rename(tmp_path / "away")
-    [failure] = collection.reconfigure(models=Models.find(tmp_path), options=ONE)
+    [failure] = collection.reconfigure(models=Models.find(tmp_path), options=ONE).failed
     assert (Path(failure.path).name, collection.settings) == ("rocket.jpg", before)
     assert collection.search(own / "coffee.jpg")[0].distance == 0
 
     (tmp_path / "away").rename(own / "rocket.jpg")
-    assert collection.reconfigure(models=Models.find(tmp_path), options=ONE) == []
+    assert collection.reconfigure(models=Models.find(tmp_path), options=ONE).failed == []
     (tmp_path / "scene.onnx").unlink()
     changed = {name for name, column in collection.settings.columns.items() if column != before.columns[name]}
-    assert changed == {"salient", "scene"}
+    assert changed == {"salient", "content", "scene"}
     assert collection.search(own / "rocket.jpg")[0].distance == 0
     assert collection.verify() == []
 

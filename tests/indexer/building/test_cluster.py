@@ -58,7 +58,7 @@ def test_a_cluster_builds_what_a_local_build_does(scheduler, built_index, photos
     collection = Collection.create(tmp_path / "idx", features=["color"])
     options = BuildOptions(id_from="stem", scheduler=scheduler)
     assert collection.index(photos, options=options).added == 6
-    assert collection.reconfigure(features=["salient"], options=options) == []
+    assert collection.reconfigure(features=["salient", "content"], options=options).failed == []
     assert contents(collection) == contents(Collection(built_index))
 
 
