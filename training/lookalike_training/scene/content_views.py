@@ -28,7 +28,7 @@ def view_pairs(examples: Sequence[Example], seed: int = 0) -> Iterator[tuple[Pix
     chance = np.random.default_rng(seed)
     for example in examples:
         if example.is_street_fashion:
-            yield _garment_pair(example, examples[chance.integers(len(examples))], chance)
+            yield _garment_pair(example, examples[int(chance.integers(len(examples)))], chance)
         elif example.path.stem.startswith(PLACES):
             yield example.pixels, altered(example.pixels, 0.5, chance)
         elif example.path.parent.name == "coco":
@@ -59,7 +59,8 @@ def altered(pixels: Pixels, least_side: float, chance: Generator, turned: float 
 def _close_up(pixels: Pixels, chance: Generator) -> Pixels:
     height, width = pixels.shape[:2]
     side = chance.uniform(0.3, 0.6) * math.sqrt(height * width)
-    return _cut(pixels, _box_at(*chance.beta(3, 3, 2) * (width, height), side, Size(width, height), chance))
+    x, y = chance.beta(3, 3, 2) * (width, height)
+    return _cut(pixels, _box_at(x, y, side, Size(width, height), chance))
 
 
 def _on_a_border(pixels: Pixels, chance: Generator) -> Pixels:

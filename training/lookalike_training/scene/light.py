@@ -47,7 +47,9 @@ class LightNetwork(nn.Module):
         super().__init__()
         self.trunk = Trunk(pretrained=pretrained)
         self.from32 = nn.Sequential(nn.Dropout2d(0.1), _pointwise(CHANNELS["wide32"], _COARSE_WIDTH))
-        self.whole = nn.Sequential(nn.ReLU(), nn.AdaptiveAvgPool2d(1), nn.Conv2d(*[_COARSE_WIDTH] * 2, 1))
+        self.whole = nn.Sequential(
+            nn.ReLU(), nn.AdaptiveAvgPool2d(1), nn.Conv2d(_COARSE_WIDTH, _COARSE_WIDTH, 1)
+        )
         self.at32 = _InvertedResidual(_COARSE_WIDTH, 160, 5)
         self.from16 = _pointwise(CHANNELS["stride16"], _COARSE_WIDTH)
         self.prior = PositionPrior(_COARSE_WIDTH)

@@ -27,7 +27,7 @@ _TEACHER_SHARE = 0.3
 def taught(examples: Sequence[Example], folder: Path, device: str) -> list[Example]:
     """The examples with every layer. ``folder`` keeps the features and the head for a resumed run."""
     tokens = dinov2_tokens([example.path for example in examples], folder / "dinov2", device)
-    features = [each[1:].unflatten(0, GRID).permute(2, 0, 1) for each in tokens]
+    features = [each[1:].view(*GRID, -1).permute(2, 0, 1) for each in tokens]
     head = _Head(len(features[0]))
     _fit(head, features, examples, Run(_HEAD_STEPS, folder / "teacher.pt", device, save_every=400))
     patches = torch.cat([each[1::7] for each in tokens[::2]]).float()
