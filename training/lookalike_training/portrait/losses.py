@@ -6,7 +6,7 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
-_GAP_WEIGHT = 12
+_GAP_WEIGHT = 24
 """A gap between an arm and the body has few pixels, but spoils a cut-out when it is filled."""
 _CLEARLY_SOMEBODY = 0.004
 _CLEARLY_NOBODY = 0.0002

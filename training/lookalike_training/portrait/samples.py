@@ -25,7 +25,7 @@ from lookalike_vision.portraits.canonical_face import LANDMARKS, guide_channels
 BATCH = 16
 """Below this, PyTorch on one thread takes a slow path for 1 x 1 convolutions."""
 
-_SIZES = ((0.45, Size(128, 160)), (0.8, Size(160, 224)), (1.0, Size(192, 256)))
+_SIZES = ((0.4, Size(128, 160)), (0.8, Size(160, 224)), (1.0, Size(192, 256)))
 """The size of an upright sample, until each share of the run."""
 
 
@@ -34,6 +34,7 @@ class Sampler:
         self._photos = photos
         self._mean_mask = mean_mask
         self._drawn, self._everyday = photos.drawn or photos.everyday, photos.everyday or photos.drawn
+        self._with_gaps = [one for one in photos.drawn if _enclosed(one.mask).mean() > 0.25]
 
     def batch(self, chance: Generator, progress: float) -> dict[str, NDArray[Any]]:
         """``pixels`` and ``guide`` for the network, and ``mask``, ``trust`` and ``gaps`` at half size."""
@@ -72,6 +73,17 @@ class Sampler:
         return on_backdrop(chance, person, self._backdrop(chance, size))
 
     def full_body(self, chance: Generator, size: Size) -> Photo:
+        if self._with_gaps and chance.random() < 0.45:
+            photo = pick(chance, self._with_gaps)
+            view = (
+                frame_people(chance, photo, size)
+                if chance.random() < 0.4
+                else frame(chance, photo, size, (1.2, 2))
+            )
+            # New backgrounds show through the gaps, so that the few real ones can't be learned by heart.
+            if chance.random() < 0.55:
+                return on_backdrop(chance, view, self._backdrop(chance, size))
+            return view
         photo = pick(chance, self._drawn)
         if chance.random() < 0.4:
             return frame_people(chance, photo, size)

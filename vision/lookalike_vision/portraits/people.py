@@ -5,12 +5,14 @@ first two outputs are logits: ``person``, (1, 1, rows / 2, columns / 2), and ``a
 ``mean_mask`` property holds the mean mask.
 """
 
+import cv2
 import numpy as np
 
 from lookalike_vision.arrays import Floats, Pixels
 from lookalike_vision.errors import UnavailableError
 from lookalike_vision.network import Network
 from lookalike_vision.portraits.canonical_face import guide_channels, mean_mask_from_text
+from lookalike_vision.portraits.local_colours import colour_evidence
 from lookalike_vision.portraits.segmentation import (
     NOTHING,
     WHOLE,
@@ -28,9 +30,12 @@ from lookalike_vision.scene_network import input_size
 from lookalike_vision.shrinking import shrink, size_of
 
 _AREA = 192 * 256
-_CLOSER_LOOK_BELOW = 0.5
+_CLOSER_LOOK_BELOW = 0.7
 """People whose window is a smaller share of the picture than this get a second pass, on that window alone."""
 _MARGIN = 0.08
+_COLOUR_WEIGHT = 0.8
+_CLOSE_UP_FROM = 0.38
+"""People who fill this share of a window show few gaps, and colour would only fray their hair."""
 
 
 def segment(network: Network, pixels: Pixels, scene: Scene) -> Segmentation:
@@ -66,5 +71,9 @@ def _look(network: Network, pixels: Pixels, landmarks: Floats, window: Window) -
     inside = relative_to(landmarks, window)
     inside = inside[(np.abs(inside.mean(axis=1) - 0.5) < 0.5).all(axis=1)]
     guide = guide_channels(inside * size, size, mean_mask_from_text(network.metadata["mean_mask"]))
-    person, anybody, *_ = network.run(pixels=shrink(pixels, size)[None], guide=guide[None])
-    return Segmentation(without_specks(as_probability(person[0, 0], size)), window), anybody.item()
+    seen = shrink(pixels, size)
+    person, anybody, *_ = network.run(pixels=seen[None], guide=guide[None])
+    logits = cv2.resize(person[0, 0], size)
+    if 0 < (logits > 0).mean() < _CLOSE_UP_FROM:
+        logits += _COLOUR_WEIGHT * colour_evidence(logits, seen)
+    return Segmentation(without_specks(as_probability(logits, size)), window), anybody.item()
