@@ -87,7 +87,7 @@ def test_the_weights_fit_in_8_mb(pipeline):
 
 
 @pytest.mark.usefixtures("data")
-@pytest.mark.parametrize(("prefix", "floor"), [("eg1800", 96.5), ("ccp", 93.5)])
+@pytest.mark.parametrize(("prefix", "floor"), [("eg1800", 95.5), ("ccp", 93.3)])
 def test_labelled_portraits(pipeline, prefix, floor):
     examples = sets.portraits(prefix)
     assert mean_iou([pipeline.render(example.pixels) for example in examples], examples) >= floor

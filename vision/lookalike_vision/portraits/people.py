@@ -19,6 +19,7 @@ from lookalike_vision.portraits.segmentation import (
     Segmentation,
     Window,
     as_probability,
+    is_blank,
     relative_to,
     share_of,
     slices,
@@ -32,6 +33,8 @@ from lookalike_vision.shrinking import shrink, size_of
 _AREA = 192 * 256
 _CLOSER_LOOK_BELOW = 0.7
 """People whose window is a smaller share of the picture than this get a second pass, on that window alone."""
+_ANYBODY = 1.5
+"""The verdict's least logit. Most training views show somebody, so the network leans that way."""
 _MARGIN = 0.08
 _COLOUR_WEIGHT = 0.8
 _CLOSE_UP_FROM = 0.38
@@ -59,9 +62,9 @@ def segment(network: Network, pixels: Pixels, scene: Scene) -> Segmentation:
         return NOTHING
     window = window_round(first.extent(), size_of(pixels), _MARGIN)
     if share_of(window) >= _CLOSER_LOOK_BELOW:
-        return first if anybody > 0 else NOTHING
+        return first if anybody > _ANYBODY else NOTHING
     second, anybody_closer = _look(network, pixels, scene.landmarks, window)
-    return second if anybody + anybody_closer > 0 else NOTHING
+    return second if anybody + anybody_closer > 2 * _ANYBODY else NOTHING
 
 
 def _look(network: Network, pixels: Pixels, landmarks: Floats, window: Window) -> tuple[Segmentation, float]:
@@ -72,6 +75,8 @@ def _look(network: Network, pixels: Pixels, landmarks: Floats, window: Window) -
     inside = inside[(np.abs(inside.mean(axis=1) - 0.5) < 0.5).all(axis=1)]
     guide = guide_channels(inside * size, size, mean_mask_from_text(network.metadata["mean_mask"]))
     seen = shrink(pixels, size)
+    if is_blank(seen):
+        return NOTHING, 0.0
     person, anybody, *_ = network.run(pixels=seen[None], guide=guide[None])
     logits = cv2.resize(person[0, 0], size)
     if 0 < (logits > 0).mean() < _CLOSE_UP_FROM:

@@ -24,6 +24,7 @@ WHOLE: Window = (0.0, 0.0, 1.0, 1.0)
 _SMALLEST_WINDOW = 0.15
 _SMALLEST_SHARE = 0.04
 """A separate part smaller than this share of the largest is a bystander or a speck."""
+_BLANK = 6
 _HEADER = struct.Struct("<4dI?")
 
 
@@ -68,6 +69,11 @@ class Segmentation:
 
 
 NOTHING = Segmentation(np.zeros((1, 1), np.uint8))
+
+
+def is_blank(pixels: Pixels) -> bool:
+    """Whether a picture is all one colour, on which a network's answer means nothing."""
+    return all(np.ptp(plane) < _BLANK for plane in cv2.split(pixels))
 
 
 def as_probability(logits: Floats, size: Size) -> Pixels:

@@ -48,6 +48,9 @@ def keyed(pixels: Pixels, backdrop: Pixels, probability: Pixels, *, alone: bool)
     """
     reach = max(2, round(_REACH * max(probability.shape)))
     difference = _largest_channel(cv2.absdiff(pixels, backdrop))
+    if _is_flat_artwork(pixels, difference):
+        inked = difference > np.maximum(cv2.dilate(difference, np.ones((5, 5), np.uint8)) // 2, _SAME)
+        return (_parts_touching(inked, probability >= 128) if alone else inked) * np.uint8(255)
     likely = probability >= 128
     near = _grown(likely, reach)
     clear = (difference > _DIFFERENT) & ~_could_be_shadow(pixels, backdrop, difference)
@@ -66,6 +69,22 @@ def keyed(pixels: Pixels, backdrop: Pixels, probability: Pixels, *, alone: bool)
     strongest = cv2.dilate(difference, np.ones((5, 5), np.uint8))
     subject &= ~(_grown(~subject, 2) & (difference < strongest // 2))
     return cv2.medianBlur(subject * np.uint8(255), 3)
+
+
+def part_at(mask: Pixels, pixels: Pixels, backdrop: Pixels, point: tuple[slice, slice]) -> Pixels:
+    """The part of a keyed mask under a point, unless it is mere backdrop."""
+    seeds = np.zeros(mask.shape, bool)
+    seeds[point] = True
+    part = _parts_touching(mask > 0, _grown(seeds, 2))
+    shows = (_largest_channel(cv2.absdiff(pixels, backdrop))[part] > _SAME).sum() > 0.1 * part.sum()
+    return part * np.uint8(255 * shows)
+
+
+def _is_flat_artwork(pixels: Pixels, difference: Pixels) -> bool:
+    """Whether a few exact colours make up nearly all that isn't backdrop, as in a logo."""
+    inked = ~_grown(difference <= _SAME, 1)
+    colours = np.bincount((pixels[::2, ::2][inked[::2, ::2]] >> 2).astype(np.intp) @ (4096, 64, 1))
+    return bool(colours.sum() > 50 and np.sort(colours[colours > 0])[-4:].sum() > 0.95 * colours.sum())
 
 
 def _could_be_shadow(pixels: Pixels, backdrop: Pixels, difference: Pixels) -> Pixels:

@@ -20,6 +20,7 @@ from lookalike_vision.portraits.segmentation import (
     Segmentation,
     Window,
     as_probability,
+    is_blank,
     relative_to,
     share_of,
     slices,
@@ -39,8 +40,6 @@ _LEANING = 0.6
 """Added to the logits: the network is shy of things unlike those that it learned from."""
 _CUT_OUT_FROM = 0.08
 """A picture with this share of clear pixels is a cut-out already. Rounded corners alone stay under it."""
-_BLANK = 6
-"""Levels. A picture that varies by less shows nothing."""
 
 
 class Point(NamedTuple):
@@ -71,18 +70,38 @@ def segment_subject(backbone: Network, decoder: Network, picture: Picture, pick:
         raise UnavailableError(f"{decoder.path.name} is not a subject model: make one with its trainer")
     corners = _in_fractions(pick, picture.size)
     size = size_of(picture.pixels).within(SEGMENT_SIDE)
-    if picture.alpha is not None and (picture.alpha < 16).mean() >= _CUT_OUT_FROM:
-        alpha = shrink(picture.alpha, size)
+    if picture.alpha is not None and _is_cut_out(alpha := shrink(picture.alpha, size)):
         if corners is None:
             return Segmentation(_visible(alpha), own_edge=True)
         return _picked_parts(alpha, corners) or _locate(backbone, decoder, picture.pixels, corners)
     pixels = shrink(picture.pixels, size)
-    if max(np.ptp(plane) for plane in cv2.split(pixels)) < _BLANK:
+    if is_blank(pixels):
         return NOTHING
     found = _locate(backbone, decoder, picture.pixels, corners)
     if (backdrop := studio.plain_backdrop(pixels)) is None:
         return found
-    return Segmentation(studio.keyed(pixels, backdrop, _spread(found, size), alone=corners is not None))
+    mask = studio.keyed(pixels, backdrop, _spread(found, size), alone=corners is not None)
+    if corners is not None and len(corners) == 1:
+        mask = studio.part_at(mask, pixels, backdrop, slices(_as_window(corners), size))
+    return Segmentation(mask)
+
+
+def _is_cut_out(alpha: Pixels) -> bool:
+    """Whether the alpha outlines a subject. Clear side bars or a round crop only frame a photo."""
+    if (alpha < 16).mean() < _CUT_OUT_FROM:
+        return False
+    x, y, width, height = cv2.boundingRect(alpha >> 7)
+    if width < 0.98 * alpha.shape[1] and height < 0.98 * alpha.shape[0]:
+        return True
+    solid = alpha[y : y + height, x : x + width] >= 128
+    down, across = ((2 * np.arange(side) + 1) / side - 1 for side in solid.shape)
+    ellipse = down[:, None] ** 2 + across**2 <= 1
+    return bool(solid.mean() < 0.995 and (solid == ellipse).mean() < 0.99)
+
+
+def _as_window(corners: Floats) -> Window:
+    left, top, right, bottom = corners[[0, -1]].ravel().tolist()
+    return left, top, right, bottom
 
 
 def _in_fractions(pick: Pick, size: Size) -> Floats | None:
@@ -110,8 +129,7 @@ def _locate(backbone: Network, decoder: Network, pixels: Pixels, corners: Floats
         return Segmentation(without_false_holes(probability, shrink(colours, size_of(probability))), window)
 
     if corners is not None and len(corners) == 2:
-        left, top, right, bottom = corners.ravel().tolist()
-        return look(window_round((left, top, right, bottom), size_of(pixels), _MARGIN))
+        return look(window_round(_as_window(corners), size_of(pixels), _MARGIN))
     first = look(WHOLE)
     if not first.found:
         return NOTHING
@@ -137,13 +155,12 @@ def _visible(alpha: Pixels) -> Pixels:
 def _picked_parts(alpha: Pixels, corners: Floats) -> Segmentation | None:
     """The part of a cut-out under a point, or the parts mostly inside a box.
 
-    None if that is nothing or all: the pick then means a piece of one part, which the networks must find.
+    None if the pick means only a piece of one part, which the networks must find.
     """
     count, labels = cv2.connectedComponents(alpha >> 6)
-    left, top, right, bottom = corners[[0, -1]].ravel().tolist()
-    inside = np.bincount(labels[slices((left, top, right, bottom), size_of(alpha))].ravel(), minlength=count)[
-        1:
-    ]
+    inside = np.bincount(labels[slices(_as_window(corners), size_of(alpha))].ravel(), minlength=count)[1:]
+    if not inside.any():
+        return NOTHING
     areas = np.bincount(labels.ravel())[1:]
     kept = inside > (0.7 * areas if len(corners) == 2 else 0)
     if not 0 < areas[kept].sum() < 0.98 * areas.sum() or inside[kept].sum() < 0.5 * inside.sum():
