@@ -22,9 +22,10 @@ _MOST_TINT, _MOST_SATURATION = 30, 2.5
 """What a filter can add to the chroma (sepia adds about 25), and multiply it by."""
 _MOST_RECOLORED = 0.21
 """Of the shared texture. A translucent banner over a sixth of a photo recolours less."""
-_REDRAWN, _MOST_RECOLORED_IF_REDRAWN = 0.72, 0.03
+_REDRAWN, _MOST_RECOLORED_IF_REDRAWN = 0.77, 0.03
 """A lower score means that parts were redrawn. Together with that, a few changed hues make a variant."""
 _FITTING_ROUNDS = 5
+_GREY = np.array([0, 128, 128], np.float32)
 
 
 def is_variant(query: Pixels, stored: Pixels, found: Agreement) -> bool:
@@ -51,10 +52,9 @@ def _shared_colors(query: Pixels, stored: Pixels, found: Agreement) -> tuple[Flo
     theirs = cv2.warpAffine(theirs, matrix[:2], size, borderMode=cv2.BORDER_REPLICATE)
     alike = cv2.resize(found.alike.astype(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT) > 0
     first, second = (
-        cv2.cvtColor(cv2.blur(one, (2, 2)), cv2.COLOR_RGB2YCrCb)[alike] - np.array([0, 128, 128], np.float32)
-        for one in (ours, theirs)
+        cv2.cvtColor(cv2.blur(one, (2, 2)), cv2.COLOR_RGB2YCrCb)[alike] for one in (ours, theirs)
     )
-    return first, second
+    return first.astype(np.float32) - _GREY, second.astype(np.float32) - _GREY
 
 
 def _tint(stored: Floats, chroma: Floats) -> Floats:
