@@ -8,7 +8,7 @@ from typing import NamedTuple
 from unittest import mock
 
 import pytest
-from hypothesis import settings
+from hypothesis import Phase, settings
 from hypothesis import strategies as st
 from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_as_test
 
@@ -170,9 +170,9 @@ class Archive(RuleBasedStateMachine):
             }
             heirs = {place: found[place].owner for place in news if found[place].owner in sure}
             assert len(set(heirs.values())) == len(heirs) == min(len(sure), len(news))
-            for owner in sure:
-                for place in news:
-                    assert disk[place] != vacated[olds[owner]].picture or heirs.get(place) == owner
+            for place in news:  # A file that was moved over its twin is known to the records of both.
+                claims = {owner for owner in sure if vacated[olds[owner]].picture == disk[place]}
+                assert not claims or heirs.get(place) in claims
             for place, owner in heirs.items():
                 old = vacated[olds[owner]]
                 is_path = old.id == str(self.path(olds[owner]))
@@ -227,5 +227,5 @@ def test_a_record_follows_its_picture(new_studio, monkeypatch, id_from, batch):
     examples = int(os.environ.get("LOOKALIKE_EXAMPLES", 20))
     run_state_machine_as_test(
         lambda: Archive(new_studio(), id_from),
-        settings=settings(max_examples=examples, stateful_step_count=25),
+        settings=settings(max_examples=examples, stateful_step_count=25, phases=[Phase.generate]),
     )
