@@ -58,7 +58,8 @@ def run_examples(text, address):
     "page", ["python", "command-line", "indexing", "crops", "portraits", "collages", "relations", "copies"]
 )
 def test_the_examples_run(page, reader, built_index, address):
-    shutil.copytree(built_index, reader / "photos.idx")
+    if page not in ("command-line", "indexing"):  # These make their own.
+        shutil.copytree(built_index, reader / "photos.idx")
     assert run_examples((ROOT / "docs" / f"{page}.md").read_text(), address)
 
 

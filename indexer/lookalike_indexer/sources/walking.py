@@ -166,7 +166,7 @@ class _Walk:
                         is_plain
                         and name.rpartition(b".")[2] in _EXTENSIONS
                         and name.find(b".") > 0
-                        and entry.is_file()
+                        and entry.is_file(follow_symlinks=False)
                     ):
                         yield _local_file(path, root, None)  # Nearly every entry ends here.
                         continue

@@ -42,10 +42,9 @@ def test_a_sentence_moves_a_pictures_hits_towards_it_or_away(described):
             id: place for place, id in enumerate(ids(described.search(Example(id="astronaut"), *sentences)))
         }
 
-    last = max(plain := places(), key=plain.get)
-    phrase = {"chelsea": "a cat", "coffee": "coffee", "rocket": "a rocket"}.get(last, "a motorcycle")
-    assert places(Example(description=phrase))[last] < plain[last]
-    assert places(Example(description=phrase, weight=3))[last] <= 1
+    plain = places()
+    assert places(Example(description="a motorcycle"))["motorcycle_right"] < plain["motorcycle_right"]
+    assert places(Example(description="a motorcycle", weight=3))["motorcycle_right"] <= 1
     assert plain["rocket"] < places(Example(description="a rocket", weight=-1))["rocket"]
 
 
