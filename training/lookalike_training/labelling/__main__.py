@@ -65,7 +65,10 @@ def label(photo: Path, probe: Floats, out: Path) -> None:
 
 def _patches(pixels: Pixels, out: Path) -> Floats:
     grid = grid_of(pixels)
-    return cached_tokens(pixels, out)[1:].reshape(grid.height, grid.width, -1).astype("float32") * STEP
+    patches: Floats = (
+        cached_tokens(pixels, out)[1:].reshape(grid.height, grid.width, -1).astype("float32") * STEP
+    )
+    return patches
 
 
 _teachers = cache(Teachers)

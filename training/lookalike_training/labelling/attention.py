@@ -26,7 +26,8 @@ def fit_probe(examples: Iterable[tuple[Floats, Pixels]]) -> Floats:
 
 def predict_attention(probe: Floats, patches: Floats) -> Floats:
     """A non-negative map (rows, columns)."""
-    return np.square((_with_position(patches) @ probe).clip(0.01)).reshape(patches.shape[:2])
+    attention: Floats = np.square((_with_position(patches) @ probe).clip(0.01)).reshape(patches.shape[:2])
+    return attention
 
 
 def _with_position(patches: Floats) -> Floats:

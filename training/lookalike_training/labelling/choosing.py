@@ -56,7 +56,7 @@ def _touching(masks: NDArray[np.bool_]) -> NDArray[np.bool_]:
 
 def _joined(masks: NDArray[np.bool_]) -> Pixels:
     """Their union, without the hairline cracks that separate masks leave between them."""
-    union = masks.any(axis=0) * np.uint8(255)
+    union = np.where(masks.any(axis=0), 255, 0).astype(np.uint8)
     shared = sum(cv2.dilate(mask.view(np.uint8), np.ones((3, 3), np.uint8)) for mask in masks)
     union[np.greater(shared, 1)] = 255
     return cv2.medianBlur(union, 3)

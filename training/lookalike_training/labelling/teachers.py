@@ -1,6 +1,7 @@
 """The two openly licensed teachers: DETR gives boxes, and SAM 2.1 turns each into a mask."""
 
 import math
+from typing import Any
 
 import cv2
 import numpy as np
@@ -29,12 +30,12 @@ _SMALLEST_SUBJECT = 0.05
 
 class Teachers:
     def __init__(self) -> None:
-        self._detector = DetrForObjectDetection.from_pretrained(_DETECTOR, dtype=torch.bfloat16).eval()
+        self._detector: Any = DetrForObjectDetection.from_pretrained(_DETECTOR, dtype=torch.bfloat16)
         self._detector.to(memory_format=torch.channels_last)
-        config = Sam2Config.from_pretrained(_SEGMENTER)
+        config: Any = Sam2Config.from_pretrained(_SEGMENTER)
         config.vision_config.backbone_feature_sizes = [[_SEGMENTER_SIDE // step] * 2 for step in (4, 8, 16)]
         config.prompt_encoder_config.image_size = _SEGMENTER_SIDE
-        self._segmenter = Sam2Model.from_pretrained(_SEGMENTER, config=config, dtype=torch.bfloat16).eval()
+        self._segmenter = Sam2Model.from_pretrained(_SEGMENTER, config=config, dtype=torch.bfloat16)
 
     @torch.no_grad()
     def label(self, pixels: Pixels) -> Instances:

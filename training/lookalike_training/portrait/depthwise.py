@@ -35,8 +35,9 @@ class _FloatConvolution(nn.Conv2d):
 class _FrozenDepthwise(nn.Conv2d):
     def _conv_forward(self, features: Tensor, weight: Tensor, bias: Tensor | None) -> Tensor:
         if features.dtype != torch.bfloat16:
-            return super()._conv_forward(features, weight, bias)
-        convolved: Tensor = _MirroredBackward.apply(features, weight, bias, self.stride[0])  # type: ignore[no-untyped-call]
+            plain: Tensor = super()._conv_forward(features, weight, bias)
+            return plain
+        convolved: Tensor = _MirroredBackward.apply(features, weight, bias, self.stride[0])
         return convolved
 
 

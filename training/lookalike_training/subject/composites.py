@@ -32,7 +32,7 @@ def made_up_object(chance: Generator, skin: Pixels, outline: Pixels) -> tuple[Pi
             pixels, text, start, 0, chance.uniform(0.3, 1.1), colour.tolist(), int(chance.integers(1, 3))
         )
     # A darker side and uneven light make it a solid thing.
-    light = cv2.resize(chance.uniform(0.94, 1.01, (3, 3)), (width, height))
+    light = np.asarray(cv2.resize(chance.uniform(0.94, 1.01, (3, 3)), (width, height)), float)
     light[:, : round(width * max(0, chance.uniform(-0.15, 0.3)))] *= chance.uniform(0.7, 0.95)
     return np.clip(pixels * light[..., None], 0, 255).astype(np.uint8), mask
 

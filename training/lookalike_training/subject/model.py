@@ -54,7 +54,7 @@ class SubjectNetwork(nn.Module):
 
 def _position_planes(prompt: Tensor) -> Tensor:
     """Seven planes: x, y, the distance from the centre, inside and outside the box, and near the point."""
-    box, point = prompt.split(1, dim=1)
+    box, point = prompt[:, :1], prompt[:, 1:]
     ones = torch.ones_like(box)
     y, x = (2 * (ones.cumsum(axis) - 0.5) / ones.sum(axis, keepdim=True) - 1 for axis in (2, 3))
     point_x, point_y = ((axis * point).sum((2, 3), keepdim=True) for axis in (x, y))

@@ -65,7 +65,8 @@ def _covering_sizes(aspects: Floats, weights: Floats, room: Ints, gap: int) -> F
     """(n, 2) sizes that add up to the canvas. One too long for it shrinks alone."""
     sizes: Floats = np.sqrt(weights[:, None] * np.stack((aspects, 1 / aspects), axis=1))
     sizes *= covering_scale(sizes, gap, room.prod())
-    return sizes * np.minimum(1, ((room - gap) / sizes).min(axis=1, keepdims=True))
+    fitting: Floats = sizes * np.minimum(1, ((room - gap) / sizes).min(axis=1, keepdims=True))
+    return fitting
 
 
 def _starts(sizes: Floats, room: Ints, options: CollageOptions, rng: np.random.Generator) -> list[Separation]:

@@ -14,8 +14,8 @@ def without_false_holes(probability: Pixels, pixels: Pixels) -> Pixels:
 
     ``probability`` is uint8, and ``pixels`` RGB of the same size.
     """
-    count, labels = cv2.connectedComponents(np.pad(~probability >> 7, 1, constant_values=1), connectivity=4)
-    outside, labels = labels[0, 0], labels[1:-1, 1:-1]
+    count, padded = cv2.connectedComponents(np.pad(~probability >> 7, 1, constant_values=1), connectivity=4)
+    outside, labels = padded[0, 0], np.asarray(padded[1:-1, 1:-1], np.intp)
     if count <= 2:
         return probability
     colours = (pixels // (256 // _LEVELS)).astype(np.intp) @ (_LEVELS**2, _LEVELS, 1)

@@ -39,10 +39,12 @@ def colour_evidence(logits: Floats, pixels: Pixels) -> Floats:
 
     inside, outside = np.tanh((logits - _SURE_FOREGROUND) / 2), np.tanh((_SURE_BACKGROUND - logits) / 2)
     ratios: Floats = np.log(shares((1 + inside) / 2) / shares((1 + outside) / 2)).clip(-_AGAINST, _FOR)
-    return ratios.take(bins).reshape(logits.shape)
+    evidence: Floats = ratios.take(bins).reshape(logits.shape)
+    return evidence
 
 
 def _bell(count: int) -> Floats:
     """The matrix that blurs along a line of tiles."""
     places = np.arange(count, dtype=np.float32)
-    return np.exp(-0.5 * np.square(places[:, None] - places))
+    bell: Floats = np.exp(-0.5 * np.square(places[:, None] - places))
+    return bell

@@ -38,7 +38,8 @@ def plain_backdrop(pixels: Pixels) -> Pixels | None:
         plain = np.abs(colours - places @ weights).max(axis=1) <= tolerance
     if plain.mean() < _PLAIN_SHARE:
         return None
-    return cv2.resize(np.rint(terms @ weights).clip(0, 255).astype(np.uint8), size_of(pixels))
+    backdrop: Pixels = cv2.resize(np.rint(terms @ weights).clip(0, 255).astype(np.uint8), size_of(pixels))
+    return backdrop
 
 
 def keyed(pixels: Pixels, backdrop: Pixels, probability: Pixels, *, alone: bool) -> Pixels:
@@ -107,7 +108,8 @@ def _grown(region: Pixels, reach: int) -> Pixels:
 
 def _parts_touching(region: Pixels, seeds: Pixels) -> Pixels:
     """The connected parts of ``region`` that overlap ``seeds``."""
-    count, labels = cv2.connectedComponents(region.view(np.uint8), connectivity=4)
+    count, numbered = cv2.connectedComponents(region.view(np.uint8), connectivity=4)
+    labels = np.asarray(numbered, np.int32)
     kept = np.zeros(count, bool)
     kept[labels[seeds]] = True
     kept[0] = False

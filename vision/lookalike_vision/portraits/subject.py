@@ -108,7 +108,8 @@ def _in_fractions(pick: Pick, size: Size) -> Floats | None:
     """(2, 2) for a box's corners, or (1, 2) for a point."""
     if isinstance(pick, Box):
         box = pick.inside(size)
-        return np.array([(box.x, box.y), (box.right, box.bottom)]) / size
+        corners: Floats = np.array([(box.x, box.y), (box.right, box.bottom)]) / size
+        return corners
     if pick is not None and not (0 <= pick.x < size.width and 0 <= pick.y < size.height):
         raise InvalidInputError(f"the point {tuple(pick)} misses the {size.width}x{size.height} picture")
     return None if pick is None else (np.array([pick]) + 0.5) / size
@@ -157,7 +158,8 @@ def _picked_parts(alpha: Pixels, corners: Floats) -> Segmentation | None:
 
     None if the pick means only a piece of one part, which the networks must find.
     """
-    count, labels = cv2.connectedComponents(alpha >> 6)
+    count, numbered = cv2.connectedComponents(alpha >> 6)
+    labels = np.asarray(numbered, np.int32)
     inside = np.bincount(labels[slices(_as_window(corners), size_of(alpha))].ravel(), minlength=count)[1:]
     if not inside.any():
         return NOTHING
