@@ -121,6 +121,16 @@ def default() -> None:
     _print({"Default index": _ours("default")})
 
 
+def variants() -> None:
+    """The catalogue's cartons come in flavours that share a template. None is a copy of another."""
+    products = sorted((data_folder("products") / "catalogue").glob("*.webp"))
+    with lookalike.open(work_folder() / "match-catalogue", create=True) as db:
+        db.index(*products)
+        pairs = [(path, Path(match.id)) for path in products for match in db.match(path)]
+    wrong = [[path.stem, other.stem] for path, other in pairs if path != other]
+    print_table(f"Matches between {len(products)} different products", ["Query", "Match"], wrong)
+
+
 def peers() -> None:
     """PDQ is given all eight orientations of a query, as it offers."""
     import pdqhash
@@ -174,4 +184,4 @@ def speed() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(words, default, peers, speed)
+    run_parts(words, default, variants, peers, speed)
