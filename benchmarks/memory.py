@@ -123,7 +123,15 @@ def idle_collections(folder: Path, count: int = 100) -> None:
             with lookalike.connect(served.address, collection=name) as own:
                 own.search(lookalike.stored(own.upsert(picture(number))), crop="1:1")
             sizes.append(resident(psutil.Process(served.process.pid)))
-    print(f"\n{count} more collections, each written to and searched, take {sizes[-1] - sizes[0]:.0f} MB.")
+    print(
+        f"\n{count} more collections, each created, written to and searched, take {sizes[-1] - sizes[0]:.0f} MB."
+    )
+    with serving("--collections", folder) as served, lookalike.connect(served.address) as db:
+        time.sleep(3)  # It is still loading the networks.
+        for name in db.collections():
+            lookalike.connect(served.address, collection=name).search(picture(0), crop="1:1")
+        total = resident(psutil.Process(served.process.pid))
+    print(f"After a restart and a search of each, the whole server takes {total:.0f} MB.")
 
 
 def main() -> None:
@@ -142,7 +150,7 @@ def main() -> None:
             server = psutil.Process(served.process.pid)
             rows = ([name, *under_load(served.address, server, call)] for name, call in chosen.items())
             print_table("Under 2 GB", ["Call", "Outcomes", "Peak MB", "Slowest small search, s"], rows)
-        if not sys.argv[1:]:
+        if not sys.argv[1:] or "collections" in sys.argv:
             idle_collections(Path(scratch, "collections"))
 
 

@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar
 
-from lookalike_server import quotas
+from lookalike_server import allocator, quotas
 from lookalike_vision.errors import ExhaustedError
 from lookalike_vision.threads import CORES, stop_if_abandoned
 
@@ -17,6 +17,7 @@ _LARGE_BYTES = 128 * MEGABYTE
 """More large pictures at once than there are cores would only take more memory."""
 _COPIES = 3
 """A message is held as Python's bytes, inside protobuf and inside gRPC."""
+_RELEASED_FROM = 64 * MEGABYTE
 _POLL_SECONDS = 0.1
 
 _is_working: ContextVar[bool] = ContextVar("is_working", default=False)
@@ -68,6 +69,7 @@ class Budget:
                 yield
             finally:
                 _is_working.reset(token)
+                _after_freeing(size)
                 with self._changed:
                     self.working -= size
                     self._changed.notify_all()
@@ -100,7 +102,7 @@ class Account:
 
     def __init__(self, budget: Budget, on_shortage: Callable[[], object] = lambda: None) -> None:
         self.budget, self._on_shortage = budget, on_shortage
-        self.size = self._reply = 0
+        self.size = self._reply = self._most = 0
         self.streams = False
         """Whether the reply leaves in parts, so that the limit on its size holds for each part."""
         self._closed = False
@@ -109,6 +111,7 @@ class Account:
     def hold(self, size: int) -> None:
         """Count more bytes, or with a negative size fewer."""
         with self._lock:
+            self._most = max(self._most, self.size + size)
             counted = max(self.size + size, _FREE_BYTES) - max(self.size, _FREE_BYTES)
             if self._closed or not counted or self.budget.change_held(counted):
                 self.size += size
@@ -141,6 +144,13 @@ class Account:
             if not self._closed and self.size > _FREE_BYTES:
                 self.budget.change_held(_FREE_BYTES - self.size)
             self._closed = True
+        _after_freeing(self._most)
+
+
+def _after_freeing(size: int) -> None:
+    """Smaller amounts are soon used again, and fresh pages would only cost time."""
+    if size > _RELEASED_FROM:
+        allocator.release_freed()
 
 
 def reserve(size: int) -> AbstractContextManager[None]:

@@ -20,8 +20,8 @@ from lookalike_vision.features import ImageContext
 from lookalike_vision.features.description import DESCRIPTION, embed_texts
 from lookalike_vision.threads import CORES, stop_if_abandoned
 
-_decoding = threading.Semaphore(2 * CORES)
-"""Bounds the memory that examples take, however many searches come at once."""
+_describing = threading.Semaphore(CORES)
+"""Bounds the memory that networks take. Decoding stays outside it, since a large picture may wait there."""
 
 
 class Weighted(NamedTuple):
@@ -130,9 +130,10 @@ def _described(example: Example, names: list[str], reader: Reader, folder: Path)
     if source is None:
         source = files.read_picture(folder, reader.record(reader.row_of(example.id or "")))
     describer = Describer.of(reader.settings, folder, names)
-    with _decoding:
+    context = ImageContext.of(source, describer.bins, describer.models, example.region)
+    with _describing:
         stop_if_abandoned()
-        return describer.columns(ImageContext.of(source, describer.bins, describer.models, example.region))
+        return describer.columns(context)
 
 
 def _accepted(spec: FeatureSpec, given: ArrayLike) -> Floats:

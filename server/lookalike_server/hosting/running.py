@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from lookalike_indexer.collection import Collection
+from lookalike_server import allocator
 from lookalike_server.calls.base import Resources
 from lookalike_server.enrichment.cache import ResultCache
 from lookalike_server.hosting import container, monitoring
@@ -143,6 +144,7 @@ def _later_port(address: str, step: int) -> str:
 
 
 def _prepare_process(options: ServeOptions, stopping: threading.Event) -> None:
+    allocator.share_arenas()
     monitoring.log_as_json(options.log_level)
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, lambda *_: stopping.set())
