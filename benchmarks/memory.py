@@ -123,9 +123,7 @@ def idle_collections(folder: Path, count: int = 100) -> None:
             with lookalike.connect(served.address, collection=name) as own:
                 own.search(lookalike.stored(own.upsert(picture(number))), crop="1:1")
             sizes.append(resident(psutil.Process(served.process.pid)))
-    print(
-        f"\n{count} more collections, each created, written to and searched, take {sizes[-1] - sizes[0]:.0f} MB."
-    )
+    print(f"\n{count} more collections, each made, written to and searched: {sizes[-1] - sizes[0]:.0f} MB.")
     with serving("--collections", folder) as served, lookalike.connect(served.address) as db:
         time.sleep(3)  # It is still loading the networks.
         for name in db.collections():
