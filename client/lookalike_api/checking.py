@@ -69,15 +69,16 @@ def checked(call: Callable[_P, _Result]) -> Callable[_P, _Result]:
 
 def _fits(value: Any, hint: Any) -> bool:
     origin, parts = _parts_of(hint)
+    kind: Any = type(value)
     if origin is None:
-        return _is_a(type(value), hint)
+        return _is_a(kind, hint)
     if origin in (typing.Union, types.UnionType):
-        return type(value) in parts or any(_fits(value, part) for part in parts)
+        return kind in parts or any(_fits(value, part) for part in parts)
     if origin is Literal:
         return isinstance(value, str) and value in parts
     if origin is tuple:
         return isinstance(value, tuple | list) and len(value) == len(parts) and all(map(_fits, value, parts))
-    if not _is_a(type(value), origin):
+    if not _is_a(kind, origin):
         return False
     if origin is Mapping:
         return all(_fits(key, parts[0]) and _fits(one, parts[1]) for key, one in value.items())

@@ -49,7 +49,8 @@ class Float32(Code):
         return table.view("<f4").copy()
 
     def products(self, table: Bytes, prepared: Floats) -> Floats:
-        return table.view("<f4") @ prepared
+        products: Floats = table.view("<f4") @ prepared
+        return products
 
 
 class Int8(Code):
@@ -178,4 +179,5 @@ def _rotation(rows: int, columns: int) -> tuple[Floats, Floats, Floats]:
 
 def _dct4(size: int) -> Floats:
     halves = np.arange(size) + 0.5
-    return (np.sqrt(2 / size) * np.cos(np.pi / size * np.outer(halves, halves))).astype(np.float32)
+    matrix: Floats = np.sqrt(2 / size) * np.cos(np.pi / size * np.outer(halves, halves))
+    return matrix.astype(np.float32)

@@ -133,7 +133,8 @@ class Euclidean(Metric):
             vectors = self._code.decode(table, queries.shape[1])
             # Expanding the square into dot products would lose small distances between long vectors.
             differences = (vectors - query for query in queries)
-            return np.sqrt(np.column_stack([np.einsum("ij,ij->i", one, one) for one in differences]))
+            squares: Floats = np.column_stack([np.einsum("ij,ij->i", one, one) for one in differences])
+            return np.sqrt(squares, out=squares)
 
         return measure
 

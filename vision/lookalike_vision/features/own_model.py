@@ -50,8 +50,8 @@ class ModelInput:
         Raises:
             InvalidInputError: The model does not take one RGB picture, or an argument does not suit it.
         """
-        port, *others = network.inputs or [None]
-        if port is None or others or len(port.shape) != 4 or 3 not in (port.shape[1], port.shape[3]):
+        port = network.inputs[0] if len(network.inputs) == 1 else None
+        if port is None or len(port.shape) != 4 or 3 not in (port.shape[1], port.shape[3]):
             shapes = ", ".join(f"{one.name} {list(one.shape)}" for one in network.inputs)
             raise InvalidInputError(
                 f"it must take one picture, as (1, 3, H, W) or (1, H, W, 3), not {shapes}"
@@ -115,7 +115,8 @@ class ModelInput:
             pixels = pixels[top : top + kept[1], left : left + kept[0]]
         tensor = resize(pixels, Size(self.width, self.height))
         if self.dtype != "uint8":
-            tensor = (tensor / np.float32(255) - np.float32(self.mean)) / np.float32(self.std)
+            mean, std = np.array([self.mean, self.std], np.float32)
+            tensor = (tensor / np.float32(255) - mean) / std
         return np.ascontiguousarray(
             (tensor.transpose(2, 0, 1) if self.channels_first else tensor)[None], self.dtype
         )
