@@ -99,8 +99,8 @@ def dask_workers(scheduler: str, count: int, **environment: str) -> Iterator[lis
 
 
 @contextmanager
-def s3_server(folder: Path) -> Iterator[dict[str, str]]:
-    """SeaweedFS, or moto where that is absent. Gives the settings that lead clients to it alone."""
+def s3_server(folder: Path, *, moto: bool = False) -> Iterator[dict[str, str]]:
+    """SeaweedFS, or moto where that is absent or asked for. Gives the clients' settings."""
     port = _free_port()
     settings = {
         "AWS_ACCESS_KEY_ID": "test",
@@ -112,7 +112,7 @@ def s3_server(folder: Path) -> Iterator[dict[str, str]]:
         "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
     }
     command = [sys.executable, "-m", "moto.server", "-H", "127.0.0.1", "-p", port]
-    if shutil.which("weed"):
+    if shutil.which("weed") and not moto:
         command = [
             "weed",
             "server",

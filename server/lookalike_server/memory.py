@@ -102,7 +102,7 @@ class Account:
 
     def __init__(self, budget: Budget, on_shortage: Callable[[], object] = lambda: None) -> None:
         self.budget, self._on_shortage = budget, on_shortage
-        self.size = self._reply = self._most = 0
+        self.size = self._reply = self._records = self._most = 0
         self.streams = False
         """Whether the reply leaves in parts, so that the limit on its size holds for each part."""
         self._closed = False
@@ -125,11 +125,14 @@ class Account:
     def hold_message(self, size: int) -> None:
         self.hold(_COPIES * size)
 
+    def hold_record(self, size: int) -> None:
+        """A reply that would be too large is refused before the rest of its records are loaded."""
+        self._require_room_in_reply(self._records, size)
+        self.hold(size)
+        self._records += size
+
     def add_to_reply(self, size: int) -> None:
-        if size + (0 if self.streams else self._reply) > quotas.REPLY_BYTES:
-            raise ExhaustedError(
-                f"the reply would pass {quotas.REPLY_BYTES:,} bytes: ask for less, or use SearchStream"
-            )
+        self._require_room_in_reply(self._reply, size)
         self.hold_message(size)
         self._reply += size
 
@@ -145,6 +148,12 @@ class Account:
                 self.budget.change_held(_FREE_BYTES - self.size)
             self._closed = True
         _after_freeing(self._most)
+
+    def _require_room_in_reply(self, before: int, size: int) -> None:
+        if size + (0 if self.streams else before) > quotas.REPLY_BYTES:
+            raise ExhaustedError(
+                f"the reply would pass {quotas.REPLY_BYTES:,} bytes: ask for less, or use SearchStream"
+            )
 
 
 def _after_freeing(size: int) -> None:

@@ -76,6 +76,14 @@ def test_a_crop_s_reply_has_the_limit_of_any_reply(client, monkeypatch):
         client.crop(NOISE, MANY_CROPS)
 
 
+def test_a_batch_is_refused_before_its_records_pass_the_limit_of_a_reply(client, monkeypatch):
+    client.upsert(picture(0), metadata={"text": "lorem ipsum " * 5_000})
+    monkeypatch.setattr(quotas, "REPLY_BYTES", MEGABYTE)
+    monkeypatch.setattr(Service, "_response", lambda *_: pytest.fail("every record was loaded"))
+    with pytest.raises(CallError, match="the reply would pass"):
+        client.batch_search([search_request(stored("coffee"))] * 100)
+
+
 def test_work_waits_for_its_share_and_never_passes_the_budget():
     budget, seen = Budget(100 * MEGABYTE), []
 

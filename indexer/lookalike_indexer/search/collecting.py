@@ -55,7 +55,7 @@ class Collector:
                 record = decode_record(packed)
                 if variety is None or variety.admit(row, record):
                     if len(packed) > _LARGE_RECORD:
-                        memory.hold(len(packed))
+                        memory.hold_record(len(packed))
                     hits.append(Hit(record, distance, by_term, row))
         return hits, True
 

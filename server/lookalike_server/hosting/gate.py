@@ -103,8 +103,9 @@ class Gate:
         """For a call that has been authorized. Whatever goes wrong leaves as a ``LookalikeError``."""
         start, code = time.perf_counter(), "CANCELLED"
         threads.is_wanted.set(is_wanted)
+        account.streams = method.streams
         memory.current.set(account)
-        accountant.set(account.hold)
+        accountant.set(account)
         try:
             with _without_details():
                 own = getattr(self.registry, method_name(method.name), None)
@@ -137,7 +138,6 @@ class Call(NamedTuple):
 
     def stream(self, request: Any, serialize: Callable[[Any], bytes]) -> Iterator[bytes]:
         """The replies of a stream, each counted until its caller has taken it."""
-        self.place.account.streams = True
         for reply in self.answer(request):
             threads.stop_if_abandoned()
             size, data = reply.ByteSize(), serialize(reply)

@@ -6,6 +6,7 @@ import subprocess
 import sys
 import threading
 import time
+from contextlib import contextmanager
 
 import fsspec
 import numpy as np
@@ -25,15 +26,29 @@ from lookalike_vision.errors import InvalidInputError, UnavailableError
 from lookalike_vision.models import Models
 
 
-@pytest.fixture(scope="module")
-def s3(tmp_path_factory):
-    with servers.s3_server(tmp_path_factory.mktemp("s3")) as settings, pytest.MonkeyPatch.context() as patch:
+@contextmanager
+def bucket(folder, **options):
+    with servers.s3_server(folder, **options) as settings, pytest.MonkeyPatch.context() as patch:
         for name, value in settings.items():
             patch.setenv(name, value)
+        fsspec.get_filesystem_class("s3").clear_instance_cache()
         store = fsspec.filesystem("s3", use_listings_cache=False)
         store.mkdir("photos")
         yield store
         type(store).clear_instance_cache()
+
+
+@pytest.fixture(scope="module")
+def s3(tmp_path_factory):
+    with bucket(tmp_path_factory.mktemp("s3")) as store:
+        yield store
+
+
+@pytest.fixture
+def literal_s3(tmp_path):
+    """SeaweedFS folds the slashes of a key together, which Amazon's S3 and moto don't."""
+    with bucket(tmp_path, moto=True) as store:
+        yield store
 
 
 @pytest.fixture(scope="module")
@@ -162,7 +177,8 @@ def test_objects_are_indexed_skipped_enriched_and_pruned(
     assert lookalike("index", "s3://photos/nothing", "--index", index)[0] == 2
 
 
-def test_odd_keys_are_indexed_and_followed(s3, studio):
+def test_odd_keys_are_indexed_and_followed(literal_s3, studio):
+    s3 = literal_s3
     keys = ["odd/a//b.bmp", "odd//c.bmp", "odd/x::y.bmp", "odd/d::e/f.bmp", "odd/50% + #1?.bmp"]
     bodies = {key: studio.picture(seed) for seed, key in enumerate(keys)}
     for key, body in (

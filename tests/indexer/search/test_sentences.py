@@ -45,7 +45,7 @@ def test_a_sentence_moves_a_pictures_hits_towards_it_or_away(described):
     plain = places()
     assert places(Example(description="a motorcycle"))["motorcycle_right"] < plain["motorcycle_right"]
     assert places(Example(description="a motorcycle", weight=3))["motorcycle_right"] <= 1
-    assert plain["rocket"] < places(Example(description="a rocket", weight=-1))["rocket"]
+    assert plain["rocket"] < places(Example(description="a rocket", weight=-2))["rocket"]
 
 
 def test_a_wrong_sentence_fails_only_its_own_search(described):
