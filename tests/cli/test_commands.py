@@ -197,3 +197,9 @@ def test_what_is_exported_is_imported(lookalike, built_index, tmp_path):
 
 def test_the_version_is_shown():
     assert CliRunner().invoke(app, ["--version"]).stdout == f"lookalike {version('lookalike')}\n"
+
+
+def test_keywords_that_find_nothing_point_to_descriptions(built_index):
+    done = CliRunner().invoke(app, ["search", "--text", "a dog on a beach", "--index", str(built_index)])
+    assert done.stdout == "No hits.\n"
+    assert "--features description" in done.stderr and "--describe" in done.stderr

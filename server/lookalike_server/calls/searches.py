@@ -18,6 +18,7 @@ from lookalike_server.enrichment.hits import Presenter
 from lookalike_server.enrichment.subjects import StoredSubject
 from lookalike_server.messages import filters, parsing, replies, status
 from lookalike_vision.errors import LookalikeError
+from lookalike_vision.features.description import DESCRIPTION
 from lookalike_vision.limits import require_between
 
 
@@ -138,7 +139,15 @@ class SearchCalls(Calls):
         return answers
 
     def _found(self, query: Query, hits: Sequence[Hit]) -> Found:
-        return Found(query, hits, self.collection.notices(query.where, query.group_by or ""))
+        notices = self.collection.notices(query.where, query.group_by or "")
+        if query.text and not hits and not query.after_rows:
+            can_describe = DESCRIPTION.name in self.collection.settings.columns
+            first = "" if can_describe else "run `lookalike index --features description`, and then "
+            notices += (
+                "keywords find only names, folders and metadata. To search by what pictures show,"
+                f" {first}give the words as a description, with `--describe`",
+            )
+        return Found(query, hits, notices)
 
     def _presenter(self, request: search_pb2.SearchRequest) -> Presenter:
         return Presenter(
