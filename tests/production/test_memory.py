@@ -2,6 +2,7 @@
 
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
 
 import grpc
 import numpy as np
@@ -99,13 +100,20 @@ def test_work_waits_for_its_share_and_never_passes_the_budget():
     assert max(sizes) <= max(seen) <= budget.work
 
 
-def test_idle_streams_block_no_write_and_give_way_to_a_new_stream(listen, empty, wait_until, monkeypatch):
+@pytest.mark.parametrize("sent", [[], [upsert_request(b"junk")]], ids=["silent", "answered"])
+def test_idle_streams_block_no_write_and_give_way_to_a_new_stream(
+    sent, listen, empty, wait_until, monkeypatch
+):
     monkeypatch.setattr(admission, "STALLED_SECONDS", 0.05)
     (address, gate), done = listen(empty), threading.Event()
     with grpc.insecure_channel(address) as channel, Client(address) as client:
-        idle = [LookalikeStub(channel).UpsertStream(iter(done.wait, True)) for _ in range(quotas.STREAMS)]
+        idle = [
+            LookalikeStub(channel).UpsertStream(chain(sent, iter(done.wait, True)))
+            for _ in range(quotas.STREAMS)
+        ]
         try:
             wait_until(lambda: gate.admission.in_flight["streams"] == quotas.STREAMS)
+            assert all(next(call).error.message for call in idle if sent)
             assert client.upsert(picture(0)).created and client.palette(picture(0)).swatches
             done.wait(0.1)
             assert [reply.created for reply in client.upsert_many([upsert_request(picture(1))])] == [True]

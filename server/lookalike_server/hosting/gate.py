@@ -136,14 +136,19 @@ class Call(NamedTuple):
     def answer(self, request: Any) -> Any:
         return (self.own or self.service.method(self.method.name))(request)
 
-    def stream(self, request: Any, serialize: Callable[[Any], bytes]) -> Iterator[bytes]:
-        """The replies of a stream, each counted until its caller has taken it."""
+    def stream(
+        self, request: Any, serialize: Callable[[Any], bytes], is_idle: Callable[[], bool] = lambda: False
+    ) -> Iterator[bytes]:
+        """The replies of a stream, each counted until its caller has taken it.
+
+        ``is_idle`` tells whether the stream then has nothing to do until its caller sends more.
+        """
         for reply in self.answer(request):
             threads.stop_if_abandoned()
             size, data = reply.ByteSize(), serialize(reply)
             self.place.waiting_since = time.monotonic()
             yield data
-            self.place.waiting_since = None
+            self.place.waiting_since = time.monotonic() if is_idle() else None
             self.place.account.sent(size)
 
 

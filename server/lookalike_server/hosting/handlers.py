@@ -66,7 +66,8 @@ class _Rpc:
                 yield from call.stream(request, self._serialize)
                 return
             unanswered: deque[int] = deque()
-            for data in call.stream(self._requests(sent, call, unanswered, context), self._serialize):
+            requests = self._requests(sent, call, unanswered, context)
+            for data in call.stream(requests, self._serialize, lambda: not unanswered):
                 call.place.account.hold(-unanswered.popleft())
                 yield data
 
@@ -98,14 +99,14 @@ class _Rpc:
     ) -> Iterator[Any]:
         """A stream reads ahead of its answers only while memory is plentiful."""
         place = call.place
+        place.waiting_since = time.monotonic()
         while True:
             while unanswered and self._gate.budget.is_tight and context.is_active():
                 time.sleep(_PAUSE_SECONDS)
-            place.waiting_since = time.monotonic()
             if (received := self._received(sent, place.account)) is None:
                 return
-            place.waiting_since = None
             unanswered.append(received[1])
+            place.waiting_since = None
             yield received[0]
 
     def _received(self, sent: Iterator[bytes], account: Account) -> tuple[Any, int] | None:
