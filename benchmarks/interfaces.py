@@ -49,6 +49,7 @@ def pictures(folder: Path) -> dict[str, Path]:
 
 def cases(folder: Path, ids: list[str]) -> Iterator[Case]:
     out = ["--out", folder / "out"]
+    yield Case("Duplicates", "duplicates", [], {}, ["duplicates"])  # Before the uploads, which are copies.
     for size, file in pictures(folder).items():
         yield Case(f"Search by {size}", "search", [file], {}, ["search", file])
         crop = ["crop", file, "--aspect", "320x180", *out]
@@ -74,7 +75,6 @@ def cases(folder: Path, ids: list[str]) -> Iterator[Case]:
         command += [word for id in ids[:tiles] for word in ("--id", id)]
         yield Case(f"Collage of {tiles}", "collage", [list(map(stored, ids[:tiles])), canvas], {}, command)
     yield Case("Facets", "facets", ["orientation", "width"], {}, ["facets", "orientation", "width"])
-    yield Case("Duplicates", "duplicates", [], {}, ["duplicates"])
 
 
 def median_ms(work: Callable[[], object], rounds: int = ROUNDS) -> float:
