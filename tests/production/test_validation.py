@@ -40,8 +40,8 @@ SOUND = [
     ("Count", {"filter": {"equals": {"field": "n", "value": {"number": 1}}}}),
     ("Duplicates", {}),
 ]
-LEFT_ALONE = {"relations", "matting"}
-"""The first downloads a model, and the second compiles a solver."""
+LEFT_ALONE = {"relations"}
+"""It downloads a model."""
 
 NATURAL = [0, 1, 2, 3, 7, 64, 16_001, 2**31 - 1]
 REAL = [0, -0.0, 0.5, 1, -1, 3, 1e-320, 1e-9, 1e6, 3e38, 1e308, math.inf, -math.inf, math.nan]

@@ -129,7 +129,7 @@ global___Relations = Relations
 
 @typing.final
 class RelationsRequest(google.protobuf.message.Message):
-    """The server needs its extra "ml" for the first call, unless its index was built with "relations"."""
+    """The first call downloads a model, unless the index was built with "relations"."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 

@@ -99,14 +99,18 @@ class _Rpc:
     ) -> Iterator[Any]:
         """A stream reads ahead of its answers only while memory is plentiful."""
         place = call.place
-        place.waiting_since = time.monotonic()
+
+        def arrived(data: bytes) -> bytes:
+            place.waiting_since = None
+            return data
+
+        place.waiting_since, sent = time.monotonic(), map(arrived, sent)
         while True:
             while unanswered and self._gate.budget.is_tight and context.is_active():
                 time.sleep(_PAUSE_SECONDS)
             if (received := self._received(sent, place.account)) is None:
                 return
             unanswered.append(received[1])
-            place.waiting_since = None
             yield received[0]
 
     def _received(self, sent: Iterator[bytes], account: Account) -> tuple[Any, int] | None:
