@@ -76,11 +76,6 @@ def train(
     models.cpu().eval()
 
 
-def load_weights(model: nn.Module, checkpoint: Path) -> None:
-    """Give ``model`` the weights of a checkpoint's first learner."""
-    model.load_state_dict(torch.load(checkpoint, map_location="cpu")["models"][0])
-
-
 def _optimiser(learner: Learner) -> torch.optim.Optimizer:
     groups: dict[float, list[Tensor]] = {}
     for name, parameter in learner.model.named_parameters():

@@ -188,7 +188,12 @@ class Saliency(Drawable):
     def __init__(
         self, session: Session, request: crop_pb2.SaliencyRequest, reply: crop_pb2.SaliencyResponse
     ) -> None:
-        super().__init__(_redrawn(session, "Saliency", request), reply.image)
+        def draw(format: str | None, long_side: int | None) -> picture_pb2.Image:
+            asked = changed(request, format=session.format(format), long_side=long_side)
+            image: picture_pb2.Image = session.client.call("Saliency", asked).image
+            return image
+
+        super().__init__(draw, reply.image)
         self.width, self.height = reply.width, reply.height
         self.faces = [box_of(face) for face in reply.faces]
 
@@ -266,15 +271,6 @@ def whole_picture(session: Session, id: str, width: int, height: int) -> Draw:
             long_side=long_side or 0,
         )
         return session.client.crop(picture_pb2.Source(id=id), options).crops[0].image
-
-    return draw
-
-
-def _redrawn(session: Session, method: str, request: Message) -> Draw:
-    def draw(format: str | None, long_side: int | None) -> picture_pb2.Image:
-        asked = changed(request, format=session.format(format), long_side=long_side)
-        image: picture_pb2.Image = session.client.call(method, asked).image
-        return image
 
     return draw
 

@@ -39,7 +39,6 @@ class Server:
     ) -> None:
         split_address(listen)
         self._gate = gate
-        self._deadline: float | None = None
         options = [
             ("grpc.so_reuseport", int(share_port)),  # By default two servers would split one port's calls.
             ("grpc.max_receive_message_length", quotas.UPLOAD_BYTES + 2**20),
@@ -70,17 +69,12 @@ class Server:
         self.address = f"{listen.rpartition(':')[0]}:{port}"
         self._server.start()
 
-    def refuse_new_calls(self) -> None:
-        """The health service says NOT_SERVING, and the running calls' ``DRAIN_SECONDS`` begin."""
-        if self._deadline is None:
-            self._deadline = time.monotonic() + DRAIN_SECONDS - 3 * _FAREWELL_SECONDS
-            self._health.enter_graceful_shutdown()
-            self._server.stop(DRAIN_SECONDS)
-
     def stop(self) -> None:
-        """Refuse new calls, and let running ones finish. A health ``Watch`` is not awaited."""
-        self.refuse_new_calls()
-        self._gate.wait_until_idle(self._deadline or 0)
+        """Say NOT_SERVING, refuse new calls, and let running ones finish, but for a health ``Watch``."""
+        deadline = time.monotonic() + DRAIN_SECONDS - 3 * _FAREWELL_SECONDS
+        self._health.enter_graceful_shutdown()
+        self._server.stop(DRAIN_SECONDS)
+        self._gate.wait_until_idle(deadline)
         self._server.stop(_FAREWELL_SECONDS).wait()
 
     def __enter__(self) -> Self:

@@ -33,12 +33,10 @@ class _Inbox:
     def receive(self, requests: Iterable[UpsertRequest]) -> None:
         try:
             for request in requests:
+                size = len(request.image)  # Each look at the field copies the picture.
                 with self._changed:
                     self._waiting.append(request)
-                    self._bytes += max(
-                        len(request.image),
-                        _MOST_BYTES // (_MOST_PICTURES if request.image else _MOST_REQUESTS),
-                    )
+                    self._bytes += max(size, _MOST_BYTES // (_MOST_PICTURES if size else _MOST_REQUESTS))
                     self._changed.notify_all()
                     self._changed.wait_for(lambda: self._closed or not self._is_full())
                     if self._closed:
