@@ -74,7 +74,7 @@ class Gate:
         self.monitor.finished(method.name, status.code_of(error).name, 0)
 
     def is_ready(self) -> bool:
-        return not self.stopping.is_set()
+        return self.registry.is_ready and not self.stopping.is_set()
 
     def open_account(self) -> memory.Account:
         """The memory of a new call. Give it to ``close_account`` once the reply has left."""

@@ -34,6 +34,8 @@ class Registry:
         self._opened: dict[str, Service] = {}
         self._listing: tuple[int, list[str]] = -1, []
         self._lock = threading.Lock()
+        self.is_ready = True
+        """Whether every collection could answer at the last ``check``."""
 
     def find(self, name: str | None, grant: Grant) -> tuple[str, Service]:
         """A collection's name and service. One that the key may not use is told as one that isn't there."""
