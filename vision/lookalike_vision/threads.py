@@ -1,5 +1,6 @@
 """Threads for work on pixels, and stopping work that nobody waits for any more."""
 
+import math
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
@@ -18,6 +19,9 @@ CORES: int = loky.cpu_count()
 
 is_wanted: ContextVar[Callable[[], bool]] = ContextVar("is_wanted", default=lambda: True)
 """Tells whether the caller of this thread's work is still waiting."""
+
+deadline: ContextVar[float] = ContextVar("deadline", default=math.inf)
+"""When the caller of this thread's work stops waiting, on the clock of ``time.monotonic``."""
 
 
 def stop_if_abandoned() -> None:

@@ -53,6 +53,8 @@ class Record(msgspec.Struct, array_like=True, frozen=True, gc=False):
     """The file system that held the file. It tells a dropped mount from a deleted folder."""
     inode: int = 0
     """It tells a renamed file from a copy of it."""
+    location: bytes | None = None
+    """Where the servers of a published index find an upload. None in an index folder."""
 
     @property
     def has_picture(self) -> bool:

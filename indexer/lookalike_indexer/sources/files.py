@@ -60,7 +60,7 @@ def location(folder: Path, record: Record) -> bytes:
         raise NotFoundError(f"{record.id!r} has no picture: it was stored as vectors alone")
     if not record.path and not record.kept:
         raise NotFoundError(f"the file of {record.id!r} was not kept when it was uploaded")
-    return record.path or os.fsencode(_upload_path(folder, record.content_hash))
+    return record.path or record.location or os.fsencode(upload_path(folder, record.content_hash))
 
 
 def read_picture(folder: Path, record: Record) -> bytes:
@@ -77,7 +77,7 @@ def read_picture(folder: Path, record: Record) -> bytes:
 
 def keep_upload(folder: Path, digest: bytes, data: bytes) -> None:
     """Call it inside the write that adds the record, so that ``drop_uploads`` can't come between."""
-    ensure_file(_upload_path(folder, digest), data)
+    ensure_file(upload_path(folder, digest), data)
 
 
 def drop_uploads(store: Store, digests: Iterable[bytes]) -> None:
@@ -86,7 +86,7 @@ def drop_uploads(store: Store, digests: Iterable[bytes]) -> None:
         with suppress(TimeoutError), store.write() as writer, removal_lock(store.folder, wait=False):
             for digest in digests:
                 if not _is_kept(writer, digest):
-                    _upload_path(store.folder, digest).unlink(missing_ok=True)
+                    upload_path(store.folder, digest).unlink(missing_ok=True)
 
 
 def sweep_uploads(store: Store) -> None:
@@ -145,5 +145,5 @@ def _is_kept(reader: Reader, digest: bytes) -> bool:
     return any(reader.record(row).kept for row in reader.rows_with_content(digest).tolist())
 
 
-def _upload_path(folder: Path, digest: bytes) -> Path:
+def upload_path(folder: Path, digest: bytes) -> Path:
     return folder / "uploads" / digest.hex()[:2] / digest.hex()
