@@ -4,10 +4,12 @@ import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
-from contextvars import ContextVar
+from contextvars import ContextVar, copy_context
+from typing import TypeVar, cast
 
 from lookalike_server import allocator, quotas
 from lookalike_vision.errors import ExhaustedError
+from lookalike_vision.memory import accountant
 from lookalike_vision.threads import CORES, stop_if_abandoned
 
 MEGABYTE = 2**20
@@ -20,9 +22,11 @@ _COPIES = 3
 _RELEASED_FROM = 64 * MEGABYTE
 _POLL_SECONDS = 0.1
 
+_Result = TypeVar("_Result")
+
 _is_working: ContextVar[bool] = ContextVar("is_working", default=False)
-current: ContextVar["Account | None"] = ContextVar("account", default=None)
-"""That of the call which this thread works for. None outside a server."""
+current = cast("ContextVar[Account | None]", accountant)
+"""That of the call which this thread works for. The layers below report to it too. None outside a server."""
 
 
 class Budget:
@@ -172,3 +176,17 @@ def add_to_reply(size: int) -> None:
     """Count bytes of the reply that this thread works on. Raises ``ExhaustedError`` past a limit."""
     if account := current.get():
         account.add_to_reply(size)
+
+
+def uncounted(work: Callable[[], _Result]) -> _Result:
+    """Do work for several calls, and charge none of them.
+
+    Raises:
+        ExhaustedError: It would hold more than one call may without being counted.
+    """
+    context = copy_context()
+    context.run(current.set, Account(_NO_BUDGET))
+    return context.run(work)
+
+
+_NO_BUDGET = Budget(0)

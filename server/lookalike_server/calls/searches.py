@@ -2,7 +2,8 @@
 
 from collections.abc import Iterator, Sequence
 from contextvars import Context, copy_context
-from typing import NamedTuple
+from functools import partial
+from typing import NamedTuple, TypeAlias
 
 from lookalike.v1 import collage_pb2, match_pb2, records_pb2, search_pb2
 from lookalike_indexer import limits
@@ -17,7 +18,7 @@ from lookalike_server.enrichment.crops import Cropper
 from lookalike_server.enrichment.hits import Presenter
 from lookalike_server.enrichment.subjects import StoredSubject
 from lookalike_server.messages import filters, parsing, replies, status
-from lookalike_vision.errors import LookalikeError
+from lookalike_vision.errors import ExhaustedError, LookalikeError
 from lookalike_vision.features.description import DESCRIPTION
 from lookalike_vision.limits import require_between
 
@@ -36,6 +37,10 @@ class Found(NamedTuple):
         return parsing.page_token(rows) if len(self.hits) == self.query.k and len(rows) <= limits.HITS else ""
 
 
+_Answer: TypeAlias = search_pb2.SearchResponse | LookalikeError | None
+"""None if a batch's records were so large that each caller must search again, on its own memory account."""
+
+
 class _Waiting(NamedTuple):
     request: search_pb2.SearchRequest
     presenter: Presenter
@@ -44,16 +49,20 @@ class _Waiting(NamedTuple):
 
 
 class SearchCalls(Calls):
-    def search(self, request: search_pb2.SearchRequest) -> search_pb2.SearchResponse:
-        presenter = self._presenter(request)
-        if presenter.cost is not Cost.LOOKUP:
-            return self._response(self.find(request), presenter)
-        reply: search_pb2.SearchResponse | LookalikeError = self._batcher.run(
-            _Waiting(request, presenter, copy_context()), self._answer_together
-        )
-        if isinstance(reply, LookalikeError):
-            raise reply
-        return reply
+    def search(
+        self, request: search_pb2.SearchRequest, cost: Cost | None = None
+    ) -> search_pb2.SearchResponse:
+        """``cost`` is that of ``cost_of``, from a caller that has it already."""
+        presenter = self._presenter(request, cost)
+        if presenter.cost is Cost.LOOKUP:
+            reply: _Answer = self._batcher.run(
+                _Waiting(request, presenter, copy_context()), self._answer_together
+            )
+            if isinstance(reply, LookalikeError):
+                raise reply
+            if reply is not None:
+                return reply
+        return self._response(self.find(request), presenter)
 
     def search_stream(self, request: search_pb2.SearchRequest) -> Iterator[search_pb2.SearchStreamResponse]:
         presenter, found = self._presenter(request), self.find(request)
@@ -67,13 +76,19 @@ class SearchCalls(Calls):
             yield search_pb2.SearchStreamResponse(collage=collage)
 
     def batch_search(self, request: search_pb2.BatchSearchRequest) -> search_pb2.BatchSearchResponse:
-        reply = search_pb2.BatchSearchResponse()
-        for search, found in zip(request.searches, self.find_many(request.searches), strict=True):
+        require_between("the number of searches", len(request.searches), 0, limits.BATCH_SEARCHES)
+        reply, valid = search_pb2.BatchSearchResponse(), []
+        for search in request.searches:
             result = reply.results.add()
+            with status.reported_in(result.error):
+                valid.append((result, search, self._presenter(search)))
+        for (result, _, presenter), found in zip(
+            valid, self.find_many([one[1] for one in valid]), strict=True
+        ):
             with status.reported_in(result.error):
                 if isinstance(found, LookalikeError):
                     raise found
-                result.response.CopyFrom(self._response(found, self._presenter(search)))
+                result.response.CopyFrom(self._response(found, presenter))
         return reply
 
     def match(self, request: match_pb2.MatchRequest) -> match_pb2.MatchResponse:
@@ -127,9 +142,16 @@ class SearchCalls(Calls):
         places = request.HasField("crop") or request.HasField("collage")
         return cost_of(request, has_scenes=places and SCENE in self.collection.settings.columns)
 
-    def _answer_together(self, batch: Sequence[_Waiting]) -> list[search_pb2.SearchResponse | LookalikeError]:
-        answers: list[search_pb2.SearchResponse | LookalikeError] = []
-        for one, found in zip(batch, self.find_many([one.request for one in batch]), strict=True):
+    def _answer_together(self, batch: Sequence[_Waiting]) -> list[_Answer]:
+        find = partial(self.find_many, [one.request for one in batch])
+        try:
+            results = memory.uncounted(find) if len(batch) > 1 else find()
+        except ExhaustedError:
+            if len(batch) == 1:
+                raise
+            return [None] * len(batch)
+        answers: list[_Answer] = []
+        for one, found in zip(batch, results, strict=True):
             try:
                 if isinstance(found, LookalikeError):
                     raise found
@@ -149,14 +171,14 @@ class SearchCalls(Calls):
             )
         return Found(query, hits, notices)
 
-    def _presenter(self, request: search_pb2.SearchRequest) -> Presenter:
+    def _presenter(self, request: search_pb2.SearchRequest, cost: Cost | None = None) -> Presenter:
         return Presenter(
             Cropper(request.crop, self._cache) if request.HasField("crop") else None,
             self._masker(request.mask) if request.HasField("mask") else None,
             Collager(request.collage, self._pool.map) if request.HasField("collage") else None,
             Relater(request.relations) if request.HasField("relations") else None,
             request.palette,
-            self.cost_of(request),
+            self.cost_of(request) if cost is None else cost,
             self._pool,
         )
 

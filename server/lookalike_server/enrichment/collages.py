@@ -74,8 +74,9 @@ class Collager:
                 hold(-canvas)
             memory.add_to_reply(reply.image.ByteSize())
         for subject, tile in zip(subjects, arranged.tiles, strict=True):
-            error = status.item_error(errors[subject]) if subject in errors else None
-            reply.tiles.add(
-                id=subject.id, box=replies.box(tile.box), crop=replies.box(tile.crop), error=error
-            )
+            message = reply.tiles.add(id=subject.id)
+            replies.set_box(message.box, tile.box)
+            replies.set_box(message.crop, tile.crop)
+            if subject in errors:
+                message.error.CopyFrom(status.item_error(errors[subject]))
         return reply

@@ -1,5 +1,6 @@
 """Crops and attention maps."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -27,17 +28,26 @@ class Cropper:
         self._background = parsing.color(options.background)
         self._long_side = options.long_side
         self._cache = cache
+        self._chosen: dict[Subject, list[crops.Crop]] = {}
         self.format = parsing.image_format(options.format)
 
     def choose(self, subject: Subject) -> list[crops.Crop]:
-        return crops.choose_crops(subject.scene, subject.size, self._aspects, self._options)
+        chosen = self._chosen.pop(subject, None)
+        return chosen or crops.choose_crops(subject.scene, subject.size, self._aspects, self._options)
+
+    def choose_ahead(self, subjects: Sequence[Subject]) -> None:
+        """Make ``choose`` quicker for those whose scenes are stored, by choosing their crops together."""
+        known = [one for one in subjects if one.known_scene]
+        chosen = crops.choose_many([(one.scene, one.size) for one in known], self._aspects, self._options)
+        self._chosen.update(zip(known, chosen, strict=True))
 
     def fill(self, subject: Subject, messages: Any) -> None:
         """Add to a repeated ``Crop`` field. The boxes stay there even if the pixels can't be had."""
         chosen = self.choose(subject)
         for crop in chosen:
-            frame = None if crop.frame == crop.box else replies.box(crop.frame)
-            messages.add(box=replies.box(crop.box), retained=crop.retained, frame=frame)
+            replies.set_box((message := messages.add(retained=crop.retained)).box, crop.box)
+            if crop.frame != crop.box:
+                replies.set_box(message.frame, crop.frame)
         memory.add_to_reply(_CROP_BYTES * len(chosen))
         if self.format:
             sizes = [

@@ -18,6 +18,8 @@ from lookalike_vision.collage import rank_weights
 from lookalike_vision.errors import NotFoundError, UnreadablePictureError
 from lookalike_vision.threads import PixelPool, stop_if_abandoned
 
+_CROPPED_TOGETHER = 32
+
 
 @dataclass(frozen=True)
 class Presenter:
@@ -43,17 +45,20 @@ class Presenter:
         messages = map(_message, hits)
         if not self._adds_to_hits:
             return messages
-        pairs = zip(messages, subjects, strict=True)
-        return (
-            self.pool.map(self._enriched, pairs)
-            if self.cost is Cost.HIT_FILES
-            else map(self._enriched, pairs)
-        )
+        pairs = zip(messages, self._with_crops_chosen(subjects), strict=True)
+        return (self.pool.map if self.cost is Cost.HIT_FILES else map)(self._enriched, pairs)
 
     def collage(self, subjects: Sequence[Subject]) -> collage_pb2.Collage | None:
         if not self.collager or not subjects:
             return None
         return self.collager.make(subjects, rank_weights(len(subjects), self.collager.options.layout))
+
+    def _with_crops_chosen(self, subjects: Sequence[Subject]) -> Iterator[Subject]:
+        for start in range(0, len(subjects), _CROPPED_TOGETHER):
+            some = subjects[start : start + _CROPPED_TOGETHER]
+            if self.cropper:
+                self.cropper.choose_ahead(some)
+            yield from some
 
     def _enriched(self, pair: tuple[search_pb2.Hit, Subject]) -> search_pb2.Hit:
         stop_if_abandoned()

@@ -1,6 +1,7 @@
 """A picture to enrich, sent or stored. Its file is read, and a network run, only if something needs it."""
 
 from collections.abc import Sequence
+from functools import cached_property
 
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.queries import Hit
@@ -64,8 +65,8 @@ class Subject:
 class StoredSubject(Subject):
     """A record's picture."""
 
-    def __init__(self, record: Record, collection: Collection, models: Models, scene: bytes | None) -> None:
-        super().__init__(b"", models)
+    def __init__(self, record: Record, collection: Collection, scene: bytes | None) -> None:
+        self._image, self._cache = b"", None
         self._record, self._collection = record, collection
         self.id, self._size = record.id, record.size if record.has_picture else None
         self.known_scene = Scene.from_bytes(scene) if scene else None
@@ -73,12 +74,16 @@ class StoredSubject(Subject):
     @classmethod
     def of(cls, id: str, collection: Collection) -> "StoredSubject":
         record = collection.get(id)
-        return cls(record, collection, collection.models, collection.column(SCENE, record))
+        return cls(record, collection, collection.column(SCENE, record))
 
     @classmethod
     def of_hits(cls, hits: Sequence[Hit], collection: Collection) -> list["StoredSubject"]:
-        models, scenes = collection.models, collection.column_of_hits(SCENE, hits)
-        return [cls(hit.record, collection, models, scene) for hit, scene in zip(hits, scenes, strict=True)]
+        scenes = collection.column_of_hits(SCENE, hits)
+        return [cls(hit.record, collection, scene) for hit, scene in zip(hits, scenes, strict=True)]
+
+    @cached_property
+    def models(self) -> Models:  # type: ignore[override]
+        return self._collection.models
 
     def data(self) -> bytes:
         """Read anew each time, so that many subjects don't hold many files in memory."""

@@ -9,7 +9,7 @@ from lookalike_vision.collage.model import Collage, CollageOptions, Item, Tile
 from lookalike_vision.collage.mosaic import mosaic
 from lookalike_vision.collage.rows import rows
 from lookalike_vision.collage.scatter import scatter
-from lookalike_vision.crops import choose_crops
+from lookalike_vision.crops import largest_boxes
 from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.geometry import Box, Size
 
@@ -48,10 +48,7 @@ def arrange(items: Sequence[Item], options: CollageOptions) -> Collage:
             boxes = scatter(aspects, weights, options)
 
     if options.crops:
-        crops = [
-            choose_crops(scene, size, [box.size])[0].box
-            for scene, size, box in zip(scenes, sizes, boxes, strict=True)
-        ]
+        crops = largest_boxes(list(zip(scenes, sizes, strict=True)), [box.size for box in boxes])
     else:
         crops = [Box(0, 0, *size) for size in sizes]
     height = options.height or boxes[-1].bottom + options.margin

@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 
 from lookalike_vision.arrays import Floats, Ints
-from lookalike_vision.crops.worth import Worth
+from lookalike_vision.crops.worth import worth_of
 from lookalike_vision.geometry import Size
 from lookalike_vision.scene import Scene
 
@@ -84,7 +84,7 @@ def _losses(sizes: Sequence[Size], scenes: Sequence[Scene]) -> Floats:
     """(n, stretches): the share of each picture's worth outside its best crop at each of ``_MEASURED``."""
     profiles = []
     for size, scene in zip(sizes, scenes, strict=True):
-        worth = Worth(scene, size)
+        worth = worth_of(scene, size)
         for axis in (0, 1):
             total = worth.running_total(axis, (0, size[1 - axis]))
             profiles.append(total @ _resampling(len(total)))

@@ -2,24 +2,72 @@
 
 import math
 from collections.abc import Sequence
+from itertools import islice, starmap
+from typing import NamedTuple
 
 from lookalike_vision import limits
 from lookalike_vision.crops.model import Aspect, Crop, CropOptions, require_aspect
 from lookalike_vision.crops.regions import Region, kept_regions, ranked_faces, salient_box, subject_box
-from lookalike_vision.crops.sliding import Span, slide
-from lookalike_vision.crops.worth import Worth
+from lookalike_vision.crops.sliding import Span, Window, slide
+from lookalike_vision.crops.worth import Worth, worth_of
 from lookalike_vision.geometry import Box, Size
 from lookalike_vision.scene import Scene
 
 _DEFAULTS = CropOptions()
 
 
+class _Sliding(NamedTuple):
+    """A box whose place along one axis is still to be chosen."""
+
+    window: Window
+    fixed: int
+    """Where it starts on the other axis."""
+    size: Size
+
+
 def choose_crops(
     scene: Scene, size: Size, aspects: Sequence[Aspect | None], options: CropOptions = _DEFAULTS
 ) -> list[Crop]:
     """A crop for each shape, in pixels of a picture of ``size``. The shape None gives the salient box."""
+    return choose_many([(scene, size)], aspects, options)[0]
+
+
+def choose_many(
+    pictures: Sequence[tuple[Scene, Size]], aspects: Sequence[Aspect | None], options: CropOptions = _DEFAULTS
+) -> list[list[Crop]]:
+    """``choose_crops`` for each of some pictures, more quickly than one by one."""
     limits.require_between("the number of shapes", len(aspects), 0, limits.SHAPES)
-    worth = Worth(scene, size)
+    for aspect in filter(None, aspects):
+        require_aspect(aspect)
+    framed = iter(_settled([one for picture in pictures for one in _framed(*picture, aspects, options)]))
+    return [
+        [Crop(box, worth.retained(box), frame) for box, frame in islice(framed, len(aspects))]
+        for worth in starmap(worth_of, pictures)
+    ]
+
+
+def largest_boxes(pictures: Sequence[tuple[Scene, Size]], aspects: Sequence[Aspect]) -> list[Box]:
+    """For each picture, the box of its default crop to a shape of its own."""
+    each = zip(pictures, aspects, strict=True)
+    return [box for box, _ in _settled([_framed(*one, [aspect], _DEFAULTS)[0] for one, aspect in each])]
+
+
+def _settled(framed: Sequence[tuple[Box, Box] | _Sliding]) -> list[tuple[Box, Box]]:
+    """Each crop's box and frame."""
+    starts = iter(slide([one.window for one in framed if isinstance(one, _Sliding)]))
+    settled = []
+    for one in framed:
+        if isinstance(one, _Sliding):
+            corner = (one.fixed, next(starts)) if one.window.axis else (next(starts), one.fixed)
+            one = (Box(*corner, *one.size),) * 2
+        settled.append(one)
+    return settled
+
+
+def _framed(
+    scene: Scene, size: Size, aspects: Sequence[Aspect | None], options: CropOptions
+) -> list[tuple[Box, Box] | _Sliding]:
+    """For each shape its box and frame, as far as they are known before sliding."""
     kept, (faces, bystanders) = kept_regions(options.keep, size), ranked_faces(scene, size)
     whole = salient = Box(0, 0, *size)
     if options.method == "zoom" or (None in aspects and options.method != "center"):
@@ -29,21 +77,30 @@ def choose_crops(
     if options.pad:
         uncut = salient if options.method == "zoom" else subject_box(scene, size, kept + faces)
 
-    crops = []
+    framed: list[tuple[Box, Box] | _Sliding] = []
     for aspect in aspects:
         if aspect is None:
-            box = frame = salient
+            framed.append((salient, salient))
+            continue
+        largest = _largest(size, aspect)
+        if options.method == "center":
+            framed.append((_centred(largest, whole),) * 2)
+        elif uncut and (uncut.width > largest.width or uncut.height > largest.height):
+            framed.append(_padded(uncut, size, aspect))
         else:
-            require_aspect(aspect)
-            window = _largest(size, aspect)
-            if options.method == "center":
-                box = frame = _centred(window, whole)
-            elif uncut and (uncut.width > window.width or uncut.height > window.height):
-                box, frame = _padded(uncut, size, aspect)
+            # Grow the target to the shape along one axis. If it leaves the picture, slide the largest box.
+            box = _covering(target.size, aspect)
+            if box.width <= size.width and box.height <= size.height:
+                axis = int(box.height > target.height)
+                fixed = target[1 - axis]
             else:
-                box = frame = _placed(worth, size, aspect, target, uncut or target, (kept, faces, bystanders))
-        crops.append(Crop(box, worth.retained(box), frame))
-    return crops
+                box, axis, fixed = largest, int(largest.height < size.height), 0
+            regions, band = (kept, faces, bystanders), (fixed, fixed + box[1 - axis])
+            window = _window(
+                worth_of(scene, size), axis, size[axis], box[axis], band, uncut or target, regions
+            )
+            framed.append(_Sliding(window, fixed, box))
+    return framed
 
 
 def _largest(size: Size, aspect: Aspect) -> Size:
@@ -61,27 +118,22 @@ def _centred(size: Size, on: Box) -> Box:
     return Box(on.x + (on.width - size.width) // 2, on.y + (on.height - size.height) // 2, *size)
 
 
-def _placed(
-    worth: Worth, size: Size, aspect: Aspect, target: Box, uncut: Box, regions: Sequence[Sequence[Region]]
-) -> Box:
-    """Grow ``target`` to the shape along one axis. Where that leaves the picture, slide the largest box.
-
-    Either way one axis is settled, and the window holds ``uncut`` along the other if it can.
-    """
-    window = _covering(target.size, aspect)
-    if window.width <= size.width and window.height <= size.height:
-        axis = int(window.height > target.height)
-        fixed = target[1 - axis]
+def _window(
+    worth: Worth,
+    axis: int,
+    side: int,
+    length: int,
+    band: tuple[int, int],
+    uncut: Box,
+    regions: Sequence[Sequence[Region]],
+) -> Window:
+    """It must hold ``uncut`` if it can, and else the regions. ``band`` is its extent on the other axis."""
+    start, end = uncut[axis], uncut[axis] + uncut[2 + axis]
+    if end - start <= length:
+        needs = [[Span(start, end, start, end)]]
     else:
-        window = _largest(size, aspect)
-        axis, fixed = int(window.height < size.height), 0
-    needs = [[region[axis] for region in group] for group in regions]
-    start, length = uncut[axis], uncut.size[axis]
-    if length <= window[axis]:
-        needs = [[Span(start, start + length, start, start + length)]]
-    total = worth.running_total(axis, (fixed, fixed + window[1 - axis]))
-    place = slide(total, worth.cut_costs(axis), size[axis], window[axis], needs)
-    return Box(fixed, place, *window) if axis else Box(place, fixed, *window)
+        needs = [[region[axis] for region in group] for group in regions if group]
+    return Window(axis, side, length, worth.running_total(axis, band), worth.peaks(axis), needs)
 
 
 def _padded(uncut: Box, size: Size, aspect: Aspect) -> tuple[Box, Box]:

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Sequence
+from functools import lru_cache
 from typing import TypeAlias
 
 import cv2
@@ -35,6 +36,7 @@ def _face_regions(scene: Scene, size: Size) -> list[Region]:
     ]
 
 
+@lru_cache(maxsize=256)
 def ranked_faces(scene: Scene, size: Size) -> tuple[list[Region], list[Region]]:
     """The faces of the subject, and those of bystanders.
 

@@ -1,19 +1,21 @@
 """The best place for a window along one axis: kept regions first, then faces, then the most worth."""
 
 from collections.abc import Sequence
+from itertools import accumulate
 from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from lookalike_vision.arrays import Floats
+from lookalike_vision.arrays import Floats, Pixels
 
 Starts: TypeAlias = tuple[int, int]
 """The first and last pixel at which the window may start."""
 
 _RAMP = np.linspace(0, 1, 33)
-_CELL_EDGES = np.arange(256.0)
 # In units of worth, of which a whole picture has up to three.
 _CUT_COST = 0.3
+_EDGE_COSTS = ((0.08 / 255, 0.08 / 255), (0.16 / 255, 0.08 / 255))
+"""Left, right, top and bottom, for each level of attention cut through. It spares heads we missed."""
 _OFF_CENTRE_COST = 0.15
 _TOO_LONG_COUNT = 0.01
 
@@ -27,38 +29,81 @@ class Span(NamedTuple):
     roomy_end: int
 
 
-def slide(total: Floats, cut_costs: Floats, side: int, length: int, needs: Sequence[Sequence[Span]]) -> int:
-    """Where to start a window of ``length`` on an axis of ``side`` pixels.
+class Window(NamedTuple):
+    """A window of ``length`` pixels, to be placed on an axis of ``side`` pixels."""
 
-    ``total`` is the running total of worth at evenly spaced edges; ``cut_costs`` are for the cells between.
-    Of each list in ``needs`` in turn, as many spans are held whole as the earlier lists allow.
-    """
-    if length == side:
-        return 0
-    ranges = [(0, side - length)]
+    axis: int
+    """0 is x."""
+    side: int
+    length: int
+    total: Floats
+    """(cells + 1,): the running total of worth at evenly spaced edges."""
+    peaks: Pixels
+    """(cells,): the most attention in each cell between those."""
+    needs: Sequence[Sequence[Span]]
+    """Of each list in turn, as many spans are held whole as the earlier lists allow."""
+
+
+def slide(windows: Sequence[Window]) -> list[int]:
+    """Where to start each window. They are scored together, which takes little longer than one alone."""
+    if not windows:
+        return []
+    allowed = [_allowed(window) for window in windows]
+    owners = [place for place, (ranges, _) in enumerate(allowed) for _ in ranges]
+    first, last = np.array([one for ranges, _ in allowed for one in ranges]).T[..., None]
+    starts = np.rint(first + (last - first) * _RAMP)
+    scores = _scores(windows, owners, starts)
+    for row, owner in enumerate(owners):
+        if left_out := allowed[owner][1]:
+            length = windows[owner].length
+            firsts, lasts = np.array([span[:2] for span in left_out]).T[..., None]
+            shown = np.minimum(lasts, starts[row] + length) - np.maximum(firsts, starts[row])
+            scores[row] -= _CUT_COST * ((shown > 0) & (shown < np.minimum(lasts - firsts, length))).sum(
+                axis=0
+            )
+    best: dict[int, tuple[float, int]] = {}
+    for row, (owner, place) in enumerate(zip(owners, scores.argmax(axis=1).tolist(), strict=True)):
+        if owner not in best or scores.item(row, place) > best[owner][0]:
+            best[owner] = scores.item(row, place), int(starts.item(row, place))
+    return [start for _, start in best.values()]
+
+
+def _allowed(window: Window) -> tuple[list[Starts], list[Span]]:
+    """The ranges of starts that meet a window's needs best, and the lists of spans that they can't hold."""
+    ranges = [(0, window.side - window.length)]
     left_out: list[Span] = []
-    for spans in needs:
-        if spans:
-            ranges, all_held = _holding_most(ranges, spans, length)
+    for spans in window.needs:
+        if spans and window.length < window.side:
+            ranges, all_held = _holding_most(ranges, spans, window.length)
             left_out += [] if all_held else spans
-    if len(ranges) == 1 and ranges[0][0] == ranges[0][1]:
-        return ranges[0][0]
+    return ranges, left_out
 
-    starts = np.rint(np.concatenate([first + (last - first) * _RAMP for first, last in ranges]))
-    cells = len(total) - 1
-    edges = _CELL_EDGES[: cells + 1] * (side / cells)
-    ends, centres = starts + length, edges[1:] - side / cells / 2
-    scores = np.interp(ends, edges, total) - np.interp(starts, edges, total)
-    scores -= np.interp(starts, centres, cut_costs[0]) + np.interp(ends, centres, cut_costs[1])
+
+def _scores(windows: Sequence[Window], owners: list[int], starts: Floats) -> Floats:
+    """For (ranges, places) starts, each row being of the window that ``owners`` names."""
+    # All windows' cells are laid end to end, so that one interpolation serves them all.
+    totals = np.concatenate([window.total for window in windows])
+    peaks = np.concatenate([window.peaks for window in windows])
+    offsets = [0, *accumulate(len(window.total) for window in windows)]
+    sums, each = np.add.reduceat(totals, offsets[:-1]).tolist(), []
+    for owner in owners:
+        axis, side, length, total, _, _ = windows[owner]
+        cells, whole, offset = len(total) - 1, total.item(-1), offsets[owner]
+        middle = side * (cells + 0.5 - sums[owner] / whole) / cells if whole > 0 else side / 2
+        scale, first_cell = cells / side, offset - owner
+        each.append(
+            (0, length, *_EDGE_COSTS[axis], scale, offset, first_cell, cells - 1, middle - length / 2, side)
+        )
+    columns = np.array(each).T[..., None]
+    scale, offset, first_cell, last_cell, centred, side = columns[4:]
+    sides, steps = (starts + columns[:2]) * scale, np.arange(len(totals), dtype=np.float64)
+    before = np.interp(sides + offset, steps, totals)
+    cells_cut = np.minimum(np.maximum(sides - 0.5, 0), last_cell) + first_cell
+    cut = np.interp(cells_cut, steps[: len(peaks)], peaks) * columns[2:4]
     # Among windows that hold much the same, take the one with the worth in its middle.
-    whole = total.item(-1)
-    middle = side * (cells + 0.5 - total.sum() / whole) / cells if whole > 0 else side / 2
-    scores -= np.square(starts - (middle - length / 2)) * (_OFF_CENTRE_COST / side**2)
-    if left_out:
-        firsts, lasts = np.array([span[:2] for span in left_out]).T[..., None]
-        shown = np.minimum(lasts, ends) - np.maximum(firsts, starts)
-        scores -= _CUT_COST * ((shown > 0) & (shown < np.minimum(lasts - firsts, length))).sum(axis=0)
-    return int(starts[scores.argmax()])
+    off_centre = np.square((starts - centred) / side) * _OFF_CENTRE_COST
+    scores: Floats = before[1] - before[0] - cut[0] - cut[1] - off_centre
+    return scores
 
 
 def _holding_most(ranges: list[Starts], spans: Sequence[Span], length: int) -> tuple[list[Starts], bool]:

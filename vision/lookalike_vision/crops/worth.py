@@ -1,16 +1,16 @@
 """How much of a scene lies in a box, from summed-area tables."""
 
+from functools import lru_cache
+
 import cv2
 import numpy as np
 
-from lookalike_vision.arrays import Floats
+from lookalike_vision.arrays import Floats, Pixels
 from lookalike_vision.geometry import Box, Size
 from lookalike_vision.scene import Scene
 
 _ATTENTION_WEIGHT, _SUBJECT_WEIGHT = 0.75, 2.25
 """Attention gathers on heads, so the subject's extent counts for more."""
-_CUT_COSTS = np.array([[0.08, 0.08], [0.16, 0.08]])[..., None] / 255
-"""Left, right, top and bottom, for each level of attention cut through. It spares heads we missed."""
 _FAINT_SUBJECT = 0.03 * 255
 """A subject map with this mean counts half: in a view with no subject, it is noise."""
 
@@ -34,13 +34,15 @@ class Worth:
         """The worth before each cell's edge along an axis (0 is x), within a band of the other axis."""
         table = self._table.T if axis else self._table
         cells, side = len(table) - 1, self._size[1 - axis]
-        total: Floats = table[-(-band[1] * cells // side)] - table[band[0] * cells // side]
+        total: Floats = table[-(-band[1] * cells // side)]
+        if band[0]:
+            total = total - table[band[0] * cells // side]
         return total
 
-    def cut_costs(self, axis: int) -> Floats:
-        """(2, cells along an axis): what it costs to start and to end a window there."""
-        costs: Floats = _CUT_COSTS[axis] * self._heat.max(axis=axis)
-        return costs
+    def peaks(self, axis: int) -> Pixels:
+        """The most attention in each cell along an axis, which a window's edge there would cut through."""
+        peaks: Pixels = np.maximum.reduce(self._heat, axis)
+        return peaks
 
     def retained(self, box: Box) -> float:
         """The share of attention inside the box."""
@@ -62,3 +64,7 @@ class Worth:
             third + (fourth - third) * (across - column),
         )
         return float(upper + (lower - upper) * (down - row))
+
+
+worth_of = lru_cache(maxsize=256)(Worth)
+"""A search's crops and its collage look at the same scenes, several times over."""
