@@ -64,8 +64,10 @@ class SearchCalls(Calls):
                 return reply
         return self._response(self.find(request), presenter)
 
-    def search_stream(self, request: search_pb2.SearchRequest) -> Iterator[search_pb2.SearchStreamResponse]:
-        presenter, found = self._presenter(request), self.find(request)
+    def search_stream(
+        self, request: search_pb2.SearchRequest, cost: Cost | None = None
+    ) -> Iterator[search_pb2.SearchStreamResponse]:
+        presenter, found = self._presenter(request, cost), self.find(request)
         pictures = self._pictures_of(found, presenter)
         for rank, hit in enumerate(presenter.hits(found.hits, pictures)):
             item = search_pb2.SearchStreamResponse(hit=hit)

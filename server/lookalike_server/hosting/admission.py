@@ -5,10 +5,9 @@ import time
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from lookalike.v1 import collections_pb2, records_pb2, search_pb2
+from lookalike.v1 import collections_pb2, records_pb2
 from lookalike_server import memory, quotas
 from lookalike_server.costs import Cost
-from lookalike_server.service import Service
 from lookalike_vision.errors import ExhaustedError
 
 LANES = {
@@ -84,9 +83,10 @@ class Admission:
             self.leave(place)
 
 
-def lane_of(request: object, service: Service | None, *, writes: bool, streams: bool) -> str:
+def lane_of(request: object, cost: Cost | None, *, writes: bool, streams: bool) -> str:
+    """``cost`` is that of a search, and None for other requests."""
     if streams:
         return "streams"
-    if service and isinstance(request, search_pb2.SearchRequest):
-        return "quick" if service.cost_of(request) <= Cost.EXAMPLES else "slow"
+    if cost is not None:
+        return "quick" if cost <= Cost.EXAMPLES else "slow"
     return "writing" if writes else "quick" if isinstance(request, _LOOK_UPS) else "slow"

@@ -1,5 +1,6 @@
 """What every call passes through, from gRPC or from the web: its key, collection, lane, memory and timer."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator
@@ -11,8 +12,10 @@ import cv2
 from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.descriptor_pb2 import MethodOptions
 
+from lookalike.v1.search_pb2 import SearchRequest
 from lookalike.v1.service_pb2 import DESCRIPTOR
 from lookalike_server import memory
+from lookalike_server.costs import Cost
 from lookalike_server.errors import StoppingError
 from lookalike_server.hosting import container, monitoring
 from lookalike_server.hosting.access import Grant, Keys
@@ -22,7 +25,6 @@ from lookalike_server.messages import status
 from lookalike_server.service import Service, method_name
 from lookalike_vision import decoding, threads
 from lookalike_vision.errors import ExhaustedError, LookalikeError, UnavailableError
-from lookalike_vision.memory import accountant
 
 API = DESCRIPTOR.services_by_name["Lookalike"]
 COLLECTION_HEADER = "lookalike-collection"
@@ -99,22 +101,27 @@ class Gate:
         account: memory.Account,
         is_wanted: Callable[[], bool],
         cancel: Callable[[], object] = lambda: None,
+        seconds_left: float | None = None,
     ) -> Iterator["Call"]:
-        """For a call that has been authorized. Whatever goes wrong leaves as a ``LookalikeError``."""
+        """For a call that has been authorized. Whatever goes wrong leaves as a ``LookalikeError``.
+
+        ``seconds_left`` is the time until its deadline, if it has one.
+        """
         start, code = time.perf_counter(), "CANCELLED"
         threads.is_wanted.set(is_wanted)
+        threads.deadline.set(math.inf if seconds_left is None else time.monotonic() + seconds_left)
         account.streams = method.streams
         memory.current.set(account)
-        accountant.set(account)
         try:
             with _without_details():
                 own = getattr(self.registry, method_name(method.name), None)
                 name, service = ("", None) if own else self.registry.find(caller.collection, caller.grant)
-                lane = lane_of(request, service, writes=method.writes, streams=method.streams)
+                cost = service.cost_of(request) if service and isinstance(request, SearchRequest) else None
+                lane = lane_of(request, cost, writes=method.writes, streams=method.streams)
                 self.admission.enter(place := Place(lane, account, cancel))
                 try:
                     threads.stop_if_abandoned()
-                    yield Call(name, service, place, own and partial(own, grant=caller.grant), method)
+                    yield Call(name, service, place, own and partial(own, grant=caller.grant), method, cost)
                 finally:
                     self.admission.leave(place)
             code = "OK"
@@ -132,9 +139,12 @@ class Call(NamedTuple):
     place: Place
     own: Callable[[Any], Any] | None
     method: Method
+    cost: Cost | None
+    """Of a search."""
 
     def answer(self, request: Any) -> Any:
-        return (self.own or self.service.method(self.method.name))(request)
+        method = self.own or self.service.method(self.method.name)
+        return method(request) if self.cost is None else method(request, self.cost)
 
     def stream(
         self, request: Any, serialize: Callable[[Any], bytes], is_idle: Callable[[], bool] = lambda: False
