@@ -2,14 +2,14 @@
 
 import io
 import json
-import math
 import re
 import unicodedata
 from collections.abc import Sequence
-from itertools import islice
+from contextlib import suppress
+from itertools import filterfalse, islice
 from typing import Any, NamedTuple
 
-import charset_normalizer
+import chardet
 
 from lookalike_indexer.metadata_files import cells, delimited
 from lookalike_vision.errors import InvalidInputError
@@ -17,8 +17,10 @@ from lookalike_vision.errors import InvalidInputError
 PATH_FIELDS = ("path", "file", "filename", "file name", "file_name", "filepath", "file_path", "image")
 
 _PATH_FIELD = re.compile(rf"({'|'.join(PATH_FIELDS)})(s|[ _]?\d+)?")
-_ENCODINGS = ["utf_8", "utf_16", "cp1252"]
-"""The first that fits counts. The library's own ranking, made for prose, garbles a table's few accents."""
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16")
+_CODE_PAGES = ("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp932", "cp949", "gb18030")
+"""Those that Excel commonly saves in. Only Windows-1252 is accepted: a table has too few words for a guess
+at another to be trusted."""
 _ROWS_ABOVE_HEADER = 50
 _JSON_ARRAY = re.compile(r"\s*\[\s*[{\]]")
 _JSON_LINE = re.compile(r'\A\s*\{|^\{ *"\w', re.MULTILINE)
@@ -46,11 +48,7 @@ def read_table(data: bytes) -> Table:
     Raises:
         InvalidInputError: The fault is the whole file's, such as no header, or a whole column's.
     """
-    readings = charset_normalizer.from_bytes(data, threshold=math.inf, cp_isolation=_ENCODINGS)
-    decoded = min(readings, key=lambda reading: _ENCODINGS.index(reading.encoding), default=None)
-    if decoded is None or "\0" in str(decoded):
-        raise InvalidInputError("it is not text: save it as CSV or JSON Lines, in UTF-8")
-    text = unicodedata.normalize("NFC", str(decoded))
+    text = unicodedata.normalize("NFC", _decoded(data))
     if _JSON_ARRAY.match(text):
         rows, bad = _json_table([text])
     else:
@@ -67,6 +65,24 @@ def read_table(data: bytes) -> Table:
 def is_path_field(name: str) -> bool:
     """Whether a column names files: ``image``, ``images``, ``image2`` and the like."""
     return _PATH_FIELD.fullmatch(name) is not None
+
+
+def _decoded(data: bytes) -> str:
+    """chardet judges only the start of what it is given, so it gets the lines that are not plain ASCII."""
+    sample = b"\n".join(filterfalse(bytes.isascii, data.splitlines()))
+    encoding = chardet.detect(sample, include_encodings=_UNICODE + _CODE_PAGES, compat_names=False)[
+        "encoding"
+    ]
+    if encoding is None or (b"\0" in data and encoding != "utf-16"):
+        raise InvalidInputError("it is not text: save it as CSV or JSON Lines, in UTF-8")
+    with suppress(UnicodeDecodeError):
+        text = data.decode(encoding)
+        if encoding in _UNICODE or text == data.decode("cp1252"):
+            return text
+    raise InvalidInputError(
+        "it is not in UTF-8, and its encoding is unclear, so its letters could be misread:"
+        " save it as UTF-8, which Excel calls 'CSV UTF-8'"
+    )
 
 
 def _is_key(name: str) -> bool:

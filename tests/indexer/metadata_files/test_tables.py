@@ -208,3 +208,30 @@ def test_valid_utf_8_is_never_read_as_another_encoding(text):
 )
 def test_cells_as_shops_export_them(heading, cells, values):
     assert column(heading, *cells) == values
+
+
+@pytest.mark.parametrize(
+    ("encoding", "titles"),
+    [
+        ("cp1250", ["Łódź", "krzesło"]),
+        ("cp1250", ["kočka", "stůl"]),
+        ("cp1251", ["Москва", "кошка"]),
+        ("shift_jis", ["東京", "赤い靴"]),
+        ("gbk", ["北京", "鞋子"]),
+        ("cp1255", ["ירושלים", "חתול"]),
+    ],
+)
+def test_another_code_page_is_refused_rather_than_garbled(encoding, titles):
+    table = "file,title\n" + "a.jpg,Lamp\n" * 500 + "".join(f"b.jpg,{title}\n" for title in titles)
+    with pytest.raises(InvalidInputError, match="save it as UTF-8"):
+        read(table.encode(encoding))
+
+
+@pytest.mark.parametrize("title", ["München", "Besançon", "£5", "São Paulo", "Malmö", "25°C", "it\u2019s"])
+def test_windows_1252_is_read(title):
+    assert read(f"file,title:text\na.jpg,{title}\n".encode("cp1252"))[0][0]["title"] == title
+
+
+def test_a_damaged_byte_is_not_replaced_silently():
+    with pytest.raises(InvalidInputError, match="save it as UTF-8"):
+        read(("file,title\n" + "a.jpg,Köln\n" * 30_000).encode() + b"b.jpg,M\xfcnchen\n")
