@@ -1,9 +1,10 @@
 """Reads the values in a filter's short form as text, numbers, booleans, periods and places."""
 
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import UTC, datetime, timedelta
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -19,6 +20,7 @@ _NUMBER = re.compile(r"[-+\u2212]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?")
 _LOOKS_NUMERIC = re.compile(r"[-+\u2212]?[$€£¥]?\.?\d")
 _THOUSANDS_COMMA = re.compile(r"[-+]?[1-9]\d{0,2}(,\d{3}){1,4}(\.\d+)?")
 _DECIMAL_COMMA = re.compile(r"[-+]?(0|[1-9]\d{0,14}|[1-9]\d{0,2}(\.\d{3}){1,4}),\d{1,15}")
+_THOUSANDS_POINT = re.compile(r"[-+]?[1-9]\d{0,2}(\.\d{3}){1,4}")
 _PERIOD = re.compile(r"(\d{4})(?:[-/](\d\d?)(?:[-/](\d\d?))?)?")
 _DISTANCE = re.compile(r"(\d+\.?\d*|\.\d+) ?(m|km|mi|ft)", re.IGNORECASE)
 _METERS = {"m": 1, "km": 1000, "mi": 1609.344, "ft": 0.3048}
@@ -33,29 +35,24 @@ class Literal(NamedTuple):
 
 
 @dataclass(frozen=True)
-class _ListOrNumber(Filter):
-    """``size = 38,40`` is a list, but ``price = 19,99`` may be one number. The field's values tell which."""
+class _Checked(Filter):
+    """The usual reading of a literal that has two. It is refused if the field's values suggest the other."""
 
-    as_list: Filter
-    field: str
-    text: str
+    usual: Filter
+    check: Callable[[Postings], None]
 
     def term_ranges(self) -> Iterator[tuple[bytes, bytes]]:
-        return self.as_list.term_ranges()
+        return self.usual.term_ranges()
 
     def evaluate(self, postings: Postings) -> Flags:
-        stored = distinct_terms(postings, metadata.kind_prefix(self.field, metadata.NUMBER))
-        has_fractions = any(metadata.number_in(term) % 1 for term in islice(stored, _SAMPLED_VALUES))
-        for number in _comma_numbers(self.text):
-            if (has_fractions and number % 1) or has_term(postings, metadata.term(self.field, number)):
-                raise _ambiguous(self.text, may_be_list=True)
-        return self.as_list.evaluate(postings)
+        self.check(postings)
+        return self.usual.evaluate(postings)
 
 
 def condition(field: str, sign: str, values: Sequence[Literal]) -> Filter:
     """The filter for ``field sign values``, where the sign is ``=``, ``^=`` or an inequality."""
     if sign == "=":
-        return filters.any_of(*(_equality(field, value) for value in values))
+        return filters.any_of(*(_with_point_checked(_equality(field, one), field, one) for one in values))
     if sign == "^=":
         return filters.any_of(*(filters.starts_with(field, text) for one in values for text in _items(one)))
     if len(values) > 1:
@@ -63,7 +60,8 @@ def condition(field: str, sign: str, values: Sequence[Literal]) -> Filter:
             f"'{field} {sign}' takes one value, not a list: write a number as 1234.5, and join with 'and'"
         )
     bound, end = _BOUNDS[sign]
-    return filters.any_of(*(filters.between(field, **{bound: one[end]}) for one in _bounds(values[0])))
+    ranges = filters.any_of(*(filters.between(field, **{bound: one[end]}) for one in _bounds(values[0])))
+    return _with_point_checked(ranges, field, values[0])
 
 
 def place(name: str, arguments: Sequence[str]) -> Filter | None:
@@ -87,7 +85,40 @@ def _equality(field: str, value: Literal) -> Filter:
         return filters.any_of(*parts)
     if re.search(r",0\d", value.text):  # No list has an item such as the 000 of 1,000.
         raise _ambiguous(value.text, may_be_list=True)
-    return _ListOrNumber(filters.any_of(*parts), field, value.text)
+    return _Checked(filters.any_of(*parts), partial(_require_list, field, value.text))
+
+
+def _with_point_checked(usual: Filter, field: str, value: Literal) -> Filter:
+    unclear = [text for text in _items(value) if _THOUSANDS_POINT.fullmatch(text) and text.count(".") == 1]
+    if value.quoted or not unclear or _comma_numbers(value.text):
+        return usual
+    return _Checked(usual, partial(_require_decimal_point, field, unclear))
+
+
+def _require_list(field: str, text: str, postings: Postings) -> None:
+    """``size = 38,40`` is a list, but ``price = 19,99`` may be one number."""
+    has_fractions = any(number % 1 for number in _sampled_numbers(postings, field))
+    for number in _comma_numbers(text):
+        if (has_fractions and number % 1) or has_term(postings, metadata.term(field, number)):
+            raise _ambiguous(text, may_be_list=True)
+
+
+def _require_decimal_point(field: str, texts: Sequence[str], postings: Postings) -> None:
+    """``latitude < 48.856`` and ``rating > 4.125`` are fractions, but ``price < 1.000`` may be a thousand."""
+    stored = _sampled_numbers(postings, field)
+    if not stored or any(abs(number - round(number, 2)) > 1e-6 for number in stored):
+        return
+    for text in texts:
+        thousands = int(text.replace(".", ""))
+        is_in_reach = len(stored) == _SAMPLED_VALUES or max(map(abs, stored)) >= abs(thousands) / 10
+        if text.endswith("0") or is_in_reach:
+            raise InvalidInputError(f"the point in {text!r} is ambiguous: write {thousands} or {text}0")
+
+
+def _sampled_numbers(postings: Postings, field: str) -> list[float]:
+    """The field's lowest distinct numbers."""
+    terms = distinct_terms(postings, metadata.kind_prefix(field, metadata.NUMBER))
+    return [metadata.number_in(term) for term in islice(terms, _SAMPLED_VALUES)]
 
 
 def _items(value: Literal) -> list[str]:
@@ -111,6 +142,8 @@ def _bounds(value: Literal) -> list[tuple[Scalar, Scalar]]:
 
 
 def _numbers(text: str) -> list[float]:
+    if text.count(".") > 1 and _THOUSANDS_POINT.fullmatch(text):
+        text = text.replace(".", "")
     return [float(text.replace("\u2212", "-"))] if len(text) < 100 and _NUMBER.fullmatch(text) else []
 
 

@@ -94,6 +94,8 @@ def _notices(
         elif types == ["boolean"] and texts[field] and not any(map(_is_boolean, texts[field])):
             yield f"{field!r} is of the type boolean, so it only matches true or false"
         else:
+            if field == "folder":
+                yield from _relative_folders(postings, list(texts[field]))
             yield from _other_cases(postings, field, list(texts[field]))
             yield from _other_syntax(postings, field, list(texts[field]))
 
@@ -127,6 +129,14 @@ def _nearest_field(postings: Postings, field: str) -> str | None:
 def _is_boolean(text: str) -> bool:
     """An equality's text ends in NUL, and any other is a prefix."""
     return any(word.startswith(text.lower()) for word in ("true\0", "false\0"))
+
+
+def _relative_folders(postings: Postings, texts: list[str]) -> Iterator[str]:
+    prefix = metadata.kind_prefix("folder", metadata.TEXT)
+    for text in texts if has_term(postings, prefix + b"/") else ():
+        if not text.startswith("/") and not has_term(postings, prefix + text.encode()):
+            name = text.rstrip("\0")
+            yield f"'folder' is a whole path, from /: write that, or search for the keyword {name!r}"
 
 
 def _other_syntax(postings: Postings, field: str, texts: list[str]) -> Iterator[str]:

@@ -4,6 +4,7 @@ import re
 from collections import deque
 from collections.abc import Callable
 from functools import lru_cache
+from itertools import takewhile
 from typing import NamedTuple
 
 from lookalike_indexer import filters, limits
@@ -87,11 +88,20 @@ class _Parser:
         field = self._literal("a field name", "write a condition such as brand = acme").text
         if field.lower() in _CALLS and self._take("("):
             return self._place(field.lower())
+        field = " ".join([field, *self._rest_of_name()])
         if (sign := _SIGNS.get(self._peek())) is None:
             raise self._no_sign(field)
         self._tokens.popleft()
         matching = literals.condition(field, "=" if sign == "!=" else sign, self._list(field, sign))
         return ~matching if sign == "!=" else matching
+
+    def _rest_of_name(self) -> list[str]:
+        """The further words of a field's name, as in ``in stock = true``, if a sign follows them."""
+        words = [token.text for token in takewhile(_may_continue_name, self._tokens)]
+        following = self._tokens[len(words)] if len(words) < len(self._tokens) else None
+        if following is None or following.kind != "sign" or following.text not in _SIGNS:
+            return []
+        return [self._tokens.popleft().text for _ in words]
 
     def _list(self, field: str, sign: str) -> list[literals.Literal]:
         """Values between commas. Digits around a comma with no space stay one, as they may be a number."""
@@ -158,3 +168,7 @@ class _Parser:
         if found := self._peek() == text:
             self._tokens.popleft()
         return found
+
+
+def _may_continue_name(token: _Token) -> bool:
+    return token.kind == "word" and token.text.lower() not in ("and", "or", "not") and ":" not in token.text

@@ -3,7 +3,7 @@ import pytest
 from lookalike_vision.errors import InvalidInputError
 
 ROWS = {
-    "a": {"brand": "Acme", "price": 5, "in_stock": True, "sale": "50%"},
+    "a": {"brand": "Acme", "price": 5, "in_stock": True, "sale": "50%", "folder": "/photos/Holiday"},
     "b": {"brand": "Zeta", "price": 9, "in_stock": False},
     "c": {"brand": "None", "price": 20, "in_stock": False},
 }
@@ -50,6 +50,9 @@ def test_other_deletes_go_ahead(index_of, where, removed):
     [
         ("in_stock = 1", "true or false"),
         ("brand != null", "^= ''"),
+        ("folder = Holiday", "whole path"),
+        ("folder ^= photos/Hol", "whole path"),
+        ("folder ^= /photos", None),
         ("brand = Ac*", "prefix"),
         ("brand = [Acme, Zeta]", "without brackets"),
         ("in_stock = True and brand = None and sale = 50%, 70%", None),
@@ -57,3 +60,32 @@ def test_other_deletes_go_ahead(index_of, where, removed):
 )
 def test_the_habits_of_other_query_languages_get_a_notice(shop, where, notice):
     assert [notice in one for one in shop.notices(where) if "letter case" not in one] == [True] * bool(notice)
+
+
+@pytest.fixture(scope="module")
+def bikes(index_of):
+    fields = "price", "rating", "latitude", "version", "in stock"
+    rows = (799.9, 4, 48.856, "1.000", True), (1299, 5, 1.25, "2.0", False)
+    return index_of({str(row[0]): dict(zip(fields, row, strict=True)) for row in rows})
+
+
+@pytest.mark.parametrize("where", ["price < 1.000", "price = 1.299", "price != 5, 1.299", "rating < 2.000"])
+def test_a_point_that_may_group_thousands_is_refused(bikes, where):
+    with pytest.raises(InvalidInputError, match=r"ambiguous: write \d{4} or \d\.\d{3}0$"):
+        bikes.count(where)
+
+
+@pytest.mark.parametrize(
+    ("where", "count"),
+    [
+        ("price < 1.0000", 0),
+        ("price < 1.000,00", 1),
+        ("price < 1.000.000", 2),
+        ("rating > 4.125", 1),
+        ("latitude = 1.250", 1),
+        ("version = 1.000", 1),
+        ("In Stock = true and not in stock = false", 1),
+    ],
+)
+def test_what_has_one_meaning_is_accepted(bikes, where, count):
+    assert bikes.count(where) == count
