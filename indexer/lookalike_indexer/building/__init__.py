@@ -14,6 +14,7 @@ from pathlib import Path
 from typing import get_args
 
 from lookalike_indexer.building import configuring, identity, pruning
+from lookalike_indexer.building.aliases import Aliases
 from lookalike_indexer.building.backlog import Arrival, Backlog
 from lookalike_indexer.building.cluster import ClusterWorkers
 from lookalike_indexer.building.committing import Committer
@@ -24,7 +25,7 @@ from lookalike_indexer.building.workers import LocalWorkers, Reading, Request, W
 from lookalike_indexer.describing import Describer
 from lookalike_indexer.metadata_files.catalog import Catalog
 from lookalike_indexer.records import Record, path_text
-from lookalike_indexer.sources import files
+from lookalike_indexer.sources import files, remote
 from lookalike_indexer.sources.presence import Presence
 from lookalike_indexer.sources.walking import Failure, File, PassedOver, walk
 from lookalike_indexer.storage.store import Store
@@ -197,7 +198,9 @@ class _Build:
     def _scan(self) -> Iterator[Request]:
         """The files that have to be read. The others are counted, and relabelled where need be."""
         run, found, nothing = self._run, self._run.files(), Need.NOTHING
+        aliases = Aliases(self._store) if self._committer.first_row else None
         while chunk := list(islice(found, _BATCH_FILES)):
+            chunk = aliases.resolve(chunk) if aliases else chunk
             requests, relabelled = [], []
             unchanged: list[tuple[int, Record]] = []
             with self._store.read() as reader:
@@ -214,7 +217,7 @@ class _Build:
                         run.summary.unlisted += 1
                     else:
                         run.presence.devices.add(file.device)
-                        requests.append(Request(file, describe=need is Need.DESCRIBING))
+                        requests.append(_request(file, held))
             run.summary.unchanged += len(unchanged)
             self._mark_found(unchanged)
             waiting = self._committer.put(relabelled, decided=False)
@@ -285,3 +288,10 @@ class _Build:
         """A file that was counted with its batch may yet have to wait, but progress never goes back."""
         self._reported = max(self._reported, files)
         self._run.options.progress(self._reported)
+
+
+def _request(file: File, held: Held) -> Request:
+    """A changed file is read again to be described after the scan. An object is downloaded only once."""
+    if held and remote.is_url(file.path):
+        return Request(file, known_hash=held[0][1].content_hash)
+    return Request(file, describe=not held)

@@ -67,8 +67,7 @@ class Committer:
             writer.require_columns(self.settings)
             for arrival in batch:
                 if not decided and self._may_have_moved(writer, arrival):
-                    # If it comes with a description, the index holds that already.
-                    waiting.append((Arrival(arrival.file, arrival.reading._replace(description=None)), None))
+                    waiting.append((_without_stored_description(writer, arrival), None))
                     continue
                 try:
                     if not self._put(writer, arrival, decided):
@@ -209,6 +208,13 @@ class Committer:
             "device": file.device,
             "inode": file.inode,
         }
+
+
+def _without_stored_description(reader: Reader, arrival: Arrival) -> Arrival:
+    """The backlog need not hold what the index does."""
+    if len(reader.rows_with_content(arrival.reading.content_hash)):
+        return Arrival(arrival.file, arrival.reading._replace(description=None))
+    return arrival
 
 
 def _visible(record: Record) -> tuple[object, ...]:

@@ -18,9 +18,7 @@ class Need(Enum):
     LABELLING = auto()
     """It is unchanged, but its records are not what they should be."""
     READING = auto()
-    """It is indexed and may have changed, which its hash will tell."""
-    DESCRIBING = auto()
-    """Nothing is indexed at its path."""
+    """It is new, or may have changed."""
 
 
 def scan(
@@ -51,7 +49,7 @@ def scan(
 
 
 def _need(file: File, held: Held, gps: bool | None) -> Need:
-    need = Need.NOTHING if held else Need.DESCRIBING
+    need = Need.NOTHING if held else Need.READING
     for _, record in held:
         if record.stamp != file.stamp or not file.stamp or (gps and not record.gps):
             return Need.READING

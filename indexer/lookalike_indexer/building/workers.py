@@ -36,6 +36,8 @@ class Request(NamedTuple):
     file: File
     describe: bool = True
     """Otherwise no pixel is decoded, and only the hash and the embedded fields come back."""
+    known_hash: bytes = b""
+    """A file with this content is not described either."""
 
 
 class Reading(NamedTuple):
@@ -126,11 +128,11 @@ def describe_files(files: Iterable[File], workers: Workers) -> Iterator[tuple[Fi
 def run_task(task: list[Request], describer: Describer, twins_in: Path | None = None) -> list[Outcome]:
     """What a worker does. It downloads a task's objects all at once, and decodes each as it arrives."""
     outcomes: list[Outcome] = []
-    for (file, describe), read in [(request, _reader(request.file)) for request in task]:
+    for (file, describe, known_hash), read in [(request, _reader(request.file)) for request in task]:
         try:
             data, description = read(), None
             digest = content_hash(data)
-            if describe:
+            if describe and digest != known_hash:
                 twin = twins_in and _stored_twin(_store(twins_in), digest)
                 description = twin or describer.describe(data)
             outcomes.append(Reading(digest, embedded_fields(file, data), description))

@@ -5,9 +5,7 @@ from contextlib import suppress
 
 import pytest
 
-from lookalike_indexer.building.declaring import declare_vectors
 from lookalike_indexer.building.syncing import RemoteRecord, sync
-from lookalike_indexer.building.vectors import upsert_vectors
 from lookalike_indexer.filters import keywords
 from lookalike_vision.errors import InvalidInputError
 
@@ -15,7 +13,7 @@ from lookalike_vision.errors import InvalidInputError
 class Target:
     def __init__(self, studio):
         self.studio, self.collection = studio, studio.collection
-        self.calls, self.uploads_left = [], float("inf")
+        self.calls, self.writes_left, self.refused = [], float("inf"), None
 
     def records(self):
         records = self.collection.page(size=1000).records
@@ -28,10 +26,15 @@ class Target:
         own = self.collection.settings.caller_features
         return {name: one for name, one in self.collection.vectors(id).items() if name in own}
 
-    def _upload(self, id, image, metadata, vectors):
-        self.uploads_left -= 1
-        if self.uploads_left < 0:
+    def _count_write(self):
+        self.writes_left -= 1
+        if self.writes_left < 0:
             raise ConnectionError
+
+    def _upload(self, id, image, metadata, vectors):
+        self._count_write()
+        if image == self.refused:
+            return "no room"
         self.calls.append(("upload", self.studio.name(id)))
         try:
             self.collection.add(image, id=id, metadata=metadata, vectors=vectors)
@@ -44,6 +47,7 @@ class Target:
         self.collection.update_metadata(id, set, remove=remove)
 
     def delete(self, ids):
+        self._count_write()
         self.calls += [("delete", self.studio.name(id)) for id in ids]
         self.collection.delete(*ids)
 
@@ -81,17 +85,17 @@ def test_only_what_changed_is_sent(studio, target):
     ]
 
 
-@pytest.mark.parametrize("uploads", range(5))
-def test_renumbered_files_keep_their_metadata_wherever_a_sync_stops(studio, target, uploads):
+@pytest.mark.parametrize("writes", range(5))
+def test_renumbered_files_keep_their_metadata_wherever_a_sync_stops(studio, target, writes):
     target.sync(table="file,who\n1.bmp,alice\n2.bmp,bob\n3.bmp,carol\n")
     for number in (3, 2, 1):
         studio.move(f"{number}.bmp", f"{number + 1}.bmp")
     studio.put("1.bmp", 9)
-    target.uploads_left = uploads
+    target.writes_left = writes
     try:
         target.sync()
     except ConnectionError:
-        target.uploads_left = 9
+        target.writes_left = 9
         target.sync()
     assert target.values("who") == {"1.bmp": None, "2.bmp": "alice", "3.bmp": "bob", "4.bmp": "carol"}
 
@@ -147,18 +151,18 @@ def test_synced_records_have_the_keywords_of_a_build(studio, target):
 
 
 def test_a_sync_and_the_callers_vectors_leave_each_other_alone(studio, target):
-    declare_vectors(studio.collection.store, "mine", 2)
-    upsert_vectors(studio.collection.store, ["1"], {"mine": [[0, 1]]}, [{"early": True}])
+    studio.collection.add_feature("mine", 2)
+    studio.collection.upsert_vectors(["1"], {"mine": [[0, 1]]}, [{"early": True}])
     assert target.sync(id_from="stem").failed == []
-    upsert_vectors(studio.collection.store, ["2"], {"mine": [[1, 0]]}, [{"late": True}])
+    studio.collection.upsert_vectors(["2"], {"mine": [[1, 0]]}, [{"late": True}])
     assert (target.sync(id_from="stem").failed, target.calls) == ([], [("update", "2")])
     assert target.values("folder") == dict.fromkeys("123", str(studio.root))
     assert (target.values("early")["1"], target.values("late")["2"]) == (True, True)
 
 
 def test_a_record_of_vectors_gains_the_picture_with_its_id(studio, target):
-    declare_vectors(studio.collection.store, "mine", 2)
-    upsert_vectors(studio.collection.store, ["1"], {"mine": [[0, 1]]}, [{"price": 3}])
+    studio.collection.add_feature("mine", 2)
+    studio.collection.upsert_vectors(["1"], {"mine": [[0, 1]]}, [{"price": 3}])
     summary = studio.index(id_from="stem")
     record = studio.collection.get("1")
     assert (summary.added, summary.updated, record.given, record.has_picture) == (2, 1, {"price": 3}, True)
@@ -180,20 +184,60 @@ def test_a_catalogues_ids_are_keywords(studio, target, remote):
     assert [studio.collection.count(keywords.having(word)) for word in ("ab-1042", "2")] == [2, 1]
 
 
-@pytest.mark.parametrize("uploads", [0, 1, 3, 9])
-def test_the_callers_vectors_follow_their_pictures(studio, target, uploads):
+@pytest.mark.parametrize("writes", [0, 1, 3, 9])
+def test_the_callers_vectors_follow_their_pictures(studio, target, writes):
     target.sync()
-    declare_vectors(studio.collection.store, "mine", 1, distance="dot")
+    studio.collection.add_feature("mine", 1, distance="dot")
     ids = [str(studio.root / f"{number}.bmp") for number in (1, 2, 3, 4)]
-    upsert_vectors(studio.collection.store, [ids[0], ids[2]], {"mine": [[1], [3]]})
+    studio.collection.upsert_vectors([ids[0], ids[2]], {"mine": [[1], [3]]})
     for number in (3, 2, 1):
         studio.move(f"{number}.bmp", f"{number + 1}.bmp")
     studio.put("1.bmp", 9)
-    target.uploads_left = uploads
+    target.writes_left = writes
     with suppress(ConnectionError):
         target.sync()
-    target.uploads_left = 9
+    target.writes_left = 9
     target.sync()
     studio.put("2.bmp", 20)
     target.sync()
     assert [list(target.own_vectors(id).get("mine", [])) for id in ids] == [[], [1], [], [3]]
+
+
+def rotate(studio):
+    """1 becomes 2, 2 becomes 3, and 3 becomes 1."""
+    for old, new in ((3, 0), (2, 3), (1, 2), (0, 1)):
+        studio.move(f"{old}.bmp", f"{new}.bmp")
+
+
+@pytest.mark.parametrize("id_from", [None, "stem"])
+@pytest.mark.parametrize("writes", range(8))
+def test_a_swap_loses_nothing_wherever_a_sync_stops(studio, target, writes, id_from):
+    target.sync(table="file,who\n1.bmp,alice\n2.bmp,bob\n3.bmp,carol\n", id_from=id_from)
+    ids = [str(number if id_from else studio.root / f"{number}.bmp") for number in (1, 2, 3)]
+    studio.collection.add_feature("mine", 1, distance="dot")
+    studio.collection.upsert_vectors([ids[0], ids[2]], {"mine": [[1], [3]]})
+    rotate(studio)
+    for target.writes_left in (writes, 1):
+        with suppress(ConnectionError):
+            target.sync(id_from=id_from)
+    target.writes_left = 20
+    assert target.sync(id_from=id_from).failed == []
+    assert target.values("who") == dict(zip(map(studio.name, ids), ("carol", "alice", "bob"), strict=True))
+    assert [list(target.own_vectors(id).get("mine", [])) for id in ids] == [[3], [1], []]
+
+
+@pytest.mark.parametrize("refused", [1, 2, 3])
+def test_a_moved_picture_that_is_refused_is_not_overwritten(studio, target, refused):
+    target.sync(table="file,who\n1.bmp,alice\n2.bmp,bob\n3.bmp,carol\n")
+    rotate(studio)
+    target.refused = studio.picture(refused)
+    assert target.sync().failed[0].reason == "no room"
+    target.refused = None
+    target.sync()
+    assert target.values("who") == {"1.bmp": "carol", "2.bmp": "alice", "3.bmp": "bob"}
+
+
+def test_a_folder_synced_through_a_link_is_not_sent_again(studio, target):
+    (studio.folder / "link").symlink_to(studio.root)
+    target.sync("../link")
+    assert (target.sync().unchanged, {call for call, _ in target.calls}) == (3, {"update"})

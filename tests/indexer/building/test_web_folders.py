@@ -1,5 +1,6 @@
 """Against a web server of the test's own, which lists a folder."""
 
+import os
 import threading
 from functools import partial
 from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
@@ -16,6 +17,10 @@ class Handler(SimpleHTTPRequestHandler):
                 return self.send_error(status)
         return super().send_head()
 
+    def do_GET(self):
+        self.server.fetched.append(self.path)
+        super().do_GET()
+
     def log_message(self, *arguments):
         pass
 
@@ -27,6 +32,7 @@ def site(studio):
     studio.put("outside.bmp", 9)
     with ThreadingHTTPServer(("127.0.0.1", 0), partial(Handler, directory=studio.root)) as server:
         server.refusals, server.url = {}, f"http://127.0.0.1:{server.server_port}/shop"
+        server.fetched = []
         threading.Thread(target=server.serve_forever, args=(0.01,)).start()
         yield server
         server.shutdown()
@@ -71,3 +77,18 @@ def test_a_dead_server_loses_nothing(studio, site):
     studio.put("local/a.bmp", 20)
     assert "may only be offline" in studio.index("local", id_from="stem").failed[0].reason
     assert studio.collection.get("a").path == f"{site.url}/a.bmp".encode()
+
+
+def test_a_changed_object_is_downloaded_once(studio, site):
+    studio.index(site.url, id_from="stem")
+    studio.collection.update_metadata("a", {"kept": True})
+    for path in studio.put("shop/a.bmp", studio.tagged_jpeg()), studio.root / "shop/sub/b.bmp":
+        os.utime(path, (5, 5))
+    site.fetched.clear()
+    summary = studio.index(site.url)
+    assert sorted(path for path in site.fetched if path.endswith(".bmp")) == [
+        "/shop/a.bmp",
+        "/shop/sub/b.bmp",
+    ]
+    record = studio.records()["a"]
+    assert (summary.updated, record.width, record.given) == (1, 32, {"kept": True})
