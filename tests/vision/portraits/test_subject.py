@@ -103,6 +103,16 @@ def test_a_studio_backdrop_gives_the_true_outline(models, samples, backdrop):
     assert wrong.sum() < 0.005 * (true > 127).sum() and alpha[300, 585] > 200
 
 
+def test_a_white_carton_on_white_keeps_its_straight_edge(models):
+    pixels = np.full((240, 240, 3), 255, np.uint8)
+    pixels[20:220, 70:170] = 249
+    pixels[20:60, 70:170] = pixels[195:220, 70:170] = (20, 40, 150)
+    for row in range(75, 190, 20):  # Print that ends just short of the edge.
+        pixels[row : row + 8, 90:168] = (row, 30, 30)
+    alpha = subject_alpha(models, decode(encode(pixels, "jpeg")).pixels)
+    assert (alpha[25:215, 72:169] > 127).all() and not alpha[:, 174:].any()
+
+
 def test_a_point_on_a_studio_shot_picks_only_the_part_under_it(models, two_discs):
     pixels = decode(encode(two_discs, "png")).pixels
     alpha = subject_alpha(models, pixels, Point(110, 150))

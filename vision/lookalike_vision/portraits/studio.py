@@ -6,7 +6,7 @@ The network is left to decide where colour can't: on shadows, and on parts that 
 import cv2
 import numpy as np
 
-from lookalike_vision.arrays import Pixels
+from lookalike_vision.arrays import Ints, Pixels
 from lookalike_vision.geometry import Size
 from lookalike_vision.shrinking import shrink, size_of
 
@@ -18,6 +18,14 @@ _DIFFERENT = 24
 """Levels by which a pixel differs from the backdrop, in its most different channel."""
 _REACH = 0.012
 """How far the network's outline may be off, as a share of the long side."""
+_PALE_SHARE = 0.15
+"""A subject with this share of its pixels near the backdrop's colour may have edges that barely show."""
+_DENT_REACHES = 4
+"""The deepest dent in a pale edge that is filled, in multiples of ``_REACH``."""
+_FAINT = 2
+"""Grey levels by which a white face of a product may differ from a white backdrop."""
+_BOXY = 0.92
+"""Only a part that fills this share of its convex hull has dents filled. A heap of fruit has true ones."""
 _SURE = 235
 _COLOURED = 60
 """A backdrop whose channels differ by this much was chosen to be unlike the subject, as white was not."""
@@ -69,6 +77,8 @@ def keyed(pixels: Pixels, backdrop: Pixels, probability: Pixels, *, alone: bool)
     # Beside a strong edge, what is less than half way to the subject's colour is blur or ringing.
     strongest = cv2.dilate(difference, np.ones((5, 5), np.uint8))
     subject &= ~(_grown(~subject, 2) & (difference < strongest // 2))
+    if (subject & (difference <= _DIFFERENT)).sum() > _PALE_SHARE * subject.sum():
+        subject |= _pale_dents(subject, pixels, backdrop, _DENT_REACHES * reach)
     return cv2.medianBlur(subject * np.uint8(255), 3)
 
 
@@ -79,6 +89,33 @@ def part_at(mask: Pixels, pixels: Pixels, backdrop: Pixels, point: tuple[slice, 
     part = _parts_touching(mask > 0, _grown(seeds, 2))
     shows = (_largest_channel(cv2.absdiff(pixels, backdrop))[part] > _SAME).sum() > 0.1 * part.sum()
     return part * np.uint8(255 * shows)
+
+
+def _pale_dents(subject: Pixels, pixels: Pixels, backdrop: Pixels, deepest: int) -> Pixels:
+    """The shallow dents in the outline that are faintly, but nearly all over, unlike the backdrop.
+
+    On a white carton, the network and the rule for ringing both follow the print instead of the faint edge.
+    A dent is a gap between the subject and its convex hull. True ones show the backdrop, or a darker shadow.
+    """
+    hulls = np.zeros(subject.shape, np.uint8)
+    for outline in cv2.findContours(subject.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
+        hull = cv2.convexHull(outline)
+        if cv2.contourArea(outline) > _BOXY * cv2.contourArea(hull):
+            cv2.fillConvexPoly(hulls, hull, (1,))
+    gaps = hulls.view(np.bool_) & ~subject
+    count, numbered = cv2.connectedComponents(gaps.view(np.uint8), connectivity=4)
+    # Compression smears colour across an edge much further than brightness.
+    contrast = cv2.absdiff(*(cv2.cvtColor(one, cv2.COLOR_RGB2GRAY) for one in (pixels, backdrop)))[gaps]
+    depth = cv2.distanceTransform((~subject).view(np.uint8), cv2.DIST_C, 3)[gaps]
+    dents = np.asarray(numbered, np.int32)[gaps]
+
+    def area(where: Pixels) -> Ints:
+        return np.bincount(dents[where], minlength=count)
+
+    pale = (contrast >= _FAINT) & (contrast <= _DIFFERENT)
+    filled = (area(pale) > 1.5 * area(~pale)) & (area(depth >= 2) > 0) & (area(depth > deepest) == 0)
+    gaps[gaps] = filled[dents]
+    return gaps
 
 
 def _is_flat_artwork(pixels: Pixels, difference: Pixels) -> bool:
