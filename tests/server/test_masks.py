@@ -33,6 +33,11 @@ def test_a_packshot_has_its_own_size_and_colour(mask):
     assert mask("motorcycle_left", of="OF_SUBJECT", **options).images[0].width <= 100
 
 
+def test_a_packshot_is_of_the_subject_unless_people_are_asked_for(mask):
+    assert mask("motorcycle_left", outputs=["OUTPUT_PACKSHOT"]).found
+    assert not mask("motorcycle_left", outputs=["OUTPUT_PACKSHOT"], of="OF_PEOPLE").found
+
+
 def test_outputs_that_are_asked_for_one_by_one_share_a_pass_of_the_network(mask, monkeypatch):
     mask("astronaut", outputs=["OUTPUT_ALPHA"])
     monkeypatch.delattr(portraits, "segment")

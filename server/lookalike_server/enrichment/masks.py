@@ -44,7 +44,9 @@ class Masker:
         self._pick = _pick(options)
         if options.of not in options.Of.values():
             raise InvalidInputError(f"{options.of} is not one of {', '.join(options.Of.keys())}")
-        self._any_subject = options.of == options.OF_SUBJECT or self._pick is not None
+        # A packshot is nearly always of a product, so it looks for people only when told to.
+        implied = options.of == options.OF_UNSPECIFIED and options.OUTPUT_PACKSHOT in options.outputs
+        self._any_subject = options.of == options.OF_SUBJECT or implied or self._pick is not None
         self._format = parsing.image_format(options.format) or "png"
         if self._format == "jpeg" and options.OUTPUT_CUTOUT in options.outputs:
             raise InvalidInputError("JPEG can't hold a cut-out's transparency: ask for PNG or WebP")
