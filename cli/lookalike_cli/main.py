@@ -8,7 +8,7 @@ from typing import Annotated
 
 import typer
 
-from lookalike_cli import catalog, contents, copies, index, pictures, search, serve, upkeep
+from lookalike_cli import catalog, contents, copies, index, pictures, publish, search, serve, upkeep
 from lookalike_cli.reporting import with_exit_status
 
 app = typer.Typer(
@@ -47,6 +47,7 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     upkeep.repoint,
     upkeep.export,
     upkeep.import_records,
+    publish.publish,
     index.add_model,
     serve.collections,
 )

@@ -17,11 +17,23 @@ def _file(help: str) -> Any:
 
 def serve(
     indexes: Annotated[
-        list[str] | None, Option("--index", metavar="[NAME=]DIR", help="An index folder. Repeatable.")
+        list[str] | None,
+        Option(
+            "--index", metavar="[NAME=]DIR", help="An index folder, or milvus://HOST:PORT/NAME. Repeatable."
+        ),
     ] = None,
     collections: Annotated[
         Path | None,
         Option(metavar="DIR", file_okay=False, help="A folder in which callers can create collections."),
+    ] = None,
+    models: Annotated[
+        Path | None,
+        Option(
+            metavar="DIR",
+            exists=True,
+            file_okay=False,
+            help="A published index's models, if not the shipped ones.",
+        ),
     ] = None,
     listen: Annotated[str, Option(metavar="HOST:PORT", help="Port 0 picks a free one.")] = "127.0.0.1:50051",
     http: Annotated[
@@ -58,6 +70,7 @@ def serve(
         lookalike.serve(
             *indexes or filter(None, [os.environ.get("LOOKALIKE_INDEX")]),
             collections=collections,
+            models=models,
             listen=listen,
             http=http,
             http_names=http_name or (),

@@ -1,6 +1,8 @@
 """The ways in: an index's folder, a server, or no index at all."""
 
+import os
 from collections.abc import Callable, Sequence
+from pathlib import Path
 from typing import Any, Literal
 
 from lookalike_api import inputs
@@ -48,23 +50,28 @@ def open(
     """Open an index in this process. Other processes can read and write it at the same time.
 
     Args:
-        folder: Where the index is.
+        folder: Where the index is, or ``milvus://HOST:PORT/NAME`` to read one that ``publish`` sent there.
         create: Make it if it is not there. "on_first_build" leaves that to the first ``index`` or
             ``import_parquet``, which then chooses its features.
         features: What a new index holds, if not the default features. ``[]`` makes one for your own vectors.
         bins: A new index's histogram bins for hue, saturation and value.
-        models: A folder with your own models, for a new index.
+        models: A folder with your own models, for a new index. For a published one, its models if they are
+            not the shipped ones. ``LOOKALIKE_MODELS`` can name that folder too.
 
     Raises:
         NotFoundError: There is no index, and ``create`` is False.
         InvalidRequestError: The folder holds something else, or a feature is unknown.
     """
     require_full_package("opening a folder")
+    from lookalike_api.local.errors import as_call_errors
     from lookalike_api.local.folder import Folder
     from lookalike_api.local.session import LocalSession
 
-    place = Folder(inputs.path_of(folder).absolute())
-    if create is True:
+    place = Folder(inputs.path_of(folder), _published_models(models))
+    if place.is_published and not create and features is None and not bins:
+        with as_call_errors:
+            place.backend  # noqa: B018 - opening it checks the address
+    elif create is True:
         place.create(
             None if features is None else inputs.feature_names(features),
             bins,
@@ -109,6 +116,7 @@ def connect(
 def serve(
     *indexes: FilePath,
     collections: FilePath | None = None,
+    models: FilePath | None = None,
     listen: str = "127.0.0.1:50051",
     http: str | None = None,
     http_names: Sequence[str] = (),
@@ -126,8 +134,10 @@ def serve(
     """Serve indexes until the process gets SIGINT or SIGTERM. Call it from the main thread.
 
     Args:
-        indexes: Folders, each as ``DIR`` or ``NAME=DIR``. A call that names no collection gets the first.
+        indexes: Folders or Milvus addresses, each alone or after ``NAME=``. A call that names no collection
+            gets the first.
         collections: A folder in which callers with a write key can create and drop collections.
+        models: As for ``open``, for published indexes.
         listen: Where gRPC is served. Port 0 picks a free one.
         http: Where the web page and thumbnails are served.
         http_names: Further host names that those answer to.
@@ -157,6 +167,7 @@ def serve(
         options = running.ServeOptions(
             indexes=registry.named_indexes(indexes),
             collections=inputs.path_of(collections).absolute() if collections else None,
+            models=_published_models(models),
             memory=container.parse_size(memory) if memory else None,
             listen=listen,
             http=http,
@@ -169,3 +180,8 @@ def serve(
             log_level=log_level,
         )
         running.run(options, ready)
+
+
+def _published_models(given: FilePath | None) -> Path | None:
+    folder = given or os.environ.get("LOOKALIKE_MODELS")
+    return inputs.path_of(folder).absolute() if folder else None

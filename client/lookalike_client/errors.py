@@ -39,13 +39,14 @@ class NotFoundError(CallError, LookupError):
 
 
 class UnreachableError(CallError):
-    """The server can't be reached, or did not answer before the deadline."""
+    """The server, or the Milvus behind it, can't be reached, or did not answer before the deadline."""
 
 
 def error_for(code: grpc.StatusCode, message: str, trailers: Iterable[Any]) -> CallError:
-    if ("lookalike-cause", "picture") in map(tuple, trailers):
+    cause = dict(map(tuple, trailers)).get("lookalike-cause")
+    if cause == "picture":
         return UnreadablePictureError(code, message)
-    if code == grpc.StatusCode.UNAVAILABLE:
+    if code == grpc.StatusCode.UNAVAILABLE and cause != "backend":
         message = f"the server can't be reached: {message}"
     kinds = {
         grpc.StatusCode.INVALID_ARGUMENT: InvalidRequestError,

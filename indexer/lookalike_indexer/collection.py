@@ -1,46 +1,45 @@
 """A collection of pictures in an index folder: the indexer's front door."""
 
 import os
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
 
 from numpy.typing import ArrayLike
 
-from lookalike_indexer import building, limits
+from lookalike_indexer import building
 from lookalike_indexer.ann import merge_policy
 from lookalike_indexer.ann.shortlists import Shortlists, SupersededError
+from lookalike_indexer.backend import Page, Where, check_batch, page_of
 from lookalike_indexer.building import BuildOptions, Summary, configuring, declaring, editing, reconfiguring
 from lookalike_indexer.building.editing import Upload
 from lookalike_indexer.building.reconfiguring import Reconfigured
 from lookalike_indexer.building.vectors import Upserted, upsert_vectors
 from lookalike_indexer.copies.duplicates import Group, find_duplicates
 from lookalike_indexer.copies.matching import Match, find_matches
-from lookalike_indexer.filters import Filter, facets
+from lookalike_indexer.filters import facets
 from lookalike_indexer.filters.notices import Notices
+from lookalike_indexer.milvus.address import Address
 from lookalike_indexer.queries import Example, Hit, Query
 from lookalike_indexer.records import Record
 from lookalike_indexer.schema.settings import Settings
 from lookalike_indexer.search.searching import Searcher
 from lookalike_indexer.sources import files
 from lookalike_indexer.storage.matching import RecentMatches
-from lookalike_indexer.storage.reader import decode_record
 from lookalike_indexer.storage.store import DATABASE, Reader, Store
 from lookalike_indexer.upkeep import exporting, importing, moving
 from lookalike_indexer.upkeep.verifying import verify
 from lookalike_vision.arrays import Floats
 from lookalike_vision.errors import LookalikeError, NotFoundError
 from lookalike_vision.features import DEFAULT_FEATURES, Bins
-from lookalike_vision.limits import require_between
 from lookalike_vision.models import Models
 from lookalike_vision.palette import Wanted
 
-StrPath = str | os.PathLike[str]
-Where = Filter | str | None
+if TYPE_CHECKING:
+    from lookalike_indexer.milvus.publishing import Publisher
 
-_PAGE_BYTES = 3 * 2**20
-"""A page ends early once its records take this much, which keeps it within a stock client's limit."""
+StrPath = str | os.PathLike[str]
 
 
 class QueryOptions(TypedDict, total=False):
@@ -60,12 +59,6 @@ class QueryOptions(TypedDict, total=False):
     text: str | None
     relation: str | None
     after_rows: Sequence[int]
-
-
-class Page(NamedTuple):
-    records: list[Record]
-    next_start: int | None
-    """None on the last page."""
 
 
 class Collection:
@@ -112,6 +105,10 @@ class Collection:
     def close(self) -> None:
         """Stop asking for background merges. The database itself closes with the last reference to it."""
         self._merges.close()
+
+    def check(self) -> None:
+        """Raises ``UnavailableError`` if the database can't be read."""
+        self.count()
 
     @property
     def folder(self) -> Path:
@@ -268,8 +265,7 @@ class Collection:
 
     def run_many(self, queries: Sequence[Query]) -> list[list[Hit] | LookalikeError]:
         """For each query its hits, or why it failed."""
-        require_between("the number of searches", len(queries), 0, limits.BATCH_SEARCHES)
-        require_between("the number of hits in all", sum(one.k for one in queries), 0, limits.BATCH_HITS)
+        check_batch(queries)
         while True:
             with suppress(SupersededError), self.store.read() as reader:
                 self._merge_if_due(reader)
@@ -315,22 +311,16 @@ class Collection:
 
     def page(self, *, where: Where = None, start: int = 0, size: int = 100) -> Page:
         """Up to ``size`` records, in the order in which they were stored."""
-        require_between("the page size", size, 1, limits.PAGE_RECORDS)
-        require_between("the start of the page", start, 0, 2**32 - 1)
-        records: list[Record] = []
-        taken = 0
-        with self.store.read() as reader:
+
+        def packed_records(reader: Reader) -> Iterator[tuple[int, bytes]]:
             if where is None:
                 rows = reader.rows_from(start, size + 1)
             else:
                 rows = self._matches.of(reader, where).rows(start)[: size + 1].tolist()
-            for row in rows:
-                if len(records) == size or taken > _PAGE_BYTES:
-                    return Page(records, row)
-                [(_, packed)] = reader.packed_records([row.to_bytes(4)])
-                records.append(decode_record(packed))
-                taken += len(packed)
-        return Page(records, None)
+            yield from ((row, reader.packed_records([row.to_bytes(4)])[0][1]) for row in rows)
+
+        with self.store.read() as reader:
+            return page_of(packed_records(reader), start, size)
 
     def count(self, where: Where = None) -> int:
         with self.store.read() as reader:
@@ -378,6 +368,19 @@ class Collection:
     def export(self, path: StrPath) -> int:
         """Write the records as Parquet. Returns their number."""
         return exporting.export(self.store, Path(path))
+
+    def publisher(self, address: str, *, uploads: str | None = None, replace: bool = False) -> "Publisher":
+        """What sends the index to ``milvus://HOST:PORT/NAME``: see ``publishing.Publisher``."""
+        parsed = Address.parse(address)
+        from lookalike_indexer.milvus.publishing import Publisher
+
+        return Publisher(self.store, parsed, uploads=uploads, replace=replace)
+
+    def keep_faiss(self, keep: bool) -> None:
+        """Build FAISS files from now on, or drop them. Without them, every search is an exact scan."""
+        with self.store.write() as writer:
+            writer.put_meta(b"no_faiss", b"" if keep else b"1")
+        self.merge()
 
     def _request_merge_if_due(self) -> None:
         with self.store.read() as reader:

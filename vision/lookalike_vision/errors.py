@@ -19,6 +19,10 @@ class UnavailableError(LookalikeError):
     """The request is sound, but a model, an extra or the index is not in a state to serve it."""
 
 
+class UnreachableError(UnavailableError):
+    """A service that the index lives in is down or too slow. The same call may work later."""
+
+
 class ExhaustedError(LookalikeError):
     """There is too much work in flight, or a reply would be too large."""
 

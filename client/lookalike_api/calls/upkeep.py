@@ -1,12 +1,14 @@
 """The calls that read files on this machine, or work on an index's folder or a server's collections."""
 
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from typing import TYPE_CHECKING, Literal, TypeAlias
 
 from lookalike_api import inputs
 from lookalike_api.calls.base import Calls
 from lookalike_api.checking import checked, invalid
 from lookalike_api.inputs import FilePath
+from lookalike_api.results.publishing import PublishReport
 from lookalike_api.results.reports import BuildReport, WriteReport
 from lookalike_api.session import require_full_package
 
@@ -170,6 +172,41 @@ class UpkeepCalls(Calls):
         return self._folder("repoint").call(
             lambda collection: collection.repoint(inputs.expanded(old), inputs.expanded(new))
         )
+
+    @checked
+    def publish(
+        self,
+        to: str,
+        *,
+        uploads: FilePath | None = None,
+        replace: bool = False,
+        faiss: bool | None = None,
+        follow: Callable[[PublishReport], object] | None = None,
+        progress: Progress | None = None,
+    ) -> PublishReport:
+        """Send the index, or what has changed in it, to Milvus. It needs the extra ``milvus``.
+
+        Args:
+            to: ``milvus://HOST:PORT/NAME``, which ``open`` and ``serve`` then take in the place of a folder.
+            uploads: A folder or URL that readers reach, to copy uploaded files to. Later runs remember it.
+            replace: Let another index that has this name go.
+            faiss: False drops the folder's own FAISS files for good, and True brings them back.
+            follow: Keep publishing each change, and call this with each report, until it returns True.
+            progress: As for ``index``.
+
+        Raises:
+            InvalidRequestError: The address is wrong, or holds another index.
+            UnreachableError: Milvus is down. What was sent is kept, and the next run goes on from there.
+        """
+        runs = self._folder("publish").publish(
+            to,
+            uploads=None if uploads is None else inputs.expanded(uploads),
+            replace=replace,
+            faiss=faiss,
+            progress=progress,
+        )
+        with closing(runs):
+            return next(report for report in runs if follow is None or follow(report) is True)
 
     def collections(self) -> dict[str, int]:
         """A server's collections that the key may use, with how many records each holds."""

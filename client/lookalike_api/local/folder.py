@@ -1,14 +1,21 @@
 """An index's folder, and the calls that only it can answer."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Sequence
+from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
 from lookalike_api.calls.upkeep import Progress
 from lookalike_api.local.errors import as_call_errors
 from lookalike_api.local.reports import build_report, write_report
+from lookalike_api.results.publishing import PublishReport
 from lookalike_api.results.reports import BuildReport, WriteReport
+from lookalike_indexer.backend import Backend
 from lookalike_indexer.collection import Collection
+from lookalike_indexer.milvus.address import is_address
+from lookalike_indexer.opening import open_backend
+from lookalike_server.calls.base import READ_ONLY
+from lookalike_vision.errors import UnavailableError
 from lookalike_vision.features import DEFAULT_FEATURES, Bins
 from lookalike_vision.models import Models
 
@@ -16,11 +23,30 @@ _Result = TypeVar("_Result")
 
 
 class Folder:
-    """It is opened on first use, so that a build can check its arguments before it makes the index."""
+    """It is opened on first use, so that a build can check its arguments before it makes the index.
 
-    def __init__(self, path: Path) -> None:
-        self.path = path
+    A Milvus address can stand for it, and then it has only a ``backend``.
+    """
+
+    def __init__(self, path: Path, published_models: Path | None = None) -> None:
+        self.is_published = is_address(path)
+        self._path = path if self.is_published else path.absolute()
         self._collection: Collection | None = None
+        self._published: Backend | None = None
+        self._published_models = published_models
+
+    @property
+    def path(self) -> Path:
+        if self.is_published:
+            raise UnavailableError(READ_ONLY)
+        return self._path
+
+    @property
+    def backend(self) -> Backend:
+        if not self.is_published:
+            return self.collection
+        self._published = self._published or open_backend(str(self._path), self._published_models)
+        return self._published
 
     @property
     def collection(self) -> Collection:
@@ -41,8 +67,8 @@ class Folder:
         return self._collection
 
     def close(self) -> None:
-        if self._collection:
-            self._collection.close()
+        if opened := self._collection or self._published:
+            opened.close()
 
     def call(self, work: Callable[[Collection], _Result]) -> _Result:
         with as_call_errors:
@@ -52,9 +78,20 @@ class Folder:
         return build_report(None, self.call(lambda collection: collection.add_model(name, file, **settings)))
 
     def import_parquet(self, file: Path, progress: Progress | None) -> WriteReport:
-        folder = self._collection.folder if self._collection else self.path
         with as_call_errors:
+            folder = self._collection.folder if self._collection else self.path
             done = Collection.import_parquet(
                 folder, file, lambda rows: progress and progress("Importing", rows, None)
             )
         return write_report(done)
+
+    def publish(
+        self, to: str, *, uploads: str | None, replace: bool, faiss: bool | None, progress: Progress | None
+    ) -> Generator[PublishReport, None, None]:
+        """A first run, and then without end one for each change."""
+        with as_call_errors, self.collection.publisher(to, uploads=uploads, replace=replace) as publisher:
+            if faiss is not None:
+                self.collection.keep_faiss(faiss)
+            first = publisher.run(lambda done, total: progress and progress("Publishing", done, total))
+            for run in chain([first], publisher.follow()):
+                yield PublishReport(**vars(run))

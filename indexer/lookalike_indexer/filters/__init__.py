@@ -26,7 +26,11 @@ _EARTH_RADIUS = 6_371_009
 
 
 class Filter(ABC):
-    """Make one with the functions of this module, and join them with ``&``, ``|`` and ``~``."""
+    """Make one with the functions of this module, and join them with ``&``, ``|`` and ``~``.
+
+    A condition on metadata passes the rows with a term in any of its ``term_ranges``, unless it is a
+    ``Joined`` or a ``Circle``. ``milvus.expressions`` relies on that.
+    """
 
     def __and__(self, other: "Filter") -> "Filter":
         return all_of(self, other)
@@ -77,7 +81,7 @@ class _Ranges(Filter):
 
 
 @dataclass(frozen=True)
-class _Joined(Filter):
+class Joined(Filter):
     how: Literal["all", "any", "none"]
     parts: tuple[Filter, ...]
 
@@ -97,7 +101,7 @@ class _Joined(Filter):
 
 
 @dataclass(frozen=True)
-class _Circle(Filter):
+class Circle(Filter):
     """Reads the coordinates inside its bounding box from their terms, and measures only those."""
 
     latitude: float
@@ -125,7 +129,7 @@ class _Circle(Filter):
 
 def all_of(*parts: Filter) -> Filter:
     """Records that pass every one of the filters."""
-    return _Joined("all", parts)
+    return Joined("all", parts)
 
 
 def any_of(*parts: Filter) -> Filter:
@@ -133,12 +137,12 @@ def any_of(*parts: Filter) -> Filter:
     ranges = [part.ranges for part in parts if isinstance(part, _Ranges)]
     if len(ranges) == len(parts):  # One pass over the rows' flags, not one for each part.
         return _Ranges(tuple(dict.fromkeys(chain.from_iterable(ranges))))
-    return _Joined("any", parts)
+    return Joined("any", parts)
 
 
 def none_of(*parts: Filter) -> Filter:
     """Records that pass none of the filters."""
-    return _Joined("none", parts)
+    return Joined("none", parts)
 
 
 def equals(field: str, *values: Scalar) -> Filter:
@@ -222,7 +226,7 @@ def near(latitude: float, longitude: float, meters: float) -> Filter:
         reach = math.degrees(math.asin(min(1, math.sin(angle) / math.cos(math.radians(latitude)))))
         west, east = math.remainder(longitude - reach, 360), math.remainder(longitude + reach, 360)
     latitudes = between(LATITUDE, at_least=max(south, -90), at_most=min(north, 90))
-    return _Circle(latitude, longitude, angle, latitudes, _longitudes(west, east))
+    return Circle(latitude, longitude, angle, latitudes, _longitudes(west, east))
 
 
 def with_terms(start: bytes) -> Filter:

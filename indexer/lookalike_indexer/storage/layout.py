@@ -14,6 +14,9 @@ DATABASE = "records.lmdb"
 TABLES = ("meta", "records", "ids", "files", "terms", "cache")
 """Every index has these. Each column adds tables of its own."""
 
+BLOCK_ROWS = 1_024
+"""So many rows share a stamp, which every commit that changes one of them renews."""
+
 EVERY_ROW = b"\0all"
 FILE_ENTRY = struct.Struct(">IQq")
 """A row, and the size and modification time that its file had."""
@@ -23,6 +26,10 @@ path_key = xxhash.xxh3_128_digest  # Ids and paths can be longer than LMDB's key
 
 def id_key(id: str) -> bytes:
     return path_key(id.encode(errors="surrogatepass"))
+
+
+def stamp_key(block: int) -> bytes:
+    return b"stamp" + block.to_bytes(4)
 
 
 def table_of(name: str, column: Column) -> str:

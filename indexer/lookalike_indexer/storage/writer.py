@@ -1,5 +1,6 @@
 """One write transaction. It keeps records, columns, look-up tables and postings in step."""
 
+import os
 from collections.abc import Callable, Container, Mapping
 from typing import Any
 
@@ -35,6 +36,7 @@ class Writer(Reader):
         self._open_table = open_table
         self._postings = postings.Changes()
         self._added_rows = False
+        self._changed_blocks: set[int] = set()
 
     def put(self, old_row: int | None, record: Record, columns: Mapping[str, bytes]) -> None:
         """Store a record in the place of ``old_row``, which is the only row that may have its id.
@@ -74,6 +76,7 @@ class Writer(Reader):
 
     def put_value(self, name: str, column: Column, row: int, value: bytes, *, append: bool = False) -> None:
         self._put(table := layout.table_of(name, column), row.to_bytes(4), value, append=append)
+        self._changed_blocks.add(row // layout.BLOCK_ROWS)
         if terms := layout.TABLES_WITH_TERMS.get(table):
             self._postings.set(
                 row, (layout.table_prefix(table) + term for term in terms(value)), present=True
@@ -88,6 +91,12 @@ class Writer(Reader):
         self._known["settings"] = settings
         self.put_meta(b"format", b"%d" % layout.FORMAT_VERSION)
         self._save_schema(b"schema", settings)
+        self.ensure_identity()
+
+    def ensure_identity(self) -> None:
+        """Give the index a random name, which its copies keep, and which tells it from all others."""
+        if not self.meta(b"identity"):
+            self.put_meta(b"identity", os.urandom(16))
 
     def save_next_settings(self, settings: Settings | None) -> None:
         self._save_schema(b"next_schema", settings)
@@ -135,6 +144,9 @@ class Writer(Reader):
     def flush(self) -> None:
         """Write what was gathered in memory. ``Store.write`` calls it before the commit."""
         self._postings.write(self._cursor("terms"))
+        # Stamps are random, since a counter would repeat itself in an index that is restored from a backup.
+        for block in self._changed_blocks:
+            self.put_meta(layout.stamp_key(block), os.urandom(8))
         if self._added_rows:
             self.put_meta(b"next_row", b"%d" % self.next_row)
             self.measure_spreads()
@@ -176,6 +188,7 @@ class Writer(Reader):
             self._transaction.delete(layout.path_key(path), db=self._tables["files"])
 
     def _post(self, row: int, terms: list[bytes], *, present: bool) -> None:
+        self._changed_blocks.add(row // layout.BLOCK_ROWS)
         self._postings.set(row, terms, present=present)
         if len(self._postings) > _MOST_PENDING_POSTINGS:
             self._postings.write(self._cursor("terms"))

@@ -4,14 +4,17 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from lookalike.v1 import mask_pb2, picture_pb2
+from lookalike_indexer.backend import Backend
 from lookalike_indexer.collection import Collection
 from lookalike_server.calls.batching import Batcher
 from lookalike_server.enrichment.cache import ResultCache
 from lookalike_server.enrichment.masks import Masker
 from lookalike_server.enrichment.subjects import StoredSubject, Subject
-from lookalike_vision.errors import InvalidInputError
+from lookalike_vision.errors import InvalidInputError, UnavailableError
 from lookalike_vision.models import Models
 from lookalike_vision.threads import PixelPool
+
+READ_ONLY = "a published index is read-only: change the index's folder, and `lookalike publish` sends that on"
 
 
 @dataclass(frozen=True)
@@ -25,7 +28,7 @@ class Resources:
 class Calls:
     def __init__(
         self,
-        collection: Collection | None = None,
+        collection: Backend | None = None,
         models: Models | None = None,
         resources: Resources | None = None,
     ) -> None:
@@ -33,13 +36,20 @@ class Calls:
         self._collection, self._models = collection, models
         resources = resources or Resources()
         self._cache, self._pool = resources.cache.partition(), resources.pool
-        self._batcher: Batcher[Any, Any] = Batcher()
+        # Searches in Milvus mostly wait for the network, so they gain nothing by taking turns.
+        self._batcher: Batcher[Any, Any] = Batcher() if isinstance(collection, Collection) else Batcher(0)
 
     @property
-    def collection(self) -> Collection:
+    def collection(self) -> Backend:
         if self._collection is None:
             raise InvalidInputError("stored pictures need an index")
         return self._collection
+
+    @property
+    def writable(self) -> Collection:
+        if not isinstance(self.collection, Collection):
+            raise UnavailableError(READ_ONLY)
+        return self.collection
 
     @property
     def models(self) -> Models:

@@ -19,7 +19,7 @@ from lookalike_vision.limits import require_between
 class RecordCalls(Calls):
     def upsert(self, request: records_pb2.UpsertRequest) -> records_pb2.UpsertResponse:
         upload = self._pool.run(self._described, request)
-        return records_pb2.UpsertResponse(id=upload.record.id, created=self.collection.upsert([upload])[0])
+        return records_pb2.UpsertResponse(id=upload.record.id, created=self.writable.upsert([upload])[0])
 
     def upsert_stream(
         self, requests: Iterable[records_pb2.UpsertRequest]
@@ -32,7 +32,7 @@ class RecordCalls(Calls):
 
         for batch in ready_batches(requests):
             attempts = list(self._pool.map(attempt, batch))
-            created = iter(self.collection.upsert([upload for _, upload in attempts if upload]))
+            created = iter(self.writable.upsert([upload for _, upload in attempts if upload]))
             for reply, upload in attempts:
                 if upload:
                     reply.id, reply.created = upload.record.id, next(created)
@@ -44,19 +44,19 @@ class RecordCalls(Calls):
     def update_metadata(self, request: records_pb2.UpdateMetadataRequest) -> records_pb2.Record:
         require_between("the number of fields to remove", len(request.remove), 0, limits.METADATA_BYTES)
         changes = filters.metadata(request.set)
-        return replies.record(self.collection.update_metadata(request.id, changes, remove=request.remove))
+        return replies.record(self.writable.update_metadata(request.id, changes, remove=request.remove))
 
     def delete(self, request: records_pb2.DeleteRequest) -> records_pb2.DeleteResponse:
         require_between("the number of ids to delete", len(request.ids), 0, quotas.DELETED_IDS)
         where = filters.where(request)
         notices = self.collection.notices(where)
         return records_pb2.DeleteResponse(
-            deleted=self.collection.delete(*request.ids, where=where), notices=notices
+            deleted=self.writable.delete(*request.ids, where=where), notices=notices
         )
 
     def add_feature(self, request: records_pb2.AddFeatureRequest) -> records_pb2.InfoResponse:
         distance = parsing.choice(request.Distance, request.distance) or "cosine"
-        self.collection.add_feature(
+        self.writable.add_feature(
             request.name,
             request.length,
             distance=distance,
@@ -124,7 +124,7 @@ class RecordCalls(Calls):
     def _described(self, request: records_pb2.UpsertRequest) -> Upload:
         image, vectors = request.image, parsing.vectors(request.vectors)
         require_between("the size in bytes of the upload", len(image), 0, quotas.UPLOAD_BYTES)
-        return self.collection.describe(
+        return self.writable.describe(
             image if image or not vectors else None,
             id=request.id,
             metadata=filters.metadata(request.metadata),

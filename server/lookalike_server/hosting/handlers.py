@@ -79,7 +79,13 @@ class _Rpc:
         try:
             request = None if self._takes_many else self._only(sent, account)
             with self._gate.call(
-                self.method, caller, request, account, context.is_active, context.cancel
+                self.method,
+                caller,
+                request,
+                account,
+                context.is_active,
+                context.cancel,
+                context.time_remaining(),
             ) as call:
                 yield call, request
         except LookalikeError as error:

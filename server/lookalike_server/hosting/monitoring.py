@@ -1,6 +1,7 @@
 """Prometheus metrics and JSON logs. Neither holds anything that a caller sent."""
 
 import logging
+import math
 import threading
 import traceback
 from collections.abc import Callable, Mapping
@@ -23,7 +24,7 @@ class Monitor:
         self.registry = prometheus.CollectorRegistry()
         prometheus.ProcessCollector(registry=self.registry)
         prometheus.Gauge("lookalike_records", "Stored pictures.", registry=self.registry).set_function(
-            record_count
+            partial(_count_or_nan, record_count)
         )
         running = prometheus.Gauge(
             "lookalike_calls_in_flight", "Running calls.", ["lane"], registry=self.registry
@@ -51,6 +52,14 @@ class Monitor:
             return prometheus.start_http_server(port, host, self.registry)[0].server_port
         except OSError as error:
             raise UnavailableError(f"can't serve metrics on {address}: {error.strerror}") from None
+
+
+def _count_or_nan(count: Callable[[], int]) -> float:
+    """The other metrics matter most just when a collection can't answer."""
+    try:
+        return count()
+    except UnavailableError:
+        return math.nan
 
 
 def log_fault(error: BaseException) -> None:

@@ -11,11 +11,13 @@ from pathlib import Path
 
 from lookalike.v1 import collections_pb2
 from lookalike_indexer.collection import Collection
+from lookalike_indexer.milvus.address import Address, is_address
 from lookalike_server.calls.base import Resources
 from lookalike_server.errors import AlreadyExistsError, ForbiddenError
 from lookalike_server.hosting.access import NAME, Grant
+from lookalike_server.hosting.monitoring import logger
 from lookalike_server.service import Service
-from lookalike_vision.errors import InvalidInputError, NotFoundError, UnavailableError
+from lookalike_vision.errors import InvalidInputError, LookalikeError, NotFoundError, UnavailableError
 from lookalike_vision.features import DEFAULT_FEATURES
 
 _CREATED = "created"
@@ -51,9 +53,23 @@ class Registry:
             kept = [path for path in self._folder.iterdir() if self._is_kept(path.name)]
             with self._lock:
                 self._listing = changed, [path.name for path in sorted(kept, key=_age)]
-                for name in [name for name, one in self._opened.items() if not one.collection.is_in_place]:
+                for name in [name for name, one in self._opened.items() if not one.writable.is_in_place]:
                     self._opened.pop(name).collection.close()
         return [*self._named, *self._listing[1]]
+
+    def check(self) -> None:
+        """Ask each named collection whether it can answer, and log when that changes."""
+        try:
+            for service in self._named.values():
+                service.collection.check()
+        except LookalikeError as error:
+            if self.is_ready:
+                logger.warning("not ready: %s", error)
+            self.is_ready = False
+        else:
+            if not self.is_ready:
+                logger.info("ready again")
+            self.is_ready = True
 
     def record_count(self) -> int:
         return sum(one.count for one in self.list_collections(None, Grant(may_write=False)).collections)
@@ -115,7 +131,7 @@ class Registry:
         return bool(self._folder and is_name and Collection.exists(self._folder / name))
 
     def _kept(self, name: str) -> Service | None:
-        if (service := self._opened.get(name)) and service.collection.is_in_place:
+        if (service := self._opened.get(name)) and service.writable.is_in_place:
             return service
         if not self._is_kept(name):
             return None
@@ -142,12 +158,16 @@ def checked_name(name: str) -> str:
 
 
 def named_indexes(given: Iterable[str | os.PathLike[str]]) -> dict[str, str]:
-    """Indexes by name, from ``NAME=DIR`` or from ``DIR``, which goes by its stem."""
+    """Indexes by name, from ``NAME=DIR`` or from ``DIR``, which goes by its stem.
+
+    A Milvus address can take the place of ``DIR``, and goes by its last part.
+    """
     named: dict[str, str] = {}
     for one in map(str, given):
         name, sign, place = one.partition("=")
         if not sign or os.path.exists(one) or os.path.dirname(name):  # noqa: PTH110, PTH120
-            stem = re.sub(r"[^a-z0-9_.-]+", "-", Path(one).resolve().stem.lower())
+            last = Address.parse(one).name if is_address(one) else Path(one).resolve().stem
+            stem = re.sub(r"[^a-z0-9_.-]+", "-", last.lower())
             name, place = stem[:64].strip("_.-") or "default", one
         if checked_name(name) in named:
             raise InvalidInputError(f"two indexes would be named {name!r}: write one as NAME={place}")

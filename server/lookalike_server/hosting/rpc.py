@@ -1,5 +1,6 @@
 """The gRPC server: the service's methods, health and reflection."""
 
+import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -14,8 +15,11 @@ from lookalike_server.hosting.access import split_address
 from lookalike_server.hosting.admission import LANES
 from lookalike_server.hosting.gate import API, DRAIN_SECONDS, Gate
 from lookalike_server.hosting.handlers import Handlers
+from lookalike_vision import threads
 from lookalike_vision.errors import UnavailableError
 
+_CHECK_SECONDS, _CHECK_PATIENCE = 1.0, 5.0
+"""How often the collections are asked whether they can answer, and how long that may take."""
 _FAREWELL_SECONDS = 0.3
 """For the last replies, and the health service's, to leave."""
 
@@ -47,8 +51,8 @@ class Server:
             ("grpc.http2.lookahead_bytes", 2**20),
             ("grpc.http2.max_frame_size", 2**20),
         ]
-        threads = ThreadPoolExecutor(_THREADS, "rpc")
-        self._server = grpc.server(threads, options=options, maximum_concurrent_rpcs=4 * _THREADS)
+        pool = ThreadPoolExecutor(_THREADS, "rpc")
+        self._server = grpc.server(pool, options=options, maximum_concurrent_rpcs=4 * _THREADS)
         self._server.add_generic_rpc_handlers([Handlers(gate)])
         self._health = health.HealthServicer()
         self._health.set(API.full_name, health_pb2.HealthCheckResponse.SERVING)
@@ -68,14 +72,26 @@ class Server:
             raise UnavailableError(f"can't listen on {listen}: {cause}") from None
         self.address = f"{listen.rpartition(':')[0]}:{port}"
         self._server.start()
+        self._stopped = threading.Event()
+        threading.Thread(target=self._report_health, name="health", daemon=True).start()
 
     def stop(self) -> None:
         """Say NOT_SERVING, refuse new calls, and let running ones finish, but for a health ``Watch``."""
         deadline = time.monotonic() + DRAIN_SECONDS - 3 * _FAREWELL_SECONDS
+        self._stopped.set()
         self._health.enter_graceful_shutdown()
         self._server.stop(DRAIN_SECONDS)
         self._gate.wait_until_idle(deadline)
         self._server.stop(_FAREWELL_SECONDS).wait()
+
+    def _report_health(self) -> None:
+        statuses, registry = health_pb2.HealthCheckResponse, self._gate.registry
+        while not self._stopped.wait(_CHECK_SECONDS):
+            was_ready = registry.is_ready
+            threads.deadline.set(time.monotonic() + _CHECK_PATIENCE)
+            registry.check()
+            for name in ("", API.full_name) if registry.is_ready != was_ready else ():
+                self._health.set(name, statuses.SERVING if registry.is_ready else statuses.NOT_SERVING)
 
     def __enter__(self) -> Self:
         return self

@@ -10,7 +10,7 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any
 
-from lookalike_indexer.collection import Collection
+from lookalike_indexer.opening import open_backend
 from lookalike_server import allocator
 from lookalike_server.calls.base import Resources
 from lookalike_server.enrichment.cache import ResultCache
@@ -29,7 +29,9 @@ _WATCH_SECONDS = 2.0
 @dataclass(frozen=True, kw_only=True, eq=False)
 class ServeOptions:
     indexes: Mapping[str, str] = field(default_factory=dict)
-    """Folders by their collections' names. A call that names none gets the first."""
+    """Folders and Milvus addresses, by their collections' names. A call that names none gets the first."""
+    models: Path | None = None
+    """The models of published indexes, where those are not the shipped ones."""
     collections: Path | None = None
     """A folder of further collections, in which callers can create and drop them."""
     memory: int | None = None
@@ -97,7 +99,10 @@ def _each(action: Callable[[BaseProcess], None], workers: Iterable[BaseProcess])
 def _gate(options: ServeOptions) -> Gate:
     budget = Budget(container.budget_within(options.memory or container.memory_limit(), options.workers))
     resources = Resources(ResultCache(budget.cache))
-    named = {name: Service(Collection(place), resources=resources) for name, place in options.indexes.items()}
+    named = {}
+    for name, place in options.indexes.items():
+        (backend := open_backend(place, options.models)).check()
+        named[name] = Service(backend, resources=resources)
     if options.collections:
         options.collections.mkdir(parents=True, exist_ok=True)
     return Gate(Registry(named, options.collections, resources), options.keys, budget)

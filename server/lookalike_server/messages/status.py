@@ -13,6 +13,7 @@ from lookalike_vision.errors import LookalikeError, UnreadablePictureError
 _CODES = {
     errors.InvalidInputError: grpc.StatusCode.INVALID_ARGUMENT,
     errors.NotFoundError: grpc.StatusCode.NOT_FOUND,
+    errors.UnreachableError: grpc.StatusCode.UNAVAILABLE,
     errors.UnavailableError: grpc.StatusCode.FAILED_PRECONDITION,
     errors.ExhaustedError: grpc.StatusCode.RESOURCE_EXHAUSTED,
     errors.AbandonedError: grpc.StatusCode.CANCELLED,
@@ -28,6 +29,8 @@ def code_of(error: LookalikeError) -> grpc.StatusCode:
 
 
 def trailers_of(error: LookalikeError) -> tuple[tuple[str, str], ...]:
+    if isinstance(error, errors.UnreachableError):  # Further tries would only run into the caller's deadline.
+        return (("lookalike-cause", "backend"), ("grpc-retry-pushback-ms", "-1"))
     return (("lookalike-cause", "picture"),) if isinstance(error, UnreadablePictureError) else ()
 
 

@@ -1,0 +1,48 @@
+"""``lookalike publish``."""
+
+from functools import partial
+from typing import Annotated, Any
+
+from typer import Option
+
+from lookalike_cli import options
+from lookalike_cli.reporting import Report, say
+
+
+def publish(
+    index: options.Index,
+    to: Annotated[str, Option(metavar="ADDRESS", help="milvus://HOST:PORT/NAME")],
+    follow: Annotated[bool, Option("--follow", help="Go on sending each change, until interrupted.")] = False,
+    uploads: Annotated[
+        str | None, Option(metavar="DIR|URL", help="Copy uploaded files here, for servers on other machines.")
+    ] = None,
+    replace: Annotated[bool, Option("--replace", help="Let another index that has this name go.")] = False,
+    faiss: Annotated[
+        bool | None,
+        Option(
+            "--faiss/--no-faiss", help="Whether the folder keeps FAISS files from now on.", show_default=False
+        ),
+    ] = None,
+    as_json: options.Json = False,
+) -> None:
+    """Send an index, or what has changed in it, to Milvus."""
+    from lookalike_cli.connecting import opened
+    from lookalike_cli.progress import progress_bar
+
+    def show(done: Any) -> None:
+        if bar:
+            bar.shown.stop()
+        line = f"{done.sent:,} sent, {done.deleted:,} deleted; {to} holds {done.records:,} records"
+        Report(as_json).result(done.to_dict(), partial(say, line))
+
+    with opened(index) as db, progress_bar() as bar:
+        show(
+            db.publish(
+                to,
+                uploads=uploads,
+                replace=replace,
+                faiss=faiss,
+                follow=show if follow else None,
+                progress=bar,
+            )
+        )

@@ -1,0 +1,82 @@
+"""What a server reads from an index, whether that is a folder or is published in Milvus."""
+
+from collections.abc import Iterable, Sequence
+from pathlib import Path
+from typing import NamedTuple, Protocol, TypeAlias
+
+from lookalike_indexer import limits
+from lookalike_indexer.copies.duplicates import Group
+from lookalike_indexer.copies.matching import Match
+from lookalike_indexer.filters import Filter, facets
+from lookalike_indexer.queries import Hit, Query
+from lookalike_indexer.records import Record
+from lookalike_indexer.schema.settings import Settings
+from lookalike_indexer.storage.reader import decode_record
+from lookalike_vision.arrays import Floats
+from lookalike_vision.errors import LookalikeError
+from lookalike_vision.limits import require_between
+from lookalike_vision.models import Models
+
+Where: TypeAlias = Filter | str | None
+
+_PAGE_BYTES = 3 * 2**20
+"""A page ends early once its records take this much, which keeps it within a stock client's limit."""
+
+
+class Page(NamedTuple):
+    records: list[Record]
+    next_start: int | None
+    """None on the last page."""
+
+
+class Backend(Protocol):
+    """``Collection`` and ``milvus.published.Published`` implement it. ``Collection`` documents each call.
+
+    A back end that can't answer a call raises ``UnavailableError`` with the reason.
+    """
+
+    @property
+    def settings(self) -> Settings: ...
+    @property
+    def models(self) -> Models: ...
+
+    def run(self, query: Query) -> list[Hit]: ...
+    def run_many(self, queries: Sequence[Query]) -> list[list[Hit] | LookalikeError]: ...
+    def match(self, image: bytes | Path, *, where: Where = None, k: int = 10) -> list[Match]: ...
+    def duplicates(self, where: Where = None, *, exact: bool = False) -> list[Group]: ...
+
+    def get(self, id: str) -> Record: ...
+    def vectors(self, id: str) -> dict[str, Floats]: ...
+    def column(self, name: str, record: Record) -> bytes | None: ...
+    def column_of_hits(self, name: str, hits: Sequence[Hit]) -> list[bytes | None]: ...
+    def read(self, record: Record) -> bytes: ...
+
+    def page(self, *, where: Where = None, start: int = 0, size: int = 100) -> Page: ...
+    def count(self, where: Where = None) -> int: ...
+    def notices(self, where: Where, field: str = "") -> tuple[str, ...]: ...
+    def fields(self) -> list[facets.Field]: ...
+    def facet(self, field: str, *, where: Where = None, limit: int | None = None) -> facets.Facet: ...
+
+    def recall(self) -> float | None: ...
+    def advice(self) -> list[str]: ...
+    def check(self) -> None: ...
+    def close(self) -> None: ...
+
+
+def check_batch(queries: Sequence[Query]) -> None:
+    require_between("the number of searches", len(queries), 0, limits.BATCH_SEARCHES)
+    require_between("the number of hits in all", sum(one.k for one in queries), 0, limits.BATCH_HITS)
+
+
+def page_of(packed_records: Iterable[tuple[int, bytes]], start: int, size: int) -> Page:
+    """The page that begins a lazy series of rows and their records, which begins at the row ``start``."""
+    require_between("the page size", size, 1, limits.PAGE_RECORDS)
+    require_between("the start of the page", start, 0, 2**32 - 1)
+    records: list[Record] = []
+    taken = 0
+    for row, packed in packed_records:
+        if len(records) == size or taken > _PAGE_BYTES:
+            return Page(records, row)
+        records.append(decode_record(packed))
+        taken += len(packed)
+    return Page(records, None)

@@ -1,0 +1,1 @@
+"""Publishing an index to Milvus, and reading it from there. docs/milvus.md describes the design."""

@@ -1,0 +1,58 @@
+"""Decides a filter for the records that Milvus has returned, with the code that a folder uses."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterable, Iterator, Sequence
+from itertools import compress
+
+import numpy as np
+
+from lookalike_indexer import limits
+from lookalike_indexer.filters import Filter
+from lookalike_indexer.filters.where import parse_where
+from lookalike_indexer.milvus.entities import Payload
+from lookalike_indexer.milvus.expressions import expressions_of
+from lookalike_indexer.records import metadata
+from lookalike_vision.arrays import Ints
+from lookalike_vision.limits import require_between
+
+
+class TermLists:
+    """``Postings`` in memory. The rows are the places of the lists that it was made from."""
+
+    def __init__(self, lists: Sequence[Iterable[bytes]], generation: int = 0) -> None:
+        self.next_row, self.generation = len(lists), generation
+        self._rows: defaultdict[bytes, list[int]] = defaultdict(list)
+        for row, terms in enumerate(lists):
+            for term in terms:
+                self._rows[term].append(row)
+        self._terms = sorted(self._rows)
+
+    def rows_in(self, start: bytes, stop: bytes) -> Ints:
+        return np.array(
+            [row for at in self._places(start, stop) for row in self._rows[self._terms[at]]], np.uint32
+        )
+
+    def postings_in(
+        self, start: bytes, stop: bytes, *, reverse: bool = False
+    ) -> Iterator[tuple[bytes, Ints]]:
+        for at in self._places(start, stop)[:: -1 if reverse else 1]:
+            yield self._terms[at], np.array(self._rows[self._terms[at]], np.uint32)
+
+    def _places(self, start: bytes, stop: bytes) -> range:
+        return range(bisect_left(self._terms, start), bisect_left(self._terms, stop))
+
+
+class Condition:
+    """A filter, with the ``sure`` and ``possible`` expressions that Milvus is given for it."""
+
+    def __init__(self, where: Filter | str, sampled_terms: TermLists) -> None:
+        self._filter = parse_where(where) if isinstance(where, str) else where
+        require_between("the number of values in the filter", self._filter.size, 0, limits.FILTER_VALUES)
+        self.sure, self.possible = expressions_of(self._filter)
+        self._filter.evaluate(sampled_terms)  # It refuses a value that the stored ones make ambiguous.
+
+    def passing(self, found: Iterable[tuple[int, Payload]]) -> list[tuple[int, Payload]]:
+        found = list(found)
+        terms = TermLists([metadata.terms(payload.record.metadata) for _, payload in found])
+        return list(compress(found, self._filter.evaluate(terms)))

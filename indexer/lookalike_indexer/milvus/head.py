@@ -1,0 +1,121 @@
+"""The small collection that bears a published index's name, and says where its records are.
+
+The records are in an edition: a collection of its own, for one set of features and fingerprints. The head's
+entity ``LIVE`` holds the manifest of the edition that readers use, so one upsert switches them all. ``DRAFT``
+holds that of an edition that is still being filled. Each further entity is a block of rows, with the stamp
+that it had when it was sent.
+"""
+
+from itertools import islice
+from typing import Any
+
+import msgspec
+
+from lookalike_indexer.filters import facets
+from lookalike_indexer.filters.terms import distinct_terms
+from lookalike_indexer.milvus import entities
+from lookalike_indexer.milvus.connection import Connection, MissingCollectionError
+from lookalike_indexer.milvus.spaces import Space
+from lookalike_indexer.records import metadata
+from lookalike_indexer.schema.settings import Settings
+from lookalike_indexer.storage.reader import Reader
+from lookalike_vision.errors import InvalidInputError, UnavailableError
+
+LIVE, DRAFT = -1, -2
+FORMAT_VERSION = 1
+
+_SAMPLED_VALUES = 200
+_SAMPLE_BYTES = 2**19
+
+
+class _Versioned(msgspec.Struct):
+    format: int
+
+
+class Manifest(msgspec.Struct, frozen=True, kw_only=True):
+    """All that a reader needs to know of an edition."""
+
+    format: int = FORMAT_VERSION
+    collection: str
+    identity: bytes
+    """That of the index that it comes from."""
+    settings: Settings
+    spaces: tuple[Space, ...]
+    uploads: str = ""
+    """The folder or URL that uploaded files are copied to, if any."""
+    largest_payload: int = 1
+    """In bytes. It tells how many entities fit one message."""
+    records: int = 0
+    next_row: int = 0
+    partial: tuple[str, ...] = ()
+    """The features that some records lack."""
+    fields: tuple[facets.Field, ...] = ()
+    sampled_terms: tuple[bytes, ...] = ()
+    """The fields' types and first values, from which mistakes in filters are told."""
+
+    def describing(self, reader: Reader) -> "Manifest":
+        """With the figures of the index as it is now."""
+        count, fields = reader.count(), facets.fields(reader)
+        terms, room = list(distinct_terms(reader, metadata.TYPE_TERMS)), _SAMPLE_BYTES
+        for prefix in dict.fromkeys(
+            metadata.kind_prefix(one.name, metadata.KINDS[one.type]) for one in fields
+        ):
+            values = list(islice(distinct_terms(reader, prefix), _SAMPLED_VALUES))
+            if (size := sum(map(len, values))) <= room:
+                terms, room = terms + values, room - size
+        return msgspec.structs.replace(
+            self,
+            settings=reader.settings,
+            records=count,
+            next_row=reader.next_row,
+            partial=tuple(name for name in reader.settings.specs if reader.count_of(name) < count),
+            fields=tuple(fields),
+            sampled_terms=tuple(terms),
+        )
+
+
+def exists(connection: Connection) -> bool:
+    """Raises ``InvalidInputError`` if the name is that of somebody else's collection."""
+    try:
+        names = connection.field_names(connection.address.name)
+    except MissingCollectionError:
+        return False
+    if set(names) != entity(0, 0).keys():
+        raise InvalidInputError(
+            f"{connection.address} is a collection that Lookalike did not make: use another name"
+        )
+    return True
+
+
+def entity(key: int, stamp: int, data: bytes = b"") -> dict[str, Any]:
+    return {"key": key, "stamp": stamp, "payload": entities.as_texts(data) or [""], "unused": [0.0, 0.0]}
+
+
+def manifest_entity(key: int, manifest: Manifest) -> dict[str, Any]:
+    data = msgspec.msgpack.encode(manifest)
+    return entity(key, entities.key_of(data), data)
+
+
+def live_stamp(connection: Connection, *, strong: bool) -> int | None:
+    """It changes whenever the live manifest does, and is far quicker to read."""
+    stamps = connection.query(connection.address.name, f"key in [{LIVE}]", ["stamp"], strong=strong)["stamp"]
+    return int(stamps[0]) if stamps else None
+
+
+def read_manifest(connection: Connection, key: int) -> tuple[int, Manifest] | None:
+    """Its stamp, and the manifest."""
+    found = connection.query(connection.address.name, f"key in [{key}]", ["stamp", "payload"], strong=True)
+    if not found["payload"]:
+        return None
+    data = entities.from_texts(found["payload"][0])
+    if (version := msgspec.msgpack.decode(data, type=_Versioned).format) > FORMAT_VERSION:
+        raise UnavailableError(
+            f"{connection.address} has format {version}, newer than {FORMAT_VERSION}: upgrade Lookalike"
+        )
+    return found["stamp"][0], msgspec.msgpack.decode(data, type=Manifest)
+
+
+def sent_stamps(connection: Connection) -> dict[int, int]:
+    """By block."""
+    pages = connection.pages(connection.address.name, "", ["key", "stamp"])
+    return {block: stamp for page in pages for block, stamp in zip(page["key"], page["stamp"], strict=True)}

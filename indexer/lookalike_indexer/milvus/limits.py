@@ -1,0 +1,13 @@
+"""The limits of a Milvus cluster with its default settings. Milvus Lite enforces few of them."""
+
+HITS = 16_384
+"""For one search, and for one page of a query."""
+TEXT_BYTES = 65_535
+JSON_BYTES = 65_536
+ARRAY_ITEMS = 4_096
+VECTOR_FIELDS = 4
+DIMENSIONS = 32_768
+MESSAGE_BYTES = 64 * 2**20
+
+BATCH_BYTES = MESSAGE_BYTES // 4
+"""What one message is filled to."""

@@ -1,0 +1,249 @@
+"""An index that is published in Milvus, as a server's back end."""
+
+import threading
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing
+from functools import cached_property
+from pathlib import Path
+from typing import NoReturn, TypeVar
+
+import msgspec
+from cachetools import LRUCache
+
+from lookalike_indexer.backend import Page, Where, check_batch, page_of
+from lookalike_indexer.filters import facets
+from lookalike_indexer.filters.notices import Notices
+from lookalike_indexer.milvus import head
+from lookalike_indexer.milvus.address import Address
+from lookalike_indexer.milvus.connection import Connection, MissingCollectionError
+from lookalike_indexer.milvus.entities import Payload
+from lookalike_indexer.milvus.filtering import Condition, TermLists
+from lookalike_indexer.milvus.head import Manifest
+from lookalike_indexer.milvus.models import with_local_models
+from lookalike_indexer.milvus.searching import NO_FOLDER, search
+from lookalike_indexer.milvus.view import OUTPUTS, View, decoded, most_at_once
+from lookalike_indexer.queries import Hit, Query
+from lookalike_indexer.records import Record
+from lookalike_indexer.schema.columns import SCENE
+from lookalike_indexer.schema.settings import Settings
+from lookalike_indexer.sources import files
+from lookalike_vision.arrays import Floats
+from lookalike_vision.errors import (
+    InvalidInputError,
+    LookalikeError,
+    NotFoundError,
+    UnavailableError,
+    UnreachableError,
+)
+from lookalike_vision.models import Models
+
+_Result = TypeVar("_Result")
+
+_FRESH_SECONDS = 3.0
+"""How long a manifest is used unchecked. A server calls ``check`` more often, so that no caller has to."""
+_RECENT_SCENES = 20_000
+
+
+class _Edition:
+    """A manifest, and what this process derives from it."""
+
+    def __init__(self, stamp: int, manifest: Manifest, models: Path | None) -> None:
+        self.stamp, self.manifest, self._models = stamp, manifest, models
+
+    @cached_property
+    def local_settings(self) -> Settings:
+        return with_local_models(self.manifest.settings, self._models)
+
+    @cached_property
+    def sampled_terms(self) -> TermLists:
+        return TermLists([self.manifest.sampled_terms], self.stamp)
+
+    def condition(self, where: Where) -> Condition | None:
+        return None if where is None else Condition(where, self.sampled_terms)
+
+
+class Published:
+    """A ``Backend`` that needs no index folder. Safe to share between threads.
+
+    Each call reads one edition, so none sees a mix of fingerprints. While Milvus is down, calls raise
+    ``UnreachableError``.
+    """
+
+    def __init__(self, address: Address, models: Path | None = None) -> None:
+        """``models`` is for ``with_local_models``. Raises ``NotFoundError`` if nothing is published there."""
+        self._connection, self._models = Connection(address, "Bounded"), models
+        self._notices = Notices()
+        self._scenes = LRUCache[tuple[str, bytes], bytes | None](_RECENT_SCENES)
+        """Those of recent hits, by fingerprint and file, which spares crops and collages a second request."""
+        self._scenes_lock = threading.Lock()
+        try:
+            if not head.exists(self._connection):
+                raise MissingCollectionError(f"nothing is published at {address}: run `lookalike publish`")
+            self._known, self._checked_at = self._read_edition(), time.monotonic()
+        except MissingCollectionError as error:
+            raise NotFoundError(str(error)) from None
+
+    def close(self) -> None:
+        self._connection.close()
+
+    def check(self) -> None:
+        """Raises ``UnavailableError`` unless Milvus answers, and this machine has the published models."""
+        self._refreshed().local_settings  # noqa: B018
+
+    @property
+    def settings(self) -> Settings:
+        return self._edition().manifest.settings
+
+    @property
+    def models(self) -> Models:
+        return Models(self._edition().local_settings.model_paths(NO_FOLDER))
+
+    def run(self, query: Query) -> list[Hit]:
+        def answer(edition: _Edition) -> list[Hit]:
+            with closing(View(self._connection, edition.manifest, edition.local_settings)) as view:
+                hits = search(query, view, edition.condition(query.where))
+            self._keep_scenes(edition, [view.payloads[hit.row] for hit in hits])
+            return hits
+
+        return self._in_one_edition(answer)
+
+    def run_many(self, queries: Sequence[Query]) -> list[list[Hit] | LookalikeError]:
+        check_batch(queries)
+        results: list[list[Hit] | LookalikeError] = []
+        for query in queries:
+            try:
+                results.append(self.run(query))
+            except UnreachableError:
+                raise
+            except (InvalidInputError, NotFoundError, UnavailableError) as error:
+                results.append(error)
+        return results
+
+    def get(self, id: str) -> Record:
+        return self._in_view(lambda view: view.record(view.row_of(id)))
+
+    def vectors(self, id: str) -> dict[str, Floats]:
+        return self._in_view(lambda view: view.vectors(view.row_of(id)))
+
+    def column(self, name: str, record: Record) -> bytes | None:
+        if (column := self.settings.columns.get(name)) is None:
+            return None
+        with self._scenes_lock:
+            if name == SCENE and (key := (column.fingerprint, record.content_hash)) in self._scenes:
+                return self._scenes[key]
+
+        def answer(view: View) -> bytes | None:
+            rows = view.rows_with_content(record.content_hash, 1)
+            return view.code(name, int(rows[0])) if len(rows) else None
+
+        return self._in_view(answer) or None
+
+    def column_of_hits(self, name: str, hits: Sequence[Hit]) -> list[bytes | None]:
+        return [self.column(name, hit.record) for hit in hits]
+
+    def read(self, record: Record) -> bytes:
+        return files.read_picture(NO_FOLDER, record)
+
+    def page(self, *, where: Where = None, start: int = 0, size: int = 100) -> Page:
+        def records(edition: _Edition) -> Iterator[tuple[int, bytes]]:
+            condition = edition.condition(where)
+            found = self._scan(edition, condition.possible if condition else "", condition, start, size + 1)
+            yield from ((row, msgspec.msgpack.encode(payload.record)) for row, payload in found)
+
+        return self._in_one_edition(lambda edition: page_of(records(edition), start, size))
+
+    def count(self, where: Where = None) -> int:
+        def answer(edition: _Edition) -> int:
+            if (condition := edition.condition(where)) is None:
+                return self._connection.count(edition.manifest.collection)
+            doubtful = self._scan(edition, f"({condition.possible}) and not ({condition.sure})", condition)
+            return self._connection.count(edition.manifest.collection, condition.sure) + sum(
+                1 for _ in doubtful
+            )
+
+        return self._in_one_edition(answer)
+
+    def notices(self, where: Where, field: str = "") -> tuple[str, ...]:
+        return (
+            self._notices.of(self._edition().sampled_terms, where, field)
+            if where is not None or field
+            else ()
+        )
+
+    def fields(self) -> list[facets.Field]:
+        return list(self._edition().manifest.fields)
+
+    def recall(self) -> float | None:
+        return None
+
+    def advice(self) -> list[str]:
+        return []
+
+    def match(self, image: bytes | Path, *, where: Where = None, k: int = 10) -> NoReturn:
+        _refuse("match edited copies")
+
+    def duplicates(self, where: Where = None, *, exact: bool = False) -> NoReturn:
+        _refuse("find duplicates")
+
+    def facet(self, field: str, *, where: Where = None, limit: int | None = None) -> NoReturn:
+        _refuse("count a field's values")
+
+    def _scan(
+        self,
+        edition: _Edition,
+        expression: str,
+        condition: Condition | None,
+        start: int = 0,
+        size: int = 1_000,
+    ) -> Iterator[tuple[int, Payload]]:
+        size = min(size, most_at_once(edition.manifest))
+        for page in self._connection.pages(
+            edition.manifest.collection, expression, OUTPUTS, start=start, size=size
+        ):
+            yield from condition.passing(decoded(page)) if condition else decoded(page)
+
+    def _keep_scenes(self, edition: _Edition, payloads: list[Payload]) -> None:
+        if column := edition.manifest.settings.columns.get(SCENE):
+            with self._scenes_lock:
+                for payload in payloads:
+                    self._scenes[column.fingerprint, payload.record.content_hash] = payload.columns.get(SCENE)
+
+    def _in_view(self, answer: Callable[[View], _Result]) -> _Result:
+        """For look-ups, which need no models."""
+        return self._in_one_edition(
+            lambda edition: answer(View(self._connection, edition.manifest, edition.manifest.settings))
+        )
+
+    def _in_one_edition(self, answer: Callable[[_Edition], _Result]) -> _Result:
+        """A publisher drops an edition once the next is live. A call that this interrupts starts again."""
+        edition = self._edition()
+        try:
+            return answer(edition)
+        except UnavailableError:
+            latest = self._refreshed(strong=True)
+            if latest.manifest.collection == edition.manifest.collection:
+                raise
+        return answer(latest)
+
+    def _edition(self) -> _Edition:
+        return self._known if time.monotonic() < self._checked_at + _FRESH_SECONDS else self._refreshed()
+
+    def _refreshed(self, *, strong: bool = False) -> _Edition:
+        if head.live_stamp(self._connection, strong=strong) != self._known.stamp:
+            self._known = self._read_edition()
+        self._checked_at = time.monotonic()
+        return self._known
+
+    def _read_edition(self) -> _Edition:
+        if (found := head.read_manifest(self._connection, head.LIVE)) is None:
+            raise MissingCollectionError(
+                f"{self._connection.address} is not published whole yet: let `lookalike publish` finish"
+            )
+        return _Edition(*found, self._models)
+
+
+def _refuse(what: str) -> NoReturn:
+    raise UnavailableError(
+        f"a published index can't {what}, since that reads every record: use the index's folder"
+    )

@@ -1,0 +1,285 @@
+"""Brings an index's copy in Milvus up to date.
+
+A publisher keeps nothing of its own. Each commit gives the blocks of rows that it changes new stamps, and the
+head holds the stamps that were sent. A block whose stamp differs is compared row by row, and its new stamp
+is stored last. So a run that is killed loses at most one block's work.
+"""
+
+import logging
+import os
+import re
+import secrets
+import time
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import ExitStack, closing, suppress
+from dataclasses import dataclass
+from typing import Self
+
+from filelock import FileLock, Timeout
+from msgspec.structs import replace
+
+from lookalike_indexer.milvus import entities, head, limits
+from lookalike_indexer.milvus.address import Address
+from lookalike_indexer.milvus.administration import Administrator
+from lookalike_indexer.milvus.connection import Connection
+from lookalike_indexer.milvus.entities import Packed, Payload
+from lookalike_indexer.milvus.head import Manifest
+from lookalike_indexer.milvus.spaces import spaces_for
+from lookalike_indexer.milvus.uploads import SharedUploads
+from lookalike_indexer.milvus.view import fetch
+from lookalike_indexer.schema.settings import Settings
+from lookalike_indexer.sources import files
+from lookalike_indexer.storage.layout import BLOCK_ROWS, stamp_key
+from lookalike_indexer.storage.reader import Reader
+from lookalike_indexer.storage.store import Store
+from lookalike_vision.errors import InvalidInputError, UnavailableError, UnreachableError
+
+Progress = Callable[[int, int], object]
+"""Is told how many rows have been compared, and of how many."""
+
+logger = logging.getLogger(__name__)
+
+_FOLLOW_SECONDS = 1.0
+_MOST_ROUNDS = 3
+"""Each round sends what was committed during the one before."""
+_FILTER_BYTES = 2 * limits.JSON_BYTES
+
+
+@dataclass
+class Publication:
+    """What one run did."""
+
+    sent: int = 0
+    deleted: int = 0
+    records: int = 0
+    """How many the index held at the end."""
+    switched: bool = False
+    """Whether readers were moved to a new edition."""
+
+
+class _RebuiltError(Exception):
+    """The index switched to other features during the run."""
+
+
+class Publisher:
+    """For a ``with`` block."""
+
+    def __init__(self, store: Store, address: Address, *, uploads: str | None, replace: bool) -> None:
+        """``uploads`` is by default the place of the last run. ``replace`` lets another index go."""
+        self._store, self._address, self._may_replace = store, address, replace
+        self._place = uploads and os.fsdecode(files.absolute(uploads))
+        self._opened = ExitStack()
+        self._generation = -1
+
+    def __enter__(self) -> Self:
+        with ExitStack() as opened:
+            if not self._store.read_only:
+                lock = f"publish-{entities.key_of(str(self._address).encode()):x}.lock"
+                try:
+                    opened.enter_context(FileLock(self._store.folder / lock, blocking=False))
+                except Timeout:
+                    raise UnavailableError(
+                        f"another process is publishing this index to {self._address}"
+                    ) from None
+                with self._store.write() as writer:
+                    writer.ensure_identity()
+            self._connection = opened.enter_context(closing(Connection(self._address, "Strong")))
+            head.exists(self._connection)  # If Milvus is down this fails at once, where pymilvus would wait.
+            self._milvus = opened.enter_context(closing(Administrator(self._address)))
+            self._opened = opened.pop_all()
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self._opened.close()
+
+    def run(self, progress: Progress) -> Publication:
+        """Send all changes."""
+        while True:
+            with suppress(_RebuiltError):
+                return self._run(progress)
+
+    def follow(self) -> Iterator[Publication]:
+        """Without end, a run after each commit to the index. It outlasts a Milvus that is down."""
+        while True:
+            time.sleep(_FOLLOW_SECONDS)
+            if not self._store.is_in_place:
+                raise UnavailableError(
+                    f"{self._store.folder} was moved, replaced or removed: publish it where it is now"
+                )
+            with self._store.read() as reader:
+                is_current = reader.generation == self._generation
+            try:
+                if not is_current:
+                    yield self.run(lambda done, total: None)
+            except UnreachableError as error:
+                logger.warning("%s; trying again", error)
+
+    def _run(self, progress: Progress) -> Publication:
+        with self._store.read() as reader:
+            generation = reader.generation
+        key, manifest = self._edition()
+        run = _Run(self._store, self._connection, self._milvus, key, manifest)
+        for _ in range(_MOST_ROUNDS):
+            if not run.send_changes(progress):
+                break
+        if key == head.DRAFT:
+            self._milvus.flush(manifest.collection)
+        run.save_manifest(head.LIVE)
+        self._drop_editions(but=[manifest.collection])
+        if key == head.DRAFT:
+            self._milvus.delete(self._address.name, [head.DRAFT])
+        run.done.records, run.done.switched = run.manifest.records, key == head.DRAFT
+        self._generation = generation
+        return run.done
+
+    def _edition(self) -> tuple[int, Manifest]:
+        """The edition that suits the index, and its key in the head. It is begun if there is none."""
+        with self._store.read() as reader:
+            settings, identity = reader.settings, reader.meta(b"identity") or b""
+        spaces = spaces_for(settings)
+        head.exists(self._connection)
+        self._milvus.ensure_head()
+        held = {
+            key: found[1]
+            for key in (head.LIVE, head.DRAFT)
+            if (found := head.read_manifest(self._connection, key))
+        }
+        live, present = held.get(head.LIVE), self._milvus.collections()
+        if live and live.identity != identity and not self._may_replace:
+            raise InvalidInputError(
+                f"{self._address} holds another index: publish under another name, or give --replace"
+            )
+        place = self._place if self._place is not None else next((one.uploads for one in held.values()), "")
+        for key, manifest in held.items():
+            if (
+                manifest.identity == identity
+                and _same_columns(manifest.settings, settings)
+                and manifest.collection in present
+            ):
+                self._milvus.ensure_edition(manifest.collection, manifest.spaces)
+                return key, replace(manifest, uploads=place)
+        self._drop_editions(but=[live.collection] if live else [])
+        name = f"{self._address.name}__{secrets.token_hex(6)}"
+        draft = Manifest(collection=name, identity=identity, settings=settings, spaces=spaces, uploads=place)
+        self._milvus.upsert(self._address.name, [head.manifest_entity(head.DRAFT, draft)])
+        self._milvus.ensure_edition(name, spaces)
+        return head.DRAFT, draft
+
+    def _drop_editions(self, *, but: Sequence[str]) -> None:
+        for name in self._milvus.collections():
+            if re.fullmatch(f"{self._address.name}__[0-9a-f]{{12}}", name) and name not in but:
+                self._milvus.drop(name)
+
+
+class _Run:
+    """The work of one run on one edition."""
+
+    def __init__(
+        self, store: Store, connection: Connection, milvus: Administrator, key: int, manifest: Manifest
+    ) -> None:
+        self._store, self._connection, self._milvus, self._key = store, connection, milvus, key
+        self.manifest, self.done = manifest, Publication()
+        self._head = connection.address.name
+        self._uploads = SharedUploads(store, manifest.uploads, self._head)
+        self._sent = head.sent_stamps(connection)
+        self._was_empty = not connection.count(manifest.collection)
+
+    def send_changes(self, progress: Progress) -> bool:
+        """One round. Tells whether there were any."""
+        with self._store.read() as reader:
+            # An index that was restored from a backup may have fewer blocks than were sent.
+            blocks = {*range(-(-reader.next_row // BLOCK_ROWS)), *self._sent}
+            changed = [block for block in blocks if self._sent.get(block) != self._stamp(reader, block)]
+        # A changed picture gets a new row. With the last block first, it is never absent in between.
+        for done, block in enumerate(sorted(changed, reverse=True), 1):
+            self._send_block(block)
+            progress(done * BLOCK_ROWS, len(changed) * BLOCK_ROWS)
+        self._was_empty = False
+        return bool(changed)
+
+    def save_manifest(self, key: int) -> None:
+        with self._store.read() as reader:
+            self._require_same_columns(reader)
+            self.manifest = self.manifest.describing(reader)
+        entity = head.manifest_entity(key, self.manifest)
+        if key != head.LIVE or entity["stamp"] != head.live_stamp(self._connection, strong=True):
+            self._milvus.upsert(self._head, [entity])
+
+    def _send_block(self, block: int) -> None:
+        collection, start = self.manifest.collection, block * BLOCK_ROWS
+        with self._store.read() as reader:
+            self._require_same_columns(reader)
+            stamp, rows = self._stamp(reader, block), self._packed(reader, start)
+        held: dict[int, int] = {}
+        if not self._was_empty:
+            found = self._connection.query(
+                collection, f"row >= {start} and row < {start + BLOCK_ROWS}", ["row", "digest"]
+            )
+            held = dict(zip(found["row"], found["digest"], strict=True))
+        changed = [one for one in rows if held.get(one.row) != one.digest]
+        gone = sorted(held.keys() - {one.row for one in rows})
+        # Until the block is whole no stamp is true of it, and a publisher must still know that it exists.
+        self._milvus.upsert(self._head, [head.entity(block, -1)])
+        if self._uploads.are_copied:
+            outdated = gone + [one.row for one in changed if one.row in held]
+            for _, old in fetch(self._connection, self.manifest, outdated):
+                self._uploads.withdraw(old.record)
+            for one in changed:
+                self._uploads.share(one.payload.record)
+        if (largest := max((len(one.data) for one in changed), default=0)) > self.manifest.largest_payload:
+            self.manifest = replace(self.manifest, largest_payload=largest * 5 // 4)
+            self._milvus.upsert(self._head, [head.manifest_entity(self._key, self.manifest)])
+        for batch in self._batches(changed):
+            self._milvus.upsert(
+                collection, entities.entities_of(batch, self.manifest.settings, self.manifest.spaces)
+            )
+        if gone:
+            self._milvus.delete(collection, gone)
+        self._milvus.upsert(self._head, [head.entity(block, stamp)])
+        self._sent[block] = stamp
+        self.done.sent += len(changed)
+        self.done.deleted += len(gone)
+
+    def _packed(self, reader: Reader, start: int) -> list[Packed]:
+        records = reader.records_of(range(start, start + BLOCK_ROWS))
+        keys = [row.to_bytes(4) for row, _ in records]
+        columns = {name: dict(reader.values(name, keys)) for name in sorted(reader.settings.columns)}
+        return [
+            Packed.of(
+                row,
+                Payload(
+                    replace(record, location=self._uploads.location(record)),
+                    {name: codes[key] for name, codes in columns.items() if key in codes},
+                ),
+            )
+            for key, (row, record) in zip(keys, records, strict=True)
+        ]
+
+    def _batches(self, rows: list[Packed]) -> Iterator[list[Packed]]:
+        payload = self.manifest.largest_payload
+        each = (
+            2 * payload
+            + min(8 * payload, _FILTER_BYTES)
+            + 4 * sum(one.dimensions for one in self.manifest.spaces)
+        )
+        size = max(1, 2 * limits.BATCH_BYTES // each)
+        return (rows[at : at + size] for at in range(0, len(rows), size))
+
+    def _stamp(self, reader: Reader, block: int) -> int:
+        """It differs too for another edition, and for another place of the uploads."""
+        own = reader.meta(stamp_key(block)) or b""
+        return entities.key_of(self.manifest.collection.encode() + self._uploads.root + own)
+
+    def _require_same_columns(self, reader: Reader) -> None:
+        if not _same_columns(reader.settings, self.manifest.settings):
+            raise _RebuiltError
+
+
+def _same_columns(first: Settings, second: Settings) -> bool:
+    """Whether their vectors compare. Weights and spreads may differ, since only queries use those."""
+
+    def shape(settings: Settings) -> object:
+        specs = {name: (spec.length, spec.distance, spec.code) for name, spec in settings.specs.items()}
+        return settings.columns, specs
+
+    return shape(first) == shape(second)

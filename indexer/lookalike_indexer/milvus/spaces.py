@@ -1,0 +1,141 @@
+"""The vector fields from which Milvus takes candidates. Their exact distances come from the stored codes.
+
+All features under the cosine or the dot product lie end to end in one field. A query scales its parts, so one
+inner product gives any blend of them. Each other feature needs a field of its own, under Euclidean distance.
+
+Long vectors are shortened by a fixed random projection. That takes more dimensions than principal components
+would, but needs no training, so it can't go stale as an index grows from ten pictures to a billion.
+"""
+
+import hashlib
+import math
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+
+import msgspec
+import numpy as np
+
+from lookalike_indexer.ann.ranking import Ranking
+from lookalike_indexer.milvus import limits
+from lookalike_indexer.schema.settings import FeatureSpec, Settings
+from lookalike_vision.arrays import Floats
+from lookalike_vision.errors import InvalidInputError, UnavailableError
+
+LISTS = 1_024
+"""Of the inverted file of each of Milvus's segments."""
+
+_MOST_DIMENSIONS = 2_048
+_HISTOGRAM_DIMENSIONS = 192
+_SIGNAL_TO_NOISE = 2.2
+"""A cosine in d random dimensions errs by about 1 / sqrt(d). A feature's spread is this many times that."""
+
+
+class Part(msgspec.Struct, frozen=True):
+    """One feature's place in a vector field."""
+
+    feature: str
+    dimensions: int
+    scale: float
+    """What its stored vectors are multiplied by, so that Milvus's lists follow the default ranking."""
+
+
+class Space(msgspec.Struct, frozen=True):
+    """One vector field."""
+
+    field: str
+    metric: str
+    """Milvus's name for it: ``IP`` or ``L2``."""
+    parts: tuple[Part, ...]
+
+    @property
+    def dimensions(self) -> int:
+        return max(2, sum(part.dimensions for part in self.parts))  # Milvus allows no fewer.
+
+    def stored_points(self, settings: Settings, codes: Sequence[Mapping[str, bytes]]) -> Floats:
+        """(records, dimensions), from each record's codes. A feature that a record lacks stays 0."""
+        points, start = np.zeros((len(codes), self.dimensions), np.float32), 0
+        for part in self.parts:
+            spec = settings.specs[part.feature]
+            if having := [place for place, held in enumerate(codes) if part.feature in held]:
+                vectors = spec.metric.unpack([codes[place][part.feature] for place in having], spec.length)
+                short = _shortened(spec.metric.embed(vectors), spec, part.dimensions)
+                points[having, start : start + part.dimensions] = part.scale * short
+            start += part.dimensions
+        return points
+
+    def query_point(self, ranking: Ranking, centres: Mapping[str, Floats]) -> Floats:
+        """(dimensions,), from a search's ``Target``."""
+        point, start, shares = np.zeros(self.dimensions, np.float32), 0, dict(ranking.shares)
+        for part in self.parts:
+            if part.feature in centres:
+                factor = shares.get(part.feature, 1) / part.scale if self.metric == "IP" else part.scale
+                short = _shortened(centres[part.feature], ranking.specs[part.feature], part.dimensions)
+                point[start : start + part.dimensions] = factor * short[0]
+            start += part.dimensions
+        return point
+
+    def likeness(self, ranking: Ranking) -> float:
+        """From 0 to 1: how well the order of the stored points agrees with a ranking's."""
+        says = np.array([part.scale**2 * ranking.specs[part.feature].spread for part in self.parts])
+        asked = np.array([ranking.says.get(part.feature, 0) for part in self.parts])
+        return float(np.sqrt(says / says.sum() * asked).sum())
+
+
+def spaces_for(settings: Settings) -> tuple[Space, ...]:
+    """The vector fields of a new edition. Features past Milvus's limit on fields can't be searched by."""
+    if not (specs := settings.specs):
+        raise InvalidInputError("the index has no features yet: index pictures or import vectors first")
+    defaults = settings.default_weights
+    weights = {name: defaults.get(name) or max(defaults.values()) / 2 for name in specs}
+    shares = {name: weights[name] / spec.spread for name, spec in specs.items() if _is_product(spec)}
+    blend = tuple(
+        Part(name, _dimensions(specs[name]), math.sqrt(share / sum(shares.values())))
+        for name, share in shares.items()
+    )
+    others = sorted(
+        specs.keys() - shares.keys(), key=lambda name: (-defaults.get(name, 0), name == "histogram", name)
+    )
+    groups = [("IP", blend)] * bool(blend) + [
+        ("L2", (Part(name, _dimensions(specs[name]), 1),)) for name in others
+    ]
+    found = tuple(
+        Space(f"vector{place}", *group) for place, group in enumerate(groups[: limits.VECTOR_FIELDS])
+    )
+    if found[0].dimensions > limits.DIMENSIONS:
+        raise UnavailableError(
+            f"the features need {found[0].dimensions:,} dimensions, and Milvus allows {limits.DIMENSIONS:,}"
+        )
+    return found
+
+
+def _is_product(spec: FeatureSpec) -> bool:
+    return spec.distance in ("cosine", "dot")
+
+
+def _dimensions(spec: FeatureSpec) -> int:
+    if spec.distance == "chi_squared":
+        return min(spec.length, _HISTOGRAM_DIMENSIONS)
+    enough = (
+        32 * math.ceil((_SIGNAL_TO_NOISE / spec.spread) ** 2 / 32)
+        if spec.source == "built_in"
+        else spec.length
+    )
+    return min(spec.length, enough, _MOST_DIMENSIONS)
+
+
+def _shortened(vectors: Floats, spec: FeatureSpec, dimensions: int) -> Floats:
+    """Each keeps its length, which makes the error in the cosine of near vectors far smaller."""
+    if dimensions == spec.length:
+        return vectors
+    short = vectors @ _signs(spec.length, dimensions)
+    lengths = np.linalg.norm(vectors, axis=1) / np.linalg.norm(short, axis=1).clip(1e-20)
+    scaled: Floats = short * lengths[:, None]
+    return scaled
+
+
+@lru_cache(maxsize=16)
+def _signs(length: int, dimensions: int) -> Floats:
+    """(length, dimensions) of 1 and -1. A hash makes them, since NumPy's generators may change."""
+    stream = hashlib.shake_128(b"lookalike %d %d" % (length, dimensions)).digest(length * dimensions // 8 + 1)
+    bits = np.unpackbits(np.frombuffer(stream, np.uint8), count=length * dimensions)
+    return bits.reshape(length, dimensions).astype(np.float32) * 2 - 1

@@ -1,0 +1,120 @@
+"""One call's view of a published index: a ``Reader`` that fetches rows from Milvus as they are needed.
+
+With it, the code that turns a query into distances and hits is the same for Milvus as for a folder.
+"""
+
+from collections.abc import Iterable, Iterator, Sequence
+
+import msgspec
+import numpy as np
+
+from lookalike_indexer.milvus import entities, limits
+from lookalike_indexer.milvus.connection import Columns, Connection
+from lookalike_indexer.milvus.entities import Payload
+from lookalike_indexer.milvus.head import Manifest
+from lookalike_indexer.records import Record
+from lookalike_indexer.schema.settings import Settings
+from lookalike_indexer.storage.reader import Reader
+from lookalike_vision import memory
+from lookalike_vision.arrays import Ints
+
+OUTPUTS = "row", "payload"
+
+_MOST_COPIES = 1_000
+
+
+def most_at_once(manifest: Manifest) -> int:
+    """How many payloads fit one message, as text."""
+    return min(max(1, limits.BATCH_BYTES * 3 // 4 // manifest.largest_payload), limits.HITS)
+
+
+def decoded(found: Columns) -> Iterator[tuple[int, Payload]]:
+    for row, texts in zip(found["row"], found["payload"], strict=True):
+        yield row, entities.decode_payload(entities.from_texts(texts))
+
+
+def fetch(
+    connection: Connection, manifest: Manifest, keys: Sequence[int], field: str = "row"
+) -> Iterator[tuple[int, Payload]]:
+    """The entities whose field is among the keys."""
+    size = most_at_once(manifest)
+    for at in range(0, len(keys), size):
+        yield from decoded(
+            connection.query(manifest.collection, f"{field} in {list(keys[at : at + size])}", OUTPUTS)
+        )
+
+
+class View(Reader):
+    """It has those of a reader's calls that look up rows and ids, and none that walk the whole index."""
+
+    def __init__(self, connection: Connection, manifest: Manifest, settings: Settings) -> None:
+        """``settings`` are the manifest's, with the paths of this machine's models."""
+        self.connection, self.manifest = connection, manifest
+        self.payloads: dict[int, Payload] = {}
+        self._known = {"settings": settings, "next_row": manifest.next_row}
+        self._asked: set[int] = set()
+        self._rows_by_id: dict[str, int | None] = {}
+        self._held = 0
+
+    def close(self) -> None:
+        """Stop counting its rows towards the call's memory."""
+        memory.hold(-self._held)
+
+    def add(self, found: Iterable[tuple[int, Payload]]) -> None:
+        for row, payload in found:
+            if row not in self.payloads:
+                memory.hold(size := sum(map(len, payload.columns.values())))
+                self._held += size
+                self.payloads[row] = payload
+                # While a changed picture is being published it has two rows, and the later one counts.
+                id = payload.record.id
+                self._rows_by_id[id] = max(row, self._rows_by_id.get(id) or 0)
+
+    def load(self, rows: Iterable[int]) -> list[int]:
+        """Those of the rows that exist, fetched if need be."""
+        rows = list(rows)
+        if missing := [row for row in rows if row not in self.payloads and row not in self._asked]:
+            self._asked.update(missing)
+            self.add(fetch(self.connection, self.manifest, missing))
+        return [row for row in rows if row in self.payloads]
+
+    def load_ids(self, ids: Iterable[str]) -> None:
+        if missing := [id for id in dict.fromkeys(ids) if id not in self._rows_by_id]:
+            self._rows_by_id.update(dict.fromkeys(missing))
+            self.add(fetch(self.connection, self.manifest, list(map(entities.id_key, missing)), "id_key"))
+
+    def find(self, id: str) -> int | None:
+        self.load_ids([id])
+        return self._rows_by_id[id]
+
+    def rows_with_content(self, content_hash: bytes, most: int = _MOST_COPIES) -> Ints:
+        expression = f"content_key == {entities.key_of(content_hash)}"
+        rows = self.connection.query(self.manifest.collection, expression, ["row"], limit=most)["row"]
+        return np.array(self.load(rows) if content_hash else [], np.uint32)
+
+    def count_of(self, name: str) -> int:
+        return self.manifest.records
+
+    def record(self, row: int) -> Record:
+        return self.payloads[row].record
+
+    def records_of(self, rows: Iterable[int]) -> list[tuple[int, Record]]:
+        return [(row, self.record(row)) for row in self.load(rows)]
+
+    def packed_records(self, keys: list[bytes]) -> list[tuple[bytes, bytes]]:
+        return [(key, msgspec.msgpack.encode(self.record(int.from_bytes(key)))) for key in keys]
+
+    def code(self, name: str, row: int) -> bytes:
+        return self.payloads[row].columns.get(name, b"")
+
+    def values(self, name: str, keys: list[bytes]) -> list[tuple[bytes, bytes]]:
+        return [(key, code) for key in keys if (code := self.code(name, int.from_bytes(key)))]
+
+    def codes(
+        self, names: Sequence[str], rows: Sequence[int], settings: Settings | None = None
+    ) -> tuple[list[int], dict[str, list[bytes]]]:
+        having = [row for row in self.load(rows) if all(self.code(name, row) for name in names)]
+        return having, {name: [self.code(name, row) for row in having] for name in names}
+
+    def cached(self, key: bytes) -> bytes | None:
+        return None
