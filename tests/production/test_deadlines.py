@@ -148,4 +148,5 @@ def test_full_lanes_refuse_more_and_starve_no_other(collection, photos, connect,
 )
 def test_only_cheap_searches_take_the_quick_lane(options, has_scenes, lane, collection, empty):
     service = Service(collection if has_scenes else empty)
-    assert lane_of(search_request(BY_ID, **options), service, writes=False, streams=False) == lane
+    request = search_request(BY_ID, **options)
+    assert lane_of(request, service.cost_of(request), writes=False, streams=False) == lane

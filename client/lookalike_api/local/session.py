@@ -54,7 +54,7 @@ class LocalSession(Session):
         metadata: Sequence[Mapping[str, Any] | None] | None,
     ) -> WriteReport:
         with as_call_errors:
-            return write_report(self._service.collection.upsert_vectors(ids, vectors, metadata))
+            return write_report(self._service.writable.upsert_vectors(ids, vectors, metadata))
 
     @property
     def _service(self) -> Service:
@@ -70,7 +70,7 @@ class _InProcess(Client):
 
     @cached_property
     def service(self) -> Service:
-        return Service(self._folder.collection if self._folder else None, self._models)
+        return Service(self._folder.backend if self._folder else None, self._models)
 
     def close(self) -> None:
         """The database closes with the last reference to it."""

@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from functools import cached_property
 
-from lookalike_indexer.collection import Collection
+from lookalike_indexer.backend import Backend
 from lookalike_indexer.queries import Hit
 from lookalike_indexer.records import Record, content_hash
 from lookalike_indexer.schema.columns import SCENE
@@ -65,19 +65,19 @@ class Subject:
 class StoredSubject(Subject):
     """A record's picture."""
 
-    def __init__(self, record: Record, collection: Collection, scene: bytes | None) -> None:
+    def __init__(self, record: Record, collection: Backend, scene: bytes | None) -> None:
         self._image, self._cache = b"", None
         self._record, self._collection = record, collection
         self.id, self._size = record.id, record.size if record.has_picture else None
         self.known_scene = Scene.from_bytes(scene) if scene else None
 
     @classmethod
-    def of(cls, id: str, collection: Collection) -> "StoredSubject":
+    def of(cls, id: str, collection: Backend) -> "StoredSubject":
         record = collection.get(id)
         return cls(record, collection, collection.column(SCENE, record))
 
     @classmethod
-    def of_hits(cls, hits: Sequence[Hit], collection: Collection) -> list["StoredSubject"]:
+    def of_hits(cls, hits: Sequence[Hit], collection: Backend) -> list["StoredSubject"]:
         scenes = collection.column_of_hits(SCENE, hits)
         return [cls(hit.record, collection, scene) for hit, scene in zip(hits, scenes, strict=True)]
 

@@ -143,7 +143,7 @@ class Call(NamedTuple):
     """Of a search."""
 
     def answer(self, request: Any) -> Any:
-        method = self.own or self.service.method(self.method.name)
+        method: Callable[..., Any] = self.own or self.service.method(self.method.name)
         return method(request) if self.cost is None else method(request, self.cost)
 
     def stream(
