@@ -63,10 +63,10 @@ def serving(
 
 @contextmanager
 def dask_scheduler() -> Iterator[str]:
-    port = _free_port()
+    port = free_port()
     command = [*_DASK, "scheduler", "--host", "127.0.0.1", "--port", port, "--no-dashboard"]
     with running([*command, "--dashboard-address", "127.0.0.1:0"], stderr=subprocess.DEVNULL):
-        _wait_for(port)
+        wait_for_port(port)
         yield f"tcp://127.0.0.1:{port}"
 
 
@@ -101,7 +101,7 @@ def dask_workers(scheduler: str, count: int, **environment: str) -> Iterator[lis
 @contextmanager
 def s3_server(folder: Path, *, moto: bool = False) -> Iterator[dict[str, str]]:
     """SeaweedFS, or moto where that is absent or asked for. Gives the clients' settings."""
-    port = _free_port()
+    port = free_port()
     settings = {
         "AWS_ACCESS_KEY_ID": "test",
         "AWS_SECRET_ACCESS_KEY": "test-secret",
@@ -126,7 +126,7 @@ def s3_server(folder: Path, *, moto: bool = False) -> Iterator[dict[str, str]]:
             "s3.port.grpc",
             *(f"{part}.port{kind}" for part in ("master", "volume", "filer") for kind in ("", ".grpc")),
         )
-        command += [f"-{name}={_free_port()}" for name in ports]
+        command += [f"-{name}={free_port()}" for name in ports]
         command += [
             "-master.volumeSizeLimitMB=64",
             "-volume.max=0",
@@ -134,16 +134,16 @@ def s3_server(folder: Path, *, moto: bool = False) -> Iterator[dict[str, str]]:
             "-s3.port.iceberg=0",
         ]
     with running(command, env=os.environ | settings, stderr=subprocess.DEVNULL, stdout=subprocess.DEVNULL):
-        _wait_for(port)
+        wait_for_port(port)
         yield settings
 
 
-def _free_port() -> int:
+def free_port() -> int:
     with socket.create_server(("127.0.0.1", 0)) as probe:
         return probe.getsockname()[1]
 
 
-def _wait_for(port: int, patience: float = 120) -> None:
+def wait_for_port(port: int, patience: float = 120) -> None:
     deadline = time.monotonic() + patience
     while True:
         try:
