@@ -135,14 +135,15 @@ def _with_copies(
             passed.add(place)
             among = may_go.copy()
             among[place] = False
-            copies = dict(neighbours.copies_of(records[place], contents[place].point, among))
-            free = (other for other in sorted(copies) if other not in passed and other not in keeper_of)
-            better = next(
-                (one for one in free if _choice(records[place], records[one], copies[one])[0]), None
-            )
-            if better is None:
+            copies = {}
+            for other, verdict in neighbours.copies_of(records[place], contents[place].point, among):
+                is_free = other not in passed and other not in keeper_of
+                if is_free and _choice(records[place], records[other], verdict)[0]:
+                    place = other
+                    break
+                copies[other] = verdict
+            else:
                 return place, copies
-            place = better
 
     for first in range(len(contents)):
         while may_go[first] and first not in keeper_of:

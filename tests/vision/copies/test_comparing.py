@@ -7,6 +7,7 @@ import pytest
 from PIL import ExifTags, Image, ImageDraw, ImageFilter, ImageOps
 
 from benchmarks.duplicates_sets import NEGATIVES, negative_pair, saved, scaled
+from lookalike_vision.copies import differences, enlargement
 from lookalike_vision.copies.comparing import compare
 from lookalike_vision.copies.compression import beyond_rounding
 from lookalike_vision.copies.planes import PictureFile
@@ -114,6 +115,31 @@ def test_a_photo_is_kept_beside_its_lossless_enlargement(photo, method, scale):
         verdict(saved(small, "PNG"), saved(scaled(small, scale, Image.Resampling[method]), "PNG")).original
         == 0
     )
+
+
+@pytest.mark.parametrize("size", [(427, 269), (536, 269), (403, 403), (640, 320), (302, 269), (403, 253)])
+@pytest.mark.parametrize("quality", [60, 90])
+def test_a_stretched_or_squashed_copy_is_not_kept(original, size, quality):
+    assert verdict(original, saved(opened(original).resize(size), quality=quality)).original == 0
+
+
+@pytest.mark.parametrize("method", ["NEAREST", "BILINEAR", "BICUBIC", "LANCZOS"])
+@pytest.mark.parametrize("scale", [2, 3.2])
+def test_a_huge_enlargement_is_compared_at_the_smaller_size(original, monkeypatch, method, scale):
+    monkeypatch.setattr(enlargement, "_HUGE_PIXELS", 200_000)
+    sizes, excess = set(), differences.excess
+    monkeypatch.setattr(differences, "excess", lambda pair: sizes.add(pair.planes.size) or excess(pair))
+    huge = saved(scaled(opened(original), scale, Image.Resampling[method]), quality=90)
+    assert (verdict(original, huge).original, sizes) == (0, {(403, 269)})
+
+
+@pytest.mark.parametrize("quality", [75, 95])
+def test_coloured_print_survives_a_jpegs_halved_colour(quality):
+    pages = [Image.new("RGB", (500, 300), "white") for _ in range(2)]
+    for page, color in zip(pages, ("navy", "#202020"), strict=True):
+        ImageDraw.Draw(page).text((20, 20), "INVOICE", color, font_size=60, stroke_width=3)
+    copies = [saved(page, quality=quality) for page in pages]
+    assert [bool(verdict(saved(pages[0], "PNG"), copy)) for copy in copies] == [True, False]
 
 
 def test_the_file_with_the_cameras_tags_is_kept(photo):

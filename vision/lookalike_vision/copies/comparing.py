@@ -14,7 +14,7 @@ from lookalike_vision.copies.resampling import RESAMPLERS, Resampler, adapted
 from lookalike_vision.decoding import FileInfo
 from lookalike_vision.geometry import Size
 
-VERSION = 6
+VERSION = 7
 """Raise it whenever a verdict could change, since indexes cache them."""
 
 _LEAST_SIDE = 24
@@ -44,7 +44,7 @@ def compare(first: PictureFile, second: PictureFile) -> Verdict | None:
     """
     if not _may_be_copies(first.info, second.info):
         return None
-    large, small = sorted((first, second), key=lambda file: math.prod(file.info.size), reverse=True)
+    large, small = sorted((first, second), key=_quality, reverse=True)
     for orientation in _likely_orientations(large, small):
         for direction in _directions(large, small, orientation):
             for pair in _on_one_grid(direction):
@@ -52,6 +52,11 @@ def compare(first: PictureFile, second: PictureFile) -> Verdict | None:
                     kept, reason = originals.choose(pair)
                     return Verdict(_how(pair), found, (first, second).index(kept) if kept else None, reason)
     return None
+
+
+def _quality(file: PictureFile) -> tuple[int, int]:
+    """More pixels, and then finer JPEG steps."""
+    return math.prod(file.info.size), -sum(map(sum, file.info.quantization))
 
 
 def _may_be_copies(first: FileInfo, second: FileInfo) -> bool:
@@ -90,7 +95,7 @@ def _shrinks_to(large: Size, small: Size) -> bool:
 def _directions(large: PictureFile, small: PictureFile, orientation: Orientation) -> list[Aligned]:
     """Which may have been made from which, the likelier first, not yet resized."""
     shrunk = Aligned(large, small, orientation, large.planes.oriented(orientation))
-    if shrunk.source_size == small.planes.size:
+    if shrunk.source_size == small.planes.size or enlargement.is_huge(large.planes.size, small.planes.size):
         return [shrunk]
     enlarged = Aligned(small, large, orientation.inverse, small.planes.oriented(orientation.inverse))
     echo = enlargement.echo(large.planes.luma, enlarged.source_size)
@@ -100,10 +105,12 @@ def _directions(large: PictureFile, small: PictureFile, orientation: Orientation
 
 
 def _on_one_grid(pair: Aligned) -> Iterator[Aligned]:
-    """Resized by the most common filter, by the one that fits best, and by that one adapted."""
+    """The source at the target's size: resized by the commonest filter, the best, or one adapted."""
     target = pair.target.planes
     if pair.planes.size == target.size:
         yield pair
+        if pair.target.info.quantization:
+            yield pair._replace(planes=pair.planes.with_halved_chroma())
         return
 
     def misfit(resample: Resampler) -> float:

@@ -18,6 +18,12 @@ FAINT_ECHO, CLEAR_ECHO = 0.12, 0.2
 _SAMPLED_LINES = 64
 _OTHER_LENGTHS = -13, -8, -5, -3, 4, 7
 _BLOCKING_MARGIN = 1.5
+_HUGE_PIXELS = 25_000_000
+
+
+def is_huge(large: Size, small: Size) -> bool:
+    """Whether enlarging the smaller picture, to compare the two at the larger size, would take too long."""
+    return math.prod(large) > max(_HUGE_PIXELS, 2 * math.prod(small))
 
 
 def echo(large: Pixels, size: Size) -> float:

@@ -10,11 +10,12 @@ import numpy as np
 
 from lookalike_vision.arrays import Pixels
 from lookalike_vision.copies.compression import BASIS, BLOCK, to_blocks
-from lookalike_vision.copies.enlargement import echo, echoes_clearly, is_on_block_grid
+from lookalike_vision.copies.enlargement import echo, echoes_clearly, is_huge, is_on_block_grid
 from lookalike_vision.copies.orientations import UNDO_EXIF
 from lookalike_vision.copies.planes import Aligned, PictureFile
 from lookalike_vision.copies.resampling import QUICK_RESAMPLERS, RESAMPLERS, Resampler
 from lookalike_vision.decoding import FileInfo
+from lookalike_vision.geometry import Size
 
 _SAMPLED_BLOCKS = 700
 _LEAST_TERMS = 100
@@ -29,6 +30,9 @@ _LEAST_ECHO, _AS_GOOD = 0.1, 1.12
 With a true original it fits worse, by all the detail that the smaller lacks."""
 _FAR_BETTER = 0.6
 """The same where compression may have made the echo, as between a blurred photo and its half-size copy."""
+_AS_GOOD_IF_STRETCHED = 1.04
+"""The same with no echo at all, for pictures of different proportions. Of 60 made pairs, those with a
+stretched copy came to at most 1.01, and those with a squashed one to at least 1.06."""
 
 Choice = tuple[PictureFile | None, str]
 
@@ -78,11 +82,11 @@ def _is_enlargement(pair: Aligned) -> bool:
     """Whether the larger was made from the smaller. Lack of detail is no proof: photos can be soft."""
     if pair.step < 1:
         large, small, turn = pair.target, pair.source, pair.orientation
-        if echoes_clearly(large.planes.luma, pair.source_size):
-            return True
     else:
         large, small, turn = pair.source, pair.target, pair.orientation.inverse
     luma, little = large.planes.luma, small.planes.oriented(turn)
+    if (pair.step < 1 or is_huge(large.planes.size, little.size)) and echoes_clearly(luma, little.size):
+        return True
 
     def misfit(resample: Resampler) -> float:
         return _rms_difference(resample(little.luma, large.planes.size), luma)
@@ -98,11 +102,19 @@ def _is_enlargement(pair: Aligned) -> bool:
         return True
     if _role(large, enlarged.luma, _TELLING_STEP) is _Role.DERIVED:
         return True
-    if echo(luma, little.size) < _LEAST_ECHO:
+    if _is_stretched(little.size, large.planes.size):
+        margin = _AS_GOOD_IF_STRETCHED
+    elif echo(luma, little.size) < _LEAST_ECHO:
         return False
+    else:
+        margin = _FAR_BETTER if any(map(is_on_block_grid, little.size, large.planes.size)) else _AS_GOOD
     shrinking = min(_rms_difference(resample(luma, little.size), little.luma) for resample in RESAMPLERS)
-    margin = _FAR_BETTER if any(map(is_on_block_grid, little.size, large.planes.size)) else _AS_GOOD
     return _rms_difference(enlarged.luma, luma) < margin * shrinking
+
+
+def _is_stretched(small: Size, large: Size) -> bool:
+    """Whether their proportions differ by more than the rounding of a side explains."""
+    return abs(small.width * large.height - small.height * large.width) > 2 * max(large)
 
 
 def _rms_difference(first: Pixels, second: Pixels) -> float:

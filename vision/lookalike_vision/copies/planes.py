@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
@@ -41,6 +41,14 @@ class Planes:
 
     def map(self, change: Callable[[Pixels], Pixels]) -> "Planes":
         return Planes.of(change(self.rgb), None if self.alpha is None else change(self.alpha))
+
+    def with_halved_chroma(self) -> "Planes":
+        """As most JPEGs store it. Colour that bleeds into white or black is clipped, so some is lost."""
+        size = (self.size.width + 1) // 2, (self.size.height + 1) // 2
+        half = [cv2.resize(plane, size, interpolation=cv2.INTER_AREA) for plane in self.chroma]
+        chroma = [cv2.resize(plane, self.size) for plane in half]
+        rgb = cv2.cvtColor(cv2.merge([self.luma, *chroma]), cv2.COLOR_YCrCb2RGB)
+        return replace(Planes.of(rgb, self.alpha), rgb=self.rgb, luma=self.luma)
 
     def equals(self, other: "Planes") -> bool:
         if self.alpha is None or other.alpha is None:
