@@ -19,12 +19,12 @@ from lookalike_indexer.building.backlog import Arrival, Backlog
 from lookalike_indexer.building.cluster import ClusterWorkers
 from lookalike_indexer.building.committing import Committer
 from lookalike_indexer.building.labels import Held, IdFrom, Labeller
-from lookalike_indexer.building.scanning import Need, scan
+from lookalike_indexer.building.scanning import Need, scan, split_unchanged
 from lookalike_indexer.building.summary import Summary, Unreachable
 from lookalike_indexer.building.workers import LocalWorkers, Reading, Request, Workers, read_files
 from lookalike_indexer.describing import Describer
 from lookalike_indexer.metadata_files.catalog import Catalog
-from lookalike_indexer.records import Record, path_text
+from lookalike_indexer.records import path_text
 from lookalike_indexer.sources import files, remote
 from lookalike_indexer.sources.presence import Presence
 from lookalike_indexer.sources.walking import Failure, File, PassedOver, walk
@@ -197,15 +197,17 @@ class _Build:
 
     def _scan(self) -> Iterator[Request]:
         """The files that have to be read. The others are counted, and relabelled where need be."""
-        run, found, nothing = self._run, self._run.files(), Need.NOTHING
+        run, found = self._run, self._run.files()
+        is_plain = not run.labeller.can_relabel and run.options.gps is None
         aliases = Aliases(self._store) if self._committer.first_row else None
         while chunk := list(islice(found, _BATCH_FILES)):
-            chunk = aliases.resolve(chunk) if aliases else chunk
             requests, relabelled = [], []
-            unchanged: list[tuple[int, Record]] = []
             with self._store.read() as reader:
-                for file, held, need in scan(reader, chunk, run.labeller, run.options.gps):
-                    if need is nothing:
+                unchanged, others = split_unchanged(reader, chunk) if is_plain else ([], chunk)
+            others = aliases.resolve(others) if aliases and others else others
+            with self._store.read() as reader:
+                for file, held, need in scan(reader, others, run.labeller, run.options.gps):
+                    if need is Need.NOTHING:
                         unchanged += held
                     elif need is Need.LABELLING:
                         record = held[0][1]

@@ -2,8 +2,10 @@
 
 from collections.abc import Iterator, Sequence
 from enum import Enum, auto
+from itertools import islice
 
 from lookalike_indexer.building.labels import Held, Labeller
+from lookalike_indexer.records import Record
 from lookalike_indexer.sources.walking import Failure, File
 from lookalike_indexer.storage.store import Reader
 from lookalike_vision.errors import InvalidInputError
@@ -21,20 +23,33 @@ class Need(Enum):
     """It is new, or may have changed."""
 
 
+def split_unchanged(reader: Reader, files: list[File]) -> tuple[list[tuple[int, Record]], list[File]]:
+    """The records of most of the unchanged files, and the other files. It is a short cut for second runs.
+
+    A build stores files in the order of its walk, so their records can be read in one sweep, at a third of
+    the cost of looking each one up. That would miss further records of a file, so it needs one to a file.
+    """
+    if reader.count("files") != reader.count() or not (first := reader.find_files(files[0].path)):
+        return [], files
+    swept = {held[1].path: held for held in islice(reader.records(first[0][0]), len(files))}
+    unchanged, others = [], []
+    for file in files:
+        held = swept.get(file.path)
+        if held and held[1].stamp == file.stamp != 0 and held[1].depth >= file.depth:
+            unchanged.append(held)
+        else:
+            others.append(file)
+    return unchanged, others
+
+
 def scan(
     reader: Reader, files: Sequence[File], labeller: Labeller, gps: bool | None
 ) -> Iterator[tuple[File, Held, Need | Failure]]:
     """Each file with the records at its path, and what it needs."""
     records = reader.records_at([file.path for file in files])
     can_relabel = labeller.can_relabel
-    nothing, is_plain = Need.NOTHING, not can_relabel and gps is None
     for file in files:
         held = records.get(file.path, ())
-        if is_plain and len(held) == 1:  # A short cut for nearly every file of a second run.
-            record = held[0][1]
-            if record.stamp == file.stamp != 0 and record.depth >= file.depth:
-                yield file, held, nothing
-                continue
         need = _need(file, held, gps)
         try:
             if labeller.only_listed or (can_relabel and need is Need.NOTHING):

@@ -6,7 +6,7 @@ import re
 import unicodedata
 from collections.abc import Sequence
 from contextlib import suppress
-from itertools import filterfalse, islice
+from itertools import islice
 from typing import Any, NamedTuple
 
 import chardet
@@ -69,7 +69,7 @@ def is_path_field(name: str) -> bool:
 
 def _decoded(data: bytes) -> str:
     """chardet judges only the start of what it is given, so it gets the lines that are not plain ASCII."""
-    sample = b"\n".join(filterfalse(bytes.isascii, data.splitlines()))
+    sample = b"\n".join(line for line in data.splitlines() if not line.isascii())
     encoding = chardet.detect(sample, include_encodings=_UNICODE + _CODE_PAGES, compat_names=False)[
         "encoding"
     ]

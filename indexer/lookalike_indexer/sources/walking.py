@@ -20,6 +20,7 @@ from lookalike_indexer.storage.store import DATABASE
 from lookalike_vision.decoding import EXTENSIONS
 
 _EXTENSIONS = frozenset(extension[1:].encode() for extension in EXTENSIONS)
+_SHORT_ENDINGS = {b"." + case for one in _EXTENSIONS if len(one) == 3 for case in (one, one.upper())}
 _SYSTEM_FOLDERS = {
     b"@eadir",
     b"#recycle",
@@ -161,15 +162,12 @@ class _Walk:
                     sidecars = _Sidecars(entry.path for entry in whole if entry.name[-4:].lower() == b".xmp")
                 is_plain = not (self._patterns or self._named_files or sidecars.paths)
                 for entry in entries:
-                    path, name = entry.path, entry.name.lower()
-                    if (
-                        is_plain
-                        and name.rpartition(b".")[2] in _EXTENSIONS
-                        and name.find(b".") > 0
-                        and entry.is_file(follow_symlinks=False)
-                    ):
+                    path, name = entry.path, entry.name
+                    is_usual = is_plain and name[-4:] in _SHORT_ENDINGS and name[:1] != b"."
+                    if is_usual and entry.is_file(follow_symlinks=False):
                         yield _local_file(path, root, None)  # Nearly every entry ends here.
                         continue
+                    name = name.lower()
                     if is_hidden(name):
                         continue
                     is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()

@@ -148,7 +148,7 @@ def test_unchanged_files_are_not_read_and_touched_ones_not_described(people):
     people.index()
     os.utime(people.root / "2.bmp", (0, 0))
     assert people.index().unchanged == 3
-    assert [(file.path[-5:], describe) for file, describe in people.requests] == [(b"2.bmp", False)]
+    assert [(one.file.path[-5:], one.describe) for one in people.requests] == [(b"2.bmp", False)]
 
 
 def test_records_from_before_stamps_follow_their_pictures_too(people):
