@@ -295,3 +295,13 @@ def test_encoding_refuses_what_a_format_cannot_hold(format, side, capfd):
     with pytest.raises(InvalidInputError, match="ask for PNG"):
         encode(np.zeros((1, side + 1, 3), np.uint8), format)
     assert capfd.readouterr().err == ""
+
+
+@pytest.mark.parametrize(("level", "backdrop"), [(255, 0), (240, 0), (200, 255)])
+def test_a_white_logo_is_made_legible(level, backdrop):
+    logo, file = Image.new("RGBA", (20, 20)), io.BytesIO()
+    logo.paste((level, level, level, 255), (5, 5, 15, 15))
+    logo.save(file, "PNG")
+    picture = decode(file.getvalue()).legible()
+    assert (picture.pixels[0, 0, 0], picture.pixels[9, 9, 0]) == (backdrop, level)
+    assert picture.own_colors()[9, 9].tolist() == [level] * 3

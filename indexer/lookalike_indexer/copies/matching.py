@@ -1,6 +1,7 @@
 """Tells which stored pictures a picture is an edited copy of: searches propose them, and pixels decide."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from itertools import islice
 from typing import NamedTuple
 
 import cv2
@@ -16,7 +17,7 @@ from lookalike_indexer.storage.matching import matches_of
 from lookalike_indexer.storage.store import Store
 from lookalike_vision import signature
 from lookalike_vision.arrays import Pixels
-from lookalike_vision.copies.locating import Suspect, View
+from lookalike_vision.copies.locating import Location, MatchQuery, View
 from lookalike_vision.copies.orientations import Orientation
 from lookalike_vision.decoding import PREVIEW_SIDE, Source
 from lookalike_vision.encoding import encode
@@ -24,12 +25,13 @@ from lookalike_vision.errors import InvalidInputError, LookalikeError, NotFoundE
 from lookalike_vision.geometry import Box
 from lookalike_vision.limits import require_between
 from lookalike_vision.shrinking import shrink, size_of
-from lookalike_vision.threads import stop_if_abandoned
+from lookalike_vision.threads import PixelPool
 
 RunMany = Callable[[Sequence[Query]], list[list[Hit] | LookalikeError]]
 
 _WORDS = "words"
 _QUICK_FEATURES = "content", "color", "salient", "histogram"
+_pool = PixelPool()
 
 
 class Match(NamedTuple):
@@ -72,18 +74,20 @@ def find_matches(
         InvalidInputError: The picture, the filter or ``k`` is not valid, or the index holds no pictures.
     """
     require_between("k", k, 1, limits.HITS)
-    search = _MatchSearch(store, run_many, Suspect(image), where, k)
-    return sorted(search.run(), key=lambda match: -match.score)
+    search = _MatchSearch(store, run_many, MatchQuery(image), where, k)
+    return search.run()
 
 
 class _MatchSearch:
-    """Tries the cheapest sources of candidates first. Their patience is what keeps a query under 100 ms."""
+    """Tries the cheapest sources of candidates first. Each is given up after a few that do not match."""
 
     def __init__(
-        self, store: Store, run_many: RunMany, suspect: Suspect, where: Filter | str | None, k: int
+        self, store: Store, run_many: RunMany, query: MatchQuery, where: Filter | str | None, k: int
     ) -> None:
-        self._store, self._run_many, self._suspect, self._where, self._k = store, run_many, suspect, where, k
+        self._store, self._run_many, self._query, self._where, self._k = store, run_many, query, where, k
         self._matches: dict[str, Match] = {}
+        self._worst: dict[str, float] = {}
+        """Each match's ``Location.worst``, which breaks ties."""
         self._tried: set[tuple[str, View]] = set()
         with store.read() as reader:
             settings = reader.settings
@@ -94,8 +98,8 @@ class _MatchSearch:
         quick = [name for name in _QUICK_FEATURES if name in settings.picture_columns]
         self._weights = {name: settings.specs[name].weight or 1 for name in quick[:3]}
 
-    def run(self) -> Iterable[Match]:
-        regions, whole = self._suspect.regions, self._suspect.whole
+    def run(self) -> list[Match]:
+        regions, whole = self._query.regions, self._query.whole
         for view in (*regions, whole):
             self._check(self._by_layout(view), patience=2)
         # A region can be only the solid part of a logo, so the whole comes last if no region has matched.
@@ -109,7 +113,7 @@ class _MatchSearch:
         if weights := self._words or self._weights:
             for view, match in {self._view_of(match): match for match in self._matches.values()}.items():
                 self._check(self._hits(view, Example(id=match.id), weights), patience=1)
-        return self._matches.values()
+        return sorted(self._matches.values(), key=lambda one: (-one.score, -self._worst[one.id]))
 
     def _searches(self, view: View, *, thorough: bool) -> Iterator[tuple[Iterator[_Candidate], int]]:
         """Each one's candidates, which are searched for only when asked, and how many may fail."""
@@ -123,11 +127,11 @@ class _MatchSearch:
             yield self._hits(view, plain, self._weights), 12 if thorough else 3
 
     def _is_explained(self, view: View) -> bool:
-        return any(self._suspect.overlap(view, match.query_box) > 0.5 for match in self._matches.values())
+        return any(self._query.overlap(view, match.query_box) > 0.5 for match in self._matches.values())
 
     def _view_of(self, match: Match) -> View:
-        views = self._suspect.regions or [self._suspect.whole]
-        return max(views, key=lambda view: self._suspect.overlap(view, match.query_box))
+        views = self._query.regions or [self._query.whole]
+        return max(views, key=lambda view: self._query.overlap(view, match.query_box))
 
     def _by_layout(self, view: View) -> list[_Candidate]:
         code = signature.of_pixels(_preview(view))
@@ -151,23 +155,29 @@ class _MatchSearch:
 
     def _check(self, candidates: Iterable[_Candidate], patience: int) -> None:
         """Go through candidates, best first, until ``patience`` of them have not matched."""
-        for record, view, orientation in candidates if len(self._matches) < self._k else ():
-            if record.id in self._matches or (record.id, view) in self._tried:
-                continue
-            self._tried.add((record.id, view))
-            stop_if_abandoned()
-            try:
-                found = self._suspect.locate(
-                    files.read_picture(self._store.folder, record), view, orientation
-                )
-            except (NotFoundError, UnreadablePictureError):
-                continue
-            if found:
-                self._matches[record.id] = Match(record, *found)
-            else:
-                patience -= 1
-            if not patience or len(self._matches) == self._k:
-                return
+        untried = (
+            one
+            for one in candidates
+            if one.record.id not in self._matches and (one.record.id, one.view) not in self._tried
+        )
+        while patience and len(self._matches) < self._k and (batch := list(islice(untried, patience))):
+            for (record, view, _), found in zip(batch, _pool.map(self._locate, batch), strict=True):
+                self._tried.add((record.id, view))
+                if isinstance(found, Location):
+                    self._matches[record.id] = Match(record, *found[:4])
+                    self._worst[record.id] = found.worst
+                elif found is None:
+                    patience -= 1
+                if len(self._matches) == self._k:
+                    return
+
+    def _locate(self, candidate: _Candidate) -> Location | LookalikeError | None:
+        """None where it is no match, and the error where its file can't be checked."""
+        record, view, orientation = candidate
+        try:
+            return self._query.locate(files.read_picture(self._store.folder, record), view, orientation)
+        except (NotFoundError, UnreadablePictureError) as error:
+            return error
 
 
 def _preview(view: View) -> Pixels:

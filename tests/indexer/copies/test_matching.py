@@ -126,3 +126,15 @@ def test_bad_input_is_refused(collection, photos):
     ):
         with pytest.raises(InvalidInputError):
             collection.match(image, **options)
+
+
+def test_a_page_comes_before_the_other_pages_of_its_form(tmp_path):
+    collection, pages = Collection.create(tmp_path / "index", features=["color"]), []
+    for number in range(4):
+        pages.append(page := Image.new("RGB", (827, 1170), "white"))
+        lines = "Consulting hours, as agreed: 120.00\n" * 20 + f"Total: 2,40{number}.00"
+        ImageDraw.Draw(page).text((60, 60), lines, "black", font_size=36, spacing=14)
+        collection.add(saved(page, "PNG"), id=str(number))
+    for number, page in enumerate(pages):
+        best, *_ = collection.match(saved(page, quality=85))
+        assert (best.id, best.box) == (str(number), (0, 0, 827, 1170))

@@ -43,6 +43,8 @@ class Agreement(NamedTuple):
     """(corners, 2): the outline of the part of the stored picture that the query shows, in its pixels."""
     alike: Flags
     """(rows, columns) of cells that span the stored picture: those whose texture is alike in both."""
+    worst: float
+    """The lowest correlation of any cell with texture."""
 
 
 def agreement(query: Pixels, stored: Pixels, matrix: Floats, region: Box) -> Agreement | None:
@@ -96,7 +98,9 @@ def agreement(query: Pixels, stored: Pixels, matrix: Floats, region: Box) -> Agr
     around = correlation[(_means(inside(whole), side) == 255) & ~within & (own_power > _TEXTURE**2)]
     extent = region if len(around) and np.mean(around > _ALIKE) < _LEAST_ALIKE else whole
     shown = covered(extent, matrix, stored_size)[1]
-    return Agreement(alike / len(judged), matrix, shown, textured & (correlation > _ALIKE))
+    return Agreement(
+        alike / len(judged), matrix, shown, textured & (correlation > _ALIKE), float(judged.min())
+    )
 
 
 def _is_an_editors(matrix: Floats, length: float, beyond: Pixels, *, all_shown: bool) -> bool:

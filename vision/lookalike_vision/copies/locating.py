@@ -31,6 +31,8 @@ class Location(NamedTuple):
     query_box: Box
     """Where that lies in the query. Both boxes are upright, so they enclose a part that was turned askew."""
     mirrored: bool
+    worst: float
+    """The correlation of the part that is least alike. It tells a page from others of the same form."""
 
 
 class View:
@@ -49,7 +51,7 @@ class View:
         return self._keypoints[mirrored]
 
 
-class Suspect:
+class MatchQuery:
     """A picture that may be an edited copy.
 
     Raises:
@@ -77,7 +79,7 @@ class Suspect:
             source: The stored picture.
             view: The part of the query that resembles it.
             orientation: If given, the view may be all of the stored picture once it is put in this
-            orientation. That places even pictures with too few corners for local features.
+                orientation. That places even pictures with too few corners for local features.
         """
         picture = decoding.preview(source, long_side=_STORED_SIDE)
         stored = _grey(picture.pixels)
@@ -88,7 +90,9 @@ class Suspect:
                 in_query = cv2.transform(found.shown[None], np.linalg.inv(found.matrix)[:2])[0]
                 box = enclosing(found.shown, size_of(stored), picture.size)
                 query_box = enclosing(in_query, size_of(self._grey), self._size)
-                return Location(found.share, box, query_box, bool(np.linalg.det(found.matrix) < 0))
+                return Location(
+                    found.share, box, query_box, bool(np.linalg.det(found.matrix) < 0), found.worst
+                )
         return None
 
 

@@ -49,7 +49,9 @@ def mask_of(box: Box, matrix: Floats, size: Size) -> Pixels:
 
 
 def enclosing(corners: Floats, working: Size, full: Size) -> Box:
-    """The box of the full picture around points of a working copy."""
-    edges = (corners + 0.5) * np.divide(full, working)
+    """The box of the full picture around points of a working copy. Points next to an edge snap to it."""
+    edges = corners + 0.5
+    edges = np.where(edges < 1, 0, np.where(edges > np.subtract(working, 1), working, edges))
+    edges *= np.divide(full, working)
     (left, top), (right, bottom) = np.rint([edges.min(axis=0), edges.max(axis=0)]).astype(int).tolist()
     return Box(left, top, max(1, right - left), max(1, bottom - top)).inside(full)

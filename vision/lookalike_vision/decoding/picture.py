@@ -1,12 +1,14 @@
 """A decoded picture, and resizing."""
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import cv2
 
 from lookalike_vision.arrays import Pixels
 from lookalike_vision.geometry import Size
+
+_NEARLY_WHITE = 235
 
 
 @dataclass(frozen=True, eq=False)
@@ -19,6 +21,8 @@ class Picture:
     """The upright size of the full picture, which ``pixels`` may be smaller than."""
     taken: datetime | None = None
     """What the camera's clock showed, marked as UTC. Only previews have it."""
+    over_black: bool = False
+    """Whether ``legible`` has laid the transparent parts over black instead."""
 
     def shrunk(self, long_side: int) -> "Picture":
         """The picture at the size that the full one has when it is shrunk to fit ``long_side``."""
@@ -27,15 +31,23 @@ class Picture:
     def resized(self, size: Size) -> "Picture":
         """The picture with exactly this many pixels."""
         alpha = None if self.alpha is None else resize(self.alpha, size)
-        return Picture(resize(self.pixels, size), alpha, self.size)
+        return Picture(resize(self.pixels, size), alpha, self.size, over_black=self.over_black)
+
+    def legible(self) -> "Picture":
+        """The picture over black if it would vanish over white, as a white logo does. Otherwise itself."""
+        if self.alpha is None or self.pixels.min() < _NEARLY_WHITE or not self.alpha.any():
+            return self
+        white = cv2.cvtColor(~self.alpha, cv2.COLOR_GRAY2RGB)
+        return replace(self, pixels=cv2.subtract(self.pixels, white), over_black=True)
 
     def own_colors(self) -> Pixels:
-        """``pixels`` without the white that half-transparent ones were laid over."""
+        """``pixels`` without the backdrop that half-transparent ones were laid over."""
         if self.alpha is None:
             return self.pixels
-        return cv2.bitwise_not(
-            cv2.divide(~self.pixels, cv2.cvtColor(self.alpha, cv2.COLOR_GRAY2RGB), scale=255)
-        )
+        alpha = cv2.cvtColor(self.alpha, cv2.COLOR_GRAY2RGB)
+        if self.over_black:
+            return cv2.divide(self.pixels, alpha, scale=255)
+        return cv2.bitwise_not(cv2.divide(~self.pixels, alpha, scale=255))
 
 
 def resize(pixels: Pixels, size: Size) -> Pixels:
