@@ -31,6 +31,8 @@ class Administrator:
                 token=addresses.token(),
                 timeout=_WAIT,
                 dedicated=True,
+                # A server may hang up on a client that pings while it is idle, as a following publisher is.
+                grpc_options={"grpc.keepalive_permit_without_calls": 0, "grpc.use_local_subchannel_pool": 1},
                 **({"server_pem_path": str(authority)} if authority else {}),
             )
 
@@ -71,7 +73,9 @@ class Administrator:
             indexes[space.field] = {
                 "index_type": "IVF_SQ8",
                 "metric_type": space.metric,
-                "params": {"nlist": spaces.LISTS},
+                "params": {
+                    "params": {"nlist": spaces.LISTS}
+                },  # pymilvus removes one level, which Lite needs.
             }
         self._ensure(collection, schema, indexes)
 

@@ -34,7 +34,7 @@ _CHANNEL_OPTIONS = [
     ("grpc.max_reconnect_backoff_ms", 1_000),  # By default, gRPC waits up to two minutes to reconnect.
     ("grpc.use_local_subchannel_pool", 1),
 ]
-_COLLECTION_NOT_FOUND = 100
+_COLLECTION_NOT_FOUND, _COLLECTION_NOT_LOADED = 100, 101
 _DENIED = grpc.StatusCode.UNAUTHENTICATED, grpc.StatusCode.PERMISSION_DENIED
 
 
@@ -146,17 +146,30 @@ class Connection:
         return int(self.query(collection, expression, ["count(*)"])["count(*)"][0])
 
     def _call(self, method: Any, request: Any) -> Any:
-        threads.stop_if_abandoned()
-        wait = min(_LONGEST_WAIT, _SHARE_OF_DEADLINE * (threads.deadline.get() - time.monotonic()))
-        with reporting_failures(self.address):
-            reply = method(request, timeout=wait, metadata=self._headers)
+        reply = self._send(method, request)
+        if reply.status.code == _COLLECTION_NOT_LOADED:  # As after a restart of Lite.
+            self._send(
+                self._stub.LoadCollection,
+                milvus_pb2.LoadCollectionRequest(collection_name=request.collection_name),
+            )
+            reply = self._send(method, request)
         status = reply.status
         if status.code == _COLLECTION_NOT_FOUND:
             raise MissingCollectionError(f"nothing is published at {self.address}: run `lookalike publish`")
         if status.code or status.error_code:
-            kind = UnreachableError if status.retriable else UnavailableError
+            kind = (
+                UnreachableError
+                if status.retriable or status.code == _COLLECTION_NOT_LOADED
+                else UnavailableError
+            )
             raise kind(f"Milvus at {self.address.server} refused: {without_token(status.reason)}")
         return reply
+
+    def _send(self, method: Any, request: Any) -> Any:
+        threads.stop_if_abandoned()
+        wait = min(_LONGEST_WAIT, _SHARE_OF_DEADLINE * (threads.deadline.get() - time.monotonic()))
+        with reporting_failures(self.address):
+            return method(request, timeout=wait, metadata=self._headers)
 
 
 @contextmanager

@@ -89,7 +89,9 @@ class Published:
 
     def check(self) -> None:
         """Raises ``UnavailableError`` unless Milvus answers, and this machine has the published models."""
-        self._refreshed().local_settings  # noqa: B018
+        edition = self._refreshed()
+        self._in_view(lambda view: view.load([0]))  # The head can answer while the records can't.
+        edition.local_settings  # noqa: B018
 
     @property
     def settings(self) -> Settings:

@@ -25,11 +25,13 @@ NO_FOLDER = Path()
 
 _CANDIDATES_FOR_A_HIT = 2
 _SPARE_CANDIDATES = 20
+_USUAL_CANDIDATES = 40
 _PROBES = 48
 _HARDER = 6
 """How many times as many lists a filter needs, or a ranking that Milvus's lists were not made for."""
 _USUAL_LIKENESS = 0.9
-_PALETTE_CANDIDATES = 1_000
+_ROUGH_DEPTH, _PALETTE_DEPTH = 5, 25
+"""For rankings that Milvus measures mostly in shortened vectors, and for a search by colours."""
 _ALL_LISTS_BELOW = 20_000
 """With so few records, most lists hold hardly any."""
 _WIDENING = 4
@@ -43,7 +45,8 @@ class _Lookup(NamedTuple):
     space: Space
     point: Floats
     is_hard: bool
-    fewest: int
+    depth: int
+    """How many times the usual number of candidates it takes."""
 
 
 def search(query: Query, view: View, condition: Condition | None) -> list[Hit]:
@@ -102,7 +105,7 @@ class _Search:
     def _look_up(self, lookup: _Lookup, limit: int, effort: float) -> bool:
         """Add one vector field's candidates. Tells whether they are all that there are."""
         view, manifest = self._view, self._view.manifest
-        limit = min(max(limit, lookup.fewest), limits.HITS)
+        limit = min(limit + (lookup.depth - 1) * _USUAL_CANDIDATES, limits.HITS)
         factor = effort * _HARDER ** (lookup.is_hard + bool(self._required))
         probes = (
             spaces.LISTS
@@ -119,7 +122,7 @@ class _Search:
                 probes=probes,
                 limit=limit,
                 expression=expressions.all_of(self._required) if self._required else "",
-                outputs=["payload"] if with_payloads else [],
+                outputs=["payload"] if with_payloads else ["row"],
             )
             if len(rows) == limit or probes == spaces.LISTS:
                 break
@@ -160,6 +163,8 @@ def _lookups(scorer: Scorer, published: tuple[Space, ...]) -> list[_Lookup]:
             )
         for space in holding:
             is_usual = kind in ("example", "examples") and space.likeness(ranking) >= _USUAL_LIKENESS
-            fewest = _PALETTE_CANDIDATES if kind == "palette" else 1
-            found.append(_Lookup(space, space.query_point(ranking, centres), not is_usual, fewest))
+            depth = (
+                _PALETTE_DEPTH if kind == "palette" else _ROUGH_DEPTH if space.whole_say(ranking) < 0.5 else 1
+            )
+            found.append(_Lookup(space, space.query_point(ranking, centres), not is_usual, depth))
     return found

@@ -74,6 +74,11 @@ class Space(msgspec.Struct, frozen=True):
             start += part.dimensions
         return point
 
+    def whole_say(self, ranking: Ranking) -> float:
+        """From 0 to 1: the say in a ranking of the features that this field holds unshortened."""
+        whole = (part.feature for part in self.parts if part.dimensions == ranking.specs[part.feature].length)
+        return sum(ranking.says.get(feature, 0) for feature in whole)
+
     def likeness(self, ranking: Ranking) -> float:
         """From 0 to 1: how well the order of the stored points agrees with a ranking's."""
         says = np.array([part.scale**2 * ranking.specs[part.feature].spread for part in self.parts])
