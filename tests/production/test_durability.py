@@ -14,7 +14,7 @@ from lookalike_indexer.ann import merge_worker
 from lookalike_indexer.building import editing
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.search import scorers
-from lookalike_indexer.storage.store import DATABASE
+from lookalike_indexer.storage.layout import DATABASE
 
 
 def room_for(size):

@@ -12,7 +12,7 @@ from benchmarks.soak import picture
 from lookalike_client import Client, CropOptions, stored
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.storage import layout
-from lookalike_indexer.storage.store import DATABASE, FORMAT_VERSION
+from lookalike_indexer.storage.layout import DATABASE, FORMAT_VERSION
 
 
 def contents(folder):

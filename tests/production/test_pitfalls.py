@@ -44,7 +44,7 @@ from lookalike_indexer.building import BuildOptions, editing
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.queries import Example
 from lookalike_indexer.schema.columns import RECIPES
-from lookalike_indexer.storage.store import DATABASE
+from lookalike_indexer.storage.layout import DATABASE
 from lookalike_server.hosting.rpc import Server
 from lookalike_vision.decoding import decode
 from lookalike_vision.encoding import encode

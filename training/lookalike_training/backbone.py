@@ -19,6 +19,14 @@ def normalise(pixels: Tensor) -> Tensor:
     return (pixels.permute(0, 3, 1, 2).float() - mean) * (1 / spread)
 
 
+def use_channels_last(module: Any) -> None:
+    """Put a module's weights in the layout that CPU convolutions run fastest in.
+
+    The module is untyped because the annotations of PyTorch 2.13 lack this form of ``to``.
+    """
+    module.to(memory_format=torch.channels_last)
+
+
 class NormedConvolution(nn.Module):
     """A convolution and a BatchNorm with fixed statistics as one pass: the norm scales the weights."""
 
@@ -80,7 +88,7 @@ class Backbone(nn.Module):
             self.stages[:frozen].requires_grad_(False)
         with torch.no_grad():
             self.channels = [level.shape[1] for level in self.forward(torch.zeros(1, 3, 64, 64))]
-        self.to(memory_format=torch.channels_last)
+        use_channels_last(self)
 
     def forward(self, pictures: Tensor) -> list[Tensor]:
         features = self.stem(pictures)

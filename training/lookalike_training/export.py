@@ -10,10 +10,8 @@ import onnx
 import torch
 from torch import Tensor, nn
 
+from lookalike_vision.pretrained.graph import RUNTIME
 from lookalike_vision.pretrained.layers import int8_levels
-
-_RUNTIME = "com.microsoft"
-"""The domain of ONNX Runtime's own operators."""
 
 
 def export(
@@ -67,10 +65,8 @@ def _quantize_linear_layers(model: onnx.ModelProto) -> None:
             weights[weight].CopyFrom(onnx.numpy_helper.from_array(levels, weight))
             model.graph.initializer.append(onnx.numpy_helper.from_array(steps, f"{weight}.steps"))
             inputs = [values, weight, f"{weight}.steps", "", bias]
-            node.CopyFrom(
-                onnx.helper.make_node("DynamicQuantizeMatMul", inputs, node.output, domain=_RUNTIME)
-            )
-    model.opset_import.append(onnx.helper.make_opsetid(_RUNTIME, 1))
+            node.CopyFrom(onnx.helper.make_node("DynamicQuantizeMatMul", inputs, node.output, domain=RUNTIME))
+    model.opset_import.append(onnx.helper.make_opsetid(RUNTIME, 1))
 
 
 def _halve_weights(graph: onnx.GraphProto) -> None:

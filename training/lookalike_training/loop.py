@@ -16,7 +16,7 @@ from lookalike_vision.errors import InvalidInputError
 
 Batch: TypeAlias = dict[str, Tensor]
 Draw: TypeAlias = Callable[[np.random.Generator], Mapping[str, NDArray[Any] | Tensor]]
-"""Makes one batch, taking all of its chance from the generator."""
+"""Makes one batch, taking all of its randomness from the generator."""
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,7 @@ def train(
 ) -> None:
     """Give each learner in turn an AdamW step on every batch. The models end on the CPU, in eval mode.
 
-    A step's chance depends only on the seed and its number, so a resumed run equals an unbroken one.
+    A step's random numbers depend only on the seed and its number, so a resumed run equals an unbroken one.
     ``on_save`` gets the number of steps done after each checkpoint, with the models in eval mode.
     """
     models = nn.ModuleList(learner.model for learner in learners).to(run.device)
@@ -56,9 +56,9 @@ def train(
     history: dict[str, list[Tensor]] = {}
     models.train()
     for step in range(done, run.steps):
-        chance = np.random.default_rng([run.seed, step])
-        torch.manual_seed(int(chance.integers(2**62)))
-        batch = {name: torch.as_tensor(values, device=run.device) for name, values in draw(chance).items()}
+        rng = np.random.default_rng([run.seed, step])
+        torch.manual_seed(int(rng.integers(2**62)))
+        batch = {name: torch.as_tensor(values, device=run.device) for name, values in draw(rng).items()}
         for learner, optimiser in zip(learners, optimisers, strict=True):
             if terms := learner.losses(batch, step):
                 _descend(learner.model, optimiser, terms, _rate_share(step, run.steps))

@@ -54,21 +54,21 @@ class Summary(nn.Module):
         return torch.cat([normalize(part, dim=0) for part in (tokens[0], patches.std(0), damped.flatten())])
 
 
-def place_pairs(photos: Iterable[Path], chance: np.random.Generator) -> Iterator[tuple[Pixels, Pixels]]:
+def place_pairs(photos: Iterable[Path], rng: np.random.Generator) -> Iterator[tuple[Pixels, Pixels]]:
     """A wide and a closer view of each place."""
     for photo in photos:
         pixels = preview(photo).pixels
-        yield altered(pixels, 0.85, chance, turned=0), altered(pixels, 0.55, chance)
+        yield altered(pixels, 0.85, rng, turned=0), altered(pixels, 0.55, rng)
 
 
-def thing_pairs(data: Path, chance: np.random.Generator) -> Iterator[tuple[Pixels, Pixels]]:
+def thing_pairs(data: Path, rng: np.random.Generator) -> Iterator[tuple[Pixels, Pixels]]:
     """Two views of single things, of garments, and of people in their own street and in another."""
     photos = permitted_photos(data)
     things = labelled_examples(data, [photo for photo in photos if photo.parent.name == "coco"][::5])
     people = labelled_examples(data, (photo for photo in photos if photo.stem.startswith("ccp_")))
     yield from view_pairs(things + people[::2])
     for person, other in zip(people[1::2], people[::2], strict=False):
-        yield person.pixels, moved_person(person, other, chance)
+        yield person.pixels, moved_person(person, other, rng)
 
 
 def token_pairs(network: Network, views: Iterable[tuple[Pixels, Pixels]], work: Path) -> list[list[Floats]]:
@@ -109,9 +109,9 @@ def _training_tokens(data: Path, work: Path) -> tuple[list[list[Floats]], list[l
         raise InvalidInputError(
             f"{len(photos):,} photos are too few to learn from: give at least {DIMENSIONS:,}"
         )
-    network, chance = Models({}).including(["semantic"])["semantic"], np.random.default_rng(0)
-    places = token_pairs(network, place_pairs(photos, chance), work / "places")
-    return places, token_pairs(network, thing_pairs(data, chance), work / "things") if labelled else []
+    network, rng = Models({}).including(["semantic"])["semantic"], np.random.default_rng(0)
+    places = token_pairs(network, place_pairs(photos, rng), work / "places")
+    return places, token_pairs(network, thing_pairs(data, rng), work / "things") if labelled else []
 
 
 def main() -> None:

@@ -19,7 +19,9 @@ from lookalike_indexer.metadata_files.catalog import without_product
 from lookalike_indexer.records import Record, check_id, path_text
 from lookalike_indexer.sources.presence import Presence, State
 from lookalike_indexer.sources.walking import Failure
-from lookalike_indexer.storage.store import Reader, Store, Writer
+from lookalike_indexer.storage.reader import Reader
+from lookalike_indexer.storage.store import Store
+from lookalike_indexer.storage.writer import Writer
 from lookalike_vision.errors import InvalidInputError
 
 _POSITION = ("latitude", "longitude")

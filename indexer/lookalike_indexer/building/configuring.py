@@ -15,7 +15,8 @@ from lookalike_indexer.describing import Describer
 from lookalike_indexer.schema.columns import RECIPES, SIGNATURE, built_in_spec, columns_for, model_of
 from lookalike_indexer.schema.settings import Column, FeatureSpec, Settings
 from lookalike_indexer.sources import files
-from lookalike_indexer.storage.store import DATABASE, Store
+from lookalike_indexer.storage.layout import DATABASE
+from lookalike_indexer.storage.store import Store
 from lookalike_vision.decoding import Picture
 from lookalike_vision.errors import InvalidInputError, UnavailableError
 from lookalike_vision.features import DEFAULT_FEATURES, FEATURES, Bins, ImageContext

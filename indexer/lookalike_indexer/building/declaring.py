@@ -2,6 +2,7 @@
 
 import math
 import re
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,7 +13,8 @@ from lookalike_indexer.building.reconfiguring import Reconfigured
 from lookalike_indexer.describing import Describer
 from lookalike_indexer.schema.columns import RECIPES, model_of
 from lookalike_indexer.schema.settings import Column, FeatureSpec, Settings
-from lookalike_indexer.storage.store import Store, Writer
+from lookalike_indexer.storage.store import Store
+from lookalike_indexer.storage.writer import Writer
 from lookalike_vision.errors import InvalidInputError, UnavailableError
 from lookalike_vision.features.metrics import code_for, metric_for
 from lookalike_vision.features.own_model import ModelInput
@@ -59,21 +61,38 @@ def declare_vectors(
         return add_caller_feature(writer, spec)
 
 
+@dataclass(frozen=True)
+class OwnModel:
+    """An ONNX model that takes one RGB picture, with its channels first or last, and how to use it.
+
+    Attributes:
+        file: The ONNX file.
+        size: The width and height of its input. It is needed only where the file leaves them open.
+        mean: Taken from red, green and blue, after they are scaled to the range from 0 to 1.
+        std: What they are then divided by.
+        fit: Whether a picture of another shape is stretched, or cut to its middle.
+        output: The output that is the vector. It is needed only where there are several.
+        distance, weight, code: As for ``declare_vectors``.
+    """
+
+    file: Path
+    size: tuple[int, int] | None = None
+    mean: tuple[float, float, float] = (0, 0, 0)
+    std: tuple[float, float, float] = (1, 1, 1)
+    fit: Literal["stretch", "crop"] = "stretch"
+    output: str | None = None
+    distance: str = "cosine"
+    weight: float = 0.0
+    code: str | None = None
+
+
 def declare_model(
-    store: Store,
-    name: str,
-    file: Path,
-    options: BuildOptions,
-    *,
-    size: tuple[int, int] | None = None,
-    mean: tuple[float, float, float] = (0, 0, 0),
-    std: tuple[float, float, float] = (1, 1, 1),
-    fit: Literal["stretch", "crop"] = "stretch",
-    output: str | None = None,
-    distance: str = "cosine",
-    weight: float = 0.0,
-    code: str | None = None,
+    store: Store, name: str, file: Path, options: BuildOptions, **settings: Any
 ) -> Reconfigured:
+    return add_model(store, name, OwnModel(file, **settings), options)
+
+
+def add_model(store: Store, name: str, own: OwnModel, options: BuildOptions) -> Reconfigured:
     """Add a feature that an ONNX model computes, or give such a feature another model.
 
     The index keeps a copy of the file, and describes all its pictures with it before the feature is served.
@@ -81,16 +100,8 @@ def declare_model(
     Args:
         store: The index.
         name: As for ``declare_vectors``.
-        file: A model that takes one RGB picture, with its channels first or last.
+        own: The model.
         options: Workers and progress.
-        size: The width and height of its input. It is needed only where the file leaves them open.
-        mean: Taken from red, green and blue, after they are scaled to the range from 0 to 1.
-        std: What they are then divided by.
-        fit: Whether a picture of another shape is stretched, or cut to its middle.
-        output: The output that is the vector. It is needed only where there are several.
-        distance: As for ``declare_vectors``.
-        weight: As for ``declare_vectors``.
-        code: As for ``declare_vectors``.
 
     Raises:
         InvalidInputError: The model can't be run like that, or the index has another feature of that name.
@@ -104,24 +115,28 @@ def declare_model(
     model = model_of(name)
     try:
         # Networks are cached by path, and the user may have replaced the file since it was last named.
-        models = Models({model: configuring.kept_model(store, model, file)})
+        models = Models({model: configuring.kept_model(store, model, own.file)})
     except OSError as error:
-        raise InvalidInputError(f"{file} can't be read: {error.strerror}") from error
+        raise InvalidInputError(f"{own.file} can't be read: {error.strerror}") from error
     try:
-        model_input = ModelInput.of(models[model], size=size, mean=mean, std=std, fit=fit, output=output)
+        model_input = ModelInput.of(
+            models[model], size=own.size, mean=own.mean, std=own.std, fit=own.fit, output=own.output
+        )
         length = len(model_input.embed(configuring.trial_picture(now.bins, models), model))
         spec = replace(
-            caller_spec(name, length, distance, weight, code), source="model", model_input=model_input
+            caller_spec(name, length, own.distance, own.weight, own.code),
+            source="model",
+            model_input=model_input,
         )
     except (InvalidInputError, UnavailableError) as error:
         if models.paths[model].name not in now.models.values():
             models.paths[model].unlink()
-        raise InvalidInputError(f"{file} can't be used: {error}") from error
+        raise InvalidInputError(f"{own.file} can't be used: {error}") from error
 
     fingerprint = Describer(now.bins, (), models, {name: spec}).fingerprint(name)
     column = Column(fingerprint, 0)
     if held:
-        same = (now.columns[name].fingerprint, held.distance, held.code) == (fingerprint, distance, spec.code)
+        same = now.columns[name].fingerprint == fingerprint and _shape(held) == _shape(spec)
         spec = replace(held, weight=spec.weight) if same else spec
         column = Column(fingerprint, now.columns[name].slot ^ (not same))
     target = replace(

@@ -16,7 +16,8 @@ from lookalike_indexer.records import Record, check_id, metadata
 from lookalike_indexer.schema.settings import Settings
 from lookalike_indexer.sources import files
 from lookalike_indexer.storage.matching import matches_of
-from lookalike_indexer.storage.store import Store, Writer
+from lookalike_indexer.storage.store import Store
+from lookalike_indexer.storage.writer import Writer
 from lookalike_vision.embedded import read_tags
 from lookalike_vision.errors import InvalidInputError
 

@@ -13,7 +13,8 @@ from lookalike_indexer.schema.columns import SIGNATURE, built_in_spec, columns_f
 from lookalike_indexer.schema.settings import Settings
 from lookalike_indexer.sources import files
 from lookalike_indexer.sources.walking import Failure, File
-from lookalike_indexer.storage.store import Reader, Store
+from lookalike_indexer.storage.reader import Reader
+from lookalike_indexer.storage.store import Store
 from lookalike_vision.errors import InvalidInputError, NotFoundError
 from lookalike_vision.features import DEFAULT_FEATURES, FEATURES, Bins
 from lookalike_vision.models import Models

@@ -7,7 +7,7 @@ from itertools import islice
 from lookalike_indexer.building.labels import Held, Labeller
 from lookalike_indexer.records import Record
 from lookalike_indexer.sources.walking import Failure, File
-from lookalike_indexer.storage.store import Reader
+from lookalike_indexer.storage.reader import Reader
 from lookalike_vision.errors import InvalidInputError
 
 

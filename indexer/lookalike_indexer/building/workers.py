@@ -17,7 +17,8 @@ from lookalike_indexer.records.metadata import Metadata
 from lookalike_indexer.sources import remote
 from lookalike_indexer.sources.files import read_file, sidecar_fields
 from lookalike_indexer.sources.walking import Failure, File
-from lookalike_indexer.storage.store import Reader, Store
+from lookalike_indexer.storage.reader import Reader
+from lookalike_indexer.storage.store import Store
 from lookalike_vision.embedded import read_tags
 from lookalike_vision.errors import InvalidInputError
 

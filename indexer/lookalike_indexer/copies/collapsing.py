@@ -6,7 +6,7 @@ from lookalike_indexer.copies.neighbours import Neighbours
 from lookalike_indexer.copies.verdicts import Checker
 from lookalike_indexer.records import Record
 from lookalike_indexer.schema.columns import SIGNATURE
-from lookalike_indexer.storage.store import Reader
+from lookalike_indexer.storage.reader import Reader
 from lookalike_vision import signature
 
 

@@ -14,7 +14,7 @@ from lookalike_vision import memory
 from lookalike_vision.arrays import Pixels
 from lookalike_vision.copies import comparing
 from lookalike_vision.copies.comparing import Verdict
-from lookalike_vision.copies.planes import THUMBNAIL_SIDE, PictureFile
+from lookalike_vision.copies.planes import THUMBNAIL_SIDE, ComparedFile
 from lookalike_vision.errors import NotFoundError, UnreadablePictureError
 from lookalike_vision.threads import CORES, stop_if_abandoned
 
@@ -96,5 +96,5 @@ def _computed(key: bytes, compute: Callable[[], bytes]) -> bytes:
     key=lambda folder, record: record.content_hash,
     lock=threading.Lock(),
 )
-def _opened(folder: Path, record: Record) -> PictureFile:
-    return PictureFile(files.read_picture(folder, record))
+def _opened(folder: Path, record: Record) -> ComparedFile:
+    return ComparedFile(files.read_picture(folder, record))

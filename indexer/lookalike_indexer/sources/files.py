@@ -12,7 +12,8 @@ from typing import BinaryIO
 from lookalike_indexer.records import Record, content_hash
 from lookalike_indexer.records.metadata import Metadata
 from lookalike_indexer.sources import remote
-from lookalike_indexer.storage.store import Reader, Store
+from lookalike_indexer.storage.reader import Reader
+from lookalike_indexer.storage.store import Store
 from lookalike_vision import limits
 from lookalike_vision.embedded import read_sidecar
 from lookalike_vision.errors import InvalidInputError, NotFoundError, UnavailableError
@@ -131,14 +132,19 @@ def replacing(path: Path) -> Iterator[BinaryIO]:
                 file.flush()
                 os.fsync(file.fileno())
             Path(file.name).replace(path)
-        if hasattr(os, "O_DIRECTORY"):  # Windows can't open a folder.
-            folder = os.open(path.parent, os.O_RDONLY)
-            try:
-                os.fsync(folder)
-            finally:
-                os.close(folder)
+        flush_to_disk(path.parent)
     except OSError as error:
         raise UnavailableError(f"{path.name} can't be written: {error.strerror or error}") from error
+
+
+def flush_to_disk(path: Path) -> None:
+    """Wait until a file, or a folder's list of names, is on disk. Windows can't open a folder for that."""
+    if not path.is_dir() or hasattr(os, "O_DIRECTORY"):
+        handle = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
+        try:
+            os.fsync(handle)
+        finally:
+            os.close(handle)
 
 
 def _is_kept(reader: Reader, digest: bytes) -> bool:

@@ -16,7 +16,7 @@ import msgspec
 from lookalike_indexer.records import path_text
 from lookalike_indexer.sources import remote
 from lookalike_indexer.sources.excluding import Exclusions
-from lookalike_indexer.storage.store import DATABASE
+from lookalike_indexer.storage.layout import DATABASE
 from lookalike_vision.decoding import EXTENSIONS
 
 _EXTENSIONS = frozenset(extension[1:].encode() for extension in EXTENSIONS)

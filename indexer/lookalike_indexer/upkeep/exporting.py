@@ -10,7 +10,8 @@ import numpy as np
 from lookalike_indexer.ann.ranking import Ranking
 from lookalike_indexer.records import Record
 from lookalike_indexer.sources.files import replacing
-from lookalike_indexer.storage.store import Reader, Store
+from lookalike_indexer.storage.reader import Reader
+from lookalike_indexer.storage.store import Store
 from lookalike_vision.arrays import Floats
 from lookalike_vision.extras import require_extra
 

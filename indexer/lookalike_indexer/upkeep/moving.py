@@ -12,7 +12,9 @@ from msgspec.structs import replace
 
 from lookalike_indexer.records import path_text
 from lookalike_indexer.sources import files
-from lookalike_indexer.storage.store import DATABASE, Reader, Store
+from lookalike_indexer.storage.layout import DATABASE
+from lookalike_indexer.storage.reader import Reader
+from lookalike_indexer.storage.store import Store
 from lookalike_vision.errors import InvalidInputError
 
 _SCRATCH = ".lookalike-snapshot-"
@@ -38,12 +40,12 @@ def snapshot(store: Store, target: Path) -> None:
             store.copy(copy / DATABASE)
             for name in ("models", "faiss", "uploads"):
                 _copy_durably(store.folder / name, copy / name)
-        _sync(copy / DATABASE)
-        _sync(copy)
+        files.flush_to_disk(copy / DATABASE)
+        files.flush_to_disk(copy)
         with suppress(FileNotFoundError):
             target.rmdir()  # Windows replaces no folder.
         copy.replace(target)
-        _sync(target.parent)
+        files.flush_to_disk(target.parent)
     if not store.read_only:
         files.sweep_uploads(store)
 
@@ -137,15 +139,5 @@ def _copy_durably(source: Path, target: Path) -> None:
             if path.is_dir():
                 _copy_durably(path, target / path.name)
             else:
-                _sync(shutil.copyfile(path, target / path.name))
-        _sync(target)
-
-
-def _sync(path: Path) -> None:
-    """Wait until a file, or a folder's list of names, is on disk. Windows can't open a folder for that."""
-    if not path.is_dir() or hasattr(os, "O_DIRECTORY"):
-        handle = os.open(path, os.O_RDONLY if path.is_dir() else os.O_RDWR)
-        try:
-            os.fsync(handle)
-        finally:
-            os.close(handle)
+                files.flush_to_disk(shutil.copyfile(path, target / path.name))
+        files.flush_to_disk(target)

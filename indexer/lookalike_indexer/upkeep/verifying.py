@@ -13,7 +13,8 @@ from lookalike_indexer.schema.columns import SCENE
 from lookalike_indexer.sources import files
 from lookalike_indexer.storage.environment import DamagedDatabaseError
 from lookalike_indexer.storage.layout import terms_of
-from lookalike_indexer.storage.store import Reader, Store
+from lookalike_indexer.storage.reader import Reader
+from lookalike_indexer.storage.store import Store
 from lookalike_vision.errors import NotFoundError
 from lookalike_vision.network import Network
 from lookalike_vision.scene import Scene

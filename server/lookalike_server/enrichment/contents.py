@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from lookalike.v1 import palette_pb2, relations_pb2, tag_pb2
 from lookalike_indexer import limits
 from lookalike_indexer.schema.columns import RECIPES, RELATIONS
-from lookalike_server import memory, quotas
+from lookalike_server import memory
 from lookalike_server.enrichment import drawing
 from lookalike_server.enrichment.subjects import Subject
 from lookalike_server.messages import parsing, replies
@@ -13,7 +13,7 @@ from lookalike_vision import decoding, palette, relations
 from lookalike_vision.features import Bins, ImageContext
 from lookalike_vision.features.description import DESCRIPTION, score_labels
 from lookalike_vision.geometry import Size
-from lookalike_vision.limits import require_between
+from lookalike_vision.limits import LABELS, require_between
 
 
 def colors(subject: Subject, count: int) -> palette_pb2.Palette:
@@ -24,7 +24,7 @@ def colors(subject: Subject, count: int) -> palette_pb2.Palette:
 
 
 def tags(subject: Subject, labels: Sequence[str]) -> tag_pb2.TagResponse:
-    require_between("the number of labels", len(labels), 1, quotas.LABELS)
+    require_between("the number of labels", len(labels), 1, LABELS)
     models = subject.models.including(DESCRIPTION.models)
     if (vector := subject.vector(DESCRIPTION.name)) is None:
         vector = DESCRIPTION.describe(ImageContext.of(subject.data(), Bins(), models))

@@ -12,7 +12,7 @@ from lookalike_indexer.building import BuildOptions
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.copies import verdicts
 from lookalike_vision.copies import comparing
-from lookalike_vision.copies.planes import PictureFile
+from lookalike_vision.copies.planes import ComparedFile
 
 
 @pytest.fixture
@@ -138,7 +138,7 @@ def test_copies_of_a_copy_are_not_followed(indexed):
     files = {f"{place}.png": saved(page, "PNG") for place, page in enumerate(pages)}
     files["small.png"] = saved(scaled(pages[1], 0.12), "PNG")
     for name in ("0.png", "1.png"):
-        assert comparing.compare(PictureFile(files[name]), PictureFile(files["small.png"]))
+        assert comparing.compare(ComparedFile(files[name]), ComparedFile(files["small.png"]))
     assert ids(indexed(files).duplicates()) == [["1.png", "small.png"]]
 
 

@@ -11,7 +11,7 @@ import pytest
 from benchmarks.soak import picture
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.schema import columns
-from lookalike_indexer.storage.store import DATABASE
+from lookalike_indexer.storage.layout import DATABASE
 
 FIRST_RELEASE = "ab18518"
 

@@ -13,7 +13,10 @@ from lookalike_indexer.building.vectors import upsert_vectors
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.records import Record
 from lookalike_indexer.storage import store
-from lookalike_indexer.storage.store import DATABASE, Reader, Store, Writer
+from lookalike_indexer.storage.layout import DATABASE
+from lookalike_indexer.storage.reader import Reader
+from lookalike_indexer.storage.store import Store
+from lookalike_indexer.storage.writer import Writer
 from lookalike_indexer.upkeep import moving
 from lookalike_vision.errors import UnavailableError
 

@@ -10,12 +10,12 @@ from benchmarks.duplicates_sets import NEGATIVES, negative_pair, saved, scaled
 from lookalike_vision.copies import differences, enlargement
 from lookalike_vision.copies.comparing import compare
 from lookalike_vision.copies.compression import beyond_rounding
-from lookalike_vision.copies.planes import PictureFile
+from lookalike_vision.copies.planes import ComparedFile
 
 
 def verdict(first, second):
     """Also checks that the order makes no difference."""
-    there, back = (compare(*map(PictureFile, files)) for files in ((first, second), (second, first)))
+    there, back = (compare(*map(ComparedFile, files)) for files in ((first, second), (second, first)))
     assert (there is None) == (back is None)
     if there:
         assert (there.how, there.original) == (back.how, None if back.original is None else 1 - back.original)
@@ -150,7 +150,7 @@ def test_the_file_with_the_cameras_tags_is_kept(photo):
 @pytest.mark.parametrize("kind", [kind for kind in NEGATIVES if kind not in ("bursts", "dark frames")])
 def test_pictures_that_barely_differ_are_not_copies(kind):
     for seed in range(5):
-        assert compare(*(PictureFile(data) for _, data in negative_pair(kind, seed))) is None
+        assert compare(*(ComparedFile(data) for _, data in negative_pair(kind, seed))) is None
 
 
 @pytest.mark.parametrize("quality", [40, 75, 95])
@@ -236,7 +236,7 @@ def test_shots_taken_at_other_moments_are_not_copies(photo):
 
 def test_rounding_explains_all_of_a_jpegs_errors():
     page = NEGATIVES["documents"](Random(4), iter(()))[0]
-    jpeg = PictureFile(saved(page, quality=30))
+    jpeg = ComparedFile(saved(page, quality=30))
     difference = jpeg.planes.luma - np.asarray(page.convert("L"), np.float32)
     assert np.abs(difference).max() > 50
     assert np.abs(beyond_rounding(difference, jpeg.planes.rgb, jpeg.info.quantization[0])).max() < 8

@@ -86,11 +86,11 @@ class Examples:
             if 0 < (related := pool.targets[:, 0]).sum() < len(related)
         ]
 
-    def draw(self, chance: np.random.Generator) -> dict[str, NDArray[Any]]:
+    def draw(self, rng: np.random.Generator) -> dict[str, NDArray[Any]]:
         """Related pairs, unrelated ones, and subjects with a stranger for object; jittered and mirrored."""
 
         def some(pairs: Pairs, count: int) -> Pairs:
-            return pairs.take(chance.integers(len(pairs.labels), size=count))
+            return pairs.take(rng.integers(len(pairs.labels), size=count))
 
         strangers, others = some(self.related, _BATCH // 4), some(self.related, _BATCH // 4)
         strangers.labels[:, 1], strangers.boxes[:, 1] = others.labels[:, 1], others.boxes[:, 1]
@@ -99,13 +99,13 @@ class Examples:
         parts += [(some(pool, _BATCH // 2), weight) for pool, weight in self._unrelated]
         labels, boxes, aspects, targets = Pairs.joined([pairs for pairs, _ in parts])
 
-        boxes = boxes + np.tile(boxes[..., 2:] - boxes[..., :2], 2) * chance.normal(0, _JITTER, boxes.shape)
-        mirrored = chance.random(len(boxes)) < 0.5
+        boxes = boxes + np.tile(boxes[..., 2:] - boxes[..., :2], 2) * rng.normal(0, _JITTER, boxes.shape)
+        mirrored = rng.random(len(boxes)) < 0.5
         boxes[mirrored, :, ::2] = 1 - boxes[mirrored, :, 2::-2]
         targets[mirrored] = targets[mirrored][:, self._mirror]
         boxes = boxes.clip(0, 1).astype(np.float32)
         return {
-            "labels": np.where(chance.random(labels.shape) < _HIDDEN_SHARE, UNKNOWN, labels),
+            "labels": np.where(rng.random(labels.shape) < _HIDDEN_SHARE, UNKNOWN, labels),
             "geometry": geometry(boxes[:, 0], boxes[:, 1], aspects),
             "targets": targets,
             "weights": np.concatenate(

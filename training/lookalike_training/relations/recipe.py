@@ -69,9 +69,7 @@ def fit_attention(expert: Expert, examples: Examples, run: Run) -> BoxAttention:
         return _losses(joined, torch.cat(targets), torch.full_like(joined[:, 0], 1 / _PHOTOS_A_STEP))
 
     learner = Learner(attention, losses, 1e-3, rate_factors={"attend": 30}, weight_decay=0.2)
-    train(
-        [learner], lambda chance: {"photos": chance.integers(len(examples.photos), size=_PHOTOS_A_STEP)}, run
-    )
+    train([learner], lambda rng: {"photos": rng.integers(len(examples.photos), size=_PHOTOS_A_STEP)}, run)
     expert.cpu()
     return attention
 

@@ -8,9 +8,10 @@ from pathlib import Path
 import numpy as np
 
 from lookalike_vision.arrays import Floats, Pixels
-from lookalike_vision.decoding import decode, resize
+from lookalike_vision.decoding import EXTENSIONS, decode, resize
 from lookalike_vision.errors import InvalidInputError, UnreadablePictureError
 from lookalike_vision.geometry import Size
+from lookalike_vision.shrinking import size_of
 
 SURE_FACE = 0.8
 """A labelled face with a lower score is neither taught nor penalised."""
@@ -19,7 +20,6 @@ _PHOTO_SIDE = 400
 _MAP_SIDE = 64
 _STREET_FASHION = "ccp_"
 _LABEL_FOLDERS = {"attention": "maps", "subject": "masks"}
-_PICTURE_SUFFIXES = {".jpg", ".jpeg", ".png", ".webp", ".bmp", ".tif", ".tiff"}
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +47,7 @@ class Example:
 
     @property
     def size(self) -> Size:
-        return Size(self.pixels.shape[1], self.pixels.shape[0])
+        return size_of(self.pixels)
 
     @property
     def is_street_fashion(self) -> bool:
@@ -123,7 +123,7 @@ def photos_in(folder: Path) -> list[Path]:
 
 
 def _pictures(folder: Path) -> dict[str, Path]:
-    paths = sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in _PICTURE_SUFFIXES)
+    paths = sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in EXTENSIONS)
     if not paths:
         raise InvalidInputError(f"{folder} holds no pictures: see docs/models/scene.md for the layout")
     return {path.stem: path for path in paths}

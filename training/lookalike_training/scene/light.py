@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lookalike_training.backbone import separable
+from lookalike_training.backbone import separable, use_channels_last
 from lookalike_training.scene.trunk import CHANNELS, Levels, Trunk
 
 TEACHER_FEATURES = 48
@@ -63,7 +63,7 @@ class LightNetwork(nn.Module):
         with torch.no_grad():
             # Start from rare faces, three cells wide.
             self.faces.state_dict()["1.bias"][:6] = torch.tensor([-4.0, 1.1, -0.5, -0.5, 0.5, 0.5])
-        self.to(memory_format=torch.channels_last)
+        use_channels_last(self)
 
     def forward(self, pixels: Tensor) -> dict[str, Tensor]:
         return self.heads(self.trunk(pixels))

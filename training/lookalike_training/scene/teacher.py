@@ -81,10 +81,8 @@ def _fit(head: _Head, features: Sequence[Tensor], examples: Sequence[Example], r
         for name in ("attention", "subject")
     }
 
-    def draw(chance: np.random.Generator) -> Batch:
-        picks = {
-            name: chance.choice(pools[name], count) for name, count in (("attention", 20), ("subject", 12))
-        }
+    def draw(rng: np.random.Generator) -> Batch:
+        picks = {name: rng.choice(pools[name], count) for name, count in (("attention", 20), ("subject", 12))}
         batch = {
             "features": torch.stack(
                 [features[index] for index in np.concatenate(list(picks.values()))]
@@ -93,7 +91,7 @@ def _fit(head: _Head, features: Sequence[Tensor], examples: Sequence[Example], r
         for name, indices in picks.items():
             maps = [resize(examples[index].layers[name].values[0], Size(*_MAPS[::-1])) for index in indices]
             batch[name] = torch.from_numpy(np.stack(maps))
-        return {name: values.flip(-1) for name, values in batch.items()} if chance.random() < 0.5 else batch
+        return {name: values.flip(-1) for name, values in batch.items()} if rng.random() < 0.5 else batch
 
     def terms(batch: Batch, step: int) -> dict[str, Tensor]:
         attention, subject = head(batch["features"])

@@ -5,10 +5,9 @@ Training it for attention wears down the general features that ``content`` is ma
 
 from typing import NamedTuple
 
-import torch
 from torch import Tensor, nn
 
-from lookalike_training.backbone import mobilenet, normalise
+from lookalike_training.backbone import mobilenet, normalise, use_channels_last
 
 
 class Levels(NamedTuple):
@@ -41,7 +40,7 @@ class Trunk(nn.Module):
         hidden = nn.Linear(source.conv_head.in_channels, source.conv_head.out_channels)
         hidden.load_state_dict({"weight": source.conv_head.weight.flatten(1), "bias": source.conv_head.bias})
         self.classifier = nn.Sequential(hidden, source.act2, source.classifier)
-        self.requires_grad_(False).to(memory_format=torch.channels_last)
+        use_channels_last(self.requires_grad_(False))
 
     def forward(self, pixels: Tensor) -> Levels:
         """From uint8 RGB (batch, rows, columns, 3)."""

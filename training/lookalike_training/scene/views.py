@@ -51,73 +51,73 @@ class Views:
         # The heads of animals are most often taken for faces.
         self._faces += 1.5 * (known & masked & ~watched & (widest == 0) & ~alike) * widest.any()
 
-    def __call__(self, chance: Generator) -> Arrays:
-        if chance.random() < 0.85:
-            shape = self._pick(self._watched + self._subjects, chance).size
+    def __call__(self, rng: Generator) -> Arrays:
+        if rng.random() < 0.85:
+            shape = self._pick(self._watched + self._subjects, rng).size
         else:
-            shape = Size(round(100 * 3 ** chance.uniform(-1, 1)), 100)
+            shape = Size(round(100 * 3 ** rng.uniform(-1, 1)), 100)
         size = input_size(shape, self._area)
-        kinds = (np.arange(self._batch) + chance.random()) / self._batch
-        pictures = [self._picture(size, kind, chance) for kind in kinds]
+        kinds = (np.arange(self._batch) + rng.random()) / self._batch
+        pictures = [self._picture(size, kind, rng) for kind in kinds]
         return {name: np.stack([picture[name] for picture in pictures]) for name in pictures[0]}
 
-    def _picture(self, size: Size, kind: float, chance: Generator) -> Arrays:
+    def _picture(self, size: Size, kind: float, rng: Generator) -> Arrays:
         whole = Box(0, 0, *size)
         if kind < 0.3 and self._faces.any():
-            tiles = [(tile, self._pick(self._faces, chance)) for tile in _tiles(whole, chance)]
-            picture = _compose(size, [(box, each, _face_view(each, box.size, chance)) for box, each in tiles])
+            tiles = [(tile, self._pick(self._faces, rng)) for tile in _tiles(whole, rng)]
+            picture = _compose(size, [(box, each, _face_view(each, box.size, rng)) for box, each in tiles])
             picture["attention_trust"] *= len(tiles) == 1 and 0.2
         elif kind < 0.7 and self._subjects.any():
-            example = self._pick(self._subjects, chance)
-            zoom = chance.uniform(0.5, 1.2)
-            view = _view(example.size, size, zoom, _place_near(example, "subject", chance), 5, chance)
+            example = self._pick(self._subjects, rng)
+            zoom = rng.uniform(0.5, 1.2)
+            view = _view(example.size, size, zoom, _place_near(example, "subject", rng), 5, rng)
             picture = _compose(size, [(whole, example, view)])
             picture["attention_trust"] *= min(zoom, 1) ** 2
         else:
             likeness = np.exp(-3 * abs(self._shapes - math.log(size.width / size.height)))
-            example = self._pick(self._watched * likeness, chance)
-            view = _view(example.size, size, chance.uniform(0.85, 1.15), chance.random(2), 1.5, chance)
+            example = self._pick(self._watched * likeness, rng)
+            view = _view(example.size, size, rng.uniform(0.85, 1.15), rng.random(2), 1.5, rng)
             picture = _compose(size, [(whole, example, view)])
-        return picture | {"pixels": _relit(picture["pixels"], chance)}
+        return picture | {"pixels": _relit(picture["pixels"], rng)}
 
-    def _pick(self, weights: Floats, chance: Generator) -> Example:
-        return self._examples[chance.choice(len(weights), p=weights / weights.sum())]
+    def _pick(self, weights: Floats, rng: Generator) -> Example:
+        return self._examples[rng.choice(len(weights), p=weights / weights.sum())]
 
 
-def _tiles(box: Box, chance: Generator) -> list[Box]:
+def _tiles(box: Box, rng: Generator) -> list[Box]:
     """Cut the longer side at random, and perhaps the parts too."""
     blocks = max(box.size) // BLOCK
-    if blocks < 4 or chance.random() < 0.25:
+    if blocks < 4 or rng.random() < 0.25:
         return [box]
-    cut = BLOCK * int(chance.integers(2, blocks - 1))
+    cut = BLOCK * int(rng.integers(2, blocks - 1))
     if box.width >= box.height:
         parts = box._replace(width=cut), box._replace(x=box.x + cut, width=box.width - cut)
     else:
         parts = box._replace(height=cut), box._replace(y=box.y + cut, height=box.height - cut)
-    return [tile for part in parts for tile in (_tiles(part, chance) if chance.random() < 0.6 else [part])]
+    return [tile for part in parts for tile in (_tiles(part, rng) if rng.random() < 0.6 else [part])]
 
 
-def _view(photo: Size, tile: Size, zoom: float, place: Floats, degrees: float, chance: Generator) -> Floats:
+def _view(photo: Size, tile: Size, zoom: float, place: Floats, degrees: float, rng: Generator) -> Floats:
     """The (2, 3) affine map from fractions of the tile to fractions of the photo.
 
     ``zoom`` is the view's side over the largest view's, and ``place`` its offset, from 0 to 1 on each axis.
     """
     ratio = tile.width / tile.height * photo.height / photo.width
-    ratio = np.clip(1, ratio / 1.12, ratio * 1.12) * math.exp(chance.uniform(-0.06, 0.06))
+    ratio = np.clip(1, ratio / 1.12, ratio * 1.12) * math.exp(rng.uniform(-0.06, 0.06))
     extent = np.minimum(1, [ratio, 1 / ratio]) * min(zoom, 1)
     centre = extent / 2 + place * (1 - extent)
-    angle = math.radians(chance.normal(0, degrees))
+    angle = math.radians(rng.normal(0, degrees))
     turn = np.array([[math.cos(angle), -math.sin(angle)], [math.sin(angle), math.cos(angle)]])
-    linear = turn * (extent * photo * [chance.choice([-1, 1]), 1]) / np.array(photo)[:, None]
+    linear = turn * (extent * photo * [rng.choice([-1, 1]), 1]) / np.array(photo)[:, None]
     return np.column_stack([linear, centre - linear.sum(axis=1) / 2])
 
 
-def _place_near(example: Example, layer: str, chance: Generator) -> Floats:
+def _place_near(example: Example, layer: str, rng: Generator) -> Floats:
     """A ``place`` for ``_view`` that leans towards a layer's high values, so that close views show them."""
     if layer not in example.layers or not (weights := example.layers[layer].values[0] ** 4).any():
-        return chance.random(2)
+        return rng.random(2)
     centre = np.array(center_of_mass(weights)[::-1]) / weights.shape[::-1]
-    place: Floats = (2 * centre - 0.5 + chance.normal(0, 0.25, 2)).clip(0, 1)
+    place: Floats = (2 * centre - 0.5 + rng.normal(0, 0.25, 2)).clip(0, 1)
     return place
 
 
@@ -127,19 +127,17 @@ def _face_widths(example: Example) -> Floats:
     return widths
 
 
-def _face_view(example: Example, tile: Size, chance: Generator) -> Floats:
+def _face_view(example: Example, tile: Size, rng: Generator) -> Floats:
     """A view with one of the faces at a random size and place, as far as the photo allows."""
     if not example.sure.any():
-        return _view(
-            example.size, tile, chance.uniform(0.3, 1), _place_near(example, "attention", chance), 8, chance
-        )
+        return _view(example.size, tile, rng.uniform(0.3, 1), _place_near(example, "attention", rng), 8, rng)
     widths = _face_widths(example).astype(np.float64) ** 2
-    start, end = example.faces[chance.choice(len(widths), p=widths / widths.sum()), :2]
+    start, end = example.faces[rng.choice(len(widths), p=widths / widths.sum()), :2]
     widest = min(example.size.width, example.size.height * tile.width / tile.height)
     least = max(0.12, tile.width / widest / 3)  # Further in, there is only blur to see.
-    zoom = (end - start)[0] * example.size.width * tile.width / (14 * 8 ** chance.random()) / widest
-    place = ((start + end) / 2 + chance.normal(0, 0.12, 2)).clip(0, 1)
-    return _view(example.size, tile, max(zoom, least), place, 10, chance)
+    zoom = (end - start)[0] * example.size.width * tile.width / (14 * 8 ** rng.random()) / widest
+    place = ((start + end) / 2 + rng.normal(0, 0.12, 2)).clip(0, 1)
+    return _view(example.size, tile, max(zoom, least), place, 10, rng)
 
 
 def _compose(size: Size, tiles: Sequence[tuple[Box, Example, Floats]]) -> Arrays:
@@ -187,10 +185,10 @@ def _warp_layer(values: Floats, view: Floats, cells: tuple[int, ...]) -> Floats:
     return functional.grid_sample(source, grid, padding_mode="border", align_corners=False)[0].numpy()
 
 
-def _relit(pixels: Pixels, chance: Generator) -> Pixels:
+def _relit(pixels: Pixels, rng: Generator) -> Pixels:
     """Change gamma, exposure and tint a little; now and then take the colour away."""
-    if chance.random() < 0.06:
+    if rng.random() < 0.06:
         pixels = cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
-    levels = np.linspace(0, 1, 256)[:, None, None] ** math.exp(chance.normal(0, 0.2))
-    gains = 255 * np.exp(chance.normal(0, 0.08) + chance.normal(0, 0.03, 3))
+    levels = np.linspace(0, 1, 256)[:, None, None] ** math.exp(rng.normal(0, 0.2))
+    gains = 255 * np.exp(rng.normal(0, 0.08) + rng.normal(0, 0.03, 3))
     return cv2.LUT(pixels, (levels * gains).clip(0, 255).astype(np.uint8))

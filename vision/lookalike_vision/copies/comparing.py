@@ -9,7 +9,7 @@ import cv2
 
 from lookalike_vision.copies import differences, enlargement, originals
 from lookalike_vision.copies.orientations import ORIENTATIONS, Orientation
-from lookalike_vision.copies.planes import Aligned, PictureFile, thumbnail_tolerance
+from lookalike_vision.copies.planes import Aligned, ComparedFile, thumbnail_tolerance
 from lookalike_vision.copies.resampling import RESAMPLERS, Resampler, adapted
 from lookalike_vision.decoding import FileInfo
 from lookalike_vision.geometry import Size
@@ -33,7 +33,7 @@ class Verdict(NamedTuple):
     """Why that one, as a phrase for people."""
 
 
-def compare(first: PictureFile, second: PictureFile) -> Verdict | None:
+def compare(first: ComparedFile, second: ComparedFile) -> Verdict | None:
     """Compare two files that are not byte for byte the same, at the smaller one's resolution.
 
     Returns:
@@ -54,7 +54,7 @@ def compare(first: PictureFile, second: PictureFile) -> Verdict | None:
     return None
 
 
-def _quality(file: PictureFile) -> tuple[int, int]:
+def _quality(file: ComparedFile) -> tuple[int, int]:
     """More pixels, and then finer JPEG steps."""
     return math.prod(file.info.size), -sum(map(sum, file.info.quantization))
 
@@ -72,7 +72,7 @@ def _same_moment(first: str, second: str) -> bool:
     return first.startswith(second) or second.startswith(first)
 
 
-def _likely_orientations(large: PictureFile, small: PictureFile) -> list[Orientation]:
+def _likely_orientations(large: ComparedFile, small: ComparedFile) -> list[Orientation]:
     """Those that make ``large`` look most like ``small``: several for a picture that is about symmetric."""
     gaps = {
         orientation: cv2.absdiff(orientation.apply(large.planes.thumbnail), small.planes.thumbnail)
@@ -92,7 +92,7 @@ def _shrinks_to(large: Size, small: Size) -> bool:
     return large == small or (fits and min(small) >= _LEAST_SIDE)
 
 
-def _directions(large: PictureFile, small: PictureFile, orientation: Orientation) -> list[Aligned]:
+def _directions(large: ComparedFile, small: ComparedFile, orientation: Orientation) -> list[Aligned]:
     """Which may have been made from which, the likelier first, not yet resized."""
     shrunk = Aligned(large, small, orientation, large.planes.oriented(orientation))
     if shrunk.source_size == small.planes.size or enlargement.is_huge(large.planes.size, small.planes.size):

@@ -19,7 +19,7 @@ import numpy as np
 from lookalike_vision.arrays import Pixels
 from lookalike_vision.copies.compression import Error, beyond_rounding, error_after_blur, tables
 from lookalike_vision.copies.orientations import UNDO_EXIF
-from lookalike_vision.copies.planes import Aligned, PictureFile, Plane
+from lookalike_vision.copies.planes import Aligned, ComparedFile, Plane
 
 _CELL = 8
 """The side of a cell, in pixels of the target."""
@@ -148,7 +148,7 @@ def _luma_difference(pair: Aligned) -> Plane:
     return pair.orientation.apply(_unexplained(pair.orientation.inverse.apply(-difference), pair.source))
 
 
-def _unexplained(difference: Plane, file: PictureFile) -> Plane:
+def _unexplained(difference: Plane, file: ComparedFile) -> Plane:
     if not file.info.quantization:
         return difference
     stored = UNDO_EXIF[file.info.orientation]

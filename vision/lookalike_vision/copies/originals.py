@@ -12,7 +12,7 @@ from lookalike_vision.arrays import Pixels
 from lookalike_vision.copies.compression import BASIS, BLOCK, to_blocks
 from lookalike_vision.copies.enlargement import echo, echoes_clearly, is_huge, is_on_block_grid
 from lookalike_vision.copies.orientations import UNDO_EXIF
-from lookalike_vision.copies.planes import Aligned, PictureFile
+from lookalike_vision.copies.planes import Aligned, ComparedFile
 from lookalike_vision.copies.resampling import QUICK_RESAMPLERS, RESAMPLERS, Resampler
 from lookalike_vision.decoding import FileInfo
 from lookalike_vision.geometry import Size
@@ -34,7 +34,7 @@ _AS_GOOD_IF_STRETCHED = 1.04
 """The same with no echo at all, for pictures of different proportions. Of 60 made pairs, those with a
 stretched copy came to at most 1.01, and those with a squashed one to at least 1.06."""
 
-Choice = tuple[PictureFile | None, str]
+Choice = tuple[ComparedFile | None, str]
 
 
 class _Role(Enum):
@@ -139,7 +139,7 @@ def _by_rounding(pair: Aligned) -> Choice | None:
     return None
 
 
-def _role(file: PictureFile, other: Pixels, least_step: int = 2) -> _Role | None:
+def _role(file: ComparedFile, other: Pixels, least_step: int = 2) -> _Role | None:
     """``other`` is the other picture's brightness on this file's grid. None where nothing can be told."""
     if not file.info.quantization:
         return None

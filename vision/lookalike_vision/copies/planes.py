@@ -73,7 +73,7 @@ class Planes:
         return cv2.resize(self.luma, (THUMBNAIL_SIDE, THUMBNAIL_SIDE), interpolation=cv2.INTER_AREA)
 
 
-class PictureFile:
+class ComparedFile:
     """A file's header, and its pixels at full size, which are decoded when first asked for."""
 
     def __init__(self, data: bytes) -> None:
@@ -99,8 +99,8 @@ class PictureFile:
 class Aligned(NamedTuple):
     """A guess at how one file was made from another, which puts the two on the same grid of pixels."""
 
-    source: PictureFile
-    target: PictureFile
+    source: ComparedFile
+    target: ComparedFile
     orientation: Orientation
     planes: Planes
     """Those of ``source``, in that orientation and at the size of ``target``."""

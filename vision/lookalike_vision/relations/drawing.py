@@ -8,6 +8,7 @@ import numpy as np
 from lookalike_vision.arrays import Pixels
 from lookalike_vision.geometry import Box, Size
 from lookalike_vision.relations.model import Relations, Thing
+from lookalike_vision.shrinking import size_of
 
 _COLORS = ((0, 230, 118), (64, 196, 255), (255, 128, 171), (255, 234, 0), (255, 171, 64), (179, 136, 255))
 _FONT = cv2.FONT_HERSHEY_SIMPLEX
@@ -16,7 +17,7 @@ _FONT = cv2.FONT_HERSHEY_SIMPLEX
 def draw(pixels: Pixels, relations: Relations, k: int) -> Pixels:
     """A copy of RGB ``pixels``, of any size, with the first ``k`` triples: a labelled box for each object,
     and an arrow with the predicates for each pair, in its subject's colour."""
-    size = Size(pixels.shape[1], pixels.shape[0])
+    size = size_of(pixels)
     line = max(1, round(max(size) / 450))
     pairs: dict[tuple[Thing, Thing], list[str]] = {}
     for triple in relations.triples[: max(k, 0)]:
