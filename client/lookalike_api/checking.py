@@ -3,11 +3,13 @@
 import functools
 import inspect
 import numbers
+import operator
 import os
 import types
 import typing
 from collections.abc import Callable, Collection, Mapping
-from typing import Any, Literal, ParamSpec, TypeVar
+from itertools import chain, repeat
+from typing import Any, Literal, ParamSpec, TypeAlias, TypeVar
 
 import grpc
 
@@ -15,6 +17,7 @@ from lookalike_client.errors import InvalidRequestError
 
 _P = ParamSpec("_P")
 _Result = TypeVar("_Result")
+_Test: TypeAlias = Callable[[Any], bool]
 
 # NumPy's scalars are not ``int`` or ``float``, and serve as well.
 _WIDER: dict[type, type] = {int: numbers.Integral, float: numbers.Real}
@@ -41,9 +44,8 @@ def invalid(message: str) -> InvalidRequestError:
 
 
 def require_type(name: str, value: object, hint: object) -> None:
-    if not _fits(value, hint):
-        found = repr(value) if len(repr(value)) <= 40 else f"this {type(value).__name__}"
-        raise WrongTypeError(grpc.StatusCode.INVALID_ARGUMENT, f"{name} must be {_named(hint)}, not {found}")
+    if not _test_for(hint)(value):
+        raise _wrong_type(name, value, hint)
 
 
 def checked(call: Callable[_P, _Result]) -> Callable[_P, _Result]:
@@ -51,12 +53,16 @@ def checked(call: Callable[_P, _Result]) -> Callable[_P, _Result]:
     spec = inspect.getfullargspec(call)
     hints = spec.annotations
 
+    @functools.cache
+    def tests() -> dict[str | None, _Test]:
+        return {name: _test_for(hint) for name, hint in hints.items() if name != "return"}
+
     @functools.wraps(call)
     def run(*args: _P.args, **kwargs: _P.kwargs) -> _Result:
-        extra = [(spec.varargs, value) for value in args[len(spec.args) :]]
-        for name, value in (*zip(spec.args, args, strict=False), *extra, *kwargs.items()):
-            if name in hints:
-                require_type(name, value, hints[name])
+        by_name, names = tests(), chain(spec.args, repeat(spec.varargs))
+        for name, value in chain(zip(names, args, strict=False), kwargs.items()):
+            if name in by_name and not by_name[name](value):
+                raise _wrong_type(str(name), value, hints[str(name)])
         try:
             return call(*args, **kwargs)
         except InvalidRequestError:
@@ -67,37 +73,67 @@ def checked(call: Callable[_P, _Result]) -> Callable[_P, _Result]:
     return run
 
 
-def _fits(value: Any, hint: Any) -> bool:
-    origin, parts = _parts_of(hint)
-    kind: Any = type(value)
-    if origin is None:
-        return _is_a(kind, hint)
-    if origin in (typing.Union, types.UnionType):
-        return kind in parts or any(_fits(value, part) for part in parts)
-    if origin is Literal:
-        return isinstance(value, str) and value in parts
-    if origin is tuple:
-        return isinstance(value, tuple | list) and len(value) == len(parts) and all(map(_fits, value, parts))
-    if not _is_a(kind, origin):
-        return False
-    if origin is Mapping:
-        return all(_fits(key, parts[0]) and _fits(one, parts[1]) for key, one in value.items())
-    if isinstance(value, Collection) and origin is not os.PathLike:
-        # Text is a sequence of letters too, which is never what the caller means.
-        return not isinstance(value, str | bytes) and all(_fits(one, parts[0]) for one in value)
-    return True
+def _wrong_type(name: str, value: object, hint: object) -> WrongTypeError:
+    found = repr(value) if len(repr(value)) <= 40 else f"this {type(value).__name__}"
+    return WrongTypeError(grpc.StatusCode.INVALID_ARGUMENT, f"{name} must be {_named(hint)}, not {found}")
 
 
 @functools.cache
-def _parts_of(hint: Any) -> tuple[Any, tuple[Any, ...]]:
-    return typing.get_origin(hint), typing.get_args(hint)
+def _test_for(hint: Any) -> _Test:
+    """Tells whether a value fits an annotation. The annotation is taken apart once, not at every call."""
+    origin, parts = typing.get_origin(hint), typing.get_args(hint)
+    if origin is Literal:
+        return lambda value: isinstance(value, str) and value in parts
+    if origin in (None, typing.Union, types.UnionType):
+        options = parts or (hint,)
+        is_plain = _is_one_of([one for one in options if typing.get_origin(one) is None])
+        others = [_test_for(one) for one in options if typing.get_origin(one) is not None]
+
+        def fits_one(value: Any) -> bool:
+            if is_plain(type(value)):
+                return True
+            for fits in others:  # noqa: SIM110 - a generator takes twice as long
+                if fits(value):
+                    return True
+            return False
+
+        return fits_one
+    is_kind = _is_one_of([origin])
+    if origin in (os.PathLike, Callable):
+        return lambda value: is_kind(type(value))
+    inner = [_test_for(part) for part in parts]
+    if origin is tuple:
+        return lambda value: (
+            isinstance(value, tuple | list)
+            and len(value) == len(inner)
+            and all(map(operator.call, inner, value))
+        )
+    if origin is Mapping:
+        return lambda value: (
+            is_kind(type(value)) and all(map(inner[0], value)) and all(map(inner[1], value.values()))
+        )
+    # Text is a sequence of letters too, which is never what the caller means.
+    return lambda value: (
+        is_kind(type(value))
+        and (
+            not isinstance(value, Collection)
+            or (not isinstance(value, str | bytes) and all(map(inner[0], value)))
+        )
+    )
 
 
-@functools.lru_cache(maxsize=1_024)
-def _is_a(kind: type, hint: Any) -> bool:
-    """Cached, since one check against a protocol takes a tenth as long as a whole search."""
-    is_number = hint in _WIDER
-    return hint is Any or (issubclass(kind, _WIDER.get(hint, hint)) and not (is_number and kind is bool))
+def _is_one_of(hints: list[Any]) -> Callable[[Any], bool]:
+    """A test of classes. It is cached, since one check against a protocol takes as long as half a search."""
+
+    @functools.lru_cache(maxsize=64)
+    def is_one(kind: type) -> bool:
+        return any(
+            hint is Any
+            or (issubclass(kind, _WIDER.get(hint, hint)) and not (hint in _WIDER and kind is bool))
+            for hint in hints
+        )
+
+    return is_one
 
 
 def _named(hint: Any) -> str:

@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, Protocol
+from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import grpc
 
@@ -25,6 +25,13 @@ def require_full_package(purpose: str) -> None:
         )
 
 
+def closed_error() -> CallError:
+    return CallError(
+        grpc.StatusCode.FAILED_PRECONDITION,
+        "the index is closed: ask for pixels before closing it, or give the call a format",
+    )
+
+
 class Notice(UserWarning):
     """A likely mistake in a call whose result has no ``notices`` of its own, such as an unknown field."""
 
@@ -42,13 +49,26 @@ class SearchReply(Protocol):
     def notices(self) -> Sequence[str]: ...
 
 
+class Options:
+    """How to search, without what for. Calls with the same arguments share one, so it is never changed."""
+
+    def __init__(self, request: search_pb2.SearchRequest) -> None:
+        self.request = request
+        self.parsed: Any = None
+        """What a service in this process made of the request."""
+
+
+Plain: TypeAlias = inputs.Stored | inputs.Vectors
+"""An example that is an id or vectors, and nothing else."""
+
+
 class Session:
     """With a server. ``local.session.LocalSession`` is the same without one."""
 
     crosses_network = True
 
-    def __init__(self, client: Client) -> None:
-        self._client: Client | None = client
+    def __init__(self, client: Client | None) -> None:
+        self._client = client
         self._folder: Folder | None = None
 
     @property
@@ -63,16 +83,17 @@ class Session:
 
     def _require_open(self) -> Client:
         if self._client is None:
-            raise CallError(
-                grpc.StatusCode.FAILED_PRECONDITION,
-                "the index is closed: ask for pixels before closing it, or give the call a format",
-            )
+            raise closed_error()
         return self._client
 
     def close(self) -> None:
         if self._client:
             self._client.close()
         self._client = self._folder = None
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """A pickled result keeps its fields, as one does whose index was closed."""
+        return Session, (None,)
 
     def warn(self, notices: Iterable[str]) -> None:
         for notice in notices:
@@ -93,6 +114,12 @@ class Session:
     def search(self, request: search_pb2.SearchRequest) -> SearchReply:
         reply: SearchReply = self.client.call("Search", request)
         return reply
+
+    def search_directly(
+        self, options: Options, examples: Sequence[Plain]
+    ) -> list[SearchReply | CallError] | None:
+        """A search by each example, without making requests of them. None where requests are needed."""
+        return None
 
     def search_many(self, requests: Sequence[search_pb2.SearchRequest]) -> list[SearchReply | CallError]:
         results = self.client.batch_search(requests).results

@@ -2,9 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
-from typing import NamedTuple
 
+import msgspec
 from numpy.typing import ArrayLike
 
 from lookalike_indexer import limits
@@ -17,8 +16,7 @@ from lookalike_vision.limits import require_between
 from lookalike_vision.palette import Wanted
 
 
-@dataclass(frozen=True, kw_only=True, slots=True)
-class Example:
+class Example(msgspec.Struct, frozen=True, kw_only=True):
     """Something that hits should be like, or unlike.
 
     Attributes:
@@ -49,8 +47,7 @@ class Example:
         require_between("an example's weight", self.weight, -1e6, 1e6)
 
 
-@dataclass(frozen=True, slots=True)
-class Query:
+class Query(msgspec.Struct, frozen=True):
     """A search. Give at least one of ``examples``, ``colors``, ``text`` and ``relation``.
 
     Attributes:
@@ -110,7 +107,7 @@ class Query:
             raise InvalidInputError("leaving out the examples' own group needs a field to group by")
 
 
-class Hit(NamedTuple):
+class Hit(msgspec.Struct, frozen=True, gc=False):
     """A record that a search found.
 
     Attributes:

@@ -7,6 +7,7 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from typing import TypeVar, cast
 
+from lookalike_indexer.search import code_cache
 from lookalike_server import allocator, quotas
 from lookalike_vision.errors import ExhaustedError
 from lookalike_vision.memory import accountant
@@ -20,6 +21,8 @@ _LARGE_BYTES = 128 * MEGABYTE
 _COPIES = 3
 """A message is held as Python's bytes, inside protobuf and inside gRPC."""
 _RELEASED_FROM = 64 * MEGABYTE
+_SMALL_BUDGET = 2_048 * MEGABYTE
+"""Up to this size, large pictures need all that there is."""
 _POLL_SECONDS = 0.1
 
 _Result = TypeVar("_Result")
@@ -38,10 +41,12 @@ class Budget:
 
     def __init__(self, size: int) -> None:
         self.cache = min(256 * MEGABYTE, size // 16)
+        self.codes = min(code_cache.MOST_BYTES, max(0, size - _SMALL_BUDGET) // 8)
+        """For the codes that searches keep in memory."""
         self.messages = size // 4
         self.receivers = max(2, size // 6 // (_COPIES * quotas.UPLOAD_BYTES))
         """How many requests of the largest size may be arriving at once."""
-        self.work = size - self.cache - self.messages - size // 6
+        self.work = size - self.cache - self.codes - self.messages - size // 6
         self.held = self.working = 0
         self._changed = threading.Condition()
         self._queue: deque[object] = deque()

@@ -1,5 +1,6 @@
 """What the scene network saw in a picture, small enough to store with its record."""
 
+import threading
 from dataclasses import dataclass
 
 import numpy as np
@@ -16,6 +17,16 @@ _ATTENTION_OF = np.rint(255 * ((_BYTES >> 3) / 31) ** 2).astype(np.uint8)
 _SUBJECT_OF = np.rint(255 * (_BYTES & 7) / 7).astype(np.uint8)
 _ATTENTION_BITS = np.rint(31 * np.sqrt(_BYTES / 255)).astype(np.uint8) << 3
 _SUBJECT_BITS = np.rint(7 * _BYTES / 255).astype(np.uint8)
+
+
+class _Decompressors(threading.local):
+    """One for each thread, since making one takes longer than decompressing a scene."""
+
+    def __init__(self) -> None:
+        self.own = zstandard.ZstdDecompressor()
+
+
+_decompressors = _Decompressors()
 
 
 @dataclass(frozen=True, eq=False)
@@ -43,9 +54,9 @@ class Scene:
 
     @classmethod
     def from_bytes(cls, stored: bytes) -> "Scene":
-        plain = zstandard.decompress(stored)
+        plain = _decompressors.own.decompress(stored)
         rows, columns = plain[:2]
-        cells = np.frombuffer(plain, np.uint8, rows * columns, 2).cumsum(dtype=np.uint8)
+        cells = np.add.accumulate(np.frombuffer(plain, np.uint8, rows * columns, 2), dtype=np.uint8)
         return cls._of(cells.reshape(rows, columns), np.frombuffer(plain[2 + cells.size :], "<f2"))
 
     def _stored(self) -> tuple[Pixels, Floats]:

@@ -1,6 +1,8 @@
 """Searches, and the calls that find copies."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from functools import lru_cache
+from pathlib import PurePath
 from typing import Any, Literal, TypeAlias
 
 import grpc
@@ -21,12 +23,15 @@ from lookalike_api.inputs import (
     enum,
     positive,
 )
+from lookalike_api.results.pictures import changed
 from lookalike_api.results.records import Duplicates, Match, Matches, SearchResult
+from lookalike_api.session import Options
 from lookalike_client import CallError, NotFoundError, requests
 
 Example: TypeAlias = Picture | Weighted
 
 _UNLIKE_WEIGHT = -0.5
+_PLAIN = (dict, inputs.Stored)
 
 
 class SearchCalls(Calls):
@@ -101,7 +106,19 @@ class SearchCalls(Calls):
         Raises:
             UnreadablePictureError, NotFoundError, InvalidRequestError: See ``lookalike.CallError``.
         """
-        request = self._request(k, where, by, exact, effort)
+        options = _options(k, where, tuple(_weighted(by).items()), exact, effort)
+        narrowed = (
+            colors or text or relation or exclude or group_by or exclude_own_group or collapse_duplicates
+        )
+        narrowed = narrowed or page or palette
+        enriched = crop or mask or relations or collage
+        if not (describe or unlike or region or narrowed or enriched or format) and max_distance is None:
+            given = (*examples, vectors) if vectors else examples
+            if len(given) == 1 and (results := self._directly(options, given)):
+                if isinstance(results[0], CallError):
+                    raise results.pop()
+                return results[0]
+        request = changed(options.request)
         for one in examples:
             self._add_example(request, one, region)
         if vectors:
@@ -110,24 +127,24 @@ class SearchCalls(Calls):
             self._add_example(request, Weighted(picture, _UNLIKE_WEIGHT, None), None)
         for sentence, weight in _weighted(describe).items():
             request.examples.add(description=sentence, weight=weight)
-        narrowing: dict[str, Any] = {
-            "colors": colors and map(requests.swatch, inputs.one_or_many(colors)),
-            "text": text,
-            "relation": relation,
-            "exclude_ids": exclude and inputs.one_or_many(exclude),
-            "group_by": group_by,
-            "exclude_own_group": exclude_own_group,
-            "collapse_duplicates": collapse_duplicates,
-            "page_token": page,
-            "palette": palette,
-        }
-        if any(narrowing.values()):
+        if narrowed:
+            narrowing: dict[str, Any] = {
+                "colors": colors and map(requests.swatch, inputs.one_or_many(colors)),
+                "text": text,
+                "relation": relation,
+                "exclude_ids": exclude and inputs.one_or_many(exclude),
+                "group_by": group_by,
+                "exclude_own_group": exclude_own_group,
+                "collapse_duplicates": collapse_duplicates,
+                "page_token": page,
+                "palette": palette,
+            }
             request.MergeFrom(
                 search_pb2.SearchRequest(**{name: one for name, one in narrowing.items() if one})
             )
         if max_distance is not None:
             request.max_distance = max_distance
-        if crop or mask or relations or collage:
+        if enriched:
             request.MergeFrom(_enrichment(crop, mask, relations, collage, layout, long_side, format))
         ask = self._session.search_with_pixels if format else self._session.search
         return SearchResult(self._session, request, ask(request))
@@ -155,10 +172,13 @@ class SearchCalls(Calls):
         Raises:
             InvalidRequestError: The batch as a whole is too large.
         """
+        options, examples = _options(k, where, tuple(_weighted(by).items()), exact, effort), list(examples)
+        if results := self._directly(options, examples):
+            return results
         asked: list[search_pb2.SearchRequest] = []
         unsent: dict[int, CallError] = {}
         for place, one in enumerate(examples):
-            request = self._request(k, where, by, exact, effort)
+            request = changed(options.request)
             try:
                 if isinstance(one, Mapping):
                     self._add_vectors(request, one)
@@ -213,21 +233,17 @@ class SearchCalls(Calls):
         groups = self._session.client.duplicates(where=where, exact=exact)
         return [Duplicates(self._session, group) for group in groups]
 
-    def _request(
-        self,
-        k: int,
-        where: str | None,
-        by: str | Mapping[str, float] | None,
-        exact: bool,
-        effort: float | None,
-    ) -> search_pb2.SearchRequest:
-        return search_pb2.SearchRequest(
-            k=positive("k", k),
-            filter=requests.filter_of(where),
-            weights=_weighted(by),
-            exact=exact,
-            effort=effort,
-        )
+    def _directly(self, options: Options, examples: Sequence[Any]) -> list[SearchResult | CallError]:
+        """The quick way for ids and vectors. It gives nothing if the session has no such way."""
+        session = self._session
+        for one in examples:
+            if not isinstance(one, _PLAIN):
+                return []
+        replies = session.search_directly(options, examples) or ()
+        return [
+            one if isinstance(one, CallError) else SearchResult(session, options.request, one)
+            for one in replies
+        ]
 
     def _add_example(
         self, request: search_pb2.SearchRequest, example: Example, region: Rectangle | None
@@ -237,13 +253,32 @@ class SearchCalls(Calls):
         added = request.examples.add(weight=weight, region=part and inputs.box(part))
         if isinstance(picture, inputs.Stored):
             added.id = picture.id
-        else:
+            return
+        try:
             added.image = self._session.source(picture).image
+        except FileNotFoundError as error:
+            if isinstance(picture, str) and not PurePath(picture).suffix:
+                error.add_note("To search by words, pass describe= or text=")
+            raise
 
     def _add_vectors(self, request: search_pb2.SearchRequest, vectors: Vectors) -> None:
         of_picture = len(request.examples) == 1 and request.examples[0].HasField("image")
         target = request.examples[0].own_vectors if of_picture else request.examples.add().vectors.features
         requests.fill_vectors(target, vectors)
+
+
+@lru_cache(maxsize=32)
+def _options(
+    k: int, where: str | None, weights: tuple[tuple[str, float], ...], exact: bool, effort: float | None
+) -> Options:
+    request = search_pb2.SearchRequest(
+        k=positive("k", k),
+        filter=requests.filter_of(where),
+        weights=dict(weights),
+        exact=exact,
+        effort=effort,
+    )
+    return Options(request)
 
 
 def _weighted(names: str | Mapping[str, float] | None) -> Mapping[str, float]:

@@ -6,17 +6,24 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+import numpy as np
+from msgspec.structs import replace
+
 from lookalike.errors import LookalikeError
 from lookalike.v1 import search_pb2
 from lookalike_api.checking import invalid
+from lookalike_api.inputs import Stored
 from lookalike_api.local.errors import as_call_errors, call_error
 from lookalike_api.local.folder import Folder
 from lookalike_api.local.reports import write_report
 from lookalike_api.results.reports import WriteReport
-from lookalike_api.session import SearchReply, Session
+from lookalike_api.session import Options, Plain, SearchReply, Session
 from lookalike_client import CallError, Client
-from lookalike_indexer.queries import Hit
-from lookalike_server.messages import replies
+from lookalike_indexer import limits
+from lookalike_indexer.queries import Example, Hit
+from lookalike_server import quotas
+from lookalike_server.calls.searches import Found
+from lookalike_server.messages import parsing, replies
 from lookalike_server.service import Service, method_name
 from lookalike_vision.models import Models
 
@@ -24,7 +31,7 @@ _ENRICHMENT = ("crop", "mask", "collage", "relations")
 
 
 class LocalSession(Session):
-    """Plain searches skip the reply message: a hit becomes one only when more than its id is asked for."""
+    """Plain searches skip the messages: a hit becomes one only when more than its id is asked for."""
 
     crosses_network = False
 
@@ -44,8 +51,30 @@ class LocalSession(Session):
 
     def search_many(self, requests: Sequence[search_pb2.SearchRequest]) -> list[SearchReply | CallError]:
         with as_call_errors:
-            found = self._service.find_many(requests)
-        return [call_error(one) if isinstance(one, LookalikeError) else one for one in found]
+            return _replies(self._service.find_many(requests))
+
+    def search_directly(
+        self, options: Options, examples: Sequence[Plain]
+    ) -> list[SearchReply | CallError] | None:
+        """What a request might refuse or convert is left to a request, so that both ways agree."""
+        if not (examples and all(map(_needs_no_request, examples))):
+            return None
+        if options.parsed is None:
+            request = search_pb2.SearchRequest(examples=[search_pb2.Example(id="")])
+            request.MergeFrom(options.request)
+            try:
+                options.parsed = parsing.query(request)
+            except LookalikeError:
+                return None
+        parsed = options.parsed
+        queries = [
+            replace(
+                parsed, examples=(Example(id=one.id) if isinstance(one, Stored) else Example(vectors=one),)
+            )
+            for one in examples
+        ]
+        with as_call_errors:
+            return _replies(self._service.find_queries(queries))
 
     def upsert_vectors(
         self,
@@ -58,9 +87,26 @@ class LocalSession(Session):
 
     @property
     def _service(self) -> Service:
-        client: Any = self.client
+        client: Any = self._client or self.client
         service: Service = client.service
         return service
+
+
+def _needs_no_request(example: Plain) -> bool:
+    if isinstance(example, Stored):
+        return example.id.isascii()
+    size = 0
+    for name, vector in example.items():
+        if not (
+            name.isascii() and type(vector) is np.ndarray and vector.ndim == 1 and vector.dtype.kind == "f"
+        ):
+            return False
+        size += vector.size
+    return 0 < 4 * size <= quotas.VECTOR_BYTES and len(example) <= limits.EXAMPLES
+
+
+def _replies(found: list[Found | LookalikeError]) -> list[SearchReply | CallError]:
+    return [call_error(one) if isinstance(one, LookalikeError) else one for one in found]
 
 
 class _InProcess(Client):

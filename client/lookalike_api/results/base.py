@@ -8,12 +8,13 @@ from datetime import datetime
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, TypeAlias
 
 from lookalike.errors import LookalikeError
 from lookalike.v1 import picture_pb2
 from lookalike_api.checking import checked, invalid
 from lookalike_api.inputs import FilePath, Format, path_of
+from lookalike_api.session import closed_error
 
 if TYPE_CHECKING:
     import PIL.Image
@@ -81,6 +82,10 @@ class Drawable(Result):
         self._draw = draw
         self._received = received if received and received.data else None
 
+    def __getstate__(self) -> dict[str, Any]:
+        """Pickled, it is as it would be once its index is closed: it keeps only the pixels that it has."""
+        return vars(self) | ({"_draw": _draw_nothing} if "_draw" in vars(self) else {})
+
     @property
     def is_drawn(self) -> bool:
         """Whether its pixels came with the reply."""
@@ -115,6 +120,10 @@ class Drawable(Result):
 
     def _repr_html_(self) -> str:
         return strip([(self, "")])
+
+
+def _draw_nothing(format: str | None, long_side: int | None) -> NoReturn:
+    raise closed_error()
 
 
 def strip(pictures: Iterable[tuple[Drawable, str]]) -> str:

@@ -61,6 +61,10 @@ class Hit(StoredPicture):
         self.id = found.id
         self.distance: float = found.distance
 
+    def __getstate__(self) -> dict[str, Any]:
+        """It holds only messages, so that the small client can load it too."""
+        return super().__getstate__() | {"_found": self._message}
+
     @cached_property
     def _message(self) -> search_pb2.Hit:
         return self._session.hit_message(self._found)
@@ -120,6 +124,12 @@ class SearchResult(Result):
     def __init__(self, session: Session, request: search_pb2.SearchRequest, reply: SearchReply) -> None:
         self._session, self._request, self._reply = session, request, reply
         self.hits = [Hit(session, request, hit) for hit in reply.hits]
+
+    def __getstate__(self) -> dict[str, Any]:
+        reply = search_pb2.SearchResponse(
+            collage=self._reply.collage, next_page_token=self.next_page, notices=self.notices
+        )
+        return vars(self) | {"_reply": reply}
 
     @cached_property
     def collage(self) -> Collage | None:

@@ -3,6 +3,7 @@
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
 from functools import cached_property
+from typing import NamedTuple
 
 import numpy as np
 
@@ -14,6 +15,32 @@ _MEMORY = 0.8
 """How much of a centre's earlier members still count at the next batch."""
 _ALWAYS_PROBED = 8
 _MOST_TIMES_USUAL = 2.5
+MOST_LISTS = 2_048
+"""Adding a vector compares it with every list's centre, so with more a build would outgrow its collection."""
+_NUMBER_BITS = np.int32(MOST_LISTS - 1)
+_NEAR_PART = 6
+"""Of the lists that a query would probe, the nearest sixth show whether a filter shuts out its own kind."""
+
+
+class Filtered(NamedTuple):
+    """How the rows that pass a filter are spread over the lists."""
+
+    passing: Ints
+    """(lists,): how many each holds."""
+    expected: Floats
+    """(lists,): how many each would hold if the filter had nothing to do with the vectors."""
+
+    def lists_needed(self, order: Ints, usual: int) -> int:
+        """How many of the lists, which are in a query's ``order``, to probe for the ``usual`` number's recall.
+
+        Where those near the query hold too few, as when the filter asks for another kind of picture, the hits
+        lie far away, and are spread over many lists.
+        """
+        totals, expected = self.passing.take(order).cumsum(), self.expected.take(order[:usual]).cumsum()
+        near = max(usual // _NEAR_PART, min(usual, _ALWAYS_PROBED)) - 1
+        shortfall = max(1, (expected.item(near) + 1) / (totals.item(near) + 1))
+        wanted = min(totals.item(-1), int(expected.item(-1) * shortfall))
+        return max(usual, int(totals.searchsorted(wanted)) + 1)
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,20 +71,32 @@ class Clusters:
         distances = np.sort(cls(centres, np.empty(0))._half_squares - queries @ centres.T, axis=1)
         return cls(centres, (distances - distances[:, :_ALWAYS_PROBED][:, -1:]).mean(axis=0))
 
-    def probed(self, queries: Floats, usual: int, *, evenly: bool) -> Ints:
+    def probed(self, queries: Floats, usual: int, *, evenly: bool, filtered: Filtered | None = None) -> Ints:
         """int64 (queries, places): lists to scan, the nearest first, padded with -1.
 
         Unless ``evenly``, a query between many centres gets more than the ``usual`` number, and one inside a
         cluster gets fewer. That finds as many neighbours in a third fewer codes.
+
+        ``filtered`` tells which lists hold the rows that pass a filter.
         """
         distances = self._half_squares - self._matrix.products(queries)
-        order = distances.argsort(axis=1)
+        # With each list's number in the last bits of its distance, one plain sort gives both in order.
+        numbers = distances.view(np.int32)
+        numbers &= ~_NUMBER_BITS
+        numbers |= self._numbers
+        distances.sort()
         if evenly or not _ALWAYS_PROBED < usual < len(self.gaps):
-            return np.ascontiguousarray(order[:, :usual])
-        distances.sort(axis=1)
-        most = int(_MOST_TIMES_USUAL * usual)
-        limits = distances[:, _ALWAYS_PROBED - 1 : _ALWAYS_PROBED] + self.gaps.item(usual)
-        return np.where(distances[:, :most] <= limits, order[:, :most], -1)
+            counts = [min(usual, len(self.gaps))] * len(queries)
+        else:
+            nearest = distances[:, : int(_MOST_TIMES_USUAL * usual)]
+            gap = self.gaps[usual]
+            counts = [int(own.searchsorted(own[_ALWAYS_PROBED - 1] + gap, "right")) for own in nearest]
+        if filtered:
+            counts = list(map(filtered.lists_needed, numbers & _NUMBER_BITS, counts))
+        lists = (numbers[:, : max(counts)] & _NUMBER_BITS).astype(np.int64)
+        if len(counts) > 1:
+            lists[np.arange(lists.shape[1]) >= np.array(counts)[:, None]] = -1
+        return np.where(filtered.passing.take(lists), lists, -1) if filtered else lists
 
     def _nearest(self, points: Floats, threads: int) -> Ints:
         """The nearest centre of each point."""
@@ -71,6 +110,10 @@ class Clusters:
     def _half_squares(self) -> Floats:
         halves: Floats = np.einsum("ij,ij->i", self.centres, self.centres) / 2
         return halves
+
+    @cached_property
+    def _numbers(self) -> Ints:
+        return np.arange(len(self.centres), dtype=np.int32)
 
     @cached_property
     def _matrix(self) -> Int8Matrix:

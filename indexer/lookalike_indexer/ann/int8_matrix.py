@@ -5,6 +5,8 @@ import simsimd
 
 from lookalike_vision.arrays import Floats, Ints
 
+_STEP = np.array(1 / 127, np.float32)
+
 
 class Int8Matrix:
     """Its products are within about 1% of the true ones, far less than a 4-bit product code loses."""
@@ -17,14 +19,13 @@ class Int8Matrix:
         """float32 (vectors, rows): the dot product of each vector with each row."""
         levels, scales = quantised(vectors)
         # Not with out=, which in SimSIMD 6.5 drops a reference to None and in the end crashes Python 3.11.
-        products: Floats = (
-            np.asarray(simsimd.cdist(levels, self._levels, "dot", out_dtype="float32")) * self._scales
-        )
+        dots = simsimd.cdist(levels, self._levels, "dot", out_dtype="float32")
+        products: Floats = np.asarray(dots) * self._scales
         products *= scales
         return products
 
 
 def quantised(vectors: Floats) -> tuple[Ints, Floats]:
     """int8 (vectors, length) levels, and the (vectors, 1) scales to multiply them by."""
-    scales = np.maximum.reduce(np.abs(vectors), axis=1, keepdims=True, initial=1e-30) * (1 / 127)
+    scales = np.maximum.reduce(np.abs(vectors), axis=1, keepdims=True, initial=1e-30) * _STEP
     return np.rint(vectors / scales).astype(np.int8), scales

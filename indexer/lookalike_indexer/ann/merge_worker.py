@@ -14,7 +14,7 @@ import numpy as np
 from filelock import FileLock
 from msgspec.structs import replace
 
-from lookalike_indexer.ann.clustering import Clusters
+from lookalike_indexer.ann.clustering import MOST_LISTS, Clusters
 from lookalike_indexer.ann.merge_policy import needs_training, wanted_rankings, work_due
 from lookalike_indexer.ann.projection import Projection
 from lookalike_indexer.ann.ranking import Ranking
@@ -29,8 +29,6 @@ from lookalike_vision.threads import CORES
 
 _PCA_SAMPLE = 8_000
 _CLUSTERING_SAMPLE = 100_000
-_MOST_LISTS = 2_048
-"""Adding a vector compares it with every list's centre, so with more a build would outgrow its collection."""
 _ROWS_A_READ = 500
 _ROWS_AN_ADD = 20_000
 _NOTABLE_DROP = 0.01
@@ -95,7 +93,7 @@ class _Renewal:
     def _trained(self) -> IndexFile:
         ranking, count = self._ranking, len(self._rows)
         shuffled = np.random.default_rng(0).permutation(self._rows)
-        lists = min(round(2 * math.sqrt(count)), count // 64, _MOST_LISTS) if ranking.clustered else 1
+        lists = min(round(2 * math.sqrt(count)), count // 64, MOST_LISTS) if ranking.clustered else 1
         _, points = self._points(ranking, shuffled[:_PCA_SAMPLE])
         queries = points[:: len(points) // 200 + 1].copy()
         projection = Projection.fit(points, ranking.short_dimensions, unit=ranking.distance == "cosine")

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from functools import cached_property, lru_cache
+from functools import cached_property
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from lookalike_indexer.storage.store import Reader
 from lookalike_vision.arrays import Floats
 from lookalike_vision.errors import InvalidInputError
 
-_EMBEDDING_CODES = ("int8", "float32")
+EMBEDDING_CODES = ("int8", "float32")
 _EMBEDDING_DIMENSIONS = 128, 384
 """The fewest and the most that an embedding's index keeps, unless its feature asks for more."""
 _BLEND_DIMENSIONS = 192, 512
@@ -36,7 +36,11 @@ class Ranking:
         Raises:
             InvalidInputError: A weight is out of range, or is for a feature that the index lacks.
         """
-        return _ranking(tuple((weights or settings.default_weights).items()), _Same(settings))
+        key = tuple((weights or settings.default_weights).items())
+        ranking: Ranking = settings.rankings.get(key) or settings.rankings.keep(
+            key, _ranking(key, settings.specs)
+        )
+        return ranking
 
     @cached_property
     def features(self) -> list[str]:
@@ -88,7 +92,7 @@ class Ranking:
         if others:
             fewest, most = _BLEND_DIMENSIONS
             count = max(fewest, min(sum(one.short_dimensions for one in (first, *others)) * 5 // 7, most))
-        elif first.code in _EMBEDDING_CODES:
+        elif first.code in EMBEDDING_CODES:
             fewest, most = _EMBEDDING_DIMENSIONS
             count = max(fewest, min(first.length, most), first.short_dimensions)
         else:
@@ -127,24 +131,7 @@ def indexed_rankings(settings: Settings) -> list[Ranking]:
     return [Ranking.of(settings, weights) for weights in blends + [{name: 1.0} for name in specs]]
 
 
-class _Same:
-    """Makes settings a cache key. Storage gives out the same object for as long as they are unchanged."""
-
-    __slots__ = ("settings",)
-
-    def __init__(self, settings: Settings) -> None:
-        self.settings = settings
-
-    def __hash__(self) -> int:
-        return id(self.settings)
-
-    def __eq__(self, other: object) -> bool:
-        return isinstance(other, _Same) and self.settings is other.settings
-
-
-@lru_cache(maxsize=256)
-def _ranking(weights: tuple[tuple[str, float], ...], same: _Same) -> Ranking:
-    specs = same.settings.specs
+def _ranking(weights: tuple[tuple[str, float], ...], specs: Mapping[str, FeatureSpec]) -> Ranking:
     if not specs:
         raise InvalidInputError("the index has no features yet: index pictures or import vectors first")
     any_case = {name.casefold(): name for name in specs}

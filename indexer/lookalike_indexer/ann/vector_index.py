@@ -8,14 +8,14 @@ import math
 import uuid
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, NamedTuple
 
 import faiss
 import numpy as np
 
-from lookalike_indexer.ann.clustering import Clusters
+from lookalike_indexer.ann.clustering import Clusters, Filtered
 from lookalike_indexer.ann.int8_matrix import quantised
 from lookalike_indexer.ann.projection import Projection
 from lookalike_indexer.ann.shortlists import Reach
@@ -43,11 +43,12 @@ class Allowed:
     bitmap: Bytes
     selector: Any
     """FAISS's view of ``bitmap``."""
+    lists: Filtered
 
 
 class Shortlist(NamedTuple):
     rows: Ints
-    """Big-endian, the nearest first by approximate distance. It may hold deleted rows."""
+    """The nearest first by approximate distance. It may hold deleted rows."""
     rough_ranks: Ints | None
     """Each row's place before it was refined. None if it was not."""
     close: int
@@ -139,15 +140,30 @@ class VectorIndex:
 
     def allow(self, passing: Flags) -> Allowed:
         """From a flag for each row number."""
-        bitmap = np.packbits(passing[self.rows], bitorder="little")
-        return Allowed(bitmap, faiss.IDSelectorBitmap(bitmap))
+        bitmap = np.packbits(allowed := passing[self.rows], bitorder="little")
+        list_of, sizes = self._lists
+        counts = np.bincount(list_of.compress(allowed), minlength=len(sizes))
+        return Allowed(
+            bitmap, faiss.IDSelectorBitmap(bitmap), Filtered(counts, sizes * (counts.sum() / len(list_of)))
+        )
+
+    @cached_property
+    def _lists(self) -> tuple[Ints, Ints]:
+        """The list of each vector, and the size of each list."""
+        lists, list_of = self._index.invlists, np.empty(len(self.rows), np.uint16)
+        sizes = np.array([lists.list_size(number) for number in range(lists.nlist)])
+        for number in np.flatnonzero(sizes).tolist():
+            list_of[faiss.rev_swig_ptr(lists.get_ids(number), sizes.item(number))] = number
+        return list_of, sizes
 
     def nearest(self, points: Floats, reach: Reach, allowed: Allowed | None) -> list[Shortlist]:
         """A shortlist for each of (queries, long) points."""
         queries = self.projection.of_queries(points, by_dot=reach.by_dot)
         # The setting is per thread.
         faiss.omp_set_num_threads(min(CORES, _BATCH_THREADS) if len(queries) >= _SHARED_BATCH else 1)
-        lists = self.clusters.probed(queries, reach.probes, evenly=reach.by_dot)
+        lists = self.clusters.probed(
+            queries, reach.probes, evenly=reach.by_dot, filtered=allowed and allowed.lists
+        )
         distances = np.empty((len(queries), reach.pool), np.float32)
         places = np.empty(distances.shape, np.int64)
         # FAISS's Python wrapper of this call takes no selector. The codes need no distances to the centres.
@@ -160,23 +176,23 @@ class VectorIndex:
     def _shortlist(self, query: Floats, distances: Floats, places: Ints, reach: Reach) -> Shortlist:
         if places.item(-1) < 0:  # FAISS pads a short result with -1.
             places = places[places >= 0]
-        if len(places) <= reach.hits:
-            return Shortlist(self.rows.take(places), None, reach.pool)
-        last_hit = distances.item(reach.hits - 1)
-        error = reach.margin * 2 * math.sqrt(abs(last_hit) * _CODE_ERROR / len(query))
-        close = int(distances.searchsorted(last_hit + error))
-        if self._refinement is None or close >= reach.pool:
-            return Shortlist(self.rows.take(places), None, close)
-        lines = self._refinement[0].take(places, axis=0)
-        header = lines[:, :8].view("<f4")
-        distances = lines[:, 8:].view(np.int8).astype(np.float32) @ query
-        distances *= header[:, 1]
-        distances += header[:, 0]
-        order = distances.argsort()
-        limit = distances.item(order.item(reach.hits - 1)) + _REFINED_ERROR * error
-        return Shortlist(self.rows.take(places.take(order)), order, int(np.count_nonzero(distances <= limit)))
+        close, order = reach.pool, None
+        if len(places) > reach.hits:
+            last_hit = distances.item(reach.hits - 1)
+            error = reach.margin * 2 * math.sqrt(abs(last_hit) * _CODE_ERROR / len(query))
+            close = int(distances.searchsorted(np.float32(last_hit + error)))
+            if self._refinement is not None and close < reach.pool:
+                lines = self._refinement[0].take(places, axis=0)
+                header = lines[:, :8].view("<f4")
+                distances = lines[:, 8:].view(np.int8).astype(np.float32) @ query
+                distances *= header[:, 1]
+                distances += header[:, 0]
+                order = distances.argsort()
+                limit = distances.item(order.item(reach.hits - 1)) + _REFINED_ERROR * error
+                places, close = places.take(order), int(np.count_nonzero(distances <= limit))
+        return Shortlist(self.rows.take(places).astype(np.intp), order, close)
 
 
-@lru_cache(maxsize=64)
+@lru_cache(maxsize=512)
 def _parameters(probes: int, allowed: Allowed | None) -> Any:
     return faiss.SearchParametersIVF(nprobe=probes, **({"sel": allowed.selector} if allowed else {}))

@@ -2,10 +2,11 @@
 
 from functools import cached_property
 from pathlib import Path
-from typing import Literal, TypeAlias
+from typing import Any, Literal, TypeAlias
 
 import msgspec
 
+from lookalike_indexer.schema.memo import Memo
 from lookalike_vision.features import Bins
 from lookalike_vision.features.metrics import Metric, metric_for
 from lookalike_vision.features.own_model import ModelInput
@@ -75,6 +76,11 @@ class Settings(msgspec.Struct, frozen=True, dict=True):
     def default_weights(self) -> dict[str, float]:
         weights = {name: spec.weight for name, spec in self.specs.items() if spec.weight}
         return weights or dict.fromkeys(self.specs, 1.0)
+
+    @cached_property
+    def rankings(self) -> Memo[object, Any]:
+        """The rankings that searches have made of these settings."""
+        return Memo()
 
     @cached_property
     def caller_features(self) -> list[str]:

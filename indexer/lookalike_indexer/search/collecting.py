@@ -1,14 +1,18 @@
 """Step 4 of a search: from ranked rows to hits, leaving out what the query does not want twice or at all."""
 
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterable
 from pathlib import Path
+
+import numpy as np
 
 from lookalike_indexer.copies.collapsing import Collapser
 from lookalike_indexer.queries import Example, Hit, Query
 from lookalike_indexer.records import Record, content_hash, metadata
-from lookalike_indexer.search.reranking import Ranked
+from lookalike_indexer.search.code_cache import keys_of, rows_of
+from lookalike_indexer.search.reranking import Measured, Ranked
 from lookalike_indexer.storage.reader import Reader, decode_record
 from lookalike_vision import memory
+from lookalike_vision.arrays import Ints
 from lookalike_vision.threads import stop_if_abandoned
 
 _RECORDS_AT_ONCE = 32
@@ -33,31 +37,48 @@ class Collector:
             self._own_rows = [row for example in query.examples for row in _stored_as(example, reader)]
             self.left_out.update(self._own_rows)
 
-    def collect(self, ranked: Iterator[Ranked]) -> tuple[list[Hit], bool]:
+    def collect(self, ranked: Iterable[Ranked]) -> tuple[list[Hit], bool]:
         """The hits among rows that come nearest first, and whether no more are wanted."""
-        query, too_far, variety = self._query, False, None
+        query, left_out, variety = self._query, self.left_out, None
         hits: list[Hit] = []
         if query.group_by or query.collapse_duplicates:
             variety = _Variety(query, self._reader, self._folder, self._own_rows)
-        while not too_far and (room := min(query.k - len(hits), _RECORDS_AT_ONCE)):
-            taken = []
-            for one in ranked:
-                if too_far := one[1] > query.max_distance:
-                    break
-                if one[0] not in self.left_out:
-                    taken.append(one)
-                    if len(taken) == room:
-                        break
-            if not taken:
-                return hits, too_far
-            stored = self._reader.packed_records([one[0].to_bytes(4) for one in taken])
-            for (row, distance, by_term), (_, packed) in zip(taken, stored, strict=True):
-                record = decode_record(packed)
-                if variety is None or variety.admit(row, record):
-                    if len(packed) > _LARGE_RECORD:
-                        memory.hold_record(len(packed))
-                    hits.append(Hit(record, distance, by_term, row))
-        return hits, True
+        for measured, order in ranked:
+            while len(order):
+                room = min(query.k - len(hits), _RECORDS_AT_ONCE)
+                places, order = order[:room], order[room:]
+                if too_far := measured.distances.item(places.item(-1)) > query.max_distance:
+                    places = places[measured.distances.take(places) <= np.float64(query.max_distance)]
+                if left_out and not left_out.isdisjoint(rows := measured.rows.take(places).tolist()):
+                    places = places[[row not in left_out for row in rows]]
+                hits += self._hits(measured, places, variety)
+                if too_far or len(hits) == query.k:
+                    return hits, True
+        return hits, False
+
+    def _hits(self, measured: Measured, places: Ints, variety: "_Variety | None") -> list[Hit]:
+        """Those of the rows that still exist and that ``variety`` admits."""
+        rows = measured.rows.take(places)
+        stored = self._reader.packed_records(keys_of(rows))
+        if len(stored) < len(rows):
+            places = places[np.isin(rows, rows := rows_of([key for key, _ in stored]))]
+        packed = [one for _, one in stored]
+        parts: list[dict[str, float]] = [{} for _ in packed]
+        for name, distances in measured.by_term.items():
+            for own, distance in zip(parts, distances.take(places).tolist(), strict=True):
+                own[name] = distance
+        hits = map(
+            Hit, map(decode_record, packed), measured.distances.take(places).tolist(), parts, rows.tolist()
+        )
+        if variety is None and max(map(len, packed), default=0) <= _LARGE_RECORD:
+            return list(hits)
+        admitted = []
+        for hit, size in zip(hits, map(len, packed), strict=True):
+            if variety is None or variety.admit(hit.row, hit.record):
+                if size > _LARGE_RECORD:
+                    memory.hold_record(size)
+                admitted.append(hit)
+        return admitted
 
 
 class _Variety:

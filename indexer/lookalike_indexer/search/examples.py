@@ -1,7 +1,7 @@
 """Turns a query's examples into vectors, and chooses the features to compare them by."""
 
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -38,8 +38,6 @@ def balanced_weights(examples: Sequence[Example]) -> list[float]:
     Unwanted examples that outnumber the wanted ones share the say of that many. Otherwise a few more of them
     would outweigh what is wanted, and the hits would be whatever is furthest from everything.
     """
-    if len(examples) == 1:
-        return [1.0]
     wanted = [example.weight for example in examples if example.weight > 0]
     damping = len(wanted) / max(len(wanted), sum(example.weight < 0 for example in examples))
     return [example.weight * (damping if example.weight < 0 else 1) / sum(wanted) for example in examples]
@@ -50,33 +48,49 @@ def ranking_for(examples: Sequence[Example], weights: Mapping[str, float] | None
     settings = reader.settings
     if weights:
         return Ranking.of(settings, weights)
+    key = tuple([(_features_of(example, reader), tuple(example.vectors or ())) for example in examples])
+    ranking: Ranking | None = settings.rankings.get(key)
+    return ranking or settings.rankings.keep(key, Ranking.of(settings, _default_weights(key, settings)))
+
+
+def _default_weights(
+    examples: Iterable[tuple[Sequence[str], Sequence[str]]], settings: Settings
+) -> dict[str, float]:
+    """For examples, each as the features that it has and those that it gives vectors for."""
     defaults, unweighted = settings.default_weights, []
     chosen: dict[str, float] = {}
-    for example in examples:
-        held = _features_of(example, reader)
+    for held, given in examples:
         if usual := {name: defaults[name] for name in held if name in defaults}:
             chosen |= usual
-            held = [name for name in example.vectors or () if name not in settings.picture_columns]
+            held = [name for name in given if name not in settings.picture_columns]
         unweighted += [name for name in held if name not in defaults]
     # Whoever gives a vector of their own wants it to count. Without a weight, it equals all the rest.
-    return Ranking.of(settings, chosen | dict.fromkeys(unweighted, sum(chosen.values()) or 1.0))
+    return chosen | dict.fromkeys(unweighted, sum(chosen.values()) or 1.0)
 
 
 def vectors_by_feature(
     examples: Sequence[Example], weights: Sequence[float], ranking: Ranking, reader: Reader, folder: Path
 ) -> dict[str, Weighted]:
-    """For each feature of the ranking. A picture's are coded as stored ones are, so its twin is at 0."""
+    """For each feature of the ranking."""
     each = [_vectors(example, ranking, reader, folder) for example in examples]
     found = {}
     for name in ranking.features:
-        places = [place for place, vectors in enumerate(each) if name in vectors]
-        if not places:
+        if not (places := [place for place, vectors in enumerate(each) if name in vectors]):
             raise InvalidInputError(_lacking(examples[0], [name]))
-        vectors = (
-            each[places[0]][name] if len(places) == 1 else np.concatenate([each[at][name] for at in places])
+        found[name] = Weighted(
+            np.concatenate([each[at][name] for at in places]), [weights[at] for at in places]
         )
-        found[name] = Weighted(vectors, [weights[place] for place in places])
     return found
+
+
+def vectors_of(example: Example, ranking: Ranking, reader: Reader, folder: Path) -> dict[str, Floats]:
+    """(1, length) for each feature of the ranking, from a search's only example."""
+    vectors = _vectors(example, ranking, reader, folder)
+    if len(vectors) < len(ranking.features):
+        raise InvalidInputError(
+            _lacking(example, [name for name in ranking.features if name not in vectors][:1])
+        )
+    return vectors
 
 
 def sentence_vectors(sentences: Sequence[str], settings: Settings, folder: Path) -> Floats:
@@ -89,27 +103,37 @@ def sentence_vectors(sentences: Sequence[str], settings: Settings, folder: Path)
     return embed_texts(Describer.of(settings, folder, [DESCRIPTION.name]).models, sentences)
 
 
-def _features_of(example: Example, reader: Reader) -> list[str]:
+def _features_of(example: Example, reader: Reader) -> tuple[str, ...]:
     """Those that an example has or can give a vector for."""
-    settings, names = reader.settings, list(example.vectors or ())
+    names = tuple(example.vectors or ())
     if example.image is not None or example.region:
+        settings = reader.settings
         if not (computed := [name for name in settings.features if name not in settings.caller_features]):
             raise InvalidInputError(
                 "the index has no feature that is computed from pictures: search by an id or by vectors"
             )
-        return names + computed
+        return (*names, *computed)
     if example.id is not None:
         row = reader.row_of(example.id)
-        if not (names := names + [name for name in settings.features if reader.code(name, row)]):
+        if not (names := (*names, *[name for name in reader.settings.features if reader.code(name, row)])):
             raise InvalidInputError(f"the record {example.id!r} has no vectors to search by")
     return names
 
 
 def _vectors(example: Example, ranking: Ranking, reader: Reader, folder: Path) -> dict[str, Floats]:
-    """(1, length) for those of the ranking's features that the example has."""
+    """(1, length) for those of the ranking's features that the example has.
+
+    A picture's are coded as stored ones are, so that its twin is at distance 0.
+    """
     given, specs = example.vectors or {}, ranking.specs
-    vectors = {name: _accepted(specs[name], given[name]) for name in ranking.features if name in given}
-    names = [name for name in ranking.features if name not in vectors]
+    vectors, names = {}, []
+    for name in ranking.features:
+        if name in given:
+            vectors[name] = _accepted(specs[name], given[name])
+        else:
+            names.append(name)
+    if not names:
+        return vectors
     codes = {}
     if example.image is not None or example.region:
         if names := [name for name in names if specs[name].source != "caller"]:
@@ -141,7 +165,7 @@ def _accepted(spec: FeatureSpec, given: ArrayLike) -> Floats:
         vector = np.asarray(given, np.float32)
         if vector.shape not in ((spec.length,), (1, spec.length)):
             raise InvalidInputError(f"it has {vector.size:,} numbers, but needs {spec.length:,} in one row")
-        return spec.metric.accept(vector.ravel())[None]
+        return spec.metric.accept(vector if vector.ndim == 1 else vector[0])[None]
     except (TypeError, ValueError) as error:
         raise InvalidInputError(f"the vector for {spec.name} can't be used: {error}") from None
 

@@ -1,11 +1,10 @@
-"""Step 1 of a search: which vector indexes to ask, and for how much. All of it is pure, and cached."""
+"""Step 1 of a search: which vector indexes to ask, and for how much. All of it is pure."""
 
 import math
-from functools import lru_cache
 from operator import itemgetter
 from typing import Literal, NamedTuple, TypeAlias
 
-from lookalike_indexer.ann.ranking import Ranking
+from lookalike_indexer.ann.ranking import EMBEDDING_CODES, Ranking
 from lookalike_indexer.ann.shortlists import Reach
 from lookalike_indexer.storage.index_files import IndexFile
 from lookalike_vision.features.description import DESCRIPTION
@@ -38,6 +37,8 @@ _CHI_SQUARED = _Factor(1.5, 1.25)
 """Its index holds square roots, whose distances come within a factor of two."""
 _MIXED_DISTANCES = _Factor(3, 2)
 """No index holds such a blend, and its features' distances have tails of different lengths."""
+_EMBEDDING = _Factor(2.2, 0.5)
+"""Its candidates are quick to measure, so more of those and fewer lists give the same recall sooner."""
 _UNCLUSTERED = _Factor(4, 1)
 _LOSSY_PROJECTION, _LOSSY_FROM = _Factor(1.3, 1), 2.5
 """For vectors that are over so many times as long as their projections, unless a refined blend holds them."""
@@ -93,7 +94,6 @@ class Lookup(NamedTuple):
     """How many hits may come from the second half of those, for the shortlist to be trusted."""
 
 
-@lru_cache(maxsize=512)
 def plan(ranking: Ranking, kind: Kind, files: tuple[IndexFile, ...], need: Need) -> tuple[Lookup, ...]:
     """The look-ups that find a ranking's nearest rows. There are none where measuring every row is better.
 
@@ -164,6 +164,8 @@ def _lookup(ranking: Ranking, kind: Kind, file: IndexFile, need: Need, largest_s
         causes.append(_MIXED_DISTANCES)
     if specs[0].distance == "chi_squared":
         causes.append(_CHI_SQUARED)
+    if embedding := len(specs) == 1 and specs[0].code in EMBEDDING_CODES:
+        causes.append(_EMBEDDING)
     if not all(spec.clustered for spec in specs):
         causes.append(_UNCLUSTERED)
 
@@ -171,14 +173,15 @@ def _lookup(ranking: Ranking, kind: Kind, file: IndexFile, need: Need, largest_s
     crowding = max(1, file.size / _CROWDED_FROM) ** 0.25
     for_a_hit = _LENGTH_A_HIT * math.prod(one.length for one in causes) * crowding
     length = math.ceil(hits * max(2, for_a_hit * math.sqrt(effort))) + 2 * need.left_out
-    pool = length * _POOL_A_CANDIDATE
+    pool = math.ceil(length * _POOL_A_CANDIDATE / (_EMBEDDING.length if embedding else 1))
 
     a_list = max(file.size, 1) / file.lists
     probes = max(_PROBES_A_ROOT * math.sqrt(file.lists), _FEWEST_CODES / a_list)
     probes *= math.prod(one.probes for one in causes) * effort * math.sqrt(hits / USUAL_HITS)
     probes = max(probes, 4 * pool / a_list)
     if need.passing is not None:
-        probes *= need.rows / max(need.passing, 1)
+        # The hits lie as far out as the nearest of all rows would for that many times more hits.
+        probes *= math.sqrt(need.rows / max(need.passing, 1))
 
     scales = [(name, shares.get(name, 0) / math.sqrt(share)) for name, share in file.shares]
     by_dot = specs[0].distance == "dot" or (

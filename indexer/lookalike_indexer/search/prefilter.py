@@ -10,6 +10,7 @@ from lookalike_indexer.filters import keywords, triples
 from lookalike_indexer.filters.where import parse_where
 from lookalike_indexer.queries import Query
 from lookalike_indexer.schema.columns import RELATIONS
+from lookalike_indexer.search.reranking import Measured, Ranked
 from lookalike_indexer.storage.matching import Matches
 from lookalike_indexer.storage.store import Reader, term_prefix
 from lookalike_vision.errors import InvalidInputError
@@ -27,8 +28,8 @@ class Prefilter:
         self.filter = filters.all_of(*given) if given else None
         """All three together, or None if the query has none."""
 
-    def best_first(self, reader: Reader, matches: Matches) -> Iterator[tuple[int, float, dict[str, float]]]:
-        """Rank the matches of a query that has no example, as (row, distance, distances by feature).
+    def best_first(self, reader: Reader, matches: Matches) -> Iterator[Ranked]:
+        """Rank the matches of a query that has no example.
 
         The distance is 1 minus the relationship's confidence or, without one, minus the keywords' score.
         Ties come in stored order.
@@ -36,13 +37,13 @@ class Prefilter:
         if self._keywords and not self._grades:
             rows = matches.rows()
             distances = 1 - self._keywords.scores(reader)[rows]
-            yield from ((rows.item(at), distances.item(at), {}) for at in distances.argsort(kind="stable"))
+            yield Measured(rows, distances, {}), distances.argsort(kind="stable")
             return
         left = matches.passing.copy()
         for grade, part in enumerate(self._grades or [filters.all_of()]):
             rows = np.flatnonzero(left & part.evaluate(reader))
             left[rows] = False
-            yield from ((int(row), grade / triples.GRADES, {}) for row in rows)
+            yield Measured(rows, np.full(len(rows), grade / triples.GRADES), {}), np.arange(len(rows))
 
 
 def _grades(text: str, reader: Reader, folder: Path) -> list[filters.Filter]:

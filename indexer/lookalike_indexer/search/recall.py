@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from lookalike_indexer.ann.ranking import Ranking
 from lookalike_indexer.ann.vector_index import VectorIndex
 from lookalike_indexer.search import scorers
-from lookalike_indexer.search.examples import Weighted
 from lookalike_indexer.search.planning import USUAL_HITS, Need
 from lookalike_indexer.search.scorers import Scorer
 from lookalike_indexer.search.searching import Available, Search, look_up
@@ -81,8 +80,8 @@ class RecallTest:
             found, codes = reader.codes(ranking.features, chosen.tolist())
         queries = []
         for place, row in enumerate(found):
-            vectors = {name: Weighted(ranking.unpack(name, [codes[name][place]]), [1.0]) for name in codes}
-            queries.append((row, scorers.of_vectors(ranking, vectors)))
+            vectors = {name: ranking.unpack(name, [codes[name][place]]) for name in codes}
+            queries.append((row, scorers.of_example(ranking, vectors)))
         return queries
 
     def _search(self, file: IndexFile, queries: list[_Query], effort: float) -> tuple[list[list[float]], int]:
@@ -93,7 +92,12 @@ class RecallTest:
             searches = [Search(reader, scorer, need, self._indexed, available) for _, scorer in queries]
             for (own, _), search, found in zip(queries, searches, look_up(searches), strict=True):
                 for ranked in search.rounds(found):
-                    others = (distance for row, distance, _ in ranked if row != own)
+                    others = (
+                        measured.distances.item(place)
+                        for measured, order in ranked
+                        for place in order.tolist()
+                        if measured.rows.item(place) != own
+                    )
                     if len(distances := list(islice(others, USUAL_HITS))) == USUAL_HITS:
                         break
                 nearest.append(distances)

@@ -1,8 +1,8 @@
 """What a search measures: distances to examples, to sentences and to a palette, summed into one."""
 
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -34,9 +34,11 @@ class Term(NamedTuple):
     name: str
     column: str
     factor: float
-    distances: Callable[[Sequence[bytes]], Floats]
+    distances: Callable[[Any], Floats]
     """(codes,), before the factor."""
     never_negative: bool
+    takes_table: bool = True
+    """Whether ``distances`` takes a ``Metric.table``, or the codes as they are stored."""
 
 
 class Target(NamedTuple):
@@ -57,17 +59,30 @@ class Scorer(NamedTuple):
 def scorer_of(query: Query, reader: Reader, folder: Path) -> Scorer | None:
     """None if the query has nothing to measure a distance to."""
     by_colors = _of_palette(query.colors, reader.settings) if query.colors else None
-    if not query.examples:
+    if not (given := query.examples):
         return by_colors
-    by_examples = _of_examples(query, reader, folder)
+    if len(given) == 1 and given[0].description is None:
+        ranking = examples.ranking_for(given, query.weights, reader)
+        by_examples = of_example(ranking, examples.vectors_of(given[0], ranking, reader, folder))
+    else:
+        by_examples = _of_examples(query, reader, folder)
     if by_colors is None:
         return by_examples
     halves = [term._replace(factor=term.factor / 2) for term in by_examples.terms + by_colors.terms]
     return Scorer(halves, by_examples.targets + by_colors.targets)
 
 
-def of_vectors(ranking: Ranking, vectors: Mapping[str, Weighted], kind: Kind = "example") -> Scorer:
-    """The scorer of examples whose vectors are known."""
+def of_example(ranking: Ranking, vectors: Mapping[str, Floats]) -> Scorer:
+    """The scorer of a single example, from its (1, length) vector for each feature."""
+    terms, centres = [], {}
+    for name, share in ranking.by_say:
+        metric, vector = ranking.specs[name].metric, vectors[name]
+        terms.append(Term(name, name, share, metric.measure_from(vector[0]), metric.distance != "dot"))
+        centres[name] = metric.embed(vector)
+    return Scorer(terms, [Target(ranking, centres, "example")])
+
+
+def _of_weighted(ranking: Ranking, vectors: Mapping[str, Weighted], kind: Kind) -> Scorer:
     terms = [_term(name, ranking.specs[name], share, vectors[name]) for name, share in ranking.by_say]
     centres = {name: _centre(ranking.specs[name], vectors[name]) for name in ranking.features}
     targets = [Target(ranking, centres, kind)]
@@ -96,7 +111,7 @@ def _of_examples(query: Query, reader: Reader, folder: Path) -> Scorer:
     if pictures:
         ranking = examples.ranking_for(pictures, query.weights, reader)
         vectors = examples.vectors_by_feature(pictures, picture_weights, ranking, reader, folder)
-        scorer = of_vectors(ranking, vectors, "example" if len(pictures) == 1 else "examples")
+        scorer = _of_weighted(ranking, vectors, "example" if len(pictures) == 1 else "examples")
         if not sentences:
             return scorer
     described = Weighted(examples.sentence_vectors(sentences, reader.settings, folder), sentence_weights)
@@ -142,22 +157,20 @@ def _of_palette(colors: Wanted, settings: Settings) -> Scorer:
     palette = Palette(colors, settings.bins)
     centres = {name: vector[None] for name, vector in palette.vectors().items()}
     target = Target(Ranking.of(settings, dict.fromkeys(centres, 1)), centres, "palette")
-    return Scorer([Term(PALETTE, "histogram", 1.0, palette.distances, never_negative=True)], [target])
+    return Scorer(
+        [Term(PALETTE, "histogram", 1.0, palette.distances, never_negative=True, takes_table=False)], [target]
+    )
 
 
 def _term(name: str, spec: FeatureSpec, factor: float, examples: Weighted) -> Term:
-    table, measure = spec.metric.table, spec.metric.measure_from(examples.vectors)
+    measure = spec.metric.measure_from(examples.vectors)
     never_negative = spec.distance != "dot" and min(examples.weights) >= 0
-    if examples.weights == [1]:
-        return Term(name, spec.name, factor, lambda codes: measure(table(codes)).ravel(), never_negative)
     weights = np.array(examples.weights, np.float32)
-    return Term(name, spec.name, factor, lambda codes: measure(table(codes)) @ weights, never_negative)
+    return Term(name, spec.name, factor, lambda table: measure(table) @ weights, never_negative)
 
 
 def _centre(spec: FeatureSpec, examples: Weighted) -> Floats:
     points = spec.metric.embed(examples.vectors)
-    if examples.weights == [1]:
-        return points
     weights = np.array(examples.weights, np.float32)
     if spec.distance not in ("cosine", "dot") and (wanted := weights.clip(0)).any():
         # Rocchio's rule: from the wanted examples' mean, step away from the unwanted ones.

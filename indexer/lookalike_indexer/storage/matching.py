@@ -18,6 +18,8 @@ from lookalike_vision.limits import require_between
 if TYPE_CHECKING:
     from lookalike_indexer.ann.vector_index import Allowed, VectorIndex
 
+_MOST_KEPT_ROWS = 10_000
+
 
 @dataclass(frozen=True, eq=False)
 class Matches:
@@ -38,7 +40,14 @@ class Matches:
         return self._by_index[index]
 
     def rows(self, start: int = 0) -> Ints:
-        return np.flatnonzero(self.passing[start:]) + start
+        """Those from ``start`` on, ascending. Don't change the array."""
+        if start or self.count > _MOST_KEPT_ROWS:
+            return np.flatnonzero(self.passing[start:]) + start
+        return self._rows
+
+    @cached_property
+    def _rows(self) -> Ints:
+        return np.flatnonzero(self.passing)
 
 
 def matches_of(reader: Reader, where: Filter | str) -> Matches:
@@ -55,14 +64,18 @@ class RecentMatches:
 
     def __init__(self) -> None:
         self._recent = LRUCache[tuple[int, Filter | str], Matches](16)
+        self._last: tuple[tuple[int, Filter | str], Matches] | None = None
         self._lock = threading.Lock()
 
     def of(self, reader: Reader, where: Filter | str) -> Matches:
         key = reader.generation, where
+        if (last := self._last) and last[0] == key:  # Hashing a filter takes longer than knowing it again.
+            return last[1]
         with self._lock:
             matches = self._recent.get(key)
         if matches is None:
             matches = matches_of(reader, where)
             with self._lock:
                 self._recent[key] = matches
+        self._last = key, matches
         return matches

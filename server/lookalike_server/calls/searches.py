@@ -130,14 +130,20 @@ class SearchCalls(Calls):
                 queries.append(parsing.query(request))
             except LookalikeError as error:
                 queries.append(error)
-        results = iter(self.collection.run_many([one for one in queries if isinstance(one, Query)]))
+        found = iter(self.find_queries([one for one in queries if isinstance(one, Query)]))
+        return [next(found) if isinstance(one, Query) else one for one in queries]
+
+    def find_queries(self, queries: Sequence[Query]) -> list[Found | LookalikeError]:
+        """``find_many`` for searches that are parsed already."""
         found: list[Found | LookalikeError] = []
-        for query in queries:
-            if isinstance(query, LookalikeError):
-                found.append(query)
+        last: Found | None = None
+        for query, hits in zip(queries, self.collection.run_many(queries), strict=True):
+            if isinstance(hits, LookalikeError):
+                found.append(hits)
+            elif last and _same_notices(query, last.query):
+                found.append(Found(query, hits, last.notices))
             else:
-                hits = next(results)
-                found.append(hits if isinstance(hits, LookalikeError) else self._found(query, hits))
+                found.append(last := self._found(query, hits))
         return found
 
     def cost_of(self, request: search_pb2.SearchRequest) -> Cost:
@@ -197,3 +203,7 @@ class SearchCalls(Calls):
 
     def _pictures_of(self, found: Found, presenter: Presenter) -> Sequence[StoredSubject]:
         return StoredSubject.of_hits(found.hits, self.collection) if presenter.needs_subjects else ()
+
+
+def _same_notices(one: Query, other: Query) -> bool:
+    return one.where is other.where and one.group_by == other.group_by and not (one.text or other.text)

@@ -14,6 +14,7 @@ from google.protobuf.descriptor_pb2 import MethodOptions
 
 from lookalike.v1.search_pb2 import SearchRequest
 from lookalike.v1.service_pb2 import DESCRIPTOR
+from lookalike_indexer.search import code_cache
 from lookalike_server import memory
 from lookalike_server.costs import Cost
 from lookalike_server.errors import StoppingError
@@ -60,6 +61,7 @@ class Gate:
         self.stopping = threading.Event()
         self._open: set[memory.Account] = set()
         decoding.set_memory_budget(memory.reserve)
+        code_cache.set_limit(self.budget.codes)
 
     def authorize(self, method: Method, authorization: str | None, collection: str | None) -> Caller:
         """Check a call's key, before its request is read."""

@@ -45,7 +45,6 @@ def test_a_new_kind_retrains_the_index_and_more_of_the_same_does_not(own):
 def test_the_index_tries_harder_where_it_measures_a_low_recall(own, monkeypatch):
     """Noise has no clusters. The collection is small, so its plan is made as thrifty as a large one's."""
     monkeypatch.setattr(planning, "_FEWEST_CODES", 0)
-    planning.plan.cache_clear()
     own.declare("mine", 24)
     noise = np.random.default_rng(0).standard_normal((12_100, 24), np.float32)
     own.add(mine=noise[100:])
@@ -53,7 +52,6 @@ def test_the_index_tries_harder_where_it_measures_a_low_recall(own, monkeypatch)
     assert own.merge()["mine"].effort > 1
     assert reported(own) == pytest.approx(own.recall(noise[:100]), abs=0.02)
     assert own.recall(noise[:100]) >= 0.97
-    planning.plan.cache_clear()
 
 
 def test_a_failed_merge_is_tried_again_without_another_write(tmp_path, monkeypatch, caplog):

@@ -122,3 +122,13 @@ def test_a_search_that_the_index_cannot_do_says_why(own, options, message):
     own.add(mine=np.float32([[1, 2]]))
     with pytest.raises(InvalidInputError, match=message):
         own.collection.run(Query(**options))
+
+
+@pytest.mark.parametrize("where", ["n >= 9000", "n >= 9000 or n < 150", "n < 9000"])
+def test_a_filter_may_ask_for_another_kind_than_the_query(own, where):
+    own.declare("mine", 96)
+    common, rare = own.kind(96, offset=3), own.kind(96, offset=3)
+    own.add(mine=common(9_000))
+    own.add(mine=rare(3_000))
+    own.merge()
+    assert min(own.recall(make(12), where=where) for make in (common, rare)) >= 0.97

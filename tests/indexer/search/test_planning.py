@@ -65,8 +65,8 @@ def test_a_harder_search_reaches_further(changes):
 
 
 def test_a_filter_probes_more_until_a_scan_is_cheaper():
-    [usual], [half] = planned(), planned(passing=ROWS // 2)
-    assert half.reach.probes == pytest.approx(2 * usual.reach.probes, abs=1)
+    [usual], [quarter] = planned(), planned(passing=ROWS // 4)
+    assert quarter.reach.probes == pytest.approx(2 * usual.reach.probes, abs=1)
     assert planned(passing=1_000) == ()
 
 

@@ -3,7 +3,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from lookalike_vision.crops import CropOptions, choose_crops
+from lookalike_vision.crops import CropOptions, choose_crops, choose_many
 from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.geometry import Box, Size
 from lookalike_vision.scene import Scene
@@ -238,3 +238,12 @@ def test_bad_shapes_are_refused(shape):
 def test_bad_options_are_refused(options):
     with pytest.raises(InvalidInputError):
         crop_of(scene_of(), (1, 1), CropOptions(**options))
+
+
+@pytest.mark.parametrize("method", ["largest", "zoom"])
+def test_crops_chosen_together_are_those_chosen_alone(method):
+    pictures = [(random_scene(seed)[0], Size(300 + 70 * seed, 900 - 50 * seed)) for seed in range(12)]
+    aspects, options = [(1, 1), None, (1, 3), (16, 9)], CropOptions(method=method)
+    assert choose_many(pictures, aspects, options) == [
+        choose_crops(*one, aspects, options) for one in pictures
+    ]

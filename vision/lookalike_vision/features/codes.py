@@ -31,11 +31,11 @@ class Code(ABC):
         return np.frombuffer(b"".join(codes), np.uint8).reshape(len(codes), -1)
 
     def prepare(self, queries: Floats) -> Floats:
-        """Queries in the form that ``products`` takes."""
+        """One query, or (queries, length), in the form that ``products`` takes."""
         return queries.T
 
     def products(self, table: Bytes, prepared: Floats) -> Floats:
-        """(vectors, queries) dot products."""
+        """(vectors,) or (vectors, queries) dot products."""
         return self.decode(table, len(prepared)) @ prepared
 
 
@@ -82,16 +82,19 @@ class Int8(Code):
         return self._rotated(queries).T
 
     def products(self, table: Bytes, prepared: Floats) -> Floats:
-        products: Floats = table[:, 4:].view(np.int8).astype(np.float32) @ prepared
-        products *= table[:, :4].view("<f4")
+        products: Floats = table.view(np.int8)[:, 4:].astype(np.float32).dot(prepared)
+        products *= _number_at(table, 0, like=products)
         return products
 
     def _rotated(self, vectors: Floats) -> Floats:
-        if padding := -vectors.shape[1] % self._BLOCK:
-            vectors = np.hstack([vectors, np.zeros((len(vectors), padding), np.float32)])
-        signs, across, down = _rotation(vectors.shape[1] // self._BLOCK, self._BLOCK)
-        blocks = ((vectors * signs).reshape(-1, self._BLOCK) @ across).reshape(len(vectors), -1, self._BLOCK)
-        return (down @ blocks).reshape(len(vectors), -1)
+        *count, length = vectors.shape
+        if padding := -length % self._BLOCK:
+            vectors = np.concatenate([vectors, np.zeros((*count, padding), np.float32)], axis=-1)
+        signs, across, down = _rotation((length + padding) // self._BLOCK, self._BLOCK)
+        blocks = (vectors * signs).reshape(-1, self._BLOCK).dot(across)
+        if not count:
+            return down.dot(blocks).ravel()
+        return (down @ blocks.reshape(*count, -1, self._BLOCK)).reshape(*count, -1)
 
 
 class Skewed4(Code):
@@ -118,13 +121,12 @@ class Skewed4(Code):
 
     def prepare(self, queries: Floats) -> Floats:
         """Each query with its sum as one more number, for the offsets."""
-        return np.concatenate([queries, queries.sum(axis=1, keepdims=True)], axis=1).T
+        return np.concatenate([queries, np.add.reduce(queries, -1, keepdims=True)], axis=-1).T
 
     def products(self, table: Bytes, prepared: Floats) -> Floats:
-        header = table[:, :8].view("<f4")
         products: Floats = self._levels(table, len(prepared) - 1) @ prepared[:-1]
-        products *= header[:, :1]
-        products += header[:, 1:] * prepared[-1]
+        products *= _number_at(table, 0, like=products)
+        products += _number_at(table, 4, like=products) * prepared[-1]
         return products
 
     def _levels(self, table: Bytes, length: int) -> Floats:
@@ -160,6 +162,12 @@ class Root8(Code):
 
 
 CODES: dict[str, Code] = {"float32": Float32(), "int8": Int8(), "skewed4": Skewed4(), "root8": Root8()}
+
+
+def _number_at(table: Bytes, offset: int, like: Floats) -> Floats:
+    """The float32 at an offset of each code, shaped to multiply the rows of ``like``."""
+    numbers: Floats = np.ndarray(len(table), "<f4", table, offset, table.strides[:1])
+    return numbers if like.ndim == 1 else numbers[:, None]
 
 
 def _rows_as_bytes(table: Pixels) -> list[bytes]:

@@ -7,6 +7,7 @@ from functools import cache
 from typing import ClassVar
 
 import numpy as np
+import simsimd
 
 from lookalike_vision.arrays import Bytes, Floats
 from lookalike_vision.errors import InvalidInputError
@@ -15,12 +16,13 @@ from lookalike_vision.features.codes import CODES
 LARGEST_NUMBER = 1e15
 """Under the dot product and Euclidean distance. The squares of larger ones would overflow."""
 
+_ONE, _ROUNDING = np.array(1, np.float32), np.array(1e-5, np.float32)
 _EXACT_UP_TO = 64
 _PACKED_AT_ONCE = 32
 """So many vectors stay in the processor's cache."""
 
 Measure = Callable[[Bytes], Floats]
-"""From a ``Metric.table`` to (vectors, queries) distances."""
+"""From a ``Metric.table`` to (vectors, queries) distances, or (vectors,) for one query."""
 
 
 class Metric(ABC):
@@ -70,7 +72,7 @@ class Metric(ABC):
 
     @abstractmethod
     def measure_from(self, queries: Floats) -> Measure:
-        """Prepare (queries, dimensions) once, to measure any number of tables."""
+        """Prepare one query, or (queries, dimensions), once, to measure any number of tables."""
 
     def embed(self, vectors: Floats) -> Floats:
         """Points for a search index, which compares them by squared distance. It may return ``vectors``."""
@@ -94,7 +96,7 @@ class Cosine(Metric):
 
     def accept(self, vector: Floats) -> Floats:
         wide = vector.astype(np.float64)
-        if not 0 < (length := math.sqrt(wide @ wide)) < math.inf:
+        if not 0 < (length := math.sqrt(wide.dot(wide))) < math.inf:
             raise InvalidInputError(
                 "a vector of zeros has no direction" if length == 0 else "its numbers must be finite"
             )
@@ -104,8 +106,8 @@ class Cosine(Metric):
         prepared = self._code.prepare(queries)
 
         def measure(table: Bytes) -> Floats:
-            distances = 1 - self._code.products(table, prepared)
-            distances[distances < 1e-5] = 0  # Rounding must not keep a twin from distance 0.
+            distances = _ONE - self._code.products(table, prepared)
+            distances[distances < _ROUNDING] = 0  # Rounding must not keep a twin from distance 0.
             return distances
 
         return measure
@@ -129,12 +131,17 @@ class Euclidean(Metric):
     suitable_codes = ("float32", "int8")
 
     def measure_from(self, queries: Floats) -> Measure:
-        def measure(table: Bytes) -> Floats:
-            vectors = self._code.decode(table, queries.shape[1])
+        def from_one(vectors: Floats, query: Floats) -> Floats:
             # Expanding the square into dot products would lose small distances between long vectors.
-            differences = (vectors - query for query in queries)
-            squares: Floats = np.column_stack([np.einsum("ij,ij->i", one, one) for one in differences])
-            return np.sqrt(squares, out=squares)
+            differences = vectors - query
+            lengths: Floats = np.sqrt(np.vecdot(differences, differences))
+            return lengths
+
+        def measure(table: Bytes) -> Floats:
+            vectors = self._code.decode(table, queries.shape[-1])
+            if queries.ndim == 1:
+                return from_one(vectors, queries)
+            return np.column_stack([from_one(vectors, query) for query in queries])
 
         return measure
 
@@ -151,18 +158,22 @@ class ChiSquared(Metric):
         return vector
 
     def measure_from(self, queries: Floats) -> Measure:
-        parts = [(np.flatnonzero(query), query[query > 0], np.float32(query == 0)) for query in queries]
+        if queries.ndim == 2:
+            each = [self.measure_from(query) for query in queries]
+            return lambda table: np.column_stack([measure(table) for measure in each])
+        [filled] = queries.nonzero()
+        own = queries.take(filled)
 
         def measure(table: Bytes) -> Floats:
-            vectors = self._code.decode(table, queries.shape[1])
-            distances = np.empty((len(table), len(queries)), np.float32)
-            for column, (filled, own, empty) in enumerate(parts):
-                # Where the query is 0, which is in most bins, the term is just the other number.
-                others = vectors.take(filled, axis=1)
-                terms = np.square(others - own)
-                others += own
-                terms /= others
-                distances[:, column] = 0.5 * (terms.sum(axis=1) + vectors @ empty)
+            # Where the query is 0, which is in most bins, the term is just the other number.
+            roots = table.take(filled, axis=1)
+            elsewhere = (_sums_of_squares(table) - _sums_of_squares(roots)) / 255**2
+            others = self._code.decode(roots, len(filled)) if len(filled) else roots.astype(np.float32)
+            differences = others - own
+            others += own
+            distances: Floats = 0.5 * (
+                np.vecdot(differences, differences / others) + elsewhere.astype(np.float32)
+            )
             return distances
 
         return measure
@@ -170,6 +181,11 @@ class ChiSquared(Metric):
     def embed(self, vectors: Floats) -> Floats:
         """In each bin, (a - b)^2 / (a + b) is one to two times (sqrt a - sqrt b)^2."""
         return np.sqrt(vectors)
+
+
+def _sums_of_squares(table: Bytes) -> Floats:
+    """Exact, for each row."""
+    return np.asarray(simsimd.dot(table, table)) if table.size else np.zeros(len(table))
 
 
 DISTANCES: dict[str, type[Metric]] = {kind.distance: kind for kind in (Cosine, Dot, Euclidean, ChiSquared)}

@@ -1,0 +1,121 @@
+"""Keeps the codes that searches have read from LMDB in arrays, from which they are read ten times as fast.
+
+A row's codes never change: a record with other vectors gets a new row. So no commit outdates the arrays,
+though they go on holding deleted rows.
+"""
+
+import threading
+import weakref
+from functools import cache
+
+import numpy as np
+
+from lookalike_indexer.schema.settings import Settings
+from lookalike_indexer.storage.reader import Reader
+from lookalike_vision.arrays import Bytes, Ints
+
+MOST_BYTES = 512 * 2**20
+"""For all the collections of a process together."""
+
+_SHARE_OF_MEMORY = 1 / 16
+_READS_BEFORE_CACHING = 2_000
+"""A process that searches only a few times would pay for the array's pages and gain nothing."""
+_ROOM_TO_GROW = 1.1
+
+
+class _Room:
+    """The bytes that the process's arrays may take."""
+
+    def __init__(self) -> None:
+        self.limit, self._taken = MOST_BYTES, 0
+        self._lock = threading.RLock()  # The garbage collector may free an array while it is held.
+
+    def take(self, size: int) -> bool:
+        """Whether there was room. A negative size gives some back."""
+        with self._lock:
+            fits = size <= 0 or self._taken + size <= min(self.limit, _share_of_memory())
+            self._taken += size if fits else 0
+        return fits
+
+
+_room = _Room()
+
+
+def set_limit(size: int) -> None:
+    """Let this process's caches take at most ``size`` bytes from now on."""
+    _room.limit = size
+
+
+class _Column:
+    """One feature's codes by row, as far as they have been read."""
+
+    def __init__(self, settings: Settings, rows: int, width: int) -> None:
+        self.settings = settings
+        self.table = np.empty((rows, width), np.uint8)
+        self.filled = np.zeros(rows, np.bool_)
+
+
+class CodeCache:
+    """One collection's arrays. A feature gets one only if all its rows fit. Safe to share between threads."""
+
+    def __init__(self) -> None:
+        self._columns: dict[str, _Column] = {}
+        self._reads: dict[str, int] = {}
+
+    def read(self, reader: Reader, name: str, rows: Ints) -> tuple[Ints, Bytes]:
+        """As ``read_codes``, but it may give deleted rows too."""
+        column = self._columns.get(name)
+        if column is None or column.settings is not reader.settings or len(column.filled) < reader.next_row:
+            rows, table = read_codes(reader, name, rows)
+            self._count(reader, name, table)
+            return rows, table
+        if np.count_nonzero(filled := column.filled.take(rows)) < len(rows):
+            found, table = read_codes(reader, name, rows[~filled])
+            if len(found):
+                column.table[found] = table
+                column.filled[found] = True
+            rows = rows[column.filled.take(rows)]
+        return rows, column.table.take(rows, 0)
+
+    def _count(self, reader: Reader, name: str, table: Bytes) -> None:
+        """Note an uncached read, and after enough of those give the feature an array if there is room."""
+        self._reads[name] = reads = self._reads.get(name, 0) + len(table)
+        if reads < _READS_BEFORE_CACHING or not len(table):
+            return
+        self._reads[name] = 0
+        self._columns.pop(name, None)
+        rows, width = int(_ROOM_TO_GROW * reader.next_row), table.shape[1]
+        if _room.take(size := rows * (width + 1)):
+            self._columns[name] = column = _Column(reader.settings, rows, width)
+            weakref.finalize(column, _room.take, -size)
+
+
+def read_codes(reader: Reader, name: str, rows: Ints) -> tuple[Ints, Bytes]:
+    """Those of the rows that have a feature, in their order, and a ``Metric.table`` of their codes."""
+    rows, codes = read_values(reader, name, rows)
+    return rows, reader.settings.specs[name].metric.table(codes) if codes else np.empty((0, 0), np.uint8)
+
+
+def read_values(reader: Reader, column: str, rows: Ints) -> tuple[Ints, list[bytes]]:
+    """Those of the rows that have a value in a column, in their order, and the values."""
+    found = reader.values(column, keys_of(rows))
+    if len(found) < len(rows):
+        rows = rows_of([key for key, _ in found])
+    return rows, [value for _, value in found]
+
+
+def keys_of(rows: Ints) -> list[bytes]:
+    """LMDB's keys for rows."""
+    keys: list[bytes] = rows.astype(">u4").view("V4").tolist()
+    return keys
+
+
+def rows_of(keys: list[bytes]) -> Ints:
+    return np.frombuffer(b"".join(keys), ">u4").astype(np.intp)
+
+
+@cache
+def _share_of_memory() -> float:
+    import psutil
+
+    return _SHARE_OF_MEMORY * psutil.virtual_memory().total

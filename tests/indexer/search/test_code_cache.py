@@ -1,0 +1,75 @@
+"""Searches give the same whether their codes come from LMDB or from the cache."""
+
+import gc
+
+import numpy as np
+import pytest
+
+from lookalike_indexer.collection import Collection
+from lookalike_indexer.queries import Example
+from lookalike_indexer.search import code_cache
+from lookalike_indexer.storage.reader import Reader
+
+
+@pytest.fixture
+def make(own, monkeypatch):
+    monkeypatch.setattr(code_cache, "_READS_BEFORE_CACHING", 1)
+    monkeypatch.setattr(code_cache, "_room", code_cache._Room())
+    own.declare("mine", 96)
+    own.add(mine=(make := own.kind(96))(3_000))
+    own.merge()
+    return make
+
+
+@pytest.fixture
+def reads(monkeypatch):
+    """The rows that are read from LMDB."""
+    keys, values = [], Reader.values
+    monkeypatch.setattr(Reader, "values", lambda self, name, own: keys.extend(own) or values(self, name, own))
+    return keys
+
+
+def reads_of_a_third_search(collection, example, reads):
+    for _ in range(3):
+        reads.clear()
+        collection.search(example)
+    return len(reads)
+
+
+def test_codes_are_read_once(own, make, reads):
+    example = Example(vectors={"mine": make(1)[0]})
+    first = own.search(example)
+    assert reads_of_a_third_search(own.collection, example, reads) == 0
+    assert own.search(example) == first
+
+
+def test_deleted_and_replaced_records_are_not_found_by_their_cached_codes(own, make):
+    example = Example(vectors={"mine": (query := make(1)[0])})
+    for _ in range(3):
+        nearest = [hit.id for hit in own.search(example, k=40)]
+    own.collection.delete(*nearest[:20])
+    own.collection.upsert_vectors(nearest[20:], {"mine": np.tile(-query, (20, 1))})
+    for where in (None, "n < 100"):
+        found, exact = (own.search(example, where=where, exact=exact) for exact in (False, True))
+        assert [hit.id for hit in found] == [hit.id for hit in exact]
+        assert not {hit.id for hit in found} & set(nearest)
+
+
+def test_the_cache_follows_a_collection_that_outgrows_it(own, make, reads):
+    assert own.recall(make(3)) >= 0.97
+    own.add(mine=(newer := make(1_000)))
+    own.merge()
+    example = Example(vectors={"mine": newer[-1]})
+    assert reads_of_a_third_search(own.collection, example, reads) == 0
+    assert own.search(example)[0].id == "3999"
+
+
+def test_collections_share_the_limit_and_give_their_room_back(own, make, reads):
+    code_cache.set_limit(500_000)
+    example = Example(vectors={"mine": make(1)[0]})
+    first, second = (Collection(own.collection.folder) for _ in range(2))
+    assert reads_of_a_third_search(first, example, reads) == 0
+    assert reads_of_a_third_search(second, example, reads) > 0
+    del first
+    gc.collect()
+    assert reads_of_a_third_search(second, example, reads) == 0
