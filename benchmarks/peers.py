@@ -24,7 +24,7 @@ from lookalike_indexer.ann import vector_index
 from lookalike_indexer.upkeep.exporting import BLEND
 from lookalike_vision.features import FEATURES
 
-EFFORTS = (0.3, 0.5, 0.75, 1, 1.5, 2.5)
+EFFORTS = (0.2, 0.3, 0.5, 0.75, 1, 1.5, 2.5)
 RECALLS = (0.97, 0.98, 0.99)
 QUERIES = 200
 

@@ -1,7 +1,7 @@
 """Import and search millions of vectors of 256 numbers: ``python -m benchmarks.scale_vectors [SIZE...]``.
 
 Each vector is a real photo's embedding, moved by the difference between two others'. The queries are from
-other photos. Ten million take about 15 GB of disk while this runs.
+other photos. For ten million, the file that is kept takes 10 GB of disk, and the index 6 GB more.
 """
 
 import subprocess
@@ -46,6 +46,14 @@ def write_vectors(file: Path, size: int, real: np.ndarray, queries: np.ndarray) 
     return np.take_along_axis(places, np.argpartition(cosines, -10)[:, -10:], 1)
 
 
+def prepared(size: int, work: Path, real: np.ndarray, queries: np.ndarray) -> tuple[Path, list[list[str]]]:
+    """The file to import, which is written once, and the ids of each query's ten nearest."""
+    file, nearest = work / f"vectors-{size}.parquet", work / f"vectors-{size}-nearest.npy"
+    if not (file.exists() and nearest.exists()):
+        np.save(nearest, write_vectors(file, size, real, queries))
+    return file, np.load(nearest).astype(str).tolist()
+
+
 def imported(file: Path, folder: Path) -> tuple[float, float]:
     """Seconds until it is merged, and the most megabytes of its processes' own memory, mapped files aside."""
     start, most = time.perf_counter(), 0
@@ -61,9 +69,9 @@ def imported(file: Path, folder: Path) -> tuple[float, float]:
 
 
 def measured(size: int, work: Path, real: np.ndarray, queries: np.ndarray) -> tuple[object, ...]:
+    file, nearest = prepared(size, work, real, queries)
     with tempfile.TemporaryDirectory(dir=work) as scratch:
-        file, folder = Path(scratch) / "vectors.parquet", Path(scratch) / "vectors.idx"
-        nearest = write_vectors(file, size, real, queries).astype(str).tolist()
+        folder = Path(scratch) / "vectors.idx"
         build, memory = imported(file, folder)
         command = [_COMMAND, "search", "--id", "0", "--index", folder]
         start_up = min(

@@ -5,7 +5,7 @@ from enum import IntEnum
 from lookalike.v1.search_pb2 import SearchRequest
 
 _FEW_EXAMPLES = 10
-_FEW_HITS_OR_CROPS = 1_000
+FEW_HITS_OR_CROPS = 1_000
 _FEW_TILES = 20
 
 
@@ -35,7 +35,7 @@ def cost_of(search: SearchRequest, *, has_scenes: bool) -> Cost:
     if (
         search.exact
         or len(search.examples) > _FEW_EXAMPLES
-        or hits * (len(search.crop.shapes) if crops and search.crop.shapes else 1) > _FEW_HITS_OR_CROPS
+        or hits * (len(search.crop.shapes) if crops and search.crop.shapes else 1) > FEW_HITS_OR_CROPS
         or (collage and (hits > _FEW_TILES or search.collage.layout == search.collage.LAYOUT_SCATTER))
     ):
         return Cost.LARGE

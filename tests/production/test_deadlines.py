@@ -13,7 +13,7 @@ from lookalike.v1 import collage_pb2, mask_pb2, records_pb2, search_pb2
 from lookalike.v1.service_pb2_grpc import LookalikeStub
 from lookalike_client import CropOptions, search_request, stored, upsert_request
 from lookalike_indexer.collection import Collection
-from lookalike_indexer.storage.store import Reader
+from lookalike_indexer.storage.reader import Reader
 from lookalike_server.enrichment.crops import Cropper
 from lookalike_server.enrichment.masks import Masker
 from lookalike_server.enrichment.subjects import StoredSubject

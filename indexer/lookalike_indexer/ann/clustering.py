@@ -31,7 +31,7 @@ class Filtered(NamedTuple):
     """(lists,): how many each would hold if the filter had nothing to do with the vectors."""
 
     def lists_needed(self, order: Ints, usual: int) -> int:
-        """How many of the lists, which are in a query's ``order``, to probe for the ``usual`` number's recall.
+        """How many lists to probe, in a query's ``order``, for the recall that the ``usual`` number has.
 
         Where those near the query hold too few, as when the filter asks for another kind of picture, the hits
         lie far away, and are spread over many lists.

@@ -23,7 +23,8 @@ from lookalike_indexer.ann.vector_index import VectorIndex
 from lookalike_indexer.search.recall import GOAL, Outcome, RecallTest
 from lookalike_indexer.sources.files import removal_lock, sweep_uploads
 from lookalike_indexer.storage.index_files import Indexes, IndexFile
-from lookalike_indexer.storage.store import Reader, Store
+from lookalike_indexer.storage.reader import Reader
+from lookalike_indexer.storage.store import Store
 from lookalike_vision.arrays import Floats, Ints
 from lookalike_vision.threads import CORES
 

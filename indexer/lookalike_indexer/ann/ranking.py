@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from lookalike_indexer.schema.settings import FeatureSpec, Settings
-from lookalike_indexer.storage.store import Reader
+from lookalike_indexer.storage.reader import Reader
 from lookalike_vision.arrays import Floats
 from lookalike_vision.errors import InvalidInputError
 
@@ -29,7 +29,7 @@ class Ranking:
 
     @classmethod
     def of(cls, settings: Settings, weights: Mapping[str, float] | None = None) -> "Ranking":
-        """Each share is the feature's weight over its spread, so that equal weights give equal say.
+        """Each share is the feature's weight over its spread, so that equal weights give equal influence.
 
         A feature's name may be in any case, unless another feature has just that spelling.
 
@@ -63,10 +63,10 @@ class Ranking:
     @cached_property
     def says(self) -> dict[str, float]:
         """How much each feature decides the order of hits, the largest first. They add up to 1."""
-        return {name: share * self.specs[name].spread / self.spread for name, share in self.by_say}
+        return {name: share * self.specs[name].spread / self.spread for name, share in self.by_influence}
 
     @cached_property
-    def by_say(self) -> list[tuple[str, float]]:
+    def by_influence(self) -> list[tuple[str, float]]:
         """``shares`` in the order of ``says``."""
         return sorted(self.shares, key=lambda pair: -pair[1] * self.specs[pair[0]].spread)
 

@@ -9,7 +9,8 @@ from typing import TYPE_CHECKING, NamedTuple
 import numpy as np
 
 from lookalike_indexer.storage.index_files import IndexFile
-from lookalike_indexer.storage.store import Reader, Store
+from lookalike_indexer.storage.reader import Reader
+from lookalike_indexer.storage.store import Store
 from lookalike_vision.arrays import Ints
 
 if TYPE_CHECKING:

@@ -13,7 +13,7 @@ from lookalike_indexer.describing import Describer
 from lookalike_indexer.queries import Example
 from lookalike_indexer.schema.settings import FeatureSpec, Settings
 from lookalike_indexer.sources import files
-from lookalike_indexer.storage.store import Reader
+from lookalike_indexer.storage.reader import Reader
 from lookalike_vision.arrays import Floats
 from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.features import ImageContext

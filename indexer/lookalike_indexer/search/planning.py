@@ -61,8 +61,8 @@ _CODES_A_ROW = 300
 """Scanning this many codes in a list takes as long as measuring one row exactly."""
 _OWN_INDEX_FROM = 8.0
 """A feature's own index is asked too when it has this many times the share that it has in the blend's."""
-_SLIGHT_SAY = 0.26
-"""A feature with less of the say in a ranking has too little to lead to its hits."""
+_SLIGHT_INFLUENCE = 0.26
+"""A feature with less of the influence in a ranking has too little to lead to its hits."""
 
 
 class Need(NamedTuple):
@@ -104,8 +104,9 @@ def plan(ranking: Ranking, kind: Kind, files: tuple[IndexFile, ...], need: Need)
         need: How many hits, at what effort, among which rows.
     """
     chosen = _chosen(ranking, kind, files)
-    largest_say = max((sum(ranking.says.get(name, 0) for name, _ in one.shares) for one in chosen), default=1)
-    lookups = tuple(_lookup(ranking, kind, file, need, largest_say) for file in chosen)
+    influences = [sum(ranking.says.get(name, 0) for name, _ in one.shares) for one in chosen]
+    largest_influence = max(influences, default=1)
+    lookups = tuple(_lookup(ranking, kind, file, need, largest_influence) for file in chosen)
     cost = sum(
         2 * one.length + one.reach.pool / 4 + one.file.size * one.reach.probes / one.file.lists / _CODES_A_ROW
         for one in lookups
@@ -123,8 +124,8 @@ def _chosen(ranking: Ranking, kind: Kind, files: tuple[IndexFile, ...]) -> list[
     covered = sum(shares.get(name, 0) for name in blended)
     names = [
         name
-        for place, (name, say) in enumerate(ranking.says.items())
-        if (say >= _SLIGHT_SAY or not (place or blends) or not ranking.specs[name].clustered)
+        for place, (name, influence) in enumerate(ranking.says.items())
+        if (influence >= _SLIGHT_INFLUENCE or not (place or blends) or not ranking.specs[name].clustered)
         and (
             shares[name] >= _OWN_INDEX_FROM * covered * blended.get(name, 0)
             or not ranking.specs[name].clustered
@@ -148,12 +149,12 @@ def _serves(blend: IndexFile, ranking: Ranking) -> bool:
     return len(shared) > 1 and same_rows and max(blend.shares, key=itemgetter(1))[0] in shared
 
 
-def _lookup(ranking: Ranking, kind: Kind, file: IndexFile, need: Need, largest_say: float) -> Lookup:
+def _lookup(ranking: Ranking, kind: Kind, file: IndexFile, need: Need, largest_influence: float) -> Lookup:
     shares, specs = dict(ranking.shares), [ranking.specs[name] for name, _ in file.shares]
     causes = [_KINDS[kind]]
     if file.shares != ranking.shares:
-        # The more of the say lies outside any one index, the further down each index's list the hits are.
-        causes += [_OTHER_WEIGHTS, _Factor(length=1 / largest_say**2)]
+        # The more influence lies outside any one index, the further down each shortlist the hits are.
+        causes += [_OTHER_WEIGHTS, _Factor(length=1 / largest_influence**2)]
         # A blend's projection keeps little of a feature that had a small share.
         raised = min(max(1, *(shares.get(name, 0) / share for name, share in file.shares)), _OWN_INDEX_FROM)
         causes.append(_Factor(raised**0.5, raised**0.25))
@@ -187,7 +188,7 @@ def _lookup(ranking: Ranking, kind: Kind, file: IndexFile, need: Need, largest_s
     by_dot = specs[0].distance == "dot" or (
         kind in ("sentence", "examples and sentence") and specs[0].distance == "cosine"
     )
-    margin = _MARGIN * effort**0.25
+    margin = _MARGIN * (effort * need.widening) ** 0.25
     reach = Reach(math.ceil(min(probes, file.lists)), pool, need.hits + need.left_out, margin, by_dot)
     # A palette's shortlist is long instead, since its order says little.
     most_late = length // 8 if kind == "palette" else max(need.hits, USUAL_HITS) // _HITS_A_LATE_ONE[lossy]

@@ -11,8 +11,9 @@ from lookalike_indexer.filters.where import parse_where
 from lookalike_indexer.queries import Query
 from lookalike_indexer.schema.columns import RELATIONS
 from lookalike_indexer.search.reranking import Measured, Ranked
+from lookalike_indexer.storage.layout import term_prefix
 from lookalike_indexer.storage.matching import Matches
-from lookalike_indexer.storage.store import Reader, term_prefix
+from lookalike_indexer.storage.reader import Reader
 from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.models import Models
 from lookalike_vision.relations import parse_relation, vocabulary_of

@@ -12,7 +12,7 @@ from lookalike_indexer.schema.settings import FeatureSpec, Settings
 from lookalike_indexer.search import examples
 from lookalike_indexer.search.examples import Weighted
 from lookalike_indexer.search.planning import Kind
-from lookalike_indexer.storage.store import Reader
+from lookalike_indexer.storage.reader import Reader
 from lookalike_vision.arrays import Floats
 from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.features.description import DESCRIPTION, TEXT_SPREAD
@@ -24,7 +24,7 @@ SENTENCE, PALETTE = "sentence", "palette"
 _HEAVY = 0.2
 """The weight from which an example is looked up by itself too."""
 _SPREAD_SAMPLE = 300
-_SENTENCE_SAY = 0.75
+_SENTENCE_INFLUENCE = 0.75
 """A blend varies less than its features' spreads add up to, since they don't all rise and fall together."""
 
 
@@ -75,7 +75,7 @@ def scorer_of(query: Query, reader: Reader, folder: Path) -> Scorer | None:
 def of_example(ranking: Ranking, vectors: Mapping[str, Floats]) -> Scorer:
     """The scorer of a single example, from its (1, length) vector for each feature."""
     terms, centres = [], {}
-    for name, share in ranking.by_say:
+    for name, share in ranking.by_influence:
         metric, vector = ranking.specs[name].metric, vectors[name]
         terms.append(Term(name, name, share, metric.measure_from(vector[0]), metric.distance != "dot"))
         centres[name] = metric.embed(vector)
@@ -83,7 +83,7 @@ def of_example(ranking: Ranking, vectors: Mapping[str, Floats]) -> Scorer:
 
 
 def _of_weighted(ranking: Ranking, vectors: Mapping[str, Weighted], kind: Kind) -> Scorer:
-    terms = [_term(name, ranking.specs[name], share, vectors[name]) for name, share in ranking.by_say]
+    terms = [_term(name, ranking.specs[name], share, vectors[name]) for name, share in ranking.by_influence]
     centres = {name: _centre(ranking.specs[name], vectors[name]) for name in ranking.features}
     targets = [Target(ranking, centres, kind)]
     if kind == "examples":
@@ -125,7 +125,7 @@ def _with_sentences(scorer: Scorer | None, sentences: Weighted, reader: Reader) 
         return Scorer([_term(SENTENCE, spec, 1.0, sentences)], [target])
     # A sentence is about as far from every picture, so its distances are stretched to vary as a picture's do.
     (ranking, centres, _), *others = scorer.targets
-    stretches = _SENTENCE_SAY * ranking.spread / _spreads(sentences.vectors, spec, reader)
+    stretches = _SENTENCE_INFLUENCE * ranking.spread / _spreads(sentences.vectors, spec, reader)
     sentences = Weighted(sentences.vectors, (stretches * sentences.weights).tolist())
     centre = _centre(spec, sentences)
     if share := dict(ranking.shares).get(name):

@@ -16,7 +16,8 @@ from lookalike_indexer.search.reranking import Ranked
 from lookalike_indexer.search.scorers import Scorer
 from lookalike_indexer.storage.index_files import IndexFile
 from lookalike_indexer.storage.matching import Matches, RecentMatches
-from lookalike_indexer.storage.store import Reader, Store
+from lookalike_indexer.storage.reader import Reader
+from lookalike_indexer.storage.store import Store
 from lookalike_vision.errors import AbandonedError, ExhaustedError, LookalikeError
 from lookalike_vision.threads import stop_if_abandoned
 

@@ -11,7 +11,7 @@ from cachetools import LRUCache
 from lookalike_indexer import limits
 from lookalike_indexer.filters import Filter
 from lookalike_indexer.filters.where import parse_where
-from lookalike_indexer.storage.store import Reader
+from lookalike_indexer.storage.reader import Reader
 from lookalike_vision.arrays import Flags, Ints
 from lookalike_vision.limits import require_between
 

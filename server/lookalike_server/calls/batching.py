@@ -7,6 +7,8 @@ from typing import Generic, TypeVar
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
+_LARGEST_BATCH = 64
+
 
 class _Ticket(Generic[_Item, _Result]):
     def __init__(self, item: _Item) -> None:
@@ -26,36 +28,48 @@ class Batcher(Generic[_Item, _Result]):
 
     def __init__(self, patience: float = 0.2) -> None:
         """After ``patience`` seconds a caller goes ahead alone, so that a long job holds up no others."""
-        self._patience = patience
+        self.patience = patience
         self._waiting: list[_Ticket[_Item, _Result]] = []
         self._is_busy = False
         self._lock = threading.Lock()
 
     def run(self, item: _Item, work: Callable[[Sequence[_Item]], Sequence[_Result]]) -> _Result:
         """``work`` gives a result for each item. If it raises, the others in its batch try again alone."""
-        ticket: _Ticket[_Item, _Result] = _Ticket(item)
+        ticket: _Ticket[_Item, _Result] | None = None
         with self._lock:
-            self._waiting.append(ticket)
-            ticket.leads, self._is_busy = not self._is_busy, True
-        if not ticket.leads and not ticket.asleep.acquire(timeout=self._patience):
+            if self._is_busy:
+                self._waiting.append(ticket := _Ticket(item))
+            self._is_busy = True
+        if ticket is None:
+            try:
+                return work([item])[0]
+            finally:
+                self._hand_over()
+        try:
+            ticket.asleep.acquire(timeout=self.patience)
+        finally:
             with self._lock:
                 if not ticket.leads and ticket in self._waiting:
                     self._waiting.remove(ticket)
-        if ticket.leads:
-            self._lead(work)
+            if ticket.leads:  # Even if it was interrupted, or nobody would ever lead again.
+                self._lead(work)
         return ticket.results[0] if ticket.results else work([item])[0]
 
     def _lead(self, work: Callable[[Sequence[_Item]], Sequence[_Result]]) -> None:
         with self._lock:
-            batch, self._waiting = self._waiting, []
+            batch, self._waiting = self._waiting[:_LARGEST_BATCH], self._waiting[_LARGEST_BATCH:]
         try:
             for ticket, result in zip(batch, work([ticket.item for ticket in batch]), strict=True):
                 ticket.results.append(result)
         finally:
-            with self._lock:
-                self._is_busy = bool(self._waiting)
-                for successor in self._waiting[:1]:
-                    successor.leads = True
-                    successor.asleep.release()
+            self._hand_over()
             for ticket in batch[1:]:
                 ticket.asleep.release()
+
+    def _hand_over(self) -> None:
+        """Let the caller that has waited longest lead the next batch."""
+        with self._lock:
+            self._is_busy = bool(self._waiting)
+            if self._waiting:
+                self._waiting[0].leads = True
+                self._waiting[0].asleep.release()

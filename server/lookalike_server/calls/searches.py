@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from contextvars import Context, copy_context
-from functools import partial
+from functools import cached_property, partial
 from typing import NamedTuple, TypeAlias
 
 from lookalike.v1 import collage_pb2, match_pb2, records_pb2, search_pb2
@@ -11,7 +11,8 @@ from lookalike_indexer.queries import Hit, Query
 from lookalike_indexer.schema.columns import SCENE
 from lookalike_server import memory
 from lookalike_server.calls.base import Calls
-from lookalike_server.costs import Cost, cost_of
+from lookalike_server.calls.batching import Batcher
+from lookalike_server.costs import FEW_HITS_OR_CROPS, Cost, cost_of
 from lookalike_server.enrichment.collages import Collager
 from lookalike_server.enrichment.contents import Relater
 from lookalike_server.enrichment.crops import Cropper
@@ -130,11 +131,20 @@ class SearchCalls(Calls):
                 queries.append(parsing.query(request))
             except LookalikeError as error:
                 queries.append(error)
-        found = iter(self.find_queries([one for one in queries if isinstance(one, Query)]))
+        found = iter(self._run([one for one in queries if isinstance(one, Query)]))
         return [next(found) if isinstance(one, Query) else one for one in queries]
 
     def find_queries(self, queries: Sequence[Query]) -> list[Found | LookalikeError]:
-        """``find_many`` for searches that are parsed already."""
+        """``find_many`` for parsed searches by ids or vectors. Several threads' short ones are batched."""
+        if len(queries) == 1 and not queries[0].exact and queries[0].k <= FEW_HITS_OR_CROPS:
+            return [self._query_batcher.run(queries[0], self._run)]
+        return self._run(queries)
+
+    @cached_property
+    def _query_batcher(self) -> Batcher[Query, Found | LookalikeError]:
+        return Batcher(self._batcher.patience)
+
+    def _run(self, queries: Sequence[Query]) -> list[Found | LookalikeError]:
         found: list[Found | LookalikeError] = []
         last: Found | None = None
         for query, hits in zip(queries, self.collection.run_many(queries), strict=True):

@@ -59,7 +59,7 @@ class Subject:
     def _seen(self) -> bytes:
         picture = decoding.preview(self.data())
         self._size = picture.size
-        return self.models.see(picture.pixels).to_bytes()
+        return self.models.see(picture.legible().pixels).to_bytes()
 
 
 class StoredSubject(Subject):

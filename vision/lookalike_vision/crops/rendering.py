@@ -26,7 +26,7 @@ def render_crop(
     left, width = _scaled(box.x - frame.x, box.width, size.width / frame.width, size.width)
     top, height = _scaled(box.y - frame.y, box.height, size.height / frame.height, size.height)
     picture = decode_region(source, box, Size(width, height))
-    pixels = picture.pixels
+    pixels = picture.legible().pixels
     if picture.alpha is not None and format != "jpeg":
         pixels = np.dstack([picture.own_colors(), picture.alpha])
     if (width, height) != size:

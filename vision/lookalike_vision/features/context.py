@@ -50,7 +50,7 @@ class Bins(NamedTuple):
 class ImageContext:
     def __init__(self, decode: Callable[[int], Picture], bins: Bins, models: Models) -> None:
         """``decode`` gives the picture halved until it fits a long side, as ``decoding.preview`` does."""
-        self.within = cache(decode)
+        self.within = cache(lambda long_side: decode(long_side).legible())
         self.picture = self.within(PREVIEW_SIDE)
         self.bins = bins
         self.models = models
