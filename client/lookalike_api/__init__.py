@@ -7,6 +7,7 @@ from lookalike_api.database import Database, Toolkit, connect, open, serve
 from lookalike_api.inputs import example, stored
 from lookalike_api.results.base import Box
 from lookalike_api.results.pictures import Collage, Crop, Crops, Mask, Palette, Relations, Saliency
+from lookalike_api.results.publishing import PublishReport
 from lookalike_api.results.records import Duplicates, Hit, Match, Record, SearchResult
 from lookalike_api.results.reports import BuildReport, Facet, Info, WriteReport
 from lookalike_api.session import Notice
@@ -48,6 +49,7 @@ __all__ = [
     "NotFoundError",
     "Notice",
     "Palette",
+    "PublishReport",
     "Record",
     "Relations",
     "Saliency",

@@ -2,12 +2,14 @@
 
 import asyncio
 import functools
+import inspect
 from collections.abc import AsyncIterator, Callable, Coroutine
 from itertools import islice
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
 from lookalike_api.database import Database
 from lookalike_api.results.records import Record
+from lookalike_client import cancelling
 
 _P = ParamSpec("_P")
 _Result = TypeVar("_Result")
@@ -17,17 +19,49 @@ _RECORDS_AT_ONCE = 1_000
 def _awaitable(
     call: Callable[Concatenate[Database, _P], _Result],
 ) -> Callable[Concatenate["AsyncDatabase", _P], Coroutine[Any, Any, _Result]]:
+    reports_progress = "progress" in inspect.signature(call).parameters
+
     async def method(self: "AsyncDatabase", /, *args: _P.args, **kwargs: _P.kwargs) -> _Result:
-        return await asyncio.to_thread(call, self.blocking, *args, **kwargs)
+        cancellation = cancelling.Cancellation()
+        if reports_progress:
+            kwargs["progress"] = _stopping(kwargs.get("progress"), cancellation)
+
+        def run() -> _Result:  # In a copy of the task's context.
+            cancelling.current.set(cancellation)
+            if not self.blocking._session.crosses_network:
+                from lookalike_vision.threads import is_wanted
+
+                is_wanted.set(lambda: not cancellation.is_cancelled)
+            return call(self.blocking, *args, **kwargs)
+
+        try:
+            return await asyncio.to_thread(run)
+        except asyncio.CancelledError:
+            cancellation.cancel()
+            raise
 
     functools.update_wrapper(method, call)
     return method
+
+
+def _stopping(progress: Any, cancellation: cancelling.Cancellation) -> Callable[..., None]:
+    """A build or an import stops when its progress callback raises."""
+
+    def report(*state: object) -> None:
+        cancellation.raise_if_cancelled()
+        if progress:
+            progress(*state)
+
+    return report
 
 
 class AsyncDatabase:
     """Wraps ``open(...)`` or ``connect(...)``. The results are those of ``Database``.
 
     Pixels that are drawn on demand block, so pass a ``format`` to have them come with the reply.
+
+    Cancelling a task cancels its RPC, or stops the work on a folder at its next picture or batch. What has
+    been committed by then stays.
     """
 
     def __init__(self, database: Database) -> None:
@@ -58,6 +92,7 @@ class AsyncDatabase:
     add_model = _awaitable(Database.add_model)
     import_parquet = _awaitable(Database.import_parquet)
     export = _awaitable(Database.export)
+    publish = _awaitable(Database.publish)
     verify = _awaitable(Database.verify)
     snapshot = _awaitable(Database.snapshot)
     repoint = _awaitable(Database.repoint)

@@ -1,13 +1,14 @@
 """The blocking client."""
 
 from collections.abc import Callable, Iterable, Iterator
+from functools import partial
 from typing import Any, Concatenate, ParamSpec, Self
 
 import grpc
 from google.protobuf.message import Message
 
 from lookalike.v1.records_pb2 import Record, UpsertRequest, UpsertResponse
-from lookalike_client import calls, channels
+from lookalike_client import calls, cancelling, channels
 from lookalike_client.calls import Call, Reply
 from lookalike_client.requests import Where
 
@@ -29,6 +30,14 @@ def _stream(build: Callable[_P, Call[Reply]]) -> Callable[Concatenate["Client", 
         yield from self.stream(call.method, call.request)
 
     return calls.documented(method, build)
+
+
+def _cancellable(rpc: Callable[[Any], Any]) -> Callable[[Any], Any]:
+    """A stub's method with its options, made to obey the context's ``Cancellation`` if there is one."""
+    cancellation = cancelling.current.get()
+    if cancellation and isinstance(rpc, partial):  # A service in this process is called directly.
+        return partial(cancellation.call, rpc.func, **rpc.keywords)
+    return rpc
 
 
 class Client(channels.Connected[grpc.Channel]):
@@ -64,17 +73,17 @@ class Client(channels.Connected[grpc.Channel]):
     def call(self, method: str, request: Message) -> Any:
         """Send a ready request to the RPC of a name, such as "Search", and return its reply."""
         with self._rpc(method, self.timeout) as rpc:
-            return rpc(request)
+            return _cancellable(rpc)(request)
 
     def stream(self, method: str, request: Message) -> Iterator[Any]:
         """The same, for an RPC that streams its replies."""
         with self._rpc(method, self.timeout) as rpc:
-            yield from rpc(request)
+            yield from _cancellable(rpc)(request)
 
     def upsert_many(self, requests: Iterable[UpsertRequest]) -> Iterator[UpsertResponse]:
         """Stream ``upsert_request``s, with no deadline. They are sent as the answers are iterated."""
         with self._rpc("UpsertStream", None) as rpc:
-            yield from rpc(iter(requests))
+            yield from _cancellable(rpc)(iter(requests))
 
     def records(self, *, where: Where = None) -> Iterator[Record]:
         """Every record that matches, fetched a page at a time."""
