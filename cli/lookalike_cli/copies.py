@@ -38,7 +38,7 @@ def duplicates(
         }
         Report(as_json).result(fields, partial(show, fields))
     if not as_json:
-        say(f"{len(groups):,} groups of copies")
+        say(f"{len(groups):,} {'group' if len(groups) == 1 else 'groups'} of copies")
 
 
 def match(

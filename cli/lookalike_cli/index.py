@@ -103,10 +103,8 @@ def add_model(
     std: Annotated[str, Option(metavar="R,G,B", help="What they are then divided by.")] = "1,1,1",
     fit: Annotated[Literal["stretch", "crop"], Option(help="For pictures of another shape.")] = "stretch",
     output: Annotated[str | None, Option(metavar="NAME", help="The vector, among several outputs.")] = None,
-    distance: Annotated[
-        Literal["cosine", "dot", "euclidean"], Option(help="How vectors compare.")
-    ] = "cosine",
-    weight: Annotated[float, Option(min=0, help="Its say in the default ranking.")] = 0,
+    distance: options.Distance = "cosine",
+    weight: options.Weight = 0,
     as_json: options.Json = False,
 ) -> None:
     """Add a feature that your own model computes."""

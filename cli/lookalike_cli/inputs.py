@@ -1,5 +1,6 @@
 """The pictures that a command is given, each of which succeeds or fails alone."""
 
+import os
 import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
@@ -35,7 +36,19 @@ NO_PICTURE = Input("search", "none")
 def inputs_of(images: Sequence[Path] | None, ids: Sequence[str] | None) -> list[Input]:
     if not images and not ids:
         raise invalid("name at least one picture file, or a stored one with --id")
-    return [*(Input(str(path), "image") for path in images or ()), *(Input(id, "id") for id in ids or ())]
+    files = [file for path in images or () for file in _files(path)]
+    return [*(Input(file, "image") for file in files), *(Input(id, "id") for id in ids or ())]
+
+
+def _files(path: Path) -> list[str]:
+    """A folder stands for the pictures that a build would find in it."""
+    if not os.path.isdir(path):  # noqa: PTH112 - Path raises for a name that is too long
+        return [str(path)]
+    from lookalike_indexer.sources.walking import walk
+
+    if found := sorted(os.fsdecode(one.path) for one in walk([bytes(path)])):
+        return found
+    raise invalid(f"the folder {path} holds no pictures")
 
 
 def answered(
@@ -51,7 +64,8 @@ def answered(
 
     for one, reply in zip(inputs, PixelPool().map(attempt, inputs), strict=True):
         if isinstance(reply, Exception):
-            report.failure(one.fields, one.name, getattr(reply, "strerror", None) or str(reply))
+            reason = getattr(reply, "strerror", None) or str(reply)
+            report.failure(one.fields, one.name, "; ".join([reason, *getattr(reply, "__notes__", ())]))
         else:
             yield one, reply
 

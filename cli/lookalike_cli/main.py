@@ -4,11 +4,12 @@ import io
 import os
 import sys
 from collections.abc import Callable
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
+from typer.core import TyperCommand, TyperOption
 
-from lookalike_cli import catalog, contents, copies, index, pictures, publish, search, serve, upkeep
+from lookalike_cli import catalog, contents, copies, index, pictures, publish, search, serve, upkeep, vectors
 from lookalike_cli.reporting import with_exit_status
 
 app = typer.Typer(
@@ -48,13 +49,25 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     upkeep.export,
     upkeep.import_records,
     publish.publish,
+    vectors.add_feature,
     index.add_model,
     serve.collections,
 )
+
+
+class _Command(TyperCommand):
+    """Every option can come from the environment. The help says so only for ``serve``."""
+
+    def __init__(self, *args: Any, **kwargs: Any) -> None:
+        super().__init__(*args, **kwargs)
+        for option in self.params:
+            if isinstance(option, TyperOption) and self.name != "serve":
+                option.show_envvar = bool(option.envvar)
+
+
 for command in _COMMANDS:
-    app.command(command.__name__.removesuffix("_records").replace("_", "-"), short_help=command.__doc__)(
-        with_exit_status(command)
-    )
+    name = command.__name__.removesuffix("_records").replace("_", "-")
+    app.command(name, cls=_Command, short_help=command.__doc__)(with_exit_status(command))
 
 
 def _print_version(asked: bool) -> None:

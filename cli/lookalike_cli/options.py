@@ -6,7 +6,12 @@ from typing import Annotated, Literal
 from typer import Argument, Option
 
 Index = Annotated[Path, Option("--index", metavar="DIR", envvar="LOOKALIKE_INDEX", help="The index folder.")]
-LocalIndex = Annotated[str | None, Option("--index", metavar="DIR", help="Use this index, in this process.")]
+LocalIndex = Annotated[
+    str | None,
+    Option(
+        "--index", metavar="DIR", help="Use this index in this process: a folder, or milvus://HOST:PORT/NAME."
+    ),
+]
 Server = Annotated[str | None, Option("--server", metavar="ADDR", help="Ask the server at HOST:PORT.")]
 Collection = Annotated[
     str | None, Option("--collection", metavar="NAME", help="Which of the server's.  [default: the first]")
@@ -22,7 +27,8 @@ ModelFolder = Annotated[
 Json = Annotated[bool, Option("--json", help="Print JSON Lines.")]
 
 Images = Annotated[
-    list[Path] | None, Argument(metavar="[IMAGE]...", help="Picture files.", show_default=False)
+    list[Path] | None,
+    Argument(metavar="[IMAGE]...", help="Picture files, or folders of them.", show_default=False),
 ]
 Ids = Annotated[list[str] | None, Option("--id", metavar="ID", help="A stored picture. Repeatable.")]
 Where = Annotated[
@@ -34,6 +40,9 @@ OptionalOutFolder = Annotated[Path | None, Option("--out", metavar="DIR", help="
 LongSide = Annotated[
     int | None, Option(metavar="PX", min=1, max=16_000, help="Shrink written pictures to this long side.")
 ]
+
+Distance = Annotated[Literal["cosine", "dot", "euclidean"], Option(help="How vectors compare.")]
+Weight = Annotated[float, Option(min=0, help="Its say in the default ranking.")]
 
 Format = Literal["jpeg", "png", "webp"]
 Of = Literal["people", "subject"]

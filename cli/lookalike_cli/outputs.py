@@ -30,6 +30,10 @@ class OutputFolder:
         self._numbers: dict[str, int] = {}
         self.stems = stems_of(inputs) if folder else dict.fromkeys(inputs, "")
 
+    @property
+    def has_written(self) -> bool:
+        return bool(self._numbers)
+
     def holds_input(self, path: Path) -> bool:
         return _identity(path) in self._taken
 

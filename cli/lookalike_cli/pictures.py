@@ -8,7 +8,7 @@ from typing import Annotated, Any
 from typer import Option
 
 from lookalike_cli import options
-from lookalike_cli.reporting import Report, box_text, say, table
+from lookalike_cli.reporting import Report, box_text, say, table, warn
 
 Shapes = Annotated[
     list[str] | None, Option("--aspect", metavar="W:H", help="A shape, or an exact size as WxH. Repeatable.")
@@ -120,7 +120,10 @@ def saliency(
 def mask(
     out: options.OutFolder,
     images: options.Images = None,
-    of: Annotated[options.Of, Option(help="The people, or whatever the picture is of.")] = "people",
+    of: Annotated[
+        options.Of | None,
+        Option(help="The people, or whatever the picture is of.  [default: people; for a packshot, subject]"),
+    ] = None,
     box: Annotated[
         str | None, Option(metavar="X,Y,W,H", help="Pick the subject that fills this box.")
     ] = None,
@@ -151,7 +154,7 @@ def mask(
     as_json: options.Json = False,
 ) -> None:
     """Mask the people or the subject in pictures, cut them out, or give them a new background."""
-    from lookalike_api.calls.pictures import main_output
+    from lookalike_api.calls.pictures import main_output, masked_by_default
     from lookalike_cli import inputs, outputs, parsing
     from lookalike_cli.connecting import toolkit
 
@@ -173,18 +176,25 @@ def mask(
         "outputs": wanted,
         "format": format,
     }
-    verdicts = ("nobody", "people") if of == "people" and not (box or point) else ("nothing", "subject")
+    of_people = (of or masked_by_default(bool(packshot))) == "people" and not (box or point)
+    verdicts = ("nobody", "people") if of_people else ("nothing", "subject")
+    missed = False
     with toolkit(index, server, collection, models, stored=bool(ids)) as tools:
         for picture, reply in inputs.answered(pictures, lambda one: tools.mask(one.picture, **asked), report):
             fields = folder.mask(folder.stems[picture], wanted, reply, format)
             line = "  ".join([picture.name, verdicts[reply.found], *fields["files"].values()])
             report.result(picture.fields | fields, partial(say, line))
+            missed |= not reply.found
+    if missed and of_people and not of:
+        warn("Note: masks are of people by default. For a product, an animal or a logo, add --of subject")
     report.finish()
 
 
 def collage(
-    size: Annotated[str, Option(metavar="WxH", help="The canvas. For rows, a width alone will do.")],
     images: options.Images = None,
+    size: Annotated[
+        str, Option(metavar="WxH", help="The canvas. For rows, a width alone will do.")
+    ] = "1600x900",
     layout: options.Layout = "mosaic",
     gap: Annotated[int, Option(metavar="PX", min=0, help="Between tiles.")] = 4,
     margin: Annotated[int, Option(metavar="PX", min=0, help="Around the tiles.")] = 0,

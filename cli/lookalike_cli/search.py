@@ -1,6 +1,7 @@
 """``lookalike search``."""
 
 from functools import partial
+from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Option
@@ -23,6 +24,10 @@ def search(
     describe: Annotated[
         list[str] | None,
         _repeated(metavar="TEXT", help="A sentence about what to find, as a search of its own."),
+    ] = None,
+    vector: Annotated[
+        list[str] | None,
+        _repeated(metavar="NAME=FILE", help="A feature's vector, in a .npy or JSON file; - reads JSON."),
     ] = None,
     region: Annotated[
         str | None, Option(metavar="X,Y,W,H", help="Use only this part of each example.")
@@ -85,9 +90,14 @@ def search(
     from lookalike_cli import inputs, outputs, parsing
     from lookalike_cli.connecting import database
     from lookalike_cli.hits import Results
+    from lookalike_cli.vectors import read_vectors
 
     sentences = [inputs.Input(sentence, "describe") for sentence in describe or ()]
-    if images or ids or not (sentences or like or like_id or like_text or color or text or relation):
+    if (
+        images
+        or ids
+        or not (sentences or like or like_id or like_text or vector or color or text or relation)
+    ):
         queries = [*inputs.inputs_of(images, ids), *sentences]
     else:
         queries = sentences or [inputs.NO_PICTURE]
@@ -103,6 +113,7 @@ def search(
     phrases, part = dict(weighted(like_text, unlike_text)), parsing.box(region)
     asked: dict[str, Any] = {
         "k": k,
+        "vectors": read_vectors(vector or ()),
         "colors": color or (),
         "text": text,
         "relation": relation,
@@ -130,7 +141,12 @@ def search(
     def ask(query: inputs.Input) -> Any:
         own = [example(query.picture, region=part)] if query.kind in ("image", "id") else []
         words = phrases | {query.name: 1} if query.kind == "describe" else phrases
-        return db.search(*own, *others, describe=words, **asked)
+        try:
+            return db.search(*own, *others, describe=words, **asked)
+        except FileNotFoundError as error:
+            if not Path(error.filename).suffix:
+                error.add_note("to search by words, use --describe or --text")
+            raise
 
     with database(index, server, collection) as db:
         for query, found in inputs.answered(queries, ask, report):
@@ -141,6 +157,8 @@ def search(
                     told.add(notice)
                     warn(f"Note: {notice}")
     if out and not as_json:
-        wrote = crop or mask or collage or relations
-        say(f"The pictures are in {out}" if wrote else "There is no --crop, --mask or --collage to write")
+        if not (crop or mask or collage or relations):
+            say("There is no --crop, --mask or --collage to write")
+        elif folder.has_written:
+            say(f"The pictures are in {out}")
     report.finish()

@@ -78,7 +78,7 @@ class PictureCalls(Calls):
         self,
         picture: Picture,
         *,
-        of: Literal["people", "subject"] = "people",
+        of: Literal["people", "subject"] | None = None,
         box: Rectangle | None = None,
         point: tuple[int, int] | None = None,
         background: Picture | None = None,
@@ -93,7 +93,7 @@ class PictureCalls(Calls):
 
         Args:
             picture: A path, bytes, an open file, a Pillow image, an RGB array or a stored picture.
-            of: What to mask.
+            of: What to mask. By default the people, and for a packshot the subject.
             box: Pick the one of several that fills this ``(x, y, width, height)``.
             point: Or pick the one at this ``(x, y)``.
             background: A new background for ``image``: "blur", "grey", a CSS colour or a picture.
@@ -116,7 +116,7 @@ class PictureCalls(Calls):
             raise invalid("pick a subject by a box or by a point, not by both")
         behind = background_kind(background)
         options = mask_pb2.MaskOptions(
-            of=enum("of", of),
+            of=enum("of", of or masked_by_default(bool(packshot))),
             box=box and inputs.box(box),
             point=point and mask_pb2.Point(x=point[0], y=point[1]),
             blur=blur,
@@ -301,6 +301,11 @@ def background_kind(background: Any) -> MaskOutput | None:
     if Path(background).suffix[1:].isalpha():
         raise invalid(f"there is no file {background}")
     return "color"
+
+
+def masked_by_default(packshot: bool) -> Literal["people", "subject"]:
+    """A packshot shows a product, in which the search for people would find nothing."""
+    return "subject" if packshot else "people"
 
 
 def main_output(background: object, packshot: bool) -> MaskOutput:

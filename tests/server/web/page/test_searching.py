@@ -79,7 +79,7 @@ def test_keywords_filters_and_colours(page, site):
 def test_the_box_takes_descriptions_where_the_index_can(page, site, monkeypatch):
     """The model is a large download, so the service's answers are given here."""
 
-    def echo(_, asked):
+    def echo(_, asked, *_more):
         return SearchResponse(hits=[{"id": repr([[one.description for one in asked.examples], asked.text])}])
 
     page.goto(site.url)
