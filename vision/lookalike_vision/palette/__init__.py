@@ -12,10 +12,10 @@ from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.features import Bins
 from lookalike_vision.features.color import COLOR, normalised
 from lookalike_vision.features.context import REGIONS
-from lookalike_vision.features.histogram import HISTOGRAM
 from lookalike_vision.palette.bins import grid_of
 from lookalike_vision.palette.dominant import Rgb, Swatch, dominant_colors
 from lookalike_vision.palette.names import Shades
+from lookalike_vision.palette.pictures import REGION_AREAS, picture_colors
 
 __all__ = ["Palette", "Rgb", "Swatch", "Wanted", "dominant_colors"]
 
@@ -33,8 +33,6 @@ _COMPLETE = 0.15
 """The least score, of 1, of a picture that has every colour. One that lacks any gets at most half of it."""
 _TRACE = 1e-4
 """Added to shares before their logarithm."""
-_CENTRE = np.pi * 0.375**2
-_REGION_AREAS = np.array([*[(1 - _CENTRE) / 4] * 4, _CENTRE], np.float32)
 
 
 class Palette:
@@ -46,7 +44,7 @@ class Palette:
 
     def __init__(self, colors: Wanted, bins: Bins) -> None:
         self._shares, self._bins = _shares(colors), bins
-        grid = self._grid = grid_of(bins)
+        grid = grid_of(bins)
         levels = np.array([rgb for rgb, _ in colors], np.uint8)
         hsv = cv2.cvtColor(levels[None], cv2.COLOR_RGB2HSV)[0].astype(int)
         own_bins = np.ravel_multi_index(tuple((hsv * bins // (180, 256, 256)).T), bins, mode="clip")
@@ -62,7 +60,7 @@ class Palette:
 
         A picture with some of every colour, going by their names, is nearer than any that lacks one.
         """
-        held, named = np.hsplit(self._held(self._whole_pictures(histograms)), 2)
+        held, named = np.hsplit(self._held(histograms), 2)
         wanted = self._shares
         presence = (named / np.minimum(_PRESENT, wanted / 2)).min(axis=1).clip(max=1)
         if (rest := 1 - wanted.sum()) > 1e-6:  # Other colours are welcome, but can't be lacking.
@@ -76,23 +74,18 @@ class Palette:
     def vectors(self) -> dict[str, Floats]:
         """An example whose neighbours are a shortlist for ``distances``."""
         typical = self._shade.mean(axis=0) ** 2
-        counts = np.outer(_REGION_AREAS, typical / typical.sum(axis=0) @ self._shares).astype(np.float32)
+        counts = np.outer(REGION_AREAS, typical / typical.sum(axis=0) @ self._shares).astype(np.float32)
         return {COLOR.name: normalised(counts.reshape(REGIONS, *self._bins))}
 
-    def _whole_pictures(self, histograms: Sequence[bytes]) -> Floats:
-        """(pictures, bins): each bin's share of the opaque pixels."""
-        total = self._bins.total
-        regions = HISTOGRAM.metric.unpack(histograms, REGIONS * total).reshape(-1, REGIONS, total)
-        sums = regions.sum(axis=2)
-        areas = _REGION_AREAS * (sums > 0)  # A region may be all transparent.
-        weights = areas / (areas.sum(axis=1, keepdims=True) * sums).clip(1e-9)
-        shares: Floats = (weights[:, None] @ regions)[:, 0]
-        return shares
-
-    def _held(self, shares: Floats) -> Floats:
+    def _held(self, histograms: Sequence[bytes]) -> Floats:
         """(pictures, 2 * colours): how much of each picture has each wanted shade, and then each name."""
-        counted = self._counted.reshape(-1, self._counted.shape[2]).take(self._grid.places(shares), axis=0)
-        held: Floats = (shares[:, None] @ counted)[:, 0]
+        bins = self._bins
+        shares, slopes = picture_colors(bins).read(histograms)
+        # The bins of one hue and saturation have one slope, so their values are fetched together.
+        pairs = bins.hue * bins.saturation
+        places = slopes.astype(np.intp) * pairs + np.arange(pairs)
+        counted = self._counted.reshape(-1, bins.value * self._counted.shape[2]).take(places, axis=0)
+        held: Floats = (shares[:, None] @ counted.reshape(len(shares), bins.total, -1))[:, 0]
         return held
 
 

@@ -60,8 +60,8 @@ class BinGrid(NamedTuple):
         scaled: Floats = np.concatenate([sloped, flat[None]]).clip(max=1).astype(np.float32)
         return scaled
 
-    def places(self, shares: Floats) -> Ints:
-        """For (pictures, bins) shares of pixels, each one's place in the (slope, bin) axes of ``by_bin``."""
+    def slopes(self, shares: Floats) -> Ints:
+        """For (pictures, bins) shares of pixels, the (pictures, hue * saturation) slopes of ``by_bin``."""
         bins = self.bins
         own = shares.reshape(len(shares) * bins.hue, -1) @ self.pooling
         own = own.reshape(-1, bins.hue, bins.saturation)
@@ -70,10 +70,8 @@ class BinGrid(NamedTuple):
         steps = (slopes + len(_SLOPES) / 2).astype(np.intp).clip(0, len(_SLOPES) - 1)
         spread = (shares.reshape(len(shares), bins.hue, 1, -1) > 0).mean(axis=3)
         steps[(below + above < 3 * _NEIGHBOUR_RANGE[0]) & (spread <= _FLAT_SHARE)] = len(_SLOPES)
-        places: Ints = steps.reshape(len(shares), -1).repeat(bins.value, axis=1) * bins.total + np.arange(
-            bins.total
-        )
-        return places
+        by_picture: Ints = steps.reshape(len(shares), -1)
+        return by_picture
 
 
 @lru_cache(maxsize=4)
