@@ -1,9 +1,11 @@
 """``POST /api/METHOD``: the RPCs that only read, with messages in protobuf's JSON form."""
 
-from collections.abc import Callable, Generator
-from typing import Any
+from collections.abc import Callable, Generator, Iterator
+from contextlib import suppress
+from typing import Any, TypeAlias
 
 import msgspec
+import numpy as np
 from google.protobuf import json_format
 from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message import Message
@@ -25,6 +27,9 @@ BODY_VALUES = 500_000
 
 _BODY_COPIES = 4
 """A body is held as it came, as JSON's text, decoded from base64, and inside protobuf."""
+_PICTURE_HOLDERS = {"source", "sources", "examples", "searches", "options", "mask", "backdrop"}
+"""The fields that lead from a request to an ``image``."""
+_Path: TypeAlias = tuple[str | int, ...]
 _METHODS = {rpc.name: rpc for rpc in API.methods if not Method.of(rpc).writes}
 
 
@@ -78,13 +83,38 @@ def _require_room(size: int) -> None:
 
 
 def _parsed(method: MethodDescriptor, body: bytearray) -> Any:
-    values = sum(map(body.count, (b",", b"[", b"{")))
+    text = np.frombuffer(body, np.uint8)
+    values = sum(int(np.count_nonzero(text == mark)) for mark in b",[{")
     limits.require_between("the number of values in the request", values, 0, BODY_VALUES)
     try:
         fields = msgspec.json.decode(body or b"{}", type=dict[str, Any])
-        return json_format.ParseDict(fields, GetMessageClass(method.input_type)())
+        pictures = list(_take_pictures(fields))
+        request = json_format.ParseDict(fields, GetMessageClass(method.input_type)())
     except (ValueError, OverflowError, RecursionError, json_format.ParseError) as error:
         raise InvalidInputError(f"not a valid {method.input_type.name}: {error}") from None
+    for path, data in pictures:
+        holder: Any = request
+        for step in path:
+            holder = holder[step] if isinstance(step, int) else getattr(holder, step)
+        holder.image = data
+    return request
+
+
+def _take_pictures(value: Any, path: _Path = ()) -> Iterator[tuple[_Path, bytes]]:
+    """Decode the pictures in a request's JSON, and leave them blank there.
+
+    Protobuf's parser takes nine times as long over base64, and no other call runs meanwhile.
+    """
+    if isinstance(value, list):
+        for place, item in enumerate(value):
+            yield from _take_pictures(item, (*path, place))
+    elif isinstance(value, dict):
+        for name in _PICTURE_HOLDERS & value.keys():
+            yield from _take_pictures(value[name], (*path, name))
+        if isinstance(value.get("image"), str):
+            with suppress(msgspec.ValidationError):  # Protobuf also reads base64's URL-safe form.
+                data, value["image"] = msgspec.convert(value["image"], bytes), ""
+                yield path, data
 
 
 def _line(reply: Message) -> bytes:

@@ -26,6 +26,22 @@ def test_a_search_gives_what_grpc_gives(site, client, photos):
     assert expected[0] == ("coffee", 0)
 
 
+def test_each_picture_of_a_request_arrives_in_its_place(site, photos):
+    cup, cat = ((photos / name).read_bytes() for name in ("coffee.jpg", "chelsea.jpg"))
+    spellings = base64.b64encode(cup), base64.urlsafe_b64encode(cat).rstrip(b"="), base64.b64encode(cat)
+    searches = [{"examples": [{"image": text.decode()}], "k": 1} for text in spellings]
+    results = site.call("BatchSearch", {"searches": searches})[1]["results"]
+    assert [one["response"]["hits"][0]["id"] for one in results] == ["coffee", "chelsea", "chelsea"]
+    picture = {"image": spellings[0].decode()}
+    for wrong in (
+        {"source": [picture]},
+        {"source": {**picture, "id": "coffee"}},
+        {"source": {"image": 5}},
+        picture,
+    ):
+        assert site.call("Palette", wrong)[0] == 400, wrong
+
+
 def test_a_stream_is_a_line_for_each_message(site):
     status, *lines = site.call("SearchStream", {"examples": [{"id": "motorcycle_left"}], "k": 3})
     assert (status, len(lines), lines[0]["hit"]["id"]) == (200, 3, "motorcycle_right")
