@@ -16,6 +16,7 @@ from PIL import Image
 
 from benchmarks import classic
 from benchmarks.harness import data_folder, milliseconds_each, print_table, seconds
+from benchmarks.servers import LOOKALIKE
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.describing import Describer
 from lookalike_vision.embedded import read_tags
@@ -43,7 +44,7 @@ def small_jpegs(size: tuple[int, int] = (640, 480)) -> list[bytes]:
 
 
 def run_index(photos: Path, index: Path, *options: str) -> None:
-    command = [sys.executable, "-m", "lookalike_cli", "index", photos, "--index", index, *options]
+    command = [*LOOKALIKE, "index", photos, "--index", index, *options]
     subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
 
 

@@ -1,6 +1,5 @@
 """Quality and speed of the collage layouts: ``python -m benchmarks.collages``. Needs Node.js and npm."""
 
-import json
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, replace
@@ -13,6 +12,7 @@ from scipy.stats import spearmanr
 
 from benchmarks.collage_flickr import flickr_rows
 from benchmarks.harness import data_folder, milliseconds_each, print_table, seconds
+from benchmarks.scene_sets import face_labels
 from lookalike_vision.arrays import Floats
 from lookalike_vision.collage import (
     Collage,
@@ -62,14 +62,12 @@ def main() -> None:
 
 def load(images: str, labels: str, pattern: str, read: Callable[[Floats], Floats]) -> list[Photo]:
     network = Network(SHIPPED_WEIGHTS / "scene.onnx")
-    records = map(json.loads, data_folder("faces/faces.jsonl").read_text().splitlines())
-    faces = {record["image"]: record["faces"] for record in records}
     photos = []
     for label in sorted(data_folder(labels).glob(pattern)):
         name = f"{images}/{label.stem}.webp"
         picture = decode(data_folder(name))
         truth = read(resize(decode(label).pixels, picture.size)[..., 0]).astype(np.float32)
-        boxes = [face["box"] for face in faces[name] if face["score"] >= 0.8]
+        boxes = [face["box"] for face in face_labels()[data_folder(name)] if face["score"] >= 0.8]
         photos.append(Photo(Item(picture.size, see(network, picture.pixels)), truth / truth.sum(), boxes))
     return photos
 

@@ -1,7 +1,6 @@
 """Search by description, beside the float model in eager PyTorch: recall, speed, memory and start-up."""
 
 import json
-import shutil
 import statistics
 import subprocess
 from collections.abc import Callable, Iterable
@@ -20,6 +19,7 @@ from benchmarks.harness import (
     seconds,
     work_folder,
 )
+from benchmarks.servers import LOOKALIKE, serving
 from lookalike_vision.arrays import Floats
 from lookalike_vision.features import Bins, ImageContext
 from lookalike_vision.features.description import DESCRIPTION, embed_texts
@@ -96,10 +96,9 @@ def speed() -> None:
 def interfaces() -> None:
     """What a first sentence costs a command, and a server that has already searched by an id."""
     (photos, captions), index = captioned(), work_folder() / "description.idx"
-    command = shutil.which("lookalike")
 
     def run(*arguments: object) -> None:
-        subprocess.run([command, *map(str, arguments)], check=True, capture_output=True)
+        subprocess.run([*LOOKALIKE, *map(str, arguments)], check=True, capture_output=True)
 
     if not index.exists():
         run("index", *photos[:50], "--index", index, "--features", "description")
@@ -107,16 +106,12 @@ def interfaces() -> None:
         seconds(lambda text=text: run("search", "--describe", text, "--index", index))
         for text in captions[:5]
     ]
-    arguments = ["serve", "--index", str(index), "--listen", "127.0.0.1:0", "--json"]
-    with subprocess.Popen([command, *arguments], stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as server:
-        try:
-            address = json.loads(server.stdout.readline())["address"]
-            run("search", "--id", photos[0], "--server", address)
-            before = psutil.Process(server.pid).memory_info().rss
-            run("search", "--server", address, *(f"--describe={text}" for text in captions[:100]))
-            after = psutil.Process(server.pid).memory_info().rss
-        finally:
-            server.terminate()
+    with serving("--index", index) as served:
+        server = psutil.Process(served.process.pid)
+        run("search", "--id", photos[0], "--server", served.address)
+        before = server.memory_info().rss
+        run("search", "--server", served.address, *(f"--describe={text}" for text in captions[:100]))
+        after = server.memory_info().rss
     rows = [
         ["A command-line search, s", statistics.median(times)],
         ["A server's added resident memory after 100 sentences, MB", (after - before) / 1e6],

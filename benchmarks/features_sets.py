@@ -1,6 +1,5 @@
 """The photos that features are scored on, and the altered copies that are made of them."""
 
-import io
 import math
 import pickle
 from collections.abc import Callable
@@ -10,6 +9,7 @@ from pathlib import Path
 import numpy as np
 from PIL import Image
 
+from benchmarks.duplicates_sets import saved
 from benchmarks.harness import data_folder
 from lookalike_indexer.describing import Describer
 from lookalike_vision.features import Bins
@@ -72,12 +72,6 @@ def altered(count: int, seed: int) -> dict[str, list[tuple[Path, bytes]]]:
     large = [path for path in paths if path.parent.name != "scenes"]
     chosen = [part[place] for part in (small, large) for place in random.choice(len(part), count // 2, False)]
     return {
-        name: [(path, jpeg(alter(Image.open(path).convert("RGB"), random), 85)) for path in chosen]
+        name: [(path, saved(alter(Image.open(path).convert("RGB"), random), quality=85)) for path in chosen]
         for name, alter in ALTERATIONS.items()
     }
-
-
-def jpeg(image: Image.Image, quality: int) -> bytes:
-    file = io.BytesIO()
-    image.save(file, "JPEG", quality=quality)
-    return file.getvalue()

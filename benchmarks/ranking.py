@@ -10,6 +10,7 @@ import numpy as np
 
 from benchmarks import classic
 from benchmarks.harness import data_folder, print_table
+from benchmarks.scene_sets import subject_photos
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.queries import Example
 
@@ -55,8 +56,7 @@ def mean_average_precision(rank: Rank, queries: list[Path]) -> float:
 def make_shop(folder: Path) -> None:
     """Each subject large on white, then small, mirrored and off centre on white, then on pale grey."""
     random = np.random.default_rng(0)
-    photos = [file for file in sorted(data_folder("crops/images").iterdir()) if int(file.stem[-1]) % 2]
-    for number, file in enumerate(random.choice(photos, SUBJECTS, replace=False)):
+    for number, file in enumerate(random.choice(subject_photos(), SUBJECTS, replace=False)):
         mask = (cv2.imread(str(data_folder("crops/masks") / f"{file.stem}.png"), 0) >= 128).astype(np.uint8)
         x, y, width, height = cv2.boundingRect(mask)
         subject = np.dstack([cv2.imread(str(file)), mask * 255])[y : y + height, x : x + width]

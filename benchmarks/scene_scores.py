@@ -2,6 +2,8 @@
 
 import numpy as np
 
+from lookalike_vision.relations.boxes import overlaps
+
 _TINY = np.finfo(np.float64).eps
 
 
@@ -20,14 +22,6 @@ def attention_scores(ours, truth, fixations):
     }
 
 
-def overlaps(boxes, others):
-    """Intersection over union of each pair of left, top, right, bottom."""
-    first, second = boxes[:, None], others[None]
-    sides = np.minimum(first[..., 2:], second[..., 2:]) - np.maximum(first[..., :2], second[..., :2])
-    shared = sides.clip(0).prod(axis=-1)
-    return shared / (sum((each[..., 2:] - each[..., :2]).prod(axis=-1) for each in (first, second)) - shared)
-
-
 def face_counts(scene, labels, size):
     """Wide faces labelled and found, wide finds made and right, and the found faces' landmark errors.
 
@@ -36,7 +30,7 @@ def face_counts(scene, labels, size):
     boxes = np.array([label["box"] for label in labels]).reshape(-1, 4)
     sure = np.array([label["score"] >= 0.8 for label in labels], bool)
     wanted = sure & (boxes[:, 2] - boxes[:, 0] > 0.08 * size.width)
-    overlap = overlaps(scene.faces * (*size, *size), boxes.clip(0, (*size, *size)))
+    overlap = overlaps((scene.faces * (*size, *size))[:, None], boxes.clip(0, (*size, *size)))
     counts = {"labelled": wanted.sum(), "found": 0, "made": 0, "right": 0}
     errors = []
     for face, landmarks, row in zip(scene.faces, scene.landmarks, overlap, strict=True):

@@ -1,4 +1,4 @@
-"""Ten minutes of 16 clients on loopback: searches, enrichment, writes and bad input, all checked.
+"""Ten minutes of 16 clients on loopback: searches, enrichment, writes, imports and bad input, all checked.
 
 It needs no data. It ends with status 1 after an unexpected error, a wrong result or growing memory.
 """
@@ -8,9 +8,11 @@ import itertools
 import random
 import statistics
 import sys
+import tarfile
 import tempfile
 import time
 from collections import defaultdict
+from collections.abc import Mapping
 from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache
 from pathlib import Path
@@ -38,6 +40,8 @@ CLIENTS = 16
 STORED = 1_200
 """Enough for a FAISS index, which the writes make the server renew."""
 OWN_IDS = 8
+IMPORTED_ROWS = 20
+FORMAT_1 = Path(__file__).parents[1] / "tests/formats/format-1.tar.xz"
 WIDTH, HEIGHT = 96, 64
 MOST_GROWTH = 0.05
 """Of the server's memory, from the second fifth of the run to the last."""
@@ -50,11 +54,28 @@ def picture(seed: int) -> bytes:
     return encode(cv2.resize(corners, (WIDTH, HEIGHT)), "jpeg")
 
 
+def vector(seed: int) -> np.ndarray:
+    """32 numbers of length 1."""
+    numbers = np.random.default_rng(seed).normal(size=32)
+    return numbers / np.linalg.norm(numbers)
+
+
+def write_vectors(file: Path, seeds: Mapping[str, int]) -> None:
+    """A Parquet file that gives each id the ``vector`` of its seed as ``own``, and the seed as a field."""
+    import pyarrow as arrow
+    from pyarrow import parquet
+
+    columns = {"id": [*seeds], "seed": [*seeds.values()], "own": [*map(vector, seeds.values())]}
+    parquet.write_table(arrow.table(columns), file)
+
+
 class Caller:
     """One client. It alone writes its own ids, so it knows what the server must say about them."""
 
-    def __init__(self, client: Client, number: int) -> None:
+    def __init__(self, client: Client, number: int, address: str, folder: Path) -> None:
         self.client, self.number = client, number
+        self.address, self.folder = address, folder
+        self.imported: set[str] = set()
         self.random = random.Random(number)
         self.own: dict[str, int] = {}
         self._new_seeds = itertools.count(STORED + number, CLIENTS)
@@ -110,6 +131,31 @@ class Caller:
         assert self.client.delete(id).deleted == (seed is not None)
         assert id not in [hit.id for hit in self.client.search(picture(seed or 0)).hits]
 
+    def bulk_import(self) -> None:
+        """Straight into the folder that is being served."""
+        seeds = {f"row-{self.number}-{row}": next(self._new_seeds) for row in range(IMPORTED_ROWS)}
+        write_vectors(file := self.folder / f"{self.number}.parquet", seeds)
+        assert not Collection.import_parquet(self.folder / "index", file, lambda rows: None).failed
+        self.imported.update(seeds)
+        id, seed = self.random.choice(list(seeds.items()))
+        assert self.client.search({"own": vector(seed)}, k=1).hits[0].id == id
+
+    def own_collection(self) -> None:
+        """Create one, write to it, search it and drop it."""
+        self.client.create_collection(name := f"scratch-{self.number}", features=["color"])
+        with Client(self.address, collection=name) as own:
+            own.upsert(image := picture(self._stored()), id="only")
+            assert [hit.id for hit in own.search(image).hits] == ["only"]
+        self.client.drop_collection(name)
+        assert name not in [one.name for one in self.client.list_collections().collections]
+
+    def migrated_index(self) -> None:
+        """Write to an index of format 1, which the server migrated as it started."""
+        id, image = f"own-{self.number}", picture(next(self._new_seeds))
+        with Client(self.address, collection="migrated") as old:
+            old.upsert(image, id=id)
+            assert [old.search(one, k=1).hits[0].id for one in (image, picture(20))] == [id, "20"]
+
     def listing(self) -> None:
         assert {record.id for record in self.client.records(where=f"owner = {self.number}")} == set(self.own)
 
@@ -146,6 +192,9 @@ MIX = {
     Caller.collage: 3,
     Caller.upsert: 12,
     Caller.delete: 5,
+    Caller.bulk_import: 0.5,
+    Caller.own_collection: 0.5,
+    Caller.migrated_index: 2,
     Caller.listing: 6,
     Caller.bad_input: 15,
 }
@@ -160,13 +209,16 @@ def soak(folder: Path, seconds: float, rate: float) -> list[str]:
             for seed in range(STORED)
         ]
     )
+    collection.add_feature("own", len(vector(0)), required=False)
     collection.merge()
+    with tarfile.open(FORMAT_1) as archive:
+        archive.extractall(folder / "old", filter="data")
     times: defaultdict[str, list[float]] = defaultdict(list)
     problems: list[str] = []
 
     def work(number: int) -> int:
         with Client(served.address) as client:
-            caller = Caller(client, number)
+            caller = Caller(client, number, served.address, folder)
             while (start := time.monotonic()) < end:
                 [step] = caller.random.choices(list(MIX), list(MIX.values()))
                 try:
@@ -175,9 +227,12 @@ def soak(folder: Path, seconds: float, rate: float) -> list[str]:
                     problems.append(f"{step.__name__}: {error!r}")
                 times[step.__name__].append(1000 * (time.monotonic() - start))
                 time.sleep(max(0, start + caller.random.expovariate(rate / CLIENTS) - time.monotonic()))
-        return len(caller.own)
+        return len(caller.own) + len(caller.imported)
 
-    with serving("--index", collection.folder, "--metrics", "127.0.0.1:0", log=folder / "log") as served:
+    indexes = "--index", collection.folder, "--index", f"migrated={folder / 'old/index'}"
+    with serving(
+        *indexes, "--collections", folder / "collections", "--metrics", "127.0.0.1:0", log=folder / "log"
+    ) as served:
         end, samples, merges = time.monotonic() + seconds, [], set()
         with ThreadPoolExecutor(CLIENTS) as clients:
             own_counts = clients.map(work, range(CLIENTS))
@@ -192,7 +247,7 @@ def soak(folder: Path, seconds: float, rate: float) -> list[str]:
 
     if collection.count() != STORED + sum(own_counts):
         problems.append("the number of records is not what the clients were told")
-    problems += collection.verify()
+    problems += collection.verify() + Collection(folder / "old/index").verify()
     problems += [line for line in (folder / "log").read_text().splitlines() if '"level": "INFO"' not in line]
     fifths = {
         name: [

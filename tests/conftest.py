@@ -1,6 +1,7 @@
 import json
 import os
 import shutil
+import tarfile
 from pathlib import Path
 
 import pytest
@@ -25,9 +26,9 @@ settings.load_profile("seeded")
 
 @pytest.fixture(scope="session")
 def data():
-    """The folder of labelled data."""
+    """The folder of labelled data. Without it a test skips, or in CI fails."""
     if DATA_SETTING not in os.environ:
-        pytest.skip(f"needs the labelled data: set {DATA_SETTING}")
+        (pytest.fail if os.environ.get("CI") else pytest.skip)(f"needs the labelled data: set {DATA_SETTING}")
     return data_folder()
 
 
@@ -65,6 +66,14 @@ def built_index(photos, tmp_path_factory):
 def collection(built_index, tmp_path):
     """A copy of ``built_index`` to change."""
     return Collection(shutil.copytree(built_index, tmp_path / "copy.idx"))
+
+
+@pytest.fixture
+def format_1(tmp_path, pytestconfig):
+    """The folder of an index that the first release made, and that nothing has opened since."""
+    with tarfile.open(pytestconfig.rootpath / "tests/formats/format-1.tar.xz") as archive:
+        archive.extractall(tmp_path, filter="data")
+    return tmp_path / "index"
 
 
 @pytest.fixture

@@ -47,3 +47,11 @@ def large(large_index, tmp_path):
 def examples(sources):
     """Pictures that ``large`` does not hold."""
     return [Example(image=encode(pixels[4:, 6:], "png")) for pixels, _ in sources[::4]]
+
+
+@pytest.fixture
+def bare(tmp_path):
+    """An empty index with no built-in feature, and the caller's own ``mine``: 4 numbers, Euclidean."""
+    collection = Collection.create(tmp_path / "bare.idx", features=[])
+    collection.add_feature("mine", 4, distance="euclidean")
+    return collection

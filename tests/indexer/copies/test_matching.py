@@ -1,5 +1,3 @@
-import os
-from pathlib import Path
 from random import Random
 
 import numpy as np
@@ -70,10 +68,10 @@ def test_a_photo_matches_its_stored_grey_copy(collection, photos):
     assert {match.id for match in collection.match(photos / "coffee.jpg")} == {"coffee", "grey"}
 
 
-def test_other_flavours_on_one_template_do_not_match(tmp_path):
-    catalogue = Path(os.environ.get("LOOKALIKE_DATA", "absent")) / "products" / "catalogue"
-    if not (cartons := sorted([*catalogue.glob("Tropicana-*"), *catalogue.glob("God-Morgon-*")])):
-        pytest.skip("LOOKALIKE_DATA has no products/catalogue")
+def test_other_flavours_on_one_template_do_not_match(data, tmp_path):
+    catalogue = data / "products" / "catalogue"
+    cartons = sorted([*catalogue.glob("Tropicana-*"), *catalogue.glob("God-Morgon-*")])
+    assert len(cartons) > 2
     collection = Collection.create(tmp_path / "index", features=["color"])
     for file in cartons:
         collection.add(file.read_bytes(), id=file.stem)

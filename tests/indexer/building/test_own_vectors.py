@@ -2,23 +2,18 @@ import numpy as np
 import pytest
 
 from benchmarks.soak import picture
-from lookalike_indexer.building import BuildOptions, editing, reconfiguring
+from lookalike_indexer.building import BuildOptions
 from lookalike_indexer.building.declaring import declare_vectors
-from lookalike_indexer.building.vectors import upsert_vectors
 from lookalike_indexer.collection import Collection
 from lookalike_vision.errors import InvalidInputError, NotFoundError
 
 
 def upsert(collection, id, image=None, metadata=None, **vectors):
-    upload = editing.describe(
-        collection.folder, collection.settings, image, id, metadata or {}, True, vectors
-    )
-    return editing.upsert(collection.store, [upload])[0]
+    return collection.upsert([collection.describe(image, id=id, metadata=metadata, vectors=vectors)])[0]
 
 
 def vectors_of(collection, id):
-    with collection.store.read() as reader:
-        return {name: vector.tolist() for name, vector in reader.vectors(reader.row_of(id)).items()}
+    return {name: vector.tolist() for name, vector in collection.vectors(id).items()}
 
 
 def test_a_record_without_a_picture_says_so(bare):
@@ -39,17 +34,15 @@ def test_bad_rows_are_refused_by_name_and_stop_no_other(bare, as_array):
         rows += [[1, 2, 3], None, ["a", "b", "c", "d"], [[1, 2], [3, 4]]]
         reasons |= {5: "has 3 numbers, but needs 4", 6: "missing", 7: "list of numbers", 8: "2 x 2"}
     ids = [f"r{place}" for place in range(len(rows))]
-    result = upsert_vectors(bare.store, ids, {"mine": np.array(rows) if as_array else rows})
+    result = bare.upsert_vectors(ids, {"mine": np.array(rows) if as_array else rows})
     assert [(one.position, one.id) for one in result.failed] == [(place, ids[place]) for place in reasons]
     assert all(reasons[one.position] in one.reason and "mine" in one.reason for one in result.failed)
     assert (result.added, bare.count(), bare.verify()) == (2, 2, [])
 
 
 def test_a_cosine_vector_needs_a_direction(bare):
-    declare_vectors(bare.store, "angle", 2)
-    result = upsert_vectors(
-        bare.store, ["a", "b"], {"mine": np.ones((2, 4)), "angle": np.array([[0, 0], [3, 4]])}
-    )
+    bare.add_feature("angle", 2)
+    result = bare.upsert_vectors(["a", "b"], {"mine": np.ones((2, 4)), "angle": np.array([[0, 0], [3, 4]])})
     assert [(one.id, "zeros" in one.reason) for one in result.failed] == [("a", True)]
     assert vectors_of(bare, "b")["angle"] == pytest.approx([0.6, 0.8])
 
@@ -58,12 +51,12 @@ def test_a_required_vector_is_given_once(bare):
     with pytest.raises(InvalidInputError, match="mine is missing"):
         upsert(bare, "a", picture(1))
     upsert(bare, "a", metadata={"n": 1}, mine=[1, 0, 0, 0])
-    declare_vectors(bare.store, "second", 2, distance="dot")
-    result = upsert_vectors(bare.store, ["a", "new"], {"second": [[5, 6], [7, 8]]})
+    bare.add_feature("second", 2, distance="dot")
+    result = bare.upsert_vectors(["a", "new"], {"second": [[5, 6], [7, 8]]})
     assert (result.updated, [one.reason for one in result.failed]) == (1, ["the vector for mine is missing"])
     assert vectors_of(bare, "a") == {"mine": [1, 0, 0, 0], "second": [5, 6]}
     assert bare.get("a").given == {"n": 1}
-    assert upsert_vectors(bare.store, ["a"], {"second": [[5, 6]]}).unchanged == 1
+    assert bare.upsert_vectors(["a"], {"second": [[5, 6]]}).unchanged == 1
 
 
 def test_vectors_and_pictures_outlast_changes_to_each_other(tmp_path):
@@ -71,7 +64,7 @@ def test_vectors_and_pictures_outlast_changes_to_each_other(tmp_path):
     (file := tmp_path / "a.jpg").write_bytes(picture(1))
     collection.index(file, options=BuildOptions(id_from="stem", workers=1))
     color = vectors_of(collection, "a")["color"]
-    declare_vectors(collection.store, "mine", 2, distance="dot")
+    collection.add_feature("mine", 2, distance="dot")
     assert not upsert(collection, "a", mine=[1, 2])
     assert (collection.read(collection.get("a")), vectors_of(collection, "a")["color"]) == (picture(1), color)
 
@@ -89,7 +82,7 @@ def test_vectors_and_pictures_outlast_changes_to_each_other(tmp_path):
 def test_adding_a_built_in_feature_passes_over_records_without_a_picture(bare):
     upsert(bare, "plain", mine=[1, 2, 3, 4])
     upsert(bare, "photo", picture(1), mine=[4, 3, 2, 1])
-    result = reconfiguring.reconfigure(bare.store, ["color"], None, None, BuildOptions(workers=1))
+    result = bare.reconfigure(features=["color"], options=BuildOptions(workers=1))
     assert (result.added, result.described, result.failed) == (["color", "histogram"], 1, [])
     assert [sorted(vectors_of(bare, id)) for id in ("plain", "photo")] == [
         ["mine"],
@@ -103,7 +96,7 @@ def test_the_spread_follows_the_data(bare):
     held = np.empty((0, 4))
     for scale, count in ((1, 200), (50, 300)):
         held = np.concatenate([held, more := scale * random.normal(size=(count, 4))])
-        upsert_vectors(bare.store, [f"{scale}-{place}" for place in range(count)], {"mine": more})
+        bare.upsert_vectors([f"{scale}-{place}" for place in range(count)], {"mine": more})
         distances = np.linalg.norm(held[:, None] - held, axis=2)[np.triu_indices(len(held), 1)]
         assert bare.settings.specs["mine"].spread == pytest.approx(distances.std(), rel=0.06)
 
@@ -130,6 +123,6 @@ def test_a_wrong_declaration_changes_nothing(bare, name, length, options, messag
 
 def test_an_undeclared_feature_or_uneven_lists_refuse_the_call(bare):
     with pytest.raises(InvalidInputError, match="declare it first"):
-        upsert_vectors(bare.store, ["a"], {"other": [[1]]})
+        bare.upsert_vectors(["a"], {"other": [[1]]})
     with pytest.raises(InvalidInputError, match="2 ids, but 1 entries for mine"):
-        upsert_vectors(bare.store, ["a", "b"], {"mine": [[1, 2, 3, 4]]})
+        bare.upsert_vectors(["a", "b"], {"mine": [[1, 2, 3, 4]]})

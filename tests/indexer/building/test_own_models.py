@@ -6,8 +6,8 @@ import pytest
 from onnx import TensorProto, helper
 
 from benchmarks.soak import picture
-from lookalike_indexer.building import BuildOptions, reconfiguring
-from lookalike_indexer.building.declaring import declare_model
+from lookalike_indexer.building import BuildOptions, declaring
+from lookalike_indexer.building.declaring import OwnModel
 from lookalike_indexer.collection import Collection
 from lookalike_vision.encoding import encode
 from lookalike_vision.errors import InvalidInputError, UnavailableError
@@ -39,9 +39,12 @@ def index(tmp_path):
     return collection
 
 
+def add_model(collection, file, **options):
+    return declaring.add_model(collection.store, "own", OwnModel(file, **options), ONE_WORKER)
+
+
 def vector_of(collection, id):
-    with collection.store.read() as reader:
-        return reader.vectors(reader.row_of(id))["own"]
+    return collection.vectors(id)["own"]
 
 
 @pytest.mark.parametrize(
@@ -54,21 +57,21 @@ def vector_of(collection, id):
 )
 def test_a_picture_is_fitted_and_scaled_as_declared(index, tmp_path, shape, options, expected):
     file = mean_colour(tmp_path / "m.onnx", shape)
-    result = declare_model(index.store, "own", file, ONE_WORKER, distance="euclidean", **options)
+    result = add_model(index, file, distance="euclidean", **options)
     assert (result.added, result.described) == (["own"], 1)
     assert vector_of(index, "flag") == pytest.approx(expected, abs=0.02)
 
 
 def test_the_model_is_kept_and_fingerprinted(index, tmp_path):
     file = mean_colour(tmp_path / "m.onnx")
-    declare_model(index.store, "own", file, ONE_WORKER, distance="dot")
-    assert declare_model(index.store, "own", file, ONE_WORKER, distance="dot").described == 0
+    add_model(index, file, distance="dot")
+    assert add_model(index, file, distance="dot").described == 0
     mean_colour(file, operator="ReduceMax")
-    assert declare_model(index.store, "own", file, ONE_WORKER, distance="dot").recomputed == ["own"]
+    assert add_model(index, file, distance="dot").recomputed == ["own"]
     assert vector_of(index, "flag") == pytest.approx([1, 0, 0])
 
     file.unlink()
-    assert not reconfiguring.reconfigure(index.store, [], None, None, ONE_WORKER, rebuild=True).failed
+    assert not index.reconfigure(options=ONE_WORKER, rebuild=True).failed
     index.upsert([index.describe(picture(seed), id=str(seed)) for seed in range(5)])
     assert (len(vector_of(index, "4")), index.settings.specs["own"].spread_rows) == (3, 6)
     assert index.verify() == []
@@ -92,7 +95,7 @@ def test_a_model_that_does_not_fit_leaves_nothing(index, tmp_path, shape, option
     mean_colour(file, shape) if shape else file.write_text("no model")
     before = index.settings, sorted(index.folder.glob("models/*"))
     with pytest.raises(InvalidInputError, match=message):
-        declare_model(index.store, "own", file, ONE_WORKER, **options)
+        add_model(index, file, **options)
     assert (index.settings, sorted(index.folder.glob("models/*"))) == before
 
 
@@ -118,7 +121,7 @@ def test_a_build_removes_models_that_were_replaced_long_ago(index, tmp_path):
         return len(list(index.folder.glob("models/feature-own-*")))
 
     (tmp_path / "empty").mkdir()
-    declare_model(index.store, "own", mean_colour(tmp_path / "a.onnx"), ONE_WORKER)
+    add_model(index, mean_colour(tmp_path / "a.onnx"))
     assert after_a_build(aged=True) == 1
-    declare_model(index.store, "own", mean_colour(tmp_path / "b.onnx", operator="ReduceMax"), ONE_WORKER)
+    add_model(index, mean_colour(tmp_path / "b.onnx", operator="ReduceMax"))
     assert (after_a_build(aged=False), after_a_build(aged=True), index.verify()) == (2, 1, [])

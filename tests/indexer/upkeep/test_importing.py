@@ -10,8 +10,6 @@ from msgspec.structs import replace
 from pyarrow import parquet
 
 from benchmarks.soak import picture
-from lookalike_indexer.building.declaring import declare_vectors
-from lookalike_indexer.building.vectors import upsert_vectors
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.queries import Example, Query
 from lookalike_indexer.upkeep.importing import import_parquet
@@ -121,11 +119,11 @@ def test_a_file_that_is_refused_makes_no_index(tmp_path, columns, message):
 def mixed(collection):
     """Indexed files, an upload and records without a picture. Some of each have the caller's vectors."""
     collection.add(picture(1), id="upload", metadata={"sold": date(2024, 6, 30), "day": "2024-06-30", "n": 1})
-    declare_vectors(collection.store, "long", 100, weight=2)
-    declare_vectors(collection.store, "exact", 3, distance="euclidean", required=False)
+    collection.add_feature("long", 100, weight=2)
+    collection.add_feature("exact", 3, distance="euclidean", required=False)
     random = np.random.default_rng(0)
-    upsert_vectors(collection.store, ["coffee", "x", "y"], {"long": random.normal(size=(3, 100))})
-    upsert_vectors(collection.store, ["x"], {"exact": [[1e6, 0, -1e-6]]}, [{"new": True, "sizes": [1, 2.5]}])
+    collection.upsert_vectors(["coffee", "x", "y"], {"long": random.normal(size=(3, 100))})
+    collection.upsert_vectors(["x"], {"exact": [[1e6, 0, -1e-6]]}, [{"new": True, "sizes": [1, 2.5]}])
     return collection
 
 
@@ -197,9 +195,9 @@ def test_a_killed_import_keeps_what_it_reported_and_can_be_run_again(tmp_path, c
 @pytest.mark.parametrize("distance", ["cosine", "dot", "euclidean"])
 def test_an_index_of_vectors_alone_is_exported_and_read_back(tmp_path, distance):
     collection = Collection.create(tmp_path / "index", features=[])
-    declare_vectors(collection.store, "vector" if distance == "cosine" else "mine", 70, distance=distance)
+    collection.add_feature("vector" if distance == "cosine" else "mine", 70, distance=distance)
     [name] = collection.settings.features
-    upsert_vectors(collection.store, ["a", "b", "c"], {name: np.random.default_rng(0).normal(size=(3, 70))})
+    collection.upsert_vectors(["a", "b", "c"], {name: np.random.default_rng(0).normal(size=(3, 70))})
     collection.export(file := tmp_path / "out.parquet")
     import_parquet(tmp_path / "again", file)
     again = Collection(tmp_path / "again")
