@@ -2,8 +2,14 @@ PYTHON ?= python3
 BIN := .venv/bin
 UV := $(BIN)/uv
 
+# The training tests need PyTorch, whose default build for Linux brings several gigabytes of CUDA. The CPU build
+# comes from conda-forge if micromamba is installed, and otherwise from PyTorch's own index.
+MICROMAMBA ?= $(shell command -v micromamba)
+DEV := $(if $(MICROMAMBA),build/dev,.venv)
+INSTALL := $(DEV)/bin/uv pip install --quiet --python $(DEV)/bin/python $(if $(MICROMAMBA),,--torch-backend cpu)
+
 # Stubs from an old compiler load in old and new runtimes alike.
-PROTOC := $(UV) tool run --quiet --python $(BIN)/python --from grpcio-tools==1.71.2 --with mypy-protobuf==3.6.0 python -m grpc_tools.protoc
+PROTOC := $(DEV)/bin/uv tool run --quiet --python $(DEV)/bin/python --from grpcio-tools==1.71.2 --with mypy-protobuf==3.6.0 python -m grpc_tools.protoc
 generate = $(PROTOC) -I proto --python_out=$(1) --mypy_out=quiet:$(1) proto/lookalike/v1/*.proto \
 	&& $(PROTOC) -I proto --grpc_python_out=$(1) --mypy_grpc_out=quiet:$(1) proto/lookalike/v1/service.proto
 
@@ -13,28 +19,31 @@ demo: .venv/.demo
 	$(BIN)/python examples/demo.py --out demo $(if $(PHOTOS),--photos "$(PHOTOS)")
 
 test: lint check-stubs
-	$(BIN)/pytest
+	rm -rf build/coverage
+	$(DEV)/bin/coverage run -m pytest
+	$(DEV)/bin/coverage combine --quiet
+	$(DEV)/bin/coverage report
 
-lint: .venv/.dev
-	$(BIN)/ruff check
-	$(BIN)/ruff format --check
-	$(BIN)/mypy
-	$(BIN)/lint-imports
+lint: $(DEV)/.dev
+	$(DEV)/bin/ruff check
+	$(DEV)/bin/ruff format --check
+	$(DEV)/bin/mypy
+	$(DEV)/bin/lint-imports
 
 # Some hours on two cores, and 30 GB of disk. It needs LOOKALIKE_DATA, Node.js and Chromium.
 BENCHMARKS := ranking ranking_sheets drift builds decoding importing scale scale_vectors peers whole_job serving memory live cluster scene crops \
 	portraits portraits_subject collages features features_words features_palette description duplicates \
 	duplicates_scale match relations web interfaces soak
 
-bench: .venv/.bench
+bench: $(DEV)/.bench
 	mkdir -p build && : > build/figures.md
-	for name in $(BENCHMARKS); do echo $$name; $(BIN)/python -m benchmarks.$$name >> build/figures.md || exit; done
+	for name in $(BENCHMARKS); do echo $$name; $(DEV)/bin/python -m benchmarks.$$name >> build/figures.md || exit; done
 	@echo 'The figures are in build/figures.md.'
 
-stubs: $(UV)
+stubs: $(DEV)/bin/uv
 	$(call generate,proto)
 
-check-stubs: $(UV)
+check-stubs: $(DEV)/bin/uv
 	rm -rf build/stubs && mkdir -p build/stubs
 	$(call generate,build/stubs)
 	diff -r -x '*.proto' -x '__*' build/stubs/lookalike/v1 proto/lookalike/v1 \
@@ -48,13 +57,17 @@ $(UV):
 	$(UV) pip install --quiet --python $(BIN)/python --compile-bytecode --editable . --group demo
 	touch $@
 
-.venv/.dev: pyproject.toml | $(UV)
-	$(UV) pip install --quiet --python $(BIN)/python --editable '.[cluster,ml]' --group dev
+build/dev/bin/uv:
+	$(MICROMAMBA) create --yes --quiet --prefix $(abspath build/dev) -c conda-forge \
+		python=3.11 uv pytorch-cpu 'torchvision=*=cpu*'
+
+$(DEV)/.dev: pyproject.toml | $(DEV)/bin/uv
+	$(INSTALL) --editable '.[cluster,ml]' --group dev
 	touch $@
 
 # MediaPipe's needs clash with ours, so it gets an environment of its own.
-.venv/.bench: .venv/.dev
-	$(UV) pip install --quiet --python $(BIN)/python --compile-bytecode --group bench
-	$(UV) venv --quiet --allow-existing --python $(BIN)/python build/mediapipe
-	$(UV) pip install --quiet --python build/mediapipe/bin/python mediapipe==0.10.21
+$(DEV)/.bench: $(DEV)/.dev
+	$(INSTALL) --compile-bytecode --group bench
+	$(DEV)/bin/uv venv --quiet --allow-existing --python $(DEV)/bin/python build/mediapipe
+	$(DEV)/bin/uv pip install --quiet --python build/mediapipe/bin/python mediapipe==0.10.21
 	touch $@
