@@ -38,7 +38,13 @@ def fill(target: "MessageMap[str, Value]", metadata: Mapping[str, Plain]) -> Non
         except (TypeError, ValueError):
             raise ValueError(f"the field name {reprlib.repr(field)} must be text, in valid Unicode") from None
         try:
-            write(value, plain)
+            # A search fills some hundred values, and these two kinds are most of them.
+            if type(plain) is int and -_EXACT_INTEGERS <= plain <= _EXACT_INTEGERS:
+                value.number = plain
+            elif type(plain) is str:
+                value.text = plain
+            else:
+                write(value, plain)
         except ValueError as error:
             raise ValueError(f"{field!r} is {reprlib.repr(plain)}, which can't be stored: {error}") from None
 

@@ -23,13 +23,10 @@ def record(stored: Record, *, own_only: bool = False) -> records_pb2.Record:
 
 def hit(found: Hit) -> search_pb2.Hit:
     stored = found.record
-    message = search_pb2.Hit(
-        id=stored.id,
-        distance=found.distance,
-        feature_distances=found.feature_distances,
-        width=stored.width,
-        height=stored.height,
-    )
+    message = search_pb2.Hit(id=stored.id, distance=found.distance, width=stored.width, height=stored.height)
+    distances = message.feature_distances
+    for name, distance in found.feature_distances.items():  # In half the time of ``update``.
+        distances[name] = distance
     values.fill(message.metadata, stored.metadata)
     return message
 
