@@ -1,6 +1,7 @@
 """Answers the calls that are waiting as one batch, with no added delay for a lone caller."""
 
 import threading
+import time
 from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
@@ -8,6 +9,8 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 _LARGEST_BATCH = 64
+_CROWD = 4
+_PAUSE_SECONDS = 0.001
 
 
 class _Ticket(Generic[_Item, _Result]):
@@ -26,9 +29,15 @@ class Batcher(Generic[_Item, _Result]):
     work must only read, since an item may be worked on twice.
     """
 
-    def __init__(self, patience: float = 0.2) -> None:
-        """After ``patience`` seconds a caller goes ahead alone, so that a long job holds up no others."""
-        self.patience = patience
+    def __init__(self, patience: float = 0.2, pauses: int = 4) -> None:
+        """Make one for each kind of work.
+
+        Args:
+            patience: After so many seconds a caller goes ahead alone, so that a long job holds up no others.
+            pauses: While a crowd of callers is still growing, a batch waits up to so many milliseconds. The
+                threads that read requests and send replies then do so without contending with it for the GIL.
+        """
+        self.patience, self._pauses = patience, pauses
         self._waiting: list[_Ticket[_Item, _Result]] = []
         self._is_busy = False
         self._lock = threading.Lock()
@@ -56,6 +65,12 @@ class Batcher(Generic[_Item, _Result]):
         return ticket.results[0] if ticket.results else work([item])[0]
 
     def _lead(self, work: Callable[[Sequence[_Item]], Sequence[_Result]]) -> None:
+        gathered = _CROWD - 1
+        for _ in range(self._pauses):
+            if len(self._waiting) <= gathered:
+                break
+            gathered = len(self._waiting)
+            time.sleep(_PAUSE_SECONDS)
         with self._lock:
             batch, self._waiting = self._waiting[:_LARGEST_BATCH], self._waiting[_LARGEST_BATCH:]
         try:

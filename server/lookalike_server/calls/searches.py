@@ -142,7 +142,7 @@ class SearchCalls(Calls):
 
     @cached_property
     def _query_batcher(self) -> Batcher[Query, Found | LookalikeError]:
-        return Batcher(self._batcher.patience)
+        return Batcher(self._batcher.patience, pauses=0)
 
     def _run(self, queries: Sequence[Query]) -> list[Found | LookalikeError]:
         found: list[Found | LookalikeError] = []
