@@ -4,7 +4,7 @@ import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Literal, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from numpy.typing import ArrayLike
 
@@ -18,6 +18,7 @@ from lookalike_indexer.building.reconfiguring import Reconfigured
 from lookalike_indexer.building.vectors import Upserted, upsert_vectors
 from lookalike_indexer.copies.duplicates import Group, find_duplicates
 from lookalike_indexer.copies.matching import Match, find_matches
+from lookalike_indexer.describing import Describer
 from lookalike_indexer.filters import facets
 from lookalike_indexer.filters.notices import Notices
 from lookalike_indexer.milvus.address import Address
@@ -26,8 +27,11 @@ from lookalike_indexer.records import Record
 from lookalike_indexer.schema.settings import Settings
 from lookalike_indexer.search.searching import Searcher
 from lookalike_indexer.sources import files
+from lookalike_indexer.storage.layout import DATABASE
 from lookalike_indexer.storage.matching import RecentMatches
-from lookalike_indexer.storage.store import DATABASE, Reader, Store
+from lookalike_indexer.storage.reader import Reader
+from lookalike_indexer.storage.store import Store
+from lookalike_indexer.storage.writer import FeaturesChangedError
 from lookalike_indexer.upkeep import exporting, importing, moving
 from lookalike_indexer.upkeep.verifying import verify
 from lookalike_vision.arrays import Floats
@@ -159,33 +163,9 @@ class Collection:
             self.store, name, length, distance=distance, weight=weight, required=required
         )
 
-    def add_model(
-        self,
-        name: str,
-        file: Path,
-        *,
-        size: tuple[int, int] | None = None,
-        mean: tuple[float, float, float] = (0, 0, 0),
-        std: tuple[float, float, float] = (1, 1, 1),
-        fit: Literal["stretch", "crop"] = "stretch",
-        output: str | None = None,
-        distance: str = "cosine",
-        weight: float = 0,
-    ) -> Reconfigured:
-        """Add a feature that an ONNX model computes: see ``declaring.declare_model``."""
-        done = declaring.declare_model(
-            self.store,
-            name,
-            file,
-            BuildOptions(),
-            size=size,
-            mean=mean,
-            std=std,
-            fit=fit,
-            output=output,
-            distance=distance,
-            weight=weight,
-        )
+    def add_model(self, name: str, model: declaring.OwnModel) -> Reconfigured:
+        """Add a feature that an ONNX model computes."""
+        done = declaring.add_model(self.store, name, model, BuildOptions())
         self.merge()
         return done
 
@@ -213,7 +193,10 @@ class Collection:
 
     def upsert(self, uploads: Sequence[Upload]) -> list[bool]:
         """Store the results of ``describe`` in one commit. Tells for each whether its id was new."""
-        created = editing.upsert(self.store, uploads)
+        try:
+            created = editing.upsert(self.store, uploads)
+        except FeaturesChangedError:
+            created = editing.upsert(self.store, [self._described_again(upload) for upload in uploads])
         self._request_merge_if_due()
         return created
 
@@ -381,6 +364,14 @@ class Collection:
         with self.store.write() as writer:
             writer.put_meta(b"no_faiss", b"" if keep else b"1")
         self.merge()
+
+    def _described_again(self, upload: Upload) -> Upload:
+        """For an upload that was described just before a rebuild switched over."""
+        settings = self.settings
+        columns = {name: code for name, code in upload.columns.items() if name in settings.caller_features}
+        if upload.image:
+            columns |= Describer.of(settings, self.folder).describe(upload.image).columns
+        return upload._replace(columns=columns, settings=settings)
 
     def _request_merge_if_due(self) -> None:
         with self.store.read() as reader:

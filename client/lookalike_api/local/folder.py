@@ -11,6 +11,7 @@ from lookalike_api.local.reports import build_report, write_report
 from lookalike_api.results.publishing import PublishReport
 from lookalike_api.results.reports import BuildReport, WriteReport
 from lookalike_indexer.backend import Backend
+from lookalike_indexer.building.declaring import OwnModel
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.milvus.address import is_address
 from lookalike_indexer.opening import open_backend
@@ -75,7 +76,9 @@ class Folder:
             return work(self.collection)
 
     def add_model(self, name: str, file: Path, **settings: Any) -> BuildReport:
-        return build_report(None, self.call(lambda collection: collection.add_model(name, file, **settings)))
+        return build_report(
+            None, self.call(lambda collection: collection.add_model(name, OwnModel(file, **settings)))
+        )
 
     def import_parquet(self, file: Path, progress: Progress | None) -> WriteReport:
         with as_call_errors:

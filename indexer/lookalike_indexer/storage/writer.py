@@ -21,6 +21,10 @@ _MOST_PENDING_POSTINGS = 50_000
 _encode = msgspec.msgpack.Encoder().encode
 
 
+class FeaturesChangedError(UnavailableError):
+    """A rebuild switched over between the describing of a picture and its commit."""
+
+
 class Writer(Reader):
     """Get one from ``Store.write``."""
 
@@ -118,7 +122,7 @@ class Writer(Reader):
     def require_columns(self, settings: Settings) -> None:
         """Refuse pictures that were described just before a rebuild switched over."""
         if settings.picture_columns != self.settings.picture_columns:
-            raise UnavailableError("the index's features changed meanwhile: try again")
+            raise FeaturesChangedError("the index's features changed meanwhile: try again")
 
     def require_next_settings(self, settings: Settings) -> None:
         if self.next_settings != settings:

@@ -31,7 +31,9 @@ class RecordCalls(Calls):
             return reply, upload
 
         for batch in ready_batches(requests):
-            attempts = list(self._pool.map(attempt, batch))
+            # Vectors alone take less time to check than to hand to another thread.
+            has_pictures = any(request.image for request in batch)
+            attempts = list((self._pool.map if has_pictures else map)(attempt, batch))
             created = iter(self.writable.upsert([upload for _, upload in attempts if upload]))
             for reply, upload in attempts:
                 if upload:

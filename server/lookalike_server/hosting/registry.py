@@ -7,6 +7,7 @@ import tempfile
 import threading
 import time
 from collections.abc import Iterable, Mapping
+from contextlib import suppress
 from pathlib import Path
 
 from lookalike.v1 import collections_pb2
@@ -123,8 +124,9 @@ class Registry:
     def sweep(self) -> None:
         """Remove what a process left that was killed while it created or dropped a collection."""
         for scratch in self._folder.glob(f"{_SCRATCH}*") if self._folder else ():
-            if time.time() - scratch.stat().st_mtime > _ABANDONED_SECONDS:
-                shutil.rmtree(scratch, ignore_errors=True)
+            with suppress(FileNotFoundError):  # Its process has just finished with it.
+                if time.time() - scratch.stat().st_mtime > _ABANDONED_SECONDS:
+                    shutil.rmtree(scratch, ignore_errors=True)
 
     def _is_kept(self, name: str) -> bool:
         is_name = name not in self._named and NAME.fullmatch(name)
@@ -135,9 +137,13 @@ class Registry:
             return service
         if not self._is_kept(name):
             return None
-        service = Service(Collection(self._require_folder() / name), resources=self._resources)
         with self._lock:
-            self._opened[name] = service
+            if (service := self._opened.get(name)) is None or not service.writable.is_in_place:
+                if service:
+                    service.collection.close()
+                service = self._opened[name] = Service(
+                    Collection(self._require_folder() / name), resources=self._resources
+                )
         return service
 
     def _require_folder(self) -> Path:

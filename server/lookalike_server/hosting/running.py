@@ -83,6 +83,7 @@ def run(options: ServeOptions, announce: Callable[[dict[str, Any]], object]) -> 
         (warming := threading.Thread(target=_warm_up, args=[gate], name="warm-up")).start()
         while not gate.stopping.wait(_WATCH_SECONDS):
             gate.registry.names()
+            gate.registry.sweep()
             for own, other in others.items():
                 if not other.is_alive():
                     monitoring.logger.warning("replacing a worker", extra={"status": other.exitcode})
