@@ -22,6 +22,7 @@ from lookalike_indexer.describing import Describer
 from lookalike_vision.embedded import read_tags
 
 ROUNDS = 3
+MANY = (10_000, 100_000)
 
 
 def distinct_copies(originals: list[bytes], count: int, folder: Path) -> list[Path]:
@@ -83,17 +84,16 @@ def many_files(scratch: Path) -> None:
     originals, rows = small_jpegs((32, 24)), []
     script = (
         "import sys, re; from lookalike_indexer import building, collection;"
-        "store = collection.Collection.create(sys.argv[2], features=['color']).store; peak = [0];"
+        "index = collection.Collection.create(sys.argv[2], features=['color']); peak = [0];"
         "own = lambda: int(re.search(r'RssAnon:\\s*(\\d+)', open('/proc/self/status').read())[1]);"
         "note = lambda done: done % 500 or peak.append(own());"
-        "building.build(store, sys.argv[1:2], building.BuildOptions(progress=note)); print(max(peak))"
+        "index.index(sys.argv[1], options=building.BuildOptions(progress=note)); print(max(peak))"
     )
-    for count in (10_000, 100_000):
+    for count in MANY:
         photos, index = scratch / str(count), scratch / f"{count}.idx"
         distinct_copies(originals, count, photos)
         peak = int(subprocess.check_output([sys.executable, "-c", script, photos, index])) / 1024
         collection = Collection(index)
-        collection.merge()
         walk = min(seconds(lambda photos=photos: walk_with_stat(str(photos))) for _ in range(ROUNDS))
         again = min(seconds(partial(collection.index, photos)) for _ in range(ROUNDS))
         command = min(seconds(partial(run_index, photos, index)) for _ in range(ROUNDS))

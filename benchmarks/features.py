@@ -11,14 +11,13 @@ import cv2
 import numpy as np
 
 from benchmarks.features_eager import eager_dinov2
-from benchmarks.features_sets import codes_of, holidays, photos
+from benchmarks.features_sets import codes_of, fill_index, holidays, photos
 from benchmarks.harness import milliseconds_each, print_table, run_parts, work_folder
 from benchmarks.ranking_sets import SETS, scored_photos, scores
 from benchmarks.truth import recall
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.describing import Describer
 from lookalike_indexer.queries import Example
-from lookalike_indexer.records import Record
 from lookalike_vision.arrays import Floats
 from lookalike_vision.features import DEFAULT_FEATURES, FEATURES, Bins
 from lookalike_vision.features.metrics import unit
@@ -38,11 +37,7 @@ def indexed(names: Sequence[str], models: Models, work: Path) -> Collection:
     collection = Collection.create(work / "-".join(names), features=names, models=models)
     if not collection.count():
         codes = {name: codes_of(name, paths, models, work) for name in collection.settings.features}
-        with collection.store.write() as writer:
-            for row in range(len(paths)):
-                record = Record(str(row), row.to_bytes(16), 1, 1, 1, None, {})
-                columns = {name: codes[name][row] for name in codes}
-                writer.put(None, record, dict.fromkeys(writer.settings.columns, b"") | columns)
+        fill_index(collection, [str(row) for row in range(len(paths))], codes)
     collection.merge()
     return collection
 

@@ -2,7 +2,7 @@
 
 import math
 import pickle
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
 from functools import cache
 from pathlib import Path
 
@@ -11,7 +11,9 @@ from PIL import Image
 
 from benchmarks.duplicates_sets import saved
 from benchmarks.harness import data_folder
+from lookalike_indexer.collection import Collection
 from lookalike_indexer.describing import Describer
+from lookalike_indexer.records import Record
 from lookalike_vision.features import Bins
 from lookalike_vision.models import Models
 
@@ -41,24 +43,33 @@ def codes_of(name: str, paths: list[Path], models: Models, work: Path) -> list[b
     return [codes[path] for path in paths]
 
 
-def _recoloured(image: Image.Image, random: np.random.Generator) -> Image.Image:
+def fill_index(collection: Collection, ids: Sequence[str], codes: Mapping[str, Sequence[bytes]]) -> None:
+    """Store codes that were computed before. No public call takes them, so this writes to the store."""
+    with collection.store.write() as writer:
+        empty = dict.fromkeys(writer.settings.columns, b"")
+        for row, id in enumerate(ids):
+            record = Record(id, row.to_bytes(16), 1, 1, 1, None, {})
+            writer.put(None, record, empty | {name: codes[name][row] for name in codes})
+
+
+def _recoloured(image: Image.Image, rng: np.random.Generator) -> Image.Image:
     hue, *rest = image.convert("HSV").split()
-    turn = int(random.integers(43, 214))  # 60 to 300 degrees.
+    turn = int(rng.integers(43, 214))  # 60 to 300 degrees.
     return Image.merge("HSV", (hue.point(lambda level: (level + turn) % 256), *rest)).convert("RGB")
 
 
-def _rotated(image: Image.Image, random: np.random.Generator) -> Image.Image:
-    return image.rotate(random.uniform(0, 360), Image.Resampling.BILINEAR, expand=random.random() < 0.5)
+def _rotated(image: Image.Image, rng: np.random.Generator) -> Image.Image:
+    return image.rotate(rng.uniform(0, 360), Image.Resampling.BILINEAR, expand=rng.random() < 0.5)
 
 
-def _cropped(image: Image.Image, random: np.random.Generator) -> Image.Image:
+def _cropped(image: Image.Image, rng: np.random.Generator) -> Image.Image:
     width, height = (round(side * math.sqrt(0.5)) for side in image.size)
-    x, y = random.integers(image.width - width + 1), random.integers(image.height - height + 1)
+    x, y = rng.integers(image.width - width + 1), rng.integers(image.height - height + 1)
     return image.crop((x, y, x + width, y + height))
 
 
 ALTERATIONS: dict[str, Callable[[Image.Image, np.random.Generator], Image.Image]] = {
-    "greyed": lambda image, random: image.convert("L"),
+    "greyed": lambda image, rng: image.convert("L"),
     "recoloured": _recoloured,
     "rotated": _rotated,
     "cropped": _cropped,
@@ -67,11 +78,11 @@ ALTERATIONS: dict[str, Callable[[Image.Image, np.random.Generator], Image.Image]
 
 def altered(count: int, seed: int) -> dict[str, list[tuple[Path, bytes]]]:
     """For each alteration, some originals and their copies. No vocabulary was learnt from these."""
-    random, paths = np.random.default_rng(seed), photos(with_training=False)
+    rng, paths = np.random.default_rng(seed), photos(with_training=False)
     small = [path for path in paths if path.parent.name == "scenes"]
     large = [path for path in paths if path.parent.name != "scenes"]
-    chosen = [part[place] for part in (small, large) for place in random.choice(len(part), count // 2, False)]
+    chosen = [part[place] for part in (small, large) for place in rng.choice(len(part), count // 2, False)]
     return {
-        name: [(path, saved(alter(Image.open(path).convert("RGB"), random), quality=85)) for path in chosen]
+        name: [(path, saved(alter(Image.open(path).convert("RGB"), rng), quality=85)) for path in chosen]
         for name, alter in ALTERATIONS.items()
     }

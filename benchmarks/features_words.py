@@ -5,11 +5,10 @@ from pathlib import Path
 
 import numpy as np
 
-from benchmarks.features_sets import altered, codes_of, photos
+from benchmarks.features_sets import altered, codes_of, fill_index, photos
 from benchmarks.harness import print_table, work_folder
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.queries import Example
-from lookalike_indexer.records import Record
 from lookalike_vision.features import FEATURES, Bins, ImageContext
 
 COPIES = 300
@@ -19,10 +18,7 @@ def main(scratch: Path) -> None:
     collection, paths = Collection.create(scratch, features=["words"]), photos(with_training=True)
     models = collection.models
     codes = codes_of("words", paths, models, work_folder() / "features")
-    with collection.store.write() as writer:
-        for row, (path, code) in enumerate(zip(paths, codes, strict=True)):
-            record = Record(str(path), row.to_bytes(16), 1, 1, 1, None, {})
-            writer.put(None, record, dict.fromkeys(writer.settings.columns, b"") | {"words": code})
+    fill_index(collection, [str(path) for path in paths], {"words": codes})
     collection.merge()
 
     words = FEATURES["words"]
