@@ -1,161 +1,196 @@
-"""Each feature through each interface, on a small input, a large one and one of ten times the usual size."""
+"""Each feature through each interface, for one caller and for sixteen: ``python -m benchmarks.interfaces``.
 
-import asyncio
+The parts are ``searches``, ``masks``, ``pictures``, ``records`` and ``commands``. The first run makes the
+collections, which ``prepare`` does alone. With sixteen callers, a figure is the wall time over the number of
+calls, so it should be no higher than one caller's. The callers share the machine with the server.
+"""
+
 import http.client
 import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
-import time
-from collections.abc import Callable, Iterator
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache, partial
 from itertools import count
 from pathlib import Path
-from typing import NamedTuple
+from typing import TypeAlias
 
-import cv2
 from google.protobuf.json_format import MessageToJson
 
-from benchmarks.harness import data_folder, print_table, seconds
+import lookalike
+from benchmarks import interfaces_cases as cases
+from benchmarks.harness import print_table, run_parts, seconds
+from benchmarks.interfaces_cases import COLLECTIONS, Case, Inputs
 from benchmarks.servers import LOOKALIKE, Served, serving
-from lookalike_client import AsyncClient, Client, CollageOptions, CropOptions, MaskOptions, calls, stored
-from lookalike_indexer.building import BuildOptions
-from lookalike_indexer.collection import Collection
-from lookalike_server.service import Service
-from lookalike_vision.decoding import preview
+from lookalike_api.session import Session
+from lookalike_client import Client
 
-ROUNDS = 3
-THUMBNAIL = CropOptions(shapes=[{"size": {"width": 320, "height": 180}}], format="FORMAT_JPEG")
-SUBJECT = MaskOptions(of="OF_SUBJECT", outputs=["OUTPUT_CUTOUT"])
-CUTOUT = MaskOptions(outputs=["OUTPUT_CUTOUT"])
+CALLERS = 16
+SECONDS_EACH = 0.15
+"""Quick calls are repeated for about this long."""
+INTERFACES = ("Library", "gRPC", "HTTP")
 
+Prepare: TypeAlias = Callable[[], Callable[[], object]]
+"""Makes one call ready, which is not timed."""
 
-class Case(NamedTuple):
-    name: str
-    method: str
-    """Of the clients."""
-    inputs: list
-    options: dict
-    command: list
+_numbers = count()
+_inputs = cache(Inputs)
 
 
-def pictures(folder: Path) -> dict[str, Path]:
-    portrait = cv2.imread(str(sorted(data_folder("portraits/val/images").glob("eg1800*"))[-1]))
-    made = {"0.5 MP": (600, 800), "12 MP": (3000, 4000), "120 MP": (9500, 12600)}
-    for name, size in made.items():
-        cv2.imwrite(str(folder / f"{name}.jpg"), cv2.resize(portrait, size, interpolation=cv2.INTER_CUBIC))
-    return {name: folder / f"{name}.jpg" for name in made}
+class _UnsentError(Exception):
+    """Holds an RPC's name and its request."""
 
 
-def cases(folder: Path, ids: list[str]) -> Iterator[Case]:
-    out = ["--out", folder / "out"]
-    yield Case("Duplicates", "duplicates", [], {}, ["duplicates"])  # Before the uploads, which are copies.
-    for size, file in pictures(folder).items():
-        yield Case(f"Search by {size}", "search", [file], {}, ["search", file])
-        crop = ["crop", file, "--aspect", "320x180", *out]
-        yield Case(f"Thumbnail of {size}", "crop", [file, THUMBNAIL], {}, crop)
-        yield Case(f"Palette of {size}", "palette", [file], {}, ["palette", file])
-        if size != "120 MP":
-            yield Case(f"Heat map of {size}", "saliency", [file], {"format": "png"}, ["saliency", file, *out])
-            cutout = ["mask", file, "--output", "cutout", *out]
-            yield Case(f"Cut-out of {size}", "mask", [file, CUTOUT], {}, cutout)
-            subject = ["mask", file, "--of", "subject", "--output", "cutout", *out]
-            yield Case(f"Subject of {size}", "mask", [file, SUBJECT], {}, subject)
-            yield Case(f"Match of {size}", "match", [file], {}, ["match", file])
-        yield Case(f"Upsert of {size}", "upsert", [file], {}, [])
-    for k in (10, 100, 1000):
-        command = ["search", "--id", ids[0], "-k", k]
-        yield Case(f"Search by id, {k:,} hits", "search", [stored(ids[0])], {"k": k}, command)
-    colours = ["search", "--color", "navy"]
-    yield Case("Search by colour", "search", [], {"colors": ["navy"]}, colours)
-    yield Case("Search by keyword", "search", [], {"text": "1002*"}, ["search", "--text", "1002*"])
-    for tiles in (10, 100):
-        canvas = CollageOptions(width=1600, height=900, format="FORMAT_JPEG")
-        command = ["collage", "--size", "1600x900", "--out", folder / "collage.jpg"]
-        command += [word for id in ids[:tiles] for word in ("--id", id)]
-        yield Case(f"Collage of {tiles}", "collage", [list(map(stored, ids[:tiles])), canvas], {}, command)
-    yield Case("Facets", "facets", ["orientation", "width"], {}, ["facets", "orientation", "width"])
+class _Recorder(Client):
+    """Gives away the request that a call of the Python API would send."""
+
+    def call(self, method, request):
+        raise _UnsentError(method, request)
+
+    stream = call
 
 
-def median_ms(work: Callable[[], object], rounds: int = ROUNDS) -> float:
-    return 1000 * statistics.median(seconds(work) for _ in range(rounds))
+class Web:
+    """Each thread keeps one connection, as a browser does."""
+
+    def __init__(self, address: str) -> None:
+        self._address, self._local = address, threading.local()
+        self._recorder = lookalike.Database(Session(_Recorder(address)))
+
+    def prepare(self, case: Case) -> Callable[[], object]:
+        if case.url:
+            return partial(self._fetch, "GET", case.url(next(_numbers)), None)
+        try:
+            case.call(self._recorder, next(_numbers))
+        except _UnsentError as unsent:
+            method, request = unsent.args
+        body = MessageToJson(request, indent=None).encode()
+        return partial(self._fetch, "POST", f"/api/{method}?collection={case.collection}", body)
+
+    def _fetch(self, verb: str, path: str, body: bytes | None) -> None:
+        if not hasattr(self._local, "connection"):
+            self._local.connection = http.client.HTTPConnection(self._address)
+        self._local.connection.request(verb, path, body, {"content-type": "application/json"})
+        reply = self._local.connection.getresponse()
+        data = reply.read()
+        if reply.status != 200:
+            raise RuntimeError(f"{path}: {data!r}")
+
+
+def milliseconds(prepare: Prepare, *, concurrent: bool) -> tuple[float, float | str]:
+    """One caller's median, and the time for each call when sixteen threads call."""
+
+    def spread(calls: Sequence[Callable[[], object]]) -> float:
+        return seconds(lambda: list(threads.map(lambda call: call(), calls)))
+
+    # New threads have new connections: the server closes those that stay idle.
+    with ThreadPoolExecutor(1) as threads:
+        times = [threads.submit(seconds, prepare()).result() for _ in range(2)][1:]
+        rounds = min(200, max(3 if times[0] < 0.5 else 1, int(SECONDS_EACH / times[0])))
+        times += [threads.submit(seconds, prepare()).result() for _ in range(rounds - 1)]
+    alone = statistics.median(times)
+    if not concurrent:
+        return 1000 * alone, ""
+    with ThreadPoolExecutor(CALLERS) as threads:
+        if alone < 0.02:  # Opening the connections would count.
+            spread([prepare() for _ in range(2 * CALLERS)])
+        calls = [prepare() for _ in range(CALLERS * max(1, min(30, int(2 * SECONDS_EACH / alone / CALLERS))))]
+        return 1000 * alone, 1000 * spread(calls) / len(calls)
 
 
 def run_command(*words: object) -> None:
     subprocess.run([*LOOKALIKE, *map(str, words)], check=True, stdout=subprocess.DEVNULL)
 
 
-def time_cases(collection: Collection, served: Served, folder: Path) -> Iterator[list[object]]:
-    service, loop, serial = Service(collection), asyncio.new_event_loop(), count()
-    service.warm_up()
-
-    async def connect() -> AsyncClient:
-        return AsyncClient(served.address)
-
-    client, aio = Client(served.address), loop.run_until_complete(connect())
-
-    async def awaited(reply):
-        return [item async for item in reply] if hasattr(reply, "__aiter__") else await reply
-
-    def whole(reply):
-        return list(reply) if isinstance(reply, Iterator) else reply
-
-    def in_process(case: Case, inputs: list) -> None:
-        call = getattr(calls, case.method)(*inputs, **case.options)
-        whole(service.method(call.method)(call.request))
-
-    def by_client(case: Case, inputs: list) -> None:
-        whole(getattr(client, case.method)(*inputs, **case.options))
-
-    def by_asyncio(case: Case, inputs: list) -> None:
-        loop.run_until_complete(awaited(getattr(aio, case.method)(*inputs, **case.options)))
-
-    def by_http(case: Case, inputs: list) -> None:
-        call = getattr(calls, case.method)(*inputs, **case.options)
-        web = http.client.HTTPConnection(served.addresses["http"])
-        body = MessageToJson(call.request, indent=None)
-        web.request("POST", f"/api/{call.method}", body, {"content-type": "application/json"})
-        reply = web.getresponse()
-        assert reply.read() and reply.status == 200
-
-    def unseen(inputs: list) -> list:
-        """Bytes after a JPEG's end change its hash, so that no cache answers."""
-        return [one.read_bytes() + b"%d" % next(serial) if isinstance(one, Path) else one for one in inputs]
-
-    ids = [record.id for record in collection.page().records]
-    for case in cases(folder, ids):
-        row: list[object] = [case.name]
-        for way in (in_process, by_client, by_asyncio, by_http):
-            offered = case.command or way is not by_http
-            row.append(median_ms(lambda w=way, c=case: w(c, unseen(c.inputs))) if offered else "")
-        local = [*case.command, "--index", collection.folder]
-        yield [*row, median_ms(lambda words=local: run_command(*words), 1) if case.command else ""]
+@contextmanager
+def served(folder: Path, scratch: Path) -> Iterator[Served]:
+    indexes = [word for name in COLLECTIONS for word in ("--index", folder / name)]
+    (scratch / "collections").mkdir()
+    with serving(*indexes, "--collections", scratch / "collections", "--http", "127.0.0.1:0") as server:
+        with lookalike.connect(server.address, collection="described") as db:
+            db.search(_inputs().files["0.5 MP"], describe="a dog", mask=True, k=1)  # It loads its networks.
+        yield server
 
 
-def main() -> None:
-    with tempfile.TemporaryDirectory() as scratch:
-        folder = Path(scratch)
-        collection = Collection.create(folder / "index")
-        photos = [data_folder("holidays"), data_folder("crops/images")]
-        collection.index(*photos, options=BuildOptions(id_from="stem"))
-        query = shutil.copy(data_folder("camera/pixel6pro_01.jpg"), folder)
-        with serving("--index", collection.folder, "--http", "127.0.0.1:0") as served:
-            time.sleep(2)  # It is still loading the networks.
-            commands = {
-                "`python -c pass`": lambda: subprocess.run([sys.executable, "-c", "pass"]),
-                "`lookalike --help`": lambda: run_command("--help"),
-                "Search by a camera JPEG, `--index`": lambda: run_command(
-                    "search", query, "--index", folder / "index"
-                ),
-                "The same, `--server`": lambda: run_command("search", query, "--server", served.address),
+def time_cases(make: Callable[[Inputs, Path], Iterator[Case]], *, writes: bool = False) -> None:
+    inputs = _inputs()
+    with ExitStack() as stack:
+        scratch, folder = Path(stack.enter_context(tempfile.TemporaryDirectory())), inputs.folder
+        if writes:
+            folder = scratch
+            for name in COLLECTIONS:
+                shutil.copytree(inputs.folder / name, scratch / name)
+        server = stack.enter_context(served(folder, scratch))
+        web = Web(server.addresses["http"])
+        opened = {name: stack.enter_context(lookalike.open(folder / name)) for name in COLLECTIONS}
+        connected = {
+            name: stack.enter_context(lookalike.connect(server.address, collection=name))
+            for name in COLLECTIONS
+        }
+
+        def row(case: Case) -> list[object]:
+            ways = {
+                "Library": lambda: partial(case.call, opened[case.collection], next(_numbers)),
+                "gRPC": lambda: partial(case.call, connected[case.collection], next(_numbers)),
+                "HTTP": lambda: web.prepare(case),
             }
-            print_table("Commands", ["", "ms"], [(name, median_ms(run, 5)) for name, run in commands.items()])
-            header = ["", "Library", "Client", "asyncio", "HTTP", "Command"]
-            rows = time_cases(collection, served, folder)
-            print_table(f"Milliseconds, with {collection.count():,} pictures", header, rows)
-        floors = [(name, median_ms(lambda f=file: preview(f))) for name, file in pictures(folder).items()]
-        print_table("Reduced decoding alone", ["", "ms"], floors)
+            times = [
+                milliseconds(ways[way], concurrent=case.concurrent) if way in case.through else ("", "")
+                for way in INTERFACES
+            ]
+            index = [] if "--index" in case.command else ["--index", folder / case.collection]
+            command = 1000 * seconds(partial(run_command, *case.command, *index)) if case.command else ""
+            return [case.name, *(one for one, _ in times), command, *(many for _, many in times)]
+
+        header = ["", *INTERFACES, "Command", *(f"{way}, {CALLERS} callers" for way in INTERFACES)]
+        for_each = f"{make.__name__.capitalize()}: milliseconds for each call"
+        print_table(for_each, header, map(row, make(inputs, scratch)))
+
+
+def prepare() -> None:
+    _inputs()
+
+
+def searches() -> None:
+    time_cases(cases.searches)
+
+
+def masks() -> None:
+    time_cases(cases.masks)
+
+
+def pictures() -> None:
+    time_cases(cases.pictures)
+
+
+def records() -> None:
+    time_cases(cases.records, writes=True)
+
+
+def commands() -> None:
+    inputs = _inputs()
+    query = inputs.files["12 MP"]
+    with tempfile.TemporaryDirectory() as scratch, served(inputs.folder, Path(scratch)) as server:
+        remote = "--server", server.address
+        runs = {
+            "`python -c pass`": partial(subprocess.run, [sys.executable, "-c", "pass"]),
+            "`lookalike --help`": partial(run_command, "--help"),
+            "Search by 12 MP, `--index`": partial(
+                run_command, "search", query, "--index", inputs.folder / "photos"
+            ),
+            "Search by 12 MP, `--server`": partial(run_command, "search", query, *remote),
+            "Description, `--server`": partial(
+                run_command, "search", "--describe", "a dog", *remote, "--collection", "described"
+            ),
+        }
+        rows = ((name, *milliseconds(lambda run=run: run, concurrent=True)) for name, run in runs.items())
+        print_table("Commands: milliseconds for each", ["", "One at a time", f"{CALLERS} at once"], rows)
 
 
 if __name__ == "__main__":
-    main()
+    run_parts(prepare, searches, masks, pictures, records, commands)
