@@ -1,6 +1,7 @@
 """The manual's examples run, and its links lead somewhere."""
 
 import re
+import runpy
 import shlex
 import shutil
 import subprocess
@@ -67,6 +68,20 @@ def test_the_readme_s_python_runs(reader, address):
     assert run_examples(
         *re.findall(r"^```python.*?^```", PAGES[0].read_text(), re.DOTALL | re.MULTILINE), address
     )
+
+
+def test_the_first_steps_do_what_they_say(reader, capsys):
+    (reader / "stock.csv").write_text(*blocks("first-steps.md", "csv"))
+    shutil.copy(reader / "photos/chelsea.jpg", reader / "photos/chelsea (1).jpg")
+    assert run_examples((ROOT / "docs/first-steps.md").read_text(), "") == 4
+    assert len(list(reader.glob("packshots/*.jpg"))) == 7
+    assert [file.name for file in reader.glob("copies/*")] == ["chelsea (1).jpg"]
+    assert "1 removed" in capsys.readouterr().out
+
+
+def test_the_readme_s_picture_can_be_drawn(tmp_path):
+    runpy.run_path(ROOT / "examples/readme_picture.py")["main"](tmp_path / "search.jpg")
+    assert measure(tmp_path / "search.jpg") == measure(ROOT / "docs/search.jpg")
 
 
 def test_own_vectors_are_found(reader, capsys):

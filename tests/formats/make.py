@@ -17,7 +17,7 @@ from benchmarks.soak import picture
 from lookalike_indexer.ann.merge_policy import SCANNED_BELOW
 from lookalike_indexer.building import BuildOptions, declaring, vectors
 from lookalike_indexer.collection import Collection
-from lookalike_indexer.storage.store import FORMAT_VERSION
+from lookalike_indexer.storage.layout import FORMAT_VERSION
 from lookalike_vision.features import Bins
 from lookalike_vision.models import Models
 from lookalike_vision.scene_network import CONTENT_LENGTH
@@ -49,9 +49,8 @@ def main():
         models = Models({"scene": small_scene_model(folder / "scene.onnx")})
         collection = Collection.create(folder / "made", bins=Bins(3, 2, 2), models=models)
         store, random = collection.store, np.random.default_rng(0)
-        declaring.declare_model(
-            store, "mean", mean_colour(folder / "mean.onnx"), BuildOptions(), distance="euclidean"
-        )
+        own = declaring.OwnModel(mean_colour(folder / "mean.onnx"), distance="euclidean")
+        declaring.add_model(store, "mean", own, BuildOptions())
         (file := folder / "café.jpg").write_bytes(picture(5000))
         collection.index(file)
         fields = {"price": 4.5, "tags": ["red", "sale"], "sold": datetime(2024, 6, 30, tzinfo=UTC)}

@@ -10,7 +10,7 @@ from benchmarks.soak import picture
 from lookalike_client import search_request, stored
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.queries import Example
-from lookalike_indexer.storage.store import FORMAT_VERSION
+from lookalike_indexer.storage.layout import FORMAT_VERSION
 from lookalike_server.service import Service
 
 
