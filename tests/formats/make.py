@@ -22,7 +22,7 @@ from lookalike_vision.features import Bins
 from lookalike_vision.models import Models
 from lookalike_vision.scene_network import CONTENT_LENGTH
 from tests.formats.test_stored_indexes import answers
-from tests.indexer.storage.test_own_models import mean_colour
+from tests.indexer.building.test_own_models import mean_colour
 
 
 def small_scene_model(path):
