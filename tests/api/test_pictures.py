@@ -20,6 +20,7 @@ def test_each_job_is_one_call(photos, tmp_path):
     assert (mask.found, mask.cutout.mode, mask.image.getpixel((319, 0))) == (True, "RGBA", (255, 0, 0))
     assert np.array_equal(mask.cutout.getchannel("A"), mask.alpha)
     assert lookalike.mask(person, packshot=(100, 80)).image.size == (100, 80)
+    assert lookalike.mask(person, packshot="100x80").image.size == (100, 80)
     collage = lookalike.collage(photos.iterdir(), (400, 300))
     assert Image.open(collage.save(tmp_path / "all.webp")).size == (400, 300)
     assert (len(lookalike.saliency(person).faces), lookalike.saliency(person).image.mode) == (1, "L")

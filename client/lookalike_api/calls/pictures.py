@@ -83,7 +83,7 @@ class PictureCalls(Calls):
         point: tuple[int, int] | None = None,
         background: Picture | None = None,
         blur: float | None = None,
-        packshot: tuple[int, int] | bool = False,
+        packshot: tuple[int, int] | str | bool = False,
         margin: float | None = None,
         long_side: int | None = None,
         outputs: Sequence[MaskOutput] = (),
@@ -99,7 +99,7 @@ class PictureCalls(Calls):
             background: A new background for ``image``: "blur", "grey", a CSS colour or a picture.
             blur: For "blur": sigma as a share of the long side. By default 0.015.
             packshot: Make ``image`` a packshot: centred, and padded on the background's colour to this
-                ``(width, height)``, or with True to a square.
+                ``(width, height)`` or ``"WxH"``, or with True to a square.
             margin: The room around a packshot's subject, as a share of the canvas. By default 0.05.
             long_side: Shrink the pictures to this many pixels.
             outputs: Get these pictures at once, rather than when they are first asked for.
@@ -138,7 +138,7 @@ class PictureCalls(Calls):
     def collage(
         self,
         pictures: Iterable[Picture],
-        size: Canvas,
+        size: Canvas = (1600, 900),
         *,
         layout: Layout = "mosaic",
         weights: Sequence[float] = (),
