@@ -17,7 +17,7 @@ _ALWAYS_PROBED = 8
 _MOST_TIMES_USUAL = 2.5
 MOST_LISTS = 2_048
 """Adding a vector compares it with every list's centre, so with more a build would outgrow its collection."""
-_NUMBER_BITS = np.int32(MOST_LISTS - 1)
+_NUMBER_BITS, _OTHER_BITS = np.array(MOST_LISTS - 1, np.int32), np.array(-MOST_LISTS, np.int32)
 _NEAR_PART = 6
 """Of the lists that a query would probe, the nearest sixth show whether a filter shuts out its own kind."""
 
@@ -79,18 +79,20 @@ class Clusters:
 
         ``filtered`` tells which lists hold the rows that pass a filter.
         """
-        distances = self._half_squares - self._matrix.products(queries)
+        distances = self._half_squares[None] - self._matrix.products(queries)
         # With each list's number in the last bits of its distance, one plain sort gives both in order.
         numbers = distances.view(np.int32)
-        numbers &= ~_NUMBER_BITS
+        numbers &= _OTHER_BITS
         numbers |= self._numbers
         distances.sort()
         if evenly or not _ALWAYS_PROBED < usual < len(self.gaps):
             counts = [min(usual, len(self.gaps))] * len(queries)
         else:
-            nearest = distances[:, : int(_MOST_TIMES_USUAL * usual)]
-            gap = self.gaps[usual]
-            counts = [int(own.searchsorted(own[_ALWAYS_PROBED - 1] + gap, "right")) for own in nearest]
+            gap, most = self.gaps[usual], int(_MOST_TIMES_USUAL * usual)
+            counts = [
+                min(most, int(distances[at].searchsorted(distances[at, _ALWAYS_PROBED - 1] + gap, "right")))
+                for at in range(len(queries))
+            ]
         if filtered:
             counts = list(map(filtered.lists_needed, numbers & _NUMBER_BITS, counts))
         lists = (numbers[:, : max(counts)] & _NUMBER_BITS).astype(np.int64)
@@ -113,7 +115,7 @@ class Clusters:
 
     @cached_property
     def _numbers(self) -> Ints:
-        return np.arange(len(self.centres), dtype=np.int32)
+        return np.arange(len(self.centres), dtype=np.int32)[None]
 
     @cached_property
     def _matrix(self) -> Int8Matrix:

@@ -1,11 +1,13 @@
 """Matrix products in 8-bit integers. One query's time goes into reading the matrix, not into arithmetic."""
 
+import cv2
 import numpy as np
 import simsimd
 
 from lookalike_vision.arrays import Floats, Ints
 
-_STEP = np.array(1 / 127, np.float32)
+_LEAST = 1e-30
+_STEP = np.float32(1 / 127)
 
 
 class Int8Matrix:
@@ -13,7 +15,7 @@ class Int8Matrix:
 
     def __init__(self, rows: Floats) -> None:
         levels, scales = quantised(rows)
-        self._levels, self._scales = np.ascontiguousarray(levels), scales.T
+        self._levels, self._scales = np.ascontiguousarray(levels), np.reshape(scales, (1, -1))
 
     def products(self, vectors: Floats) -> Floats:
         """float32 (vectors, rows): the dot product of each vector with each row."""
@@ -25,7 +27,11 @@ class Int8Matrix:
         return products
 
 
-def quantised(vectors: Floats) -> tuple[Ints, Floats]:
-    """int8 (vectors, length) levels, and the (vectors, 1) scales to multiply them by."""
-    scales = np.maximum.reduce(np.abs(vectors), axis=1, keepdims=True, initial=1e-30) * _STEP
+def quantised(vectors: Floats) -> tuple[Ints, Floats | np.float32]:
+    """int8 (vectors, length) levels, and (vectors, 1) scales for them. One vector's scale is a number."""
+    scales: Floats | np.float32
+    if len(vectors) == 1:  # In a third of the time.
+        scales = _STEP * max(cv2.norm(vectors, cv2.NORM_INF), _LEAST)
+    else:
+        scales = np.maximum.reduce(np.abs(vectors), axis=1, keepdims=True, initial=_LEAST) * _STEP
     return np.rint(vectors / scales).astype(np.int8), scales

@@ -57,7 +57,7 @@ class Projection:
     def of_queries(self, points: Floats, *, by_dot: bool) -> Floats:
         """From (queries, long) points. With ``by_dot`` only their directions count."""
         if not by_dot:
-            return self._matrix.products(points * self.stretch - self.mean)
+            return self._matrix.products(points - self._origin)
         short = self._matrix.products(quantised(points)[0].astype(np.float32)) * self.radius
         short *= _DOT_STRETCH / np.linalg.norm(short, axis=1, keepdims=True).clip(1e-9)
         return short
@@ -72,4 +72,9 @@ class Projection:
 
     @cached_property
     def _matrix(self) -> Int8Matrix:
-        return Int8Matrix(self.basis.T)
+        return Int8Matrix(self.basis.T * self.stretch)
+
+    @cached_property
+    def _origin(self) -> Floats:
+        """(1, long): the query that stretching takes to the mean."""
+        return self.mean[None] / self.stretch

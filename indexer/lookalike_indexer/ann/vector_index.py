@@ -66,11 +66,17 @@ class VectorIndex:
         refinement: list[Bytes] | None,
     ) -> None:
         self.projection, self.clusters = projection, clusters
-        self.rows = rows
-        """The row of each vector, in the order in which they were added."""
+        self._row_parts = [rows.astype(np.uint32, copy=False)]
         self._index = index
         self._refinement = refinement
         """In parts while vectors are added. A line holds a squared length, a scale, and the 8-bit numbers."""
+
+    @property
+    def rows(self) -> Ints:
+        """The row of each vector, in the order in which they were added."""
+        if len(self._row_parts) > 1:
+            self._row_parts = [np.concatenate(self._row_parts)]
+        return self._row_parts[0]
 
     @classmethod
     def train(
@@ -86,7 +92,7 @@ class VectorIndex:
         codebook.train(np.ascontiguousarray(sample[:: len(sample) // 1_000 + 1]).reshape(-1, 2))
         faiss.copy_array_to_vector(np.tile(codebook.centroids.ravel(), index.pq.M), index.pq.centroids)
         index.is_trained = True
-        return cls(projection, clusters, index, np.empty(0, ">u4"), [] if refined else None)
+        return cls(projection, clusters, index, np.empty(0, np.uint32), [] if refined else None)
 
     @classmethod
     def load(cls, folder: Path, file: IndexFile, *, to_extend: bool = False) -> "VectorIndex":
@@ -112,11 +118,11 @@ class VectorIndex:
         """Add vectors. Save and load the index before searching it."""
         faiss.omp_set_num_threads(threads)
         self._index.add(projected)
-        self.rows = np.concatenate([self.rows, np.array(rows, ">u4")], dtype=">u4")
+        self._row_parts.append(np.array(rows, np.uint32))
         if self._refinement is not None:
             levels, scales = quantised(projected)
             squares = np.einsum("ij,ij->i", levels, levels, dtype=np.float32)[:, None] * scales**2
-            header = np.hstack([squares, -2 * scales]).astype("<f4")
+            header = np.hstack([squares, -2 * np.reshape(scales, (-1, 1))]).astype("<f4")
             self._refinement.append(np.hstack([header.view(np.uint8), levels.view(np.uint8)]))
 
     def save(self, folder: Path) -> tuple[str, str]:
@@ -126,7 +132,7 @@ class VectorIndex:
             faiss.write_index(self._index, faiss.PyCallbackIOWriter(file.write))
         with replacing(paths.arrays) as file:
             arrays = {one.name: getattr(self.projection, one.name) for one in fields(Projection)}
-            np.savez(file, rows=self.rows, gaps=self.clusters.gaps, **arrays)
+            np.savez(file, rows=self.rows.astype(">u4"), gaps=self.clusters.gaps, **arrays)
         if parts := self._refinement:
             with replacing(paths.refinement) as file:
                 header = {

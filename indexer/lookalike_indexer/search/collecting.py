@@ -63,10 +63,7 @@ class Collector:
         if len(stored) < len(rows):
             places = places[np.isin(rows, rows := rows_of([key for key, _ in stored]))]
         packed = [one for _, one in stored]
-        parts: list[dict[str, float]] = [{} for _ in packed]
-        for name, distances in measured.by_term.items():
-            for own, distance in zip(parts, distances.take(places).tolist(), strict=True):
-                own[name] = distance
+        parts = _by_term(measured, places)
         hits = map(
             Hit, map(decode_record, packed), measured.distances.take(places).tolist(), parts, rows.tolist()
         )
@@ -107,6 +104,18 @@ class _Variety:
                 if metadata.field_key(field) == self._field:
                     return metadata.group_key(value)
         return None
+
+
+def _by_term(measured: Measured, places: Ints) -> list[dict[str, float]]:
+    """Each place's distances by term."""
+    parts: list[dict[str, float]] = []
+    for name, distances in measured.by_term.items():
+        if parts:
+            for own, distance in zip(parts, distances.take(places).tolist(), strict=True):
+                own[name] = distance
+        else:
+            parts = [{name: distance} for distance in distances.take(places).tolist()]
+    return parts or [{} for _ in range(len(places))]
 
 
 def _stored_as(example: Example, reader: Reader) -> list[int]:
