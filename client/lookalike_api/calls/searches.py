@@ -24,7 +24,7 @@ from lookalike_api.inputs import (
     positive,
 )
 from lookalike_api.results.pictures import changed
-from lookalike_api.results.records import Duplicates, Match, Matches, SearchResult
+from lookalike_api.results.records import DuplicateGroups, Duplicates, Match, Matches, SearchResult
 from lookalike_api.session import Options
 from lookalike_client import CallError, NotFoundError, requests
 
@@ -107,17 +107,15 @@ class SearchCalls(Calls):
             UnreadablePictureError, NotFoundError, InvalidRequestError: See ``lookalike.CallError``.
         """
         options = _options(k, where, tuple(_weighted(by).items()), exact, effort)
-        narrowed = (
-            colors or text or relation or exclude or group_by or exclude_own_group or collapse_duplicates
-        )
-        narrowed = narrowed or page or palette
+        grouped = group_by or exclude_own_group or collapse_duplicates
+        narrowed = colors or text or relation or exclude or grouped or page or palette
         enriched = crop or mask or relations or collage
         if not (describe or unlike or region or narrowed or enriched or format) and max_distance is None:
             given = (*examples, vectors) if vectors else examples
             if len(given) == 1 and (results := self._directly(options, given)):
-                if isinstance(results[0], CallError):
-                    raise results.pop()
-                return results[0]
+                if isinstance(result := results[0], CallError):
+                    raise result
+                return result
         request = changed(options.request)
         for one in examples:
             self._add_example(request, one, region)
@@ -215,7 +213,7 @@ class SearchCalls(Calls):
         return Matches(Match(self._session, one) for one in reply.matches)
 
     @checked
-    def duplicates(self, *, where: str | None = None, exact: bool = False) -> list[Duplicates]:
+    def duplicates(self, *, where: str | None = None, exact: bool = False) -> DuplicateGroups:
         """Group the stored pictures that are copies of each other. It deletes nothing.
 
         Args:
@@ -231,7 +229,7 @@ class SearchCalls(Calls):
         if where:
             self._session.warn(self._session.client.count(where=where).notices)
         groups = self._session.client.duplicates(where=where, exact=exact)
-        return [Duplicates(self._session, group) for group in groups]
+        return DuplicateGroups(Duplicates(self._session, group) for group in groups)
 
     def _directly(self, options: Options, examples: Sequence[Any]) -> list[SearchResult | CallError]:
         """The quick way for ids and vectors. It gives nothing if the session has no such way."""

@@ -26,6 +26,8 @@ _SUFFIXES: dict[str, Format] = {".jpg": "jpeg", ".jpeg": "jpeg", ".png": "png", 
 _RAW_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 _STRIP_PICTURES = 24
 _STRIP_HEIGHT = 160
+_BACKDROP = "#b4b4ba"
+"""Behind transparent pictures, so that white ones show on a white page and black ones on a dark page."""
 
 
 class Box(NamedTuple):
@@ -113,9 +115,11 @@ class Drawable(Result):
 
     @checked
     def save(self, path: FilePath) -> Path:
-        """Write the pixels to a .jpg, .png or .webp file, and return its path."""
+        """Write the pixels to a .jpg, .png or .webp file, in a new folder if need be, and return its path."""
         file = path_of(path)
-        file.write_bytes(self.encode(format_of(file)))
+        data = self.encode(format_of(file))
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.write_bytes(data)
         return file
 
     def _repr_html_(self) -> str:
@@ -144,7 +148,7 @@ def paragraphs(texts: Iterable[str]) -> str:
 def _figure(picture: Drawable, caption: str) -> str:
     try:
         data = base64.b64encode(picture._draw("webp", picture._PREVIEW_SIDE).data).decode()
-        style = f"max-height:{picture._PREVIEW_SIDE // 2}px;max-width:100%"
+        style = f"max-height:{picture._PREVIEW_SIDE // 2}px;max-width:100%;background:{_BACKDROP}"
         shown = f'<img src="data:image/webp;base64,{data}" style="{style}">'
     except LookalikeError as error:
         shown = f"<em>{html.escape(str(error))}</em>"

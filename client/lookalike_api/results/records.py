@@ -11,6 +11,8 @@ from lookalike_api.results.base import Drawable, Result, box_of, paragraphs, pla
 from lookalike_api.results.pictures import Collage, Crop, Mask, Palette, Relations, whole_picture
 from lookalike_api.session import SearchReply, Session
 
+_SHOWN_GROUPS = 12
+
 
 class StoredPicture(Stored, Drawable):
     """It can be passed to any call as a picture. ``image`` is the whole of it, upright and in sRGB."""
@@ -127,7 +129,7 @@ class SearchResult(Result):
 
     def __getstate__(self) -> dict[str, Any]:
         reply = search_pb2.SearchResponse(
-            collage=self._reply.collage, next_page_token=self.next_page, notices=self.notices
+            collage=self._reply.collage, next_page_token=self._reply.next_page_token, notices=self.notices
         )
         return vars(self) | {"_reply": reply}
 
@@ -188,6 +190,14 @@ class Duplicates(Result):
     def _repr_html_(self) -> str:
         copies = ((copy, f"{', '.join(copy.how) or 'identical'}: {copy.id}") for copy in self.copies)
         return strip([(self.keep, f"keep {self.keep.id}"), *copies])
+
+
+class DuplicateGroups(list[Duplicates]):
+    """A notebook shows the first of them as pictures."""
+
+    def _repr_html_(self) -> str:
+        shown = "".join(group._repr_html_() for group in self[:_SHOWN_GROUPS])
+        return shown + paragraphs([f"Groups in all: {len(self):,}"])
 
 
 class Match(Record):

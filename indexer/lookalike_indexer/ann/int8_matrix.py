@@ -20,11 +20,15 @@ class Int8Matrix:
     def products(self, vectors: Floats) -> Floats:
         """float32 (vectors, rows): the dot product of each vector with each row."""
         levels, scales = quantised(vectors)
-        # Not with out=, which in SimSIMD 6.5 drops a reference to None and in the end crashes Python 3.11.
-        dots = simsimd.cdist(levels, self._levels, "dot", out_dtype="float32")
-        products: Floats = np.asarray(dots) * self._scales
+        products: Floats = int8_dots(levels, self._levels) * self._scales
         products *= scales
         return products
+
+
+def int8_dots(vectors: Ints, rows: Ints) -> Floats:
+    """float32 (vectors, rows)."""
+    # Not with out=, which in SimSIMD 6.5 drops a reference to None and in the end crashes Python 3.11.
+    return np.asarray(simsimd.cdist(vectors, rows, "dot", out_dtype="float32"))
 
 
 def quantised(vectors: Floats) -> tuple[Ints, Floats | np.float32]:

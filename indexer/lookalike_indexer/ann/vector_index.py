@@ -16,7 +16,7 @@ import faiss
 import numpy as np
 
 from lookalike_indexer.ann.clustering import Clusters, Filtered
-from lookalike_indexer.ann.int8_matrix import quantised
+from lookalike_indexer.ann.int8_matrix import int8_dots, quantised
 from lookalike_indexer.ann.projection import Projection
 from lookalike_indexer.ann.shortlists import Reach
 from lookalike_indexer.sources.files import replacing
@@ -168,7 +168,7 @@ class VectorIndex:
         # The setting is per thread.
         faiss.omp_set_num_threads(min(CORES, _BATCH_THREADS) if len(queries) >= _SHARED_BATCH else 1)
         lists = self.clusters.probed(
-            queries, reach.probes, evenly=reach.by_dot, filtered=allowed and allowed.lists
+            queries, reach.probes, evenly=reach.by_dot, filtered=allowed.lists if allowed else None
         )
         distances = np.empty((len(queries), reach.pool), np.float32)
         places = np.empty(distances.shape, np.int64)
@@ -188,15 +188,20 @@ class VectorIndex:
             error = reach.margin * 2 * math.sqrt(abs(last_hit) * _CODE_ERROR / len(query))
             close = int(distances.searchsorted(np.float32(last_hit + error)))
             if self._refinement is not None and close < reach.pool:
-                lines = self._refinement[0].take(places, axis=0)
-                header = lines[:, :8].view("<f4")
-                distances = lines[:, 8:].view(np.int8).astype(np.float32) @ query
-                distances *= header[:, 1]
-                distances += header[:, 0]
+                distances = self._refined(query, places)
                 order = distances.argsort()
                 limit = distances.item(order.item(reach.hits - 1)) + _REFINED_ERROR * error
                 places, close = places.take(order), int(np.count_nonzero(distances <= limit))
         return Shortlist(self.rows.take(places).astype(np.intp), order, close)
+
+    def _refined(self, query: Floats, places: Ints) -> Floats:
+        """Squared distances at 8 bits, less the query's own squared length."""
+        assert self._refinement
+        lines = self._refinement[0].take(places, axis=0)
+        levels, scale = quantised(query[None])
+        header, dots = lines[:, :8].view("<f4"), int8_dots(levels, lines.view(np.int8)[:, 8:])[0]
+        distances: Floats = dots * scale * header[:, 1] + header[:, 0]
+        return distances
 
 
 @lru_cache(maxsize=512)

@@ -19,7 +19,9 @@ def shortlists(
     index: "VectorIndex", lookup: Lookup, targets: Sequence[Target], matches: Matches | None
 ) -> list["Shortlist"]:
     """One look-up's result for each of the targets of searches that have the same plan."""
-    return index.nearest(_points(targets, lookup), lookup.reach, matches and matches.allowed_in(index))
+    return index.nearest(
+        _points(targets, lookup), lookup.reach, matches.allowed_in(index) if matches else None
+    )
 
 
 def first_of(
@@ -67,5 +69,5 @@ def _points(targets: Sequence[Target], lookup: Lookup) -> Floats:
             return part
         parts.append(part * scale)
     points = np.concatenate(parts, axis=1)
-    points /= np.sqrt(np.vecdot(points, points, keepdims=True)) + 1e-20
+    points *= (np.vecdot(points, points)[:, None] + 1e-30) ** -0.5
     return points

@@ -117,7 +117,8 @@ def measure(terms: Sequence[Term], reader: Reader, rows: Ints, cache: CodeCache 
             stop_if_abandoned()
             parts.append(measure(terms, reader, rows[start : start + _ROWS_AT_ONCE], cache))
         return _joined(parts)
-    by_term, distances = {}, None
+    by_term: dict[str, Floats] = {}
+    distances = None
     for name, column, factor, distances_of, _, takes_table in terms:
         read = (cache.read if cache else read_codes) if takes_table else read_values
         found, codes = read(reader, column, rows)

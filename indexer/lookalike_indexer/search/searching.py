@@ -109,11 +109,12 @@ class Search:
             self.need = self.need._replace(widening=self.need.widening * _WIDENING)
             self.route = available.route(self.scorer, self.need)
             [found] = look_up([self])
-        yield reranking.scan(terms, reader, self.matches and self.matches.rows(), cache=cache)
+        yield reranking.scan(terms, reader, self.matches.rows() if self.matches else None, cache=cache)
 
     def _with_unmerged(self, trusted: Ranked, start: int) -> Iterator[Ranked]:
         """Measure all rows that are newer than the indexes, as they may be unlike those trained on."""
-        rows, within = self.matches and self.matches.rows(start), trusted[0].distances.item(trusted[1][-1])
+        rows = self.matches.rows(start) if self.matches else None
+        within = trusted[0].distances.item(trusted[1][-1])
         newer = reranking.scan(
             self.scorer.terms, self._reader, rows, start=start, within=within, cache=self._cache
         )

@@ -92,9 +92,8 @@ class Int8(Code):
             vectors = np.concatenate([vectors, np.zeros((*count, padding), np.float32)], axis=-1)
         signs, across, down = _rotation((length + padding) // self._BLOCK, self._BLOCK)
         blocks = (vectors * signs).reshape(-1, self._BLOCK).dot(across)
-        if not count:
-            return down.dot(blocks).ravel()
-        return (down @ blocks.reshape(*count, -1, self._BLOCK)).reshape(*count, -1)
+        rotated: Floats = down @ blocks.reshape(*count, -1, self._BLOCK) if count else down.dot(blocks)
+        return rotated.reshape(*count, -1)
 
 
 class Skewed4(Code):
