@@ -33,7 +33,7 @@ lint: $(DEV)/.dev
 # Some hours on two cores, and 30 GB of disk. It needs LOOKALIKE_DATA, Node.js and Chromium.
 BENCHMARKS := ranking ranking_sheets drift builds decoding importing scale scale_vectors peers whole_job serving memory live cluster scene crops \
 	portraits portraits_subject collages features features_words features_palette description duplicates \
-	duplicates_scale match relations web interfaces soak
+	duplicates_scale match relations web interfaces milvus soak
 
 bench: $(DEV)/.bench
 	mkdir -p build && : > build/figures.md

@@ -86,12 +86,6 @@ class OwnModel:
     code: str | None = None
 
 
-def declare_model(
-    store: Store, name: str, file: Path, options: BuildOptions, **settings: Any
-) -> Reconfigured:
-    return add_model(store, name, OwnModel(file, **settings), options)
-
-
 def add_model(store: Store, name: str, own: OwnModel, options: BuildOptions) -> Reconfigured:
     """Add a feature that an ONNX model computes, or give such a feature another model.
 
