@@ -231,6 +231,10 @@ def test_uploads_are_copied_for_readers_and_removed_with_their_records(
     writer.publish(target)
     filesystem, root = fsspec.url_to_fs(place, use_listings_cache=False)
     assert {filesystem.cat_file(path) for path in filesystem.find(root)} == {picture(1), picture(4)}
+    writer.delete("replaced")
+    writer.add_feature("mine", 2, required=False)
+    assert writer.publish(target).switched
+    assert [filesystem.cat_file(path) for path in filesystem.find(root)] == [picture(1)]
     shutil.rmtree(tmp_path / "writer.idx" / "uploads")
     with lookalike.open(target) as published:
         assert published.crop(stored("kept"), "16x16").image.size == (16, 16)

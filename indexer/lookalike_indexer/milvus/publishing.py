@@ -42,6 +42,8 @@ logger = logging.getLogger(__name__)
 _FOLLOW_SECONDS = 1.0
 _MOST_ROUNDS = 3
 """Each round sends what was committed during the one before."""
+_UNFINISHED = -1
+"""The stamp of a block while it is being sent."""
 _FILTER_BYTES = 2 * limits.JSON_BYTES
 
 
@@ -124,6 +126,7 @@ class Publisher:
                 break
         if key == head.DRAFT:
             self._milvus.flush(manifest.collection)
+            run.uploads.sweep()
         run.save_manifest(head.LIVE)
         self._drop_editions(but=[manifest.collection])
         if key == head.DRAFT:
@@ -180,9 +183,11 @@ class _Run:
         self._store, self._connection, self._milvus, self._key = store, connection, milvus, key
         self.manifest, self.done = manifest, Publication()
         self._head = connection.address.name
-        self._uploads = SharedUploads(store, manifest.uploads, self._head)
+        self.uploads = SharedUploads(store, manifest.uploads, manifest.identity)
         self._sent = head.sent_stamps(connection)
         self._was_empty = not connection.count(manifest.collection)
+        if _UNFINISHED in self._sent.values():
+            self.uploads.sweep()
 
     def send_changes(self, progress: Progress) -> bool:
         """One round. Tells whether there were any."""
@@ -218,14 +223,13 @@ class _Run:
             held = dict(zip(found["row"], found["digest"], strict=True))
         changed = [one for one in rows if held.get(one.row) != one.digest]
         gone = sorted(held.keys() - {one.row for one in rows})
-        # Until the block is whole no stamp is true of it, and a publisher must still know that it exists.
-        self._milvus.upsert(self._head, [head.entity(block, -1)])
-        if self._uploads.are_copied:
+        self._milvus.upsert(self._head, [head.entity(block, _UNFINISHED)])
+        if self.uploads.are_copied:
             outdated = gone + [one.row for one in changed if one.row in held]
             for _, old in fetch(self._connection, self.manifest, outdated):
-                self._uploads.withdraw(old.record)
+                self.uploads.withdraw(old.record)
             for one in changed:
-                self._uploads.share(one.payload.record)
+                self.uploads.share(one.payload.record)
         if (largest := max((len(one.data) for one in changed), default=0)) > self.manifest.largest_payload:
             self.manifest = replace(self.manifest, largest_payload=largest * 5 // 4)
             self._milvus.upsert(self._head, [head.manifest_entity(self._key, self.manifest)])
@@ -248,7 +252,7 @@ class _Run:
             Packed.of(
                 row,
                 Payload(
-                    replace(record, location=self._uploads.location(record)),
+                    replace(record, location=self.uploads.location(record)),
                     {name: codes[key] for name, codes in columns.items() if key in codes},
                 ),
             )
@@ -268,7 +272,7 @@ class _Run:
     def _stamp(self, reader: Reader, block: int) -> int:
         """It differs too for another edition, and for another place of the uploads."""
         own = reader.meta(stamp_key(block)) or b""
-        return entities.key_of(self.manifest.collection.encode() + self._uploads.root + own)
+        return entities.key_of(self.manifest.collection.encode() + self.uploads.root + own)
 
     def _require_same_columns(self, reader: Reader) -> None:
         if not _same_columns(reader.settings, self.manifest.settings):

@@ -26,12 +26,14 @@ NO_FOLDER = Path()
 _CANDIDATES_FOR_A_HIT = 2
 _SPARE_CANDIDATES = 20
 _USUAL_CANDIDATES = 40
-_PROBES = 48
-_HARDER = 6
+_PROBES = 96
+_HARDER = 4
 """How many times as many lists a filter needs, or a ranking that Milvus's lists were not made for."""
 _USUAL_LIKENESS = 0.9
-_ROUGH_DEPTH, _PALETTE_DEPTH = 5, 25
-"""For rankings that Milvus measures mostly in shortened vectors, and for a search by colours."""
+_USUAL_ROUGHNESS = 0.15
+"""Beyond this ``Space.roughness``, the candidates that are needed grow about as its cube."""
+_MOST_DEPTH = 25
+"""That of a search by colours, whose distance no vector field holds."""
 _ALL_LISTS_BELOW = 20_000
 """With so few records, most lists hold hardly any."""
 _WIDENING = 4
@@ -163,8 +165,9 @@ def _lookups(scorer: Scorer, published: tuple[Space, ...]) -> list[_Lookup]:
             )
         for space in holding:
             is_usual = kind in ("example", "examples") and space.likeness(ranking) >= _USUAL_LIKENESS
-            depth = (
-                _PALETTE_DEPTH if kind == "palette" else _ROUGH_DEPTH if space.whole_say(ranking) < 0.5 else 1
+            depth = max(1, math.floor((space.roughness(ranking) / _USUAL_ROUGHNESS) ** 3))
+            depth = _MOST_DEPTH if kind == "palette" else min(depth, _MOST_DEPTH)
+            found.append(
+                _Lookup(space, space.query_point(ranking, centres), not is_usual or depth > 1, depth)
             )
-            found.append(_Lookup(space, space.query_point(ranking, centres), not is_usual, depth))
     return found

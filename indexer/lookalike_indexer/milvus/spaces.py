@@ -28,6 +28,8 @@ _MOST_DIMENSIONS = 2_048
 _HISTOGRAM_DIMENSIONS = 192
 _SIGNAL_TO_NOISE = 2.2
 """A cosine in d random dimensions errs by about 1 / sqrt(d). A feature's spread is this many times that."""
+_LEADING_SAY, _LEADING_DIMENSIONS = 0.4, 6
+"""A feature with this much say in the default ranking gets so many times the dimensions."""
 
 
 class Part(msgspec.Struct, frozen=True):
@@ -74,10 +76,15 @@ class Space(msgspec.Struct, frozen=True):
             start += part.dimensions
         return point
 
-    def whole_say(self, ranking: Ranking) -> float:
-        """From 0 to 1: the say in a ranking of the features that this field holds unshortened."""
-        whole = (part.feature for part in self.parts if part.dimensions == ranking.specs[part.feature].length)
-        return sum(ranking.says.get(feature, 0) for feature in whole)
+    def roughness(self, ranking: Ranking) -> float:
+        """About the error of its distances for a ranking, over their spread."""
+        errors = dict.fromkeys(ranking.features, 1 / _SIGNAL_TO_NOISE)
+        for part in self.parts:
+            if (spec := ranking.specs[part.feature]).length == part.dimensions:
+                errors[part.feature] = 0
+            elif spec.distance == "cosine":
+                errors[part.feature] = part.dimensions**-0.5 / spec.spread
+        return sum(say * errors[feature] for feature, say in ranking.says.items())
 
     def likeness(self, ranking: Ranking) -> float:
         """From 0 to 1: how well the order of the stored points agrees with a ranking's."""
@@ -94,14 +101,14 @@ def spaces_for(settings: Settings) -> tuple[Space, ...]:
     weights = {name: defaults.get(name) or max(defaults.values()) / 2 for name in specs}
     shares = {name: weights[name] / spec.spread for name, spec in specs.items() if _is_product(spec)}
     blend = tuple(
-        Part(name, _dimensions(specs[name]), math.sqrt(share / sum(shares.values())))
+        Part(name, _dimensions(settings, name), math.sqrt(share / sum(shares.values())))
         for name, share in shares.items()
     )
     others = sorted(
         specs.keys() - shares.keys(), key=lambda name: (-defaults.get(name, 0), name == "histogram", name)
     )
     groups = [("IP", blend)] * bool(blend) + [
-        ("L2", (Part(name, _dimensions(specs[name]), 1),)) for name in others
+        ("L2", (Part(name, _dimensions(settings, name), 1),)) for name in others
     ]
     found = tuple(
         Space(f"vector{place}", *group) for place, group in enumerate(groups[: limits.VECTOR_FIELDS])
@@ -117,14 +124,17 @@ def _is_product(spec: FeatureSpec) -> bool:
     return spec.distance in ("cosine", "dot")
 
 
-def _dimensions(spec: FeatureSpec) -> int:
-    if spec.distance == "chi_squared":
-        return min(spec.length, _HISTOGRAM_DIMENSIONS)
-    enough = (
-        32 * math.ceil((_SIGNAL_TO_NOISE / spec.spread) ** 2 / 32)
-        if spec.source == "built_in"
-        else spec.length
-    )
+def _dimensions(settings: Settings, feature: str) -> int:
+    spec = settings.specs[feature]
+    if spec.source != "built_in":
+        enough = spec.length
+    elif spec.distance == "chi_squared":
+        enough = _HISTOGRAM_DIMENSIONS
+    else:
+        leads = Ranking.of(settings).says.get(feature, 0) >= _LEADING_SAY
+        enough = (
+            32 * math.ceil((_SIGNAL_TO_NOISE / spec.spread) ** 2 / 32) * (_LEADING_DIMENSIONS if leads else 1)
+        )
     return min(spec.length, enough, _MOST_DIMENSIONS)
 
 

@@ -1,6 +1,7 @@
 """Where the readers of a published index find the files of uploads."""
 
 import os
+import re
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 from typing import Any
@@ -16,9 +17,10 @@ from lookalike_vision.errors import NotFoundError, UnavailableError
 class SharedUploads:
     """Copies in a folder or at a URL. Without such a ``place``, readers must reach the index's own folder."""
 
-    def __init__(self, store: Store, place: str, name: str) -> None:
+    def __init__(self, store: Store, place: str, identity: bytes) -> None:
+        """Each index has a folder of its own in the place, so that none sweeps another's files."""
         self._store, self.are_copied = store, bool(place)
-        self.root = os.fsencode(f"{place}/{name}" if place else store.folder / "uploads")
+        self.root = os.fsencode(f"{place}/{identity.hex()}" if place else store.folder / "uploads")
 
     def location(self, record: Record) -> bytes | None:
         """None for a record that is no kept upload."""
@@ -37,12 +39,23 @@ class SharedUploads:
 
     def withdraw(self, record: Record) -> None:
         """Remove the copy of a record that was deleted or replaced, unless another has the same file."""
-        if self.are_copied and record.location == self.location(record) and record.location:
-            with self._store.read() as reader:
-                twins = reader.records_of(reader.rows_with_content(record.content_hash).tolist())
-            if not any(self.location(twin) for _, twin in twins):
-                with _filesystem(record.location) as (filesystem, path), suppress(FileNotFoundError):
-                    filesystem.rm_file(path)
+        if self.are_copied and (location := self.location(record)) and not self._is_kept(record.content_hash):
+            with _filesystem(location) as (filesystem, path), suppress(FileNotFoundError):
+                filesystem.rm_file(path)
+
+    def sweep(self) -> None:
+        """Remove all copies that no record has: those of a dropped edition, or of a run that was killed."""
+        if self.are_copied:
+            with _filesystem(self.root) as (filesystem, root):
+                for path in filesystem.find(root):
+                    name = path.rpartition("/")[2]
+                    if re.fullmatch("[0-9a-f]{32}", name) and not self._is_kept(bytes.fromhex(name)):
+                        filesystem.rm_file(path)
+
+    def _is_kept(self, content_hash: bytes) -> bool:
+        with self._store.read() as reader:
+            twins = reader.records_of(reader.rows_with_content(content_hash).tolist())
+        return any(self.location(twin) for _, twin in twins)
 
 
 @contextmanager
@@ -51,7 +64,8 @@ def _filesystem(location: bytes) -> Iterator[tuple[Any, str]]:
 
     try:
         yield fsspec.url_to_fs(
-            os.fsdecode(location), **({} if remote.is_url(location) else {"auto_mkdir": True})
+            os.fsdecode(location),
+            **({"use_listings_cache": False} if remote.is_url(location) else {"auto_mkdir": True}),
         )
     except Exception as error:  # Each store's client has errors of its own.
         raise UnavailableError(f"{os.fsdecode(location)} can't be written: {error}") from error
