@@ -1,5 +1,6 @@
 """Publishing to Milvus Lite, and searching there: ``python -m benchmarks.milvus [SIZE]``."""
 
+import json
 import statistics
 import sys
 import tempfile
@@ -18,6 +19,8 @@ from lookalike_indexer.milvus import head
 from lookalike_indexer.milvus.address import Address
 from lookalike_indexer.milvus.administration import Administrator
 from lookalike_indexer.milvus.connection import Connection
+from lookalike_indexer.milvus.entities import Packed, entities_of
+from lookalike_indexer.milvus.view import OUTPUTS, decoded
 from lookalike_indexer.opening import open_backend
 from lookalike_server.hosting.gate import Gate
 from lookalike_server.hosting.rpc import Server
@@ -27,7 +30,7 @@ SEARCHES = {
     "Default": (100, {}),
     "`content=1,salient=1,color=1`": (20, {"by": {"content": 1, "salient": 1, "color": 1}}),
     **{f"`{name}`": (20, {"by": {name: 1}}) for name in ("content", "color", "salient", "histogram")},
-    **{f"Default, where `group < {count}`": (5, {"where": f"group < {count}"}) for count in (5_000, 100)},
+    **{f"Default, where `group < {count}`": (3, {"where": f"group < {count}"}) for count in (5_000, 100)},
 }
 """How many queries each gets, and its options. Lite evaluates a filter in Python, row by row, for seconds."""
 
@@ -59,14 +62,25 @@ def publishing(local: lookalike.Database, address: str) -> None:
     print_table("Publishing", header, [(f"{count:,}", count / first, count / own, again)])
 
 
-def sizes(address: str) -> None:
+def sizes(folder: Path, address: str) -> None:
     connection = Connection(Address.parse(address), "Strong")
     _, manifest = head.read_manifest(connection, head.LIVE)
-    page = next(connection.pages(manifest.collection, "", ["row", "payload"], size=1_000))
-    payload = statistics.mean(sum(map(len, texts)) for texts in page["payload"])
+    page = next(connection.pages(manifest.collection, "", OUTPUTS, size=1_000))
+    sample = entities_of([Packed.of(*one) for one in decoded(page)], manifest.settings, ())
+    payload = statistics.fmean(sum(map(len, one["payload"])) for one in sample)
+    scalars = statistics.fmean(
+        8 * (4 + len(one["tokens"])) + len(json.dumps(one["bounds"])) for one in sample
+    )
     dimensions = sum(space.dimensions for space in manifest.spaces)
-    header = ["Payload", "Vectors as sent", "Vectors in the index"]
-    print_table("Bytes a record", header, [(payload, 4.0 * dimensions, 1.0 * dimensions)])
+    header = [
+        "Payload",
+        "Keys and filter fields",
+        "Vectors as sent",
+        "Vectors in the index",
+        "The writer's LMDB",
+    ]
+    lmdb = (folder / "records.lmdb").stat().st_size / manifest.records
+    print_table("Bytes a record", header, [(payload, scalars, 4.0 * dimensions, 1.0 * dimensions, lmdb)])
 
 
 def quality(local: lookalike.Database, served: lookalike.Database, queries: list[truth.Vectors]) -> None:
@@ -120,7 +134,7 @@ def main() -> None:
         lookalike.open(folder) as local,
     ):
         publishing(local, address := f"milvus://{lite.server}/bench")
-        sizes(address)
+        sizes(folder, address)
         with (
             Server(Gate(Service(open_backend(address))), "127.0.0.1:0") as server,
             lookalike.connect(server.address, timeout=600) as served,

@@ -12,13 +12,13 @@
 =============== ===========================================================================================
 """
 
-import binascii
 from collections import defaultdict
 from collections.abc import Sequence
 from functools import lru_cache
 from typing import Any, NamedTuple
 
 import msgspec
+import pybase64
 import xxhash
 
 from lookalike_indexer.milvus import limits
@@ -73,11 +73,11 @@ def entities_of(rows: Sequence[Packed], settings: Settings, spaces: Sequence[Spa
 def as_texts(data: bytes) -> list[str]:
     """Milvus has no type for bytes, and its texts are short."""
     starts = range(0, len(data), _CHUNK_BYTES)
-    return [binascii.b2a_base64(data[at : at + _CHUNK_BYTES], newline=False).decode() for at in starts]
+    return [pybase64.b64encode_as_string(data[at : at + _CHUNK_BYTES]) for at in starts]
 
 
 def from_texts(texts: Sequence[str]) -> bytes:
-    return b"".join(map(binascii.a2b_base64, texts))
+    return pybase64.b64decode("".join(texts), validate=True)  # Its SIMD code needs ``validate``.
 
 
 def key_of(data: bytes) -> int:

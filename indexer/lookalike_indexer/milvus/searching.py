@@ -24,7 +24,7 @@ NO_FOLDER = Path()
 """Stands for the index's folder. A published index names its models and uploads by whole paths."""
 
 _CANDIDATES_FOR_A_HIT = 2
-_SPARE_CANDIDATES = 20
+_SPARE_CANDIDATES = 16
 _USUAL_CANDIDATES = 40
 _PROBES = 96
 _HARDER = 4
