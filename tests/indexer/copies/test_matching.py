@@ -79,6 +79,26 @@ def test_other_flavours_on_one_template_do_not_match(data, tmp_path):
         assert [match.id for match in collection.match(file)] == [file.stem]
 
 
+def test_other_charts_on_the_same_axes_do_not_match(collection):
+    charts = {}
+    for name, heights in {
+        "a": (150, 290, 40, 290, 90, 130, 250),
+        "b": (15, 290, 60, 140, 280, 200, 70),
+    }.items():
+        draw = ImageDraw.Draw(chart := Image.new("RGB", (600, 400), "white"))
+        draw.rectangle((75, 48, 540, 356), outline="black")
+        for place, height in enumerate(heights):
+            draw.rectangle((96 + 62 * place, 355 - height, 145 + 62 * place, 355), "darkorange")
+            draw.text((110 + 62 * place, 365), f"May {place}", "black", font_size=13)
+            draw.text((35, 345 - 48 * place), f"{place * 1.25:.2f}", "black", font_size=13)
+        collection.add(saved(chart, "PNG"), id=name)
+        charts[name] = chart
+    for name, chart in charts.items():
+        for edit in ("mirrored", "watermarked"):
+            query = saved(EDITS[edit](chart, Random(0)).image)
+            assert [match.id for match in collection.match(query)] == [name]
+
+
 def test_each_photo_of_a_page_is_found(library, photos):
     page = Image.new("RGB", (800, 500), "white")
     page.paste(Image.open(photos / "coffee.jpg"), (30, 40))

@@ -1,7 +1,8 @@
 """Tells a variant, such as another colourway or flavour on the same template, from an edited copy.
 
 Both share most of their texture with the stored picture. But a copy's hues change only by a filter over the
-whole picture, or under a caption or a mark. A variant shows the same texture in other hues.
+whole picture, or under a caption or a mark. A variant shows the same texture in other hues. And an edit only
+adds to the middle of a picture, while of two charts on the same axes each has lines that the other lacks.
 """
 
 import math
@@ -24,12 +25,15 @@ _MOST_RECOLORED = 0.21
 """Of the shared texture. A translucent banner over a sixth of a photo recolours less."""
 _REDRAWN, _MOST_RECOLORED_IF_REDRAWN = 0.77, 0.03
 """A lower score means that parts were redrawn. Together with that, a few changed hues make a variant."""
+_MOST_MOVED_IF_REDRAWN = 0.02
 _FITTING_ROUNDS = 5
 _GREY = np.array([0, 128, 128], np.float32)
 
 
 def is_variant(query: Pixels, stored: Pixels, found: Agreement) -> bool:
-    """Whether two RGB pictures whose texture agrees have colours that no edit of a copy explains."""
+    """Whether two RGB pictures whose texture agrees differ in a way that no edit of a copy explains."""
+    if found.share < _REDRAWN and found.moved > _MOST_MOVED_IF_REDRAWN:
+        return True
     ours, theirs = _shared_colors(query, stored, found)
     chroma, other = ours[:, 1:], theirs[:, 1:]
     if not len(chroma) or np.abs(chroma).max() < _OTHER_HUE / 2:  # The stored one may be the greyed copy.
