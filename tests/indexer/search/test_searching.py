@@ -110,7 +110,7 @@ def test_the_index_agrees_with_the_exact_scan(large_index, examples, options):
 
 
 def test_a_search_reads_only_a_shortlist(large, examples, monkeypatch):
-    from lookalike_indexer.storage.store import Reader
+    from lookalike_indexer.storage.reader import Reader
 
     read, values = set(), Reader.values
     monkeypatch.setattr(
