@@ -5,6 +5,8 @@ import shutil
 from functools import cache
 from pathlib import Path
 
+import numpy as np
+
 from lookalike_training.labelling.attention import fit_probe, predict_attention
 from lookalike_training.labelling.choosing import people_mask, subject_mask
 from lookalike_training.labelling.features import STEP, cached_tokens, grid_of
@@ -27,6 +29,9 @@ def main() -> None:
     )
     parser.add_argument("--gaze-prefix", default="", help="use only the stems of --gaze that start with this")
     parser.add_argument("--out", type=Path, required=True, help="the folder of labels, 0.5 MB for each photo")
+    parser.add_argument(
+        "--people-only", action="store_true", help="make no masks of subjects, which halves the time"
+    )
     arguments = parser.parse_args()
     photos = [one for path in arguments.photos for one in (pictures_in(path) if path.is_dir() else [path])]
     if len({photo.stem for photo in photos}) < len(photos):
@@ -40,25 +45,30 @@ def main() -> None:
             parser.error(f"no stem in {arguments.gaze} starts with {arguments.gaze_prefix!r}")
         probe = fit_probe((_patches(pixels, arguments.out), attention) for pixels, attention in gaze)
         for photo in photos:
-            label(photo, probe, arguments.out)
+            label(photo, probe, arguments.out, people_only=arguments.people_only)
     except InvalidInputError as error:
         parser.error(str(error))
 
 
-def label(photo: Path, probe: Floats, out: Path) -> None:
-    """Write what is known of one photo. It gets no mask of a kind where the teachers leave that in doubt."""
+def label(photo: Path, probe: Floats, out: Path, *, people_only: bool) -> None:
+    """Write one photo's objects and masks. It gets no mask where its objects are too small to outline."""
     for name in ("images", "instances", "subjects", "people"):
         (out / name).mkdir(parents=True, exist_ok=True)
     pixels = decode(photo, LONG_SIDE).pixels
     if not (kept := out / "instances" / f"{photo.stem}.npz").exists():
-        _teachers().label(pixels).save(kept)
+        (_teachers().label_people if people_only else _teachers().label)(pixels).save(kept)
     shutil.copyfile(photo, out / "images" / photo.name)
     instances, masks = Instances.load(kept), {}
-    if len(instances.masks):
-        attention = predict_attention(probe, _patches(pixels, out))
-        masks = {"subjects": subject_mask(instances, attention), "people": people_mask(instances, attention)}
+    outlined = instances.names[: len(instances.masks)]
+    # Attention only chooses among rivals, so DINOv2 need not run for a lone object.
+    rivals = (outlined == "person").sum() if people_only else len(outlined)
+    attention = predict_attention(probe, _patches(pixels, out)) if rivals > 1 else np.ones((1, 1), np.float32)
+    if len(outlined) and not people_only:
+        masks["subjects"] = subject_mask(instances, attention)
+    if "person" in outlined:
+        masks["people"] = people_mask(instances, attention)
     elif "person" not in instances.names:
-        masks = {"people": 0 * pixels[..., 0]}
+        masks["people"] = np.zeros_like(pixels[..., 0])
     for kind, mask in masks.items():
         (out / kind / f"{photo.stem}.png").write_bytes(encode(mask, "png"))
 
@@ -66,7 +76,7 @@ def label(photo: Path, probe: Floats, out: Path) -> None:
 def _patches(pixels: Pixels, out: Path) -> Floats:
     grid = grid_of(pixels)
     patches: Floats = (
-        cached_tokens(pixels, out)[1:].reshape(grid.height, grid.width, -1).astype("float32") * STEP
+        cached_tokens(pixels, grid, out)[1:].reshape(grid.height, grid.width, -1).astype("float32") * STEP
     )
     return patches
 

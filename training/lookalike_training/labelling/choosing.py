@@ -9,9 +9,9 @@ from lookalike_vision.arrays import Floats, Pixels
 
 _RIVAL = 0.4
 """An object with this share of the leading one's prominence is a subject too."""
-_BYSTANDER = 0.2
+_BYSTANDER = 0.33
 """A person with a smaller share of the leading person's prominence is background."""
-_WORN = ("backpack", "handbag", "tie", "cell phone")
+WORN = ("backpack", "handbag", "tie", "cell phone")
 _NEVER_HELD = (
     *("person", "car", "bus", "truck", "train", "airplane", "boat", "traffic light", "bench", "chair"),
     *("potted plant", "tv", "laptop", "keyboard", "refrigerator", "toilet", "microwave", "clock", "vase"),
@@ -35,7 +35,7 @@ def people_mask(instances: Instances, attention: Floats) -> Pixels:
     names = instances.names[: len(instances.masks)]
     prominence = _prominence(instances, attention) * (names == "person")
     chosen = prominence > _BYSTANDER * prominence.max()
-    chosen |= np.isin(names, _WORN) & _touching(instances.masks)[chosen].any(axis=0)
+    chosen |= np.isin(names, WORN) & _touching(instances.masks)[chosen].any(axis=0)
     return _joined(instances.masks[chosen])
 
 

@@ -21,12 +21,12 @@ def grid_of(pixels: Pixels) -> Size:
     return WIDE if pixels.shape[1] >= pixels.shape[0] else UPRIGHT
 
 
-def cached_tokens(pixels: Pixels, work: Path) -> NDArray[np.int8]:
-    """``patch_tokens`` on ``grid_of(pixels)`` in units of ``STEP``, mapped from a file under ``work``."""
-    path = work / "tokens" / f"{xxhash.xxh3_64_hexdigest(pixels.tobytes())}.npy"
+def cached_tokens(pixels: Pixels, grid: Size, work: Path) -> NDArray[np.int8]:
+    """``patch_tokens`` in units of ``STEP``, mapped from a file under ``work``."""
+    path = work / "tokens" / f"{xxhash.xxh3_64_hexdigest(pixels.tobytes())}-{grid.width}x{grid.height}.npy"
     if not path.exists():
         backbone = Models({}).including(["subject_backbone"])["subject_backbone"]
-        tokens = np.rint(patch_tokens(backbone, pixels, grid_of(pixels)) / STEP).clip(-127, 127)
+        tokens = np.rint(patch_tokens(backbone, pixels, grid) / STEP).clip(-127, 127)
         path.parent.mkdir(parents=True, exist_ok=True)
         np.save(partial := path.with_suffix(".partial.npy"), tokens.astype(np.int8))
         partial.replace(path)

@@ -11,7 +11,7 @@ from lookalike_vision.arrays import Floats
 
 @dataclass(frozen=True, eq=False)
 class Instances:
-    """Detections in order of falling box area. Only the first ``len(masks)`` have a mask."""
+    """Detections. Only the first ``len(masks)`` have a mask."""
 
     names: NDArray[np.str_]
     """(objects,): COCO's class names."""

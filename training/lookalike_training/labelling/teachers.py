@@ -11,8 +11,11 @@ from torch import Tensor
 from transformers import DetrForObjectDetection, Sam2Config, Sam2Model
 
 from lookalike_training.backbone import normalise
+from lookalike_training.labelling.choosing import WORN
 from lookalike_training.labelling.instances import Instances
 from lookalike_vision.arrays import Floats, Pixels
+from lookalike_vision.portraits.segmentation import relative_to, slices, window_round
+from lookalike_vision.shrinking import size_of
 
 _DETECTOR = "facebook/detr-resnet-50"
 _DETECTOR_AREA = 352 * 480
@@ -26,6 +29,8 @@ _MOST_MASKS = 8
 _SMALLEST_MASKED = 0.003
 _SMALLEST_SUBJECT = 0.05
 """A photo whose largest box is a smaller share of it has no subject, and is not segmented."""
+_SMALLEST_PERSON = 0.035
+_MARGIN = 0.2
 
 
 class Teachers:
@@ -46,6 +51,26 @@ class Teachers:
         if areas.max(initial=0) < _SMALLEST_SUBJECT:
             return Instances(names, scores, boxes, np.zeros((0, *pixels.shape[:2]), bool), np.zeros(0))
         return Instances(names, scores, boxes, *self._segment(pixels, boxes[:count]))
+
+    @torch.no_grad()
+    def label_people(self, pixels: Pixels) -> Instances:
+        """As ``label``, but outlines only the people and what they may wear, which takes half as long."""
+        names, scores, boxes = self._detect(pixels)
+        areas = (boxes[:, 2:] - boxes[:, :2]).prod(axis=1)
+        if areas[names == "person"].max(initial=0) < _SMALLEST_PERSON:
+            return Instances(names, scores, boxes, np.zeros((0, *pixels.shape[:2]), bool), np.zeros(0))
+        wanted = np.isin(names, ("person", *WORN)) & (areas >= _SMALLEST_MASKED)
+        order = np.argsort(~wanted, kind="stable")
+        names, scores, boxes = names[order], scores[order], boxes[order]
+        outlined = boxes[: min(_MOST_MASKS, wanted.sum())]
+        # The segmenter's answer has a fixed size, so a closer view gives finer outlines.
+        extent = (*outlined[:, :2].min(axis=0), *outlined[:, 2:].max(axis=0))
+        window = window_round(extent, size_of(pixels), _MARGIN)
+        rows, columns = slices(window, size_of(pixels))
+        corners = relative_to(outlined.reshape(-1, 2, 2), window).reshape(-1, 4).astype(np.float32)
+        masks = np.zeros((len(outlined), *pixels.shape[:2]), bool)
+        masks[:, rows, columns], qualities = self._segment(pixels[rows, columns], corners)
+        return Instances(names, scores, boxes, masks, qualities)
 
     def _detect(self, pixels: Pixels) -> tuple[NDArray[np.str_], Floats, Floats]:
         height, width = pixels.shape[:2]

@@ -1,4 +1,4 @@
-"""Train the portrait network and write ``portrait.onnx``. A second run goes on from the checkpoint."""
+"""Train the portrait network, or its context decoder. A second run goes on from the checkpoint."""
 
 import argparse
 from pathlib import Path
@@ -6,9 +6,9 @@ from pathlib import Path
 import torch
 
 from lookalike_training.loop import Run
+from lookalike_training.portrait import context, recipe
 from lookalike_training.portrait.model import PortraitNetwork
 from lookalike_training.portrait.photos import load_photos
-from lookalike_training.portrait.recipe import STEPS, fit
 from lookalike_vision.errors import InvalidInputError
 
 
@@ -21,21 +21,35 @@ def main() -> None:
     parser.add_argument("--faces", type=Path, help="a JSON Lines file with the photos' facial landmarks")
     parser.add_argument("--out", type=Path, required=True, help="the ONNX file to write")
     parser.add_argument("--work", type=Path, required=True, help="a folder for the checkpoint")
-    parser.add_argument("--steps", type=int, default=STEPS)
+    network = parser.add_mutually_exclusive_group()
+    network.add_argument("--start", type=Path, help="a portrait.onnx whose weights to go on from")
+    network.add_argument(
+        "--context", action="store_true", help="train portrait_context.onnx: needs 1.3 MB a photo in --work"
+    )
+    parser.add_argument(
+        "--steps", type=int, help=f"default: {recipe.STEPS}, or {context.STEPS} with --context"
+    )
     parser.add_argument("--device", default="cpu")
     arguments = parser.parse_args()
-    if arguments.steps < 1:
+    if arguments.steps is not None and arguments.steps < 1:
         parser.error(f"--steps is {arguments.steps}, but must be at least 1")
-
     try:
-        photos = load_photos(arguments.labels, arguments.faces, arguments.without)
+        _train(arguments)
     except (InvalidInputError, FileNotFoundError) as error:
         parser.error(str(error))
+
+
+def _train(arguments: argparse.Namespace) -> None:
+    photos = load_photos(arguments.labels, arguments.faces, arguments.without)
     print(", ".join(f"{len(group)} {name}" for name, group in vars(photos).items()))
     torch.set_flush_denormal(True)
     torch.manual_seed(0)
-    run = Run(arguments.steps, arguments.work / "portrait.pt", arguments.device, save_every=250)
-    fit(PortraitNetwork(), photos, run, arguments.out)
+    name, steps = ("portrait_context", context.STEPS) if arguments.context else ("portrait", recipe.STEPS)
+    run = Run(arguments.steps or steps, arguments.work / f"{name}.pt", arguments.device, save_every=500)
+    if arguments.context:
+        context.fit_context(context.ContextNetwork(), photos, run, arguments.out)
+    else:
+        recipe.fit(PortraitNetwork(), photos, run, arguments.out, arguments.start)
 
 
 if __name__ == "__main__":

@@ -18,7 +18,8 @@ from lookalike_vision.shrinking import shrink, size_of
 NO_FACES = np.zeros((0, 5, 2))
 
 _MODEL_TRUST = 230
-_BYSTANDER_TRUST = 70
+_BYSTANDER_TRUST = 150
+_POOR_MASK_TRUST = 70
 _LEAST_QUALITY = 0.8
 _CUT_OUT_QUALITY = 0.9
 _LARGE = 0.18
@@ -100,7 +101,7 @@ def _add_model_labelled(photos: Photos, photo: Photo, instances: Instances) -> N
             elif "person" not in instances.names:
                 photos.things.append(cut_out)
         if name == "person" and quality < _LEAST_QUALITY:
-            trust[cv2.dilate(mask, np.ones((7, 7), np.uint8)) > 127] = _BYSTANDER_TRUST
+            trust[cv2.dilate(mask, np.ones((7, 7), np.uint8)) > 127] = _POOR_MASK_TRUST
         elif name == "person":
             trust[inside & (photo.mask < 128)] = _BYSTANDER_TRUST
     share = (photo.mask > 127).mean()

@@ -12,6 +12,7 @@ from lookalike_training.portrait.losses import portrait_losses
 from lookalike_training.portrait.model import PortraitNetwork
 from lookalike_training.portrait.photos import Photos
 from lookalike_training.portrait.samples import Sampler
+from lookalike_training.portrait.warm_start import load_exported
 from lookalike_vision.arrays import Pixels
 from lookalike_vision.portraits.canonical_face import average_masks, mean_mask_to_text
 
@@ -19,23 +20,33 @@ STEPS = 7000
 _NORMS_FIXED_FROM = 0.5
 
 
-def fit(model: PortraitNetwork, photos: Photos, run: Run, out: Path) -> None:
-    """Train, and write the model to ``out`` at each checkpoint."""
+def fit(model: PortraitNetwork, photos: Photos, run: Run, out: Path, start: Path | None = None) -> None:
+    """Train, and write the model to ``out`` at each checkpoint. ``start`` is an earlier ``portrait.onnx``."""
+    if start:
+        load_exported(model, start)
     portraits = photos.drawn + photos.large
     mean_mask = average_masks((photo.mask, photo.landmarks[0]) for photo in portraits if len(photo.landmarks))
-    sampler = Sampler(photos, mean_mask)
+    sampler = Sampler(photos)
     steps = count(torch.load(run.checkpoint, map_location="cpu")["step"] if run.checkpoint.exists() else 0)
 
     def losses(batch: Batch, step: int) -> dict[str, Tensor]:
         # Upright and wide batches hold different pictures, so the norms end on their running statistics.
-        model.train(step < _NORMS_FIXED_FROM * run.steps)
+        model.train(not start and step < _NORMS_FIXED_FROM * run.steps)
         with torch.autocast(batch["mask"].device.type, torch.bfloat16):
             outputs = model(batch["pixels"], batch["guide"])
         return portrait_losses(outputs, batch["mask"], batch["trust"], batch["gaps"])
 
     train(
-        [Learner(model, losses, 3e-3, {"backbone": 0.17}, weight_decay=0.02)],
-        lambda chance: sampler.batch(chance, next(steps) / run.steps),
+        [
+            Learner(
+                model,
+                losses,
+                1.5e-3 if start else 3e-3,
+                {"backbone": 0.3 if start else 0.17},
+                weight_decay=0.02,
+            )
+        ],
+        lambda chance: sampler.batch(chance, next(steps) / run.steps, mean_mask),
         run,
         on_save=lambda _: save(model, mean_mask, out),
     )

@@ -13,11 +13,12 @@ from lookalike_training.portrait.composites import (
     add_thing,
     carve,
     on_backdrop,
+    paste,
     pick,
     pick_person,
 )
 from lookalike_training.portrait.photos import Photo, Photos, without_people
-from lookalike_training.portrait.views import degrade, frame, frame_head, frame_people, relight
+from lookalike_training.portrait.views import degrade, frame, frame_head, frame_people, log_uniform, relight
 from lookalike_vision.arrays import Floats, Pixels
 from lookalike_vision.geometry import Size
 from lookalike_vision.portraits.canonical_face import LANDMARKS, guide_channels
@@ -25,18 +26,19 @@ from lookalike_vision.portraits.canonical_face import LANDMARKS, guide_channels
 BATCH = 16
 """Below this, PyTorch on one thread takes a slow path for 1 x 1 convolutions."""
 
-_SIZES = ((0.4, Size(128, 160)), (0.8, Size(160, 224)), (1.0, Size(192, 256)))
+_SIZES = ((0.25, Size(128, 160)), (0.7, Size(160, 224)), (1.0, Size(192, 256)))
 """The size of an upright sample, until each share of the run."""
 
 
 class Sampler:
-    def __init__(self, photos: Photos, mean_mask: Pixels) -> None:
-        self._photos = photos
-        self._mean_mask = mean_mask
-        self._drawn, self._everyday = photos.drawn or photos.everyday, photos.everyday or photos.drawn
-        self._with_gaps = [one for one in photos.drawn if _enclosed(one.mask).mean() > 0.25]
+    """Makes random views of the photos. Each public method but ``batch`` makes one kind, of ``size``."""
 
-    def batch(self, chance: Generator, progress: float) -> dict[str, NDArray[Any]]:
+    def __init__(self, photos: Photos) -> None:
+        self._photos = photos
+        self._drawn, self._everyday = photos.drawn or photos.everyday, photos.everyday or photos.drawn
+        self._with_gaps = [one for one in photos.drawn if enclosed_background(one.mask).mean() > 0.25]
+
+    def batch(self, chance: Generator, progress: float, mean_mask: Pixels) -> dict[str, NDArray[Any]]:
         """``pixels`` and ``guide`` for the network, and ``mask``, ``trust`` and ``gaps`` at half size."""
         size = next(size for until, size in _SIZES if progress <= until)
         kinds: list[Callable[[Generator, Size], Photo]] = [
@@ -44,11 +46,12 @@ class Sampler:
             self.full_body,
             self.real_scene,
             self.composite,
+            self.small_figure,
             self.nobody,
         ]
-        counts = (5, 5, 3, 1, 2)
+        counts = (5, 5, 3, 1, 0, 2)
         if chance.random() < 0.35:
-            size, counts = Size(size.height, size.width), (1, 1, 9, 2, 3)
+            size, counts = Size(size.height, size.width), (1, 1, 8, 1, 2, 3)
         samples = [
             relight(chance, kind(chance, size), 0.9)
             for kind, count in zip(kinds, counts, strict=True)
@@ -57,17 +60,17 @@ class Sampler:
         faces = [_as_detected(chance, sample.landmarks, size) for sample in samples]
         return {
             "pixels": np.stack([degrade(chance, sample.pixels) for sample in samples]),
-            "guide": np.stack([guide_channels(landmarks, size, self._mean_mask) for landmarks in faces]),
+            "guide": np.stack([guide_channels(landmarks, size, mean_mask) for landmarks in faces]),
             "mask": np.stack([_halved(sample.mask) for sample in samples]),
             "trust": np.stack([_halved(sample.trust) for sample in samples]),
-            "gaps": np.stack([_halved(_enclosed(sample.mask)) for sample in samples]),
+            "gaps": np.stack([_halved(enclosed_background(sample.mask)) for sample in samples]),
         }
 
     def close_up(self, chance: Generator, size: Size) -> Photo:
         choice, photos = chance.random(), self._photos
-        if choice < 0.25:
+        if choice < 0.35:
             return frame_head(chance, pick(chance, photos.large or self._everyday), size)
-        if choice < 0.65:
+        if choice < 0.68:
             return frame_head(chance, pick(chance, self._drawn), size)
         person = relight(chance, frame_head(chance, pick_person(chance, photos), size), 0.6)
         return on_backdrop(chance, person, self._backdrop(chance, size))
@@ -105,6 +108,12 @@ class Sampler:
             scene = add_thing(chance, scene, pick(chance, self._photos.things), (0.15, 0.4))
         return scene
 
+    def small_figure(self, chance: Generator, size: Size) -> Photo:
+        height = log_uniform(chance, 0.14, 0.35)
+        foot = (chance.uniform(0.05, 0.95), chance.uniform(height, 1.0))
+        figure = pick_person(chance, self._photos)
+        return paste(chance, self._backdrop(chance, size), figure, height, foot, person=True)
+
     def nobody(self, chance: Generator, size: Size) -> Photo:
         choice, things = chance.random(), self._photos.things
         if things and choice < 0.4:
@@ -122,7 +131,7 @@ class Sampler:
         return frame(chance, pick(chance, self._photos.empty), size, (0.95, 2.0))
 
 
-def _enclosed(mask: Pixels) -> Pixels:
+def enclosed_background(mask: Pixels) -> Pixels:
     """255 on background that the people enclose, as an arm and the body do."""
     outside = np.pad(mask >> 7, 1)
     cv2.floodFill(outside, None, (0, 0), (1,))

@@ -6,7 +6,7 @@ from torch.nn import functional
 
 from lookalike_training.backbone import normalise
 
-_TOKEN_WIDTH = 1152
+TOKEN_WIDTH = 1152
 _WIDTH = 96
 _HEADS = 3
 
@@ -16,7 +16,7 @@ class SubjectNetwork(nn.Module):
 
     def __init__(self) -> None:
         super().__init__()
-        self.narrow = nn.Linear(_TOKEN_WIDTH, _WIDTH + 64)
+        self.narrow = nn.Linear(TOKEN_WIDTH, _WIDTH + 64)
         self.pointed = nn.Linear(_WIDTH, _WIDTH)
         self.hints = nn.Conv2d(8, _WIDTH, 3, padding=1)
         self.blocks = nn.Sequential(_Block(), _Block())

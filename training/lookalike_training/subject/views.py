@@ -92,4 +92,4 @@ def _view(pixels: Pixels, masks: list[Pixels], work: Path) -> View:
     grid = grid_of(pixels)
     subject, *objects = (at_cells(mask, grid) for mask in masks)
     objects = [mask for mask in objects if (mask > 127).mean() >= _SMALLEST_OBJECT]
-    return View(grid, cached_tokens(pixels, work), at_cells(pixels, grid), subject, objects)
+    return View(grid, cached_tokens(pixels, grid, work), at_cells(pixels, grid), subject, objects)

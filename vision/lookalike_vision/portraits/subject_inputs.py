@@ -14,25 +14,25 @@ from lookalike_vision.network import Network
 from lookalike_vision.shrinking import shrink
 
 PATCHES = 432
+PATCH_PIXELS = 14
 CELLS = 8
 """The network sees colours, and answers, at this many cells along each side of a patch."""
 TOKEN_LIMIT = 16
 """Tokens are clipped to this, so that the trainer can keep them in 8 bits."""
 
-_PATCH_PIXELS = 14
 _MOST_PATCHES_A_SIDE = 36
 
 
-def patch_grid(size: Size) -> Size:
-    """About ``PATCHES`` columns and rows, in the shape of a picture of ``size``."""
-    columns = round(math.sqrt(PATCHES * size.width / size.height))
-    columns = min(max(columns, PATCHES // _MOST_PATCHES_A_SIDE), _MOST_PATCHES_A_SIDE)
-    return Size(columns, round(PATCHES / columns))
+def patch_grid(size: Size, patches: int = PATCHES) -> Size:
+    """The columns and rows of about so many patches, in the shape of a picture of ``size``."""
+    columns = round(math.sqrt(patches * size.width / size.height))
+    columns = min(max(columns, patches // _MOST_PATCHES_A_SIDE), _MOST_PATCHES_A_SIDE)
+    return Size(columns, round(patches / columns))
 
 
 def patch_tokens(backbone: Network, pixels: Pixels, grid: Size) -> Floats:
     """DINOv2's layers 6, 9 and 12 side by side: float32 (1 + rows * columns, 1152), the class token first."""
-    seen = shrink(pixels, Size(grid.width * _PATCH_PIXELS, grid.height * _PATCH_PIXELS))
+    seen = shrink(pixels, Size(grid.width * PATCH_PIXELS, grid.height * PATCH_PIXELS))
     return np.concatenate(backbone.run(pixels=seen[None]), axis=1).clip(-TOKEN_LIMIT, TOKEN_LIMIT)
 
 
