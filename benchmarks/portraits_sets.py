@@ -48,24 +48,24 @@ def scenes(kind: str) -> list[Pixels]:
 
 def composites(people: Sequence[Example], count: int) -> list[Example]:
     """Two to five of ``people`` at 30 to 95% of the height of 640 x 480, on held-out scenes and things."""
-    chance = np.random.default_rng(5)
+    rng = np.random.default_rng(5)
     places = [
         path for path in sorted(data_folder("scenes").glob("*.webp")) if path.stem >= _FIRST_HELD_OUT_SCENE
     ]
     things = subjects("things")
     made = []
     for number in range(count):
-        behind = decode(places[number]).pixels if number % 2 else things[chance.integers(len(things))].pixels
+        behind = decode(places[number]).pixels if number % 2 else things[rng.integers(len(things))].pixels
         canvas, mask = Image.fromarray(behind).resize((640, 480)), Image.new("L", (640, 480))
-        for index in chance.choice(len(people), chance.integers(2, 6), replace=False):
+        for index in rng.choice(len(people), rng.integers(2, 6), replace=False):
             figure = Image.fromarray(np.dstack(people[index]))
             figure = figure.crop(figure.getbbox())
-            height = round(480 * chance.uniform(0.3, 0.95))
+            height = round(480 * rng.uniform(0.3, 0.95))
             figure = figure.resize((round(figure.width * height / figure.height), height))
             # Someone whom the frame cut off stands on the lower edge.
             cut_off = people[index].mask[-1].mean() > 25
-            top = 480 - height if cut_off else int(chance.integers(480 - height + 1))
-            place = (int(chance.integers(max(1, 640 - figure.width))), top)
+            top = 480 - height if cut_off else int(rng.integers(480 - height + 1))
+            place = (int(rng.integers(max(1, 640 - figure.width))), top)
             canvas.paste(figure, place, figure)
             mask.paste(255, place, figure)
         made.append(Example(np.asarray(canvas), np.asarray(mask)))
@@ -74,7 +74,7 @@ def composites(people: Sequence[Example], count: int) -> list[Example]:
 
 def small_figures(people: Sequence[Example]) -> list[Example]:
     """Each of ``people`` alone in a held-out scene of 800 x 600, a fifth of its height."""
-    chance = np.random.default_rng(6)
+    rng = np.random.default_rng(6)
     made = []
     for number, person in enumerate(people):
         scene = decode(data_folder("scenes") / f"{int(_FIRST_HELD_OUT_SCENE) + 500 + number:05}.webp").pixels
@@ -82,7 +82,7 @@ def small_figures(people: Sequence[Example]) -> list[Example]:
         figure = Image.fromarray(np.dstack(person)[y : y + height, x : x + width])
         figure.thumbnail((120, 120))
         canvas, mask = Image.fromarray(scene).resize((800, 600)), Image.new("L", (800, 600))
-        place = (int(chance.integers(50, 650)), int(chance.integers(200, 470)))
+        place = (int(rng.integers(50, 650)), int(rng.integers(200, 470)))
         canvas.paste(figure, place, figure)
         mask.paste(255, place, figure)
         made.append(Example(np.asarray(canvas), np.asarray(mask)))

@@ -29,11 +29,11 @@ NIGHT = without_people(replace(FIGURE, pixels=np.zeros_like(FIGURE.pixels), land
 
 @pytest.mark.parametrize("seed", range(8))
 def test_labels_move_with_the_pixels(seed):
-    chance = np.random.default_rng(seed)
+    rng = np.random.default_rng(seed)
     for view in (
-        frame(chance, FIGURE, Size(64, 80), (0.9, 1.2)),
-        frame_people(chance, FIGURE, Size(160, 128)),
-        paste(chance, NIGHT, FIGURE, 0.6, (0.5, 0.9), person=True),
+        frame(rng, FIGURE, Size(64, 80), (0.9, 1.2)),
+        frame_people(rng, FIGURE, Size(160, 128)),
+        paste(rng, NIGHT, FIGURE, 0.6, (0.5, 0.9), person=True),
     ):
         assert ((view.pixels.mean(axis=2) > 110) != (view.mask > 127)).mean() < 0.005
         (face,) = view.landmarks

@@ -57,11 +57,11 @@ def fit_context(model: ContextNetwork, photos: Photos, run: Run, out: Path) -> N
     for view in views:
         by_shape.setdefault(view["pixels"].shape, []).append(view)
 
-    def draw(chance: Generator) -> _View:
-        alike = by_shape[views[chance.integers(len(views))]["pixels"].shape]
-        chosen = [alike[number] for number in chance.integers(len(alike), size=_BATCH)]
+    def draw(rng: Generator) -> _View:
+        alike = by_shape[views[rng.integers(len(views))]["pixels"].shape]
+        chosen = [alike[number] for number in rng.integers(len(alike), size=_BATCH)]
         batch = {name: np.stack([view[name] for view in chosen]) for name in chosen[0]}
-        return batch | {"pixels": batch["pixels"][..., chance.permutation(3)].copy()}
+        return batch | {"pixels": batch["pixels"][..., rng.permutation(3)].copy()}
 
     def losses(batch: Batch, _: int) -> dict[str, Tensor]:
         with torch.autocast(batch["mask"].device.type, torch.bfloat16):
@@ -87,10 +87,10 @@ def _views(photos: Photos, work: Path) -> list[_View]:
     for number, (make, share) in enumerate(shares.items()):
         upright_share = 0.8 if make in (sampler.full_body, sampler.close_up) else 0.35
         for seed in range(round(share * len(people))):
-            chance = np.random.default_rng([number, seed])
-            grid = _UPRIGHT if chance.random() < upright_share else _WIDE
-            photo = make(chance, Size(grid.width * PATCH_PIXELS, grid.height * PATCH_PIXELS))
-            views.append(_view(relight(chance, photo, 0.7), work))
+            rng = np.random.default_rng([number, seed])
+            grid = _UPRIGHT if rng.random() < upright_share else _WIDE
+            photo = make(rng, Size(grid.width * PATCH_PIXELS, grid.height * PATCH_PIXELS))
+            views.append(_view(relight(rng, photo, 0.7), work))
     return views
 
 

@@ -3,7 +3,7 @@
 With them a training step in bfloat16 takes 0.7 of its time in float32, and without them 1.5.
 """
 
-from typing import Any
+from typing import Any, cast
 
 import torch
 from torch import Tensor, nn
@@ -37,7 +37,7 @@ class _FrozenDepthwise(nn.Conv2d):
         if features.dtype != torch.bfloat16:
             plain: Tensor = super()._conv_forward(features, weight, bias)
             return plain
-        convolved: Tensor = _MirroredBackward.apply(features, weight, bias, self.stride[0])
+        convolved: Tensor = cast(Any, _MirroredBackward).apply(features, weight, bias, self.stride[0])
         return convolved
 
 

@@ -24,9 +24,9 @@ def portrait_losses(
     # Edges and gaps that people drew are stressed most.
     weight = trust * (1 + (6 * near_edge + _GAP_WEIGHT * gaps) * torch.where(trust > 0.99, 1, 0.4))
 
-    chance = fine.sigmoid()
-    shared = (trust * chance * mask).sum((1, 2, 3))
-    either = (trust * (chance + mask)).sum((1, 2, 3)) - shared
+    probability = fine.sigmoid()
+    shared = (trust * probability * mask).sum((1, 2, 3))
+    either = (trust * (probability + mask)).sum((1, 2, 3)) - shared
     share = mask.mean((1, 2, 3))
     somebody = share > _CLEARLY_SOMEBODY
     clear = somebody | (share < _CLEARLY_NOBODY)

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lookalike_training.backbone import Backbone, Pyramid, normalise, separable
+from lookalike_training.backbone import Backbone, Pyramid, normalise, separable, use_channels_last
 from lookalike_training.portrait.depthwise import freeze_depthwise, keep_depthwise_in_float
 
 _FROZEN_STAGES = 2
@@ -36,7 +36,7 @@ class PortraitNetwork(nn.Module):
         for layer in self.modules():
             if isinstance(layer, nn.BatchNorm2d):
                 layer.momentum = 0.03
-        self.to(memory_format=torch.channels_last)
+        use_channels_last(self)
 
     def forward(self, pixels: Tensor, guide: Tensor) -> tuple[Tensor, Tensor, Tensor]:
         """Logits of: a person at each second pixel, anybody in the picture, a person at each eighth pixel.

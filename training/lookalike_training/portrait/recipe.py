@@ -46,7 +46,7 @@ def fit(model: PortraitNetwork, photos: Photos, run: Run, out: Path, start: Path
                 weight_decay=0.02,
             )
         ],
-        lambda chance: sampler.batch(chance, next(steps) / run.steps, mean_mask),
+        lambda rng: sampler.batch(rng, next(steps) / run.steps, mean_mask),
         run,
         on_save=lambda _: save(model, mean_mask, out),
     )

@@ -38,7 +38,7 @@ class Sampler:
         self._drawn, self._everyday = photos.drawn or photos.everyday, photos.everyday or photos.drawn
         self._with_gaps = [one for one in photos.drawn if enclosed_background(one.mask).mean() > 0.25]
 
-    def batch(self, chance: Generator, progress: float, mean_mask: Pixels) -> dict[str, NDArray[Any]]:
+    def batch(self, rng: Generator, progress: float, mean_mask: Pixels) -> dict[str, NDArray[Any]]:
         """``pixels`` and ``guide`` for the network, and ``mask``, ``trust`` and ``gaps`` at half size."""
         size = next(size for until, size in _SIZES if progress <= until)
         kinds: list[Callable[[Generator, Size], Photo]] = [
@@ -50,85 +50,81 @@ class Sampler:
             self.nobody,
         ]
         counts = (5, 5, 3, 1, 0, 2)
-        if chance.random() < 0.35:
+        if rng.random() < 0.35:
             size, counts = Size(size.height, size.width), (1, 1, 8, 1, 2, 3)
         samples = [
-            relight(chance, kind(chance, size), 0.9)
+            relight(rng, kind(rng, size), 0.9)
             for kind, count in zip(kinds, counts, strict=True)
             for _ in range(count)
         ]
-        faces = [_as_detected(chance, sample.landmarks, size) for sample in samples]
+        faces = [_as_detected(rng, sample.landmarks, size) for sample in samples]
         return {
-            "pixels": np.stack([degrade(chance, sample.pixels) for sample in samples]),
+            "pixels": np.stack([degrade(rng, sample.pixels) for sample in samples]),
             "guide": np.stack([guide_channels(landmarks, size, mean_mask) for landmarks in faces]),
             "mask": np.stack([_halved(sample.mask) for sample in samples]),
             "trust": np.stack([_halved(sample.trust) for sample in samples]),
             "gaps": np.stack([_halved(enclosed_background(sample.mask)) for sample in samples]),
         }
 
-    def close_up(self, chance: Generator, size: Size) -> Photo:
-        choice, photos = chance.random(), self._photos
+    def close_up(self, rng: Generator, size: Size) -> Photo:
+        choice, photos = rng.random(), self._photos
         if choice < 0.35:
-            return frame_head(chance, pick(chance, photos.large or self._everyday), size)
+            return frame_head(rng, pick(rng, photos.large or self._everyday), size)
         if choice < 0.68:
-            return frame_head(chance, pick(chance, self._drawn), size)
-        person = relight(chance, frame_head(chance, pick_person(chance, photos), size), 0.6)
-        return on_backdrop(chance, person, self._backdrop(chance, size))
+            return frame_head(rng, pick(rng, self._drawn), size)
+        person = relight(rng, frame_head(rng, pick_person(rng, photos), size), 0.6)
+        return on_backdrop(rng, person, self._backdrop(rng, size))
 
-    def full_body(self, chance: Generator, size: Size) -> Photo:
-        if self._with_gaps and chance.random() < 0.45:
-            photo = pick(chance, self._with_gaps)
-            view = (
-                frame_people(chance, photo, size)
-                if chance.random() < 0.4
-                else frame(chance, photo, size, (1.2, 2))
-            )
+    def full_body(self, rng: Generator, size: Size) -> Photo:
+        if self._with_gaps and rng.random() < 0.45:
+            photo = pick(rng, self._with_gaps)
+            view = frame_people(rng, photo, size) if rng.random() < 0.4 else frame(rng, photo, size, (1.2, 2))
             # New backgrounds show through the gaps, so that the few real ones can't be learned by heart.
-            if chance.random() < 0.55:
-                return on_backdrop(chance, view, self._backdrop(chance, size))
+            if rng.random() < 0.55:
+                return on_backdrop(rng, view, self._backdrop(rng, size))
             return view
-        photo = pick(chance, self._drawn)
-        if chance.random() < 0.4:
-            return frame_people(chance, photo, size)
-        return frame(chance, photo, size, (0.95, 1.15) if chance.random() < 0.3 else (1.15, 2.2))
+        photo = pick(rng, self._drawn)
+        if rng.random() < 0.4:
+            return frame_people(rng, photo, size)
+        return frame(rng, photo, size, (0.95, 1.15) if rng.random() < 0.3 else (1.15, 2.2))
 
-    def real_scene(self, chance: Generator, size: Size) -> Photo:
-        photo = pick(chance, self._everyday)
+    def real_scene(self, rng: Generator, size: Size) -> Photo:
+        photo = pick(rng, self._everyday)
         # An upright photo would leave half of a wide view to its mirror image.
-        if chance.random() < 0.45 or (size.width > size.height and photo.mask.shape[0] > photo.mask.shape[1]):
-            return frame_people(chance, photo, size)
-        return frame(chance, photo, size, (0.95, 1.4))
+        if rng.random() < 0.45 or (size.width > size.height and photo.mask.shape[0] > photo.mask.shape[1]):
+            return frame_people(rng, photo, size)
+        return frame(rng, photo, size, (0.95, 1.4))
 
-    def composite(self, chance: Generator, size: Size) -> Photo:
-        scene = self._backdrop(chance, size)
-        if self._photos.things and chance.random() < 0.3:
-            scene = add_thing(chance, scene, pick(chance, self._photos.things), (0.2, 0.7))
-        scene = add_people(chance, scene, self._photos)
-        if self._photos.things and chance.random() < 0.15:
-            scene = add_thing(chance, scene, pick(chance, self._photos.things), (0.15, 0.4))
+    def composite(self, rng: Generator, size: Size) -> Photo:
+        scene = self._backdrop(rng, size)
+        if self._photos.things and rng.random() < 0.3:
+            scene = add_thing(rng, scene, pick(rng, self._photos.things), (0.2, 0.7))
+        scene = add_people(rng, scene, self._photos)
+        if self._photos.things and rng.random() < 0.15:
+            scene = add_thing(rng, scene, pick(rng, self._photos.things), (0.15, 0.4))
         return scene
 
-    def small_figure(self, chance: Generator, size: Size) -> Photo:
-        height = log_uniform(chance, 0.14, 0.35)
-        foot = (chance.uniform(0.05, 0.95), chance.uniform(height, 1.0))
-        figure = pick_person(chance, self._photos)
-        return paste(chance, self._backdrop(chance, size), figure, height, foot, person=True)
+    def small_figure(self, rng: Generator, size: Size) -> Photo:
+        height = log_uniform(rng, 0.14, 0.35)
+        foot = (rng.uniform(0.05, 0.95), rng.uniform(height, 1.0))
+        figure = pick_person(rng, self._photos)
+        return paste(rng, self._backdrop(rng, size), figure, height, foot, person=True)
 
-    def nobody(self, chance: Generator, size: Size) -> Photo:
-        choice, things = chance.random(), self._photos.things
+    def nobody(self, rng: Generator, size: Size) -> Photo:
+        choice, things = rng.random(), self._photos.things
         if things and choice < 0.4:
-            return without_people(frame_people(chance, pick(chance, things), size))
-        scene = self._backdrop(chance, size)
+            return without_people(frame_people(rng, pick(rng, things), size))
+        scene = self._backdrop(rng, size)
         if choice < 0.75:
             return scene
         if things and choice < 0.88:
-            return add_thing(chance, scene, pick(chance, things), (0.4, 1.1))
-        model = pick_person(chance, self._photos)
-        model = frame_head(chance, model, size) if chance.random() < 0.4 else model
-        return add_thing(chance, scene, carve(chance, model), (0.4, 1.1))
+            return add_thing(rng, scene, pick(rng, things), (0.4, 1.1))
+        model = pick_person(rng, self._photos)
+        model = frame_head(rng, model, size) if rng.random() < 0.4 else model
+        return add_thing(rng, scene, carve(rng, model), (0.4, 1.1))
 
-    def _backdrop(self, chance: Generator, size: Size) -> Photo:
-        return frame(chance, pick(chance, self._photos.empty), size, (0.95, 2.0))
+    def _backdrop(self, rng: Generator, size: Size) -> Photo:
+        return frame(rng, pick(rng, self._photos.empty), size, (0.95, 2.0))
 
 
 def enclosed_background(mask: Pixels) -> Pixels:
@@ -138,15 +134,15 @@ def enclosed_background(mask: Pixels) -> Pixels:
     return cv2.compare(outside[1:-1, 1:-1], np.zeros_like(mask), cv2.CMP_EQ)
 
 
-def _as_detected(chance: Generator, landmarks: Floats, size: Size) -> Floats:
+def _as_detected(rng: Generator, landmarks: Floats, size: Size) -> Floats:
     """The faces as a small detector reports them: inexact, often missed, now and then false."""
-    if chance.random() < 0.35:
+    if rng.random() < 0.35:
         return landmarks[:0]
-    kept = landmarks[chance.random(len(landmarks)) < 0.9]
+    kept = landmarks[rng.random(len(landmarks)) < 0.9]
     extent = np.ptp(kept, axis=1).mean(axis=1)[:, None, None]
-    kept = kept + extent * (chance.normal(0, 0.07, kept.shape) + chance.normal(0, 0.08, (len(kept), 1, 2)))
-    if chance.random() < 0.1:
-        false = LANDMARKS * size.height * chance.uniform(0.02, 0.18) + chance.uniform(0.2, 0.8, 2) * size
+    kept = kept + extent * (rng.normal(0, 0.07, kept.shape) + rng.normal(0, 0.08, (len(kept), 1, 2)))
+    if rng.random() < 0.1:
+        false = LANDMARKS * size.height * rng.uniform(0.02, 0.18) + rng.uniform(0.2, 0.8, 2) * size
         kept = np.concatenate([false[None], kept])
     return np.asarray(kept)
 

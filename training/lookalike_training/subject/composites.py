@@ -10,53 +10,51 @@ from lookalike_vision.shrinking import size_of
 _LETTERS = list("ABCDEFGHIKLMNOPRSTUVaeiourstn0123456789")
 
 
-def made_up_object(chance: Generator, skin: Pixels, outline: Pixels) -> tuple[Pixels, Pixels]:
+def made_up_object(rng: Generator, skin: Pixels, outline: Pixels) -> tuple[Pixels, Pixels]:
     """Pixels and a mask: a printed box, sign or garment, often white, with the photo ``skin`` on it."""
     x, y, width, height = cv2.boundingRect(outline >> 7)
-    if min(width, height) > 60 and chance.random() < 0.3:
+    if min(width, height) > 60 and rng.random() < 0.3:
         mask = outline[y : y + height, x : x + width]
     else:
-        width, height = int(chance.integers(70, 220)), 220
-        corners = np.abs(np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) - chance.uniform(0, 0.08, (4, 2)))
+        width, height = int(rng.integers(70, 220)), 220
+        corners = np.abs(np.array([(0, 0), (1, 0), (1, 1), (0, 1)]) - rng.uniform(0, 0.08, (4, 2)))
         mask = np.zeros((height, width), np.uint8)
         cv2.fillPoly(mask, [np.rint(corners * (width, height)).astype(np.int32)], (255,), cv2.LINE_AA)
-    ground = np.full(3, chance.uniform(235, 255)) if chance.random() < 0.55 else chance.uniform(0, 255, 3)
+    ground = np.full(3, rng.uniform(235, 255)) if rng.random() < 0.55 else rng.uniform(0, 255, 3)
     pixels = np.tile(ground.astype(np.uint8), (height, width, 1))
-    left, top = (chance.uniform(0, 0.35, 2) * (width, height)).astype(int)
-    picture = pixels[top : round(top + chance.uniform(0.3, 0.7) * height), left : width - left]
+    left, top = (rng.uniform(0, 0.35, 2) * (width, height)).astype(int)
+    picture = pixels[top : round(top + rng.uniform(0.3, 0.7) * height), left : width - left]
     picture[:] = cv2.resize(skin, size_of(picture))
-    for _ in range(chance.integers(1, 6)):
-        text, colour = "".join(chance.choice(_LETTERS, chance.integers(3, 9))), chance.uniform(0, 200, 3)
-        start = round(chance.uniform(0.05, 0.3) * width), round(chance.uniform(0.1, 0.95) * height)
-        cv2.putText(
-            pixels, text, start, 0, chance.uniform(0.3, 1.1), colour.tolist(), int(chance.integers(1, 3))
-        )
+    for _ in range(rng.integers(1, 6)):
+        text, colour = "".join(rng.choice(_LETTERS, rng.integers(3, 9))), rng.uniform(0, 200, 3)
+        start = round(rng.uniform(0.05, 0.3) * width), round(rng.uniform(0.1, 0.95) * height)
+        cv2.putText(pixels, text, start, 0, rng.uniform(0.3, 1.1), colour.tolist(), int(rng.integers(1, 3)))
     # A darker side and uneven light make it a solid thing.
-    light = np.asarray(cv2.resize(chance.uniform(0.94, 1.01, (3, 3)), (width, height)), float)
-    light[:, : round(width * max(0, chance.uniform(-0.15, 0.3)))] *= chance.uniform(0.7, 0.95)
+    light = np.asarray(cv2.resize(rng.uniform(0.94, 1.01, (3, 3)), (width, height)), float)
+    light[:, : round(width * max(0, rng.uniform(-0.15, 0.3)))] *= rng.uniform(0.7, 0.95)
     return np.clip(pixels * light[..., None], 0, 255).astype(np.uint8), mask
 
 
-def in_studio(chance: Generator, pixels: Pixels, mask: Pixels) -> tuple[Pixels, Pixels]:
+def in_studio(rng: Generator, pixels: Pixels, mask: Pixels) -> tuple[Pixels, Pixels]:
     """The subject on a plain backdrop, over a soft shadow."""
-    pixels, mask = _padded(chance, pixels, mask)
-    backdrop = chance.uniform(30, 255, 3) if chance.random() < 0.3 else np.full(3, chance.choice((255, 235)))
-    shadow = np.roll(cv2.GaussianBlur(mask, (0, 0), chance.uniform(2, 7)), chance.integers(8), axis=0) / 255
-    return _laid(pixels, mask, (1 - chance.uniform(0, 0.5) * shadow[..., None]) * backdrop), mask
+    pixels, mask = _padded(rng, pixels, mask)
+    backdrop = rng.uniform(30, 255, 3) if rng.random() < 0.3 else np.full(3, rng.choice((255, 235)))
+    shadow = np.roll(cv2.GaussianBlur(mask, (0, 0), rng.uniform(2, 7)), rng.integers(8), axis=0) / 255
+    return _laid(pixels, mask, (1 - rng.uniform(0, 0.5) * shadow[..., None]) * backdrop), mask
 
 
 def in_scene(
-    chance: Generator, pixels: Pixels, mask: Pixels, scene: Pixels, scene_subject: Pixels
+    rng: Generator, pixels: Pixels, mask: Pixels, scene: Pixels, scene_subject: Pixels
 ) -> tuple[Pixels, Pixels]:
     """The subject before the quarter of another photo that holds least of that photo's own subject."""
-    pixels, mask = _padded(chance, pixels, mask)
+    pixels, mask = _padded(rng, pixels, mask)
     row, column = divmod(cv2.resize(scene_subject, (2, 2), interpolation=cv2.INTER_AREA).argmin(), 2)
     quarter = np.array_split(np.array_split(scene, 2)[row], 2, axis=1)[column]
     return _laid(pixels, mask, cv2.resize(quarter, size_of(mask))), mask
 
 
-def _padded(chance: Generator, pixels: Pixels, mask: Pixels) -> tuple[Pixels, Pixels]:
-    margins = np.rint(chance.uniform(0.02, 0.25, (2, 1)) * max(mask.shape)).astype(int).repeat(2, axis=1)
+def _padded(rng: Generator, pixels: Pixels, mask: Pixels) -> tuple[Pixels, Pixels]:
+    margins = np.rint(rng.uniform(0.02, 0.25, (2, 1)) * max(mask.shape)).astype(int).repeat(2, axis=1)
     return np.pad(pixels, (*margins, (0, 0))), np.pad(mask, margins)
 
 

@@ -4,7 +4,7 @@ import torch
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lookalike_training.backbone import normalise
+from lookalike_training.backbone import normalise, use_channels_last
 
 TOKEN_WIDTH = 1152
 _WIDTH = 96
@@ -29,7 +29,7 @@ class SubjectNetwork(nn.Module):
         self.fine = nn.Sequential(
             _convolution(32, 16), _convolution(16, 16), nn.Conv2d(16, 4, 3, padding=1), nn.PixelShuffle(2)
         )
-        self.to(memory_format=torch.channels_last)
+        use_channels_last(self)
 
     def forward(self, tokens: Tensor, pixels: Tensor, prompt: Tensor) -> tuple[Tensor, Tensor]:
         """Logits at eight cells for each patch, and at one."""

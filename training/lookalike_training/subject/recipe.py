@@ -28,13 +28,13 @@ def fit(model: SubjectNetwork, views: list[View], run: Run, out: Path) -> None:
     """Train, and write the model to ``out`` at each checkpoint."""
     by_grid = {grid: [view for view in views if view.grid == grid] for grid in {view.grid for view in views}}
 
-    def draw(chance: Generator) -> dict[str, NDArray[Any]]:
-        alike = by_grid[views[chance.integers(len(views))].grid]
-        chosen = [alike[number] for number in chance.integers(len(alike), size=_BATCH)]
-        prompts, masks = zip(*(_task(chance, view) for view in chosen), strict=True)
+    def draw(rng: Generator) -> dict[str, NDArray[Any]]:
+        alike = by_grid[views[rng.integers(len(views))].grid]
+        chosen = [alike[number] for number in rng.integers(len(alike), size=_BATCH)]
+        prompts, masks = zip(*(_task(rng, view) for view in chosen), strict=True)
         return {
             "tokens": np.stack([view.tokens for view in chosen]),
-            "pixels": np.stack([view.pixels[..., chance.permutation(3)] for view in chosen]),
+            "pixels": np.stack([view.pixels[..., rng.permutation(3)] for view in chosen]),
             "prompt": np.stack(prompts),
             "mask": np.stack(masks)[:, None],
         }
@@ -62,29 +62,29 @@ def save(model: SubjectNetwork, path: Path) -> None:
     export(model, inputs, ["subject", "rough"], path, metadata={"kind": "subject"}, free_axes=free_axes)
 
 
-def _task(chance: Generator, view: View) -> tuple[Floats, Pixels]:
+def _task(rng: Generator, view: View) -> tuple[Floats, Pixels]:
     """A prompt and its answer: none and the subject, or a loose box or a point and one object."""
-    if not view.objects or chance.random() >= _PROMPTED_SHARE:
+    if not view.objects or rng.random() >= _PROMPTED_SHARE:
         return prompt_planes(view.grid, np.zeros(0)), view.subject
-    mask, size = view.objects[chance.integers(len(view.objects))], view.subject.shape[::-1]
-    if chance.random() < 0.45:
+    mask, size = view.objects[rng.integers(len(view.objects))], view.subject.shape[::-1]
+    if rng.random() < 0.45:
         x, y, width, height = cv2.boundingRect(mask >> 7)
-        slack = chance.normal(0.04, 0.05, 4) * (-width, -height, width, height)
+        slack = rng.normal(0.04, 0.05, 4) * (-width, -height, width, height)
         box = (np.array([x, y, x + width, y + height]) + slack) / (size * 2)
         return prompt_planes(view.grid, box), mask
     # People click well inside a thing more often than at its edge.
     depth = cv2.distanceTransform(mask >> 7, cv2.DIST_L1, 3).clip(0, 30).ravel().astype(float)
-    row, column = divmod(chance.choice(depth.size, p=depth / depth.sum()), size[0])
+    row, column = divmod(rng.choice(depth.size, p=depth / depth.sum()), size[0])
     return prompt_planes(view.grid, np.array([column + 0.5, row + 0.5]) / size), mask
 
 
 def _losses(fine: Tensor, rough: Tensor, mask: Tensor) -> dict[str, Tensor]:
     coarse = functional.avg_pool2d(mask, CELLS)
     near_edge = (functional.interpolate(coarse, scale_factor=CELLS, mode="bilinear") - mask).abs()
-    chance = fine.sigmoid()
-    shared = (chance * mask).sum((1, 2, 3))
+    probability = fine.sigmoid()
+    shared = (probability * mask).sum((1, 2, 3))
     return {
         "pixels": functional.binary_cross_entropy_with_logits(fine, mask, 1 + 6 * near_edge),
-        "overlap": (1 - (shared + 1) / ((chance + mask).sum((1, 2, 3)) - shared + 1)).mean(),
+        "overlap": (1 - (shared + 1) / ((probability + mask).sum((1, 2, 3)) - shared + 1)).mean(),
         "rough": 0.3 * functional.binary_cross_entropy_with_logits(rough, coarse),
     }

@@ -45,13 +45,13 @@ def load_views(folder: Path, work: Path) -> list[View]:
         pixels, subject = read_pair(image, mask)
         objects = _objects(folder / "instances" / f"{image.stem}.npz", subject)
         if objects is not None:
-            chance = np.random.default_rng(list(image.stem.encode()))
-            views += [_view(*one, work) for one in _framings(chance, pixels, [subject, *objects])]
+            rng = np.random.default_rng(list(image.stem.encode()))
+            views += [_view(*one, work) for one in _framings(rng, pixels, [subject, *objects])]
     for seed in range(round(_MADE_UP_SHARE * len(pairs))):
-        chance = np.random.default_rng(seed)
-        (skin, _), (_, outline), scene = (read_pair(*pairs[at]) for at in chance.integers(len(pairs), size=3))
-        made_up = made_up_object(chance, skin, outline)
-        pixels, subject = in_studio(chance, *made_up) if seed % 2 else in_scene(chance, *made_up, *scene)
+        rng = np.random.default_rng(seed)
+        (skin, _), (_, outline), scene = (read_pair(*pairs[at]) for at in rng.integers(len(pairs), size=3))
+        made_up = made_up_object(rng, skin, outline)
+        pixels, subject = in_studio(rng, *made_up) if seed % 2 else in_scene(rng, *made_up, *scene)
         views.append(_view(pixels, [subject, subject], work))
     return views
 
@@ -70,21 +70,19 @@ def _objects(path: Path, subject: Pixels) -> list[Pixels] | None:
     return list(masks[instances.qualities >= _LEAST_QUALITY])
 
 
-def _framings(
-    chance: Generator, pixels: Pixels, masks: list[Pixels]
-) -> Iterator[tuple[Pixels, list[Pixels]]]:
+def _framings(rng: Generator, pixels: Pixels, masks: list[Pixels]) -> Iterator[tuple[Pixels, list[Pixels]]]:
     """The photo; a mirrored close-up, as people frame one thing; and now and then a studio shot."""
     yield pixels, masks
     x, y, width, height = cv2.boundingRect(masks[0] >> 7)
     rows, columns = masks[0].shape
     if 0 < masks[0].mean() < 255 * _CLOSE_UP_BELOW and width * height < 0.5 * rows * columns:
-        left, top, right, bottom = np.rint(chance.uniform(0.03, 0.3, 4) * max(width, height)).astype(int)
+        left, top, right, bottom = np.rint(rng.uniform(0.03, 0.3, 4) * max(width, height)).astype(int)
         window = np.s_[max(0, y - top) : y + height + bottom, max(0, x - left) : x + width + right]
         yield pixels[window][:, ::-1].copy(), [mask[window][:, ::-1].copy() for mask in masks]
     whole = width and min(x, y) > 2 and x + width < columns - 2 and y + height < rows - 2
-    if chance.random() < _STUDIO_SHARE and whole:
+    if rng.random() < _STUDIO_SHARE and whole:
         window = np.s_[y : y + height, x : x + width]
-        shot, mask = in_studio(chance, pixels[window], masks[0][window])
+        shot, mask = in_studio(rng, pixels[window], masks[0][window])
         yield shot, [mask]
 
 
