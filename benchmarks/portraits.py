@@ -4,6 +4,7 @@ import tracemalloc
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from unittest.mock import Mock
 
 import cv2
 import numpy as np
@@ -26,12 +27,18 @@ _MEDIAPIPE_FOUND_SHARE = 0.005
 class Pipeline:
     def __init__(self, networks: Models) -> None:
         self.scene, self.portrait = networks["scene"], networks["portrait"]
+        self.context = networks.including(["portrait_context"])["portrait_context"]
 
     def segment(self, pixels: Pixels, *, faces: bool = True) -> Segmentation:
         scene = see(self.scene, pixels)
-        return segment(
-            self.portrait, pixels, scene if faces else replace(scene, landmarks=scene.landmarks[:0])
-        )
+        scene = scene if faces else replace(scene, landmarks=scene.landmarks[:0])
+        return segment(self.portrait, pixels, scene, context=self.context)
+
+    def is_hard(self, pixels: Pixels) -> bool:
+        """Whether the cascade asks DINOv2 about this picture."""
+        context = Mock(wraps=self.context, metadata=self.context.metadata)
+        segment(self.portrait, pixels, see(self.scene, pixels), context=context)
+        return bool(context.run.called)
 
     def render(self, pixels: Pixels, output: Output = Output.ALPHA, *, faces: bool = True) -> Pixels:
         picture = Picture(pixels, None, Size(*pixels.shape[1::-1]))
@@ -58,11 +65,13 @@ def filled_gaps(alphas: Sequence[Pixels], examples: Sequence[sets.Example]) -> l
 def quality() -> None:
     pipeline = Pipeline(models())
     close_ups, full_bodies = sets.portraits("eg1800"), sets.portraits("ccp")
+    small = sets.small_figures(full_bodies)
     with_people = {
         "EG1800": close_ups,
         "CCP": full_bodies,
         "Composites of two to five": sets.composites(close_ups + full_bodies, 150),
-        "Small figures": sets.small_figures(full_bodies),
+        "Small figures": small,
+        "The same, in scenes of nobody else": sets.alone(small),
         "Everyday photos of people": sets.subjects("people"),
     }
     rows = []
@@ -72,9 +81,12 @@ def quality() -> None:
         faceless = [pipeline.render(pixels, faces=False) for pixels in pictures]
         scores = [mean_iou(alphas, examples) for alphas in (ours, faceless, segment_all(pictures)[0])]
         found = sum(alpha.any() for alpha in ours)
-        rows.append([name, len(examples), *(f"{score:.2f}" for score in scores), found])
+        hard = sum(map(pipeline.is_hard, pictures))
+        rows.append([name, len(examples), *(f"{score:.2f}" for score in scores), found, hard])
     print_table(
-        "Mean IoU", ["Set", "Photos", "Lookalike", "Without face channels", "MediaPipe", "Found"], rows
+        "Mean IoU",
+        ["Set", "Photos", "Lookalike", "Without face channels", "MediaPipe", "Found", "Ask DINOv2"],
+        rows,
     )
 
     filled = filled_gaps([pipeline.render(example.pixels) for example in full_bodies], full_bodies)
@@ -131,8 +143,13 @@ def edges() -> None:
 def speed() -> None:
     pipeline = Pipeline(models())
     rows = []
-    for name, prefix in (("Close-up", "eg1800"), ("Full body", "ccp")):
-        pictures = [cv2.resize(example.pixels, (600, 800)) for example in sets.portraits(prefix)[:30]]
+    kinds = {
+        "Close-up": sets.portraits("eg1800"),
+        "Full body": sets.portraits("ccp"),
+        "Everyday photo": sets.subjects("people"),
+    }
+    for name, examples in kinds.items():
+        pictures = [cv2.resize(example.pixels, (600, 800)) for example in examples[:30]]
         rivals: dict[str, Callable[..., object]] = {
             "scene": partial(see, pipeline.scene),
             "segment": pipeline.segment,

@@ -15,6 +15,8 @@ from lookalike_vision.decoding import decode
 
 _SUBJECTS = json.loads(Path(__file__).with_name("portraits_subjects.json").read_text())
 _FIRST_HELD_OUT_SCENE = "06000"
+_SCENES_WITH_OTHERS = (35, 49, 50, 63, 72, 74, 79)
+"""Model-labelled: the small figures whose scene has people of its own, whom the true mask leaves out."""
 
 
 class Example(NamedTuple):
@@ -87,6 +89,11 @@ def small_figures(people: Sequence[Example]) -> list[Example]:
         mask.paste(255, place, figure)
         made.append(Example(np.asarray(canvas), np.asarray(mask)))
     return made
+
+
+def alone(figures: Sequence[Example]) -> list[Example]:
+    """Those of ``small_figures`` whose scene shows nobody else."""
+    return [example for number, example in enumerate(figures) if number not in _SCENES_WITH_OTHERS]
 
 
 def green_screen(people: Sequence[Example]) -> tuple[list[Example], list[Pixels]]:

@@ -1,4 +1,4 @@
-"""Subjects, picks and packshots through the service. The first run downloads DINOv2."""
+"""Subjects, picks and packshots through the service."""
 
 import numpy as np
 import pytest

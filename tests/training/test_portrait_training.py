@@ -9,15 +9,22 @@ torch = pytest.importorskip("torch")
 from lookalike_training.backbone import NormedConvolution  # noqa: E402
 from lookalike_training.loop import Run  # noqa: E402
 from lookalike_training.portrait.composites import paste  # noqa: E402
+from lookalike_training.portrait.context import ContextNetwork, fit_context  # noqa: E402
 from lookalike_training.portrait.depthwise import freeze_depthwise  # noqa: E402
 from lookalike_training.portrait.losses import portrait_losses  # noqa: E402
 from lookalike_training.portrait.model import PortraitNetwork  # noqa: E402
 from lookalike_training.portrait.photos import Photo, Photos, without_people  # noqa: E402
 from lookalike_training.portrait.recipe import fit  # noqa: E402
 from lookalike_training.portrait.views import frame, frame_people  # noqa: E402
+from lookalike_training.portrait.warm_start import load_exported  # noqa: E402
+from lookalike_vision.decoding import decode  # noqa: E402
+from lookalike_vision.errors import InvalidInputError  # noqa: E402
 from lookalike_vision.geometry import Size  # noqa: E402
-from lookalike_vision.network import Network  # noqa: E402
+from lookalike_vision.models import Models  # noqa: E402
+from lookalike_vision.network import SHIPPED_WEIGHTS, Network  # noqa: E402
 from lookalike_vision.portraits.canonical_face import LANDMARKS, mean_mask_from_text  # noqa: E402
+from lookalike_vision.portraits.person_maps import context_map  # noqa: E402
+from lookalike_vision.portraits.segmentation import WHOLE  # noqa: E402
 
 MASK = cv2.ellipse(np.zeros((200, 150), np.uint8), (60, 110), (35, 70), 0, 0, 360, 255, -1)
 FIGURE = Photo(
@@ -70,6 +77,32 @@ def test_a_short_run_trains_the_face_channels_and_exports_for_any_shape(tmp_path
     exported = network.run(pixels=pixels.numpy(), guide=guide.numpy())
     for ours, theirs in zip(model(pixels, guide), exported, strict=True):
         np.testing.assert_allclose(ours.detach(), theirs, atol=0.01)
+
+
+def test_training_can_go_on_from_the_shipped_file(samples):
+    shipped, model = Models.find()["portrait"], PortraitNetwork(pretrained=False).eval()
+    load_exported(model, shipped.path)
+    pixels = cv2.resize(decode(samples / "astronaut.png").pixels, (96, 96))[None]
+    guide = np.full((1, 3, 12, 12), 0.5, np.float32)
+    loaded = model(torch.from_numpy(pixels), torch.from_numpy(guide))
+    for ours, theirs in zip(loaded, shipped.run(pixels=pixels, guide=guide), strict=True):
+        np.testing.assert_allclose(ours.detach(), theirs, atol=0.01)
+
+
+@pytest.mark.parametrize("content", [b"text", (SHIPPED_WEIGHTS / "subject.onnx").read_bytes()], ids=len)
+def test_training_does_not_start_from_another_file(tmp_path, content):
+    (tmp_path / "start.onnx").write_bytes(content)
+    with pytest.raises(InvalidInputError, match="not a portrait model"):
+        load_exported(PortraitNetwork(pretrained=False), tmp_path / "start.onnx")
+
+
+def test_the_context_decoder_learns_a_figure_and_exports_for_any_shape(tmp_path):
+    torch.manual_seed(0)
+    out = tmp_path / "portrait_context.onnx"
+    fit_context(ContextNetwork(), Photos([FIGURE], empty=[NIGHT]), Run(25, tmp_path / "run.pt"), out)
+    figure, night = (context_map(Network(out), photo.pixels[20:], WHOLE) for photo in (FIGURE, NIGHT))
+    assert ((figure.logits > 0) != (cv2.resize(MASK[20:], figure.logits.shape[::-1]) > 127)).mean() < 0.06
+    assert figure.anybody > 0 > night.anybody
 
 
 @pytest.mark.parametrize(("kernel", "stride"), [(3, 1), (5, 2)])

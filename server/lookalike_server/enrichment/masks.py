@@ -29,7 +29,8 @@ _Decode: TypeAlias = Callable[[int], decoding.Picture]
 _SUBJECT_SIDE = 1600
 """The long side at which a subject is looked for. One of several may be a small part of the picture."""
 _PIXEL_BYTES = 20
-_SUBJECT_BYTES = 60 * 2**20
+_PEOPLE_BYTES, _SUBJECT_BYTES = 12 * 2**20, 60 * 2**20
+"""The working memory of the networks and of the steps round them."""
 _NO_PIXELS = np.zeros((1, 1, 3), np.uint8)
 """Holds the place of a backdrop until its size is known."""
 
@@ -57,7 +58,9 @@ class Masker:
 
     def mask(self, subject: Subject) -> mask_pb2.Mask:
         data = subject.data()
-        models = subject.models.including(portraits.SUBJECT_MODELS if self._any_subject else ())
+        models = subject.models.including(
+            portraits.SUBJECT_MODELS if self._any_subject else ["portrait_context"]
+        )
         key = subject.key(data), *models.paths.values(), self._any_subject, self._pick
 
         def make() -> mask_pb2.Mask:
@@ -85,7 +88,7 @@ class Masker:
         if self._outputs:
             long_side = max(long_side, max(size) if any(canvases) else self._long_side or max(size))
         drawn = size.within(long_side)
-        more = _SUBJECT_BYTES * self._any_subject + sum(
+        more = (_SUBJECT_BYTES if self._any_subject else _PEOPLE_BYTES) + sum(
             drawing.PIXEL_BYTES * (math.prod(canvas) if canvas else max(drawn) ** 2) for canvas in canvases
         )
         return drawing.room(data, drawn, pixel_bytes=_PIXEL_BYTES + math.ceil(more / math.prod(drawn)))
@@ -95,7 +98,9 @@ class Masker:
             backbone, decoder = (models[name] for name in portraits.SUBJECT_MODELS)
             return portraits.segment_subject(backbone, decoder, decode(_SUBJECT_SIDE), self._pick)
         pixels = decode(portraits.SEGMENT_SIDE).pixels
-        return portraits.segment(models["portrait"], pixels, models.see(pixels))
+        return portraits.segment(
+            models["portrait"], pixels, models.see(pixels), context=models["portrait_context"]
+        )
 
     def _draw(self, found: Segmentation, size: Size, decode: _Decode) -> mask_pb2.Mask:
         box = found.box(size)

@@ -1,4 +1,4 @@
-"""The shipped network on real photos."""
+"""The shipped networks for people, on real photos."""
 
 from dataclasses import replace
 
@@ -13,6 +13,7 @@ from lookalike_vision.errors import UnavailableError
 from lookalike_vision.geometry import Box, Size
 from lookalike_vision.models import Models
 from lookalike_vision.portraits import Segmentation, segment
+from lookalike_vision.portraits.person_maps import PersonMap
 from lookalike_vision.scene_network import see
 
 
@@ -82,12 +83,36 @@ def test_another_model_is_refused(pipeline, astronaut):
         segment(pipeline.scene, astronaut, see(pipeline.scene, astronaut))
 
 
+def test_another_context_model_is_refused(pipeline, astronaut):
+    lying = np.rot90(astronaut).copy()
+    with pytest.raises(UnavailableError, match="not a context decoder"):
+        segment(pipeline.portrait, lying, see(pipeline.scene, lying), context=pipeline.scene)
+
+
+def test_somebody_upside_down_is_kept_whole(pipeline, astronaut):
+    upright, turned = pipeline.render(astronaut), pipeline.render(astronaut[::-1].copy())[::-1]
+    assert mean_iou([turned], [sets.Example(astronaut, upright)]) > 85
+
+
+def test_a_map_is_resampled_to_a_window_inside_it():
+    across = np.tile(np.arange(40, dtype=np.float32) + 0.5, (20, 1))
+    found = PersonMap((0.5, 0.0, 1.0, 1.0), np.zeros((20, 40, 3), np.uint8), across, 0.0)
+    inner = found.logits_in((0.625, 0.2, 0.75, 0.6), Size(5, 3))
+    np.testing.assert_allclose(inner, [[11, 13, 15, 17, 19]] * 3, atol=0.05)
+
+
 def test_the_weights_fit_in_8_mb(pipeline):
     assert pipeline.portrait.path.stat().st_size <= 8_000_000
 
 
 @pytest.mark.usefixtures("data")
-@pytest.mark.parametrize(("prefix", "floor"), [("eg1800", 95.5), ("ccp", 93.3)])
+@pytest.mark.parametrize(("prefix", "floor"), [("eg1800", 96), ("ccp", 94.1), ("everyday", 88)])
 def test_labelled_portraits(pipeline, prefix, floor):
-    examples = sets.portraits(prefix)
+    examples = sets.subjects("people") if prefix == "everyday" else sets.portraits(prefix)
     assert mean_iou([pipeline.render(example.pixels) for example in examples], examples) >= floor
+
+
+@pytest.mark.usefixtures("data")
+def test_most_close_ups_need_no_second_network(pipeline):
+    examples = sets.portraits("eg1800")[:40]
+    assert sum(pipeline.is_hard(example.pixels) for example in examples) <= 10

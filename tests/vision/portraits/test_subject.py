@@ -1,4 +1,4 @@
-"""The shipped subject network, and the rules round it. The first run downloads DINOv2."""
+"""The shipped subject network, and the rules round it."""
 
 import cv2
 import numpy as np

@@ -8,8 +8,7 @@ from numpy.typing import NDArray
 
 from lookalike_vision.arrays import Pixels
 from lookalike_vision.geometry import Size
-from lookalike_vision.models import Models
-from lookalike_vision.portraits.subject_inputs import TOKEN_LIMIT, patch_tokens
+from lookalike_vision.portraits.subject_inputs import BACKBONE, TOKEN_LIMIT, patch_tokens
 
 STEP = TOKEN_LIMIT / 128
 """What one unit of a stored token stands for."""
@@ -25,8 +24,7 @@ def cached_tokens(pixels: Pixels, grid: Size, work: Path) -> NDArray[np.int8]:
     """``patch_tokens`` in units of ``STEP``, mapped from a file under ``work``."""
     path = work / "tokens" / f"{xxhash.xxh3_64_hexdigest(pixels.tobytes())}-{grid.width}x{grid.height}.npy"
     if not path.exists():
-        backbone = Models({}).including(["subject_backbone"])["subject_backbone"]
-        tokens = np.rint(patch_tokens(backbone, pixels, grid) / STEP).clip(-127, 127)
+        tokens = np.rint(patch_tokens(BACKBONE, pixels, grid) / STEP).clip(-127, 127)
         path.parent.mkdir(parents=True, exist_ok=True)
         np.save(partial := path.with_suffix(".partial.npy"), tokens.astype(np.int8))
         partial.replace(path)

@@ -15,9 +15,9 @@ from lookalike_training.labelling.choosing import WORN
 from lookalike_training.labelling.instances import Instances
 from lookalike_vision.arrays import Floats, Pixels
 from lookalike_vision.portraits.segmentation import relative_to, slices, window_round
+from lookalike_vision.pretrained import DETR
 from lookalike_vision.shrinking import size_of
 
-_DETECTOR = "facebook/detr-resnet-50"
 _DETECTOR_AREA = 352 * 480
 _SEGMENTER = "facebook/sam2.1-hiera-tiny"
 _SEGMENTER_SIDE = 448
@@ -35,7 +35,9 @@ _MARGIN = 0.2
 
 class Teachers:
     def __init__(self) -> None:
-        self._detector: Any = DetrForObjectDetection.from_pretrained(_DETECTOR, dtype=torch.bfloat16)
+        self._detector: Any = DetrForObjectDetection.from_pretrained(
+            DETR.repository, revision=DETR.revision, dtype=torch.bfloat16
+        )
         self._detector.to(memory_format=torch.channels_last)
         config: Any = Sam2Config.from_pretrained(_SEGMENTER)
         config.vision_config.backbone_feature_sizes = [[_SEGMENTER_SIDE // step] * 2 for step in (4, 8, 16)]

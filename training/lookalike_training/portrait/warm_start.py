@@ -5,6 +5,7 @@ from pathlib import Path
 
 import onnx
 import torch
+from google.protobuf.message import DecodeError
 from torch import Tensor, nn
 
 from lookalike_training.backbone import NormedConvolution
@@ -22,7 +23,10 @@ def load_exported(model: PortraitNetwork, path: Path) -> None:
     Raises:
         InvalidInputError: The file is not an export of this network.
     """
-    layers = _exported_layers(path)
+    try:
+        layers = _exported_layers(path)
+    except (DecodeError, KeyError):
+        layers = {}
     if "verdict" not in layers or "backbone.stem.0" not in layers:
         raise InvalidInputError(f"{path} is not a portrait model")
     norm_after = {

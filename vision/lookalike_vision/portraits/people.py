@@ -1,18 +1,16 @@
-"""Finds the people with the portrait network.
+"""Finds the people with a cascade: the quick portrait network, then DINOv2 where that is in doubt.
 
-The ONNX file takes ``pixels``, uint8 RGB (1, rows, columns, 3), and ``guide`` (see ``canonical_face``). Its
-first two outputs are logits: ``person``, (1, 1, rows / 2, columns / 2), and ``anybody``, (1, 1). Its
-``mean_mask`` property holds the mean mask.
+The portrait network draws fine outlines, but loses limbs in unusual poses and keeps furniture and bystanders.
+A decoder on DINOv2 knows what belongs to a person, but draws coarsely and takes seven times as long.
 """
 
-import cv2
 import numpy as np
 
 from lookalike_vision.arrays import Floats, Pixels
 from lookalike_vision.errors import UnavailableError
-from lookalike_vision.network import Network
-from lookalike_vision.portraits.canonical_face import guide_channels, mean_mask_from_text
+from lookalike_vision.network import SHIPPED_WEIGHTS, Network
 from lookalike_vision.portraits.local_colours import colour_evidence
+from lookalike_vision.portraits.person_maps import PersonMap, context_map, portrait_map
 from lookalike_vision.portraits.segmentation import (
     NOTHING,
     WHOLE,
@@ -20,65 +18,97 @@ from lookalike_vision.portraits.segmentation import (
     Window,
     as_probability,
     is_blank,
-    relative_to,
     share_of,
-    slices,
     window_round,
     without_specks,
 )
 from lookalike_vision.scene import Scene
-from lookalike_vision.scene_network import input_size
-from lookalike_vision.shrinking import shrink, size_of
+from lookalike_vision.shrinking import size_of
 
-_AREA = 192 * 256
-_CLOSER_LOOK_BELOW = 0.7
-"""People whose window is a smaller share of the picture than this get a second pass, on that window alone."""
-_ANYBODY = 1.5
-"""The verdict's least logit. Most training views show somebody, so the network leans that way."""
-_MARGIN = 0.08
+_CONTEXT = Network(SHIPPED_WEIGHTS / "portrait_context.onnx")
+
+_SURELY_NOBODY, _SURELY_SOMEBODY = -3.0, 5.0
+"""Logits of the portrait network's verdict. Between them, DINOv2 is asked too."""
+_LEAST_VERDICT = 2.0
+"""For the mean of both networks' verdicts. At 0, a stray hand or a far speck would count as somebody."""
+_UNSURE_LOGIT = 2.0
+_MOST_UNSURE = 0.12
+"""DINOv2 is asked when the pixels with a smaller logit than that exceed this share of the people's area."""
+
+_MARGIN = 0.09
+_PORTRAIT_ZOOM_BELOW, _CONTEXT_ZOOM_BELOW = 0.7, 0.15
+"""When the people's window is a smaller share of the picture than this, a network runs again on it alone."""
+
+_PORTRAIT_WEIGHT, _CONTEXT_WEIGHT = 0.5, 0.6
+_PORTRAIT_LIMIT = 5.0
+"""The portrait network's logits are clipped to this, so that DINOv2 can overrule its confident mistakes."""
+_BIAS = 0.5
+"""Added to the weighted logits, since the labels that both networks learned from often lack what is held."""
+
 _COLOUR_WEIGHT = 0.8
 _CLOSE_UP_FROM = 0.38
 """People who fill this share of a window show few gaps, and colour would only fray their hair."""
 
 
-def segment(network: Network, pixels: Pixels, scene: Scene) -> Segmentation:
+def segment(network: Network, pixels: Pixels, scene: Scene, *, context: Network = _CONTEXT) -> Segmentation:
     """Find the people that a picture is of.
 
     Args:
         network: The model ``portrait``.
         pixels: uint8 RGB (height, width, 3) of any size.
         scene: The picture's scene, for its faces' landmarks.
+        context: The model ``portrait_context``, by default the shipped one. It runs only on hard scenes.
 
     Returns:
         Their segmentation, whose ``found`` is false if there is nobody.
 
     Raises:
-        UnavailableError: ``network`` is another kind of model.
+        UnavailableError: ``network`` or ``context`` is another kind of model.
     """
     if "mean_mask" not in network.metadata:
         raise UnavailableError(f"{network.path.name} is not a portrait model: make one with its trainer")
-    first, anybody = _look(network, pixels, scene.landmarks, WHOLE)
-    if not first.found:
+    whole = portrait_map(network, pixels, scene.landmarks, WHOLE)
+    if is_blank(whole.pixels) or (whole.anybody < _SURELY_NOBODY and whole.logits.max() < 0):
         return NOTHING
-    window = window_round(first.extent(), size_of(pixels), _MARGIN)
-    if share_of(window) >= _CLOSER_LOOK_BELOW:
-        return first if anybody > _ANYBODY else NOTHING
-    second, anybody_closer = _look(network, pixels, scene.landmarks, window)
-    return second if anybody + anybody_closer > 2 * _ANYBODY else NOTHING
+
+    def outlined(window: Window) -> PersonMap:
+        if share_of(window) >= _PORTRAIT_ZOOM_BELOW:
+            return whole
+        return portrait_map(network, pixels, scene.landmarks, window)
+
+    if whole.anybody > _SURELY_SOMEBODY and (window := _people_window(whole, pixels)):
+        detail = outlined(window)
+        if _is_clear(detail.logits):
+            return _segmentation(detail, detail.logits)
+
+    if context.metadata.get("kind") != "portrait_context":
+        raise UnavailableError(f"{context.path.name} is not a context decoder: make one with its trainer")
+    overview = context_map(context, pixels, WHOLE)
+    if not (window := _people_window(overview, pixels) or _people_window(whole, pixels)):
+        return NOTHING
+    detail = outlined(window)
+    zoom = share_of(window) < _CONTEXT_ZOOM_BELOW
+    coarse = context_map(context, pixels, window) if zoom else overview
+    if np.mean([one.anybody for one in (whole, detail, overview, coarse)]) < _LEAST_VERDICT:
+        return NOTHING
+    logits = _PORTRAIT_WEIGHT * detail.logits.clip(-_PORTRAIT_LIMIT, _PORTRAIT_LIMIT) + _BIAS
+    logits += _CONTEXT_WEIGHT * coarse.logits_in(detail.window, size_of(detail.pixels))
+    return _segmentation(detail, logits)
 
 
-def _look(network: Network, pixels: Pixels, landmarks: Floats, window: Window) -> tuple[Segmentation, float]:
-    """One pass over a window, and the logit that anybody is in it."""
-    pixels = pixels[slices(window, size_of(pixels))]
-    size = input_size(size_of(pixels), _AREA)
-    inside = relative_to(landmarks, window)
-    inside = inside[(np.abs(inside.mean(axis=1) - 0.5) < 0.5).all(axis=1)]
-    guide = guide_channels(inside * size, size, mean_mask_from_text(network.metadata["mean_mask"]))
-    seen = shrink(pixels, size)
-    if is_blank(seen):
-        return NOTHING, 0.0
-    person, anybody, *_ = network.run(pixels=seen[None], guide=guide[None])
-    logits = cv2.resize(person[0, 0], size)
+def _people_window(found: PersonMap, pixels: Pixels) -> Window | None:
+    """A window round the people in a map of the whole picture, or None if it has nobody."""
+    people = Segmentation(without_specks(as_probability(found.logits, size_of(found.pixels))))
+    return window_round(people.extent(), size_of(pixels), _MARGIN) if people.found else None
+
+
+def _is_clear(logits: Floats) -> bool:
+    """Whether the map is unsure of little more than a thin line along the outline."""
+    return np.count_nonzero(np.abs(logits) < _UNSURE_LOGIT) < _MOST_UNSURE * np.count_nonzero(logits > 0)
+
+
+def _segmentation(detail: PersonMap, logits: Floats) -> Segmentation:
+    """The result for ``logits`` over the window of ``detail``, corrected by its colours."""
     if 0 < (logits > 0).mean() < _CLOSE_UP_FROM:
-        logits += _COLOUR_WEIGHT * colour_evidence(logits, seen)
-    return Segmentation(without_specks(as_probability(logits, size)), window), anybody.item()
+        logits = logits + _COLOUR_WEIGHT * colour_evidence(logits, detail.pixels)
+    return Segmentation(without_specks(as_probability(logits, size_of(detail.pixels))), detail.window)

@@ -10,9 +10,11 @@ import numpy as np
 
 from lookalike_vision.arrays import Floats, Pixels
 from lookalike_vision.geometry import Size
-from lookalike_vision.network import Network
+from lookalike_vision.network import SHIPPED_WEIGHTS, Network
 from lookalike_vision.shrinking import shrink
 
+BACKBONE = Network(SHIPPED_WEIGHTS / "subject_backbone.onnx")
+"""DINOv2-small, whose tokens the shipped decoders were trained on."""
 PATCHES = 432
 PATCH_PIXELS = 14
 CELLS = 8
