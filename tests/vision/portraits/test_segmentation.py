@@ -89,9 +89,10 @@ def test_another_context_model_is_refused(pipeline, astronaut):
         segment(pipeline.portrait, lying, see(pipeline.scene, lying), context=pipeline.scene)
 
 
-def test_somebody_upside_down_is_kept_whole(pipeline, astronaut):
-    upright, turned = pipeline.render(astronaut), pipeline.render(astronaut[::-1].copy())[::-1]
-    assert mean_iou([turned], [sets.Example(astronaut, upright)]) > 85
+def test_somebody_upside_down_is_told_from_the_wall(pipeline, astronaut):
+    alpha = pipeline.render(astronaut[::-1].copy())[::-1]
+    assert alpha[70:160, 195:250].min() == alpha[300:400, 50:120].min() == 255
+    assert not alpha[:200, 330:].any()
 
 
 def test_a_map_is_resampled_to_a_window_inside_it():

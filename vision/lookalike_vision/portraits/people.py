@@ -32,7 +32,7 @@ _SURELY_NOBODY, _SURELY_SOMEBODY = -3.0, 5.0
 _LEAST_VERDICT = 2.0
 """For the mean of both networks' verdicts. At 0, a stray hand or a far speck would count as somebody."""
 _UNSURE_LOGIT = 2.0
-_MOST_UNSURE = 0.12
+_MOST_UNSURE = 0.16
 """DINOv2 is asked when the pixels with a smaller logit than that exceed this share of the people's area."""
 
 _MARGIN = 0.09

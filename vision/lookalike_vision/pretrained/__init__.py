@@ -31,7 +31,6 @@ class Recipe(NamedTuple):
 
 MODELS = {
     "semantic": Recipe(DINOV2, "dinov2:last_layer"),
-    "subject_backbone": Recipe(DINOV2, "dinov2:middle_layers"),
     "detector": Recipe(DETR, "detr:detector"),
     "description": Recipe(SIGLIP2, "siglip:picture_tower"),
     "description_text": Recipe(SIGLIP2, "siglip:text_tower"),
