@@ -22,6 +22,12 @@ def room_for(size):
     return partial(resource.setrlimit, resource.RLIMIT_FSIZE, (size, size))
 
 
+@pytest.fixture
+def uncovered(monkeypatch):
+    """Coverage is not measured in new processes, since on a full disk they could not save it."""
+    monkeypatch.delenv("COVERAGE_PROCESS_CONFIG", raising=False)
+
+
 def test_a_server_on_a_full_disk_refuses_writes_serves_reads_and_recovers(serve, empty, tmp_path):
     served = serve("--index", empty.folder)
     room = (empty.folder / DATABASE).stat().st_size + 200_000
@@ -41,6 +47,7 @@ def test_a_server_on_a_full_disk_refuses_writes_serves_reads_and_recovers(serve,
     assert "database failed" in (tmp_path / "log").read_text()
 
 
+@pytest.mark.usefixtures("uncovered")
 def test_a_build_on_a_full_disk_fails_and_can_be_run_again(spawn, lookalike, empty, album):
     empty.add(picture(99), id="earlier")
     arguments = "index", album, "--index", empty.folder, "--workers", "1"
@@ -50,6 +57,7 @@ def test_a_build_on_a_full_disk_fails_and_can_be_run_again(spawn, lookalike, emp
     assert lookalike(*arguments)[1][0]["added"] == 30
 
 
+@pytest.mark.usefixtures("uncovered")
 def test_a_merge_or_a_snapshot_on_a_full_disk_leaves_nothing_behind(spawn, merged, tmp_path):
     collection = Collection(merged)
     with collection.store.write() as writer:

@@ -228,3 +228,10 @@ def test_the_cache_is_bounded():
     for key in (0, 0, *range(1, 20), 19, 0):
         assert len(get(key).text) == 1_500
     assert made == [*range(20), 0]
+
+
+def test_labels_are_scored_for_a_stored_picture(client):
+    labels = client.tag(stored("chelsea"), ["a rocket", "a cat", "a cup"]).labels
+    assert (labels[0].label, sum(one.score for one in labels)) == ("a cat", pytest.approx(1))
+    with pytest.raises(InvalidRequestError, match="number of labels"):
+        client.tag(stored("chelsea"), [])

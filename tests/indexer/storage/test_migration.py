@@ -94,7 +94,10 @@ for call in (
 """
 
 
-def test_a_process_of_the_first_release_can_do_no_harm_after_a_migration(format_1, tmp_path, pytestconfig):
+def test_a_process_of_the_first_release_can_do_no_harm_after_a_migration(
+    format_1, tmp_path, pytestconfig, monkeypatch
+):
+    monkeypatch.delenv("COVERAGE_PROCESS_CONFIG", raising=False)  # The old code would count as ours.
     command = ["git", "archive", FIRST_RELEASE, "indexer", "vision"]
     source = subprocess.run(command, capture_output=True, cwd=pytestconfig.rootpath)
     if source.returncode:
