@@ -8,7 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.servers import _free_port, _wait_for, running
+from benchmarks.servers import free_port, running, wait_for_port
 from lookalike_server.hosting.access import Keys
 
 from .visitor import card, enter, pick, shown
@@ -36,12 +36,12 @@ http {{
     ("engine", "path"), [("chromium", "/"), ("chromium", "/team/pictures/"), ("firefox", "/find/")]
 )
 def test_behind_nginx(page, path, start, photos, tmp_path):
-    site, port = start(Keys(read=[KEY])), _free_port()
+    site, port = start(Keys(read=[KEY])), free_port()
     (tmp_path / "nginx.conf").write_text(NGINX_SETTINGS.format(port=port, path=path, upstream=site.url))
     url, requests = f"http://127.0.0.1:{port}{path}", []
     page.on("request", lambda request: requests.append(request))
     with running([NGINX, "-p", tmp_path, "-c", "nginx.conf", "-e", "stderr"]):
-        _wait_for(port)
+        wait_for_port(port)
         page.goto(url.rstrip("/"))
         enter(page, "API key", KEY)
         shown(page)
