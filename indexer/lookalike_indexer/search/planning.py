@@ -20,6 +20,8 @@ class _Factor(NamedTuple):
 
     length: float = 1
     probes: float = 1
+    pool: float = 1
+    """Of the rows taken from the lists for each candidate."""
 
 
 _KINDS: dict[Kind, _Factor] = {
@@ -33,11 +35,11 @@ _KINDS: dict[Kind, _Factor] = {
     "palette": _Factor(30, 5),
 }
 _OTHER_WEIGHTS = _Factor(1.25, 1.25)
-_CHI_SQUARED = _Factor(1.5, 1.25)
+_CHI_SQUARED = _Factor(4.5, 0.8, 0.5)
 """Its index holds square roots, whose distances come within a factor of two."""
 _MIXED_DISTANCES = _Factor(3, 2)
 """No index holds such a blend, and its features' distances have tails of different lengths."""
-_EMBEDDING = _Factor(2.2, 0.5)
+_EMBEDDING = _Factor(2.2, 0.5, 0.45)
 """Its candidates are quick to measure, so more of those and fewer lists give the same recall sooner."""
 _UNCLUSTERED = _Factor(4, 1)
 _LOSSY_PROJECTION, _LOSSY_FROM = _Factor(1.3, 1), 2.5
@@ -59,7 +61,7 @@ _CROWDED_FROM = 100_000
 """With more rows their distances lie closer together, so the shortlist grows with the fourth root."""
 _CODES_A_ROW = 300
 """Scanning this many codes in a list takes as long as measuring one row exactly."""
-_OWN_INDEX_FROM = 8.0
+_OWN_INDEX_FROM = 10.0
 """A feature's own index is asked too when it has this many times the share that it has in the blend's."""
 _SLIGHT_INFLUENCE = 0.26
 """A feature with less of the influence in a ranking has too little to lead to its hits."""
@@ -157,7 +159,7 @@ def _lookup(ranking: Ranking, kind: Kind, file: IndexFile, need: Need, largest_i
         causes += [_OTHER_WEIGHTS, _Factor(length=1 / largest_influence**2)]
         # A blend's projection keeps little of a feature that had a small share.
         raised = min(max(1, *(shares.get(name, 0) / share for name, share in file.shares)), _OWN_INDEX_FROM)
-        causes.append(_Factor(raised**0.5, raised**0.25))
+        causes.append(_Factor(length=raised**0.4))
     usual_blend = file.refined and file.shares == ranking.shares
     if lossy := sum(spec.length for spec in specs) > _LOSSY_FROM * file.dimensions and not usual_blend:
         causes.append(_LOSSY_PROJECTION)
@@ -165,7 +167,7 @@ def _lookup(ranking: Ranking, kind: Kind, file: IndexFile, need: Need, largest_i
         causes.append(_MIXED_DISTANCES)
     if specs[0].distance == "chi_squared":
         causes.append(_CHI_SQUARED)
-    if embedding := len(specs) == 1 and specs[0].code in EMBEDDING_CODES:
+    if len(specs) == 1 and specs[0].code in EMBEDDING_CODES:
         causes.append(_EMBEDDING)
     if not all(spec.clustered for spec in specs):
         causes.append(_UNCLUSTERED)
@@ -174,7 +176,7 @@ def _lookup(ranking: Ranking, kind: Kind, file: IndexFile, need: Need, largest_i
     crowding = max(1, file.size / _CROWDED_FROM) ** 0.25
     for_a_hit = _LENGTH_A_HIT * math.prod(one.length for one in causes) * crowding
     length = math.ceil(hits * max(2, for_a_hit * math.sqrt(effort))) + 2 * need.left_out
-    pool = math.ceil(length * _POOL_A_CANDIDATE / (_EMBEDDING.length if embedding else 1))
+    pool = math.ceil(length * _POOL_A_CANDIDATE * math.prod(one.pool for one in causes))
 
     a_list = max(file.size, 1) / file.lists
     probes = max(_PROBES_A_ROOT * math.sqrt(file.lists), _FEWEST_CODES / a_list)
