@@ -14,7 +14,7 @@ from lookalike_indexer.schema.settings import Settings
 from lookalike_indexer.storage.reader import Reader
 from lookalike_vision.arrays import Bytes, Ints
 
-MOST_BYTES = 512 * 2**20
+MOST_BYTES = 2**30
 """For all the collections of a process together."""
 
 _SHARE_OF_MEMORY = 1 / 16
@@ -116,6 +116,6 @@ def rows_of(keys: list[bytes]) -> Ints:
 
 @cache
 def _share_of_memory() -> float:
-    import psutil
+    from lookalike_vision.machine import memory_limit
 
-    return _SHARE_OF_MEMORY * psutil.virtual_memory().total
+    return _SHARE_OF_MEMORY * memory_limit()

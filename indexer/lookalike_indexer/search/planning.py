@@ -35,12 +35,12 @@ _KINDS: dict[Kind, _Factor] = {
     "palette": _Factor(30, 5),
 }
 _OTHER_WEIGHTS = _Factor(1.25, 1.25)
-_CHI_SQUARED = _Factor(4.5, 0.8, 0.5)
+_CHI_SQUARED = _Factor(6, 1.25, 0.4)
 """Its index holds square roots, whose distances come within a factor of two."""
 _MIXED_DISTANCES = _Factor(3, 2)
 """No index holds such a blend, and its features' distances have tails of different lengths."""
-_EMBEDDING = _Factor(2.2, 0.5, 0.45)
-"""Its candidates are quick to measure, so more of those and fewer lists give the same recall sooner."""
+_EMBEDDING, _USUAL_BLEND, _FEWER_LISTS = _Factor(2.2, pool=0.45), _Factor(1.3), 0.57
+"""With an embedding or a refined blend, more candidates and fewer lists reach the same recall sooner."""
 _UNCLUSTERED = _Factor(4, 1)
 _LOSSY_PROJECTION, _LOSSY_FROM = _Factor(1.3, 1), 2.5
 """For vectors that are over so many times as long as their projections, unless a refined blend holds them."""
@@ -163,11 +163,13 @@ def _lookup(ranking: Ranking, kind: Kind, file: IndexFile, need: Need, largest_i
     usual_blend = file.refined and file.shares == ranking.shares
     if lossy := sum(spec.length for spec in specs) > _LOSSY_FROM * file.dimensions and not usual_blend:
         causes.append(_LOSSY_PROJECTION)
+    if usual_blend:
+        causes.append(_USUAL_BLEND)
     if ranking.distance == "mixed":
         causes.append(_MIXED_DISTANCES)
     if specs[0].distance == "chi_squared":
         causes.append(_CHI_SQUARED)
-    if len(specs) == 1 and specs[0].code in EMBEDDING_CODES:
+    if embedding := len(specs) == 1 and specs[0].code in EMBEDDING_CODES:
         causes.append(_EMBEDDING)
     if not all(spec.clustered for spec in specs):
         causes.append(_UNCLUSTERED)
@@ -179,7 +181,8 @@ def _lookup(ranking: Ranking, kind: Kind, file: IndexFile, need: Need, largest_i
     pool = math.ceil(length * _POOL_A_CANDIDATE * math.prod(one.pool for one in causes))
 
     a_list = max(file.size, 1) / file.lists
-    probes = max(_PROBES_A_ROOT * math.sqrt(file.lists), _FEWEST_CODES / a_list)
+    thrift = _FEWER_LISTS if kind == "example" and (embedding or file.refined) else 1
+    probes = max(thrift * _PROBES_A_ROOT * math.sqrt(file.lists), _FEWEST_CODES / a_list)
     probes *= math.prod(one.probes for one in causes) * effort * math.sqrt(hits / USUAL_HITS)
     probes = max(probes, 4 * pool / a_list)
     if need.passing is not None:
