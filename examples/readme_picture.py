@@ -13,8 +13,8 @@ from PIL import Image, ImageDraw, ImageFont, ImageOps
 import lookalike
 
 PHOTOS = ("astronaut.png", "chelsea.png", "coffee.png", "camera.png", "rocket.jpg")
-CELL, GAP, LABEL = 190, 14, 40
-COLUMNS = 4
+CELL, GAP, LABEL = 180, 14, 40
+COLUMNS = 3
 PAPER, INK, WELL = "#faf9f7", "#33323a", "#d9dce6"
 
 
@@ -23,7 +23,7 @@ def main(out: Path) -> None:
     with Image.open(photos[0]) as astronaut:
         query = ImageOps.mirror(astronaut.crop((40, 0, 400, 440))).convert("L")
     step, row = CELL + GAP, CELL + LABEL
-    side = (480, 3 * row - LABEL)
+    side = (620, 3 * row - LABEL)
     sheet = Image.new("RGB", ((COLUMNS + 1) * step + side[0] + 6 * GAP, 3 * row + GAP), PAPER)
     pen, font = ImageDraw.Draw(sheet), ImageFont.load_default(19)
 
