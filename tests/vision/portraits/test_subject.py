@@ -21,6 +21,7 @@ from lookalike_vision.portraits import (
     render,
     segment_subject,
 )
+from lookalike_vision.portraits.affinity import votes_of_similar_patches
 
 
 @pytest.fixture(scope="module")
@@ -60,6 +61,14 @@ def test_a_box_or_a_point_picks_one_of_two(models, samples, pick, kept, dropped)
     astronaut = decode(samples / "astronaut.png").pixels
     alpha = subject_alpha(models, np.hstack([astronaut, astronaut[:, ::-1]]), pick)
     assert alpha[330, kept] == 255 and alpha[330, dropped] == 0
+
+
+def test_a_stray_patch_is_outvoted_by_those_like_it():
+    tokens = np.zeros((9, 1152), np.float32)
+    tokens[1:5, -1] = tokens[5:, -2] = 1
+    logits = np.array([[5, 5, 5, -1], [-3, -3, -3, -3]], np.float32)
+    votes = votes_of_similar_patches(logits, tokens, Size(4, 2))
+    np.testing.assert_allclose(votes, [[3, 3, 3, 5], [-3] * 4], atol=0.01)
 
 
 def test_a_pick_is_in_pixels_of_the_full_picture(models, two_discs):

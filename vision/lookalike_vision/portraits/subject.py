@@ -11,6 +11,7 @@ from lookalike_vision.errors import InvalidInputError, UnavailableError
 from lookalike_vision.geometry import Box, Size
 from lookalike_vision.network import Network
 from lookalike_vision.portraits import studio
+from lookalike_vision.portraits.affinity import votes_of_similar_patches
 from lookalike_vision.portraits.holes import without_false_holes
 from lookalike_vision.portraits.segmentation import (
     NOTHING,
@@ -36,8 +37,9 @@ SUBJECT_MODELS = ("subject_backbone", "subject")
 _CLOSER_LOOK_BELOW = 0.4
 """A subject whose window is a smaller share of the picture than this gets a second pass, on that window."""
 _MARGIN = 0.15
-_LEANING = 0.6
-"""Added to the logits: the network is shy of things unlike those that it learned from."""
+_BIAS = 0.6
+"""Added to the logits, which are too low for things unlike those that the network learned from."""
+_VOTE_WEIGHT = 0.25
 _CUT_OUT_FROM = 0.08
 """A picture with this share of clear pixels is a cut-out already. Rounded corners alone stay under it."""
 
@@ -125,7 +127,9 @@ def _locate(backbone: Network, decoder: Network, pixels: Pixels, corners: Floats
         prompt = prompt_planes(grid, place)
         tokens, colours = patch_tokens(backbone, seen, grid), at_cells(seen, grid)
         logits = decoder.run(tokens=tokens[None], pixels=colours[None], prompt=prompt[None])[0][0, 0]
-        probability = as_probability(logits + _LEANING, Size(*(3 * side // 2 for side in size_of(colours))))
+        if corners is None:  # A pick is often one of several things that look alike.
+            logits += _VOTE_WEIGHT * votes_of_similar_patches(logits, tokens, grid)
+        probability = as_probability(logits + _BIAS, Size(*(3 * side // 2 for side in size_of(colours))))
         probability = without_specks(probability, min(SURE, int(probability.max()) - 25))
         return Segmentation(without_false_holes(probability, shrink(colours, size_of(probability))), window)
 
