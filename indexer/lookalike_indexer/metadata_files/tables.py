@@ -1,5 +1,6 @@
 """Reads a metadata file, CSV or JSON Lines, as people save them."""
 
+import codecs
 import io
 import json
 import re
@@ -17,10 +18,11 @@ from lookalike_vision.errors import InvalidInputError
 PATH_FIELDS = ("path", "file", "filename", "file name", "file_name", "filepath", "file_path", "image")
 
 _PATH_FIELD = re.compile(rf"({'|'.join(PATH_FIELDS)})(s|[ _]?\d+)?")
-_UNICODE = ("utf-8", "utf-8-sig", "utf-16")
-_CODE_PAGES = ("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp932", "cp949", "gb18030")
+_ENCODINGS = ("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp932", "cp949", "gb18030")
 """Those that Excel commonly saves in. Only Windows-1252 is accepted: a table has too few words for a guess
 at another to be trusted."""
+_LEAD_OF_1252 = 0.015
+"""How much more confidence another encoding needs."""
 _ROWS_ABOVE_HEADER = 50
 _JSON_ARRAY = re.compile(r"\s*\[\s*[{\]]")
 _JSON_LINE = re.compile(r'\A\s*\{|^\{ *"\w', re.MULTILINE)
@@ -68,21 +70,34 @@ def is_path_field(name: str) -> bool:
 
 
 def _decoded(data: bytes) -> str:
-    """chardet judges only the start of what it is given, so it gets the lines that are not plain ASCII."""
-    sample = b"\n".join(line for line in data.splitlines() if not line.isascii())
-    encoding = chardet.detect(sample, include_encodings=_UNICODE + _CODE_PAGES, compat_names=False)[
-        "encoding"
-    ]
-    if encoding is None or (b"\0" in data and encoding != "utf-16"):
+    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
+        encoding = "utf-16"
+    elif b"\0" in data:
         raise InvalidInputError("it is not text: save it as CSV or JSON Lines, in UTF-8")
+    else:
+        encoding = "utf-8-sig"
     with suppress(UnicodeDecodeError):
-        text = data.decode(encoding)
-        if encoding in _UNICODE or text == data.decode("cp1252"):
+        return data.decode(encoding)
+    with suppress(UnicodeDecodeError):
+        if (text := data.decode("cp1252")) == data.decode(_likeliest_encoding(data)):
             return text
     raise InvalidInputError(
         "it is not in UTF-8, and its encoding is unclear, so its letters could be misread:"
         " save it as UTF-8, which Excel calls 'CSV UTF-8'"
     )
+
+
+def _likeliest_encoding(data: bytes) -> str:
+    """Judged by the words that are not ASCII, less the French "à", which chardet takes for Russian."""
+    words = [word for word in re.split(rb'[\s,;"]', data) if not word.isascii()]
+    if 2 * sum("\ufffd" in word.decode(errors="replace") for word in words) <= len(words):
+        return "utf-8"  # With damage, or with rows from another file.
+    sample = b" %b " % b" ".join(word for word in words if word != b"\xe0")
+    guesses = chardet.detect_all(
+        sample, ignore_threshold=True, include_encodings=_ENCODINGS, compat_names=False
+    )
+    best = max(guesses, key=lambda one: one["confidence"] + _LEAD_OF_1252 * (one["encoding"] == "cp1252"))
+    return best["encoding"] or "cp1252"
 
 
 def _is_key(name: str) -> bool:

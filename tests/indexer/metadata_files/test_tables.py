@@ -222,16 +222,21 @@ def test_cells_as_shops_export_them(heading, cells, values):
     ],
 )
 def test_another_code_page_is_refused_rather_than_garbled(encoding, titles):
-    table = "file,title\n" + "a.jpg,Lamp\n" * 500 + "".join(f"b.jpg,{title}\n" for title in titles)
+    rows = "".join(f"photos/b.jpg,{title} in solid oak with a matte finish\n" for title in titles)
+    table = "file,title\n" + "a.jpg,Lamp\n" * 500 + rows
     with pytest.raises(InvalidInputError, match="save it as UTF-8"):
         read(table.encode(encoding))
 
 
-@pytest.mark.parametrize("title", ["München", "Besançon", "£5", "São Paulo", "Malmö", "25°C", "it\u2019s"])
+@pytest.mark.parametrize(
+    "title",
+    ["München", "Besançon", "£5", "São Paulo", "25°C", "it\u2019s", "Århus", "naïve", "à la", "Crêpe"],
+)
 def test_windows_1252_is_read(title):
     assert read(f"file,title:text\na.jpg,{title}\n".encode("cp1252"))[0][0]["title"] == title
 
 
-def test_a_damaged_byte_is_not_replaced_silently():
+@pytest.mark.parametrize("rows", [1, 30_000])
+def test_a_damaged_byte_is_not_replaced_silently(rows):
     with pytest.raises(InvalidInputError, match="save it as UTF-8"):
-        read(("file,title\n" + "a.jpg,Köln\n" * 30_000).encode() + b"b.jpg,M\xfcnchen\n")
+        read(("file,title\n" + "a.jpg,Köln\n" * rows).encode() + b"b.jpg,M\xfcnchen\n")
