@@ -15,12 +15,10 @@ import lmdb
 
 from lookalike_indexer.storage import layout, migration
 from lookalike_indexer.storage.environment import ERRORS, is_writable, open_environment
-from lookalike_indexer.storage.layout import DATABASE, FORMAT_VERSION, term_prefix
+from lookalike_indexer.storage.layout import DATABASE, FORMAT_VERSION
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.writer import Writer
 from lookalike_vision.errors import UnavailableError
-
-__all__ = ["DATABASE", "FORMAT_VERSION", "Reader", "Store", "Writer", "term_prefix"]
 
 logger = logging.getLogger(__name__)
 
