@@ -21,6 +21,7 @@ from benchmarks import growth, peers_embeddings, truth
 from benchmarks.harness import milliseconds_each, print_table, run_parts, work_folder
 from benchmarks.peers_engines import ENGINES, GROUPS, Setting, Vectors, metadata_of, qdrant
 from lookalike_indexer.ann import vector_index
+from lookalike_indexer.search import code_cache
 from lookalike_indexer.upkeep.exporting import BLEND
 from lookalike_vision.features import FEATURES
 
@@ -52,11 +53,16 @@ def embeddings() -> None:
         queries[:QUERIES],
         _nearest(work / "embeddings-nearest.npy", lambda: stored, queries[:QUERIES]),
     )
-    with _imported(work, stored) as database:
-        ours = _ours(database, int)
-        curves = _curves(
-            {"Lookalike": ours} | _peers(work, "embeddings", lambda: stored), _own(queries), queries, nearest
-        )
+    with _imported(work, stored) as database, _imported(work, stored) as uncached:
+        # The first takes its room for codes in memory, and the second then gets none.
+        database.search_many(_own(queries))
+        code_cache.set_limit(0)
+        ours = {
+            "Lookalike": _ours(database, int),
+            "Lookalike, codes from LMDB": _singly(_ours(uncached, int)),
+        }
+        curves = _curves(ours | _peers(work, "embeddings", lambda: stored), _own(queries), queries, nearest)
+        code_cache.set_limit(code_cache.MOST_BYTES)
     _report(f"{len(stored):,} embeddings of {stored.shape[1]} numbers", curves, work / "recall.png")
     folders = {"Lookalike": work / "embeddings.idx", "Qdrant": work / "embeddings-qdrant"}
     sizes = [(name, truth.disk_bytes(folder) / len(stored)) for name, folder in folders.items()]
@@ -77,7 +83,7 @@ def filtered() -> None:
                 "Lookalike": _ours(database, int, where=f"group < {below}"),
                 "Qdrant": qdrant(work / "embeddings-qdrant", lambda: stored, below),
             }
-            singly = {name: [Setting(one.one) for one in settings] for name, settings in rivals.items()}
+            singly = {name: _singly(settings) for name, settings in rivals.items()}
             curves |= {
                 f"{below / GROUPS:.1%}: {name}": one
                 for name, one in _curves(singly, _own(queries), queries, nearest).items()
@@ -148,6 +154,10 @@ def _peers(work: Path, stem: str, vectors: Vectors) -> dict[str, Iterable[Settin
     return {name: ENGINES[name][1](work / f"{stem}-{ENGINES[name][0]}", vectors) for name in chosen}
 
 
+def _singly(settings: Iterable[Setting]) -> list[Setting]:
+    return [Setting(one.one) for one in settings]
+
+
 def _own(queries: np.ndarray) -> list[truth.Vectors]:
     return [{"mine": query} for query in queries]
 
@@ -161,7 +171,7 @@ def _curves(
     """Lookalike gets the queries as ``examples``, and the peers as ``points``."""
     runs, recalls = {}, {}
     for name, settings in rivals.items():
-        queries = examples if name == "Lookalike" else points
+        queries = examples if name.startswith("Lookalike") else points
         for number, (one, many) in enumerate(settings):
             runs[name, number] = singly = lambda _, one=one, queries=queries: list(map(one, queries))
             recalls[name, number] = recall = truth.recall(singly(None), nearest.tolist())
@@ -171,7 +181,7 @@ def _curves(
             if recall >= max(RECALLS) and number:
                 break
     curves: Curves = {}
-    for key, milliseconds in milliseconds_each(runs, [None], rounds=3).items():
+    for key, milliseconds in milliseconds_each(runs, [None], rounds=5).items():
         curves.setdefault(key[0], []).append((recalls[key], milliseconds / len(points)))
     return curves
 
