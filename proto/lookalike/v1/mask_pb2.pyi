@@ -33,17 +33,13 @@ class MaskOptions(google.protobuf.message.Message):
         OF_UNSPECIFIED: MaskOptions._Of.ValueType  # 0
         OF_PEOPLE: MaskOptions._Of.ValueType  # 1
         OF_SUBJECT: MaskOptions._Of.ValueType  # 2
-        """What the picture is of: a product, an animal, a car, a person with what they hold. The server downloads
-        DINOv2 the first time.
-        """
+        """What the picture is of: a product, an animal, a car, a person with what they hold."""
 
     class Of(_Of, metaclass=_OfEnumTypeWrapper): ...
     OF_UNSPECIFIED: MaskOptions.Of.ValueType  # 0
     OF_PEOPLE: MaskOptions.Of.ValueType  # 1
     OF_SUBJECT: MaskOptions.Of.ValueType  # 2
-    """What the picture is of: a product, an animal, a car, a person with what they hold. The server downloads
-    DINOv2 the first time.
-    """
+    """What the picture is of: a product, an animal, a car, a person with what they hold."""
 
     class _Output:
         ValueType = typing.NewType("ValueType", builtins.int)
@@ -106,7 +102,7 @@ class MaskOptions(google.protobuf.message.Message):
     color: builtins.str
     """For OUTPUT_COLOR and OUTPUT_PACKSHOT: a CSS colour. Default white."""
     of: global___MaskOptions.Of.ValueType
-    """What to mask. Default: people."""
+    """What to mask. Default: people, but the subject for OUTPUT_PACKSHOT."""
     packshot_margin: builtins.float
     """For OUTPUT_PACKSHOT: the least space on each side, as a share of the canvas's short side, from 0 to 0.45.
     Default 0.05.
