@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 import lookalike
+from benchmarks import truth
 from benchmarks.servers import LOOKALIKE, running, s3_server
 from benchmarks.soak import picture
 from lookalike import stored
@@ -157,7 +158,7 @@ def test_readers_switch_after_a_rebuild_and_never_see_a_mix(writer, target, phot
     assert len(editions(milvus, target)) == 1
 
 
-def test_following_sends_each_change_and_allows_one_publisher(writer, target, tmp_path):
+def test_following_sends_each_change_and_allows_one_publisher(writer, target, tmp_path, milvus):
     command = [
         *LOOKALIKE,
         "publish",
@@ -177,6 +178,10 @@ def test_following_sends_each_change_and_allows_one_publisher(writer, target, tm
             "records": 5,
             "switched": False,
         }
+        milvus.client.drop_collection(editions(milvus, target)[0])
+        while not (report := json.loads(process.stdout.readline()))["switched"]:
+            pass
+        assert report["sent"] == 5
         with pytest.raises(lookalike.CallError, match="another process is publishing"):
             writer.publish(target)
     assert published_contents(target) == contents(writer)
@@ -238,6 +243,32 @@ def test_uploads_are_copied_for_readers_and_removed_with_their_records(
     shutil.rmtree(tmp_path / "writer.idx" / "uploads")
     with lookalike.open(target) as published:
         assert published.crop(stored("kept"), "16x16").image.size == (16, 16)
+
+
+def test_a_snapshot_under_another_name_leaves_the_first_names_uploads(writer, target, tmp_path):
+    writer.upsert(picture(1), id="upload")
+    writer.publish(target, uploads=tmp_path / "shared")
+    writer.snapshot(tmp_path / "stage.idx")
+    with lookalike.open(tmp_path / "stage.idx") as stage:
+        stage.publish(f"{target}_stage", uploads=tmp_path / "shared")
+        stage.delete("upload")
+        stage.publish(f"{target}_stage")
+    with lookalike.open(target) as published:
+        assert published.crop(stored("upload"), "16x16").image.size == (16, 16)
+
+
+def test_close_vectors_are_told_apart(tmp_path, target):
+    vectors = 1 + 0.02 * np.random.default_rng(0).standard_normal((2_020, 32))
+    with lookalike.open(tmp_path / "close.idx", create=True, features=[]) as db:
+        db.add_feature("mine", 32)
+        db.upsert_many(list(map(str, range(2_000))), vectors={"mine": vectors[:2_000]})
+        db.publish(target)
+        with lookalike.open(target) as published:
+            found = [truth.ids(published, {"mine": query}) for query in vectors[2_000:]]
+        assert (
+            truth.recall(found, [truth.ids(db, {"mine": query}, exact=True) for query in vectors[2_000:]])
+            >= 0.99
+        )
 
 
 def test_large_records_stay_within_a_clusters_messages(tmp_path, target):

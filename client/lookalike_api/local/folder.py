@@ -15,7 +15,6 @@ from lookalike_indexer.building.declaring import OwnModel
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.milvus.address import is_address
 from lookalike_indexer.opening import open_backend
-from lookalike_server.calls.base import READ_ONLY
 from lookalike_vision.errors import UnavailableError
 from lookalike_vision.features import DEFAULT_FEATURES, Bins
 from lookalike_vision.models import Models
@@ -39,7 +38,9 @@ class Folder:
     @property
     def path(self) -> Path:
         if self.is_published:
-            raise UnavailableError(READ_ONLY)
+            raise UnavailableError(
+                "a published index is only searched and read: do this on the index's folder"
+            )
         return self._path
 
     @property

@@ -11,8 +11,8 @@ from lookalike_vision.extras import require_extra
 TOKEN_SETTING = "LOOKALIKE_MILVUS_TOKEN"
 AUTHORITY_SETTING = "LOOKALIKE_MILVUS_CA"
 
-_SCHEME = re.compile(r"milvus(\+tls)?:/", re.IGNORECASE)  # A ``Path`` leaves only one of the slashes.
-_REST = re.compile(r"/?([\w.-]+|\[[0-9a-f:]+\])(?::(\d{1,5}))?/([^/]+)/?", re.IGNORECASE | re.ASCII)
+_SCHEME = re.compile(r"milvus(\+tls)?:/", re.IGNORECASE)
+_REST = re.compile(r"/([\w.-]+|\[[0-9a-f:]+\])(?::(\d{1,5}))?/([^/]+)/?", re.IGNORECASE | re.ASCII)
 _NAME = re.compile(r"[A-Za-z_]\w{0,199}", re.ASCII)
 _DEFAULT_PORT = 19530
 
@@ -31,6 +31,7 @@ class Address(NamedTuple):
         """Raises ``InvalidInputError`` for a wrong address, and ``UnavailableError`` without the extra."""
         if "@" in text or "?" in text:  # The message must not repeat what may be a password.
             raise InvalidInputError(f"a Milvus address holds no password or token: set {TOKEN_SETTING}")
+        text = re.sub(":/(?!/)", "://", text, count=1)  # A ``Path`` leaves only one of the slashes.
         scheme = _SCHEME.match(text)
         if not (scheme and (rest := _REST.fullmatch(text, scheme.end())) and int(rest[2] or 0) < 2**16):
             raise InvalidInputError(f"{text!r} is not of the form milvus://HOST:PORT/NAME")

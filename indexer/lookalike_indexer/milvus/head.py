@@ -43,6 +43,8 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     spaces: tuple[Space, ...]
     uploads: str = ""
     """The folder or URL that uploaded files are copied to, if any."""
+    uploads_folder: str
+    """A random name within that place, which later editions inherit."""
     largest_payload: int = 1
     """In bytes. It tells how many entities fit one message."""
     records: int = 0

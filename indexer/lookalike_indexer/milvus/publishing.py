@@ -21,7 +21,7 @@ from msgspec.structs import replace
 from lookalike_indexer.milvus import entities, head, limits
 from lookalike_indexer.milvus.address import Address
 from lookalike_indexer.milvus.administration import Administrator
-from lookalike_indexer.milvus.connection import Connection
+from lookalike_indexer.milvus.connection import Connection, MissingCollectionError
 from lookalike_indexer.milvus.entities import Packed, Payload
 from lookalike_indexer.milvus.head import Manifest
 from lookalike_indexer.milvus.spaces import spaces_for
@@ -71,7 +71,8 @@ class Publisher:
         self._store, self._address, self._may_replace = store, address, replace
         self._place = uploads and os.fsdecode(files.absolute(uploads))
         self._opened = ExitStack()
-        self._generation = -1
+        self._generation, self._collection = -1, ""
+        """The commit that the last run began at, and its edition."""
 
     def __enter__(self) -> Self:
         with ExitStack() as opened:
@@ -111,10 +112,18 @@ class Publisher:
             with self._store.read() as reader:
                 is_current = reader.generation == self._generation
             try:
-                if not is_current:
+                if not (is_current and self._is_served()):
                     yield self.run(lambda done, total: None)
             except UnreachableError as error:
                 logger.warning("%s; trying again", error)
+
+    def _is_served(self) -> bool:
+        """False if Milvus has lost the edition that the last run left."""
+        try:
+            self._connection.query(self._collection, "row in [0]", ["row"])
+            return head.live_stamp(self._connection, strong=False) is not None
+        except MissingCollectionError:
+            return False
 
     def _run(self, progress: Progress) -> Publication:
         with self._store.read() as reader:
@@ -132,7 +141,7 @@ class Publisher:
         if key == head.DRAFT:
             self._milvus.delete(self._address.name, [head.DRAFT])
         run.done.records, run.done.switched = run.manifest.records, key == head.DRAFT
-        self._generation = generation
+        self._generation, self._collection = generation, manifest.collection
         return run.done
 
     def _edition(self) -> tuple[int, Manifest]:
@@ -163,7 +172,14 @@ class Publisher:
                 return key, replace(manifest, uploads=place)
         self._drop_editions(but=[live.collection] if live else [])
         name = f"{self._address.name}__{secrets.token_hex(6)}"
-        draft = Manifest(collection=name, identity=identity, settings=settings, spaces=spaces, uploads=place)
+        draft = Manifest(
+            collection=name,
+            identity=identity,
+            settings=settings,
+            spaces=spaces,
+            uploads=place,
+            uploads_folder=next((one.uploads_folder for one in held.values()), name),
+        )
         self._milvus.upsert(self._address.name, [head.manifest_entity(head.DRAFT, draft)])
         self._milvus.ensure_edition(name, spaces)
         return head.DRAFT, draft
@@ -183,7 +199,7 @@ class _Run:
         self._store, self._connection, self._milvus, self._key = store, connection, milvus, key
         self.manifest, self.done = manifest, Publication()
         self._head = connection.address.name
-        self.uploads = SharedUploads(store, manifest.uploads, manifest.identity)
+        self.uploads = SharedUploads(store, manifest.uploads, manifest.uploads_folder)
         self._sent = head.sent_stamps(connection)
         self._was_empty = not connection.count(manifest.collection)
         if _UNFINISHED in self._sent.values():

@@ -161,7 +161,8 @@ def _lookups(scorer: Scorer, published: tuple[Space, ...]) -> list[_Lookup]:
         holding = [space for space in published if any(part.feature in centres for part in space.parts)]
         if not holding:
             raise UnavailableError(
-                f"Milvus allows {limits.VECTOR_FIELDS} vector fields, so none holds {', '.join(centres)}"
+                f"Milvus allows {limits.VECTOR_FIELDS} vector fields, so none holds {list(centres)}:"
+                " rank by another feature too, or search the index's folder"
             )
         for space in holding:
             is_usual = kind in ("example", "examples") and space.likeness(ranking) >= _USUAL_LIKENESS

@@ -1,7 +1,9 @@
 """The vector fields from which Milvus takes candidates. Their exact distances come from the stored codes.
 
 All features under the cosine or the dot product lie end to end in one field. A query scales its parts, so one
-inner product gives any blend of them. Each other feature needs a field of its own, under Euclidean distance.
+inner product gives any blend of them. If all are cosines, the stored points have one length, so Euclidean
+distance gives the same order. It is then used, since Milvus's 8-bit codes disturb it far less among close
+vectors. Each other feature needs a field of its own.
 
 Long vectors are shortened by a fixed random projection. That takes more dimensions than principal components
 would, but needs no training, so it can't go stale as an index grows from ten pictures to a billion.
@@ -20,6 +22,7 @@ from lookalike_indexer.milvus import limits
 from lookalike_indexer.schema.settings import FeatureSpec, Settings
 from lookalike_vision.arrays import Floats
 from lookalike_vision.errors import InvalidInputError, UnavailableError
+from lookalike_vision.features.metrics import unit
 
 LISTS = 1_024
 """Of the inverted file of each of Milvus's segments."""
@@ -54,10 +57,11 @@ class Space(msgspec.Struct, frozen=True):
         return max(2, sum(part.dimensions for part in self.parts))  # Milvus allows no fewer.
 
     def stored_points(self, settings: Settings, codes: Sequence[Mapping[str, bytes]]) -> Floats:
-        """(records, dimensions), from each record's codes. A feature that a record lacks stays 0."""
+        """(records, dimensions), from each record's codes."""
         points, start = np.zeros((len(codes), self.dimensions), np.float32), 0
         for part in self.parts:
             spec = settings.specs[part.feature]
+            points[:, start] = part.scale  # So a record that lacks the feature still has the usual length.
             if having := [place for place, held in enumerate(codes) if part.feature in held]:
                 vectors = spec.metric.unpack([codes[place][part.feature] for place in having], spec.length)
                 short = _shortened(spec.metric.embed(vectors), spec, part.dimensions)
@@ -70,11 +74,12 @@ class Space(msgspec.Struct, frozen=True):
         point, start, shares = np.zeros(self.dimensions, np.float32), 0, dict(ranking.shares)
         for part in self.parts:
             if part.feature in centres:
-                factor = shares.get(part.feature, 1) / part.scale if self.metric == "IP" else part.scale
-                short = _shortened(centres[part.feature], ranking.specs[part.feature], part.dimensions)
+                spec = ranking.specs[part.feature]
+                factor = shares.get(part.feature, 1) / part.scale if _is_product(spec) else part.scale
+                short = _shortened(centres[part.feature], spec, part.dimensions)
                 point[start : start + part.dimensions] = factor * short[0]
             start += part.dimensions
-        return point
+        return unit(point) if _is_product(ranking.specs[self.parts[0].feature]) else point
 
     def roughness(self, ranking: Ranking) -> float:
         """About the error of its distances for a ranking, over their spread."""
@@ -107,9 +112,9 @@ def spaces_for(settings: Settings) -> tuple[Space, ...]:
     others = sorted(
         specs.keys() - shares.keys(), key=lambda name: (-defaults.get(name, 0), name == "histogram", name)
     )
-    groups = [("IP", blend)] * bool(blend) + [
-        ("L2", (Part(name, _dimensions(settings, name), 1),)) for name in others
-    ]
+    groups = [("IP" if any(specs[name].distance == "dot" for name in shares) else "L2", blend)] * bool(
+        blend
+    ) + [("L2", (Part(name, _dimensions(settings, name), 1),)) for name in others]
     found = tuple(
         Space(f"vector{place}", *group) for place, group in enumerate(groups[: limits.VECTOR_FIELDS])
     )

@@ -17,10 +17,10 @@ from lookalike_vision.errors import NotFoundError, UnavailableError
 class SharedUploads:
     """Copies in a folder or at a URL. Without such a ``place``, readers must reach the index's own folder."""
 
-    def __init__(self, store: Store, place: str, identity: bytes) -> None:
-        """Each index has a folder of its own in the place, so that none sweeps another's files."""
+    def __init__(self, store: Store, place: str, folder: str) -> None:
+        """``folder`` is the publication's own within the place, so that none removes another's files."""
         self._store, self.are_copied = store, bool(place)
-        self.root = os.fsencode(f"{place}/{identity.hex()}" if place else store.folder / "uploads")
+        self.root = os.fsencode(f"{place}/{folder}" if place else store.folder / "uploads")
 
     def location(self, record: Record) -> bytes | None:
         """None for a record that is no kept upload."""

@@ -571,6 +571,7 @@ class InfoResponse(google.protobuf.message.Message):
     RECALL_FIELD_NUMBER: builtins.int
     ADVICE_FIELD_NUMBER: builtins.int
     FIELDS_FIELD_NUMBER: builtins.int
+    PUBLISHED_FIELD_NUMBER: builtins.int
     count: builtins.int
     """How many records there are."""
     version: builtins.str
@@ -578,6 +579,10 @@ class InfoResponse(google.protobuf.message.Message):
     recall: builtins.float
     """The share of the ten true neighbours that the search index found when it last measured itself. Absent
     while every search is exact.
+    """
+    published: builtins.bool
+    """Whether the index is read from Milvus. It then refuses writes, keywords, relationships, exact searches,
+    Facets, Match and Duplicates.
     """
     @property
     def features(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___InfoResponse.Feature]: ...
@@ -603,9 +608,10 @@ class InfoResponse(google.protobuf.message.Message):
         recall: builtins.float | None = ...,
         advice: collections.abc.Iterable[builtins.str] | None = ...,
         fields: collections.abc.Iterable[lookalike.v1.metadata_pb2.Field] | None = ...,
+        published: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_recall", b"_recall", "recall", b"recall"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_recall", b"_recall", "advice", b"advice", "bins", b"bins", "count", b"count", "features", b"features", "fields", b"fields", "recall", b"recall", "version", b"version"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_recall", b"_recall", "advice", b"advice", "bins", b"bins", "count", b"count", "features", b"features", "fields", b"fields", "published", b"published", "recall", b"recall", "version", b"version"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["_recall", b"_recall"]) -> typing.Literal["recall"] | None: ...
 
 global___InfoResponse = InfoResponse

@@ -14,8 +14,6 @@ from lookalike_vision.errors import InvalidInputError, UnavailableError
 from lookalike_vision.models import Models
 from lookalike_vision.threads import PixelPool
 
-READ_ONLY = "a published index is read-only: change the index's folder, and `lookalike publish` sends that on"
-
 
 @dataclass(frozen=True)
 class Resources:
@@ -46,9 +44,15 @@ class Calls:
         return self._collection
 
     @property
+    def is_published(self) -> bool:
+        return not isinstance(self.collection, Collection)
+
+    @property
     def writable(self) -> Collection:
         if not isinstance(self.collection, Collection):
-            raise UnavailableError(READ_ONLY)
+            raise UnavailableError(
+                "a published index is read-only: change the index's folder, and publish it"
+            )
         return self.collection
 
     @property

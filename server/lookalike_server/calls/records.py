@@ -95,6 +95,7 @@ class RecordCalls(Calls):
             count=collection.count(),
             bins=settings.bins,
             version=version(),
+            published=self.is_published,
             recall=collection.recall(),
             advice=collection.advice(),
             fields=filters.fields(collection.fields()),
