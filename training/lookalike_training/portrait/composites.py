@@ -29,7 +29,7 @@ def pick(rng: Generator, photos: Sequence[Photo]) -> Photo:
 
 
 def pick_person(rng: Generator, photos: Photos) -> Photo:
-    """Somebody to cut out."""
+    """A photo of one person with a mask good enough to paste elsewhere."""
     preferred = photos.figures if rng.random() < 0.4 else photos.drawn
     return pick(rng, preferred or photos.drawn or photos.everyday)
 

@@ -1,4 +1,4 @@
-"""The training photos, decoded once and sorted by what they can teach."""
+"""The training photos, decoded once and grouped by the kind of label that they have."""
 
 import json
 from collections.abc import Mapping, Sequence

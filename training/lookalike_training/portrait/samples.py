@@ -23,8 +23,11 @@ from lookalike_vision.arrays import Floats, Pixels
 from lookalike_vision.geometry import Size
 from lookalike_vision.portraits.canonical_face import LANDMARKS, guide_channels
 
-BATCH = 16
-"""Below this, PyTorch on one thread takes a slow path for 1 x 1 convolutions."""
+_UPRIGHT_COUNTS, _WIDE_COUNTS = (5, 5, 3, 1, 0, 2), (1, 1, 8, 1, 2, 3)
+"""How many views of each kind a batch holds, in the order of ``kinds`` in ``Sampler.batch``.
+
+They add up to 16: with fewer, PyTorch on one thread takes a slow path for 1 x 1 convolutions.
+"""
 
 _SIZES = ((0.25, Size(128, 160)), (0.7, Size(160, 224)), (1.0, Size(192, 256)))
 """The size of an upright sample, until each share of the run."""
@@ -49,9 +52,9 @@ class Sampler:
             self.small_figure,
             self.nobody,
         ]
-        counts = (5, 5, 3, 1, 0, 2)
+        counts = _UPRIGHT_COUNTS
         if rng.random() < 0.35:
-            size, counts = Size(size.height, size.width), (1, 1, 8, 1, 2, 3)
+            size, counts = Size(size.height, size.width), _WIDE_COUNTS
         samples = [
             relight(rng, kind(rng, size), 0.9)
             for kind, count in zip(kinds, counts, strict=True)

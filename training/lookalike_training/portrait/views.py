@@ -1,4 +1,4 @@
-"""Random changes to one photo, of its framing and of its light, that keep its labels true."""
+"""Augmentations of one photo: its framing and its light. The labels move with the pixels."""
 
 import math
 from dataclasses import replace

@@ -21,7 +21,7 @@ _TEXTURE = 2.0
 _HAZE = 0.12
 """An alpha this near to 0 or 1 is taken for noise."""
 _FIRM = np.rint(255 * np.linspace(-1, 2, 256).clip(0, 1)).astype(np.uint8)
-"""Maps the network's chance to coverage: a region that it leans towards is solid, not see-through."""
+"""Maps the network's probability to coverage: a region that it leans towards is solid, not see-through."""
 _UNMIX_SIDE = 256
 _SUM_OF_COLOURS = np.array([1, 1, 1, 0], np.float32)
 
@@ -65,7 +65,7 @@ def unmix(pixels: Pixels, alpha: Pixels) -> Pixels:
 
 
 def _colour_to_alpha(prior: Pixels, depth: Pixels, pixels: Pixels) -> Floats:
-    """Four factors for each cell, whose product with (red, green, blue, 255) is an alpha from 0 to 255.
+    """A linear model for each cell: four factors whose dot product with (R, G, B, 255) is an alpha, 0 to 255.
 
     They are the least-squares compromise between the prior and a colour's place on the line from the
     background's colour to the foreground's. Where the two are alike or mottled, the prior wins.

@@ -104,7 +104,8 @@ def _people_window(found: PersonMap, pixels: Pixels) -> Window | None:
 
 def _is_clear(logits: Floats) -> bool:
     """Whether the map is unsure of little more than a thin line along the outline."""
-    return np.count_nonzero(np.abs(logits) < _UNSURE_LOGIT) < _MOST_UNSURE * np.count_nonzero(logits > 0)
+    unsure = np.count_nonzero(np.abs(logits) < _UNSURE_LOGIT)
+    return bool(unsure < _MOST_UNSURE * np.count_nonzero(logits > 0))
 
 
 def _segmentation(detail: PersonMap, logits: Floats) -> Segmentation:

@@ -1,4 +1,4 @@
-"""A network's answer in a small form that fits a picture of any size, and the steps that both kinds share."""
+"""A low-resolution mask that can be drawn at any size, and the steps that people and subjects share."""
 
 import math
 import struct
@@ -33,7 +33,7 @@ class Segmentation:
     """Where the foreground is: the people, or the subject."""
 
     probability: Pixels
-    """uint8 (rows, columns), stretched over ``window``: the chance of foreground, times 255."""
+    """uint8 (rows, columns), stretched over ``window``: the probability of foreground, times 255."""
     window: Window = WHOLE
     """All outside it is background."""
     own_edge: bool = False
@@ -77,7 +77,7 @@ def is_blank(pixels: Pixels) -> bool:
 
 
 def as_probability(logits: Floats, size: Size) -> Pixels:
-    """uint8 at ``size``. Logits are resampled, not chances, which keeps the outline sharp."""
+    """uint8 at ``size``. Resampling before the sigmoid keeps the outline sharp."""
     return cv2.convertScaleAbs(1 + np.tanh(cv2.resize(logits, size) / 2), alpha=127.5)
 
 
