@@ -19,6 +19,7 @@ from lookalike_client import (
     stored,
     upsert_request,
 )
+from lookalike_indexer.search import machine
 from lookalike_server import memory, quotas
 from lookalike_server.hosting import admission, container
 from lookalike_server.hosting.gate import Gate
@@ -147,9 +148,9 @@ def test_the_budget_follows_the_container_s_limit(line, files, tmp_path, monkeyp
     for name, text in {"own": f"2:cpu:/\n{line}\n", **files}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    monkeypatch.setattr(container, "_CGROUPS", tmp_path)
-    monkeypatch.setattr(container, "_OWN_CGROUPS", tmp_path / "own")
-    assert container.memory_limit() == 300_000_000
+    monkeypatch.setattr(machine, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(machine, "_OWN_CGROUPS", tmp_path / "own")
+    assert machine.memory_limit() == 300_000_000
 
 
 def test_sizes_are_read_as_containers_write_them():

@@ -116,6 +116,6 @@ def rows_of(keys: list[bytes]) -> Ints:
 
 @cache
 def _share_of_memory() -> float:
-    from lookalike_indexer.search.machine import memory_limit
+    from lookalike_indexer.search.machine import memory_limit  # One command starts sooner without psutil.
 
     return _SHARE_OF_MEMORY * memory_limit()

@@ -1,35 +1,15 @@
-"""How much memory this process may use."""
+"""How much of a memory limit goes to calls."""
 
 import re
-from pathlib import Path
-
-import psutil
 
 from lookalike_server.memory import MEGABYTE
 from lookalike_vision.errors import InvalidInputError
 
-_CGROUPS = Path("/sys/fs/cgroup")
-_OWN_CGROUPS = Path("/proc/self/cgroup")
 _RESIDENT_BYTES = 350 * MEGABYTE
 """The code, the everyday models and the threads of one process."""
 _SMALLEST_BUDGET = 128 * MEGABYTE
 _COUNTED_SHARE = 0.8
 """The rest is for what the allocator keeps back, and for estimates that fall short."""
-
-
-def memory_limit() -> int:
-    """The least of the machine's memory and the limits of this process's control groups, in bytes."""
-    found: list[int] = [psutil.virtual_memory().total]
-    for line in _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.exists() else ():
-        _, controllers, name = line.split(":", 2)
-        # Version 2 has one tree with no controller's name, and version 1 a tree for each.
-        if not controllers or "memory" in controllers.split(","):
-            root, group = _CGROUPS / controllers, Path(name.lstrip("/"))
-            for folder in (group, *group.parents):
-                file = root / folder / ("memory.limit_in_bytes" if controllers else "memory.max")
-                if file.exists() and (text := file.read_text().strip()).isdecimal():
-                    found.append(int(text))
-    return min(found)
 
 
 def budget_within(limit: int, processes: int = 1) -> int:

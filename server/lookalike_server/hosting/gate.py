@@ -15,6 +15,7 @@ from google.protobuf.descriptor_pb2 import MethodOptions
 from lookalike.v1.search_pb2 import SearchRequest
 from lookalike.v1.service_pb2 import DESCRIPTOR
 from lookalike_indexer.search import code_cache
+from lookalike_indexer.search.machine import memory_limit
 from lookalike_server import memory
 from lookalike_server.costs import Cost
 from lookalike_server.errors import StoppingError
@@ -55,7 +56,7 @@ class Gate:
     ) -> None:
         self.registry = served if isinstance(served, Registry) else Registry({"default": served})
         self.keys = keys or Keys()
-        self.budget = budget or memory.Budget(container.budget_within(container.memory_limit()))
+        self.budget = budget or memory.Budget(container.budget_within(memory_limit()))
         self.admission = Admission()
         self.monitor = monitoring.Monitor(self.registry.record_count, self.admission.in_flight)
         self.stopping = threading.Event()

@@ -11,6 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from lookalike_indexer.opening import open_backend
+from lookalike_indexer.search.machine import memory_limit
 from lookalike_server import allocator
 from lookalike_server.calls.base import Resources
 from lookalike_server.enrichment.cache import ResultCache
@@ -98,7 +99,7 @@ def _each(action: Callable[[BaseProcess], None], workers: Iterable[BaseProcess])
 
 
 def _gate(options: ServeOptions) -> Gate:
-    budget = Budget(container.budget_within(options.memory or container.memory_limit(), options.workers))
+    budget = Budget(container.budget_within(options.memory or memory_limit(), options.workers))
     resources = Resources(ResultCache(budget.cache))
     named = {}
     for name, place in options.indexes.items():
