@@ -181,6 +181,8 @@ class Searcher:
     def _state(self, reader: Reader) -> tuple[Available, int]:
         """The indexes that a reader sees, and its number of records."""
         if (latest := self._latest) is None or latest[0] != reader.generation:
+            if self._store.read_only:  # Without LMDB's locks, commits may have torn an earlier read.
+                self._cache = CodeCache()
             covered = reader.indexes.next_row if reader.indexes else 0
             available = Available(current_files(reader), covered, self._shortlists.open)
             latest = self._latest = reader.generation, available, reader.count()
