@@ -42,7 +42,8 @@ def test_a_second_run_follows_the_folder(collection, own):
     assert counts(summary) == (0, 2, 4, 0, 1)
     assert summary.failed[0].path == str(own / "broken.jpg")
     assert "not a picture" in summary.failed[0].reason
-    assert collection.search(Example(id="chelsea"))[0][:2] == (collection.get("coffee"), 0)
+    nearest = collection.search(Example(id="chelsea"))[0]
+    assert (nearest.record, nearest.distance) == (collection.get("coffee"), 0)
     assert collection.get("coffee").given == {"kind": "cup"}
     assert collection.get("rocket").given == {"kind": "vehicle"}
     assert (collection.get("rocket").path, summary.skipped) == (os.fsencode(own / "moved.JPG"), {".txt": 1})
