@@ -61,6 +61,8 @@ _CROWDED_FROM = 100_000
 """With more rows their distances lie closer together, so the shortlist grows with the fourth root."""
 _CODES_A_ROW = 300
 """Scanning this many codes in a list takes as long as measuring one row exactly."""
+_CACHED_UP_TO, _CACHED_GAIN = 500_000, 4
+"""In a collection this small, the rows that a filter passes are soon in memory, and that much quicker."""
 _OWN_INDEX_FROM = 10.0
 """A feature's own index is asked too when it has this many times the share that it has in the blend's."""
 _SLIGHT_INFLUENCE = 0.26
@@ -114,6 +116,8 @@ def plan(ranking: Ranking, kind: Kind, files: tuple[IndexFile, ...], need: Need)
         for one in lookups
     )
     rows = need.rows if need.passing is None else need.passing
+    if need.passing is not None and need.rows <= _CACHED_UP_TO:
+        cost *= _CACHED_GAIN
     return () if rows <= cost or any(one.file.size <= one.length for one in lookups) else lookups
 
 
