@@ -22,6 +22,7 @@ def main(out: Path) -> None:
     photos = [Path(skimage.data.__file__).with_name(name) for name in PHOTOS]
     with Image.open(photos[0]) as astronaut:
         query = ImageOps.mirror(astronaut.crop((40, 0, 400, 440))).convert("L")
+        closer = astronaut.crop((0, 0, 450, 300))
     step, row = CELL + GAP, CELL + LABEL
     side = (620, 3 * row - LABEL)
     sheet = Image.new("RGB", ((COLUMNS + 1) * step + side[0] + 6 * GAP, 3 * row + GAP), PAPER)
@@ -35,7 +36,8 @@ def main(out: Path) -> None:
 
     with tempfile.TemporaryDirectory() as scratch, lookalike.open(Path(scratch, "idx"), create=True) as db:
         db.index(*photos, workers=1)
-        found = db.search(query, k=COLUMNS, crop="2:3", mask="subject", collage=side)
+        db.upsert(closer)
+        found = db.search(query, k=COLUMNS, crop="2:3", mask=True, collage=side)
         pen.text((GAP, GAP), "A query", INK, font)
         place(query, GAP, LABEL)
         left = step + 3 * GAP

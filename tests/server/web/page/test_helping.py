@@ -6,6 +6,7 @@ import numpy as np
 from playwright.sync_api import expect
 
 from lookalike_indexer.collection import Collection
+from lookalike_server.service import Service
 from lookalike_vision.encoding import encode
 
 from .visitor import PHONE, card, enter, in_both_browsers, shown
@@ -114,3 +115,26 @@ def test_a_phone_shows_the_conditions_their_errors_and_narrow_pictures(page, sit
         expect(one).to_be_in_viewport(ratio=1)
     page.get_by_label("Remove width >").click()
     expect(page).to_have_url(re.compile("#color=%23c8322b$"))
+
+
+def test_a_published_index_is_offered_only_what_it_can_do(page, site, monkeypatch):
+    def published(service, request, info=Service.info):
+        reply = info(service, request)
+        reply.published = True
+        return reply
+
+    page.goto(site.url)
+    shown(page)
+    expect(page.get_by_role("link", name="Duplicates")).to_be_visible()
+    monkeypatch.setattr(Service, "info", published)
+    page.reload()
+    shown(page)
+    expect(page.get_by_role("searchbox", name="Keywords")).to_be_disabled()
+    expect(page.get_by_role("link", name="Duplicates")).to_be_hidden()
+    page.get_by_role("button", name="orientation").click()
+    page.keyboard.type("square\n")
+    page.wait_for_url(re.compile("where="))
+    assert shown(page) == ["astronaut"]
+    page.goto(f"{site.url}#details=coffee")
+    expect(page.get_by_role("link", name="Find similar")).to_be_visible()
+    expect(page.get_by_role("link", name="Is this a copy?")).to_have_count(0)

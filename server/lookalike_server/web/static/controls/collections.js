@@ -4,8 +4,11 @@ import { call } from "../api.js";
 import { $, $$, element } from "../dom.js";
 import { current, go, startingAgain } from "../state.js";
 import { offerFields } from "./filter.js";
-import { offerDescriptions } from "./query.js";
+import { offerModes } from "./query.js";
 import { offerWeights } from "./weights.js";
+
+/** Listed among the features unless the index is published. Keywords, facets and copies need it. */
+export const FOLDER = ":folder";
 
 const choice = $("#collection");
 let offered = null;
@@ -21,11 +24,12 @@ async function listCollections(chosen) {
 async function offer(collection) {
   const [info] = await Promise.all([call("Info", {}), listCollections(collection)]);
   const features = new Set(info.features.map(({ name }) => name));
+  if (!info.published) features.add(FOLDER);
   if (collection !== current().collection) return features;
-  for (const part of $$("[data-needs]")) part.hidden = !features.has(part.dataset.needs);
-  offerDescriptions(features.has("description"));
+  for (const part of $$("[data-needs]")) part.hidden = !part.dataset.needs.split(" ").every((one) => features.has(one));
+  offerModes({ describe: features.has("description"), text: features.has(FOLDER) });
   offerWeights(info.features);
-  offerFields(info.fields);
+  offerFields(info.fields, features.has(FOLDER));
   return features;
 }
 

@@ -72,11 +72,16 @@ async function openField(field) {
   if (!signal.aborted) $("#values").replaceChildren(...rows);
 }
 
-/** The user's own fields come first. */
-export function offerFields(fields) {
+function startCondition(field) {
+  input.value = narrowed(`${quoted(field)} = `);
+  input.focus();
+}
+
+/** The user's own fields come first. Without facets to list its values, a field starts a condition in the box. */
+export function offerFields(fields, hasFacets) {
   const names = [...new Set(fields.map(({ name }) => name))].sort((a, b) => BUILT_IN.indexOf(a) - BUILT_IN.indexOf(b));
   const button = (name) => {
-    const onclick = () => openField(opened.field === name ? null : name);
+    const onclick = () => (hasFacets ? openField(opened.field === name ? null : name) : startCondition(name));
     return element(BUILT_IN.includes(name) ? "button.chip" : "button.chip.own", { value: name, onclick }, name);
   };
   $("#fields").replaceChildren(...names.map(button));

@@ -8,12 +8,12 @@ const MODES = {
   describe: { label: "Description", hint: "Describe a picture" },
   text: { label: "Keywords", hint: "Names and tags" },
 };
-let canDescribe = false;
+let [canDescribe, hasKeywords] = [false, true];
 
 /** The field of the state that the box stands for. */
 function fieldOf(state) {
   if (state.describe || state.text) return state.describe ? "describe" : "text";
-  return canDescribe && state.by !== "keywords" ? "describe" : "text";
+  return canDescribe && (state.by !== "keywords" || !hasKeywords) ? "describe" : "text";
 }
 
 function searchAs(field) {
@@ -24,7 +24,8 @@ function searchAs(field) {
 
 function showMode(state) {
   const field = fieldOf(state);
-  box.placeholder = MODES[field].hint;
+  box.disabled = !canDescribe && !hasKeywords;
+  box.placeholder = box.disabled ? "Search by a picture or by colours" : MODES[field].hint;
   box.setAttribute("aria-label", MODES[field].label);
   for (const radio of $$("#modes input")) radio.checked = radio.value === field;
 }
@@ -34,8 +35,8 @@ export function showQuery(state) {
   showMode(state);
 }
 
-export function offerDescriptions(isOffered) {
-  canDescribe = isOffered;
+export function offerModes({ describe, text }) {
+  [canDescribe, hasKeywords] = [describe, text];
   showMode(current());
 }
 

@@ -1,7 +1,7 @@
 // One picture, large and in the current view, with its download, URL, colours and metadata.
 
 import { call, reasonOf, request } from "../api.js";
-import { offerCollection } from "../controls/collections.js";
+import { FOLDER, offerCollection } from "../controls/collections.js";
 import { swatch } from "../controls/colors.js";
 import { element } from "../dom.js";
 import { download, fileOf, formatFor } from "../pictures/files.js";
@@ -77,7 +77,7 @@ function savingOf(picture, view, signal) {
   ];
 }
 
-function searchesOf(picture, view, signal) {
+function searchesOf(picture, view, features, signal) {
   const { id } = picture;
   const palette = element("div.palette", { role: "group", "aria-label": "Its colours" });
   const colorButton = ({ color }) => swatch(color, `Search by ${color}`, () => go(searchingBy({ color: [color] })));
@@ -92,7 +92,7 @@ function searchesOf(picture, view, signal) {
     view.show === "crop" ? [whole, " to search by a part of it."] : "Drag a box on the picture to search by that part.";
   const links = [
     link(searchingByPicture(id), "a.button", {}, "Find similar"),
-    link({ ...searchingByPicture(id), tab: "match" }, "a.button", {}, "Is this a copy?"),
+    features.has(FOLDER) && link({ ...searchingByPicture(id), tab: "match" }, "a.button", {}, "Is this a copy?"),
   ];
   return [element("h3", {}, "Search by it"), element("div.tools", {}, links), element("p.help", {}, hint), palette];
 }
@@ -112,7 +112,7 @@ export async function renderDetails(state, results, signal) {
     "div.about",
     {},
     element("h2", { id: "details-name" }, nameOf(id)),
-    picture.width > 0 && [...savingOf(picture, view, signal), ...searchesOf(picture, view, signal)],
+    picture.width > 0 && [...savingOf(picture, view, signal), ...searchesOf(picture, view, features, signal)],
     element("h3", {}, "About it"),
     factsOf(picture, results.items.find((item) => item.id === id)?.featureDistances),
   );
