@@ -28,10 +28,11 @@ class Info(Result):
     """The ``count`` of records, the ``features`` by name, and the metadata ``fields``.
 
     ``recall`` is what the search index last measured of itself, or None while every search is exact.
-    ``advice`` tells what an index of an older version would gain from a rebuild.
+    ``advice`` tells what an index of an older version would gain from a rebuild. A ``published`` index is
+    read from Milvus, and refuses writes and the calls that read every record.
     """
 
-    _FIELDS = ("count", "features", "bins", "fields", "recall", "advice", "version")
+    _FIELDS = ("count", "features", "bins", "fields", "recall", "advice", "version", "published")
 
     def __init__(self, reply: records_pb2.InfoResponse) -> None:
         self.count, self.bins, self.version = reply.count, tuple(reply.bins), reply.version
@@ -41,7 +42,7 @@ class Info(Result):
         }
         self.fields = [Field(one.name, one.type, one.records) for one in reply.fields]
         self.recall = reply.recall if reply.HasField("recall") else None
-        self.advice = list(reply.advice)
+        self.advice, self.published = list(reply.advice), reply.published
 
 
 class ValueCount(NamedTuple):
