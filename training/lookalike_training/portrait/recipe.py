@@ -18,6 +18,8 @@ from lookalike_vision.portraits.canonical_face import average_masks, mean_mask_t
 
 STEPS = 7000
 _NORMS_FIXED_FROM = 0.5
+_RATES_FROM_IMAGENET, _RATES_FROM_START = (3e-3, 0.17), (1.5e-3, 0.3)
+"""The peak learning rate, and the share of it that the backbone gets."""
 
 
 def fit(model: PortraitNetwork, photos: Photos, run: Run, out: Path, start: Path | None = None) -> None:
@@ -31,21 +33,15 @@ def fit(model: PortraitNetwork, photos: Photos, run: Run, out: Path, start: Path
 
     def losses(batch: Batch, step: int) -> dict[str, Tensor]:
         # Upright and wide batches hold different pictures, so the norms end on their running statistics.
+        # A start file has no statistics for its norms, so they stay fixed throughout.
         model.train(not start and step < _NORMS_FIXED_FROM * run.steps)
         with torch.autocast(batch["mask"].device.type, torch.bfloat16):
             outputs = model(batch["pixels"], batch["guide"])
         return portrait_losses(outputs, batch["mask"], batch["trust"], batch["gaps"])
 
+    rate, backbone_share = _RATES_FROM_START if start else _RATES_FROM_IMAGENET
     train(
-        [
-            Learner(
-                model,
-                losses,
-                1.5e-3 if start else 3e-3,
-                {"backbone": 0.3 if start else 0.17},
-                weight_decay=0.02,
-            )
-        ],
+        [Learner(model, losses, rate, {"backbone": backbone_share}, weight_decay=0.02)],
         lambda rng: sampler.batch(rng, next(steps) / run.steps, mean_mask),
         run,
         on_save=lambda _: save(model, mean_mask, out),

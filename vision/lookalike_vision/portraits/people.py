@@ -27,7 +27,7 @@ from lookalike_vision.shrinking import size_of
 
 _CONTEXT = Network(SHIPPED_WEIGHTS / "portrait_context.onnx")
 
-_SURELY_NOBODY, _SURELY_SOMEBODY = -3.0, 5.0
+_SURELY_NOBODY, _SURELY_SOMEBODY = -2.0, 5.0
 """Logits of the portrait network's verdict. Between them, DINOv2 is asked too."""
 _LEAST_VERDICT = 2.0
 """For the mean of both networks' verdicts. At 0, a stray hand or a far speck would count as somebody."""
