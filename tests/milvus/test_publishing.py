@@ -1,4 +1,5 @@
 import json
+import os
 import random
 import shutil
 import subprocess
@@ -129,6 +130,31 @@ def test_a_killed_publisher_resumes_and_nothing_is_served_meanwhile(vectors, tar
         lookalike.open(target)
     report = json.loads(subprocess.run(command, capture_output=True, check=True).stdout)
     assert 0 < report["sent"] <= 8_000 - 2_048
+    assert published_contents(target) == contents(vectors)
+
+
+def test_publishers_killed_while_the_index_changes_leave_nothing_wrong(vectors, target, tmp_path):
+    choose = random.Random(0)
+    command = [
+        *LOOKALIKE,
+        "publish",
+        "--index",
+        tmp_path / "vectors.idx",
+        "--to",
+        target,
+        "--follow",
+        "--json",
+    ]
+    for kill in range(max(2, int(os.environ.get("LOOKALIKE_KILLS", 0)) // 7)):
+        with running(command, stdout=subprocess.PIPE) as process:
+            assert json.loads(process.stdout.readline())["records"] == vectors.count()
+            assert published_contents(target) == contents(vectors)
+            vectors.delete(*(f"v{n}" for n in choose.sample(range(2_500), 300)))
+            add_vectors(vectors, choose.sample(range(2_500), 300))
+            if kill % 5 == 1:
+                vectors.add_feature(f"more{kill}", 2, required=False)
+            time.sleep(choose.uniform(0.3, 1.5))
+    vectors.publish(target)
     assert published_contents(target) == contents(vectors)
 
 
