@@ -4,6 +4,7 @@ import tracemalloc
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
+from itertools import filterfalse
 from unittest.mock import Mock
 
 import cv2
@@ -143,13 +144,17 @@ def edges() -> None:
 def speed() -> None:
     pipeline = Pipeline(models())
     rows = []
+    close_ups, full_bodies, everyday = (
+        [cv2.resize(example.pixels, (600, 800)) for example in examples]
+        for examples in (sets.portraits("eg1800"), sets.portraits("ccp"), sets.subjects("people"))
+    )
     kinds = {
-        "Close-up": sets.portraits("eg1800"),
-        "Full body": sets.portraits("ccp"),
-        "Everyday photo": sets.subjects("people"),
+        "Close-up, without DINOv2": list(filterfalse(pipeline.is_hard, close_ups[:30])),
+        "Full body, without DINOv2": list(filterfalse(pipeline.is_hard, full_bodies[:30])),
+        "Everyday photo, with DINOv2": list(filter(pipeline.is_hard, everyday[:30])),
+        "The mean of all close-ups": close_ups,
     }
-    for name, examples in kinds.items():
-        pictures = [cv2.resize(example.pixels, (600, 800)) for example in examples[:30]]
+    for name, pictures in kinds.items():
         rivals: dict[str, Callable[..., object]] = {
             "scene": partial(see, pipeline.scene),
             "segment": pipeline.segment,
