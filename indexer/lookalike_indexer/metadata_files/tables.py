@@ -1,12 +1,10 @@
 """Reads a metadata file, CSV or JSON Lines, as people save them."""
 
-import codecs
 import io
 import json
 import re
 import unicodedata
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -18,11 +16,9 @@ from lookalike_vision.errors import InvalidInputError
 PATH_FIELDS = ("path", "file", "filename", "file name", "file_name", "filepath", "file_path", "image")
 
 _PATH_FIELD = re.compile(rf"({'|'.join(PATH_FIELDS)})(s|[ _]?\d+)?")
-_ENCODINGS = ("cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp932", "cp949", "gb18030")
-"""Those that Excel commonly saves in. Only Windows-1252 is accepted: a table has too few words for a guess
-at another to be trusted."""
-_LEAD_OF_1252 = 0.015
-"""How much more confidence another encoding needs."""
+_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp932", "cp949", "gb18030")
+"""Other code pages of single bytes are left out: a table's few accents can't tell them from Windows-1252."""
+_NOT_TEXT = "it is not text in a known encoding: save it as CSV or JSON Lines, in UTF-8"
 _ROWS_ABOVE_HEADER = 50
 _JSON_ARRAY = re.compile(r"\s*\[\s*[{\]]")
 _JSON_LINE = re.compile(r'\A\s*\{|^\{ *"\w', re.MULTILINE)
@@ -50,7 +46,13 @@ def read_table(data: bytes) -> Table:
     Raises:
         InvalidInputError: The fault is the whole file's, such as no header, or a whole column's.
     """
-    text = unicodedata.normalize("NFC", _decoded(data))
+    found = chardet.detect(data, include_encodings=_ENCODINGS, compat_names=False, max_bytes=len(data) + 1)
+    try:
+        text = unicodedata.normalize("NFC", data.decode(found["encoding"] or "utf-8"))
+    except UnicodeDecodeError:
+        raise InvalidInputError(_NOT_TEXT) from None
+    if "\0" in text:
+        raise InvalidInputError(_NOT_TEXT)
     if _JSON_ARRAY.match(text):
         rows, bad = _json_table([text])
     else:
@@ -67,37 +69,6 @@ def read_table(data: bytes) -> Table:
 def is_path_field(name: str) -> bool:
     """Whether a column names files: ``image``, ``images``, ``image2`` and the like."""
     return _PATH_FIELD.fullmatch(name) is not None
-
-
-def _decoded(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        encoding = "utf-16"
-    elif b"\0" in data:
-        raise InvalidInputError("it is not text: save it as CSV or JSON Lines, in UTF-8")
-    else:
-        encoding = "utf-8-sig"
-    with suppress(UnicodeDecodeError):
-        return data.decode(encoding)
-    with suppress(UnicodeDecodeError):
-        if (text := data.decode("cp1252")) == data.decode(_likeliest_encoding(data)):
-            return text
-    raise InvalidInputError(
-        "it is not in UTF-8, and its encoding is unclear, so its letters could be misread:"
-        " save it as UTF-8, which Excel calls 'CSV UTF-8'"
-    )
-
-
-def _likeliest_encoding(data: bytes) -> str:
-    """Judged by the words that are not ASCII, less the French "à", which chardet takes for Russian."""
-    words = [word for word in re.split(rb'[\s,;"]', data) if not word.isascii()]
-    if 2 * sum("\ufffd" in word.decode(errors="replace") for word in words) <= len(words):
-        return "utf-8"  # With damage, or with rows from another file.
-    sample = b" %b " % b" ".join(word for word in words if word != b"\xe0")
-    guesses = chardet.detect_all(
-        sample, ignore_threshold=True, include_encodings=_ENCODINGS, compat_names=False
-    )
-    best = max(guesses, key=lambda one: one["confidence"] + _LEAD_OF_1252 * (one["encoding"] == "cp1252"))
-    return best["encoding"] or "cp1252"
 
 
 def _is_key(name: str) -> bool:
