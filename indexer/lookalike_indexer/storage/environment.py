@@ -103,7 +103,10 @@ def _room_to_grow() -> int:
 
 def _can_reserve(size: int) -> bool:
     try:
-        mmap.mmap(-1, size, access=mmap.ACCESS_READ).close()
+        if sys.platform == "win32":
+            mmap.mmap(-1, size, access=mmap.ACCESS_READ).close()
+        else:  # A shared map would count against the machine's memory, which a file's map does not.
+            mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE, prot=mmap.PROT_READ).close()
     except OSError:
         return False
     return True
