@@ -5,6 +5,7 @@ import statistics
 import sys
 import tempfile
 import time
+from itertools import cycle, islice
 from pathlib import Path
 
 import lookalike
@@ -44,14 +45,15 @@ def main() -> None:
         before = state(collection, queries)
         with serving("--index", collection.folder) as served, Client(served.address) as client:
 
-            def median(until) -> tuple[float, float]:
-                ids, taken, start = some_ids(collection, 300), [], time.perf_counter()
-                while len(taken) < 2_000 or not until():
-                    taken += [seconds(lambda id=id: client.search(stored(id))) for id in ids]
+            def median(until, fewest: int = 20) -> tuple[float, float]:
+                """It stops soon after ``until`` holds, so that later, quick searches hide no slow ones."""
+                ids, taken, start = cycle(some_ids(collection, 300)), [], time.perf_counter()
+                while len(taken) < fewest or not until():
+                    taken += [seconds(lambda id=id: client.search(stored(id))) for id in islice(ids, 20)]
                 return 1000 * statistics.median(taken), time.perf_counter() - start
 
             time.sleep(3)
-            rows = [("At rest", *median(lambda: True))]
+            rows = [("At rest", *median(lambda: True, 2_000))]
             growth.add_variants(collection, sources, range(size, size + size // 20))
             rows.append(("Merging 5% more", *median(lambda: not is_merging(collection))))
             delete_oldest(collection, size // 8)
