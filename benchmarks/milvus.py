@@ -136,7 +136,7 @@ def main() -> None:
         publishing(local, address := f"milvus://{lite.server}/bench")
         sizes(folder, address)
         with (
-            Server(Gate(Service(open_backend(address))), "127.0.0.1:0") as server,
+            Server(Gate(Service(open_backend(address, folder / "models"))), "127.0.0.1:0") as server,
             lookalike.connect(server.address, timeout=600) as served,
         ):
             quality(local, served, queries)
