@@ -11,10 +11,10 @@ PIXEL_BYTES = 16
 
 
 def room(
-    picture: bytes, drawn: Size, *, long_side: int | None = None, pixel_bytes: int = PIXEL_BYTES
+    picture: bytes, drawn: Size, *, long_side: int | None = None, pixel_bytes: float = PIXEL_BYTES
 ) -> AbstractContextManager[None]:
     """Wait for the memory to decode a picture at ``long_side``, or at ``drawn``, and to draw from it."""
     if memory.current.get() is None:
         return nullcontext()
     decoded = decoding.memory_needed(picture, long_side or max(drawn))
-    return memory.reserve(decoded + pixel_bytes * drawn.width * drawn.height)
+    return memory.reserve(decoded + round(pixel_bytes * drawn.width * drawn.height))

@@ -91,7 +91,7 @@ class Masker:
         more = (_SUBJECT_BYTES if self._any_subject else _PEOPLE_BYTES) + sum(
             drawing.PIXEL_BYTES * (math.prod(canvas) if canvas else max(drawn) ** 2) for canvas in canvases
         )
-        return drawing.room(data, drawn, pixel_bytes=_PIXEL_BYTES + math.ceil(more / math.prod(drawn)))
+        return drawing.room(data, drawn, pixel_bytes=_PIXEL_BYTES + more / math.prod(drawn))
 
     def _segment(self, models: Models, decode: _Decode) -> Segmentation:
         if self._any_subject:
