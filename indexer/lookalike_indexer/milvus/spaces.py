@@ -79,7 +79,11 @@ class Space(msgspec.Struct, frozen=True):
                 short = _shortened(centres[part.feature], spec, part.dimensions)
                 point[start : start + part.dimensions] = factor * short[0]
             start += part.dimensions
-        return unit(point) if _is_product(ranking.specs[self.parts[0].feature]) else point
+        if not _is_product(ranking.specs[self.parts[0].feature]):
+            return point
+        # A longer query has the same neighbours, and errors in the stored points' lengths count for less. A
+        # ranking by a minor feature needs that, since the errors come from the major ones.
+        return unit(point) / np.float32(max(self.likeness(ranking), 0.1) ** 3)
 
     def roughness(self, ranking: Ranking) -> float:
         """About the error of its distances for a ranking, over their spread."""
