@@ -30,7 +30,7 @@ SEARCHES = {
     "Default": (100, {}),
     "`content=1,salient=1,color=1`": (20, {"by": {"content": 1, "salient": 1, "color": 1}}),
     **{f"`{name}`": (20, {"by": {name: 1}}) for name in ("content", "color", "salient", "histogram")},
-    **{f"Default, where `group < {count}`": (3, {"where": f"group < {count}"}) for count in (5_000, 100)},
+    **{f"Default, where `group < {count}`": (1, {"where": f"group < {count}"}) for count in (5_000, 100)},
 }
 """How many queries each gets, and its options. Lite evaluates a filter in Python, row by row, for seconds."""
 
