@@ -9,6 +9,7 @@ import skimage.data
 from hypothesis import settings
 from typer.testing import CliRunner
 
+import lookalike as api
 from benchmarks.harness import DATA_SETTING, data_folder
 from lookalike_cli.main import app
 from lookalike_client import Client
@@ -81,6 +82,14 @@ def address(collection):
     """Of a gRPC server over ``collection``."""
     with Server(Gate(Service(collection)), "127.0.0.1:0") as server:
         yield server.address
+
+
+@pytest.fixture(params=["folder", "server"])
+def db(request, collection):
+    """The same index, opened and through a server."""
+    is_local = request.param == "folder"
+    with api.open(collection.folder) if is_local else api.connect(request.getfixturevalue("address")) as one:
+        yield one
 
 
 @pytest.fixture

@@ -8,17 +8,6 @@ import pytest
 import lookalike
 
 
-@pytest.fixture(params=["folder", "server"])
-def db(request, collection):
-    is_local = request.param == "folder"
-    with (
-        lookalike.open(collection.folder)
-        if is_local
-        else lookalike.connect(request.getfixturevalue("address")) as one
-    ):
-        yield one
-
-
 def outcome(search, *examples, **options):
     try:
         return search(*examples, **options).to_dict()

@@ -172,3 +172,10 @@ class _Parser:
 
 def _may_continue_name(token: _Token) -> bool:
     return token.kind == "word" and token.text.lower() not in ("and", "or", "not") and ":" not in token.text
+
+
+def checked_filter(where: Filter | str) -> Filter:
+    """A filter in either form, parsed, and refused if it has too many values."""
+    parsed = parse_where(where) if isinstance(where, str) else where
+    require_between("the number of values in the filter", parsed.size, 0, limits.FILTER_VALUES)
+    return parsed

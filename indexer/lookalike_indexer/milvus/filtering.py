@@ -7,14 +7,12 @@ from itertools import compress
 
 import numpy as np
 
-from lookalike_indexer import limits
 from lookalike_indexer.filters import Filter
-from lookalike_indexer.filters.where import parse_where
+from lookalike_indexer.filters.where import checked_filter
 from lookalike_indexer.milvus.entities import Payload
 from lookalike_indexer.milvus.expressions import expressions_of
 from lookalike_indexer.records import metadata
 from lookalike_vision.arrays import Ints
-from lookalike_vision.limits import require_between
 
 
 class TermLists:
@@ -47,8 +45,7 @@ class Condition:
     """A filter, with the ``sure`` and ``possible`` expressions that Milvus is given for it."""
 
     def __init__(self, where: Filter | str, sampled_terms: TermLists) -> None:
-        self._filter = parse_where(where) if isinstance(where, str) else where
-        require_between("the number of values in the filter", self._filter.size, 0, limits.FILTER_VALUES)
+        self._filter = checked_filter(where)
         self.sure, self.possible = expressions_of(self._filter)
         self._filter.evaluate(sampled_terms)  # It refuses a value that the stored ones make ambiguous.
 

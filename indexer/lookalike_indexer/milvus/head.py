@@ -76,17 +76,16 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
         )
 
 
-def exists(connection: Connection) -> bool:
+def check_name(connection: Connection) -> None:
     """Raises ``InvalidInputError`` if the name is that of somebody else's collection."""
     try:
         names = connection.field_names(connection.address.name)
     except MissingCollectionError:
-        return False
+        return
     if set(names) != entity(0, 0).keys():
         raise InvalidInputError(
             f"{connection.address} is a collection that Lookalike did not make: use another name"
         )
-    return True
 
 
 def entity(key: int, stamp: int, data: bytes = b"") -> dict[str, Any]:

@@ -77,9 +77,8 @@ class Published:
         self._scenes = LRUCache[tuple[str, bytes], bytes | None](_RECENT_SCENES)
         """Those of recent hits, by fingerprint and file, which spares crops and collages a second request."""
         self._scenes_lock = threading.Lock()
+        head.check_name(self._connection)
         try:
-            if not head.exists(self._connection):
-                raise MissingCollectionError(f"nothing is published at {address}: run `lookalike publish`")
             self._known, self._checked_at = self._read_edition(), time.monotonic()
         except MissingCollectionError as error:
             raise NotFoundError(str(error)) from None

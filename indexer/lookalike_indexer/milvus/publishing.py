@@ -87,7 +87,8 @@ class Publisher:
                 with self._store.write() as writer:
                     writer.ensure_identity()
             self._connection = opened.enter_context(closing(Connection(self._address, "Strong")))
-            head.exists(self._connection)  # If Milvus is down this fails at once, where pymilvus would wait.
+            # If Milvus is down this fails at once, where pymilvus would wait.
+            head.check_name(self._connection)
             self._milvus = opened.enter_context(closing(Administrator(self._address)))
             self._opened = opened.pop_all()
         return self
@@ -136,7 +137,7 @@ class Publisher:
         if key == head.DRAFT:
             self._milvus.flush(manifest.collection)
             run.uploads.sweep()
-        run.save_manifest(head.LIVE)
+        run.make_live()
         self._drop_editions(but=[manifest.collection])
         if key == head.DRAFT:
             self._milvus.delete(self._address.name, [head.DRAFT])
@@ -149,7 +150,7 @@ class Publisher:
         with self._store.read() as reader:
             settings, identity = reader.settings, reader.meta(b"identity") or b""
         spaces = spaces_for(settings)
-        head.exists(self._connection)
+        head.check_name(self._connection)
         self._milvus.ensure_head()
         held = {
             key: found[1]
@@ -218,12 +219,13 @@ class _Run:
         self._was_empty = False
         return bool(changed)
 
-    def save_manifest(self, key: int) -> None:
+    def make_live(self) -> None:
+        """Store the manifest, with the index's current figures, as the one that readers use."""
         with self._store.read() as reader:
             self._require_same_columns(reader)
             self.manifest = self.manifest.describing(reader)
-        entity = head.manifest_entity(key, self.manifest)
-        if key != head.LIVE or entity["stamp"] != head.live_stamp(self._connection, strong=True):
+        entity = head.manifest_entity(head.LIVE, self.manifest)
+        if entity["stamp"] != head.live_stamp(self._connection, strong=True):
             self._milvus.upsert(self._head, [entity])
 
     def _send_block(self, block: int) -> None:

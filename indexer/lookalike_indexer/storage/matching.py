@@ -8,12 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from cachetools import LRUCache
 
-from lookalike_indexer import limits
 from lookalike_indexer.filters import Filter
-from lookalike_indexer.filters.where import parse_where
+from lookalike_indexer.filters.where import checked_filter
 from lookalike_indexer.storage.reader import Reader
 from lookalike_vision.arrays import Flags, Ints
-from lookalike_vision.limits import require_between
 
 if TYPE_CHECKING:
     from lookalike_indexer.ann.vector_index import Allowed, VectorIndex
@@ -52,8 +50,7 @@ class Matches:
 
 def matches_of(reader: Reader, where: Filter | str) -> Matches:
     """Evaluate a filter, leaving out deleted rows."""
-    parsed = parse_where(where) if isinstance(where, str) else where
-    require_between("the number of values in the filter", parsed.size, 0, limits.FILTER_VALUES)
+    parsed = checked_filter(where)
     passing = np.zeros(reader.next_row, np.bool_)
     passing[reader.rows()] = True
     return Matches(passing & parsed.evaluate(reader))
