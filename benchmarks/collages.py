@@ -13,7 +13,7 @@ from scipy.stats import spearmanr
 from benchmarks.collage_flickr import flickr_rows
 from benchmarks.harness import data_folder, milliseconds_each, print_table, seconds
 from benchmarks.scene_sets import face_labels
-from lookalike_vision.arrays import Floats
+from lookalike_core.arrays import Floats
 from lookalike_vision.collage import (
     Collage,
     CollageOptions,

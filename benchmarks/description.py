@@ -20,7 +20,7 @@ from benchmarks.harness import (
     work_folder,
 )
 from benchmarks.servers import LOOKALIKE, serving
-from lookalike_vision.arrays import Floats
+from lookalike_core.arrays import Floats
 from lookalike_vision.features import Bins, ImageContext
 from lookalike_vision.features.description import DESCRIPTION, embed_texts
 

@@ -15,10 +15,10 @@ from benchmarks.features_sets import codes_of, fill_index, holidays, photos
 from benchmarks.harness import milliseconds_each, print_table, run_parts, work_folder
 from benchmarks.ranking_sets import SETS, scored_photos, scores
 from benchmarks.truth import recall
+from lookalike_core.arrays import Floats
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.describing import Describer
 from lookalike_indexer.queries import Example
-from lookalike_vision.arrays import Floats
 from lookalike_vision.features import DEFAULT_FEATURES, FEATURES, Bins
 from lookalike_vision.features.metrics import unit
 from lookalike_vision.models import Models

@@ -17,11 +17,11 @@ import cv2
 import numpy as np
 
 from benchmarks.harness import data_folder
+from lookalike_core.arrays import Pixels
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.describing import Description
 from lookalike_indexer.records import content_hash
 from lookalike_indexer.schema.columns import RECIPES, columns_for
-from lookalike_vision.arrays import Pixels
 from lookalike_vision.decoding import Picture, preview, resize
 from lookalike_vision.features import DEFAULT_FEATURES, Bins, ImageContext
 from lookalike_vision.features.metrics import unit

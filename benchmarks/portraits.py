@@ -13,7 +13,7 @@ import numpy as np
 from benchmarks import portraits_sets as sets
 from benchmarks.harness import milliseconds_each, models, print_table, run_parts, seconds
 from benchmarks.portraits_mediapipe import segment_all
-from lookalike_vision.arrays import Pixels
+from lookalike_core.arrays import Pixels
 from lookalike_vision.decoding import Picture
 from lookalike_vision.geometry import Size
 from lookalike_vision.models import Models

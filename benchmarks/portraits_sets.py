@@ -10,7 +10,7 @@ import numpy as np
 from PIL import Image
 
 from benchmarks.harness import data_folder
-from lookalike_vision.arrays import Pixels
+from lookalike_core.arrays import Pixels
 from lookalike_vision.decoding import decode
 
 _SUBJECTS = json.loads(Path(__file__).with_name("portraits_subjects.json").read_text())

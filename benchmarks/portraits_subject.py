@@ -8,7 +8,7 @@ import numpy as np
 from benchmarks import portraits_sets as sets
 from benchmarks.harness import data_folder, milliseconds_each, models, print_table, run_parts
 from benchmarks.portraits import mean_iou
-from lookalike_vision.arrays import Pixels
+from lookalike_core.arrays import Pixels
 from lookalike_vision.decoding import Picture, decode
 from lookalike_vision.geometry import Box, Size
 from lookalike_vision.models import Models

@@ -8,7 +8,7 @@ import numpy as np
 
 from benchmarks.features_sets import holidays
 from benchmarks.harness import data_folder
-from lookalike_vision.arrays import Floats
+from lookalike_core.arrays import Floats
 
 SETS = ("Holidays mAP", "Grocery mAP", "Clothing mAP", "Catalogue picture first")
 

@@ -10,7 +10,7 @@ import lookalike
 from lookalike_api.checking import invalid
 from lookalike_api.inputs import Picture
 from lookalike_cli.reporting import Report
-from lookalike_vision.threads import PixelPool
+from lookalike_core.threads import PixelPool
 
 _Reply = TypeVar("_Reply")
 

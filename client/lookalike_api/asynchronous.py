@@ -29,7 +29,7 @@ def _awaitable(
         def run() -> _Result:  # In a copy of the task's context.
             cancelling.current.set(cancellation)
             if not self.blocking._session.crosses_network:
-                from lookalike_vision.threads import is_wanted
+                from lookalike_core.threads import is_wanted
 
                 is_wanted.set(lambda: not cancellation.is_cancelled)
             return call(self.blocking, *args, **kwargs)

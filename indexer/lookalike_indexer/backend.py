@@ -4,6 +4,9 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeAlias
 
+from lookalike_core.arrays import Floats
+from lookalike_core.errors import LookalikeError
+from lookalike_core.limits import require_between
 from lookalike_indexer import limits
 from lookalike_indexer.copies.duplicates import Group
 from lookalike_indexer.copies.matching import Match
@@ -12,9 +15,6 @@ from lookalike_indexer.queries import Hit, Query
 from lookalike_indexer.records import Record
 from lookalike_indexer.schema.settings import Settings
 from lookalike_indexer.storage.reader import decode_record
-from lookalike_vision.arrays import Floats
-from lookalike_vision.errors import LookalikeError
-from lookalike_vision.limits import require_between
 from lookalike_vision.models import Models
 
 Where: TypeAlias = Filter | str | None

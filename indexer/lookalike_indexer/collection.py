@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
 from numpy.typing import ArrayLike
 
+from lookalike_core.arrays import Floats
+from lookalike_core.errors import LookalikeError, NotFoundError
 from lookalike_indexer import building
 from lookalike_indexer.ann import merge_policy
 from lookalike_indexer.ann.shortlists import Shortlists, SupersededError
@@ -34,8 +36,6 @@ from lookalike_indexer.storage.store import Store
 from lookalike_indexer.storage.writer import FeaturesChangedError
 from lookalike_indexer.upkeep import exporting, importing, moving
 from lookalike_indexer.upkeep.verifying import verify
-from lookalike_vision.arrays import Floats
-from lookalike_vision.errors import LookalikeError, NotFoundError
 from lookalike_vision.features import DEFAULT_FEATURES, Bins
 from lookalike_vision.models import Models
 from lookalike_vision.palette import Wanted
@@ -68,7 +68,7 @@ class QueryOptions(TypedDict, total=False):
 class Collection:
     """Safe to share between threads. Any number of processes can read and write one folder at once.
 
-    Its errors are those of ``lookalike_vision.errors``. ``lookalike.open`` offers the same index with crops,
+    Its errors are those of ``lookalike_core.errors``. ``lookalike.open`` offers the same index with crops,
     masks and collages, and in the same way as a server.
     """
 

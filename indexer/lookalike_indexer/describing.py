@@ -9,12 +9,12 @@ from typing import Any, NamedTuple
 import msgspec
 import xxhash
 
+from lookalike_core.errors import InvalidInputError, UnavailableError
 from lookalike_indexer.records import Record, content_hash
 from lookalike_indexer.records.metadata import Metadata
 from lookalike_indexer.schema.columns import RECIPES, Recipe, feature_code, recipe_of
 from lookalike_indexer.schema.settings import FeatureSpec, Settings
 from lookalike_indexer.storage.reader import Reader
-from lookalike_vision.errors import InvalidInputError, UnavailableError
 from lookalike_vision.features import Bins, ImageContext
 from lookalike_vision.geometry import Size
 from lookalike_vision.models import Models

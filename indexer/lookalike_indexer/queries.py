@@ -6,13 +6,13 @@ from collections.abc import Mapping, Sequence
 import msgspec
 from numpy.typing import ArrayLike
 
+from lookalike_core.errors import InvalidInputError
+from lookalike_core.limits import require_between
 from lookalike_indexer import limits
 from lookalike_indexer.filters import Filter
 from lookalike_indexer.records import Record
 from lookalike_vision import decoding
-from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.geometry import Box
-from lookalike_vision.limits import require_between
 from lookalike_vision.palette import Wanted
 
 

@@ -1,6 +1,6 @@
 """The errors that only a server raises."""
 
-from lookalike_vision.errors import LookalikeError
+from lookalike_core.errors import LookalikeError
 
 
 class UnauthenticatedError(LookalikeError):

@@ -7,11 +7,11 @@ from contextlib import AbstractContextManager, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from typing import TypeVar, cast
 
+from lookalike_core.errors import ExhaustedError
+from lookalike_core.memory import accountant
+from lookalike_core.threads import CORES, stop_if_abandoned
 from lookalike_indexer.search import code_cache
 from lookalike_server import allocator, quotas
-from lookalike_vision.errors import ExhaustedError
-from lookalike_vision.memory import accountant
-from lookalike_vision.threads import CORES, stop_if_abandoned
 
 MEGABYTE = 2**20
 _FREE_BYTES = MEGABYTE

@@ -9,11 +9,11 @@ from typing import Any
 import numpy as np
 
 from lookalike.v1 import collage_pb2, mask_pb2, picture_pb2, search_pb2
+from lookalike_core.errors import LookalikeError
 from lookalike_server.calls.pictures import PictureCalls
 from lookalike_server.calls.records import RecordCalls
 from lookalike_server.calls.searches import SearchCalls
 from lookalike_vision.encoding import encode
-from lookalike_vision.errors import LookalikeError
 
 
 class Service(SearchCalls, PictureCalls, RecordCalls):

@@ -8,8 +8,8 @@ import pytest
 
 import lookalike
 from benchmarks.soak import picture
+from lookalike_core.threads import is_wanted
 from lookalike_server.service import Service
-from lookalike_vision.threads import is_wanted
 
 
 def cancel_once_started(call, started, cancelled=lambda: None):

@@ -9,13 +9,13 @@ import pytest
 
 import lookalike
 from benchmarks.soak import picture
+from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.collection import Collection
 from lookalike_server.hosting.access import Keys
 from lookalike_server.hosting.gate import Gate
 from lookalike_server.hosting.registry import Registry, named_indexes
 from lookalike_server.hosting.rpc import Server
 from lookalike_server.web.server import WebServer
-from lookalike_vision.errors import InvalidInputError
 
 ADMIN, RED, BLUE = (f"{name}-key-0123456789" for name in ("admin", "red", "blue"))
 

@@ -12,6 +12,7 @@ from benchmarks.soak import picture
 from lookalike.v1 import collage_pb2, mask_pb2, records_pb2, search_pb2
 from lookalike.v1.service_pb2_grpc import LookalikeStub
 from lookalike_client import CropOptions, search_request, stored, upsert_request
+from lookalike_core import threads
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.storage.reader import Reader
 from lookalike_server.enrichment.crops import Cropper
@@ -19,7 +20,6 @@ from lookalike_server.enrichment.masks import Masker
 from lookalike_server.enrichment.subjects import StoredSubject
 from lookalike_server.hosting.admission import LANES, lane_of
 from lookalike_server.service import Service
-from lookalike_vision import threads
 
 BY_ID = stored("0")
 

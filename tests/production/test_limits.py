@@ -11,8 +11,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+import lookalike_core.limits
 import lookalike_indexer.limits
-import lookalike_vision.limits
 from benchmarks.servers import serving
 from benchmarks.soak import picture
 from lookalike.v1.metadata_pb2 import Filter
@@ -25,18 +25,18 @@ from lookalike_client import (
     search_request,
     stored,
 )
+from lookalike_core.limits import PICTURE_PIXELS
 from lookalike_indexer import limits
 from lookalike_indexer.collection import Collection
 from lookalike_server import quotas
 from lookalike_vision.encoding import encode
-from lookalike_vision.limits import PICTURE_PIXELS
 from tests.vision.test_decoding import png
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="the cap on memory needs Linux")
 
 ROOM = 600 * 2**20
 """Beyond what the idle server has. The largest picture that is admitted would take 1,000 MiB to decode."""
-LIMITS = vars(lookalike_indexer.limits) | vars(lookalike_vision.limits) | vars(quotas)
+LIMITS = vars(lookalike_indexer.limits) | vars(lookalike_core.limits) | vars(quotas)
 SMALL = picture(0)
 
 

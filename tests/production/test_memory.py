@@ -19,6 +19,7 @@ from lookalike_client import (
     stored,
     upsert_request,
 )
+from lookalike_core.errors import ExhaustedError
 from lookalike_indexer.search import machine
 from lookalike_server import memory, quotas
 from lookalike_server.hosting import admission, container
@@ -27,7 +28,6 @@ from lookalike_server.hosting.rpc import Server
 from lookalike_server.memory import MEGABYTE, Budget
 from lookalike_server.service import Service
 from lookalike_vision.encoding import encode
-from lookalike_vision.errors import ExhaustedError
 
 NOISE = encode(np.random.default_rng(0).integers(0, 255, (600, 600, 3), np.uint8), "png")
 MANY_CROPS = CropOptions(shapes=[{"size": {"width": 600, "height": 600}}] * 30, format="FORMAT_PNG")

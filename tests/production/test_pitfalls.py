@@ -39,6 +39,7 @@ from benchmarks.soak import picture
 from lookalike.v1.records_pb2 import GetRequest
 from lookalike.v1.service_pb2_grpc import LookalikeStub
 from lookalike_client import CropOptions, search_request, stored
+from lookalike_core.errors import InvalidInputError, UnavailableError
 from lookalike_indexer.ann import merge_worker
 from lookalike_indexer.building import BuildOptions, editing
 from lookalike_indexer.collection import Collection
@@ -48,7 +49,6 @@ from lookalike_indexer.storage.layout import DATABASE
 from lookalike_server.hosting.rpc import Server
 from lookalike_vision.decoding import decode
 from lookalike_vision.encoding import encode
-from lookalike_vision.errors import InvalidInputError, UnavailableError
 
 
 def test_searches_stay_right_beside_adds_removals_and_merges(merged, monkeypatch):

@@ -13,10 +13,10 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from benchmarks.soak import picture
+from lookalike_core.errors import InvalidInputError, NotFoundError, UnavailableError
 from lookalike_indexer.collection import Collection
 from lookalike_server.hosting.rpc import API
 from lookalike_server.service import Service
-from lookalike_vision.errors import InvalidInputError, NotFoundError, UnavailableError
 
 SOURCE = {"source": {"id": "0"}}
 CROP = {"shapes": [{"width": 1, "height": 2}], "format": "FORMAT_PNG", "long_side": 20}

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 
 from lookalike.v1.mask_pb2 import MaskOptions, MaskRequest
+from lookalike_core.errors import InvalidInputError
 from lookalike_server.service import Service
 from lookalike_vision import portraits
 from lookalike_vision.decoding import decode
-from lookalike_vision.errors import InvalidInputError
 
 
 @pytest.fixture

@@ -8,6 +8,7 @@ import pytest
 torch = pytest.importorskip("torch")
 
 from benchmarks.portraits_subject import subject_alpha  # noqa: E402
+from lookalike_core.errors import InvalidInputError  # noqa: E402
 from lookalike_training.labelling.attention import fit_probe, predict_attention  # noqa: E402
 from lookalike_training.labelling.choosing import people_mask, subject_mask  # noqa: E402
 from lookalike_training.labelling.folders import labelled_pairs, read_pair  # noqa: E402
@@ -15,7 +16,6 @@ from lookalike_training.labelling.instances import Instances  # noqa: E402
 from lookalike_training.portrait.photos import load_photos  # noqa: E402
 from lookalike_training.subject.__main__ import main as train_subject  # noqa: E402
 from lookalike_vision.encoding import encode  # noqa: E402
-from lookalike_vision.errors import InvalidInputError  # noqa: E402
 from lookalike_vision.models import Models  # noqa: E402
 from lookalike_vision.portraits import SUBJECT_MODELS  # noqa: E402
 

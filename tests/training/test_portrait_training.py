@@ -6,6 +6,7 @@ import pytest
 
 torch = pytest.importorskip("torch")
 
+from lookalike_core.errors import InvalidInputError  # noqa: E402
 from lookalike_training.backbone import NormedConvolution  # noqa: E402
 from lookalike_training.loop import Run  # noqa: E402
 from lookalike_training.portrait.composites import paste  # noqa: E402
@@ -18,7 +19,6 @@ from lookalike_training.portrait.recipe import fit  # noqa: E402
 from lookalike_training.portrait.views import frame, frame_people  # noqa: E402
 from lookalike_training.portrait.warm_start import load_exported  # noqa: E402
 from lookalike_vision.decoding import decode  # noqa: E402
-from lookalike_vision.errors import InvalidInputError  # noqa: E402
 from lookalike_vision.geometry import Size  # noqa: E402
 from lookalike_vision.models import Models  # noqa: E402
 from lookalike_vision.network import SHIPPED_WEIGHTS, Network  # noqa: E402

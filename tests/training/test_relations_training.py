@@ -5,6 +5,7 @@ import numpy as np
 import pytest
 import torch
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_training.relations.__main__ import main
 from lookalike_training.relations.examples import UNKNOWN, Examples
 from lookalike_training.relations.model import BoxAttention
@@ -12,7 +13,6 @@ from lookalike_training.relations.published import read_published
 from lookalike_training.relations.records import Record, read_records
 from lookalike_training.relations.words import read_vocabulary
 from lookalike_vision.decoding import decode
-from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.models import Models
 from lookalike_vision.relations import Vocabulary, detect, vocabulary_of
 from lookalike_vision.relations.vocabulary import Class, Predicate

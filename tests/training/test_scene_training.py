@@ -8,6 +8,7 @@ from PIL import Image
 from torch import nn
 from typer.testing import CliRunner
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_training.backbone import NormedConvolution
 from lookalike_training.loop import Learner, Run, train
 from lookalike_training.scene import content, losses, salgan
@@ -17,7 +18,6 @@ from lookalike_training.scene.light import LightNetwork
 from lookalike_training.scene.recipe import Recipe, learners
 from lookalike_training.scene.views import Views
 from lookalike_vision.decoding import decode
-from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.geometry import Size
 from lookalike_vision.network import SHIPPED_WEIGHTS, Network
 from lookalike_vision.scene_network import analyse

@@ -1,7 +1,7 @@
 import pytest
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_vision.colors import parse_color, parse_search_color
-from lookalike_vision.errors import InvalidInputError
 
 
 @pytest.mark.parametrize("text", ["darkred", " Dark Red", "#8B0000", "8b0000", "rgb(139, 0, 0)"])

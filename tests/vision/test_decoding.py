@@ -13,9 +13,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from PIL import ExifTags, Image, ImageOps, PngImagePlugin
 
+from lookalike_core.errors import InvalidInputError, UnreadablePictureError
 from lookalike_vision.decoding import decode, decode_region, measure, preview
 from lookalike_vision.encoding import encode
-from lookalike_vision.errors import InvalidInputError, UnreadablePictureError
 from lookalike_vision.geometry import Box, Size
 
 pillow_heif.register_heif_opener()  # For making the files.

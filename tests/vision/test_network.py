@@ -4,7 +4,7 @@ import numpy as np
 import onnxruntime
 import pytest
 
-from lookalike_vision.errors import UnavailableError
+from lookalike_core.errors import UnavailableError
 from lookalike_vision.network import Network, Port
 from lookalike_vision.pretrained.graph import Graph
 

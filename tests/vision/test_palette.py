@@ -3,9 +3,9 @@ import math
 import numpy as np
 import pytest
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_vision.colors import parse_color, parse_search_color
 from lookalike_vision.decoding import Picture, decode
-from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.features import FEATURES, Bins, ImageContext
 from lookalike_vision.geometry import Size
 from lookalike_vision.models import Models

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
+from lookalike_core.errors import UnavailableError
 from lookalike_vision.crops import choose_crops
 from lookalike_vision.decoding import decode
-from lookalike_vision.errors import UnavailableError
 from lookalike_vision.geometry import Size
 from lookalike_vision.network import SHIPPED_WEIGHTS, Network
 from lookalike_vision.scene import MOST_FACES

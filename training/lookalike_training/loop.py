@@ -12,7 +12,7 @@ import torch
 from numpy.typing import NDArray
 from torch import Tensor, nn
 
-from lookalike_vision.errors import InvalidInputError
+from lookalike_core.errors import InvalidInputError
 
 Batch: TypeAlias = dict[str, Tensor]
 Draw: TypeAlias = Callable[[np.random.Generator], Mapping[str, NDArray[Any] | Tensor]]

@@ -10,13 +10,13 @@ from scipy.cluster.vq import kmeans2
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
+from lookalike_core.arrays import Floats, Pixels
+from lookalike_core.errors import InvalidInputError, LookalikeError
 from lookalike_training.export import export
 from lookalike_training.scene.content_views import PLACES, altered, moved_person, view_pairs
 from lookalike_training.scene.examples import labelled_examples, permitted_photos, photos_in
 from lookalike_training.words.vocabulary import whitening
-from lookalike_vision.arrays import Floats, Pixels
 from lookalike_vision.decoding import preview
-from lookalike_vision.errors import InvalidInputError, LookalikeError
 from lookalike_vision.features.metrics import unit
 from lookalike_vision.features.semantic import DIMENSIONS, WIDTH, tokens_of
 from lookalike_vision.models import Models

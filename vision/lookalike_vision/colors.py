@@ -4,7 +4,7 @@ import re
 
 from PIL import ImageColor
 
-from lookalike_vision.errors import InvalidInputError
+from lookalike_core.errors import InvalidInputError
 
 _TYPICAL = {
     "red": "#d81820",

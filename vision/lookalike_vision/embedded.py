@@ -7,9 +7,9 @@ from contextlib import suppress
 from datetime import datetime
 from typing import TypeAlias
 
+from lookalike_core.errors import UnreadablePictureError
 from lookalike_vision.decoding.formats import opened
 from lookalike_vision.decoding.tags import DAMAGED_TAGS, Tags
-from lookalike_vision.errors import UnreadablePictureError
 
 Fields: TypeAlias = dict[str, str | float | datetime | list[str]]
 

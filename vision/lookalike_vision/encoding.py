@@ -4,8 +4,8 @@ from typing import Literal, TypeAlias
 
 import cv2
 
-from lookalike_vision.arrays import Pixels
-from lookalike_vision.errors import InvalidInputError
+from lookalike_core.arrays import Pixels
+from lookalike_core.errors import InvalidInputError
 
 Format: TypeAlias = Literal["jpeg", "png", "webp", "raw"]
 """``raw`` is no file: it is the rows of pixels as they are, for a caller in the same process."""

@@ -2,7 +2,7 @@
 
 from typing import NamedTuple
 
-from lookalike_vision.errors import InvalidInputError
+from lookalike_core.errors import InvalidInputError
 
 
 class Size(NamedTuple):

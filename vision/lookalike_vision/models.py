@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
+from lookalike_core.arrays import Pixels
+from lookalike_core.errors import InvalidInputError
 from lookalike_vision import portraits, pretrained, scene_network
-from lookalike_vision.arrays import Pixels
-from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.network import SHIPPED_WEIGHTS, Network
 from lookalike_vision.scene import Scene
 

@@ -11,7 +11,7 @@ import xxhash
 from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
-from lookalike_vision.errors import UnavailableError
+from lookalike_core.errors import UnavailableError
 
 SHIPPED_WEIGHTS = Path(__file__).parent / "weights"
 ON_GPU = "on_gpu"

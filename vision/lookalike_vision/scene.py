@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import zstandard
 
-from lookalike_vision.arrays import Floats, Pixels
+from lookalike_core.arrays import Floats, Pixels
 
 MOST_FACES = 16
 """A scene holds the largest faces, up to this many."""

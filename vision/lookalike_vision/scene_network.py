@@ -13,9 +13,9 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from lookalike_vision import limits
-from lookalike_vision.arrays import Floats, Pixels
-from lookalike_vision.errors import UnavailableError
+from lookalike_core import limits
+from lookalike_core.arrays import Floats, Pixels
+from lookalike_core.errors import UnavailableError
 from lookalike_vision.geometry import Size
 from lookalike_vision.network import Network
 from lookalike_vision.scene import MOST_FACES, Scene

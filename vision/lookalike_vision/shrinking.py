@@ -2,7 +2,7 @@
 
 import cv2
 
-from lookalike_vision.arrays import Pixels
+from lookalike_core.arrays import Pixels
 from lookalike_vision.geometry import Size
 
 

@@ -12,7 +12,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 
-from lookalike_vision.arrays import Flags, Floats, Pixels
+from lookalike_core.arrays import Flags, Floats, Pixels
 from lookalike_vision.copies.orientations import ORIENTATIONS, Orientation
 from lookalike_vision.features import ImageContext
 

@@ -10,12 +10,12 @@ from lookalike_api.local.errors import as_call_errors
 from lookalike_api.local.reports import build_report, write_report
 from lookalike_api.results.publishing import PublishReport
 from lookalike_api.results.reports import BuildReport, WriteReport
+from lookalike_core.errors import UnavailableError
 from lookalike_indexer.backend import Backend
 from lookalike_indexer.building.declaring import OwnModel
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.milvus.address import is_address
 from lookalike_indexer.opening import open_backend
-from lookalike_vision.errors import UnavailableError
 from lookalike_vision.features import DEFAULT_FEATURES, Bins
 from lookalike_vision.models import Models
 

@@ -7,8 +7,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lookalike_core.arrays import Floats, Ints
 from lookalike_indexer.ann.int8_matrix import Int8Matrix
-from lookalike_vision.arrays import Floats, Ints
 
 _BATCHES = 16
 _MEMORY = 0.8

@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 import simsimd
 
-from lookalike_vision.arrays import Floats, Ints
+from lookalike_core.arrays import Floats, Ints
 
 _LEAST = 1e-30
 _STEP = np.float32(1 / 127)

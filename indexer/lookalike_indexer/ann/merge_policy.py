@@ -9,12 +9,12 @@ import weakref
 from pathlib import Path
 from typing import Literal
 
+from lookalike_core.errors import UnavailableError
 from lookalike_indexer.ann.ranking import Ranking, indexed_rankings
 from lookalike_indexer.ann.shortlists import current_files, is_current
 from lookalike_indexer.storage.index_files import IndexFile
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
-from lookalike_vision.errors import UnavailableError
 
 SCANNED_BELOW = 1_000
 """A ranking that fewer rows have gets no index."""

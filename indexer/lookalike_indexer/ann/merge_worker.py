@@ -14,6 +14,8 @@ import numpy as np
 from filelock import FileLock
 from msgspec.structs import replace
 
+from lookalike_core.arrays import Floats, Ints
+from lookalike_core.threads import CORES
 from lookalike_indexer.ann.clustering import MOST_LISTS, Clusters
 from lookalike_indexer.ann.merge_policy import needs_training, wanted_rankings, work_due
 from lookalike_indexer.ann.projection import Projection
@@ -25,8 +27,6 @@ from lookalike_indexer.sources.files import removal_lock, sweep_uploads
 from lookalike_indexer.storage.index_files import Indexes, IndexFile
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
-from lookalike_vision.arrays import Floats, Ints
-from lookalike_vision.threads import CORES
 
 _PCA_SAMPLE = 8_000
 _CLUSTERING_SAMPLE = 100_000

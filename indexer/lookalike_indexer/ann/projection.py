@@ -5,8 +5,8 @@ from functools import cached_property
 
 import numpy as np
 
+from lookalike_core.arrays import Floats
 from lookalike_indexer.ann.int8_matrix import Int8Matrix, quantised
-from lookalike_vision.arrays import Floats
 
 _LOST_DISCOUNT = 0.3
 """How much of what the projection drops from a stored vector is left out of its distances.

@@ -7,10 +7,10 @@ from functools import cached_property
 
 import numpy as np
 
+from lookalike_core.arrays import Floats
+from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.schema.settings import FeatureSpec, Settings
 from lookalike_indexer.storage.reader import Reader
-from lookalike_vision.arrays import Floats
-from lookalike_vision.errors import InvalidInputError
 
 EMBEDDING_CODES = ("int8", "float32")
 _EMBEDDING_DIMENSIONS = 128, 384

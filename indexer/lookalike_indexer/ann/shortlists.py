@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from lookalike_core.arrays import Ints
 from lookalike_indexer.storage.index_files import IndexFile
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
-from lookalike_vision.arrays import Ints
 
 if TYPE_CHECKING:
     from lookalike_indexer.ann.vector_index import VectorIndex

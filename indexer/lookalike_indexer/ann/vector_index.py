@@ -15,14 +15,14 @@ from typing import Any, NamedTuple
 import faiss
 import numpy as np
 
+from lookalike_core.arrays import Bytes, Flags, Floats, Ints
+from lookalike_core.threads import CORES
 from lookalike_indexer.ann.clustering import Clusters, Filtered
 from lookalike_indexer.ann.int8_matrix import int8_dots, quantised
 from lookalike_indexer.ann.projection import Projection
 from lookalike_indexer.ann.shortlists import Reach
 from lookalike_indexer.sources.files import replacing
 from lookalike_indexer.storage.index_files import IndexFile, file_paths
-from lookalike_vision.arrays import Bytes, Flags, Floats, Ints
-from lookalike_vision.threads import CORES
 
 _CODE_ERROR = 0.11
 """The share of a vector's squared length that is lost at 2 bits a number."""

@@ -13,6 +13,7 @@ from itertools import chain, islice
 from pathlib import Path
 from typing import get_args
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.building import configuring, identity, pruning
 from lookalike_indexer.building.aliases import Aliases
 from lookalike_indexer.building.backlog import Arrival, Backlog
@@ -29,7 +30,6 @@ from lookalike_indexer.sources import files, remote
 from lookalike_indexer.sources.presence import Presence
 from lookalike_indexer.sources.walking import Failure, File, PassedOver, walk
 from lookalike_indexer.storage.store import Store
-from lookalike_vision.errors import InvalidInputError
 
 __all__ = ["BuildOptions", "IdFrom", "Summary", "Unreachable", "build", "checked_roots"]
 

@@ -6,10 +6,10 @@ from typing import Any, NamedTuple
 
 import msgspec
 
+from lookalike_core.errors import UnavailableError
 from lookalike_indexer.building.workers import Reading
 from lookalike_indexer.records.metadata import Metadata
 from lookalike_indexer.sources.walking import File
-from lookalike_vision.errors import UnavailableError
 
 _PAGE = 500
 _ARRIVAL = "packed, source, borrowed"

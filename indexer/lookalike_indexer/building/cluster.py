@@ -5,11 +5,11 @@ from concurrent.futures import CancelledError, Future
 from dataclasses import replace
 from pathlib import Path
 
+from lookalike_core.errors import LookalikeError, UnavailableError
+from lookalike_core.extras import require_extra
 from lookalike_indexer.building.workers import Outcome, Request, run_task
 from lookalike_indexer.describing import Describer
 from lookalike_indexer.schema.columns import RECIPES
-from lookalike_vision.errors import LookalikeError, UnavailableError
-from lookalike_vision.extras import require_extra
 from lookalike_vision.models import Models
 
 _WAIT_SECONDS = 30

@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 
 from msgspec.structs import replace
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.building.backlog import Arrival
 from lookalike_indexer.building.labels import Label, Labeller
 from lookalike_indexer.building.summary import Summary
@@ -22,7 +23,6 @@ from lookalike_indexer.sources.walking import Failure
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
 from lookalike_indexer.storage.writer import Writer
-from lookalike_vision.errors import InvalidInputError
 
 _POSITION = ("latitude", "longitude")
 

@@ -11,6 +11,7 @@ import cv2
 import numpy as np
 from msgspec.structs import replace
 
+from lookalike_core.errors import InvalidInputError, UnavailableError
 from lookalike_indexer.describing import Describer
 from lookalike_indexer.schema.columns import RECIPES, SIGNATURE, built_in_spec, columns_for, model_of
 from lookalike_indexer.schema.settings import Column, FeatureSpec, Settings
@@ -18,7 +19,6 @@ from lookalike_indexer.sources import files
 from lookalike_indexer.storage.layout import DATABASE
 from lookalike_indexer.storage.store import Store
 from lookalike_vision.decoding import Picture
-from lookalike_vision.errors import InvalidInputError, UnavailableError
 from lookalike_vision.features import DEFAULT_FEATURES, FEATURES, Bins, ImageContext
 from lookalike_vision.geometry import Size
 from lookalike_vision.models import EVERYDAY, Models

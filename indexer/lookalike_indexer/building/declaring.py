@@ -8,6 +8,8 @@ from typing import Any, Literal
 
 from msgspec.structs import replace
 
+from lookalike_core.errors import InvalidInputError, UnavailableError
+from lookalike_core.limits import require_between
 from lookalike_indexer.building import BuildOptions, configuring, reconfiguring
 from lookalike_indexer.building.reconfiguring import Reconfigured
 from lookalike_indexer.describing import Describer
@@ -15,10 +17,8 @@ from lookalike_indexer.schema.columns import RECIPES, model_of
 from lookalike_indexer.schema.settings import Column, FeatureSpec, Settings
 from lookalike_indexer.storage.store import Store
 from lookalike_indexer.storage.writer import Writer
-from lookalike_vision.errors import InvalidInputError, UnavailableError
 from lookalike_vision.features.metrics import code_for, metric_for
 from lookalike_vision.features.own_model import ModelInput
-from lookalike_vision.limits import require_between
 from lookalike_vision.models import Models
 
 LONGEST_VECTOR = 65_536

@@ -7,6 +7,7 @@ from typing import Any, NamedTuple
 from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.building.vectors import pack, put_vectors, require_vectors, spec_of, without_picture
 from lookalike_indexer.describing import Describer
 from lookalike_indexer.filters import Filter
@@ -19,7 +20,6 @@ from lookalike_indexer.storage.matching import matches_of
 from lookalike_indexer.storage.store import Store
 from lookalike_indexer.storage.writer import Writer
 from lookalike_vision.embedded import read_tags
-from lookalike_vision.errors import InvalidInputError
 
 _DELETES_IN_A_COMMIT = 5_000
 """LMDB copies each page that a transaction changes, so one large delete could double the file."""

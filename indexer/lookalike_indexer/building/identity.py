@@ -15,6 +15,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.building.backlog import Arrival, Backlog
 from lookalike_indexer.building.workers import Reading, embedded_fields
 from lookalike_indexer.records import Record, content_hash
@@ -22,7 +23,6 @@ from lookalike_indexer.sources.files import read_file
 from lookalike_indexer.sources.presence import Presence, State
 from lookalike_indexer.sources.walking import File, named_file
 from lookalike_indexer.storage.store import Store
-from lookalike_vision.errors import InvalidInputError
 
 
 class Vacated(NamedTuple):

@@ -5,12 +5,12 @@ from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.building.summary import Summary, Unreachable
 from lookalike_indexer.metadata_files.catalog import Catalog
 from lookalike_indexer.records import Record, path_text
 from lookalike_indexer.sources.presence import Presence, State
 from lookalike_indexer.storage.store import Store
-from lookalike_vision.errors import InvalidInputError
 
 _MASS_REMOVAL = 0.5, 20
 """More than this share of the records under the named paths, and more than this many."""

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from msgspec.structs import replace
 
+from lookalike_core.errors import InvalidInputError, NotFoundError
 from lookalike_indexer.building import BuildOptions, configuring, workers
 from lookalike_indexer.describing import Describer
 from lookalike_indexer.schema.columns import SIGNATURE, built_in_spec, columns_for, model_of
@@ -15,7 +16,6 @@ from lookalike_indexer.sources import files
 from lookalike_indexer.sources.walking import Failure, File
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
-from lookalike_vision.errors import InvalidInputError, NotFoundError
 from lookalike_vision.features import DEFAULT_FEATURES, FEATURES, Bins
 from lookalike_vision.models import Models
 

@@ -4,11 +4,11 @@ from collections.abc import Iterator, Sequence
 from enum import Enum, auto
 from itertools import islice
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.building.labels import Held, Labeller
 from lookalike_indexer.records import Record
 from lookalike_indexer.sources.walking import Failure, File
 from lookalike_indexer.storage.reader import Reader
-from lookalike_vision.errors import InvalidInputError
 
 
 class Need(Enum):

@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 from itertools import islice
 from pathlib import Path
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.building import BuildOptions, Summary, build, checked_roots
 from lookalike_indexer.building.mirror import RemoteRecord, local_record
 from lookalike_indexer.building.sending import Mirror, Sender, Target, Upload, Vectors
@@ -25,7 +26,6 @@ from lookalike_indexer.sources.presence import Presence
 from lookalike_indexer.sources.walking import Failure, File
 from lookalike_indexer.storage.store import Store
 from lookalike_vision.embedded import read_tags
-from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.features import Bins
 from lookalike_vision.geometry import Size
 

@@ -9,14 +9,14 @@ from msgspec import Struct
 from msgspec.structs import astuple, replace
 from numpy.typing import ArrayLike
 
+from lookalike_core.arrays import Floats
+from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.records import SYNCED_FIELDS, SYNCED_STATE, Record, check_id, metadata
 from lookalike_indexer.schema.settings import FeatureSpec, Settings
 from lookalike_indexer.sources import files
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
 from lookalike_indexer.storage.writer import Writer
-from lookalike_vision.arrays import Floats
-from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.features.metrics import LARGEST_NUMBER
 
 _NUMBERS_IN_A_COMMIT = 2**24

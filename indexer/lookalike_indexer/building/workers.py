@@ -11,6 +11,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import loky  # Unlike multiprocessing, it neither forks nor runs the caller's script again.
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.describing import Describer, Description
 from lookalike_indexer.records import content_hash
 from lookalike_indexer.records.metadata import Metadata
@@ -20,7 +21,6 @@ from lookalike_indexer.sources.walking import Failure, File
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
 from lookalike_vision.embedded import read_tags
-from lookalike_vision.errors import InvalidInputError
 
 _FILES_IN_A_TASK = 64
 _BYTES_IN_A_TASK = 24 * 2**20

@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from lookalike_core.arrays import Floats, Ints
+from lookalike_core.threads import stop_if_abandoned
 from lookalike_indexer.schema.columns import SIGNATURE
 from lookalike_indexer.storage.store import Store
 from lookalike_vision import signature
-from lookalike_vision.arrays import Floats, Ints
-from lookalike_vision.threads import stop_if_abandoned
 
 _SORTINGS = 16
 _NEIGHBOURS = 2

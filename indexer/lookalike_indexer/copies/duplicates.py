@@ -6,15 +6,15 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lookalike_core.arrays import Floats, Ints
+from lookalike_core.threads import PixelPool, stop_if_abandoned
 from lookalike_indexer.copies.clusters import clusters
 from lookalike_indexer.copies.neighbours import Neighbours
 from lookalike_indexer.copies.presence import age_rank, distinct_files
 from lookalike_indexer.copies.verdicts import Checker
 from lookalike_indexer.records import Record
 from lookalike_indexer.storage.store import Store
-from lookalike_vision.arrays import Floats, Ints
 from lookalike_vision.copies.comparing import Verdict
-from lookalike_vision.threads import PixelPool, stop_if_abandoned
 
 _SAVED_AT_ONCE = 2_000
 _CLUSTERS_AT_ONCE = 8

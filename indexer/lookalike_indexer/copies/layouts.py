@@ -6,11 +6,11 @@ from weakref import WeakKeyDictionary
 
 import numpy as np
 
+from lookalike_core.arrays import Flags, Floats, Ints
 from lookalike_indexer.schema.columns import SIGNATURE
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
 from lookalike_vision import signature
-from lookalike_vision.arrays import Flags, Floats, Ints
 from lookalike_vision.copies.orientations import ORIENTATIONS, Orientation
 
 

@@ -6,6 +6,10 @@ from typing import NamedTuple
 
 import cv2
 
+from lookalike_core.arrays import Pixels
+from lookalike_core.errors import InvalidInputError, LookalikeError, NotFoundError, UnreadablePictureError
+from lookalike_core.limits import require_between
+from lookalike_core.threads import PixelPool
 from lookalike_indexer import limits
 from lookalike_indexer.copies.layouts import similar_layouts
 from lookalike_indexer.filters import Filter
@@ -16,16 +20,12 @@ from lookalike_indexer.sources import files
 from lookalike_indexer.storage.matching import matches_of
 from lookalike_indexer.storage.store import Store
 from lookalike_vision import signature
-from lookalike_vision.arrays import Pixels
 from lookalike_vision.copies.locating import Location, MatchQuery, View
 from lookalike_vision.copies.orientations import Orientation
 from lookalike_vision.decoding import PREVIEW_SIDE, Source
 from lookalike_vision.encoding import encode
-from lookalike_vision.errors import InvalidInputError, LookalikeError, NotFoundError, UnreadablePictureError
 from lookalike_vision.geometry import Box
-from lookalike_vision.limits import require_between
 from lookalike_vision.shrinking import shrink, size_of
-from lookalike_vision.threads import PixelPool
 
 RunMany = Callable[[Sequence[Query]], list[list[Hit] | LookalikeError]]
 

@@ -4,10 +4,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
+from lookalike_core.arrays import Flags, Floats
 from lookalike_indexer.copies.verdicts import Checker
 from lookalike_indexer.records import Record
 from lookalike_vision import signature
-from lookalike_vision.arrays import Flags, Floats
 from lookalike_vision.copies.comparing import Verdict
 from lookalike_vision.copies.orientations import ORIENTATIONS
 from lookalike_vision.copies.planes import THUMBNAIL_SIDE, thumbnail_tolerance

@@ -8,15 +8,15 @@ import msgspec
 import numpy as np
 from cachetools import LRUCache, cached
 
+from lookalike_core import memory
+from lookalike_core.arrays import Pixels
+from lookalike_core.errors import NotFoundError, UnreadablePictureError
+from lookalike_core.threads import CORES, stop_if_abandoned
 from lookalike_indexer.records import Record
 from lookalike_indexer.sources import files
-from lookalike_vision import memory
-from lookalike_vision.arrays import Pixels
 from lookalike_vision.copies import comparing
 from lookalike_vision.copies.comparing import Verdict
 from lookalike_vision.copies.planes import THUMBNAIL_SIDE, ComparedFile
-from lookalike_vision.errors import NotFoundError, UnreadablePictureError
-from lookalike_vision.threads import CORES, stop_if_abandoned
 
 _RESULT_BYTES = 32 * 2**20
 _PICTURE_BYTES = 256 * 2**20

@@ -9,14 +9,14 @@ from typing import Literal
 
 import numpy as np
 
+from lookalike_core.arrays import Flags, Floats
+from lookalike_core.errors import InvalidInputError
+from lookalike_core.limits import require_between
+from lookalike_core.threads import stop_if_abandoned
 from lookalike_indexer import limits
 from lookalike_indexer.filters.terms import PAST, Postings
 from lookalike_indexer.records import metadata
 from lookalike_indexer.records.metadata import Scalar
-from lookalike_vision.arrays import Flags, Floats
-from lookalike_vision.errors import InvalidInputError
-from lookalike_vision.limits import require_between
-from lookalike_vision.threads import stop_if_abandoned
 
 LATITUDE, LONGITUDE = "latitude", "longitude"
 """The number fields that ``near`` and ``within`` read, in degrees north and east."""

@@ -9,12 +9,12 @@ from typing import NamedTuple, Protocol, cast
 
 import numpy as np
 
+from lookalike_core.arrays import Flags
+from lookalike_core.limits import require_between
+from lookalike_core.threads import stop_if_abandoned
 from lookalike_indexer.filters.terms import PAST, Postings
 from lookalike_indexer.records import Record, metadata
 from lookalike_indexer.records.metadata import Scalar, ValueType
-from lookalike_vision.arrays import Flags
-from lookalike_vision.limits import require_between
-from lookalike_vision.threads import stop_if_abandoned
 
 DEFAULT_VALUES = 20
 MOST_VALUES = 1_000

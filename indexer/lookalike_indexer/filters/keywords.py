@@ -14,14 +14,14 @@ from operator import itemgetter
 
 import numpy as np
 
+from lookalike_core.arrays import Flags, Floats, Ints
+from lookalike_core.errors import InvalidInputError
+from lookalike_core.limits import require_between
+from lookalike_core.threads import stop_if_abandoned
 from lookalike_indexer import limits
 from lookalike_indexer.filters import Filter, words
 from lookalike_indexer.filters.terms import PAST, Postings
 from lookalike_indexer.records import SYNCED_FIELDS, SYNCED_NAME, Record, metadata
-from lookalike_vision.arrays import Flags, Floats, Ints
-from lookalike_vision.errors import InvalidInputError
-from lookalike_vision.limits import require_between
-from lookalike_vision.threads import stop_if_abandoned
 
 _PREFIX = b"\0word"
 """A term is this, the word, NUL, and a byte for the grade of the word's weight in the record."""

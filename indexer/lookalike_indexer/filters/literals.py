@@ -8,13 +8,13 @@ from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
+from lookalike_core.arrays import Flags
+from lookalike_core.errors import InvalidInputError
 from lookalike_indexer import filters
 from lookalike_indexer.filters import Filter
 from lookalike_indexer.filters.terms import Postings, distinct_terms, has_term
 from lookalike_indexer.records import metadata
 from lookalike_indexer.records.metadata import Scalar
-from lookalike_vision.arrays import Flags
-from lookalike_vision.errors import InvalidInputError
 
 _NUMBER = re.compile(r"[-+\u2212]?(\d+\.?\d*|\.\d+)([eE][-+]?\d{1,2})?")
 _LOOKS_NUMERIC = re.compile(r"[-+\u2212]?[$€£¥]?\.?\d")

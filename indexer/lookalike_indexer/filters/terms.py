@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Protocol
 
-from lookalike_vision.arrays import Ints
+from lookalike_core.arrays import Ints
 
 PAST = b"\xff" * 9
 """Sorts after whatever can follow a term's start: UTF-8, or a number, and then a block of rows."""

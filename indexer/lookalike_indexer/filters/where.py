@@ -7,10 +7,10 @@ from functools import lru_cache
 from itertools import takewhile
 from typing import NamedTuple
 
+from lookalike_core.errors import InvalidInputError
+from lookalike_core.limits import require_between
 from lookalike_indexer import filters, limits
 from lookalike_indexer.filters import Filter, literals
-from lookalike_vision.errors import InvalidInputError
-from lookalike_vision.limits import require_between
 
 # Keyboards and word processors turn quotes into these, and each language pairs them in its own way.
 _DOUBLE, _SINGLE = "\u201c\u201d\u201e\xab\xbb", "\u2018\u2019\u201a"

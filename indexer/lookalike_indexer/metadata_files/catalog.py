@@ -7,10 +7,10 @@ from collections.abc import Iterable, Iterator
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.records import check_id, metadata, path_text
 from lookalike_indexer.records.metadata import Metadata
 from lookalike_vision.decoding import EXTENSIONS
-from lookalike_vision.errors import InvalidInputError
 
 _PRODUCT = "product"
 """The field that ties a product's photos together, for ``group_by``."""

@@ -5,9 +5,9 @@ import unicodedata
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple, TypeAlias
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.metadata_files import dates
 from lookalike_indexer.records.metadata import Value
-from lookalike_vision.errors import InvalidInputError
 
 KINDS = ("text", "number", "date", "boolean", "tags")
 

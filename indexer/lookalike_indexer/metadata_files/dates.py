@@ -5,7 +5,7 @@ from datetime import UTC, datetime, timedelta
 
 from dateutil import parser
 
-from lookalike_vision.errors import InvalidInputError
+from lookalike_core.errors import InvalidInputError
 
 HEADING = re.compile(
     r"(^|[ _])date($|[ _])|^(taken|created|updated|modified|published|released)([ _](at|on))?$"

@@ -5,7 +5,7 @@ import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from lookalike_vision.errors import InvalidInputError
+from lookalike_core.errors import InvalidInputError
 
 _MOST_OPEN_QUOTES = 1_000
 _MOST_LINES_IN_ROW = 1_000

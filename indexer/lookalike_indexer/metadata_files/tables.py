@@ -10,8 +10,8 @@ from typing import Any, NamedTuple
 
 import chardet
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.metadata_files import cells, delimited
-from lookalike_vision.errors import InvalidInputError
 
 PATH_FIELDS = ("path", "file", "filename", "file name", "file_name", "filepath", "file_path", "image")
 

@@ -5,8 +5,8 @@ import re
 from pathlib import Path
 from typing import NamedTuple
 
-from lookalike_vision.errors import InvalidInputError
-from lookalike_vision.extras import require_extra
+from lookalike_core.errors import InvalidInputError
+from lookalike_core.extras import require_extra
 
 TOKEN_SETTING = "LOOKALIKE_MILVUS_TOKEN"
 AUTHORITY_SETTING = "LOOKALIKE_MILVUS_CA"

@@ -8,12 +8,12 @@ from typing import Any
 import grpc
 from pymilvus import DataType, MilvusClient, MilvusException
 
+from lookalike_core.errors import UnavailableError, UnreachableError
 from lookalike_indexer.milvus import address as addresses
 from lookalike_indexer.milvus import limits, spaces
 from lookalike_indexer.milvus.address import Address
 from lookalike_indexer.milvus.connection import reporting_failures, without_token
 from lookalike_indexer.milvus.spaces import Space
-from lookalike_vision.errors import UnavailableError, UnreachableError
 
 _WAIT = 60
 """The seconds for which a call is tried again while Milvus is down or limits its rate."""

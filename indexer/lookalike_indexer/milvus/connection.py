@@ -14,12 +14,12 @@ from typing import Any, Literal
 import grpc
 from pymilvus.grpc_gen import common_pb2, milvus_pb2, milvus_pb2_grpc
 
+from lookalike_core import threads
+from lookalike_core.arrays import Floats
+from lookalike_core.errors import UnavailableError, UnreachableError
 from lookalike_indexer.milvus import address as addresses
 from lookalike_indexer.milvus import limits
 from lookalike_indexer.milvus.address import Address
-from lookalike_vision import threads
-from lookalike_vision.arrays import Floats
-from lookalike_vision.errors import UnavailableError, UnreachableError
 
 Columns = dict[str, Sequence[Any]]
 """For each field that was asked for, a value for each entity."""

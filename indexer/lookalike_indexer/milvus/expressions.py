@@ -9,11 +9,11 @@ So a filter becomes two expressions, between which the truth lies. ``Filter.eval
 from collections.abc import Iterable
 from typing import NamedTuple
 
+from lookalike_core.errors import UnavailableError
 from lookalike_indexer.filters import Circle, Filter, Joined
 from lookalike_indexer.filters.terms import PAST
 from lookalike_indexer.milvus.entities import field_keys, key_of, split_term
 from lookalike_indexer.records import metadata
-from lookalike_vision.errors import UnavailableError
 
 _ALWAYS, _NEVER = "row >= 0", "row < 0"
 _NUMBER_BYTES = 8

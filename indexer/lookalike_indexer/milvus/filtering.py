@@ -7,12 +7,12 @@ from itertools import compress
 
 import numpy as np
 
+from lookalike_core.arrays import Ints
 from lookalike_indexer.filters import Filter
 from lookalike_indexer.filters.where import checked_filter
 from lookalike_indexer.milvus.entities import Payload
 from lookalike_indexer.milvus.expressions import expressions_of
 from lookalike_indexer.records import metadata
-from lookalike_vision.arrays import Ints
 
 
 class TermLists:

@@ -11,6 +11,7 @@ from typing import Any
 
 import msgspec
 
+from lookalike_core.errors import InvalidInputError, UnavailableError
 from lookalike_indexer.filters import facets
 from lookalike_indexer.filters.terms import distinct_terms
 from lookalike_indexer.milvus import entities
@@ -19,7 +20,6 @@ from lookalike_indexer.milvus.spaces import Space
 from lookalike_indexer.records import metadata
 from lookalike_indexer.schema.settings import Settings
 from lookalike_indexer.storage.reader import Reader
-from lookalike_vision.errors import InvalidInputError, UnavailableError
 
 LIVE, DRAFT = -1, -2
 FORMAT_VERSION = 1

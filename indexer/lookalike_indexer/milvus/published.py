@@ -11,6 +11,14 @@ from typing import NoReturn, TypeVar
 import msgspec
 from cachetools import LRUCache
 
+from lookalike_core.arrays import Floats
+from lookalike_core.errors import (
+    InvalidInputError,
+    LookalikeError,
+    NotFoundError,
+    UnavailableError,
+    UnreachableError,
+)
 from lookalike_indexer.backend import Page, Where, check_batch, page_of
 from lookalike_indexer.filters import facets
 from lookalike_indexer.filters.notices import Notices
@@ -28,14 +36,6 @@ from lookalike_indexer.records import Record
 from lookalike_indexer.schema.columns import SCENE
 from lookalike_indexer.schema.settings import Settings
 from lookalike_indexer.sources import files
-from lookalike_vision.arrays import Floats
-from lookalike_vision.errors import (
-    InvalidInputError,
-    LookalikeError,
-    NotFoundError,
-    UnavailableError,
-    UnreachableError,
-)
 from lookalike_vision.models import Models
 
 _Result = TypeVar("_Result")

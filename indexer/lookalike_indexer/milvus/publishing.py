@@ -18,6 +18,7 @@ from typing import Self
 from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
+from lookalike_core.errors import InvalidInputError, UnavailableError, UnreachableError
 from lookalike_indexer.milvus import entities, head, limits
 from lookalike_indexer.milvus.address import Address
 from lookalike_indexer.milvus.administration import Administrator
@@ -32,7 +33,6 @@ from lookalike_indexer.sources import files
 from lookalike_indexer.storage.layout import BLOCK_ROWS, stamp_key
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
-from lookalike_vision.errors import InvalidInputError, UnavailableError, UnreachableError
 
 Progress = Callable[[int, int], object]
 """Is told how many rows have been compared, and of how many."""

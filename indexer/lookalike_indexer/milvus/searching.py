@@ -6,6 +6,8 @@ from typing import NamedTuple
 
 import numpy as np
 
+from lookalike_core.arrays import Floats
+from lookalike_core.errors import UnavailableError
 from lookalike_indexer import filters
 from lookalike_indexer.milvus import expressions, limits, spaces
 from lookalike_indexer.milvus.entities import feature_token
@@ -17,8 +19,6 @@ from lookalike_indexer.records import metadata
 from lookalike_indexer.search import reranking, scorers
 from lookalike_indexer.search.collecting import Collector
 from lookalike_indexer.search.scorers import Scorer
-from lookalike_vision.arrays import Floats
-from lookalike_vision.errors import UnavailableError
 
 NO_FOLDER = Path()
 """Stands for the index's folder. A published index names its models and uploads by whole paths."""

@@ -17,11 +17,11 @@ from functools import lru_cache
 import msgspec
 import numpy as np
 
+from lookalike_core.arrays import Floats
+from lookalike_core.errors import InvalidInputError, UnavailableError
 from lookalike_indexer.ann.ranking import Ranking
 from lookalike_indexer.milvus import limits
 from lookalike_indexer.schema.settings import FeatureSpec, Settings
-from lookalike_vision.arrays import Floats
-from lookalike_vision.errors import InvalidInputError, UnavailableError
 from lookalike_vision.features.metrics import unit
 
 LISTS = 1_024

@@ -8,10 +8,10 @@ from typing import Any
 
 from msgspec.structs import replace
 
+from lookalike_core.errors import NotFoundError, UnavailableError
 from lookalike_indexer.records import Record
 from lookalike_indexer.sources import files, remote
 from lookalike_indexer.storage.store import Store
-from lookalike_vision.errors import NotFoundError, UnavailableError
 
 
 class SharedUploads:

@@ -8,6 +8,8 @@ from collections.abc import Iterable, Iterator, Sequence
 import msgspec
 import numpy as np
 
+from lookalike_core import memory
+from lookalike_core.arrays import Ints
 from lookalike_indexer.milvus import entities, limits
 from lookalike_indexer.milvus.connection import Columns, Connection
 from lookalike_indexer.milvus.entities import Payload
@@ -15,8 +17,6 @@ from lookalike_indexer.milvus.head import Manifest
 from lookalike_indexer.records import Record
 from lookalike_indexer.schema.settings import Settings
 from lookalike_indexer.storage.reader import Reader
-from lookalike_vision import memory
-from lookalike_vision.arrays import Ints
 
 OUTPUTS = "row", "payload"
 

@@ -8,11 +8,11 @@ from typing import Any
 import msgspec
 import xxhash
 
+from lookalike_core.errors import InvalidInputError
+from lookalike_core.limits import require_between
 from lookalike_indexer import limits
 from lookalike_indexer.records.metadata import Metadata, overlaid
-from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.geometry import Size
-from lookalike_vision.limits import require_between
 
 content_hash = xxhash.xxh3_128_digest
 

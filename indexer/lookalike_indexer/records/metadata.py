@@ -16,9 +16,9 @@ import msgspec
 import numpy as np
 import xxhash
 
+from lookalike_core.errors import InvalidInputError
+from lookalike_core.limits import require_between
 from lookalike_indexer import limits
-from lookalike_vision.errors import InvalidInputError
-from lookalike_vision.limits import require_between
 
 Scalar: TypeAlias = str | bool | float | datetime
 Value: TypeAlias = Scalar | list[str] | list[float]

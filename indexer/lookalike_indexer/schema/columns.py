@@ -4,11 +4,11 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 
+from lookalike_core.arrays import Floats
+from lookalike_core.errors import InvalidInputError, UnavailableError
 from lookalike_indexer.filters import triples
 from lookalike_indexer.schema.settings import FeatureSpec
 from lookalike_vision import relations
-from lookalike_vision.arrays import Floats
-from lookalike_vision.errors import InvalidInputError, UnavailableError
 from lookalike_vision.features import FEATURES, Bins, Feature, ImageContext
 from lookalike_vision.signature import signature
 

@@ -6,10 +6,10 @@ from typing import TYPE_CHECKING
 
 import numpy as np
 
+from lookalike_core.arrays import Flags, Floats, Ints
 from lookalike_indexer.search.planning import Lookup
 from lookalike_indexer.search.scorers import Target
 from lookalike_indexer.storage.matching import Matches
-from lookalike_vision.arrays import Flags, Floats, Ints
 
 if TYPE_CHECKING:
     from lookalike_indexer.ann.vector_index import Shortlist, VectorIndex

@@ -10,9 +10,9 @@ from functools import cache
 
 import numpy as np
 
+from lookalike_core.arrays import Bytes, Ints
 from lookalike_indexer.schema.settings import Settings
 from lookalike_indexer.storage.reader import Reader
-from lookalike_vision.arrays import Bytes, Ints
 
 MOST_BYTES = 2**30
 """For all the collections of a process together."""

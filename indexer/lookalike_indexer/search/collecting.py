@@ -5,15 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
+from lookalike_core import memory
+from lookalike_core.arrays import Ints
+from lookalike_core.threads import stop_if_abandoned
 from lookalike_indexer.copies.collapsing import Collapser
 from lookalike_indexer.queries import Example, Hit, Query
 from lookalike_indexer.records import Record, content_hash, metadata
 from lookalike_indexer.search.code_cache import keys_of, rows_of
 from lookalike_indexer.search.reranking import Measured, Ranked
 from lookalike_indexer.storage.reader import Reader, decode_record
-from lookalike_vision import memory
-from lookalike_vision.arrays import Ints
-from lookalike_vision.threads import stop_if_abandoned
 
 _RECORDS_AT_ONCE = 32
 _LARGE_RECORD = 2_000

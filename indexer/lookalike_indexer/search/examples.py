@@ -8,17 +8,17 @@ from typing import NamedTuple
 import numpy as np
 from numpy.typing import ArrayLike
 
+from lookalike_core.arrays import Floats
+from lookalike_core.errors import InvalidInputError
+from lookalike_core.threads import CORES, stop_if_abandoned
 from lookalike_indexer.ann.ranking import Ranking
 from lookalike_indexer.describing import Describer
 from lookalike_indexer.queries import Example
 from lookalike_indexer.schema.settings import FeatureSpec, Settings
 from lookalike_indexer.sources import files
 from lookalike_indexer.storage.reader import Reader
-from lookalike_vision.arrays import Floats
-from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.features import ImageContext
 from lookalike_vision.features.description import DESCRIPTION, embed_texts
-from lookalike_vision.threads import CORES, stop_if_abandoned
 
 _describing = threading.Semaphore(CORES)
 """Bounds the memory that networks take. Decoding stays outside it, since a large picture may wait there."""

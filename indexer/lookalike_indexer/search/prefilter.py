@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_indexer import filters
 from lookalike_indexer.filters import keywords, triples
 from lookalike_indexer.filters.where import parse_where
@@ -14,7 +15,6 @@ from lookalike_indexer.search.reranking import Measured, Ranked
 from lookalike_indexer.storage.layout import term_prefix
 from lookalike_indexer.storage.matching import Matches
 from lookalike_indexer.storage.reader import Reader
-from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.models import Models
 from lookalike_vision.relations import parse_relation, vocabulary_of
 

@@ -6,6 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from msgspec.structs import replace
 
+from lookalike_core.arrays import Ints
 from lookalike_indexer.ann.ranking import Ranking
 from lookalike_indexer.ann.vector_index import VectorIndex
 from lookalike_indexer.search import scorers
@@ -15,7 +16,6 @@ from lookalike_indexer.search.searching import Available, Search, look_up
 from lookalike_indexer.storage.index_files import IndexFile
 from lookalike_indexer.storage.matching import Matches
 from lookalike_indexer.storage.store import Store
-from lookalike_vision.arrays import Ints
 
 GOAL = 0.98
 """Stored rows are a little easier to search for than new pictures, and the promise for those is 0.97."""

@@ -7,11 +7,11 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
+from lookalike_core.arrays import Flags, Floats, Ints
+from lookalike_core.threads import stop_if_abandoned
 from lookalike_indexer.search.code_cache import CodeCache, read_codes, read_values, rows_of
 from lookalike_indexer.search.scorers import Term
 from lookalike_indexer.storage.reader import Reader
-from lookalike_vision.arrays import Flags, Floats, Ints
-from lookalike_vision.threads import stop_if_abandoned
 
 _ROWS_AT_ONCE = 192
 """Their vectors stay in the processor's cache."""

@@ -6,6 +6,8 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from lookalike_core.arrays import Floats
+from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.ann.ranking import Ranking
 from lookalike_indexer.queries import Query
 from lookalike_indexer.schema.settings import FeatureSpec, Settings
@@ -13,8 +15,6 @@ from lookalike_indexer.search import examples
 from lookalike_indexer.search.examples import Weighted
 from lookalike_indexer.search.planning import Kind
 from lookalike_indexer.storage.reader import Reader
-from lookalike_vision.arrays import Floats
-from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.features.description import DESCRIPTION, TEXT_SPREAD
 from lookalike_vision.palette import Palette, Wanted
 

@@ -4,6 +4,8 @@ from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, NamedTuple
 
+from lookalike_core.errors import AbandonedError, ExhaustedError, LookalikeError
+from lookalike_core.threads import stop_if_abandoned
 from lookalike_indexer.ann.shortlists import Shortlists, current_files
 from lookalike_indexer.queries import Hit, Query
 from lookalike_indexer.schema.memo import Memo
@@ -18,8 +20,6 @@ from lookalike_indexer.storage.index_files import IndexFile
 from lookalike_indexer.storage.matching import Matches, RecentMatches
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
-from lookalike_vision.errors import AbandonedError, ExhaustedError, LookalikeError
-from lookalike_vision.threads import stop_if_abandoned
 
 if TYPE_CHECKING:
     from lookalike_indexer.ann.vector_index import Shortlist, VectorIndex

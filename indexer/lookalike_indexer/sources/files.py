@@ -9,14 +9,14 @@ from contextlib import AbstractContextManager, contextmanager, suppress
 from pathlib import Path
 from typing import BinaryIO
 
+from lookalike_core import limits
+from lookalike_core.errors import InvalidInputError, NotFoundError, UnavailableError
 from lookalike_indexer.records import Record, content_hash
 from lookalike_indexer.records.metadata import Metadata
 from lookalike_indexer.sources import remote
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
-from lookalike_vision import limits
 from lookalike_vision.embedded import read_sidecar
-from lookalike_vision.errors import InvalidInputError, NotFoundError, UnavailableError
 
 
 def absolute(path: str | bytes | os.PathLike[str]) -> bytes:

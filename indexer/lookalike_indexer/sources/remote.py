@@ -12,8 +12,8 @@ from urllib.parse import unquote
 
 import xxhash
 
-from lookalike_vision.errors import InvalidInputError, LookalikeError, UnavailableError
-from lookalike_vision.extras import require_extra
+from lookalike_core.errors import InvalidInputError, LookalikeError, UnavailableError
+from lookalike_core.extras import require_extra
 
 _URL = re.compile(rb"[a-zA-Z][a-zA-Z0-9+]+://")
 _VERSION_FIELDS = (

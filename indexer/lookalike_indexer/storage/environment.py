@@ -10,7 +10,7 @@ from pathlib import Path
 
 import lmdb
 
-from lookalike_vision.errors import UnavailableError
+from lookalike_core.errors import UnavailableError
 
 MOST_TABLES = 128
 

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 import numpy as np
 from cachetools import LRUCache
 
+from lookalike_core.arrays import Flags, Ints
 from lookalike_indexer.filters import Filter
 from lookalike_indexer.filters.where import checked_filter
 from lookalike_indexer.storage.reader import Reader
-from lookalike_vision.arrays import Flags, Ints
 
 if TYPE_CHECKING:
     from lookalike_indexer.ann.vector_index import Allowed, VectorIndex

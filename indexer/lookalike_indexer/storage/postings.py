@@ -13,7 +13,7 @@ from itertools import compress, takewhile
 import lmdb
 import numpy as np
 
-from lookalike_vision.arrays import Ints
+from lookalike_core.arrays import Ints
 
 _BLOCK_BITS = 8
 _ROW = np.dtype("<u4")

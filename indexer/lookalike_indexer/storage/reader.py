@@ -9,12 +9,12 @@ import lmdb
 import msgspec
 import numpy as np
 
+from lookalike_core.arrays import Floats, Ints
+from lookalike_core.errors import NotFoundError, UnavailableError
 from lookalike_indexer.records import Record
 from lookalike_indexer.schema.settings import Column, Settings
 from lookalike_indexer.storage import layout, postings
 from lookalike_indexer.storage.index_files import Indexes
-from lookalike_vision.arrays import Floats, Ints
-from lookalike_vision.errors import NotFoundError, UnavailableError
 
 _T = TypeVar("_T")
 

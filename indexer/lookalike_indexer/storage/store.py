@@ -13,12 +13,12 @@ from weakref import WeakValueDictionary
 
 import lmdb
 
+from lookalike_core.errors import UnavailableError
 from lookalike_indexer.storage import layout, migration
 from lookalike_indexer.storage.environment import ERRORS, is_writable, open_environment
 from lookalike_indexer.storage.layout import DATABASE, FORMAT_VERSION
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.writer import Writer
-from lookalike_vision.errors import UnavailableError
 
 logger = logging.getLogger(__name__)
 

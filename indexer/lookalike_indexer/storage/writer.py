@@ -8,13 +8,13 @@ import lmdb
 import msgspec
 from msgspec.structs import replace
 
+from lookalike_core.errors import UnavailableError
 from lookalike_indexer.records import Record
 from lookalike_indexer.schema import spread
 from lookalike_indexer.schema.settings import Column, Settings
 from lookalike_indexer.storage import layout, postings
 from lookalike_indexer.storage.index_files import Indexes
 from lookalike_indexer.storage.reader import Reader
-from lookalike_vision.errors import UnavailableError
 
 _MOST_PENDING_POSTINGS = 50_000
 

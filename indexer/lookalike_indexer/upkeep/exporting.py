@@ -7,13 +7,13 @@ from typing import Any
 import msgspec
 import numpy as np
 
+from lookalike_core.arrays import Floats
+from lookalike_core.extras import require_extra
 from lookalike_indexer.ann.ranking import Ranking
 from lookalike_indexer.records import Record
 from lookalike_indexer.sources.files import replacing
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
-from lookalike_vision.arrays import Floats
-from lookalike_vision.extras import require_extra
 
 BLEND = "vector"
 """The column of the default ranking, unless a feature has that name."""

@@ -7,6 +7,8 @@ from typing import TYPE_CHECKING, Any
 import msgspec
 from msgspec.structs import replace
 
+from lookalike_core.errors import InvalidInputError
+from lookalike_core.extras import require_extra
 from lookalike_indexer.building import configuring, declaring, vectors
 from lookalike_indexer.building.vectors import Entry, Refusal, Upserted
 from lookalike_indexer.records import Record, check_id, metadata
@@ -14,8 +16,6 @@ from lookalike_indexer.schema.columns import SIGNATURE
 from lookalike_indexer.schema.settings import FeatureSpec, Settings
 from lookalike_indexer.storage.store import Store
 from lookalike_indexer.upkeep.exporting import STORED, Stored
-from lookalike_vision.errors import InvalidInputError
-from lookalike_vision.extras import require_extra
 from lookalike_vision.features import FEATURES, Bins
 from lookalike_vision.models import Models
 

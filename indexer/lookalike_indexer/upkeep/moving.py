@@ -10,12 +10,12 @@ from pathlib import Path
 import msgspec
 from msgspec.structs import replace
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.records import path_text
 from lookalike_indexer.sources import files
 from lookalike_indexer.storage.layout import DATABASE
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
-from lookalike_vision.errors import InvalidInputError
 
 _SCRATCH = ".lookalike-snapshot-"
 _UNDER_WAY = b"snapshots"

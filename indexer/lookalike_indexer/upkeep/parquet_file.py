@@ -12,10 +12,10 @@ import numpy as np
 import pyarrow as arrow
 from pyarrow import compute, parquet, types
 
+from lookalike_core.arrays import Floats
+from lookalike_core.errors import InvalidInputError, NotFoundError
 from lookalike_indexer.schema.settings import Settings
 from lookalike_indexer.upkeep.exporting import BLEND, SETTINGS, SETTINGS_KEY, STORED
-from lookalike_vision.arrays import Floats
-from lookalike_vision.errors import InvalidInputError, NotFoundError
 
 _LENGTH_SAMPLE = 1_000
 _READ_BUFFER = 2**20

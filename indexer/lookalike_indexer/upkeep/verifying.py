@@ -7,6 +7,7 @@ import msgspec
 import numpy as np
 import zstandard
 
+from lookalike_core.errors import NotFoundError
 from lookalike_indexer.ann import shortlists
 from lookalike_indexer.records import Record
 from lookalike_indexer.schema.columns import SCENE
@@ -15,7 +16,6 @@ from lookalike_indexer.storage.environment import DamagedDatabaseError
 from lookalike_indexer.storage.layout import terms_of
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
-from lookalike_vision.errors import NotFoundError
 from lookalike_vision.network import Network
 from lookalike_vision.scene import Scene
 

@@ -4,15 +4,15 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from lookalike.v1 import mask_pb2, picture_pb2
+from lookalike_core.errors import InvalidInputError, UnavailableError
+from lookalike_core.threads import PixelPool
 from lookalike_indexer.backend import Backend
 from lookalike_indexer.collection import Collection
 from lookalike_server.calls.batching import Batcher
 from lookalike_server.enrichment.cache import ResultCache
 from lookalike_server.enrichment.masks import Masker
 from lookalike_server.enrichment.subjects import StoredSubject, Subject
-from lookalike_vision.errors import InvalidInputError, UnavailableError
 from lookalike_vision.models import Models
-from lookalike_vision.threads import PixelPool
 
 
 @dataclass(frozen=True)

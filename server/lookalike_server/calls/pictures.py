@@ -3,11 +3,11 @@
 from functools import partial
 
 from lookalike.v1 import collage_pb2, crop_pb2, mask_pb2, palette_pb2, relations_pb2, tag_pb2
+from lookalike_core.errors import InvalidInputError
 from lookalike_server.calls.base import Calls
 from lookalike_server.enrichment import contents, crops
 from lookalike_server.enrichment.collages import Collager
 from lookalike_vision.collage import rank_weights
-from lookalike_vision.errors import InvalidInputError
 
 
 class PictureCalls(Calls):

@@ -5,6 +5,8 @@ from collections.abc import Iterable, Iterator
 from functools import cache
 
 from lookalike.v1 import metadata_pb2, records_pb2
+from lookalike_core.errors import InvalidInputError
+from lookalike_core.limits import require_between
 from lookalike_indexer import limits
 from lookalike_indexer.building.editing import Upload
 from lookalike_indexer.schema.columns import RELATIONS
@@ -12,8 +14,6 @@ from lookalike_server import quotas
 from lookalike_server.calls.base import Calls
 from lookalike_server.messages import filters, parsing, replies, status
 from lookalike_server.messages.uploading import ready_batches
-from lookalike_vision.errors import InvalidInputError
-from lookalike_vision.limits import require_between
 
 
 class RecordCalls(Calls):

@@ -6,6 +6,8 @@ from functools import cached_property, partial
 from typing import NamedTuple, TypeAlias
 
 from lookalike.v1 import collage_pb2, match_pb2, records_pb2, search_pb2
+from lookalike_core.errors import ExhaustedError, LookalikeError
+from lookalike_core.limits import require_between
 from lookalike_indexer import limits
 from lookalike_indexer.queries import Hit, Query
 from lookalike_indexer.schema.columns import SCENE
@@ -19,9 +21,7 @@ from lookalike_server.enrichment.crops import Cropper
 from lookalike_server.enrichment.hits import Presenter
 from lookalike_server.enrichment.subjects import StoredSubject
 from lookalike_server.messages import filters, parsing, replies, status
-from lookalike_vision.errors import ExhaustedError, LookalikeError
 from lookalike_vision.features.description import DESCRIPTION
-from lookalike_vision.limits import require_between
 
 
 class Found(NamedTuple):

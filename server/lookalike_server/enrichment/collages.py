@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from lookalike.v1 import collage_pb2
+from lookalike_core.errors import LookalikeError, NotFoundError, UnreadablePictureError
+from lookalike_core.memory import hold
+from lookalike_core.threads import CORES
 from lookalike_server import memory
 from lookalike_server.enrichment.subjects import Subject
 from lookalike_server.messages import parsing, replies, status
 from lookalike_vision import collage
-from lookalike_vision.errors import LookalikeError, NotFoundError, UnreadablePictureError
 from lookalike_vision.geometry import Size
-from lookalike_vision.memory import hold
 from lookalike_vision.scene import Scene
-from lookalike_vision.threads import CORES
 
 _BLANK_SCENE = Scene(
     np.ones((2, 2), np.uint8), np.zeros((2, 2), np.uint8), np.empty((0, 4)), np.empty((0, 5, 2))

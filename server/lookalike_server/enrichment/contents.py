@@ -3,6 +3,7 @@
 from collections.abc import Sequence
 
 from lookalike.v1 import palette_pb2, relations_pb2, tag_pb2
+from lookalike_core.limits import LABELS, require_between
 from lookalike_indexer import limits
 from lookalike_indexer.schema.columns import RECIPES, RELATIONS
 from lookalike_server import memory
@@ -13,7 +14,6 @@ from lookalike_vision import decoding, palette, relations
 from lookalike_vision.features import Bins, ImageContext
 from lookalike_vision.features.description import DESCRIPTION, score_labels
 from lookalike_vision.geometry import Size
-from lookalike_vision.limits import LABELS, require_between
 
 
 def colors(subject: Subject, count: int) -> palette_pb2.Palette:

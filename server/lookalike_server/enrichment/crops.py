@@ -6,14 +6,15 @@ from typing import Any
 import numpy as np
 
 from lookalike.v1 import crop_pb2, picture_pb2
+from lookalike_core import limits
+from lookalike_core.threads import stop_if_abandoned
 from lookalike_server import memory, quotas
 from lookalike_server.enrichment import drawing
 from lookalike_server.enrichment.cache import ResultCache
 from lookalike_server.enrichment.subjects import Subject
 from lookalike_server.messages import parsing, replies
-from lookalike_vision import crops, decoding, encoding, limits, scene_network
+from lookalike_vision import crops, decoding, encoding, scene_network
 from lookalike_vision.geometry import Box, Size
-from lookalike_vision.threads import stop_if_abandoned
 
 _CROP_BYTES = 40
 """A crop without pixels, in a reply."""

@@ -4,6 +4,8 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from lookalike.v1 import collage_pb2, search_pb2
+from lookalike_core.errors import NotFoundError, UnreadablePictureError
+from lookalike_core.threads import PixelPool, stop_if_abandoned
 from lookalike_indexer.queries import Hit
 from lookalike_server import memory
 from lookalike_server.costs import Cost
@@ -15,8 +17,6 @@ from lookalike_server.enrichment.masks import Masker
 from lookalike_server.enrichment.subjects import Subject
 from lookalike_server.messages import replies, status
 from lookalike_vision.collage import rank_weights
-from lookalike_vision.errors import NotFoundError, UnreadablePictureError
-from lookalike_vision.threads import PixelPool, stop_if_abandoned
 
 _CROPPED_TOGETHER = 32
 

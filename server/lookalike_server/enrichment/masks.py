@@ -10,15 +10,15 @@ from typing import TypeAlias
 import numpy as np
 
 from lookalike.v1 import mask_pb2
+from lookalike_core.errors import InvalidInputError
+from lookalike_core.limits import require_between
 from lookalike_server import memory
 from lookalike_server.enrichment import drawing
 from lookalike_server.enrichment.cache import ResultCache
 from lookalike_server.enrichment.subjects import Subject
 from lookalike_server.messages import parsing, replies
 from lookalike_vision import decoding, portraits
-from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.geometry import Size
-from lookalike_vision.limits import require_between
 from lookalike_vision.models import Models
 from lookalike_vision.portraits import Output, PortraitOptions, Segmentation
 from lookalike_vision.portraits.packshot import fitting_scale

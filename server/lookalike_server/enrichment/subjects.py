@@ -3,13 +3,13 @@
 from collections.abc import Sequence
 from functools import cached_property
 
+from lookalike_core.arrays import Floats
 from lookalike_indexer.backend import Backend
 from lookalike_indexer.queries import Hit
 from lookalike_indexer.records import Record, content_hash
 from lookalike_indexer.schema.columns import SCENE
 from lookalike_server.enrichment.cache import ResultCache
 from lookalike_vision import decoding
-from lookalike_vision.arrays import Floats
 from lookalike_vision.geometry import Size
 from lookalike_vision.models import Models
 from lookalike_vision.scene import Scene

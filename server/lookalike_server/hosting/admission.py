@@ -6,9 +6,9 @@ from collections.abc import Callable
 from dataclasses import dataclass
 
 from lookalike.v1 import collections_pb2, records_pb2
+from lookalike_core.errors import ExhaustedError
 from lookalike_server import memory, quotas
 from lookalike_server.costs import Cost
-from lookalike_vision.errors import ExhaustedError
 
 LANES = {
     "quick": quotas.QUICK_CALLS,

@@ -2,8 +2,8 @@
 
 import re
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_server.memory import MEGABYTE
-from lookalike_vision.errors import InvalidInputError
 
 _RESIDENT_BYTES = 350 * MEGABYTE
 """The code, the everyday models and the threads of one process."""

@@ -14,6 +14,8 @@ from google.protobuf.descriptor_pb2 import MethodOptions
 
 from lookalike.v1.search_pb2 import SearchRequest
 from lookalike.v1.service_pb2 import DESCRIPTOR
+from lookalike_core import threads
+from lookalike_core.errors import ExhaustedError, LookalikeError, UnavailableError
 from lookalike_indexer.search import code_cache
 from lookalike_indexer.search.machine import memory_limit
 from lookalike_server import memory
@@ -25,8 +27,7 @@ from lookalike_server.hosting.admission import Admission, Place, lane_of
 from lookalike_server.hosting.registry import Registry
 from lookalike_server.messages import status
 from lookalike_server.service import Service, method_name
-from lookalike_vision import decoding, threads
-from lookalike_vision.errors import ExhaustedError, LookalikeError, UnavailableError
+from lookalike_vision import decoding
 
 API = DESCRIPTOR.services_by_name["Lookalike"]
 COLLECTION_HEADER = "lookalike-collection"

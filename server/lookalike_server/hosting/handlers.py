@@ -12,11 +12,11 @@ from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message import DecodeError
 from google.protobuf.message_factory import GetMessageClass
 
+from lookalike_core.errors import InvalidInputError, LookalikeError
 from lookalike_server.hosting.gate import API, COLLECTION_HEADER, Call, Caller, Gate, Method
 from lookalike_server.hosting.receiving import Receivers
 from lookalike_server.memory import Account
 from lookalike_server.messages import status
-from lookalike_vision.errors import InvalidInputError, LookalikeError
 
 _REQUEST_COPIES = 2
 """A request's picture is held inside protobuf, and as Python's bytes."""

@@ -11,8 +11,8 @@ from pathlib import PurePath
 import prometheus_client as prometheus
 from pythonjsonlogger.json import JsonFormatter
 
+from lookalike_core.errors import UnavailableError
 from lookalike_server.hosting.access import split_address
-from lookalike_vision.errors import UnavailableError
 
 logger = logging.getLogger("lookalike")
 

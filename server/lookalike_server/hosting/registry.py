@@ -11,6 +11,7 @@ from contextlib import suppress
 from pathlib import Path
 
 from lookalike.v1 import collections_pb2
+from lookalike_core.errors import InvalidInputError, LookalikeError, NotFoundError, UnavailableError
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.milvus.address import Address, is_address
 from lookalike_server.calls.base import Resources
@@ -18,7 +19,6 @@ from lookalike_server.errors import AlreadyExistsError, ForbiddenError
 from lookalike_server.hosting.access import NAME, Grant
 from lookalike_server.hosting.monitoring import logger
 from lookalike_server.service import Service
-from lookalike_vision.errors import InvalidInputError, LookalikeError, NotFoundError, UnavailableError
 from lookalike_vision.features import DEFAULT_FEATURES
 
 _CREATED = "created"

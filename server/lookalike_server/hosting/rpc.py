@@ -10,13 +10,13 @@ import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
+from lookalike_core import threads
+from lookalike_core.errors import UnavailableError
 from lookalike_server import quotas
 from lookalike_server.hosting.access import split_address
 from lookalike_server.hosting.admission import LANES
 from lookalike_server.hosting.gate import API, DRAIN_SECONDS, Gate
 from lookalike_server.hosting.handlers import Handlers
-from lookalike_vision import threads
-from lookalike_vision.errors import UnavailableError
 
 _CHECK_SECONDS, _CHECK_PATIENCE = 1.0, 5.0
 """How often the collections are asked whether they can answer, and how long that may take."""

@@ -10,6 +10,7 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.opening import open_backend
 from lookalike_indexer.search.machine import memory_limit
 from lookalike_server import allocator
@@ -22,7 +23,6 @@ from lookalike_server.hosting.registry import Registry
 from lookalike_server.hosting.rpc import Server, ServerTls
 from lookalike_server.memory import Budget
 from lookalike_server.service import Service
-from lookalike_vision.errors import InvalidInputError
 
 _WATCH_SECONDS = 2.0
 

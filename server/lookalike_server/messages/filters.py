@@ -5,12 +5,12 @@ from typing import Any
 
 from lookalike import values
 from lookalike.v1 import metadata_pb2
+from lookalike_core.errors import InvalidInputError
+from lookalike_core.limits import require_between
 from lookalike_indexer import filters, limits
 from lookalike_indexer.filters import Filter
 from lookalike_indexer.filters.facets import Facet, Field
 from lookalike_indexer.filters.where import parse_where
-from lookalike_vision.errors import InvalidInputError
-from lookalike_vision.limits import require_between
 
 _JOINS = {"all": filters.all_of, "any": filters.any_of, "none": filters.none_of}
 _BOUNDS = ("above", "at_least", "below", "at_most")

@@ -9,18 +9,9 @@ import numpy as np
 from google.protobuf.message import Message
 
 from lookalike.v1 import collage_pb2, crop_pb2, picture_pb2, records_pb2, search_pb2
-from lookalike_indexer import limits
-from lookalike_indexer.queries import Example, Query
-from lookalike_server import quotas
-from lookalike_server.messages import filters
-from lookalike_vision.arrays import Floats
-from lookalike_vision.collage import CollageOptions
-from lookalike_vision.colors import parse_color, parse_search_color
-from lookalike_vision.crops import Aspect, CropOptions
-from lookalike_vision.encoding import Format
-from lookalike_vision.errors import InvalidInputError
-from lookalike_vision.geometry import Box, Size
-from lookalike_vision.limits import (
+from lookalike_core.arrays import Floats
+from lookalike_core.errors import InvalidInputError
+from lookalike_core.limits import (
     COLLAGE_PICTURES,
     COLORS,
     KEPT_REGIONS,
@@ -28,6 +19,15 @@ from lookalike_vision.limits import (
     require_between,
     require_output_size,
 )
+from lookalike_indexer import limits
+from lookalike_indexer.queries import Example, Query
+from lookalike_server import quotas
+from lookalike_server.messages import filters
+from lookalike_vision.collage import CollageOptions
+from lookalike_vision.colors import parse_color, parse_search_color
+from lookalike_vision.crops import Aspect, CropOptions
+from lookalike_vision.encoding import Format
+from lookalike_vision.geometry import Box, Size
 
 _Many = TypeVar("_Many", bound=Sized)
 

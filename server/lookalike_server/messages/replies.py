@@ -4,11 +4,11 @@ from typing import Any
 
 from lookalike import values
 from lookalike.v1 import picture_pb2, records_pb2, search_pb2
+from lookalike_core.arrays import Pixels
 from lookalike_indexer.queries import Hit
 from lookalike_indexer.records import Record
 from lookalike_server import memory
 from lookalike_vision import encoding
-from lookalike_vision.arrays import Pixels
 from lookalike_vision.geometry import Box, Size
 
 

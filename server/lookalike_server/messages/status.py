@@ -6,9 +6,9 @@ from contextlib import contextmanager
 import grpc
 
 from lookalike.v1.picture_pb2 import Error
+from lookalike_core import errors
+from lookalike_core.errors import LookalikeError, UnreadablePictureError
 from lookalike_server.errors import AlreadyExistsError, ForbiddenError, StoppingError, UnauthenticatedError
-from lookalike_vision import errors
-from lookalike_vision.errors import LookalikeError, UnreadablePictureError
 
 _CODES = {
     errors.InvalidInputError: grpc.StatusCode.INVALID_ARGUMENT,

@@ -11,10 +11,10 @@ from grpc import StatusCode
 from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
+from lookalike_core.errors import LookalikeError
 from lookalike_server.hosting.admission import LANES
 from lookalike_server.hosting.gate import Gate
 from lookalike_server.messages import status
-from lookalike_vision.errors import LookalikeError
 
 _Out = TypeVar("_Out")
 IsWanted: TypeAlias = Callable[[], bool]

@@ -13,12 +13,12 @@ from google.protobuf.message_factory import GetMessageClass
 from starlette.requests import ClientDisconnect, Request
 from starlette.responses import Response
 
+from lookalike_core import limits
+from lookalike_core.errors import AbandonedError, ExhaustedError, InvalidInputError, NotFoundError
 from lookalike_server import quotas
 from lookalike_server.hosting.gate import API, COLLECTION_HEADER, Gate, Method
 from lookalike_server.memory import Account
 from lookalike_server.web.answering import IsWanted, Lines, in_thread
-from lookalike_vision import limits
-from lookalike_vision.errors import AbandonedError, ExhaustedError, InvalidInputError, NotFoundError
 
 BODY_BYTES = quotas.UPLOAD_BYTES * 4 // 3 + 2**20
 """The largest upload in base64, and the rest of its request."""

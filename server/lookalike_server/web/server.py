@@ -14,6 +14,7 @@ from starlette.routing import Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
+from lookalike_core.errors import LookalikeError, UnavailableError
 from lookalike_server.hosting.access import split_address
 from lookalike_server.hosting.gate import DRAIN_SECONDS, Gate
 from lookalike_server.hosting.rpc import ServerTls
@@ -21,7 +22,6 @@ from lookalike_server.web import answering
 from lookalike_server.web.calls import Calls
 from lookalike_server.web.guard import Guard
 from lookalike_server.web.thumbnails import Thumbnails
-from lookalike_vision.errors import LookalikeError, UnavailableError
 
 CONNECTIONS = 1_000
 _FAREWELL_SECONDS = 0.3

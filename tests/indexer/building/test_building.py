@@ -5,12 +5,12 @@ from pathlib import Path
 import onnx
 import pytest
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.building import BuildOptions, workers
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.describing import Describer
 from lookalike_indexer.queries import Example
 from lookalike_indexer.sources.walking import Failure, walk
-from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.features import Bins
 from lookalike_vision.models import Models
 

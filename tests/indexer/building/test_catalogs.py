@@ -5,7 +5,7 @@ import random
 
 import pytest
 
-from lookalike_vision.errors import InvalidInputError
+from lookalike_core.errors import InvalidInputError
 
 
 @pytest.fixture

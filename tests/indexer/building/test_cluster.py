@@ -17,12 +17,12 @@ from pyarrow import parquet
 from benchmarks import servers
 from benchmarks.builds import distinct_copies
 from lookalike_client import Client, stored
+from lookalike_core.errors import InvalidInputError, UnavailableError
 from lookalike_indexer.building import BuildOptions
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.describing import Description
 from lookalike_indexer.queries import Example
 from lookalike_indexer.sources import remote
-from lookalike_vision.errors import InvalidInputError, UnavailableError
 from lookalike_vision.models import Models
 
 

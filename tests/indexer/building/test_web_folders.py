@@ -7,7 +7,7 @@ from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 
 import pytest
 
-from lookalike_vision.errors import InvalidInputError
+from lookalike_core.errors import InvalidInputError
 
 
 class Handler(SimpleHTTPRequestHandler):

@@ -6,8 +6,8 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 
 from benchmarks.duplicates_sets import saved, scaled
 from benchmarks.match_sets import EDITS, published, share_in_common
+from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.collection import Collection
-from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.geometry import Box
 
 

@@ -6,10 +6,10 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_indexer import filters
 from lookalike_indexer.queries import Example
 from lookalike_indexer.records import metadata
-from lookalike_vision.errors import InvalidInputError
 
 LONG = "x" * 600
 ROWS = {

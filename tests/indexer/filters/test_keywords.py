@@ -2,8 +2,8 @@ import shutil
 
 import pytest
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.collection import Collection
-from lookalike_vision.errors import InvalidInputError
 
 WORDS = "dress watch accessory newt new news menu lens scarf sky woman dvd boxes Crème".split()  # noqa: SIM905
 

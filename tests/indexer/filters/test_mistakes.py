@@ -1,6 +1,6 @@
 import pytest
 
-from lookalike_vision.errors import InvalidInputError
+from lookalike_core.errors import InvalidInputError
 
 ROWS = {
     "a": {"brand": "Acme", "price": 5, "in_stock": True, "sale": "50%", "folder": "/photos/Holiday"},

@@ -9,8 +9,8 @@ import pytest
 
 from lookalike import values
 from lookalike.v1.records_pb2 import Record
+from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.records import metadata
-from lookalike_vision.errors import InvalidInputError
 
 
 def through_a_message(fields):

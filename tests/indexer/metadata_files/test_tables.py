@@ -6,9 +6,9 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.metadata_files.tables import read_table
 from lookalike_indexer.records import metadata
-from lookalike_vision.errors import InvalidInputError
 
 CLEAN = """path,id,brand,price,sold,tags,sku,new
 sub/é.jpg,p1,Müller,1234.5,2024-06-30,"a,b",007,true

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from scipy.spatial.distance import cdist
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.ann.shortlists import problems
 from lookalike_indexer.building import declaring, vectors
 from lookalike_indexer.queries import Example, Query
-from lookalike_vision.errors import InvalidInputError
 
 PLAIN = {"cosine": lambda a, b: cdist(a, b, "cosine"), "dot": lambda a, b: -a @ b.T, "euclidean": cdist}
 

@@ -4,12 +4,12 @@ import numpy as np
 import pytest
 
 from benchmarks import growth
+from lookalike_core.errors import InvalidInputError, NotFoundError
 from lookalike_indexer.ann import merge_policy
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.queries import Example, Query
 from lookalike_vision.decoding import decode
 from lookalike_vision.encoding import encode
-from lookalike_vision.errors import InvalidInputError, NotFoundError
 from lookalike_vision.geometry import Box
 
 

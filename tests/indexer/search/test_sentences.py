@@ -5,10 +5,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.queries import Example, Query
 from lookalike_indexer.search import examples, planning, scorers
-from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.features.description import DESCRIPTION
 from lookalike_vision.features.metrics import unit
 

@@ -66,7 +66,7 @@ _OLDER_PROCESS = """
 import sys
 from lookalike_indexer import files
 from lookalike_indexer.collection import Collection
-from lookalike_vision.errors import UnavailableError
+from lookalike_core.errors import UnavailableError
 
 image = open(sys.argv[2], "rb").read()
 collection = Collection(sys.argv[1])

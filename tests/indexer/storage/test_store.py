@@ -7,6 +7,7 @@ import numpy as np
 import pytest
 
 from benchmarks.soak import picture
+from lookalike_core.errors import UnavailableError
 from lookalike_indexer.building import editing
 from lookalike_indexer.building.declaring import declare_vectors
 from lookalike_indexer.building.vectors import upsert_vectors
@@ -18,7 +19,6 @@ from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
 from lookalike_indexer.storage.writer import Writer
 from lookalike_indexer.upkeep import moving
-from lookalike_vision.errors import UnavailableError
 
 _OPEN = """import os, sys, pathlib
 from lookalike_indexer.storage.store import Store

@@ -7,12 +7,12 @@ import time
 import pytest
 
 from lookalike.v1.records_pb2 import DuplicateGroup
+from lookalike_core import threads
+from lookalike_core.errors import AbandonedError, UnavailableError
 from lookalike_server.hosting import admission
 from lookalike_server.hosting.access import Keys
 from lookalike_server.service import Service
 from lookalike_server.web import calls
-from lookalike_vision import threads
-from lookalike_vision.errors import AbandonedError, UnavailableError
 
 KEY = "a-key-for-reading-only"
 

@@ -8,10 +8,10 @@ import urllib.request
 import pytest
 import trustme
 
+from lookalike_core.errors import UnavailableError
 from lookalike_server.hosting.access import Keys
 from lookalike_server.hosting.rpc import ServerTls
 from lookalike_server.web.server import WebServer
-from lookalike_vision.errors import UnavailableError
 
 
 def test_only_known_names_and_addresses_are_answered(start):

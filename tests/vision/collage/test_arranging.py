@@ -7,8 +7,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_vision.collage import CollageOptions, Item, arrange, rank_weights
-from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.geometry import Box, Size
 
 KINDS = [("mosaic", True), ("rows", True), ("rows", False), ("scatter", True)]

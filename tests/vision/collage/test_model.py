@@ -2,8 +2,8 @@ import math
 
 import pytest
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_vision.collage import CollageOptions, Item, arrange
-from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.geometry import Box, Size
 
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_vision.collage import CollageOptions, Item, arrange, random_template, rank_weights
-from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.geometry import Box, Size
 
 PHOTOS = [Size(640, 480), Size(480, 640), Size(900, 600), Size(500, 500), Size(800, 450)]

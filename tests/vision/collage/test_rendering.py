@@ -5,8 +5,8 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from lookalike_core.errors import InvalidInputError, UnreadablePictureError
 from lookalike_vision.collage import Collage, Tile, render
-from lookalike_vision.errors import InvalidInputError, UnreadablePictureError
 from lookalike_vision.geometry import Box, Size
 
 RED, BLUE, DARK = (255, 0, 0), (0, 0, 255), (10, 20, 30)

@@ -3,8 +3,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_vision.crops import CropOptions, choose_crops, choose_many
-from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.geometry import Box, Size
 from lookalike_vision.scene import Scene
 

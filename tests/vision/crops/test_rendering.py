@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_vision.crops import Crop, draw_overlay, render_crop
-from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.geometry import Box, Size
 from lookalike_vision.scene import Scene
 

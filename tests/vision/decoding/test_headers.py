@@ -7,8 +7,8 @@ from contextlib import contextmanager
 import pytest
 from PIL import ExifTags, Image
 
+from lookalike_core.errors import ExhaustedError, UnreadablePictureError
 from lookalike_vision import decoding
-from lookalike_vision.errors import ExhaustedError, UnreadablePictureError
 from lookalike_vision.geometry import Box, Size
 from tests.vision.test_decoding import CARD, FORMATS, png, saved
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from PIL import Image
 
+from lookalike_core.errors import UnreadablePictureError
 from lookalike_vision import decoding
 from lookalike_vision.decoding import jpeg_scans
-from lookalike_vision.errors import UnreadablePictureError
 
 
 @pytest.fixture

@@ -3,8 +3,8 @@ import numpy as np
 import pylibjxl
 import pytest
 
+from lookalike_core.errors import UnreadablePictureError
 from lookalike_vision.decoding import decode, inspect, measure
-from lookalike_vision.errors import UnreadablePictureError
 from tests.vision.test_decoding import CARD, card_in, difference, profile_of, saved
 
 LIGHT = ((CARD / 255 + 0.055) / 1.055) ** 2.4

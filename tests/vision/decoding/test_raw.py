@@ -5,9 +5,9 @@ import pytest
 import rawpy
 import tifffile
 
+from lookalike_core.errors import UnreadablePictureError
 from lookalike_vision.decoding import decode, decode_region, inspect, preview, resize
 from lookalike_vision.embedded import read_tags
-from lookalike_vision.errors import UnreadablePictureError
 from lookalike_vision.geometry import Box, Size
 from tests.vision.test_decoding import CARD, difference, saved
 

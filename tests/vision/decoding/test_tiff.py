@@ -4,8 +4,8 @@ import numpy as np
 import pytest
 import tifffile
 
+from lookalike_core.errors import UnreadablePictureError
 from lookalike_vision.decoding import decode, inspect
-from lookalike_vision.errors import UnreadablePictureError
 from tests.vision.test_decoding import CARD, card_in, difference, profile_of
 
 DEPTHS = {"u1": 255, "u2": 65_535, ">u2": 65_535, "i2": 32_767, "u4": 2**32 - 1, "i4": 2**31 - 1}

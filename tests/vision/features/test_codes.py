@@ -3,7 +3,7 @@ import pytest
 import xxhash
 from scipy.spatial.distance import cdist
 
-from lookalike_vision.errors import InvalidInputError
+from lookalike_core.errors import InvalidInputError
 from lookalike_vision.features.metrics import code_for, metric_for, unit
 
 PLAIN = {

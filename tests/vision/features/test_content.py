@@ -6,7 +6,7 @@ import pytest
 from PIL import Image, ImageOps
 
 import lookalike
-from lookalike_vision.errors import UnavailableError
+from lookalike_core.errors import UnavailableError
 from lookalike_vision.features import FEATURES, Bins, ImageContext
 from lookalike_vision.models import Models
 from lookalike_vision.network import SHIPPED_WEIGHTS, Network

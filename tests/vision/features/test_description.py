@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_vision.encoding import encode
-from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.features import Bins, ImageContext
 from lookalike_vision.features.description import DESCRIPTION, embed_texts, score_labels
 from lookalike_vision.models import Models

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_vision.decoding import Picture
-from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.geometry import Size
 from lookalike_vision.portraits import Output, PortraitOptions, Segmentation, render
 from lookalike_vision.portraits.trimap import trimap

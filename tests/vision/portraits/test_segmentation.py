@@ -8,8 +8,8 @@ import pytest
 
 from benchmarks import portraits_sets as sets
 from benchmarks.portraits import Pipeline, mean_iou
+from lookalike_core.errors import UnavailableError
 from lookalike_vision.decoding import decode
-from lookalike_vision.errors import UnavailableError
 from lookalike_vision.geometry import Box, Size
 from lookalike_vision.models import Models
 from lookalike_vision.portraits import Segmentation, segment

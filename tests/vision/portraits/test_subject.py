@@ -7,9 +7,9 @@ import pytest
 from benchmarks import portraits_sets as sets
 from benchmarks.portraits import mean_iou
 from benchmarks.portraits_subject import subject_alpha
+from lookalike_core.errors import InvalidInputError, UnavailableError
 from lookalike_vision.decoding import Picture, decode
 from lookalike_vision.encoding import encode
-from lookalike_vision.errors import InvalidInputError, UnavailableError
 from lookalike_vision.geometry import Box, Size
 from lookalike_vision.models import Models
 from lookalike_vision.portraits import (

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from safetensors.numpy import load_file, save_file
 
-from lookalike_vision.errors import InvalidInputError, UnavailableError
+from lookalike_core.errors import InvalidInputError, UnavailableError
 from lookalike_vision.models import Models
 from lookalike_vision.pretrained import DINOV2, model_file
 

@@ -6,8 +6,8 @@ import numpy as np
 import onnx
 import pytest
 
+from lookalike_core.errors import InvalidInputError, UnavailableError
 from lookalike_vision.decoding import decode
-from lookalike_vision.errors import InvalidInputError, UnavailableError
 from lookalike_vision.models import Models
 from lookalike_vision.relations import RELATIONS_SIDE, Relations, detect
 from lookalike_vision.relations.boxes import overlaps

@@ -1,6 +1,6 @@
 import pytest
 
-from lookalike_vision.errors import InvalidInputError
+from lookalike_core.errors import InvalidInputError
 from lookalike_vision.relations import Vocabulary, parse_relation
 from lookalike_vision.relations.vocabulary import Class, Predicate
 

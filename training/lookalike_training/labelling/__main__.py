@@ -7,16 +7,16 @@ from pathlib import Path
 
 import numpy as np
 
+from lookalike_core.arrays import Floats, Pixels
+from lookalike_core.errors import InvalidInputError
 from lookalike_training.labelling.attention import fit_probe, predict_attention
 from lookalike_training.labelling.choosing import people_mask, subject_mask
 from lookalike_training.labelling.features import STEP, cached_tokens, grid_of
 from lookalike_training.labelling.folders import LONG_SIDE, labelled_pairs, pictures_in, read_pair
 from lookalike_training.labelling.instances import Instances
 from lookalike_training.labelling.teachers import Teachers
-from lookalike_vision.arrays import Floats, Pixels
 from lookalike_vision.decoding import decode
 from lookalike_vision.encoding import encode
-from lookalike_vision.errors import InvalidInputError
 
 _GAZE_PHOTOS = 300
 

@@ -4,8 +4,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from lookalike_core.arrays import Floats, Pixels
 from lookalike_training.labelling.instances import Instances
-from lookalike_vision.arrays import Floats, Pixels
 
 _RIVAL = 0.4
 """An object with this share of the leading one's prominence is a subject too."""

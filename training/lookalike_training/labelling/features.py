@@ -6,7 +6,7 @@ import numpy as np
 import xxhash
 from numpy.typing import NDArray
 
-from lookalike_vision.arrays import Pixels
+from lookalike_core.arrays import Pixels
 from lookalike_vision.geometry import Size
 from lookalike_vision.portraits.subject_inputs import BACKBONE, TOKEN_LIMIT, patch_tokens
 

@@ -4,9 +4,9 @@ from pathlib import Path
 
 import numpy as np
 
-from lookalike_vision.arrays import Pixels
+from lookalike_core.arrays import Pixels
+from lookalike_core.errors import InvalidInputError
 from lookalike_vision.decoding import decode
-from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.shrinking import shrink, size_of
 
 LONG_SIDE = 512

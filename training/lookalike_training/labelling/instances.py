@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from numpy.typing import NDArray
 
-from lookalike_vision.arrays import Floats
+from lookalike_core.arrays import Floats
 
 
 @dataclass(frozen=True, eq=False)

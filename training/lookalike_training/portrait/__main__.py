@@ -5,11 +5,11 @@ from pathlib import Path
 
 import torch
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_training.loop import Run
 from lookalike_training.portrait import context, recipe
 from lookalike_training.portrait.model import PortraitNetwork
 from lookalike_training.portrait.photos import load_photos
-from lookalike_vision.errors import InvalidInputError
 
 
 def main() -> None:

@@ -8,11 +8,11 @@ from pathlib import Path
 import cv2
 import numpy as np
 
+from lookalike_core.arrays import Floats, Pixels
+from lookalike_core.errors import InvalidInputError
 from lookalike_training.labelling.folders import labelled_pairs, read_pair
 from lookalike_training.labelling.instances import Instances
-from lookalike_vision.arrays import Floats, Pixels
 from lookalike_vision.decoding import measure
-from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.shrinking import shrink, size_of
 
 NO_FACES = np.zeros((0, 5, 2))

@@ -6,6 +6,7 @@ from pathlib import Path
 import torch
 from torch import Tensor
 
+from lookalike_core.arrays import Pixels
 from lookalike_training.export import export
 from lookalike_training.loop import Batch, Learner, Run, train
 from lookalike_training.portrait.losses import portrait_losses
@@ -13,7 +14,6 @@ from lookalike_training.portrait.model import PortraitNetwork
 from lookalike_training.portrait.photos import Photos
 from lookalike_training.portrait.samples import Sampler
 from lookalike_training.portrait.warm_start import load_exported
-from lookalike_vision.arrays import Pixels
 from lookalike_vision.portraits.canonical_face import average_masks, mean_mask_to_text
 
 STEPS = 7000

@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from lookalike_core.arrays import Floats, Pixels
 from lookalike_training.portrait.composites import (
     add_people,
     add_thing,
@@ -19,7 +20,6 @@ from lookalike_training.portrait.composites import (
 )
 from lookalike_training.portrait.photos import Photo, Photos, without_people
 from lookalike_training.portrait.views import degrade, frame, frame_head, frame_people, log_uniform, relight
-from lookalike_vision.arrays import Floats, Pixels
 from lookalike_vision.geometry import Size
 from lookalike_vision.portraits.canonical_face import LANDMARKS, guide_channels
 

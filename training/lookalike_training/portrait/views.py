@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from lookalike_core.arrays import Floats, Pixels
 from lookalike_training.portrait.photos import Photo
-from lookalike_vision.arrays import Floats, Pixels
 from lookalike_vision.geometry import Size
 
 

@@ -8,9 +8,9 @@ import torch
 from google.protobuf.message import DecodeError
 from torch import Tensor, nn
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_training.backbone import NormedConvolution
 from lookalike_training.portrait.model import PortraitNetwork
-from lookalike_vision.errors import InvalidInputError
 
 
 @torch.no_grad()

@@ -8,6 +8,8 @@ import msgspec
 import torch
 import xxhash
 
+from lookalike_core import limits
+from lookalike_core.errors import LookalikeError
 from lookalike_training.loop import Run
 from lookalike_training.relations.examples import Examples
 from lookalike_training.relations.photos import CachedDetector
@@ -15,8 +17,6 @@ from lookalike_training.relations.published import read_published
 from lookalike_training.relations.recipe import STEPS, fit, publish
 from lookalike_training.relations.records import read_records
 from lookalike_training.relations.words import COCO, own_words, read_vocabulary
-from lookalike_vision import limits
-from lookalike_vision.errors import LookalikeError
 from lookalike_vision.models import Models
 from lookalike_vision.relations.detection import classes_of
 

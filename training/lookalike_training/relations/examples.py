@@ -7,9 +7,9 @@ from typing import Any, NamedTuple
 import numpy as np
 from numpy.typing import NDArray
 
+from lookalike_core.arrays import Flags, Floats, Ints
+from lookalike_core.errors import InvalidInputError
 from lookalike_training.relations.records import Record
-from lookalike_vision.arrays import Flags, Floats, Ints
-from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.relations import Vocabulary
 from lookalike_vision.relations.boxes import geometry, overlaps
 from lookalike_vision.relations.detection import Detections

@@ -7,10 +7,10 @@ from typing import Any
 
 import msgspec
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_training.relations.records import Labelled, Line, Record, record_of
 from lookalike_training.relations.words import COCO
 from lookalike_vision.decoding import measure
-from lookalike_vision.errors import InvalidInputError
 
 _TOOLS = {"hit instr": "hit with", "eat instr": "eat with", "cut instr": "cut with"}
 

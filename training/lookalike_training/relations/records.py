@@ -6,8 +6,8 @@ from pathlib import Path
 import msgspec
 import numpy as np
 
-from lookalike_vision.arrays import Floats
-from lookalike_vision.errors import InvalidInputError
+from lookalike_core.arrays import Floats
+from lookalike_core.errors import InvalidInputError
 
 Corners = tuple[float, float, float, float]
 

@@ -6,8 +6,8 @@ from pathlib import Path
 
 import msgspec
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_training.relations.records import Record
-from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.relations import Vocabulary
 from lookalike_vision.relations.vocabulary import Class, Predicate
 

@@ -7,6 +7,7 @@ from typing import Annotated
 import torch
 import typer
 
+from lookalike_core.errors import InvalidInputError, LookalikeError
 from lookalike_training.loop import Run, train
 from lookalike_training.scene import content, salgan, teacher
 from lookalike_training.scene.content_views import view_pairs
@@ -15,7 +16,6 @@ from lookalike_training.scene.light import LightNetwork
 from lookalike_training.scene.publish import OUTPUTS, publish
 from lookalike_training.scene.recipe import Recipe, learners
 from lookalike_training.scene.views import Views
-from lookalike_vision.errors import InvalidInputError, LookalikeError
 
 app = typer.Typer(add_completion=False)
 

@@ -9,8 +9,8 @@ from scipy.linalg import block_diag
 from torch import Tensor, nn
 from torch.nn import functional
 
+from lookalike_core.arrays import Floats, Pixels
 from lookalike_training.scene.trunk import CHANNELS, CLASSES, Levels, Trunk
-from lookalike_vision.arrays import Floats, Pixels
 from lookalike_vision.scene_network import CONTENT_LENGTH, input_size
 from lookalike_vision.shrinking import shrink, size_of
 

@@ -7,8 +7,8 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
+from lookalike_core.arrays import Pixels
 from lookalike_training.scene.examples import Example
-from lookalike_vision.arrays import Pixels
 from lookalike_vision.decoding import resize
 from lookalike_vision.geometry import Box, Size
 

@@ -8,8 +8,8 @@ import torch
 from torch import Tensor
 from torch.nn import functional
 
+from lookalike_core.arrays import Pixels
 from lookalike_training.backbone import normalise
-from lookalike_vision.arrays import Pixels
 from lookalike_vision.decoding import decode, resize
 from lookalike_vision.geometry import Size
 from lookalike_vision.pretrained import DINOV2

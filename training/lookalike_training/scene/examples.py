@@ -7,9 +7,9 @@ from pathlib import Path
 
 import numpy as np
 
-from lookalike_vision.arrays import Floats, Pixels
+from lookalike_core.arrays import Floats, Pixels
+from lookalike_core.errors import InvalidInputError, UnreadablePictureError
 from lookalike_vision.decoding import EXTENSIONS, decode, resize
-from lookalike_vision.errors import InvalidInputError, UnreadablePictureError
 from lookalike_vision.geometry import Size
 from lookalike_vision.shrinking import size_of
 

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lookalike_vision.arrays import Floats
+from lookalike_core.arrays import Floats
 
 _LEAST_WIDTH = 0.9
 """In cells. A narrower face is a few pixels of blur, and is neither taught nor penalised."""

@@ -12,10 +12,10 @@ from numpy.typing import NDArray
 from scipy.ndimage import center_of_mass
 from torch.nn import functional
 
+from lookalike_core.arrays import Floats, Pixels
 from lookalike_training.scene.examples import Example
 from lookalike_training.scene.face_targets import face_targets
 from lookalike_training.scene.light import TEACHER_FEATURES
-from lookalike_vision.arrays import Floats, Pixels
 from lookalike_vision.geometry import Box, Size
 from lookalike_vision.scene_network import BLOCK, CELL, input_size
 

@@ -5,11 +5,11 @@ from pathlib import Path
 
 import torch
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_training.loop import Run
 from lookalike_training.subject.model import SubjectNetwork
 from lookalike_training.subject.recipe import STEPS, fit
 from lookalike_training.subject.views import load_views
-from lookalike_vision.errors import InvalidInputError
 
 
 def main() -> None:

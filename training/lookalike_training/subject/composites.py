@@ -4,7 +4,7 @@ import cv2
 import numpy as np
 from numpy.random import Generator
 
-from lookalike_vision.arrays import Floats, Pixels
+from lookalike_core.arrays import Floats, Pixels
 from lookalike_vision.shrinking import size_of
 
 _LETTERS = list("ABCDEFGHIKLMNOPRSTUVaeiourstn0123456789")

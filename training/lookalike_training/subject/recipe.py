@@ -11,12 +11,12 @@ from numpy.typing import NDArray
 from torch import Tensor
 from torch.nn import functional
 
+from lookalike_core.arrays import Floats, Pixels
 from lookalike_training.export import export
 from lookalike_training.labelling.features import STEP, WIDE
 from lookalike_training.loop import Batch, Learner, Run, train
 from lookalike_training.subject.model import SubjectNetwork
 from lookalike_training.subject.views import View
-from lookalike_vision.arrays import Floats, Pixels
 from lookalike_vision.portraits.subject_inputs import CELLS, prompt_planes
 
 STEPS = 1600

@@ -9,11 +9,11 @@ import numpy as np
 from numpy.random import Generator
 from numpy.typing import NDArray
 
+from lookalike_core.arrays import Pixels
 from lookalike_training.labelling.features import cached_tokens, grid_of
 from lookalike_training.labelling.folders import labelled_pairs, read_pair
 from lookalike_training.labelling.instances import Instances
 from lookalike_training.subject.composites import in_scene, in_studio, made_up_object
-from lookalike_vision.arrays import Pixels
 from lookalike_vision.geometry import Size
 from lookalike_vision.portraits.subject_inputs import at_cells
 from lookalike_vision.shrinking import shrink, size_of

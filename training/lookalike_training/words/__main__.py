@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import torch
 
+from lookalike_core.errors import LookalikeError
 from lookalike_training.export import export
 from lookalike_training.scene.examples import photos_in
 from lookalike_training.words.vocabulary import Vocabulary
 from lookalike_vision.decoding import preview
-from lookalike_vision.errors import LookalikeError
 from lookalike_vision.features.words import SIFT_LENGTH, keypoints
 
 _EVERY = 8

@@ -6,7 +6,7 @@ from scipy.cluster.vq import kmeans2
 from torch import Tensor, nn
 from torch.nn import functional
 
-from lookalike_vision.arrays import Floats
+from lookalike_core.arrays import Floats
 from lookalike_vision.features.words import WORD_COUNT, WORD_LENGTH
 
 _CLUSTERED_LENGTH = 48

@@ -9,7 +9,7 @@ from functools import cache
 
 import numpy as np
 
-from lookalike_vision.arrays import Floats, Ints
+from lookalike_core.arrays import Floats, Ints
 from lookalike_vision.crops.worth import worth_of
 from lookalike_vision.geometry import Size
 from lookalike_vision.scene import Scene

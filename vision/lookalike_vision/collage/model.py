@@ -6,8 +6,8 @@ from typing import Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
-from lookalike_vision import limits
-from lookalike_vision.errors import InvalidInputError
+from lookalike_core import limits
+from lookalike_core.errors import InvalidInputError
 from lookalike_vision.geometry import Box, Size
 from lookalike_vision.scene import Scene
 

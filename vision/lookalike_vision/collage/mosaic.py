@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lookalike_vision.arrays import Floats, Ints
+from lookalike_core.arrays import Floats, Ints
 from lookalike_vision.collage.matching import Costs
 from lookalike_vision.collage.model import CollageOptions
 from lookalike_vision.collage.templates import Templates, grid_cells, random_templates

@@ -4,7 +4,7 @@ import math
 
 import numpy as np
 
-from lookalike_vision.arrays import Floats
+from lookalike_core.arrays import Floats
 
 _JOIN_NOISE = 1.0
 """The spread of the log of the random factor on each join's waste."""

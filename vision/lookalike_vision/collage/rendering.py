@@ -5,8 +5,8 @@ from typing import Any
 
 import numpy as np
 
-from lookalike_vision import limits
-from lookalike_vision.arrays import Pixels
+from lookalike_core import limits
+from lookalike_core.arrays import Pixels
 from lookalike_vision.collage.model import Collage, Tile
 from lookalike_vision.decoding import Source, decode_region
 

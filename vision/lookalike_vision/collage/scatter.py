@@ -5,7 +5,7 @@ In here the canvas and each rectangle carry one gap on the right and below, so r
 
 import numpy as np
 
-from lookalike_vision.arrays import Floats, Ints
+from lookalike_core.arrays import Floats, Ints
 from lookalike_vision.collage.model import CollageOptions
 from lookalike_vision.collage.packing import covering_scale, dropped, joined
 from lookalike_vision.collage.separation import Separation

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lookalike_vision.arrays import Floats, Ints
+from lookalike_core.arrays import Floats, Ints
 
 
 class Separation:

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from lookalike_vision.arrays import Flags, Floats, Pixels
+from lookalike_core.arrays import Flags, Floats, Pixels
 from lookalike_vision.copies.placements import covered, mask_of, scaled, scaling
 from lookalike_vision.copies.planes import Plane
 from lookalike_vision.geometry import Box

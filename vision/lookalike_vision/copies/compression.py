@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from lookalike_vision.arrays import Floats, Ints, Pixels
+from lookalike_core.arrays import Floats, Ints, Pixels
 from lookalike_vision.decoding import FileInfo
 
 BLOCK = 8

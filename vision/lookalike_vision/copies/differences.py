@@ -16,7 +16,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from lookalike_vision.arrays import Pixels
+from lookalike_core.arrays import Pixels
 from lookalike_vision.copies.compression import Error, beyond_rounding, error_after_blur, tables
 from lookalike_vision.copies.orientations import UNDO_EXIF
 from lookalike_vision.copies.planes import Aligned, ComparedFile, Plane

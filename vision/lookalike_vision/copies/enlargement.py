@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from lookalike_vision.arrays import Floats, Pixels
+from lookalike_core.arrays import Floats, Pixels
 from lookalike_vision.copies.compression import BLOCK
 from lookalike_vision.geometry import Size
 

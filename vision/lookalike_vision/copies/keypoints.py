@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from lookalike_vision.arrays import Floats, Pixels
+from lookalike_core.arrays import Floats, Pixels
 from lookalike_vision.geometry import Size
 from lookalike_vision.shrinking import shrink, size_of
 

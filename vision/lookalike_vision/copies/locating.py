@@ -7,8 +7,8 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
+from lookalike_core.arrays import Floats, Pixels
 from lookalike_vision import decoding
-from lookalike_vision.arrays import Floats, Pixels
 from lookalike_vision.copies.agreement import agreement
 from lookalike_vision.copies.keypoints import Keypoints, placement
 from lookalike_vision.copies.orientations import ORIENTATIONS, Orientation

@@ -5,7 +5,7 @@ from typing import NamedTuple
 
 import cv2
 
-from lookalike_vision.arrays import Pixels
+from lookalike_core.arrays import Pixels
 from lookalike_vision.geometry import Size
 
 

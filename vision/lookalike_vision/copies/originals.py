@@ -8,7 +8,7 @@ from functools import partial
 import cv2
 import numpy as np
 
-from lookalike_vision.arrays import Pixels
+from lookalike_core.arrays import Pixels
 from lookalike_vision.copies.compression import BASIS, BLOCK, to_blocks
 from lookalike_vision.copies.enlargement import echo, echoes_clearly, is_huge, is_on_block_grid
 from lookalike_vision.copies.orientations import UNDO_EXIF

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from lookalike_vision.arrays import Floats, Pixels
+from lookalike_core.arrays import Floats, Pixels
 from lookalike_vision.copies.orientations import Orientation
 from lookalike_vision.geometry import Box, Size
 

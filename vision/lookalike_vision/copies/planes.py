@@ -10,8 +10,8 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
+from lookalike_core.arrays import Pixels
 from lookalike_vision import decoding
-from lookalike_vision.arrays import Pixels
 from lookalike_vision.copies.orientations import Orientation
 from lookalike_vision.geometry import Size
 

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 from PIL import Image
 
-from lookalike_vision.arrays import Pixels
+from lookalike_core.arrays import Pixels
 from lookalike_vision.copies.planes import Plane, Planes
 from lookalike_vision.geometry import Size
 

@@ -10,7 +10,7 @@ import math
 import cv2
 import numpy as np
 
-from lookalike_vision.arrays import Floats, Pixels
+from lookalike_core.arrays import Floats, Pixels
 from lookalike_vision.copies.agreement import Agreement
 from lookalike_vision.copies.placements import scaled, scaling
 from lookalike_vision.shrinking import shrink, size_of

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from itertools import islice, starmap
 from typing import NamedTuple
 
-from lookalike_vision import limits
+from lookalike_core import limits
 from lookalike_vision.crops.model import Aspect, Crop, CropOptions, require_aspect
 from lookalike_vision.crops.regions import Region, kept_regions, ranked_faces, salient_box, subject_box
 from lookalike_vision.crops.sliding import Span, Window, slide

@@ -6,7 +6,7 @@ from itertools import cycle
 import cv2
 import numpy as np
 
-from lookalike_vision.arrays import Pixels
+from lookalike_core.arrays import Pixels
 from lookalike_vision.crops.model import Crop
 from lookalike_vision.geometry import Size
 from lookalike_vision.scene import Scene

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
 
-from lookalike_vision import limits
-from lookalike_vision.errors import InvalidInputError
+from lookalike_core import limits
+from lookalike_core.errors import InvalidInputError
 from lookalike_vision.geometry import Box
 
 Aspect: TypeAlias = tuple[float, float]

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lookalike_vision import limits
+from lookalike_core import limits
 from lookalike_vision.crops.model import Crop
 from lookalike_vision.decoding import Source, decode_region
 from lookalike_vision.encoding import Format, encode

@@ -6,7 +6,7 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from lookalike_vision.arrays import Floats, Pixels
+from lookalike_core.arrays import Floats, Pixels
 
 Starts: TypeAlias = tuple[int, int]
 """The first and last pixel at which the window may start."""

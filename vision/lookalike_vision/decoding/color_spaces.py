@@ -8,7 +8,7 @@ import cv2
 import numpy as np
 from numpy.typing import NDArray
 
-from lookalike_vision.arrays import Floats, Pixels
+from lookalike_core.arrays import Floats, Pixels
 
 Chromaticity: TypeAlias = tuple[float, float]
 Primaries: TypeAlias = tuple[Chromaticity, Chromaticity, Chromaticity]

@@ -11,10 +11,10 @@ from typing import NamedTuple
 
 from PIL import ExifTags, Image, ImageFile
 
-from lookalike_vision import limits
+from lookalike_core import limits
+from lookalike_core.errors import UnreadablePictureError
 from lookalike_vision.decoding.color_spaces import ColorSpace
 from lookalike_vision.decoding.tags import DAMAGED_TAGS, Tags
-from lookalike_vision.errors import UnreadablePictureError
 from lookalike_vision.geometry import Size
 
 

@@ -9,9 +9,9 @@ from typing import TypeAlias
 
 from PIL import Image
 
-from lookalike_vision import limits
+from lookalike_core import limits
+from lookalike_core.errors import LookalikeError, UnreadablePictureError
 from lookalike_vision.decoding.files import PictureFile
-from lookalike_vision.errors import LookalikeError, UnreadablePictureError
 
 Source: TypeAlias = bytes | Path
 

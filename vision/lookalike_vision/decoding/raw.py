@@ -7,11 +7,11 @@ from contextlib import suppress
 import rawpy
 from PIL import Image
 
+from lookalike_core.errors import UnreadablePictureError
 from lookalike_vision.decoding.boxes import first_box
 from lookalike_vision.decoding.files import Loaded, PictureFile
 from lookalike_vision.decoding.jpeg import JpegFile
 from lookalike_vision.decoding.tags import DAMAGED_TAGS, Tags, read_tiff_tags
-from lookalike_vision.errors import UnreadablePictureError
 
 _ORIENTATIONS = (1, 2, 4, 3, 5, 8, 6, 7)
 """EXIF's numbers, by LibRaw's ``flip``."""

@@ -9,7 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image, ImageCms
 
-from lookalike_vision.arrays import Pixels
+from lookalike_core.arrays import Pixels
 from lookalike_vision.decoding.color_spaces import ColorSpace
 
 _HDR_TAG = re.compile(rb"cicp\0{4}(.[\x10\x12])", re.DOTALL)

@@ -8,10 +8,10 @@ import numpy as np
 from PIL import ExifTags, Image
 from PIL.TiffImagePlugin import TiffImageFile
 
+from lookalike_core.errors import UnreadablePictureError
 from lookalike_vision.decoding import srgb
 from lookalike_vision.decoding.files import Loaded, PictureFile, require_within_limit
 from lookalike_vision.decoding.tags import Tags, read_tiff_tags
-from lookalike_vision.errors import UnreadablePictureError
 
 _TAG = ExifTags.Base
 _WHITE_IS_ZERO, _PALETTE, _SENSOR_MOSAIC = 0, 3, 32803

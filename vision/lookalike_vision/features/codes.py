@@ -12,7 +12,7 @@ import cv2
 import numpy as np
 import zstandard
 
-from lookalike_vision.arrays import Bytes, Floats, Pixels
+from lookalike_core.arrays import Bytes, Floats, Pixels
 
 
 class Code(ABC):

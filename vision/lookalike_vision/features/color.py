@@ -4,7 +4,7 @@ from functools import cache
 
 import numpy as np
 
-from lookalike_vision.arrays import Floats
+from lookalike_core.arrays import Floats
 from lookalike_vision.features.context import REGIONS
 from lookalike_vision.features.feature import Feature
 from lookalike_vision.features.metrics import Cosine, unit

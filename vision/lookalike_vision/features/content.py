@@ -1,7 +1,7 @@
 """What a picture shows: an embedding from the pass that the scene network makes anyway."""
 
-from lookalike_vision.arrays import Floats
-from lookalike_vision.errors import UnavailableError
+from lookalike_core.arrays import Floats
+from lookalike_core.errors import UnavailableError
 from lookalike_vision.features.context import ImageContext
 from lookalike_vision.features.feature import Feature
 from lookalike_vision.features.metrics import Cosine, unit

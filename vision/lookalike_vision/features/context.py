@@ -8,8 +8,8 @@ from typing import Any, Generic, NamedTuple, TypeVar
 import cv2
 import numpy as np
 
-from lookalike_vision import limits
-from lookalike_vision.arrays import Floats, Ints, Pixels
+from lookalike_core import limits
+from lookalike_core.arrays import Floats, Ints, Pixels
 from lookalike_vision.decoding import PREVIEW_SIDE, Picture, Source, preview
 from lookalike_vision.geometry import Box
 from lookalike_vision.models import Models

@@ -8,16 +8,16 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from lookalike_vision import limits
-from lookalike_vision.arrays import Floats
+from lookalike_core import limits
+from lookalike_core.arrays import Floats
+from lookalike_core.errors import InvalidInputError, UnavailableError
+from lookalike_core.threads import stop_if_abandoned
 from lookalike_vision.decoding import PREVIEW_SIDE, resize
-from lookalike_vision.errors import InvalidInputError, UnavailableError
 from lookalike_vision.features.context import ImageContext
 from lookalike_vision.features.feature import Feature
 from lookalike_vision.features.metrics import Cosine, unit
 from lookalike_vision.geometry import Size
 from lookalike_vision.models import Models
-from lookalike_vision.threads import stop_if_abandoned
 
 DIMENSIONS = 768
 TEXT_SPREAD = 0.045

@@ -3,7 +3,7 @@
 from collections.abc import Callable
 from dataclasses import dataclass
 
-from lookalike_vision.arrays import Floats
+from lookalike_core.arrays import Floats
 from lookalike_vision.features.context import Bins, ImageContext
 from lookalike_vision.features.metrics import Metric
 from lookalike_vision.models import Models

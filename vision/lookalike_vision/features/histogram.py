@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lookalike_vision.arrays import Floats
+from lookalike_core.arrays import Floats
 from lookalike_vision.features.context import REGIONS, ImageContext
 from lookalike_vision.features.feature import Feature
 from lookalike_vision.features.metrics import ChiSquared, unit

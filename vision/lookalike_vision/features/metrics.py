@@ -9,8 +9,8 @@ from typing import ClassVar
 import numpy as np
 import simsimd
 
-from lookalike_vision.arrays import Bytes, Floats
-from lookalike_vision.errors import InvalidInputError
+from lookalike_core.arrays import Bytes, Floats
+from lookalike_core.errors import InvalidInputError
 from lookalike_vision.features.codes import CODES
 
 LARGEST_NUMBER = 1e15

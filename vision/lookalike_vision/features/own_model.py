@@ -5,12 +5,12 @@ from typing import Literal, cast
 
 import numpy as np
 
-from lookalike_vision.arrays import Floats, Pixels
+from lookalike_core.arrays import Floats, Pixels
+from lookalike_core.errors import InvalidInputError
+from lookalike_core.limits import require_between
 from lookalike_vision.decoding import PREVIEW_SIDE, resize
-from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.features.context import ImageContext
 from lookalike_vision.geometry import Size
-from lookalike_vision.limits import require_between
 from lookalike_vision.network import Network
 
 _LONGEST_SIDE = 4096

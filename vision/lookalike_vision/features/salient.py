@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from lookalike_vision.arrays import Floats, Pixels
+from lookalike_core.arrays import Floats, Pixels
 from lookalike_vision.features.color import normalised
 from lookalike_vision.features.context import REGIONS, Bins, ImageContext
 from lookalike_vision.features.feature import Feature

@@ -2,7 +2,7 @@
 
 import math
 
-from lookalike_vision.arrays import Floats, Pixels
+from lookalike_core.arrays import Floats, Pixels
 from lookalike_vision.decoding import resize
 from lookalike_vision.features.context import ImageContext
 from lookalike_vision.features.feature import Feature

@@ -6,9 +6,9 @@ from typing import TypeAlias
 import cv2
 import numpy as np
 
-from lookalike_vision import limits
-from lookalike_vision.arrays import Floats
-from lookalike_vision.errors import InvalidInputError
+from lookalike_core import limits
+from lookalike_core.arrays import Floats
+from lookalike_core.errors import InvalidInputError
 from lookalike_vision.features import Bins
 from lookalike_vision.features.color import COLOR, normalised
 from lookalike_vision.features.context import REGIONS

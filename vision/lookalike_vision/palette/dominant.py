@@ -5,8 +5,8 @@ from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from lookalike_vision import limits
-from lookalike_vision.arrays import Floats
+from lookalike_core import limits
+from lookalike_core.arrays import Floats
 from lookalike_vision.decoding import Picture
 from lookalike_vision.palette.names import lab, squared_distances
 

@@ -5,7 +5,7 @@ from functools import cache
 import cv2
 import numpy as np
 
-from lookalike_vision.arrays import Floats, Pixels
+from lookalike_core.arrays import Floats, Pixels
 
 _EXAMPLES = {
     "red": "ff0000 e01820 c0392b d84a48 b01030 8b1010 601018 f03818 a83c44",

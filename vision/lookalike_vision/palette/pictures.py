@@ -5,7 +5,7 @@ from functools import lru_cache
 
 import numpy as np
 
-from lookalike_vision.arrays import Floats, Ints
+from lookalike_core.arrays import Floats, Ints
 from lookalike_vision.features import Bins
 from lookalike_vision.features.context import REGIONS
 from lookalike_vision.features.histogram import HISTOGRAM

@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from lookalike_vision.arrays import Floats
+from lookalike_core.arrays import Floats
 from lookalike_vision.geometry import Size
 
 _LAST_LAYER = slice(-384, None)

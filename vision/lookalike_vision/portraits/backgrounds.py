@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from lookalike_vision.arrays import Pixels
+from lookalike_core.arrays import Pixels
 from lookalike_vision.decoding import resize
 from lookalike_vision.geometry import Size
 from lookalike_vision.shrinking import shrink, size_of

@@ -10,7 +10,7 @@ from collections.abc import Iterable
 import cv2
 import numpy as np
 
-from lookalike_vision.arrays import Floats, Pixels
+from lookalike_core.arrays import Floats, Pixels
 from lookalike_vision.geometry import Size
 
 LANDMARKS = np.array([(-0.5, -0.56), (0.5, -0.56), (0.0, 0.04), (-0.42, 0.54), (0.42, 0.54)])

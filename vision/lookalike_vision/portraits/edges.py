@@ -7,7 +7,7 @@ small copy, so the work at full size is confined to a thin band.
 import cv2
 import numpy as np
 
-from lookalike_vision.arrays import Floats, Ints, Pixels
+from lookalike_core.arrays import Floats, Ints, Pixels
 from lookalike_vision.shrinking import shrink, size_of
 
 _BAND = 3

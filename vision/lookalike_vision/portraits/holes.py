@@ -3,7 +3,7 @@
 import cv2
 import numpy as np
 
-from lookalike_vision.arrays import Pixels
+from lookalike_core.arrays import Pixels
 
 _LEVELS = 8
 """For each channel of the colour histograms."""

@@ -6,7 +6,7 @@ A convolutional network hardly compares one place's colour with another's, so hi
 import cv2
 import numpy as np
 
-from lookalike_vision.arrays import Floats, Pixels
+from lookalike_core.arrays import Floats, Pixels
 
 _LEVELS = 8
 """For each channel."""

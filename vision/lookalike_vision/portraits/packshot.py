@@ -5,8 +5,8 @@ import math
 import cv2
 import numpy as np
 
-from lookalike_vision import limits
-from lookalike_vision.arrays import Pixels
+from lookalike_core import limits
+from lookalike_core.arrays import Pixels
 from lookalike_vision.decoding import resize
 from lookalike_vision.geometry import Size
 from lookalike_vision.portraits import backgrounds

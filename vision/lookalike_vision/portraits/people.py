@@ -6,8 +6,8 @@ A decoder on DINOv2 knows what belongs to a person, but draws coarsely and takes
 
 import numpy as np
 
-from lookalike_vision.arrays import Floats, Pixels
-from lookalike_vision.errors import UnavailableError
+from lookalike_core.arrays import Floats, Pixels
+from lookalike_core.errors import UnavailableError
 from lookalike_vision.network import SHIPPED_WEIGHTS, Network
 from lookalike_vision.portraits.local_colours import colour_evidence
 from lookalike_vision.portraits.person_maps import PersonMap, context_map, portrait_map

@@ -11,7 +11,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from lookalike_vision.arrays import Floats, Pixels
+from lookalike_core.arrays import Floats, Pixels
 from lookalike_vision.geometry import Size
 from lookalike_vision.network import Network
 from lookalike_vision.portraits.canonical_face import guide_channels, mean_mask_from_text

@@ -6,10 +6,10 @@ from enum import StrEnum
 import cv2
 import numpy as np
 
-from lookalike_vision import limits
-from lookalike_vision.arrays import Pixels
+from lookalike_core import limits
+from lookalike_core.arrays import Pixels
+from lookalike_core.errors import InvalidInputError
 from lookalike_vision.decoding import Picture
-from lookalike_vision.errors import InvalidInputError
 from lookalike_vision.geometry import Size
 from lookalike_vision.portraits import backgrounds
 from lookalike_vision.portraits.edges import fit_edge, unmix

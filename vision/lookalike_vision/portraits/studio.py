@@ -6,7 +6,7 @@ The network is left to decide where colour can't: on shadows, and on parts that 
 import cv2
 import numpy as np
 
-from lookalike_vision.arrays import Ints, Pixels
+from lookalike_core.arrays import Ints, Pixels
 from lookalike_vision.geometry import Size
 from lookalike_vision.shrinking import shrink, size_of
 

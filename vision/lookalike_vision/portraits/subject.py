@@ -5,9 +5,9 @@ from typing import NamedTuple, TypeAlias
 import cv2
 import numpy as np
 
-from lookalike_vision.arrays import Floats, Pixels
+from lookalike_core.arrays import Floats, Pixels
+from lookalike_core.errors import InvalidInputError, UnavailableError
 from lookalike_vision.decoding import Picture
-from lookalike_vision.errors import InvalidInputError, UnavailableError
 from lookalike_vision.geometry import Box, Size
 from lookalike_vision.network import Network
 from lookalike_vision.portraits import studio

@@ -8,7 +8,7 @@ import math
 
 import numpy as np
 
-from lookalike_vision.arrays import Floats, Pixels
+from lookalike_core.arrays import Floats, Pixels
 from lookalike_vision.geometry import Size
 from lookalike_vision.network import SHIPPED_WEIGHTS, Network
 from lookalike_vision.shrinking import shrink

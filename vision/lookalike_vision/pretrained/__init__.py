@@ -12,7 +12,7 @@ from typing import NamedTuple
 import xxhash
 from platformdirs import user_cache_path
 
-from lookalike_vision.errors import InvalidInputError, UnavailableError
+from lookalike_core.errors import InvalidInputError, UnavailableError
 from lookalike_vision.pretrained.checkpoints import DETR, DINOV2, SIGLIP2, Checkpoint, Weights
 
 __all__ = ["DETR", "DINOV2", "MODELS", "SIGLIP2", "Checkpoint", "model_file"]

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from lookalike_vision.arrays import Floats
-from lookalike_vision.errors import InvalidInputError, UnavailableError
+from lookalike_core.arrays import Floats
+from lookalike_core.errors import InvalidInputError, UnavailableError
 
 _CONFIG, _WEIGHTS = "config.json", "model.safetensors"
 TOKENIZER = "tokenizer.model"

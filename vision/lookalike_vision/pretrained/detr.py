@@ -6,7 +6,7 @@ import math
 import numpy as np
 import xxhash
 
-from lookalike_vision.errors import InvalidInputError
+from lookalike_core.errors import InvalidInputError
 from lookalike_vision.pretrained import layers, resnet
 from lookalike_vision.pretrained.checkpoints import Weights
 from lookalike_vision.pretrained.graph import Graph

@@ -5,7 +5,7 @@ import math
 import cv2
 import numpy as np
 
-from lookalike_vision.arrays import Floats
+from lookalike_core.arrays import Floats
 from lookalike_vision.pretrained import layers
 from lookalike_vision.pretrained.checkpoints import Weights
 from lookalike_vision.pretrained.graph import RUNTIME, Graph

@@ -4,7 +4,7 @@ from typing import TypeAlias
 
 import numpy as np
 
-from lookalike_vision.arrays import Floats, Ints
+from lookalike_core.arrays import Floats, Ints
 from lookalike_vision.pretrained.graph import RUNTIME, Graph
 
 Layer: TypeAlias = tuple[Floats, Floats]

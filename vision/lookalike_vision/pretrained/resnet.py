@@ -7,7 +7,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from lookalike_vision.arrays import Floats, Pixels
+from lookalike_core.arrays import Floats, Pixels
 from lookalike_vision.network import open_session
 from lookalike_vision.pretrained import layers
 from lookalike_vision.pretrained.checkpoints import Weights

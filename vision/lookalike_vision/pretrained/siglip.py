@@ -8,7 +8,7 @@ large values over all channels, and the weights are rotated to match. Each token
 import numpy as np
 from safetensors.numpy import save
 
-from lookalike_vision.arrays import Floats
+from lookalike_core.arrays import Floats
 from lookalike_vision.pretrained import layers
 from lookalike_vision.pretrained.checkpoints import TOKENIZER, Weights
 from lookalike_vision.pretrained.graph import RUNTIME, Graph

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lookalike_vision.arrays import Floats
+from lookalike_core.arrays import Floats
 
 GEOMETRY = 36
 """How many numbers ``geometry`` gives for a pair of boxes."""

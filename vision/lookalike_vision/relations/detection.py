@@ -7,9 +7,9 @@ from typing import Any
 import numpy as np
 from numpy.typing import NDArray
 
-from lookalike_vision.arrays import Floats, Ints, Pixels
+from lookalike_core.arrays import Floats, Ints, Pixels
+from lookalike_core.errors import InvalidInputError, UnavailableError
 from lookalike_vision.decoding import resize
-from lookalike_vision.errors import InvalidInputError, UnavailableError
 from lookalike_vision.geometry import Size
 from lookalike_vision.models import Models
 from lookalike_vision.network import Network

@@ -5,7 +5,7 @@ from itertools import cycle
 import cv2
 import numpy as np
 
-from lookalike_vision.arrays import Pixels
+from lookalike_core.arrays import Pixels
 from lookalike_vision.geometry import Box, Size
 from lookalike_vision.relations.model import Relations, Thing
 from lookalike_vision.shrinking import size_of

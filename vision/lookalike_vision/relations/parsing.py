@@ -7,8 +7,8 @@ from functools import lru_cache
 from itertools import combinations
 from typing import NamedTuple, TypeAlias
 
-from lookalike_vision import limits
-from lookalike_vision.errors import InvalidInputError
+from lookalike_core import limits
+from lookalike_core.errors import InvalidInputError
 from lookalike_vision.relations.vocabulary import Class, Predicate, Vocabulary
 
 MOST_CHARACTERS = 200

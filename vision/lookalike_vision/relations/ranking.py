@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from lookalike_vision.arrays import Floats, Ints
+from lookalike_core.arrays import Floats, Ints
 from lookalike_vision.relations.model import Relations, Thing, Triple
 from lookalike_vision.relations.vocabulary import Vocabulary
 

@@ -4,7 +4,7 @@ from functools import lru_cache
 
 import msgspec
 
-from lookalike_vision.errors import UnavailableError
+from lookalike_core.errors import UnavailableError
 from lookalike_vision.network import Network
 
 

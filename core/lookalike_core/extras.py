@@ -2,7 +2,7 @@
 
 from importlib.util import find_spec
 
-from lookalike_vision.errors import UnavailableError
+from lookalike_core.errors import UnavailableError
 
 
 def require_extra(extra: str, module: str, purpose: str) -> None:

@@ -9,7 +9,7 @@ from typing import TypeVar
 
 import loky
 
-from lookalike_vision.errors import AbandonedError
+from lookalike_core.errors import AbandonedError
 
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")

@@ -1,6 +1,6 @@
 """Limits on pictures, each set above real use. Input past one is refused before any work is done."""
 
-from lookalike_vision.errors import InvalidInputError
+from lookalike_core.errors import InvalidInputError
 
 PICTURE_PIXELS = 260_000_000
 FILE_BYTES = 2 * 2**30
