@@ -15,8 +15,8 @@ from benchmarks.scale import QUERIES, recall_of
 from benchmarks.servers import serving
 from benchmarks.serving import some_ids
 from lookalike_client import Client, stored
-from lookalike_indexer.ann.merge_policy import work_due
 from lookalike_indexer.collection import Collection
+from lookalike_indexer.merging.merge_policy import work_due
 
 
 def is_merging(collection: Collection) -> bool:

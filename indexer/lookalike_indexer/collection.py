@@ -11,7 +11,6 @@ from numpy.typing import ArrayLike
 from lookalike_core.arrays import Floats
 from lookalike_core.errors import LookalikeError, NotFoundError
 from lookalike_indexer import building
-from lookalike_indexer.ann import merge_policy
 from lookalike_indexer.ann.shortlists import Shortlists, SupersededError
 from lookalike_indexer.backend import Page, Where, check_batch, page_of
 from lookalike_indexer.building import BuildOptions, Summary, configuring, declaring, editing, reconfiguring
@@ -23,6 +22,7 @@ from lookalike_indexer.copies.matching import Match, find_matches
 from lookalike_indexer.describing import Describer
 from lookalike_indexer.filters import facets
 from lookalike_indexer.filters.notices import Notices
+from lookalike_indexer.merging import merge_policy
 from lookalike_indexer.milvus.address import Address
 from lookalike_indexer.queries import Example, Hit, Query
 from lookalike_indexer.records import Record

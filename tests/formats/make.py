@@ -14,9 +14,9 @@ import onnx
 from onnx import TensorProto, helper, numpy_helper
 
 from benchmarks.soak import picture
-from lookalike_indexer.ann.merge_policy import SCANNED_BELOW
 from lookalike_indexer.building import BuildOptions, declaring, vectors
 from lookalike_indexer.collection import Collection
+from lookalike_indexer.merging.merge_policy import SCANNED_BELOW
 from lookalike_indexer.storage.layout import FORMAT_VERSION
 from lookalike_vision.features import Bins
 from lookalike_vision.models import Models

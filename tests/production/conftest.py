@@ -9,10 +9,10 @@ import pytest
 
 from benchmarks.servers import serving
 from benchmarks.soak import picture
-from lookalike_indexer.ann import merge_worker
-from lookalike_indexer.ann.merge_policy import SCANNED_BELOW
 from lookalike_indexer.building import editing
 from lookalike_indexer.collection import Collection
+from lookalike_indexer.merging import merge_worker
+from lookalike_indexer.merging.merge_policy import SCANNED_BELOW
 from lookalike_server.hosting.gate import Gate
 from lookalike_server.hosting.rpc import Server
 from lookalike_server.service import Service

@@ -10,9 +10,9 @@ import pytest
 
 from benchmarks.soak import picture
 from lookalike_client import CallError, Client
-from lookalike_indexer.ann import merge_worker
 from lookalike_indexer.building import editing
 from lookalike_indexer.collection import Collection
+from lookalike_indexer.merging import merge_worker
 from lookalike_indexer.search import scorers
 from lookalike_indexer.storage.layout import DATABASE
 
@@ -88,7 +88,7 @@ DAMAGE = {
 def test_a_damaged_search_index_is_reported_and_not_used(merged, merged_index, damage, suffix, monkeypatch):
     asked = []
     monkeypatch.setattr(
-        "lookalike_indexer.ann.merge_policy.BackgroundMerges.request", lambda _: asked.append(True)
+        "lookalike_indexer.merging.merge_policy.BackgroundMerges.request", lambda _: asked.append(True)
     )
     for file in merged.glob(f"faiss/*.{suffix}"):
         DAMAGE[damage](file)

@@ -15,8 +15,8 @@ import pytest
 
 from benchmarks.soak import picture, vector
 from lookalike_client import Client, UnreachableError, upsert_request
-from lookalike_indexer.ann import merge_policy
 from lookalike_indexer.collection import Collection
+from lookalike_indexer.merging import merge_policy
 from lookalike_indexer.records import content_hash
 
 KILLS = int(os.environ.get("LOOKALIKE_KILLS", 14))

@@ -40,9 +40,9 @@ from lookalike.v1.records_pb2 import GetRequest
 from lookalike.v1.service_pb2_grpc import LookalikeStub
 from lookalike_client import CropOptions, search_request, stored
 from lookalike_core.errors import InvalidInputError, UnavailableError
-from lookalike_indexer.ann import merge_worker
 from lookalike_indexer.building import BuildOptions, editing
 from lookalike_indexer.collection import Collection
+from lookalike_indexer.merging import merge_worker
 from lookalike_indexer.queries import Example
 from lookalike_indexer.schema.columns import RECIPES
 from lookalike_indexer.storage.layout import DATABASE
@@ -52,7 +52,7 @@ from lookalike_vision.encoding import encode
 
 
 def test_searches_stay_right_beside_adds_removals_and_merges(merged, monkeypatch):
-    monkeypatch.setattr("lookalike_indexer.ann.merge_policy.BackgroundMerges.request", lambda _: None)
+    monkeypatch.setattr("lookalike_indexer.merging.merge_policy.BackgroundMerges.request", lambda _: None)
     collection, done = Collection(merged), threading.Event()
 
     def keep_searching():

@@ -66,7 +66,7 @@ def upserts(index, seeds):
 
 def merges(index, seeds):
     """Each round replaces enough records for the FAISS files to be extended or trained anew."""
-    from lookalike_indexer.ann import merge_worker
+    from lookalike_indexer.merging import merge_worker
 
     collection, choices = Collection(index), random.Random(next(seeds))
     while True:

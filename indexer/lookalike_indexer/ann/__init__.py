@@ -1,1 +1,1 @@
-"""Approximate nearest neighbours: the FAISS files, and the merges that make them."""
+"""Approximate nearest neighbours: the FAISS files, and how one of them is searched."""

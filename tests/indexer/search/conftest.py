@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
 
-from lookalike_indexer.ann import merge_worker
 from lookalike_indexer.building import declaring, vectors
 from lookalike_indexer.collection import Collection
+from lookalike_indexer.merging import merge_worker
 from lookalike_indexer.queries import Example
 
 
@@ -55,5 +55,5 @@ class Own:
 
 @pytest.fixture
 def own(tmp_path, monkeypatch):
-    monkeypatch.setattr("lookalike_indexer.ann.merge_policy.BackgroundMerges.request", lambda _: None)
+    monkeypatch.setattr("lookalike_indexer.merging.merge_policy.BackgroundMerges.request", lambda _: None)
     return Own(tmp_path / "own.idx")

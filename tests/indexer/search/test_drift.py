@@ -6,8 +6,8 @@ import numpy as np
 import pytest
 
 from lookalike_core.errors import UnavailableError
-from lookalike_indexer.ann import merge_policy
 from lookalike_indexer.collection import Collection
+from lookalike_indexer.merging import merge_policy
 from lookalike_indexer.search import planning
 
 KINDS = {"wide": {}, "other": {"offset": 3}, "tight": {"radius": 0.02, "offset": 3}}

@@ -5,8 +5,8 @@ import pytest
 
 from benchmarks import growth
 from lookalike_core.errors import InvalidInputError, NotFoundError
-from lookalike_indexer.ann import merge_policy
 from lookalike_indexer.collection import Collection
+from lookalike_indexer.merging import merge_policy
 from lookalike_indexer.queries import Example, Query
 from lookalike_vision.decoding import decode
 from lookalike_vision.encoding import encode

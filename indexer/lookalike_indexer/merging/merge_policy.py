@@ -78,7 +78,7 @@ def merge(folder: Path, *, background: bool = False) -> None:
     Raises:
         UnavailableError: It failed. The records are unchanged.
     """
-    command = [sys.executable, "-P", "-m", "lookalike_indexer.ann.merge_worker", str(folder)]
+    command = [sys.executable, "-P", "-m", "lookalike_indexer.merging.merge_worker", str(folder)]
     environment = os.environ | {"OPENBLAS_NUM_THREADS": "1", "OMP_NUM_THREADS": "1"}
     try:
         subprocess.run(

@@ -17,12 +17,12 @@ from msgspec.structs import replace
 from lookalike_core.arrays import Floats, Ints
 from lookalike_core.threads import CORES
 from lookalike_indexer.ann.clustering import MOST_LISTS, Clusters
-from lookalike_indexer.ann.merge_policy import needs_training, wanted_rankings, work_due
 from lookalike_indexer.ann.projection import Projection
 from lookalike_indexer.ann.ranking import Ranking
 from lookalike_indexer.ann.shortlists import rows_with
 from lookalike_indexer.ann.vector_index import VectorIndex
-from lookalike_indexer.search.recall import GOAL, Outcome, RecallTest
+from lookalike_indexer.merging.merge_policy import needs_training, wanted_rankings, work_due
+from lookalike_indexer.merging.recall import GOAL, Outcome, RecallTest
 from lookalike_indexer.sources.files import removal_lock, sweep_uploads
 from lookalike_indexer.storage.index_files import Indexes, IndexFile
 from lookalike_indexer.storage.reader import Reader
