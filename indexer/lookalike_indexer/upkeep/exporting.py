@@ -44,7 +44,7 @@ def export(store: Store, path: Path) -> int:
     Raises:
         UnavailableError: pyarrow is not installed, or the file can't be written.
     """
-    require_extra("cluster", "pyarrow", "Parquet")
+    require_extra("parquet", "pyarrow", "Parquet")
     import pyarrow as arrow
     from pyarrow import parquet
 

@@ -46,7 +46,7 @@ def import_parquet(
         InvalidInputError: The file is not Parquet, lacks ids or vectors, or does not suit the index.
         NotFoundError: There is no such file.
     """
-    require_extra("cluster", "pyarrow", "Parquet")
+    require_extra("parquet", "pyarrow", "Parquet")
     from lookalike_indexer.upkeep.parquet_file import ParquetFile
 
     source, result = ParquetFile(file), Upserted()
