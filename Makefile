@@ -31,9 +31,15 @@ lint: $(DEV)/.dev
 	$(DEV)/bin/lint-imports
 
 # Some hours on two cores, and 30 GB of disk. It needs LOOKALIKE_DATA, Node.js and Chromium.
-BENCHMARKS := ranking ranking_sheets drift builds decoding importing scale scale_vectors peers whole_job serving memory live cluster scene crops \
-	portraits portraits_subject collages features features_words features_palette description duplicates \
-	duplicates_scale match relations web interfaces milvus soak
+BENCHMARKS := \
+	ranking.default ranking.sheets ranking.features ranking.words ranking.palette ranking.description \
+	search.drift search.scale search.own_vectors search.peers search.live search.milvus \
+	building.builds building.decoding building.importing building.cluster \
+	serving.whole_job serving.load serving.memory serving.web serving.interfaces serving.soak \
+	framing.scene framing.crops framing.collages \
+	masks.people masks.subjects \
+	copies.duplicates copies.scale copies.match \
+	relations.detection
 
 bench: $(DEV)/.bench
 	mkdir -p build && : > build/figures.md

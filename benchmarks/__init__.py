@@ -1,4 +1,8 @@
-"""Benchmarks. Run one with `python -m benchmarks.NAME`."""
+"""Benchmarks. Run one with ``python -m benchmarks.FOLDER.NAME``.
+
+The Makefile lists the runners. No runner imports another: they share ``harness``, the other modules of these
+folders, and ``tests.fixtures``.
+"""
 
 import os
 

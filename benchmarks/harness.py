@@ -1,4 +1,4 @@
-"""What every benchmark shares: the labelled data, timing side by side, and tables."""
+"""What every benchmark shares: a work folder, timing side by side, and tables."""
 
 import os
 import statistics
@@ -8,15 +8,6 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from pathlib import Path
 
 from lookalike_vision.models import Models
-
-DATA_SETTING = "LOOKALIKE_DATA"
-
-
-def data_folder(name: str = "") -> Path:
-    """A folder of the labelled data, which docs/benchmarks.md describes."""
-    if DATA_SETTING not in os.environ:
-        raise SystemExit(f"Set {DATA_SETTING} to the folder of labelled data.")
-    return Path(os.environ[DATA_SETTING]).resolve() / name
 
 
 def work_folder() -> Path:

@@ -7,9 +7,9 @@ import time
 import pytest
 
 import lookalike
-from benchmarks.soak import picture
 from lookalike_core.threads import is_wanted
 from lookalike_server.service import Service
+from tests.fixtures.pictures import picture
 
 
 def cancel_once_started(call, started, cancelled=lambda: None):

@@ -13,7 +13,6 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from benchmarks.soak import picture
 from lookalike_indexer.building import BuildOptions, declaring, vectors
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.merging.merge_policy import SCANNED_BELOW
@@ -21,6 +20,7 @@ from lookalike_indexer.storage.layout import FORMAT_VERSION
 from lookalike_vision.features import Bins
 from lookalike_vision.models import Models
 from lookalike_vision.scene_network import CONTENT_LENGTH
+from tests.fixtures.pictures import picture
 from tests.formats.test_stored_indexes import answers
 from tests.indexer.building.test_own_models import mean_colour
 

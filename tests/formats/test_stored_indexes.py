@@ -6,12 +6,12 @@ from pathlib import Path
 
 import pytest
 
-from benchmarks.soak import picture
 from lookalike_client import search_request, stored
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.queries import Example
 from lookalike_indexer.storage.layout import FORMAT_VERSION
 from lookalike_server.service import Service
+from tests.fixtures.pictures import picture
 
 
 def answers(collection):

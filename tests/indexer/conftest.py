@@ -3,13 +3,13 @@ import shutil
 import numpy as np
 import pytest
 
-from benchmarks import growth
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.queries import Example
 from lookalike_vision.decoding import decode
 from lookalike_vision.encoding import encode
 from lookalike_vision.models import Models
 from lookalike_vision.scene_network import analyse
+from tests.fixtures import growth
 
 LARGE = 2_500
 

@@ -7,7 +7,6 @@ import pytest
 
 torch = pytest.importorskip("torch")
 
-from benchmarks.portraits_subject import subject_alpha  # noqa: E402
 from lookalike_core.errors import InvalidInputError  # noqa: E402
 from lookalike_training.labelling.attention import fit_probe, predict_attention  # noqa: E402
 from lookalike_training.labelling.choosing import people_mask, subject_mask  # noqa: E402
@@ -18,6 +17,7 @@ from lookalike_training.subject.__main__ import main as train_subject  # noqa: E
 from lookalike_vision.encoding import encode  # noqa: E402
 from lookalike_vision.models import Models  # noqa: E402
 from lookalike_vision.portraits import SUBJECT_MODELS  # noqa: E402
+from tests.fixtures.mask_scores import subject_alpha  # noqa: E402
 
 SQUARE = np.pad(np.full((40, 40), 255, np.uint8), ((10, 10), (20, 20)))
 

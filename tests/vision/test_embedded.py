@@ -12,7 +12,7 @@ from PIL import ExifTags, Image, PngImagePlugin
 from lookalike_vision.decoding import preview
 from lookalike_vision.decoding.raw import read_cr3_tags
 from lookalike_vision.embedded import read_sidecar, read_tags
-from tests.vision.test_decoding import CARD, saved
+from tests.fixtures.card import CARD, saved
 
 SMALL = CARD[::4, ::4].copy()
 EVERYTHING = """

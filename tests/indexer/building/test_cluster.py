@@ -14,8 +14,6 @@ import onnx
 import pytest
 from pyarrow import parquet
 
-from benchmarks import servers
-from benchmarks.builds import distinct_copies
 from lookalike_client import Client, stored
 from lookalike_core.errors import InvalidInputError, UnavailableError
 from lookalike_indexer.building import BuildOptions
@@ -24,6 +22,8 @@ from lookalike_indexer.describing import Description
 from lookalike_indexer.queries import Example
 from lookalike_indexer.sources import remote
 from lookalike_vision.models import Models
+from tests.fixtures import servers
+from tests.fixtures.pictures import distinct_copies
 
 
 @contextmanager

@@ -5,7 +5,6 @@ import onnx
 import pytest
 from onnx import TensorProto, helper
 
-from benchmarks.soak import picture
 from lookalike_core.errors import InvalidInputError, UnavailableError
 from lookalike_indexer.building import BuildOptions, declaring
 from lookalike_indexer.building.declaring import OwnModel
@@ -13,6 +12,7 @@ from lookalike_indexer.collection import Collection
 from lookalike_vision.encoding import encode
 from lookalike_vision.models import Models
 from lookalike_vision.network import SHIPPED_WEIGHTS
+from tests.fixtures.pictures import picture
 
 ONE_WORKER = BuildOptions(workers=1)
 

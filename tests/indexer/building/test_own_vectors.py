@@ -1,11 +1,11 @@
 import numpy as np
 import pytest
 
-from benchmarks.soak import picture
 from lookalike_core.errors import InvalidInputError, NotFoundError
 from lookalike_indexer.building import BuildOptions
 from lookalike_indexer.building.declaring import declare_vectors
 from lookalike_indexer.collection import Collection
+from tests.fixtures.pictures import picture
 
 
 def upsert(collection, id, image=None, metadata=None, **vectors):

@@ -2,12 +2,12 @@ import json
 
 from msgspec.structs import replace
 
-from benchmarks.soak import picture
 from lookalike_indexer.building import BuildOptions
 from lookalike_indexer.building.reconfiguring import Reconfigured, gains
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.queries import Example
 from lookalike_vision.features import DEFAULT_FEATURES, Bins
+from tests.fixtures.pictures import picture
 
 ONE_WORKER = BuildOptions(workers=1)
 

@@ -7,12 +7,12 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageOps
 
-from benchmarks.duplicates_sets import saved, scaled
 from lookalike_indexer.building import BuildOptions
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.copies import verdicts
 from lookalike_vision.copies import comparing
 from lookalike_vision.copies.planes import ComparedFile
+from tests.fixtures.near_copies import saved, scaled
 
 
 @pytest.fixture

@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 
-from benchmarks.duplicates_sets import saved, scaled
-from benchmarks.match_sets import EDITS, published, share_in_common
 from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.collection import Collection
 from lookalike_vision.geometry import Box
+from tests.fixtures.edited_copies import EDITS, published, share_in_common
+from tests.fixtures.near_copies import saved, scaled
 
 
 @pytest.fixture(scope="module", params=["default", "words"])

@@ -3,7 +3,6 @@ import time
 import numpy as np
 import pytest
 
-from benchmarks import growth
 from lookalike_core.errors import InvalidInputError, NotFoundError
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.merging import merge_policy
@@ -11,6 +10,7 @@ from lookalike_indexer.queries import Example, Query
 from lookalike_vision.decoding import decode
 from lookalike_vision.encoding import encode
 from lookalike_vision.geometry import Box
+from tests.fixtures import growth
 
 
 def ids(hits):

@@ -8,10 +8,10 @@ import tarfile
 import lmdb
 import pytest
 
-from benchmarks.soak import picture
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.schema import columns
 from lookalike_indexer.storage.layout import DATABASE
+from tests.fixtures.pictures import picture
 
 FIRST_RELEASE = "ab18518"
 

@@ -6,7 +6,6 @@ from contextlib import contextmanager
 import numpy as np
 import pytest
 
-from benchmarks.soak import picture
 from lookalike_core.errors import UnavailableError
 from lookalike_indexer.building import editing
 from lookalike_indexer.building.declaring import declare_vectors
@@ -19,6 +18,7 @@ from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
 from lookalike_indexer.storage.writer import Writer
 from lookalike_indexer.upkeep import moving
+from tests.fixtures.pictures import picture
 
 _OPEN = """import os, sys, pathlib
 from lookalike_indexer.storage.store import Store

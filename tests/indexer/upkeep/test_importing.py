@@ -9,11 +9,11 @@ import pytest
 from msgspec.structs import replace
 from pyarrow import parquet
 
-from benchmarks.soak import picture
 from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.queries import Example, Query
 from lookalike_indexer.upkeep.importing import import_parquet
+from tests.fixtures.pictures import picture
 
 
 @pytest.fixture

@@ -6,11 +6,11 @@ import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageDraw, ImageFilter, ImageOps
 
-from benchmarks.duplicates_sets import NEGATIVES, negative_pair, saved, scaled
 from lookalike_vision.copies import differences, enlargement
 from lookalike_vision.copies.comparing import compare
 from lookalike_vision.copies.compression import beyond_rounding
 from lookalike_vision.copies.planes import ComparedFile
+from tests.fixtures.near_copies import NEGATIVES, negative_pair, saved, scaled
 
 
 def verdict(first, second):

@@ -4,7 +4,7 @@ from PIL import PngImagePlugin
 
 from lookalike_vision.decoding import decode, decode_region
 from lookalike_vision.geometry import Box, Size
-from tests.vision.test_decoding import CARD, difference, saved
+from tests.fixtures.card import CARD, difference, saved
 
 PQ, HLG = 16, 18
 SRGB_TO_BT2020 = np.array([[0.6274, 0.3293, 0.0433], [0.0691, 0.9195, 0.0114], [0.0164, 0.0880, 0.8956]])

@@ -10,7 +10,7 @@ from PIL import ExifTags, Image
 from lookalike_core.errors import ExhaustedError, UnreadablePictureError
 from lookalike_vision import decoding
 from lookalike_vision.geometry import Box, Size
-from tests.vision.test_decoding import CARD, FORMATS, png, saved
+from tests.fixtures.card import CARD, FORMATS, png, saved
 
 HOST = """
 import os, sys, warnings

@@ -5,7 +5,7 @@ import pytest
 
 from lookalike_core.errors import UnreadablePictureError
 from lookalike_vision.decoding import decode, inspect, measure
-from tests.vision.test_decoding import CARD, card_in, difference, profile_of, saved
+from tests.fixtures.card import CARD, card_in, difference, profile_of, saved
 
 LIGHT = ((CARD / 255 + 0.055) / 1.055) ** 2.4
 """imagecodecs marks deep samples as linear light."""

@@ -4,7 +4,7 @@ import pytest
 from PIL import Image, PngImagePlugin
 
 from lookalike_vision.decoding import decode, measure
-from tests.vision.test_decoding import CARD, difference, png, saved
+from tests.fixtures.card import CARD, difference, png, saved
 
 
 @pytest.mark.parametrize("kind", ["tEXt", "zTXt", "iCCP"])

@@ -9,7 +9,7 @@ from lookalike_core.errors import UnreadablePictureError
 from lookalike_vision.decoding import decode, decode_region, inspect, preview, resize
 from lookalike_vision.embedded import read_tags
 from lookalike_vision.geometry import Box, Size
-from tests.vision.test_decoding import CARD, difference, saved
+from tests.fixtures.card import CARD, difference, saved
 
 SCENE = CARD.repeat(8, 0).repeat(8, 1)
 SCENE[:128, :128] = 255

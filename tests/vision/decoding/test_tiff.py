@@ -6,7 +6,7 @@ import tifffile
 
 from lookalike_core.errors import UnreadablePictureError
 from lookalike_vision.decoding import decode, inspect
-from tests.vision.test_decoding import CARD, card_in, difference, profile_of
+from tests.fixtures.card import CARD, card_in, difference, profile_of
 
 DEPTHS = {"u1": 255, "u2": 65_535, ">u2": 65_535, "i2": 32_767, "u4": 2**32 - 1, "i4": 2**31 - 1}
 DEPTHS |= {"f2": 1, "f4": 1, ">f4": 1, "f8": 1}

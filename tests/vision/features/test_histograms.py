@@ -2,13 +2,13 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks import classic
 from lookalike_vision.decoding import decode
 from lookalike_vision.encoding import encode
 from lookalike_vision.features import FEATURES, Bins, ImageContext
 from lookalike_vision.features.metrics import ChiSquared, Cosine, unit
 from lookalike_vision.models import Models
 from lookalike_vision.scene import Scene
+from tests.fixtures import classic
 
 NAMES = ("histogram", "color", "salient")
 

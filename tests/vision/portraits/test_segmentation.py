@@ -6,8 +6,6 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks import portraits_sets as sets
-from benchmarks.portraits import Pipeline, mean_iou
 from lookalike_core.errors import UnavailableError
 from lookalike_vision.decoding import decode
 from lookalike_vision.geometry import Box, Size
@@ -15,6 +13,8 @@ from lookalike_vision.models import Models
 from lookalike_vision.portraits import Segmentation, segment
 from lookalike_vision.portraits.person_maps import PersonMap
 from lookalike_vision.scene_network import see
+from tests.fixtures import mask_sets as sets
+from tests.fixtures.mask_scores import Pipeline, mean_iou
 
 
 @pytest.fixture(scope="module")

@@ -4,9 +4,6 @@ import cv2
 import numpy as np
 import pytest
 
-from benchmarks import portraits_sets as sets
-from benchmarks.portraits import mean_iou
-from benchmarks.portraits_subject import subject_alpha
 from lookalike_core.errors import InvalidInputError, UnavailableError
 from lookalike_vision.decoding import Picture, decode
 from lookalike_vision.encoding import encode
@@ -22,6 +19,8 @@ from lookalike_vision.portraits import (
     segment_subject,
 )
 from lookalike_vision.portraits.affinity import votes_of_similar_patches
+from tests.fixtures import mask_sets as sets
+from tests.fixtures.mask_scores import mean_iou, subject_alpha
 
 
 @pytest.fixture(scope="module")

@@ -8,9 +8,9 @@ import pytest
 from msgspec.structs import replace
 from playwright.sync_api import expect, sync_playwright
 
-from benchmarks.web import find_browser, launch
 from lookalike_indexer.building import BuildOptions
 from lookalike_indexer.collection import Collection
+from tests.fixtures.browsers import find_browser, launch
 
 PATIENCE_SECONDS = 30
 expect.set_options(timeout=1000 * PATIENCE_SECONDS)

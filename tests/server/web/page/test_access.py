@@ -8,8 +8,8 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 import pytest
 from playwright.sync_api import expect
 
-from benchmarks.servers import free_port, running, wait_for_port
 from lookalike_server.hosting.access import Keys
+from tests.fixtures.servers import free_port, running, wait_for_port
 
 from .visitor import card, enter, pick, shown
 

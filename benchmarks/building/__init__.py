@@ -1,0 +1,1 @@
+"""How fast pictures and vectors get into an index."""

@@ -1,0 +1,1 @@
+"""How well `duplicates` and `match` find copies."""

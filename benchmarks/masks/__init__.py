@@ -1,0 +1,1 @@
+"""Masks of people and of any subject, against true masks."""

@@ -1,0 +1,1 @@
+"""How well each feature ranks, on labelled photos."""

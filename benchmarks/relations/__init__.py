@@ -1,0 +1,1 @@
+"""How well visual relationships are detected."""

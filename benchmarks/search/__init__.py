@@ -1,0 +1,1 @@
+"""Recall and speed of the vector search, at scale and beside other indexes."""

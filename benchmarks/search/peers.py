@@ -1,0 +1,223 @@
+"""Speed at equal recall beside other vector indexes: ``python -m benchmarks.search.peers [PART...]``.
+
+Everything runs in this process on one thread, and recall is against plain arithmetic on the vectors that the
+peers are given. LOOKALIKE_PEERS can name some of the peers, such as "Qdrant,zvec", since each is slow to
+build, and LOOKALIKE_PICTURES sets the size of the default ranking's collection.
+"""
+
+import json
+import math
+import os
+from collections.abc import Callable, Iterable, Sequence
+from functools import cache, partial
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+import lookalike
+from benchmarks.harness import milliseconds_each, print_table, run_parts, work_folder
+from benchmarks.search.embeddings import embeddings as made_embeddings
+from benchmarks.search.engines import ENGINES, GROUPS, Setting, Vectors, metadata_of, qdrant
+from lookalike_indexer.ann import vector_index
+from lookalike_indexer.search import code_cache
+from lookalike_indexer.upkeep.exporting import BLEND
+from lookalike_vision.features import FEATURES
+from tests.fixtures import growth, truth
+
+EFFORTS = (0.2, 0.3, 0.5, 0.75, 1, 1.5, 2.5)
+RECALLS = (0.97, 0.98, 0.99)
+QUERIES = 200
+
+Curves = dict[str, list[tuple[float, float]]]
+"""For each index, the recall and the milliseconds a query at each of its settings."""
+
+
+def default() -> None:
+    """The peers hold the default ranking's vectors joined end to end, as ``export`` writes them."""
+    size, work = int(os.environ.get("LOOKALIKE_PICTURES", 200_000)), work_folder()
+    folder = growth.grown(work, size).folder
+    examples = truth.only(truth.query_vectors(work, QUERIES), None)
+    with lookalike.open(folder) as database:
+        vectors, points = _joined(database, work / f"{size}.parquet", examples)
+        nearest = _nearest(work / f"{size}-nearest.npy", vectors, points)
+        ours = _ours(database, lambda id: int(id[-11:-4]))
+        curves = _curves({"Lookalike": ours} | _peers(work, str(size), vectors), examples, points, nearest)
+    _report(f"The default ranking, {size:,} pictures", curves, work / "recall-default.png")
+
+
+def embeddings() -> None:
+    work = work_folder()
+    stored, queries = made_embeddings(work)
+    queries, nearest = (
+        queries[:QUERIES],
+        _nearest(work / "embeddings-nearest.npy", lambda: stored, queries[:QUERIES]),
+    )
+    with _imported(work, stored) as database, _imported(work, stored) as uncached:
+        # The first takes its room for codes in memory, and the second then gets none.
+        database.search_many(_own(queries))
+        code_cache.set_limit(0)
+        ours = {
+            "Lookalike": _ours(database, int),
+            "Lookalike, codes from LMDB": _singly(_ours(uncached, int)),
+        }
+        curves = _curves(ours | _peers(work, "embeddings", lambda: stored), _own(queries), queries, nearest)
+        code_cache.set_limit(code_cache.MOST_BYTES)
+    _report(f"{len(stored):,} embeddings of {stored.shape[1]} numbers", curves, work / "recall.png")
+    folders = {"Lookalike": work / "embeddings.idx", "Qdrant": work / "embeddings-qdrant"}
+    sizes = [(name, truth.disk_bytes(folder) / len(stored)) for name, folder in folders.items()]
+    print_table("Disk", ["", "Bytes a record"], sizes)
+
+
+def filtered() -> None:
+    """The same embeddings, against Qdrant with an index of the filter's field."""
+    work = work_folder()
+    stored, queries = made_embeddings(work)
+    queries, curves = queries[:QUERIES], {}
+    groups = np.array([metadata_of(place)["group"] for place in range(len(stored))])
+    with _imported(work, stored) as database:
+        for below in (5_000, 500, 10):
+            passing = np.flatnonzero(groups < below)
+            nearest = passing[np.argpartition(-queries @ stored[passing].T, 10)[:, :10]]
+            rivals = {
+                "Lookalike": _ours(database, int, where=f"group < {below}"),
+                "Qdrant": qdrant(work / "embeddings-qdrant", lambda: stored, below),
+            }
+            singly = {name: _singly(settings) for name, settings in rivals.items()}
+            curves |= {
+                f"{below / GROUPS:.1%}: {name}": one
+                for name, one in _curves(singly, _own(queries), queries, nearest).items()
+            }
+    _report("Embeddings, by the share that a filter passes", curves)
+
+
+def _imported(work: Path, stored: np.ndarray) -> lookalike.Database:
+    folder = work / "embeddings.idx"
+    if not folder.exists():
+        columns = {
+            "id": list(map(str, range(len(stored)))),
+            "metadata": [json.dumps(metadata_of(place)) for place in range(len(stored))],
+            "mine": pa.FixedSizeListArray.from_arrays(stored.ravel(), stored.shape[1]),
+        }
+        pq.write_table(pa.table(columns), file := work / "embeddings.parquet")
+        with lookalike.open(folder, create=True, features=()) as database:
+            database.import_parquet(file)
+        file.unlink()
+    return lookalike.open(folder)
+
+
+def _joined(
+    database: lookalike.Database, file: Path, examples: list[truth.Vectors]
+) -> tuple[Vectors, np.ndarray]:
+    """The stored pictures' joined vectors, which are read only if they are needed, and the examples'."""
+    weights = {name: FEATURES[name].weight / FEATURES[name].spread for name in truth.DEFAULT_RANKING}
+    scales = {name: math.sqrt(weight / sum(weights.values())) for name, weight in weights.items()}
+
+    @cache
+    def stored() -> np.ndarray:
+        database.export(file)
+        batches = pq.ParquetFile(file).iter_batches(2_000, columns=[BLEND])
+        vectors = np.concatenate([one[BLEND].flatten().to_numpy().reshape(len(one), -1) for one in batches])
+        file.unlink()
+        return vectors
+
+    return stored, np.array(
+        [np.concatenate([one[name] * scales[name] for name in scales]) for one in examples]
+    )
+
+
+def _nearest(cached: Path, vectors: Vectors, queries: np.ndarray) -> np.ndarray:
+    if not cached.exists():
+        np.save(cached, np.argpartition(-queries @ vectors().T, 10)[:, :10])
+    return np.load(cached)
+
+
+def _ours(
+    database: lookalike.Database,
+    place_of: Callable[[str], int],
+    where: str | None = None,
+) -> list[Setting]:
+    vector_index.CORES = 1  # Or a batch of ours would use more cores than the peers do.
+
+    def one(example: truth.Vectors, effort: float) -> list[int]:
+        return [place_of(hit.id) for hit in database.search(vectors=example, where=where, effort=effort).hits]
+
+    def many(examples: list[truth.Vectors], effort: float) -> list[list[int]]:
+        results = database.search_many(examples, where=where, effort=effort)
+        return [[place_of(hit.id) for hit in result.hits] for result in results]
+
+    return [Setting(partial(one, effort=effort), partial(many, effort=effort)) for effort in EFFORTS]
+
+
+def _peers(work: Path, stem: str, vectors: Vectors) -> dict[str, Iterable[Setting]]:
+    chosen = os.environ.get("LOOKALIKE_PEERS", ",".join(ENGINES)).split(",")
+    return {name: ENGINES[name][1](work / f"{stem}-{ENGINES[name][0]}", vectors) for name in chosen}
+
+
+def _singly(settings: Iterable[Setting]) -> list[Setting]:
+    return [Setting(one.one) for one in settings]
+
+
+def _own(queries: np.ndarray) -> list[truth.Vectors]:
+    return [{"mine": query} for query in queries]
+
+
+def _curves(
+    rivals: dict[str, Iterable[Setting]],
+    examples: list[truth.Vectors],
+    points: np.ndarray,
+    nearest: np.ndarray,
+) -> Curves:
+    """Lookalike gets the queries as ``examples``, and the peers as ``points``."""
+    runs, recalls = {}, {}
+    for name, settings in rivals.items():
+        queries = examples if name.startswith("Lookalike") else points
+        for number, (one, many) in enumerate(settings):
+            runs[name, number] = singly = lambda _, one=one, queries=queries: list(map(one, queries))
+            recalls[name, number] = recall = truth.recall(singly(None), nearest.tolist())
+            if many:
+                key = f"{name}, in a batch", number
+                runs[key], recalls[key] = lambda _, many=many, queries=queries: many(queries), recall
+            if recall >= max(RECALLS) and number:
+                break
+    curves: Curves = {}
+    for key, milliseconds in milliseconds_each(runs, [None], rounds=5).items():
+        curves.setdefault(key[0], []).append((recalls[key], milliseconds / len(points)))
+    return curves
+
+
+def time_at(curve: Sequence[tuple[float, float]], wanted: float) -> float | str:
+    """The least time for a recall, between the measured settings around it."""
+    enough = [point for point in curve if point[0] >= wanted]
+    if not enough:
+        return "not reached"
+    above = min(enough, key=lambda point: point[1])
+    below = max((point for point in curve if point[0] < wanted and point[1] < above[1]), default=above)
+    return float(np.interp(wanted, *zip(below, above, strict=True)))
+
+
+def _report(title: str, curves: Curves, plot: Path | None = None) -> None:
+    rows = [(name, *(time_at(curve, wanted) for wanted in RECALLS)) for name, curve in curves.items()]
+    print_table(f"{title}: milliseconds a query", ["Recall", *map(str, RECALLS)], rows)
+    if plot:
+        import matplotlib.pyplot as plt
+
+        figure, axes = plt.subplots(figsize=(9, 4), layout="constrained")
+        for name, curve in curves.items():
+            if "batch" not in name or name.startswith("Lookalike"):
+                axes.plot(*zip(*sorted(curve), strict=True), marker="o", label=name)
+        axes.set(
+            title=title,
+            xlabel="Recall of the top ten",
+            ylabel="ms a query, one thread",
+            xlim=(0.94, 1),
+            yscale="log",
+        )
+        axes.grid(alpha=0.3, which="both")
+        figure.legend(loc="outside right center")
+        figure.savefig(plot, dpi=100)
+
+
+if __name__ == "__main__":
+    run_parts(default, embeddings, filtered)

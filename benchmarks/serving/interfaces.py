@@ -1,0 +1,196 @@
+"""Each feature through each interface, for one caller and for sixteen.
+
+The parts are ``searches``, ``masks``, ``pictures``, ``records`` and ``commands``. The first run makes the
+collections, which ``prepare`` does alone. With sixteen callers, a figure is the wall time over the number of
+calls, so it should be no higher than one caller's. The callers share the machine with the server.
+"""
+
+import http.client
+import shutil
+import statistics
+import subprocess
+import sys
+import tempfile
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+from functools import cache, partial
+from itertools import count
+from pathlib import Path
+from typing import TypeAlias
+
+from google.protobuf.json_format import MessageToJson
+
+import lookalike
+from benchmarks.harness import print_table, run_parts, seconds
+from benchmarks.serving import interface_cases as cases
+from benchmarks.serving.interface_cases import COLLECTIONS, Case, Inputs
+from lookalike_api.session import Session
+from lookalike_client import Client
+from tests.fixtures.servers import LOOKALIKE, Served, serving
+
+CALLERS = 16
+SECONDS_EACH = 0.15
+"""Quick calls are repeated for about this long."""
+INTERFACES = ("Library", "gRPC", "HTTP")
+
+Prepare: TypeAlias = Callable[[], Callable[[], object]]
+"""Makes one call ready, which is not timed."""
+
+_numbers = count()
+_inputs = cache(Inputs)
+
+
+class _UnsentError(Exception):
+    """Holds an RPC's name and its request."""
+
+
+class _Recorder(Client):
+    """Gives away the request that a call of the Python API would send."""
+
+    def call(self, method, request):
+        raise _UnsentError(method, request)
+
+    stream = call
+
+
+class Web:
+    """Each thread keeps one connection, as a browser does."""
+
+    def __init__(self, address: str) -> None:
+        self._address, self._local = address, threading.local()
+        self._recorder = lookalike.Database(Session(_Recorder(address)))
+
+    def prepare(self, case: Case) -> Callable[[], object]:
+        if case.url:
+            return partial(self._fetch, "GET", case.url(next(_numbers)), None)
+        try:
+            case.call(self._recorder, next(_numbers))
+        except _UnsentError as unsent:
+            method, request = unsent.args
+        body = MessageToJson(request, indent=None).encode()
+        return partial(self._fetch, "POST", f"/api/{method}?collection={case.collection}", body)
+
+    def _fetch(self, verb: str, path: str, body: bytes | None) -> None:
+        if not hasattr(self._local, "connection"):
+            self._local.connection = http.client.HTTPConnection(self._address)
+        self._local.connection.request(verb, path, body, {"content-type": "application/json"})
+        reply = self._local.connection.getresponse()
+        data = reply.read()
+        if reply.status != 200:
+            raise RuntimeError(f"{path}: {data!r}")
+
+
+def milliseconds(prepare: Prepare, *, concurrent: bool) -> tuple[float, float | str]:
+    """One caller's median, and the time for each call when sixteen threads call."""
+
+    def spread(calls: Sequence[Callable[[], object]]) -> float:
+        return seconds(lambda: list(threads.map(lambda call: call(), calls)))
+
+    # New threads have new connections: the server closes those that stay idle.
+    with ThreadPoolExecutor(1) as threads:
+        times = [threads.submit(seconds, prepare()).result() for _ in range(2)][1:]
+        rounds = min(200, max(3 if times[0] < 0.5 else 1, int(SECONDS_EACH / times[0])))
+        times += [threads.submit(seconds, prepare()).result() for _ in range(rounds - 1)]
+    alone = statistics.median(times)
+    if not concurrent:
+        return 1000 * alone, ""
+    with ThreadPoolExecutor(CALLERS) as threads:
+        if alone < 0.02:  # Opening the connections would count.
+            spread([prepare() for _ in range(2 * CALLERS)])
+        calls = [prepare() for _ in range(CALLERS * max(1, min(30, int(2 * SECONDS_EACH / alone / CALLERS))))]
+        return 1000 * alone, 1000 * spread(calls) / len(calls)
+
+
+def run_command(*words: object) -> None:
+    subprocess.run([*LOOKALIKE, *map(str, words)], check=True, stdout=subprocess.DEVNULL)
+
+
+@contextmanager
+def served(folder: Path, scratch: Path) -> Iterator[Served]:
+    indexes = [word for name in COLLECTIONS for word in ("--index", folder / name)]
+    (scratch / "collections").mkdir()
+    with serving(*indexes, "--collections", scratch / "collections", "--http", "127.0.0.1:0") as server:
+        with lookalike.connect(server.address, collection="described") as db:
+            db.search(_inputs().files["0.5 MP"], describe="a dog", mask=True, k=1)  # It loads its networks.
+        yield server
+
+
+def time_cases(make: Callable[[Inputs, Path], Iterator[Case]], *, writes: bool = False) -> None:
+    inputs = _inputs()
+    with ExitStack() as stack:
+        scratch, folder = Path(stack.enter_context(tempfile.TemporaryDirectory())), inputs.folder
+        if writes:
+            folder = scratch
+            for name in COLLECTIONS:
+                shutil.copytree(inputs.folder / name, scratch / name)
+        server = stack.enter_context(served(folder, scratch))
+        web = Web(server.addresses["http"])
+        opened = {name: stack.enter_context(lookalike.open(folder / name)) for name in COLLECTIONS}
+        connected = {
+            name: stack.enter_context(lookalike.connect(server.address, collection=name))
+            for name in COLLECTIONS
+        }
+
+        def row(case: Case) -> list[object]:
+            ways = {
+                "Library": lambda: partial(case.call, opened[case.collection], next(_numbers)),
+                "gRPC": lambda: partial(case.call, connected[case.collection], next(_numbers)),
+                "HTTP": lambda: web.prepare(case),
+            }
+            times = [
+                milliseconds(ways[way], concurrent=case.concurrent) if way in case.through else ("", "")
+                for way in INTERFACES
+            ]
+            index = [] if "--index" in case.command else ["--index", folder / case.collection]
+            command = 1000 * seconds(partial(run_command, *case.command, *index)) if case.command else ""
+            return [case.name, *(one for one, _ in times), command, *(many for _, many in times)]
+
+        header = ["", *INTERFACES, "Command", *(f"{way}, {CALLERS} callers" for way in INTERFACES)]
+        for_each = f"{make.__name__.capitalize()}: milliseconds for each call"
+        print_table(for_each, header, map(row, make(inputs, scratch)))
+
+
+def prepare() -> None:
+    _inputs()
+
+
+def searches() -> None:
+    time_cases(cases.searches)
+
+
+def masks() -> None:
+    time_cases(cases.masks)
+
+
+def pictures() -> None:
+    time_cases(cases.pictures)
+
+
+def records() -> None:
+    time_cases(cases.records, writes=True)
+
+
+def commands() -> None:
+    inputs = _inputs()
+    query = inputs.files["12 MP"]
+    with tempfile.TemporaryDirectory() as scratch, served(inputs.folder, Path(scratch)) as server:
+        remote = "--server", server.address
+        runs = {
+            "`python -c pass`": partial(subprocess.run, [sys.executable, "-c", "pass"]),
+            "`lookalike --help`": partial(run_command, "--help"),
+            "Search by 12 MP, `--index`": partial(
+                run_command, "search", query, "--index", inputs.folder / "photos"
+            ),
+            "Search by 12 MP, `--server`": partial(run_command, "search", query, *remote),
+            "Description, `--server`": partial(
+                run_command, "search", "--describe", "a dog", *remote, "--collection", "described"
+            ),
+        }
+        rows = ((name, *milliseconds(lambda run=run: run, concurrent=True)) for name, run in runs.items())
+        print_table("Commands: milliseconds for each", ["", "One at a time", f"{CALLERS} at once"], rows)
+
+
+if __name__ == "__main__":
+    run_parts(prepare, searches, masks, pictures, records, commands)

@@ -1,0 +1,157 @@
+"""One budget for a server's memory, and streams that hold nobody up."""
+
+import threading
+from concurrent.futures import ThreadPoolExecutor
+from itertools import chain
+
+import grpc
+import numpy as np
+import pytest
+
+from lookalike.v1.service_pb2_grpc import LookalikeStub
+from lookalike_client import (
+    CallError,
+    Client,
+    CollageOptions,
+    CropOptions,
+    search_request,
+    stored,
+    upsert_request,
+)
+from lookalike_core.errors import ExhaustedError
+from lookalike_indexer.search import machine
+from lookalike_server import memory, quotas
+from lookalike_server.hosting import admission, container
+from lookalike_server.hosting.gate import Gate
+from lookalike_server.hosting.rpc import Server
+from lookalike_server.memory import MEGABYTE, Budget
+from lookalike_server.service import Service
+from lookalike_vision.encoding import encode
+from tests.fixtures.pictures import picture
+
+NOISE = encode(np.random.default_rng(0).integers(0, 255, (600, 600, 3), np.uint8), "png")
+MANY_CROPS = CropOptions(shapes=[{"size": {"width": 600, "height": 600}}] * 30, format="FORMAT_PNG")
+
+
+@pytest.fixture
+def small(empty, wait_until):
+    """A client of a server with a budget of 64 MB, all of which must be free again in the end."""
+    gate = Gate(Service(empty), budget=Budget(64 * MEGABYTE))
+    with Server(gate, "127.0.0.1:0") as server, Client(server.address) as client:
+        yield client
+        wait_until(lambda: (gate.budget.held, gate.budget.working) == (0, 0))
+
+
+@pytest.mark.parametrize(
+    "call",
+    [
+        lambda client: client.search(encode(np.zeros((4_000, 4_000, 3), np.uint8), "png")),
+        lambda client: client.search(bytes(10 * MEGABYTE)),
+        lambda client: client.crop(NOISE, MANY_CROPS),
+        lambda client: client.saliency(
+            encode(np.zeros((2_000, 2_000, 3), np.uint8), "jpeg"), format="png", overlay=True
+        ),
+        lambda client: client.collage(
+            [NOISE], CollageOptions(width=2_000, height=2_000, format="FORMAT_PNG")
+        ),
+        lambda client: client.batch_search([search_request(stored("long"))] * 400),
+    ],
+    ids=["decoding", "request", "reply", "drawing", "canvas", "metadata"],
+)
+def test_what_does_not_fit_is_refused_and_small_searches_go_on(small, call):
+    for id in ("long", "longer"):
+        small.upsert(picture(0), id=id, metadata={"text": "lorem ipsum " * 5_000})
+    with pytest.raises(CallError, match="memory") as refusal:
+        call(small)
+    assert refusal.value.code == grpc.StatusCode.RESOURCE_EXHAUSTED
+    assert len(small.search(picture(0)).hits) == 2
+
+
+def test_a_stream_may_carry_more_than_the_budget(small):
+    replies = small.upsert_many(upsert_request(NOISE, id=str(n), discard_image=True) for n in range(30))
+    assert [reply.created for reply in replies] == [True] * 30
+
+
+def test_a_crop_s_reply_has_the_limit_of_any_reply(client, monkeypatch):
+    monkeypatch.setattr(quotas, "REPLY_BYTES", 5 * MEGABYTE)
+    with pytest.raises(CallError, match="the reply would pass"):
+        client.crop(NOISE, MANY_CROPS)
+
+
+def test_a_batch_is_refused_before_its_records_pass_the_limit_of_a_reply(client, monkeypatch):
+    client.upsert(picture(0), metadata={"text": "lorem ipsum " * 5_000})
+    monkeypatch.setattr(quotas, "REPLY_BYTES", MEGABYTE)
+    monkeypatch.setattr(Service, "_response", lambda *_: pytest.fail("every record was loaded"))
+    with pytest.raises(CallError, match="the reply would pass"):
+        client.batch_search([search_request(stored("coffee"))] * 100)
+
+
+def test_work_waits_for_its_share_and_never_passes_the_budget():
+    budget, seen = Budget(100 * MEGABYTE), []
+
+    def work(size):
+        with budget.reserve(size), budget.reserve(size):  # The inner one must not wait for the outer.
+            seen.append(budget.working)
+            threading.Event().wait(0.005)
+
+    sizes = np.random.default_rng(0).integers(2 * MEGABYTE, budget.work, 60).tolist()
+    with ThreadPoolExecutor(16) as pool:
+        list(pool.map(work, sizes))
+    assert (len(seen), budget.working) == (60, 0)
+    assert max(sizes) <= max(seen) <= budget.work
+
+
+@pytest.mark.parametrize("sent", [[], [upsert_request(b"junk")]], ids=["silent", "answered"])
+def test_idle_streams_block_no_write_and_give_way_to_a_new_stream(
+    sent, listen, empty, wait_until, monkeypatch
+):
+    monkeypatch.setattr(admission, "STALLED_SECONDS", 0.05)
+    (address, gate), done = listen(empty), threading.Event()
+    with grpc.insecure_channel(address) as channel, Client(address) as client:
+        idle = [
+            LookalikeStub(channel).UpsertStream(chain(sent, iter(done.wait, True)))
+            for _ in range(quotas.STREAMS)
+        ]
+        try:
+            wait_until(lambda: gate.admission.in_flight["streams"] == quotas.STREAMS)
+            assert all(next(call).error.message for call in idle if sent)
+            assert client.upsert(picture(0)).created and client.palette(picture(0)).swatches
+            done.wait(0.1)
+            assert [reply.created for reply in client.upsert_many([upsert_request(picture(1))])] == [True]
+            wait_until(lambda: sum(call.done() for call in idle) == 1)
+        finally:
+            done.set()
+
+
+def test_an_unread_stream_gives_up_its_memory_when_that_is_needed():
+    budget, places, cancelled = Budget(64 * MEGABYTE), admission.Admission(), []
+    stalled, needy = (memory.Account(budget, places.free_memory) for _ in range(2))
+    places.enter(
+        admission.Place("streams", stalled, lambda: cancelled.append(stalled.close()), waiting_since=1)
+    )
+    stalled.hold(budget.messages)
+    with pytest.raises(ExhaustedError, match="try again"):
+        needy.hold(budget.messages)
+    needy.hold(budget.messages)
+    assert len(cancelled) == 1
+
+
+@pytest.mark.parametrize(
+    ("line", "files"),
+    [
+        ("0::/pod/box", {"pod/memory.max": "300000000", "pod/box/memory.max": "max"}),
+        ("0::/", {"memory.max": "300000000\n"}),
+        ("4:memory:/docker/1a", {"memory/memory.limit_in_bytes": "300000000"}),
+    ],
+)
+def test_the_budget_follows_the_container_s_limit(line, files, tmp_path, monkeypatch):
+    for name, text in {"own": f"2:cpu:/\n{line}\n", **files}.items():
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+    monkeypatch.setattr(machine, "_CGROUPS", tmp_path)
+    monkeypatch.setattr(machine, "_OWN_CGROUPS", tmp_path / "own")
+    assert machine.memory_limit() == 300_000_000
+
+
+def test_sizes_are_read_as_containers_write_them():
+    assert {container.parse_size(text) for text in ("2g", "2GB", "2 GiB", "2048Mi")} == {2**31}
