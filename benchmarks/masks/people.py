@@ -11,8 +11,8 @@ import numpy as np
 from benchmarks.harness import milliseconds_each, models, print_table, run_parts, seconds
 from benchmarks.masks.selfie_segmenter import segment_all
 from lookalike_core.arrays import Pixels
-from lookalike_vision.portraits import Output
-from lookalike_vision.portraits.trimap import UNKNOWN, trimap
+from lookalike_vision.masks import Output
+from lookalike_vision.masks.trimap import UNKNOWN, trimap
 from lookalike_vision.scene_network import see
 from tests.fixtures import mask_sets as sets
 from tests.fixtures.mask_scores import Pipeline, mean_iou

@@ -9,7 +9,7 @@ from benchmarks.harness import milliseconds_each, models, print_table, run_parts
 from lookalike_core.arrays import Pixels
 from lookalike_vision.decoding import decode
 from lookalike_vision.geometry import Box
-from lookalike_vision.portraits import SUBJECT_MODELS, Point
+from lookalike_vision.masks import SUBJECT_MODELS, Point
 from tests.fixtures import mask_sets as sets
 from tests.fixtures.data import data_folder
 from tests.fixtures.mask_scores import mean_iou, subject_alpha

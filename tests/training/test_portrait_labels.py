@@ -15,8 +15,8 @@ from lookalike_training.labelling.instances import Instances  # noqa: E402
 from lookalike_training.portrait.photos import load_photos  # noqa: E402
 from lookalike_training.subject.__main__ import main as train_subject  # noqa: E402
 from lookalike_vision.encoding import encode  # noqa: E402
+from lookalike_vision.masks import SUBJECT_MODELS  # noqa: E402
 from lookalike_vision.models import Models  # noqa: E402
-from lookalike_vision.portraits import SUBJECT_MODELS  # noqa: E402
 from tests.fixtures.mask_scores import subject_alpha  # noqa: E402
 
 SQUARE = np.pad(np.full((40, 40), 255, np.uint8), ((10, 10), (20, 20)))

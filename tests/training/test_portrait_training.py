@@ -20,11 +20,11 @@ from lookalike_training.portrait.views import frame, frame_people  # noqa: E402
 from lookalike_training.portrait.warm_start import load_exported  # noqa: E402
 from lookalike_vision.decoding import decode  # noqa: E402
 from lookalike_vision.geometry import Size  # noqa: E402
+from lookalike_vision.masks.segmentation import WHOLE  # noqa: E402
 from lookalike_vision.models import Models  # noqa: E402
 from lookalike_vision.network import SHIPPED_WEIGHTS, Network  # noqa: E402
 from lookalike_vision.portraits.canonical_face import LANDMARKS, mean_mask_from_text  # noqa: E402
 from lookalike_vision.portraits.person_maps import context_map  # noqa: E402
-from lookalike_vision.portraits.segmentation import WHOLE  # noqa: E402
 
 MASK = cv2.ellipse(np.zeros((200, 150), np.uint8), (60, 110), (35, 70), 0, 0, 360, 255, -1)
 FIGURE = Photo(

@@ -17,11 +17,11 @@ from lookalike_server.enrichment import drawing
 from lookalike_server.enrichment.cache import ResultCache
 from lookalike_server.enrichment.subjects import Subject
 from lookalike_server.messages import parsing, replies
-from lookalike_vision import decoding, portraits
+from lookalike_vision import decoding, masks, portraits
 from lookalike_vision.geometry import Size
+from lookalike_vision.masks import Output, PortraitOptions, Segmentation
+from lookalike_vision.masks.packshot import fitting_scale
 from lookalike_vision.models import Models
-from lookalike_vision.portraits import Output, PortraitOptions, Segmentation
-from lookalike_vision.portraits.packshot import fitting_scale
 
 _Decode: TypeAlias = Callable[[int], decoding.Picture]
 """Gives the picture within a long side."""
@@ -58,9 +58,7 @@ class Masker:
 
     def mask(self, subject: Subject) -> mask_pb2.Mask:
         data = subject.data()
-        models = subject.models.including(
-            portraits.SUBJECT_MODELS if self._any_subject else ["portrait_context"]
-        )
+        models = subject.models.including(masks.SUBJECT_MODELS if self._any_subject else ["portrait_context"])
         key = subject.key(data), *models.paths.values(), self._any_subject, self._pick
 
         def make() -> mask_pb2.Mask:
@@ -84,7 +82,7 @@ class Masker:
     def _room(self, data: bytes, size: Size) -> AbstractContextManager[None]:
         """Wait for the memory that the largest decode, the network and any packshot's canvas may take."""
         canvases = [one.packshot_size for one in self._outputs if one.output == Output.PACKSHOT]
-        long_side = _SUBJECT_SIDE if self._any_subject else portraits.SEGMENT_SIDE
+        long_side = _SUBJECT_SIDE if self._any_subject else masks.SEGMENT_SIDE
         if self._outputs:
             long_side = max(long_side, max(size) if any(canvases) else self._long_side or max(size))
         drawn = size.within(long_side)
@@ -95,9 +93,9 @@ class Masker:
 
     def _segment(self, models: Models, decode: _Decode) -> Segmentation:
         if self._any_subject:
-            backbone, decoder = (models[name] for name in portraits.SUBJECT_MODELS)
-            return portraits.segment_subject(backbone, decoder, decode(_SUBJECT_SIDE), self._pick)
-        pixels = decode(portraits.SEGMENT_SIDE).pixels
+            backbone, decoder = (models[name] for name in masks.SUBJECT_MODELS)
+            return masks.segment_subject(backbone, decoder, decode(_SUBJECT_SIDE), self._pick)
+        pixels = decode(masks.SEGMENT_SIDE).pixels
         return portraits.segment(
             models["portrait"], pixels, models.see(pixels), context=models["portrait_context"]
         )
@@ -111,12 +109,12 @@ class Masker:
                 scale = fitting_scale(
                     box.size if box else size, options.packshot_size, options.packshot_margin
                 )
-                long_side = max(portraits.SEGMENT_SIDE, math.ceil(scale * max(size)))
+                long_side = max(masks.SEGMENT_SIDE, math.ceil(scale * max(size)))
             picture = decode(long_side)
             if options.output == Output.PICTURE and self._backdrop:
                 behind = decoding.decode(self._backdrop.data(), 2 * max(picture.pixels.shape))
                 options = replace(options, backdrop=behind.pixels)
-            pixels = portraits.render(found, picture, options)
+            pixels = masks.render(found, picture, options)
             if options.output == Output.PACKSHOT and not options.packshot_size and self._long_side:
                 pixels = decoding.resize(pixels, Size(len(pixels), len(pixels)).within(self._long_side))
             mask.images.append(replies.encoded(pixels, self._format))
@@ -142,7 +140,7 @@ def _outputs(options: mask_pb2.MaskOptions, *, has_backdrop: bool) -> list[Portr
     ]
 
 
-def _pick(options: mask_pb2.MaskOptions) -> portraits.Pick:
+def _pick(options: mask_pb2.MaskOptions) -> masks.Pick:
     if options.HasField("point"):
-        return portraits.Point(options.point.x, options.point.y)
+        return masks.Point(options.point.x, options.point.y)
     return parsing.box(options.box) if options.HasField("box") else None

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lookalike_vision.portraits.holes import without_false_holes
+from lookalike_vision.masks.holes import without_false_holes
 from lookalike_vision.portraits.local_colours import colour_evidence
 
 GAP, PRINT, BODY = np.s_[30:50, 35:45], np.s_[60:80, 50:60], np.s_[10:90, 30:70]

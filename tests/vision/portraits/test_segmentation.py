@@ -9,8 +9,9 @@ import pytest
 from lookalike_core.errors import UnavailableError
 from lookalike_vision.decoding import decode
 from lookalike_vision.geometry import Box, Size
+from lookalike_vision.masks import Segmentation
 from lookalike_vision.models import Models
-from lookalike_vision.portraits import Segmentation, segment
+from lookalike_vision.portraits import segment
 from lookalike_vision.portraits.person_maps import PersonMap
 from lookalike_vision.scene_network import see
 from tests.fixtures import mask_sets as sets

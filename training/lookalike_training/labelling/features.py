@@ -8,7 +8,7 @@ from numpy.typing import NDArray
 
 from lookalike_core.arrays import Pixels
 from lookalike_vision.geometry import Size
-from lookalike_vision.portraits.subject_inputs import BACKBONE, TOKEN_LIMIT, patch_tokens
+from lookalike_vision.masks.subject_inputs import BACKBONE, TOKEN_LIMIT, patch_tokens
 
 STEP = TOKEN_LIMIT / 128
 """What one unit of a stored token stands for."""

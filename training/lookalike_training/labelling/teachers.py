@@ -14,7 +14,7 @@ from lookalike_core.arrays import Floats, Pixels
 from lookalike_training.backbone import normalise
 from lookalike_training.labelling.choosing import WORN
 from lookalike_training.labelling.instances import Instances
-from lookalike_vision.portraits.segmentation import relative_to, slices, window_round
+from lookalike_vision.masks.segmentation import relative_to, slices, window_round
 from lookalike_vision.pretrained import DETR
 from lookalike_vision.shrinking import size_of
 

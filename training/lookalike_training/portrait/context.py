@@ -19,7 +19,7 @@ from lookalike_training.portrait.samples import Sampler, enclosed_background
 from lookalike_training.portrait.views import relight
 from lookalike_training.subject.model import TOKEN_WIDTH, SubjectNetwork
 from lookalike_vision.geometry import Size
-from lookalike_vision.portraits.subject_inputs import CELLS, PATCH_PIXELS, at_cells
+from lookalike_vision.masks.subject_inputs import CELLS, PATCH_PIXELS, at_cells
 
 STEPS = 5000
 _BATCH = 16

@@ -12,7 +12,7 @@ _HEADS = 3
 
 
 class SubjectNetwork(nn.Module):
-    """Takes any grid of patches. ``lookalike_vision.portraits.subject_inputs`` describes its inputs."""
+    """Takes any grid of patches. ``lookalike_vision.masks.subject_inputs`` describes its inputs."""
 
     def __init__(self) -> None:
         super().__init__()

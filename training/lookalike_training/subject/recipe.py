@@ -17,7 +17,7 @@ from lookalike_training.labelling.features import STEP, WIDE
 from lookalike_training.loop import Batch, Learner, Run, train
 from lookalike_training.subject.model import SubjectNetwork
 from lookalike_training.subject.views import View
-from lookalike_vision.portraits.subject_inputs import CELLS, prompt_planes
+from lookalike_vision.masks.subject_inputs import CELLS, prompt_planes
 
 STEPS = 1600
 _BATCH = 12

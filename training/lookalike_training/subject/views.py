@@ -15,7 +15,7 @@ from lookalike_training.labelling.folders import labelled_pairs, read_pair
 from lookalike_training.labelling.instances import Instances
 from lookalike_training.subject.composites import in_scene, in_studio, made_up_object
 from lookalike_vision.geometry import Size
-from lookalike_vision.portraits.subject_inputs import at_cells
+from lookalike_vision.masks.subject_inputs import at_cells
 from lookalike_vision.shrinking import shrink, size_of
 
 _SMALLEST_SUBJECT = 0.03

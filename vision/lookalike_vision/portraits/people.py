@@ -8,10 +8,7 @@ import numpy as np
 
 from lookalike_core.arrays import Floats, Pixels
 from lookalike_core.errors import UnavailableError
-from lookalike_vision.network import SHIPPED_WEIGHTS, Network
-from lookalike_vision.portraits.local_colours import colour_evidence
-from lookalike_vision.portraits.person_maps import PersonMap, context_map, portrait_map
-from lookalike_vision.portraits.segmentation import (
+from lookalike_vision.masks.segmentation import (
     NOTHING,
     WHOLE,
     Segmentation,
@@ -22,6 +19,9 @@ from lookalike_vision.portraits.segmentation import (
     window_round,
     without_specks,
 )
+from lookalike_vision.network import SHIPPED_WEIGHTS, Network
+from lookalike_vision.portraits.local_colours import colour_evidence
+from lookalike_vision.portraits.person_maps import PersonMap, context_map, portrait_map
 from lookalike_vision.scene import Scene
 from lookalike_vision.shrinking import size_of
 

@@ -13,10 +13,10 @@ import numpy as np
 
 from lookalike_core.arrays import Floats, Pixels
 from lookalike_vision.geometry import Size
+from lookalike_vision.masks.segmentation import Window, relative_to, slices
+from lookalike_vision.masks.subject_inputs import BACKBONE, at_cells, patch_grid, patch_tokens
 from lookalike_vision.network import Network
 from lookalike_vision.portraits.canonical_face import guide_channels, mean_mask_from_text
-from lookalike_vision.portraits.segmentation import Window, relative_to, slices
-from lookalike_vision.portraits.subject_inputs import BACKBONE, at_cells, patch_grid, patch_tokens
 from lookalike_vision.scene_network import input_size
 from lookalike_vision.shrinking import shrink, size_of
 

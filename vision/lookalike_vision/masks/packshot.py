@@ -9,7 +9,7 @@ from lookalike_core import limits
 from lookalike_core.arrays import Pixels
 from lookalike_vision.decoding import resize
 from lookalike_vision.geometry import Size
-from lookalike_vision.portraits import backgrounds
+from lookalike_vision.masks import backgrounds
 from lookalike_vision.shrinking import size_of
 
 _VISIBLE = 32

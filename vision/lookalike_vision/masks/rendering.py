@@ -11,11 +11,11 @@ from lookalike_core.arrays import Pixels
 from lookalike_core.errors import InvalidInputError
 from lookalike_vision.decoding import Picture
 from lookalike_vision.geometry import Size
-from lookalike_vision.portraits import backgrounds
-from lookalike_vision.portraits.edges import fit_edge, unmix
-from lookalike_vision.portraits.packshot import packshot
-from lookalike_vision.portraits.segmentation import Segmentation
-from lookalike_vision.portraits.trimap import trimap
+from lookalike_vision.masks import backgrounds
+from lookalike_vision.masks.edges import fit_edge, unmix
+from lookalike_vision.masks.packshot import packshot
+from lookalike_vision.masks.segmentation import Segmentation
+from lookalike_vision.masks.trimap import trimap
 from lookalike_vision.shrinking import size_of
 
 

@@ -9,11 +9,10 @@ from lookalike_core.arrays import Floats, Pixels
 from lookalike_core.errors import InvalidInputError, UnavailableError
 from lookalike_vision.decoding import Picture
 from lookalike_vision.geometry import Box, Size
-from lookalike_vision.network import Network
-from lookalike_vision.portraits import studio
-from lookalike_vision.portraits.affinity import votes_of_similar_patches
-from lookalike_vision.portraits.holes import without_false_holes
-from lookalike_vision.portraits.segmentation import (
+from lookalike_vision.masks import studio
+from lookalike_vision.masks.affinity import votes_of_similar_patches
+from lookalike_vision.masks.holes import without_false_holes
+from lookalike_vision.masks.segmentation import (
     NOTHING,
     SEGMENT_SIDE,
     SURE,
@@ -28,7 +27,8 @@ from lookalike_vision.portraits.segmentation import (
     window_round,
     without_specks,
 )
-from lookalike_vision.portraits.subject_inputs import at_cells, patch_grid, patch_tokens, prompt_planes
+from lookalike_vision.masks.subject_inputs import at_cells, patch_grid, patch_tokens, prompt_planes
+from lookalike_vision.network import Network
 from lookalike_vision.shrinking import shrink, size_of
 
 SUBJECT_MODELS = ("subject_backbone", "subject")

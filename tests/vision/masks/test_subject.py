@@ -8,8 +8,7 @@ from lookalike_core.errors import InvalidInputError, UnavailableError
 from lookalike_vision.decoding import Picture, decode
 from lookalike_vision.encoding import encode
 from lookalike_vision.geometry import Box, Size
-from lookalike_vision.models import Models
-from lookalike_vision.portraits import (
+from lookalike_vision.masks import (
     SUBJECT_MODELS,
     Output,
     Point,
@@ -18,7 +17,8 @@ from lookalike_vision.portraits import (
     render,
     segment_subject,
 )
-from lookalike_vision.portraits.affinity import votes_of_similar_patches
+from lookalike_vision.masks.affinity import votes_of_similar_patches
+from lookalike_vision.models import Models
 from tests.fixtures import mask_sets as sets
 from tests.fixtures.mask_scores import mean_iou, subject_alpha
 

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 from lookalike_core.errors import InvalidInputError
 from lookalike_vision.decoding import Picture
 from lookalike_vision.geometry import Size
-from lookalike_vision.portraits import Output, PortraitOptions, Segmentation, render
-from lookalike_vision.portraits.trimap import trimap
+from lookalike_vision.masks import Output, PortraitOptions, Segmentation, render
+from lookalike_vision.masks.trimap import trimap
 
 PERSON, WALL = np.array([200, 60, 40]), np.array([20, 220, 60])
 ROWS, COLUMNS = np.mgrid[:800, :600]
