@@ -9,13 +9,14 @@ from typing import NamedTuple
 
 from lookalike_indexer.records import Record
 from lookalike_indexer.sources import remote
-from lookalike_indexer.sources.walking import Failure, is_hidden
+from lookalike_indexer.sources.system_folders import in_system_folder, is_hidden, is_system_folder
+from lookalike_indexer.sources.walking import Failure
 
 
 class State(Enum):
     PRESENT = auto()
     GONE = auto()
-    """The file is missing from a folder that is plainly there."""
+    """The file is missing from a folder that is plainly there, or lies in a bin or a cache."""
     DOUBTFUL = auto()
     """The file is missing, but just as it would be if its drive were offline."""
     UNREACHABLE = auto()
@@ -49,6 +50,8 @@ class Presence:
     def of(self, record: Record) -> Finding:
         """What has become of the file of a record that has a path."""
         path = record.path or b""
+        if in_system_folder(path, below=record.root):
+            return Finding(State.GONE)
         parent = path.rpartition(b"/")[0] or b"/"
         try:
             if not remote.is_url(path):
@@ -83,7 +86,7 @@ class Presence:
                 is_empty, device = not remote.listing(folder), 0
             else:
                 with os.scandir(folder) as entries:
-                    is_empty = all(is_hidden(entry.name.lower()) for entry in entries)
+                    is_empty = all(is_hidden(entry.name) or is_system_folder(entry.path) for entry in entries)
                 device = os.stat(folder).st_dev
         except (FileNotFoundError, NotADirectoryError):
             if os.path.islink(folder):

@@ -16,19 +16,12 @@ import msgspec
 from lookalike_indexer.records import path_text
 from lookalike_indexer.sources import remote
 from lookalike_indexer.sources.excluding import Exclusions
+from lookalike_indexer.sources.system_folders import is_hidden, is_system_folder
 from lookalike_indexer.storage.layout import DATABASE
 from lookalike_vision.decoding import EXTENSIONS
 
 _EXTENSIONS = frozenset(extension[1:].encode() for extension in EXTENSIONS)
 _SHORT_ENDINGS = {b"." + case for one in _EXTENSIONS if len(one) == 3 for case in (one, one.upper())}
-_SYSTEM_FOLDERS = {
-    b"@eadir",
-    b"#recycle",
-    b"$recycle.bin",
-    b"__macosx",
-    b"system volume information",
-    b"lost+found",
-}
 _SORTED_AT_ONCE = 10_000
 _LOOK_UPS_AT_ONCE = 8
 _TAGS_VERSION = 1
@@ -82,7 +75,7 @@ def walk(
     """List the pictures in files, folders and URLs, without reading any.
 
     Each folder is entered once. Links are followed last, so that a file goes by its real path if it can.
-    Below a named folder, hidden and system entries and other indexes are passed over, and so are files
+    Below a named folder, hidden entries, system folders and other indexes are passed over, and so are files
     without a picture's extension. A named file is taken whatever its name.
     """
     return _Walk(exclude, passed_over or PassedOver()).run(paths)
@@ -108,11 +101,6 @@ def named_file(path: bytes) -> File | Failure | None:
     except OSError as error:
         return Failure.of(path, error)
     return _remote_file(listed, root, None)
-
-
-def is_hidden(name: bytes) -> bool:
-    """Whether a name, in lower case, is that of a hidden or system entry."""
-    return name.startswith(b".") or name in _SYSTEM_FOLDERS
 
 
 class _Walk:
@@ -168,9 +156,9 @@ class _Walk:
                         yield _local_file(path, root, None)  # Nearly every entry ends here.
                         continue
                     name = name.lower()
-                    if is_hidden(name):
-                        continue
                     is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
+                    if is_hidden(name) or (is_folder and is_system_folder(path)):
+                        continue
                     if self._patterns and self._is_excluded(path, root, is_folder=is_folder):
                         continue
                     if not is_folder:
@@ -199,7 +187,9 @@ class _Walk:
         listed = {entry.url: entry for entry in entries if not entry.is_folder}
         sidecars = _Sidecars(path for path in listed if path[-4:].lower() == b".xmp")
         for name, entry in zip(names, entries, strict=True):
-            if is_hidden(name) or self._is_excluded(entry.url, root, is_folder=entry.is_folder):
+            if is_hidden(name) or (entry.is_folder and is_system_folder(entry.url)):
+                continue
+            if self._is_excluded(entry.url, root, is_folder=entry.is_folder):
                 continue
             if entry.is_folder:
                 folders.append(entry.url)

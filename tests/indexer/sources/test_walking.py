@@ -49,3 +49,32 @@ def test_patterns_apply_to_named_files(root):
 def test_a_sidecar_is_found_in_a_folder_that_is_listed_in_parts(root, monkeypatch):
     monkeypatch.setattr(walking, "_SORTED_AT_ONCE", 1)
     assert [one.sidecar for one in walk([os.fsencode(root)]) if one.sidecar] == [os.fsencode(root / "a.xmp")]
+
+
+@pytest.mark.parametrize(
+    "folder",
+    [
+        *("@Recycle/Inbox", "@Recently-Snapshot/GMT+01", "#snapshot/GMT+01", "#recycle", "2024/@eaDir"),
+        *("$RECYCLE.BIN/S-1-5-21", "RECYCLER/S-1-5-21-7", ".Trash-1000/files", "me/Library/Caches/Mail"),
+        *("Catalog Previews.lrdata/0", "Shoot/CaptureOne/Cache", "Mine.lrlibrary/4f2a/proxies"),
+        *("Photos Library.photoslibrary/resources/derivatives/masters", "Old.photolibrary/Thumbnails"),
+    ],
+)
+def test_bins_snapshots_and_caches_are_entered_only_if_named(root, folder):
+    (root / folder).mkdir(parents=True)
+    (root / folder / "x.jpg").touch()
+    assert len(list(walk([os.fsencode(root)]))) == len(PICTURES)
+    assert len(list(walk([os.fsencode(root / folder)]))) == 1
+
+
+@pytest.mark.parametrize(
+    "folder",
+    [
+        *("Photos Library.photoslibrary/originals/0", "Old.photolibrary/Masters/2011"),
+        *("Mine.lrlibrary/4f2a/originals", "Recycler", "Trash", "Library", "Caches", "snapshots"),
+    ],
+)
+def test_originals_and_folders_with_similar_names_are_entered(root, folder):
+    (root / folder).mkdir(parents=True)
+    (root / folder / "x.jpg").touch()
+    assert len(list(walk([os.fsencode(root)]))) == len(PICTURES) + 1
