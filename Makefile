@@ -47,12 +47,12 @@ bench: $(DEV)/.bench
 	@echo 'The figures are in build/figures.md.'
 
 stubs: $(DEV)/bin/uv
-	$(call generate,proto)
+	$(call generate,api)
 
 check-stubs: $(DEV)/bin/uv
 	rm -rf build/stubs && mkdir -p build/stubs
 	$(call generate,build/stubs)
-	diff -r -x '*.proto' -x '__*' build/stubs/lookalike/v1 proto/lookalike/v1 \
+	diff -r -x values.py -x '__*' build/stubs/lookalike/v1 api/lookalike/v1 \
 		|| { echo 'The stubs are stale: run make stubs.'; exit 1; }
 
 $(UV):

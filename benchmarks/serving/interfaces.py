@@ -26,7 +26,7 @@ import lookalike
 from benchmarks.harness import print_table, run_parts, seconds
 from benchmarks.serving import interface_cases as cases
 from benchmarks.serving.interface_cases import COLLECTIONS, Case, Inputs
-from lookalike_api.session import Session
+from lookalike.session import Session
 from lookalike_client import Client
 from tests.fixtures.servers import LOOKALIKE, Served, serving
 

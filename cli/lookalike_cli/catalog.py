@@ -108,7 +108,7 @@ def delete(
     as_json: options.Json = False,
 ) -> None:
     """Remove records. Indexed files stay where they are."""
-    from lookalike_api.checking import invalid
+    from lookalike.checking import invalid
     from lookalike_cli.connecting import database
 
     if not ids and where is None:

@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 import lookalike
-from lookalike_api.checking import invalid
+from lookalike.checking import invalid
 
 
 def database(index: str | None, server: str | None, collection: str | None) -> "lookalike.Database":

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import lookalike
-from lookalike_api.checking import invalid
-from lookalike_api.inputs import Picture
+from lookalike.checking import invalid
+from lookalike.inputs import Picture
 from lookalike_cli.reporting import Report
 from lookalike_core.threads import PixelPool
 

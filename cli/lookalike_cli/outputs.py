@@ -8,10 +8,10 @@ from pathlib import Path, PurePath
 from typing import Any
 
 import lookalike
-from lookalike_api.checking import invalid
-from lookalike_api.inputs import Format
-from lookalike_api.results.base import Drawable
-from lookalike_api.results.pictures import MaskOutput
+from lookalike.checking import invalid
+from lookalike.inputs import Format
+from lookalike.results.base import Drawable
+from lookalike.results.pictures import MaskOutput
 from lookalike_cli.inputs import Input
 
 _UNSAFE = re.compile(r'[\x00-\x1f/\\:*?"<>|]|^[.-]')

@@ -3,7 +3,7 @@
 import re
 from typing import Any
 
-from lookalike_api.checking import invalid
+from lookalike.checking import invalid
 
 
 def numbers(text: str, separator: str, count: int, example: str) -> Any:

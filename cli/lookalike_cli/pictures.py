@@ -47,7 +47,7 @@ def crop(
     as_json: options.Json = False,
 ) -> None:
     """Crop pictures around their subject and faces."""
-    from lookalike_api.checking import invalid
+    from lookalike.checking import invalid
     from lookalike_cli import inputs, outputs, parsing
     from lookalike_cli.connecting import toolkit
 
@@ -97,7 +97,7 @@ def saliency(
     as_json: options.Json = False,
 ) -> None:
     """Map where people look in pictures."""
-    from lookalike_api.checking import invalid
+    from lookalike.checking import invalid
     from lookalike_cli import inputs, outputs
     from lookalike_cli.connecting import toolkit
 
@@ -154,7 +154,7 @@ def mask(
     as_json: options.Json = False,
 ) -> None:
     """Mask the people or the subject in pictures, cut them out, or give them a new background."""
-    from lookalike_api.calls.pictures import main_output, masked_by_default
+    from lookalike.calls.pictures import main_output, masked_by_default
     from lookalike_cli import inputs, outputs, parsing
     from lookalike_cli.connecting import toolkit
 
@@ -216,8 +216,8 @@ def collage(
 ) -> None:
     """Lay pictures out on one canvas."""
     from lookalike import UnreadablePictureError
-    from lookalike_api.checking import invalid
-    from lookalike_api.results.base import format_of
+    from lookalike.checking import invalid
+    from lookalike.results.base import format_of
     from lookalike_cli import inputs, outputs, parsing
     from lookalike_cli.connecting import toolkit
 

@@ -58,7 +58,7 @@ def serve(
 ) -> None:
     """Serve indexes over gRPC, and with --http as a web page, until it is interrupted."""
     import lookalike
-    from lookalike_api.checking import invalid
+    from lookalike.checking import invalid
 
     def announce(fields: dict[str, Any]) -> None:
         line = f"Serving {fields['count']:,} pictures on {fields['address']}"

@@ -42,7 +42,7 @@ def add_feature(
 
 def read_vectors(arguments: Iterable[str]) -> dict[str, Any]:
     """From ``NAME=FILE``s. A file is NumPy's .npy or a JSON list, and ``-`` is JSON on standard input."""
-    from lookalike_api.checking import invalid
+    from lookalike.checking import invalid
 
     vectors = {}
     for argument in arguments:

@@ -5,7 +5,7 @@ from lookalike.v1.crop_pb2 import CropOptions
 from lookalike.v1.mask_pb2 import MaskOptions
 from lookalike.v1.picture_pb2 import Box, Size
 from lookalike.v1.relations_pb2 import RelationsOptions
-from lookalike.values import plain_metadata
+from lookalike.v1.values import plain_metadata
 from lookalike_client.aio import AsyncClient
 from lookalike_client.channels import Tls
 from lookalike_client.client import Client

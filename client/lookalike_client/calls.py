@@ -6,7 +6,6 @@ from typing import Any, Generic, TypeVar, Unpack
 
 from google.protobuf.message import Message
 
-from lookalike import values
 from lookalike.v1 import (
     collage_pb2,
     collections_pb2,
@@ -19,6 +18,7 @@ from lookalike.v1 import (
     relations_pb2,
     search_pb2,
     tag_pb2,
+    values,
 )
 from lookalike_client import requests
 from lookalike_client.requests import File, Like, Picture, SearchOptions, Vectors, Where

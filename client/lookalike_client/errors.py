@@ -6,8 +6,8 @@ from typing import Any
 
 import grpc
 
-from lookalike.errors import LookalikeError
 from lookalike.v1.picture_pb2 import Error
+from lookalike_core.errors import LookalikeError
 
 
 class CallError(LookalikeError):

@@ -8,7 +8,7 @@ from typing import Any, TypeAlias, TypedDict, Unpack
 from google.protobuf.internal.containers import MessageMap
 from google.protobuf.wrappers_pb2 import BytesValue
 
-from lookalike import values
+from lookalike.v1 import values
 from lookalike.v1.collage_pb2 import CollageOptions
 from lookalike.v1.crop_pb2 import CropOptions
 from lookalike.v1.mask_pb2 import MaskOptions

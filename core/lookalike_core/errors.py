@@ -1,6 +1,8 @@
 """The errors that Lookalike raises on purpose. Their messages are written for the caller."""
 
-from lookalike.errors import LookalikeError as LookalikeError
+
+class LookalikeError(Exception):
+    """Base of every expected failure."""
 
 
 class InvalidInputError(LookalikeError, ValueError):

@@ -47,7 +47,7 @@ def test_a_file_opened_as_text_is_refused():
 @pytest.mark.parametrize(
     ("statement", "absent"),
     [
-        ("pass", {"grpc", "numpy", "PIL", "lookalike_api"}),
+        ("pass", {"grpc", "numpy", "PIL", "lookalike.exports"}),
         ("lookalike.connect", {"numpy", "PIL", "lookalike_vision"}),
     ],
 )

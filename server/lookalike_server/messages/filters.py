@@ -3,8 +3,7 @@
 from collections.abc import Iterable, Mapping
 from typing import Any
 
-from lookalike import values
-from lookalike.v1 import metadata_pb2
+from lookalike.v1 import metadata_pb2, values
 from lookalike_core.errors import InvalidInputError
 from lookalike_core.limits import require_between
 from lookalike_indexer import filters, limits

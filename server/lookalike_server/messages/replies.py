@@ -2,8 +2,7 @@
 
 from typing import Any
 
-from lookalike import values
-from lookalike.v1 import picture_pb2, records_pb2, search_pb2
+from lookalike.v1 import picture_pb2, records_pb2, search_pb2, values
 from lookalike_core.arrays import Pixels
 from lookalike_indexer.queries import Hit
 from lookalike_indexer.records import Record

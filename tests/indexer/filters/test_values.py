@@ -7,7 +7,7 @@ from pathlib import PurePosixPath
 import numpy as np
 import pytest
 
-from lookalike import values
+from lookalike.v1 import values
 from lookalike.v1.records_pb2 import Record
 from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.records import metadata

@@ -5,12 +5,11 @@ from collections.abc import Iterable, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from lookalike.v1 import collage_pb2, crop_pb2, mask_pb2, picture_pb2, relations_pb2
-from lookalike_api import inputs
-from lookalike_api.calls.base import Calls
-from lookalike_api.checking import checked, invalid
-from lookalike_api.inputs import Canvas, Format, Layout, Picture, Rectangle, Shape, enum, positive
-from lookalike_api.results.pictures import (
+from lookalike import inputs
+from lookalike.calls.base import Calls
+from lookalike.checking import checked, invalid
+from lookalike.inputs import Canvas, Format, Layout, Picture, Rectangle, Shape, enum, positive
+from lookalike.results.pictures import (
     Collage,
     Crops,
     Label,
@@ -20,6 +19,7 @@ from lookalike_api.results.pictures import (
     Relations,
     Saliency,
 )
+from lookalike.v1 import collage_pb2, crop_pb2, mask_pb2, picture_pb2, relations_pb2
 
 
 class PictureCalls(Calls):

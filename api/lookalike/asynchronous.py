@@ -7,8 +7,8 @@ from collections.abc import AsyncIterator, Callable, Coroutine
 from itertools import islice
 from typing import Any, Concatenate, ParamSpec, Self, TypeVar
 
-from lookalike_api.database import Database
-from lookalike_api.results.records import Record
+from lookalike.database import Database
+from lookalike.results.records import Record
 from lookalike_client import cancelling
 
 _P = ParamSpec("_P")

@@ -7,11 +7,10 @@ from typing import Any, Literal, TypeAlias
 
 import grpc
 
-from lookalike.v1 import collage_pb2, crop_pb2, mask_pb2, relations_pb2, search_pb2
-from lookalike_api import inputs
-from lookalike_api.calls.base import Calls
-from lookalike_api.checking import checked
-from lookalike_api.inputs import (
+from lookalike import inputs
+from lookalike.calls.base import Calls
+from lookalike.checking import checked
+from lookalike.inputs import (
     Canvas,
     Format,
     Layout,
@@ -23,9 +22,10 @@ from lookalike_api.inputs import (
     enum,
     positive,
 )
-from lookalike_api.results.pictures import changed
-from lookalike_api.results.records import DuplicateGroups, Duplicates, Match, Matches, SearchResult
-from lookalike_api.session import Options
+from lookalike.results.pictures import changed
+from lookalike.results.records import DuplicateGroups, Duplicates, Match, Matches, SearchResult
+from lookalike.session import Options
+from lookalike.v1 import collage_pb2, crop_pb2, mask_pb2, relations_pb2, search_pb2
 from lookalike_client import CallError, NotFoundError, requests
 
 Example: TypeAlias = Picture | Weighted

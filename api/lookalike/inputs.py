@@ -2,12 +2,12 @@
 
 import io
 import os
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
+from lookalike.checking import checked, invalid, known_as, require_type
 from lookalike.v1 import crop_pb2, picture_pb2
-from lookalike_api.checking import checked, invalid, known_as, require_type
 from lookalike_client import requests
 
 _PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "I;16")
@@ -54,6 +54,8 @@ Canvas: TypeAlias = tuple[int, int] | int | str
 Vectors: TypeAlias = Mapping[str, Array | Sequence[float]]
 Format: TypeAlias = Literal["jpeg", "png", "webp"]
 Layout: TypeAlias = Literal["mosaic", "rows", "scatter"]
+Progress: TypeAlias = Callable[[str, int, int | None], object]
+"""Is told the stage, how many of its pictures are done, and their total once that is known."""
 
 
 @known_as("example(...)")

@@ -3,9 +3,8 @@
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
-from lookalike import values
-from lookalike.v1 import metadata_pb2, records_pb2
-from lookalike_api.results.base import Result
+from lookalike.results.base import Result
+from lookalike.v1 import metadata_pb2, records_pb2, values
 
 
 class Feature(NamedTuple):

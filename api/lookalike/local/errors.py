@@ -2,8 +2,8 @@
 
 from contextlib import AbstractContextManager
 
-from lookalike.errors import LookalikeError
 from lookalike_client.errors import CallError, error_for
+from lookalike_core.errors import LookalikeError
 from lookalike_server.messages import status
 
 

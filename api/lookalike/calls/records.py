@@ -5,13 +5,13 @@ from collections.abc import Iterator, Mapping, Sequence
 from itertools import repeat
 from typing import Any, Literal
 
+from lookalike import inputs
+from lookalike.calls.base import Calls
+from lookalike.checking import checked, invalid, require_type
+from lookalike.inputs import Array, File, Vectors, positive
+from lookalike.results.records import Record
+from lookalike.results.reports import Facet, Info, Refusal, WriteReport
 from lookalike.v1 import records_pb2
-from lookalike_api import inputs
-from lookalike_api.calls.base import Calls
-from lookalike_api.checking import checked, invalid, require_type
-from lookalike_api.inputs import Array, File, Vectors, positive
-from lookalike_api.results.records import Record
-from lookalike_api.results.reports import Facet, Info, Refusal, WriteReport
 from lookalike_client import upsert_request
 
 _PAGE_RECORDS = 1_000

@@ -2,21 +2,18 @@
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from typing import TYPE_CHECKING, Literal, TypeAlias
+from typing import TYPE_CHECKING, Literal
 
-from lookalike_api import inputs
-from lookalike_api.calls.base import Calls
-from lookalike_api.checking import checked, invalid
-from lookalike_api.inputs import FilePath
-from lookalike_api.results.publishing import PublishReport
-from lookalike_api.results.reports import BuildReport, WriteReport
-from lookalike_api.session import require_full_package
+from lookalike import inputs
+from lookalike.calls.base import Calls
+from lookalike.checking import checked, invalid
+from lookalike.inputs import FilePath, Progress
+from lookalike.results.publishing import PublishReport
+from lookalike.results.reports import BuildReport, WriteReport
+from lookalike.session import require_full_package
 
 if TYPE_CHECKING:
-    from lookalike_api.local.folder import Folder
-
-Progress: TypeAlias = Callable[[str, int, int | None], object]
-"""Is told the stage, how many of its pictures are done, and their total once that is known."""
+    from lookalike.local.folder import Folder
 
 
 class UpkeepCalls(Calls):
@@ -67,7 +64,7 @@ class UpkeepCalls(Calls):
             InvalidRequestError: An argument is wrong, or a removal needs ``confirm``.
         """
         require_full_package("index")
-        from lookalike_api.local import building
+        from lookalike.local import building
 
         build = building.Build(
             paths=[inputs.expanded(path) for path in paths],

@@ -7,16 +7,15 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
+from lookalike.checking import invalid
+from lookalike.inputs import FilePath, Progress
+from lookalike.local.errors import as_call_errors
+from lookalike.local.folder import Folder
+from lookalike.local.reports import build_report
+from lookalike.results.reports import BuildReport
+from lookalike.session import Session
 from lookalike.v1.records_pb2 import ListRequest
-from lookalike.values import plain_metadata
-from lookalike_api.calls.upkeep import Progress
-from lookalike_api.checking import invalid
-from lookalike_api.inputs import FilePath
-from lookalike_api.local.errors import as_call_errors
-from lookalike_api.local.folder import Folder
-from lookalike_api.local.reports import build_report
-from lookalike_api.results.reports import BuildReport
-from lookalike_api.session import Session
+from lookalike.v1.values import plain_metadata
 from lookalike_client import Client, upsert_request
 from lookalike_client.errors import NotFoundError
 from lookalike_indexer.building import BuildOptions, IdFrom, checked_roots, syncing

@@ -4,12 +4,12 @@ from collections.abc import Iterator
 from functools import cached_property
 from typing import Any, ClassVar
 
+from lookalike.inputs import Stored
+from lookalike.results.base import Drawable, Result, box_of, paragraphs, plain, strip
+from lookalike.results.pictures import Collage, Crop, Mask, Palette, Relations, whole_picture
+from lookalike.session import SearchReply, Session
 from lookalike.v1 import collage_pb2, match_pb2, picture_pb2, records_pb2, relations_pb2, search_pb2
-from lookalike.values import plain_metadata
-from lookalike_api.inputs import Stored
-from lookalike_api.results.base import Drawable, Result, box_of, paragraphs, plain, strip
-from lookalike_api.results.pictures import Collage, Crop, Mask, Palette, Relations, whole_picture
-from lookalike_api.session import SearchReply, Session
+from lookalike.v1.values import plain_metadata
 
 _SHOWN_GROUPS = 12
 

@@ -7,14 +7,14 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 import grpc
 
+from lookalike import inputs
 from lookalike.v1 import collage_pb2, picture_pb2, search_pb2
-from lookalike_api import inputs
 from lookalike_client import CallError, Client
 from lookalike_client.errors import item_error
 
 if TYPE_CHECKING:
-    from lookalike_api.local.folder import Folder
-    from lookalike_api.results.reports import WriteReport
+    from lookalike.local.folder import Folder
+    from lookalike.results.reports import WriteReport
 
 
 def require_full_package(purpose: str) -> None:

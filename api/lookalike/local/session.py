@@ -9,16 +9,16 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from lookalike.errors import LookalikeError
+from lookalike.checking import invalid
+from lookalike.inputs import Stored
+from lookalike.local.errors import as_call_errors, call_error
+from lookalike.local.folder import Folder
+from lookalike.local.reports import write_report
+from lookalike.results.reports import WriteReport
+from lookalike.session import Options, Plain, SearchReply, Session
 from lookalike.v1 import search_pb2
-from lookalike_api.checking import invalid
-from lookalike_api.inputs import Stored
-from lookalike_api.local.errors import as_call_errors, call_error
-from lookalike_api.local.folder import Folder
-from lookalike_api.local.reports import write_report
-from lookalike_api.results.reports import WriteReport
-from lookalike_api.session import Options, Plain, SearchReply, Session
 from lookalike_client import CallError, Client
+from lookalike_core.errors import LookalikeError
 from lookalike_indexer import limits
 from lookalike_indexer.queries import Example, Hit
 from lookalike_server import quotas

@@ -1,16 +1,15 @@
-"""What ``import lookalike`` offers. Import that: it loads this on first use."""
+"""The public names of ``import lookalike``, which loads them from here on first use."""
 
-from lookalike.errors import LookalikeError
-from lookalike_api.asynchronous import AsyncDatabase
-from lookalike_api.checking import WrongTypeError
-from lookalike_api.database import Database, Toolkit, connect, open, serve
-from lookalike_api.inputs import example, stored
-from lookalike_api.results.base import Box
-from lookalike_api.results.pictures import Collage, Crop, Crops, Mask, Palette, Relations, Saliency
-from lookalike_api.results.publishing import PublishReport
-from lookalike_api.results.records import Duplicates, Hit, Match, Record, SearchResult
-from lookalike_api.results.reports import BuildReport, Facet, Info, WriteReport
-from lookalike_api.session import Notice
+from lookalike.asynchronous import AsyncDatabase
+from lookalike.checking import WrongTypeError
+from lookalike.database import Database, Toolkit, connect, open, serve
+from lookalike.inputs import example, stored
+from lookalike.results.base import Box
+from lookalike.results.pictures import Collage, Crop, Crops, Mask, Palette, Relations, Saliency
+from lookalike.results.publishing import PublishReport
+from lookalike.results.records import Duplicates, Hit, Match, Record, SearchResult
+from lookalike.results.reports import BuildReport, Facet, Info, WriteReport
+from lookalike.session import Notice
 from lookalike_client import (
     CallError,
     InvalidRequestError,
@@ -19,6 +18,7 @@ from lookalike_client import (
     UnreachableError,
     UnreadablePictureError,
 )
+from lookalike_core.errors import LookalikeError
 
 _toolkit = Toolkit()
 collage = _toolkit.collage

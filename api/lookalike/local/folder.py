@@ -5,11 +5,11 @@ from itertools import chain
 from pathlib import Path
 from typing import Any, TypeVar
 
-from lookalike_api.calls.upkeep import Progress
-from lookalike_api.local.errors import as_call_errors
-from lookalike_api.local.reports import build_report, write_report
-from lookalike_api.results.publishing import PublishReport
-from lookalike_api.results.reports import BuildReport, WriteReport
+from lookalike.inputs import Progress
+from lookalike.local.errors import as_call_errors
+from lookalike.local.reports import build_report, write_report
+from lookalike.results.publishing import PublishReport
+from lookalike.results.reports import BuildReport, WriteReport
 from lookalike_core.errors import UnavailableError
 from lookalike_indexer.backend import Backend
 from lookalike_indexer.building.declaring import OwnModel

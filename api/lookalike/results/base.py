@@ -10,11 +10,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, TypeAlias
 
-from lookalike.errors import LookalikeError
+from lookalike.checking import checked, invalid
+from lookalike.inputs import FilePath, Format, path_of
+from lookalike.session import closed_error
 from lookalike.v1 import picture_pb2
-from lookalike_api.checking import checked, invalid
-from lookalike_api.inputs import FilePath, Format, path_of
-from lookalike_api.session import closed_error
+from lookalike_core.errors import LookalikeError
 
 if TYPE_CHECKING:
     import PIL.Image

@@ -5,14 +5,14 @@ from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any, Literal
 
-from lookalike_api import inputs
-from lookalike_api.calls.pictures import PictureCalls
-from lookalike_api.calls.records import RecordCalls
-from lookalike_api.calls.searches import SearchCalls
-from lookalike_api.calls.upkeep import UpkeepCalls
-from lookalike_api.checking import checked, invalid
-from lookalike_api.inputs import FilePath
-from lookalike_api.session import Session, require_full_package
+from lookalike import inputs
+from lookalike.calls.pictures import PictureCalls
+from lookalike.calls.records import RecordCalls
+from lookalike.calls.searches import SearchCalls
+from lookalike.checking import checked, invalid
+from lookalike.inputs import FilePath
+from lookalike.session import Session, require_full_package
+from lookalike.upkeep import UpkeepCalls
 from lookalike_client import Client, Tls
 
 
@@ -32,7 +32,7 @@ class Toolkit(PictureCalls):
     def _session(self) -> Session:  # type: ignore[override]
         if self._started is None:
             require_full_package("working on pictures without a server")
-            from lookalike_api.local.session import LocalSession
+            from lookalike.local.session import LocalSession
 
             self._started = LocalSession(None, inputs.path_of(self._models) if self._models else None)
         return self._started
@@ -63,9 +63,9 @@ def open(
         InvalidRequestError: The folder holds something else, or a feature is unknown.
     """
     require_full_package("opening a folder")
-    from lookalike_api.local.errors import as_call_errors
-    from lookalike_api.local.folder import Folder
-    from lookalike_api.local.session import LocalSession
+    from lookalike.local.errors import as_call_errors
+    from lookalike.local.folder import Folder
+    from lookalike.local.session import LocalSession
 
     place = Folder(inputs.path_of(folder), _published_models(models))
     if place.is_published and not create and features is None and not bins:
@@ -157,7 +157,7 @@ def serve(
         NotFoundError: There is no such index.
     """
     require_full_package("serving")
-    from lookalike_api.local.errors import as_call_errors
+    from lookalike.local.errors import as_call_errors
     from lookalike_server.hosting import access, container, registry, rpc, running
 
     files = [inputs.path_of(file) for file in (tls_cert, tls_key, tls_client_ca) if file]

@@ -1,6 +1,6 @@
 """The indexer's summaries as the reports that callers get."""
 
-from lookalike_api.results.reports import BuildReport, Refusal, WriteReport
+from lookalike.results.reports import BuildReport, Refusal, WriteReport
 from lookalike_indexer.building import Summary
 from lookalike_indexer.building.reconfiguring import Reconfigured
 from lookalike_indexer.building.vectors import Upserted

@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from lookalike_api.results.base import Result
+from lookalike.results.base import Result
 
 
 @dataclass(repr=False)

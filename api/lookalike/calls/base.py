@@ -2,7 +2,7 @@
 
 from typing import Self
 
-from lookalike_api.session import Session
+from lookalike.session import Session
 
 
 class Calls:

@@ -1,0 +1,1 @@
+"""The gRPC API's messages. ``make stubs`` generates every module but ``values`` from ``proto/``."""
