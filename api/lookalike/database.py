@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Any, Literal
 
 from lookalike import inputs
+from lookalike.calls.copies import CopyCalls
 from lookalike.calls.pictures import PictureCalls
 from lookalike.calls.records import RecordCalls
 from lookalike.calls.searches import SearchCalls
@@ -16,7 +17,7 @@ from lookalike.upkeep import UpkeepCalls
 from lookalike_client import Client, Tls
 
 
-class Database(SearchCalls, PictureCalls, RecordCalls, UpkeepCalls):
+class Database(SearchCalls, CopyCalls, PictureCalls, RecordCalls, UpkeepCalls):
     """An index, from ``open`` or ``connect``. Threads can share one, and a ``with`` block closes it."""
 
 

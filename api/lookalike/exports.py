@@ -5,9 +5,10 @@ from lookalike.checking import WrongTypeError
 from lookalike.database import Database, Toolkit, connect, open, serve
 from lookalike.inputs import example, stored
 from lookalike.results.base import Box
+from lookalike.results.copies import Duplicates, Match
 from lookalike.results.pictures import Collage, Crop, Crops, Mask, Palette, Relations, Saliency
 from lookalike.results.publishing import PublishReport
-from lookalike.results.records import Duplicates, Hit, Match, Record, SearchResult
+from lookalike.results.records import Hit, Record, SearchResult
 from lookalike.results.reports import BuildReport, Facet, Info, WriteReport
 from lookalike.session import Notice
 from lookalike_client import (

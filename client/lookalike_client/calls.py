@@ -10,6 +10,7 @@ from lookalike.v1 import (
     collage_pb2,
     collections_pb2,
     crop_pb2,
+    duplicates_pb2,
     mask_pb2,
     match_pb2,
     metadata_pb2,
@@ -122,9 +123,9 @@ def match(picture: Picture, *, k: int = 0, where: Where = None) -> Call[match_pb
     return Call("Match", match_pb2.MatchRequest(source=requests.source(picture), k=k, filter=filter))
 
 
-def duplicates(*, where: Where = None, exact: bool = False) -> Call[records_pb2.DuplicateGroup]:
+def duplicates(*, where: Where = None, exact: bool = False) -> Call[duplicates_pb2.DuplicateGroup]:
     """Each group of copies, with the one to keep."""
-    return Call("Duplicates", records_pb2.DuplicatesRequest(filter=requests.filter_of(where), exact=exact))
+    return Call("Duplicates", duplicates_pb2.DuplicatesRequest(filter=requests.filter_of(where), exact=exact))
 
 
 def upsert(

@@ -1,4 +1,4 @@
-"""Searches, and the calls that find copies."""
+"""The calls that search."""
 
 from collections.abc import Iterable, Mapping, Sequence
 from functools import lru_cache
@@ -23,7 +23,7 @@ from lookalike.inputs import (
     positive,
 )
 from lookalike.results.pictures import changed
-from lookalike.results.records import DuplicateGroups, Duplicates, Match, Matches, SearchResult
+from lookalike.results.records import SearchResult
 from lookalike.session import Options
 from lookalike.v1 import collage_pb2, crop_pb2, mask_pb2, relations_pb2, search_pb2
 from lookalike_client import CallError, NotFoundError, requests
@@ -192,44 +192,6 @@ class SearchCalls(Calls):
         for place, failure in unsent.items():
             results.insert(place, failure)
         return results
-
-    @checked
-    def match(self, picture: Picture, k: int = 10, *, where: str | None = None) -> Matches:
-        """Tell whether a picture is an edited copy of a stored one: cropped, captioned, mirrored and so on.
-
-        Args:
-            picture: A path, bytes, an open file, a Pillow image, an RGB array or a stored picture.
-            k: The most matches.
-            where: Look only among the records that pass this filter.
-
-        Returns:
-            The true matches, the best first, with the box that both pictures show. Empty if there is none.
-
-        Raises:
-            UnreadablePictureError, NotFoundError, InvalidRequestError: See ``lookalike.CallError``.
-        """
-        reply = self._session.client.match(self._session.source(picture), k=positive("k", k), where=where)
-        self._session.warn(reply.notices)
-        return Matches(Match(self._session, one) for one in reply.matches)
-
-    @checked
-    def duplicates(self, *, where: str | None = None, exact: bool = False) -> DuplicateGroups:
-        """Group the stored pictures that are copies of each other. It deletes nothing.
-
-        Args:
-            where: Look only among the records that pass this filter.
-            exact: List only identical files, not resized, recompressed, mirrored or turned ones.
-
-        Returns:
-            Groups, each with the picture to ``keep`` and its ``copies``.
-
-        Raises:
-            InvalidRequestError: The filter is wrong.
-        """
-        if where:
-            self._session.warn(self._session.client.count(where=where).notices)
-        groups = self._session.client.duplicates(where=where, exact=exact)
-        return DuplicateGroups(Duplicates(self._session, group) for group in groups)
 
     def _directly(self, options: Options, examples: Sequence[Any]) -> list[SearchResult | CallError]:
         """The quick way for ids and vectors. It gives nothing if the session has no such way."""

@@ -10,7 +10,7 @@ import google.protobuf.internal.containers
 import google.protobuf.message
 import lookalike.v1.metadata_pb2
 import lookalike.v1.picture_pb2
-import lookalike.v1.records_pb2
+import lookalike.v1.stored_pb2
 import typing
 
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
@@ -61,7 +61,7 @@ class MatchResponse(google.protobuf.message.Message):
         """From 0 to 1: how well the aligned pixels agree."""
         mirrored: builtins.bool
         @property
-        def record(self) -> lookalike.v1.records_pb2.Record: ...
+        def record(self) -> lookalike.v1.stored_pb2.Record: ...
         @property
         def box(self) -> lookalike.v1.picture_pb2.Box:
             """The part that both pictures show: in the stored one, and in the query."""
@@ -71,7 +71,7 @@ class MatchResponse(google.protobuf.message.Message):
         def __init__(
             self,
             *,
-            record: lookalike.v1.records_pb2.Record | None = ...,
+            record: lookalike.v1.stored_pb2.Record | None = ...,
             score: builtins.float = ...,
             box: lookalike.v1.picture_pb2.Box | None = ...,
             query_box: lookalike.v1.picture_pb2.Box | None = ...,

@@ -11,6 +11,7 @@ import google.protobuf.internal.enum_type_wrapper
 import google.protobuf.message
 import lookalike.v1.metadata_pb2
 import lookalike.v1.picture_pb2
+import lookalike.v1.stored_pb2
 import sys
 import typing
 
@@ -18,58 +19,15 @@ if sys.version_info >= (3, 10):
     import typing as typing_extensions
 else:
     import typing_extensions
+from lookalike.v1.duplicates_pb2 import (
+    DuplicateGroup as DuplicateGroup,
+    DuplicatesRequest as DuplicatesRequest,
+)
+from lookalike.v1.stored_pb2 import (
+    Record as Record,
+)
 
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
-
-@typing.final
-class Record(google.protobuf.message.Message):
-    """A stored picture."""
-
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
-
-    @typing.final
-    class MetadataEntry(google.protobuf.message.Message):
-        DESCRIPTOR: google.protobuf.descriptor.Descriptor
-
-        KEY_FIELD_NUMBER: builtins.int
-        VALUE_FIELD_NUMBER: builtins.int
-        key: builtins.str
-        @property
-        def value(self) -> lookalike.v1.metadata_pb2.Value: ...
-        def __init__(
-            self,
-            *,
-            key: builtins.str = ...,
-            value: lookalike.v1.metadata_pb2.Value | None = ...,
-        ) -> None: ...
-        def HasField(self, field_name: typing.Literal["value", b"value"]) -> builtins.bool: ...
-        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
-
-    ID_FIELD_NUMBER: builtins.int
-    WIDTH_FIELD_NUMBER: builtins.int
-    HEIGHT_FIELD_NUMBER: builtins.int
-    METADATA_FIELD_NUMBER: builtins.int
-    CONTENT_HASH_FIELD_NUMBER: builtins.int
-    id: builtins.str
-    width: builtins.int
-    """Pixels of the upright picture. 0 for a record that holds only vectors."""
-    height: builtins.int
-    content_hash: builtins.str
-    """The 128-bit XXH3 hash of the file, in hexadecimal."""
-    @property
-    def metadata(self) -> google.protobuf.internal.containers.MessageMap[builtins.str, lookalike.v1.metadata_pb2.Value]: ...
-    def __init__(
-        self,
-        *,
-        id: builtins.str = ...,
-        width: builtins.int = ...,
-        height: builtins.int = ...,
-        metadata: collections.abc.Mapping[builtins.str, lookalike.v1.metadata_pb2.Value] | None = ...,
-        content_hash: builtins.str = ...,
-    ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["content_hash", b"content_hash", "height", b"height", "id", b"id", "metadata", b"metadata", "width", b"width"]) -> None: ...
-
-global___Record = Record
 
 @typing.final
 class UpsertRequest(google.protobuf.message.Message):
@@ -213,7 +171,7 @@ class GetResponse(google.protobuf.message.Message):
     RECORD_FIELD_NUMBER: builtins.int
     VECTORS_FIELD_NUMBER: builtins.int
     @property
-    def record(self) -> global___Record: ...
+    def record(self) -> lookalike.v1.stored_pb2.Record: ...
     @property
     def vectors(self) -> google.protobuf.internal.containers.MessageMap[builtins.str, global___Vector]:
         """By feature name. Valid as a search's example."""
@@ -221,7 +179,7 @@ class GetResponse(google.protobuf.message.Message):
     def __init__(
         self,
         *,
-        record: global___Record | None = ...,
+        record: lookalike.v1.stored_pb2.Record | None = ...,
         vectors: collections.abc.Mapping[builtins.str, global___Vector] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["record", b"record"]) -> builtins.bool: ...
@@ -380,7 +338,7 @@ class ListResponse(google.protobuf.message.Message):
     next_page_token: builtins.str
     """Empty on the last page."""
     @property
-    def records(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Record]:
+    def records(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[lookalike.v1.stored_pb2.Record]:
         """In the order in which their pictures were stored."""
 
     @property
@@ -390,7 +348,7 @@ class ListResponse(google.protobuf.message.Message):
     def __init__(
         self,
         *,
-        records: collections.abc.Iterable[global___Record] | None = ...,
+        records: collections.abc.Iterable[lookalike.v1.stored_pb2.Record] | None = ...,
         next_page_token: builtins.str = ...,
         notices: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
@@ -437,85 +395,6 @@ class CountResponse(google.protobuf.message.Message):
     def ClearField(self, field_name: typing.Literal["count", b"count", "notices", b"notices"]) -> None: ...
 
 global___CountResponse = CountResponse
-
-@typing.final
-class DuplicatesRequest(google.protobuf.message.Message):
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
-
-    FILTER_FIELD_NUMBER: builtins.int
-    EXACT_FIELD_NUMBER: builtins.int
-    exact: builtins.bool
-    """List only identical files."""
-    @property
-    def filter(self) -> lookalike.v1.metadata_pb2.Filter:
-        """Look only among the records that match. Default: all."""
-
-    def __init__(
-        self,
-        *,
-        filter: lookalike.v1.metadata_pb2.Filter | None = ...,
-        exact: builtins.bool = ...,
-    ) -> None: ...
-    def HasField(self, field_name: typing.Literal["filter", b"filter"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["exact", b"exact", "filter", b"filter"]) -> None: ...
-
-global___DuplicatesRequest = DuplicatesRequest
-
-@typing.final
-class DuplicateGroup(google.protobuf.message.Message):
-    """Pictures that are the same but for size, compression, mirroring or turning."""
-
-    DESCRIPTOR: google.protobuf.descriptor.Descriptor
-
-    @typing.final
-    class Copy(google.protobuf.message.Message):
-        DESCRIPTOR: google.protobuf.descriptor.Descriptor
-
-        RECORD_FIELD_NUMBER: builtins.int
-        EXACT_FIELD_NUMBER: builtins.int
-        HOW_FIELD_NUMBER: builtins.int
-        exact: builtins.bool
-        """Whether its file is byte for byte that of keep."""
-        @property
-        def record(self) -> global___Record: ...
-        @property
-        def how(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
-            """If it is not: some of "resized", "recompressed", "converted", "mirrored", "turned" and "metadata"."""
-
-        def __init__(
-            self,
-            *,
-            record: global___Record | None = ...,
-            exact: builtins.bool = ...,
-            how: collections.abc.Iterable[builtins.str] | None = ...,
-        ) -> None: ...
-        def HasField(self, field_name: typing.Literal["record", b"record"]) -> builtins.bool: ...
-        def ClearField(self, field_name: typing.Literal["exact", b"exact", "how", b"how", "record", b"record"]) -> None: ...
-
-    KEEP_FIELD_NUMBER: builtins.int
-    COPIES_FIELD_NUMBER: builtins.int
-    REASON_FIELD_NUMBER: builtins.int
-    reason: builtins.str
-    """Why that one is kept, such as "it has the most pixels"."""
-    @property
-    def keep(self) -> global___Record:
-        """The original, as far as that can be told. Its file exists, and holds what was indexed."""
-
-    @property
-    def copies(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___DuplicateGroup.Copy]:
-        """Each was compared with keep, pixel by pixel."""
-
-    def __init__(
-        self,
-        *,
-        keep: global___Record | None = ...,
-        copies: collections.abc.Iterable[global___DuplicateGroup.Copy] | None = ...,
-        reason: builtins.str = ...,
-    ) -> None: ...
-    def HasField(self, field_name: typing.Literal["keep", b"keep"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["copies", b"copies", "keep", b"keep", "reason", b"reason"]) -> None: ...
-
-global___DuplicateGroup = DuplicateGroup
 
 @typing.final
 class InfoRequest(google.protobuf.message.Message):

@@ -29,6 +29,14 @@ from lookalike.v1 import metadata_pb2 as lookalike_dot_v1_dot_metadata__pb2
 from lookalike.v1 import palette_pb2 as lookalike_dot_v1_dot_palette__pb2
 from lookalike.v1 import picture_pb2 as lookalike_dot_v1_dot_picture__pb2
 from lookalike.v1 import records_pb2 as lookalike_dot_v1_dot_records__pb2
+try:
+  lookalike_dot_v1_dot_duplicates__pb2 = lookalike_dot_v1_dot_records__pb2.lookalike_dot_v1_dot_duplicates__pb2
+except AttributeError:
+  lookalike_dot_v1_dot_duplicates__pb2 = lookalike_dot_v1_dot_records__pb2.lookalike.v1.duplicates_pb2
+try:
+  lookalike_dot_v1_dot_stored__pb2 = lookalike_dot_v1_dot_records__pb2.lookalike_dot_v1_dot_stored__pb2
+except AttributeError:
+  lookalike_dot_v1_dot_stored__pb2 = lookalike_dot_v1_dot_records__pb2.lookalike.v1.stored_pb2
 from lookalike.v1 import relations_pb2 as lookalike_dot_v1_dot_relations__pb2
 
 

@@ -6,6 +6,7 @@ import warnings
 from lookalike.v1 import collage_pb2 as lookalike_dot_v1_dot_collage__pb2
 from lookalike.v1 import collections_pb2 as lookalike_dot_v1_dot_collections__pb2
 from lookalike.v1 import crop_pb2 as lookalike_dot_v1_dot_crop__pb2
+from lookalike.v1 import duplicates_pb2 as lookalike_dot_v1_dot_duplicates__pb2
 from lookalike.v1 import mask_pb2 as lookalike_dot_v1_dot_mask__pb2
 from lookalike.v1 import match_pb2 as lookalike_dot_v1_dot_match__pb2
 from lookalike.v1 import metadata_pb2 as lookalike_dot_v1_dot_metadata__pb2
@@ -13,6 +14,7 @@ from lookalike.v1 import palette_pb2 as lookalike_dot_v1_dot_palette__pb2
 from lookalike.v1 import records_pb2 as lookalike_dot_v1_dot_records__pb2
 from lookalike.v1 import relations_pb2 as lookalike_dot_v1_dot_relations__pb2
 from lookalike.v1 import search_pb2 as lookalike_dot_v1_dot_search__pb2
+from lookalike.v1 import stored_pb2 as lookalike_dot_v1_dot_stored__pb2
 from lookalike.v1 import tag_pb2 as lookalike_dot_v1_dot_tag__pb2
 
 GRPC_GENERATED_VERSION = '1.71.2'
@@ -131,7 +133,7 @@ class LookalikeStub(object):
         self.UpdateMetadata = channel.unary_unary(
                 '/lookalike.v1.Lookalike/UpdateMetadata',
                 request_serializer=lookalike_dot_v1_dot_records__pb2.UpdateMetadataRequest.SerializeToString,
-                response_deserializer=lookalike_dot_v1_dot_records__pb2.Record.FromString,
+                response_deserializer=lookalike_dot_v1_dot_stored__pb2.Record.FromString,
                 _registered_method=True)
         self.Delete = channel.unary_unary(
                 '/lookalike.v1.Lookalike/Delete',
@@ -165,8 +167,8 @@ class LookalikeStub(object):
                 _registered_method=True)
         self.Duplicates = channel.unary_stream(
                 '/lookalike.v1.Lookalike/Duplicates',
-                request_serializer=lookalike_dot_v1_dot_records__pb2.DuplicatesRequest.SerializeToString,
-                response_deserializer=lookalike_dot_v1_dot_records__pb2.DuplicateGroup.FromString,
+                request_serializer=lookalike_dot_v1_dot_duplicates__pb2.DuplicatesRequest.SerializeToString,
+                response_deserializer=lookalike_dot_v1_dot_duplicates__pb2.DuplicateGroup.FromString,
                 _registered_method=True)
         self.Info = channel.unary_unary(
                 '/lookalike.v1.Lookalike/Info',
@@ -458,7 +460,7 @@ def add_LookalikeServicer_to_server(servicer, server):
             'UpdateMetadata': grpc.unary_unary_rpc_method_handler(
                     servicer.UpdateMetadata,
                     request_deserializer=lookalike_dot_v1_dot_records__pb2.UpdateMetadataRequest.FromString,
-                    response_serializer=lookalike_dot_v1_dot_records__pb2.Record.SerializeToString,
+                    response_serializer=lookalike_dot_v1_dot_stored__pb2.Record.SerializeToString,
             ),
             'Delete': grpc.unary_unary_rpc_method_handler(
                     servicer.Delete,
@@ -492,8 +494,8 @@ def add_LookalikeServicer_to_server(servicer, server):
             ),
             'Duplicates': grpc.unary_stream_rpc_method_handler(
                     servicer.Duplicates,
-                    request_deserializer=lookalike_dot_v1_dot_records__pb2.DuplicatesRequest.FromString,
-                    response_serializer=lookalike_dot_v1_dot_records__pb2.DuplicateGroup.SerializeToString,
+                    request_deserializer=lookalike_dot_v1_dot_duplicates__pb2.DuplicatesRequest.FromString,
+                    response_serializer=lookalike_dot_v1_dot_duplicates__pb2.DuplicateGroup.SerializeToString,
             ),
             'Info': grpc.unary_unary_rpc_method_handler(
                     servicer.Info,
@@ -912,7 +914,7 @@ class Lookalike(object):
             target,
             '/lookalike.v1.Lookalike/UpdateMetadata',
             lookalike_dot_v1_dot_records__pb2.UpdateMetadataRequest.SerializeToString,
-            lookalike_dot_v1_dot_records__pb2.Record.FromString,
+            lookalike_dot_v1_dot_stored__pb2.Record.FromString,
             options,
             channel_credentials,
             insecure,
@@ -1100,8 +1102,8 @@ class Lookalike(object):
             request,
             target,
             '/lookalike.v1.Lookalike/Duplicates',
-            lookalike_dot_v1_dot_records__pb2.DuplicatesRequest.SerializeToString,
-            lookalike_dot_v1_dot_records__pb2.DuplicateGroup.FromString,
+            lookalike_dot_v1_dot_duplicates__pb2.DuplicatesRequest.SerializeToString,
+            lookalike_dot_v1_dot_duplicates__pb2.DuplicateGroup.FromString,
             options,
             channel_credentials,
             insecure,

@@ -10,6 +10,7 @@ import grpc.aio
 import lookalike.v1.collage_pb2
 import lookalike.v1.collections_pb2
 import lookalike.v1.crop_pb2
+import lookalike.v1.duplicates_pb2
 import lookalike.v1.mask_pb2
 import lookalike.v1.match_pb2
 import lookalike.v1.metadata_pb2
@@ -17,6 +18,7 @@ import lookalike.v1.palette_pb2
 import lookalike.v1.records_pb2
 import lookalike.v1.relations_pb2
 import lookalike.v1.search_pb2
+import lookalike.v1.stored_pb2
 import lookalike.v1.tag_pb2
 import typing
 
@@ -130,7 +132,7 @@ class LookalikeStub:
 
     UpdateMetadata: grpc.UnaryUnaryMultiCallable[
         lookalike.v1.records_pb2.UpdateMetadataRequest,
-        lookalike.v1.records_pb2.Record,
+        lookalike.v1.stored_pb2.Record,
     ]
     """Change a record's metadata without sending its picture."""
 
@@ -171,8 +173,8 @@ class LookalikeStub:
     """The commonest values of some metadata fields, or their ranges."""
 
     Duplicates: grpc.UnaryStreamMultiCallable[
-        lookalike.v1.records_pb2.DuplicatesRequest,
-        lookalike.v1.records_pb2.DuplicateGroup,
+        lookalike.v1.duplicates_pb2.DuplicatesRequest,
+        lookalike.v1.duplicates_pb2.DuplicateGroup,
     ]
     """The groups of copies in the collection. It deletes nothing."""
 
@@ -302,7 +304,7 @@ class LookalikeAsyncStub:
 
     UpdateMetadata: grpc.aio.UnaryUnaryMultiCallable[
         lookalike.v1.records_pb2.UpdateMetadataRequest,
-        lookalike.v1.records_pb2.Record,
+        lookalike.v1.stored_pb2.Record,
     ]
     """Change a record's metadata without sending its picture."""
 
@@ -343,8 +345,8 @@ class LookalikeAsyncStub:
     """The commonest values of some metadata fields, or their ranges."""
 
     Duplicates: grpc.aio.UnaryStreamMultiCallable[
-        lookalike.v1.records_pb2.DuplicatesRequest,
-        lookalike.v1.records_pb2.DuplicateGroup,
+        lookalike.v1.duplicates_pb2.DuplicatesRequest,
+        lookalike.v1.duplicates_pb2.DuplicateGroup,
     ]
     """The groups of copies in the collection. It deletes nothing."""
 
@@ -503,7 +505,7 @@ class LookalikeServicer(metaclass=abc.ABCMeta):
         self,
         request: lookalike.v1.records_pb2.UpdateMetadataRequest,
         context: _ServicerContext,
-    ) -> typing.Union[lookalike.v1.records_pb2.Record, collections.abc.Awaitable[lookalike.v1.records_pb2.Record]]:
+    ) -> typing.Union[lookalike.v1.stored_pb2.Record, collections.abc.Awaitable[lookalike.v1.stored_pb2.Record]]:
         """Change a record's metadata without sending its picture."""
 
     @abc.abstractmethod
@@ -557,9 +559,9 @@ class LookalikeServicer(metaclass=abc.ABCMeta):
     @abc.abstractmethod
     def Duplicates(
         self,
-        request: lookalike.v1.records_pb2.DuplicatesRequest,
+        request: lookalike.v1.duplicates_pb2.DuplicatesRequest,
         context: _ServicerContext,
-    ) -> typing.Union[collections.abc.Iterator[lookalike.v1.records_pb2.DuplicateGroup], collections.abc.AsyncIterator[lookalike.v1.records_pb2.DuplicateGroup]]:
+    ) -> typing.Union[collections.abc.Iterator[lookalike.v1.duplicates_pb2.DuplicateGroup], collections.abc.AsyncIterator[lookalike.v1.duplicates_pb2.DuplicateGroup]]:
         """The groups of copies in the collection. It deletes nothing."""
 
     @abc.abstractmethod

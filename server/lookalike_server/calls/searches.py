@@ -1,11 +1,11 @@
-"""Searches, and the RPCs that find copies."""
+"""The RPCs that search."""
 
 from collections.abc import Iterator, Sequence
 from contextvars import Context, copy_context
 from functools import cached_property, partial
 from typing import NamedTuple, TypeAlias
 
-from lookalike.v1 import collage_pb2, match_pb2, records_pb2, search_pb2
+from lookalike.v1 import collage_pb2, search_pb2
 from lookalike_core.errors import ExhaustedError, LookalikeError
 from lookalike_core.limits import require_between
 from lookalike_indexer import limits
@@ -20,7 +20,7 @@ from lookalike_server.enrichment.contents import Relater
 from lookalike_server.enrichment.crops import Cropper
 from lookalike_server.enrichment.hits import Presenter
 from lookalike_server.enrichment.subjects import StoredSubject
-from lookalike_server.messages import filters, parsing, replies, status
+from lookalike_server.messages import parsing, status
 from lookalike_vision.features.description import DESCRIPTION
 
 
@@ -93,30 +93,6 @@ class SearchCalls(Calls):
                     raise found
                 result.response.CopyFrom(self._response(found, presenter))
         return reply
-
-    def match(self, request: match_pb2.MatchRequest) -> match_pb2.MatchResponse:
-        subject, where = self._subject(request.source), filters.where(request)
-        require_between("k", k := request.k or 10, 1, limits.HITS)
-        found = self._pool.run(
-            lambda one: self.collection.match(one.data(), where=where, k=k + bool(one.id)), subject
-        )
-        reply = match_pb2.MatchResponse(notices=self.collection.notices(where))
-        for one in [one for one in found if one.record.id != subject.id][:k]:
-            reply.matches.add(
-                record=replies.record(one.record),
-                score=one.score,
-                box=replies.box(one.box),
-                query_box=replies.box(one.query_box),
-                mirrored=one.mirrored,
-            )
-        return reply
-
-    def duplicates(self, request: records_pb2.DuplicatesRequest) -> Iterator[records_pb2.DuplicateGroup]:
-        for found in self.collection.duplicates(filters.where(request), exact=request.exact):
-            group = records_pb2.DuplicateGroup(keep=replies.record(found.keep), reason=found.reason)
-            for copy in found.copies:
-                group.copies.add(record=replies.record(copy.record), exact=copy.exact, how=copy.how)
-            yield group
 
     def find(self, request: search_pb2.SearchRequest) -> Found:
         """A search's plain hits, with none of the crops and the like that it asks for."""
