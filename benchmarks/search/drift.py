@@ -11,7 +11,7 @@ import numpy as np
 import lookalike
 from benchmarks.harness import print_table, run_parts, work_folder
 from lookalike_indexer.collection import Collection
-from lookalike_indexer.describing import Description
+from lookalike_indexer.describing import ComputedColumns
 from lookalike_indexer.records import content_hash
 from lookalike_vision.decoding import Picture
 from lookalike_vision.features import FEATURES, Bins, ImageContext
@@ -127,7 +127,7 @@ def _grow(collection: Collection) -> None:
     """Each new row's cosine features are one photo's, moved by the difference between two others'."""
     specs = {name: spec for name, spec in collection.settings.specs.items() if spec.distance == "cosine"}
     with collection.store.write() as writer:
-        photos = [Description.stored(writer, row) for row in writer.rows().tolist()]
+        photos = [ComputedColumns.stored(writer, row) for row in writer.rows().tolist()]
         own, one, other = np.random.default_rng(0).integers(
             len(photos), size=(3, GROWN_CAPTIONS - len(photos))
         )

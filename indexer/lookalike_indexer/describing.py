@@ -20,7 +20,7 @@ from lookalike_vision.geometry import Size
 from lookalike_vision.models import Models
 
 
-class Description(NamedTuple):
+class ComputedColumns(NamedTuple):
     """What a picture's bytes determine."""
 
     content_hash: bytes
@@ -30,7 +30,7 @@ class Description(NamedTuple):
     columns: dict[str, bytes]
 
     @classmethod
-    def stored(cls, reader: Reader, row: int) -> "Description":
+    def stored(cls, reader: Reader, row: int) -> "ComputedColumns":
         record = reader.record(row)
         columns = {name: reader.code(name, row) for name in reader.settings.picture_columns}
         return cls(record.content_hash, record.file_bytes, record.size, record.taken, columns)
@@ -83,10 +83,12 @@ class Describer:
             parts.append(xxhash.xxh3_64_hexdigest(msgspec.json.encode(spec.model_input)))
         return "-".join(parts)
 
-    def describe(self, data: bytes) -> Description:
+    def describe(self, data: bytes) -> ComputedColumns:
         context = ImageContext.of(data, self.bins, self.models)
         picture = context.picture
-        return Description(content_hash(data), len(data), picture.size, picture.taken, self.columns(context))
+        return ComputedColumns(
+            content_hash(data), len(data), picture.size, picture.taken, self.columns(context)
+        )
 
     def columns(self, context: ImageContext) -> dict[str, bytes]:
         return {

@@ -15,7 +15,7 @@ from lookalike_indexer.building.backlog import Arrival
 from lookalike_indexer.building.labels import Label, Labeller
 from lookalike_indexer.building.summary import Summary
 from lookalike_indexer.building.workers import stored_description
-from lookalike_indexer.describing import Description
+from lookalike_indexer.describing import ComputedColumns
 from lookalike_indexer.metadata_files.catalog import without_product
 from lookalike_indexer.records import Record, check_id, path_text
 from lookalike_indexer.sources.presence import Presence, State
@@ -176,7 +176,9 @@ class Committer:
         writer.rewrite(row, replace(holder, id=spare_id, given=without_product(holder.id, holder.given)))
         return label
 
-    def _write(self, writer: Writer, arrival: Arrival, label: Label, description: Description | None) -> None:
+    def _write(
+        self, writer: Writer, arrival: Arrival, label: Label, description: ComputedColumns | None
+    ) -> None:
         """Without a description, the label's record shows this picture already."""
         before = label.record
         given = label.over(arrival.borrowed) if arrival.borrowed and not before else label.given

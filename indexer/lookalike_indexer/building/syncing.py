@@ -18,7 +18,7 @@ from lookalike_indexer.building import BuildOptions, Summary, build, checked_roo
 from lookalike_indexer.building.mirror import RemoteRecord, local_record
 from lookalike_indexer.building.sending import Mirror, Sender, Target, Upload, Vectors
 from lookalike_indexer.building.workers import Outcome, Reading, Request, Workers
-from lookalike_indexer.describing import Describer, Description
+from lookalike_indexer.describing import ComputedColumns, Describer
 from lookalike_indexer.records import content_hash
 from lookalike_indexer.schema.settings import Settings
 from lookalike_indexer.sources.files import read_file, sidecar_fields
@@ -106,4 +106,6 @@ class _Hashers:
             return Failure.of(file.path, error)
         digest, public = content_hash(data), read_tags(data)
         position = {name: value for name, value in read_tags(data, gps=True).items() if name not in public}
-        return Reading(digest, {**position, **sidecar}, Description(digest, len(data), Size(0, 0), None, {}))
+        return Reading(
+            digest, {**position, **sidecar}, ComputedColumns(digest, len(data), Size(0, 0), None, {})
+        )

@@ -12,7 +12,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 import loky  # Unlike multiprocessing, it neither forks nor runs the caller's script again.
 
 from lookalike_core.errors import InvalidInputError
-from lookalike_indexer.describing import Describer, Description
+from lookalike_indexer.describing import ComputedColumns, Describer
 from lookalike_indexer.records import content_hash
 from lookalike_indexer.records.metadata import Metadata
 from lookalike_indexer.sources import remote
@@ -45,7 +45,7 @@ class Reading(NamedTuple):
     content_hash: bytes
     embedded: dict[str, Any]
     """The file's own fields under its sidecar's. The position is among them, wanted or not."""
-    description: Description | None
+    description: ComputedColumns | None
 
 
 Outcome: TypeAlias = Reading | Failure
@@ -117,7 +117,9 @@ def read_files(requests: Iterable[Request], workers: Workers) -> Iterator[tuple[
         yield from finish_oldest()
 
 
-def describe_files(files: Iterable[File], workers: Workers) -> Iterator[tuple[File, Description | Failure]]:
+def describe_files(
+    files: Iterable[File], workers: Workers
+) -> Iterator[tuple[File, ComputedColumns | Failure]]:
     """Each file's description alone, in order. The workers are closed at the end."""
     with closing(workers):
         for file, outcome in read_files(map(Request, files), workers):
@@ -142,11 +144,11 @@ def run_task(task: list[Request], describer: Describer, twins_in: Path | None = 
     return outcomes
 
 
-def stored_description(reader: Reader, digest: bytes) -> Description | None:
+def stored_description(reader: Reader, digest: bytes) -> ComputedColumns | None:
     """That of any record with this content hash."""
     # A writer still lists the rows that it has deleted in this transaction.
     row = next(filter(reader.has, map(int, reader.rows_with_content(digest))), None)
-    return None if row is None else Description.stored(reader, row)
+    return None if row is None else ComputedColumns.stored(reader, row)
 
 
 def embedded_fields(file: File, data: bytes) -> Metadata:
@@ -185,6 +187,6 @@ def _downloads() -> ThreadPoolExecutor:
 _store = cache(Store.at)
 
 
-def _stored_twin(store: Store, digest: bytes) -> Description | None:
+def _stored_twin(store: Store, digest: bytes) -> ComputedColumns | None:
     with store.read() as reader:
         return stored_description(reader, digest)

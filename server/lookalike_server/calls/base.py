@@ -11,7 +11,7 @@ from lookalike_indexer.collection import Collection
 from lookalike_server.calls.batching import Batcher
 from lookalike_server.enrichment.cache import ResultCache
 from lookalike_server.enrichment.masks import Masker
-from lookalike_server.enrichment.subjects import StoredSubject, Subject
+from lookalike_server.enrichment.pictures import IndexedPicture, SourcePicture
 from lookalike_vision.models import Models
 
 
@@ -59,13 +59,13 @@ class Calls:
     def models(self) -> Models:
         return self._collection.models if self._collection else self._models or Models.find()
 
-    def _subject(self, source: picture_pb2.Source) -> Subject:
+    def _picture(self, source: picture_pb2.Source) -> SourcePicture:
         if source.HasField("id"):
-            return StoredSubject.of(source.id, self.collection)
+            return IndexedPicture.of(source.id, self.collection)
         if not source.HasField("image"):
             raise InvalidInputError("the source needs an image or an id")
-        return Subject(source.image, self.models, self._cache)
+        return SourcePicture(source.image, self.models, self._cache)
 
     def _masker(self, options: mask_pb2.MaskOptions) -> Masker:
-        backdrop = self._subject(options.backdrop) if options.HasField("backdrop") else None
+        backdrop = self._picture(options.backdrop) if options.HasField("backdrop") else None
         return Masker(options, backdrop, self._cache)

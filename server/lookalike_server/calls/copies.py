@@ -11,7 +11,7 @@ from lookalike_server.messages import filters, replies
 
 class CopyCalls(Calls):
     def match(self, request: match_pb2.MatchRequest) -> match_pb2.MatchResponse:
-        subject, where = self._subject(request.source), filters.where(request)
+        subject, where = self._picture(request.source), filters.where(request)
         require_between("k", k := request.k or 10, 1, limits.HITS)
         found = self._pool.run(
             lambda one: self.collection.match(one.data(), where=where, k=k + bool(one.id)), subject

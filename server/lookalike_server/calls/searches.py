@@ -19,7 +19,7 @@ from lookalike_server.enrichment.collages import Collager
 from lookalike_server.enrichment.contents import Relater
 from lookalike_server.enrichment.crops import Cropper
 from lookalike_server.enrichment.hits import Presenter
-from lookalike_server.enrichment.subjects import StoredSubject
+from lookalike_server.enrichment.pictures import IndexedPicture
 from lookalike_server.messages import parsing, status
 from lookalike_vision.features.description import DESCRIPTION
 
@@ -187,8 +187,8 @@ class SearchCalls(Calls):
             notices=found.notices,
         )
 
-    def _pictures_of(self, found: Found, presenter: Presenter) -> Sequence[StoredSubject]:
-        return StoredSubject.of_hits(found.hits, self.collection) if presenter.needs_subjects else ()
+    def _pictures_of(self, found: Found, presenter: Presenter) -> Sequence[IndexedPicture]:
+        return IndexedPicture.of_hits(found.hits, self.collection) if presenter.needs_subjects else ()
 
 
 def _same_notices(one: Query, other: Query) -> bool:

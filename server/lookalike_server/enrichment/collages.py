@@ -12,7 +12,7 @@ from lookalike_core.errors import LookalikeError, NotFoundError, UnreadablePictu
 from lookalike_core.memory import hold
 from lookalike_core.threads import CORES
 from lookalike_server import memory
-from lookalike_server.enrichment.subjects import Subject
+from lookalike_server.enrichment.pictures import SourcePicture
 from lookalike_server.messages import parsing, replies, status
 from lookalike_vision import collage
 from lookalike_vision.geometry import Size
@@ -37,11 +37,11 @@ class Collager:
         self._format = parsing.image_format(options.format)
         self._map = map
 
-    def make(self, subjects: Sequence[Subject], weights: Sequence[float]) -> collage_pb2.Collage:
+    def make(self, subjects: Sequence[SourcePicture], weights: Sequence[float]) -> collage_pb2.Collage:
         self.options.require_room(len(subjects))
-        errors: dict[Subject, LookalikeError] = {}
+        errors: dict[SourcePicture, LookalikeError] = {}
 
-        def unless_gone(subject: Subject, get: Callable[[], Any]) -> Any:
+        def unless_gone(subject: SourcePicture, get: Callable[[], Any]) -> Any:
             try:
                 return get()
             except NotFoundError as error:

@@ -8,7 +8,7 @@ from lookalike_indexer import limits
 from lookalike_indexer.schema.columns import RECIPES, RELATIONS
 from lookalike_server import memory
 from lookalike_server.enrichment import drawing
-from lookalike_server.enrichment.subjects import Subject
+from lookalike_server.enrichment.pictures import SourcePicture
 from lookalike_server.messages import parsing, replies
 from lookalike_vision import decoding, palette, relations
 from lookalike_vision.features import Bins, ImageContext
@@ -16,14 +16,14 @@ from lookalike_vision.features.description import DESCRIPTION, score_labels
 from lookalike_vision.geometry import Size
 
 
-def colors(subject: Subject, count: int) -> palette_pb2.Palette:
+def colors(subject: SourcePicture, count: int) -> palette_pb2.Palette:
     found = palette.dominant_colors(decoding.preview(subject.data()), count or 5)
     return palette_pb2.Palette(
         swatches=[palette_pb2.Swatch(color=f"#{bytes(rgb).hex()}", share=share) for rgb, share in found]
     )
 
 
-def tags(subject: Subject, labels: Sequence[str]) -> tag_pb2.TagResponse:
+def tags(subject: SourcePicture, labels: Sequence[str]) -> tag_pb2.TagResponse:
     require_between("the number of labels", len(labels), 1, LABELS)
     models = subject.models.including(DESCRIPTION.models)
     if (vector := subject.vector(DESCRIPTION.name)) is None:
@@ -42,7 +42,7 @@ class Relater:
         self._format = parsing.image_format(options.format)
         self._long_side = options.long_side or None
 
-    def describe(self, subject: Subject) -> relations_pb2.Relations:
+    def describe(self, subject: SourcePicture) -> relations_pb2.Relations:
         found, size = self._found(subject), subject.size
         reply = relations_pb2.Relations(objects=[_thing(thing, size) for thing in found.objects])
         for one in found.triples[: self._k]:
@@ -55,7 +55,7 @@ class Relater:
         memory.add_to_reply(reply.ByteSize())
         return reply
 
-    def _found(self, subject: Subject) -> relations.Relations:
+    def _found(self, subject: SourcePicture) -> relations.Relations:
         if self._box is None and (stored := subject.stored(RELATIONS)):
             return relations.Relations.from_bytes(stored)
         picture = decoding.preview(subject.data(), None, relations.RELATIONS_SIDE)

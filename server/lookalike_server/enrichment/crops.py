@@ -11,7 +11,7 @@ from lookalike_core.threads import stop_if_abandoned
 from lookalike_server import memory, quotas
 from lookalike_server.enrichment import drawing
 from lookalike_server.enrichment.cache import ResultCache
-from lookalike_server.enrichment.subjects import Subject
+from lookalike_server.enrichment.pictures import SourcePicture
 from lookalike_server.messages import parsing, replies
 from lookalike_vision import crops, decoding, encoding, scene_network
 from lookalike_vision.geometry import Box, Size
@@ -29,20 +29,20 @@ class Cropper:
         self._background = parsing.color(options.background)
         self._long_side = options.long_side
         self._cache = cache
-        self._chosen: dict[Subject, list[crops.Crop]] = {}
+        self._chosen: dict[SourcePicture, list[crops.Crop]] = {}
         self.format = parsing.image_format(options.format)
 
-    def choose(self, subject: Subject) -> list[crops.Crop]:
+    def choose(self, subject: SourcePicture) -> list[crops.Crop]:
         chosen = self._chosen.pop(subject, None)
         return chosen or crops.choose_crops(subject.scene, subject.size, self._aspects, self._options)
 
-    def choose_ahead(self, subjects: Sequence[Subject]) -> None:
+    def choose_ahead(self, subjects: Sequence[SourcePicture]) -> None:
         """Make ``choose`` quicker for those whose scenes are stored, by choosing their crops together."""
         known = [one for one in subjects if one.known_scene]
         chosen = crops.choose_many([(one.scene, one.size) for one in known], self._aspects, self._options)
         self._chosen.update(zip(known, chosen, strict=True))
 
-    def fill(self, subject: Subject, messages: Any) -> None:
+    def fill(self, subject: SourcePicture, messages: Any) -> None:
         """Add to a repeated ``Crop`` field. The boxes stay there even if the pixels can't be had."""
         chosen = self.choose(subject)
         for crop in chosen:
@@ -79,7 +79,7 @@ class Cropper:
 
 
 def saliency(
-    request: crop_pb2.SaliencyRequest, subject: Subject, cache: ResultCache
+    request: crop_pb2.SaliencyRequest, subject: SourcePicture, cache: ResultCache
 ) -> crop_pb2.SaliencyResponse:
     format = parsing.image_format(request.format)
     scene, size = subject.scene, subject.size

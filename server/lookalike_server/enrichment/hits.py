@@ -14,7 +14,7 @@ from lookalike_server.enrichment.collages import Collager
 from lookalike_server.enrichment.contents import Relater
 from lookalike_server.enrichment.crops import Cropper
 from lookalike_server.enrichment.masks import Masker
-from lookalike_server.enrichment.subjects import Subject
+from lookalike_server.enrichment.pictures import SourcePicture
 from lookalike_server.messages import replies, status
 from lookalike_vision.collage import rank_weights
 
@@ -41,26 +41,26 @@ class Presenter:
     def _adds_to_hits(self) -> bool:
         return bool(self.cropper or self.masker or self.relater or self.palette_size)
 
-    def hits(self, hits: Sequence[Hit], subjects: Sequence[Subject]) -> Iterator[search_pb2.Hit]:
+    def hits(self, hits: Sequence[Hit], subjects: Sequence[SourcePicture]) -> Iterator[search_pb2.Hit]:
         messages = map(_message, hits)
         if not self._adds_to_hits:
             return messages
         pairs = zip(messages, self._with_crops_chosen(subjects), strict=True)
         return (self.pool.map if self.cost is Cost.HIT_FILES else map)(self._enriched, pairs)
 
-    def collage(self, subjects: Sequence[Subject]) -> collage_pb2.Collage | None:
+    def collage(self, subjects: Sequence[SourcePicture]) -> collage_pb2.Collage | None:
         if not self.collager or not subjects:
             return None
         return self.collager.make(subjects, rank_weights(len(subjects), self.collager.options.layout))
 
-    def _with_crops_chosen(self, subjects: Sequence[Subject]) -> Iterator[Subject]:
+    def _with_crops_chosen(self, subjects: Sequence[SourcePicture]) -> Iterator[SourcePicture]:
         for start in range(0, len(subjects), _CROPPED_TOGETHER):
             some = subjects[start : start + _CROPPED_TOGETHER]
             if self.cropper:
                 self.cropper.choose_ahead(some)
             yield from some
 
-    def _enriched(self, pair: tuple[search_pb2.Hit, Subject]) -> search_pb2.Hit:
+    def _enriched(self, pair: tuple[search_pb2.Hit, SourcePicture]) -> search_pb2.Hit:
         stop_if_abandoned()
         hit, subject = pair
         try:

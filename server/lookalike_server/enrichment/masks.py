@@ -15,7 +15,7 @@ from lookalike_core.limits import require_between
 from lookalike_server import memory
 from lookalike_server.enrichment import drawing
 from lookalike_server.enrichment.cache import ResultCache
-from lookalike_server.enrichment.subjects import Subject
+from lookalike_server.enrichment.pictures import SourcePicture
 from lookalike_server.messages import parsing, replies
 from lookalike_vision import decoding, masks, portraits
 from lookalike_vision.geometry import Size
@@ -38,7 +38,9 @@ _NO_PIXELS = np.zeros((1, 1, 3), np.uint8)
 class Masker:
     """Answers one ``MaskOptions`` for any number of pictures."""
 
-    def __init__(self, options: mask_pb2.MaskOptions, backdrop: Subject | None, cache: ResultCache) -> None:
+    def __init__(
+        self, options: mask_pb2.MaskOptions, backdrop: SourcePicture | None, cache: ResultCache
+    ) -> None:
         self._long_side = options.long_side or None
         self._backdrop, self._cache = backdrop, cache
         self._outputs = _outputs(options, has_backdrop=backdrop is not None)
@@ -56,7 +58,7 @@ class Masker:
         )
         self._key = settings, self._long_side, self._format, backdrop and backdrop.key(backdrop.data())
 
-    def mask(self, subject: Subject) -> mask_pb2.Mask:
+    def mask(self, subject: SourcePicture) -> mask_pb2.Mask:
         data = subject.data()
         models = subject.models.including(masks.SUBJECT_MODELS if self._any_subject else ["portrait_context"])
         key = subject.key(data), *models.paths.values(), self._any_subject, self._pick

@@ -18,7 +18,7 @@ from lookalike_client import Client, stored
 from lookalike_core.errors import InvalidInputError, UnavailableError
 from lookalike_indexer.building import BuildOptions
 from lookalike_indexer.collection import Collection
-from lookalike_indexer.describing import Description
+from lookalike_indexer.describing import ComputedColumns
 from lookalike_indexer.queries import Example
 from lookalike_indexer.sources import remote
 from lookalike_vision.models import Models
@@ -66,7 +66,7 @@ def many(photos, tmp_path_factory):
 
 def contents(collection):
     with collection.store.read() as reader:
-        return [(record, Description.stored(reader, row)) for row, record in reader.records()]
+        return [(record, ComputedColumns.stored(reader, row)) for row, record in reader.records()]
 
 
 def test_a_cluster_builds_what_a_local_build_does(scheduler, built_index, photos, tmp_path):

@@ -16,7 +16,7 @@ from lookalike_indexer.collection import Collection
 from lookalike_indexer.storage.reader import Reader
 from lookalike_server.enrichment.crops import Cropper
 from lookalike_server.enrichment.masks import Masker
-from lookalike_server.enrichment.subjects import StoredSubject
+from lookalike_server.enrichment.pictures import IndexedPicture
 from lookalike_server.hosting.admission import LANES, lane_of
 from lookalike_server.service import Service
 from tests.fixtures.pictures import picture
@@ -76,7 +76,7 @@ LONG_CALLS = {
     "collage": (
         "Collage",
         collage_pb2.CollageRequest(sources=[BY_ID] * 500, options={"width": 900, "height": 900}),
-        StoredSubject,
+        IndexedPicture,
         "data",
     ),
     "duplicates": ("Duplicates", records_pb2.DuplicatesRequest(), Reader, "codes"),

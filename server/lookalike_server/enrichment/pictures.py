@@ -15,7 +15,7 @@ from lookalike_vision.models import Models
 from lookalike_vision.scene import Scene
 
 
-class Subject:
+class SourcePicture:
     """A picture that came with the request."""
 
     id = ""
@@ -62,7 +62,7 @@ class Subject:
         return self.models.see(picture.legible().pixels).to_bytes()
 
 
-class StoredSubject(Subject):
+class IndexedPicture(SourcePicture):
     """A record's picture."""
 
     def __init__(self, record: Record, collection: Backend, scene: bytes | None) -> None:
@@ -72,12 +72,12 @@ class StoredSubject(Subject):
         self.known_scene = Scene.from_bytes(scene) if scene else None
 
     @classmethod
-    def of(cls, id: str, collection: Backend) -> "StoredSubject":
+    def of(cls, id: str, collection: Backend) -> "IndexedPicture":
         record = collection.get(id)
         return cls(record, collection, collection.column(SCENE, record))
 
     @classmethod
-    def of_hits(cls, hits: Sequence[Hit], collection: Backend) -> list["StoredSubject"]:
+    def of_hits(cls, hits: Sequence[Hit], collection: Backend) -> list["IndexedPicture"]:
         scenes = collection.column_of_hits(SCENE, hits)
         return [cls(hit.record, collection, scene) for hit, scene in zip(hits, scenes, strict=True)]
 
