@@ -16,10 +16,11 @@ from typer.testing import CliRunner
 import lookalike as api
 from lookalike_cli.main import app
 from lookalike_client import Client
-from lookalike_indexer.building import BuildOptions, editing
+from lookalike_indexer.building import BuildOptions
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.merging import merge_worker
 from lookalike_indexer.merging.merge_policy import SCANNED_BELOW
+from lookalike_indexer.writing import editing
 from lookalike_server.hosting.gate import Gate
 from lookalike_server.hosting.rpc import Server
 from lookalike_server.service import Service

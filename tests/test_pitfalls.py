@@ -39,12 +39,13 @@ from lookalike.v1.records_pb2 import GetRequest
 from lookalike.v1.service_pb2_grpc import LookalikeStub
 from lookalike_client import CropOptions, search_request, stored
 from lookalike_core.errors import InvalidInputError, UnavailableError
-from lookalike_indexer.building import BuildOptions, editing
+from lookalike_indexer.building import BuildOptions
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.merging import merge_worker
 from lookalike_indexer.queries import Example
 from lookalike_indexer.schema.columns import RECIPES
 from lookalike_indexer.storage.layout import DATABASE
+from lookalike_indexer.writing import editing
 from lookalike_server.hosting.rpc import Server
 from lookalike_vision.decoding import decode
 from lookalike_vision.encoding import encode

@@ -13,10 +13,9 @@ from lookalike_core.errors import LookalikeError, NotFoundError
 from lookalike_indexer import building
 from lookalike_indexer.ann.shortlists import Shortlists, SupersededError
 from lookalike_indexer.backend import Page, Where, check_batch, page_of
-from lookalike_indexer.building import BuildOptions, Summary, configuring, declaring, editing, reconfiguring
-from lookalike_indexer.building.editing import Upload
-from lookalike_indexer.building.reconfiguring import Reconfigured
-from lookalike_indexer.building.vectors import Upserted, upsert_vectors
+from lookalike_indexer.building import BuildOptions, Summary
+from lookalike_indexer.configuring import declaring, planning, reconfiguring
+from lookalike_indexer.configuring.reconfiguring import Reconfigured
 from lookalike_indexer.copies.duplicates import Group, find_duplicates
 from lookalike_indexer.copies.matching import Match, find_matches
 from lookalike_indexer.describing import Describer
@@ -36,6 +35,9 @@ from lookalike_indexer.storage.store import Store
 from lookalike_indexer.storage.writer import FeaturesChangedError
 from lookalike_indexer.upkeep import exporting, importing, moving
 from lookalike_indexer.upkeep.verifying import verify
+from lookalike_indexer.writing import editing
+from lookalike_indexer.writing.editing import Upload
+from lookalike_indexer.writing.vectors import Upserted, upsert_vectors
 from lookalike_vision.features import DEFAULT_FEATURES, Bins
 from lookalike_vision.models import Models
 from lookalike_vision.palette import Wanted
@@ -96,7 +98,7 @@ class Collection:
         models: Models | None = None,
     ) -> "Collection":
         """Open an index, first making it with these settings if it is not there yet."""
-        store = configuring.create(Path(folder).absolute(), features, bins or Bins(), models or Models.find())
+        store = planning.create(Path(folder).absolute(), features, bins or Bins(), models or Models.find())
         return cls(store.folder)
 
     @classmethod
@@ -136,6 +138,8 @@ class Collection:
     def index(self, *paths: StrPath, options: BuildOptions | None = None) -> Summary:
         """Add and update the pictures in files and folders. One that fails stops no others."""
         summary = building.build(self.store, paths, options or BuildOptions())
+        if not self.store.read_only:
+            planning.sweep_models(self.store)
         self.merge()
         return summary
 

@@ -13,10 +13,12 @@ import numpy as np
 import onnx
 from onnx import TensorProto, helper, numpy_helper
 
-from lookalike_indexer.building import BuildOptions, declaring, vectors
+from lookalike_indexer.building import BuildOptions
 from lookalike_indexer.collection import Collection
+from lookalike_indexer.configuring import declaring
 from lookalike_indexer.merging.merge_policy import SCANNED_BELOW
 from lookalike_indexer.storage.layout import FORMAT_VERSION
+from lookalike_indexer.writing import vectors
 from lookalike_vision.features import Bins
 from lookalike_vision.models import Models
 from lookalike_vision.scene_network import CONTENT_LENGTH

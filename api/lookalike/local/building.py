@@ -18,7 +18,8 @@ from lookalike.v1.records_pb2 import ListRequest
 from lookalike.v1.values import plain_metadata
 from lookalike_client import Client, upsert_request
 from lookalike_client.errors import NotFoundError
-from lookalike_indexer.building import BuildOptions, IdFrom, checked_roots, syncing
+from lookalike_indexer import syncing
+from lookalike_indexer.building import BuildOptions, IdFrom, checked_roots
 from lookalike_indexer.metadata_files.catalog import Catalog
 from lookalike_indexer.schema.columns import columns_for
 from lookalike_indexer.sources.walking import File, walk

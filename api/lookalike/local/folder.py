@@ -12,8 +12,8 @@ from lookalike.results.publishing import PublishReport
 from lookalike.results.reports import BuildReport, WriteReport
 from lookalike_core.errors import UnavailableError
 from lookalike_indexer.backend import Backend
-from lookalike_indexer.building.declaring import OwnModel
 from lookalike_indexer.collection import Collection
+from lookalike_indexer.configuring.declaring import OwnModel
 from lookalike_indexer.milvus.address import is_address
 from lookalike_indexer.opening import open_backend
 from lookalike_vision.features import DEFAULT_FEATURES, Bins

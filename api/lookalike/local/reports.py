@@ -2,8 +2,8 @@
 
 from lookalike.results.reports import BuildReport, Refusal, WriteReport
 from lookalike_indexer.building import Summary
-from lookalike_indexer.building.reconfiguring import Reconfigured
-from lookalike_indexer.building.vectors import Upserted
+from lookalike_indexer.configuring.reconfiguring import Reconfigured
+from lookalike_indexer.writing.vectors import Upserted
 
 
 def write_report(done: Upserted) -> WriteReport:

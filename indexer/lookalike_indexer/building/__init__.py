@@ -14,7 +14,7 @@ from pathlib import Path
 from typing import get_args
 
 from lookalike_core.errors import InvalidInputError
-from lookalike_indexer.building import configuring, identity, pruning
+from lookalike_indexer.building import identity, pruning
 from lookalike_indexer.building.aliases import Aliases
 from lookalike_indexer.building.backlog import Arrival, Backlog
 from lookalike_indexer.building.cluster import ClusterWorkers
@@ -133,8 +133,6 @@ def build(store: Store, paths: Sequence[str | os.PathLike[str]], options: BuildO
     workers = options.start_workers(Describer.of(committer.settings, store.folder), store.folder)
     with closing(workers), closing(Backlog()) as backlog:
         _Build(store, run, committer, workers, backlog).carry_out()
-    if not store.read_only:
-        configuring.sweep_models(store)
     return run.finish()
 
 

@@ -5,7 +5,7 @@ from pathlib import Path
 from msgspec.structs import replace
 
 from lookalike_core.errors import UnavailableError
-from lookalike_indexer.building.configuring import copy_name
+from lookalike_indexer.configuring.planning import copy_name
 from lookalike_indexer.describing import Describer
 from lookalike_indexer.schema.settings import Settings
 from lookalike_vision.models import Models

@@ -9,13 +9,14 @@ from msgspec.structs import replace
 
 from lookalike_core.errors import InvalidInputError
 from lookalike_core.extras import require_extra
-from lookalike_indexer.building import configuring, declaring, vectors
-from lookalike_indexer.building.vectors import Entry, Refusal, Upserted
+from lookalike_indexer.configuring import declaring, planning
 from lookalike_indexer.records import Record, check_id, metadata
 from lookalike_indexer.schema.columns import SIGNATURE
 from lookalike_indexer.schema.settings import FeatureSpec, Settings
 from lookalike_indexer.storage.store import Store
 from lookalike_indexer.upkeep.exporting import STORED, Stored
+from lookalike_indexer.writing import vectors
+from lookalike_indexer.writing.vectors import Entry, Refusal, Upserted
 from lookalike_vision.features import FEATURES, Bins
 from lookalike_vision.models import Models
 
@@ -61,14 +62,14 @@ def import_parquet(
 
 def _prepared(folder: Path, source: "ParquetFile", result: Upserted) -> tuple[Store, Settings]:
     """The index with every feature of the file. A file that is refused changes nothing."""
-    held = configuring.settings_at(folder)
+    held = planning.settings_at(folder)
     known = held.specs if held else {}
     if exported := source.exported:
         new = [exported.specs[name] for name in exported.caller_features]
         new = [replace(spec, spread_rows=0) for spec in new if spec.name not in known]
         if held:
             _require_same_pictures(held, exported)
-        store = Store.at(folder) if held else configuring.create_like(folder, exported, result.notices)
+        store = Store.at(folder) if held else planning.create_like(folder, exported, result.notices)
     else:
         if not (names := source.vector_columns(known)):
             raise InvalidInputError(
@@ -80,7 +81,7 @@ def _prepared(folder: Path, source: "ParquetFile", result: Upserted) -> tuple[St
         # Pictures that are uploaded later must not be refused for a feature that the user never declared.
         required = held is None or held.picture_columns.keys() == {SIGNATURE}
         new = [_declared(source, name, required) for name in names if name not in (*known, *built_in)]
-        store = configuring.create(folder, built_in, Bins(), Models.find())
+        store = planning.create(folder, built_in, Bins(), Models.find())
         with store.read() as reader:
             for name in built_in:
                 column = reader.settings.columns.get(name)

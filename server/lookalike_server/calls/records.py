@@ -8,8 +8,8 @@ from lookalike.v1 import metadata_pb2, records_pb2
 from lookalike_core.errors import InvalidInputError
 from lookalike_core.limits import require_between
 from lookalike_indexer import limits
-from lookalike_indexer.building.editing import Upload
 from lookalike_indexer.schema.columns import RELATIONS
+from lookalike_indexer.writing.editing import Upload
 from lookalike_server import quotas
 from lookalike_server.calls.base import Calls
 from lookalike_server.messages import filters, parsing, replies, status

@@ -6,9 +6,10 @@ import pytest
 from onnx import TensorProto, helper
 
 from lookalike_core.errors import InvalidInputError, UnavailableError
-from lookalike_indexer.building import BuildOptions, declaring
-from lookalike_indexer.building.declaring import OwnModel
+from lookalike_indexer.building import BuildOptions
 from lookalike_indexer.collection import Collection
+from lookalike_indexer.configuring import declaring
+from lookalike_indexer.configuring.declaring import OwnModel
 from lookalike_vision.encoding import encode
 from lookalike_vision.models import Models
 from lookalike_vision.network import SHIPPED_WEIGHTS

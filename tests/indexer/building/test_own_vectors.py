@@ -3,8 +3,8 @@ import pytest
 
 from lookalike_core.errors import InvalidInputError, NotFoundError
 from lookalike_indexer.building import BuildOptions
-from lookalike_indexer.building.declaring import declare_vectors
 from lookalike_indexer.collection import Collection
+from lookalike_indexer.configuring.declaring import declare_vectors
 from tests.fixtures.pictures import picture
 
 

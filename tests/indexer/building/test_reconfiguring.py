@@ -3,8 +3,8 @@ import json
 from msgspec.structs import replace
 
 from lookalike_indexer.building import BuildOptions
-from lookalike_indexer.building.reconfiguring import Reconfigured, gains
 from lookalike_indexer.collection import Collection
+from lookalike_indexer.configuring.reconfiguring import Reconfigured, gains
 from lookalike_indexer.queries import Example
 from lookalike_vision.features import DEFAULT_FEATURES, Bins
 from tests.fixtures.pictures import picture

@@ -6,8 +6,8 @@ from contextlib import suppress
 import pytest
 
 from lookalike_core.errors import InvalidInputError
-from lookalike_indexer.building.syncing import RemoteRecord, sync
 from lookalike_indexer.filters import keywords
+from lookalike_indexer.syncing import RemoteRecord, sync
 
 
 class Target:

@@ -1,10 +1,11 @@
 import numpy as np
 import pytest
 
-from lookalike_indexer.building import declaring, vectors
 from lookalike_indexer.collection import Collection
+from lookalike_indexer.configuring import declaring
 from lookalike_indexer.merging import merge_worker
 from lookalike_indexer.queries import Example
+from lookalike_indexer.writing import vectors
 
 
 class Own:

@@ -6,8 +6,9 @@ from scipy.spatial.distance import cdist
 
 from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.ann.shortlists import problems
-from lookalike_indexer.building import declaring, vectors
+from lookalike_indexer.configuring import declaring
 from lookalike_indexer.queries import Example, Query
+from lookalike_indexer.writing import vectors
 
 PLAIN = {"cosine": lambda a, b: cdist(a, b, "cosine"), "dot": lambda a, b: -a @ b.T, "euclidean": cdist}
 

@@ -9,11 +9,11 @@ import grpc
 import pytest
 
 from lookalike_client import CallError, Client
-from lookalike_indexer.building import editing
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.merging import merge_worker
 from lookalike_indexer.search import scorers
 from lookalike_indexer.storage.layout import DATABASE
+from lookalike_indexer.writing import editing
 from tests.fixtures.pictures import picture
 
 

@@ -7,10 +7,8 @@ import numpy as np
 import pytest
 
 from lookalike_core.errors import UnavailableError
-from lookalike_indexer.building import editing
-from lookalike_indexer.building.declaring import declare_vectors
-from lookalike_indexer.building.vectors import upsert_vectors
 from lookalike_indexer.collection import Collection
+from lookalike_indexer.configuring.declaring import declare_vectors
 from lookalike_indexer.records import Record
 from lookalike_indexer.storage import store
 from lookalike_indexer.storage.layout import DATABASE
@@ -18,6 +16,8 @@ from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
 from lookalike_indexer.storage.writer import Writer
 from lookalike_indexer.upkeep import moving
+from lookalike_indexer.writing import editing
+from lookalike_indexer.writing.vectors import upsert_vectors
 from tests.fixtures.pictures import picture
 
 _OPEN = """import os, sys, pathlib
@@ -56,7 +56,8 @@ def test_an_index_that_was_replaced_takes_no_writes(collection, built_index):
 def test_tables_that_another_process_made_are_found(bare):
     fill(bare, 1)
     assert bare.count() == 1
-    code = """from lookalike_indexer.building import declaring, vectors
+    code = """from lookalike_indexer.configuring import declaring
+from lookalike_indexer.writing import vectors
 declaring.declare_vectors(store, "late", 1, distance="dot")
 vectors.upsert_vectors(store, ["r0"], {"late": [[7]]})"""
     assert elsewhere(bare.folder, code).stderr == ""

@@ -13,10 +13,10 @@ from pathlib import Path
 
 from lookalike.v1.collections_pb2 import CreateCollectionRequest, DropCollectionRequest
 from lookalike_indexer import building
-from lookalike_indexer.building import editing, vectors
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.records import content_hash
 from lookalike_indexer.upkeep.importing import import_parquet
+from lookalike_indexer.writing import editing, vectors
 from lookalike_vision.features import Bins
 from tests.fixtures.pictures import picture
 from tests.fixtures.vectors import write_vectors

@@ -162,7 +162,7 @@ def test_an_export_made_with_other_models_keeps_its_vectors_apart(format_1, coll
 _KILLED_IMPORT = """
 import os, sys
 from pathlib import Path
-from lookalike_indexer.building import vectors
+from lookalike_indexer.writing import vectors
 from lookalike_indexer.storage.writer import Writer
 from lookalike_indexer.upkeep.importing import import_parquet
 

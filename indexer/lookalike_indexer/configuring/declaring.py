@@ -10,8 +10,9 @@ from msgspec.structs import replace
 
 from lookalike_core.errors import InvalidInputError, UnavailableError
 from lookalike_core.limits import require_between
-from lookalike_indexer.building import BuildOptions, configuring, reconfiguring
-from lookalike_indexer.building.reconfiguring import Reconfigured
+from lookalike_indexer.building import BuildOptions
+from lookalike_indexer.configuring import planning, reconfiguring
+from lookalike_indexer.configuring.reconfiguring import Reconfigured
 from lookalike_indexer.describing import Describer
 from lookalike_indexer.schema.columns import RECIPES, model_of
 from lookalike_indexer.schema.settings import Column, FeatureSpec, Settings
@@ -109,14 +110,14 @@ def add_model(store: Store, name: str, own: OwnModel, options: BuildOptions) -> 
     model = model_of(name)
     try:
         # Networks are cached by path, and the user may have replaced the file since it was last named.
-        models = Models({model: configuring.kept_model(store, model, own.file)})
+        models = Models({model: planning.kept_model(store, model, own.file)})
     except OSError as error:
         raise InvalidInputError(f"{own.file} can't be read: {error.strerror}") from error
     try:
         model_input = ModelInput.of(
             models[model], size=own.size, mean=own.mean, std=own.std, fit=own.fit, output=own.output
         )
-        length = len(model_input.embed(configuring.trial_picture(now.bins, models), model))
+        length = len(model_input.embed(planning.trial_picture(now.bins, models), model))
         spec = replace(
             caller_spec(name, length, own.distance, own.weight, own.code),
             source="model",

@@ -12,7 +12,6 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 from msgspec.structs import replace
 
 from lookalike_core.errors import InvalidInputError, NotFoundError
-from lookalike_indexer.building.mirror import RemoteRecord, remote_metadata
 from lookalike_indexer.building.summary import Summary
 from lookalike_indexer.records import Record, content_hash, path_text
 from lookalike_indexer.records.metadata import Metadata
@@ -20,6 +19,7 @@ from lookalike_indexer.sources.files import read_file
 from lookalike_indexer.sources.presence import Presence
 from lookalike_indexer.sources.walking import Failure
 from lookalike_indexer.storage.reader import Reader
+from lookalike_indexer.syncing.mirror import RemoteRecord, remote_metadata
 
 _DELETED_AT_ONCE = 1_000
 _UPLOAD_FILES = 64

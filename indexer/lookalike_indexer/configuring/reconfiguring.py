@@ -8,7 +8,8 @@ from typing import NamedTuple
 from msgspec.structs import replace
 
 from lookalike_core.errors import InvalidInputError, NotFoundError
-from lookalike_indexer.building import BuildOptions, configuring, workers
+from lookalike_indexer.building import BuildOptions, workers
+from lookalike_indexer.configuring import planning
 from lookalike_indexer.describing import Describer
 from lookalike_indexer.schema.columns import SIGNATURE, built_in_spec, columns_for, model_of
 from lookalike_indexer.schema.settings import Settings
@@ -95,9 +96,9 @@ def reconfigure(
     models = models or (Models.find() if rebuild else _own_models(store, now, wanted))
     if rebuild:
         wanted += columns_for(name for name in _new_defaults(now) if FEATURES[name].runs_on(models))
-    models = configuring.models_for(models, [*names, *wanted], bins)
-    target = configuring.planned(now, [*names, *wanted], bins, models, renew=rebuild)
-    configuring.keep_models(store, models)
+    models = planning.models_for(models, [*names, *wanted], bins)
+    target = planning.planned(now, [*names, *wanted], bins, models, renew=rebuild)
+    planning.keep_models(store, models)
     return switch(store, now, target, options)
 
 
@@ -125,7 +126,7 @@ def switch(store: Store, now: Settings, target: Settings, options: BuildOptions)
             if all(writer.count_in(name, column) >= _due(writer, name) for name, column in changed.items()):
                 for name in changed.keys() & now.columns.keys():
                     writer.clear(name, now.columns[name])
-                configuring.retire_models(store, now)
+                planning.retire_models(store, now)
                 writer.save_settings(_with_callers_features(target, writer.settings))
                 writer.save_next_settings(None)
                 writer.measure_spreads()

@@ -15,8 +15,6 @@ from pathlib import Path
 
 from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.building import BuildOptions, Summary, build, checked_roots
-from lookalike_indexer.building.mirror import RemoteRecord, local_record
-from lookalike_indexer.building.sending import Mirror, Sender, Target, Upload, Vectors
 from lookalike_indexer.building.workers import Outcome, Reading, Request, Workers
 from lookalike_indexer.describing import ComputedColumns, Describer
 from lookalike_indexer.records import content_hash
@@ -25,6 +23,8 @@ from lookalike_indexer.sources.files import read_file, sidecar_fields
 from lookalike_indexer.sources.presence import Presence
 from lookalike_indexer.sources.walking import Failure, File
 from lookalike_indexer.storage.store import Store
+from lookalike_indexer.syncing.mirror import RemoteRecord, local_record
+from lookalike_indexer.syncing.sending import Mirror, Sender, Target, Upload, Vectors
 from lookalike_vision.embedded import read_tags
 from lookalike_vision.features import Bins
 from lookalike_vision.geometry import Size

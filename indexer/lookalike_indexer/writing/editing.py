@@ -8,7 +8,6 @@ from msgspec.structs import replace
 from numpy.typing import ArrayLike
 
 from lookalike_core.errors import InvalidInputError
-from lookalike_indexer.building.vectors import pack, put_vectors, require_vectors, spec_of, without_picture
 from lookalike_indexer.describing import Describer
 from lookalike_indexer.filters import Filter
 from lookalike_indexer.filters.notices import mistaken_exception
@@ -19,6 +18,7 @@ from lookalike_indexer.sources import files
 from lookalike_indexer.storage.matching import matches_of
 from lookalike_indexer.storage.store import Store
 from lookalike_indexer.storage.writer import Writer
+from lookalike_indexer.writing.vectors import pack, put_vectors, require_vectors, spec_of, without_picture
 from lookalike_vision.embedded import read_tags
 
 _DELETES_IN_A_COMMIT = 5_000

@@ -1,0 +1,1 @@
+"""Makes an index, and changes which features, bins and models it has."""
