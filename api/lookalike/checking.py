@@ -11,9 +11,7 @@ from collections.abc import Callable, Collection, Mapping
 from itertools import chain, repeat
 from typing import Any, Literal, ParamSpec, TypeAlias, TypeVar
 
-import grpc
-
-from lookalike_client.errors import InvalidRequestError
+from lookalike_core.errors import InvalidInputError, WrongTypeError
 
 _P = ParamSpec("_P")
 _Result = TypeVar("_Result")
@@ -25,10 +23,6 @@ _NAMES: dict[object, str] = {type(None): "None", os.PathLike: "a path"}
 _Kind = TypeVar("_Kind", bound=type)
 
 
-class WrongTypeError(InvalidRequestError, TypeError):
-    """An argument is of a type that the call does not take."""
-
-
 def known_as(name: str) -> Callable[[_Kind], _Kind]:
     """Give a class the name that refusals call it by."""
 
@@ -37,10 +31,6 @@ def known_as(name: str) -> Callable[[_Kind], _Kind]:
         return kind
 
     return register
-
-
-def invalid(message: str) -> InvalidRequestError:
-    return InvalidRequestError(grpc.StatusCode.INVALID_ARGUMENT, message)
 
 
 def require_type(name: str, value: object, hint: object) -> None:
@@ -65,17 +55,17 @@ def checked(call: Callable[_P, _Result]) -> Callable[_P, _Result]:
                 raise _wrong_type(str(name), value, hints[str(name)])
         try:
             return call(*args, **kwargs)
-        except InvalidRequestError:
+        except InvalidInputError:
             raise
         except ValueError as error:
-            raise invalid(str(error)) from error
+            raise InvalidInputError(str(error)) from error
 
     return run
 
 
 def _wrong_type(name: str, value: object, hint: object) -> WrongTypeError:
     found = repr(value) if len(repr(value)) <= 40 else f"this {type(value).__name__}"
-    return WrongTypeError(grpc.StatusCode.INVALID_ARGUMENT, f"{name} must be {_named(hint)}, not {found}")
+    return WrongTypeError(f"{name} must be {_named(hint)}, not {found}")
 
 
 @functools.cache

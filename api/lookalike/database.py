@@ -10,11 +10,12 @@ from lookalike.calls.copies import CopyCalls
 from lookalike.calls.pictures import PictureCalls
 from lookalike.calls.records import RecordCalls
 from lookalike.calls.searches import SearchCalls
-from lookalike.checking import checked, invalid
+from lookalike.checking import checked
 from lookalike.inputs import FilePath
 from lookalike.session import Session, require_full_package
 from lookalike.upkeep import UpkeepCalls
 from lookalike_client import Client, Tls
+from lookalike_core.errors import InvalidInputError
 
 
 class Database(SearchCalls, CopyCalls, PictureCalls, RecordCalls, UpkeepCalls):
@@ -64,14 +65,12 @@ def open(
         InvalidRequestError: The folder holds something else, or a feature is unknown.
     """
     require_full_package("opening a folder")
-    from lookalike.local.errors import as_call_errors
     from lookalike.local.folder import Folder
     from lookalike.local.session import LocalSession
 
     place = Folder(inputs.path_of(folder), _published_models(models))
     if place.is_published and not create and features is None and not bins:
-        with as_call_errors:
-            place.backend  # noqa: B018 - opening it checks the address
+        place.backend  # noqa: B018 - opening it checks the address
     elif create is True:
         place.create(
             None if features is None else inputs.feature_names(features),
@@ -79,9 +78,11 @@ def open(
             inputs.path_of(models) if models else None,
         )
     elif features is not None or bins or models:
-        raise invalid("features, bins and models are for create=True: change an index's own with `index`")
+        raise InvalidInputError(
+            "features, bins and models are for create=True: change an index's own with `index`"
+        )
     elif not create:
-        place.call(lambda collection: None)
+        place.collection  # noqa: B018 - opening it checks that it is there
     return Database(LocalSession(place))
 
 
@@ -158,29 +159,27 @@ def serve(
         NotFoundError: There is no such index.
     """
     require_full_package("serving")
-    from lookalike.local.errors import as_call_errors
     from lookalike_server.hosting import access, container, registry, rpc, running
 
     files = [inputs.path_of(file) for file in (tls_cert, tls_key, tls_client_ca) if file]
     if files and not (tls_cert and tls_key):
-        raise invalid("TLS needs both --tls-cert and --tls-key")
-    with as_call_errors:
-        options = running.ServeOptions(
-            indexes=registry.named_indexes(indexes),
-            collections=inputs.path_of(collections).absolute() if collections else None,
-            models=_published_models(models),
-            memory=container.parse_size(memory) if memory else None,
-            listen=listen,
-            http=http,
-            http_names=tuple(http_names),
-            metrics=metrics,
-            workers=inputs.positive("workers", workers),
-            keys=access.Keys.load(inputs.path_of(keys) if keys else None),
-            allow_open=allow_open,
-            tls=rpc.ServerTls(*files) if files else None,
-            log_level=log_level,
-        )
-        running.run(options, ready)
+        raise InvalidInputError("TLS needs both --tls-cert and --tls-key")
+    options = running.ServeOptions(
+        indexes=registry.named_indexes(indexes),
+        collections=inputs.path_of(collections).absolute() if collections else None,
+        models=_published_models(models),
+        memory=container.parse_size(memory) if memory else None,
+        listen=listen,
+        http=http,
+        http_names=tuple(http_names),
+        metrics=metrics,
+        workers=inputs.positive("workers", workers),
+        keys=access.Keys.load(inputs.path_of(keys) if keys else None),
+        allow_open=allow_open,
+        tls=rpc.ServerTls(*files) if files else None,
+        log_level=log_level,
+    )
+    running.run(options, ready)
 
 
 def _published_models(given: FilePath | None) -> Path | None:

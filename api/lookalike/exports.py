@@ -1,7 +1,6 @@
 """The public names of ``import lookalike``, which loads them from here on first use."""
 
 from lookalike.asynchronous import AsyncDatabase
-from lookalike.checking import WrongTypeError
 from lookalike.database import Database, Toolkit, connect, open, serve
 from lookalike.inputs import example, stored
 from lookalike.results.base import Box
@@ -11,15 +10,16 @@ from lookalike.results.publishing import PublishReport
 from lookalike.results.records import Hit, Record, SearchResult
 from lookalike.results.reports import BuildReport, Facet, Info, WriteReport
 from lookalike.session import Notice
-from lookalike_client import (
+from lookalike_client import Tls
+from lookalike_core.errors import (
     CallError,
     InvalidRequestError,
+    LookalikeError,
     NotFoundError,
-    Tls,
     UnreachableError,
     UnreadablePictureError,
+    WrongTypeError,
 )
-from lookalike_core.errors import LookalikeError
 
 _toolkit = Toolkit()
 collage = _toolkit.collage

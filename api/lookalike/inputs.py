@@ -6,9 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
-from lookalike.checking import checked, invalid, known_as, require_type
+from lookalike.checking import checked, known_as, require_type
 from lookalike.v1 import crop_pb2, picture_pb2
 from lookalike_client import requests
+from lookalike_core.errors import InvalidInputError
 
 _PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "I;16")
 
@@ -133,7 +134,7 @@ def sides(canvas: Canvas) -> dict[str, Any]:
         numbers = [int(part) for part in parts] if isinstance(parts, tuple | list) else [parts]
         return dict(zip(("width", "height")[: len(numbers)], numbers, strict=True))
     except ValueError:
-        raise invalid(f"{canvas!r} should be written like 1600x900") from None
+        raise InvalidInputError(f"{canvas!r} should be written like 1600x900") from None
 
 
 def one_or_many(texts: str | Sequence[str]) -> Sequence[str]:
@@ -154,7 +155,7 @@ def enum(kind: str, word: str | None) -> Any:
 def positive(name: str, number: int | None) -> int:
     """In a request 0 means the default, so a caller's own 0 is refused here."""
     if number is not None and number < 1:
-        raise invalid(f"{name} is {number}, but must be 1 or more")
+        raise InvalidInputError(f"{name} is {number}, but must be 1 or more")
     return number or 0
 
 
@@ -167,7 +168,7 @@ def _written(picture: Any, compress: bool) -> bytes:
     else:
         array = picture.__array__()
         if array.dtype != "uint8" or array.ndim < 2 or array.shape[2:] not in ((), (3,), (4,)):
-            raise invalid(
+            raise InvalidInputError(
                 "an array must be uint8 grey, RGB or RGBA, shaped (height, width) or (height, width, 3 or 4),"
                 f" not {array.dtype} shaped {array.shape}. Pass an embedding as vectors={{NAME: array}}"
             )

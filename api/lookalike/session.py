@@ -5,12 +5,11 @@ from collections.abc import Iterable, Mapping, Sequence
 from importlib.util import find_spec
 from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
-import grpc
-
 from lookalike import inputs
 from lookalike.v1 import collage_pb2, picture_pb2, search_pb2
 from lookalike_client import CallError, Client
 from lookalike_client.errors import item_error
+from lookalike_core.errors import UnavailableError
 
 if TYPE_CHECKING:
     from lookalike.local.folder import Folder
@@ -19,16 +18,12 @@ if TYPE_CHECKING:
 
 def require_full_package(purpose: str) -> None:
     if not find_spec("lookalike_indexer"):
-        raise CallError(
-            grpc.StatusCode.FAILED_PRECONDITION,
-            f"{purpose} needs the full package, but only lookalike-client is installed",
-        )
+        raise UnavailableError(f"{purpose} needs the full package, but only lookalike-client is installed")
 
 
 def closed_error() -> CallError:
-    return CallError(
-        grpc.StatusCode.FAILED_PRECONDITION,
-        "the index is closed: ask for pixels before closing it, or give the call a format",
+    return UnavailableError(
+        "the index is closed: ask for pixels before closing it, or give the call a format"
     )
 
 

@@ -6,11 +6,12 @@ from typing import TYPE_CHECKING, Literal
 
 from lookalike import inputs
 from lookalike.calls.base import Calls
-from lookalike.checking import checked, invalid
+from lookalike.checking import checked
 from lookalike.inputs import FilePath, Progress
 from lookalike.results.publishing import PublishReport
 from lookalike.results.reports import BuildReport, WriteReport
 from lookalike.session import require_full_package
+from lookalike_core.errors import InvalidInputError
 
 if TYPE_CHECKING:
     from lookalike.local.folder import Folder
@@ -151,24 +152,22 @@ class UpkeepCalls(Calls):
     def export(self, file: FilePath) -> int:
         """Write ids, metadata and vectors to a ``.parquet`` file, and return how many records it holds."""
         if inputs.path_of(file).suffix.lower() != ".parquet":
-            raise invalid(f"{file} must end in .parquet")
-        return self._folder("export").call(lambda collection: collection.export(inputs.path_of(file)))
+            raise InvalidInputError(f"{file} must end in .parquet")
+        return self._folder("export").collection.export(inputs.path_of(file))
 
     def verify(self) -> list[str]:
         """Check the whole index, and return what is wrong with it. It changes nothing."""
-        return self._folder("verify").call(lambda collection: collection.verify())
+        return self._folder("verify").collection.verify()
 
     @checked
     def snapshot(self, folder: FilePath) -> None:
         """Copy one moment of the index to a new folder, while it stays in use."""
-        self._folder("snapshot").call(lambda collection: collection.snapshot(inputs.path_of(folder)))
+        self._folder("snapshot").collection.snapshot(inputs.path_of(folder))
 
     @checked
     def repoint(self, old: FilePath, new: FilePath) -> int:
         """Follow a photo folder that has moved from ``old`` to ``new``. Returns how many records did."""
-        return self._folder("repoint").call(
-            lambda collection: collection.repoint(inputs.expanded(old), inputs.expanded(new))
-        )
+        return self._folder("repoint").collection.repoint(inputs.expanded(old), inputs.expanded(new))
 
     @checked
     def publish(
@@ -221,5 +220,5 @@ class UpkeepCalls(Calls):
 
     def _folder(self, purpose: str) -> "Folder":
         if self._session.folder is None:
-            raise invalid(f"{purpose} works on an index's folder, not through a server: open that")
+            raise InvalidInputError(f"{purpose} works on an index's folder, not through a server: open that")
         return self._session.folder

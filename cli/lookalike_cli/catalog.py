@@ -8,6 +8,7 @@ from typer import Argument, Option
 
 from lookalike_cli import options
 from lookalike_cli.reporting import Report, say, table
+from lookalike_core.errors import InvalidInputError
 
 
 def info(
@@ -108,11 +109,10 @@ def delete(
     as_json: options.Json = False,
 ) -> None:
     """Remove records. Indexed files stay where they are."""
-    from lookalike.checking import invalid
     from lookalike_cli.connecting import database
 
     if not ids and where is None:
-        raise invalid("say what to remove: --id ID or --where FILTER")
+        raise InvalidInputError("say what to remove: --id ID or --where FILTER")
     with database(index, server, collection) as db:
         deleted = db.delete(*ids or (), where=where)
     Report(as_json).result({"deleted": deleted}, partial(say, f"{deleted:,} removed"))

@@ -4,20 +4,20 @@ import os
 from pathlib import Path
 
 import lookalike
-from lookalike.checking import invalid
+from lookalike_core.errors import InvalidInputError
 
 
 def database(index: str | None, server: str | None, collection: str | None) -> "lookalike.Database":
     if index and server:
-        raise invalid("give only one of --index and --server")
+        raise InvalidInputError("give only one of --index and --server")
     if not (index or server):
         index, server = os.environ.get("LOOKALIKE_INDEX"), os.environ.get("LOOKALIKE_SERVER")
     if server:
         return _remote(server, collection or os.environ.get("LOOKALIKE_COLLECTION"))
     if not index:
-        raise invalid("say where the pictures are: --index DIR or --server ADDR")
+        raise InvalidInputError("say where the pictures are: --index DIR or --server ADDR")
     if collection:
-        raise invalid("--collection chooses among a server's collections, so it needs --server")
+        raise InvalidInputError("--collection chooses among a server's collections, so it needs --server")
     return opened(index)
 
 
@@ -26,7 +26,9 @@ def toolkit(
 ) -> "lookalike.Database | lookalike.Toolkit":
     """A command that uses no ``stored`` pictures needs neither an index nor a server."""
     if models and (index or server):
-        raise invalid("give only one of --index, --server and --models: an index has its own models")
+        raise InvalidInputError(
+            "give only one of --index, --server and --models: an index has its own models"
+        )
     if index or server or collection or stored:
         return database(index, server, collection)
     return lookalike.Toolkit(models)
@@ -36,7 +38,7 @@ def opened(index: str | Path) -> "lookalike.Database":
     try:
         return lookalike.open(index)
     except lookalike.NotFoundError as error:  # It is the call that is wrong, not one of its inputs.
-        raise invalid(str(error)) from None
+        raise InvalidInputError(str(error)) from None
 
 
 def _remote(server: str, collection: str | None) -> "lookalike.Database":

@@ -7,9 +7,9 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import lookalike
-from lookalike.checking import invalid
 from lookalike.inputs import Picture
 from lookalike_cli.reporting import Report
+from lookalike_core.errors import InvalidInputError
 from lookalike_core.threads import PixelPool
 
 _Reply = TypeVar("_Reply")
@@ -35,7 +35,7 @@ NO_PICTURE = Input("search", "none")
 
 def inputs_of(images: Sequence[Path] | None, ids: Sequence[str] | None) -> list[Input]:
     if not images and not ids:
-        raise invalid("name at least one picture file, or a stored one with --id")
+        raise InvalidInputError("name at least one picture file, or a stored one with --id")
     files = [file for path in images or () for file in _files(path)]
     return [*(Input(file, "image") for file in files), *(Input(id, "id") for id in ids or ())]
 
@@ -48,7 +48,7 @@ def _files(path: Path) -> list[str]:
 
     if found := sorted(os.fsdecode(one.path) for one in walk([bytes(path)])):
         return found
-    raise invalid(f"the folder {path} holds no pictures")
+    raise InvalidInputError(f"the folder {path} holds no pictures")
 
 
 def answered(

@@ -8,11 +8,11 @@ from pathlib import Path, PurePath
 from typing import Any
 
 import lookalike
-from lookalike.checking import invalid
 from lookalike.inputs import Format
 from lookalike.results.base import Drawable
 from lookalike.results.pictures import MaskOutput
 from lookalike_cli.inputs import Input
+from lookalike_core.errors import InvalidInputError
 
 _UNSAFE = re.compile(r'[\x00-\x1f/\\:*?"<>|]|^[.-]')
 _EXTENSION = re.compile(r"(?<=.)\.[a-zA-Z][a-zA-Z0-9]{2,3}$")
@@ -24,7 +24,7 @@ class OutputFolder:
 
     def __init__(self, folder: Path | None, inputs: Sequence[Input]) -> None:
         if folder and folder.exists() and not folder.is_dir():
-            raise invalid(f"--out must be a folder, but {folder} is a file")
+            raise InvalidInputError(f"--out must be a folder, but {folder} is a file")
         self._folder = folder
         self._taken = {_identity(Path(one.name)) for one in inputs} - {None}
         self._numbers: dict[str, int] = {}

@@ -3,14 +3,14 @@
 import re
 from typing import Any
 
-from lookalike.checking import invalid
+from lookalike_core.errors import InvalidInputError
 
 
 def numbers(text: str, separator: str, count: int, example: str) -> Any:
     """A tuple of ``count`` whole numbers."""
     parts = [part.strip() for part in text.lower().split(separator)]
     if len(parts) != count or not all(part.isdecimal() and len(part) < 10 for part in parts):
-        raise invalid(f"{text!r} should be written like {example}")
+        raise InvalidInputError(f"{text!r} should be written like {example}")
     return tuple(int(part) for part in parts)
 
 
@@ -19,7 +19,7 @@ def fractions(text: str, example: str) -> Any:
     try:
         return tuple(float(part) for part in text.split(","))
     except ValueError:
-        raise invalid(f"{text!r} should be written like {example}") from None
+        raise InvalidInputError(f"{text!r} should be written like {example}") from None
 
 
 def box(text: str | None) -> Any:
@@ -31,7 +31,7 @@ def weights(text: str) -> dict[str, float]:
     try:
         return {name.strip(): float(weight) if sign else 1.0 for name, sign, weight in parts}
     except ValueError:
-        raise invalid(f"{text!r} should be written like color=1,salient=2") from None
+        raise InvalidInputError(f"{text!r} should be written like color=1,salient=2") from None
 
 
 def weighted(text: str, *, wanted: bool) -> tuple[str, float]:

@@ -9,6 +9,7 @@ from typer import Option
 
 from lookalike_cli import options
 from lookalike_cli.reporting import Report, box_text, say, table, warn
+from lookalike_core.errors import InvalidInputError
 
 Shapes = Annotated[
     list[str] | None, Option("--aspect", metavar="W:H", help="A shape, or an exact size as WxH. Repeatable.")
@@ -47,14 +48,13 @@ def crop(
     as_json: options.Json = False,
 ) -> None:
     """Crop pictures around their subject and faces."""
-    from lookalike.checking import invalid
     from lookalike_cli import inputs, outputs, parsing
     from lookalike_cli.connecting import toolkit
 
     pictures, report = inputs.inputs_of(images, ids), Report(as_json)
     folder = outputs.OutputFolder(out, pictures)
     if zoom and center:
-        raise invalid("give --zoom or --center, not both")
+        raise InvalidInputError("give --zoom or --center, not both")
     asked: dict[str, Any] = {
         "method": "zoom" if zoom else "center" if center else "largest",
         "threshold": threshold,
@@ -97,14 +97,13 @@ def saliency(
     as_json: options.Json = False,
 ) -> None:
     """Map where people look in pictures."""
-    from lookalike.checking import invalid
     from lookalike_cli import inputs, outputs
     from lookalike_cli.connecting import toolkit
 
     pictures, report = inputs.inputs_of(images, ids), Report(as_json)
     folder = outputs.OutputFolder(out, pictures)
     if shapes and not overlay:
-        raise invalid("crops are only drawn with --overlay")
+        raise InvalidInputError("crops are only drawn with --overlay")
     format: options.Format = "jpeg" if overlay else "png"
     asked: dict[str, Any] = {"overlay": overlay, "crops": shapes, "long_side": long_side, "format": format}
     with toolkit(index, server, collection, models, stored=bool(ids)) as tools:
@@ -216,14 +215,13 @@ def collage(
 ) -> None:
     """Lay pictures out on one canvas."""
     from lookalike import UnreadablePictureError
-    from lookalike.checking import invalid
     from lookalike.results.base import format_of
     from lookalike_cli import inputs, outputs, parsing
     from lookalike_cli.connecting import toolkit
 
     pictures, report = inputs.inputs_of(images, ids), Report(as_json)
     if out and outputs.OutputFolder(None, pictures).holds_input(out):
-        raise invalid(f"{out} is one of the pictures: name another file")
+        raise InvalidInputError(f"{out} is one of the pictures: name another file")
     with toolkit(index, server, collection, models, stored=bool(ids)) as tools:
         try:
             made = tools.collage(

@@ -10,6 +10,8 @@ from typing import Any, ParamSpec
 
 import typer
 
+from lookalike_core.errors import InvalidInputError, LookalikeError, UnreadablePictureError
+
 _P = ParamSpec("_P")
 _CONTROL = re.compile(r"[\x00-\x1f\x7f-\x9f\ud800-\udfff]")
 
@@ -77,15 +79,11 @@ def with_exit_status(command: Callable[_P, None]) -> Callable[_P, None]:
                 command(*args, **kwargs)
         except (typer.Exit, BrokenPipeError):
             raise
-        except Exception as error:
-            from lookalike import InvalidRequestError, LookalikeError, UnreadablePictureError
-
-            if not isinstance(error, LookalikeError | OSError):
-                raise
+        except (LookalikeError, OSError) as error:
             if kwargs.get("as_json"):
                 print(json.dumps({"error": str(error)}))
             warn(f"Error: {error}")
-            wrong = isinstance(error, InvalidRequestError)
+            wrong = isinstance(error, InvalidInputError)
             raise typer.Exit(
                 WRONG_CALL if wrong and not isinstance(error, UnreadablePictureError) else 1
             ) from None

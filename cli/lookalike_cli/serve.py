@@ -9,6 +9,7 @@ from typer import Option
 
 from lookalike_cli import options
 from lookalike_cli.reporting import Report, say, table
+from lookalike_core.errors import InvalidInputError
 
 
 def _file(help: str) -> Any:
@@ -58,7 +59,6 @@ def serve(
 ) -> None:
     """Serve indexes over gRPC, and with --http as a web page, until it is interrupted."""
     import lookalike
-    from lookalike.checking import invalid
 
     def announce(fields: dict[str, Any]) -> None:
         line = f"Serving {fields['count']:,} pictures on {fields['address']}"
@@ -86,7 +86,7 @@ def serve(
             ready=announce,
         )
     except lookalike.NotFoundError as error:  # It is the call that is wrong, not one of its inputs.
-        raise invalid(str(error)) from None
+        raise InvalidInputError(str(error)) from None
 
 
 def collections(

@@ -11,6 +11,7 @@ from typer import Argument, Option
 
 from lookalike_cli import options
 from lookalike_cli.reporting import Report, say
+from lookalike_core.errors import InvalidInputError
 
 
 def add_feature(
@@ -42,17 +43,18 @@ def add_feature(
 
 def read_vectors(arguments: Iterable[str]) -> dict[str, Any]:
     """From ``NAME=FILE``s. A file is NumPy's .npy or a JSON list, and ``-`` is JSON on standard input."""
-    from lookalike.checking import invalid
 
     vectors = {}
     for argument in arguments:
         name, _, file = argument.partition("=")
         if not (name and file):
-            raise invalid(f"{argument!r} should be written like mine=query.npy")
+            raise InvalidInputError(f"{argument!r} should be written like mine=query.npy")
         try:
             vectors[name] = _read(file)
         except (ValueError, TypeError, EOFError, RecursionError):
-            raise invalid(f"{file} must hold one vector, as a .npy file or a JSON list of numbers") from None
+            raise InvalidInputError(
+                f"{file} must hold one vector, as a .npy file or a JSON list of numbers"
+            ) from None
     return vectors
 
 

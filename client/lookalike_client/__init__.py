@@ -9,14 +9,14 @@ from lookalike.v1.values import plain_metadata
 from lookalike_client.aio import AsyncClient
 from lookalike_client.channels import Tls
 from lookalike_client.client import Client
-from lookalike_client.errors import (
+from lookalike_client.requests import described, example, search_request, stored, upsert_request
+from lookalike_core.errors import (
     CallError,
     InvalidRequestError,
     NotFoundError,
     UnreachableError,
     UnreadablePictureError,
 )
-from lookalike_client.requests import described, example, search_request, stored, upsert_request
 
 __all__ = [
     "AsyncClient",

@@ -7,7 +7,7 @@ from weakref import WeakSet
 
 import grpc
 
-from lookalike_client.errors import CallError
+from lookalike_core.errors import AbandonedError
 
 
 class Cancellation:
@@ -26,7 +26,7 @@ class Cancellation:
 
     def raise_if_cancelled(self) -> None:
         if self.is_cancelled:
-            raise CallError(grpc.StatusCode.CANCELLED, "the call was cancelled")
+            raise AbandonedError("the call was cancelled")
 
     def call(self, rpc: Any, request: Any, **options: Any) -> Any:
         """The same as ``rpc(request, **options)``, for a method of a blocking stub."""

@@ -1,4 +1,4 @@
-"""The client's errors, converted from gRPC's in one place."""
+"""gRPC's failures as Lookalike's errors."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -7,60 +7,28 @@ from typing import Any
 import grpc
 
 from lookalike.v1.picture_pb2 import Error
-from lookalike_core.errors import LookalikeError
+from lookalike_core import errors
+from lookalike_core.errors import LookalikeError, UnreachableError
+
+_KINDS = {kind.status: kind for kind in LookalikeError.__subclasses__() if kind.__module__ == errors.__name__}
+_KINDS |= dict.fromkeys(("UNAVAILABLE", "DEADLINE_EXCEEDED"), UnreachableError)
 
 
-class CallError(LookalikeError):
-    """A call failed. Its text names the cause and the remedy, and ``code`` is its gRPC status.
-
-    Its kinds are ``InvalidRequestError`` for an option that is wrong or past a limit, that one's
-    ``UnreadablePictureError``, ``NotFoundError`` for an unknown id or a stored picture whose file is gone or
-    has changed, and ``UnreachableError``.
-    """
-
-    def __init__(self, code: grpc.StatusCode, message: str) -> None:
-        super().__init__(code, message)
-        self.code = code
-
-    def __str__(self) -> str:
-        return str(self.args[1])
-
-
-class InvalidRequestError(CallError, ValueError):
-    """The request is wrong or past a limit."""
-
-
-class UnreadablePictureError(InvalidRequestError):
-    """The bytes that were sent are not a whole picture in a supported format."""
-
-
-class NotFoundError(CallError, LookupError):
-    """No picture has the id, or its file is gone."""
-
-
-class UnreachableError(CallError):
-    """The server, or the Milvus behind it, can't be reached, or did not answer before the deadline."""
-
-
-def error_for(code: grpc.StatusCode, message: str, trailers: Iterable[Any]) -> CallError:
+def error_for(code: grpc.StatusCode, message: str, trailers: Iterable[Any] = ()) -> LookalikeError:
+    """The error that the server raised, as far as its status and trailing metadata tell."""
     cause = dict(map(tuple, trailers)).get("lookalike-cause")
     if cause == "picture":
-        return UnreadablePictureError(code, message)
+        return errors.UnreadablePictureError(message)
     if code == grpc.StatusCode.UNAVAILABLE and cause != "backend":
         message = f"the server can't be reached: {message}"
-    kinds = {
-        grpc.StatusCode.INVALID_ARGUMENT: InvalidRequestError,
-        grpc.StatusCode.NOT_FOUND: NotFoundError,
-        grpc.StatusCode.UNAVAILABLE: UnreachableError,
-        grpc.StatusCode.DEADLINE_EXCEEDED: UnreachableError,
-    }
-    return kinds.get(code, CallError)(code, message)
+    error = _KINDS.get(code.name, LookalikeError)(message)
+    error.status = code.name
+    return error
 
 
-def item_error(error: Error) -> CallError:
+def item_error(error: Error) -> LookalikeError:
     """The failure of one item among many."""
-    code = next(code for code in grpc.StatusCode if code.value[0] == error.code)
-    return error_for(code, error.message, ())
+    return error_for(next(code for code in grpc.StatusCode if code.value[0] == error.code), error.message)
 
 
 @contextmanager

@@ -1,23 +1,3 @@
-"""The errors that the algorithms raise. They are the same classes as in ``lookalike_core.errors``."""
+"""The errors that the algorithms raise, which are those of every other layer."""
 
-from lookalike_core.errors import (
-    AbandonedError,
-    ExhaustedError,
-    InvalidInputError,
-    LookalikeError,
-    NotFoundError,
-    UnavailableError,
-    UnreachableError,
-    UnreadablePictureError,
-)
-
-__all__ = [
-    "AbandonedError",
-    "ExhaustedError",
-    "InvalidInputError",
-    "LookalikeError",
-    "NotFoundError",
-    "UnavailableError",
-    "UnreachableError",
-    "UnreadablePictureError",
-]
+from lookalike_core.errors import *  # noqa: F403

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from lookalike import inputs
 from lookalike.calls.base import Calls
-from lookalike.checking import checked, invalid
+from lookalike.checking import checked
 from lookalike.inputs import Canvas, Format, Layout, Picture, Rectangle, Shape, enum, positive
 from lookalike.results.pictures import (
     Collage,
@@ -20,6 +20,7 @@ from lookalike.results.pictures import (
     Saliency,
 )
 from lookalike.v1 import collage_pb2, crop_pb2, mask_pb2, picture_pb2, relations_pb2
+from lookalike_core.errors import InvalidInputError
 
 
 class PictureCalls(Calls):
@@ -113,7 +114,7 @@ class PictureCalls(Calls):
         """
         main = main_output(background, bool(packshot))
         if box and point:
-            raise invalid("pick a subject by a box or by a point, not by both")
+            raise InvalidInputError("pick a subject by a box or by a point, not by both")
         behind = background_kind(background)
         options = mask_pb2.MaskOptions(
             of=enum("of", of or masked_by_default(bool(packshot))),
@@ -212,7 +213,7 @@ class PictureCalls(Calls):
             UnreadablePictureError, NotFoundError, InvalidRequestError: See ``lookalike.CallError``.
         """
         if crops and not overlay:
-            raise invalid("crops are only drawn on an overlay")
+            raise InvalidInputError("crops are only drawn on an overlay")
         request = crop_pb2.SaliencyRequest(
             source=self._session.source(picture),
             overlay=overlay,
@@ -299,7 +300,7 @@ def background_kind(background: Any) -> MaskOutput | None:
     if os.path.isfile(background):  # noqa: PTH113 - Path raises for a name that is too long
         return "picture"
     if Path(background).suffix[1:].isalpha():
-        raise invalid(f"there is no file {background}")
+        raise InvalidInputError(f"there is no file {background}")
     return "color"
 
 
@@ -312,5 +313,5 @@ def main_output(background: object, packshot: bool) -> MaskOutput:
     """The output that a mask's ``image`` is."""
     kind = background_kind(background)
     if packshot and kind not in (None, "color"):
-        raise invalid("a packshot's background must be a colour: for grey, write #808080")
+        raise InvalidInputError("a packshot's background must be a colour: for grey, write #808080")
     return "packshot" if packshot else kind or "cutout"

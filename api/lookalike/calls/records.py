@@ -7,12 +7,13 @@ from typing import Any, Literal
 
 from lookalike import inputs
 from lookalike.calls.base import Calls
-from lookalike.checking import checked, invalid, require_type
+from lookalike.checking import checked, require_type
 from lookalike.inputs import Array, File, Vectors, positive
 from lookalike.results.records import Record
 from lookalike.results.reports import Facet, Info, Refusal, WriteReport
 from lookalike.v1 import records_pb2
 from lookalike_client import upsert_request
+from lookalike_core.errors import InvalidInputError
 
 _PAGE_RECORDS = 1_000
 
@@ -81,7 +82,9 @@ class RecordCalls(Calls):
         }
         for name, items in {**columns, "pictures": pictures, "metadata": metadata}.items():
             if items is not None and len(items) != len(names):
-                raise invalid(f"there are {len(names):,} ids, but {len(items):,} entries for {name}")
+                raise InvalidInputError(
+                    f"there are {len(names):,} ids, but {len(items):,} entries for {name}"
+                )
         if pictures is None and (report := self._session.upsert_vectors(names, columns, metadata)):
             return report
         report, sent = WriteReport(), deque[int]()

@@ -5,8 +5,6 @@ from functools import lru_cache
 from pathlib import PurePath
 from typing import Any, Literal, TypeAlias
 
-import grpc
-
 from lookalike import inputs
 from lookalike.calls.base import Calls
 from lookalike.checking import checked
@@ -184,7 +182,7 @@ class SearchCalls(Calls):
                     self._add_example(request, one, None)
                 asked.append(request)
             except OSError as error:
-                unsent[place] = NotFoundError(grpc.StatusCode.NOT_FOUND, str(error))
+                unsent[place] = NotFoundError(str(error))
         results = [
             reply if isinstance(reply, CallError) else SearchResult(self._session, request, reply)
             for request, reply in zip(asked, self._session.search_many(asked), strict=True)

@@ -7,9 +7,7 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from lookalike.checking import invalid
 from lookalike.inputs import FilePath, Progress
-from lookalike.local.errors import as_call_errors
 from lookalike.local.folder import Folder
 from lookalike.local.reports import build_report
 from lookalike.results.reports import BuildReport
@@ -17,7 +15,7 @@ from lookalike.session import Session
 from lookalike.v1.records_pb2 import ListRequest
 from lookalike.v1.values import plain_metadata
 from lookalike_client import Client, upsert_request
-from lookalike_client.errors import NotFoundError
+from lookalike_core.errors import InvalidInputError, NotFoundError
 from lookalike_indexer import syncing
 from lookalike_indexer.building import BuildOptions, IdFrom, checked_roots
 from lookalike_indexer.metadata_files.catalog import Catalog
@@ -56,24 +54,23 @@ class Build:
 
 def run(build: Build, session: Session) -> BuildReport:
     if not (build.paths or build.changes_features):
-        raise invalid("name a folder or a file to index")
-    with as_call_errors:
-        roots = checked_roots(build.paths, prune=build.prune)
-        columns_for(build.features)
-        options = _options(build)
-        counted = _reporting(
-            build,
-            "Indexing",
-            lambda: sum(isinstance(one, File) for one in walk(roots, exclude=build.exclude)),
+        raise InvalidInputError("name a folder or a file to index")
+    roots = checked_roots(build.paths, prune=build.prune)
+    columns_for(build.features)
+    options = _options(build)
+    counted = _reporting(
+        build,
+        "Indexing",
+        lambda: sum(isinstance(one, File) for one in walk(roots, exclude=build.exclude)),
+    )
+    if session.folder:
+        return _into_folder(build, session.folder, options, counted)
+    if build.changes_features or build.scheduler:
+        raise InvalidInputError(
+            "features, bins, models, rebuilds and clusters need the index's folder, not a server"
         )
-        if session.folder:
-            return _into_folder(build, session.folder, options, counted)
-        if build.changes_features or build.scheduler:
-            raise invalid(
-                "features, bins, models, rebuilds and clusters need the index's folder, not a server"
-            )
-        summary = syncing.sync(_Server(session.client), build.paths, replace(options, progress=counted))
-        return build_report(summary, None)
+    summary = syncing.sync(_Server(session.client), build.paths, replace(options, progress=counted))
+    return build_report(summary, None)
 
 
 def _into_folder(
@@ -82,7 +79,9 @@ def _into_folder(
     collection = folder.create(build.features or None, build.bins, build.models)
     bins = build.bins and Bins(*build.bins)
     if bins not in (None, held := collection.settings.bins) and not build.rebuild:
-        raise invalid(f"the index has the bins {','.join(map(str, held))}: add --rebuild to change them")
+        raise InvalidInputError(
+            f"the index has the bins {','.join(map(str, held))}: add --rebuild to change them"
+        )
     if (
         build.paths
         and not build.features

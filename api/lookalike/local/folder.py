@@ -1,12 +1,11 @@
 """An index's folder, and the calls that only it can answer."""
 
-from collections.abc import Callable, Generator, Sequence
+from collections.abc import Generator, Sequence
 from itertools import chain
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 from lookalike.inputs import Progress
-from lookalike.local.errors import as_call_errors
 from lookalike.local.reports import build_report, write_report
 from lookalike.results.publishing import PublishReport
 from lookalike.results.reports import BuildReport, WriteReport
@@ -18,8 +17,6 @@ from lookalike_indexer.milvus.address import is_address
 from lookalike_indexer.opening import open_backend
 from lookalike_vision.features import DEFAULT_FEATURES, Bins
 from lookalike_vision.models import Models
-
-_Result = TypeVar("_Result")
 
 
 class Folder:
@@ -59,41 +56,33 @@ class Folder:
         self, features: Sequence[str] | None, bins: tuple[int, int, int] | None, models: Path | None
     ) -> Collection:
         """Make the index with these settings, unless it is there."""
-        with as_call_errors:
-            self._collection = self._collection or Collection.create(
-                self.path,
-                features=DEFAULT_FEATURES if features is None else features,
-                bins=bins and Bins(*bins),
-                models=Models.find(models),
-            )
+        self._collection = self._collection or Collection.create(
+            self.path,
+            features=DEFAULT_FEATURES if features is None else features,
+            bins=bins and Bins(*bins),
+            models=Models.find(models),
+        )
         return self._collection
 
     def close(self) -> None:
         if opened := self._collection or self._published:
             opened.close()
 
-    def call(self, work: Callable[[Collection], _Result]) -> _Result:
-        with as_call_errors:
-            return work(self.collection)
-
     def add_model(self, name: str, file: Path, **settings: Any) -> BuildReport:
-        return build_report(
-            None, self.call(lambda collection: collection.add_model(name, OwnModel(file, **settings)))
-        )
+        return build_report(None, self.collection.add_model(name, OwnModel(file, **settings)))
 
     def import_parquet(self, file: Path, progress: Progress | None) -> WriteReport:
-        with as_call_errors:
-            folder = self._collection.folder if self._collection else self.path
-            done = Collection.import_parquet(
-                folder, file, lambda rows: progress and progress("Importing", rows, None)
-            )
+        folder = self._collection.folder if self._collection else self.path
+        done = Collection.import_parquet(
+            folder, file, lambda rows: progress and progress("Importing", rows, None)
+        )
         return write_report(done)
 
     def publish(
         self, to: str, *, uploads: str | None, replace: bool, faiss: bool | None, progress: Progress | None
     ) -> Generator[PublishReport, None, None]:
         """A first run, and then without end one for each change."""
-        with as_call_errors, self.collection.publisher(to, uploads=uploads, replace=replace) as publisher:
+        with self.collection.publisher(to, uploads=uploads, replace=replace) as publisher:
             if faiss is not None:
                 self.collection.keep_faiss(faiss)
             first = publisher.run(lambda done, total: progress and progress("Publishing", done, total))

@@ -9,20 +9,17 @@ from typing import Any
 import numpy as np
 from msgspec.structs import replace
 
-from lookalike.checking import invalid
 from lookalike.inputs import Stored
-from lookalike.local.errors import as_call_errors, call_error
 from lookalike.local.folder import Folder
 from lookalike.local.reports import write_report
 from lookalike.results.reports import WriteReport
 from lookalike.session import Options, Plain, SearchReply, Session
 from lookalike.v1 import search_pb2
 from lookalike_client import CallError, Client
-from lookalike_core.errors import LookalikeError
+from lookalike_core.errors import InvalidInputError, LookalikeError
 from lookalike_indexer import limits
 from lookalike_indexer.queries import Example, Hit
 from lookalike_server import quotas
-from lookalike_server.calls.searches import Found
 from lookalike_server.messages import parsing, replies
 from lookalike_server.service import Service, method_name
 from lookalike_vision.models import Models
@@ -36,8 +33,7 @@ class LocalSession(Session):
     crosses_network = False
 
     def __init__(self, folder: Folder | None, models: Path | None = None) -> None:
-        with as_call_errors:
-            super().__init__(_InProcess(folder, None if folder else Models.find(models)))
+        super().__init__(_InProcess(folder, None if folder else Models.find(models)))
         self._folder = folder
 
     def hit_message(self, hit: Any) -> search_pb2.Hit:
@@ -46,12 +42,10 @@ class LocalSession(Session):
     def search(self, request: search_pb2.SearchRequest) -> SearchReply:
         if request.palette or any(map(request.HasField, _ENRICHMENT)):  # type: ignore[arg-type]
             return super().search(request)
-        with as_call_errors:
-            return self._service.find(request)
+        return self._service.find(request)
 
     def search_many(self, requests: Sequence[search_pb2.SearchRequest]) -> list[SearchReply | CallError]:
-        with as_call_errors:
-            return _replies(self._service.find_many(requests))
+        return list(self._service.find_many(requests))
 
     def search_directly(
         self, options: Options, examples: Sequence[Plain]
@@ -73,8 +67,7 @@ class LocalSession(Session):
             )
             for one in examples
         ]
-        with as_call_errors:
-            return _replies(self._service.find_queries(queries))
+        return list(self._service.find_queries(queries))
 
     def upsert_vectors(
         self,
@@ -82,8 +75,7 @@ class LocalSession(Session):
         vectors: Mapping[str, Any],
         metadata: Sequence[Mapping[str, Any] | None] | None,
     ) -> WriteReport:
-        with as_call_errors:
-            return write_report(self._service.writable.upsert_vectors(ids, vectors, metadata))
+        return write_report(self._service.writable.upsert_vectors(ids, vectors, metadata))
 
     @property
     def _service(self) -> Service:
@@ -105,10 +97,6 @@ def _needs_no_request(example: Plain) -> bool:
     return 0 < 4 * size <= quotas.VECTOR_BYTES and len(example) <= limits.EXAMPLES
 
 
-def _replies(found: list[Found | LookalikeError]) -> list[SearchReply | CallError]:
-    return [call_error(one) if isinstance(one, LookalikeError) else one for one in found]
-
-
 class _InProcess(Client):
     def __init__(self, folder: Folder | None, models: Models | None) -> None:
         self.timeout = None
@@ -127,6 +115,5 @@ class _InProcess(Client):
     @contextmanager
     def _rpc(self, method: str, timeout: float | None) -> Iterator[Callable[[Any], Any]]:
         if not hasattr(Service, method_name(method)):
-            raise invalid("collections are a server's: a folder is one index")
-        with as_call_errors:
-            yield self.service.method(method)
+            raise InvalidInputError("collections are a server's: a folder is one index")
+        yield self.service.method(method)

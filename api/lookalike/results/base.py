@@ -10,11 +10,11 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, TypeAlias
 
-from lookalike.checking import checked, invalid
+from lookalike.checking import checked
 from lookalike.inputs import FilePath, Format, path_of
 from lookalike.session import closed_error
 from lookalike.v1 import picture_pb2
-from lookalike_core.errors import LookalikeError
+from lookalike_core.errors import InvalidInputError, LookalikeError
 
 if TYPE_CHECKING:
     import PIL.Image
@@ -58,7 +58,7 @@ def plain(value: Any) -> Any:
 
 def format_of(file: Path) -> Format:
     if file.suffix.lower() not in _SUFFIXES:
-        raise invalid(f"{file} must end in one of {', '.join(_SUFFIXES)}")
+        raise InvalidInputError(f"{file} must end in one of {', '.join(_SUFFIXES)}")
     return _SUFFIXES[file.suffix.lower()]
 
 
@@ -97,7 +97,9 @@ class Drawable(Result):
     def image(self) -> "PIL.Image.Image":
         """The pixels, as a Pillow image. It alone needs Pillow, which the small client leaves out."""
         if not find_spec("PIL"):
-            raise invalid("an image needs Pillow: pip install pillow, or take a file's bytes with encode()")
+            raise InvalidInputError(
+                "an image needs Pillow: pip install pillow, or take a file's bytes with encode()"
+            )
         from PIL import Image
 
         drawn = self._received or self._draw(None, None)

@@ -9,8 +9,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from typing import NamedTuple
 
-from lookalike_core.errors import InvalidInputError
-from lookalike_server.errors import ForbiddenError, UnauthenticatedError
+from lookalike_core.errors import ForbiddenError, InvalidInputError, UnauthenticatedError
 
 NAME = re.compile(r"[a-z0-9]([a-z0-9_.-]{0,62}[a-z0-9])?")
 """A collection's name. It is safe as a folder's name on any system, and in a header."""

@@ -15,17 +15,15 @@ from google.protobuf.descriptor_pb2 import MethodOptions
 from lookalike.v1.search_pb2 import SearchRequest
 from lookalike.v1.service_pb2 import DESCRIPTOR
 from lookalike_core import threads
-from lookalike_core.errors import ExhaustedError, LookalikeError, UnavailableError
+from lookalike_core.errors import ExhaustedError, LookalikeError, StoppingError, UnavailableError
 from lookalike_indexer.search import code_cache
 from lookalike_indexer.search.machine import memory_limit
 from lookalike_server import memory
 from lookalike_server.costs import Cost
-from lookalike_server.errors import StoppingError
 from lookalike_server.hosting import container, monitoring
 from lookalike_server.hosting.access import Grant, Keys
 from lookalike_server.hosting.admission import Admission, Place, lane_of
 from lookalike_server.hosting.registry import Registry
-from lookalike_server.messages import status
 from lookalike_server.service import Service, method_name
 from lookalike_vision import decoding
 
@@ -77,7 +75,7 @@ class Gate:
 
     def refused(self, method: Method, error: LookalikeError) -> None:
         """Count a call that failed before it reached ``call``."""
-        self.monitor.finished(method.name, status.code_of(error).name, 0)
+        self.monitor.finished(method.name, error.status, 0)
 
     def is_ready(self) -> bool:
         return self.registry.is_ready and not self.stopping.is_set()
@@ -130,7 +128,7 @@ class Gate:
                     self.admission.leave(place)
             code = "OK"
         except LookalikeError as error:
-            code = status.code_of(error).name
+            code = error.status
             raise
         finally:
             self.monitor.finished(method.name, code, time.perf_counter() - start)

@@ -136,4 +136,4 @@ class _Rpc:
 
 def _abort(context: grpc.ServicerContext, error: LookalikeError) -> NoReturn:
     context.set_trailing_metadata(status.trailers_of(error))
-    context.abort(status.code_of(error), status.message_of(error))
+    context.abort(error.code, status.message_of(error))

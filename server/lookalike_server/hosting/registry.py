@@ -11,11 +11,17 @@ from contextlib import suppress
 from pathlib import Path
 
 from lookalike.v1 import collections_pb2
-from lookalike_core.errors import InvalidInputError, LookalikeError, NotFoundError, UnavailableError
+from lookalike_core.errors import (
+    AlreadyExistsError,
+    ForbiddenError,
+    InvalidInputError,
+    LookalikeError,
+    NotFoundError,
+    UnavailableError,
+)
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.milvus.address import Address, is_address
 from lookalike_server.calls.base import Resources
-from lookalike_server.errors import AlreadyExistsError, ForbiddenError
 from lookalike_server.hosting.access import NAME, Grant
 from lookalike_server.hosting.monitoring import logger
 from lookalike_server.service import Service

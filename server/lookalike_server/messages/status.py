@@ -3,29 +3,12 @@
 from collections.abc import Iterator
 from contextlib import contextmanager
 
-import grpc
-
 from lookalike.v1.picture_pb2 import Error
 from lookalike_core import errors
-from lookalike_core.errors import LookalikeError, UnreadablePictureError
-from lookalike_server.errors import AlreadyExistsError, ForbiddenError, StoppingError, UnauthenticatedError
-
-_CODES = {
-    errors.InvalidInputError: grpc.StatusCode.INVALID_ARGUMENT,
-    errors.NotFoundError: grpc.StatusCode.NOT_FOUND,
-    errors.UnreachableError: grpc.StatusCode.UNAVAILABLE,
-    errors.UnavailableError: grpc.StatusCode.FAILED_PRECONDITION,
-    errors.ExhaustedError: grpc.StatusCode.RESOURCE_EXHAUSTED,
-    errors.AbandonedError: grpc.StatusCode.CANCELLED,
-    UnauthenticatedError: grpc.StatusCode.UNAUTHENTICATED,
-    ForbiddenError: grpc.StatusCode.PERMISSION_DENIED,
-    AlreadyExistsError: grpc.StatusCode.ALREADY_EXISTS,
-    StoppingError: grpc.StatusCode.UNAVAILABLE,
-}
-
-
-def code_of(error: LookalikeError) -> grpc.StatusCode:
-    return next((code for kind, code in _CODES.items() if isinstance(error, kind)), grpc.StatusCode.INTERNAL)
+from lookalike_core.errors import (
+    LookalikeError,
+    UnreadablePictureError,
+)
 
 
 def trailers_of(error: LookalikeError) -> tuple[tuple[str, str], ...]:
@@ -41,7 +24,7 @@ def message_of(error: LookalikeError) -> str:
 
 
 def item_error(error: LookalikeError) -> Error:
-    return Error(code=code_of(error).value[0], message=message_of(error))
+    return Error(code=error.code.value[0], message=message_of(error))
 
 
 @contextmanager

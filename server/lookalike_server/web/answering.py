@@ -35,7 +35,7 @@ _STATUSES = {
 
 
 def refusal(error: LookalikeError) -> Response:
-    code = _STATUSES.get(status.code_of(error), 500)
+    code = _STATUSES.get(error.code, 500)
     headers = {"www-authenticate": "Bearer"} if code == 401 else None
     return Response(_error_line(error), code, headers, "application/json")
 

@@ -7,7 +7,7 @@ from collections.abc import Iterable
 from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from lookalike_server.errors import ForbiddenError
+from lookalike_core.errors import ForbiddenError
 from lookalike_server.web.answering import refusal
 
 _POLICY = (

@@ -11,11 +11,10 @@ from starlette.requests import Request
 from starlette.responses import Response
 
 from lookalike.v1 import crop_pb2, mask_pb2, picture_pb2
-from lookalike_core.errors import InvalidInputError
+from lookalike_core.errors import ForbiddenError, InvalidInputError
 from lookalike_indexer import limits
 from lookalike_server import quotas
 from lookalike_server.calls.records import version
-from lookalike_server.errors import ForbiddenError
 from lookalike_server.hosting.gate import Caller, Gate, Method
 from lookalike_server.service import Service
 from lookalike_server.web.answering import IsWanted, in_thread

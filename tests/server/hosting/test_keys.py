@@ -9,8 +9,7 @@ from google.protobuf.message_factory import GetMessageClass
 from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from lookalike_client import CallError, Client, Tls, UnreachableError
-from lookalike_core.errors import InvalidInputError
-from lookalike_server.errors import ForbiddenError, UnauthenticatedError
+from lookalike_core.errors import ForbiddenError, InvalidInputError, UnauthenticatedError
 from lookalike_server.hosting import rpc, running
 from lookalike_server.hosting.access import Keys
 
