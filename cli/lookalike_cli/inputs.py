@@ -73,4 +73,4 @@ def answered(
 def named(error: "lookalike.UnreadablePictureError", inputs: Sequence[Input]) -> Exception:
     """The server knows sent pictures only by their place in the list."""
     message = re.sub(r"^picture (\d+)", lambda found: inputs[int(found[1]) - 1].name, str(error))
-    return lookalike.UnreadablePictureError(error.code, message)
+    return lookalike.UnreadablePictureError(message)
