@@ -64,8 +64,9 @@ class Backend(Protocol):
 
 
 def check_batch(queries: Sequence[Query]) -> None:
-    require_between("the number of searches", len(queries), 0, limits.BATCH_SEARCHES)
-    require_between("the number of hits in all", sum(one.k for one in queries), 0, limits.BATCH_HITS)
+    if len(queries) > 1:  # One query is within its own limits.
+        require_between("the number of searches", len(queries), 0, limits.BATCH_SEARCHES)
+        require_between("the number of hits in all", sum(one.k for one in queries), 0, limits.BATCH_HITS)
 
 
 def page_of(packed_records: Iterable[tuple[int, bytes]], start: int, size: int) -> Page:

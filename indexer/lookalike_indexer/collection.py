@@ -2,7 +2,6 @@
 
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypedDict, Unpack
 
@@ -11,7 +10,7 @@ from numpy.typing import ArrayLike
 from lookalike_core.arrays import Floats
 from lookalike_core.errors import LookalikeError, NotFoundError
 from lookalike_indexer import building
-from lookalike_indexer.ann.shortlists import Shortlists, SupersededError
+from lookalike_indexer.ann.open_indexes import SupersededError
 from lookalike_indexer.backend import Page, Where, check_batch, page_of
 from lookalike_indexer.building import BuildOptions, Summary
 from lookalike_indexer.configuring import declaring, planning, reconfiguring
@@ -81,7 +80,7 @@ class Collection:
         self.store = Store.at(Path(folder).absolute())
         self._merges = merge_policy.BackgroundMerges(self.store)
         self._matches, self._notices = RecentMatches(), Notices()
-        self._searcher = Searcher(self.store, Shortlists(self.store, self._merges.request), self._matches)
+        self._searcher = Searcher(self.store, self._matches, self._merges.request)
         self._generation = -1
 
     @staticmethod
@@ -254,9 +253,12 @@ class Collection:
         """For each query its hits, or why it failed."""
         check_batch(queries)
         while True:
-            with suppress(SupersededError), self.store.read() as reader:
-                self._merge_if_due(reader)
-                return self._searcher.search(reader, queries)
+            try:
+                with self.store.read() as reader:
+                    self._merge_if_due(reader)
+                    return self._searcher.search(reader, queries)
+            except SupersededError:
+                continue
 
     def match(self, image: bytes | Path, *, where: Where = None, k: int = 10) -> list[Match]:
         """The stored pictures of which this one is an edited copy, the best first."""

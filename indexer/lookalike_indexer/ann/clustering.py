@@ -11,18 +11,18 @@ from lookalike_core.arrays import Floats, Ints
 from lookalike_indexer.ann.int8_matrix import Int8Matrix
 
 _BATCHES = 16
-_MEMORY = 0.8
-"""How much of a centre's earlier members still count at the next batch."""
+_DECAY = 0.8
+"""The weight that a centre's earlier members keep at the next batch of k-means."""
 _ALWAYS_PROBED = 8
 _MOST_TIMES_USUAL = 2.5
 MOST_LISTS = 2_048
 """Adding a vector compares it with every list's centre, so with more a build would outgrow its collection."""
 _NUMBER_BITS, _OTHER_BITS = np.array(MOST_LISTS - 1, np.int32), np.array(-MOST_LISTS, np.int32)
 _NEAR_PART = 6
-"""Of the lists that a query would probe, the nearest sixth show whether a filter shuts out its own kind."""
+"""The nearest sixth of the lists that a query probes show whether a filter excludes its neighbourhood."""
 
 
-class Filtered(NamedTuple):
+class PassingPerList(NamedTuple):
     """How the rows that pass a filter are spread over the lists."""
 
     passing: Ints
@@ -58,12 +58,12 @@ class Clusters:
         """
         shuffled = np.random.default_rng(0).permutation(len(sample))
         centres, weights = sample[shuffled[-count:]], np.ones((count, 1), np.float32)
-        for places in np.array_split(shuffled, _BATCHES):
-            batch = sample[places]
+        for positions in np.array_split(shuffled, _BATCHES):
+            batch = sample[positions]
             nearest = cls(centres, np.empty(0))._nearest(batch, threads)
             order = nearest.argsort()
             filled, starts, members = np.unique(nearest[order], return_index=True, return_counts=True)
-            weights *= _MEMORY
+            weights *= _DECAY
             sums = centres * weights
             sums[filled] += np.add.reduceat(batch[order], starts)
             weights[filled, 0] += members
@@ -71,8 +71,10 @@ class Clusters:
         distances = np.sort(cls(centres, np.empty(0))._half_squares - queries @ centres.T, axis=1)
         return cls(centres, (distances - distances[:, :_ALWAYS_PROBED][:, -1:]).mean(axis=0))
 
-    def probed(self, queries: Floats, usual: int, *, evenly: bool, filtered: Filtered | None = None) -> Ints:
-        """int64 (queries, places): lists to scan, the nearest first, padded with -1.
+    def probed(
+        self, queries: Floats, usual: int, *, evenly: bool, filtered: PassingPerList | None = None
+    ) -> Ints:
+        """int64 (queries, positions): lists to scan, the nearest first, padded with -1.
 
         Unless ``evenly``, a query between many centres gets more than the ``usual`` number, and one inside a
         cluster gets fewer. That finds as many neighbours in a third fewer codes.

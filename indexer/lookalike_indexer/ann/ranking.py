@@ -61,13 +61,13 @@ class Ranking:
         return sum(share * self.specs[name].spread for name, share in self.shares)
 
     @cached_property
-    def says(self) -> dict[str, float]:
-        """How much each feature decides the order of hits, the largest first. They add up to 1."""
+    def influences(self) -> dict[str, float]:
+        """Each feature's share of the spread of distances, the largest first. They add up to 1."""
         return {name: share * self.specs[name].spread / self.spread for name, share in self.by_influence}
 
     @cached_property
     def by_influence(self) -> list[tuple[str, float]]:
-        """``shares`` in the order of ``says``."""
+        """``shares`` in the order of ``influences``."""
         return sorted(self.shares, key=lambda pair: -pair[1] * self.specs[pair[0]].spread)
 
     @cached_property
@@ -78,7 +78,7 @@ class Ranking:
 
     @cached_property
     def refined(self) -> bool:
-        """Whether its index keeps 8-bit vectors too. They pay where a candidate takes several reads."""
+        """Whether its index keeps 8-bit vectors too. That pays for a blend, whose rows are slow to read."""
         return len(self.features) > 1
 
     @cached_property

@@ -10,17 +10,18 @@ from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from functools import cached_property, lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import faiss
+import msgspec
 import numpy as np
 
 from lookalike_core.arrays import Bytes, Flags, Floats, Ints
 from lookalike_core.threads import CORES
-from lookalike_indexer.ann.clustering import Clusters, Filtered
+from lookalike_indexer.ann.clustering import Clusters, PassingPerList
 from lookalike_indexer.ann.int8_matrix import int8_dots, quantised
+from lookalike_indexer.ann.open_indexes import SearchParams
 from lookalike_indexer.ann.projection import Projection
-from lookalike_indexer.ann.shortlists import Reach
 from lookalike_indexer.sources.files import replacing
 from lookalike_indexer.storage.index_files import IndexFile, file_paths
 
@@ -37,20 +38,22 @@ class DamagedIndexError(Exception):
 
 
 @dataclass(frozen=True, eq=False)
-class Allowed:
+class Selector:
     """The rows of one index that a filter lets through."""
 
     bitmap: Bytes
-    selector: Any
+    in_faiss: Any
     """FAISS's view of ``bitmap``."""
-    lists: Filtered
+    lists: PassingPerList
 
 
-class Shortlist(NamedTuple):
+class Shortlist(msgspec.Struct, gc=False):
+    """One query's result from one index."""
+
     rows: Ints
     """The nearest first by approximate distance. It may hold deleted rows."""
-    rough_ranks: Ints | None
-    """Each row's place before it was refined. None if it was not."""
+    unrefined_ranks: Ints | None
+    """Each row's position before it was refined. None if it was not."""
     close: int
     """How many of the rows lie within the codes' error of the last hit. If that is the whole pool, rows
     outside it do too: the query is in a cluster that is too tight for the codes to order."""
@@ -69,7 +72,7 @@ class VectorIndex:
         self._row_parts = [rows.astype(np.uint32, copy=False)]
         self._index = index
         self._refinement = refinement
-        """In parts while vectors are added. A line holds a squared length, a scale, and the 8-bit numbers."""
+        """In parts while vectors are added. Each row is a squared length, a scale, and 8-bit numbers."""
 
     @property
     def rows(self) -> Ints:
@@ -144,13 +147,15 @@ class VectorIndex:
                 file.writelines(part.data for part in parts)
         return name, paths.checksum(bool(parts))
 
-    def allow(self, passing: Flags) -> Allowed:
+    def allow(self, passing: Flags) -> Selector:
         """From a flag for each row number."""
         bitmap = np.packbits(allowed := passing[self.rows], bitorder="little")
         list_of, sizes = self._lists
         counts = np.bincount(list_of.compress(allowed), minlength=len(sizes))
-        return Allowed(
-            bitmap, faiss.IDSelectorBitmap(bitmap), Filtered(counts, sizes * (counts.sum() / len(list_of)))
+        return Selector(
+            bitmap,
+            faiss.IDSelectorBitmap(bitmap),
+            PassingPerList(counts, sizes * (counts.sum() / len(list_of))),
         )
 
     @cached_property
@@ -162,48 +167,52 @@ class VectorIndex:
             list_of[faiss.rev_swig_ptr(lists.get_ids(number), sizes.item(number))] = number
         return list_of, sizes
 
-    def nearest(self, points: Floats, reach: Reach, allowed: Allowed | None) -> list[Shortlist]:
+    def nearest(self, points: Floats, params: SearchParams, selector: Selector | None) -> list[Shortlist]:
         """A shortlist for each of (queries, long) points."""
-        queries = self.projection.of_queries(points, by_dot=reach.by_dot)
+        queries = self.projection.of_queries(points, by_dot=params.by_dot)
         # The setting is per thread.
         faiss.omp_set_num_threads(min(CORES, _BATCH_THREADS) if len(queries) >= _SHARED_BATCH else 1)
         lists = self.clusters.probed(
-            queries, reach.probes, evenly=reach.by_dot, filtered=allowed.lists if allowed else None
+            queries, params.probes, evenly=params.by_dot, filtered=selector.lists if selector else None
         )
-        distances = np.empty((len(queries), reach.pool), np.float32)
-        places = np.empty(distances.shape, np.int64)
+        distances = np.empty((len(queries), params.pool), np.float32)
+        positions = np.empty(distances.shape, np.int64)
         # FAISS's Python wrapper of this call takes no selector. The codes need no distances to the centres.
         pointer = faiss.swig_ptr
-        asked = len(queries), pointer(queries), reach.pool, pointer(lists), None
-        parameters = _parameters(lists.shape[1], allowed)
-        self._index.search_preassigned_c(*asked, pointer(distances), pointer(places), False, parameters)
-        return [self._shortlist(queries[at], distances[at], places[at], reach) for at in range(len(queries))]
+        asked = len(queries), pointer(queries), params.pool, pointer(lists), None
+        parameters = _parameters(lists.shape[1], selector)
+        self._index.search_preassigned_c(*asked, pointer(distances), pointer(positions), False, parameters)
+        return [
+            self._shortlist(queries[at], distances[at], positions[at], params) for at in range(len(queries))
+        ]
 
-    def _shortlist(self, query: Floats, distances: Floats, places: Ints, reach: Reach) -> Shortlist:
-        if places.item(-1) < 0:  # FAISS pads a short result with -1.
-            places = places[places >= 0]
-        close, order = reach.pool, None
-        if len(places) > reach.hits:
-            last_hit = distances.item(reach.hits - 1)
-            error = reach.margin * 2 * math.sqrt(abs(last_hit) * _CODE_ERROR / len(query))
+    def _shortlist(
+        self, query: Floats, distances: Floats, positions: Ints, params: SearchParams
+    ) -> Shortlist:
+        if positions.item(-1) < 0:  # FAISS pads a short result with -1.
+            positions = positions[positions >= 0]
+        close, order = params.pool, None
+        if len(positions) > params.hits:
+            last_hit = distances.item(params.hits - 1)
+            error = params.margin * 2 * math.sqrt(abs(last_hit) * _CODE_ERROR / len(query))
             close = int(distances.searchsorted(np.float32(last_hit + error)))
-            if self._refinement is not None and close < reach.pool:
-                distances = self._refined(query, places)
+            if self._refinement is not None and close < params.pool:
+                distances = self._refined(query, positions)
                 order = distances.argsort()
-                limit = distances.item(order.item(reach.hits - 1)) + _REFINED_ERROR * error
-                places, close = places.take(order), int(np.count_nonzero(distances <= limit))
-        return Shortlist(self.rows.take(places).astype(np.intp), order, close)
+                limit = distances.item(order.item(params.hits - 1)) + _REFINED_ERROR * error
+                positions, close = positions.take(order), int(np.count_nonzero(distances <= limit))
+        return Shortlist(self._row_parts[0].take(positions).astype(np.intp), order, close)
 
-    def _refined(self, query: Floats, places: Ints) -> Floats:
+    def _refined(self, query: Floats, positions: Ints) -> Floats:
         """Squared distances at 8 bits, less the query's own squared length."""
         assert self._refinement
-        lines = self._refinement[0].take(places, axis=0)
+        refined = self._refinement[0].take(positions, axis=0)
         levels, scale = quantised(query[None])
-        header, dots = lines[:, :8].view("<f4"), int8_dots(levels, lines.view(np.int8)[:, 8:])[0]
+        header, dots = refined[:, :8].view("<f4"), int8_dots(levels, refined.view(np.int8)[:, 8:])[0]
         distances: Floats = dots * scale * header[:, 1] + header[:, 0]
         return distances
 
 
 @lru_cache(maxsize=512)
-def _parameters(probes: int, allowed: Allowed | None) -> Any:
-    return faiss.SearchParametersIVF(nprobe=probes, **({"sel": allowed.selector} if allowed else {}))
+def _parameters(probes: int, selector: Selector | None) -> Any:
+    return faiss.SearchParametersIVF(nprobe=probes, **({"sel": selector.in_faiss} if selector else {}))

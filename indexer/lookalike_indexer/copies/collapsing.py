@@ -6,7 +6,7 @@ from lookalike_indexer.copies.neighbours import Neighbours
 from lookalike_indexer.copies.verdicts import Checker
 from lookalike_indexer.records import Record
 from lookalike_indexer.schema.columns import SIGNATURE
-from lookalike_indexer.storage.reader import Reader
+from lookalike_indexer.storage.rows import RowReader
 from lookalike_vision import signature
 
 
@@ -17,7 +17,7 @@ class Collapser:
     so that a search never waits for a writer.
     """
 
-    def __init__(self, reader: Reader, folder: Path) -> None:
+    def __init__(self, reader: RowReader, folder: Path) -> None:
         self._reader = reader
         self._seen: set[bytes] = set()
         self._admitted = Neighbours(Checker(folder, reader.cached))

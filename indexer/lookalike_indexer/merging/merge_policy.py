@@ -10,8 +10,8 @@ from pathlib import Path
 from typing import Literal
 
 from lookalike_core.errors import UnavailableError
+from lookalike_indexer.ann.open_indexes import current_files, is_current
 from lookalike_indexer.ann.ranking import Ranking, indexed_rankings
-from lookalike_indexer.ann.shortlists import current_files, is_current
 from lookalike_indexer.storage.index_files import IndexFile
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store

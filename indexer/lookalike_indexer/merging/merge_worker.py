@@ -17,9 +17,9 @@ from msgspec.structs import replace
 from lookalike_core.arrays import Floats, Ints
 from lookalike_core.threads import CORES
 from lookalike_indexer.ann.clustering import MOST_LISTS, Clusters
+from lookalike_indexer.ann.open_indexes import rows_with
 from lookalike_indexer.ann.projection import Projection
 from lookalike_indexer.ann.ranking import Ranking
-from lookalike_indexer.ann.shortlists import rows_with
 from lookalike_indexer.ann.vector_index import VectorIndex
 from lookalike_indexer.merging.merge_policy import needs_training, wanted_rankings, work_due
 from lookalike_indexer.merging.recall import GOAL, Outcome, RecallTest
@@ -30,8 +30,8 @@ from lookalike_indexer.storage.store import Store
 
 _PCA_SAMPLE = 8_000
 _CLUSTERING_SAMPLE = 100_000
-_ROWS_A_READ = 500
-_ROWS_AN_ADD = 20_000
+_ROWS_PER_READ = 500
+_ROWS_PER_ADD = 20_000
 _NOTABLE_DROP = 0.01
 _NOTABLE_WIDENING = 0.2
 _GROWTH_BEFORE_RETRAINING = 0.02
@@ -120,8 +120,8 @@ class _Renewal:
 
     def _filled(self, index: VectorIndex, ranking: Ranking, rows: Ints, before: IndexFile) -> IndexFile:
         """Add rows to an index, and save it."""
-        for start in range(0, len(rows), _ROWS_AN_ADD):
-            batch = self._projected(ranking, index.projection, rows[start : start + _ROWS_AN_ADD])
+        for start in range(0, len(rows), _ROWS_PER_ADD):
+            batch = self._projected(ranking, index.projection, rows[start : start + _ROWS_PER_ADD])
             index.add(*batch, threads=self._threads)
         name, checksum = index.save(self._store.folder)
         return replace(before, name=name, checksum=checksum, size=len(index.rows))
@@ -139,7 +139,7 @@ class _Renewal:
                 found, points = ranking.points(reader, part.tolist())
             return found, convert(points)
 
-        parts = np.array_split(np.sort(rows), len(rows) // _ROWS_A_READ + 1)
+        parts = np.array_split(np.sort(rows), len(rows) // _ROWS_PER_READ + 1)
         with ThreadPoolExecutor(self._threads) as pool:
             found, points = zip(*pool.map(read, parts), strict=True)
         return list(chain.from_iterable(found)), np.concatenate(points)

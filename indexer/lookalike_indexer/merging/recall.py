@@ -1,6 +1,5 @@
 """Measures the recall of a new vector index, by searching it for some of its own rows."""
 
-from itertools import islice
 from typing import NamedTuple
 
 import numpy as np
@@ -9,23 +8,26 @@ from msgspec.structs import replace
 from lookalike_core.arrays import Ints
 from lookalike_indexer.ann.ranking import Ranking
 from lookalike_indexer.ann.vector_index import VectorIndex
+from lookalike_indexer.queries import Example, Query
 from lookalike_indexer.search import scorers
-from lookalike_indexer.search.planning import USUAL_HITS, Need
+from lookalike_indexer.search.collecting import Collector
+from lookalike_indexer.search.faiss_candidates import FaissCandidates, IndexSet, look_up_together
+from lookalike_indexer.search.planning import USUAL_HITS, Demand
 from lookalike_indexer.search.scorers import Scorer
-from lookalike_indexer.search.searching import Available, Search, look_up
+from lookalike_indexer.search.searching import find_hits
 from lookalike_indexer.storage.index_files import IndexFile
-from lookalike_indexer.storage.matching import Matches
+from lookalike_indexer.storage.matching import FilterMatches
 from lookalike_indexer.storage.store import Store
 
 GOAL = 0.98
 """Stored rows are a little easier to search for than new pictures, and the promise for those is 0.97."""
 
-_QUERIES_A_GROUP = 48
+_QUERIES_PER_GROUP = 48
 _THOROUGH_EFFORT = 50
 _MOST_EFFORT = 10
 
-_Query = tuple[int, Scorer]
-"""A stored row, and the distance from it."""
+_Query = tuple[Query, Scorer]
+"""A search by a stored record, and its distance under the index's own shares."""
 
 
 class Outcome(NamedTuple):
@@ -38,7 +40,7 @@ class Outcome(NamedTuple):
 
 
 class RecallTest:
-    """Sample queries with their true neighbours, for which a thorough search stands.
+    """Sample queries, and the hits of a thorough search that stand for their true neighbours.
 
     That search probes every list, measures seven times the usual candidates, and widens like any other.
     """
@@ -49,7 +51,7 @@ class RecallTest:
         self._index = VectorIndex.load(store.folder, file)
         rows = self._index.rows
         # Rows that are written during the test must not take part in it.
-        self._indexed = Matches(np.zeros(int(rows.max()) + 1, np.bool_))
+        self._indexed = FilterMatches(np.zeros(int(rows.max()) + 1, np.bool_))
         self._indexed.passing[rows] = True
         samples = (self._sample(group) for group in (rows[rows < newest_from], rows[rows >= newest_from]))
         self._groups = list(filter(None, samples))
@@ -63,7 +65,7 @@ class RecallTest:
         for group, truths in zip(self._groups, self._truths, strict=True):
             found, count = self._search(file, group, effort=1)
             missed, widened = max(missed, sum(map(_missed, found, truths))), max(widened, count)
-        return Outcome(1 - missed / (_QUERIES_A_GROUP * USUAL_HITS), widened / _QUERIES_A_GROUP)
+        return Outcome(1 - missed / (_QUERIES_PER_GROUP * USUAL_HITS), widened / _QUERIES_PER_GROUP)
 
     def tuned(self, file: IndexFile, outcome: Outcome) -> IndexFile:
         """The file with its recall, and with as much more effort as it takes to reach ``GOAL``."""
@@ -75,33 +77,29 @@ class RecallTest:
 
     def _sample(self, rows: Ints) -> list[_Query]:
         ranking, random = self._ranking, np.random.default_rng(len(self._index.rows))
-        chosen = random.choice(rows, min(len(rows), _QUERIES_A_GROUP), replace=False)
+        chosen = random.choice(rows, min(len(rows), _QUERIES_PER_GROUP), replace=False)
         with self._store.read() as reader:
             found, codes = reader.codes(ranking.features, chosen.tolist())
+            records = dict(reader.records_of(found))
         queries = []
         for place, row in enumerate(found):
             vectors = {name: ranking.unpack(name, [codes[name][place]]) for name in codes}
-            queries.append((row, scorers.of_example(ranking, vectors)))
+            queries.append(
+                (Query([Example(id=records[row].id)], k=USUAL_HITS), scorers.of_example(ranking, vectors))
+            )
         return queries
 
     def _search(self, file: IndexFile, queries: list[_Query], effort: float) -> tuple[list[list[float]], int]:
         """The distances of each query's ten nearest other rows, and how many searches had to widen."""
-        need, nearest = Need(USUAL_HITS, 1, effort, None, file.size), []
+        demand, nearest = Demand(USUAL_HITS, 1, effort, None, file.size), []
         with self._store.read() as reader:
-            available = Available((file,), reader.next_row, lambda _: self._index)
-            searches = [Search(reader, scorer, need, self._indexed, available) for _, scorer in queries]
-            for (own, _), search, found in zip(queries, searches, look_up(searches), strict=True):
-                for ranked in search.rounds(found):
-                    others = (
-                        measured.distances.item(place)
-                        for measured, order in ranked
-                        for place in order.tolist()
-                        if measured.rows.item(place) != own
-                    )
-                    if len(distances := list(islice(others, USUAL_HITS))) == USUAL_HITS:
-                        break
-                nearest.append(distances)
-        return nearest, sum(search.need.widening > 1 for search in searches)
+            indexes = IndexSet((file,), reader.next_row, lambda _: self._index)
+            sources = [FaissCandidates(reader, one, demand, self._indexed, indexes) for _, one in queries]
+            look_up_together(sources)
+            for (query, scorer), source in zip(queries, sources, strict=True):
+                hits = find_hits(source, scorer, Collector(query, reader, self._store.folder), reader)
+                nearest.append([hit.distance for hit in hits])
+        return nearest, sum(source.demand.widening > 1 for source in sources)
 
 
 def _missed(found: list[float], true: list[float]) -> int:

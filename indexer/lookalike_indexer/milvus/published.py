@@ -24,22 +24,27 @@ from lookalike_indexer.filters import facets
 from lookalike_indexer.filters.notices import Notices
 from lookalike_indexer.milvus import head
 from lookalike_indexer.milvus.address import Address
+from lookalike_indexer.milvus.candidates import MilvusCandidates
 from lookalike_indexer.milvus.connection import Connection, MissingCollectionError
 from lookalike_indexer.milvus.entities import Payload
 from lookalike_indexer.milvus.filtering import Condition, TermLists
 from lookalike_indexer.milvus.head import Manifest
 from lookalike_indexer.milvus.models import with_local_models
-from lookalike_indexer.milvus.searching import NO_FOLDER, search
 from lookalike_indexer.milvus.view import OUTPUTS, View, decoded, most_at_once
 from lookalike_indexer.queries import Hit, Query
 from lookalike_indexer.records import Record
 from lookalike_indexer.schema.columns import SCENE
 from lookalike_indexer.schema.settings import Settings
+from lookalike_indexer.search.collecting import Collector
+from lookalike_indexer.search.scorers import scorer_of
+from lookalike_indexer.search.searching import find_hits
 from lookalike_indexer.sources import files
 from lookalike_vision.models import Models
 
 _Result = TypeVar("_Result")
 
+_NO_FOLDER = Path()
+"""Stands for the index's folder. A published index names its models and uploads by absolute paths."""
 _FRESH_SECONDS = 3.0
 """How long a manifest is used unchecked. A server calls ``check`` more often, so that no caller has to."""
 _RECENT_SCENES = 20_000
@@ -98,12 +103,21 @@ class Published:
 
     @property
     def models(self) -> Models:
-        return Models(self._edition().local_settings.model_paths(NO_FOLDER))
+        return Models(self._edition().local_settings.model_paths(_NO_FOLDER))
 
     def run(self, query: Query) -> list[Hit]:
+        if query.text or query.relation or query.exact:
+            _refuse("be searched by keywords, by relationships or exactly")
+        ids = [*(example.id for example in query.examples if example.id is not None), *query.exclude_ids]
+
         def answer(edition: _Edition) -> list[Hit]:
             with closing(View(self._connection, edition.manifest, edition.local_settings)) as view:
-                hits = search(query, view, edition.condition(query.where))
+                view.load_ids(ids)  # In one request.
+                scorer, collector = scorer_of(query, view, _NO_FOLDER), Collector(query, view, _NO_FOLDER)
+                assert scorer is not None
+                condition = edition.condition(query.where)
+                source = MilvusCandidates(view, query, scorer, collector.left_out, condition)
+                hits = find_hits(source, scorer, collector, view)
             self._keep_scenes(edition, [view.payloads[hit.row] for hit in hits])
             return hits
 
@@ -144,7 +158,7 @@ class Published:
         return [self.column(name, hit.record) for hit in hits]
 
     def read(self, record: Record) -> bytes:
-        return files.read_picture(NO_FOLDER, record)
+        return files.read_picture(_NO_FOLDER, record)
 
     def page(self, *, where: Where = None, start: int = 0, size: int = 100) -> Page:
         def records(edition: _Edition) -> Iterator[tuple[int, bytes]]:

@@ -31,8 +31,8 @@ _MOST_DIMENSIONS = 2_048
 _HISTOGRAM_DIMENSIONS = 192
 _SIGNAL_TO_NOISE = 2.2
 """A cosine in d random dimensions errs by about 1 / sqrt(d). A feature's spread is this many times that."""
-_LEADING_SAY, _LEADING_DIMENSIONS = 0.4, 6
-"""A feature with this much say in the default ranking gets so many times the dimensions."""
+_LEADING_INFLUENCE, _LEADING_DIMENSIONS = 0.4, 6
+"""A feature with this much influence in the default ranking gets so many times the dimensions."""
 
 
 class Part(msgspec.Struct, frozen=True):
@@ -70,7 +70,7 @@ class Space(msgspec.Struct, frozen=True):
         return points
 
     def query_point(self, ranking: Ranking, centres: Mapping[str, Floats]) -> Floats:
-        """(dimensions,), from a search's ``Target``."""
+        """(dimensions,), from a search's ``QueryPoint``."""
         point, start, shares = np.zeros(self.dimensions, np.float32), 0, dict(ranking.shares)
         for part in self.parts:
             if part.feature in centres:
@@ -83,23 +83,23 @@ class Space(msgspec.Struct, frozen=True):
             return point
         # A longer query has the same neighbours, and errors in the stored points' lengths count for less. A
         # ranking by a minor feature needs that, since the errors come from the major ones.
-        return unit(point) / np.float32(max(self.likeness(ranking), 0.1) ** 3)
+        return unit(point) / np.float32(max(self.agreement(ranking), 0.1) ** 3)
 
-    def roughness(self, ranking: Ranking) -> float:
-        """About the error of its distances for a ranking, over their spread."""
+    def relative_error(self, ranking: Ranking) -> float:
+        """An estimate of the error in its distances for a ranking, divided by their spread."""
         errors = dict.fromkeys(ranking.features, 1 / _SIGNAL_TO_NOISE)
         for part in self.parts:
             if (spec := ranking.specs[part.feature]).length == part.dimensions:
                 errors[part.feature] = 0
             elif spec.distance == "cosine":
                 errors[part.feature] = part.dimensions**-0.5 / spec.spread
-        return sum(say * errors[feature] for feature, say in ranking.says.items())
+        return sum(influence * errors[feature] for feature, influence in ranking.influences.items())
 
-    def likeness(self, ranking: Ranking) -> float:
+    def agreement(self, ranking: Ranking) -> float:
         """From 0 to 1: how well the order of the stored points agrees with a ranking's."""
-        says = np.array([part.scale**2 * ranking.specs[part.feature].spread for part in self.parts])
-        asked = np.array([ranking.says.get(part.feature, 0) for part in self.parts])
-        return float(np.sqrt(says / says.sum() * asked).sum())
+        influences = np.array([part.scale**2 * ranking.specs[part.feature].spread for part in self.parts])
+        asked = np.array([ranking.influences.get(part.feature, 0) for part in self.parts])
+        return float(np.sqrt(influences / influences.sum() * asked).sum())
 
 
 def spaces_for(settings: Settings) -> tuple[Space, ...]:
@@ -140,7 +140,7 @@ def _dimensions(settings: Settings, feature: str) -> int:
     elif spec.distance == "chi_squared":
         enough = _HISTOGRAM_DIMENSIONS
     else:
-        leads = Ranking.of(settings).says.get(feature, 0) >= _LEADING_SAY
+        leads = Ranking.of(settings).influences.get(feature, 0) >= _LEADING_INFLUENCE
         enough = (
             32 * math.ceil((_SIGNAL_TO_NOISE / spec.spread) ** 2 / 32) * (_LEADING_DIMENSIONS if leads else 1)
         )

@@ -1,7 +1,4 @@
-"""One call's view of a published index: a ``Reader`` that fetches rows from Milvus as they are needed.
-
-With it, the code that turns a query into distances and hits is the same for Milvus as for a folder.
-"""
+"""One call's view of a published index, which fetches rows from Milvus as they are needed."""
 
 from collections.abc import Iterable, Iterator, Sequence
 
@@ -16,7 +13,7 @@ from lookalike_indexer.milvus.entities import Payload
 from lookalike_indexer.milvus.head import Manifest
 from lookalike_indexer.records import Record
 from lookalike_indexer.schema.settings import Settings
-from lookalike_indexer.storage.reader import Reader
+from lookalike_indexer.storage.rows import RowReader
 
 OUTPUTS = "row", "payload"
 
@@ -44,17 +41,23 @@ def fetch(
         )
 
 
-class View(Reader):
-    """It has those of a reader's calls that look up rows and ids, and none that walk the whole index."""
-
+class View(RowReader):
     def __init__(self, connection: Connection, manifest: Manifest, settings: Settings) -> None:
         """``settings`` are the manifest's, with the paths of this machine's models."""
         self.connection, self.manifest = connection, manifest
         self.payloads: dict[int, Payload] = {}
-        self._known = {"settings": settings, "next_row": manifest.next_row}
+        self._settings = settings
         self._asked: set[int] = set()
         self._rows_by_id: dict[str, int | None] = {}
         self._held = 0
+
+    @property
+    def settings(self) -> Settings:
+        return self._settings
+
+    @property
+    def next_row(self) -> int:
+        return self.manifest.next_row
 
     def close(self) -> None:
         """Stop counting its rows towards the call's memory."""
@@ -92,9 +95,6 @@ class View(Reader):
         rows = self.connection.query(self.manifest.collection, expression, ["row"], limit=most)["row"]
         return np.array(self.load(rows) if content_hash else [], np.uint32)
 
-    def count_of(self, name: str) -> int:
-        return self.manifest.records
-
     def record(self, row: int) -> Record:
         return self.payloads[row].record
 
@@ -108,13 +108,8 @@ class View(Reader):
         return self.payloads[row].columns.get(name, b"")
 
     def values(self, name: str, keys: list[bytes]) -> list[tuple[bytes, bytes]]:
-        return [(key, code) for key in keys if (code := self.code(name, int.from_bytes(key)))]
-
-    def codes(
-        self, names: Sequence[str], rows: Sequence[int], settings: Settings | None = None
-    ) -> tuple[list[int], dict[str, list[bytes]]]:
-        having = [row for row in self.load(rows) if all(self.code(name, row) for name in names)]
-        return having, {name: [self.code(name, row) for row in having] for name in names}
+        rows = self.load(map(int.from_bytes, keys))
+        return [(row.to_bytes(4), code) for row in rows if (code := self.code(name, row))]
 
     def cached(self, key: bytes) -> bytes | None:
         return None

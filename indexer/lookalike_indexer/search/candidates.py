@@ -1,73 +1,55 @@
-"""Step 2 of a search: the rows that the vector indexes hold to be nearest."""
+"""Step 2 of a search: what it asks of a source of candidates. FAISS and Milvus are the two sources."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Iterable, Sequence
 from functools import lru_cache
-from typing import TYPE_CHECKING
+from typing import Protocol
 
+import msgspec
 import numpy as np
 
-from lookalike_core.arrays import Flags, Floats, Ints
-from lookalike_indexer.search.planning import Lookup
-from lookalike_indexer.search.scorers import Target
-from lookalike_indexer.storage.matching import Matches
-
-if TYPE_CHECKING:
-    from lookalike_indexer.ann.vector_index import Shortlist, VectorIndex
+from lookalike_core.arrays import Flags, Ints
+from lookalike_indexer.queries import Hit
+from lookalike_indexer.records.metadata import Scalar
+from lookalike_indexer.search.reranking import Ranked
 
 
-def shortlists(
-    index: "VectorIndex", lookup: Lookup, targets: Sequence[Target], matches: Matches | None
-) -> list["Shortlist"]:
-    """One look-up's result for each of the targets of searches that have the same plan."""
-    return index.nearest(
-        _points(targets, lookup), lookup.reach, matches.allowed_in(index) if matches else None
-    )
+class Candidates(msgspec.Struct):
+    """The rows that approximate indexes put nearest, and the test of whether they hold the true hits."""
+
+    rows: Ints
+    """Without repeats. They pass the query's filter."""
+    late: Flags
+    """For each row, whether every index that proposed it had it in the second half of its list."""
+    most_late: int
+    """How many hits may be late rows. With more, the approximate order is too rough for this query."""
+    fewest_trusted: int
+    """If fewer rows pass that test, none of them is used."""
+    unindexed: Callable[[float], Iterable[Ranked]] | None = None
+    """Ranks the rows that are newer than the indexes, up to a distance. None if there are no such rows."""
 
 
-def first_of(
-    lookups: Sequence[Lookup], found: Sequence["Shortlist"], times: int
-) -> tuple[Ints, Flags] | None:
-    """The start of each of a search's shortlists, ``times`` as long as needed. None if one is too short.
+class CandidateSource(Protocol):
+    """One search's access to the vector indexes."""
 
-    Returns:
-        The rows, without repeats, and whether each is late: every index that gave it had it in the second
-        half of its list.
-    """
-    parts = []
-    for lookup, (rows, rough_ranks, close) in zip(lookups, found, strict=True):
-        if close >= lookup.reach.pool:
-            return None
-        start = rows[: max(lookup.length, close) * times]
-        late = _second_half(len(start))
-        if rough_ranks is not None:
-            late = late | (rough_ranks[: len(start)] >= len(rows) // 2)
-        parts.append((start, late))
-    if len(parts) == 1:
-        return parts[0]
-    rows, late = map(np.concatenate, zip(*parts, strict=True))
-    order = np.lexsort((late, rows))
-    rows, first = np.unique(rows[order], return_index=True)
-    return rows, late[order[first]]
+    def nearest(self, widening: int) -> Candidates | None:
+        """``widening`` times the planned number of candidates. None if ``rank_all`` is the better way."""
+
+    def rank_all(self) -> Iterable[Ranked]:
+        """The exact ranking of all rows that pass the filter."""
+
+    def skip_groups(self, field: str, values: Sequence[Scalar], hits: Sequence[Hit]) -> bool:
+        """Propose no more rows with these values of a field, except the hits. False if nothing changes."""
 
 
 @lru_cache(maxsize=256)
-def _second_half(length: int) -> Flags:
+def second_half(length: int) -> Flags:
+    """``Candidates.late`` for one index's list. Don't change the array."""
     return np.arange(length) >= length // 2
 
 
-def _points(targets: Sequence[Target], lookup: Lookup) -> Floats:
-    """(targets, long): the places in an index's space whose neighbours are near the targets."""
-    ranking, _, kind = targets[0]
-    parts = []
-    for name, scale in lookup.scales:
-        if not scale:
-            parts.append(np.zeros((len(targets), ranking.specs[name].length), np.float32))
-            continue
-        centres = [target.centres[name] for target in targets]
-        part = centres[0] if len(centres) == 1 else np.concatenate(centres)
-        if len(lookup.scales) == 1 and (kind == "example" or ranking.specs[name].distance != "cosine"):
-            return part
-        parts.append(part * scale)
-    points = np.concatenate(parts, axis=1)
-    points *= (np.vecdot(points, points)[:, None] + 1e-30) ** -0.5
-    return points
+def union(lists: Sequence[tuple[Ints, Flags]]) -> tuple[Ints, Flags]:
+    """The ``rows`` and ``late`` of several indexes' lists together."""
+    rows, late = map(np.concatenate, zip(*lists, strict=True))
+    order = np.lexsort((late, rows))
+    rows, first = np.unique(rows[order], return_index=True)
+    return rows, late[order[first]]

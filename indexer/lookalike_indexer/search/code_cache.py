@@ -12,7 +12,7 @@ import numpy as np
 
 from lookalike_core.arrays import Bytes, Ints
 from lookalike_indexer.schema.settings import Settings
-from lookalike_indexer.storage.reader import Reader
+from lookalike_indexer.storage.rows import RowReader
 
 MOST_BYTES = 2**30
 """For all the collections of a process together."""
@@ -23,8 +23,8 @@ _READS_BEFORE_CACHING = 2_000
 _ROOM_TO_GROW = 1.1
 
 
-class _Room:
-    """The bytes that the process's arrays may take."""
+class _Budget:
+    """Counts the bytes of all the caches in this process against their limit."""
 
     def __init__(self) -> None:
         self.limit, self._taken = MOST_BYTES, 0
@@ -38,12 +38,12 @@ class _Room:
         return fits
 
 
-_room = _Room()
+_budget = _Budget()
 
 
 def set_limit(size: int) -> None:
     """Let this process's caches take at most ``size`` bytes from now on."""
-    _room.limit = size
+    _budget.limit = size
 
 
 class _Column:
@@ -62,14 +62,14 @@ class CodeCache:
         self._columns: dict[str, _Column] = {}
         self._reads: dict[str, int] = {}
 
-    def read(self, reader: Reader, name: str, rows: Ints) -> tuple[Ints, Bytes]:
+    def read(self, reader: RowReader, name: str, rows: Ints) -> tuple[Ints, Bytes]:
         """As ``read_codes``, but it may give deleted rows too."""
         column = self._columns.get(name)
         if column is None or column.settings is not reader.settings or len(column.filled) < reader.next_row:
             rows, table = read_codes(reader, name, rows)
-            self._count(reader, name, table)
+            self._note_uncached_read(reader, name, table)
             return rows, table
-        if np.count_nonzero(filled := column.filled.take(rows)) < len(rows):
+        if 0 in (filled := column.filled.take(rows)).tobytes():  # Quicker than ``all`` for few rows.
             found, table = read_codes(reader, name, rows[~filled])
             if len(found):
                 column.table[found] = table
@@ -77,26 +77,26 @@ class CodeCache:
             rows = rows[column.filled.take(rows)]
         return rows, column.table.take(rows, 0)
 
-    def _count(self, reader: Reader, name: str, table: Bytes) -> None:
-        """Note an uncached read, and after enough of those give the feature an array if there is room."""
+    def _note_uncached_read(self, reader: RowReader, name: str, table: Bytes) -> None:
+        """After enough uncached reads, give the feature an array if there is room."""
         self._reads[name] = reads = self._reads.get(name, 0) + len(table)
         if reads < _READS_BEFORE_CACHING or not len(table):
             return
         self._reads[name] = 0
         self._columns.pop(name, None)
         rows, width = int(_ROOM_TO_GROW * reader.next_row), table.shape[1]
-        if _room.take(size := rows * (width + 1)):
+        if _budget.take(size := rows * (width + 1)):
             self._columns[name] = column = _Column(reader.settings, rows, width)
-            weakref.finalize(column, _room.take, -size)
+            weakref.finalize(column, _budget.take, -size)
 
 
-def read_codes(reader: Reader, name: str, rows: Ints) -> tuple[Ints, Bytes]:
+def read_codes(reader: RowReader, name: str, rows: Ints) -> tuple[Ints, Bytes]:
     """Those of the rows that have a feature, in their order, and a ``Metric.table`` of their codes."""
     rows, codes = read_values(reader, name, rows)
     return rows, reader.settings.specs[name].metric.table(codes) if codes else np.empty((0, 0), np.uint8)
 
 
-def read_values(reader: Reader, column: str, rows: Ints) -> tuple[Ints, list[bytes]]:
+def read_values(reader: RowReader, column: str, rows: Ints) -> tuple[Ints, list[bytes]]:
     """Those of the rows that have a value in a column, in their order, and the values."""
     found = reader.values(column, keys_of(rows))
     if len(found) < len(rows):

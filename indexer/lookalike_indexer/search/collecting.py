@@ -1,6 +1,7 @@
 """Step 4 of a search: from ranked rows to hits, leaving out what the query does not want twice or at all."""
 
 from collections.abc import Hashable, Iterable
+from operator import attrgetter, itemgetter
 from pathlib import Path
 
 import numpy as np
@@ -11,10 +12,13 @@ from lookalike_core.threads import stop_if_abandoned
 from lookalike_indexer.copies.collapsing import Collapser
 from lookalike_indexer.queries import Example, Hit, Query
 from lookalike_indexer.records import Record, content_hash, metadata
+from lookalike_indexer.records.metadata import Scalar, Value
 from lookalike_indexer.search.code_cache import keys_of, rows_of
 from lookalike_indexer.search.reranking import Measured, Ranked
-from lookalike_indexer.storage.reader import Reader, decode_record
+from lookalike_indexer.storage.reader import decode_record
+from lookalike_indexer.storage.rows import RowReader
 
+_id_of, _value_of = attrgetter("id"), itemgetter(1)
 _RECORDS_AT_ONCE = 32
 _LARGE_RECORD = 2_000
 """The bytes from which a hit's record counts towards a server's memory budget."""
@@ -23,15 +27,14 @@ _LARGE_RECORD = 2_000
 class Collector:
     """Makes one query's hits."""
 
-    def __init__(self, query: Query, reader: Reader, folder: Path) -> None:
+    def __init__(self, query: Query, reader: RowReader, folder: Path) -> None:
         self._query, self._reader, self._folder = query, reader, folder
-        ids = [example.id for example in query.examples if example.id is not None]
         self.left_out = set(query.after_rows)
         """The rows that can't be hits."""
-        if ids or query.exclude_ids:
-            self.left_out.update(
-                row for row in map(reader.find, (*ids, *query.exclude_ids)) if row is not None
-            )
+        for id in (*map(_id_of, query.examples), *query.exclude_ids):
+            if id is not None and (row := reader.find(id)) is not None:
+                self.left_out.add(row)
+        self._deduplicator: _Deduplicator | None = None
         self._own_rows: list[int] = []
         if query.exclude_own_group:
             self._own_rows = [row for example in query.examples for row in _stored_as(example, reader)]
@@ -39,51 +42,63 @@ class Collector:
 
     def collect(self, ranked: Iterable[Ranked]) -> tuple[list[Hit], bool]:
         """The hits among rows that come nearest first, and whether no more are wanted."""
-        query, left_out, variety = self._query, self.left_out, None
+        query, left_out = self._query, self.left_out
         hits: list[Hit] = []
         if query.group_by or query.collapse_duplicates:
-            variety = _Variety(query, self._reader, self._folder, self._own_rows)
+            self._deduplicator = _Deduplicator(query, self._reader, self._folder, self._own_rows)
         for measured, order in ranked:
             while len(order):
-                room = min(query.k - len(hits), _RECORDS_AT_ONCE)
-                places, order = order[:room], order[room:]
-                if too_far := measured.distances.item(places.item(-1)) > query.max_distance:
-                    places = places[measured.distances.take(places) <= np.float64(query.max_distance)]
-                if left_out and not left_out.isdisjoint(rows := measured.rows.take(places).tolist()):
-                    places = places[[row not in left_out for row in rows]]
-                hits += self._hits(measured, places, variety)
+                wanted = min(query.k - len(hits), _RECORDS_AT_ONCE)
+                positions, order = order[:wanted], order[wanted:]
+                if too_far := measured.distances.item(positions.item(-1)) > query.max_distance:
+                    positions = positions[
+                        measured.distances.take(positions) <= np.float64(query.max_distance)
+                    ]
+                if left_out and not left_out.isdisjoint(rows := measured.rows.take(positions).tolist()):
+                    positions = positions[[row not in left_out for row in rows]]
+                hits += self._hits(measured, positions)
                 if too_far or len(hits) == query.k:
                     return hits, True
         return hits, False
 
-    def _hits(self, measured: Measured, places: Ints, variety: "_Variety | None") -> list[Hit]:
-        """Those of the rows that still exist and that ``variety`` admits."""
-        rows = measured.rows.take(places)
+    def full_groups(self) -> tuple[str, list[Scalar]] | None:
+        """After ``collect``: the field that hits are grouped by, and its values that can get no more hits."""
+        if self._deduplicator is None or (field := self._deduplicator.field) is None:
+            return None
+        return field, [value for value in self._deduplicator.groups.values() if not isinstance(value, list)]
+
+    def _hits(self, measured: Measured, positions: Ints) -> list[Hit]:
+        """Those of the rows that still exist and that the deduplicator admits."""
+        deduplicator = self._deduplicator
+        rows = measured.rows.take(positions)
         stored = self._reader.packed_records(keys_of(rows))
         if len(stored) < len(rows):
-            places = places[np.isin(rows, rows := rows_of([key for key, _ in stored]))]
-        packed = [one for _, one in stored]
-        parts = _by_term(measured, places)
+            positions = positions[np.isin(rows, rows := rows_of([key for key, _ in stored]))]
+        packed = list(map(_value_of, stored))
+        parts = _by_term(measured, positions)
         hits = map(
-            Hit, map(decode_record, packed), measured.distances.take(places).tolist(), parts, rows.tolist()
+            Hit, map(decode_record, packed), measured.distances.take(positions).tolist(), parts, rows.tolist()
         )
-        if variety is None and max(map(len, packed), default=0) <= _LARGE_RECORD:
+        if deduplicator is None and max(map(len, packed), default=0) <= _LARGE_RECORD:
             return list(hits)
         admitted = []
         for hit, size in zip(hits, map(len, packed), strict=True):
-            if variety is None or variety.admit(hit.row, hit.record):
+            if deduplicator is None or deduplicator.admit(hit.row, hit.record):
                 if size > _LARGE_RECORD:
                     memory.hold_record(size)
                 admitted.append(hit)
         return admitted
 
 
-class _Variety:
+class _Deduplicator:
     """Lets one hit through for each value of a field, or for each set of copies, counting earlier pages."""
 
-    def __init__(self, query: Query, reader: Reader, folder: Path, own_rows: list[int]) -> None:
-        self._field = metadata.field_key(query.group_by) if query.group_by else None
-        self._groups = {self._group_of(record) for _, record in reader.records_of(own_rows)} - {None}
+    def __init__(self, query: Query, reader: RowReader, folder: Path, own_rows: list[int]) -> None:
+        self.field = metadata.field_key(query.group_by) if query.group_by else None
+        self.groups: dict[Hashable, Value] = {}
+        """The field's values that have their hit, by ``metadata.group_key``."""
+        for _, record in reader.records_of(own_rows):
+            self.groups |= self._group_of(record)
         self._copies = Collapser(reader, folder) if query.collapse_duplicates else None
         for row, record in reader.records_of(query.after_rows):
             self.admit(row, record)
@@ -91,34 +106,33 @@ class _Variety:
     def admit(self, row: int, record: Record) -> bool:
         stop_if_abandoned()
         group = self._group_of(record)
-        if group in self._groups or (self._copies and not self._copies.admit(row, record)):
+        if not self.groups.keys().isdisjoint(group) or (self._copies and not self._copies.admit(row, record)):
             return False
-        if group is not None:
-            self._groups.add(group)
+        self.groups |= group
         return True
 
-    def _group_of(self, record: Record) -> Hashable:
-        """None for a record without the field: each of those is a group of its own."""
-        if self._field is not None:
+    def _group_of(self, record: Record) -> dict[Hashable, Value]:
+        """An item for ``groups``. Empty for a record without the field, which is a group of its own."""
+        if self.field is not None:
             for field, value in record.metadata.items():
-                if metadata.field_key(field) == self._field:
-                    return metadata.group_key(value)
-        return None
+                if metadata.field_key(field) == self.field:
+                    return {metadata.group_key(value): value}
+        return {}
 
 
-def _by_term(measured: Measured, places: Ints) -> list[dict[str, float]]:
-    """Each place's distances by term."""
+def _by_term(measured: Measured, positions: Ints) -> list[dict[str, float]]:
+    """Each position's distances by term."""
     parts: list[dict[str, float]] = []
     for name, distances in measured.by_term.items():
         if parts:
-            for own, distance in zip(parts, distances.take(places).tolist(), strict=True):
+            for own, distance in zip(parts, distances.take(positions).tolist(), strict=True):
                 own[name] = distance
         else:
-            parts = [{name: distance} for distance in distances.take(places).tolist()]
-    return parts or [{} for _ in range(len(places))]
+            parts = [{name: distance} for distance in distances.take(positions).tolist()]
+    return parts or [{} for _ in range(len(positions))]
 
 
-def _stored_as(example: Example, reader: Reader) -> list[int]:
+def _stored_as(example: Example, reader: RowReader) -> list[int]:
     """The row of an example's id, or the rows whose file is the example's, byte for byte."""
     if example.id is not None:
         return [reader.row_of(example.id)]

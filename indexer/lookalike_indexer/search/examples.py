@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Iterable, Mapping, Sequence
+from itertools import repeat
 from pathlib import Path
 from typing import NamedTuple
 
@@ -16,7 +17,7 @@ from lookalike_indexer.describing import Describer
 from lookalike_indexer.queries import Example
 from lookalike_indexer.schema.settings import FeatureSpec, Settings
 from lookalike_indexer.sources import files
-from lookalike_indexer.storage.reader import Reader
+from lookalike_indexer.storage.rows import RowReader
 from lookalike_vision.features import ImageContext
 from lookalike_vision.features.description import DESCRIPTION, embed_texts
 
@@ -35,7 +36,7 @@ class Weighted(NamedTuple):
 def balanced_weights(examples: Sequence[Example]) -> list[float]:
     """The examples' weights, scaled so that the positive ones add up to 1.
 
-    Unwanted examples that outnumber the wanted ones share the say of that many. Otherwise a few more of them
+    Where unwanted examples outnumber the wanted ones, their weights shrink by that ratio. Otherwise they
     would outweigh what is wanted, and the hits would be whatever is furthest from everything.
     """
     wanted = [example.weight for example in examples if example.weight > 0]
@@ -43,12 +44,14 @@ def balanced_weights(examples: Sequence[Example]) -> list[float]:
     return [example.weight * (damping if example.weight < 0 else 1) / sum(wanted) for example in examples]
 
 
-def ranking_for(examples: Sequence[Example], weights: Mapping[str, float] | None, reader: Reader) -> Ranking:
+def ranking_for(
+    examples: Sequence[Example], weights: Mapping[str, float] | None, reader: RowReader
+) -> Ranking:
     """The ranking that ``weights`` ask for, or else the index's own, as far as the examples allow."""
     settings = reader.settings
     if weights:
         return Ranking.of(settings, weights)
-    key = tuple([(_features_of(example, reader), tuple(example.vectors or ())) for example in examples])
+    key = tuple(map(_features_of, examples, repeat(reader)))
     ranking: Ranking | None = settings.rankings.get(key)
     return ranking or settings.rankings.keep(key, Ranking.of(settings, _default_weights(key, settings)))
 
@@ -56,7 +59,7 @@ def ranking_for(examples: Sequence[Example], weights: Mapping[str, float] | None
 def _default_weights(
     examples: Iterable[tuple[Sequence[str], Sequence[str]]], settings: Settings
 ) -> dict[str, float]:
-    """For examples, each as the features that it has and those that it gives vectors for."""
+    """From the ``_features_of`` each example."""
     defaults, unweighted = settings.default_weights, []
     chosen: dict[str, float] = {}
     for held, given in examples:
@@ -69,28 +72,18 @@ def _default_weights(
 
 
 def vectors_by_feature(
-    examples: Sequence[Example], weights: Sequence[float], ranking: Ranking, reader: Reader, folder: Path
+    examples: Sequence[Example], weights: Sequence[float], ranking: Ranking, reader: RowReader, folder: Path
 ) -> dict[str, Weighted]:
     """For each feature of the ranking."""
-    each = [_vectors(example, ranking, reader, folder) for example in examples]
+    each = [vectors_of(example, ranking, reader, folder) for example in examples]
     found = {}
     for name in ranking.features:
-        if not (places := [place for place, vectors in enumerate(each) if name in vectors]):
-            raise InvalidInputError(_lacking(examples[0], [name]))
+        if not (positions := [position for position, vectors in enumerate(each) if name in vectors]):
+            raise lacking(examples[0], [name])
         found[name] = Weighted(
-            np.concatenate([each[at][name] for at in places]), [weights[at] for at in places]
+            np.concatenate([each[at][name] for at in positions]), [weights[at] for at in positions]
         )
     return found
-
-
-def vectors_of(example: Example, ranking: Ranking, reader: Reader, folder: Path) -> dict[str, Floats]:
-    """(1, length) for each feature of the ranking, from a search's only example."""
-    vectors = _vectors(example, ranking, reader, folder)
-    if len(vectors) < len(ranking.features):
-        raise InvalidInputError(
-            _lacking(example, [name for name in ranking.features if name not in vectors][:1])
-        )
-    return vectors
 
 
 def sentence_vectors(sentences: Sequence[str], settings: Settings, folder: Path) -> Floats:
@@ -103,27 +96,27 @@ def sentence_vectors(sentences: Sequence[str], settings: Settings, folder: Path)
     return embed_texts(Describer.of(settings, folder, [DESCRIPTION.name]).models, sentences)
 
 
-def _features_of(example: Example, reader: Reader) -> tuple[str, ...]:
-    """Those that an example has or can give a vector for."""
-    names = tuple(example.vectors or ())
+def _features_of(example: Example, reader: RowReader) -> tuple[tuple[str, ...], tuple[str, ...]]:
+    """The features that an example can be compared by, and those among them that it gives vectors for."""
+    names = given = tuple(example.vectors or ())
     if example.image is not None or example.region:
         settings = reader.settings
         if not (computed := [name for name in settings.features if name not in settings.caller_features]):
             raise InvalidInputError(
                 "the index has no feature that is computed from pictures: search by an id or by vectors"
             )
-        return (*names, *computed)
+        return (*given, *computed), given
     if example.id is not None:
         row = reader.row_of(example.id)
         if not (names := (*names, *[name for name in reader.settings.features if reader.code(name, row)])):
             raise InvalidInputError(f"the record {example.id!r} has no vectors to search by")
-    return names
+    return names, given
 
 
-def _vectors(example: Example, ranking: Ranking, reader: Reader, folder: Path) -> dict[str, Floats]:
+def vectors_of(example: Example, ranking: Ranking, reader: RowReader, folder: Path) -> dict[str, Floats]:
     """(1, length) for those of the ranking's features that the example has.
 
-    A picture's are coded as stored ones are, so that its twin is at distance 0.
+    A picture's are coded as stored ones are, so that an identical picture is at distance 0.
     """
     given, specs = example.vectors or {}, ranking.specs
     vectors, names = {}, []
@@ -145,14 +138,14 @@ def _vectors(example: Example, ranking: Ranking, reader: Reader, folder: Path) -
         if code:
             vectors[name] = ranking.unpack(name, [code])
     if not vectors:
-        raise InvalidInputError(_lacking(example, ranking.features))
+        raise lacking(example, ranking.features)
     return vectors
 
 
-def _described(example: Example, names: list[str], reader: Reader, folder: Path) -> dict[str, bytes]:
+def _described(example: Example, names: list[str], reader: RowReader, folder: Path) -> dict[str, bytes]:
     source = example.image
     if source is None:
-        source = files.read_picture(folder, reader.record(reader.row_of(example.id or "")))
+        source = files.read_picture(folder, reader.records_of([reader.row_of(example.id or "")])[0][1])
     describer = Describer.of(reader.settings, folder, names)
     context = ImageContext.of(source, describer.bins, describer.models, example.region)
     with _describing:
@@ -170,8 +163,9 @@ def _accepted(spec: FeatureSpec, given: ArrayLike) -> Floats:
         raise InvalidInputError(f"the vector for {spec.name} can't be used: {error}") from None
 
 
-def _lacking(example: Example, features: list[str]) -> str:
-    names = ", ".join(features)
+def lacking(example: Example, features: list[str]) -> InvalidInputError:
+    """The error for an example that has no vector for features of the ranking."""
+    uses = f"the ranking uses {', '.join(features)}"
     if example.id is not None and not example.region:
-        return f"the ranking uses {names}, which the record {example.id!r} lacks: rank by other features"
-    return f"the ranking uses {names}, so the example needs a vector for it"
+        return InvalidInputError(f"{uses}, which the record {example.id!r} lacks: rank by other features")
+    return InvalidInputError(f"{uses}, so the example needs a vector for it")

@@ -1,79 +1,82 @@
 """Step 1 of a search: which vector indexes to ask, and for how much. All of it is pure."""
 
 import math
+from collections.abc import Sequence
 from operator import itemgetter
 from typing import Literal, NamedTuple, TypeAlias
 
+import msgspec
+
+from lookalike_indexer.ann.open_indexes import SearchParams
 from lookalike_indexer.ann.ranking import EMBEDDING_CODES, Ranking
-from lookalike_indexer.ann.shortlists import Reach
 from lookalike_indexer.storage.index_files import IndexFile
 from lookalike_vision.features.description import DESCRIPTION
 
-Kind: TypeAlias = Literal["example", "examples", "sentence", "examples and sentence", "palette"]
+QueryKind: TypeAlias = Literal["example", "examples", "sentence", "examples and sentence", "palette"]
 
 USUAL_HITS = 10
 """A search for fewer is planned as one for this many."""
 
 
-class _Factor(NamedTuple):
-    """What makes a search harder than one by a single example, under the weights that its index has."""
+class Difficulty(NamedTuple):
+    """Multipliers of a search's work. They are 1 for a single example under the index's own weights."""
 
-    length: float = 1
+    candidates: float = 1
     probes: float = 1
     pool: float = 1
     """Of the rows taken from the lists for each candidate."""
 
 
-_KINDS: dict[Kind, _Factor] = {
-    "example": _Factor(),
+KINDS: dict[QueryKind, Difficulty] = {
+    "example": Difficulty(),
     # The examples' mean lies between clusters.
-    "examples": _Factor(1.5, 3),
+    "examples": Difficulty(1.5, 3),
     # Sentences lie far from every list. Scanning them all costs little beside reading the sentence.
-    "sentence": _Factor(8, math.inf),
-    "examples and sentence": _Factor(20, math.inf),
+    "sentence": Difficulty(8, math.inf),
+    "examples and sentence": Difficulty(20, math.inf),
     # The colour index only roughly follows the distance to a palette.
-    "palette": _Factor(30, 5),
+    "palette": Difficulty(30, 5),
 }
-_OTHER_WEIGHTS = _Factor(1.25, 1.25)
-_CHI_SQUARED = _Factor(6, 1.25, 0.4)
+_OTHER_WEIGHTS = Difficulty(1.25, 1.25)
+_CHI_SQUARED = Difficulty(6, 1.25, 0.4)
 """Its index holds square roots, whose distances come within a factor of two."""
-_MIXED_DISTANCES = _Factor(3, 2)
+_MIXED_DISTANCES = Difficulty(3, 2)
 """No index holds such a blend, and its features' distances have tails of different lengths."""
-_EMBEDDING, _USUAL_BLEND, _FEWER_LISTS = _Factor(2.2, pool=0.45), _Factor(1.3), 0.57
+_EMBEDDING, _USUAL_BLEND, _FEWER_LISTS = Difficulty(2.2, pool=0.45), Difficulty(1.3), 0.57
 """With an embedding or a refined blend, more candidates and fewer lists reach the same recall sooner."""
-_UNCLUSTERED = _Factor(4, 1)
-_LOSSY_PROJECTION, _LOSSY_FROM = _Factor(1.3, 1), 2.5
+_UNCLUSTERED = Difficulty(4, 1)
+LOSSY_PROJECTION, _LOSSY_FROM = Difficulty(1.3, 1), 2.5
 """For vectors that are over so many times as long as their projections, unless a refined blend holds them."""
 
-_LENGTH_A_HIT = 2.4
-"""The fewest candidates to measure exactly."""
-_POOL_A_CANDIDATE = 6
-"""How many more are taken from the lists, for refining or in case the candidates fall short."""
-_HITS_A_LATE_ONE = {False: 4, True: 10}
+_CANDIDATES_PER_HIT = 2.4
+"""How many rows are measured exactly, before any difficulty."""
+_POOL_PER_CANDIDATE = 6
+"""How many rows FAISS returns. The spare ones are for refining, or for when the candidates fall short."""
+_HITS_PER_LATE_HIT = {False: 4, True: 10}
 """By whether the projection is lossy. The margin covers the codes' error, but not what a projection drops."""
 _MARGIN = 2.5
 """In standard errors of an approximate distance."""
-_PROBES_A_ROOT = 2.4
-"""For each square root of the number of lists."""
+_PROBES_PER_ROOT = 2.4
+"""Times the square root of the number of lists, it is the usual number of lists to probe."""
 _FEWEST_CODES = 5_000
 """So many are scanned in less time than the rest of a search takes, so fewer would only lose recall."""
 _CROWDED_FROM = 100_000
 """With more rows their distances lie closer together, so the shortlist grows with the fourth root."""
-_CODES_A_ROW = 300
+_CODES_PER_ROW = 300
 """Scanning this many codes in a list takes as long as measuring one row exactly."""
 _CACHED_UP_TO, _CACHED_GAIN = 500_000, 4
 """In a collection this small, the rows that a filter passes are soon in memory, and that much quicker."""
 _OWN_INDEX_FROM = 10.0
 """A feature's own index is asked too when it has this many times the share that it has in the blend's."""
 _SLIGHT_INFLUENCE = 0.26
-"""A feature with less of the influence in a ranking has too little to lead to its hits."""
+"""A feature with a smaller share of a ranking's influence predicts its hits too badly to be looked up."""
 
 
-class Need(NamedTuple):
+class Demand(msgspec.Struct, frozen=True, gc=False):
     """What a search asks of the indexes."""
 
     hits: int
-    """With those of earlier pages."""
+    """Including those of earlier pages."""
     left_out: int
     """How many rows can't be hits, though they may be near."""
     effort: float
@@ -86,42 +89,57 @@ class Need(NamedTuple):
 
 
 class Lookup(NamedTuple):
-    """One question to one index."""
+    """A search of one vector index."""
 
     file: IndexFile
     scales: tuple[tuple[str, float], ...]
     """What to multiply each feature's centre by, so that the index's shares act as the ranking's."""
-    reach: Reach
+    params: SearchParams
     length: int
     """The fewest rows of the shortlist to measure exactly."""
     most_late: int
     """How many hits may come from the second half of those, for the shortlist to be trusted."""
 
 
-def plan(ranking: Ranking, kind: Kind, files: tuple[IndexFile, ...], need: Need) -> tuple[Lookup, ...]:
+def plan(
+    ranking: Ranking, kind: QueryKind, files: tuple[IndexFile, ...], demand: Demand
+) -> tuple[Lookup, ...]:
     """The look-ups that find a ranking's nearest rows. There are none where measuring every row is better.
 
     Args:
         ranking: The features to compare by.
         kind: What the query is made of.
         files: The vector indexes that are up to date.
-        need: How many hits, at what effort, among which rows.
+        demand: How many hits, at what effort, among which rows.
     """
-    chosen = _chosen(ranking, kind, files)
-    influences = [sum(ranking.says.get(name, 0) for name, _ in one.shares) for one in chosen]
+    chosen = _indexes_for(ranking, kind, files)
+    influences = [sum(ranking.influences.get(name, 0) for name, _ in one.shares) for one in chosen]
     largest_influence = max(influences, default=1)
-    lookups = tuple(_lookup(ranking, kind, file, need, largest_influence) for file in chosen)
+    lookups = tuple(_lookup(ranking, kind, file, demand, largest_influence) for file in chosen)
     cost = sum(
-        2 * one.length + one.reach.pool / 4 + one.file.size * one.reach.probes / one.file.lists / _CODES_A_ROW
+        2 * one.length
+        + one.params.pool / 4
+        + one.file.size * one.params.probes / one.file.lists / _CODES_PER_ROW
         for one in lookups
     )
-    rows = need.rows if need.passing is None else need.passing
-    if need.passing is not None and need.rows <= _CACHED_UP_TO:
+    rows = demand.rows if demand.passing is None else demand.passing
+    if demand.passing is not None and demand.rows <= _CACHED_UP_TO:
         cost *= _CACHED_GAIN
     return () if rows <= cost or any(one.file.size <= one.length for one in lookups) else lookups
 
 
-def _chosen(ranking: Ranking, kind: Kind, files: tuple[IndexFile, ...]) -> list[IndexFile]:
+def candidate_count(demand: Demand, causes: Sequence[Difficulty]) -> int:
+    """How many rows of one index, in FAISS or in Milvus, to measure exactly."""
+    per_hit = _CANDIDATES_PER_HIT * math.prod(one.candidates for one in causes) * math.sqrt(demand.effort)
+    return math.ceil(max(demand.hits, USUAL_HITS) * demand.widening * max(2, per_hit)) + 2 * demand.left_out
+
+
+def most_late(demand: Demand, kind: QueryKind, candidates: int, *, lossy: bool) -> int:
+    """``Candidates.most_late``. A palette gets many candidates instead, since their order says little."""
+    return candidates // 8 if kind == "palette" else max(demand.hits, USUAL_HITS) // _HITS_PER_LATE_HIT[lossy]
+
+
+def _indexes_for(ranking: Ranking, kind: QueryKind, files: tuple[IndexFile, ...]) -> list[IndexFile]:
     """The blend's index if it serves the ranking, and single features' for what that would miss."""
     shares = dict(ranking.shares)
     singles = {file.shares[0][0]: file for file in files if len(file.shares) == 1}
@@ -130,7 +148,7 @@ def _chosen(ranking: Ranking, kind: Kind, files: tuple[IndexFile, ...]) -> list[
     covered = sum(shares.get(name, 0) for name in blended)
     names = [
         name
-        for place, (name, influence) in enumerate(ranking.says.items())
+        for place, (name, influence) in enumerate(ranking.influences.items())
         if (influence >= _SLIGHT_INFLUENCE or not (place or blends) or not ranking.specs[name].clustered)
         and (
             shares[name] >= _OWN_INDEX_FROM * covered * blended.get(name, 0)
@@ -147,7 +165,7 @@ def _chosen(ranking: Ranking, kind: Kind, files: tuple[IndexFile, ...]) -> list[
 
 def _serves(blend: IndexFile, ranking: Ranking) -> bool:
     """Whether a blend's index holds every row that a ranking can rank, and is led by one of its features."""
-    shared = [name for name, _ in blend.shares if name in ranking.says]
+    shared = [name for name, _ in blend.shares if name in ranking.influences]
     # A row with one picture feature has them all, so leaving some out adds no rows that the blend lacks.
     same_rows = len(shared) == len(blend.shares) or all(
         ranking.specs[name].source != "caller" for name, _ in blend.shares
@@ -155,18 +173,20 @@ def _serves(blend: IndexFile, ranking: Ranking) -> bool:
     return len(shared) > 1 and same_rows and max(blend.shares, key=itemgetter(1))[0] in shared
 
 
-def _lookup(ranking: Ranking, kind: Kind, file: IndexFile, need: Need, largest_influence: float) -> Lookup:
+def _lookup(
+    ranking: Ranking, kind: QueryKind, file: IndexFile, demand: Demand, largest_influence: float
+) -> Lookup:
     shares, specs = dict(ranking.shares), [ranking.specs[name] for name, _ in file.shares]
-    causes = [_KINDS[kind]]
+    causes = [KINDS[kind]]
     if file.shares != ranking.shares:
         # The more influence lies outside any one index, the further down each shortlist the hits are.
-        causes += [_OTHER_WEIGHTS, _Factor(length=1 / largest_influence**2)]
+        causes += [_OTHER_WEIGHTS, Difficulty(candidates=1 / largest_influence**2)]
         # A blend's projection keeps little of a feature that had a small share.
         raised = min(max(1, *(shares.get(name, 0) / share for name, share in file.shares)), _OWN_INDEX_FROM)
-        causes.append(_Factor(length=raised**0.4))
+        causes.append(Difficulty(candidates=raised**0.4))
     usual_blend = file.refined and file.shares == ranking.shares
     if lossy := sum(spec.length for spec in specs) > _LOSSY_FROM * file.dimensions and not usual_blend:
-        causes.append(_LOSSY_PROJECTION)
+        causes.append(LOSSY_PROJECTION)
     if usual_blend:
         causes.append(_USUAL_BLEND)
     if ranking.distance == "mixed":
@@ -178,27 +198,27 @@ def _lookup(ranking: Ranking, kind: Kind, file: IndexFile, need: Need, largest_i
     if not all(spec.clustered for spec in specs):
         causes.append(_UNCLUSTERED)
 
-    hits, effort = max(need.hits, USUAL_HITS) * need.widening, need.effort * file.effort
-    crowding = max(1, file.size / _CROWDED_FROM) ** 0.25
-    for_a_hit = _LENGTH_A_HIT * math.prod(one.length for one in causes) * crowding
-    length = math.ceil(hits * max(2, for_a_hit * math.sqrt(effort))) + 2 * need.left_out
-    pool = math.ceil(length * _POOL_A_CANDIDATE * math.prod(one.pool for one in causes))
+    demand = msgspec.structs.replace(demand, effort=demand.effort * file.effort)
+    hits, effort = max(demand.hits, USUAL_HITS) * demand.widening, demand.effort
+    causes.append(Difficulty(candidates=max(1, file.size / _CROWDED_FROM) ** 0.25))
+    length = candidate_count(demand, causes)
+    pool = math.ceil(length * _POOL_PER_CANDIDATE * math.prod(one.pool for one in causes))
 
-    a_list = max(file.size, 1) / file.lists
-    thrift = _FEWER_LISTS if kind == "example" and (embedding or file.refined) else 1
-    probes = max(thrift * _PROBES_A_ROOT * math.sqrt(file.lists), _FEWEST_CODES / a_list)
+    list_size = max(file.size, 1) / file.lists
+    share_of_lists = _FEWER_LISTS if kind == "example" and (embedding or file.refined) else 1
+    probes = max(share_of_lists * _PROBES_PER_ROOT * math.sqrt(file.lists), _FEWEST_CODES / list_size)
     probes *= math.prod(one.probes for one in causes) * effort * math.sqrt(hits / USUAL_HITS)
-    probes = max(probes, 4 * pool / a_list)
-    if need.passing is not None:
+    probes = max(probes, 4 * pool / list_size)
+    if demand.passing is not None:
         # The hits lie as far out as the nearest of all rows would for that many times more hits.
-        probes *= math.sqrt(need.rows / max(need.passing, 1))
+        probes *= math.sqrt(demand.rows / max(demand.passing, 1))
 
     scales = [(name, shares.get(name, 0) / math.sqrt(share)) for name, share in file.shares]
     by_dot = specs[0].distance == "dot" or (
         kind in ("sentence", "examples and sentence") and specs[0].distance == "cosine"
     )
-    margin = _MARGIN * (effort * need.widening) ** 0.25
-    reach = Reach(math.ceil(min(probes, file.lists)), pool, need.hits + need.left_out, margin, by_dot)
-    # A palette's shortlist is long instead, since its order says little.
-    most_late = length // 8 if kind == "palette" else max(need.hits, USUAL_HITS) // _HITS_A_LATE_ONE[lossy]
-    return Lookup(file, tuple(scales), reach, length, most_late)
+    margin = _MARGIN * (effort * demand.widening) ** 0.25
+    params = SearchParams(
+        math.ceil(min(probes, file.lists)), pool, demand.hits + demand.left_out, margin, by_dot
+    )
+    return Lookup(file, tuple(scales), params, length, most_late(demand, kind, length, lossy=lossy))

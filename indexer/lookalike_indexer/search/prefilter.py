@@ -13,7 +13,7 @@ from lookalike_indexer.queries import Query
 from lookalike_indexer.schema.columns import RELATIONS
 from lookalike_indexer.search.reranking import Measured, Ranked
 from lookalike_indexer.storage.layout import term_prefix
-from lookalike_indexer.storage.matching import Matches
+from lookalike_indexer.storage.matching import FilterMatches
 from lookalike_indexer.storage.reader import Reader
 from lookalike_vision.models import Models
 from lookalike_vision.relations import parse_relation, vocabulary_of
@@ -29,7 +29,7 @@ class Prefilter:
         self.filter = filters.all_of(*given) if given else None
         """All three together, or None if the query has none."""
 
-    def best_first(self, reader: Reader, matches: Matches) -> Iterator[Ranked]:
+    def best_first(self, reader: Reader, matches: FilterMatches) -> Iterator[Ranked]:
         """Rank the matches of a query that has no example.
 
         The distance is 1 minus the relationship's confidence or, without one, minus the keywords' score.

@@ -3,8 +3,9 @@
 import math
 from collections.abc import Iterable, Iterator, Sequence
 from itertools import islice
-from typing import NamedTuple, TypeAlias
+from typing import TypeAlias
 
+import msgspec
 import numpy as np
 
 from lookalike_core.arrays import Flags, Floats, Ints
@@ -12,6 +13,7 @@ from lookalike_core.threads import stop_if_abandoned
 from lookalike_indexer.search.code_cache import CodeCache, read_codes, read_values, rows_of
 from lookalike_indexer.search.scorers import Term
 from lookalike_indexer.storage.reader import Reader
+from lookalike_indexer.storage.rows import RowReader
 
 _ROWS_AT_ONCE = 192
 """Their vectors stay in the processor's cache."""
@@ -20,40 +22,38 @@ _MOST_CACHED = 10_000
 """A scan of more rows would fill the cache with many that no other search reads."""
 
 
-class Measured(NamedTuple):
+class Measured(msgspec.Struct, gc=False):
+    """Rows with their exact distances, in all and by each term."""
+
     rows: Ints
     distances: Floats
     by_term: dict[str, Floats]
 
-    def at(self, places: Ints) -> "Measured":
-        parts = {name: part[places] for name, part in self.by_term.items()}
-        return Measured(self.rows[places], self.distances[places], parts)
+    def at(self, positions: Ints) -> "Measured":
+        parts = {name: part[positions] for name, part in self.by_term.items()}
+        return Measured(self.rows[positions], self.distances[positions], parts)
 
     def order(self, within: float = math.inf) -> Ints:
-        """Places, the nearest first, as far as ``within``. Equal distances come in stored order."""
+        """Positions, the nearest first, up to the distance ``within``. Ties come in stored order."""
         order = np.lexsort((self.rows, self.distances))
         return order if within == math.inf else order[self.distances.take(order) <= within]
 
 
 Ranked: TypeAlias = tuple[Measured, Ints]
-"""A stretch of a ranking: measured rows, and the places of those that belong to it, the nearest first."""
+"""A part of a ranking: measured rows, and the positions of those that belong to it, the nearest first."""
 
 
-def rerank(
-    terms: Sequence[Term], reader: Reader, cache: CodeCache | None, rows: Ints, late: Flags, most_late: int
-) -> Ranked:
-    """Measure candidates, and find how far down their order can stand for the whole collection's.
+def trusted(measured: Measured, rows: Ints, late: Flags, most_late: int) -> Ints:
+    """The start of the measured candidates' order that can stand for the whole collection's.
 
     While the nearest of them all come from early in their shortlists, it is unlikely that a nearer row was
-    left out. Once several come from ``late`` in them, the approximate order is too rough for this query. So
-    the stretch ends before the first late one beyond ``most_late``.
+    left out. So the result ends before the first ``late`` row beyond ``most_late``.
     """
-    measured = measure(terms, reader, rows, cache)
     if len(measured.rows) < len(rows):
         late = late[np.isin(rows, measured.rows)]
     order = measured.order()
-    [late_places] = late.take(order).nonzero()
-    return measured, order[: late_places.item(most_late)] if len(late_places) > most_late else order
+    [late_positions] = late.take(order).nonzero()
+    return order[: late_positions.item(most_late)] if len(late_positions) > most_late else order
 
 
 def scan(
@@ -68,7 +68,7 @@ def scan(
     """Lazily, the nearest first: ``rows``, or every row from ``start`` on, as far as ``within``.
 
     One term is measured for all rows. As the others can only add to it, it is a lower bound of the distance,
-    so they are measured just for the rows whose turn may have come.
+    so they are measured just for the rows whose bound is low enough to come next.
     """
     if rows is None or len(rows) > _MOST_CACHED:
         cache = None
@@ -77,7 +77,8 @@ def scan(
         yield measured, measured.order(within)
         return
     lead = min(terms, key=lambda term: reader.count_of(term.column))
-    rows, bounds = _swept(lead, reader, start) if rows is None else measure([lead], reader, rows, cache)[:2]
+    by_lead = _measure_column(lead, reader, start) if rows is None else measure([lead], reader, rows, cache)
+    rows, bounds = by_lead.rows, by_lead.distances
     if not all(term.never_negative or term is lead for term in terms):
         bounds = np.full(len(rows), -np.inf)
     elif within < math.inf:
@@ -98,18 +99,18 @@ def scan(
 
 
 def merged(one: Ranked, others: Iterable[Ranked]) -> Iterator[Ranked]:
-    """Lazily, a stretch and a whole ranking as one ranking."""
+    """Lazily, a part of a ranking and a whole other ranking as one ranking."""
     for measured, order in others:
         if len(order):
             both = _joined([one[0].at(one[1]), measured.at(order)])
-            places = both.order()
+            positions = both.order()
             certain = np.count_nonzero(both.distances <= measured.distances[order[-1]])
-            yield both, places[:certain]
-            one = both, places[certain:]
+            yield both, positions[:certain]
+            one = both, positions[certain:]
     yield one
 
 
-def measure(terms: Sequence[Term], reader: Reader, rows: Ints, cache: CodeCache | None = None) -> Measured:
+def measure(terms: Sequence[Term], reader: RowReader, rows: Ints, cache: CodeCache | None = None) -> Measured:
     """The exact distances of those rows that have every term's column, in their order."""
     if len(rows) > _ROWS_AT_ONCE:
         parts = []
@@ -119,24 +120,24 @@ def measure(terms: Sequence[Term], reader: Reader, rows: Ints, cache: CodeCache 
         return _joined(parts)
     by_term: dict[str, Floats] = {}
     distances = None
-    for name, column, factor, distances_of, _, takes_table in terms:
-        read = (cache.read if cache else read_codes) if takes_table else read_values
-        found, codes = read(reader, column, rows)
+    for term in terms:
+        read = (cache.read if cache else read_codes) if term.takes_table else read_values
+        found, codes = read(reader, term.column, rows)
         if not len(found):
             nothing = np.empty(0, np.float32)
             return Measured(found, nothing, {term.name: nothing for term in terms})
         if by_term and len(found) < len(rows):
             return measure(terms, reader, found, cache)
         rows = found
-        part = by_term[name] = distances_of(codes)
-        if factor != 1:
-            part = part * factor
+        part = by_term[term.name] = term.distances(codes)
+        if term.factor != 1:
+            part = part * term.factor
         distances = part if distances is None else distances + part
     assert distances is not None
     return Measured(rows, distances, by_term)
 
 
-def _swept(term: Term, reader: Reader, start: int) -> tuple[Ints, Floats]:
+def _measure_column(term: Term, reader: Reader, start: int) -> Measured:
     """The rows from ``start`` on that have a term's column, and the term for each."""
     table = reader.settings.specs[term.column].metric.table if term.takes_table else list
     rows, parts, stored = [rows_of([])], [np.empty(0, np.float32)], reader.scan(term.column, start)
@@ -144,12 +145,12 @@ def _swept(term: Term, reader: Reader, start: int) -> tuple[Ints, Floats]:
         stop_if_abandoned()
         rows.append(rows_of([key for key, _ in found]))
         parts.append(term.distances(table([code for _, code in found])))
-    return np.concatenate(rows), np.concatenate(parts) * term.factor
+    return Measured(np.concatenate(rows), np.concatenate(parts) * term.factor, {})
 
 
 def _joined(parts: Sequence[Measured]) -> Measured:
     if len(parts) == 1:
         return parts[0]
-    rows, distances, by_term = zip(*parts, strict=True)
+    rows, distances, by_term = zip(*map(msgspec.structs.astuple, parts), strict=True)
     each = {name: np.concatenate([part[name] for part in by_term]) for name in by_term[0]}
     return Measured(np.concatenate(rows), np.concatenate(distances), each)

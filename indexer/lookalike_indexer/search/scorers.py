@@ -2,9 +2,11 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
+import msgspec
 import numpy as np
+from msgspec.structs import replace
 
 from lookalike_core.arrays import Floats
 from lookalike_core.errors import InvalidInputError
@@ -12,9 +14,10 @@ from lookalike_indexer.ann.ranking import Ranking
 from lookalike_indexer.queries import Query
 from lookalike_indexer.schema.settings import FeatureSpec, Settings
 from lookalike_indexer.search import examples
+from lookalike_indexer.search.code_cache import read_values
 from lookalike_indexer.search.examples import Weighted
-from lookalike_indexer.search.planning import Kind
-from lookalike_indexer.storage.reader import Reader
+from lookalike_indexer.search.planning import QueryKind
+from lookalike_indexer.storage.rows import RowReader
 from lookalike_vision.features.description import DESCRIPTION, TEXT_SPREAD
 from lookalike_vision.palette import Palette, Wanted
 
@@ -28,7 +31,7 @@ _SENTENCE_INFLUENCE = 0.75
 """A blend varies less than its features' spreads add up to, since they don't all rise and fall together."""
 
 
-class Term(NamedTuple):
+class Term(msgspec.Struct):
     """One part of the distance, measured on one column."""
 
     name: str
@@ -41,35 +44,40 @@ class Term(NamedTuple):
     """Whether ``distances`` takes a ``Metric.table``, or the codes as they are stored."""
 
 
-class Target(NamedTuple):
+class QueryPoint(msgspec.Struct):
     """Where in the vector indexes to look for candidates."""
 
     ranking: Ranking
     centres: Mapping[str, Floats]
     """For each feature, (1, length) in its ``Metric.embed`` space: a point that good hits lie near."""
-    kind: Kind
+    kind: QueryKind
 
 
-class Scorer(NamedTuple):
+class Scorer(msgspec.Struct):
+    """A query's distance, and where its hits are likely to lie."""
+
     terms: list[Term]
     """The distance is their sum. The first is the best guide to it that is quick to measure."""
-    targets: list[Target]
+    points: list[QueryPoint]
 
 
-def scorer_of(query: Query, reader: Reader, folder: Path) -> Scorer | None:
+def scorer_of(query: Query, reader: RowReader, folder: Path) -> Scorer | None:
     """None if the query has nothing to measure a distance to."""
     by_colors = _of_palette(query.colors, reader.settings) if query.colors else None
     if not (given := query.examples):
         return by_colors
     if len(given) == 1 and given[0].description is None:
         ranking = examples.ranking_for(given, query.weights, reader)
-        by_examples = of_example(ranking, examples.vectors_of(given[0], ranking, reader, folder))
+        vectors = examples.vectors_of(given[0], ranking, reader, folder)
+        if len(vectors) < len(ranking.features):
+            raise examples.lacking(given[0], [name for name in ranking.features if name not in vectors][:1])
+        by_examples = of_example(ranking, vectors)
     else:
         by_examples = _of_examples(query, reader, folder)
     if by_colors is None:
         return by_examples
-    halves = [term._replace(factor=term.factor / 2) for term in by_examples.terms + by_colors.terms]
-    return Scorer(halves, by_examples.targets + by_colors.targets)
+    halves = [replace(term, factor=term.factor / 2) for term in by_examples.terms + by_colors.terms]
+    return Scorer(halves, by_examples.points + by_colors.points)
 
 
 def of_example(ranking: Ranking, vectors: Mapping[str, Floats]) -> Scorer:
@@ -79,26 +87,26 @@ def of_example(ranking: Ranking, vectors: Mapping[str, Floats]) -> Scorer:
         metric, vector = ranking.specs[name].metric, vectors[name]
         terms.append(Term(name, name, share, metric.measure_from(vector[0]), metric.distance != "dot"))
         centres[name] = metric.embed(vector)
-    return Scorer(terms, [Target(ranking, centres, "example")])
+    return Scorer(terms, [QueryPoint(ranking, centres, "example")])
 
 
-def _of_weighted(ranking: Ranking, vectors: Mapping[str, Weighted], kind: Kind) -> Scorer:
+def _of_weighted(ranking: Ranking, vectors: Mapping[str, Weighted], kind: QueryKind) -> Scorer:
     terms = [_term(name, ranking.specs[name], share, vectors[name]) for name, share in ranking.by_influence]
     centres = {name: _centre(ranking.specs[name], vectors[name]) for name in ranking.features}
-    targets = [Target(ranking, centres, kind)]
+    points = [QueryPoint(ranking, centres, kind)]
     if kind == "examples":
         # A sum of Euclidean distances is as low at its heavier examples as between them.
-        targets += [
-            Target(Ranking(((name, 1.0),), ranking.specs), {name: vector[None]}, "example")
+        points += [
+            QueryPoint(Ranking(((name, 1.0),), ranking.specs), {name: vector[None]}, "example")
             for name in ranking.features
             if ranking.specs[name].distance == "euclidean"
             for vector, weight in zip(*vectors[name], strict=True)
             if weight >= _HEAVY
         ]
-    return Scorer(terms, targets)
+    return Scorer(terms, points)
 
 
-def _of_examples(query: Query, reader: Reader, folder: Path) -> Scorer:
+def _of_examples(query: Query, reader: RowReader, folder: Path) -> Scorer:
     pictures, picture_weights, sentences, sentence_weights = [], [], [], []
     for example, weight in zip(query.examples, examples.balanced_weights(query.examples), strict=True):
         if example.description is None:
@@ -118,29 +126,32 @@ def _of_examples(query: Query, reader: Reader, folder: Path) -> Scorer:
     return _with_sentences(scorer, described, reader)
 
 
-def _with_sentences(scorer: Scorer | None, sentences: Weighted, reader: Reader) -> Scorer:
+def _with_sentences(scorer: Scorer | None, sentences: Weighted, reader: RowReader) -> Scorer:
     name, spec = DESCRIPTION.name, reader.settings.specs[DESCRIPTION.name]
     if scorer is None:
-        target = Target(Ranking.of(reader.settings, {name: 1}), {name: _centre(spec, sentences)}, "sentence")
-        return Scorer([_term(SENTENCE, spec, 1.0, sentences)], [target])
+        point = QueryPoint(
+            Ranking.of(reader.settings, {name: 1}), {name: _centre(spec, sentences)}, "sentence"
+        )
+        return Scorer([_term(SENTENCE, spec, 1.0, sentences)], [point])
     # A sentence is about as far from every picture, so its distances are stretched to vary as a picture's do.
-    (ranking, centres, _), *others = scorer.targets
+    first, *others = scorer.points
+    ranking, centres = first.ranking, first.centres
     stretches = _SENTENCE_INFLUENCE * ranking.spread / _spreads(sentences.vectors, spec, reader)
     sentences = Weighted(sentences.vectors, (stretches * sentences.weights).tolist())
     centre = _centre(spec, sentences)
     if share := dict(ranking.shares).get(name):
         centre = centres[name] + centre / share
-    target = Target(ranking, {**centres, name: centre}, "examples and sentence")
-    return Scorer([*scorer.terms, _term(SENTENCE, spec, 1.0, sentences)], [target, *others])
+    point = QueryPoint(ranking, {**centres, name: centre}, "examples and sentence")
+    return Scorer([*scorer.terms, _term(SENTENCE, spec, 1.0, sentences)], [point, *others])
 
 
-def _spreads(sentences: Floats, spec: FeatureSpec, reader: Reader) -> Floats:
+def _spreads(sentences: Floats, spec: FeatureSpec, reader: RowReader) -> Floats:
     """The standard deviation of each sentence's distances to a sample of the stored pictures.
 
-    That of "in red" is half of a full caption's, so one figure for all would leave short phrases no say.
+    That of "in red" is half of a full caption's, so one figure for all would give short phrases no influence.
     """
-    rows = np.unique(np.linspace(0, max(reader.next_row - 1, 0), _SPREAD_SAMPLE, dtype=int)).tolist()
-    codes = reader.codes([spec.name], rows)[1][spec.name]
+    rows = np.unique(np.linspace(0, max(reader.next_row - 1, 0), _SPREAD_SAMPLE, dtype=int))
+    _, codes = read_values(reader, spec.name, rows)
     squares = (
         len(codes) * spec.metric.distances(codes, sentences).var(axis=0)
         if codes
@@ -156,9 +167,9 @@ def _of_palette(colors: Wanted, settings: Settings) -> Scorer:
         raise InvalidInputError("the index holds no colours: run `lookalike index --features color`")
     palette = Palette(colors, settings.bins)
     centres = {name: vector[None] for name, vector in palette.vectors().items()}
-    target = Target(Ranking.of(settings, dict.fromkeys(centres, 1)), centres, "palette")
+    point = QueryPoint(Ranking.of(settings, dict.fromkeys(centres, 1)), centres, "palette")
     return Scorer(
-        [Term(PALETTE, "histogram", 1.0, palette.distances, never_negative=True, takes_table=False)], [target]
+        [Term(PALETTE, "histogram", 1.0, palette.distances, never_negative=True, takes_table=False)], [point]
     )
 
 

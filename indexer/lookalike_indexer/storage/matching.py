@@ -14,24 +14,24 @@ from lookalike_indexer.filters.where import checked_filter
 from lookalike_indexer.storage.reader import Reader
 
 if TYPE_CHECKING:
-    from lookalike_indexer.ann.vector_index import Allowed, VectorIndex
+    from lookalike_indexer.ann.vector_index import Selector, VectorIndex
 
 _MOST_KEPT_ROWS = 10_000
 
 
 @dataclass(frozen=True, eq=False)
-class Matches:
+class FilterMatches:
     """The records that pass a filter."""
 
     passing: Flags
     """For each row number."""
-    _by_index: "dict[VectorIndex, Allowed]" = field(default_factory=dict)
+    _by_index: "dict[VectorIndex, Selector]" = field(default_factory=dict)
 
     @cached_property
     def count(self) -> int:
         return int(np.count_nonzero(self.passing))
 
-    def allowed_in(self, index: "VectorIndex") -> "Allowed":
+    def allowed_in(self, index: "VectorIndex") -> "Selector":
         """The same rows as a FAISS selector for one index file."""
         if index not in self._by_index:
             self._by_index[index] = index.allow(self.passing)
@@ -48,23 +48,23 @@ class Matches:
         return np.flatnonzero(self.passing)
 
 
-def matches_of(reader: Reader, where: Filter | str) -> Matches:
+def matches_of(reader: Reader, where: Filter | str) -> FilterMatches:
     """Evaluate a filter, leaving out deleted rows."""
     parsed = checked_filter(where)
     passing = np.zeros(reader.next_row, np.bool_)
     passing[reader.rows()] = True
-    return Matches(passing & parsed.evaluate(reader))
+    return FilterMatches(passing & parsed.evaluate(reader))
 
 
 class RecentMatches:
     """An LRU cache of ``matches_of``, valid until the next commit. Safe to share between threads."""
 
     def __init__(self) -> None:
-        self._recent = LRUCache[tuple[int, Filter | str], Matches](16)
-        self._last: tuple[tuple[int, Filter | str], Matches] | None = None
+        self._recent = LRUCache[tuple[int, Filter | str], FilterMatches](16)
+        self._last: tuple[tuple[int, Filter | str], FilterMatches] | None = None
         self._lock = threading.Lock()
 
-    def of(self, reader: Reader, where: Filter | str) -> Matches:
+    def of(self, reader: Reader, where: Filter | str) -> FilterMatches:
         key = reader.generation, where
         if (last := self._last) and last[0] == key:  # Hashing a filter takes longer than knowing it again.
             return last[1]

@@ -9,19 +9,20 @@ import lmdb
 import msgspec
 import numpy as np
 
-from lookalike_core.arrays import Floats, Ints
-from lookalike_core.errors import NotFoundError, UnavailableError
+from lookalike_core.arrays import Ints
+from lookalike_core.errors import UnavailableError
 from lookalike_indexer.records import Record
 from lookalike_indexer.schema.settings import Column, Settings
 from lookalike_indexer.storage import layout, postings
 from lookalike_indexer.storage.index_files import Indexes
+from lookalike_indexer.storage.rows import RowReader
 
 _T = TypeVar("_T")
 
 decode_record = msgspec.msgpack.Decoder(Record).decode
 
 
-class Reader:
+class Reader(RowReader):
     """Get one from ``Store.read``."""
 
     def __init__(
@@ -94,11 +95,6 @@ class Reader:
         """The row of an id."""
         value = self._get("ids", layout.id_key(id))
         return int.from_bytes(value) if value else None
-
-    def row_of(self, id: str) -> int:
-        if (row := self.find(id)) is None:
-            raise NotFoundError(f"no picture has the id {id!r}")
-        return row
 
     def find_files(self, path: bytes) -> list[tuple[int, int, int]]:
         """The rows of an indexed file, ascending, each with the size and modification time it had then."""
@@ -193,14 +189,6 @@ class Reader:
     def code(self, name: str, row: int) -> bytes:
         """A row's value in a column. It is empty if the row has none."""
         return self._get(layout.table_of(name, self.settings.columns[name]), row.to_bytes(4)) or b""
-
-    def vectors(self, row: int) -> dict[str, Floats]:
-        """A row's vectors, as far as their codes keep them, for the features that it has."""
-        return {
-            name: spec.metric.unpack([code], spec.length)[0]
-            for name, spec in self.settings.specs.items()
-            if (code := self.code(name, row))
-        }
 
     def values(self, name: str, keys: list[bytes]) -> list[tuple[bytes, bytes]]:
         """For those of the 4-byte rows that have a value in a column, the row and the value."""

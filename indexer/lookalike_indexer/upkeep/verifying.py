@@ -8,7 +8,7 @@ import numpy as np
 import zstandard
 
 from lookalike_core.errors import NotFoundError
-from lookalike_indexer.ann import shortlists
+from lookalike_indexer.ann import open_indexes
 from lookalike_indexer.records import Record
 from lookalike_indexer.schema.columns import SCENE
 from lookalike_indexer.sources import files
@@ -72,7 +72,7 @@ def _problems(store: Store, reader: Reader) -> Iterator[str]:
             yield f"{count:,} records have {name}, but there are {entries:,} entries in {name}"
     if all_read and expected != sum(hash(pair) for pair in reader.postings()):
         yield "the metadata index does not match the records"
-    yield from shortlists.problems(store)
+    yield from open_indexes.problems(store)
 
 
 def _record_problems(

@@ -14,7 +14,7 @@ from lookalike_indexer.storage.reader import Reader
 @pytest.fixture
 def make(own, monkeypatch):
     monkeypatch.setattr(code_cache, "_READS_BEFORE_CACHING", 1)
-    monkeypatch.setattr(code_cache, "_room", code_cache._Room())
+    monkeypatch.setattr(code_cache, "_budget", code_cache._Budget())
     own.declare("mine", 96)
     own.add(mine=(make := own.kind(96))(3_000))
     own.merge()

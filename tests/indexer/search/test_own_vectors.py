@@ -5,7 +5,7 @@ import pytest
 from scipy.spatial.distance import cdist
 
 from lookalike_core.errors import InvalidInputError
-from lookalike_indexer.ann.shortlists import problems
+from lookalike_indexer.ann.open_indexes import problems
 from lookalike_indexer.configuring import declaring
 from lookalike_indexer.queries import Example, Query
 from lookalike_indexer.writing import vectors

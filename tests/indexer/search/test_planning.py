@@ -1,10 +1,11 @@
 """The plan is a pure function, so these need no index on disk."""
 
 import pytest
+from msgspec.structs import replace
 
 from lookalike_indexer.ann.ranking import Ranking, indexed_rankings
 from lookalike_indexer.schema.settings import FeatureSpec, Settings
-from lookalike_indexer.search.planning import Need, plan
+from lookalike_indexer.search.planning import Demand, plan
 from lookalike_indexer.storage.index_files import IndexFile
 from lookalike_vision.features import Bins
 
@@ -39,7 +40,7 @@ FILES = tuple(
 
 
 def planned(weights=None, kind="example", files=FILES, **changes):
-    return plan(Ranking.of(SETTINGS, weights), kind, files, Need(10, 0, 1, None, ROWS)._replace(**changes))
+    return plan(Ranking.of(SETTINGS, weights), kind, files, replace(Demand(10, 0, 1, None, ROWS), **changes))
 
 
 @pytest.mark.parametrize(
@@ -61,12 +62,12 @@ def test_the_indexes_that_a_ranking_asks(weights, indexes):
 def test_a_harder_search_reaches_further(changes):
     [usual], [harder] = planned(), planned(**changes)
     assert harder.length > usual.length
-    assert harder.reach.probes > usual.reach.probes
+    assert harder.params.probes > usual.params.probes
 
 
 def test_a_filter_probes_more_until_a_scan_is_cheaper():
     [usual], [quarter] = planned(), planned(passing=ROWS // 4)
-    assert quarter.reach.probes == pytest.approx(2 * usual.reach.probes, abs=1)
+    assert quarter.params.probes == pytest.approx(2 * usual.params.probes, abs=1)
     assert planned(passing=1_000) == ()
 
 

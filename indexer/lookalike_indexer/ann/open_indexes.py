@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 logger = logging.getLogger(__name__)
 
 
-class Reach(NamedTuple):
-    """How far a search of one index goes."""
+class SearchParams(NamedTuple):
+    """The parameters of a search of one index."""
 
     probes: int
     """How many of the nearest lists it scans."""
@@ -38,7 +38,7 @@ class SupersededError(Exception):
     """A merge has replaced the files that a reader's view names. A new view has the new ones."""
 
 
-class Shortlists:
+class OpenIndexes:
     """Opens each index when it is first needed, and follows the merges of any process."""
 
     def __init__(self, store: Store, on_damage: Callable[[], None]) -> None:

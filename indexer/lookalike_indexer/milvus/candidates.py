@@ -1,0 +1,160 @@
+"""Candidates from Milvus, for the same search that a folder runs."""
+
+import math
+from collections.abc import Iterator, Sequence
+from itertools import compress
+from typing import NamedTuple
+
+import numpy as np
+from msgspec.structs import replace
+
+from lookalike_core.arrays import Flags, Floats
+from lookalike_core.errors import UnavailableError
+from lookalike_indexer import filters
+from lookalike_indexer.milvus import expressions, limits, spaces
+from lookalike_indexer.milvus.entities import feature_token
+from lookalike_indexer.milvus.filtering import Condition
+from lookalike_indexer.milvus.spaces import Space
+from lookalike_indexer.milvus.view import View, decoded, most_at_once
+from lookalike_indexer.queries import Hit, Query
+from lookalike_indexer.records.metadata import Scalar
+from lookalike_indexer.search import planning, reranking
+from lookalike_indexer.search.candidates import Candidates, second_half, union
+from lookalike_indexer.search.planning import USUAL_HITS, Demand, QueryKind
+from lookalike_indexer.search.reranking import Ranked
+from lookalike_indexer.search.scorers import QueryPoint, Scorer
+
+_PROBES = 96
+_HARDER = 4
+"""Multiplies the probes under a filter, and again for a ranking that the stored vectors follow badly."""
+_USUAL_AGREEMENT = 0.9
+_USUAL_ERROR = 0.15
+"""Beyond this ``Space.relative_error``, the candidates that are needed grow about as its cube."""
+_MOST_DEPTH = 30
+_ALL_LISTS_BELOW = 20_000
+"""With so few records, most lists hold hardly any."""
+_MOST_SKIPPED = 100
+"""More rows to leave out than this are named in the expression, instead of being fetched and skipped."""
+
+
+class _Lookup(NamedTuple):
+    """A search of one vector field."""
+
+    space: Space
+    vector: Floats
+    kind: QueryKind
+    depth: int
+    """For a ranking that the field holds only roughly: the least multiple of the usual candidates."""
+    is_hard: bool
+
+
+class MilvusCandidates:
+    """A ``CandidateSource``. The rows that it proposes are in the view."""
+
+    def __init__(
+        self, view: View, query: Query, scorer: Scorer, left_out: set[int], condition: Condition | None
+    ) -> None:
+        self._view, self._terms, self._condition = view, scorer.terms, condition
+        self._lookups = [one for point in scorer.points for one in _lookups(point, view.manifest.spaces)]
+        partial = {term.column for term in scorer.terms}.intersection(view.manifest.partial)
+        self._required = [expressions.has_token(feature_token(name)) for name in sorted(partial)]
+        self._required += [condition.possible] if condition else []
+        if named := len(left_out) > _MOST_SKIPPED:
+            self._required.append(f"row not in {sorted(left_out)}")
+        self._demand = Demand(query.k, 0 if named else len(left_out), query.effort, None, view.next_row)
+        self._skipped_groups: list[str] = []
+        self._kept: list[int] = []
+        """The hits of the skipped groups. After the last search, all rows that pass."""
+        self._at_limit = False
+
+    def nearest(self, widening: int) -> Candidates | None:
+        demand = replace(self._demand, widening=widening)
+        if self._at_limit:
+            raise UnavailableError(
+                f"too few of the {limits.HITS:,} nearest records are wanted, and Milvus returns no more:"
+                " ask for fewer hits, or narrow the filter"
+            )
+        lists, lengths = [(np.array(self._kept, np.intp), np.zeros(len(self._kept), np.bool_))], []
+        for lookup in self._lookups:
+            causes = planning.KINDS[lookup.kind], planning.LOSSY_PROJECTION
+            fewest = lookup.depth * planning.candidate_count(replace(demand, hits=USUAL_HITS), causes)
+            length = min(max(planning.candidate_count(demand, causes), fewest), limits.HITS)
+            rows, are_all = self._search(lookup, length, demand.effort * math.sqrt(widening))
+            passing = self._passing(rows)
+            if are_all:
+                self._kept += compress(rows, passing)
+                return None
+            lists.append((np.array(rows, np.intp)[passing], second_half(len(rows))[passing]))
+            lengths.append(length)
+        candidates, late = union(lists)
+        self._at_limit = min(lengths) == limits.HITS
+        if self._at_limit:
+            return Candidates(candidates, late, most_late=len(candidates), fewest_trusted=1)
+        most_late = max(
+            planning.most_late(demand, one.kind, min(lengths), lossy=True) for one in self._lookups
+        )
+        return Candidates(candidates, late, most_late, max(demand.hits, USUAL_HITS))
+
+    def rank_all(self) -> Iterator[Ranked]:
+        measured = reranking.measure(self._terms, self._view, np.unique(np.array(self._kept, np.intp)))
+        yield measured, measured.order()
+
+    def skip_groups(self, field: str, values: Sequence[Scalar], hits: Sequence[Hit]) -> bool:
+        types = {one.type for one in self._view.manifest.fields if one.name == field}
+        if not (values and types.isdisjoint({"tags", "numbers"})):  # A filter matches a list by its items.
+            return False
+        skipped = [expressions.expressions_of(~filters.equals(field, *values)).possible]
+        if skipped == self._skipped_groups:
+            return False
+        self._skipped_groups, self._kept, self._at_limit = skipped, [hit.row for hit in hits], False
+        return True
+
+    def _search(self, lookup: _Lookup, length: int, effort: float) -> tuple[list[int], bool]:
+        """One vector field's nearest rows, and whether those are all that pass the expression."""
+        view, manifest = self._view, self._view.manifest
+        required = self._required + self._skipped_groups
+        probes = math.ceil(_PROBES * effort * _HARDER ** (lookup.is_hard + bool(required)))
+        probes = spaces.LISTS if manifest.records < _ALL_LISTS_BELOW else min(probes, spaces.LISTS)
+        with_payloads = length <= most_at_once(manifest)
+        while True:
+            rows, found = view.connection.search(
+                manifest.collection,
+                lookup.space.field,
+                lookup.vector,
+                metric=lookup.space.metric,
+                probes=probes,
+                limit=length,
+                expression=expressions.all_of(required) if required else "",
+                outputs=["payload"] if with_payloads else ["row"],
+            )
+            if len(rows) == length or probes == spaces.LISTS:
+                break
+            probes = spaces.LISTS  # The nearest lists held too few records that pass.
+        if with_payloads:
+            view.add(decoded(found | {"row": rows}))
+        return rows, len(rows) < length
+
+    def _passing(self, rows: list[int]) -> Flags:
+        """Whether each row passes the filter exactly, and is the latest of its record."""
+        view = self._view
+        found = [(row, view.payloads[row]) for row in view.load(rows)]
+        found = self._condition.passing(found) if self._condition else found
+        passing = {row for row, payload in found if view.find(payload.record.id) == row}
+        return np.array([row in passing for row in rows], np.bool_)
+
+
+def _lookups(point: QueryPoint, published: tuple[Space, ...]) -> Iterator[_Lookup]:
+    holding = [space for space in published if any(part.feature in point.centres for part in space.parts)]
+    if not holding:
+        raise UnavailableError(
+            f"Milvus allows {limits.VECTOR_FIELDS} vector fields, so none holds {list(point.centres)}:"
+            " rank by another feature too, or search the index's folder"
+        )
+    for space in holding:
+        depth = math.floor((space.relative_error(point.ranking) / _USUAL_ERROR) ** 3)
+        depth = 1 if point.kind == "palette" else min(max(1, depth), _MOST_DEPTH)
+        is_usual = (
+            point.kind in ("example", "examples") and space.agreement(point.ranking) >= _USUAL_AGREEMENT
+        )
+        vector = space.query_point(point.ranking, point.centres)
+        yield _Lookup(space, vector, point.kind, depth, is_hard=not is_usual or depth > 1)

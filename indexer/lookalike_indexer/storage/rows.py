@@ -1,0 +1,39 @@
+"""What a search reads of stored rows, whether they are in LMDB or in Milvus."""
+
+from collections.abc import Iterable
+from typing import Protocol
+
+from lookalike_core.arrays import Floats, Ints
+from lookalike_core.errors import NotFoundError
+from lookalike_indexer.records import Record
+from lookalike_indexer.schema.settings import Settings
+
+
+class RowReader(Protocol):
+    """Look-ups of rows, with no walk over the whole index. ``Reader`` documents each."""
+
+    @property
+    def settings(self) -> Settings: ...
+    @property
+    def next_row(self) -> int: ...
+
+    def find(self, id: str) -> int | None: ...
+    def rows_with_content(self, content_hash: bytes) -> Ints: ...
+    def records_of(self, rows: Iterable[int]) -> list[tuple[int, Record]]: ...
+    def packed_records(self, keys: list[bytes]) -> list[tuple[bytes, bytes]]: ...
+    def code(self, name: str, row: int) -> bytes: ...
+    def values(self, name: str, keys: list[bytes]) -> list[tuple[bytes, bytes]]: ...
+    def cached(self, key: bytes) -> bytes | None: ...
+
+    def row_of(self, id: str) -> int:
+        if (row := self.find(id)) is None:
+            raise NotFoundError(f"no picture has the id {id!r}")
+        return row
+
+    def vectors(self, row: int) -> dict[str, Floats]:
+        """A row's vectors, as far as their codes keep them, for the features that it has."""
+        return {
+            name: spec.metric.unpack([code], spec.length)[0]
+            for name, spec in self.settings.specs.items()
+            if (code := self.code(name, row))
+        }
