@@ -78,7 +78,7 @@ def typed(name: str, kind: str | None, cells: Mapping[int, str], *, comma_separa
         return {line: _tags(cell) for line, cell in cells.items()}
     filled = {line: cell for line, cell in cells.items() if not is_blank(cell)}
     if surely_dates := kind == "date" or (kind is None and bool(dates.HEADING.search(name))):
-        filled = {line: dates.without_day_number(cell) for line, cell in filled.items()}
+        filled = {line: dates.from_serial_number(cell) for line, cell in filled.items()}
     readers: dict[str, Callable[[], Column]] = {
         "number": lambda: _numbers(name, filled, comma_separated=comma_separated, surely=bool(kind)),
         "date": lambda: _dates(name, filled, surely=surely_dates),
@@ -154,11 +154,11 @@ def _dates(name: str, cells: Mapping[int, str], *, surely: bool) -> Column:
     """The cells that are dates."""
     if not surely and (_CODE_HEADING.search(name) or _MEASURE_HEADING.search(name)):
         return {}  # Such as an article number, or a box of 10-12-20.
-    reader = dates.DateReader(name, surely_dates=surely)
 
     def read(cell: str, day_first: bool) -> Value | BadCell | None:
         try:
-            return reader.read(cell, day_first=day_first)
+            is_version = not surely and dates.LIKE_VERSION.fullmatch(cell)
+            return None if is_version else dates.read(cell, name, day_first=day_first)
         except InvalidInputError as error:
             return BadCell(f"{cell!r} in {name!r}: {error}")
 
@@ -166,6 +166,11 @@ def _dates(name: str, cells: Mapping[int, str], *, surely: bool) -> Column:
     for day_first in (True, False):
         distinct = {cell: read(cell, day_first) for cell in set(cells.values())}
         readings.append({line: value for line, cell in cells.items() if (value := distinct[cell])})
+    by_day, by_month = readings
+    if by_month.keys() - by_day.keys() and by_day.keys() - by_month.keys():
+        readings = [by_month | by_day, by_day | by_month]  # Both orders occur, so neither settles 01/02/2024.
+    elif len(by_day) == len(by_month):
+        by_month |= {line: value for line, value in by_day.items() if dates.DOTTED.match(cells[line])}
     return _agreed(name, cells, readings, "2024-12-31")
 
 

@@ -77,6 +77,7 @@ def test_every_spelling_reads_the_same(data):
     ("data", "message"),
     [
         ("path,day\na.jpg,01/02/2024\n", "line 2: '01/02/2024' in 'day' could be"),
+        ("id,day\na,13/02/2024\nb,14/02/2024\nc,02/15/2024\nd,01/02/2024\n", "line 5: '01/02/2024' in 'day'"),
         ("path;price\na.jpg;1.234\n", "could be 1.234 or 1234"),
         ("name,price\na.jpg,1\n", "no line names a column 'path'"),
         ('path,"title\na.jpg,1\n', "line 1: a quote is left open"),
@@ -98,6 +99,7 @@ def test_an_unclear_file_is_refused_with_its_cause(data, message):
         ('a.jpg,"Big TV,10,', '"Lamp"', "quote is left open"),
         ("a.jpg,TV,1,5,7", "Lamp", "under no heading"),
         ("a.jpg,TV,cheap,", "Lamp", "'cheap' in 'price' is not a number"),
+        ("a.jpg,TV,1,25/12/65", "Lamp", "the year could be 1965 or 2065"),
         ("a.jpg,TV,1,2024-06-01 10:00 IST", "Lamp", "time zone IST"),
     ],
 )
@@ -157,12 +159,18 @@ def test_a_column_gets_its_type(heading, cells, expected):
 @pytest.mark.parametrize(
     ("heading", "cell", "expected"),
     [
-        ("date", "25/12/65", (1965, 12, 25)),
-        ("date", "25.12.65", (1965, 12, 25)),
-        ("sold", "25-Dec-65", (1965, 12, 25)),
+        ("taken", "25/12/65", (1965, 12, 25)),
+        ("date", "25.12.98", (1998, 12, 25)),
+        ("sold", "25-Dec-98", (1998, 12, 25)),
+        ("sold", "12/25/30", (2030, 12, 25)),
+        ("sold", "01.02.2024", (2024, 2, 1)),
+        ("sold", "1. 2. 2024", (2024, 2, 1)),
+        ("sold", "2024. 2. 1.", (2024, 2, 1)),
+        ("sold", "Sept. 3rd, 2024 9:30", (2024, 9, 3, 9, 30)),
         ("sold", "12/25/05", (2005, 12, 25)),
         ("expires", "25/12/65", (2065, 12, 25)),
         ("taken", "45473.5", (2024, 6, 30, 12)),
+        ("expires", "47112", (2028, 12, 25)),
         ("shot", "2024-06-01 10:00 GMT+2", (2024, 6, 1, 8)),
         ("shot", "2024-06-01 10:00 UTC-05:30", (2024, 6, 1, 15, 30)),
         ("shot", "2024-06-01 10:00 CEST", (2024, 6, 1, 8)),
@@ -173,6 +181,24 @@ def test_a_column_gets_its_type(heading, cells, expected):
 )
 def test_dates(heading, cell, expected):
     assert column(heading, cell) == [datetime(*expected, tzinfo=UTC)]
+
+
+@pytest.mark.parametrize(
+    ("cells", "days"),
+    [
+        (["06.30.2024", "01.02.2024"], [(6, 30), (1, 2)]),
+        (["30/06/2024", "06/30/2024", "05/05/2024"], [(6, 30), (6, 30), (5, 5)]),
+    ],
+)
+def test_the_order_of_day_and_month_comes_from_the_column(cells, days):
+    assert column("sold", *cells) == [datetime(2024, *day, tzinfo=UTC) for day in days]
+
+
+@pytest.mark.parametrize(
+    "cell", ["2024-13-01", "45-Jun-24", "5 Jun 202", "29/02/2023", "3 boxes 2024", "1.5-10"]
+)
+def test_a_day_that_does_not_exist_is_no_date(cell):
+    assert column("date", cell) == [cell]
 
 
 def test_a_missing_json_number_is_empty():
