@@ -9,6 +9,7 @@ from typing import TypeVar
 
 import loky
 
+from lookalike_core import forking
 from lookalike_core.errors import AbandonedError
 
 _In = TypeVar("_In")
@@ -37,6 +38,10 @@ class PixelPool:
 
     def __init__(self) -> None:
         self._size = CORES
+        self._threads = ThreadPoolExecutor(self._size, "pixels")
+        forking.register(self)
+
+    def after_fork(self) -> None:
         self._threads = ThreadPoolExecutor(self._size, "pixels")
 
     def run(self, work: Callable[[_In], _Out], item: _In) -> _Out:

@@ -13,6 +13,7 @@ from weakref import WeakValueDictionary
 
 import lmdb
 
+from lookalike_core import forking
 from lookalike_core.errors import UnavailableError
 from lookalike_indexer.storage import layout, migration
 from lookalike_indexer.storage.environment import ERRORS, is_writable, open_environment
@@ -27,7 +28,7 @@ _SAFE_COMMITS = 1
 
 
 class Store:
-    """Get one from ``Store.at``. Safe to share between threads.
+    """Get one from ``Store.at``. Safe to share between threads. In a forked child it opens again.
 
     Attributes:
         folder: Where the index is. It follows a rename once the index is opened under its new name.
@@ -57,19 +58,44 @@ class Store:
 
     def __init__(self, folder: Path) -> None:
         self.folder = folder
-        self.read_only = not is_writable(folder / DATABASE)
         self._identity = _identity(folder)
+        self._transactions: set[object] = set()
+        """One entry for each transaction that is open, in any thread."""
+        self._inherited = self._forked_in_use = False
+        self._connect()
+        forking.register(self)
+
+    def _connect(self) -> None:
+        self.read_only = not is_writable(self.folder / DATABASE)
         self._tables: dict[str, Any] = {}
         self._latest: tuple[int, dict[str, Any]] = -1, {}
         """A generation whose tables are all open, and what its readers share."""
         self._finding_tables = threading.Lock()
         with ERRORS:
-            self._env = open_environment(folder / DATABASE, read_only=self.read_only)
+            self._env = open_environment(self.folder / DATABASE, read_only=self.read_only)
             if not self.read_only:
                 self._set_up()
             elif self._read_only_format() < FORMAT_VERSION:
                 self._migrate_a_copy()
             self._unlocked = not self._env.flags()["lock"]
+
+    def after_fork(self) -> None:
+        Store._opening = threading.Lock()
+        self._inherited, self._forked_in_use = True, bool(self._transactions)
+
+    def _reopen(self) -> None:
+        """A forked child holds none of LMDB's file locks, so nothing would keep writers off what it reads."""
+        if self._forked_in_use:  # Closing the handle would wait for a thread that the child does not have.
+            raise UnavailableError(
+                f"this process was forked while {self.folder} was being read or written, so it can't use that"
+                " index: fork between calls, or start processes with multiprocessing's 'spawn'"
+            )
+        with Store._opening:
+            if self._inherited:
+                self._require_in_place()
+                self._env.close()
+                self._connect()
+                self._inherited = False
 
     @property
     def is_in_place(self) -> bool:
@@ -91,7 +117,7 @@ class Store:
             UnavailableError: The index is read-only, or is no longer where it was opened.
         """
         self.require_writable()
-        with ERRORS:
+        with self._in_use(), ERRORS:
             self._env.reader_check()  # A killed reader would keep old pages from being reused.
             transaction, tables, _ = self._begin(write=True)
             with transaction:
@@ -106,7 +132,10 @@ class Store:
     def require_writable(self) -> None:
         if self.read_only:
             raise UnavailableError(f"{self.folder} is read-only here: change it where it can be written")
-        if not self.is_in_place:  # Uploads and models would go to the old path, and be lost.
+        self._require_in_place()  # Uploads and models would go to the old path, and be lost.
+
+    def _require_in_place(self) -> None:
+        if not self.is_in_place:
             raise UnavailableError(
                 f"{self.folder} was moved, replaced or removed while it was open: open it where it is now"
             )
@@ -137,14 +166,21 @@ class Store:
             yield rows
             start = rows[-1] + 1
 
+    @contextmanager
+    def _in_use(self) -> Iterator[None]:
+        if self._inherited:
+            self._reopen()
+        self._transactions.add(entry := object())
+        try:
+            yield
+        finally:
+            self._transactions.discard(entry)
+
     def _begin(self, *, write: bool) -> tuple["lmdb.Transaction[bytes]", dict[str, Any], dict[str, Any]]:
         """A transaction and a handle on each table in it, also on those that another process has made."""
         while True:
             # The handles are taken first, since one serves only transactions that begin after it.
-            (generation, known), tables = (
-                self._latest,
-                self._tables,
-            )
+            (generation, known), tables = self._latest, self._tables
             transaction = self._env.begin(write=write)
             if not write and transaction.id() == generation:
                 return transaction, tables, known
@@ -224,13 +260,22 @@ class _Reading:
         self._store = store
 
     def __enter__(self) -> Reader:
-        with ERRORS:
-            self._transaction, tables, known = self._store._begin(write=False)
+        store = self._store
+        if store._inherited:
+            store._reopen()
+        store._transactions.add(self)
+        try:
+            self._transaction, tables, known = store._begin(write=False)
+        except BaseException:
+            store._transactions.discard(self)
+            with ERRORS:
+                raise
         return Reader(self._transaction, tables, known)
 
     def __exit__(self, kind: object, error: BaseException | None, trace: object) -> None:
         generation = self._transaction.id() if self._store._unlocked else None
         self._transaction.abort()
+        self._store._transactions.discard(self)
         if generation is not None:
             self._store._require_unchanged(generation)
         if error is not None:
