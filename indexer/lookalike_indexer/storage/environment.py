@@ -1,4 +1,4 @@
-"""Opens an LMDB file under the limits of this machine, and turns LMDB's errors into Lookalike's."""
+"""Opens an LMDB file safely, and turns LMDB's errors into Lookalike's."""
 
 import errno
 import mmap
@@ -6,6 +6,7 @@ import os
 import subprocess
 import sys
 from contextlib import AbstractContextManager
+from functools import lru_cache
 from pathlib import Path
 
 import lmdb
@@ -14,20 +15,25 @@ from lookalike_core.errors import UnavailableError
 
 MOST_TABLES = 128
 
-_ROOM_TO_GROW = 2**38
-"""LMDB's map can't grow under readers, so this much more than the file is reserved. It costs no memory or
-disk, and 64-bit Linux has the addresses for about 500 of them."""
-_LEAST_ROOM = 2**26
-_SHARE_OF_ADDRESSES = 8
-"""Where addresses are scarce, as under ``ulimit -v``, one database reserves at most an eighth of them."""
-_PROBE = """import lmdb, os, sys
+_MOST_READERS = 1024
+_LOCK_FILE_BYTES = 64 * (_MOST_READERS + 2)
+"""A header, and a 64-byte slot for each reader."""
+_HEADROOM = 2**38
+"""How much larger than the data the memory map is, since it can't be resized while there are readers. It
+costs no memory or disk, and 64-bit Linux has the address space for about 500 such maps."""
+_WINDOWS_HEADROOM = 2**34
+"""Smaller, because Windows makes the (sparse) file as long as its map."""
+_LEAST_HEADROOM = 2**26
+_ADDRESS_SPACE_SHARE = 8
+"""Where address space is scarce, as under ``ulimit -v``, one database maps at most an eighth of it."""
+_READ_EVERY_PAGE = """import lmdb, os, sys
 database = lmdb.open(os.fsencode(sys.argv[1]), subdir=False, readonly=True, lock=sys.argv[2] == "True",
                      lib_version=0)
 database.copyfd(os.open(os.devnull, os.O_WRONLY), compact=True)"""
 
 
 class DamagedDatabaseError(UnavailableError):
-    """LMDB has met a page that is not what it should be."""
+    """The file is cut off, has a corrupt page, or is not an LMDB database."""
 
 
 class _Errors(AbstractContextManager[None]):
@@ -37,38 +43,42 @@ class _Errors(AbstractContextManager[None]):
                 "the index has outgrown the addresses that this process reserved for it:"
                 " open it again, and raise `ulimit -v` if that is set"
             ) from error
-        if isinstance(error, lmdb.CorruptedError | lmdb.PageNotFoundError):
+        if isinstance(error, lmdb.CorruptedError | lmdb.PageNotFoundError | lmdb.InvalidError):
             raise DamagedDatabaseError(
                 "the index's database is damaged: restore it from a snapshot"
             ) from error
         if isinstance(error, lmdb.Error):
             reason = os.strerror(error.code) if error.code > 0 else error.reason
+            if error.code == errno.EIO:  # LMDB reports a partial write in this way too.
+                reason += ". Is the disk full?"
             raise UnavailableError(f"the index's database failed: {reason}") from error
 
 
 ERRORS = _Errors()
-"""LMDB's errors leave a ``with`` block of this as ``UnavailableError``."""
+"""A context manager that raises LMDB's errors as ``UnavailableError``."""
 
 
 def is_writable(path: Path) -> bool:
     """Whether this process can change a database and the folder that it lies in."""
-    files = [path, path.parent, *([lock] if (lock := _lock_of(path)).exists() else [])]
+    files = [path, path.parent, *([lock] if (lock := _lock_file(path)).exists() else [])]
     return all(os.access(file, os.W_OK) for file in files)
 
 
 def open_environment(path: Path, *, read_only: bool) -> lmdb.Environment:
-    """A read-only one takes part in LMDB's locking only if it may write to the lock file."""
-    locking = not read_only or os.access(_lock_of(path), os.W_OK)
-    size = path.stat().st_size
+    """Open the database. A read-only one takes part in LMDB's locking only if it may write the lock file."""
+    locking = not read_only or os.access(_lock_file(path), os.W_OK)
+    if locking:
+        _allocate_lock_file(_lock_file(path))
+    status = path.stat()
     try:
         environment = lmdb.open(
             os.fsencode(path),
             subdir=False,
             readonly=read_only,
             lock=locking,
-            map_size=size + _room_to_grow(),
+            map_size=windows_map_size(path) if sys.platform == "win32" else status.st_size + _headroom(),
             max_dbs=MOST_TABLES,
-            max_readers=1024,
+            max_readers=_MOST_READERS,
             mode=0o666,
             lib_version=0,
         )
@@ -80,33 +90,71 @@ def open_environment(path: Path, *, read_only: bool) -> lmdb.Environment:
                 " when two containers share an index: let them share a PID namespace (Docker's --pid,"
                 " Kubernetes' shareProcessNamespace), or have one call the other's server"
             ) from error
+        if error.code in (errno.ENOSPC, errno.EDQUOT) and not status.st_size:
+            os.truncate(path, 0)  # Half of a new header would later read as a damaged database.
         raise
-    # Touching a mapped page past the file's end kills the process, so another one tries them all.
     # A sound file can be short too, where its last pages were freed before they were ever written.
-    if size < (environment.info()["last_pgno"] + 1) * environment.stat()["psize"] and size:
-        probe = subprocess.run([sys.executable, "-Pc", _PROBE, path, str(locking)], capture_output=True)
-        if probe.returncode:
-            raise UnavailableError(f"{path} is cut off: restore it from a snapshot")
+    is_short = 0 < status.st_size < _used_bytes(environment)
+    if is_short and _is_cut_off(path, locking, status.st_size, status.st_mtime_ns):
+        environment.close()
+        raise DamagedDatabaseError(f"{path} is cut off: restore it from a snapshot")
     return environment
 
 
-def _lock_of(path: Path) -> Path:
+def windows_map_size(path: Path) -> int:
+    """The map's size on Windows, where LMDB makes the file that long.
+
+    It is the file's present length until half of the headroom is used up, so opening it again adds nothing.
+    """
+    size, used = path.stat().st_size, 0
+    if size:
+        with lmdb.open(os.fsencode(path), subdir=False, readonly=True, lock=False, lib_version=0) as header:
+            used = _used_bytes(header)
+    return size if size - used >= _WINDOWS_HEADROOM // 2 else used + _WINDOWS_HEADROOM
+
+
+def _lock_file(path: Path) -> Path:
     return path.with_name(f"{path.name}-lock")
 
 
-def _room_to_grow() -> int:
-    room = _ROOM_TO_GROW
-    while room > _LEAST_ROOM and not _can_reserve(room * _SHARE_OF_ADDRESSES):
-        room //= 2
-    return room
-
-
-def _can_reserve(size: int) -> bool:
+def _allocate_lock_file(lock: Path) -> None:
+    """Give it real disk blocks. LMDB leaves it sparse, and on a full disk a write to its map is a SIGBUS."""
+    if sys.platform != "linux":
+        return
     try:
-        if sys.platform == "win32":
-            mmap.mmap(-1, size, access=mmap.ACCESS_READ).close()
-        else:  # A shared map would count against the machine's memory, which a file's map does not.
-            mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE, prot=mmap.PROT_READ).close()
+        if lock.exists() and 512 * lock.stat().st_blocks >= _LOCK_FILE_BYTES:
+            return
+        with lock.open("ab") as file:
+            os.posix_fallocate(file.fileno(), 0, _LOCK_FILE_BYTES)
+    except OSError as error:
+        if error.errno != errno.EOPNOTSUPP:
+            raise UnavailableError(f"the index in {lock.parent} can't be opened: {error.strerror}") from error
+
+
+def _used_bytes(environment: lmdb.Environment) -> int:
+    return (environment.info()["last_pgno"] + 1) * environment.stat()["psize"]
+
+
+@lru_cache
+def _is_cut_off(path: Path, locking: bool, *file_state: int) -> bool:
+    """Reading a mapped page past the file's end kills the process, so another process tries them all.
+
+    That is slow, so the answer is kept for as long as ``file_state`` stays the same.
+    """
+    command = [sys.executable, "-Pc", _READ_EVERY_PAGE, str(path), str(locking)]
+    return subprocess.run(command, capture_output=True).returncode != 0
+
+
+def _headroom() -> int:
+    size = _HEADROOM
+    while size > _LEAST_HEADROOM and not _can_map(size * _ADDRESS_SPACE_SHARE):
+        size //= 2
+    return size
+
+
+def _can_map(size: int) -> bool:
+    try:  # A shared map would count against the machine's memory, which a file's map does not.
+        mmap.mmap(-1, size, flags=mmap.MAP_PRIVATE, prot=mmap.PROT_READ).close()
     except OSError:
         return False
     return True
