@@ -3,7 +3,6 @@ from datetime import UTC, datetime
 from uuid import UUID
 
 import imagecodecs
-import pylibjxl
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
@@ -57,7 +56,8 @@ PACKET = xmp(EVERYTHING, 'xap:Rating="4"')
 def test_each_format_gives_its_xmp_and_exif(format):
     block = exif(Make="Canon", Model="Canon EOS R5")
     if format == "JXL":
-        data = pylibjxl.encode(SMALL, effort=1, xmp=PACKET, exif=block[6:])
+        data = box(b"JXL ", b"\r\n\x87\n") + box(b"Exif", bytes(4), block[6:]) + box(b"xml ", PACKET)
+        data += box(b"jxlc", imagecodecs.jpegxl_encode(SMALL, effort=1))
     elif format == "TIFF":
         data = saved(SMALL, format, tiffinfo={700: PACKET, 271: "Canon", 272: "EOS R5"})
     else:
@@ -97,6 +97,25 @@ def test_xmp_wins_over_iptc_and_exif_but_keywords_add_up(encoding):
     assert read_tags(jpeg(datasets, exif=older, xmp=PACKET)) == FIELDS | {
         "tags": ["heron", "鷺", "pelican", "fog"]
     }
+
+
+def test_an_iptc_dataset_with_an_extended_length_hides_no_keyword():
+    extended = b"\x1c\x02\x78\x80\x04" + (33_000).to_bytes(4) + b"a" * 33_000
+    tags = read_tags(jpeg(extended + iptc((25, b"heron"))))
+    assert (tags["tags"], set(tags["caption"])) == (["heron"], {"a"})
+
+
+@pytest.mark.parametrize(
+    "item",
+    [
+        '<rdf:li rdf:parseType="Resource"><rdf:value>heron</rdf:value><dc:source>me</dc:source></rdf:li>',
+        "<rdf:li> <rdf:Description><rdf:value>heron</rdf:value></rdf:Description></rdf:li>",
+        '<rdf:li><rdf:Description rdf:value="heron"/></rdf:li>',
+        '<rdf:li rdf:value="heron"/>',
+    ],
+)
+def test_an_xmp_keyword_can_have_qualifiers(item):
+    assert read_sidecar(xmp(f"<dc:subject><rdf:Bag>{item}</rdf:Bag></dc:subject>")) == {"tags": ["heron"]}
 
 
 def box(kind, *parts):

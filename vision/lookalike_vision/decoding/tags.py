@@ -136,7 +136,11 @@ class Tags:
         place = 0
         while block[place : place + 1] == b"\x1c" and place + 5 <= len(block):
             record, number, length = struct.unpack_from(">BBH", block, place + 1)
-            place += 5 + length
+            place += 5
+            if length & 0x8000:  # An extended length: the other bits tell how many bytes hold it.
+                place, start = place + (length & 0x7FFF), place
+                length = int.from_bytes(block[start:place])
+            place += length
             if record == 2:
                 datasets.setdefault(number, []).append(block[place - length : place])
         return datasets

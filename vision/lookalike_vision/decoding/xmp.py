@@ -26,12 +26,20 @@ def read_xmp(packet: bytes) -> dict[str, list[str]]:
         properties = [(name, [value]) for name, value in description.attrib.items()]
         for element in description:
             items = sorted(element.iterfind(f"*/{_RDF}li"), key=lambda one: one.get(_LANGUAGE) != "x-default")
-            properties.append((element.tag, [one.text or "" for one in items or [element]]))
+            properties.append((element.tag, [_text(one) for one in items or [element]]))
         for name, values in properties:
             namespace, _, local = name.partition("}")
             if namespace in _PREFIXES:
                 found.setdefault(f"{_PREFIXES[namespace]}:{local}", values)
     return found
+
+
+def _text(element: Element) -> str:
+    """A value with qualifiers lies in ``rdf:value``, which can be an element or an attribute."""
+    for holder in (element, *element.iterfind(f"{_RDF}Description")):
+        if (value := holder.findtext(f"{_RDF}value", holder.get(f"{_RDF}value"))) is not None:
+            return value
+    return element.text or ""
 
 
 def _descriptions(packet: bytes) -> list[Element]:
