@@ -17,4 +17,9 @@ def require_extra(extra: str, module: str, purpose: str) -> None:
         UnavailableError: The module is missing. The message gives the command that installs it.
     """
     if find_spec(module) is None:
-        raise UnavailableError(f"{purpose} needs the extra '{extra}': pip install '.[{extra}]'")
+        raise UnavailableError(missing_extra(extra, purpose))
+
+
+def missing_extra(extra: str, purpose: str) -> str:
+    """The message for an extra that is not installed."""
+    return f"{purpose} needs the extra '{extra}': pip install '.[{extra}]'"

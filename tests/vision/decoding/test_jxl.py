@@ -1,6 +1,7 @@
+import sys
+
 import imagecodecs
 import numpy as np
-import pylibjxl
 import pytest
 
 from lookalike_core.errors import UnreadablePictureError
@@ -25,15 +26,25 @@ LOSSY_WITH_PROFILE = bytes.fromhex(
         imagecodecs.jpegxl_encode(np.float32(LIGHT), lossless=True, effort=1),
         imagecodecs.jpegxl_encode(np.stack([CARD, ~CARD]), lossless=True, effort=1),
         imagecodecs.jpegxl_encode_jpeg(saved(card_in("p3"), "JPEG", icc_profile=profile_of("p3"))),
-        pylibjxl.encode(card_in("adobe"), lossless=True, effort=1, icc=profile_of("adobe")),
     ],
-    ids=["lossy", "16-bit", "linear floats", "animation", "from a JPEG", "profile"],
+    ids=["lossy", "16-bit", "linear floats", "animation", "from a JPEG"],
 )
-def test_each_kind_gives_the_same_picture(data):
+def test_each_kind_gives_the_same_picture(data, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pylibjxl", None)  # As without the extra.
     assert difference(decode(bytes(data)).pixels, CARD) < 2
 
 
+def test_a_lossless_file_with_a_profile_opens_or_names_its_extra(monkeypatch):
+    pylibjxl = pytest.importorskip("pylibjxl")
+    data = bytes(pylibjxl.encode(card_in("adobe"), lossless=True, effort=1, icc=profile_of("adobe")))
+    assert difference(decode(data).pixels, CARD) < 2
+    monkeypatch.setitem(sys.modules, "pylibjxl", None)
+    with pytest.raises(UnreadablePictureError, match=r"pip install '\.\[jxl\]'"):
+        decode(data)
+
+
 def test_channels_such_as_depth_are_left_out():
+    pytest.importorskip("pylibjxl")
     planes = np.moveaxis(CARD, 2, 0).copy()
     data = imagecodecs.jpegxl_encode(planes, lossless=True, effort=1, planar=True, photometric="gray")
     assert difference(decode(bytes(data)).pixels, CARD[..., :1].repeat(3, 2)) == 0
@@ -60,7 +71,8 @@ def test_a_cut_off_file_gets_a_reason(length):
         decode(bytes(imagecodecs.jpegxl_encode(noise, distance=1, effort=1))[:length])
 
 
-def test_the_conformance_files_have_their_colours_and_transparency(data):
+def test_the_conformance_files_have_their_colours_and_transparency(data, monkeypatch):
+    monkeypatch.setitem(sys.modules, "pylibjxl", None)
     folder = data / "more-formats/jxl"
     bench, ramp = decode(folder / "bench_oriented_brg.jxl"), decode(folder / "alpha_premultiplied.jxl")
     assert bench.size == (606, 500) and bench.pixels[320, 150].argmax() == 0

@@ -2,6 +2,7 @@
 
 from contextlib import suppress
 from dataclasses import replace
+from importlib.util import find_spec
 from typing import Any
 
 import imagecodecs
@@ -9,10 +10,13 @@ import numpy as np
 from numpy.typing import NDArray
 from PIL import Image
 
+from lookalike_core.errors import UnreadablePictureError
+from lookalike_core.extras import missing_extra
 from lookalike_vision.decoding import srgb
 from lookalike_vision.decoding.boxes import boxes
 from lookalike_vision.decoding.color_spaces import LINEAR, PRIMARIES, ColorSpace
 from lookalike_vision.decoding.files import Loaded, PictureFile
+from lookalike_vision.decoding.jpeg import JpegFile
 from lookalike_vision.decoding.jxl_header import read_header, with_twelve_bits
 from lookalike_vision.decoding.tags import DAMAGED_TAGS, LONGEST_BLOCK, Tags
 
@@ -23,6 +27,7 @@ class JxlFile(PictureFile):
     format = "jxl"
 
     def __init__(self, data: bytes) -> None:
+        self._data = data
         self._boxes = [] if data.startswith(b"\xff\x0a") else list(boxes(data))
         # A container holds the codestream whole, or in parts that each start with their number.
         parts = [body[4 * (kind == b"jxlp") :] for kind, body in self._boxes if kind in (b"jxlc", b"jxlp")]
@@ -30,7 +35,8 @@ class JxlFile(PictureFile):
         self._header = header = read_header(self._codestream)
         self.set_size(header.size, header.orientation)
         self.bits = header.bits
-        self.lossless = not header.xyb and all(kind != b"jbrd" for kind, _ in self._boxes)
+        self._holds_jpeg = any(kind == b"jbrd" for kind, _ in self._boxes)
+        self.lossless = not header.xyb and not self._holds_jpeg
         self.bytes_per_pixel = (3 + header.extra_channels) * (4 + header.bits // 4)
 
     def load(self, factor: int) -> Loaded:
@@ -67,9 +73,15 @@ class JxlFile(PictureFile):
             colors = ColorSpace(PRIMARIES[1], transfer=LINEAR)
             if bits == 8:
                 stream, bits = with_twelve_bits(stream, header), 12
-        if header.other_channels or (header.has_profile and not header.xyb and not header.animated):
+        if header.has_profile and self._holds_jpeg:  # The JPEG that it was made from has the profile.
+            colors = JpegFile(bytes(imagecodecs.jpegxl_decode_jpeg(self._data, numthreads=1))).colors()
+        elif header.other_channels or (header.has_profile and not header.xyb and not header.animated):
             # Only pylibjxl gives the ICC profile and leaves out other channels. But it has only 8 bits, and
             # of an animation it gives the last frame.
+            if not find_spec("pylibjxl"):
+                raise UnreadablePictureError(
+                    missing_extra("jxl", "A JPEG XL file with extra channels, or lossless with a profile,")
+                )
             import pylibjxl
 
             with pylibjxl.JXL(threads=1, pool_size=1) as codec:
