@@ -1,8 +1,12 @@
 """Support for ``os.fork``, as in Gunicorn or ``multiprocessing``. A child inherits no threads."""
 
 import os
-from typing import Protocol
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from typing import Protocol, TypeVar
 from weakref import WeakSet
+
+_Result = TypeVar("_Result")
 
 
 class Forkable(Protocol):
@@ -22,6 +26,17 @@ def register(one: Forkable) -> None:
 def is_child() -> bool:
     """Whether this process is a fork of one that had imported Lookalike."""
     return _is_child
+
+
+def run_openmp(work: Callable[[], _Result]) -> _Result:
+    """Call a library that uses OpenMP. In a child that takes a new thread, which gets a new OpenMP team.
+
+    The thread that forked would wait for ever for the team that it had in the parent.
+    """
+    if not _is_child:
+        return work()
+    with ThreadPoolExecutor(1) as thread:
+        return thread.submit(work).result()
 
 
 def _after_fork() -> None:

@@ -1,6 +1,5 @@
 """Calls in a forked child, after the parent has made the same ones."""
 
-import multiprocessing
 import os
 import threading
 
@@ -8,33 +7,13 @@ import pytest
 
 import lookalike
 from lookalike_indexer.storage.layout import DATABASE
+from tests.fixtures.forking import in_child
 from tests.fixtures.pictures import picture
 
 pytestmark = [
     pytest.mark.skipif(not hasattr(os, "fork"), reason="this system can't fork"),
     pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning"),
 ]
-
-
-def in_child(work):
-    """What ``work`` returns in a forked child, or the message of the ``LookalikeError`` that it raises."""
-    context = multiprocessing.get_context("fork")
-    receiving, sending = context.Pipe(duplex=False)
-
-    def run():
-        try:
-            sending.send(work())
-        except lookalike.LookalikeError as error:
-            sending.send(str(error))
-
-    (child := context.Process(target=run)).start()
-    sending.close()
-    try:
-        assert receiving.poll(60), "the child hangs"
-        return receiving.recv()
-    finally:
-        child.kill()
-        child.join()
 
 
 def test_calls_on_pictures_work_in_a_child(photos):

@@ -1,4 +1,5 @@
 import io
+import os
 
 import numpy as np
 import pytest
@@ -10,13 +11,14 @@ from lookalike_vision.decoding import decode, decode_region, inspect, preview, r
 from lookalike_vision.embedded import read_tags
 from lookalike_vision.geometry import Box, Size
 from tests.fixtures.card import CARD, difference, saved
+from tests.fixtures.forking import in_child
 
 SCENE = CARD.repeat(8, 0).repeat(8, 1)
 SCENE[:128, :128] = 255
 XYZ_TO_SRGB = (32406, -15372, -4986, -9689, 18758, 415, 557, -2040, 10570)
 
 
-def dng(preview_size=None, orientation=1):
+def dng(preview_size=None, orientation=1, *, crop=None, preview_codec="jpeg", sensor_codec=None):
     """A sensor with sRGB's primaries that saw SCENE. Its preview is the negative, to tell the two apart."""
     light = ((SCENE / 255 + 0.055) / 1.055) ** 2.4
     rows, columns = np.indices(SCENE.shape[:2])
@@ -30,14 +32,21 @@ def dng(preview_size=None, orientation=1):
         (50728, "2I", 3, (1,) * 6),
     ]
     pattern = [(33421, "H", 2, (2, 2)), (33422, "B", 4, (0, 1, 1, 2))]
+    if crop:  # It counts from the corner of the active area.
+        pattern += [(50829, "I", 4, (8, 16, 512, 768)), (50719, "I", 2, (crop.x - 16, crop.y - 8))]
+        pattern += [(50720, "I", 2, crop.size)]
     with tifffile.TiffWriter(file := io.BytesIO()) as writer:
-        if preview_size:
+        if preview_size and preview_codec != "jpeg":
+            options = {"compression": preview_codec, "subfiletype": 1, "subifds": 1, "extratags": tags}
+            writer.write(resize(~SCENE, preview_size), metadata=None, **options)
+        elif preview_size:
             jpeg, (width, height) = saved(resize(~SCENE, preview_size), "JPEG", subsampling=2), preview_size
             options = {"shape": (height, width, 3), "dtype": "u1", "rowsperstrip": height, "subfiletype": 1}
             writer.write(
                 iter([jpeg]), compression="jpeg", subifds=1, metadata=None, extratags=tags, **options
             )
-        writer.write(mosaic, photometric="cfa", extratags=pattern + ([] if preview_size else tags))
+        pattern += [] if preview_size else tags
+        writer.write(mosaic, photometric="cfa", compression=sensor_codec, extratags=pattern)
     return file.getvalue()
 
 
@@ -51,18 +60,49 @@ def test_a_development_and_a_preview_are_both_upright(orientation, turns):
     assert difference(region.pixels, ~upright[256:384:4, 128:384:4]) < 6
 
 
-def test_a_preview_of_nearly_full_size_is_the_picture(monkeypatch):
-    monkeypatch.setattr(rawpy, "imread", lambda file: Undevelopable(file))
+def test_a_preview_of_nearly_full_size_is_the_picture():
     picture = decode(dng(Size(756, 504)))
     assert picture.size == (756, 504)
     assert difference(picture.pixels, resize(~SCENE, picture.size)) < 3
 
 
-class Undevelopable(rawpy.RawPy):
-    postprocess = None
+@pytest.mark.parametrize("preview_codec", ["jpeg", "jpegxl_dng", None])
+@pytest.mark.parametrize("preview_size", [Size(192, 128), Size(256, 144)], ids=["its shape", "another"])
+@pytest.mark.parametrize("fault", ["jpegxl_dng", "cut off"])
+def test_where_the_sensor_data_cannot_be_decoded_the_preview_is_the_picture(
+    fault, preview_size, preview_codec
+):
+    data = dng(
+        preview_size, 6, preview_codec=preview_codec, sensor_codec=None if fault == "cut off" else fault
+    )
+    picture = decode(data[:400_000])
+    assert picture.pixels.shape[1::-1] == picture.size == inspect(data[:400_000]).size
+    assert picture.size in ((512, 768), preview_size[::-1])
+    assert difference(picture.pixels, resize(np.rot90(~SCENE, -1), picture.size)) < 10
 
-    def __init__(self, file):
-        self.open_buffer(file)
+
+def test_where_the_preview_cannot_be_decoded_the_sensor_is_developed(monkeypatch):
+    class WithHevcPreview(rawpy.RawPy):
+        def extract_thumb(self):
+            raise NotImplementedError("thumb type: 4")  # As for Canon's HDR CR3.
+
+    monkeypatch.setattr(rawpy, "RawPy", WithHevcPreview)
+    assert difference(decode(dng()).pixels, SCENE) < 4
+
+
+@pytest.mark.parametrize(("orientation", "turns"), [(1, 0), (6, -1)])
+def test_a_development_has_the_default_crop(orientation, turns):
+    data = dng(orientation=orientation, crop=Box(64, 32, 512, 384))
+    shown = np.rot90(SCENE[32:416, 64:576], turns)
+    assert inspect(data).size == shown.shape[1::-1]
+    assert difference(decode(data).pixels, shown) < 4
+    assert difference(preview(data, long_side=256).pixels, shown[::2, ::2]) < 4
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="this system can't fork")
+def test_a_forked_child_develops_too():
+    size = decode(data := dng()).size
+    assert in_child(lambda: decode(data).size) == size
 
 
 @pytest.mark.parametrize("preview_size", [None, Size(384, 288)])

@@ -137,8 +137,8 @@ def _read(file: PictureFile, box: Box, factor: int) -> Picture:
     image, (across, down), colors, orientation = file.load(factor)
     x, y, width, height = _before_turning(box, file.size, orientation)
     edges = (
-        int(x * across),
-        int(y * down),
+        max(0, int(x * across)),
+        max(0, int(y * down)),
         min(image.width, math.ceil((x + width) * across)),
         min(image.height, math.ceil((y + height) * down)),
     )

@@ -61,6 +61,8 @@ class PictureFile(ABC):
     format: str
     size: Size
     """Upright."""
+    stored_size: Size
+    """Before turning."""
     orientation = 1
     lossless = False
     palette = False
@@ -106,6 +108,7 @@ class PictureFile(ABC):
         """Note the size before turning, and the EXIF orientation. One that is not 1 to 8 counts as 1."""
         require_within_limit(*stored)
         self.orientation = orientation if isinstance(orientation, int) and 1 <= orientation <= 8 else 1
+        self.stored_size = Size(*stored)
         self.size = Size(*(stored[::-1] if self.orientation > 4 else stored))
 
 

@@ -32,7 +32,8 @@ def open_tiff_or_raw(data: bytes) -> PictureFile:
         from lookalike_vision.decoding.raw import RawFile
 
         with suppress(*() if surely_raw else (UnreadablePictureError,)):
-            return RawFile(data)
+            if (raw := RawFile(data)).is_known_to_libraw or surely_raw:
+                return raw
     return TiffFile(data, tags)
 
 
@@ -43,8 +44,7 @@ class TiffFile(PictureFile):
         self._data, self._tags, first = data, tags, tags.exif
         if _TAG.ImageWidth not in first or _TAG.ImageLength not in first:
             raise UnreadablePictureError("the picture is damaged or cut off: its size is missing")
-        self._stored = first[_TAG.ImageWidth], first[_TAG.ImageLength]
-        self.set_size(self._stored, first.get(_TAG.Orientation))
+        self.set_size((first[_TAG.ImageWidth], first[_TAG.ImageLength]), first.get(_TAG.Orientation))
         require_within_limit(first.get(_TAG.TileWidth, 1), first.get(_TAG.TileLength, 1))
         self._kind = first.get(_TAG.PhotometricInterpretation, _WHITE_IS_ZERO)
         self.bits = int(np.max(first.get(_TAG.BitsPerSample, 1)))
@@ -65,7 +65,7 @@ class TiffFile(PictureFile):
         if self._unusual:
             return Loaded(self._unusual_image(), (1, 1), profile, self.orientation)
         image = TiffImageFile(io.BytesIO(self._data))
-        image.im = Image.new(image.mode, self._stored).im  # Or Pillow would apply the host's pixel limit.
+        image.im = Image.new(image.mode, self.stored_size).im  # Or Pillow would apply the host's pixel limit.
         image.load()
         return Loaded(image, (1, 1), profile, 1)  # Pillow turns a TIFF upright by itself.
 
@@ -95,4 +95,4 @@ class TiffFile(PictureFile):
             levels[..., 0] = ~levels[..., 0]
         if has_alpha:
             mode += "a" if extra == _PREMULTIPLIED else "A"
-        return Image.frombytes(mode, self._stored, levels)
+        return Image.frombytes(mode, self.stored_size, levels)
