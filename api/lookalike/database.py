@@ -159,7 +159,8 @@ def serve(
         NotFoundError: There is no such index.
     """
     require_full_package("serving")
-    from lookalike_server.hosting import access, container, registry, rpc, running
+    from lookalike_server import running
+    from lookalike_server.hosting import access, registry, rpc, sizing
 
     files = [inputs.path_of(file) for file in (tls_cert, tls_key, tls_client_ca) if file]
     if files and not (tls_cert and tls_key):
@@ -168,7 +169,7 @@ def serve(
         indexes=registry.named_indexes(indexes),
         collections=inputs.path_of(collections).absolute() if collections else None,
         models=_published_models(models),
-        memory=container.parse_size(memory) if memory else None,
+        memory=sizing.parse_size(memory) if memory else None,
         listen=listen,
         http=http,
         http_names=tuple(http_names),

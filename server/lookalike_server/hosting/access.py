@@ -32,7 +32,10 @@ _EVERYTHING = Grant(may_write=True)
 
 
 class Keys:
-    """With none, everybody may do everything. Only hashes are held, so a look-up's time tells nothing."""
+    """A server's API keys. With none, everybody may do everything.
+
+    Only their hashes are kept, so the time that a look-up takes reveals nothing of a key.
+    """
 
     def __init__(self, *, read: Iterable[str] = (), write: Iterable[str] = ()) -> None:
         self._grants: dict[bytes, Grant] = {}
@@ -84,7 +87,7 @@ class Keys:
         return bool(self._grants)
 
     def check(self, authorization: str | None, *, writes: bool) -> Grant:
-        """``authorization`` is the header of that name."""
+        """The grant of the key in an ``authorization`` header. Raises if the key can't make this call."""
         if not self._grants:
             return _EVERYTHING
         if (grant := self._grants.get(_hashed(_key_in(authorization)))) is None:
@@ -94,7 +97,7 @@ class Keys:
         return grant
 
     def sign(self, authorization: str, text: str) -> str:
-        """A signature that holds on any server with the caller's key."""
+        """An HMAC of ``text`` under the caller's key. Any server that has the key accepts it."""
         self.check(authorization, writes=False)
         return _signature(_hashed(_key_in(authorization)), text)
 
@@ -106,6 +109,7 @@ class Keys:
         return None
 
     def require_for(self, address: str, *, allow_open: bool) -> None:
+        """Refuse to listen beyond loopback without keys, unless ``allow_open`` is set."""
         if not (self or allow_open or is_loopback(split_address(address)[0])):
             raise InvalidInputError(
                 f"{address} is open to other machines: give the server an API key, or say --allow-open"

@@ -1,4 +1,4 @@
-"""Bounds the work in flight. Each kind of call has a lane, so that none starves another."""
+"""Admission control. Each kind of call has a lane with its own concurrency limit, so none starves another."""
 
 import threading
 import time
@@ -17,7 +17,7 @@ LANES = {
     "streams": quotas.STREAMS,
 }
 STALLED_SECONDS = 2.0
-"""A stream that has waited this long for its caller gives way when its place or its memory is needed."""
+"""A stream that has waited this long for its caller is cancelled if its slot or memory is needed."""
 
 _LOOK_UPS = (
     records_pb2.GetRequest,
@@ -29,8 +29,8 @@ _LOOK_UPS = (
 
 
 @dataclass(eq=False)
-class Place:
-    """A call's place in a lane."""
+class Slot:
+    """One admitted call, which counts against its lane's limit."""
 
     lane: str
     account: memory.Account
@@ -42,15 +42,15 @@ class Place:
 class Admission:
     def __init__(self) -> None:
         self.in_flight = dict.fromkeys(LANES, 0)
-        self._streams: set[Place] = set()
-        self._counting = threading.Lock()
+        self._streams: set[Slot] = set()
+        self._lock = threading.Lock()
 
-    def enter(self, place: Place) -> None:
+    def enter(self, slot: Slot) -> None:
         """Raises ``ExhaustedError`` if the lane is full."""
-        lane = place.lane
+        lane = slot.lane
         if lane == "streams" and self.in_flight[lane] >= LANES[lane]:
-            self._end(self._stalled()[:1])
-        with self._counting:
+            self._cancel(self._stalled()[:1])
+        with self._lock:
             if self.in_flight[lane] >= LANES[lane]:
                 kind = lane if lane == "streams" else f"{lane} calls"
                 raise ExhaustedError(
@@ -58,29 +58,29 @@ class Admission:
                 )
             self.in_flight[lane] += 1
             if lane == "streams":
-                self._streams.add(place)
+                self._streams.add(slot)
 
-    def leave(self, place: Place) -> None:
-        with self._counting:
-            if place.lane != "streams" or place in self._streams:
-                self._streams.discard(place)
-                self.in_flight[place.lane] -= 1
+    def leave(self, slot: Slot) -> None:
+        with self._lock:
+            if slot.lane != "streams" or slot in self._streams:
+                self._streams.discard(slot)
+                self.in_flight[slot.lane] -= 1
 
     def free_memory(self) -> None:
-        """End the stalled streams that hold memory."""
-        self._end([place for place in self._stalled() if place.account.size > memory.MEGABYTE])
+        """Cancel the stalled streams that hold memory."""
+        self._cancel([slot for slot in self._stalled() if slot.account.size > memory.MEGABYTE])
 
-    def _stalled(self) -> list[Place]:
-        """The one that has waited longest first."""
-        with self._counting:
-            waits = {place: place.waiting_since or float("inf") for place in self._streams}
-        long_ago = time.monotonic() - STALLED_SECONDS
-        return sorted((place for place, since in waits.items() if since < long_ago), key=waits.__getitem__)
+    def _stalled(self) -> list[Slot]:
+        """The streams that have waited too long for their callers, the longest wait first."""
+        with self._lock:
+            waits = {slot: slot.waiting_since or float("inf") for slot in self._streams}
+        cutoff = time.monotonic() - STALLED_SECONDS
+        return sorted((slot for slot, since in waits.items() if since < cutoff), key=waits.__getitem__)
 
-    def _end(self, places: list[Place]) -> None:
-        for place in places:
-            place.cancel()
-            self.leave(place)
+    def _cancel(self, slots: list[Slot]) -> None:
+        for slot in slots:
+            slot.cancel()
+            self.leave(slot)
 
 
 def lane_of(request: object, cost: Cost | None, *, writes: bool, streams: bool) -> str:

@@ -20,9 +20,9 @@ from lookalike_indexer.search import code_cache
 from lookalike_indexer.search.machine import memory_limit
 from lookalike_server import memory
 from lookalike_server.costs import Cost
-from lookalike_server.hosting import container, monitoring
+from lookalike_server.hosting import monitoring, sizing
 from lookalike_server.hosting.access import Grant, Keys
-from lookalike_server.hosting.admission import Admission, Place, lane_of
+from lookalike_server.hosting.admission import Admission, Slot, lane_of
 from lookalike_server.hosting.registry import Registry
 from lookalike_server.service import Service, method_name
 from lookalike_vision import decoding
@@ -33,6 +33,8 @@ DRAIN_SECONDS = 20
 
 
 class Method(NamedTuple):
+    """What admission and authorization need to know of an RPC."""
+
     name: str
     writes: bool = False
     streams: bool = False
@@ -46,20 +48,22 @@ class Method(NamedTuple):
 class Caller(NamedTuple):
     grant: Grant
     collection: str | None
-    """The name that it gave, if any."""
+    """The collection that the call names, if any."""
 
 
 class Gate:
+    """Authorizes and admits calls, finds their collection, and records their outcome."""
+
     def __init__(
         self, served: Service | Registry, keys: Keys | None = None, budget: memory.Budget | None = None
     ) -> None:
         self.registry = served if isinstance(served, Registry) else Registry({"default": served})
         self.keys = keys or Keys()
-        self.budget = budget or memory.Budget(container.budget_within(memory_limit()))
+        self.budget = budget or memory.Budget(sizing.budget_within(memory_limit()))
         self.admission = Admission()
         self.monitor = monitoring.Monitor(self.registry.record_count, self.admission.in_flight)
         self.stopping = threading.Event()
-        self._open: set[memory.Account] = set()
+        self._accounts: set[memory.Account] = set()
         decoding.set_memory_budget(memory.reserve)
         code_cache.set_limit(self.budget.codes)
 
@@ -81,17 +85,17 @@ class Gate:
         return self.registry.is_ready and not self.stopping.is_set()
 
     def open_account(self) -> memory.Account:
-        """The memory of a new call. Give it to ``close_account`` once the reply has left."""
-        self._open.add(account := memory.Account(self.budget, self.admission.free_memory))
+        """Start counting a new call's memory. Give it to ``close_account`` once the reply has left."""
+        self._accounts.add(account := memory.Account(self.budget, self.admission.free_memory))
         return account
 
     def close_account(self, account: memory.Account) -> None:
         account.close()
-        self._open.discard(account)
+        self._accounts.discard(account)
 
     def wait_until_idle(self, deadline: float) -> None:
-        """``deadline`` is on the clock of ``time.monotonic``."""
-        while self._open and time.monotonic() < deadline:
+        """Wait until no call is running. ``deadline`` is on the clock of ``time.monotonic``."""
+        while self._accounts and time.monotonic() < deadline:
             time.sleep(0.02)
 
     @contextmanager
@@ -105,7 +109,7 @@ class Gate:
         cancel: Callable[[], object] = lambda: None,
         seconds_left: float | None = None,
     ) -> Iterator["Call"]:
-        """For a call that has been authorized. Whatever goes wrong leaves as a ``LookalikeError``.
+        """Admit an authorized call for the block. Any exception in it is raised as a ``LookalikeError``.
 
         ``seconds_left`` is the time until its deadline, if it has one.
         """
@@ -115,17 +119,20 @@ class Gate:
         account.streams = method.streams
         memory.current.set(account)
         try:
-            with _without_details():
-                own = getattr(self.registry, method_name(method.name), None)
-                name, service = ("", None) if own else self.registry.find(caller.collection, caller.grant)
+            with _hiding_internal_errors():
+                name, service = "", None
+                if registry_method := getattr(self.registry, method_name(method.name), None):
+                    registry_method = partial(registry_method, grant=caller.grant)
+                else:
+                    name, service = self.registry.find(caller.collection, caller.grant)
                 cost = service.cost_of(request) if service and isinstance(request, SearchRequest) else None
                 lane = lane_of(request, cost, writes=method.writes, streams=method.streams)
-                self.admission.enter(place := Place(lane, account, cancel))
+                self.admission.enter(slot := Slot(lane, account, cancel))
                 try:
                     threads.stop_if_abandoned()
-                    yield Call(name, service, place, own and partial(own, grant=caller.grant), method, cost)
+                    yield Call(name, service, slot, registry_method, method, cost)
                 finally:
-                    self.admission.leave(place)
+                    self.admission.leave(slot)
             code = "OK"
         except LookalikeError as error:
             code = error.status
@@ -135,17 +142,19 @@ class Gate:
 
 
 class Call(NamedTuple):
+    """An admitted call, ready to be answered."""
+
     collection: str
     service: Any
-    """Its ``Service``. The RPCs that manage collections have none, and are the registry's ``own``."""
-    place: Place
-    own: Callable[[Any], Any] | None
+    """The collection's ``Service``. The RPCs that manage collections have a ``registry_method`` instead."""
+    slot: Slot
+    registry_method: Callable[[Any], Any] | None
     method: Method
     cost: Cost | None
-    """Of a search."""
+    """How much work a search is. None for other calls."""
 
     def answer(self, request: Any) -> Any:
-        method: Callable[..., Any] = self.own or self.service.method(self.method.name)
+        method: Callable[..., Any] = self.registry_method or self.service.method(self.method.name)
         return method(request) if self.cost is None else method(request, self.cost)
 
     def stream(
@@ -158,14 +167,15 @@ class Call(NamedTuple):
         for reply in self.answer(request):
             threads.stop_if_abandoned()
             size, data = reply.ByteSize(), serialize(reply)
-            self.place.waiting_since = time.monotonic()
+            self.slot.waiting_since = time.monotonic()
             yield data
-            self.place.waiting_since = time.monotonic() if is_idle() else None
-            self.place.account.sent(size)
+            self.slot.waiting_since = time.monotonic() if is_idle() else None
+            self.slot.account.sent(size)
 
 
 @contextmanager
-def _without_details() -> Iterator[None]:
+def _hiding_internal_errors() -> Iterator[None]:
+    """Log an unexpected exception, and tell the caller nothing of it: it may quote another's data."""
     try:
         yield
     except UnavailableError as error:
@@ -178,6 +188,6 @@ def _without_details() -> Iterator[None]:
             isinstance(error, cv2.error) and error.code == cv2.Error.StsNoMem
         ):
             raise ExhaustedError("the server has too little memory for this: ask for less") from None
-        threads.stop_if_abandoned()  # A stream fails in its own way when its caller goes.
-        monitoring.log_fault(error)
+        threads.stop_if_abandoned()  # A stream whose caller has gone raises gRPC's errors, which are no bug.
+        monitoring.log_internal_error(error)
         raise LookalikeError("an internal error: the server's log says where") from None

@@ -1,4 +1,4 @@
-"""gRPC's side of each call: reading requests within the memory budget, and errors as statuses."""
+"""The gRPC handlers. They read requests within the memory budget, and turn errors into statuses."""
 
 import time
 from collections import deque
@@ -14,7 +14,7 @@ from google.protobuf.message_factory import GetMessageClass
 
 from lookalike_core.errors import InvalidInputError, LookalikeError
 from lookalike_server.hosting.gate import API, COLLECTION_HEADER, Call, Caller, Gate, Method
-from lookalike_server.hosting.receiving import Receivers
+from lookalike_server.hosting.receiving import ReceiveLimiter
 from lookalike_server.memory import Account
 from lookalike_server.messages import status
 
@@ -26,8 +26,8 @@ _PAUSE_SECONDS = 0.01
 class Handlers(grpc.GenericRpcHandler):
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
-        receivers = Receivers(gate.budget.receivers)
-        self._by_path = {f"/{API.full_name}/{rpc.name}": _Rpc(gate, receivers, rpc) for rpc in API.methods}
+        limiter = ReceiveLimiter(gate.budget.receivers)
+        self._by_path = {f"/{API.full_name}/{rpc.name}": _Rpc(gate, limiter, rpc) for rpc in API.methods}
 
     def service(self, details: grpc.HandlerCallDetails) -> "grpc.RpcMethodHandler[Any, Any] | None":
         """A caller without the right key is refused before its message is waited for or held in memory."""
@@ -48,9 +48,11 @@ class Handlers(grpc.GenericRpcHandler):
 
 
 class _Rpc:
-    def __init__(self, gate: Gate, receivers: Receivers, rpc: MethodDescriptor) -> None:
-        self._gate, self._receivers, self.method = gate, receivers, Method.of(rpc)
-        self._takes_many = rpc.client_streaming
+    """The handler of one method."""
+
+    def __init__(self, gate: Gate, limiter: ReceiveLimiter, rpc: MethodDescriptor) -> None:
+        self._gate, self._limiter, self.method = gate, limiter, Method.of(rpc)
+        self._client_streams = rpc.client_streaming
         self._request_type = GetMessageClass(rpc.input_type)
         self._serialize = GetMessageClass(rpc.output_type).SerializeToString
 
@@ -62,13 +64,13 @@ class _Rpc:
         self, caller: Caller, sent: Iterator[bytes], context: grpc.ServicerContext
     ) -> Iterator[bytes]:
         with self._call(caller, sent, context) as (call, request):
-            if not self._takes_many:
+            if not self._client_streams:
                 yield from call.stream(request, self._serialize)
                 return
             unanswered: deque[int] = deque()
             requests = self._requests(sent, call, unanswered, context)
             for data in call.stream(requests, self._serialize, lambda: not unanswered):
-                call.place.account.hold(-unanswered.popleft())
+                call.slot.account.hold(-unanswered.popleft())
                 yield data
 
     @contextmanager
@@ -77,7 +79,7 @@ class _Rpc:
         if not context.add_callback(partial(self._gate.close_account, account)):
             self._gate.close_account(account)
         try:
-            request = None if self._takes_many else self._only(sent, account)
+            request = None if self._client_streams else self._single_request(sent, account)
             with self._gate.call(
                 self.method,
                 caller,
@@ -91,9 +93,9 @@ class _Rpc:
         except LookalikeError as error:
             _abort(context, error)
 
-    def _only(self, sent: Iterator[bytes], account: Account) -> Any:
+    def _single_request(self, sent: Iterator[bytes], account: Account) -> Any:
         try:
-            if (received := self._received(sent, account)) is None:
+            if (received := self._next_request(sent, account)) is None:
                 raise InvalidInputError("the call sent no request")
         except LookalikeError as error:
             self._gate.refused(self.method, error)
@@ -103,25 +105,25 @@ class _Rpc:
     def _requests(
         self, sent: Iterator[bytes], call: Call, unanswered: deque[int], context: grpc.ServicerContext
     ) -> Iterator[Any]:
-        """A stream reads ahead of its answers only while memory is plentiful."""
-        place = call.place
+        """A client stream's requests. While memory is tight, the next is read once the last is answered."""
+        slot = call.slot
 
         def arrived(data: bytes) -> bytes:
-            place.waiting_since = None
+            slot.waiting_since = None
             return data
 
-        place.waiting_since, sent = time.monotonic(), map(arrived, sent)
+        slot.waiting_since, sent = time.monotonic(), map(arrived, sent)
         while True:
             while unanswered and self._gate.budget.is_tight and context.is_active():
                 time.sleep(_PAUSE_SECONDS)
-            if (received := self._received(sent, place.account)) is None:
+            if (received := self._next_request(sent, slot.account)) is None:
                 return
             unanswered.append(received[1])
             yield received[0]
 
-    def _received(self, sent: Iterator[bytes], account: Account) -> tuple[Any, int] | None:
-        """The next request, and the bytes that are held for it."""
-        with self._receivers.turn():
+    def _next_request(self, sent: Iterator[bytes], account: Account) -> tuple[Any, int] | None:
+        """The next request and the bytes that its account was charged, or None at the end."""
+        with self._limiter.turn():
             if (data := next(sent, None)) is None:
                 return None
             try:

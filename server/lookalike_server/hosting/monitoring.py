@@ -45,7 +45,7 @@ class Monitor:
         level = logging.DEBUG if code == "OK" else logging.INFO
         logger.log(level, "call", extra={"method": method, "code": code, "seconds": round(seconds, 6)})
 
-    def publish(self, address: str) -> int:
+    def serve_metrics(self, address: str) -> int:
         """Serve the metrics over HTTP. Returns the port."""
         host, port = split_address(address)
         try:
@@ -62,8 +62,8 @@ def _count_or_nan(count: Callable[[], int]) -> float:
         return math.nan
 
 
-def log_fault(error: BaseException) -> None:
-    logger.error("internal error", extra=_outline(error))
+def log_internal_error(error: BaseException) -> None:
+    logger.error("internal error", extra=_type_and_location(error))
 
 
 def log_as_json(level: str) -> None:
@@ -72,21 +72,23 @@ def log_as_json(level: str) -> None:
         JsonFormatter("%(levelname)s %(message)s", rename_fields={"levelname": "level"}, timestamp=True)
     )
     handler.addFilter(_without_traceback)
-    threading.excepthook = lambda failed: log_fault(failed.exc_value or failed.exc_type())
+    threading.excepthook = lambda failed: log_internal_error(failed.exc_value or failed.exc_type())
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
     logging.captureWarnings(True)
     logger.setLevel(level.upper())
 
 
 def _without_traceback(record: logging.LogRecord) -> bool:
-    """For what libraries log."""
+    """A log filter that replaces a library's traceback, which might quote a request."""
     if record.exc_info and (error := record.exc_info[1]):
-        vars(record).update(_outline(error), msg="internal error", args=(), exc_info=None, exc_text=None)
+        vars(record).update(
+            _type_and_location(error), msg="internal error", args=(), exc_info=None, exc_text=None
+        )
     return True
 
 
-def _outline(error: BaseException) -> dict[str, str]:
-    """Its type and its last place in our code, which find a bug. Its message might quote a request."""
+def _type_and_location(error: BaseException) -> dict[str, str]:
+    """An error's type and its last line in our code. Its message is left out: it might quote a request."""
     frames = traceback.extract_tb(error.__traceback__)
     own = [frame for frame in frames if "lookalike_" in frame.filename] or frames
     place = f"{PurePath(own[-1].filename).name}:{own[-1].lineno}" if own else ""

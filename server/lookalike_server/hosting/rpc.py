@@ -18,12 +18,12 @@ from lookalike_server.hosting.admission import LANES
 from lookalike_server.hosting.gate import API, DRAIN_SECONDS, Gate
 from lookalike_server.hosting.handlers import Handlers
 
-_CHECK_SECONDS, _CHECK_PATIENCE = 1.0, 5.0
+_CHECK_SECONDS, _CHECK_TIMEOUT_SECONDS = 1.0, 5.0
 """How often the collections are asked whether they can answer, and how long that may take."""
-_FAREWELL_SECONDS = 0.3
-"""For the last replies, and the health service's, to leave."""
+_FLUSH_SECONDS = 0.3
+"""How long a stopping server waits for its last replies to be sent."""
 
-# Beyond the lanes there is always room for health checks, and for refusing a call.
+# A thread for every call that the lanes admit, and spare ones for health checks and refusals.
 _THREADS = sum(LANES.values()) + 16
 
 
@@ -36,7 +36,7 @@ class ServerTls(NamedTuple):
 
 
 class Server:
-    """It listens from the moment it is made."""
+    """A gRPC server, which starts listening in its constructor."""
 
     def __init__(
         self, gate: Gate, listen: str, *, tls: ServerTls | None = None, share_port: bool = False
@@ -76,19 +76,19 @@ class Server:
         threading.Thread(target=self._report_health, name="health", daemon=True).start()
 
     def stop(self) -> None:
-        """Say NOT_SERVING, refuse new calls, and let running ones finish, but for a health ``Watch``."""
-        deadline = time.monotonic() + DRAIN_SECONDS - 3 * _FAREWELL_SECONDS
+        """Say NOT_SERVING, refuse new calls, and wait for running ones. Health ``Watch`` calls are cut."""
+        deadline = time.monotonic() + DRAIN_SECONDS - 3 * _FLUSH_SECONDS
         self._stopped.set()
         self._health.enter_graceful_shutdown()
         self._server.stop(DRAIN_SECONDS)
         self._gate.wait_until_idle(deadline)
-        self._server.stop(_FAREWELL_SECONDS).wait()
+        self._server.stop(_FLUSH_SECONDS).wait()
 
     def _report_health(self) -> None:
         statuses, registry = health_pb2.HealthCheckResponse, self._gate.registry
         while not self._stopped.wait(_CHECK_SECONDS):
             was_ready = registry.is_ready
-            threads.deadline.set(time.monotonic() + _CHECK_PATIENCE)
+            threads.deadline.set(time.monotonic() + _CHECK_TIMEOUT_SECONDS)
             registry.check()
             for name in ("", API.full_name) if registry.is_ready != was_ready else ():
                 self._health.set(name, statuses.SERVING if registry.is_ready else statuses.NOT_SERVING)

@@ -18,7 +18,7 @@ from lookalike_core.errors import AbandonedError, ExhaustedError, InvalidInputEr
 from lookalike_server import quotas
 from lookalike_server.hosting.gate import API, COLLECTION_HEADER, Gate, Method
 from lookalike_server.memory import Account
-from lookalike_server.web.answering import IsWanted, Lines, in_thread
+from lookalike_server.web.responses import IsWanted, JsonLinesResponse, in_thread
 
 BODY_BYTES = quotas.UPLOAD_BYTES * 4 // 3 + 2**20
 """The largest upload in base64, and the rest of its request."""
@@ -34,6 +34,8 @@ _METHODS = {rpc.name: rpc for rpc in API.methods if not Method.of(rpc).writes}
 
 
 class Calls:
+    """The route of ``/api/METHOD``."""
+
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
 
@@ -58,26 +60,26 @@ class Calls:
             with self._gate.call(method, caller, message, account, is_wanted, cancel) as call:
                 yield from call.stream(message, _line)
 
-        return Lines(replies) if method.streams else await in_thread(request.receive, reply)
+        return JsonLinesResponse(replies) if method.streams else await in_thread(request.receive, reply)
 
 
 async def _body(request: Request, account: Account) -> bytearray:
-    # A form on another site can't send this type, and a script there must first ask, and is refused.
+    # Another site's form can't send this type, and its script would fail the CORS preflight.
     if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
         raise InvalidInputError("send the request with 'content-type: application/json'")
-    _require_room(int(request.headers.get("content-length", 0)))
+    _require_body_size(int(request.headers.get("content-length", 0)))
     body = bytearray()
     try:
         async for chunk in request.stream():
             account.hold(_BODY_COPIES * len(chunk))
             body += chunk
-            _require_room(len(body))
+            _require_body_size(len(body))
     except ClientDisconnect:
         raise AbandonedError("the request was cut short") from None
     return body
 
 
-def _require_room(size: int) -> None:
+def _require_body_size(size: int) -> None:
     if size > BODY_BYTES:
         raise ExhaustedError(f"a request may have {BODY_BYTES:,} bytes: send a smaller picture")
 
@@ -103,7 +105,7 @@ def _parsed(method: MethodDescriptor, body: bytearray) -> Any:
 def _take_pictures(value: Any, path: _Path = ()) -> Iterator[tuple[_Path, bytes]]:
     """Decode the pictures in a request's JSON, and leave them blank there.
 
-    Protobuf's parser takes nine times as long over base64, and no other call runs meanwhile.
+    Protobuf's parser takes nine times as long over base64, and holds the GIL meanwhile.
     """
     if isinstance(value, list):
         for place, item in enumerate(value):

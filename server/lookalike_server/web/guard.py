@@ -1,4 +1,4 @@
-"""Keeps other sites' pages from driving the server, and the page from running or loading anything foreign."""
+"""Protection against cross-site requests and DNS rebinding, and the page's content security policy."""
 
 import ipaddress
 import re
@@ -8,7 +8,7 @@ from starlette.datastructures import Headers, MutableHeaders
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
 from lookalike_core.errors import ForbiddenError
-from lookalike_server.web.answering import refusal
+from lookalike_server.web.responses import error_response
 
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; connect-src 'self'; "
@@ -24,7 +24,9 @@ _DEFAULT_HEADERS = {
 }
 
 
-class Guard:
+class OriginGuard:
+    """Middleware that checks ``Host`` and ``Origin``, and adds the security headers."""
+
     def __init__(self, application: ASGIApp, names: Iterable[str]) -> None:
         self._application = application
         self._names = {"localhost", *map(_host_name, names)}
@@ -37,23 +39,23 @@ class Guard:
                     headers.setdefault(name, value)
             await send(message)
 
-        objection = self._objection(scope["method"], Headers(scope=scope))
-        answer = refusal(ForbiddenError(objection)) if objection else self._application
+        reason = self._reason_to_refuse(scope["method"], Headers(scope=scope))
+        answer = error_response(ForbiddenError(reason)) if reason else self._application
         await answer(scope, receive, send_with_defaults)
 
-    def _objection(self, method: str, headers: Headers) -> str | None:
+    def _reason_to_refuse(self, method: str, headers: Headers) -> str | None:
         host = headers.get("host", "").lower()
         name = _host_name(host)
-        # Another site can point a name of its own at this server, but not an address.
+        # DNS rebinding points another site's name at this server. It can't be done with an IP address.
         if name not in self._names and not _is_address(name):
             return f"this server does not answer to the name {name!r}: allow it with --http-name"
-        is_own = headers.get("origin") in (None, f"http://{host}", f"https://{host}")
-        # A proxy may hide the page's own host. A browser sends neither of these for another site's page: the
-        # first only where the page is on HTTPS, and the second never without this server's consent.
-        is_own |= (
+        is_same_origin = headers.get("origin") in (None, f"http://{host}", f"https://{host}")
+        # A proxy may rewrite Host, so these two also count. Browsers set the first, but only on HTTPS. Our
+        # page sets the second, which another site's page can't send without a CORS preflight that we refuse.
+        is_same_origin |= (
             headers.get("sec-fetch-site") == "same-origin" or headers.get("x-requested-with") == "lookalike"
         )
-        if method not in ("GET", "HEAD") and not is_own:
+        if method not in ("GET", "HEAD") and not is_same_origin:
             return "another site's page may not call this server"
         return None
 

@@ -18,18 +18,18 @@ from lookalike_core.errors import LookalikeError, UnavailableError
 from lookalike_server.hosting.access import split_address
 from lookalike_server.hosting.gate import DRAIN_SECONDS, Gate
 from lookalike_server.hosting.rpc import ServerTls
-from lookalike_server.web import answering
+from lookalike_server.web import responses
 from lookalike_server.web.calls import Calls
-from lookalike_server.web.guard import Guard
+from lookalike_server.web.guard import OriginGuard
 from lookalike_server.web.thumbnails import Thumbnails
 
 CONNECTIONS = 1_000
-_FAREWELL_SECONDS = 0.3
-_HEAD_BYTES = 2**17  # Room for the longest id, with each character as four escaped bytes.
+_FLUSH_SECONDS = 0.3
+_HEADER_BYTES = 2**17  # Room for the longest id, with each character as four escaped bytes.
 
 
 class WebServer:
-    """It listens from the moment it is made. ``names`` are the host names that it is reached by."""
+    """An HTTP server, which starts listening in its constructor. ``names`` are its allowed host names."""
 
     def __init__(
         self, gate: Gate, listen: str, *, tls: ServerTls | None = None, names: Iterable[str] = ()
@@ -45,7 +45,7 @@ class WebServer:
             access_log=False,  # URLs hold ids and signatures.
             server_header=False,
             limit_concurrency=CONNECTIONS,
-            h11_max_incomplete_event_size=_HEAD_BYTES,
+            h11_max_incomplete_event_size=_HEADER_BYTES,
             timeout_graceful_shutdown=DRAIN_SECONDS,
             **(_tls_options(tls) if tls else {}),
         )
@@ -55,7 +55,7 @@ class WebServer:
             listener = socket.create_server((host, port), family=family)
         except OSError as error:
             raise UnavailableError(f"can't serve HTTP on {listen}: {error.strerror or error}") from None
-        # Connections inherit it. Without it a reply's body can wait 40 ms behind its head.
+        # Connections inherit it. Without it, Nagle's algorithm can delay a reply's body by 40 ms.
         listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
         self.address = f"{listen.rpartition(':')[0]}:{listener.getsockname()[1]}"
         self._server = uvicorn.Server(config)
@@ -65,8 +65,8 @@ class WebServer:
     def stop(self) -> None:
         """Refuse new requests, and let running ones finish."""
         self._server.should_exit = True
-        self._thread.join(_FAREWELL_SECONDS if self._gate.stopping.is_set() else DRAIN_SECONDS)
-        self._server.force_exit = True  # The calls of a server that is stopping have had their time.
+        self._thread.join(_FLUSH_SECONDS if self._gate.stopping.is_set() else DRAIN_SECONDS)
+        self._server.force_exit = True  # During a shutdown, the gRPC server has already waited for calls.
         self._thread.join()
 
     def __enter__(self) -> Self:
@@ -78,7 +78,7 @@ class WebServer:
 
 def _application(gate: Gate, names: Iterable[str]) -> ASGIApp:
     async def refuse(_: object, error: Any) -> Response:
-        return answering.refusal(error)
+        return responses.error_response(error)
 
     async def health(_: object) -> Response:
         return JSONResponse({"status": "alive"})
@@ -95,9 +95,11 @@ def _application(gate: Gate, names: Iterable[str]) -> ASGIApp:
         ],
         exception_handlers={LookalikeError: refuse},
     )
-    # Probes come under whatever name the orchestrator uses, and their answers tell nothing.
+    # Probes skip the host check: an orchestrator may use any name, and their answers reveal nothing.
     probes = [Route("/healthz", health), Route("/readyz", readiness)]
-    return Starlette(routes=[*probes, Mount("/", Guard(answering.Accounted(guarded, gate), names))])
+    return Starlette(
+        routes=[*probes, Mount("/", OriginGuard(responses.MemoryAccounting(guarded, gate), names))]
+    )
 
 
 def _tls_options(tls: ServerTls) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from lookalike_server import quotas
 from lookalike_server.calls.records import version
 from lookalike_server.hosting.gate import Caller, Gate, Method
 from lookalike_server.service import Service
-from lookalike_server.web.answering import IsWanted, in_thread
+from lookalike_server.web.responses import IsWanted, in_thread
 from lookalike_vision.geometry import Size
 from lookalike_vision.models import EVERYDAY
 
@@ -66,7 +66,7 @@ class Thumbnails:
     def __init__(self, gate: Gate) -> None:
         self._gate = gate
         # An <img> never tries again, so a burst waits here rather than overflow the slow lane.
-        self._places = asyncio.Semaphore(quotas.SLOW_CALLS // 2)
+        self._slots = asyncio.Semaphore(quotas.SLOW_CALLS // 2)
 
     async def answer(self, request: Request) -> Response:
         parameters = dict(request.query_params)
@@ -79,16 +79,16 @@ class Thumbnails:
             raise InvalidInputError(
                 f"a thumbnail needs an id, sides from 1 to {LONGEST_SIDE:,}, and jpeg, png or webp: {error}"
             ) from None
-        caller, headers = self._admitted(request, asked, signature)
+        caller, headers = self._authorized(request, asked, signature)
 
         def reply(is_wanted: IsWanted) -> Response:
             with self._gate.call(_METHOD, caller, asked, request.scope["account"], is_wanted) as call:
                 return _reply(call.service, asked, request.headers.get("if-none-match", ""), headers)
 
-        async with self._places:
+        async with self._slots:
             return await in_thread(request.receive, reply)
 
-    def _admitted(
+    def _authorized(
         self, request: Request, asked: ThumbnailRequest, signature: str | None
     ) -> tuple[Caller, dict[str, str]]:
         """Check the signature or the key, and the expiry. Returns the reply's headers too."""

@@ -10,7 +10,8 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 
 from lookalike_client import CallError, Client, Tls, UnreachableError
 from lookalike_core.errors import ForbiddenError, InvalidInputError, UnauthenticatedError
-from lookalike_server.hosting import rpc, running
+from lookalike_server import running
+from lookalike_server.hosting import rpc
 from lookalike_server.hosting.access import Keys
 
 READ, WRITE = "reading-key-0123456789", "writing-key-0123456789"

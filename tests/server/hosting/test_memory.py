@@ -21,7 +21,7 @@ from lookalike_client import (
 from lookalike_core.errors import ExhaustedError
 from lookalike_indexer.search import machine
 from lookalike_server import memory, quotas
-from lookalike_server.hosting import admission, container
+from lookalike_server.hosting import admission, sizing
 from lookalike_server.hosting.gate import Gate
 from lookalike_server.hosting.rpc import Server
 from lookalike_server.memory import MEGABYTE, Budget
@@ -127,7 +127,7 @@ def test_an_unread_stream_gives_up_its_memory_when_that_is_needed():
     budget, places, cancelled = Budget(64 * MEGABYTE), admission.Admission(), []
     stalled, needy = (memory.Account(budget, places.free_memory) for _ in range(2))
     places.enter(
-        admission.Place("streams", stalled, lambda: cancelled.append(stalled.close()), waiting_since=1)
+        admission.Slot("streams", stalled, lambda: cancelled.append(stalled.close()), waiting_since=1)
     )
     stalled.hold(budget.messages)
     with pytest.raises(ExhaustedError, match="try again"):
@@ -154,4 +154,4 @@ def test_the_budget_follows_the_container_s_limit(line, files, tmp_path, monkeyp
 
 
 def test_sizes_are_read_as_containers_write_them():
-    assert {container.parse_size(text) for text in ("2g", "2GB", "2 GiB", "2048Mi")} == {2**31}
+    assert {sizing.parse_size(text) for text in ("2g", "2GB", "2 GiB", "2048Mi")} == {2**31}

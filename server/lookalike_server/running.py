@@ -1,4 +1,4 @@
-"""Runs servers until a signal comes: one in this process, and more in others if asked."""
+"""Runs servers until a signal comes: one in this process, and any further workers in their own."""
 
 import multiprocessing
 import signal
@@ -16,7 +16,7 @@ from lookalike_indexer.search.machine import memory_limit
 from lookalike_server import allocator
 from lookalike_server.calls.base import Resources
 from lookalike_server.enrichment.cache import ResultCache
-from lookalike_server.hosting import container, monitoring
+from lookalike_server.hosting import monitoring, sizing
 from lookalike_server.hosting.access import Grant, Keys, is_loopback, split_address
 from lookalike_server.hosting.gate import Gate
 from lookalike_server.hosting.registry import Registry
@@ -56,39 +56,45 @@ def run(options: ServeOptions, announce: Callable[[dict[str, Any]], object]) -> 
         raise InvalidInputError("say what to serve: --index DIR, or --collections DIR")
     for address in filter(None, (options.listen, options.http, options.metrics)):
         options.keys.require_for(address, allow_open=options.allow_open)
-    gate = _gate(options)
+    gate = _open_gate(options)
     gate.registry.sweep()
     _prepare_process(options, gate.stopping)
-    called = filter(None, (options.listen, options.http))
-    if options.keys and not options.tls and not all(is_loopback(split_address(one)[0]) for one in called):
+    api_addresses = filter(None, (options.listen, options.http))
+    if (
+        options.keys
+        and not options.tls
+        and not all(is_loopback(split_address(one)[0]) for one in api_addresses)
+    ):
         monitoring.logger.warning("keys cross the network unencrypted, unless a proxy adds TLS")
     if options.workers > 1:
-        # Bind it alone first: a shared port would be shared with a stranger's server just as silently.
+        # Bind without SO_REUSEPORT first, which fails if another program already listens on the port.
         with Server(gate, options.listen, tls=options.tls) as alone:
             options = replace(options, listen=alone.address)
-    others: dict[ServeOptions, BaseProcess] = {}
+    workers: dict[ServeOptions, BaseProcess] = {}
     with ExitStack() as running:
         addresses = {}
-        if options.http:  # It is stopped last, so that it can say "not ready" while the others drain.
+        if options.http:  # It is stopped last, so that it can say "not ready" while calls drain.
             from lookalike_server.web.server import WebServer
 
             web = WebServer(gate, options.http, tls=options.tls, names=options.http_names)
             addresses["http"] = running.enter_context(web).address
-        running.callback(_each, BaseProcess.join, others.values())
-        addresses = _start(gate, options, running) | addresses
-        running.callback(_each, BaseProcess.terminate, others.values())
+        running.callback(_each, BaseProcess.join, workers.values())
+        addresses = _start_listening(gate, options, running) | addresses
+        running.callback(_each, BaseProcess.terminate, workers.values())
         for number in range(1, options.workers):
-            own = replace(options, metrics=options.metrics and _later_port(addresses["metrics"], number))
-            others[own] = _spawned(own)
+            worker_options = replace(
+                options, metrics=options.metrics and _later_port(addresses["metrics"], number)
+            )
+            workers[worker_options] = _spawn_worker(worker_options)
         announce(addresses | {"count": gate.registry.record_count()})
         (warming := threading.Thread(target=_warm_up, args=[gate], name="warm-up")).start()
         while not gate.stopping.wait(_WATCH_SECONDS):
             gate.registry.names()
             gate.registry.sweep()
-            for own, other in others.items():
-                if not other.is_alive():
-                    monitoring.logger.warning("replacing a worker", extra={"status": other.exitcode})
-                    others[own] = _spawned(own)
+            for worker_options, worker in workers.items():
+                if not worker.is_alive():
+                    monitoring.logger.warning("replacing a worker", extra={"status": worker.exitcode})
+                    workers[worker_options] = _spawn_worker(worker_options)
         monitoring.logger.info("draining")
     warming.join()
 
@@ -98,8 +104,8 @@ def _each(action: Callable[[BaseProcess], None], workers: Iterable[BaseProcess])
         action(worker)
 
 
-def _gate(options: ServeOptions) -> Gate:
-    budget = Budget(container.budget_within(options.memory or memory_limit(), options.workers))
+def _open_gate(options: ServeOptions) -> Gate:
+    budget = Budget(sizing.budget_within(options.memory or memory_limit(), options.workers))
     resources = Resources(ResultCache(budget.cache))
     named = {}
     for name, place in options.indexes.items():
@@ -115,34 +121,35 @@ def _warm_up(gate: Gate) -> None:
         gate.registry.find(None, Grant(may_write=False))[1].warm_up()
 
 
-def _spawned(options: ServeOptions) -> BaseProcess:
-    worker = multiprocessing.get_context("spawn").Process(target=_work, args=[options])
+def _spawn_worker(options: ServeOptions) -> BaseProcess:
+    worker = multiprocessing.get_context("spawn").Process(target=_run_worker, args=[options])
     worker.start()
     return worker
 
 
-def _work(options: ServeOptions) -> None:
-    gate = _gate(options)
+def _run_worker(options: ServeOptions) -> None:
+    gate = _open_gate(options)
     _prepare_process(options, gate.stopping)
 
-    def follow_parent() -> None:
+    def stop_with_parent() -> None:
         if parent := multiprocessing.parent_process():
             parent.join()
             gate.stopping.set()
 
-    threading.Thread(target=follow_parent, daemon=True).start()
+    threading.Thread(target=stop_with_parent, daemon=True).start()
     _warm_up(gate)
     with ExitStack() as running:
-        _start(gate, options, running)
+        _start_listening(gate, options, running)
         while not gate.stopping.wait(_WATCH_SECONDS):
             gate.registry.names()
 
 
-def _start(gate: Gate, options: ServeOptions, running: ExitStack) -> dict[str, str]:
+def _start_listening(gate: Gate, options: ServeOptions, running: ExitStack) -> dict[str, str]:
     server = Server(gate, options.listen, tls=options.tls, share_port=options.workers > 1)
     addresses = {"address": running.enter_context(server).address}
     if options.metrics:
-        addresses["metrics"] = f"{options.metrics.rpartition(':')[0]}:{gate.monitor.publish(options.metrics)}"
+        port = gate.monitor.serve_metrics(options.metrics)
+        addresses["metrics"] = f"{options.metrics.rpartition(':')[0]}:{port}"
     return addresses
 
 

@@ -1,4 +1,4 @@
-"""Blocking work as HTTP replies: threads that notice when their caller goes, and errors as JSON."""
+"""HTTP responses from blocking work, which runs in a thread and stops when its caller disconnects."""
 
 import asyncio
 import json
@@ -19,7 +19,7 @@ from lookalike_server.messages import status
 _Out = TypeVar("_Out")
 IsWanted: TypeAlias = Callable[[], bool]
 
-# Beyond the lanes there is always room for refusing a call.
+# A thread for every call that the lanes admit, and spare ones for refusals.
 _threads = ThreadPoolExecutor(sum(LANES.values()) + 16, "web")
 
 _STATUSES = {
@@ -34,14 +34,14 @@ _STATUSES = {
 }
 
 
-def refusal(error: LookalikeError) -> Response:
+def error_response(error: LookalikeError) -> Response:
     code = _STATUSES.get(error.code, 500)
     headers = {"www-authenticate": "Bearer"} if code == 401 else None
     return Response(_error_line(error), code, headers, "application/json")
 
 
 async def in_thread(receive: Receive, work: Callable[[IsWanted], _Out]) -> _Out:
-    """The request's body must have been read, or be of no use."""
+    """Run ``work``, which can ask whether the caller is still connected. Any unread body is discarded."""
 
     async def wait_for_hangup() -> None:
         while (await receive())["type"] != "http.disconnect":
@@ -54,8 +54,8 @@ async def in_thread(receive: Receive, work: Callable[[IsWanted], _Out]) -> _Out:
         hangup.cancel()
 
 
-class Accounted:
-    """Gives each request its account of memory, which lasts until the reply has left."""
+class MemoryAccounting:
+    """Middleware that gives each request a memory account, and closes it once the reply is sent."""
 
     def __init__(self, application: ASGIApp, gate: Gate) -> None:
         self._application, self._gate = application, gate
@@ -68,7 +68,7 @@ class Accounted:
             self._gate.close_account(scope["account"])
 
 
-class Lines(Response):
+class JsonLinesResponse(Response):
     """JSON Lines, sent as fast as the caller reads. A failure after the first line is the last line."""
 
     def __init__(
@@ -112,5 +112,5 @@ class Lines(Response):
 
 
 def _error_line(error: LookalikeError) -> bytes:
-    told = status.item_error(error)
-    return json.dumps({"error": {"code": told.code, "message": told.message}}).encode() + b"\n"
+    item = status.item_error(error)
+    return json.dumps({"error": {"code": item.code, "message": item.message}}).encode() + b"\n"

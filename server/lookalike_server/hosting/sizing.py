@@ -1,4 +1,4 @@
-"""How much of a memory limit goes to calls."""
+"""The server's memory limit: parsing it, and how much of it calls may use."""
 
 import re
 
