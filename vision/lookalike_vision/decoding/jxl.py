@@ -68,6 +68,7 @@ class JxlFile(PictureFile):
     def _decode(self) -> tuple[NDArray[Any], int, bytes | ColorSpace | None]:
         """The first frame's samples, how many of their bits are used, and their colour space or profile."""
         header, stream = self._header, self._codestream
+        colors: bytes | ColorSpace | None
         bits, colors = header.bits, header.space
         if header.has_profile and header.xyb:  # libjxl gives these in linear sRGB, whatever the profile.
             colors = ColorSpace(PRIMARIES[1], transfer=LINEAR)
