@@ -3,7 +3,7 @@
 import numpy as np
 
 import lookalike
-from lookalike_vision.palette import pictures
+from lookalike_vision.palette import histograms
 
 
 def test_distances_are_the_same_cold_warm_and_overflowing(built_index, monkeypatch):
@@ -11,13 +11,13 @@ def test_distances_are_the_same_cold_warm_and_overflowing(built_index, monkeypat
         return {hit.id: hit.distance for hit in db.search(colors=["orange", "black"], **options)}
 
     with lookalike.open(built_index) as db:
-        pictures.picture_colors.cache_clear()
+        histograms.picture_colors.cache_clear()
         cold = distances()
-        pictures.picture_colors.cache_clear()
+        histograms.picture_colors.cache_clear()
         distances(where="orientation = square")
         partly_warm = distances()
-        pictures.picture_colors.cache_clear()
-        monkeypatch.setattr(pictures, "CACHE_BYTES", 1)
+        histograms.picture_colors.cache_clear()
+        monkeypatch.setattr(histograms, "CACHE_BYTES", 1)
         for other in (partly_warm, distances(), distances()):
             assert list(other) == list(cold)
             assert np.allclose(list(other.values()), list(cold.values()))

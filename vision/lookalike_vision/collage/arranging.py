@@ -5,9 +5,9 @@ from collections.abc import Sequence
 import numpy as np
 
 from lookalike_core.errors import InvalidInputError
-from lookalike_vision.collage.matching import Costs
-from lookalike_vision.collage.model import Collage, CollageOptions, Item, Tile
+from lookalike_vision.collage.assignment import Costs
 from lookalike_vision.collage.mosaic import mosaic
+from lookalike_vision.collage.options import Collage, CollageOptions, Item, Tile
 from lookalike_vision.collage.rows import rows
 from lookalike_vision.collage.scatter import scatter
 from lookalike_vision.crops import largest_boxes

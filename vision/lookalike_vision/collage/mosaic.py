@@ -5,8 +5,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from lookalike_core.arrays import Floats, Ints
-from lookalike_vision.collage.matching import Costs
-from lookalike_vision.collage.model import CollageOptions
+from lookalike_vision.collage.assignment import Costs
+from lookalike_vision.collage.options import CollageOptions
 from lookalike_vision.collage.templates import Templates, grid_cells, random_templates
 from lookalike_vision.geometry import Box
 

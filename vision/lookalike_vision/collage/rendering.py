@@ -7,7 +7,7 @@ import numpy as np
 
 from lookalike_core import limits
 from lookalike_core.arrays import Pixels
-from lookalike_vision.collage.model import Collage, Tile
+from lookalike_vision.collage.options import Collage, Tile
 from lookalike_vision.decoding import Source, decode_region
 
 

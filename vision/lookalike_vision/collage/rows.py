@@ -6,7 +6,7 @@ import numpy as np
 from numpy.lib.stride_tricks import sliding_window_view
 
 from lookalike_core.arrays import Floats
-from lookalike_vision.collage.model import CollageOptions
+from lookalike_vision.collage.options import CollageOptions
 from lookalike_vision.collage.packing import covering_scale
 from lookalike_vision.geometry import Box
 

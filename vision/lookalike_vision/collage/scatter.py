@@ -6,9 +6,9 @@ In here the canvas and each rectangle carry one gap on the right and below, so r
 import numpy as np
 
 from lookalike_core.arrays import Floats, Ints
-from lookalike_vision.collage.model import CollageOptions
+from lookalike_vision.collage.constraints import Separation
+from lookalike_vision.collage.options import CollageOptions
 from lookalike_vision.collage.packing import covering_scale, dropped, joined
-from lookalike_vision.collage.separation import Separation
 from lookalike_vision.collage.templates import grid_cells
 from lookalike_vision.geometry import Box
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from lookalike_core.arrays import Flags, Floats, Ints
 from lookalike_core.errors import InvalidInputError
-from lookalike_vision.collage.model import CollageOptions
+from lookalike_vision.collage.options import CollageOptions
 from lookalike_vision.geometry import Box
 
 _AXIS_NOISE = 0.35

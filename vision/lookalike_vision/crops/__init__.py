@@ -2,7 +2,7 @@
 
 from lookalike_vision.crops.choosing import choose_crops, choose_many, largest_boxes
 from lookalike_vision.crops.drawing import draw_overlay
-from lookalike_vision.crops.model import Aspect, Crop, CropMethod, CropOptions
+from lookalike_vision.crops.options import Aspect, Crop, CropMethod, CropOptions
 from lookalike_vision.crops.rendering import render_crop
 
 __all__ = [

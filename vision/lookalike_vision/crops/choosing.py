@@ -6,10 +6,10 @@ from itertools import islice, starmap
 from typing import NamedTuple
 
 from lookalike_core import limits
-from lookalike_vision.crops.model import Aspect, Crop, CropOptions, require_aspect
+from lookalike_vision.crops.importance import Worth, worth_of
+from lookalike_vision.crops.options import Aspect, Crop, CropOptions, require_aspect
 from lookalike_vision.crops.regions import Region, kept_regions, ranked_faces, salient_box, subject_box
 from lookalike_vision.crops.sliding import Span, Window, slide
-from lookalike_vision.crops.worth import Worth, worth_of
 from lookalike_vision.geometry import Box, Size
 from lookalike_vision.scene import Scene
 

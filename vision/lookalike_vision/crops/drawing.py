@@ -7,7 +7,7 @@ import cv2
 import numpy as np
 
 from lookalike_core.arrays import Pixels
-from lookalike_vision.crops.model import Crop
+from lookalike_vision.crops.options import Crop
 from lookalike_vision.geometry import Size
 from lookalike_vision.scene import Scene
 from lookalike_vision.scene_network import attention_map

@@ -9,7 +9,7 @@ import cv2
 import numpy as np
 
 from lookalike_core.errors import InvalidInputError
-from lookalike_vision.crops.model import CropOptions
+from lookalike_vision.crops.options import CropOptions
 from lookalike_vision.crops.sliding import Span
 from lookalike_vision.geometry import Box, Size
 from lookalike_vision.scene import Scene

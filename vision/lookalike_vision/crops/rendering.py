@@ -3,7 +3,7 @@
 import numpy as np
 
 from lookalike_core import limits
-from lookalike_vision.crops.model import Crop
+from lookalike_vision.crops.options import Crop
 from lookalike_vision.decoding import Source, decode_region
 from lookalike_vision.encoding import Format, encode
 from lookalike_vision.geometry import Size

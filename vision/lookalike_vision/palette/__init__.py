@@ -14,8 +14,8 @@ from lookalike_vision.features.color import COLOR, normalised
 from lookalike_vision.features.context import REGIONS
 from lookalike_vision.palette.bins import grid_of
 from lookalike_vision.palette.dominant import Rgb, Swatch, dominant_colors
+from lookalike_vision.palette.histograms import REGION_AREAS, picture_colors
 from lookalike_vision.palette.names import Shades
-from lookalike_vision.palette.pictures import REGION_AREAS, picture_colors
 
 __all__ = ["Palette", "Rgb", "Swatch", "Wanted", "dominant_colors"]
 

@@ -2,8 +2,8 @@
 
 from lookalike_vision.relations.detection import RELATIONS_SIDE, detect
 from lookalike_vision.relations.drawing import draw
-from lookalike_vision.relations.model import Edges, Relations, Thing, Triple, edges_of
 from lookalike_vision.relations.parsing import Pattern, parse_relation
+from lookalike_vision.relations.triples import Edges, Relations, Thing, Triple, edges_of
 from lookalike_vision.relations.vocabulary import Vocabulary, vocabulary_of
 
 __all__ = [

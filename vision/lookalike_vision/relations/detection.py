@@ -14,8 +14,8 @@ from lookalike_vision.geometry import Size
 from lookalike_vision.models import Models
 from lookalike_vision.network import Network
 from lookalike_vision.relations.boxes import attention_maps, geometry, overlaps
-from lookalike_vision.relations.model import Edges, Relations, Thing
 from lookalike_vision.relations.ranking import rank
+from lookalike_vision.relations.triples import Edges, Relations, Thing
 from lookalike_vision.relations.vocabulary import Vocabulary, vocabulary_of
 
 DETECTOR_SIDE = 576

@@ -7,7 +7,7 @@ import numpy as np
 
 from lookalike_core.arrays import Pixels
 from lookalike_vision.geometry import Box, Size
-from lookalike_vision.relations.model import Relations, Thing
+from lookalike_vision.relations.triples import Relations, Thing
 from lookalike_vision.shrinking import size_of
 
 _COLORS = ((0, 230, 118), (64, 196, 255), (255, 128, 171), (255, 234, 0), (255, 171, 64), (179, 136, 255))

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from lookalike_core.arrays import Floats, Ints
-from lookalike_vision.relations.model import Relations, Thing, Triple
+from lookalike_vision.relations.triples import Relations, Thing, Triple
 from lookalike_vision.relations.vocabulary import Vocabulary
 
 MOST_TRIPLES = 100

@@ -10,7 +10,7 @@ from functools import cache
 import numpy as np
 
 from lookalike_core.arrays import Floats, Ints
-from lookalike_vision.crops.worth import worth_of
+from lookalike_vision.crops.importance import worth_of
 from lookalike_vision.geometry import Size
 from lookalike_vision.scene import Scene
 
