@@ -42,7 +42,7 @@ def test_learnt_words_find_a_turned_copy(run, photos, tmp_path):
     assert likeness.argmax(axis=1).tolist() == list(range(len(pictures)))
 
 
-def test_pooling_learns_to_ignore_what_differs_between_views(run, monkeypatch, tmp_path):
+def test_pooling_learns_to_ignore_what_differs_between_views(tmp_path):
     """Made-up tokens, in which the light changes far more from view to view than the place does."""
     rng = np.random.default_rng(0)
     light = rng.normal(size=WIDTH)
@@ -53,10 +53,8 @@ def test_pooling_learns_to_ignore_what_differs_between_views(run, monkeypatch, t
             (place + 3 * rng.normal() * light + rng.normal(0, 0.1, place.shape)).astype("f") for _ in "ab"
         ]
 
-    for name, smaller in {"DIMENSIONS": 32, "_KINDS": 2, "_LENGTHS": (WIDTH, WIDTH, 128)}.items():
-        monkeypatch.setattr(pooling, name, smaller)
-    monkeypatch.setattr(pooling, "_training_tokens", lambda *_: ([views() for _ in range(80)], []))
-    network = run(pooling.main, tmp_path, "--work", tmp_path)
+    pooling.train([views() for _ in range(80)], [], tmp_path / "out.onnx", kinds=2, dimensions=32)
+    network = Network(tmp_path / "out.onnx")
     unseen = [views() for _ in range(20)]
 
     def found(describe):

@@ -23,7 +23,7 @@ from lookalike_vision.models import Models
 from lookalike_vision.network import Network
 
 _KINDS, _KIND_LENGTH, _SHARPNESS = 32, 64, 10
-_LENGTHS, _WEIGHTS = (WIDTH, WIDTH, _KINDS * _KIND_LENGTH), (1, 1, 1.5)
+_WEIGHTS = (1, 1, 1.5)
 """Of ``Summary``'s parts."""
 _VIEWS_SHARE = 0.9
 
@@ -34,12 +34,12 @@ class Summary(nn.Module):
     The first tells what a picture shows. The others tell one such place or thing from the next.
     """
 
-    def __init__(self, patches: Floats) -> None:
+    def __init__(self, patches: Floats, kinds: int) -> None:
         """Learn the kinds from (patches, WIDTH)."""
         super().__init__()
         mean, space = patches.mean(axis=0), whitening(patches, _KIND_LENGTH, 0.25)
         points = unit((patches - mean) @ space)
-        centres = unit(kmeans2(points, _KINDS, minit="points", rng=np.random.default_rng(0))[0])
+        centres = unit(kmeans2(points, kinds, minit="points", rng=np.random.default_rng(0))[0])
         self.mean, self.space, self.centres = (
             nn.Parameter(torch.tensor(one), requires_grad=False) for one in (mean, space, centres)
         )
@@ -83,22 +83,45 @@ def token_pairs(network: Network, views: Iterable[tuple[Pixels, Pixels]], work: 
     return pairs
 
 
-def projection(pairs: Floats) -> nn.Linear:
+def projection(pairs: Floats, dimensions: int) -> nn.Linear:
     """From (photos, 2, summary). It shrinks the directions in which two views of one photo differ."""
     vectors = pairs.reshape(-1, pairs.shape[2])
-    spreads = np.sqrt(np.add.reduceat(vectors.var(axis=0), np.cumsum([0, *_LENGTHS[:-1]])))
-    scales = np.repeat(_WEIGHTS / spreads, _LENGTHS)
+    lengths = WIDTH, WIDTH, pairs.shape[2] - 2 * WIDTH
+    spreads = np.sqrt(np.add.reduceat(vectors.var(axis=0), np.cumsum([0, *lengths[:-1]])))
+    scales = np.repeat(_WEIGHTS / spreads, lengths)
     between, overall = np.cov(((pairs[:, 0] - pairs[:, 1]) * scales).T), np.cov((vectors * scales).T)
     blend = _VIEWS_SHARE * between / between.trace() + (1 - _VIEWS_SHARE) * overall / overall.trace()
     variances, axes = np.linalg.eigh(blend)
     matrix = axes / np.sqrt(variances + variances.mean())  # The least variances are mostly noise.
-    matrix = scales[:, None] * matrix @ np.linalg.eigh(matrix.T @ overall @ matrix)[1][:, -DIMENSIONS:]
+    matrix = scales[:, None] * matrix @ np.linalg.eigh(matrix.T @ overall @ matrix)[1][:, -dimensions:]
     # After a random rotation, each number deserves the same few bits.
-    matrix = matrix @ np.linalg.qr(np.random.default_rng(0).standard_normal((DIMENSIONS, DIMENSIONS)))[0]
+    matrix = matrix @ np.linalg.qr(np.random.default_rng(0).standard_normal((dimensions, dimensions)))[0]
     layer = nn.Linear(*matrix.shape)
     layer.weight = nn.Parameter(torch.tensor(matrix.T).float().contiguous())
     layer.bias = nn.Parameter(torch.tensor(-vectors.mean(axis=0) @ matrix).float())
     return layer
+
+
+def train(
+    places: list[list[Floats]],
+    things: list[list[Floats]],
+    out: Path,
+    kinds: int = _KINDS,
+    dimensions: int = DIMENSIONS,
+) -> None:
+    """Write the model that is learnt from these results of ``token_pairs``."""
+    pairs = places + things
+    summary = Summary(np.concatenate([wide[1::7] for wide, _ in pairs]), kinds)
+    summaries = np.array([[summary(torch.tensor(view)).numpy() for view in views] for views in pairs])
+    # The places count twice, or the vector tells one place from the next less well.
+    summaries = np.concatenate([summaries, summaries[: len(places)]])
+    export(
+        nn.Sequential(summary, projection(summaries, dimensions)),
+        {"tokens": torch.tensor(pairs[0][0])},
+        ["vector"],
+        out,
+        free_axes={"tokens": {0: "tokens"}},
+    )
 
 
 def _training_tokens(data: Path, work: Path) -> tuple[list[list[Floats]], list[list[Floats]]]:
@@ -124,18 +147,7 @@ def main() -> None:
         places, things = _training_tokens(arguments.data, arguments.work)
     except LookalikeError as error:
         parser.error(str(error))
-    pairs = places + things
-    summary = Summary(np.concatenate([wide[1::7] for wide, _ in pairs]))
-    summaries = np.array([[summary(torch.tensor(view)).numpy() for view in views] for views in pairs])
-    # The places count twice, or the vector tells one place from the next less well.
-    summaries = np.concatenate([summaries, summaries[: len(places)]])
-    export(
-        nn.Sequential(summary, projection(summaries)),
-        {"tokens": torch.tensor(pairs[0][0])},
-        ["vector"],
-        arguments.out,
-        free_axes={"tokens": {0: "tokens"}},
-    )
+    train(places, things, arguments.out)
 
 
 if __name__ == "__main__":
