@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from lookalike_vision.relations.boxes import overlaps
+from lookalike_vision.relations.boxes import iou
 
 _TINY = np.finfo(np.float64).eps
 
@@ -30,7 +30,7 @@ def face_counts(scene, labels, size):
     boxes = np.array([label["box"] for label in labels]).reshape(-1, 4)
     sure = np.array([label["score"] >= 0.8 for label in labels], bool)
     wanted = sure & (boxes[:, 2] - boxes[:, 0] > 0.08 * size.width)
-    overlap = overlaps((scene.faces * (*size, *size))[:, None], boxes.clip(0, (*size, *size)))
+    overlap = iou((scene.faces * (*size, *size))[:, None], boxes.clip(0, (*size, *size)))
     counts = {"labelled": wanted.sum(), "found": 0, "made": 0, "right": 0}
     errors = []
     for face, landmarks, row in zip(scene.faces, scene.landmarks, overlap, strict=True):

@@ -9,7 +9,7 @@ import torch
 from lookalike_training.relations.model import Expert, chances_of
 from lookalike_training.relations.records import Record
 from lookalike_vision.relations import Relations, Vocabulary
-from lookalike_vision.relations.boxes import geometry, overlaps
+from lookalike_vision.relations.boxes import geometry, iou
 
 Guess = Callable[[Record, list[tuple[int, int]]], list[tuple[float, str]]]
 """A score and one predicate for each (subject, object) of a record."""
@@ -71,7 +71,7 @@ def triples_found(record: Record, relations: Relations, top: int) -> int:
         boxes = np.array([triple.subject.box, triple.object.box])
         for subject, predicate, target in missing:
             named = (record.labels[subject], predicate, record.labels[target]) == triple.labels
-            if named and overlaps(boxes, record.boxes[[subject, target]]).min() >= 0.5:
+            if named and iou(boxes, record.boxes[[subject, target]]).min() >= 0.5:
                 missing.remove((subject, predicate, target))
                 break
     return len(record.triples) - len(missing)

@@ -15,7 +15,7 @@ from lookalike_training.relations.words import read_vocabulary
 from lookalike_vision.decoding import decode
 from lookalike_vision.models import Models
 from lookalike_vision.relations import Vocabulary, detect, vocabulary_of
-from lookalike_vision.relations.vocabulary import Class, Predicate
+from lookalike_vision.relations.vocabulary import ObjectClass, Predicate
 
 CUP, TABLE = [170, 16, 412, 305], [0, 0, 600, 400]
 
@@ -60,7 +60,7 @@ def test_box_attention_starts_at_zero_and_learns_from_the_subjects_map():
 def test_synonyms_merge_classes_borrow_and_a_mirror_swaps_left_and_right():
     vocabulary = Vocabulary(
         (Predicate("left of", ("on the left of",)), Predicate("right of")),
-        (Class("bicycle", ("bike",)), Class("motorcycle", like="bicycle"), Class("cat")),
+        (ObjectClass("bicycle", ("bike",)), ObjectClass("motorcycle", like="bicycle"), ObjectClass("cat")),
     )
     boxes = np.float32([[0, 0.2, 0.3, 0.8], [0.7, 0.2, 1, 0.8]])
     examples = Examples(

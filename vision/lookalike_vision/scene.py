@@ -36,7 +36,7 @@ class Scene:
     attention: Pixels
     """uint8 (rows, columns), peak 255: where people look."""
     subject: Pixels
-    """uint8, the shape of ``attention``: the chance that a cell belongs to the subject, times 255."""
+    """uint8, the shape of ``attention``: the probability that a cell belongs to the subject, times 255."""
     faces: Floats
     """(faces, 4) left, top, right, bottom; the largest face first."""
     landmarks: Floats
@@ -47,7 +47,7 @@ class Scene:
         return self._of(*self._stored())
 
     def to_bytes(self) -> bytes:
-        """Compressed: two bytes of shape, each cell's step from the last one, and 28 bytes for each face."""
+        """Compressed: two bytes of shape, the cells delta-coded, and 28 bytes for each face."""
         cells, points = self._stored()
         steps = np.diff(cells.ravel(), prepend=np.uint8(0))
         return zstandard.compress(bytes(cells.shape) + steps.tobytes() + points.tobytes(), 1)

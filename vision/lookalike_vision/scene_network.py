@@ -1,10 +1,10 @@
 """Runs the scene network: one pass for attention, the subject, faces and what the picture shows.
 
 The ONNX file takes ``pixels``, uint8 RGB (1, rows, columns, 3), and gives four arrays with a value for each
-cell of 8 x 8 pixels: ``attention`` (peak 1), ``subject`` and ``face`` (chances), each (1, rows, columns), and
-``points``, (1, rows, columns, 7, 2): x and y of a face's two corners and five landmarks, in cells from the
-cell's centre. A fifth output, ``content``, (1, CONTENT_LENGTH), is an embedding of the whole picture; older
-files lack it. The file's ``area`` property is the number of pixels that it expects.
+cell of 8 x 8 pixels: ``attention`` (peak 1), ``subject`` and ``face`` (probabilities), each (1, rows,
+columns), and ``points``, (1, rows, columns, 7, 2): x and y of a face's two corners and five landmarks, in
+cells from the cell's centre. A fifth output, ``content``, (1, CONTENT_LENGTH), is an embedding of the whole
+picture; older files lack it. The file's ``area`` property is the number of pixels that it expects.
 """
 
 import math
@@ -24,10 +24,10 @@ from lookalike_vision.shrinking import shrink, size_of
 CELL = 8
 BLOCK = 32
 """The network's coarsest stride: each side of its input is a multiple."""
-FACE_CHANCE = 0.5
+_FACE_THRESHOLD = 0.5
 CONTENT_LENGTH = 320
 
-_LONGEST_SHAPE = 5.0
+_LONGEST_ASPECT = 5.0
 _SAME_FACE_OVERLAP = 0.3
 
 
@@ -76,32 +76,31 @@ def attention_map(scene: Scene, size: Size) -> Pixels:
 def input_size(picture: Size, area: int) -> Size:
     """The size in whole blocks that is nearest to ``area`` pixels in the picture's shape."""
     blocks = area / BLOCK**2
-    shape = min(max(picture) / min(picture), _LONGEST_SHAPE)
-    short = max(1, round(math.sqrt(blocks / shape)))
+    aspect = min(max(picture) / min(picture), _LONGEST_ASPECT)
+    short = max(1, round(math.sqrt(blocks / aspect)))
     long = max(short, int(blocks / short))
     width, height = (long, short) if picture.width >= picture.height else (short, long)
     return Size(width * BLOCK, height * BLOCK)
 
 
-def _faces(chance: Floats, points: Floats) -> Floats:
+def _faces(probability: Floats, points: Floats) -> Floats:
     """(faces, 7, 2) fractions of the picture's sides, the largest face first."""
-    rows, columns = np.nonzero(chance >= FACE_CHANCE)
+    rows, columns = np.nonzero(probability >= _FACE_THRESHOLD)
     if not rows.size:
         return np.empty((0, 7, 2), np.float32)
     centres = np.stack([columns, rows], axis=1) + 0.5
-    votes = (points[rows, columns] + centres[:, None]) / chance.shape[::-1]
-    weights = chance[rows, columns]
-    starts, ends = votes[:, 0], votes[:, 1]
+    boxes = (points[rows, columns] + centres[:, None]) / probability.shape[::-1]
+    starts, ends = boxes[:, 0], boxes[:, 1]
     areas = (ends - starts).prod(axis=1)
     shared = (np.minimum(ends[:, None], ends) - np.maximum(starts[:, None], starts)).clip(0).prod(axis=2)
     same = shared > _SAME_FACE_OVERLAP * np.minimum(areas[:, None], areas)
-    # Each face is the weighted mean of the votes that overlap its surest one.
-    open_weights = weights.copy()
+    # Weighted non-maximum suppression: a face is the mean of the boxes that overlap the likeliest one.
+    unused = probability[rows, columns]
     faces = []
-    while open_weights[surest := open_weights.argmax()]:
-        agreeing = open_weights * same[surest]
-        faces.append(agreeing @ votes.reshape(-1, 14) / agreeing.sum())
-        open_weights -= agreeing
-        open_weights[surest] = 0
+    while unused[likeliest := unused.argmax()]:
+        agreeing = unused * same[likeliest]
+        faces.append(agreeing @ boxes.reshape(-1, 14) / agreeing.sum())
+        unused -= agreeing
+        unused[likeliest] = 0
     faces.sort(key=lambda face: (face[0] - face[2]) * (face[3] - face[1]))
     return np.array(faces[:MOST_FACES]).reshape(-1, 7, 2).clip(0, 1)

@@ -59,8 +59,10 @@ class Relater:
         if self._box is None and (stored := subject.stored(RELATIONS)):
             return relations.Relations.from_bytes(stored)
         picture = decoding.preview(subject.data(), None, relations.RELATIONS_SIDE)
-        edges = self._box and relations.edges_of(self._box, picture.size)
-        return relations.detect(subject.models.including(RECIPES[RELATIONS].models), picture.pixels, edges)
+        subject_box = self._box and self._box.to_relative(picture.size)
+        return relations.detect(
+            subject.models.including(RECIPES[RELATIONS].models), picture.pixels, subject_box
+        )
 
 
 def _thing(thing: relations.Thing, size: Size) -> relations_pb2.Relations.Thing:

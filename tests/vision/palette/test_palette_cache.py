@@ -11,12 +11,12 @@ def test_distances_are_the_same_cold_warm_and_overflowing(built_index, monkeypat
         return {hit.id: hit.distance for hit in db.search(colors=["orange", "black"], **options)}
 
     with lookalike.open(built_index) as db:
-        histograms.picture_colors.cache_clear()
+        histograms.reader_of.cache_clear()
         cold = distances()
-        histograms.picture_colors.cache_clear()
+        histograms.reader_of.cache_clear()
         distances(where="orientation = square")
         partly_warm = distances()
-        histograms.picture_colors.cache_clear()
+        histograms.reader_of.cache_clear()
         monkeypatch.setattr(histograms, "CACHE_BYTES", 1)
         for other in (partly_warm, distances(), distances()):
             assert list(other) == list(cold)

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
 
-from lookalike_vision.relations.boxes import GEOMETRY, attention_maps, geometry, overlaps
+from lookalike_vision.relations.boxes import GEOMETRY, attention_maps, geometry, iou
 
 
 def test_a_map_is_the_share_of_each_cell_under_the_box():
@@ -13,7 +13,7 @@ def test_a_map_is_the_share_of_each_cell_under_the_box():
 
 def test_overlap():
     others = np.array([[0.25, 0, 0.75, 0.5], [0.6, 0.6, 1, 1]])
-    assert overlaps(np.array([0, 0, 0.5, 0.5]), others) == pytest.approx([1 / 3, 0])
+    assert iou(np.array([0, 0, 0.5, 0.5]), others) == pytest.approx([1 / 3, 0])
 
 
 def test_boxes_without_area_have_a_finite_geometry():

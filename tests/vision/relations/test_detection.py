@@ -10,7 +10,7 @@ from lookalike_core.errors import InvalidInputError, UnavailableError
 from lookalike_vision.decoding import decode
 from lookalike_vision.models import Models
 from lookalike_vision.relations import RELATIONS_SIDE, Relations, detect
-from lookalike_vision.relations.boxes import overlaps
+from lookalike_vision.relations.boxes import iou
 from lookalike_vision.relations.detection import Detections, detector_size
 
 
@@ -30,7 +30,7 @@ def test_a_cup_stands_on_a_table(models, coffee):
     scores = [triple.score for triple in relations.triples]
     assert scores == sorted(scores, reverse=True)
     cup = next(thing for thing in relations.objects if thing.label == "cup")
-    assert overlaps(np.array(cup.box), np.array([0.28, 0.04, 0.69, 0.76])) > 0.7
+    assert iou(np.array(cup.box), np.array([0.28, 0.04, 0.69, 0.76])) > 0.7
 
 
 def test_a_subject_box_keeps_only_its_own_triples(models, coffee):

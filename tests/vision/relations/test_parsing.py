@@ -2,7 +2,7 @@ import pytest
 
 from lookalike_core.errors import InvalidInputError
 from lookalike_vision.relations import Vocabulary, parse_relation
-from lookalike_vision.relations.vocabulary import Class, Predicate
+from lookalike_vision.relations.vocabulary import ObjectClass, Predicate
 
 
 @pytest.mark.parametrize(
@@ -63,5 +63,5 @@ def test_what_cannot_be_read_is_explained(vocabulary, text, complaint):
 
 
 def test_a_users_own_words():
-    own = Vocabulary((Predicate("wear"),), (Class("Person"), Class("t-shirt")))
+    own = Vocabulary((Predicate("wear"),), (ObjectClass("Person"), ObjectClass("t-shirt")))
     assert parse_relation("a person wearing T-shirts", own) == ("Person", "wear", "t-shirt")

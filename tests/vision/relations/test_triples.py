@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lookalike_vision.geometry import Box, Size
-from lookalike_vision.relations import Relations, Thing, Triple, draw, edges_of
+from lookalike_vision.relations import Relations, Thing, Triple, draw
 
 RIDER, HORSE = Thing("person", 0.99, (0.3, 0.1, 0.5, 0.6)), Thing("cheval é", 0.9, (0.2, 0.35, 0.8, 0.9))
 RIDING = Relations(
@@ -28,11 +28,11 @@ def test_pixel_boxes_lie_in_the_picture_and_are_never_empty(edges, width, height
     size = Size(width, height)
     box = Thing("cat", 1, (left, top, right, bottom)).box_in(size)
     assert box.inside(size) == box
-    assert Thing("cat", 1, edges_of(box, size)).box_in(size) == box
+    assert Thing("cat", 1, box.to_relative(size)).box_in(size) == box
 
 
 def test_a_pixel_box_is_clipped():
-    assert edges_of(Box(-10, 25, 60, 500), Size(200, 100)) == (0, 0.25, 0.25, 1)
+    assert Box(-10, 25, 60, 500).to_relative(Size(200, 100)) == (0, 0.25, 0.25, 1)
 
 
 def test_drawing_outlines_the_objects_on_a_copy():

@@ -11,9 +11,9 @@ from lookalike_core.arrays import Flags, Floats, Ints
 from lookalike_core.errors import InvalidInputError
 from lookalike_training.relations.records import Record
 from lookalike_vision.relations import Vocabulary
-from lookalike_vision.relations.boxes import geometry, overlaps
+from lookalike_vision.relations.boxes import geometry, iou
 from lookalike_vision.relations.detection import Detections
-from lookalike_vision.relations.vocabulary import Class, Predicate
+from lookalike_vision.relations.vocabulary import ObjectClass, Predicate
 
 UNKNOWN = 0
 """The row of a class that a set never labels. It learns from pairs whose true class is hidden."""
@@ -140,9 +140,7 @@ class Examples:
     def _photo(self, record: Record, found: Detections) -> Photo:
         """A detection takes on the triples of each labelled object of its class that it overlaps by half."""
         labels = self.rows[found.labels]
-        same = (overlaps(found.boxes[:, None], record.boxes) >= 0.5) & (
-            labels[:, None] == self._labels(record)
-        )
+        same = (iou(found.boxes[:, None], record.boxes) >= 0.5) & (labels[:, None] == self._labels(record))
         subjects = np.flatnonzero(self.acts[labels].any(1))
         targets = np.einsum("sa,ob,abp->sop", same[subjects], same, self._targets(record))
         return Photo(found, subjects, targets)
@@ -152,7 +150,7 @@ class Examples:
         return _pairs(self.rows[found.labels], found.boxes, found.aspect, photo.targets, photo.subjects)
 
 
-def _places(entries: Sequence[Class | Predicate]) -> dict[str, int]:
+def _places(entries: Sequence[ObjectClass | Predicate]) -> dict[str, int]:
     synonyms = {word: place for place, entry in enumerate(entries) for word in entry.synonyms}
     return synonyms | {entry.name: place for place, entry in enumerate(entries)}
 

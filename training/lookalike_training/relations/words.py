@@ -9,7 +9,7 @@ import msgspec
 from lookalike_core.errors import InvalidInputError
 from lookalike_training.relations.records import Record
 from lookalike_vision.relations import Vocabulary
-from lookalike_vision.relations.vocabulary import Class, Predicate
+from lookalike_vision.relations.vocabulary import ObjectClass, Predicate
 
 COCO = Path(__file__).with_name("coco.json")
 """COCO's classes, V-COCO's verbs, and VRD's predicates merged where they mean the same."""
@@ -50,5 +50,5 @@ def own_words(records: Iterable[Record], classes: Sequence[str]) -> Vocabulary:
     return Vocabulary(tuple(map(Predicate, sorted(predicates))), _named(classes))
 
 
-def _named(classes: Sequence[str]) -> tuple[Class, ...]:
-    return tuple(Class(name) for name in dict.fromkeys(classes) if name != "N/A")
+def _named(classes: Sequence[str]) -> tuple[ObjectClass, ...]:
+    return tuple(ObjectClass(name) for name in dict.fromkeys(classes) if name != "N/A")

@@ -94,4 +94,4 @@ def _box_at(x: float, y: float, side: float, photo: Size, rng: Generator) -> Box
 
 
 def _cut(pixels: Pixels, box: Box) -> Pixels:
-    return np.ascontiguousarray(pixels[box.y : box.bottom, box.x : box.right])
+    return np.ascontiguousarray(pixels[box.slices])

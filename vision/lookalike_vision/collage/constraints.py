@@ -5,8 +5,8 @@ import numpy as np
 from lookalike_core.arrays import Floats, Ints
 
 
-class Separation:
-    """The order of a placement without overlap. Each pair stays apart on the axis where it is more so.
+class ConstraintGraph:
+    """The constraints that a placement implies: each pair stays apart on the axis where its gap is wider.
 
     Sizes and corners are (n, 2), and each size includes one gap.
     """
@@ -21,20 +21,20 @@ class Separation:
             direct = np.argwhere((precedes > 0) & (precedes @ precedes == 0))
             pairs.append(2 * direct[centre[direct[:, 0]].argsort(kind="stable")] + axis)
         self.pairs: Ints = np.concatenate(pairs)
-        """(pairs, 2) indexes into flattened corners, of the one before and the one after. None follows
-        from two others, and each comes after all that lead to it."""
+        """(pairs, 2) indexes into flattened corners, of the one before and the one after. They are the
+        graph's transitive reduction, in topological order."""
         self._pairs: list[list[int]] = self.pairs.tolist()
 
     def pushed(self, corners: Ints, sizes: Ints) -> Ints:
-        """``corners``, each moved right and down as little as keeps the order."""
+        """``corners``, each moved right and down as little as meets the constraints."""
         at, lengths = corners.ravel().tolist(), sizes.ravel().tolist()
         for before, after in self._pairs:
             at[after] = max(at[after], at[before] + lengths[before])
         return np.array(at).reshape(-1, 2)
 
-    def last_corners(self, sizes: Ints, room: Ints) -> Ints:
-        """The furthest right and down that each can be. They fit in ``room`` if none is negative."""
-        at, lengths = (room - sizes).ravel().tolist(), sizes.ravel().tolist()
+    def last_corners(self, sizes: Ints, canvas: Ints) -> Ints:
+        """The furthest right and down that each can be. They fit in ``canvas`` if none is negative."""
+        at, lengths = (canvas - sizes).ravel().tolist(), sizes.ravel().tolist()
         for before, after in reversed(self._pairs):
             at[before] = min(at[before], at[after] - lengths[before])
         return np.array(at).reshape(-1, 2)

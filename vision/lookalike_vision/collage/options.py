@@ -1,4 +1,4 @@
-"""What a collage is asked with and what it is. Requests are checked here, when they are made."""
+"""The options and the items of a collage, checked as they are made, and the collage that results."""
 
 import math
 from dataclasses import dataclass
@@ -86,8 +86,8 @@ class CollageOptions:
         return Box(self.margin, self.margin, self.width - 2 * self.margin, height)
 
     @property
-    def padded_shape(self) -> float:
-        """The log aspect of ``inner`` with one gap added on its right and below."""
+    def log_aspect(self) -> float:
+        """The log of the aspect ratio of ``inner``, with one gap added on its right and below."""
         return math.log((self.inner.width + self.gap) / (self.inner.height + self.gap))
 
     def require_room(self, count: int) -> None:
@@ -115,10 +115,8 @@ class CollageOptions:
             raise InvalidInputError(f"a template is only for the layout mosaic, not for {self.layout}")
         limits.require_between("the number of cells in the template", len(cells), 1, limits.COLLAGE_PICTURES)
         for cell in cells:
-            inside = (
-                min(cell.x, cell.y) >= 0 and cell.right <= self.width and cell.bottom <= (self.height or 0)
-            )
-            if min(cell.size) < 1 or not inside:
+            overhang = max(-cell.x, -cell.y, cell.right - self.width, cell.bottom - (self.height or 0))
+            if min(cell.size) < 1 or overhang > 0:
                 raise InvalidInputError(
                     f"the template's cell {cell} is empty or leaves the {self.width}x{self.height} canvas"
                 )

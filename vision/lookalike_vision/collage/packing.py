@@ -17,8 +17,8 @@ def covering_scale(sizes: Floats, gap: int, area: float) -> float:
     return float(2 * spare / (linear + math.sqrt(linear**2 + 4 * square * spare)))
 
 
-def joined(sizes: Floats, count: int, rng: np.random.Generator) -> Floats:
-    """(count, n, 2) corners, by joining again and again two blocks that waste little side by side.
+def pack_by_merging(sizes: Floats, count: int, rng: np.random.Generator) -> Floats:
+    """(count, n, 2) corners of random packings, each by greedily merging the two blocks that waste least.
 
     This undoes a template's cuts, so it finds the exact fit of a few rectangles where there is one.
     """
@@ -26,12 +26,12 @@ def joined(sizes: Floats, count: int, rng: np.random.Generator) -> Floats:
     blocks = np.tile(sizes, (count, 1, 1))
     block_of = np.tile(np.arange(n), (count, 1))
     corners = np.zeros((count, n, 2))
-    barred = np.tile(np.where(np.eye(n), np.inf, 0)[..., None], (count, 1, 1, 1))
+    excluded = np.tile(np.where(np.eye(n), np.inf, 0)[..., None], (count, 1, 1, 1))
     for _ in range(n - 1):
         # waste[try, a, b, axis]: the empty strip beside the thinner one, when b follows a along the axis.
         thinner_by = np.maximum(blocks[:, None, :, ::-1] - blocks[:, :, None, ::-1], 0) * blocks[:, :, None]
         waste = thinner_by + thinner_by.swapaxes(1, 2) + 0.002 * sizes.prod(axis=1).sum()
-        waste = waste * rng.lognormal(0, _JOIN_NOISE, waste.shape) + barred
+        waste = waste * rng.lognormal(0, _JOIN_NOISE, waste.shape) + excluded
         a, b, axis = np.unravel_index(waste.reshape(count, -1).argmin(axis=1), waste.shape[1:])
         along = np.eye(2, dtype=np.bool_)[axis]
         first, second = blocks[tries, a], blocks[tries, b]
@@ -41,12 +41,12 @@ def joined(sizes: Floats, count: int, rng: np.random.Generator) -> Floats:
         corners += in_b[..., None] * np.where(along, first, (both - second) / 2)[:, None]
         blocks[tries, a] = both
         block_of = np.where(in_b, a[:, None], block_of)
-        barred[tries, b] = barred[tries, :, b] = np.inf
+        excluded[tries, b] = excluded[tries, :, b] = np.inf
     return corners
 
 
-def dropped(sizes: Floats, width: float, rng: np.random.Generator) -> Floats:
-    """(n, 2) corners in a strip of ``width``: the lowest ledge takes the next rectangle that fits it.
+def pack_on_skyline(sizes: Floats, width: float, rng: np.random.Generator) -> Floats:
+    """(n, 2) corners in a strip of ``width``: the lowest segment takes the next rectangle that fits.
 
     Large ones tend to go first, which leaves the small ones for the holes.
     """
@@ -56,18 +56,18 @@ def dropped(sizes: Floats, width: float, rng: np.random.Generator) -> Floats:
     edges, levels = [0.0, max(width, *widths)], [0.0]
     while waiting:
         level = min(levels)
-        ledge = levels.index(level)
-        while levels[ledge + 1 : ledge + 2] == [level]:
-            del levels[ledge + 1], edges[ledge + 1]
-        left, right = edges[ledge : ledge + 2]
-        walls = [math.inf, *levels, math.inf][ledge : ledge + 3 : 2]
+        segment = levels.index(level)
+        while levels[segment + 1 : segment + 2] == [level]:
+            del levels[segment + 1], edges[segment + 1]
+        left, right = edges[segment : segment + 2]
+        neighbours = [math.inf, *levels, math.inf][segment : segment + 3 : 2]
         chosen = next((index for index in waiting if widths[index] <= right - left), None)
         if chosen is None:
-            levels[ledge] = min(walls)
+            levels[segment] = min(neighbours)
             continue
         waiting.remove(chosen)
-        at_right = walls[1] > walls[0]
+        at_right = neighbours[1] > neighbours[0]
         corners[chosen] = right - widths[chosen] if at_right else left, level
-        edges.insert(ledge + 1, right - widths[chosen] if at_right else left + widths[chosen])
-        levels.insert(ledge + at_right, level + heights[chosen])
+        edges.insert(segment + 1, right - widths[chosen] if at_right else left + widths[chosen])
+        levels.insert(segment + at_right, level + heights[chosen])
     return corners

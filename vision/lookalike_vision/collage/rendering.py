@@ -25,12 +25,11 @@ def render(
     limits.require_output_size("the collage", *collage.size)
     canvas = np.empty((collage.size.height, collage.size.width, 3), np.uint8)
     canvas[:] = np.full((collage.size.width, 3), collage.background, np.uint8)
-    drawn = map(
-        lambda job: _draw(job[0], job[1], collage.background), zip(collage.tiles, sources, strict=True)
-    )
+    jobs = zip(collage.tiles, sources, strict=True)
+    drawn = map(lambda job: _draw(job[0], job[1], collage.background), jobs)
     for (box, _), pixels in zip(collage.tiles, drawn, strict=True):
         if pixels is not None:
-            canvas[box.y : box.bottom, box.x : box.right] = pixels
+            canvas[box.slices] = pixels
     return canvas
 
 

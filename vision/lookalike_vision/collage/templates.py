@@ -1,7 +1,7 @@
-"""Templates: a canvas cut in two, and its parts cut again, until there is a cell for each picture.
+"""Guillotine templates: a canvas cut in two, again and again, until each picture has a cell.
 
 Cells are numbered so that each cut separates a run of them: cut ``k`` parts ``first[k]..k`` from
-``k + 1..last[k]``. Each cell carries one gap on its right and below, as does the canvas, so cuts need none.
+``k + 1..last[k]``. Each cell, and the canvas, includes one gap on its right and below, so cuts are thin.
 """
 
 from typing import NamedTuple
@@ -14,7 +14,7 @@ from lookalike_vision.collage.options import CollageOptions
 from lookalike_vision.geometry import Box
 
 _AXIS_NOISE = 0.35
-"""How far from its ideal shape, in log aspect, a cell may be and still be cut either way."""
+"""How far from its ideal log aspect a cell may be and still be cut either way."""
 
 
 class Templates(NamedTuple):
@@ -22,21 +22,21 @@ class Templates(NamedTuple):
 
     first: Ints
     last: Ints
-    upright: Flags
+    vertical: Flags
     """Whether the cut runs from top to bottom."""
-    place: Floats
-    """The share of the parted cell that lies left of the cut, or above it."""
+    split: Floats
+    """The share of the divided cell that lies left of the cut, or above it."""
 
-    def cells(self, index: int, place: Floats, options: CollageOptions) -> list[Box] | None:
-        """One template, cut at ``place``, in whole pixels. None if its gaps leave some cell no room."""
-        first, last, upright = (part[index].tolist() for part in self[:3])
-        shares = place.tolist()
+    def cells(self, index: int, split: Floats, options: CollageOptions) -> list[Box] | None:
+        """One template, cut at ``split``, in whole pixels. None if its gaps leave some cell no room."""
+        first, last, vertical = (part[index].tolist() for part in self[:3])
+        shares = split.tolist()
         inner, gap = options.inner, options.gap
         cuts = sorted(range(len(first)), key=lambda cut: last[cut] - first[cut])
         least = {(cell, cell): (gap + 1, gap + 1) for cell in range(len(first) + 1)}
         for cut in cuts:
             (w1, h1), (w2, h2) = least[first[cut], cut], least[cut + 1, last[cut]]
-            least[first[cut], last[cut]] = (w1 + w2, max(h1, h2)) if upright[cut] else (max(w1, w2), h1 + h2)
+            least[first[cut], last[cut]] = (w1 + w2, max(h1, h2)) if vertical[cut] else (max(w1, w2), h1 + h2)
         whole = (0, len(first))
         if least[whole][0] > inner.width + gap or least[whole][1] > inner.height + gap:
             return None
@@ -45,7 +45,7 @@ class Templates(NamedTuple):
         for cut in reversed(cuts):
             x, y, w, h = boxes.pop((first[cut], last[cut]))
             before, after = (first[cut], cut), (cut + 1, last[cut])
-            if upright[cut]:
+            if vertical[cut]:
                 at = min(max(round(w * shares[cut]), least[before][0]), w - least[after][0])
                 boxes[before], boxes[after] = (x, y, at, h), (x + at, y, w - at, h)
             else:
@@ -61,27 +61,27 @@ def random_template(count: int, options: CollageOptions) -> tuple[Box, ...]:
     options.require_room(count)
     rng = np.random.default_rng(options.seed)
     templates = random_templates(rng.uniform(1, 3, (1, count)), np.zeros((1, count)), options, rng)
-    return tuple(templates.cells(0, templates.place[0], options) or grid_cells(count, options))
+    return tuple(templates.cells(0, templates.split[0], options) or grid_cells(count, options))
 
 
 def random_templates(
-    areas: Floats, shapes: Floats, options: CollageOptions, rng: np.random.Generator
+    areas: Floats, log_aspects: Floats, options: CollageOptions, rng: np.random.Generator
 ) -> Templates:
-    """Cut at random, so that the cells have ``areas`` (relative) and tend to ``shapes`` (log aspects).
+    """Cut at random, so that the cells have ``areas`` (relative) and tend to ``log_aspects``.
 
     Both are (templates, n). All cells of one depth are cut at once, in all templates.
     """
     batch, count = areas.shape
-    area_before, shape_before = np.zeros((2, areas.size + 1))
+    area_before, aspect_before = np.zeros((2, areas.size + 1))
     np.cumsum(areas, out=area_before[1:])
-    np.cumsum(shapes, out=shape_before[1:])
+    np.cumsum(log_aspects, out=aspect_before[1:])
     noise = rng.uniform(-_AXIS_NOISE, _AXIS_NOISE, areas.size)
     first, last = np.zeros((2, areas.size), np.intp)
-    upright, place = np.zeros(areas.size, np.bool_), np.zeros(areas.size)
+    vertical, split = np.zeros(areas.size, np.bool_), np.zeros(areas.size)
 
     start = np.arange(0, areas.size if count > 1 else 0, count)
     end = start + count
-    shape = np.full(len(start), options.padded_shape)
+    log_aspect = np.full(len(start), options.log_aspect)
     draws = rng.uniform(0.15, 0.85, areas.size)
     while len(start):
         length = end - start
@@ -90,25 +90,22 @@ def random_templates(
         middle = cut + 1
         base = area_before[start]
         share = (area_before[middle] - base) / (area_before[end] - base)
-        wide = shape + noise[cut] > (shape_before[end] - shape_before[start]) / length
-        first[cut], last[cut], upright[cut], place[cut] = start, end - 1, wide, share
+        wide = log_aspect + noise[cut] > (aspect_before[end] - aspect_before[start]) / length
+        first[cut], last[cut], vertical[cut], split[cut] = start, end - 1, wide, share
         sign = np.where(wide, 1.0, -1.0)
-        shape = np.concatenate((shape + sign * np.log(share), shape + sign * np.log1p(-share)))
+        log_aspect = np.concatenate((log_aspect + sign * np.log(share), log_aspect + sign * np.log1p(-share)))
         start, end = np.concatenate((start, middle)), np.concatenate((middle, end))
         unfinished = end - start > 1
-        start, end, shape = start[unfinished], end[unfinished], shape[unfinished]
+        start, end, log_aspect = start[unfinished], end[unfinished], log_aspect[unfinished]
     cuts = np.arange(areas.size).reshape(batch, count)[:, :-1]
-    return Templates(first[cuts] % count, last[cuts] % count, upright[cuts], place[cuts])
+    return Templates(first[cuts] % count, last[cuts] % count, vertical[cuts], split[cuts])
 
 
 def grid_cells(count: int, options: CollageOptions) -> list[Box]:
-    """Even rows: all that fits where gaps take up most of the canvas."""
+    """An even grid, which fits even where gaps take up most of the canvas."""
     inner, gap, most = options.inner, options.gap, options.densest_grid
-    rows = int(
-        np.clip(
-            round((count * most.height / most.width) ** 0.5), -(-count // most.width), min(count, most.height)
-        )
-    )
+    for_squares, fewest = round((count * most.height / most.width) ** 0.5), -(-count // most.width)
+    rows = min(max(for_squares, fewest), count, most.height)
     cells = []
     for row in range(rows):
         columns = (count + row) // rows

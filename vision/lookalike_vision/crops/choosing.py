@@ -6,20 +6,20 @@ from itertools import islice, starmap
 from typing import NamedTuple
 
 from lookalike_core import limits
-from lookalike_vision.crops.importance import Worth, worth_of
+from lookalike_vision.crops.importance import importance_of
 from lookalike_vision.crops.options import Aspect, Crop, CropOptions, require_aspect
-from lookalike_vision.crops.regions import Region, kept_regions, ranked_faces, salient_box, subject_box
-from lookalike_vision.crops.sliding import Span, Window, slide
+from lookalike_vision.crops.regions import kept_regions, ranked_faces, salient_box, subject_box
+from lookalike_vision.crops.sliding import SlidingWindow, Span, slide
 from lookalike_vision.geometry import Box, Size
 from lookalike_vision.scene import Scene
 
 _DEFAULTS = CropOptions()
 
 
-class _Sliding(NamedTuple):
-    """A box whose place along one axis is still to be chosen."""
+class _Unplaced(NamedTuple):
+    """A crop whose size is known, but whose position along one axis is still to be chosen."""
 
-    window: Window
+    window: SlidingWindow
     fixed: int
     """Where it starts on the other axis."""
     size: Size
@@ -28,7 +28,7 @@ class _Sliding(NamedTuple):
 def choose_crops(
     scene: Scene, size: Size, aspects: Sequence[Aspect | None], options: CropOptions = _DEFAULTS
 ) -> list[Crop]:
-    """A crop for each shape, in pixels of a picture of ``size``. The shape None gives the salient box."""
+    """A crop for each aspect ratio, in pixels of a picture of ``size``. None gives the salient box."""
     return choose_many([(scene, size)], aspects, options)[0]
 
 
@@ -39,106 +39,85 @@ def choose_many(
     limits.require_between("the number of shapes", len(aspects), 0, limits.SHAPES)
     for aspect in filter(None, aspects):
         require_aspect(aspect)
-    framed = iter(_settled([one for picture in pictures for one in _framed(*picture, aspects, options)]))
+    sized = iter(_placed([one for picture in pictures for one in _sized(*picture, aspects, options)]))
     return [
-        [Crop(box, worth.retained(box), frame) for box, frame in islice(framed, len(aspects))]
-        for worth in starmap(worth_of, pictures)
+        [Crop(box, importance.retained(box), frame) for box, frame in islice(sized, len(aspects))]
+        for importance in starmap(importance_of, pictures)
     ]
 
 
 def largest_boxes(pictures: Sequence[tuple[Scene, Size]], aspects: Sequence[Aspect]) -> list[Box]:
-    """For each picture, the box of its default crop to a shape of its own."""
+    """For each picture, the box of its default crop to an aspect ratio of its own."""
     each = zip(pictures, aspects, strict=True)
-    return [box for box, _ in _settled([_framed(*one, [aspect], _DEFAULTS)[0] for one, aspect in each])]
+    return [box for box, _ in _placed([_sized(*one, [aspect], _DEFAULTS)[0] for one, aspect in each])]
 
 
-def _settled(framed: Sequence[tuple[Box, Box] | _Sliding]) -> list[tuple[Box, Box]]:
-    """Each crop's box and frame."""
-    starts = iter(slide([one.window for one in framed if isinstance(one, _Sliding)]))
-    settled = []
-    for one in framed:
-        if isinstance(one, _Sliding):
+def _placed(sized: Sequence[tuple[Box, Box] | _Unplaced]) -> list[tuple[Box, Box]]:
+    """Each crop's box and frame, once those that lack a position have one."""
+    starts = iter(slide([one.window for one in sized if isinstance(one, _Unplaced)]))
+    placed = []
+    for one in sized:
+        if isinstance(one, _Unplaced):
             corner = (one.fixed, next(starts)) if one.window.axis else (next(starts), one.fixed)
             one = (Box(*corner, *one.size),) * 2
-        settled.append(one)
-    return settled
+        placed.append(one)
+    return placed
 
 
-def _framed(
+def _sized(
     scene: Scene, size: Size, aspects: Sequence[Aspect | None], options: CropOptions
-) -> list[tuple[Box, Box] | _Sliding]:
-    """For each shape its box and frame, as far as they are known before sliding."""
+) -> list[tuple[Box, Box] | _Unplaced]:
+    """For each aspect ratio, a finished box and frame, or a box that is yet to be positioned."""
     kept, (faces, bystanders) = kept_regions(options.keep, size), ranked_faces(scene, size)
     whole = salient = Box(0, 0, *size)
     if options.method == "zoom" or (None in aspects and options.method != "center"):
         salient = salient_box(scene, size, options, kept + faces)
     target = salient if options.method == "zoom" else whole
-    uncut = None
+    protected = None  # What must be padded rather than cut.
     if options.pad:
-        uncut = salient if options.method == "zoom" else subject_box(scene, size, kept + faces)
+        protected = salient if options.method == "zoom" else subject_box(scene, size, kept + faces)
 
-    framed: list[tuple[Box, Box] | _Sliding] = []
+    sized: list[tuple[Box, Box] | _Unplaced] = []
     for aspect in aspects:
         if aspect is None:
-            framed.append((salient, salient))
+            sized.append((salient, salient))
             continue
-        largest = _largest(size, aspect)
+        largest = size.cropped_to(aspect)
         if options.method == "center":
-            framed.append((_centred(largest, whole),) * 2)
-        elif uncut and (uncut.width > largest.width or uncut.height > largest.height):
-            framed.append(_padded(uncut, size, aspect))
+            sized.append((whole.centered(largest),) * 2)
+        elif protected and (protected.width > largest.width or protected.height > largest.height):
+            sized.append(_padded(protected, size, aspect))
         else:
-            # Grow the target to the shape along one axis. If it leaves the picture, slide the largest box.
+            # Grow the target to the aspect ratio. If the picture is too small for that, take the largest.
             box = _covering(target.size, aspect)
             if box.width <= size.width and box.height <= size.height:
                 axis = int(box.height > target.height)
                 fixed = target[1 - axis]
             else:
                 box, axis, fixed = largest, int(largest.height < size.height), 0
-            regions, band = (kept, faces, bystanders), (fixed, fixed + box[1 - axis])
-            window = _window(
-                worth_of(scene, size), axis, size[axis], box[axis], band, uncut or target, regions
-            )
-            framed.append(_Sliding(window, fixed, box))
-    return framed
-
-
-def _largest(size: Size, aspect: Aspect) -> Size:
-    scale = min(size.width / aspect[0], size.height / aspect[1])
-    return Size(max(1, round(aspect[0] * scale)), max(1, round(aspect[1] * scale)))
+            # Hold all of the protected box or the target if it fits, and otherwise the regions in it.
+            held = protected or target
+            start, end = held[axis], held[axis] + held.size[axis]
+            if end - start <= box[axis]:
+                required = [[Span(start, end, start, end)]]
+            else:
+                required = [[region[axis] for region in group] for group in (kept, faces, bystanders)]
+            importance = importance_of(scene, size)
+            cumulative = importance.cumulative(axis, (fixed, fixed + box[1 - axis]))
+            window = SlidingWindow(axis, size[axis], box[axis], cumulative, importance.peaks(axis), required)
+            sized.append(_Unplaced(window, fixed, box))
+    return sized
 
 
 def _covering(size: Size, aspect: Aspect) -> Size:
-    """The smallest size of the shape that covers ``size``. One of its sides is that of ``size``."""
+    """The smallest size of this aspect ratio that covers ``size``. One of its sides is that of ``size``."""
     scale = max(size.width / aspect[0], size.height / aspect[1])
     return Size(math.ceil(aspect[0] * scale - 0.5), math.ceil(aspect[1] * scale - 0.5))
 
 
-def _centred(size: Size, on: Box) -> Box:
-    return Box(on.x + (on.width - size.width) // 2, on.y + (on.height - size.height) // 2, *size)
-
-
-def _window(
-    worth: Worth,
-    axis: int,
-    side: int,
-    length: int,
-    band: tuple[int, int],
-    uncut: Box,
-    regions: Sequence[Sequence[Region]],
-) -> Window:
-    """It must hold ``uncut`` if it can, and else the regions. ``band`` is its extent on the other axis."""
-    start, end = uncut[axis], uncut[axis] + uncut[2 + axis]
-    if end - start <= length:
-        needs = [[Span(start, end, start, end)]]
-    else:
-        needs = [[region[axis] for region in group] for group in regions if group]
-    return Window(axis, side, length, worth.running_total(axis, band), worth.peaks(axis), needs)
-
-
-def _padded(uncut: Box, size: Size, aspect: Aspect) -> tuple[Box, Box]:
-    """The part of the picture inside the least frame of the shape around ``uncut``, and that frame."""
-    frame = _covering(uncut.size, aspect)
+def _padded(protected: Box, size: Size, aspect: Aspect) -> tuple[Box, Box]:
+    """The box and the frame of the smallest padded crop that holds ``protected``."""
+    frame = _covering(protected.size, aspect)
     across = frame.width > size.width
-    box = uncut._replace(x=0, width=size.width) if across else uncut._replace(y=0, height=size.height)
-    return box, _centred(frame, box)
+    box = protected._replace(x=0, width=size.width) if across else protected._replace(y=0, height=size.height)
+    return box, box.centered(frame)

@@ -11,6 +11,7 @@ from lookalike_vision.crops.options import Crop
 from lookalike_vision.geometry import Size
 from lookalike_vision.scene import Scene
 from lookalike_vision.scene_network import attention_map
+from lookalike_vision.shrinking import size_of
 
 _FACE_COLOR = (255, 255, 255)
 _CROP_COLORS = ((0, 230, 118), (0, 176, 255), (255, 64, 129), (255, 234, 0))
@@ -22,7 +23,7 @@ def draw_overlay(pixels: Pixels, scene: Scene, size: Size, crops: Sequence[Crop]
 
     ``size`` is the full picture's, which the crops refer to. ``pixels`` may be a reduced copy.
     """
-    shown = Size(pixels.shape[1], pixels.shape[0])
+    shown = size_of(pixels)
     attention = attention_map(scene, shown)
     heat = cv2.cvtColor(cv2.applyColorMap(attention, cv2.COLORMAP_TURBO), cv2.COLOR_BGR2RGB)
     opacity = np.sqrt(attention.astype(np.float32) / 255) * _HEAT_OPACITY

@@ -1,4 +1,4 @@
-"""How much of a scene lies in a box, from summed-area tables."""
+"""A scene's importance map, as summed-area tables that give the sum inside any box."""
 
 from functools import lru_cache
 
@@ -12,14 +12,14 @@ from lookalike_vision.scene import Scene
 _ATTENTION_WEIGHT, _SUBJECT_WEIGHT = 0.75, 2.25
 """Attention gathers on heads, so the subject's extent counts for more."""
 _FAINT_SUBJECT = 0.03 * 255
-"""A subject map with this mean counts half: in a view with no subject, it is noise."""
+"""A subject map with this mean level gets half its weight, since a faint map is mostly noise."""
 
 
-class Worth:
-    """Attention and the subject together: what a crop tries to enclose."""
+class Importance:
+    """The weighted sum of the attention map and the subject map. A crop encloses as much of it as it can."""
 
     def __init__(self, scene: Scene, size: Size) -> None:
-        self._size, self._heat = size, scene.attention
+        self._size, self._attention_map = size, scene.attention
         attention = cv2.integral(scene.attention, sdepth=cv2.CV_64F)
         if not attention.item(-1):
             attention = cv2.integral(np.ones_like(scene.attention), sdepth=cv2.CV_64F)
@@ -30,8 +30,8 @@ class Worth:
             attention, _ATTENTION_WEIGHT / attention.item(-1), subject, subject_scale, 0
         )
 
-    def running_total(self, axis: int, band: tuple[int, int]) -> Floats:
-        """The worth before each cell's edge along an axis (0 is x), within a band of the other axis."""
+    def cumulative(self, axis: int, band: tuple[int, int]) -> Floats:
+        """(cells + 1,): the cumulative sum along an axis (0 is x), within pixels ``band`` of the other."""
         table = self._table.T if axis else self._table
         cells, side = len(table) - 1, self._size[1 - axis]
         total: Floats = table[-(-band[1] * cells // side)]
@@ -40,8 +40,8 @@ class Worth:
         return total
 
     def peaks(self, axis: int) -> Pixels:
-        """The most attention in each cell along an axis, which a window's edge there would cut through."""
-        peaks: Pixels = np.maximum.reduce(self._heat, axis)
+        """(cells,): the highest attention that a crop's edge would cut through, at each cell of an axis."""
+        peaks: Pixels = np.maximum.reduce(self._attention_map, axis)
         return peaks
 
     def retained(self, box: Box) -> float:
@@ -52,19 +52,17 @@ class Worth:
         return min(1.0, max(0.0, inside / float(self._attention.item(-1))))
 
     def _attention_before(self, x: int, y: int) -> float:
-        """Above and to the left of a point. Each cell's value is spread evenly over it."""
+        """The sum of attention above and to the left of a pixel, by bilinear interpolation of the table."""
         if not (x and y):
             return 0.0
         rows, columns = self._attention.shape
         across, down = x * (columns - 1) / self._size.width, y * (rows - 1) / self._size.height
         column, row = min(int(across), columns - 2), min(int(down), rows - 2)
         (first, second), (third, fourth) = self._attention[row : row + 2, column : column + 2].tolist()
-        upper, lower = (
-            first + (second - first) * (across - column),
-            third + (fourth - third) * (across - column),
-        )
+        upper = first + (second - first) * (across - column)
+        lower = third + (fourth - third) * (across - column)
         return float(upper + (lower - upper) * (down - row))
 
 
-worth_of = lru_cache(maxsize=256)(Worth)
+importance_of = lru_cache(maxsize=256)(Importance)
 """A search's crops and its collage look at the same scenes, several times over."""

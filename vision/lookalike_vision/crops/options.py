@@ -1,4 +1,4 @@
-"""What a caller asks of a crop, and what comes back."""
+"""The options of a crop, and the crop that is chosen."""
 
 from dataclasses import dataclass
 from typing import Literal, TypeAlias, get_args
@@ -15,8 +15,8 @@ CropMethod: TypeAlias = Literal["largest", "zoom", "center"]
 @dataclass(frozen=True, kw_only=True)
 class CropOptions:
     method: CropMethod = "largest"
-    """The largest box of the shape at its best place, the smallest that holds what is salient, or the
-    largest in the middle, whatever it holds."""
+    """``largest``: the largest box of the aspect ratio, at its best place. ``zoom``: the smallest that holds
+    what is salient. ``center``: the largest, in the middle."""
     threshold: float = 0.3
     """What counts as salient, as a share of the map's peak: for ``zoom`` and for a crop with no shape."""
     min_size: int = 200

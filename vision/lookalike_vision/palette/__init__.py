@@ -14,7 +14,7 @@ from lookalike_vision.features.color import COLOR, normalised
 from lookalike_vision.features.context import REGIONS
 from lookalike_vision.palette.bins import grid_of
 from lookalike_vision.palette.dominant import Rgb, Swatch, dominant_colors
-from lookalike_vision.palette.histograms import REGION_AREAS, picture_colors
+from lookalike_vision.palette.histograms import REGION_AREAS, reader_of
 from lookalike_vision.palette.names import Shades
 
 __all__ = ["Palette", "Rgb", "Swatch", "Wanted", "dominant_colors"]
@@ -26,12 +26,12 @@ Shares that add up to more than 1 are scaled down to it. With less, the rest is 
 """
 
 _SHADE_POWER, _NAME_POWER = 1.25, 3
-"""These keep a large area that only may be a colour from outweighing a small one that is."""
+"""Sharpen membership, so that a large area of a doubtful colour can't outweigh a small, certain one."""
 _PRESENT = 0.05
 """A picture has a colour once this share of it does, or half of the share that is asked for."""
 _COMPLETE = 0.15
-"""The least score, of 1, of a picture that has every colour. One that lacks any gets at most half of it."""
-_TRACE = 1e-4
+"""A picture with every wanted colour scores from this to 1. One that lacks any scores half, at most."""
+_EPSILON = 1e-4
 """Added to shares before their logarithm."""
 
 
@@ -50,23 +50,23 @@ class Palette:
         own_bins = np.ravel_multi_index(tuple((hsv * bins // (180, 256, 256)).T), bins, mode="clip")
         wanted = Shades(levels)
         named = wanted.same_name(grid.shades)
-        self._shade = grid.by_bin(named * wanted.nearness(grid.shades), own_bins) ** _SHADE_POWER
+        self._shade = grid.by_bin(named * wanted.similarity(grid.shades), own_bins) ** _SHADE_POWER
         self._shade /= self._shade.sum(axis=2, keepdims=True).clip(1)  # No pixel counts for over 1 in all.
-        self._counted = np.concatenate([self._shade, grid.by_bin(named, own_bins) ** _NAME_POWER], axis=2)
-        """(slope, bin, 2 * colours): how far a pixel is of each colour's shade, and then of its name."""
+        self._membership = np.concatenate([self._shade, grid.by_bin(named, own_bins) ** _NAME_POWER], axis=2)
+        """(slope, bin, 2 * colours): a bin's membership of each wanted shade, and then of each name."""
 
     def distances(self, histograms: Sequence[bytes]) -> Floats:
         """From codes of ``histogram``: near 0 for just these colours in these shares, 1 for none of them.
 
         A picture with some of every colour, going by their names, is nearer than any that lacks one.
         """
-        held, named = np.hsplit(self._held(histograms), 2)
+        shades, names = np.hsplit(self._coverage(histograms), 2)
         wanted = self._shares
-        presence = (named / np.minimum(_PRESENT, wanted / 2)).min(axis=1).clip(max=1)
-        if (rest := 1 - wanted.sum()) > 1e-6:  # Other colours are welcome, but can't be lacking.
-            wanted, held = np.append(wanted, rest), np.c_[held, (1 - held.sum(axis=1)).clip(rest / 10)]
+        presence = (names / np.minimum(_PRESENT, wanted / 2)).min(axis=1).clip(max=1)
+        if (rest := 1 - wanted.sum()) > 1e-6:  # The rest is one more colour, which never counts as absent.
+            wanted, shades = np.append(wanted, rest), np.c_[shades, (1 - shades.sum(axis=1)).clip(rest / 10)]
         # A geometric mean, exp(-KL / 2): plenty of one colour does not make up for too little of another.
-        match = np.exp(np.log((held + _TRACE) / (wanted + _TRACE)) @ wanted / 2)
+        match = np.exp(np.log((shades + _EPSILON) / (wanted + _EPSILON)) @ wanted / 2)
         having, lacking = _COMPLETE + (1 - _COMPLETE) * match, _COMPLETE / 2 * match
         distances: Floats = (1 - presence * having - (1 - presence) * lacking).clip(0).astype(np.float32)
         return distances
@@ -77,16 +77,16 @@ class Palette:
         counts = np.outer(REGION_AREAS, typical / typical.sum(axis=0) @ self._shares).astype(np.float32)
         return {COLOR.name: normalised(counts.reshape(REGIONS, *self._bins))}
 
-    def _held(self, histograms: Sequence[bytes]) -> Floats:
+    def _coverage(self, histograms: Sequence[bytes]) -> Floats:
         """(pictures, 2 * colours): how much of each picture has each wanted shade, and then each name."""
         bins = self._bins
-        shares, slopes = picture_colors(bins).read(histograms)
+        shares, slopes = reader_of(bins).read(histograms)
         # The bins of one hue and saturation have one slope, so their values are fetched together.
         pairs = bins.hue * bins.saturation
         places = slopes.astype(np.intp) * pairs + np.arange(pairs)
-        counted = self._counted.reshape(-1, bins.value * self._counted.shape[2]).take(places, axis=0)
-        held: Floats = (shares[:, None] @ counted.reshape(len(shares), bins.total, -1))[:, 0]
-        return held
+        membership = self._membership.reshape(-1, bins.value * self._membership.shape[2]).take(places, axis=0)
+        coverage: Floats = (shares[:, None] @ membership.reshape(len(shares), bins.total, -1))[:, 0]
+        return coverage
 
 
 def _shares(colors: Wanted) -> Floats:

@@ -23,7 +23,7 @@ _SLOPES = np.linspace(-8, 8, 33)
 _TILT = 1.2
 """Across a bin, the logarithm of the pixels' density rises by this times the slope. Fitted on COCO photos."""
 _NEIGHBOUR_RANGE = (0.001, 3)
-"""Bounds a neighbour's pixels over a bin's own. More is another object, and not the bin's spilling over."""
+"""Clips the ratio of a neighbouring bin's pixels to a bin's own. Far more of them are another object."""
 _FLAT_SHARE = 0.25
 """A hue with empty neighbours and pixels in at most this share of its bins is a flat area, not a photo's."""
 _POOLED_SATURATION = 0.15
@@ -39,7 +39,7 @@ class BinGrid(NamedTuple):
     shades: Shades
     shape: tuple[int, ...]
     """Of the shades: for hue, saturation and value in turn, the bins and the samples in each."""
-    hue_odds: Floats
+    hue_density: Floats
     """(slope, hue bin, sample): how a bin's pixels are spread over its hues."""
     pooling: Floats
     """(saturation * value, saturation): adds up one hue's colourful bins around each saturation."""
@@ -51,10 +51,10 @@ class BinGrid(NamedTuple):
         graphics, whose hue can't be estimated, so there a colour's own bin counts in full.
         """
         by_hue = values.reshape(-1, *self.shape).mean(axis=(4, 6))
-        means = np.einsum("khj,chjsv->khsvc", self.hue_odds, by_hue).reshape(len(_SLOPES), -1, len(values))
+        means = np.einsum("khj,chjsv->khsvc", self.hue_density, by_hue).reshape(len(_SLOPES), -1, len(values))
         means = means.clip(1e-9)
         level = means[len(_SLOPES) // 2]
-        # Halfway to the steepest slope's best: that would undercount, and the level's best would mix up hues.
+        # Scaling by the maximum at any slope undercounts, and by that at slope 0 mixes up hues: go between.
         sloped = means / np.sqrt(means.max(axis=(0, 1)) * level.max(axis=0))
         flat = level / level[own_bins, np.arange(len(values))]
         scaled: Floats = np.concatenate([sloped, flat[None]]).clip(max=1).astype(np.float32)
@@ -81,7 +81,9 @@ def grid_of(bins: Bins) -> BinGrid:
     hsv = np.stack(np.meshgrid(360 * hue, saturation, value, indexing="ij"), axis=-1, dtype=np.float32)
     shades = Shades(255 * cv2.cvtColor(hsv.reshape(1, -1, 3), cv2.COLOR_HSV2RGB)[0])
     prior = np.interp(360 * hue, list(_HUE_PRIOR), list(_HUE_PRIOR.values()), period=360)
-    odds = prior.reshape(bins.hue, -1) * np.exp(_TILT * _SLOPES[:, None, None] * (_centres(samples[0]) - 0.5))
+    density = prior.reshape(bins.hue, -1) * np.exp(
+        _TILT * _SLOPES[:, None, None] * (_centres(samples[0]) - 0.5)
+    )
     saturation, value = _centres(bins.saturation), _centres(bins.value)
     around = np.exp(np.square(saturation[:, None] - saturation) / (-2 * _POOLED_SATURATION**2))
     pooling = np.outer(saturation, value**2)[..., None] * around[:, None]
@@ -89,7 +91,7 @@ def grid_of(bins: Bins) -> BinGrid:
         bins,
         shades,
         tuple(chain.from_iterable(zip(bins, samples, strict=True))),
-        odds / odds.sum(axis=2, keepdims=True),
+        density / density.sum(axis=2, keepdims=True),
         pooling.reshape(-1, bins.saturation).astype(np.float32),
     )
 

@@ -14,7 +14,7 @@ Rgb: TypeAlias = tuple[int, int, int]
 
 _SAMPLED_SIDE = 96
 _SAME_COLOR = 12
-"""In CIELAB: a palette has no two colours that start out closer."""
+"""In CIELAB: the least distance between two starting centres of k-means."""
 
 
 class Swatch(NamedTuple):
@@ -43,7 +43,7 @@ def dominant_colors(picture: Picture, count: int = 5) -> list[Swatch]:
 
 
 def _color_counts(picture: Picture) -> tuple[Floats, Floats]:
-    """(colours, 3) RGB and their shares, with those that agree in each level's first 4 bits as one."""
+    """(colours, 3) RGB and their shares, merged in bins of 16 levels a channel."""
     # Pixels are skipped, since averaging would make colours that aren't there.
     step = math.ceil(max(picture.pixels.shape[:2]) / _SAMPLED_SIDE)
     pixels = picture.own_colors()[::step, ::step].reshape(-1, 3)
@@ -58,7 +58,7 @@ def _color_counts(picture: Picture) -> tuple[Floats, Floats]:
 
 
 def _seeds(points: Floats, weights: Floats, count: int) -> Floats:
-    """Starting centres for k-means: each is the colour that is commonest and furthest from those before."""
+    """Greedy k-means++: each centre has the greatest share times squared distance from the earlier ones."""
     chosen, apart = [weights.argmax()], np.full(len(points), np.inf)
     while len(chosen) < count:
         apart = np.minimum(apart, squared_distances(points, points[chosen[-1:]])[:, 0])

@@ -1,4 +1,4 @@
-"""What a search by colours needs from each stored histogram, whichever colours it asks for."""
+"""Decodes stored histograms for a search by colours, and caches the result for the next search."""
 
 from collections.abc import Sequence
 from functools import lru_cache
@@ -18,7 +18,7 @@ CACHE_BYTES = 2**24
 _ENTRY_OVERHEAD = 150
 
 
-class PictureColors:
+class HistogramReader:
     """Reads codes of ``histogram``. That is most of a search's work, so recent results are kept by code."""
 
     def __init__(self, bins: Bins) -> None:
@@ -51,4 +51,4 @@ class PictureColors:
         return shares
 
 
-picture_colors = lru_cache(maxsize=2)(PictureColors)
+reader_of = lru_cache(maxsize=2)(HistogramReader)

@@ -1,4 +1,4 @@
-"""How far people would take one colour for another: by its name first, and then by its distance."""
+"""How alike two colours look to people: whether they have the same name, and how close their shades are."""
 
 from functools import cache
 
@@ -24,9 +24,9 @@ _EXAMPLES = {
 }
 """The eleven basic colour terms of English, with teal and beige, each with colours that span it."""
 
-_NAME_BLUR = 5.0
-"""How wide the border between two names is. This and ``_SHADE_REACH`` are in ``_perceptual``'s units."""
-_SHADE_REACH = 18.0
+_NAME_SIGMA = 5.0
+"""How wide the border between two names is. This and ``_SHADE_RADIUS`` are in ``_perceptual``'s units."""
+_SHADE_RADIUS = 18.0
 """The distance at which one shade counts as a quarter of another."""
 _CHROMA_SCALE = 45.0
 """Chroma is compressed logarithmically above about this."""
@@ -41,16 +41,16 @@ class Shades:
         self._names = _names(self._points)
 
     def same_name(self, others: "Shades") -> Floats:
-        """(own, others): how far each of the others goes by the name of each of these, from 0 to 1.
+        """(own, others): how surely two colours have the same name, from 0 to 1.
 
         A distance won't do for this: the blue of a sky is further from pure blue than orange is from red.
         """
         overlap: Floats = self._names @ others._names.T / np.square(self._names).sum(axis=1, keepdims=True)
         return overlap.clip(max=1)
 
-    def nearness(self, others: "Shades") -> Floats:
+    def similarity(self, others: "Shades") -> Floats:
         """(own, others): 1 for the same shade, falling towards 0 with a long tail."""
-        return 1 / np.square(1 + squared_distances(self._points, others._points) / _SHADE_REACH**2)
+        return 1 / np.square(1 + squared_distances(self._points, others._points) / _SHADE_RADIUS**2)
 
 
 def lab(colors: Pixels) -> Floats:
@@ -78,8 +78,8 @@ def _names(points: Floats) -> Floats:
     """(points, names): how likely each name is, by the distance to its nearest example."""
     examples, starts = _examples()
     nearest = np.minimum.reduceat(squared_distances(points, examples), starts, axis=1)
-    odds = np.exp((nearest - nearest.min(axis=1, keepdims=True)) / (-2 * _NAME_BLUR**2))
-    names: Floats = odds / odds.sum(axis=1, keepdims=True)
+    weights = np.exp((nearest - nearest.min(axis=1, keepdims=True)) / (-2 * _NAME_SIGMA**2))
+    names: Floats = weights / weights.sum(axis=1, keepdims=True)
     return names
 
 

@@ -10,16 +10,16 @@ GEOMETRY = 36
 _LEAST_SIDE = 0.004
 
 
-def overlaps(first: Floats, second: Floats) -> Floats:
+def iou(first: Floats, second: Floats) -> Floats:
     """Intersection over union of (..., 4) boxes, which broadcast."""
-    shared = _shared_sides(first, second).clip(0).prod(-1)
+    shared = _intersection_sides(first, second).clip(0).prod(-1)
     return np.asarray(shared / (_sides(first).prod(-1) + _sides(second).prod(-1) - shared))
 
 
 def geometry(subjects: Floats, objects: Floats, aspect: float | Floats) -> Floats:
     """float32 (..., GEOMETRY), each near unit scale. ``aspect`` is width over height, or (..., 1) of them."""
     subjects, objects = np.broadcast_arrays(subjects, objects)
-    own, other, shared = _sides(subjects), _sides(objects), _shared_sides(subjects, objects)
+    own, other, shared = _sides(subjects), _sides(objects), _intersection_sides(subjects, objects)
     shift = (objects[..., :2] + objects[..., 2:] - subjects[..., :2] - subjects[..., 2:]) / 2
     area = shared.clip(0).prod(-1, keepdims=True)
     scales = np.log(np.concatenate([own, other], -1))
@@ -39,7 +39,7 @@ def geometry(subjects: Floats, objects: Floats, aspect: float | Floats) -> Float
         np.abs(2 * np.arcsinh(shift[..., :1] / (own + other)[..., :1])),
         3 * area / own.prod(-1, keepdims=True) - 1,
         3 * area / other.prod(-1, keepdims=True) - 1,
-        5 * overlaps(subjects, objects)[..., None] - 1,
+        5 * iou(subjects, objects)[..., None] - 1,
     ]
     return np.concatenate(parts, -1, dtype=np.float32)
 
@@ -58,7 +58,7 @@ def _sides(boxes: Floats) -> Floats:
     return np.asarray(np.maximum(boxes[..., 2:] - boxes[..., :2], _LEAST_SIDE))
 
 
-def _shared_sides(first: Floats, second: Floats) -> Floats:
+def _intersection_sides(first: Floats, second: Floats) -> Floats:
     """The width and height of the boxes' intersection. Each is negative where they lie apart."""
     return np.asarray(
         np.minimum(first[..., 2:], second[..., 2:]) - np.maximum(first[..., :2], second[..., :2])

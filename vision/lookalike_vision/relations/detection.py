@@ -10,12 +10,12 @@ from numpy.typing import NDArray
 from lookalike_core.arrays import Floats, Ints, Pixels
 from lookalike_core.errors import InvalidInputError, UnavailableError
 from lookalike_vision.decoding import resize
-from lookalike_vision.geometry import Size
+from lookalike_vision.geometry import RelativeBox, Size
 from lookalike_vision.models import Models
 from lookalike_vision.network import Network
-from lookalike_vision.relations.boxes import attention_maps, geometry, overlaps
+from lookalike_vision.relations.boxes import attention_maps, geometry, iou
 from lookalike_vision.relations.ranking import rank
-from lookalike_vision.relations.triples import Edges, Relations, Thing
+from lookalike_vision.relations.triples import Relations, Thing
 from lookalike_vision.relations.vocabulary import Vocabulary, vocabulary_of
 
 DETECTOR_SIDE = 576
@@ -25,16 +25,18 @@ RELATIONS_SIDE = 2 * DETECTOR_SIDE
 MOST_OBJECTS = 32
 
 _LEAST_SCORE = 0.1
-_TWIN_OVERLAP = 0.6
-_SUBJECT_OVERLAP = 0.25
+_NMS_IOU = 0.6
+"""Non-maximum suppression drops a detection that overlaps a likelier one of its class by more."""
+_SUBJECT_IOU = 0.25
+"""The least overlap between a caller's box and the object that it picks."""
 
 
 @dataclass(frozen=True, eq=False)
 class Detections:
-    """The objects of a picture, the surest first, and what the head reads of it."""
+    """The objects of a picture, the likeliest first, and what the head reads of it."""
 
     labels: Ints
-    """Places in ``Vocabulary.objects``."""
+    """Indexes into ``Vocabulary.objects``."""
     scores: Floats
     boxes: Floats
     states: Floats
@@ -60,7 +62,7 @@ class Detections:
         }
 
 
-def detect(models: Models, pixels: Pixels, subject: Edges | None = None) -> Relations:
+def detect(models: Models, pixels: Pixels, subject: RelativeBox | None = None) -> Relations:
     """The objects and the ranked triples of RGB ``pixels``.
 
     Args:
@@ -81,20 +83,22 @@ def detect(models: Models, pixels: Pixels, subject: Edges | None = None) -> Rela
     return relate(models, run_detector(models["detector"], pixels), pixels.shape[1] / len(pixels), subject)
 
 
-def relate(models: Models, outputs: list[Floats], aspect: float, subject: Edges | None = None) -> Relations:
+def relate(
+    models: Models, outputs: list[Floats], aspect: float, subject: RelativeBox | None = None
+) -> Relations:
     """Rank the relationships between the objects in the outputs of ``run_detector``."""
     head = models["relations"]
     vocabulary = vocabulary_of(head)
     found = select(outputs, classes_of(models["detector"]), vocabulary, aspect)
     subjects = np.arange(len(found.labels))
     if subject is not None:
-        fit = overlaps(found.boxes, np.array(subject))
+        fit = iou(found.boxes, np.array(subject))
         best_first = np.argsort(-fit * found.scores)
-        subjects = best_first[fit[best_first] >= _SUBJECT_OVERLAP][:1]
-    chances = np.zeros((0, len(found.labels), len(vocabulary.predicates)))
+        subjects = best_first[fit[best_first] >= _SUBJECT_IOU][:1]
+    probabilities = np.zeros((0, len(found.labels), len(vocabulary.predicates)))
     if len(subjects):
-        chances = head.run(**found.head_inputs(subjects))[0]
-    return rank(found.things(vocabulary), subjects, chances, vocabulary)
+        probabilities = head.run(**found.head_inputs(subjects))[0]
+    return rank(found.things(vocabulary), subjects, probabilities, vocabulary)
 
 
 def run_detector(detector: Network, pixels: Pixels) -> list[Floats]:
@@ -117,17 +121,16 @@ def classes_of(detector: Network) -> list[str]:
 
 
 def select(outputs: list[Floats], classes: list[str], vocabulary: Vocabulary, aspect: float) -> Detections:
-    """The detector's likely objects of the vocabulary's classes, without those that repeat a surer one."""
-    chances, centred, states, grid = outputs
-    chances = chances[:, [classes.index(entry.name) for entry in vocabulary.objects]]
-    labels, scores = chances.argmax(1), chances.max(1)
-    boxes = (
-        np.tile(centred[:, :2], 2) + np.tile(centred[:, 2:], 2) * np.array([-0.5, -0.5, 0.5, 0.5], np.float32)
-    ).clip(0, 1)
+    """The detector's likely objects of the vocabulary's classes, after non-maximum suppression."""
+    probabilities, centred, states, grid = outputs
+    probabilities = probabilities[:, [classes.index(entry.name) for entry in vocabulary.objects]]
+    labels, scores = probabilities.argmax(1), probabilities.max(1)
+    centres, halves = centred[:, :2], centred[:, 2:] / 2
+    boxes = np.hstack([centres - halves, centres + halves]).clip(0, 1)
     likely = np.argsort(-scores, kind="stable")[: np.count_nonzero(scores >= _LEAST_SCORE)]
-    twins = overlaps(boxes[likely, None], boxes[likely]) > _TWIN_OVERLAP
-    twins &= labels[likely, None] == labels[likely]
-    kept = likely[~np.tril(twins, -1).any(1)][:MOST_OBJECTS]
+    repeats = iou(boxes[likely, None], boxes[likely]) > _NMS_IOU
+    repeats &= labels[likely, None] == labels[likely]
+    kept = likely[~np.tril(repeats, -1).any(1)][:MOST_OBJECTS]
     return Detections(labels[kept], scores[kept], boxes[kept], states[kept], grid, aspect)
 
 

@@ -44,10 +44,10 @@ def draw(pixels: Pixels, relations: Relations, k: int) -> Pixels:
     scale = max(0.4, max(size) / 1300)
     for text, x, y, color in captions:
         (width, height), descent = cv2.getTextSize(text, _FONT, scale, line)
-        plate = _free_place(Box(x, y, width + 4 * line, height + descent + 2 * line), taken, size)
-        taken.append(plate)
-        cv2.rectangle(drawn, plate, color, cv2.FILLED)
-        origin = (plate.x + 2 * line, plate.y + line + height)
+        label = _free_place(Box(x, y, width + 4 * line, height + descent + 2 * line), taken, size)
+        taken.append(label)
+        cv2.rectangle(drawn, label, color, cv2.FILLED)
+        origin = (label.x + 2 * line, label.y + line + height)
         cv2.putText(drawn, text, origin, _FONT, scale, (0, 0, 0), line, cv2.LINE_AA)
     return drawn
 

@@ -9,7 +9,7 @@ from typing import NamedTuple, TypeAlias
 
 from lookalike_core import limits
 from lookalike_core.errors import InvalidInputError
-from lookalike_vision.relations.vocabulary import Class, Predicate, Vocabulary
+from lookalike_vision.relations.vocabulary import ObjectClass, Predicate, Vocabulary
 
 MOST_CHARACTERS = 200
 
@@ -18,7 +18,7 @@ _Lexicon: TypeAlias = Mapping[_Words, str | None]
 
 _ANY = ("*",)
 _ANYTHING = (_ANY, ("something",), ("anything",))
-_FILLERS = {"a", "an", "the", "some", "two", "his", "her", "its", "their", "is", "are", "who", "that"}
+_STOP_WORDS = {"a", "an", "the", "some", "two", "his", "her", "its", "their", "is", "are", "who", "that"}
 _POSTURES = ("stand", "sit", "lie", "lay", "sleep", "walk", "park", "rest", "place")
 
 
@@ -44,13 +44,13 @@ def parse_relation(text: str, vocabulary: Vocabulary) -> Pattern:
     for subject, predicate, target in readings:
         if subject in things and predicate in predicates and target in things:
             return Pattern(things[subject], predicates[predicate], things[target])
-    raise InvalidInputError(_complaint(readings, *lexicons))
+    raise InvalidInputError(_error_message(readings, *lexicons))
 
 
 def _words(text: str) -> _Words:
-    """Fillers are dropped, unless there is nothing else: a class may be called "a"."""
+    """Stop words are dropped, unless there is nothing else: a class may be called "a"."""
     words = re.findall(r"\*|[^\W_]+", text.casefold())
-    return tuple([word for word in words if word not in _FILLERS] or words)
+    return tuple([word for word in words if word not in _STOP_WORDS] or words)
 
 
 def _readings(words: _Words) -> Iterator[tuple[_Words, _Words, _Words]]:
@@ -63,7 +63,7 @@ def _readings(words: _Words) -> Iterator[tuple[_Words, _Words, _Words]]:
         yield words[:cut], _ANY, words[cut:]
 
 
-def _complaint(readings: Sequence[tuple[_Words, ...]], things: _Lexicon, predicates: _Lexicon) -> str:
+def _error_message(readings: Sequence[tuple[_Words, ...]], things: _Lexicon, predicates: _Lexicon) -> str:
     """Name the unknown parts of the reading that explains the most words."""
     roles = (("subject", things), ("predicate", predicates), ("object", things))
     unknown = (
@@ -77,10 +77,10 @@ def _complaint(readings: Sequence[tuple[_Words, ...]], things: _Lexicon, predica
 
 
 def _nearest(part: _Words, lexicon: _Lexicon) -> list[str]:
-    def likeness(form: _Words) -> float:
+    def similarity(form: _Words) -> float:
         return SequenceMatcher(None, " ".join(form), " ".join(part)).ratio() + (form == part[-len(form) :])
 
-    names = (lexicon[form] for form in sorted(lexicon, key=likeness, reverse=True))
+    names = (lexicon[form] for form in sorted(lexicon, key=similarity, reverse=True))
     return list(dict.fromkeys(name for name in names if name))[:3]
 
 
@@ -99,7 +99,7 @@ def _lexicons(vocabulary: Vocabulary) -> tuple[_Lexicon, _Lexicon]:
     return _lexicon(vocabulary.objects, _plurals), {**posed, **predicates}
 
 
-def _lexicon(entries: Sequence[Class | Predicate], forms: Callable[[_Words], list[_Words]]) -> _Lexicon:
+def _lexicon(entries: Sequence[ObjectClass | Predicate], forms: Callable[[_Words], list[_Words]]) -> _Lexicon:
     """Where two spellings clash, a name beats a synonym, which beats a derived form."""
     synonyms = {_words(word): entry.name for entry in entries for word in entry.synonyms}
     given = synonyms | {_words(entry.name): entry.name for entry in entries}

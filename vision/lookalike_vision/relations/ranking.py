@@ -13,36 +13,40 @@ MOST_TRIPLES = 100
 
 _LEAST_SCORE = 0.01
 _SURE_OBJECT = 0.8
+"""The detector's score from which an object is sure. A search finds only triples of two sure objects."""
 _TRIVIAL_WEIGHT = 0.25
 _IMPLIED_WEIGHT = 0.25
+"""An implied predicate, such as "on" for "ride", gets this share of the other's probability."""
 
 
-def rank(things: Sequence[Thing], subjects: Ints, chances: Floats, vocabulary: Vocabulary) -> Relations:
-    """``chances`` is (subjects, things, predicates), and ``subjects`` holds places in ``things``.
+def rank(things: Sequence[Thing], subjects: Ints, probabilities: Floats, vocabulary: Vocabulary) -> Relations:
+    """``probabilities`` is (subjects, things, predicates), and ``subjects`` holds indexes in ``things``.
 
     A doubtful object is kept only as the partner of a sure one.
     """
     predicates = vocabulary.predicates
-    found = np.array([thing.score for thing in things])
-    chances = chances * (subjects[:, None] != np.arange(len(things)))[..., None]
-    chances *= (np.maximum(found[subjects, None], found) >= _SURE_OBJECT)[..., None]
-    sure = chances >= [predicate.sure_from for predicate in predicates]
-    sure &= (np.minimum(found[subjects, None], found) >= _SURE_OBJECT)[..., None]
+    confidence = np.array([thing.score for thing in things])
+    probabilities = probabilities * (subjects[:, None] != np.arange(len(things)))[..., None]
+    probabilities *= (np.maximum(confidence[subjects, None], confidence) >= _SURE_OBJECT)[..., None]
+    sure = probabilities >= [predicate.sure_from for predicate in predicates]
+    sure &= (np.minimum(confidence[subjects, None], confidence) >= _SURE_OBJECT)[..., None]
 
-    places = {predicate.name: place for place, predicate in enumerate(predicates)}
-    for place, predicate in enumerate(predicates):
-        for implied in map(places.__getitem__, predicate.implies):
-            sure[..., implied] |= sure[..., place]
-            chances[..., implied] = np.maximum(chances[..., implied], _IMPLIED_WEIGHT * chances[..., place])
+    indexes = {predicate.name: index for index, predicate in enumerate(predicates)}
+    for index, predicate in enumerate(predicates):
+        for implied in map(indexes.__getitem__, predicate.implies):
+            sure[..., implied] |= sure[..., index]
+            probabilities[..., implied] = np.maximum(
+                probabilities[..., implied], _IMPLIED_WEIGHT * probabilities[..., index]
+            )
 
     weights = [_TRIVIAL_WEIGHT if predicate.trivial else 1.0 for predicate in predicates]
-    scores = chances * weights * (found[subjects, None] * found)[..., None]
+    scores = probabilities * weights * (confidence[subjects, None] * confidence)[..., None]
     candidates = np.argwhere(sure | (scores >= _LEAST_SCORE))
     triples: list[Triple] = []
     findable = set()
-    for row, column, place in candidates[np.argsort(-scores[*candidates.T], kind="stable")].tolist():
-        score, is_sure = scores.item(row, column, place), sure.item(row, column, place)
-        triple = Triple(things[subjects[row]], predicates[place].name, things[column], score, is_sure)
+    for row, column, index in candidates[np.argsort(-scores[*candidates.T], kind="stable")].tolist():
+        score, is_sure = scores.item(row, column, index), sure.item(row, column, index)
+        triple = Triple(things[subjects[row]], predicates[index].name, things[column], score, is_sure)
         if len(triples) < MOST_TRIPLES or (is_sure and triple.labels not in findable):
             triples.append(triple)
         if is_sure:

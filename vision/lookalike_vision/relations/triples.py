@@ -1,38 +1,28 @@
 """The objects and the relationships of one picture, small enough to store with its record."""
 
 from dataclasses import dataclass
-from typing import NamedTuple, TypeAlias
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
 
-from lookalike_vision.geometry import Box, Size
-
-Edges: TypeAlias = tuple[float, float, float, float]
-"""Left, top, right and bottom, as fractions of the upright picture's sides."""
+from lookalike_vision.geometry import Box, RelativeBox, Size
 
 _STEPS = 65_535
 _THING = np.dtype([("label", "<u2"), ("score", "<u2"), ("box", "<u2", 4)])
 _TRIPLE = np.dtype([("ends", "u1", 2), ("predicate", "<u2"), ("score", "<u2"), ("sure", "?")])
 
 
-def edges_of(box: Box, picture: Size) -> Edges:
-    """The part of a pixel box that lies in the picture."""
-    part = box.inside(picture)
-    width, height = picture
-    return part.x / width, part.y / height, part.right / width, part.bottom / height
-
-
 class Thing(NamedTuple):
+    """A detected object."""
+
     label: str
     score: float
-    box: Edges
+    box: RelativeBox
 
     def box_in(self, picture: Size) -> Box:
         """In whole pixels, inside the picture and never empty."""
-        left, top, right, bottom = (round(at * side) for at, side in zip(self.box, picture * 2, strict=True))
-        x, y = min(left, picture.width - 1), min(top, picture.height - 1)
-        return Box(x, y, max(1, right - x), max(1, bottom - y))
+        return Box.from_relative(self.box, picture)
 
 
 class Triple(NamedTuple):
@@ -40,7 +30,7 @@ class Triple(NamedTuple):
     predicate: str
     object: Thing
     score: float
-    """0 to 1: the chances of the two objects and of the predicate multiplied, and less for a trivial one."""
+    """0 to 1: the product of the objects' and the predicate's probabilities, less for a trivial one."""
     sure: bool
     """Whether a search should find the picture by it."""
 
@@ -52,7 +42,7 @@ class Triple(NamedTuple):
 @dataclass(frozen=True)
 class Relations:
     objects: tuple[Thing, ...] = ()
-    """The surest first."""
+    """The likeliest first."""
     triples: tuple[Triple, ...] = ()
     """The best first."""
 

@@ -8,7 +8,7 @@ from lookalike_core.errors import UnavailableError
 from lookalike_vision.network import Network
 
 
-class Class(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
+class ObjectClass(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
     name: str
     synonyms: tuple[str, ...] = ()
     """Other names for it, in training data and in queries."""
@@ -24,12 +24,12 @@ class Predicate(msgspec.Struct, frozen=True, forbid_unknown_fields=True, omit_de
     implies: tuple[str, ...] = ()
     """Predicates that hold whenever it does: a rider is also "on" the horse."""
     sure_from: float = 0.5
-    """The chance from which a search finds it. Training sets this."""
+    """The probability from which a search finds it. Training sets this."""
 
 
 class Vocabulary(msgspec.Struct, frozen=True, forbid_unknown_fields=True):
     predicates: tuple[Predicate, ...]
-    objects: tuple[Class, ...] = ()
+    objects: tuple[ObjectClass, ...] = ()
 
 
 @lru_cache(maxsize=16)
