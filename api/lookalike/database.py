@@ -10,11 +10,11 @@ from lookalike.calls.copies import CopyCalls
 from lookalike.calls.pictures import PictureCalls
 from lookalike.calls.records import RecordCalls
 from lookalike.calls.searches import SearchCalls
-from lookalike.checking import checked
 from lookalike.inputs import FilePath
 from lookalike.session import Session, require_full_package
 from lookalike.upkeep import UpkeepCalls
 from lookalike_client import Client, Tls
+from lookalike_core.checking import checked
 from lookalike_core.errors import InvalidInputError
 
 

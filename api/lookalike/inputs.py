@@ -6,9 +6,9 @@ from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, NamedTuple, Protocol, TypeAlias, runtime_checkable
 
-from lookalike.checking import checked, known_as, require_type
 from lookalike.v1 import crop_pb2, picture_pb2
 from lookalike_client import requests
+from lookalike_core.checking import checked, known_as, require_type
 from lookalike_core.errors import InvalidInputError
 
 _PNG_MODES = ("1", "L", "LA", "P", "RGB", "RGBA", "I;16")

@@ -6,11 +6,11 @@ from typing import TYPE_CHECKING, Literal
 
 from lookalike import inputs
 from lookalike.calls.base import Calls
-from lookalike.checking import checked
 from lookalike.inputs import FilePath, Progress
 from lookalike.results.publishing import PublishReport
 from lookalike.results.reports import BuildReport, WriteReport
 from lookalike.session import require_full_package
+from lookalike_core.checking import checked
 from lookalike_core.errors import InvalidInputError
 
 if TYPE_CHECKING:

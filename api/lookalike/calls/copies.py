@@ -1,9 +1,9 @@
 """The calls that find copies."""
 
 from lookalike.calls.base import Calls
-from lookalike.checking import checked
 from lookalike.inputs import Picture, positive
 from lookalike.results.copies import DuplicateGroups, Duplicates, Match, Matches
+from lookalike_core.checking import checked
 
 
 class CopyCalls(Calls):

@@ -7,7 +7,6 @@ from typing import Any, Literal
 
 from lookalike import inputs
 from lookalike.calls.base import Calls
-from lookalike.checking import checked
 from lookalike.inputs import Canvas, Format, Layout, Picture, Rectangle, Shape, enum, positive
 from lookalike.results.pictures import (
     Collage,
@@ -20,6 +19,7 @@ from lookalike.results.pictures import (
     Saliency,
 )
 from lookalike.v1 import collage_pb2, crop_pb2, mask_pb2, picture_pb2, relations_pb2
+from lookalike_core.checking import checked
 from lookalike_core.errors import InvalidInputError
 
 

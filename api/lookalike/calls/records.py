@@ -7,12 +7,12 @@ from typing import Any, Literal
 
 from lookalike import inputs
 from lookalike.calls.base import Calls
-from lookalike.checking import checked, require_type
 from lookalike.inputs import Array, File, Vectors, positive
 from lookalike.results.records import Record
 from lookalike.results.reports import Facet, Info, Refusal, WriteReport
 from lookalike.v1 import records_pb2
 from lookalike_client import upsert_request
+from lookalike_core.checking import checked, require_type
 from lookalike_core.errors import InvalidInputError
 
 _PAGE_RECORDS = 1_000

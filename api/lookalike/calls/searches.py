@@ -7,7 +7,6 @@ from typing import Any, Literal, TypeAlias
 
 from lookalike import inputs
 from lookalike.calls.base import Calls
-from lookalike.checking import checked
 from lookalike.inputs import (
     Canvas,
     Format,
@@ -25,6 +24,7 @@ from lookalike.results.records import SearchResult
 from lookalike.session import Options
 from lookalike.v1 import collage_pb2, crop_pb2, mask_pb2, relations_pb2, search_pb2
 from lookalike_client import CallError, NotFoundError, requests
+from lookalike_core.checking import checked
 
 Example: TypeAlias = Picture | Weighted
 

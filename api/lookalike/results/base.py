@@ -10,10 +10,10 @@ from importlib.util import find_spec
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, TypeAlias
 
-from lookalike.checking import checked
 from lookalike.inputs import FilePath, Format, path_of
 from lookalike.session import closed_error
 from lookalike.v1 import picture_pb2
+from lookalike_core.checking import checked
 from lookalike_core.errors import InvalidInputError, LookalikeError
 
 if TYPE_CHECKING:

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, TypeAlias,
 
 from google.protobuf.message import Message
 
-from lookalike.checking import checked
 from lookalike.inputs import enum
 from lookalike.results.base import Box, Draw, Drawable, box_of, strip
 from lookalike.session import Session
 from lookalike.v1 import collage_pb2, crop_pb2, mask_pb2, palette_pb2, picture_pb2, relations_pb2
+from lookalike_core.checking import checked
 
 if TYPE_CHECKING:
     import PIL.Image
