@@ -27,11 +27,7 @@ def _awaitable(
             kwargs["progress"] = _stopping(kwargs.get("progress"), cancellation)
 
         def run() -> _Result:  # In a copy of the task's context.
-            cancelling.current.set(cancellation)
-            if not self.blocking._session.crosses_network:
-                from lookalike_core.threads import is_wanted
-
-                is_wanted.set(lambda: not cancellation.is_cancelled)
+            self.blocking._session.obey(cancellation)
             return call(self.blocking, *args, **kwargs)
 
         try:

@@ -2,15 +2,15 @@
 
 from lookalike.asynchronous import AsyncDatabase
 from lookalike.database import Database, Toolkit, connect, open, serve
-from lookalike.inputs import example, stored
 from lookalike.results.base import Box
 from lookalike.results.copies import Duplicates, Match
+from lookalike.results.hits import Hit, SearchResult
 from lookalike.results.pictures import Collage, Crop, Crops, Mask, Palette, Relations, Saliency
 from lookalike.results.publishing import PublishReport
-from lookalike.results.records import Hit, Record, SearchResult
+from lookalike.results.records import Record
 from lookalike.results.reports import BuildReport, Facet, Info, WriteReport
 from lookalike.session import Notice
-from lookalike_client import Tls
+from lookalike_client import Tls, example, stored
 from lookalike_core.errors import (
     CallError,
     InvalidRequestError,

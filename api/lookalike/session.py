@@ -7,9 +7,11 @@ from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
 
 from lookalike import inputs
 from lookalike.v1 import collage_pb2, picture_pb2, search_pb2
-from lookalike_client import CallError, Client
+from lookalike_client import cancelling, pictures, search_request
+from lookalike_client.calls import Rpcs
 from lookalike_client.errors import item_error
-from lookalike_core.errors import UnavailableError
+from lookalike_client.examples import ExampleFields, example_message
+from lookalike_core.errors import LookalikeError, UnavailableError
 
 if TYPE_CHECKING:
     from lookalike.local.folder import Folder
@@ -21,7 +23,7 @@ def require_full_package(purpose: str) -> None:
         raise UnavailableError(f"{purpose} needs the full package, but only lookalike-client is installed")
 
 
-def closed_error() -> CallError:
+def closed_error() -> LookalikeError:
     return UnavailableError(
         "the index is closed: ask for pixels before closing it, or give the call a format"
     )
@@ -31,30 +33,21 @@ class Notice(UserWarning):
     """A likely mistake in a call whose result has no ``notices`` of its own, such as an unknown field."""
 
 
+Options: TypeAlias = dict[str, Any]
+"""Keyword arguments of ``lookalike_client.search_request``. Those left out keep their defaults."""
+
+
 class SearchReply(Protocol):
-    """A ``SearchResponse``, or what stands for one in this process without the cost of making it."""
+    """The service's ``Found``, or from a server its ``SearchResponse``. Their hits have the same fields."""
 
     @property
     def hits(self) -> Sequence[Any]: ...
     @property
-    def collage(self) -> collage_pb2.Collage: ...
+    def collage(self) -> collage_pb2.Collage | None: ...
     @property
     def next_page_token(self) -> str: ...
     @property
     def notices(self) -> Sequence[str]: ...
-
-
-class Options:
-    """How to search, without what for. Calls with the same arguments share one, so it is never changed."""
-
-    def __init__(self, request: search_pb2.SearchRequest) -> None:
-        self.request = request
-        self.parsed: Any = None
-        """What a service in this process made of the request."""
-
-
-Plain: TypeAlias = inputs.Stored | inputs.Vectors
-"""An example that is an id or vectors, and nothing else."""
 
 
 class Session:
@@ -62,7 +55,7 @@ class Session:
 
     crosses_network = True
 
-    def __init__(self, client: Client | None) -> None:
+    def __init__(self, client: Rpcs | None) -> None:
         self._client = client
         self._folder: Folder | None = None
 
@@ -73,10 +66,10 @@ class Session:
         return self._folder
 
     @property
-    def client(self) -> Client:
+    def client(self) -> Rpcs:
         return self._require_open()
 
-    def _require_open(self) -> Client:
+    def _require_open(self) -> Rpcs:
         if self._client is None:
             raise closed_error()
         return self._client
@@ -94,30 +87,41 @@ class Session:
         for notice in notices:
             warnings.warn(notice, Notice, stacklevel=4)  # Past the call and its type check, to their caller.
 
-    def source(self, picture: inputs.Picture) -> picture_pb2.Source:
-        return inputs.source_of(picture, compress=self.crosses_network)
+    def source(self, picture: pictures.Picture) -> picture_pb2.Source:
+        return pictures.source(picture, compress=self.crosses_network)
 
     def format(self, word: str | None) -> Any:
         """A ``Format``. Without a word, the cheapest that loses nothing."""
         return inputs.enum("format", word or ("png" if self.crosses_network else "raw"))
 
-    def hit_message(self, hit: Any) -> search_pb2.Hit:
-        """One of a ``SearchReply``'s hits in full. Its ``id`` and ``distance`` can be read without this."""
-        message: search_pb2.Hit = hit
-        return message
+    def obey(self, cancellation: cancelling.Cancellation) -> None:
+        """Let ``cancellation`` end the calls that are made in the current context."""
+        cancelling.current.set(cancellation)
 
-    def search(self, request: search_pb2.SearchRequest) -> SearchReply:
-        reply: SearchReply = self.client.call("Search", request)
-        return reply
+    def search(
+        self, examples: Sequence[ExampleFields], options: Options, enrichment: Options, *, pixels: bool
+    ) -> SearchReply:
+        """With ``pixels`` the hits are streamed, since together they may be too large for one message."""
+        request = search_request(*map(example_message, examples), **options, **enrichment)
+        reply = search_pb2.SearchResponse()
+        for item in self.client.stream("SearchStream", request) if pixels else ():
+            reply.next_page_token += item.next_page_token
+            reply.notices.extend(item.notices)
+            if item.HasField("hit"):
+                reply.hits.append(item.hit)
+            else:
+                reply.collage.CopyFrom(item.collage)
+        # An empty stream has no message to carry its notices.
+        return reply if reply.hits else self.client.call("Search", request)
 
-    def search_directly(
-        self, options: Options, examples: Sequence[Plain]
-    ) -> list[SearchReply | CallError] | None:
-        """A search by each example, without making requests of them. None where requests are needed."""
-        return None
-
-    def search_many(self, requests: Sequence[search_pb2.SearchRequest]) -> list[SearchReply | CallError]:
-        results = self.client.batch_search(requests).results
+    def search_many(
+        self, examples: Sequence[ExampleFields], options: Options
+    ) -> Sequence[SearchReply | LookalikeError]:
+        """A search by each example."""
+        shared, batch = search_request(**options), search_pb2.BatchSearchRequest()
+        for example in examples:
+            batch.searches.add(examples=[example_message(example)]).MergeFrom(shared)
+        results = self.client.call("BatchSearch", batch).results
         return [item_error(one.error) if one.HasField("error") else one.response for one in results]
 
     def upsert_vectors(
@@ -128,16 +132,3 @@ class Session:
     ) -> "WriteReport | None":
         """Store whole arrays at once. None where they have to be sent record by record."""
         return None
-
-    def search_with_pixels(self, request: search_pb2.SearchRequest) -> SearchReply:
-        """By a stream, since all the pixels together may be too many for one message."""
-        reply = search_pb2.SearchResponse()
-        for item in self.client.stream("SearchStream", request):
-            reply.MergeFrom(
-                search_pb2.SearchResponse(next_page_token=item.next_page_token, notices=item.notices)
-            )
-            (reply.hits.add() if item.HasField("hit") else reply.collage).CopyFrom(
-                getattr(item, item.WhichOneof("item"))
-            )
-        # An empty stream has no message to carry its notices.
-        return reply if reply.hits else self.search(request)

@@ -7,8 +7,8 @@ from pathlib import Path
 from typing import Any, Literal, NamedTuple, TypeVar
 
 import lookalike
-from lookalike.inputs import Picture
 from lookalike_cli.reporting import Report
+from lookalike_client.pictures import Picture
 from lookalike_core.errors import InvalidInputError
 from lookalike_core.threads import PixelPool
 

@@ -9,7 +9,9 @@ from lookalike.v1.values import plain_metadata
 from lookalike_client.aio import AsyncClient
 from lookalike_client.channels import Tls
 from lookalike_client.client import Client
-from lookalike_client.requests import described, example, search_request, stored, upsert_request
+from lookalike_client.examples import described, example
+from lookalike_client.pictures import stored
+from lookalike_client.requests import search_request, upsert_request
 from lookalike_core.errors import (
     CallError,
     InvalidRequestError,

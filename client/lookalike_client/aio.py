@@ -1,78 +1,28 @@
 """The asyncio client."""
 
-from collections.abc import AsyncIterable, AsyncIterator, Callable, Coroutine, Iterable
-from typing import Any, Concatenate, ParamSpec, Self
+from collections.abc import AsyncIterator
+from typing import Any, Self
 
 import grpc
+from google.protobuf.message import Message
 
-from lookalike.v1.records_pb2 import Record, UpsertRequest, UpsertResponse
-from lookalike_client import calls, channels
-from lookalike_client.calls import Call, Reply
+from lookalike.v1.records_pb2 import Record
+from lookalike_client import channels
 from lookalike_client.requests import Where
-
-_P = ParamSpec("_P")
-
-
-def _unary(
-    build: Callable[_P, Call[Reply]],
-) -> Callable[Concatenate["AsyncClient", _P], Coroutine[Any, Any, Reply]]:
-    async def method(self: "AsyncClient", /, *args: _P.args, **kwargs: _P.kwargs) -> Reply:
-        call = build(*args, **kwargs)
-        with self._rpc(call.method, self.timeout) as rpc:
-            reply: Reply = await rpc(call.request)
-        return reply
-
-    return calls.documented(method, build)
-
-
-def _stream(
-    build: Callable[_P, Call[Reply]],
-) -> Callable[Concatenate["AsyncClient", _P], AsyncIterator[Reply]]:
-    async def method(self: "AsyncClient", /, *args: _P.args, **kwargs: _P.kwargs) -> AsyncIterator[Reply]:
-        call = build(*args, **kwargs)
-        with self._rpc(call.method, self.timeout) as rpc:
-            async for reply in rpc(call.request):
-                yield reply
-
-    return calls.documented(method, build)
 
 
 class AsyncClient(channels.Connected[grpc.aio.Channel]):
     """``Client`` for asyncio. Make it inside the running loop."""
 
-    _flavour = grpc.aio
+    _grpc = grpc.aio
 
-    search = _unary(calls.search)
-    search_stream = _stream(calls.search_stream)
-    batch_search = _unary(calls.batch_search)
-    crop = _unary(calls.crop)
-    saliency = _unary(calls.saliency)
-    mask = _unary(calls.mask)
-    collage = _unary(calls.collage)
-    palette = _unary(calls.palette)
-    relations = _unary(calls.relations)
-    tag = _unary(calls.tag)
-    match = _unary(calls.match)
-    duplicates = _stream(calls.duplicates)
-    upsert = _unary(calls.upsert)
-    update_metadata = _unary(calls.update_metadata)
-    delete = _unary(calls.delete)
-    get = _unary(calls.get)
-    list_page = _unary(calls.list_page)
-    count = _unary(calls.count)
-    facets = _unary(calls.facets)
-    info = _unary(calls.info)
-    add_feature = _unary(calls.add_feature)
-    list_collections = _unary(calls.list_collections)
-    create_collection = _unary(calls.create_collection)
-    drop_collection = _unary(calls.drop_collection)
+    async def call(self, method: str, request: Message) -> Any:
+        with self._rpc(method) as rpc:
+            return await rpc(request)
 
-    async def upsert_many(
-        self, requests: Iterable[UpsertRequest] | AsyncIterable[UpsertRequest]
-    ) -> AsyncIterator[UpsertResponse]:
-        """Stream ``upsert_request``s, with no deadline. They are sent as the answers are iterated."""
-        with self._rpc("UpsertStream", None) as rpc:
-            async for reply in rpc(requests):
+    async def stream(self, method: str, request: Any) -> AsyncIterator[Any]:
+        with self._rpc(method) as rpc:
+            async for reply in rpc(request):
                 yield reply
 
     async def records(self, *, where: Where = None) -> AsyncIterator[Record]:

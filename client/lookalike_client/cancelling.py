@@ -2,6 +2,7 @@
 
 import threading
 from contextvars import ContextVar
+from functools import partial
 from typing import Any
 from weakref import WeakSet
 
@@ -28,14 +29,19 @@ class Cancellation:
         if self.is_cancelled:
             raise AbandonedError("the call was cancelled")
 
-    def call(self, rpc: Any, request: Any, **options: Any) -> Any:
-        """The same as ``rpc(request, **options)``, for a method of a blocking stub."""
-        is_unary = isinstance(rpc, grpc.UnaryUnaryMultiCallable)
+    def start(self, rpc: "partial[Any]", request: Any) -> Any:
+        method: Any = rpc.func
+        is_unary = isinstance(method, grpc.UnaryUnaryMultiCallable)
         with self._lock:
             self.raise_if_cancelled()
-            self._running.add(running := (rpc.future if is_unary else rpc)(request, **options))
+            self._running.add(running := (method.future if is_unary else method)(request, **rpc.keywords))
         return running.result() if is_unary else running
 
 
 current: ContextVar[Cancellation | None] = ContextVar("cancellation", default=None)
 """The one that the blocking client's calls in this context obey."""
+
+
+def start(rpc: "partial[Any]", request: Any) -> Any:
+    """``rpc(request)`` for a blocking stub's method, under the current ``Cancellation`` if there is one."""
+    return cancellation.start(rpc, request) if (cancellation := current.get()) else rpc(request)

@@ -4,7 +4,7 @@ import json
 import os
 import re
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from functools import partial
 from pathlib import Path
@@ -16,10 +16,13 @@ from google.protobuf.descriptor_pb2 import MethodOptions
 from lookalike.v1.service_pb2 import DESCRIPTOR
 from lookalike.v1.service_pb2_grpc import LookalikeStub
 from lookalike_client import errors
+from lookalike_client.calls import Rpcs
+from lookalike_core.errors import InvalidInputError
 
 _Channel = TypeVar("_Channel", grpc.Channel, grpc.aio.Channel)
 
 _SERVICE = DESCRIPTOR.services_by_name["Lookalike"]
+_TAKE_MANY = {method.name for method in _SERVICE.methods if method.client_streaming}
 # A write is never repeated: the first try may have taken effect, and another writer's after it.
 _RETRIES = {
     "name": [
@@ -61,10 +64,10 @@ class Tls(NamedTuple):
         return grpc.ssl_channel_credentials(ca, key, certificate)
 
 
-class Connected(Generic[_Channel]):
+class Connected(Rpcs, Generic[_Channel]):
     """What the two clients share. Each call has ``timeout`` seconds, and raises a ``CallError``."""
 
-    _flavour: Any
+    _grpc: Any
     """``grpc`` or ``grpc.aio``."""
 
     def __init__(
@@ -77,25 +80,25 @@ class Connected(Generic[_Channel]):
         collection: str | None = None,
     ) -> None:
         if api_key and not (api_key.isascii() and api_key.isprintable()):
-            raise ValueError("an API key holds only printable ASCII characters")
+            raise InvalidInputError("an API key holds only printable ASCII characters")
         if collection and not (collection.isascii() and collection.isprintable()):
-            raise ValueError(f"{collection!r} is not the name of a collection")
+            raise InvalidInputError(f"{collection!r} is not the name of a collection")
         self.timeout = timeout
         headers = {"authorization": api_key and f"Bearer {api_key}", "lookalike-collection": collection}
         self._headers = tuple((name, value) for name, value in headers.items() if value) or None
         # gRPC would send even a call to this machine through ``http_proxy``.
         options = (*_OPTIONS, ("grpc.enable_http_proxy", int(not _LOOPBACK.fullmatch(address))))
         if tls is None:
-            self._connect = partial(self._flavour.insecure_channel, address, options)
+            self._connect = partial(self._grpc.insecure_channel, address, options)
         else:
-            self._connect = partial(self._flavour.secure_channel, address, tls.credentials(), options)
+            self._connect = partial(self._grpc.secure_channel, address, tls.credentials(), options)
         self._channels: list[_Channel] = []
         self._calls_by_stub: dict[Any, int] = {}
         self._lock = threading.RLock()  # The garbage collector may end a stream while it is held.
         self._add_connection()
 
     @contextmanager
-    def _rpc(self, method: str, timeout: float | None) -> Iterator[Callable[[Any], Any]]:
+    def _rpc(self, method: str) -> Iterator["partial[Any]"]:
         """An RPC on the least busy connection.
 
         A connection stays with one of a server's workers, so concurrent calls get one each, up to a limit.
@@ -105,6 +108,7 @@ class Connected(Generic[_Channel]):
             if self._calls_by_stub[stub] and 0 < len(self._channels) < _MOST_CONNECTIONS:
                 stub = self._add_connection()
             self._calls_by_stub[stub] += 1
+        timeout = None if method in _TAKE_MANY else self.timeout
         try:
             with errors.converted():
                 yield partial(getattr(stub, method), timeout=timeout, metadata=self._headers)

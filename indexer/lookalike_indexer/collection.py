@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, TypedDict, Unpack
+from typing import TYPE_CHECKING, Any
 
 from numpy.typing import ArrayLike
 
@@ -39,31 +39,11 @@ from lookalike_indexer.writing.editing import Upload
 from lookalike_indexer.writing.vectors import Upserted, upsert_vectors
 from lookalike_vision.features import DEFAULT_FEATURES, Bins
 from lookalike_vision.models import Models
-from lookalike_vision.palette import Wanted
 
 if TYPE_CHECKING:
     from lookalike_indexer.milvus.publishing import Publisher
 
 StrPath = str | os.PathLike[str]
-
-
-class QueryOptions(TypedDict, total=False):
-    """The fields of ``Query``, which describes them."""
-
-    k: int
-    weights: Mapping[str, float] | None
-    max_distance: float
-    exact: bool
-    effort: float
-    where: Where
-    exclude_ids: Sequence[str]
-    group_by: str | None
-    exclude_own_group: bool
-    collapse_duplicates: bool
-    colors: Wanted
-    text: str | None
-    relation: str | None
-    after_rows: Sequence[int]
 
 
 class Collection:
@@ -238,7 +218,7 @@ class Collection:
         self._request_merge_if_due()
         return deleted
 
-    def search(self, *examples: Example | bytes | StrPath, **options: Unpack[QueryOptions]) -> list[Hit]:
+    def search(self, *examples: Example | bytes | StrPath, **options: Any) -> list[Hit]:
         """The nearest records to picture files or ``Example``s. The options are the fields of ``Query``."""
         return self.run(Query([_example(like) for like in examples], **options))
 

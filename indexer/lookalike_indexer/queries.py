@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping, Sequence
+from operator import attrgetter
 
 import msgspec
 from numpy.typing import ArrayLike
@@ -91,17 +92,21 @@ class Query(msgspec.Struct, frozen=True):
     exclude_own_group: bool = False
 
     def __post_init__(self) -> None:
-        require_between("the number of examples", len(self.examples), 0, limits.EXAMPLES)
-        require_between("k", self.k, 1, limits.HITS)
-        require_between("the number of hits on earlier pages", len(self.after_rows), 0, limits.HITS)
-        require_between("the number of ids to leave out", len(self.exclude_ids), 0, limits.EXCLUDED_IDS)
-        require_between("the distance limit", self.max_distance, -math.inf, math.inf)
-        require_between("the effort", self.effort, 0.1, 100)
+        for name, value, low, high in (
+            ("the number of examples", len(self.examples), 0, limits.EXAMPLES),
+            ("k", self.k, 1, limits.HITS),
+            ("the number of hits on earlier pages", len(self.after_rows), 0, limits.HITS),
+            ("the number of ids to leave out", len(self.exclude_ids), 0, limits.EXCLUDED_IDS),
+            ("the distance limit", self.max_distance, -math.inf, math.inf),
+            ("the effort", self.effort, 0.1, 100),
+        ):
+            if not low <= value <= high:  # Every search passes here, so it makes the call only to be refused.
+                require_between(name, value, low, high)
         if not (self.examples or self.colors or self.text or self.relation):
             raise InvalidInputError(
                 "a search needs an example, a description, colours, keywords or a relationship"
             )
-        if self.examples and not any(example.weight > 0 for example in self.examples):
+        if self.examples and max(map(attrgetter("weight"), self.examples)) <= 0:
             raise InvalidInputError("at least one example needs a weight above 0")
         if self.exclude_own_group and not self.group_by:
             raise InvalidInputError("leaving out the examples' own group needs a field to group by")
@@ -122,6 +127,8 @@ class Hit(msgspec.Struct, frozen=True, gc=False):
     feature_distances: dict[str, float]
     row: int
 
-    @property
-    def id(self) -> str:
-        return self.record.id
+    # A search reads these for every hit, and ``attrgetter`` spares it a Python call each time.
+    id = property(attrgetter("record.id"))
+    width = property(attrgetter("record.width"))
+    height = property(attrgetter("record.height"))
+    metadata = property(attrgetter("record.metadata"))

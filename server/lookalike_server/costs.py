@@ -1,45 +1,39 @@
-"""How much work a search is. Its lane and its thread both follow from this."""
+"""How much work a search is. That decides its lane, and the threads that it runs on."""
 
-from enum import IntEnum
+from collections.abc import Mapping
+from typing import Any, TypeAlias
 
 from lookalike.v1.search_pb2 import SearchRequest
+from lookalike_indexer.queries import Query
+
+Enrichment: TypeAlias = Mapping[str, Any]
+"""Whichever of ``SearchRequest``'s crop, mask, collage, palette and relations are set, by name."""
 
 _FEW_EXAMPLES = 10
-FEW_HITS_OR_CROPS = 1_000
+_FEW_HITS_OR_CROPS = 1_000
 _FEW_TILES = 20
 
 
-class Cost(IntEnum):
-    LOOKUP = 0
-    """It runs no network and touches no pixels, so it is mostly Python."""
-    EXAMPLES = 1
-    """It also describes a few examples."""
-    LARGE = 2
-    """It is large, scans every record, or lays out a large collage."""
-    HIT_FILES = 3
-    """It reads the files of its hits."""
+def reads_files(enrichment: Enrichment, *, has_scenes: bool) -> bool:
+    """Whether it needs the hits' files. With ``has_scenes``, the index can crop and lay out hits alone."""
+    return any(
+        name not in ("crop", "collage") or options.format or not has_scenes
+        for name, options in enrichment.items()
+    )
 
 
-def cost_of(search: SearchRequest, *, has_scenes: bool) -> Cost:
-    """``has_scenes`` tells whether the index can crop and lay out its hits without their files."""
-    hits, has = search.k or 10, search.HasField
-    crops, collage = has("crop"), has("collage")
-    if (
-        search.palette
-        or has("mask")
-        or has("relations")
-        or search.collapse_duplicates
-        or ((crops or collage) and (search.crop.format or search.collage.format or not has_scenes))
-    ):
-        return Cost.HIT_FILES
-    if (
+def is_large(search: Query | SearchRequest, enrichment: Enrichment) -> bool:
+    """Whether it scans every record, compares pixels, or has many examples, hits, crops or tiles."""
+    hits = search.k or 10
+    crops = hits * (len(enrichment["crop"].shapes) if "crop" in enrichment else 1)
+    if "collage" in enrichment:
+        collage = enrichment["collage"]
+        if hits > _FEW_TILES or collage.layout == collage.LAYOUT_SCATTER:
+            return True
+    return (
         search.exact
+        or search.collapse_duplicates
         or len(search.examples) > _FEW_EXAMPLES
-        or hits * (len(search.crop.shapes) if crops and search.crop.shapes else 1) > FEW_HITS_OR_CROPS
-        or (collage and (hits > _FEW_TILES or search.collage.layout == search.collage.LAYOUT_SCATTER))
-    ):
-        return Cost.LARGE
-    for example in search.examples:
-        if example.WhichOneof("example") in ("image", "description") or example.HasField("region"):
-            return Cost.EXAMPLES
-    return Cost.LOOKUP
+        or hits > _FEW_HITS_OR_CROPS
+        or crops > _FEW_HITS_OR_CROPS
+    )

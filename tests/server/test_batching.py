@@ -70,7 +70,7 @@ def test_a_batch_of_large_records_is_charged_to_none_of_its_callers(collection, 
         collection.update_metadata(record.id, {"note": "x" * 60_000})
     service, request = Service(collection), search_request(stored("coffee"), k=4)
     # Each search finds itself first in a batch of twenty.
-    monkeypatch.setattr(Batcher, "run", lambda _, item, work: work([item] * 20)[0])
+    monkeypatch.setattr(Batcher, "run", lambda _, item, work, gather: work([item] * 20)[0])
     account, context = memory.Account(memory.Budget(0)), copy_context()
     context.run(memory.current.set, account)
     assert len(context.run(service.search, request).hits) == 4

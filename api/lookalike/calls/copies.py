@@ -1,8 +1,9 @@
 """The calls that find copies."""
 
 from lookalike.calls.base import Calls
-from lookalike.inputs import Picture, positive
+from lookalike.inputs import positive
 from lookalike.results.copies import DuplicateGroups, Duplicates, Match, Matches
+from lookalike_client.pictures import Picture
 from lookalike_core.checking import checked
 
 

@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from lookalike import inputs
 from lookalike.calls.base import Calls
-from lookalike.inputs import Canvas, Format, Layout, Picture, Rectangle, Shape, enum, positive
+from lookalike.inputs import Canvas, Format, Layout, Shape, enum, positive
 from lookalike.results.pictures import (
     Collage,
     Crops,
@@ -19,6 +19,7 @@ from lookalike.results.pictures import (
     Saliency,
 )
 from lookalike.v1 import collage_pb2, crop_pb2, mask_pb2, picture_pb2, relations_pb2
+from lookalike_client.pictures import Picture, Rectangle, box_message
 from lookalike_core.checking import checked
 from lookalike_core.errors import InvalidInputError
 
@@ -66,7 +67,7 @@ class PictureCalls(Calls):
             method=enum("method", method),
             threshold=threshold,
             min_size=min_size,
-            keep=map(inputs.box, keep),
+            keep=map(box_message, keep),
             pad=pad,
             background=background,
             long_side=positive("long_side", long_side),
@@ -118,7 +119,7 @@ class PictureCalls(Calls):
         behind = background_kind(background)
         options = mask_pb2.MaskOptions(
             of=enum("of", of or masked_by_default(bool(packshot))),
-            box=box and inputs.box(box),
+            box=box and box_message(box),
             point=point and mask_pb2.Point(x=point[0], y=point[1]),
             blur=blur,
             color=background if isinstance(background, str) and behind == "color" else "",
@@ -178,7 +179,7 @@ class PictureCalls(Calls):
             margin=margin,
             background=background,
             seed=seed,
-            template=map(inputs.box, cells),
+            template=map(box_message, cells),
             row_height=row_height,
             format=enum("format", format),
             **inputs.sides(size),
@@ -266,7 +267,7 @@ class PictureCalls(Calls):
         """
         options = relations_pb2.RelationsOptions(
             k=positive("k", k),
-            subject=subject and inputs.box(subject),
+            subject=subject and box_message(subject),
             long_side=positive("long_side", long_side),
             format=enum("format", format),
         )

@@ -7,11 +7,13 @@ from typing import Any, Literal
 
 from lookalike import inputs
 from lookalike.calls.base import Calls
-from lookalike.inputs import Array, File, Vectors, positive
+from lookalike.inputs import positive
 from lookalike.results.records import Record
 from lookalike.results.reports import Facet, Info, Refusal, WriteReport
 from lookalike.v1 import records_pb2
 from lookalike_client import upsert_request
+from lookalike_client.examples import Vectors
+from lookalike_client.pictures import Array, File
 from lookalike_core.checking import checked, require_type
 from lookalike_core.errors import InvalidInputError
 
@@ -235,5 +237,4 @@ def _upsert_request(
     vectors: Mapping[str, Any] | None,
     keep: bool,
 ) -> records_pb2.UpsertRequest:
-    image = None if picture is None else inputs.file_bytes(picture, compress=True)
-    return upsert_request(image, id=id, metadata=metadata, vectors=vectors, discard_image=not keep)
+    return upsert_request(picture, id=id, metadata=metadata, vectors=vectors, discard_image=not keep)

@@ -1,42 +1,28 @@
 """The calls that search."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from functools import lru_cache
 from pathlib import PurePath
-from typing import Any, Literal, TypeAlias
+from typing import Literal
 
 from lookalike import inputs
 from lookalike.calls.base import Calls
-from lookalike.inputs import (
-    Canvas,
-    Format,
-    Layout,
-    Picture,
-    Rectangle,
-    Shape,
-    Vectors,
-    Weighted,
-    enum,
-    positive,
-)
-from lookalike.results.pictures import changed
-from lookalike.results.records import SearchResult
+from lookalike.inputs import Canvas, Format, Layout, Shape, enum, positive
+from lookalike.results.hits import SearchResult
 from lookalike.session import Options
-from lookalike.v1 import collage_pb2, crop_pb2, mask_pb2, relations_pb2, search_pb2
-from lookalike_client import CallError, NotFoundError, requests
+from lookalike.v1 import collage_pb2, crop_pb2, mask_pb2, relations_pb2
+from lookalike_client.examples import ExampleFields, Vectors, Weighted, example_fields, vector_rows
+from lookalike_client.pictures import Picture, Rectangle
 from lookalike_core.checking import checked
-
-Example: TypeAlias = Picture | Weighted
+from lookalike_core.errors import LookalikeError, NotFoundError
 
 _UNLIKE_WEIGHT = -0.5
-_PLAIN = (dict, inputs.Stored)
 
 
 class SearchCalls(Calls):
     @checked
     def search(
         self,
-        *examples: Example,
+        *examples: Picture | Weighted,
         k: int = 10,
         describe: str | Mapping[str, float] | None = None,
         vectors: Vectors | None = None,
@@ -104,58 +90,49 @@ class SearchCalls(Calls):
         Raises:
             UnreadablePictureError, NotFoundError, InvalidRequestError: See ``lookalike.CallError``.
         """
-        options = _options(k, where, tuple(_weighted(by).items()), exact, effort)
-        grouped = group_by or exclude_own_group or collapse_duplicates
-        narrowed = colors or text or relation or exclude or grouped or page or palette
-        enriched = crop or mask or relations or collage
-        if not (describe or unlike or region or narrowed or enriched or format) and max_distance is None:
-            given = (*examples, vectors) if vectors else examples
-            if len(given) == 1 and (results := self._directly(options, given)):
-                if isinstance(result := results[0], CallError):
-                    raise result
-                return result
-        request = changed(options.request)
-        for one in examples:
-            self._add_example(request, one, region)
+        given = [self._read(one, region) for one in examples] if examples else []
         if vectors:
-            self._add_vectors(request, vectors)
+            if not (len(given) == 1 and "image" in given[0]):
+                given += [{}]
+            given[-1]["vectors"] = vector_rows(vectors)
         for picture in unlike:
-            self._add_example(request, Weighted(picture, _UNLIKE_WEIGHT, None), None)
-        for sentence, weight in _weighted(describe).items():
-            request.examples.add(description=sentence, weight=weight)
-        if narrowed:
-            narrowing: dict[str, Any] = {
-                "colors": colors and map(requests.swatch, inputs.one_or_many(colors)),
-                "text": text,
-                "relation": relation,
-                "exclude_ids": exclude and inputs.one_or_many(exclude),
-                "group_by": group_by,
-                "exclude_own_group": exclude_own_group,
-                "collapse_duplicates": collapse_duplicates,
-                "page_token": page,
-                "palette": palette,
-            }
-            request.MergeFrom(
-                search_pb2.SearchRequest(**{name: one for name, one in narrowing.items() if one})
-            )
-        if max_distance is not None:
-            request.max_distance = max_distance
-        if enriched:
-            request.MergeFrom(_enrichment(crop, mask, relations, collage, layout, long_side, format))
-        ask = self._session.search_with_pixels if format else self._session.search
-        return SearchResult(self._session, request, ask(request))
+            given.append(self._read(picture, None) | {"weight": _UNLIKE_WEIGHT})
+        if describe is not None:
+            given += [{"description": text, "weight": weight} for text, weight in _weighted(describe).items()]
+        # Each goes to the field of that name in ``Query`` or in ``SearchRequest``, unless it is None.
+        options = _options(
+            k,
+            where=where,
+            weights=None if by is None else _weighted(by),
+            colors=inputs.one_or_many(colors) if colors else None,
+            text=text,
+            relation=relation,
+            exclude_ids=inputs.one_or_many(exclude) if exclude else None,
+            group_by=group_by,
+            exclude_own_group=exclude_own_group,
+            collapse_duplicates=collapse_duplicates,
+            max_distance=max_distance,
+            exact=exact,
+            effort=effort,
+            page_token=page,
+        )
+        enrichment: Options = {"palette": int(palette)} if palette else {}
+        if crop or mask or relations or collage:
+            enrichment |= _drawable(crop, mask, relations, collage, layout, long_side, format)
+        reply = self._session.search(given, options, enrichment, pixels=bool(format))
+        return SearchResult(self._session, enrichment, reply)
 
     @checked
     def search_many(
         self,
-        examples: Iterable[Example | Vectors],
+        examples: Iterable[Picture | Weighted | Vectors],
         k: int = 10,
         *,
         where: str | None = None,
         by: str | Mapping[str, float] | None = None,
         exact: bool = False,
         effort: float | None = None,
-    ) -> list[SearchResult | CallError]:
+    ) -> list[SearchResult | LookalikeError]:
         """Search by each of up to 1,000 examples, more quickly than one by one.
 
         Args:
@@ -168,82 +145,41 @@ class SearchCalls(Calls):
         Raises:
             InvalidRequestError: The batch as a whole is too large.
         """
-        options, examples = _options(k, where, tuple(_weighted(by).items()), exact, effort), list(examples)
-        if results := self._directly(options, examples):
-            return results
-        asked: list[search_pb2.SearchRequest] = []
-        unsent: dict[int, CallError] = {}
+        options = _options(
+            k, where=where, weights=None if by is None else _weighted(by), exact=exact, effort=effort
+        )
+        given, unread = [], {}
         for place, one in enumerate(examples):
-            request = changed(options.request)
             try:
-                if isinstance(one, Mapping):
-                    self._add_vectors(request, one)
-                else:
-                    self._add_example(request, one, None)
-                asked.append(request)
+                given.append(self._read(one, None))
             except OSError as error:
-                unsent[place] = NotFoundError(str(error))
+                unread[place] = NotFoundError(str(error))
         results = [
-            reply if isinstance(reply, CallError) else SearchResult(self._session, request, reply)
-            for request, reply in zip(asked, self._session.search_many(asked), strict=True)
+            reply if isinstance(reply, LookalikeError) else SearchResult(self._session, {}, reply)
+            for reply in self._session.search_many(given, options)
         ]
-        for place, failure in unsent.items():
+        for place, failure in unread.items():
             results.insert(place, failure)
         return results
 
-    def _directly(self, options: Options, examples: Sequence[Any]) -> list[SearchResult | CallError]:
-        """The quick way for ids and vectors. It gives nothing if the session has no such way."""
-        session = self._session
-        for one in examples:
-            if not isinstance(one, _PLAIN):
-                return []
-        replies = session.search_directly(options, examples) or ()
-        return [
-            one if isinstance(one, CallError) else SearchResult(session, options.request, one)
-            for one in replies
-        ]
-
-    def _add_example(
-        self, request: search_pb2.SearchRequest, example: Example, region: Rectangle | None
-    ) -> None:
-        picture, weight, part = example if isinstance(example, Weighted) else (example, None, None)
-        part = part or region
-        added = request.examples.add(weight=weight, region=part and inputs.box(part))
-        if isinstance(picture, inputs.Stored):
-            added.id = picture.id
-            return
+    def _read(self, example: Picture | Weighted | Vectors, region: Rectangle | None) -> ExampleFields:
         try:
-            added.image = self._session.source(picture).image
+            return example_fields(example, compress=self._session.crosses_network, region=region)
         except FileNotFoundError as error:
-            if isinstance(picture, str) and not PurePath(picture).suffix:
+            if isinstance(example, str) and not PurePath(example).suffix:
                 error.add_note("To search by words, pass describe= or text=")
             raise
 
-    def _add_vectors(self, request: search_pb2.SearchRequest, vectors: Vectors) -> None:
-        of_picture = len(request.examples) == 1 and request.examples[0].HasField("image")
-        target = request.examples[0].own_vectors if of_picture else request.examples.add().vectors.features
-        requests.fill_vectors(target, vectors)
+
+def _options(k: int, **options: object) -> Options:
+    return {"k": positive("k", int(k))} | {name: one for name, one in options.items() if one is not None}
 
 
-@lru_cache(maxsize=32)
-def _options(
-    k: int, where: str | None, weights: tuple[tuple[str, float], ...], exact: bool, effort: float | None
-) -> Options:
-    request = search_pb2.SearchRequest(
-        k=positive("k", k),
-        filter=requests.filter_of(where),
-        weights=dict(weights),
-        exact=exact,
-        effort=effort,
-    )
-    return Options(request)
+def _weighted(names: str | Mapping[str, float]) -> dict[str, float]:
+    return {names: 1} if isinstance(names, str) else {name: float(weight) for name, weight in names.items()}
 
 
-def _weighted(names: str | Mapping[str, float] | None) -> Mapping[str, float]:
-    return {names: 1} if isinstance(names, str) else names or {}
-
-
-def _enrichment(
+def _drawable(
     crop: Shape | Sequence[Shape] | None,
     mask: bool | str,
     relations: bool,
@@ -251,20 +187,19 @@ def _enrichment(
     layout: Layout,
     long_side: int | None,
     format: Format | None,
-) -> search_pb2.SearchRequest:
+) -> Options:
+    """The options of the additions that have pixels."""
     side, drawn = positive("long_side", long_side), enum("format", format)
-    request = search_pb2.SearchRequest()
+    asked: Options = {}
     if crop:
-        request.crop.CopyFrom(crop_pb2.CropOptions(shapes=inputs.shapes(crop), long_side=side, format=drawn))
+        asked["crop"] = crop_pb2.CropOptions(shapes=inputs.shapes(crop), long_side=side, format=drawn)
     if mask:
         outputs = [mask_pb2.MaskOptions.OUTPUT_ALPHA] if format else []
         of = enum("of", mask if isinstance(mask, str) else "people")
-        request.mask.CopyFrom(mask_pb2.MaskOptions(of=of, outputs=outputs, long_side=side))
+        asked["mask"] = mask_pb2.MaskOptions(of=of, outputs=outputs, long_side=side)
     if relations:
-        request.relations.CopyFrom(relations_pb2.RelationsOptions(long_side=side, format=drawn))
+        asked["relations"] = relations_pb2.RelationsOptions(long_side=side, format=drawn)
     if collage:
-        canvas = collage_pb2.CollageOptions(
-            layout=enum("layout", layout), format=drawn, **inputs.sides(collage)
-        )
-        request.collage.CopyFrom(canvas)
-    return request
+        sides = inputs.sides(collage)
+        asked["collage"] = collage_pb2.CollageOptions(layout=enum("layout", layout), format=drawn, **sides)
+    return asked

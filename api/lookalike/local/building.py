@@ -14,7 +14,8 @@ from lookalike.results.reports import BuildReport
 from lookalike.session import Session
 from lookalike.v1.records_pb2 import ListRequest
 from lookalike.v1.values import plain_metadata
-from lookalike_client import Client, upsert_request
+from lookalike_client import upsert_request
+from lookalike_client.calls import Rpcs
 from lookalike_core.errors import InvalidInputError, NotFoundError
 from lookalike_indexer import syncing
 from lookalike_indexer.building import BuildOptions, IdFrom, checked_roots
@@ -133,7 +134,7 @@ def _reporting(build: Build, stage: str, count: Callable[[], int]) -> Callable[[
 class _Server:
     """A server's collection as the target of a sync."""
 
-    def __init__(self, client: Client) -> None:
+    def __init__(self, client: Rpcs) -> None:
         self._client = client
 
     def records(self) -> Iterable[syncing.RemoteRecord]:

@@ -1,34 +1,31 @@
-"""Hands requests straight to a service in this process, and fails as a server would."""
+"""Hands calls straight to a service in this process."""
 
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-from msgspec.structs import replace
+from google.protobuf.message import Message
 
-from lookalike.inputs import Stored
 from lookalike.local.folder import Folder
 from lookalike.local.reports import write_report
 from lookalike.results.reports import WriteReport
-from lookalike.session import Options, Plain, SearchReply, Session
-from lookalike.v1 import search_pb2
-from lookalike_client import CallError, Client
+from lookalike.session import Options, SearchReply, Session
+from lookalike_client.calls import Rpcs
+from lookalike_client.cancelling import Cancellation
+from lookalike_client.examples import ExampleFields
+from lookalike_client.requests import color_and_share
 from lookalike_core.errors import InvalidInputError, LookalikeError
-from lookalike_indexer import limits
-from lookalike_indexer.queries import Example, Hit
-from lookalike_server import quotas
-from lookalike_server.messages import parsing, replies
+from lookalike_core.threads import is_wanted
+from lookalike_indexer.queries import Example, Query
+from lookalike_server.messages.searches import query_of
 from lookalike_server.service import Service, method_name
+from lookalike_vision.geometry import Box
 from lookalike_vision.models import Models
-
-_ENRICHMENT = ("crop", "mask", "collage", "relations")
 
 
 class LocalSession(Session):
-    """Plain searches skip the messages: a hit becomes one only when more than its id is asked for."""
+    """A search becomes a ``Query`` at once. Other calls hand the service their request messages."""
 
     crosses_network = False
 
@@ -36,38 +33,28 @@ class LocalSession(Session):
         super().__init__(_InProcess(folder, None if folder else Models.find(models)))
         self._folder = folder
 
-    def hit_message(self, hit: Any) -> search_pb2.Hit:
-        return replies.hit(hit) if isinstance(hit, Hit) else hit
+    def obey(self, cancellation: Cancellation) -> None:
+        is_wanted.set(lambda: not cancellation.is_cancelled)
 
-    def search(self, request: search_pb2.SearchRequest) -> SearchReply:
-        if request.palette or any(map(request.HasField, _ENRICHMENT)):  # type: ignore[arg-type]
-            return super().search(request)
-        return self._service.find(request)
+    def search(
+        self, examples: Sequence[ExampleFields], options: Options, enrichment: Options, *, pixels: bool
+    ) -> SearchReply:
+        found: SearchReply = self._service.find(_query(examples, options), enrichment)
+        return found
 
-    def search_many(self, requests: Sequence[search_pb2.SearchRequest]) -> list[SearchReply | CallError]:
-        return list(self._service.find_many(requests))
-
-    def search_directly(
-        self, options: Options, examples: Sequence[Plain]
-    ) -> list[SearchReply | CallError] | None:
-        """What a request might refuse or convert is left to a request, so that both ways agree."""
-        if not (examples and all(map(_needs_no_request, examples))):
-            return None
-        if options.parsed is None:
-            request = search_pb2.SearchRequest(examples=[search_pb2.Example(id="")])
-            request.MergeFrom(options.request)
+    def search_many(
+        self, examples: Sequence[ExampleFields], options: Options
+    ) -> Sequence[SearchReply | LookalikeError]:
+        queries, refused = [], {}
+        for place, example in enumerate(examples):
             try:
-                options.parsed = parsing.query(request)
-            except LookalikeError:
-                return None
-        parsed = options.parsed
-        queries = [
-            replace(
-                parsed, examples=(Example(id=one.id) if isinstance(one, Stored) else Example(vectors=one),)
-            )
-            for one in examples
-        ]
-        return list(self._service.find_queries(queries))
+                queries.append(_query([example], options))
+            except LookalikeError as error:
+                refused[place] = error
+        results = self._service.find_many(queries)
+        for place, refusal in refused.items():
+            results.insert(place, refusal)
+        return results
 
     def upsert_vectors(
         self,
@@ -84,36 +71,31 @@ class LocalSession(Session):
         return service
 
 
-def _needs_no_request(example: Plain) -> bool:
-    if isinstance(example, Stored):
-        return example.id.isascii()
-    size = 0
-    for name, vector in example.items():
-        if not (
-            name.isascii() and type(vector) is np.ndarray and vector.ndim == 1 and vector.dtype.kind == "f"
-        ):
-            return False
-        size += vector.size
-    return 0 < 4 * size <= quotas.VECTOR_BYTES and len(example) <= limits.EXAMPLES
+def _query(examples: Sequence[ExampleFields], options: Options) -> Query:
+    if "colors" in options:
+        options = options | {"colors": map(color_and_share, options["colors"])}
+    made = [Example(**one | {"region": Box(*one["region"])} if "region" in one else one) for one in examples]
+    return query_of(made, options)
 
 
-class _InProcess(Client):
+class _InProcess(Rpcs):
     def __init__(self, folder: Folder | None, models: Models | None) -> None:
-        self.timeout = None
         self._folder, self._models = folder, models
 
     @cached_property
     def service(self) -> Service:
         return Service(self._folder.backend if self._folder else None, self._models)
 
+    def call(self, method: str, request: Message) -> Any:
+        if not hasattr(Service, method_name(method)):
+            raise InvalidInputError("collections are a server's: a folder is one index")
+        return self.service.method(method)(request)
+
+    def stream(self, method: str, request: Any) -> Iterator[Any]:
+        yield from self.call(method, request)
+
     def close(self) -> None:
         """The database closes with the last reference to it."""
         if self._folder:
             self._folder.close()
         vars(self).clear()
-
-    @contextmanager
-    def _rpc(self, method: str, timeout: float | None) -> Iterator[Callable[[Any], Any]]:
-        if not hasattr(Service, method_name(method)):
-            raise InvalidInputError("collections are a server's: a folder is one index")
-        yield self.service.method(method)

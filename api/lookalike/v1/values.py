@@ -90,9 +90,22 @@ def plain(value: Value) -> Stored | None:
     return None
 
 
-def plain_metadata(metadata: Mapping[str, Value]) -> dict[str, Stored | None]:
-    """The metadata of a hit or a record as a dict of plain values, sorted by field."""
-    return {field: plain(metadata[field]) for field in sorted(metadata)}
+def plain_metadata(metadata: Mapping[str, Value | Stored]) -> dict[str, Stored | None]:
+    """The metadata of a hit or a record as a dict of plain values, sorted by field.
+
+    Values that are plain already come out as they would after crossing the wire.
+    """
+    return {field: _as_received(metadata[field]) for field in sorted(metadata)}
+
+
+def _as_received(value: Any) -> Any:
+    if isinstance(value, Value):
+        return plain(value)
+    if isinstance(value, list):
+        return [_as_received(item) for item in value]
+    if isinstance(value, datetime):
+        return value.astimezone(UTC) if value.tzinfo else value.replace(tzinfo=UTC)
+    return _whole(value) if isinstance(value, float) else value
 
 
 def _is_list(given: object) -> bool:

@@ -10,6 +10,7 @@ _Result = TypeVar("_Result")
 
 _LARGEST_BATCH = 64
 _CROWD = 4
+_PAUSES = 4
 _PAUSE_SECONDS = 0.001
 
 
@@ -29,21 +30,21 @@ class Batcher(Generic[_Item, _Result]):
     work must only read, since an item may be worked on twice.
     """
 
-    def __init__(self, patience: float = 0.2, pauses: int = 4) -> None:
-        """Make one for each kind of work.
-
-        Args:
-            patience: After so many seconds a caller goes ahead alone, so that a long job holds up no others.
-            pauses: While a crowd of callers is still growing, a batch waits up to so many milliseconds. The
-                threads that read requests and send replies then do so without contending with it for the GIL.
-        """
-        self.patience, self._pauses = patience, pauses
+    def __init__(self, patience: float = 0.2) -> None:
+        """After ``patience`` seconds a caller goes ahead alone, so that a long job holds up no others."""
+        self._patience = patience
         self._waiting: list[_Ticket[_Item, _Result]] = []
         self._is_busy = False
         self._lock = threading.Lock()
 
-    def run(self, item: _Item, work: Callable[[Sequence[_Item]], Sequence[_Result]]) -> _Result:
-        """``work`` gives a result for each item. If it raises, the others in its batch try again alone."""
+    def run(
+        self, item: _Item, work: Callable[[Sequence[_Item]], Sequence[_Result]], *, gather: bool = False
+    ) -> _Result:
+        """``work`` gives a result for each item. If it raises, the others in its batch try again alone.
+
+        With ``gather``, a batch waits a few milliseconds while its number of callers is still growing. A
+        server's threads then read requests and send replies without contending with the batch for the GIL.
+        """
         ticket: _Ticket[_Item, _Result] | None = None
         with self._lock:
             if self._is_busy:
@@ -55,18 +56,18 @@ class Batcher(Generic[_Item, _Result]):
             finally:
                 self._hand_over()
         try:
-            ticket.asleep.acquire(timeout=self.patience)
+            ticket.asleep.acquire(timeout=self._patience)
         finally:
             with self._lock:
                 if not ticket.leads and ticket in self._waiting:
                     self._waiting.remove(ticket)
             if ticket.leads:  # Even if it was interrupted, or nobody would ever lead again.
-                self._lead(work)
+                self._lead(work, _PAUSES if gather else 0)
         return ticket.results[0] if ticket.results else work([item])[0]
 
-    def _lead(self, work: Callable[[Sequence[_Item]], Sequence[_Result]]) -> None:
+    def _lead(self, work: Callable[[Sequence[_Item]], Sequence[_Result]], pauses: int) -> None:
         gathered = _CROWD - 1
-        for _ in range(self._pauses):
+        for _ in range(pauses):
             if len(self._waiting) <= gathered:
                 break
             gathered = len(self._waiting)

@@ -8,7 +8,6 @@ from dataclasses import dataclass
 from lookalike.v1 import collections_pb2, records_pb2
 from lookalike_core.errors import ExhaustedError
 from lookalike_server import memory, quotas
-from lookalike_server.costs import Cost
 
 LANES = {
     "quick": quotas.QUICK_CALLS,
@@ -83,10 +82,7 @@ class Admission:
             self.leave(slot)
 
 
-def lane_of(request: object, cost: Cost | None, *, writes: bool, streams: bool) -> str:
-    """``cost`` is that of a search, and None for other requests."""
+def lane_of(request: object, *, is_quick_search: bool, writes: bool, streams: bool) -> str:
     if streams:
         return "streams"
-    if cost is not None:
-        return "quick" if cost <= Cost.EXAMPLES else "slow"
-    return "writing" if writes else "quick" if isinstance(request, _LOOK_UPS) else "slow"
+    return "writing" if writes else "quick" if is_quick_search or isinstance(request, _LOOK_UPS) else "slow"

@@ -19,7 +19,6 @@ from lookalike_core.errors import ExhaustedError, LookalikeError, StoppingError,
 from lookalike_indexer.search import code_cache
 from lookalike_indexer.search.machine import memory_limit
 from lookalike_server import memory
-from lookalike_server.costs import Cost
 from lookalike_server.hosting import monitoring, sizing
 from lookalike_server.hosting.access import Grant, Keys
 from lookalike_server.hosting.admission import Admission, Slot, lane_of
@@ -125,12 +124,14 @@ class Gate:
                     registry_method = partial(registry_method, grant=caller.grant)
                 else:
                     name, service = self.registry.find(caller.collection, caller.grant)
-                cost = service.cost_of(request) if service and isinstance(request, SearchRequest) else None
-                lane = lane_of(request, cost, writes=method.writes, streams=method.streams)
+                is_quick = bool(service and isinstance(request, SearchRequest) and service.is_quick(request))
+                lane = lane_of(
+                    request, is_quick_search=is_quick, writes=method.writes, streams=method.streams
+                )
                 self.admission.enter(slot := Slot(lane, account, cancel))
                 try:
                     threads.stop_if_abandoned()
-                    yield Call(name, service, slot, registry_method, method, cost)
+                    yield Call(name, service, slot, registry_method, method)
                 finally:
                     self.admission.leave(slot)
             code = "OK"
@@ -150,12 +151,9 @@ class Call(NamedTuple):
     slot: Slot
     registry_method: Callable[[Any], Any] | None
     method: Method
-    cost: Cost | None
-    """How much work a search is. None for other calls."""
 
     def answer(self, request: Any) -> Any:
-        method: Callable[..., Any] = self.registry_method or self.service.method(self.method.name)
-        return method(request) if self.cost is None else method(request, self.cost)
+        return (self.registry_method or self.service.method(self.method.name))(request)
 
     def stream(
         self, request: Any, serialize: Callable[[Any], bytes], is_idle: Callable[[], bool] = lambda: False

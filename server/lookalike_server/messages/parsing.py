@@ -1,30 +1,25 @@
 """Request messages as the options of the indexer and of vision, which check their own values."""
 
-import base64
-import math
 from collections.abc import Mapping, Sized
 from typing import Any, TypeVar, cast
 
 import numpy as np
 from google.protobuf.message import Message
 
-from lookalike.v1 import collage_pb2, crop_pb2, picture_pb2, records_pb2, search_pb2
+from lookalike.v1 import collage_pb2, crop_pb2, picture_pb2, records_pb2
 from lookalike_core.arrays import Floats
 from lookalike_core.errors import InvalidInputError
 from lookalike_core.limits import (
     COLLAGE_PICTURES,
-    COLORS,
     KEPT_REGIONS,
     SHAPES,
     require_between,
     require_output_size,
 )
 from lookalike_indexer import limits
-from lookalike_indexer.queries import Example, Query
 from lookalike_server import quotas
-from lookalike_server.messages import filters
 from lookalike_vision.collage import CollageOptions
-from lookalike_vision.colors import parse_color, parse_search_color
+from lookalike_vision.colors import parse_color
 from lookalike_vision.crops import Aspect, CropOptions
 from lookalike_vision.encoding import Format
 from lookalike_vision.geometry import Box, Size
@@ -32,35 +27,8 @@ from lookalike_vision.geometry import Box, Size
 _Many = TypeVar("_Many", bound=Sized)
 
 
-def query(request: search_pb2.SearchRequest) -> Query:
-    return Query(
-        [_example(example) for example in _at_most(limits.EXAMPLES, "examples", request.examples)],
-        k=request.k or 10,
-        weights=dict(_at_most(limits.EXAMPLES, "weights", request.weights)),
-        max_distance=request.max_distance if request.HasField("max_distance") else math.inf,
-        exact=request.exact,
-        effort=request.effort if request.HasField("effort") else 1,
-        where=filters.where(request),
-        exclude_ids=request.exclude_ids,
-        group_by=request.group_by,
-        exclude_own_group=request.exclude_own_group,
-        collapse_duplicates=request.collapse_duplicates,
-        colors=[
-            (parse_search_color(one.color), _given(one, "share").get("share"))
-            for one in _at_most(COLORS, "colours", request.colors)
-        ],
-        text=request.text,
-        relation=request.relation,
-        after_rows=_rows_in(request.page_token) if request.page_token else (),
-    )
-
-
-def page_token(rows: list[int]) -> str:
-    return base64.urlsafe_b64encode(np.array(rows, "<u4").tobytes()).decode()
-
-
 def vectors(messages: Mapping[str, records_pb2.Vector]) -> dict[str, Floats]:
-    given = {name: one.values for name, one in _at_most(limits.EXAMPLES, "vectors", messages).items()}
+    given = {name: one.values for name, one in at_most(limits.EXAMPLES, "vectors", messages).items()}
     require_between(
         "the size in bytes of the vectors", 4 * sum(map(len, given.values())), 0, quotas.VECTOR_BYTES
     )
@@ -70,7 +38,7 @@ def vectors(messages: Mapping[str, records_pb2.Vector]) -> dict[str, Floats]:
 def crop_options(options: crop_pb2.CropOptions) -> CropOptions:
     return CropOptions(
         method=choice(options.Method, options.method) or "largest",
-        keep=tuple(map(box, _at_most(KEPT_REGIONS, "regions to keep", options.keep))),
+        keep=tuple(map(box, at_most(KEPT_REGIONS, "regions to keep", options.keep))),
         pad=options.pad,
         **_given(options, "threshold", "min_size"),
     )
@@ -79,7 +47,7 @@ def crop_options(options: crop_pb2.CropOptions) -> CropOptions:
 def shapes(options: crop_pb2.CropOptions) -> list[tuple[Aspect | None, Size | None]]:
     """Each crop's shape and exact size."""
     parsed: list[tuple[Aspect | None, Size | None]] = []
-    for shape in _at_most(SHAPES, "shapes", options.shapes):
+    for shape in at_most(SHAPES, "shapes", options.shapes):
         size = Size(shape.size.width, shape.size.height) if shape.HasField("size") else None
         if size:
             require_output_size("a crop", *size)
@@ -94,7 +62,7 @@ def collage_options(options: collage_pb2.CollageOptions) -> CollageOptions:
         margin=options.margin,
         background=color(options.background),
         seed=options.seed,
-        template=tuple(map(box, _at_most(COLLAGE_PICTURES, "cells", options.template))) or None,
+        template=tuple(map(box, at_most(COLLAGE_PICTURES, "cells", options.template))) or None,
         **_given(options, "height", "gap", "row_height"),
     )
 
@@ -111,23 +79,7 @@ def box(message: picture_pb2.Box) -> Box:
     return Box(message.x, message.y, message.width, message.height)
 
 
-def _example(example: search_pb2.Example) -> Example:
-    kind = example.WhichOneof("example")
-    given = {kind: getattr(example, kind)} if kind else {}
-    if kind == "vectors" or example.own_vectors:
-        given["vectors"] = vectors(example.vectors.features if kind == "vectors" else example.own_vectors)
-    region = box(example.region) if example.HasField("region") else None
-    return Example(region=region, weight=example.weight if example.HasField("weight") else 1, **given)
-
-
-def _rows_in(token: str) -> list[int]:
-    try:
-        return list(np.frombuffer(base64.b64decode(token, b"-_", validate=True), "<u4").tolist())
-    except ValueError:
-        raise InvalidInputError("the page token is not one that a search returned") from None
-
-
-def _at_most(most: int, what: str, items: _Many) -> _Many:
+def at_most(most: int, what: str, items: _Many) -> _Many:
     """Counted before they are converted, so that a refusal is quick."""
     require_between(f"the number of {what}", len(items), 0, most)
     return items

@@ -2,9 +2,8 @@
 
 from typing import Any
 
-from lookalike.v1 import picture_pb2, records_pb2, search_pb2, values
+from lookalike.v1 import picture_pb2, records_pb2, values
 from lookalike_core.arrays import Pixels
-from lookalike_indexer.queries import Hit
 from lookalike_indexer.records import Record
 from lookalike_server import memory
 from lookalike_vision import encoding
@@ -17,16 +16,6 @@ def record(stored: Record, *, own_only: bool = False) -> records_pb2.Record:
     )
     values.fill(message.metadata, stored.given if own_only else stored.metadata)
     memory.add_to_reply(message.ByteSize())
-    return message
-
-
-def hit(found: Hit) -> search_pb2.Hit:
-    stored = found.record
-    message = search_pb2.Hit(id=stored.id, distance=found.distance, width=stored.width, height=stored.height)
-    distances = message.feature_distances
-    for name, distance in found.feature_distances.items():  # In half the time of ``update``.
-        distances[name] = distance
-    values.fill(message.metadata, stored.metadata)
     return message
 
 

@@ -17,7 +17,7 @@ from lookalike_indexer.storage.reader import Reader
 from lookalike_server.enrichment.crops import Cropper
 from lookalike_server.enrichment.masks import Masker
 from lookalike_server.enrichment.pictures import IndexedPicture
-from lookalike_server.hosting.admission import LANES, lane_of
+from lookalike_server.hosting.admission import LANES
 from lookalike_server.service import Service
 from tests.fixtures.pictures import picture
 
@@ -149,4 +149,4 @@ def test_full_lanes_refuse_more_and_starve_no_other(collection, photos, connect,
 def test_only_cheap_searches_take_the_quick_lane(options, has_scenes, lane, collection, empty):
     service = Service(collection if has_scenes else empty)
     request = search_request(BY_ID, **options)
-    assert lane_of(request, service.cost_of(request), writes=False, streams=False) == lane
+    assert service.is_quick(request) == (lane == "quick")

@@ -25,6 +25,7 @@ from lookalike_server.hosting import admission, sizing
 from lookalike_server.hosting.gate import Gate
 from lookalike_server.hosting.rpc import Server
 from lookalike_server.memory import MEGABYTE, Budget
+from lookalike_server.messages import searches
 from lookalike_server.service import Service
 from lookalike_vision.encoding import encode
 from tests.fixtures.pictures import picture
@@ -81,7 +82,7 @@ def test_a_crop_s_reply_has_the_limit_of_any_reply(client, monkeypatch):
 def test_a_batch_is_refused_before_its_records_pass_the_limit_of_a_reply(client, monkeypatch):
     client.upsert(picture(0), metadata={"text": "lorem ipsum " * 5_000})
     monkeypatch.setattr(quotas, "REPLY_BYTES", MEGABYTE)
-    monkeypatch.setattr(Service, "_response", lambda *_: pytest.fail("every record was loaded"))
+    monkeypatch.setattr(searches, "response", lambda *_: pytest.fail("every record was loaded"))
     with pytest.raises(CallError, match="the reply would pass"):
         client.batch_search([search_request(stored("coffee"))] * 100)
 

@@ -1,0 +1,135 @@
+"""The result of a search, and its hits."""
+
+from collections.abc import Iterator
+from functools import cached_property
+from itertools import repeat
+from types import SimpleNamespace
+from typing import Any
+
+from lookalike.results.base import Result, paragraphs, plain, strip
+from lookalike.results.pictures import Collage, Crop, Mask, Palette, Relations
+from lookalike.results.records import StoredPicture
+from lookalike.session import Options, SearchReply, Session
+from lookalike.v1 import collage_pb2, picture_pb2, relations_pb2, search_pb2
+
+_NO_ADDITIONS = search_pb2.Hit()
+
+
+class Hit(StoredPicture):
+    """``distance`` is 0 for the same picture, and grows as pictures differ.
+
+    ``crops``, ``mask``, ``palette`` and ``relations`` are empty or None unless the search asked for them.
+    """
+
+    _FOUND_FIELDS = ("id", "distance", "feature_distances", "width", "height", "metadata")
+    """Those that the indexer's ``Hit`` and the ``Hit`` message both have."""
+    _FIELDS = (*_FOUND_FIELDS, "crops")
+
+    def __init__(self, session: Session, asked: Options, found: Any, additions: search_pb2.Hit) -> None:
+        self._session, self._asked, self._found, self._additions = session, asked, found, additions
+        self.id = found.id
+        self.distance: float = found.distance
+
+    def __getstate__(self) -> dict[str, Any]:
+        """It holds none of the indexer's types, so that the small client can load it too."""
+        found = SimpleNamespace(**{name: getattr(self, name) for name in self._FOUND_FIELDS})
+        return super().__getstate__() | {"_found": found}
+
+    @property
+    def _source(self) -> picture_pb2.Source:
+        return picture_pb2.Source(id=self.id)
+
+    @property
+    def feature_distances(self) -> dict[str, float]:
+        return dict(sorted(self._found.feature_distances.items()))
+
+    @cached_property
+    def crops(self) -> list[Crop]:
+        """In the order of the shapes."""
+        return [
+            Crop(self._session, self._source, self._asked["crop"], *one)
+            for one in enumerate(self._additions.crops)
+        ]
+
+    @cached_property
+    def mask(self) -> Mask | None:
+        if not self._additions.HasField("mask"):
+            return None
+        return Mask(self._session, self._source, self._asked["mask"], self._additions.mask)
+
+    @cached_property
+    def palette(self) -> Palette | None:
+        return Palette.of(self._additions.palette) if self._additions.HasField("palette") else None
+
+    @cached_property
+    def relations(self) -> Relations | None:
+        if not self._additions.HasField("relations"):
+            return None
+        request = relations_pb2.RelationsRequest(source=self._source, options=self._asked["relations"])
+        return Relations(self._session, request, self._additions.relations)
+
+    @property
+    def error(self) -> str | None:
+        """Why what needed its pixels is missing: its file is gone or has changed."""
+        return self._additions.error.message or None
+
+    def to_dict(self) -> dict[str, Any]:
+        asked = {
+            name: value
+            for name in ("mask", "palette", "relations", "error")
+            if (value := getattr(self, name))
+        }
+        return super().to_dict() | {name: plain(value) for name, value in asked.items()}
+
+
+class SearchResult(Result):
+    """The ``hits``, nearest first. Iterating over it gives them too."""
+
+    _FIELDS = ("hits", "collage", "next_page", "notices")
+
+    def __init__(self, session: Session, asked: Options, reply: SearchReply) -> None:
+        self._session, self._asked, self._reply = session, asked, reply
+        additions = getattr(reply, "additions", reply.hits) or repeat(
+            _NO_ADDITIONS
+        )  # A message holds its own.
+        self.hits = list(map(Hit, repeat(session), repeat(asked), reply.hits, additions))
+
+    def __getstate__(self) -> dict[str, Any]:
+        reply = search_pb2.SearchResponse(
+            collage=self._reply.collage, next_page_token=self._reply.next_page_token, notices=self.notices
+        )
+        return vars(self) | {"_reply": reply}
+
+    @cached_property
+    def collage(self) -> Collage | None:
+        """None unless one was asked for and there are hits."""
+        if not (self.hits and "collage" in self._asked and self._reply.collage):
+            return None
+        sources = [hit._source for hit in self.hits]
+        request = collage_pb2.CollageRequest(sources=sources, options=self._asked["collage"], by_rank=True)
+        return Collage(self._session, request, self._reply.collage)
+
+    @property
+    def next_page(self) -> str | None:
+        """Pass it as ``page`` to the same search. None after the last page."""
+        return self._reply.next_page_token or None
+
+    @property
+    def notices(self) -> list[str]:
+        """Likely mistakes in the search, such as a field that no record has."""
+        return list(self._reply.notices)
+
+    def __iter__(self) -> Iterator[Hit]:
+        return iter(self.hits)
+
+    def __len__(self) -> int:
+        return len(self.hits)
+
+    def __getitem__(self, place: int) -> Hit:
+        return self.hits[place]
+
+    def _repr_html_(self) -> str:
+        shown = strip(
+            (next(iter(hit.crops), hit.mask or hit), f"{hit.distance:.3f} {hit.id}") for hit in self
+        )
+        return paragraphs(self.notices) + shown + (self.collage._repr_html_() if self.collage else "")

@@ -1,0 +1,106 @@
+"""The examples of a search: pictures, vectors and sentences, each with a weight."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any, NamedTuple, TypeAlias
+
+from google.protobuf.internal.containers import MessageMap
+from google.protobuf.wrappers_pb2 import BytesValue
+
+from lookalike.v1.picture_pb2 import Box
+from lookalike.v1.records_pb2 import Vector
+from lookalike.v1.search_pb2 import Example
+from lookalike_client.pictures import Array, Picture, Rectangle, box_message, id_or_image
+from lookalike_core.checking import checked, known_as
+from lookalike_core.errors import InvalidInputError
+
+Vectors: TypeAlias = Mapping[str, Array | Sequence[float] | Vector]
+"""By feature."""
+ExampleFields: TypeAlias = dict[str, Any]
+"""Some of ``image``, ``id``, ``vectors``, ``description``, ``weight`` and ``region``, as plain values."""
+
+
+@known_as("example(...)")
+class Weighted(NamedTuple):
+    """What ``example`` returns. Its file is read only when it is searched with."""
+
+    picture: Any
+    weight: float
+    region: Rectangle | None
+
+
+@known_as("described(...)")
+class Sentence(NamedTuple):
+    text: str
+
+
+Like: TypeAlias = Picture | Vectors | Sentence | Weighted
+
+
+@checked
+def example(
+    picture: Picture | Vectors | Sentence, *, weight: float = 1.0, region: Rectangle | Box | None = None
+) -> Weighted:
+    """One of a search's examples.
+
+    Args:
+        picture: A path, bytes, an open file, a Pillow image, an RGB array, ``stored(id)``, a hit, or a dict
+            of vectors by feature.
+        weight: How much it counts beside the other examples. Negative means "less like this".
+        region: Use only this ``(x, y, width, height)`` of the picture.
+    """
+    part = (region.x, region.y, region.width, region.height) if isinstance(region, Box) else region
+    return Weighted(picture, float(weight), part)
+
+
+def described(sentence: str) -> Sentence:
+    """A sentence as an example. The index needs the feature "description"."""
+    return Sentence(sentence)
+
+
+def example_fields(like: Like, *, compress: bool = True, region: Rectangle | None = None) -> ExampleFields:
+    """Read an example's file and check its vectors. ``region`` is for an example without one of its own."""
+    given, weight, own_region = like if isinstance(like, Weighted) else (like, 1.0, None)
+    if isinstance(given, Sentence):
+        fields: ExampleFields = {"description": given.text}
+    elif isinstance(given, dict | Mapping):
+        fields = {"vectors": vector_rows(given)}
+    else:
+        fields = id_or_image(given, compress=compress)
+    if part := own_region or region:
+        fields["region"] = tuple(map(int, part))
+    return fields | {"weight": weight}
+
+
+def example_message(fields: ExampleFields) -> Example:
+    plain: dict[str, Any] = fields | {"vectors": None}
+    if "region" in fields:
+        plain["region"] = box_message(fields["region"])
+    message = Example(**plain)
+    if "vectors" in fields:
+        beside_picture = message.WhichOneof("example")
+        fill_vectors(message.own_vectors if beside_picture else message.vectors.features, fields["vectors"])
+    return message
+
+
+def vector_rows(vectors: Mapping[str, Any]) -> dict[str, Any]:
+    """Each vector as a sequence of numbers, or as a NumPy array that is known to be one row of them."""
+    rows = {}
+    for name, vector in vectors.items():
+        if not hasattr(vector, "__array__"):
+            rows[name] = vector.values if isinstance(vector, Vector) else vector
+            continue
+        rows[name] = array = vector.__array__()
+        if array.dtype.kind not in "fiub" or array.shape not in ((array.size,), (1, array.size)):
+            raise InvalidInputError(
+                f"the vector for {name} must be one row of numbers, not {array.dtype} shaped {array.shape}"
+            )
+    return rows
+
+
+def fill_vectors(target: "MessageMap[str, Vector]", vectors: Mapping[str, Any]) -> None:
+    for name, row in vector_rows(vectors).items():
+        if hasattr(row, "astype"):
+            # Packed floats are laid out as bytes are, and protobuf takes those far more quickly than numbers.
+            target[name].MergeFromString(BytesValue(value=row.astype("<f4").tobytes()).SerializeToString())
+        else:
+            target[name].values.extend(row)
