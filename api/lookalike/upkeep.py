@@ -204,9 +204,14 @@ class UpkeepCalls(Calls):
         with closing(runs):
             return next(report for report in runs if follow is None or follow(report) is True)
 
-    def collections(self) -> dict[str, int]:
-        """A server's collections that the key may use, with how many records each holds."""
-        return {one.name: one.count for one in self._session.client.list_collections().collections}
+    def collections(self) -> dict[str, int | None]:
+        """A server's collections that the key may use, with how many records each holds.
+
+        One that can't be read has None, and a ``Notice`` warning gives the reason.
+        """
+        listed = self._session.client.list_collections().collections
+        self._session.warn([one.error.message for one in listed if one.HasField("error")])
+        return {one.name: None if one.HasField("error") else one.count for one in listed}
 
     @checked
     def create_collection(self, name: str, *, features: str | Sequence[str] = ()) -> None:

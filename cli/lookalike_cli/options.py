@@ -14,7 +14,8 @@ LocalIndex = Annotated[
 ]
 Server = Annotated[str | None, Option("--server", metavar="ADDR", help="Ask the server at HOST:PORT.")]
 Collection = Annotated[
-    str | None, Option("--collection", metavar="NAME", help="Which of the server's.  [default: the first]")
+    str | None,
+    Option("--collection", metavar="NAME", help="Which of the server's.  [default: its default one]"),
 ]
 ModelFolder = Annotated[
     Path | None,

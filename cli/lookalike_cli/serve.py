@@ -106,4 +106,5 @@ def collections(
             db.create_collection(create, features=features)
         counts = db.collections()
     fields = {"collections": [{"name": name, "count": count} for name, count in counts.items()]}
-    Report(as_json).result(fields, partial(table, ["collection", "records"], counts.items()))
+    rows = [(name, "unreadable" if count is None else count) for name, count in counts.items()]
+    Report(as_json).result(fields, partial(table, ["collection", "records"], rows))

@@ -11,13 +11,14 @@ from pathlib import Path
 from typing import Any
 
 from lookalike_core.errors import InvalidInputError
+from lookalike_indexer.collection import Collection
 from lookalike_indexer.opening import open_backend
 from lookalike_indexer.search.machine import memory_limit
 from lookalike_server import allocator
 from lookalike_server.calls.base import Resources
 from lookalike_server.enrichment.cache import ResultCache
 from lookalike_server.hosting import monitoring, sizing
-from lookalike_server.hosting.access import Grant, Keys, is_loopback, split_address
+from lookalike_server.hosting.access import Keys, is_loopback, split_address
 from lookalike_server.hosting.gate import Gate
 from lookalike_server.hosting.registry import Registry
 from lookalike_server.hosting.rpc import Server, ServerTls
@@ -57,8 +58,8 @@ def run(options: ServeOptions, announce: Callable[[dict[str, Any]], object]) -> 
     for address in filter(None, (options.listen, options.http, options.metrics)):
         options.keys.require_for(address, allow_open=options.allow_open)
     gate = _open_gate(options)
-    gate.registry.sweep()
     _prepare_process(options, gate.stopping)
+    gate.registry.tidy()
     api_addresses = filter(None, (options.listen, options.http))
     if (
         options.keys
@@ -87,10 +88,9 @@ def run(options: ServeOptions, announce: Callable[[dict[str, Any]], object]) -> 
             )
             workers[worker_options] = _spawn_worker(worker_options)
         announce(addresses | {"count": gate.registry.record_count()})
-        (warming := threading.Thread(target=_warm_up, args=[gate], name="warm-up")).start()
+        (warming := threading.Thread(target=gate.registry.warm_up, name="warm-up")).start()
         while not gate.stopping.wait(_WATCH_SECONDS):
-            gate.registry.names()
-            gate.registry.sweep()
+            gate.registry.tidy()
             for worker_options, worker in workers.items():
                 if not worker.is_alive():
                     monitoring.logger.warning("replacing a worker", extra={"status": worker.exitcode})
@@ -107,18 +107,20 @@ def _each(action: Callable[[BaseProcess], None], workers: Iterable[BaseProcess])
 def _open_gate(options: ServeOptions) -> Gate:
     budget = Budget(sizing.budget_within(options.memory or memory_limit(), options.workers))
     resources = Resources(ResultCache(budget.cache))
-    named = {}
+    named: dict[str, Service | Path] = {}
     for name, place in options.indexes.items():
-        (backend := open_backend(place, options.models)).check()
-        named[name] = Service(backend, resources=resources)
+        try:
+            (backend := open_backend(place, options.models)).check()
+            named[name] = Service(backend, resources=resources)
+        except Exception:
+            # An index that is there but can't be opened is tried again on use, unless it is all there is.
+            is_alone = len(options.indexes) == 1 and not options.collections
+            if is_alone or not Collection.exists(place):
+                raise
+            named[name] = Path(place).absolute()
     if options.collections:
         options.collections.mkdir(parents=True, exist_ok=True)
     return Gate(Registry(named, options.collections, resources), options.keys, budget)
-
-
-def _warm_up(gate: Gate) -> None:
-    if gate.registry.names():
-        gate.registry.find(None, Grant(may_write=False))[1].warm_up()
 
 
 def _spawn_worker(options: ServeOptions) -> BaseProcess:
@@ -137,17 +139,19 @@ def _run_worker(options: ServeOptions) -> None:
             gate.stopping.set()
 
     threading.Thread(target=stop_with_parent, daemon=True).start()
-    _warm_up(gate)
+    gate.registry.warm_up()
     with ExitStack() as running:
         _start_listening(gate, options, running)
         while not gate.stopping.wait(_WATCH_SECONDS):
-            gate.registry.names()
+            gate.registry.tidy()
 
 
 def _start_listening(gate: Gate, options: ServeOptions, running: ExitStack) -> dict[str, str]:
     server = Server(gate, options.listen, tls=options.tls, share_port=options.workers > 1)
     addresses = {"address": running.enter_context(server).address}
     if options.metrics:
+        if not (options.keys or (options.tls and options.tls.client_ca)):
+            gate.monitor.count_records(gate.registry.record_count)
         port = gate.monitor.serve_metrics(options.metrics)
         addresses["metrics"] = f"{options.metrics.rpartition(':')[0]}:{port}"
     return addresses

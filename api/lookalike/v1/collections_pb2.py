@@ -22,25 +22,26 @@ _runtime_version.ValidateProtobufRuntimeVersion(
 _sym_db = _symbol_database.Default()
 
 
+from lookalike.v1 import picture_pb2 as lookalike_dot_v1_dot_picture__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1elookalike/v1/collections.proto\x12\x0clookalike.v1\")\n\nCollection\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\x04\"\x18\n\x16ListCollectionsRequest\"H\n\x17ListCollectionsResponse\x12-\n\x0b\x63ollections\x18\x01 \x03(\x0b\x32\x18.lookalike.v1.Collection\"9\n\x17\x43reateCollectionRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08\x66\x65\x61tures\x18\x02 \x03(\t\"%\n\x15\x44ropCollectionRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x18\n\x16\x44ropCollectionResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1elookalike/v1/collections.proto\x12\x0clookalike.v1\x1a\x1alookalike/v1/picture.proto\"a\n\nCollection\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\x04\x12\"\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x13.lookalike.v1.Error\x12\x12\n\nis_default\x18\x04 \x01(\x08\"\x18\n\x16ListCollectionsRequest\"H\n\x17ListCollectionsResponse\x12-\n\x0b\x63ollections\x18\x01 \x03(\x0b\x32\x18.lookalike.v1.Collection\"9\n\x17\x43reateCollectionRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08\x66\x65\x61tures\x18\x02 \x03(\t\"%\n\x15\x44ropCollectionRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x18\n\x16\x44ropCollectionResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'lookalike.v1.collections_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_COLLECTION']._serialized_start=48
-  _globals['_COLLECTION']._serialized_end=89
-  _globals['_LISTCOLLECTIONSREQUEST']._serialized_start=91
-  _globals['_LISTCOLLECTIONSREQUEST']._serialized_end=115
-  _globals['_LISTCOLLECTIONSRESPONSE']._serialized_start=117
-  _globals['_LISTCOLLECTIONSRESPONSE']._serialized_end=189
-  _globals['_CREATECOLLECTIONREQUEST']._serialized_start=191
-  _globals['_CREATECOLLECTIONREQUEST']._serialized_end=248
-  _globals['_DROPCOLLECTIONREQUEST']._serialized_start=250
-  _globals['_DROPCOLLECTIONREQUEST']._serialized_end=287
-  _globals['_DROPCOLLECTIONRESPONSE']._serialized_start=289
-  _globals['_DROPCOLLECTIONRESPONSE']._serialized_end=313
+  _globals['_COLLECTION']._serialized_start=76
+  _globals['_COLLECTION']._serialized_end=173
+  _globals['_LISTCOLLECTIONSREQUEST']._serialized_start=175
+  _globals['_LISTCOLLECTIONSREQUEST']._serialized_end=199
+  _globals['_LISTCOLLECTIONSRESPONSE']._serialized_start=201
+  _globals['_LISTCOLLECTIONSRESPONSE']._serialized_end=273
+  _globals['_CREATECOLLECTIONREQUEST']._serialized_start=275
+  _globals['_CREATECOLLECTIONREQUEST']._serialized_end=332
+  _globals['_DROPCOLLECTIONREQUEST']._serialized_start=334
+  _globals['_DROPCOLLECTIONREQUEST']._serialized_end=371
+  _globals['_DROPCOLLECTIONRESPONSE']._serialized_start=373
+  _globals['_DROPCOLLECTIONRESPONSE']._serialized_end=397
 # @@protoc_insertion_point(module_scope)

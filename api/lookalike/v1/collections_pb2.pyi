@@ -8,6 +8,7 @@ import collections.abc
 import google.protobuf.descriptor
 import google.protobuf.internal.containers
 import google.protobuf.message
+import lookalike.v1.picture_pb2
 import typing
 
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
@@ -18,16 +19,27 @@ class Collection(google.protobuf.message.Message):
 
     NAME_FIELD_NUMBER: builtins.int
     COUNT_FIELD_NUMBER: builtins.int
+    ERROR_FIELD_NUMBER: builtins.int
+    IS_DEFAULT_FIELD_NUMBER: builtins.int
     name: builtins.str
     count: builtins.int
     """How many records it holds."""
+    is_default: builtins.bool
+    """Whether the caller gets this one when a call names none. Once that one is dropped, none is."""
+    @property
+    def error(self) -> lookalike.v1.picture_pb2.Error:
+        """Set, in the place of the count, if it can't be read. It can still be dropped."""
+
     def __init__(
         self,
         *,
         name: builtins.str = ...,
         count: builtins.int = ...,
+        error: lookalike.v1.picture_pb2.Error | None = ...,
+        is_default: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["count", b"count", "name", b"name"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["error", b"error"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["count", b"count", "error", b"error", "is_default", b"is_default", "name", b"name"]) -> None: ...
 
 global___Collection = Collection
 
@@ -48,7 +60,7 @@ class ListCollectionsResponse(google.protobuf.message.Message):
     COLLECTIONS_FIELD_NUMBER: builtins.int
     @property
     def collections(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Collection]:
-        """Those that the caller's key may use. The first is the one that a call without a name gets."""
+        """Those that the caller's key may use, oldest first."""
 
     def __init__(
         self,

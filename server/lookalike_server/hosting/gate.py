@@ -1,5 +1,6 @@
 """What every call passes through, from gRPC or from the web: its key, collection, lane, memory and timer."""
 
+import errno
 import math
 import threading
 import time
@@ -18,17 +19,20 @@ from lookalike_core import threads
 from lookalike_core.errors import ExhaustedError, LookalikeError, StoppingError, UnavailableError
 from lookalike_indexer.search import code_cache
 from lookalike_indexer.search.machine import memory_limit
+from lookalike_indexer.storage.environment import DamagedDatabaseError
 from lookalike_server import memory
 from lookalike_server.hosting import monitoring, sizing
 from lookalike_server.hosting.access import Grant, Keys
 from lookalike_server.hosting.admission import Admission, Slot, lane_of
-from lookalike_server.hosting.registry import Registry
+from lookalike_server.hosting.registry import Registry, name_collection_in
 from lookalike_server.service import Service, method_name
 from lookalike_vision import decoding
 
 API = DESCRIPTOR.services_by_name["Lookalike"]
 COLLECTION_HEADER = "lookalike-collection"
 DRAIN_SECONDS = 20
+
+_DISK_ERRORS = errno.ENOSPC, errno.EDQUOT, errno.EROFS
 
 
 class Method(NamedTuple):
@@ -60,7 +64,7 @@ class Gate:
         self.keys = keys or Keys()
         self.budget = budget or memory.Budget(sizing.budget_within(memory_limit()))
         self.admission = Admission()
-        self.monitor = monitoring.Monitor(self.registry.record_count, self.admission.in_flight)
+        self.monitor = monitoring.Monitor(self.admission.in_flight)
         self.stopping = threading.Event()
         self._accounts: set[memory.Account] = set()
         decoding.set_memory_budget(memory.reserve)
@@ -113,13 +117,13 @@ class Gate:
         ``seconds_left`` is the time until its deadline, if it has one.
         """
         start, code = time.perf_counter(), "CANCELLED"
+        name, service = "", None
         threads.is_wanted.set(is_wanted)
         threads.deadline.set(math.inf if seconds_left is None else time.monotonic() + seconds_left)
         account.streams = method.streams
         memory.current.set(account)
         try:
             with _hiding_internal_errors():
-                name, service = "", None
                 if registry_method := getattr(self.registry, method_name(method.name), None):
                     registry_method = partial(registry_method, grant=caller.grant)
                 else:
@@ -137,6 +141,10 @@ class Gate:
             code = "OK"
         except LookalikeError as error:
             code = error.status
+            if isinstance(error, UnavailableError):  # Such as a full disk, which only the operator can mend.
+                if isinstance(error, DamagedDatabaseError):
+                    name_collection_in(error, name)
+                monitoring.logger.warning("%s", error, extra={"collection": name})
             raise
         finally:
             self.monitor.finished(method.name, code, time.perf_counter() - start)
@@ -176,9 +184,6 @@ def _hiding_internal_errors() -> Iterator[None]:
     """Log an unexpected exception, and tell the caller nothing of it: it may quote another's data."""
     try:
         yield
-    except UnavailableError as error:
-        monitoring.logger.warning("%s", error)  # Such as a full disk, which only the operator can mend.
-        raise
     except LookalikeError:
         raise
     except Exception as error:
@@ -186,6 +191,8 @@ def _hiding_internal_errors() -> Iterator[None]:
             isinstance(error, cv2.error) and error.code == cv2.Error.StsNoMem
         ):
             raise ExhaustedError("the server has too little memory for this: ask for less") from None
+        if isinstance(error, OSError) and error.errno in _DISK_ERRORS:
+            raise UnavailableError(f"the server can't write to its disk: {error.strerror}") from None
         threads.stop_if_abandoned()  # A stream whose caller has gone raises gRPC's errors, which are no bug.
         monitoring.log_internal_error(error)
         raise LookalikeError("an internal error: the server's log says where") from None

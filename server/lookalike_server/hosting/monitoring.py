@@ -1,31 +1,29 @@
 """Prometheus metrics and JSON logs. Neither holds anything that a caller sent."""
 
+import json
 import logging
-import math
 import threading
 import traceback
 from collections.abc import Callable, Mapping
+from datetime import UTC, datetime
 from functools import cache, partial
 from pathlib import PurePath
 
 import prometheus_client as prometheus
-from pythonjsonlogger.json import JsonFormatter
 
 from lookalike_core.errors import UnavailableError
 from lookalike_server.hosting.access import split_address
 
 logger = logging.getLogger("lookalike")
 
+_STANDARD_FIELDS = {*vars(logging.makeLogRecord({})), "message", "asctime"}
 _BUCKETS = (0.001, 0.0025, 0.005, 0.01, 0.025, 0.05, 0.1, 0.25, 0.5, 1, 2.5, 10, 60)
 
 
 class Monitor:
-    def __init__(self, record_count: Callable[[], int], in_flight: Mapping[str, int]) -> None:
+    def __init__(self, in_flight: Mapping[str, int]) -> None:
         self.registry = prometheus.CollectorRegistry()
         prometheus.ProcessCollector(registry=self.registry)
-        prometheus.Gauge("lookalike_records", "Stored pictures.", registry=self.registry).set_function(
-            partial(_count_or_nan, record_count)
-        )
         running = prometheus.Gauge(
             "lookalike_calls_in_flight", "Running calls.", ["lane"], registry=self.registry
         )
@@ -39,6 +37,10 @@ class Monitor:
             buckets=_BUCKETS,
         )
         self._timer = cache(seconds.labels)
+
+    def count_records(self, count: Callable[[], int]) -> None:
+        """Add the gauge of stored records. Metrics need no key, so this is for servers that need none."""
+        prometheus.Gauge("lookalike_records", "Stored pictures.", registry=self.registry).set_function(count)
 
     def finished(self, method: str, code: str, seconds: float) -> None:
         self._timer(method, code).observe(seconds)
@@ -54,37 +56,27 @@ class Monitor:
             raise UnavailableError(f"can't serve metrics on {address}: {error.strerror}") from None
 
 
-def _count_or_nan(count: Callable[[], int]) -> float:
-    """The other metrics matter most just when a collection can't answer."""
-    try:
-        return count()
-    except UnavailableError:
-        return math.nan
-
-
 def log_internal_error(error: BaseException) -> None:
     logger.error("internal error", extra=_type_and_location(error))
 
 
 def log_as_json(level: str) -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(
-        JsonFormatter("%(levelname)s %(message)s", rename_fields={"levelname": "level"}, timestamp=True)
-    )
-    handler.addFilter(_without_traceback)
+    handler.setFormatter(_JsonFormatter())
     threading.excepthook = lambda failed: log_internal_error(failed.exc_value or failed.exc_type())
     logging.basicConfig(handlers=[handler], level=logging.WARNING)
     logging.captureWarnings(True)
     logger.setLevel(level.upper())
 
 
-def _without_traceback(record: logging.LogRecord) -> bool:
-    """A log filter that replaces a library's traceback, which might quote a request."""
-    if record.exc_info and (error := record.exc_info[1]):
-        vars(record).update(
-            _type_and_location(error), msg="internal error", args=(), exc_info=None, exc_text=None
-        )
-    return True
+class _JsonFormatter(logging.Formatter):
+    def format(self, record: logging.LogRecord) -> str:
+        fields = {"level": record.levelname, "message": record.getMessage()}
+        fields |= {name: value for name, value in vars(record).items() if name not in _STANDARD_FIELDS}
+        if record.exc_info and (error := record.exc_info[1]):  # A library's traceback might quote a request.
+            fields |= {"message": "internal error", **_type_and_location(error)}
+        fields["timestamp"] = datetime.fromtimestamp(record.created, UTC).isoformat()
+        return json.dumps(fields, default=str)
 
 
 def _type_and_location(error: BaseException) -> dict[str, str]:

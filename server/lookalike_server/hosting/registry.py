@@ -2,12 +2,9 @@
 
 import os
 import re
-import shutil
-import tempfile
 import threading
-import time
-from collections.abc import Iterable, Mapping
-from contextlib import suppress
+from collections.abc import Iterable, Iterator, Mapping
+from contextlib import contextmanager
 from pathlib import Path
 
 from lookalike.v1 import collections_pb2
@@ -23,141 +20,194 @@ from lookalike_indexer.collection import Collection
 from lookalike_indexer.milvus.address import Address, is_address
 from lookalike_server.calls.base import Resources
 from lookalike_server.hosting.access import NAME, Grant
-from lookalike_server.hosting.monitoring import logger
+from lookalike_server.hosting.collection_folder import CollectionFolder
+from lookalike_server.hosting.monitoring import log_internal_error, logger
+from lookalike_server.messages import status
 from lookalike_server.service import Service
 from lookalike_vision.features import DEFAULT_FEATURES
 
-_CREATED = "created"
-"""A file in a collection's folder that holds when it was made, so that the first stays the first."""
-_SCRATCH = ".lookalike-"
-_ABANDONED_SECONDS = 3_600
+_READ_ALL = Grant(may_write=False)
 
 
 class Registry:
-    """Those that were named at the start, and then those in a folder, which other processes may change."""
+    """The collections that were named at the start, and then those in a folder.
+
+    A fault of one collection fails only the calls to that one. It also has a method for each RPC that manages
+    collections, which takes the request and the caller's grant.
+    """
 
     def __init__(
-        self, named: Mapping[str, Service], folder: Path | None = None, resources: Resources | None = None
+        self,
+        named: Mapping[str, Service | Path],
+        folder: Path | None = None,
+        resources: Resources | None = None,
     ) -> None:
-        self._named, self._folder, self._resources = dict(named), folder, resources or Resources()
+        """A named collection that is given as a path is opened on first use, as the folder's are."""
+        self._named, self._resources = dict(named), resources or Resources()
+        self._folder = CollectionFolder(folder) if folder else None
         self._opened: dict[str, Service] = {}
-        self._listing: tuple[int, list[str]] = -1, []
         self._lock = threading.Lock()
+        self._failing: set[str] = set()
         self.is_ready = True
-        """Whether every collection could answer at the last ``check``."""
+        """False if no collection could answer at the last ``check``."""
 
     def find(self, name: str | None, grant: Grant) -> tuple[str, Service]:
-        """A collection's name and service. One that the key may not use is told as one that isn't there."""
-        if not name and not (name := next(filter(grant.allows, self.names()), None)):
+        """A collection's name and service. One that the key may not use is reported as missing."""
+        if not (chosen := name or self.default(grant)):
             raise NotFoundError("the server has no collection for this caller: create one")
-        if grant.allows(name) and (service := self._named.get(name) or self._kept(name)):
-            return name, service
-        raise NotFoundError(f"there is no collection {name!r}")
+        if grant.allows(chosen) and (service := self._service(chosen)):
+            return chosen, service
+        if name:
+            raise NotFoundError(f"there is no collection {name!r}")
+        raise NotFoundError(
+            f"the default collection {chosen!r} is gone, and no other takes its place: name a collection"
+        )
+
+    def default(self, grant: Grant) -> str | None:
+        """The collection of a call that names none. It stays the same, even once it has been dropped."""
+        if name := next(self._ever_offered(grant), None):
+            return name
+        self.names()
+        return next(self._ever_offered(grant), None)
+
+    def offers_several(self, grant: Grant) -> bool:
+        """Whether a key can use more than one collection, counting dropped ones."""
+        if len(grant.collections or ()) != 1 and len(set(self._ever_offered(grant))) < 2:
+            self.names()
+        return len(set(self._ever_offered(grant))) > 1
 
     def names(self) -> list[str]:
-        """The oldest first. A look at them also closes those that another process has dropped."""
-        if self._folder and (changed := self._folder.stat().st_mtime_ns) != self._listing[0]:
-            kept = [path for path in self._folder.iterdir() if self._is_kept(path.name)]
-            with self._lock:
-                self._listing = changed, [path.name for path in sorted(kept, key=_age)]
-                for name in [name for name, one in self._opened.items() if not one.writable.is_in_place]:
-                    self._opened.pop(name).collection.close()
-        return [*self._named, *self._listing[1]]
+        """The collections that are there now, oldest first."""
+        return list(dict.fromkeys([*self._named, *(self._folder.names() if self._folder else ())]))
 
     def check(self) -> None:
         """Ask each named collection whether it can answer, and log when that changes."""
+        for name in self._named:
+            try:
+                with _naming_faults(name):
+                    self.find(name, _READ_ALL)[1].collection.check()
+            except LookalikeError as error:
+                if name not in self._failing:
+                    logger.warning("not ready: %s", error)
+                self._failing.add(name)
+            else:
+                if name in self._failing:
+                    logger.info("ready again", extra={"collection": name})
+                self._failing.discard(name)
+        self.is_ready = bool(self._folder) or len(self._failing) < len(self._named)
+
+    def tidy(self) -> None:
+        """Close the collections that another process has dropped, and remove what a killed one left."""
+        with self._lock:
+            for name in [name for name, one in self._opened.items() if not one.writable.is_in_place]:
+                self._opened.pop(name).collection.close()
+        if self._folder:
+            self._folder.sweep()
+
+    def warm_up(self) -> None:
+        """Load what the default collection's first call would wait for."""
         try:
-            for service in self._named.values():
-                service.collection.check()
+            if name := self.default(_READ_ALL):
+                with _naming_faults(name):
+                    self.find(name, _READ_ALL)[1].warm_up()
         except LookalikeError as error:
-            if self.is_ready:
-                logger.warning("not ready: %s", error)
-            self.is_ready = False
-        else:
-            if not self.is_ready:
-                logger.info("ready again")
-            self.is_ready = True
+            logger.warning("%s", error)
 
     def record_count(self) -> int:
-        return sum(one.count for one in self.list_collections(None, Grant(may_write=False)).collections)
+        """Of the collections that can answer."""
+        return sum(one.count for one in self.list_collections(None, _READ_ALL).collections)
 
     def list_collections(self, _: object, grant: Grant) -> collections_pb2.ListCollectionsResponse:
         reply = collections_pb2.ListCollectionsResponse()
-        for name in filter(grant.allows, self.names()):
-            if service := self._named.get(name) or self._kept(name):
-                reply.collections.add(name=name, count=service.collection.count())
+        names, default = self.names(), self.default(grant)
+        for name in filter(grant.allows, names):
+            listed = reply.collections.add(name=name, is_default=name == default)
+            with status.reported_in(listed.error), _naming_faults(name):
+                listed.count = self.find(name, grant)[1].collection.count()
         return reply
 
     def create_collection(
         self, request: collections_pb2.CreateCollectionRequest, grant: Grant
     ) -> collections_pb2.Collection:
-        """It is made under a hidden name and then renamed, so that no caller ever meets half of it."""
         name, folder = checked_name(request.name), self._require_folder()
         if not grant.allows(name):
             raise ForbiddenError("this API key may only create the collections that it is limited to")
-        taken = AlreadyExistsError(f"there is a collection {name!r} already")
-        if name in self._named or os.path.lexists(folder / name):
-            raise taken
-        with tempfile.TemporaryDirectory(dir=folder, prefix=_SCRATCH) as scratch:
-            made = Collection.create(
-                Path(scratch, name), features=request.features or DEFAULT_FEATURES
-            ).folder
-            (made / _CREATED).write_text(str(time.time_ns()))
-            try:
-                made.rename(folder / name)
-            except OSError:
-                raise taken from None
-        self._listing = -1, []
-        return collections_pb2.Collection(name=name)
+        if name in self._named:
+            raise AlreadyExistsError(f"there is a collection {name!r} already")
+        folder.names()  # Those that are there already take their places first.
+        folder.create(name, request.features or DEFAULT_FEATURES)
+        return collections_pb2.Collection(name=name, is_default=name == self.default(grant))
 
     def drop_collection(
         self, request: collections_pb2.DropCollectionRequest, grant: Grant
     ) -> collections_pb2.DropCollectionResponse:
         name = checked_name(request.name)
-        self.find(name, grant)
+        if not (grant.allows(name) and self._path_or_service(name)):
+            raise NotFoundError(f"there is no collection {name!r}")
         if name in self._named:
             raise InvalidInputError(f"{name!r} was named when the server started, so it can't be dropped")
         folder = self._require_folder()
-        with tempfile.TemporaryDirectory(dir=folder, prefix=_SCRATCH, ignore_cleanup_errors=True) as scratch:
-            try:
-                (folder / name).rename(Path(scratch, name))
-            except FileNotFoundError:
-                raise NotFoundError(f"there is no collection {name!r}") from None
-        self._listing = -1, []
-        self.names()
+        folder.names()  # If it is the default, that is recorded before it goes.
+        self._close(name)  # Windows can't rename a folder that has an open file.
+        folder.drop(name)
+        self._close(name)
         return collections_pb2.DropCollectionResponse()
 
-    def sweep(self) -> None:
-        """Remove what a process left that was killed while it created or dropped a collection."""
-        for scratch in self._folder.glob(f"{_SCRATCH}*") if self._folder else ():
-            with suppress(FileNotFoundError):  # Its process has just finished with it.
-                if time.time() - scratch.stat().st_mtime > _ABANDONED_SECONDS:
-                    shutil.rmtree(scratch, ignore_errors=True)
+    def _ever_offered(self, grant: Grant) -> Iterator[str]:
+        yield from filter(grant.allows, self._named)
+        yield from filter(grant.allows, self._folder.order if self._folder else ())
 
-    def _is_kept(self, name: str) -> bool:
-        is_name = name not in self._named and NAME.fullmatch(name)
-        return bool(self._folder and is_name and Collection.exists(self._folder / name))
+    def _path_or_service(self, name: str) -> Path | Service | None:
+        if name in self._named:
+            return self._named[name]
+        return self._folder.path / name if self._folder and self._folder.has(name) else None
 
-    def _kept(self, name: str) -> Service | None:
+    def _service(self, name: str) -> Service | None:
+        """An index that has been replaced on disk, as by its snapshot, is opened again."""
         if (service := self._opened.get(name)) and service.writable.is_in_place:
             return service
-        if not self._is_kept(name):
-            return None
-        with self._lock:
+        if not isinstance(found := self._path_or_service(name), Path):
+            return found
+        with self._lock, _naming_faults(name):
             if (service := self._opened.get(name)) is None or not service.writable.is_in_place:
                 if service:
                     service.collection.close()
-                service = self._opened[name] = Service(
-                    Collection(self._require_folder() / name), resources=self._resources
-                )
+                service = self._opened[name] = Service(Collection(found), resources=self._resources)
         return service
 
-    def _require_folder(self) -> Path:
+    def _close(self, name: str) -> None:
+        with self._lock:
+            if service := self._opened.pop(name, None):
+                service.collection.close()
+
+    def _require_folder(self) -> CollectionFolder:
         if self._folder is None:
             raise UnavailableError(
                 "this server has no folder to keep collections in: start it with --collections"
             )
         return self._folder
+
+
+def name_collection_in(error: UnavailableError, name: str) -> None:
+    """Make an error say which collection it is about."""
+    if name and not str(error).startswith(prefix := f"collection {name!r}: "):
+        error.args = (f"{prefix}{error}",)
+
+
+@contextmanager
+def _naming_faults(name: str) -> Iterator[None]:
+    """For opening or checking a collection. Whatever its damaged files raise is an error that names it."""
+    try:
+        yield
+    except UnavailableError as error:
+        name_collection_in(error, name)
+        raise
+    except LookalikeError:
+        raise
+    except Exception as error:
+        log_internal_error(error)
+        reason = getattr(error, "strerror", None) or "it is damaged: restore it from a snapshot"
+        raise UnavailableError(f"collection {name!r}: {reason}") from error
 
 
 def checked_name(name: str) -> str:
@@ -185,11 +235,3 @@ def named_indexes(given: Iterable[str | os.PathLike[str]]) -> dict[str, str]:
             raise InvalidInputError(f"two indexes would be named {name!r}: write one as NAME={place}")
         named[name] = os.path.expanduser(place)  # noqa: PTH111 - a shell leaves it after "NAME="
     return named
-
-
-def _age(folder: Path) -> tuple[int, str]:
-    """An index that the operator put there counts as older than any that a caller made."""
-    try:
-        return int((folder / _CREATED).read_text()), folder.name
-    except (OSError, ValueError):
-        return 0, folder.name

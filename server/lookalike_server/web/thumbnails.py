@@ -79,39 +79,52 @@ class Thumbnails:
             raise InvalidInputError(
                 f"a thumbnail needs an id, sides from 1 to {LONGEST_SIDE:,}, and jpeg, png or webp: {error}"
             ) from None
-        caller, headers = self._authorized(request, asked, signature)
+        keys, authorization = self._gate.keys, request.headers.get("authorization", "")
+        signature = signature if keys else None
+        caller, headers = self._authorized(asked, authorization, signature)
 
         def reply(is_wanted: IsWanted) -> Response:
+            if signature and not asked.collection and self._gate.registry.offers_several(caller.grant):
+                self._refuse("this key can use several collections, so its signed URLs must name one")
             with self._gate.call(_METHOD, caller, asked, request.scope["account"], is_wanted) as call:
+                if request.method == "HEAD":  # Not for GET: proxies refuse a reply with a very long header.
+                    headers["content-location"] = location(call.collection)
                 return _reply(call.service, asked, request.headers.get("if-none-match", ""), headers)
+
+        def location(collection: str) -> str:
+            """The URL for an ``<img>``. A new signature always covers the collection's name."""
+            if not keys:
+                query = asked.query()
+            elif signature:
+                query = asked.query() | {"signature": signature}
+            else:
+                named = msgspec.structs.replace(asked, collection=collection)
+                query = named.query() | {"signature": keys.sign(authorization, str(named))}
+            return f"thumbnail?{urlencode(query)}"
 
         async with self._slots:
             return await in_thread(request.receive, reply)
 
     def _authorized(
-        self, request: Request, asked: ThumbnailRequest, signature: str | None
+        self, asked: ThumbnailRequest, authorization: str, signature: str | None
     ) -> tuple[Caller, dict[str, str]]:
-        """Check the signature or the key, and the expiry. Returns the reply's headers too."""
-        keys, query, audience = self._gate.keys, asked.query(), "public"
+        """Check the expiry, and the signature or else the key. Also returns the reply's cache headers."""
+        keys, audience = self._gate.keys, "public"
         headers = {"cross-origin-resource-policy": "cross-origin"}
         fresh = (
             FRESH_SECONDS if asked.expires is None else min(FRESH_SECONDS, asked.expires - int(time.time()))
         )
         if fresh <= 0:
             self._refuse("this thumbnail's URL has expired")
-        if keys and signature is not None:
+        if signature is not None:
             if (grant := keys.signed(str(asked), signature)) is None:
                 self._refuse("the signature does not fit this thumbnail and any of the server's keys")
-            caller, query["signature"] = Caller(grant, asked.collection), signature
+            caller = Caller(grant, asked.collection)
         else:
-            authorization = request.headers.get("authorization", "")
             caller = self._gate.authorize(_METHOD, authorization, asked.collection)
             if keys:
-                query["signature"] = keys.sign(authorization, str(asked))
                 audience, headers["vary"] = "private", "authorization"
         headers["cache-control"] = f"{audience}, max-age={fresh}"
-        if request.method == "HEAD":  # Only there: proxies refuse a reply with a long id in its head.
-            headers["content-location"] = f"thumbnail?{urlencode(query)}"
         return caller, headers
 
     def _refuse(self, reason: str) -> NoReturn:

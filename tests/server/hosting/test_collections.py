@@ -1,7 +1,9 @@
 """Several collections in one server, and keys that know only of their own."""
 
 import http.client
-import os
+import mmap
+import re
+import shutil
 from contextlib import closing
 
 import grpc
@@ -10,7 +12,9 @@ import pytest
 import lookalike
 from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.collection import Collection
-from lookalike_server.hosting.access import Keys
+from lookalike_indexer.storage.layout import DATABASE
+from lookalike_server.hosting.access import Grant, Keys
+from lookalike_server.hosting.collection_folder import ORDER_FILE
 from lookalike_server.hosting.gate import Gate
 from lookalike_server.hosting.registry import Registry, named_indexes
 from lookalike_server.hosting.rpc import Server
@@ -33,6 +37,10 @@ def teams(tmp_path):
         yield server.address, web.address
 
 
+def held(root):
+    return sorted(path.name for path in root.iterdir() if not path.name.startswith(ORDER_FILE))
+
+
 def failure(call):
     with pytest.raises(lookalike.CallError) as raised:
         call()
@@ -40,7 +48,9 @@ def failure(call):
 
 
 def test_every_named_index_is_served_and_the_first_is_the_default(serve, empty, built_index):
-    address = serve("--index", built_index, "--index", f"other={empty.folder}").address
+    served = serve("--index", built_index, "--index", f"other={empty.folder}", "--metrics", "127.0.0.1:0")
+    address = served.address
+    assert served.metrics()["lookalike_records",] == 6
     assert lookalike.connect(address).collections() == {"photos": 6, "other": 0}
     assert [lookalike.connect(address, collection=name).count() for name in (None, "other", "photos")] == [
         6,
@@ -89,6 +99,7 @@ def test_a_signed_thumbnail_reaches_only_its_signer_s_collections(teams):
         200
     ] * 3
     assert [status(RED, "blue", "blue"), status(BLUE, "red", "")] == [404] * 2
+    assert status(ADMIN, "red", "") == 403  # It could be meant for either collection.
 
 
 @pytest.mark.parametrize(
@@ -98,7 +109,7 @@ def test_a_name_never_becomes_another_path(teams, tmp_path, name):
     admin = lookalike.connect(teams[0], api_key=ADMIN)
     for call in (admin.create_collection, admin.drop_collection):
         assert failure(lambda call=call: call(name))[0] == grpc.StatusCode.INVALID_ARGUMENT
-    assert sorted(os.listdir(tmp_path / "root")) == ["blue", "red"]  # noqa: PTH208
+    assert held(tmp_path / "root") == ["blue", "red"]
 
 
 def test_a_call_cannot_name_an_index_outside_the_folder(teams, tmp_path):
@@ -120,4 +131,83 @@ def test_a_dropped_collection_is_gone_for_every_worker_and_the_default_stays(tea
         assert failure(blue.count)[0] == grpc.StatusCode.NOT_FOUND
         admin.create_collection("blue", features="color")
         assert (blue.count(), [record.id for record in admin.records()]) == (0, ["red"])
-    assert sorted(path.name for path in (tmp_path / "root").iterdir()) == ["blue", "red"]
+    assert held(tmp_path / "root") == ["blue", "red"]
+
+
+def test_a_call_that_names_no_collection_never_moves_to_another(teams, tmp_path):
+    root, admin = tmp_path / "root", lookalike.connect(teams[0], api_key=ADMIN)
+
+    def defaults():
+        """For this server, and for one that starts now."""
+        restarted = Registry({}, root).default(Grant(may_write=True))
+        return [record.id for record in admin.records()], restarted
+
+    Collection(root / "blue").snapshot(tmp_path / "backup")
+    admin.drop_collection("blue")
+    (tmp_path / "backup").rename(root / "blue")
+    Collection.create(root / "aqua", features=["color"])
+    assert (admin.collections(), defaults()) == ({"red": 1, "blue": 1, "aqua": 0}, (["red"], "red"))
+
+    Collection(root / "red").snapshot(tmp_path / "backup")
+    admin.drop_collection("red")
+    admin.create_collection("rose", features="color")
+    for db in (admin, lookalike.connect(teams[0], api_key=RED)):
+        code, message = failure(lambda db=db: db.upsert(picture(5)))
+        assert (code, "'red' is gone" in message) == (grpc.StatusCode.NOT_FOUND, True)
+    assert admin.collections() == {"blue": 1, "aqua": 0, "rose": 0}
+    (tmp_path / "backup").rename(root / "red")
+    assert defaults() == (["red"], "red")
+
+
+def test_collections_from_before_the_order_file_keep_their_order(tmp_path):
+    for name, created in (("zebra", 1), ("ant", 2)):
+        (Collection.create(tmp_path / name, features=[]).folder / "created").write_text(str(created))
+    assert Registry({}, tmp_path).names() == ["zebra", "ant"]
+
+
+def overwrite(start, data):
+    def damage(file):
+        with file.open("r+b") as opened:
+            opened.seek(start)
+            opened.write(data(file.stat().st_size - start))
+
+    return damage
+
+
+DAMAGE = {
+    "garbage": overwrite(0, lambda size: b"x" * size),
+    "zeroed": overwrite(2 * mmap.PAGESIZE, bytes),
+    "cut": lambda file: file.write_bytes(file.read_bytes()[: 3 * mmap.PAGESIZE]),
+    "format": lambda file: file.write_bytes(re.sub(rb"format\d", b"format?", file.read_bytes())),
+}
+
+
+def test_a_damaged_collection_harms_no_other_and_can_be_dropped_or_restored(serve, built_index, tmp_path):
+    root = tmp_path / "root"
+    for name, damage in DAMAGE.items():
+        damage(shutil.copytree(built_index, root / name) / DATABASE)
+    shutil.copytree(built_index, root / "sound")
+    named = shutil.copytree(root / "garbage", tmp_path / "named")
+    served = serve("--index", named, "--collections", root)
+    db = lookalike.connect(served.address, collection="sound")
+    with pytest.warns(lookalike.Notice) as notices:
+        assert db.collections() == dict.fromkeys(["named", *DAMAGE]) | {"sound": 6}
+    assert (len(notices), db.count(), served.addresses["count"]) == (5, 6, 6)
+    for name in ("named", *DAMAGE):
+        code, message = failure(lookalike.connect(served.address, collection=name).count)
+        assert code == grpc.StatusCode.FAILED_PRECONDITION
+        assert re.fullmatch(f"collection '{name}': .*restore it from a snapshot", message)
+    for name in DAMAGE:
+        db.drop_collection(name)
+    shutil.rmtree(named)
+    Collection(root / "sound").snapshot(named)
+    assert (db.collections(), held(root)) == ({"named": 6, "sound": 6}, ["sound"])
+
+
+def test_a_server_is_ready_while_any_collection_can_answer(collection, tmp_path):
+    (broken := tmp_path / "broken").mkdir()
+    (broken / DATABASE).write_bytes(b"x" * 9_000)
+    registries = Registry({"a": broken, "b": collection.folder}), Registry({"a": broken})
+    for registry in registries:
+        registry.check()
+    assert [registry.is_ready for registry in registries] == [True, False]

@@ -59,7 +59,7 @@ def test_metrics_and_logs_tell_of_each_call_and_hold_nothing_that_was_sent(serve
     metrics = served.metrics()
     counts = {key[:0:-1]: count for key, count in metrics.items() if key[0] == "lookalike_call_seconds_count"}
     assert counts == expected
-    assert (metrics["lookalike_records",], metrics["lookalike_calls_in_flight", "slow"]) == (1, 0)
+    assert (("lookalike_records",) in metrics, metrics["lookalike_calls_in_flight", "slow"]) == (False, 0)
     if (maps := Path(f"/proc/{served.process.pid}/maps")).exists():
         assert "libtorch" not in maps.read_text()  # Its OpenMP would clash with that of FAISS.
 

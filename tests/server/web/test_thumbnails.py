@@ -90,13 +90,15 @@ def test_a_signature_opens_one_thumbnail_while_its_key_lasts(start):
     keyed = site.send(url(), method="HEAD", authorization=f"Bearer {KEY}")
     assert keyed.headers["cache-control"].startswith("private")
     signed = "/" + keyed.headers["content-location"]
-    documented = hmac.digest(hashlib.sha256(KEY.encode()).digest(), b"thumbnail/60x40/jpeg/coffee", "sha256")
-    assert signed == f"{url()}&signature={documented.hex()}"
+    text = b"thumbnail?collection=default/60x40/jpeg/coffee"
+    documented = hmac.digest(hashlib.sha256(KEY.encode()).digest(), text, "sha256")
+    assert signed == f"{url()}&collection=default&signature={documented.hex()}"
     assert size(site.send(signed)) == (60, 40)
     for changed in (
         signed.replace("coffee", "rocket"),
         signed.replace("width=60", "width=61"),
         signed.replace("&height=40", ""),
+        signed.replace("&collection=default", ""),
         f"{signed}&format=png",
         f"{signed}&id=rocket",
         f"{signed}%C3%A9",

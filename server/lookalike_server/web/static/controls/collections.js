@@ -16,8 +16,10 @@ let offered = null;
 async function listCollections(chosen) {
   const { collections } = await call("ListCollections", {});
   const names = [...new Set([...collections.map(({ name }) => name), chosen].filter(Boolean))];
+  const shown = chosen || (collections.find(({ isDefault }) => isDefault)?.name ?? "");
+  if (!shown) names.unshift(""); // The default one has been dropped, so the visitor must choose.
   if (chosen !== current().collection) return;
-  choice.replaceChildren(...names.map((name) => element("option", { selected: name === chosen }, name)));
+  choice.replaceChildren(...names.map((name) => element("option", { selected: name === shown }, name)));
   choice.hidden = names.length < 2;
 }
 
