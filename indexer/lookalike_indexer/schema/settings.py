@@ -7,7 +7,8 @@ from typing import Any, Literal, TypeAlias
 import msgspec
 
 from lookalike_indexer.schema.memo import Memo
-from lookalike_vision.features import Bins
+from lookalike_vision.features import FEATURES, Bins
+from lookalike_vision.features.feature import TextEncoder
 from lookalike_vision.features.metrics import Metric, metric_for
 from lookalike_vision.features.own_model import ModelInput
 from lookalike_vision.models import EVERYDAY
@@ -48,6 +49,11 @@ class FeatureSpec(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     def metric(self) -> Metric:
         return metric_for(self.distance, self.code)
 
+    @property
+    def text(self) -> TextEncoder | None:
+        """How sentences become its vectors, if they can."""
+        return FEATURES[self.name].text if self.source == "built_in" and self.name in FEATURES else None
+
 
 class Column(msgspec.Struct, frozen=True):
     """Where one kind of value is stored for each row: a feature's codes, the scene or the signature."""
@@ -86,6 +92,11 @@ class Settings(msgspec.Struct, frozen=True, dict=True):
     def caller_features(self) -> list[str]:
         """The features whose vectors the caller gives."""
         return [name for name, spec in self.specs.items() if spec.source == "caller"]
+
+    @cached_property
+    def text_feature(self) -> FeatureSpec | None:
+        """The feature that sentences are compared by, if the index has one."""
+        return next((spec for spec in self.specs.values() if spec.text), None)
 
     @cached_property
     def picture_columns(self) -> dict[str, Column]:

@@ -18,8 +18,7 @@ from lookalike_indexer.queries import Example
 from lookalike_indexer.schema.settings import FeatureSpec, Settings
 from lookalike_indexer.sources import files
 from lookalike_indexer.storage.rows import RowReader
-from lookalike_vision.features import ImageContext
-from lookalike_vision.features.description import DESCRIPTION, embed_texts
+from lookalike_vision.features import TEXT_FEATURE, ImageContext
 
 _describing = threading.Semaphore(CORES)
 """Bounds the memory that networks take. Decoding stays outside it, since a large picture may wait there."""
@@ -87,13 +86,14 @@ def vectors_by_feature(
 
 
 def sentence_vectors(sentences: Sequence[str], settings: Settings, folder: Path) -> Floats:
-    """(sentences, length), in the space of the feature ``description``."""
-    if DESCRIPTION.name not in settings.picture_columns:
+    """(sentences, length), in the space of the index's ``text_feature``."""
+    if not ((spec := settings.text_feature) and spec.text):
         raise InvalidInputError(
-            "the index can't be searched by description yet: run `lookalike index --features description`,"
+            "the index can't be searched by description yet:"
+            f" run `lookalike index --features {TEXT_FEATURE.name}`,"
             " or search its names and tags for keywords with `--text`"
         )
-    return embed_texts(Describer.of(settings, folder, [DESCRIPTION.name]).models, sentences)
+    return spec.text.embed(Describer.of(settings, folder, [spec.name]).models, sentences)
 
 
 def _features_of(example: Example, reader: RowReader) -> tuple[tuple[str, ...], tuple[str, ...]]:

@@ -10,7 +10,6 @@ import msgspec
 from lookalike_indexer.ann.open_indexes import SearchParams
 from lookalike_indexer.ann.ranking import EMBEDDING_CODES, Ranking
 from lookalike_indexer.storage.index_files import IndexFile
-from lookalike_vision.features.description import DESCRIPTION
 
 QueryKind: TypeAlias = Literal["example", "examples", "sentence", "examples and sentence", "palette"]
 
@@ -155,8 +154,8 @@ def _indexes_for(ranking: Ranking, kind: QueryKind, files: tuple[IndexFile, ...]
             or not ranking.specs[name].clustered
         )
     ]
-    if kind == "examples and sentence" and DESCRIPTION.name not in names:
-        names.append(DESCRIPTION.name)
+    if kind == "examples and sentence":
+        names += [name for name, spec in ranking.specs.items() if spec.text and name not in names]
     # A feature has no index while few rows have it, and only those rows can be hits.
     if not {*singles, *blended} >= shares.keys():
         return []

@@ -18,7 +18,6 @@ from lookalike_indexer.search.code_cache import read_values
 from lookalike_indexer.search.examples import Weighted
 from lookalike_indexer.search.planning import QueryKind
 from lookalike_indexer.storage.rows import RowReader
-from lookalike_vision.features.description import DESCRIPTION, TEXT_SPREAD
 from lookalike_vision.palette import Palette, Wanted
 
 SENTENCE, PALETTE = "sentence", "palette"
@@ -127,7 +126,9 @@ def _of_examples(query: Query, reader: RowReader, folder: Path) -> Scorer:
 
 
 def _with_sentences(scorer: Scorer | None, sentences: Weighted, reader: RowReader) -> Scorer:
-    name, spec = DESCRIPTION.name, reader.settings.specs[DESCRIPTION.name]
+    spec = reader.settings.text_feature
+    assert spec and spec.text  # Or there would be no sentences' vectors.
+    name = spec.name
     if scorer is None:
         point = QueryPoint(
             Ranking.of(reader.settings, {name: 1}), {name: _centre(spec, sentences)}, "sentence"
@@ -136,7 +137,9 @@ def _with_sentences(scorer: Scorer | None, sentences: Weighted, reader: RowReade
     # A sentence is about as far from every picture, so its distances are stretched to vary as a picture's do.
     first, *others = scorer.points
     ranking, centres = first.ranking, first.centres
-    stretches = _SENTENCE_INFLUENCE * ranking.spread / _spreads(sentences.vectors, spec, reader)
+    stretches = (
+        _SENTENCE_INFLUENCE * ranking.spread / _spreads(sentences.vectors, spec, spec.text.spread, reader)
+    )
     sentences = Weighted(sentences.vectors, (stretches * sentences.weights).tolist())
     centre = _centre(spec, sentences)
     if share := dict(ranking.shares).get(name):
@@ -145,7 +148,7 @@ def _with_sentences(scorer: Scorer | None, sentences: Weighted, reader: RowReade
     return Scorer([*scorer.terms, _term(SENTENCE, spec, 1.0, sentences)], [point, *others])
 
 
-def _spreads(sentences: Floats, spec: FeatureSpec, reader: RowReader) -> Floats:
+def _spreads(sentences: Floats, spec: FeatureSpec, usual: float, reader: RowReader) -> Floats:
     """The standard deviation of each sentence's distances to a sample of the stored pictures.
 
     That of "in red" is half of a full caption's, so one figure for all would give short phrases no influence.
@@ -158,7 +161,7 @@ def _spreads(sentences: Floats, spec: FeatureSpec, reader: RowReader) -> Floats:
         else np.zeros(len(sentences))
     )
     # The usual figure counts as two more pictures, for collections of very few.
-    spreads: Floats = np.sqrt((squares + 2 * TEXT_SPREAD**2) / (len(codes) + 2))
+    spreads: Floats = np.sqrt((squares + 2 * usual**2) / (len(codes) + 2))
     return spreads
 
 

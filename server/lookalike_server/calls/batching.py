@@ -5,6 +5,8 @@ import time
 from collections.abc import Callable, Sequence
 from typing import Generic, TypeVar
 
+from lookalike_core import forking
+
 _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
@@ -33,6 +35,10 @@ class Batcher(Generic[_Item, _Result]):
     def __init__(self, patience: float = 0.2) -> None:
         """After ``patience`` seconds a caller goes ahead alone, so that a long job holds up no others."""
         self._patience = patience
+        self.after_fork()
+        forking.register(self)
+
+    def after_fork(self) -> None:
         self._waiting: list[_Ticket[_Item, _Result]] = []
         self._is_busy = False
         self._lock = threading.Lock()

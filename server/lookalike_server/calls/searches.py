@@ -22,7 +22,7 @@ from lookalike_server.enrichment.hits import Enricher
 from lookalike_server.enrichment.pictures import IndexedPicture
 from lookalike_server.found import Found
 from lookalike_server.messages import searches, status
-from lookalike_vision.features.description import DESCRIPTION
+from lookalike_vision.features import TEXT_FEATURE
 
 _Encode: TypeAlias = Callable[[Found], Any]
 _Waiting: TypeAlias = tuple[Query, Enricher | None, _Encode | None, Context]
@@ -139,8 +139,8 @@ class SearchCalls(Calls):
         return bool(asked) and costs.reads_files(asked, has_scenes=SCENE in self.collection.settings.columns)
 
     def _keyword_advice(self) -> str:
-        can_describe = DESCRIPTION.name in self.collection.settings.columns
-        first = "" if can_describe else "run `lookalike index --features description`, and then "
+        can_describe = self.collection.settings.text_feature
+        first = "" if can_describe else f"run `lookalike index --features {TEXT_FEATURE.name}`, and then "
         return (
             "keywords find only names, folders and metadata. To search by what pictures show,"
             f" {first}give the words as a description, with `--describe`"

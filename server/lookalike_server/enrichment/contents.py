@@ -11,8 +11,7 @@ from lookalike_server.enrichment import drawing
 from lookalike_server.enrichment.pictures import SourcePicture
 from lookalike_server.messages import parsing, replies
 from lookalike_vision import decoding, palette, relations
-from lookalike_vision.features import Bins, ImageContext
-from lookalike_vision.features.description import DESCRIPTION, score_labels
+from lookalike_vision.features import TEXT_FEATURE, Bins, ImageContext
 from lookalike_vision.geometry import Size
 
 
@@ -25,11 +24,12 @@ def colors(subject: SourcePicture, count: int) -> palette_pb2.Palette:
 
 def tags(subject: SourcePicture, labels: Sequence[str]) -> tag_pb2.TagResponse:
     require_between("the number of labels", len(labels), 1, LABELS)
-    models = subject.models.including(DESCRIPTION.models)
-    if (vector := subject.vector(DESCRIPTION.name)) is None:
-        vector = DESCRIPTION.describe(ImageContext.of(subject.data(), Bins(), models))
+    models = subject.models.including(TEXT_FEATURE.models)
+    if (vector := subject.vector(TEXT_FEATURE.name)) is None:
+        vector = TEXT_FEATURE.describe(ImageContext.of(subject.data(), Bins(), models))
     reply = tag_pb2.TagResponse()
-    for one in score_labels(models, vector, list(labels)):
+    assert TEXT_FEATURE.text
+    for one in TEXT_FEATURE.text.score_labels(models, vector, list(labels)):
         reply.labels.add(label=one.label, score=one.score, probability=one.probability)
     return reply
 

@@ -1,14 +1,13 @@
 """Searches by description, with the real model."""
 
-from dataclasses import replace
-
 import numpy as np
 import pytest
 
 from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.queries import Example, Query
-from lookalike_indexer.search import examples, planning, scorers
+from lookalike_indexer.schema.settings import FeatureSpec
+from lookalike_indexer.search import examples
 from lookalike_vision.features.description import DESCRIPTION
 from lookalike_vision.features.metrics import unit
 
@@ -65,8 +64,7 @@ def test_the_index_serves_queries_that_lie_far_from_all_rows(own, monkeypatch):
     own.add(mine=make(5_000))
     own.merge()
     far = unit(make(20) - make(20) + 12 * np.random.default_rng(1).standard_normal(768, np.float32))
-    for module in (scorers, planning):
-        monkeypatch.setattr(module, "DESCRIPTION", replace(DESCRIPTION, name="mine"))
+    monkeypatch.setattr(FeatureSpec, "text", DESCRIPTION.text)
     monkeypatch.setattr(examples, "sentence_vectors", lambda texts, *_: far[list(map(int, texts))])
     assert own.recall([[Example(description=str(n))] for n in range(20)]) >= 0.97
     assert own.recall([[Example(description=str(n)), Example(id=str(n))] for n in range(20)]) >= 0.97

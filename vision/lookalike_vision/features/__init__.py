@@ -14,5 +14,7 @@ FEATURES = {
     feature.name: feature for feature in (HISTOGRAM, COLOR, SALIENT, CONTENT, WORDS, SEMANTIC, DESCRIPTION)
 }
 DEFAULT_FEATURES = ("color", "salient", "content")
+TEXT_FEATURE = next(feature for feature in FEATURES.values() if feature.text)
+"""The one to suggest for searching by sentences, and to score labels with."""
 
-__all__ = ["DEFAULT_FEATURES", "FEATURES", "Bins", "Feature", "ImageContext"]
+__all__ = ["DEFAULT_FEATURES", "FEATURES", "TEXT_FEATURE", "Bins", "Feature", "ImageContext"]

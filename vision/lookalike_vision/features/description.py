@@ -4,7 +4,7 @@ import unicodedata
 from collections.abc import Sequence
 from functools import lru_cache
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 import numpy as np
 
@@ -14,31 +14,17 @@ from lookalike_core.errors import InvalidInputError, UnavailableError
 from lookalike_core.threads import stop_if_abandoned
 from lookalike_vision.decoding import PREVIEW_SIDE, resize
 from lookalike_vision.features.context import ImageContext
-from lookalike_vision.features.feature import Feature
+from lookalike_vision.features.feature import Feature, LabelScore, TextEncoder
 from lookalike_vision.features.metrics import Cosine, unit
 from lookalike_vision.geometry import Size
 from lookalike_vision.models import Models
 
 DIMENSIONS = 768
-TEXT_SPREAD = 0.045
-"""The standard deviation of the distances from a sentence to photos, as ``Feature.spread`` is for a photo."""
 
 _SIDE = 224
 _TOKENS = 64
 """The model reads exactly this many: the sentence's own, an end mark, and then padding."""
 _LABEL_PROMPT = "a photo of {}."
-
-
-class LabelScore(NamedTuple):
-    """How well one label fits a picture."""
-
-    label: str
-    score: float
-    """Its share among the labels that were given, from 0 to 1. The shares add up to 1."""
-    probability: float
-    """The model's own estimate that the label is the picture's caption, whatever the other labels are."""
-    similarity: float
-    """The cosine between the picture's vector and the label's."""
 
 
 def embed_texts(models: Models, texts: Sequence[str]) -> Floats:
@@ -153,4 +139,5 @@ DESCRIPTION = Feature(
     weight=15,
     short_dimensions=512,
     models=("description", "description_text", "description_vocabulary"),
+    text=TextEncoder(embed_texts, score_labels, spread=0.045),
 )
