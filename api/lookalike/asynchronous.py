@@ -67,6 +67,7 @@ class AsyncDatabase:
     search_many = _awaitable(Database.search_many)
     match = _awaitable(Database.match)
     duplicates = _awaitable(Database.duplicates)
+    leaks = _awaitable(Database.leaks)
     crop = _awaitable(Database.crop)
     mask = _awaitable(Database.mask)
     collage = _awaitable(Database.collage)

@@ -3,7 +3,7 @@
 from lookalike.asynchronous import AsyncDatabase
 from lookalike.database import Database, Toolkit, connect, open, serve
 from lookalike.results.base import Box
-from lookalike.results.copies import Duplicates, Match
+from lookalike.results.copies import Duplicates, Leak, Match
 from lookalike.results.hits import Hit, SearchResult
 from lookalike.results.pictures import Collage, Crop, Crops, Mask, Palette, Relations, Saliency
 from lookalike.results.publishing import PublishReport
@@ -44,6 +44,7 @@ __all__ = [
     "Hit",
     "Info",
     "InvalidRequestError",
+    "Leak",
     "LookalikeError",
     "Mask",
     "Match",

@@ -38,6 +38,7 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     contents.relations,
     copies.duplicates,
     copies.match,
+    copies.leaks,
     catalog.info,
     catalog.list_records,
     catalog.count,

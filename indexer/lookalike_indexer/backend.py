@@ -1,6 +1,6 @@
 """What a server reads from an index, whether that is a folder or is published in Milvus."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeAlias
 
@@ -8,8 +8,10 @@ from lookalike_core.arrays import Floats
 from lookalike_core.errors import LookalikeError
 from lookalike_core.limits import require_between
 from lookalike_indexer import limits
-from lookalike_indexer.copies.duplicates import Group
-from lookalike_indexer.copies.matching import Match
+from lookalike_indexer.copies.duplicates import Duplicates
+from lookalike_indexer.copies.leaks import Leak
+from lookalike_indexer.copies.matching import Matches
+from lookalike_indexer.copies.reading import Unchecked
 from lookalike_indexer.filters import Filter, facets
 from lookalike_indexer.queries import Hit, Query
 from lookalike_indexer.records import Record
@@ -42,8 +44,11 @@ class Backend(Protocol):
 
     def run(self, query: Query) -> list[Hit]: ...
     def run_many(self, queries: Sequence[Query]) -> list[list[Hit] | LookalikeError]: ...
-    def match(self, image: bytes | Path, *, where: Where = None, k: int = 10) -> list[Match]: ...
-    def duplicates(self, where: Where = None, *, exact: bool = False) -> list[Group]: ...
+    def match(
+        self, image: bytes | Path, *, where: Where = None, k: int = 10, own_id: str | None = None
+    ) -> Matches: ...
+    def duplicates(self, where: Where = None, *, exact: bool = False) -> Duplicates: ...
+    def leaks(self, first: Where, second: Where, *, one_way: bool = False) -> Iterator[Leak | Unchecked]: ...
 
     def get(self, id: str) -> Record: ...
     def vectors(self, id: str) -> dict[str, Floats]: ...

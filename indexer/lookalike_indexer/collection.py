@@ -15,8 +15,10 @@ from lookalike_indexer.backend import Page, Where, check_batch, page_of
 from lookalike_indexer.building import BuildOptions, Summary
 from lookalike_indexer.configuring import declaring, planning, reconfiguring
 from lookalike_indexer.configuring.reconfiguring import Reconfigured
-from lookalike_indexer.copies.duplicates import Group, find_duplicates
-from lookalike_indexer.copies.matching import Match, find_matches
+from lookalike_indexer.copies.duplicates import Duplicates, find_duplicates
+from lookalike_indexer.copies.leaks import Leak, find_leaks
+from lookalike_indexer.copies.matching import Matches, find_matches
+from lookalike_indexer.copies.reading import Unchecked
 from lookalike_indexer.describing import Describer
 from lookalike_indexer.filters import facets
 from lookalike_indexer.filters.notices import Notices
@@ -240,15 +242,21 @@ class Collection:
             except SupersededError:
                 continue
 
-    def match(self, image: bytes | Path, *, where: Where = None, k: int = 10) -> list[Match]:
+    def match(
+        self, image: bytes | Path, *, where: Where = None, k: int = 10, own_id: str | None = None
+    ) -> Matches:
         """The stored pictures of which this one is an edited copy, the best first."""
-        return find_matches(self.store, self.run_many, image, where=where, k=k)
+        return find_matches(self.store, self.run_many, image, where=where, k=k, own_id=own_id)
 
-    def duplicates(self, where: Where = None, *, exact: bool = False) -> list[Group]:
+    def duplicates(self, where: Where = None, *, exact: bool = False) -> Duplicates:
         """The groups of copies, or with ``exact`` of identical files."""
         with self.store.read() as reader:
             rows = None if where is None else self._matches.of(reader, where).rows()
         return find_duplicates(self.store, rows, exact=exact)
+
+    def leaks(self, first: Where, second: Where, *, one_way: bool = False) -> Iterator[Leak | Unchecked]:
+        """The pairs from two sets of which one is a copy of the other, and then what could not be checked."""
+        return find_leaks(self.store, self.run_many, first, second, one_way=one_way)
 
     def get(self, id: str) -> Record:
         """Raises ``NotFoundError`` if no record has the id."""

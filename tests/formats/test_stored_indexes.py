@@ -19,6 +19,7 @@ def answers(collection):
         return [[hit.id, round(hit.distance, 3)] for hit in collection.search(*examples, k=4, **options)]
 
     cropped = Service(collection).search(search_request(stored("2"), k=3, crop=["1:1"])).hits
+    group = collection.duplicates().groups[0]
     return {
         "count": collection.count(),
         "metadata": {field: str(value) for field, value in collection.get("0").metadata.items()},
@@ -27,7 +28,7 @@ def answers(collection):
         "filtered": found(Example(id="9"), where="tags = sale and price < 5 and sold = 2024-06"),
         "keyword": [hit.record.path.rpartition(b"/")[2].decode() for hit in collection.search(text="cafe")],
         "crops": [hit.crops[0].box.x for hit in cropped],
-        "copies": [one.id for one in collection.duplicates()[0].records],
+        "copies": [group.keep.id, *(one.record.id for one in group.copies + group.also_keep)],
         "upload": collection.read(collection.get("0")).hex()[-64:],
     }
 

@@ -17,6 +17,8 @@ from lookalike_vision.copies.orientations import ORIENTATIONS, Orientation
 from lookalike_vision.features import ImageContext
 
 BYTES = 64
+SIMILAR_LAYOUT = 0.7
+"""The cosine from which two layouts may be those of one picture in other tones."""
 
 _SIDE = 24
 _SHAPES = 54
@@ -113,3 +115,9 @@ def shapes(signatures: bytes) -> Floats:
     vectors[:, _SHAPES:] = 0
     lengths: Floats = np.sqrt(np.vecdot(vectors, vectors))[:, None]
     return vectors / (lengths + np.float32(1e-6))
+
+
+def layout_similarities(signature: bytes, others: Floats) -> Floats:
+    """(orientation, others): the cosines between a signature's ``shapes`` and those of others."""
+    cosines: Floats = (shapes(signature)[0] @ REORIENT) @ others.T
+    return cosines

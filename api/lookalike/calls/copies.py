@@ -1,8 +1,13 @@
 """The calls that find copies."""
 
+import os
+from pathlib import Path
+
 from lookalike.calls.base import Calls
 from lookalike.inputs import positive
-from lookalike.results.copies import DuplicateGroups, Duplicates, Match, Matches
+from lookalike.results.copies import DuplicateGroups, Duplicates, Findings, Leak, Match, Matches
+from lookalike.v1.leaks_pb2 import LeaksRequest
+from lookalike.v1.metadata_pb2 import Filter, Value
 from lookalike_client.pictures import Picture
 from lookalike_core.checking import checked
 
@@ -18,14 +23,15 @@ class CopyCalls(Calls):
             where: Look only among the records that pass this filter.
 
         Returns:
-            The true matches, the best first, with the box that both pictures show. Empty if there is none.
+            The true matches, the best first, with the box that both pictures show and where they differ. Its
+            ``unchecked`` has the ids that look alike but whose files could not be read.
 
         Raises:
             UnreadablePictureError, NotFoundError, InvalidRequestError: See ``lookalike.CallError``.
         """
         reply = self._session.client.match(self._session.source(picture), k=positive("k", k), where=where)
         self._session.warn(reply.notices)
-        return Matches(Match(self._session, one) for one in reply.matches)
+        return Matches((Match(self._session, one) for one in reply.matches), reply.unchecked, reply.notices)
 
     @checked
     def duplicates(self, *, where: str | None = None, exact: bool = False) -> DuplicateGroups:
@@ -36,12 +42,53 @@ class CopyCalls(Calls):
             exact: List only identical files, not resized, recompressed, mirrored or turned ones.
 
         Returns:
-            Groups, each with the picture to ``keep`` and its ``copies``.
+            Groups, each with the picture to ``keep``, the ``copies`` that can be removed without loss, and
+            those to ``also_keep``. Its ``unchecked`` has the ids whose files could not be checked.
 
         Raises:
             InvalidRequestError: The filter is wrong.
         """
         if where:
             self._session.warn(self._session.client.count(where=where).notices)
-        groups = self._session.client.duplicates(where=where, exact=exact)
-        return DuplicateGroups(Duplicates(self._session, group) for group in groups)
+        found = DuplicateGroups()
+        for group in self._session.client.duplicates(where=where, exact=exact):
+            found += [Duplicates(self._session, group)] if group.HasField("keep") else []
+            found.unchecked += group.unchecked
+            found.notices += group.notices
+        self._session.warn(found.notices)
+        return found
+
+    @checked
+    def leaks(self, first: str | Path, second: str | Path, *, one_way: bool = False) -> Findings[Leak]:
+        """Find the pictures of one set that are copies or edits of pictures in another.
+
+        Args:
+            first: An indexed folder, with all below it, or a filter.
+            second: Another.
+            one_way: Look only for edits in the first set of pictures in the second. That is quicker if the
+                first is small, but can miss a pair whose original is in the first.
+
+        Returns:
+            Each pair once. Its ``unchecked`` has the ids whose files could not be checked.
+
+        Raises:
+            InvalidRequestError: A filter is wrong, or a set is empty.
+        """
+        request = LeaksRequest(first=_set_of(first), second=_set_of(second), one_way=one_way)
+        found: Findings[Leak] = Findings()
+        for leak in self._session.client.stream("Leaks", request):
+            found += [Leak(self._session, leak)] if leak.HasField("first") else []
+            found.unchecked += leak.unchecked
+            found.notices += leak.notices
+        self._session.warn(found.notices)
+        return found
+
+
+def _set_of(folder_or_filter: str | Path) -> Filter:
+    """Path would raise on a long filter, and would follow links that a build does not."""
+    if isinstance(folder_or_filter, str) and not os.path.isdir(folder_or_filter):  # noqa: PTH112
+        return Filter(where=folder_or_filter)
+    folder = os.path.abspath(folder_or_filter)  # noqa: PTH100
+    inside = Filter(equals=Filter.Equals(field="folder", value=Value(text=folder)))
+    below = Filter(prefix=Filter.Prefix(field="folder", prefix=folder.rstrip(os.sep) + os.sep))
+    return Filter(any=Filter.Filters(filters=[inside, below]))

@@ -26,7 +26,7 @@ from lookalike.v1 import metadata_pb2 as lookalike_dot_v1_dot_metadata__pb2
 from lookalike.v1 import stored_pb2 as lookalike_dot_v1_dot_stored__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dlookalike/v1/duplicates.proto\x12\x0clookalike.v1\x1a\x1blookalike/v1/metadata.proto\x1a\x19lookalike/v1/stored.proto\"H\n\x11\x44uplicatesRequest\x12$\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x14.lookalike.v1.Filter\x12\r\n\x05\x65xact\x18\x02 \x01(\x08\"\xc1\x01\n\x0e\x44uplicateGroup\x12\"\n\x04keep\x18\x01 \x01(\x0b\x32\x14.lookalike.v1.Record\x12\x31\n\x06\x63opies\x18\x02 \x03(\x0b\x32!.lookalike.v1.DuplicateGroup.Copy\x12\x0e\n\x06reason\x18\x03 \x01(\t\x1aH\n\x04\x43opy\x12$\n\x06record\x18\x01 \x01(\x0b\x32\x14.lookalike.v1.Record\x12\r\n\x05\x65xact\x18\x02 \x01(\x08\x12\x0b\n\x03how\x18\x03 \x03(\tb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1dlookalike/v1/duplicates.proto\x12\x0clookalike.v1\x1a\x1blookalike/v1/metadata.proto\x1a\x19lookalike/v1/stored.proto\"H\n\x11\x44uplicatesRequest\x12$\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x14.lookalike.v1.Filter\x12\r\n\x05\x65xact\x18\x02 \x01(\x08\"\xa8\x02\n\x0e\x44uplicateGroup\x12\"\n\x04keep\x18\x01 \x01(\x0b\x32\x14.lookalike.v1.Record\x12\x31\n\x06\x63opies\x18\x02 \x03(\x0b\x32!.lookalike.v1.DuplicateGroup.Copy\x12\x0e\n\x06reason\x18\x03 \x01(\t\x12\x34\n\talso_keep\x18\x04 \x03(\x0b\x32!.lookalike.v1.DuplicateGroup.Copy\x12\x11\n\tunchecked\x18\x05 \x03(\t\x12\x0f\n\x07notices\x18\x06 \x03(\t\x1aU\n\x04\x43opy\x12$\n\x06record\x18\x01 \x01(\x0b\x32\x14.lookalike.v1.Record\x12\r\n\x05\x65xact\x18\x02 \x01(\x08\x12\x0b\n\x03how\x18\x03 \x03(\t\x12\x0b\n\x03has\x18\x04 \x03(\tb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -36,7 +36,7 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_DUPLICATESREQUEST']._serialized_start=103
   _globals['_DUPLICATESREQUEST']._serialized_end=175
   _globals['_DUPLICATEGROUP']._serialized_start=178
-  _globals['_DUPLICATEGROUP']._serialized_end=371
-  _globals['_DUPLICATEGROUP_COPY']._serialized_start=299
-  _globals['_DUPLICATEGROUP_COPY']._serialized_end=371
+  _globals['_DUPLICATEGROUP']._serialized_end=474
+  _globals['_DUPLICATEGROUP_COPY']._serialized_start=389
+  _globals['_DUPLICATEGROUP_COPY']._serialized_end=474
 # @@protoc_insertion_point(module_scope)

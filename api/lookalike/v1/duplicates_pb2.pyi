@@ -50,13 +50,20 @@ class DuplicateGroup(google.protobuf.message.Message):
         RECORD_FIELD_NUMBER: builtins.int
         EXACT_FIELD_NUMBER: builtins.int
         HOW_FIELD_NUMBER: builtins.int
+        HAS_FIELD_NUMBER: builtins.int
         exact: builtins.bool
         """Whether its file is byte for byte that of keep."""
         @property
         def record(self) -> lookalike.v1.stored_pb2.Record: ...
         @property
         def how(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
-            """If it is not: some of "resized", "recompressed", "converted", "mirrored", "turned" and "metadata"."""
+            """If it is not: some of "resized", "recompressed", "converted", "mirrored", "turned", "metadata" and
+            "profile".
+            """
+
+        @property
+        def has(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+            """In also_keep: what it has that keep lacks, as phrases for people, such as "the field rating"."""
 
         def __init__(
             self,
@@ -64,31 +71,50 @@ class DuplicateGroup(google.protobuf.message.Message):
             record: lookalike.v1.stored_pb2.Record | None = ...,
             exact: builtins.bool = ...,
             how: collections.abc.Iterable[builtins.str] | None = ...,
+            has: collections.abc.Iterable[builtins.str] | None = ...,
         ) -> None: ...
         def HasField(self, field_name: typing.Literal["record", b"record"]) -> builtins.bool: ...
-        def ClearField(self, field_name: typing.Literal["exact", b"exact", "how", b"how", "record", b"record"]) -> None: ...
+        def ClearField(self, field_name: typing.Literal["exact", b"exact", "has", b"has", "how", b"how", "record", b"record"]) -> None: ...
 
     KEEP_FIELD_NUMBER: builtins.int
     COPIES_FIELD_NUMBER: builtins.int
     REASON_FIELD_NUMBER: builtins.int
+    ALSO_KEEP_FIELD_NUMBER: builtins.int
+    UNCHECKED_FIELD_NUMBER: builtins.int
+    NOTICES_FIELD_NUMBER: builtins.int
     reason: builtins.str
     """Why that one is kept, such as "it has the most pixels"."""
     @property
     def keep(self) -> lookalike.v1.stored_pb2.Record:
-        """The original, as far as that can be told. Its file exists, and holds what was indexed."""
+        """The best picture. Its file exists."""
 
     @property
     def copies(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___DuplicateGroup.Copy]:
-        """Each was compared with keep, pixel by pixel."""
+        """Those that can be removed without loss. Each was compared with keep, pixel by pixel."""
 
+    @property
+    def also_keep(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___DuplicateGroup.Copy]:
+        """Copies that must stay too, because they have something that keep lacks."""
+
+    @property
+    def unchecked(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The ids that look like copies but whose files could not be checked, and why. If there are any, they
+        come in a last message that has no keep and no copies.
+        """
+
+    @property
+    def notices(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
     def __init__(
         self,
         *,
         keep: lookalike.v1.stored_pb2.Record | None = ...,
         copies: collections.abc.Iterable[global___DuplicateGroup.Copy] | None = ...,
         reason: builtins.str = ...,
+        also_keep: collections.abc.Iterable[global___DuplicateGroup.Copy] | None = ...,
+        unchecked: collections.abc.Iterable[builtins.str] | None = ...,
+        notices: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["keep", b"keep"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["copies", b"copies", "keep", b"keep", "reason", b"reason"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["also_keep", b"also_keep", "copies", b"copies", "keep", b"keep", "notices", b"notices", "reason", b"reason", "unchecked", b"unchecked"]) -> None: ...
 
 global___DuplicateGroup = DuplicateGroup

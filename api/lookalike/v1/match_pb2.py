@@ -27,7 +27,7 @@ from lookalike.v1 import picture_pb2 as lookalike_dot_v1_dot_picture__pb2
 from lookalike.v1 import stored_pb2 as lookalike_dot_v1_dot_stored__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18lookalike/v1/match.proto\x12\x0clookalike.v1\x1a\x1blookalike/v1/metadata.proto\x1a\x1alookalike/v1/picture.proto\x1a\x19lookalike/v1/stored.proto\"e\n\x0cMatchRequest\x12$\n\x06source\x18\x01 \x01(\x0b\x32\x14.lookalike.v1.Source\x12$\n\x06\x66ilter\x18\x02 \x01(\x0b\x32\x14.lookalike.v1.Filter\x12\t\n\x01k\x18\x03 \x01(\r\"\xeb\x01\n\rMatchResponse\x12\x32\n\x07matches\x18\x01 \x03(\x0b\x32!.lookalike.v1.MatchResponse.Match\x12\x0f\n\x07notices\x18\x02 \x03(\t\x1a\x94\x01\n\x05Match\x12$\n\x06record\x18\x01 \x01(\x0b\x32\x14.lookalike.v1.Record\x12\r\n\x05score\x18\x02 \x01(\x01\x12\x1e\n\x03\x62ox\x18\x03 \x01(\x0b\x32\x11.lookalike.v1.Box\x12$\n\tquery_box\x18\x04 \x01(\x0b\x32\x11.lookalike.v1.Box\x12\x10\n\x08mirrored\x18\x05 \x01(\x08\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18lookalike/v1/match.proto\x12\x0clookalike.v1\x1a\x1blookalike/v1/metadata.proto\x1a\x1alookalike/v1/picture.proto\x1a\x19lookalike/v1/stored.proto\"e\n\x0cMatchRequest\x12$\n\x06source\x18\x01 \x01(\x0b\x32\x14.lookalike.v1.Source\x12$\n\x06\x66ilter\x18\x02 \x01(\x0b\x32\x14.lookalike.v1.Filter\x12\t\n\x01k\x18\x03 \x01(\r\"\x8f\x03\n\rMatchResponse\x12\x32\n\x07matches\x18\x01 \x03(\x0b\x32!.lookalike.v1.MatchResponse.Match\x12\x0f\n\x07notices\x18\x02 \x03(\t\x12\x11\n\tunchecked\x18\x03 \x03(\t\x1a\xd1\x01\n\x05Match\x12$\n\x06record\x18\x01 \x01(\x0b\x32\x14.lookalike.v1.Record\x12\r\n\x05score\x18\x02 \x01(\x01\x12\x1e\n\x03\x62ox\x18\x03 \x01(\x0b\x32\x11.lookalike.v1.Box\x12$\n\tquery_box\x18\x04 \x01(\x0b\x32\x11.lookalike.v1.Box\x12\x10\n\x08mirrored\x18\x05 \x01(\x08\x12;\n\x0b\x64ifferences\x18\x06 \x03(\x0b\x32&.lookalike.v1.MatchResponse.Difference\x1aR\n\nDifference\x12\x1e\n\x03\x62ox\x18\x01 \x01(\x0b\x32\x11.lookalike.v1.Box\x12$\n\tquery_box\x18\x02 \x01(\x0b\x32\x11.lookalike.v1.Boxb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -37,7 +37,9 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_MATCHREQUEST']._serialized_start=126
   _globals['_MATCHREQUEST']._serialized_end=227
   _globals['_MATCHRESPONSE']._serialized_start=230
-  _globals['_MATCHRESPONSE']._serialized_end=465
-  _globals['_MATCHRESPONSE_MATCH']._serialized_start=317
-  _globals['_MATCHRESPONSE_MATCH']._serialized_end=465
+  _globals['_MATCHRESPONSE']._serialized_end=629
+  _globals['_MATCHRESPONSE_MATCH']._serialized_start=336
+  _globals['_MATCHRESPONSE_MATCH']._serialized_end=545
+  _globals['_MATCHRESPONSE_DIFFERENCE']._serialized_start=547
+  _globals['_MATCHRESPONSE_DIFFERENCE']._serialized_end=629
 # @@protoc_insertion_point(module_scope)

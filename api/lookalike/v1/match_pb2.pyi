@@ -57,6 +57,7 @@ class MatchResponse(google.protobuf.message.Message):
         BOX_FIELD_NUMBER: builtins.int
         QUERY_BOX_FIELD_NUMBER: builtins.int
         MIRRORED_FIELD_NUMBER: builtins.int
+        DIFFERENCES_FIELD_NUMBER: builtins.int
         score: builtins.float
         """From 0 to 1: how well the aligned pixels agree."""
         mirrored: builtins.bool
@@ -68,6 +69,10 @@ class MatchResponse(google.protobuf.message.Message):
 
         @property
         def query_box(self) -> lookalike.v1.picture_pb2.Box: ...
+        @property
+        def differences(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___MatchResponse.Difference]:
+            """The parts within those boxes that differ, such as a caption or a changed figure. The largest first."""
+
         def __init__(
             self,
             *,
@@ -76,26 +81,54 @@ class MatchResponse(google.protobuf.message.Message):
             box: lookalike.v1.picture_pb2.Box | None = ...,
             query_box: lookalike.v1.picture_pb2.Box | None = ...,
             mirrored: builtins.bool = ...,
+            differences: collections.abc.Iterable[global___MatchResponse.Difference] | None = ...,
         ) -> None: ...
         def HasField(self, field_name: typing.Literal["box", b"box", "query_box", b"query_box", "record", b"record"]) -> builtins.bool: ...
-        def ClearField(self, field_name: typing.Literal["box", b"box", "mirrored", b"mirrored", "query_box", b"query_box", "record", b"record", "score", b"score"]) -> None: ...
+        def ClearField(self, field_name: typing.Literal["box", b"box", "differences", b"differences", "mirrored", b"mirrored", "query_box", b"query_box", "record", b"record", "score", b"score"]) -> None: ...
+
+    @typing.final
+    class Difference(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        BOX_FIELD_NUMBER: builtins.int
+        QUERY_BOX_FIELD_NUMBER: builtins.int
+        @property
+        def box(self) -> lookalike.v1.picture_pb2.Box:
+            """In the stored picture, and in the query."""
+
+        @property
+        def query_box(self) -> lookalike.v1.picture_pb2.Box: ...
+        def __init__(
+            self,
+            *,
+            box: lookalike.v1.picture_pb2.Box | None = ...,
+            query_box: lookalike.v1.picture_pb2.Box | None = ...,
+        ) -> None: ...
+        def HasField(self, field_name: typing.Literal["box", b"box", "query_box", b"query_box"]) -> builtins.bool: ...
+        def ClearField(self, field_name: typing.Literal["box", b"box", "query_box", b"query_box"]) -> None: ...
 
     MATCHES_FIELD_NUMBER: builtins.int
     NOTICES_FIELD_NUMBER: builtins.int
+    UNCHECKED_FIELD_NUMBER: builtins.int
     @property
     def matches(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___MatchResponse.Match]:
-        """The best first. Empty where the picture is a copy of nothing."""
+        """The best first. Empty where the picture is a copy of nothing that could be checked."""
 
     @property
     def notices(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
-        """As in SearchResponse."""
+        """As in SearchResponse. One says why records are unchecked."""
+
+    @property
+    def unchecked(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """The ids that look alike, but whose files are gone, offline or changed. The picture may be a copy of them."""
 
     def __init__(
         self,
         *,
         matches: collections.abc.Iterable[global___MatchResponse.Match] | None = ...,
         notices: collections.abc.Iterable[builtins.str] | None = ...,
+        unchecked: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["matches", b"matches", "notices", b"notices"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["matches", b"matches", "notices", b"notices", "unchecked", b"unchecked"]) -> None: ...
 
 global___MatchResponse = MatchResponse

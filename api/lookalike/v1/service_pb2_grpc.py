@@ -7,6 +7,7 @@ from lookalike.v1 import collage_pb2 as lookalike_dot_v1_dot_collage__pb2
 from lookalike.v1 import collections_pb2 as lookalike_dot_v1_dot_collections__pb2
 from lookalike.v1 import crop_pb2 as lookalike_dot_v1_dot_crop__pb2
 from lookalike.v1 import duplicates_pb2 as lookalike_dot_v1_dot_duplicates__pb2
+from lookalike.v1 import leaks_pb2 as lookalike_dot_v1_dot_leaks__pb2
 from lookalike.v1 import mask_pb2 as lookalike_dot_v1_dot_mask__pb2
 from lookalike.v1 import match_pb2 as lookalike_dot_v1_dot_match__pb2
 from lookalike.v1 import metadata_pb2 as lookalike_dot_v1_dot_metadata__pb2
@@ -169,6 +170,11 @@ class LookalikeStub(object):
                 '/lookalike.v1.Lookalike/Duplicates',
                 request_serializer=lookalike_dot_v1_dot_duplicates__pb2.DuplicatesRequest.SerializeToString,
                 response_deserializer=lookalike_dot_v1_dot_duplicates__pb2.DuplicateGroup.FromString,
+                _registered_method=True)
+        self.Leaks = channel.unary_stream(
+                '/lookalike.v1.Lookalike/Leaks',
+                request_serializer=lookalike_dot_v1_dot_leaks__pb2.LeaksRequest.SerializeToString,
+                response_deserializer=lookalike_dot_v1_dot_leaks__pb2.Leak.FromString,
                 _registered_method=True)
         self.Info = channel.unary_unary(
                 '/lookalike.v1.Lookalike/Info',
@@ -361,6 +367,13 @@ class LookalikeServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Leaks(self, request, context):
+        """The pairs of pictures from two sets of which one is a copy or an edit of the other.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Info(self, request, context):
         """The size, features and fields of the collection.
         """
@@ -496,6 +509,11 @@ def add_LookalikeServicer_to_server(servicer, server):
                     servicer.Duplicates,
                     request_deserializer=lookalike_dot_v1_dot_duplicates__pb2.DuplicatesRequest.FromString,
                     response_serializer=lookalike_dot_v1_dot_duplicates__pb2.DuplicateGroup.SerializeToString,
+            ),
+            'Leaks': grpc.unary_stream_rpc_method_handler(
+                    servicer.Leaks,
+                    request_deserializer=lookalike_dot_v1_dot_leaks__pb2.LeaksRequest.FromString,
+                    response_serializer=lookalike_dot_v1_dot_leaks__pb2.Leak.SerializeToString,
             ),
             'Info': grpc.unary_unary_rpc_method_handler(
                     servicer.Info,
@@ -1104,6 +1122,33 @@ class Lookalike(object):
             '/lookalike.v1.Lookalike/Duplicates',
             lookalike_dot_v1_dot_duplicates__pb2.DuplicatesRequest.SerializeToString,
             lookalike_dot_v1_dot_duplicates__pb2.DuplicateGroup.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Leaks(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/lookalike.v1.Lookalike/Leaks',
+            lookalike_dot_v1_dot_leaks__pb2.LeaksRequest.SerializeToString,
+            lookalike_dot_v1_dot_leaks__pb2.Leak.FromString,
             options,
             channel_credentials,
             insecure,

@@ -11,6 +11,7 @@ import lookalike.v1.collage_pb2
 import lookalike.v1.collections_pb2
 import lookalike.v1.crop_pb2
 import lookalike.v1.duplicates_pb2
+import lookalike.v1.leaks_pb2
 import lookalike.v1.mask_pb2
 import lookalike.v1.match_pb2
 import lookalike.v1.metadata_pb2
@@ -177,6 +178,12 @@ class LookalikeStub:
         lookalike.v1.duplicates_pb2.DuplicateGroup,
     ]
     """The groups of copies in the collection. It deletes nothing."""
+
+    Leaks: grpc.UnaryStreamMultiCallable[
+        lookalike.v1.leaks_pb2.LeaksRequest,
+        lookalike.v1.leaks_pb2.Leak,
+    ]
+    """The pairs of pictures from two sets of which one is a copy or an edit of the other."""
 
     Info: grpc.UnaryUnaryMultiCallable[
         lookalike.v1.records_pb2.InfoRequest,
@@ -349,6 +356,12 @@ class LookalikeAsyncStub:
         lookalike.v1.duplicates_pb2.DuplicateGroup,
     ]
     """The groups of copies in the collection. It deletes nothing."""
+
+    Leaks: grpc.aio.UnaryStreamMultiCallable[
+        lookalike.v1.leaks_pb2.LeaksRequest,
+        lookalike.v1.leaks_pb2.Leak,
+    ]
+    """The pairs of pictures from two sets of which one is a copy or an edit of the other."""
 
     Info: grpc.aio.UnaryUnaryMultiCallable[
         lookalike.v1.records_pb2.InfoRequest,
@@ -563,6 +576,14 @@ class LookalikeServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[collections.abc.Iterator[lookalike.v1.duplicates_pb2.DuplicateGroup], collections.abc.AsyncIterator[lookalike.v1.duplicates_pb2.DuplicateGroup]]:
         """The groups of copies in the collection. It deletes nothing."""
+
+    @abc.abstractmethod
+    def Leaks(
+        self,
+        request: lookalike.v1.leaks_pb2.LeaksRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[collections.abc.Iterator[lookalike.v1.leaks_pb2.Leak], collections.abc.AsyncIterator[lookalike.v1.leaks_pb2.Leak]]:
+        """The pairs of pictures from two sets of which one is a copy or an edit of the other."""
 
     @abc.abstractmethod
     def Info(

@@ -15,8 +15,8 @@ _NEIGHBOURS = 2
 _AT_ONCE = 4_096
 
 
-def clusters(store: Store, rows: Ints | None) -> Iterator[tuple[list[int], Floats]]:
-    """The ascending rows of each cluster of two or more records, and their signatures' points.
+def clusters(store: Store, rows: Ints | None) -> Iterator[dict[int, bytes]]:
+    """Each cluster of two or more records, as their signatures by ascending row.
 
     Args:
         store: The index.
@@ -26,12 +26,11 @@ def clusters(store: Store, rows: Ints | None) -> Iterator[tuple[list[int], Float
     if not len(rows):
         return
     distinct, places = np.unique(np.frombuffer(signatures, f"V{signature.BYTES}"), return_inverse=True)
-    points = signature.points(distinct.tobytes())
-    labels = _linked(points)[places]
+    labels = _linked(signature.points(distinct.tobytes()))[places]
     shared = np.flatnonzero(np.bincount(labels)[labels] > 1)
     shared = shared[labels[shared].argsort(kind="stable")]
     for members in np.split(shared, np.flatnonzero(np.diff(labels[shared])) + 1) if len(shared) else ():
-        yield rows[members].tolist(), points[places[members]]
+        yield dict(zip(rows[members].tolist(), distinct[places[members]].tolist(), strict=True))
 
 
 def _linked(points: Floats) -> Ints:

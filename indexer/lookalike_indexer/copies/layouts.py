@@ -44,9 +44,9 @@ def similar_layouts(
         count: How many to return at most, the most similar first.
     """
     rows, shapes = _table(store, reader)
-    similarities = (signature.shapes(code)[0] @ signature.REORIENT) @ shapes.T
+    similarities = signature.layout_similarities(code, shapes)
     best = similarities.max(axis=0)
-    places = np.flatnonzero(best > 0.7)
+    places = np.flatnonzero(best > signature.SIMILAR_LAYOUT)
     places = places[rows[places] < reader.next_row]
     if passing is not None:
         places = places[passing[rows[places]]]

@@ -12,11 +12,11 @@ from lookalike_core.limits import require_between
 from lookalike_core.threads import PixelPool
 from lookalike_indexer import limits
 from lookalike_indexer.copies.layouts import similar_layouts
+from lookalike_indexer.copies.reading import Unchecked, read_current
 from lookalike_indexer.filters import Filter
 from lookalike_indexer.queries import Example, Hit, Query
 from lookalike_indexer.records import Record
 from lookalike_indexer.schema.columns import SIGNATURE
-from lookalike_indexer.sources import files
 from lookalike_indexer.storage.matching import matches_of
 from lookalike_indexer.storage.store import Store
 from lookalike_vision import signature
@@ -24,7 +24,6 @@ from lookalike_vision.copies.locating import Location, MatchQuery, View
 from lookalike_vision.copies.orientations import Orientation
 from lookalike_vision.decoding import PREVIEW_SIDE, Source
 from lookalike_vision.encoding import encode
-from lookalike_vision.geometry import Box
 from lookalike_vision.shrinking import shrink, size_of
 
 RunMany = Callable[[Sequence[Query]], list[list[Hit] | LookalikeError]]
@@ -36,17 +35,17 @@ _pool = PixelPool()
 
 class Match(NamedTuple):
     record: Record
-    score: float
-    """The share of the textured area that is the same in both pictures, from 0.5 to 1."""
-    box: Box
-    """The part of the stored picture that the query shows."""
-    query_box: Box
-    """Where that part lies in the query."""
-    mirrored: bool
+    location: Location
 
     @property
     def id(self) -> str:
         return self.record.id
+
+
+class Matches(NamedTuple):
+    matches: list[Match]
+    """The best first."""
+    unchecked: Unchecked
 
 
 class _Candidate(NamedTuple):
@@ -56,8 +55,14 @@ class _Candidate(NamedTuple):
 
 
 def find_matches(
-    store: Store, run_many: RunMany, image: Source, *, where: Filter | str | None = None, k: int = 10
-) -> list[Match]:
+    store: Store,
+    run_many: RunMany,
+    image: Source,
+    *,
+    where: Filter | str | None = None,
+    k: int = 10,
+    own_id: str | None = None,
+) -> Matches:
     """Find the stored pictures that a picture is a copy of, edited or not.
 
     Args:
@@ -66,28 +71,31 @@ def find_matches(
         image: The picture's file.
         where: Look only among the records that pass this filter.
         k: The most matches to return.
-
-    Returns:
-        The matches, best first. A record whose file is gone or has changed can't be checked, and is left out.
+        own_id: The picture's id, if it is a stored one. It does not match itself.
 
     Raises:
         InvalidInputError: The picture, the filter or ``k`` is not valid, or the index holds no pictures.
     """
     require_between("k", k, 1, limits.HITS)
-    search = _MatchSearch(store, run_many, MatchQuery(image), where, k)
-    return search.run()
+    return _MatchSearch(store, run_many, MatchQuery(image), where, k, own_id).run()
 
 
 class _MatchSearch:
     """Tries the cheapest sources of candidates first. Each is given up after a few that do not match."""
 
     def __init__(
-        self, store: Store, run_many: RunMany, query: MatchQuery, where: Filter | str | None, k: int
+        self,
+        store: Store,
+        run_many: RunMany,
+        query: MatchQuery,
+        where: Filter | str | None,
+        k: int,
+        own_id: str | None,
     ) -> None:
         self._store, self._run_many, self._query, self._where, self._k = store, run_many, query, where, k
         self._matches: dict[str, Match] = {}
-        self._worst: dict[str, float] = {}
-        """Each match's ``Location.worst``, which breaks ties."""
+        self._unchecked: Unchecked = {}
+        self._own_id = own_id
         self._tried: set[tuple[str, View]] = set()
         with store.read() as reader:
             settings = reader.settings
@@ -98,7 +106,7 @@ class _MatchSearch:
         quick = [name for name in _QUICK_FEATURES if name in settings.picture_columns]
         self._weights = {name: settings.specs[name].weight or 1 for name in quick[:3]}
 
-    def run(self) -> list[Match]:
+    def run(self) -> Matches:
         regions, whole = self._query.regions, self._query.whole
         for view in (*regions, whole):
             self._check(self._by_layout(view), patience=2)
@@ -113,7 +121,8 @@ class _MatchSearch:
         if weights := self._words or self._weights:
             for view, match in {self._view_of(match): match for match in self._matches.values()}.items():
                 self._check(self._hits(view, Example(id=match.id), weights), patience=1)
-        return sorted(self._matches.values(), key=lambda one: (-one.score, -self._worst[one.id]))
+        ranked = sorted(self._matches.values(), key=lambda one: (-one.location.score, -one.location.worst))
+        return Matches(ranked, self._unchecked)
 
     def _searches(self, view: View, *, thorough: bool) -> Iterator[tuple[Iterator[_Candidate], int]]:
         """Each one's candidates, which are searched for only when asked, and how many may fail."""
@@ -127,16 +136,18 @@ class _MatchSearch:
             yield self._hits(view, plain, self._weights), 12 if thorough else 3
 
     def _is_explained(self, view: View) -> bool:
-        return any(self._query.overlap(view, match.query_box) > 0.5 for match in self._matches.values())
+        return any(
+            self._query.overlap(view, match.location.query_box) > 0.5 for match in self._matches.values()
+        )
 
     def _view_of(self, match: Match) -> View:
         views = self._query.regions or [self._query.whole]
-        return max(views, key=lambda view: self._query.overlap(view, match.query_box))
+        return max(views, key=lambda view: self._query.overlap(view, match.location.query_box))
 
     def _by_layout(self, view: View) -> list[_Candidate]:
         code = signature.of_pixels(_preview(view))
         with self._store.read() as reader:
-            similar = similar_layouts(self._store, reader, code, self._passing, self._k + 2)
+            similar = similar_layouts(self._store, reader, code, self._passing, self._k + 3)
             return [_Candidate(reader.record(one.row), view, one.orientation) for one in similar]
 
     def _hits(self, view: View, example: Example, weights: dict[str, float]) -> Iterator[_Candidate]:
@@ -158,16 +169,19 @@ class _MatchSearch:
         untried = (
             one
             for one in candidates
-            if one.record.id not in self._matches and (one.record.id, one.view) not in self._tried
+            if one.record.id != self._own_id
+            and one.record.id not in self._matches
+            and (one.record.id, one.view) not in self._tried
         )
         while patience and len(self._matches) < self._k and (batch := list(islice(untried, patience))):
-            for (record, view, _), found in zip(batch, _pool.map(self._locate, batch), strict=True):
+            for (record, view, orientation), found in zip(batch, _pool.map(self._locate, batch), strict=True):
                 self._tried.add((record.id, view))
                 if isinstance(found, Location):
-                    self._matches[record.id] = Match(record, *found[:4])
-                    self._worst[record.id] = found.worst
+                    self._matches[record.id] = Match(record, found)
                 elif found is None:
                     patience -= 1
+                elif orientation or not self._is_explained(view):  # A hit below a match need not look alike.
+                    self._unchecked[record.id] = str(found)
                 if len(self._matches) == self._k:
                     return
 
@@ -175,7 +189,9 @@ class _MatchSearch:
         """None where it is no match, and the error where its file can't be checked."""
         record, view, orientation = candidate
         try:
-            return self._query.locate(files.read_picture(self._store.folder, record), view, orientation)
+            with self._store.read() as reader:
+                code = reader.code(SIGNATURE, reader.row_of(record.id)) if record.has_picture else b""
+            return self._query.locate(read_current(self._store.folder, record, code), view, orientation)
         except (NotFoundError, UnreadablePictureError) as error:
             return error
 

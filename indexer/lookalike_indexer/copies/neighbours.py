@@ -36,7 +36,7 @@ class Neighbours:
     def copies_of(
         self, record: Record, point: Floats, among: Flags | None = None
     ) -> Iterator[tuple[int, Verdict]]:
-        """The places of its copies, the most alike first. ``record`` is the first in each verdict."""
+        """The places of its copies, the most alike first."""
         near = signature.near_in_orientations(point, self._points[: len(self.records)])
         if among is not None:
             near &= among[:, None]

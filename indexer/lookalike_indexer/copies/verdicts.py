@@ -12,6 +12,7 @@ from lookalike_core import memory
 from lookalike_core.arrays import Pixels
 from lookalike_core.errors import NotFoundError, UnreadablePictureError
 from lookalike_core.threads import CORES, stop_if_abandoned
+from lookalike_indexer.copies.reading import Unchecked
 from lookalike_indexer.records import Record
 from lookalike_indexer.sources import files
 from lookalike_vision.copies import comparing
@@ -38,13 +39,13 @@ class Checker:
         """The keys of all results that it needed."""
         self.unsaved: dict[bytes, bytes] = {}
         """Those results that the index's cache lacks."""
+        self.unchecked: Unchecked = {}
 
     def verdict(self, first: Record, second: Record) -> Verdict | None:
         """None where two different files are not copies, or can't be checked."""
         if first.taken and second.taken and first.taken != second.taken:
             return None
-        swapped = first.content_hash > second.content_hash
-        pair = (second, first) if swapped else (first, second)
+        pair = sorted((first, second), key=lambda record: record.content_hash)
 
         def compare() -> bytes:
             working = _WORKING_BYTES * sum(one.width * one.height for one in pair)
@@ -54,29 +55,32 @@ class Checker:
             finally:
                 memory.hold(-working)
 
-        packed = self.result(
-            b"verdict%d" % comparing.VERSION + b"".join(one.content_hash for one in pair), compare
-        )
+        packed = self._of_pixels(b"verdict", pair, compare)
         verdict: Verdict | None = _decode_verdict(packed) if packed else None
-        if verdict and swapped and verdict.original is not None:
-            return verdict._replace(original=1 - verdict.original)
         return verdict
 
     def thumbnail(self, record: Record) -> Pixels | None:
-        key = b"thumbnail%d" % comparing.VERSION + record.content_hash
-        packed = self.result(key, lambda: _opened(self.folder, record).planes.thumbnail.tobytes())
+        packed = self._of_pixels(
+            b"thumbnail", [record], lambda: _opened(self.folder, record).planes.thumbnail.tobytes()
+        )
         return np.frombuffer(packed, np.uint8).reshape(THUMBNAIL_SIDE, -1) if packed else None
 
-    def result(self, key: bytes, compute: Callable[[], bytes]) -> bytes | None:
-        """The cached value, or else the computed one. None, uncached, where a file can't be read."""
+    def result(self, key: bytes, compute: Callable[[], bytes]) -> bytes:
+        """The cached value, or else the computed one."""
         self.used.add(key)
         if (value := self._stored(key)) is None:
             stop_if_abandoned()
-            try:
-                value = self.unsaved[key] = _computed(key, compute)
-            except (NotFoundError, UnreadablePictureError):
-                return None
+            value = self.unsaved[key] = _computed(key, compute)
         return value
+
+    def _of_pixels(self, kind: bytes, records: list[Record], compute: Callable[[], bytes]) -> bytes | None:
+        """None where a file can't be read."""
+        key = b"%b%d" % (kind, comparing.VERSION) + b"".join(record.content_hash for record in records)
+        try:
+            return self.result(key, compute)
+        except (NotFoundError, UnreadablePictureError) as error:
+            self.unchecked.update({record.id: str(error) for record in records})
+            return None
 
 
 @cached(

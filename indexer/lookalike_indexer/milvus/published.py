@@ -195,11 +195,16 @@ class Published:
     def advice(self) -> list[str]:
         return []
 
-    def match(self, image: bytes | Path, *, where: Where = None, k: int = 10) -> NoReturn:
+    def match(
+        self, image: bytes | Path, *, where: Where = None, k: int = 10, own_id: str | None = None
+    ) -> NoReturn:
         _refuse("match edited copies")
 
     def duplicates(self, where: Where = None, *, exact: bool = False) -> NoReturn:
         _refuse("find duplicates")
+
+    def leaks(self, first: Where, second: Where, *, one_way: bool = False) -> NoReturn:
+        _refuse("find leaks")
 
     def facet(self, field: str, *, where: Where = None, limit: int | None = None) -> NoReturn:
         _refuse("count a field's values")

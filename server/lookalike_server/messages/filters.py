@@ -15,12 +15,13 @@ _JOINS = {"all": filters.all_of, "any": filters.any_of, "none": filters.none_of}
 _BOUNDS = ("above", "at_least", "below", "at_most")
 
 
-def where(request: Any) -> Filter | None:
-    """The ``filter`` field of a request, or None if it is not set."""
-    if not request.HasField("filter"):
+def where(request: Any, field: str = "filter") -> Filter | None:
+    """A request's filter, or None if it is not set."""
+    if not request.HasField(field):
         return None
-    require_between("the size in bytes of the filter", request.filter.ByteSize(), 0, limits.FILTER_CHARACTERS)
-    return _filter(request.filter, depth=0)
+    message = getattr(request, field)
+    require_between("the size in bytes of the filter", message.ByteSize(), 0, limits.FILTER_CHARACTERS)
+    return _filter(message, depth=0)
 
 
 def metadata(fields: Mapping[str, metadata_pb2.Value]) -> dict[str, Any]:

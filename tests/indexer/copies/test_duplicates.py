@@ -1,62 +1,29 @@
-import io
 import os
 import shutil
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+from multiprocessing import get_context
 
 import numpy as np
 import pytest
 from PIL import Image, ImageDraw, ImageOps
 
-from lookalike_indexer.building import BuildOptions
 from lookalike_indexer.collection import Collection
-from lookalike_indexer.copies import verdicts
 from lookalike_vision.copies import comparing
 from lookalike_vision.copies.planes import ComparedFile
-from tests.fixtures.near_copies import saved, scaled
-
-
-@pytest.fixture
-def folder(tmp_path):
-    (tmp_path / "photos").mkdir()
-    return tmp_path / "photos"
-
-
-@pytest.fixture
-def indexed(folder, tmp_path):
-    """Writes files into ``folder``, each newer than the last, and indexes it."""
-
-    def index(files=None):
-        for time, (name, data) in enumerate((files or {}).items()):
-            (folder / name).write_bytes(data)
-            os.utime(folder / name, (1e9 + time, 1e9 + time))
-        collection = Collection.create(tmp_path / "index", features=["histogram"])
-        collection.index(folder, options=BuildOptions(id_from="relative", workers=1))
-        return collection
-
-    return index
+from lookalike_vision.decoding import decode
+from tests.fixtures.near_copies import saved, scaled, tags
 
 
 @pytest.fixture
 def comparisons(monkeypatch):
-    """Those made from now on, with nothing left in memory from other tests."""
+    """Those made from now on. A process remembers verdicts, so a test that counts needs its own pictures."""
     made, compare = [], comparing.compare
     monkeypatch.setattr(comparing, "compare", lambda *files: made.append(files) or compare(*files))
-    verdicts._computed.cache_clear()
     return made
 
 
-@pytest.fixture(scope="module")
-def original(samples):
-    return saved(scaled(Image.open(samples / "chelsea.png"), 0.7), quality=85)
-
-
-@pytest.fixture(scope="module")
-def cat(original):
-    return Image.open(io.BytesIO(original))
-
-
-def ids(groups):
-    return [[record.id for record in group.records] for group in groups]
+def ids(found):
+    return [[group.keep.id, *(copy.record.id for copy in group.copies)] for group in found.groups]
 
 
 def form(text, size=20):
@@ -67,22 +34,20 @@ def form(text, size=20):
 
 
 def test_copies_are_grouped_behind_the_original(indexed, original, cat, samples):
-    assert indexed().duplicates() == []
+    assert indexed().duplicates() == ([], {})
     collection = indexed(
         {
             "cat.jpg": original,
             "a twin.jpg": original,
             "cup.png": (samples / "coffee.png").read_bytes(),
-            "enlarged.jpg": saved(scaled(cat, 2), quality=95),
             "mirrored.jpg": saved(ImageOps.mirror(cat), quality=97),
             "small.webp": saved(scaled(cat.rotate(270, expand=True), 0.5), "WEBP"),
         }
     )
-    [group] = collection.duplicates()
-    assert (group.keep.id, group.reason) == ("cat.jpg", "the larger ones are enlargements of it")
+    [group] = collection.duplicates().groups
+    assert (group.keep.id, group.reason) == ("cat.jpg", "it came first")
     assert [(copy.record.id, copy.exact, copy.how) for copy in group.copies] == [
         ("a twin.jpg", True, ()),
-        ("enlarged.jpg", False, ("resized",)),
         ("mirrored.jpg", False, ("mirrored",)),
         ("small.webp", False, ("resized", "turned")),
     ]
@@ -100,11 +65,12 @@ def test_links_are_not_copies(indexed, folder, cat):
     collection = indexed()
     assert ids(collection.duplicates()) == [["b target.jpg", "a real.jpg"]]
     (folder / "b target.jpg").unlink()
-    assert collection.duplicates() == []
+    groups, unchecked = collection.duplicates()
+    assert (groups, list(unchecked)) == ([], ["0 link.jpg", "b target.jpg"])
 
 
 @pytest.mark.parametrize("name", ["cat.bmp", "twin.bmp"])
-def test_a_file_that_went_or_changed_is_neither_kept_nor_listed(indexed, folder, cat, name):
+def test_a_file_that_went_or_changed_is_reported_and_neither_kept_nor_listed(indexed, folder, cat, name):
     files = {
         "cat.bmp": saved(cat, "BMP"),
         "twin.bmp": saved(cat, "BMP"),
@@ -117,9 +83,31 @@ def test_a_file_that_went_or_changed_is_neither_kept_nor_listed(indexed, folder,
     before = (folder / name).stat()
     (folder / name).write_bytes(saved(ImageOps.invert(cat), "BMP"))
     os.utime(folder / name, ns=(before.st_atime_ns, before.st_mtime_ns))
-    assert ids(collection.duplicates()) == rest
+    assert ids(found := collection.duplicates()) == rest
+    assert "has changed" in found.unchecked[name]
     (folder / name).unlink()
-    assert ids(collection.duplicates()) == rest
+    assert (ids(found := collection.duplicates()), list(found.unchecked)) == (rest, [name])
+
+
+def test_a_retagged_file_is_checked_with_its_new_tags(indexed, folder, cat):
+    collection = indexed(
+        {"cat.jpg": saved(cat), "twin.jpg": saved(cat), "small.jpg": saved(scaled(cat, 0.5))}
+    )
+    (folder / "twin.jpg").write_bytes(saved(cat, exif=tags(Rating=4)))
+    assert (ids(found := collection.duplicates()), found.unchecked) == (
+        [["twin.jpg", "cat.jpg", "small.jpg"]],
+        {},
+    )
+    assert [copy.how for copy in found.groups[0].copies] == [("metadata",), ("resized",)]
+
+
+def test_a_raw_and_its_camera_jpeg_are_one_hit_and_both_stay(indexed, data):
+    raw = (data / "more-formats/raw/colorchart.dng").read_bytes()
+    developed = Image.fromarray(decode(raw, 600).pixels)
+    brighter = saved(developed.point(lambda level: 255 * (level / 255) ** 0.8))
+    collection = indexed({"IMG_1.DNG": raw, "IMG_1.JPG": brighter})
+    assert collection.duplicates() == ([], {})
+    assert [hit.id for hit in collection.search(raw, collapse_duplicates=True)] == ["IMG_1.DNG"]
 
 
 def test_an_upload_without_its_file_is_never_kept(indexed, cat):
@@ -127,7 +115,8 @@ def test_an_upload_without_its_file_is_never_kept(indexed, cat):
     for id in ("first", "second"):
         collection.add(saved(cat), id=id, keep_image=False)
     collection.add(saved(scaled(cat, 0.5)), id="small")
-    assert collection.duplicates() == []
+    groups, unchecked = collection.duplicates()
+    assert (groups, list(unchecked)) == ([], ["first", "second"])
     collection.add(saved(cat), id="kept")
     assert ids(collection.duplicates()) == [["kept", "first", "second", "small"]]
 
@@ -159,16 +148,21 @@ def test_copies_are_found_among_many_pages_of_one_form_with_few_comparisons(inde
 
 
 def test_verdicts_are_kept_in_the_index(indexed, cat, comparisons, tmp_path):
-    collection = indexed({"cat.jpg": saved(cat), "small.jpg": saved(scaled(cat, 0.5))})
-    groups = collection.duplicates()
-    verdicts._computed.cache_clear()
-    moved = Collection(shutil.copytree(collection.folder, tmp_path / "moved"))
-    assert moved.duplicates() == groups != []
-    assert len(moved.search(saved(cat), collapse_duplicates=True)) == len(comparisons) == 1
+    files = {"cat.jpg": saved(cat, quality=71), "small.jpg": saved(scaled(cat, 0.51))}
+    folder = indexed(files).folder
+    with ProcessPoolExecutor(1, get_context("spawn")) as other_process:
+        assert other_process.submit(group_ids, folder).result() == [list(files)]
+    moved = Collection(shutil.copytree(folder, tmp_path / "moved"))
+    assert ids(moved.duplicates()) == [list(files)]
+    assert (len(moved.search(saved(cat), collapse_duplicates=True)), comparisons) == (1, [])
+
+
+def group_ids(folder):
+    return ids(Collection(folder).duplicates())
 
 
 def test_collapsed_searches_give_the_same_verdicts_and_share_them(indexed, comparisons):
-    pages = {f"{digit}.png": form(f"Total 1{digit}.00") for digit in "38"}
+    pages = {f"{digit}.png": form(f"Total 2{digit}.00") for digit in "38"}
     files = {name: saved(page, "PNG") for name, page in pages.items()}
     collection = indexed(
         files | {"twin.png": files["3.png"], "8.jpg": saved(pages["8.png"].rotate(180), quality=60)}

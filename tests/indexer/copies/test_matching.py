@@ -8,7 +8,11 @@ from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.collection import Collection
 from lookalike_vision.geometry import Box
 from tests.fixtures.edited_copies import EDITS, published, share_in_common
-from tests.fixtures.near_copies import saved, scaled
+from tests.fixtures.near_copies import saved, scaled, tags
+
+
+def matches(collection, image, **options):
+    return collection.match(image, **options).matches
 
 
 @pytest.fixture(scope="module", params=["default", "words"])
@@ -26,9 +30,15 @@ def test_an_edited_copy_is_matched_with_its_boxes(library, photos, edit):
     random = Random(edit)
     edited = EDITS[edit](Image.open(photos / "astronaut.jpg"), random)
     file, query_box = published(edited, random)
-    [match] = library.match(file)
-    assert (match.id, match.mirrored) == ("astronaut", edit == "mirrored")
-    assert min(share_in_common(match.box, edited.box), share_in_common(match.query_box, query_box)) > 0.8
+    [match] = matches(library, file)
+    assert (match.id, match.location.mirrored) == ("astronaut", edit == "mirrored")
+    assert (
+        min(
+            share_in_common(match.location.box, edited.box),
+            share_in_common(match.location.query_box, query_box),
+        )
+        > 0.8
+    )
 
 
 def test_other_pictures_have_no_match(library, photos, samples):
@@ -45,7 +55,7 @@ def test_other_pictures_have_no_match(library, photos, samples):
         strip,
         noise,
     ):
-        assert library.match(image) == []
+        assert matches(library, image) == []
 
 
 def _with_hue_turned(image, levels):
@@ -58,14 +68,14 @@ def test_a_filtered_photo_is_matched_but_another_colourway_is_not(library, photo
     sepia = photo.convert("RGB", (0.39, 0.77, 0.19, 0, 0.35, 0.69, 0.17, 0, 0.27, 0.53, 0.13, 0))
     warm = photo.convert("RGB", (1.15, 0, 0, 5, 0, 1, 0, 0, 0, 0, 0.8, 0))
     for copy in (sepia, warm, ImageEnhance.Color(photo).enhance(1.7)):
-        assert [match.id for match in library.match(saved(copy))] == ["astronaut"]
+        assert [match.id for match in matches(library, saved(copy))] == ["astronaut"]
     for levels in (60, 128, 190):
-        assert library.match(saved(_with_hue_turned(photo, levels))) == []
+        assert matches(library, saved(_with_hue_turned(photo, levels))) == []
 
 
 def test_a_photo_matches_its_stored_grey_copy(collection, photos):
     collection.add(saved(Image.open(photos / "coffee.jpg").convert("L")), id="grey")
-    assert {match.id for match in collection.match(photos / "coffee.jpg")} == {"coffee", "grey"}
+    assert {match.id for match in matches(collection, photos / "coffee.jpg")} == {"coffee", "grey"}
 
 
 def test_other_flavours_on_one_template_do_not_match(data, tmp_path):
@@ -76,7 +86,7 @@ def test_other_flavours_on_one_template_do_not_match(data, tmp_path):
     for file in cartons:
         collection.add(file.read_bytes(), id=file.stem)
     for file in cartons:
-        assert [match.id for match in collection.match(file)] == [file.stem]
+        assert [match.id for match in matches(collection, file)] == [file.stem]
 
 
 def test_other_charts_on_the_same_axes_do_not_match(collection):
@@ -96,14 +106,14 @@ def test_other_charts_on_the_same_axes_do_not_match(collection):
     for name, chart in charts.items():
         for edit in ("mirrored", "watermarked"):
             query = saved(EDITS[edit](chart, Random(0)).image)
-            assert [match.id for match in collection.match(query)] == [name]
+            assert [match.id for match in matches(collection, query)] == [name]
 
 
 def test_each_photo_of_a_page_is_found(library, photos):
     page = Image.new("RGB", (800, 500), "white")
     page.paste(Image.open(photos / "coffee.jpg"), (30, 40))
     page.paste(ImageOps.mirror(Image.open(photos / "chelsea.jpg")).crop((40, 20, 300, 200)), (450, 250))
-    found = {match.id: match.query_box for match in library.match(saved(page))}
+    found = {match.id: match.location.query_box for match in matches(library, saved(page))}
     assert found.keys() == {"coffee", "chelsea"}
     assert share_in_common(found["chelsea"], Box(450, 250, 260, 180)) > 0.95
 
@@ -115,25 +125,38 @@ def test_a_logo_with_a_solid_emblem_is_found_on_a_page(collection):
     collection.add(saved(logo, "PNG"), id="logo")
     page = Image.new("RGB", (500, 300), "white")
     page.paste(logo, (100, 50), logo)
-    assert [match.id for match in collection.match(saved(page))] == ["logo"]
+    assert [match.id for match in matches(collection, saved(page))] == ["logo"]
 
 
 def test_boxes_are_in_full_pixels_and_every_version_is_found(collection, photos):
     photo = Image.open(photos / "coffee.jpg")
     collection.add(saved(scaled(photo, 6)), id="large", metadata={"licence": "ours"})
     crop = saved(scaled(photo.crop((100, 50, 300, 200)), 10))
-    assert {match.id for match in collection.match(crop)} == {"coffee", "large"}
-    assert len(collection.match(crop, k=1)) == 1
-    [match] = collection.match(crop, where="licence = ours")
-    assert share_in_common(match.box, Box(600, 300, 1200, 900)) > 0.98
-    assert share_in_common(match.query_box, Box(0, 0, 2000, 1500)) > 0.98
+    assert {match.id for match in matches(collection, crop)} == {"coffee", "large"}
+    assert len(matches(collection, crop, k=1)) == 1
+    [match] = matches(collection, crop, where="licence = ours")
+    assert share_in_common(match.location.box, Box(600, 300, 1200, 900)) > 0.98
+    assert share_in_common(match.location.query_box, Box(0, 0, 2000, 1500)) > 0.98
 
 
 def test_records_that_are_deleted_or_have_no_file_do_not_match(collection, photos, samples):
-    assert [match.id for match in collection.match(photos / "coffee.jpg")] == ["coffee"]
+    assert [match.id for match in matches(collection, photos / "coffee.jpg")] == ["coffee"]
     collection.delete("coffee")
     collection.add((photos / "coffee.jpg").read_bytes(), id="not kept", keep_image=False)
-    assert collection.match(samples / "coffee.png") == []
+    found, unchecked = collection.match(samples / "coffee.png")
+    assert (found, list(unchecked)) == ([], ["not kept"])
+
+
+def test_a_retagged_file_matches_and_a_changed_or_missing_one_is_reported(indexed, folder, cat, photos):
+    cup = (photos / "coffee.jpg").read_bytes()
+    collection, crop = indexed({"cat.jpg": saved(cat), "cup.jpg": cup}), saved(cat.crop((40, 30, 260, 190)))
+    (folder / "cat.jpg").write_bytes(saved(cat, exif=tags(Rating=4)))
+    assert [match.id for match in matches(collection, crop)] == ["cat.jpg"]
+    (folder / "cat.jpg").write_bytes(saved(ImageOps.invert(cat)))
+    assert "has changed" in collection.match(crop).unchecked["cat.jpg"]
+    (folder / "cat.jpg").unlink()
+    assert "can't be read" in collection.match(crop).unchecked["cat.jpg"]
+    assert collection.match(saved(Image.open(photos / "coffee.jpg"))).unchecked == {}
 
 
 def test_bad_input_is_refused(collection, photos):
@@ -143,7 +166,7 @@ def test_bad_input_is_refused(collection, photos):
         (photos / "coffee.jpg", {"where": "a <"}),
     ):
         with pytest.raises(InvalidInputError):
-            collection.match(image, **options)
+            matches(collection, image, **options)
 
 
 def test_a_page_comes_before_the_other_pages_of_its_form(tmp_path):
@@ -154,5 +177,5 @@ def test_a_page_comes_before_the_other_pages_of_its_form(tmp_path):
         ImageDraw.Draw(page).text((60, 60), lines, "black", font_size=36, spacing=14)
         collection.add(saved(page, "PNG"), id=str(number))
     for number, page in enumerate(pages):
-        best, *_ = collection.match(saved(page, quality=85))
-        assert (best.id, best.box) == (str(number), (0, 0, 827, 1170))
+        best, *_ = matches(collection, saved(page, quality=85))
+        assert (best.id, best.location.box) == (str(number), (0, 0, 827, 1170))

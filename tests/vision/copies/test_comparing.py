@@ -4,21 +4,18 @@ from random import Random
 import cv2
 import numpy as np
 import pytest
-from PIL import ExifTags, Image, ImageDraw, ImageFilter, ImageOps
+from PIL import Image, ImageDraw, ImageEnhance, ImageFilter, ImageOps
 
-from lookalike_vision.copies import differences, enlargement
 from lookalike_vision.copies.comparing import compare
 from lookalike_vision.copies.compression import beyond_rounding
 from lookalike_vision.copies.planes import ComparedFile
-from tests.fixtures.near_copies import NEGATIVES, negative_pair, saved, scaled
+from tests.fixtures.near_copies import NEGATIVES, negative_pair, saved, scaled, tags
 
 
 def verdict(first, second):
     """Also checks that the order makes no difference."""
     there, back = (compare(*map(ComparedFile, files)) for files in ((first, second), (second, first)))
-    assert (there is None) == (back is None)
-    if there:
-        assert (there.how, there.original) == (back.how, None if back.original is None else 1 - back.original)
+    assert (there and there.how) == (back and back.how)
     return there
 
 
@@ -31,13 +28,6 @@ def on_a_rounded_grid(image, scale):
     return Image.fromarray(
         cv2.resize(np.asarray(image), None, fx=scale, fy=scale, interpolation=cv2.INTER_AREA)
     )
-
-
-def tags(**named):
-    exif = Image.Exif()
-    for name, value in named.items():
-        (exif.get_ifd(ExifTags.IFD.Exif) if "Time" in name else exif)[ExifTags.Base[name]] = value
-    return exif
 
 
 @pytest.fixture(scope="module")
@@ -78,9 +68,8 @@ def original(photo):
         (lambda image: saved(image.transpose(Image.Transpose.TRANSPOSE)), ("mirrored", "turned")),
     ],
 )
-def test_a_copy_says_how_it_differs_and_the_original_is_kept(original, make, how):
-    found = verdict(original, make(opened(original)))
-    assert (found.how, found.original) == (how, 0)
+def test_a_copy_says_how_it_differs(original, make, how):
+    assert verdict(original, make(opened(original))).how == how
 
 
 @pytest.mark.parametrize("orientation", range(2, 9))
@@ -90,47 +79,17 @@ def test_a_picture_that_is_stored_on_its_side_is_checked_on_its_own_blocks(photo
     assert verdict(saved(upright, "PNG"), tagged).how == ("recompressed",)
 
 
-@pytest.mark.parametrize("quality", [60, 90])
-def test_a_soft_photo_is_no_enlargement_of_its_thumbnail(photo, quality):
-    soft = saved(
-        scaled(photo, 2).rotate(7, Image.Resampling.BICUBIC).filter(ImageFilter.GaussianBlur(3)),
-        quality=quality,
-    )
-    for scale in (0.5, 0.7, 0.9):
-        assert verdict(soft, saved(scaled(opened(soft), scale), quality=95)).original == 0
+@pytest.mark.parametrize("size", [(224, 224), (300, 300), (536, 269), (500, 200), (302, 269)])
+def test_a_stretched_or_squashed_picture_is_a_copy(original, size):
+    assert verdict(original, saved(opened(original).resize(size), quality=85)).how == ("resized",)
 
 
-@pytest.mark.parametrize("scale", [0.25, 0.5, 0.75])
-@pytest.mark.parametrize("quality", [40, 60, 80])
-def test_the_edges_of_blocks_are_no_sign_of_enlargement(photo, scale, quality):
-    soft = saved(photo.crop((0, 0, 400, 264)).filter(ImageFilter.GaussianBlur(2.5)), quality=quality)
-    assert verdict(soft, saved(scaled(opened(soft), scale), quality=80)).original == 0
-
-
-@pytest.mark.parametrize("method", ["NEAREST", "BILINEAR", "BICUBIC", "LANCZOS"])
-@pytest.mark.parametrize("scale", [1.2, 2, 3])
-def test_a_photo_is_kept_beside_its_lossless_enlargement(photo, method, scale):
-    small = scaled(photo, 0.4).filter(ImageFilter.GaussianBlur(1))
-    assert (
-        verdict(saved(small, "PNG"), saved(scaled(small, scale, Image.Resampling[method]), "PNG")).original
-        == 0
-    )
-
-
-@pytest.mark.parametrize("size", [(427, 269), (536, 269), (403, 403), (640, 320), (302, 269), (403, 253)])
-@pytest.mark.parametrize("quality", [60, 90])
-def test_a_stretched_or_squashed_copy_is_not_kept(original, size, quality):
-    assert verdict(original, saved(opened(original).resize(size), quality=quality)).original == 0
-
-
-@pytest.mark.parametrize("method", ["NEAREST", "BILINEAR", "BICUBIC", "LANCZOS"])
-@pytest.mark.parametrize("scale", [2, 3.2])
-def test_a_huge_enlargement_is_compared_at_the_smaller_size(original, monkeypatch, method, scale):
-    monkeypatch.setattr(enlargement, "_HUGE_PIXELS", 200_000)
-    sizes, excess = set(), differences.excess
-    monkeypatch.setattr(differences, "excess", lambda pair: sizes.add(pair.planes.size) or excess(pair))
-    huge = saved(scaled(opened(original), scale, Image.Resampling[method]), quality=90)
-    assert (verdict(original, huge).original, sizes) == (0, {(403, 269)})
+def test_a_copy_that_has_lost_its_colour_profile_is_a_copy(data, photo):
+    profile = Image.open(data / "formats/tiff/adobe_rgb.tiff").info["icc_profile"]
+    wide, small = saved(photo, quality=90, icc_profile=profile), scaled(photo, 0.5)
+    assert verdict(wide, saved(small)).how == ("resized", "profile")
+    assert verdict(wide, saved(small, icc_profile=profile)).how == ("resized",)
+    assert verdict(wide, saved(ImageEnhance.Color(small).enhance(0.7))) is None
 
 
 @pytest.mark.parametrize("quality", [75, 95])
@@ -140,11 +99,6 @@ def test_coloured_print_survives_a_jpegs_halved_colour(quality):
         ImageDraw.Draw(page).text((20, 20), "INVOICE", color, font_size=60, stroke_width=3)
     copies = [saved(page, quality=quality) for page in pages]
     assert [bool(verdict(saved(pages[0], "PNG"), copy)) for copy in copies] == [True, False]
-
-
-def test_the_file_with_the_cameras_tags_is_kept(photo):
-    found = verdict(saved(photo, quality=70, exif=tags(Make="Nikon")), saved(photo, quality=70))
-    assert (found.how, found.original, found.reason) == (("metadata",), 0, "it has the camera's tags")
 
 
 @pytest.mark.parametrize("kind", [kind for kind in NEGATIVES if kind not in ("bursts", "dark frames")])

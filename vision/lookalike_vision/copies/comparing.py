@@ -1,4 +1,4 @@
-"""The verdict on two files: whether they are copies, how they differ, and which is the original."""
+"""Decides whether two files are copies of one picture, and how they differ."""
 
 import math
 from collections.abc import Iterator
@@ -7,30 +7,28 @@ from typing import NamedTuple
 
 import cv2
 
-from lookalike_vision.copies import differences, enlargement, originals
+from lookalike_vision.copies import differences
 from lookalike_vision.copies.orientations import ORIENTATIONS, Orientation
-from lookalike_vision.copies.planes import Aligned, ComparedFile, thumbnail_tolerance
+from lookalike_vision.copies.planes import Aligned, ComparedFile, Planes, thumbnail_tolerance
 from lookalike_vision.copies.resampling import RESAMPLERS, Resampler, adapted
 from lookalike_vision.decoding import FileInfo
-from lookalike_vision.geometry import Size
 
-VERSION = 7
+VERSION = 8
 """Raise it whenever a verdict could change, since indexes cache them."""
 
 _LEAST_SIDE = 24
 """A resized copy with a shorter side shows too little to tell which picture it was made from."""
+_MOST_ENLARGED = 4_000_000
+"""A larger file is not tried as an enlargement of the other, which would take seconds."""
 
 
 class Verdict(NamedTuple):
     how: tuple[str, ...]
-    """Any of "resized", "mirrored" and "turned", or else one of "recompressed", "converted"
-    (the same pixels in another format) and "metadata" (the same pixels in the same format)."""
+    """Any of "resized", "mirrored" and "turned", or else one of "recompressed", "converted" (the same pixels
+    in another format) and "metadata" (the same pixels in the same format). "profile" is added where they
+    look different only because one has lost its colour profile."""
     excess: float
-    """The worst difference over its tolerance, from 0 to 1."""
-    original: int | None
-    """0 or 1 for the file to keep, or None where neither is better."""
-    reason: str
-    """Why that one, as a phrase for people."""
+    """The worst ratio of a difference to its tolerance, from 0 to 1."""
 
 
 def compare(first: ComparedFile, second: ComparedFile) -> Verdict | None:
@@ -45,17 +43,25 @@ def compare(first: ComparedFile, second: ComparedFile) -> Verdict | None:
     if not _may_be_copies(first.info, second.info):
         return None
     large, small = sorted((first, second), key=_quality, reverse=True)
-    for orientation in _likely_orientations(large, small):
+    if verdict := _compare(large, small):
+        return verdict
+    # Many resizers keep the stored colour values but drop the profile that says what they mean.
+    if large.info.has_profile != small.info.has_profile:
+        verdict = _compare(large.without_profile(), small.without_profile())
+    return verdict and verdict._replace(how=(*verdict.how, "profile"))
+
+
+def _compare(large: ComparedFile, small: ComparedFile) -> Verdict | None:
+    for orientation in _likely_orientations(large.planes, small.planes):
         for direction in _directions(large, small, orientation):
             for pair in _on_one_grid(direction):
-                if (found := differences.excess(pair)) <= 1:
-                    kept, reason = originals.choose(pair)
-                    return Verdict(_how(pair), found, (first, second).index(kept) if kept else None, reason)
+                if (excess := differences.excess(pair)) <= 1:
+                    return Verdict(_how(pair), excess)
     return None
 
 
 def _quality(file: ComparedFile) -> tuple[int, int]:
-    """More pixels, and then finer JPEG steps."""
+    """More pixels, and then finer JPEG quantization."""
     return math.prod(file.info.size), -sum(map(sum, file.info.quantization))
 
 
@@ -63,7 +69,8 @@ def _may_be_copies(first: FileInfo, second: FileInfo) -> bool:
     """Only one frame is decoded, at 8 bits, and of a RAW only a rendering. The rest would go unchecked."""
     other_shot = first.moment and second.moment and not _same_moment(first.moment, second.moment)
     both_deep = all(info.format == "raw" or (info.lossless and info.bits > 8) for info in (first, second))
-    return not (first.frames > 1 or second.frames > 1 or other_shot or both_deep)
+    too_small = sorted(first.size) != sorted(second.size) and min(*first.size, *second.size) < _LEAST_SIDE
+    return not (first.frames > 1 or second.frames > 1 or other_shot or both_deep or too_small)
 
 
 def _same_moment(first: str, second: str) -> bool:
@@ -72,36 +79,19 @@ def _same_moment(first: str, second: str) -> bool:
     return first.startswith(second) or second.startswith(first)
 
 
-def _likely_orientations(large: ComparedFile, small: ComparedFile) -> list[Orientation]:
+def _likely_orientations(large: Planes, small: Planes) -> list[Orientation]:
     """Those that make ``large`` look most like ``small``: several for a picture that is about symmetric."""
-    gaps = {
-        orientation: cv2.absdiff(orientation.apply(large.planes.thumbnail), small.planes.thumbnail)
-        for orientation in ORIENTATIONS
-        if _shrinks_to(orientation.size_of(large.planes.size), small.planes.size)
-    }
-    sums = {
-        one: int(gap.sum())
-        for one, gap in gaps.items()
-        if gap.max() <= thumbnail_tolerance(small.planes.size)
-    }
+    gaps = {one: cv2.absdiff(one.apply(large.thumbnail), small.thumbnail) for one in ORIENTATIONS}
+    tolerance = thumbnail_tolerance(small.size)
+    sums = {one: int(gap.sum()) for one, gap in gaps.items() if gap.max() <= tolerance}
     return [one for one, total in sums.items() if total <= 1.3 * min(sums.values())]
 
 
-def _shrinks_to(large: Size, small: Size) -> bool:
-    fits = large.width >= small.width and large.height >= small.height
-    return large == small or (fits and min(small) >= _LEAST_SIDE)
-
-
-def _directions(large: ComparedFile, small: ComparedFile, orientation: Orientation) -> list[Aligned]:
-    """Which may have been made from which, the likelier first, not yet resized."""
-    shrunk = Aligned(large, small, orientation, large.planes.oriented(orientation))
-    if shrunk.source_size == small.planes.size or enlargement.is_huge(large.planes.size, small.planes.size):
-        return [shrunk]
-    enlarged = Aligned(small, large, orientation.inverse, small.planes.oriented(orientation.inverse))
-    echo = enlargement.echo(large.planes.luma, enlarged.source_size)
-    if echo > enlargement.CLEAR_ECHO:
-        return [enlarged, shrunk]
-    return [shrunk, enlarged] if echo > enlargement.FAINT_ECHO else [shrunk]
+def _directions(large: ComparedFile, small: ComparedFile, orientation: Orientation) -> Iterator[Aligned]:
+    """The smaller as made from the larger, and then the other way round. Neither is resized yet."""
+    yield (pair := Aligned(large, small, orientation, large.planes.oriented(orientation)))
+    if pair.source_size != small.planes.size and math.prod(pair.source_size) <= _MOST_ENLARGED:
+        yield Aligned(small, large, orientation.inverse, small.planes.oriented(orientation.inverse))
 
 
 def _on_one_grid(pair: Aligned) -> Iterator[Aligned]:

@@ -23,6 +23,13 @@ _QUERY_POINTS, _STORED_POINTS = 500, 400
 _MOST_REGIONS = 3
 
 
+class Difference(NamedTuple):
+    """A part that differs, in the stored picture and in the query."""
+
+    box: Box
+    query_box: Box
+
+
 class Location(NamedTuple):
     score: float
     """The share of the textured area that is the same in both, up to 1."""
@@ -33,6 +40,8 @@ class Location(NamedTuple):
     mirrored: bool
     worst: float
     """The correlation of the part that is least alike. It tells a page from others of the same form."""
+    differences: list[Difference]
+    """The largest first."""
 
 
 class View:
@@ -91,7 +100,7 @@ class MatchQuery:
                 box = enclosing(found.shown, size_of(stored), picture.size)
                 query_box = enclosing(in_query, size_of(self._grey), self._size)
                 return Location(
-                    found.share, box, query_box, bool(np.linalg.det(found.matrix) < 0), found.worst
+                    found.share, box, query_box, bool(np.linalg.det(found.matrix) < 0), found.worst, []
                 )
         return None
 

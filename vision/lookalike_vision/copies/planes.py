@@ -76,10 +76,14 @@ class Planes:
 class ComparedFile:
     """A file's header, and its pixels at full size, which are decoded when first asked for."""
 
-    def __init__(self, data: bytes) -> None:
-        self._data = data
+    def __init__(self, data: bytes, *, ignore_profile: bool = False) -> None:
+        self._data, self._ignore_profile = data, ignore_profile
         self._planes: Planes | None = None
         self.info = decoding.inspect(data)
+
+    def without_profile(self) -> "ComparedFile":
+        """The file with its stored colour values taken for sRGB."""
+        return ComparedFile(self._data, ignore_profile=True) if self.info.has_profile else self
 
     @property
     def memory(self) -> int:
@@ -90,7 +94,7 @@ class ComparedFile:
     def planes(self) -> Planes:
         # Python 3.11's cached_property has one lock for all instances, so threads would decode in turn.
         if self._planes is None:
-            picture = decoding.decode(self._data)
+            picture = decoding.decode(self._data, ignore_profile=self._ignore_profile)
             opaque = picture.alpha is None or picture.alpha.min() == 255
             self._planes = Planes.of(picture.pixels, None if opaque else picture.alpha)
         return self._planes

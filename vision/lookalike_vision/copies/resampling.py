@@ -44,10 +44,6 @@ RESAMPLERS: tuple[Resampler, ...] = (
     ),
 )
 """The most common first. The closer one comes to the filter that was used, the less has to be tolerated."""
-QUICK_RESAMPLERS: tuple[Resampler, ...] = tuple(
-    partial(_opencv, one) for one in (cv2.INTER_LINEAR, cv2.INTER_CUBIC, cv2.INTER_NEAREST_EXACT)
-)
-"""One of each kind, for a first look."""
 
 
 def adapted(source: Planes, resized: Planes, target: Planes) -> Planes:

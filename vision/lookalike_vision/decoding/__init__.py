@@ -14,13 +14,14 @@ from PIL import Image
 
 from lookalike_vision.decoding import srgb
 from lookalike_vision.decoding.files import FileInfo, PictureFile
-from lookalike_vision.decoding.formats import EXTENSIONS, Source, opened
+from lookalike_vision.decoding.formats import EXTENSIONS, RAW_EXTENSIONS, Source, opened
 from lookalike_vision.decoding.picture import Picture, resize
 from lookalike_vision.geometry import Box, Size
 
 __all__ = [
     "EXTENSIONS",
     "PREVIEW_SIDE",
+    "RAW_EXTENSIONS",
     "FileInfo",
     "Picture",
     "Source",
@@ -83,9 +84,13 @@ def preview(source: Source, region: Box | None = None, long_side: int = PREVIEW_
             return replace(_read(file, box, factor), taken=taken)
 
 
-def decode(source: Source, long_side: int | None = None) -> Picture:
-    """The whole picture, shrunk where needed so that no side exceeds ``long_side``."""
+def decode(source: Source, long_side: int | None = None, *, ignore_profile: bool = False) -> Picture:
+    """The whole picture, shrunk where needed so that no side exceeds ``long_side``.
+
+    With ``ignore_profile``, its stored colour values are taken for sRGB.
+    """
     with opened(source) as file:
+        file.ignore_profile = ignore_profile
         return _resampled(file, *_whole(file, long_side))
 
 
@@ -149,7 +154,7 @@ def _read(file: PictureFile, box: Box, factor: int) -> Picture:
         image = _cropped(image, *edges)
     if orientation in _TURNS:
         image = image.transpose(_TURNS[orientation])
-    image, alpha = srgb.flattened(image, colors)
+    image, alpha = srgb.flattened(image, None if file.ignore_profile else colors)
     return Picture(np.asarray(image), None if alpha is None else np.asarray(alpha), file.size)
 
 

@@ -33,6 +33,8 @@ class FileInfo:
     palette: bool
     bits: int
     """For each channel."""
+    has_profile: bool
+    """Whether its header names a colour profile or space."""
     quantization: tuple[tuple[int, ...], ...]
     """A JPEG's tables of 64 steps each. Other formats have none."""
     orientation: int
@@ -68,6 +70,7 @@ class PictureFile(ABC):
     palette = False
     bits = 8
     quantization: tuple[tuple[int, ...], ...] = ()
+    ignore_profile = False
     bytes_per_pixel = 4
     """The peak memory of ``load``, and of reducing its result, for each pixel of the full picture."""
 
@@ -85,6 +88,9 @@ class PictureFile(ABC):
     def frames(self) -> int:
         return 1
 
+    def colors(self) -> bytes | ColorSpace | None:
+        return None
+
     def memory(self, factor: int) -> int:
         """About how many bytes ``load`` needs."""
         return self.bytes_per_pixel * self.size.width * self.size.height
@@ -98,6 +104,7 @@ class PictureFile(ABC):
             lossless=self.lossless,
             palette=self.palette,
             bits=self.bits,
+            has_profile=bool(self.colors()),
             quantization=self.quantization,
             orientation=self.orientation,
             camera=self.tags.camera(),

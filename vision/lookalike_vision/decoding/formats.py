@@ -20,7 +20,8 @@ _RAW = (
     ".3fr .arw .cr2 .cr3 .crw .dcr .dng .erf .iiq .kdc .mef .mos .mrw .nef .nrw .orf .pef .raf .rw2 .rwl "
     ".sr2 .srf .srw"
 )
-EXTENSIONS = frozenset(f"{_ORDINARY} {_RAW}".split())
+RAW_EXTENSIONS = frozenset(_RAW.split())
+EXTENSIONS = RAW_EXTENSIONS.union(_ORDINARY.split())
 """The endings, in lower case, of the names of files that are worth trying to decode."""
 
 _SIGNATURES = {

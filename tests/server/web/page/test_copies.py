@@ -62,3 +62,24 @@ def test_duplicates_and_hostile_names_stay_text(page, saved, site, collection, p
     page.keyboard.press("Escape")
     card(page, markup).get_by_role("link").first.click()
     assert shown(page)[0] == "coffee"
+
+
+def test_copies_that_must_stay_and_unchecked_files_are_shown(page, start, folder, indexed, photos):
+    for name in ("a.jpg", "b.jpg"):
+        (folder / name).write_bytes((photos / "rocket.jpg").read_bytes())
+        (folder / name).with_suffix(".mov").write_text(name)
+    (folder / "cup.jpg").write_bytes((folder / "coffee.jpg").read_bytes())
+    url = start(over=indexed()).url
+    for name in ("coffee.jpg", "cup.jpg"):
+        (folder / name).unlink()
+    page.goto(f"{url}#tab=duplicates")
+    kept = page.locator(".card", has_text="Keep too")
+    expect(kept).to_contain_text("a .mov file of the same name")
+    page.get_by_text("2 similar pictures could not be checked").click()
+    expect(page.locator(".unchecked li")).to_have_text([str(folder / "coffee.jpg"), str(folder / "cup.jpg")])
+    kept.get_by_text("Compare").click()
+    expect(page.locator("#details .badge")).to_have_text(["Best", "Keep too"])
+    page.goto(f"{url}#tab=match")
+    pick(page, photos / "coffee.jpg")
+    expect(page.get_by_text("Can't tell")).to_be_visible()
+    expect(page.locator(".unchecked li")).to_have_count(2)

@@ -4,11 +4,13 @@ import { element } from "../dom.js";
 import { frame } from "../pictures/frames.js";
 import { recordOf } from "../pictures/uploads.js";
 import { ORIGINAL, draw, sizeOf } from "../pictures/views.js";
-import { factsOf } from "../sections/facts.js";
+import { badge, factsOf, findingsOf } from "../sections/facts.js";
 
 /** As PNG, so that the only compression to be seen is the file's own. */
-function paneOf(picture, signal) {
-  const shown = frame(() => draw(picture, ORIGINAL, sizeOf(picture, ORIGINAL), "png", signal), signal);
+function paneOf(picture, { differences }, signal) {
+  const outline = { differences, whole: picture };
+  const size = sizeOf(picture, ORIGINAL);
+  const shown = frame(async () => ({ ...(await draw(picture, ORIGINAL, size, "png", signal)), outline }), signal);
   const style = { "--width": `${picture.width}px`, "--height": `${picture.height}px` };
   return element("div.pane", { tabindex: 0, role: "group", "aria-label": picture.id, style }, shown);
 }
@@ -25,7 +27,8 @@ function follow(leader, follower) {
 
 export async function renderComparison(state, _, signal) {
   const pictures = await Promise.all([state.beside, state.details].map((id) => recordOf(id, signal)));
-  const panes = pictures.map((picture) => paneOf(picture, signal));
+  const found = findingsOf(state.details, state.beside);
+  const panes = pictures.map((picture, side) => paneOf(picture, found[side], signal));
   let leader = null; // The pane in use. The other's scrolling is only an echo of it.
   for (const [pane, other] of [panes, panes.toReversed()]) {
     pane.onpointerenter = pane.onfocus = () => (leader = pane);
@@ -38,5 +41,6 @@ export async function renderComparison(state, _, signal) {
     element("h2", { id: "details-name" }, "Side by side"),
     element("label.field", {}, fit, "Fit to the window"),
   );
-  return [heading, ...panes, ...pictures.map((picture) => factsOf(picture))];
+  const facts = found.map(({ verdict, remark }, side) => factsOf(pictures[side], verdict && [badge(...verdict)], remark));
+  return [heading, ...panes, ...facts];
 }

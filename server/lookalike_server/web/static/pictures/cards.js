@@ -28,11 +28,11 @@ function usualCaption({ id, distance }) {
   return element("div.caption", {}, element("bdi", { title: id }, nameOf(id)), figure);
 }
 
-/** `item` is a Hit or a Record. `box` is a part of it to outline. `marks` offers "more like" and "less like". */
-export function card(item, { view = ORIGINAL, caption = usualCaption(item), box, marks = true }, signal) {
+/** `item` is a Hit or a Record, with a `box` and `differences` to outline. `marks` offers "more like" and "less like". */
+export function card(item, { view = ORIGINAL, caption = usualCaption(item), box, differences, marks = true }, signal) {
   const { id } = item;
   const height = view.show === "relations" ? TALL_HEIGHT : HEIGHT;
-  const outline = box && { box, whole: item };
+  const outline = box && { box, differences, whole: item };
   const picture = frame(async () => ({ ...(await preview(item, view, height, signal)), outline }), signal);
   const mayReject = hasExample(current()) && !current().like.includes(id);
   const action = (key, ...button) => iconButton(...button, { "aria-keyshortcuts": key, tabindex: -1 });

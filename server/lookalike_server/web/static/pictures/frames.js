@@ -44,8 +44,9 @@ function loadNext() {
 /** An element of exactly the picture's shape, so that boxes can be placed on it. */
 function fitted({ blob, alt = "", outline }, signal) {
   const image = element("img", { src: urlOf(blob, signal), alt, draggable: "false" });
-  const box = outline && element("span.outline", { style: styleOver(outline.box, outline.whole) });
-  const holder = element("span.fitted", {}, image, box);
+  const over = (kind, box) => element(`span.${kind}`, { style: styleOver(box, outline.whole) });
+  const differences = (outline?.differences ?? []).map((box) => over("difference", box));
+  const holder = element("span.fitted", {}, image, outline?.box && over("outline", outline.box), differences);
   return new Promise((resolve, reject) => {
     image.onerror = () => reject(new Error("This browser can't show the picture."));
     image.onload = () => {
@@ -70,7 +71,7 @@ async function fill(holder, load, signal) {
   }
 }
 
-/** An element that shows what `load(signal)` gives: a view's preview, perhaps with an `outline: {box, whole}`. */
+/** An element that shows what `load(signal)` gives: a preview, perhaps with an `outline: {box, differences, whole}`. */
 export function frame(load, signal) {
   const holder = element("span.frame", { "data-state": "waiting" });
   jobs.set(holder, [load, signal]);

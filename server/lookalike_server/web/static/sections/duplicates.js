@@ -6,7 +6,7 @@ import { card } from "../pictures/cards.js";
 import { download } from "../pictures/files.js";
 import { filterOf } from "../results.js";
 import { counted, fileSize } from "../text.js";
-import { badge, bytesOf, compareLink, factsOf } from "./facts.js";
+import { badge, bytesOf, compareLink, factsOf, uncheckedList } from "./facts.js";
 
 const GROUPS_AT_ONCE = 12;
 const COPIES_AT_ONCE = 23;
@@ -21,26 +21,41 @@ function fill(list, items, step, make) {
   return more() && more;
 }
 
-function groupOf({ keep, copies, reason }, signal) {
-  function copyCard({ record, exact, how }) {
-    const verdict = [badge(exact ? "Exact copy" : "Near copy"), compareLink(record.id, keep.id)];
-    const differences = how.map((word) => (word === "metadata" ? "other metadata" : word)).join(", ");
-    return card(record, { caption: factsOf(record, verdict, exact ? "the same bytes" : differences) }, signal);
+const HOW = { metadata: "other metadata", profile: "one has lost its colour profile" };
+
+function findingOf({ exact, how, has }) {
+  if (has.length) return { verdict: ["Keep too", "good"], remark: `it has what the best lacks: ${has.join(", ")}` };
+  if (exact) return { verdict: ["Exact copy"], remark: "the same bytes" };
+  return { verdict: ["Near copy"], remark: how.map((word) => HOW[word] ?? word).join(", ") };
+}
+
+function groupOf({ keep, copies, alsoKeep, reason }, signal) {
+  const best = { verdict: ["Best", "good"], remark: `kept because ${reason}` };
+  function copyCard(copy) {
+    const found = findingOf(copy);
+    const verdict = [badge(...found.verdict), compareLink(copy.record.id, keep.id, [best, found])];
+    return card(copy.record, { caption: factsOf(copy.record, verdict, found.remark) }, signal);
   }
-  const caption = factsOf(keep, [badge("Best", "good")], reason && `kept because ${reason}`);
+  const caption = factsOf(keep, [badge(...best.verdict)], best.remark);
   const list = element("ul", {}, card(keep, { caption }, signal));
-  const more = fill(list, copies, COPIES_AT_ONCE, copyCard);
+  const more = fill(list, [...alsoKeep, ...copies], COPIES_AT_ONCE, copyCard);
   return element("section.group", { "aria-label": `Copies of ${keep.id}` }, list, more && showMore(more, signal));
 }
 
 function listOf(groups) {
-  const line = ({ keep, copies }) => JSON.stringify({ keep: keep.id, copies: copies.map(({ record }) => record.id) });
+  const ids = (copies) => copies.map(({ record }) => record.id);
+  const line = (one) => JSON.stringify({ keep: one.keep.id, copies: ids(one.copies), also_keep: ids(one.alsoKeep) });
   return new Blob(groups.map((group) => `${line(group)}\n`));
 }
 
 export async function render(state, _, signal) {
   const groups = [];
   for await (const group of stream("Duplicates", { filter: filterOf(state) }, signal)) groups.push(group);
+  const unchecked = groups.at(-1)?.unchecked.length ? uncheckedList(groups.pop()) : [];
+  if (!groups.length && unchecked.length) {
+    const text = "The pictures that could be checked have no copies.";
+    return { content: [...unchecked, notice("Not all could be checked", text, undefined, "warning")] };
+  }
   if (!groups.length) {
     const among = state.where ? "that pass the filter" : "in the collection";
     return { content: [notice("No duplicates", `No two pictures ${among} are copies of each other.`)] };
@@ -55,7 +70,7 @@ export async function render(state, _, signal) {
   const list = element("div.groups");
   return {
     summary: `${counted(groups.length, "group")}, ${fileSize(spare)} in copies`,
-    content: [tools, list],
+    content: [tools, ...unchecked, list],
     more: fill(list, groups, GROUPS_AT_ONCE, (one) => groupOf(one, signal)),
   };
 }

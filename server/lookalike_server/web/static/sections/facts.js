@@ -8,9 +8,22 @@ import { fileSize, nameOf } from "../text.js";
 export const bytesOf = (record) => record.metadata.bytes?.number ?? 0;
 export const badge = (text, kind = "plain") => element(`span.badge.${kind}`, {}, text);
 
-/** A link to the dialog that shows two pictures side by side. */
-export function compareLink(id, beside) {
+const findings = new Map();
+
+/** What a section has found out about two pictures: for each, its `verdict`, `remark` and `differences`. */
+export const findingsOf = (id, beside) => findings.get(JSON.stringify([id, beside])) ?? [{}, {}];
+
+/** A link to the dialog that shows two pictures side by side, with what was `found` of `beside` and of `id`. */
+export function compareLink(id, beside, found) {
+  findings.set(JSON.stringify([id, beside]), found);
   return link({ details: id, beside }, "a.link", { "aria-label": `Compare ${nameOf(id)}` }, "Compare");
+}
+
+/** Says why a reply's `unchecked` pictures could not be checked, and lists them. Nothing if there are none. */
+export function uncheckedList({ unchecked, notices }) {
+  if (!unchecked.length) return [];
+  const list = element("ul", {}, unchecked.map((id) => element("li", {}, element("bdi", {}, id))));
+  return [element("details.unchecked", {}, element("summary", {}, notices.at(-1)), list)];
 }
 
 /** `verdict` is the first line's elements, and `remark` a sentence below them. */

@@ -7,13 +7,20 @@ import { recordOf, sourceOf } from "../pictures/uploads.js";
 import { filterOf } from "../results.js";
 import { firstExample, link } from "../state.js";
 import { counted, nameOf } from "../text.js";
-import { badge, compareLink, factsOf } from "./facts.js";
+import { badge, compareLink, factsOf, uncheckedList } from "./facts.js";
 
-function pairOf(query, { record, score, box, queryBox, mirrored }, signal) {
-  const verdict = [badge(`${Math.round(100 * score)}% agreement`, "good"), compareLink(record.id, query.id)];
+function pairOf(query, { record, score, box, queryBox, mirrored, differences }, signal) {
+  const changes = [mirrored && "mirrored", differences.length && `differs in ${counted(differences.length, "place")}`];
+  const own = { verdict: ["Your picture"], differences: differences.map((part) => part.queryBox) };
+  const found = {
+    verdict: [`${Math.round(100 * score)}% agreement`, "good"],
+    remark: changes.filter(Boolean).join(", "),
+    differences: differences.map((part) => part.box),
+  };
+  const verdict = [badge(...found.verdict), compareLink(record.id, query.id, [own, found])];
   const cards = [
-    card(query, { caption: factsOf(query, [badge("Your picture")]), box: queryBox, marks: false }, signal),
-    card(record, { caption: factsOf(record, verdict, mirrored ? "mirrored" : ""), box }, signal),
+    card(query, { ...own, caption: factsOf(query, [badge(...own.verdict)]), box: queryBox, marks: false }, signal),
+    card(record, { ...found, caption: factsOf(record, verdict, found.remark), box }, signal),
   ];
   return element("section.group", { "aria-label": `Match with ${record.id}` }, element("ul", {}, cards));
 }
@@ -27,7 +34,12 @@ export async function render(state, _, signal) {
     return { content: [notice("Which picture?", text, pick)] };
   }
   const asked = { source: await sourceOf(id), filter: filterOf(state) };
-  const [query, { matches }] = await Promise.all([recordOf(id, signal), call("Match", asked, signal)]);
+  const [query, reply] = await Promise.all([recordOf(id, signal), call("Match", asked, signal)]);
+  const [matches, unchecked] = [reply.matches, uncheckedList(reply)];
+  if (!matches.length && unchecked.length) {
+    const text = `${nameOf(id)} may be a copy of a picture whose file can't be read.`;
+    return { content: [...unchecked, notice("Can't tell", text, undefined, "warning")] };
+  }
   if (!matches.length) {
     const text = `${nameOf(id)} is a copy of no picture ${state.where ? "that passes the filter" : "in the collection"}.`;
     return {
@@ -37,7 +49,8 @@ export async function render(state, _, signal) {
   return {
     summary: `Yes, of ${counted(matches.length, "picture")}`,
     content: [
-      element("p.help", {}, "The boxes mark the part that both pictures show."),
+      element("p.help", {}, "White boxes mark the part that both pictures show, and red ones where they differ."),
+      ...unchecked,
       element(
         "div.groups.pairs",
         {},

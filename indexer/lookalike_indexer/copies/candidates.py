@@ -1,0 +1,184 @@
+"""Looks at the files of records that may be copies: which exist now, and what each has beside its picture."""
+
+import os
+import stat
+from collections.abc import Container, Hashable, Iterable, Iterator
+from typing import NamedTuple
+
+import msgspec
+
+from lookalike_core.errors import InvalidInputError, NotFoundError
+from lookalike_indexer.copies.companions import Companions, ending
+from lookalike_indexer.copies.reading import read_current
+from lookalike_indexer.copies.verdicts import Checker
+from lookalike_indexer.records import SYNCED_FIELDS, SYNCED_FROM, Record, content_hash, path_text
+from lookalike_indexer.sources import files, remote
+from lookalike_indexer.sources.system_folders import in_managed_library, in_system_folder
+from lookalike_vision import decoding
+from lookalike_vision.copies import comparing
+from lookalike_vision.copies.contents import Extra, extras_in, field_extras
+
+
+class Header(NamedTuple):
+    """What a file says about itself. It is cached until the file changes."""
+
+    content_hash: bytes
+    file_bytes: int
+    format: str
+    lossless: bool
+    has_profile: bool
+    has_camera: bool
+    extras: frozenset[Extra]
+
+
+class Candidate(NamedTuple):
+    """One real file, however many records and links lead to it."""
+
+    record: Record
+    """With the hash and the size that the file has now."""
+    signature: bytes
+    header: Header
+    extras: frozenset[Extra]
+    """All that would be lost with it: in the file, beside it and in the index."""
+
+
+class _Status(NamedTuple):
+    identity: Hashable
+    """Shared by all paths that lead to the file."""
+    is_link: bool
+    version: bytes
+    """Changes with every write."""
+
+
+_decode_header = msgspec.msgpack.Decoder(Header).decode
+
+
+class Inspector:
+    """Safe to share between threads."""
+
+    def __init__(self, checker: Checker) -> None:
+        self._checker, self._companions = checker, Companions()
+
+    def candidates(
+        self, records: Iterable[Record], signature: bytes, wanted: Container[str]
+    ) -> list[Candidate]:
+        """One for each real file. A record whose file can't be checked is noted in the checker.
+
+        Args:
+            records: All that were indexed with one content.
+            signature: That content's.
+            wanted: The ids to look among. The other records count only for what they add to those files.
+        """
+        by_file: dict[Hashable, list[tuple[Record, _Status]]] = {}
+        failed: list[tuple[Record, Exception]] = []
+        for record in records:
+            try:
+                status = self._look_up(record)
+                by_file.setdefault(status.identity, []).append((record, status))
+            except NotFoundError as error:
+                failed.append((record, error))
+        found = []
+        for paths in by_file.values():
+            if real := [
+                (record, status) for record, status in paths if record.id in wanted and not status.is_link
+            ]:
+                record, status = min(real, key=lambda one: _is_indirect(one[0])) if real[1:] else real[0]
+                try:
+                    header = self._header(record, signature, status)
+                except (NotFoundError, InvalidInputError) as error:
+                    failed.append((record, error))
+                    continue
+                extras = header.extras.union(*(self._extras(one, its.is_link) for one, its in paths))
+                now = msgspec.structs.replace(
+                    record, content_hash=header.content_hash, file_bytes=header.file_bytes
+                )
+                found.append(Candidate(now, signature, header, extras))
+        for record, failure in failed:
+            twin = next((one for one in found if one.header.content_hash == record.content_hash), None)
+            if record.id not in wanted:
+                continue
+            if twin and not has_file(record):  # An upload whose file was not kept is known by its hash.
+                found.append(
+                    twin._replace(record=record, extras=twin.header.extras.union(self._extras(record)))
+                )
+            else:
+                self._checker.unchecked[record.id] = str(failure)
+        return found
+
+    def _look_up(self, record: Record) -> _Status:
+        if in_system_folder(_origin(record)):
+            raise NotFoundError(f"the file of {record.id!r} lies in a bin, a snapshot or a cache")
+        try:
+            status = _status(files.location(self._checker.folder, record))
+        except OSError as error:
+            raise NotFoundError(
+                f"the file of {record.id!r} can't be read: {error.strerror or error}"
+            ) from error
+        # Uploads of the same content share a file, which the index keeps until the last of them is deleted.
+        return status if record.path else status._replace(identity=record.id)
+
+    def _header(self, record: Record, signature: bytes, status: _Status) -> Header:
+        def read() -> bytes:
+            info = decoding.inspect(data := read_current(self._checker.folder, record, signature))
+            facts = info.format, info.lossless and not info.palette, info.has_profile, bool(info.camera)
+            return msgspec.msgpack.encode(
+                Header(content_hash(data), len(data), *facts, frozenset(extras_in(data)))
+            )
+
+        key = content_hash(b"\0".join([record.content_hash, record.path or b"", status.version]))
+        return _decode_header(self._checker.result(b"header%d" % comparing.VERSION + key, read))
+
+    def _extras(self, record: Record, is_link: bool = False) -> Iterator[Extra]:
+        """Those that are not in the file's own bytes."""
+        yield from field_extras(
+            {name: value for name, value in record.given.items() if name not in SYNCED_FIELDS}
+        )
+        if in_managed_library(_origin(record)):
+            yield Extra("its place in an application's library", record.id)
+        if not record.path:
+            yield from field_extras(record.embedded)  # A sync sends the fields of a sidecar, not its file.
+            return
+        if is_link:
+            yield Extra("a link that leads to it", record.id)
+        name = path_text(os.path.basename(record.path))
+        if not record.id.endswith(name) and record.id != os.path.splitext(name)[0]:
+            yield Extra("an id in a catalogue", record.id)
+        try:
+            for path in self._companions.of(record.path):
+                yield Extra(f"a {ending(path)} file of the same name", self._companion_hash(path))
+        except OSError:
+            yield Extra("a folder that could not be searched for sidecars", record.id)
+
+    def _companion_hash(self, path: bytes) -> str:
+        """One that can't be read, such as a long video, equals only itself."""
+        try:
+            key = b"companion" + content_hash(path + b"\0" + _status(path).version)
+            return self._checker.result(key, lambda: content_hash(files.read_file(path))).hex()
+        except (OSError, InvalidInputError):
+            return path_text(path)
+
+
+def has_file(record: Record) -> bool:
+    return bool(record.path or record.kept)
+
+
+def _origin(record: Record) -> bytes:
+    """Where the file is or, after a sync to a server, where it is on the sender's machine."""
+    return record.path or str(record.given.get(SYNCED_FROM, "")).encode()
+
+
+def _status(path: bytes) -> _Status:
+    if remote.is_url(path):
+        listed = remote.look_up(path)
+        return _Status(path, False, b"%r %r" % (listed.size, listed.version))
+    is_link = stat.S_ISLNK((status := os.lstat(path)).st_mode)
+    status = os.stat(path) if is_link else status
+    # Some network drives number all of their files 0.
+    identity = status.st_dev, status.st_ino or os.path.realpath(path)
+    # Tools can set the time of modification back, but not that of the last change.
+    version = b"%d %d %d %d" % (status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns)
+    return _Status(identity, is_link, version)
+
+
+def _is_indirect(record: Record) -> bool:
+    return record.path is not None and os.path.realpath(record.path) != record.path

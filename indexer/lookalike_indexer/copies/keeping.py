@@ -1,0 +1,53 @@
+"""The rules that say which of two copies to keep, and whether the other can go without loss."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from lookalike_indexer.copies.candidates import Candidate, has_file
+from lookalike_indexer.sources import remote
+
+How = tuple[str, ...]
+"""How two files differ, as in ``Verdict.how``. It is empty for identical files."""
+
+
+def merits(file: Candidate, how: How) -> Iterator[tuple[Any, str]]:
+    """Its value under each rule in turn, with the rule's reason. The higher value is better."""
+    record, header = file.record, file.header
+    has_time = record.path and not remote.is_url(record.path)
+    age = (1, -record.modified_ns) if has_time else (0, 0)
+    yield has_file(record), "the index holds its file"
+    yield (max(record.size), record.width != record.height, min(record.size)), "it has the most pixels"
+    yield "profile" in how and header.has_profile, "it has its colour profile"
+    if not {"recompressed", "resized", "mirrored", "turned"} & set(how):
+        yield len(file.extras), "it has the most tags, fields and companion files"
+        yield not header.lossless, "the others were made from it"
+        yield (age, -len(record.path or b"")), "it came first"
+        return
+    yield header.has_camera, "it has the camera's tags"
+    yield header.has_camera and header.format == "heif", "it is the camera's original"
+    if "recompressed" not in how:
+        yield age, "it came first"
+    yield header.lossless, "it is stored without loss"
+    yield record.file_bytes, "it is the largest file"
+
+
+def reason_to_prefer(file: Candidate, other: Candidate, how: How) -> str | None:
+    """The first rule that tells them apart, if it is in favour of ``file``."""
+    for (own, reason), (others, _) in zip(merits(file, how), merits(other, how), strict=True):
+        if own != others:
+            return reason if own > others else None
+    return None
+
+
+def losses(file: Candidate, kept: Candidate, how: How) -> list[str]:
+    """What it has that the kept file lacks, as phrases for people."""
+    lost = sorted({extra.name for extra in file.extras - kept.extras})
+    if "profile" in how and file.header.has_profile:
+        lost.append("a colour profile")
+    (short, long), (kept_short, kept_long) = sorted(file.record.size), sorted(kept.record.size)
+    # Of a square and an oblong, the square is taken for the squashed one, as the inputs of models are.
+    if kept_short == kept_long and long - short > 1:
+        lost.append("proportions that are not squashed to a square")
+    elif long > kept_long or short > kept_short * (2 if short == long else 1):
+        lost.append("more pixels along one side")
+    return lost
