@@ -177,6 +177,9 @@ class UpkeepCalls(Calls):
         uploads: FilePath | None = None,
         replace: bool = False,
         faiss: bool | None = None,
+        index_type: str | None = None,
+        mmap: bool | None = None,
+        replicas: int | None = None,
         follow: Callable[[PublishReport], object] | None = None,
         progress: Progress | None = None,
     ) -> PublishReport:
@@ -185,8 +188,12 @@ class UpkeepCalls(Calls):
         Args:
             to: ``milvus://HOST:PORT/NAME``, which ``open`` and ``serve`` then take in the place of a folder.
             uploads: A folder or URL that readers reach, to copy uploaded files to. Later runs remember it.
-            replace: Let another index that has this name go.
+            replace: Replace another index that is published under this name.
             faiss: False drops the folder's own FAISS files for good, and True brings them back.
+            index_type: Milvus's index: IVF_SQ8 at first, or IVF_FLAT, HNSW, HNSW_SQ, DISKANN or AUTOINDEX.
+                Like the next two, it stays until it is given again. A change sends all records anew.
+            mmap: Whether Milvus maps the records and indexes from disk. A change sends all records anew.
+            replicas: How many copies Milvus keeps loaded.
             follow: Keep publishing each change, and call this with each report, until it returns True.
             progress: As for ``index``.
 
@@ -199,6 +206,10 @@ class UpkeepCalls(Calls):
             uploads=None if uploads is None else inputs.expanded(uploads),
             replace=replace,
             faiss=faiss,
+            index_type=index_type,
+            mmap=mmap,
+            replicas=replicas,
+            follow=follow is not None,
             progress=progress,
         )
         with closing(runs):

@@ -16,16 +16,30 @@ def publish(
     uploads: Annotated[
         str | None, Option(metavar="DIR|URL", help="Copy uploaded files here, for servers on other machines.")
     ] = None,
-    replace: Annotated[bool, Option("--replace", help="Let another index that has this name go.")] = False,
+    replace: Annotated[bool, Option("--replace", help="Replace another index of this name.")] = False,
     faiss: Annotated[
         bool | None,
         Option(
             "--faiss/--no-faiss", help="Whether the folder keeps FAISS files from now on.", show_default=False
         ),
     ] = None,
+    index_type: Annotated[
+        str | None,
+        Option(
+            metavar="TYPE", help="Milvus's index: IVF_SQ8, IVF_FLAT, HNSW, HNSW_SQ, DISKANN or AUTOINDEX."
+        ),
+    ] = None,
+    mmap: Annotated[
+        bool | None,
+        Option("--mmap/--no-mmap", help="Whether Milvus maps the data from disk.", show_default=False),
+    ] = None,
+    replicas: Annotated[int | None, Option(metavar="N", help="How many copies Milvus keeps loaded.")] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Send an index, or what has changed in it, to Milvus."""
+    """Send an index, or what has changed in it, to Milvus.
+
+    The index type, mmap and replicas stay as they are in Milvus unless they are given.
+    """
     from lookalike_cli.connecting import opened
     from lookalike_cli.progress import progress_bar
 
@@ -42,6 +56,9 @@ def publish(
                 uploads=uploads,
                 replace=replace,
                 faiss=faiss,
+                index_type=index_type,
+                mmap=mmap,
+                replicas=replicas,
                 follow=show if follow else None,
                 progress=bar,
             )

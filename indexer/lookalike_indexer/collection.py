@@ -24,6 +24,7 @@ from lookalike_indexer.filters import facets
 from lookalike_indexer.filters.notices import Notices
 from lookalike_indexer.merging import merge_policy
 from lookalike_indexer.milvus.address import Address
+from lookalike_indexer.milvus.options import ClusterOptions
 from lookalike_indexer.queries import Example, Hit, Query
 from lookalike_indexer.records import Record
 from lookalike_indexer.schema.settings import Settings
@@ -346,12 +347,14 @@ class Collection:
         """Write the records as Parquet. Returns their number."""
         return exporting.export(self.store, Path(path))
 
-    def publisher(self, address: str, *, uploads: str | None = None, replace: bool = False) -> "Publisher":
+    def publisher(
+        self, address: str, options: ClusterOptions, *, uploads: str | None = None, replace: bool = False
+    ) -> "Publisher":
         """What sends the index to ``milvus://HOST:PORT/NAME``: see ``publishing.Publisher``."""
         parsed = Address.parse(address)
         from lookalike_indexer.milvus.publishing import Publisher
 
-        return Publisher(self.store, parsed, uploads=uploads, replace=replace)
+        return Publisher(self.store, parsed, options, uploads=uploads, replace=replace)
 
     def keep_faiss(self, keep: bool) -> None:
         """Build FAISS files from now on, or drop them. Without them, every search is an exact scan."""

@@ -1,7 +1,6 @@
 """An index's folder, and the calls that only it can answer."""
 
 from collections.abc import Generator, Sequence
-from itertools import chain
 from pathlib import Path
 from typing import Any
 
@@ -14,6 +13,7 @@ from lookalike_indexer.backend import Backend
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.configuring.declaring import OwnModel
 from lookalike_indexer.milvus.address import is_address
+from lookalike_indexer.milvus.options import ClusterOptions
 from lookalike_indexer.opening import open_backend
 from lookalike_vision.features import DEFAULT_FEATURES, Bins
 from lookalike_vision.models import Models
@@ -79,12 +79,23 @@ class Folder:
         return write_report(done)
 
     def publish(
-        self, to: str, *, uploads: str | None, replace: bool, faiss: bool | None, progress: Progress | None
+        self,
+        to: str,
+        *,
+        uploads: str | None,
+        replace: bool,
+        faiss: bool | None,
+        index_type: str | None,
+        mmap: bool | None,
+        replicas: int | None,
+        follow: bool,
+        progress: Progress | None,
     ) -> Generator[PublishReport, None, None]:
-        """A first run, and then without end one for each change."""
-        with self.collection.publisher(to, uploads=uploads, replace=replace) as publisher:
+        options = ClusterOptions(index_type and index_type.upper(), mmap, replicas)
+        with self.collection.publisher(to, options, uploads=uploads, replace=replace) as publisher:
             if faiss is not None:
                 self.collection.keep_faiss(faiss)
-            first = publisher.run(lambda done, total: progress and progress("Publishing", done, total))
-            for run in chain([first], publisher.follow()):
+            for run in publisher.runs(
+                lambda done, total: progress and progress("Publishing", done, total), follow=follow
+            ):
                 yield PublishReport(**vars(run))

@@ -1,131 +1,197 @@
-"""The changes that a publisher makes in Milvus, through pymilvus's client."""
+"""Creates, indexes and loads a publication's collections.
+
+Milvus itself is the record of how they are configured. A new edition copies the settings of the one before,
+whether those came from ``ClusterOptions`` or from an operator's own tools.
+"""
 
 import logging
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any
+import time
+from collections.abc import Sequence
+from typing import Any, NamedTuple
 
-import grpc
-from pymilvus import DataType, MilvusClient, MilvusException
+from pymilvus import DataType, MilvusClient
 
-from lookalike_core.errors import UnavailableError, UnreachableError
-from lookalike_indexer.milvus import address as addresses
-from lookalike_indexer.milvus import limits, spaces
-from lookalike_indexer.milvus.address import Address
-from lookalike_indexer.milvus.connection import reporting_failures, without_token
+from lookalike_core.errors import UnavailableError
+from lookalike_indexer.milvus import head, limits, spaces
+from lookalike_indexer.milvus.connection import Connection
+from lookalike_indexer.milvus.options import INDEX_TYPES, ClusterOptions
 from lookalike_indexer.milvus.spaces import Space
 
-_WAIT = 60
-"""The seconds for which a call is tried again while Milvus is down or limits its rate."""
+logger = logging.getLogger(__name__)
 
-logging.getLogger("pymilvus").setLevel(logging.CRITICAL)  # It logs a traceback for each error that it raises.
+_LONG_WAIT = 3_600.0
+"""Seconds for a flush or a load."""
+_MMAP, _REPLICAS, _GROUPS = "mmap.enabled", "collection.replica.number", "collection.resource_groups"
+_SETTINGS = "mmap.", "collection.", "lazyload.", "warmup."
+"""The prefixes of the properties that operators set. Milvus keeps others for itself."""
+_DEFAULT_GROUP = "__default_resource_group"
+_INDEX_FACTS = {"field_name", "index_name", "metric_type", "dim", "state"}
+"""With the counts of rows, what ``describe_index`` tells beside the settings."""
+_PAYLOAD = {
+    "element_type": DataType.VARCHAR,
+    "max_capacity": limits.ARRAY_ITEMS,
+    "max_length": limits.TEXT_BYTES,
+}
+
+
+class Configuration(NamedTuple):
+    """The settings of an edition in Milvus."""
+
+    indexes: dict[str, dict[str, Any]]
+    """The type and parameters of each vector field's index."""
+    properties: dict[str, str]
+    """The collection's, with its mmap, replicas and resource groups."""
+    mapped_fields: dict[str, bool]
+    """The fields that have an mmap setting of their own."""
+
+    def satisfies(self, options: ClusterOptions) -> bool:
+        """Whether the options need no new edition. Milvus can't change these two while it serves."""
+        types = {index["index_type"] for index in self.indexes.values()}
+        is_mapped = self.properties.get(_MMAP, "").lower() == "true"
+        return (not options.index_type or types == {options.index_type}) and options.mmap in (None, is_mapped)
+
+    def with_options(self, options: ClusterOptions) -> "Configuration":
+        indexes, properties, mapped_fields = self
+        if options.index_type and not self.satisfies(ClusterOptions(options.index_type)):
+            indexes = {"": _new_index(options.index_type)}
+        if options.mmap is not None:
+            properties, mapped_fields = properties | {_MMAP: str(options.mmap).lower()}, {}
+        if options.replicas:
+            properties = properties | {_REPLICAS: str(options.replicas)}
+        return Configuration(indexes, properties, mapped_fields)
 
 
 class Administrator:
-    def __init__(self, address: Address) -> None:
-        self._address = address
-        authority = addresses.authority() if address.tls else None
-        with self._reporting():
-            self._client = MilvusClient(
-                f"{'https' if address.tls else 'http'}://{address.server}",
-                token=addresses.token(),
-                timeout=_WAIT,
-                dedicated=True,
-                # A server may hang up on a client that pings while it is idle, as a following publisher is.
-                grpc_options={"grpc.keepalive_permit_without_calls": 0, "grpc.use_local_subchannel_pool": 1},
-                **({"server_pem_path": str(authority)} if authority else {}),
-            )
-
-    def close(self) -> None:
-        self._client.close()
+    def __init__(self, connection: Connection) -> None:
+        self._connection, self._call = connection, connection.call
+        self._default_type = "AUTOINDEX" if "zilliz" in connection.address.server else "IVF_SQ8"
 
     def collections(self) -> list[str]:
-        with self._reporting():
-            return list(self._client.list_collections(timeout=_WAIT))
-
-    def ensure_head(self) -> None:
-        """Make the collection that ``head`` describes, or finish making it."""
-        schema = MilvusClient.create_schema()
-        schema.add_field("key", DataType.INT64, is_primary=True)
-        schema.add_field("stamp", DataType.INT64)
-        _add_payload(schema)
-        schema.add_field("unused", DataType.FLOAT_VECTOR, dim=2)  # Every collection needs a vector.
-        self._ensure(self._address.name, schema, {"unused": {"index_type": "FLAT", "metric_type": "L2"}})
-
-    def ensure_edition(self, collection: str, vector_fields: Sequence[Space]) -> None:
-        """Make a collection for what ``entities`` describes, or finish making it."""
-        schema = MilvusClient.create_schema()
-        schema.add_field("row", DataType.INT64, is_primary=True)
-        for name in ("digest", "id_key", "content_key"):
-            schema.add_field(name, DataType.INT64)
-        schema.add_field(
-            "tokens", DataType.ARRAY, element_type=DataType.INT64, max_capacity=limits.ARRAY_ITEMS
-        )
-        schema.add_field("bounds", DataType.JSON)
-        schema.add_field("overflows", DataType.BOOL)
-        _add_payload(schema)
-        with self._reporting():
-            is_lite = "lite" in str(self._client.get_server_version(timeout=_WAIT)).lower()
-        inverted = ["id_key", "content_key", *([] if is_lite else ["tokens"])]  # Lite can't index an array.
-        indexes: dict[str, dict[str, Any]] = {name: {"index_type": "INVERTED"} for name in inverted}
-        for space in vector_fields:
-            schema.add_field(space.field, DataType.FLOAT_VECTOR, dim=space.dimensions)
-            indexes[space.field] = {
-                "index_type": "IVF_SQ8",
-                "metric_type": space.metric,
-                "params": {
-                    "params": {"nlist": spaces.LISTS}
-                },  # pymilvus removes one level, which Lite needs.
-            }
-        self._ensure(collection, schema, indexes)
+        return list(self._call(MilvusClient.list_collections))
 
     def upsert(self, collection: str, entities: list[dict[str, Any]]) -> None:
-        with self._reporting():
-            self._client.upsert(collection, entities, timeout=_WAIT)
+        self._call(MilvusClient.upsert, collection, entities)
 
     def delete(self, collection: str, keys: list[int]) -> None:
-        with self._reporting():
-            self._client.delete(collection, ids=keys, timeout=_WAIT)
-
-    def flush(self, collection: str) -> None:
-        """Seal what was written, so that Milvus indexes it."""
-        with self._reporting():
-            self._client.flush(collection, timeout=60 * _WAIT)
+        self._call(MilvusClient.delete, collection, ids=keys)
 
     def drop(self, collection: str) -> None:
-        with self._reporting():
-            self._client.drop_collection(collection, timeout=_WAIT)
+        self._call(MilvusClient.drop_collection, collection)
 
-    def _ensure(self, collection: str, schema: Any, indexes: dict[str, dict[str, Any]]) -> None:
-        client = self._client
-        with self._reporting():
-            if not client.has_collection(collection, timeout=_WAIT):
-                client.create_collection(collection, schema=schema, timeout=_WAIT)
-            for field, settings in indexes.items():
-                if not client.list_indexes(collection, field_name=field, timeout=_WAIT):
-                    wanted = MilvusClient.prepare_index_params(field, index_name=field, **settings)
-                    client.create_index(collection, wanted, timeout=_WAIT)
-            client.load_collection(collection, timeout=60 * _WAIT)
+    def ensure_head(self, index_type: str | None) -> None:
+        """Make the collection that ``head`` describes, or finish making it."""
+        name = self._connection.address.name
+        if not head.exists(self._connection):
+            schema = MilvusClient.create_schema()
+            schema.add_field("key", DataType.INT64, is_primary=True)
+            schema.add_field("stamp", DataType.INT64)
+            schema.add_field("payload", DataType.ARRAY, **_PAYLOAD)
+            schema.add_field("unused", DataType.FLOAT_VECTOR, dim=2)  # Every collection needs a vector.
+            self._call(MilvusClient.create_collection, name, schema=schema)
+        if not self._call(MilvusClient.list_indexes, name):
+            is_automatic = (index_type or self._default_type) == "AUTOINDEX"
+            index = {"index_type": "AUTOINDEX" if is_automatic else "FLAT", "metric_type": "L2"}
+            self._create_index(name, "unused", index)
+        self.ensure_loaded(name)
 
-    @contextmanager
-    def _reporting(self) -> Iterator[None]:
-        with reporting_failures(self._address):
-            try:
-                yield
-            except MilvusException as error:
-                if isinstance(error.__cause__, grpc.RpcError):
-                    raise error.__cause__ from None
-                kind = UnreachableError if "timeout" in error.message.lower() else UnavailableError
-                raise kind(
-                    f"Milvus at {self._address.server} refused: {without_token(error.message)}"
-                ) from None
+    def create_edition(self, name: str, vector_fields: Sequence[Space], configuration: Configuration) -> None:
+        """Make and load a collection for what ``entities`` describes."""
+        fields: dict[str, tuple[Any, dict[str, Any]]] = {
+            "row": (DataType.INT64, {"is_primary": True}),
+            **dict.fromkeys(("digest", "id_key", "content_key"), (DataType.INT64, {})),
+            "tokens": (DataType.ARRAY, {"element_type": DataType.INT64, "max_capacity": limits.ARRAY_ITEMS}),
+            "bounds": (DataType.JSON, {}),
+            "overflows": (DataType.BOOL, {}),
+            "payload": (DataType.ARRAY, _PAYLOAD),
+            **{one.field: (DataType.FLOAT_VECTOR, {"dim": one.dimensions}) for one in vector_fields},
+        }
+        schema = MilvusClient.create_schema()
+        for field, (kind, settings) in fields.items():
+            if field in configuration.mapped_fields:
+                settings = settings | {"mmap_enabled": configuration.mapped_fields[field]}
+            schema.add_field(field, kind, **settings)
+        self._call(MilvusClient.create_collection, name, schema=schema, properties=configuration.properties)
+        usual = next(iter(configuration.indexes.values()), _new_index(self._default_type))
+        for space in vector_fields:
+            index = configuration.indexes.get(space.field, usual)
+            self._create_index(name, space.field, index | {"metric_type": space.metric})
+        if "lite" not in self._connection.version:  # Neither kind of Lite can index all of these.
+            scalar = {"index_type": "AUTOINDEX" if usual["index_type"] == "AUTOINDEX" else "INVERTED"}
+            for field in ("id_key", "content_key", "tokens"):
+                self._create_index(name, field, scalar)
+        self._load(name, configuration.properties)
+
+    def configuration(self, name: str) -> Configuration:
+        """A collection's settings as they are now."""
+        described, indexes, mapped_fields = self._call(MilvusClient.describe_collection, name), {}, {}
+        for field in described["fields"]:
+            if "mmap_enabled" in field["params"]:
+                mapped_fields[field["name"]] = field["params"]["mmap_enabled"]
+        for index in self._indexes(name):
+            if index["field_name"].startswith(spaces.FIELD_PREFIX):
+                settings = {key for key in index if not key.endswith("_rows")} - _INDEX_FACTS
+                indexes[index["field_name"]] = {key: index[key] for key in settings}
+        properties = {key: one for key, one in described["properties"].items() if key.startswith(_SETTINGS)}
+        if not self._connection.is_lite and self._is_loaded(name):  # A load's arguments set no property.
+            groups = [one.resource_group for one in self._call(MilvusClient.describe_replica, name)]
+            properties[_REPLICAS] = str(len(groups))
+            properties.pop(_GROUPS, None)
+            if (distinct := set(groups)) != {_DEFAULT_GROUP}:
+                properties[_GROUPS] = ",".join(groups if len(distinct) > 1 else distinct)
+        return Configuration(indexes, properties, mapped_fields)
+
+    def ensure_loaded(self, name: str) -> None:
+        """A loaded collection is left alone, since each load sets its replicas anew."""
+        if not self._is_loaded(name):
+            self._load(name, self.configuration(name).properties)
+
+    def set_replicas(self, name: str, replicas: int) -> None:
+        """Load a collection with this many. The property keeps the number for loads that name none."""
+        self._load(name, self.configuration(name).properties | {_REPLICAS: str(replicas)})
+        self._call(MilvusClient.alter_collection_properties, name, {_REPLICAS: str(replicas)})
+
+    def finish_indexes(self, name: str) -> None:
+        """Wait until searches use a new edition's real indexes. Its interim ones have a lower recall."""
+        self._call(MilvusClient.flush, name, wait=_LONG_WAIT)
+        # An index's state says "Finished" as soon as the rows from before its creation are indexed.
+        while waiting := [one for one in self._indexes(name) if _is_building(one)]:
+            if any(one["state"] == "Failed" for one in waiting):
+                raise UnavailableError(f"Milvus could not build an index of {name}: see its log")
+            logger.info("Milvus has indexed %(indexed_rows)d of %(total_rows)d records", waiting[0])
+            time.sleep(1)
+        properties = self.configuration(name).properties
+        self._call(MilvusClient.release_collection, name)
+        self._load(name, properties)
+
+    def _create_index(self, name: str, field: str, settings: dict[str, Any]) -> None:
+        # pymilvus takes one level of "params" off, and Lite reads only those that are still nested.
+        rest = {key: value for key, value in settings.items() if key != "index_type"}
+        index = MilvusClient.prepare_index_params(
+            field, index_type=settings["index_type"], index_name=field, params=rest
+        )
+        self._call(MilvusClient.create_index, name, index, sync=False)
+
+    def _indexes(self, name: str) -> list[dict[str, Any]]:
+        names = self._call(MilvusClient.list_indexes, name)
+        return [self._call(MilvusClient.describe_index, name, index) for index in names]
+
+    def _is_loaded(self, name: str) -> bool:
+        return self._call(MilvusClient.get_load_state, name)["state"].name in ("Loaded", "Loading")
+
+    def _load(self, name: str, properties: dict[str, str]) -> None:
+        self._call(
+            MilvusClient.load_collection,
+            name,
+            replica_number=int(properties.get(_REPLICAS, 0)),
+            resource_groups=list(filter(None, properties.get(_GROUPS, "").split(","))),
+            wait=_LONG_WAIT,
+        )
 
 
-def _add_payload(schema: Any) -> None:
-    schema.add_field(
-        "payload",
-        DataType.ARRAY,
-        element_type=DataType.VARCHAR,
-        max_capacity=limits.ARRAY_ITEMS,
-        max_length=limits.TEXT_BYTES,
-    )
+def _new_index(index_type: str) -> dict[str, Any]:
+    parameters = INDEX_TYPES[index_type]
+    return {"index_type": index_type} | ({"params": parameters} if parameters else {})
+
+
+def _is_building(index: dict[str, Any]) -> bool:
+    return bool(index["pending_index_rows"] and index["indexed_rows"] < index["total_rows"])

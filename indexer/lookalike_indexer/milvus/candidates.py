@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import compress
+from itertools import chain, compress, islice
 from typing import NamedTuple
 
 import numpy as np
@@ -11,11 +11,12 @@ from msgspec.structs import replace
 from lookalike_core.arrays import Flags, Floats
 from lookalike_core.errors import UnavailableError
 from lookalike_indexer import filters
-from lookalike_indexer.milvus import expressions, limits, spaces
+from lookalike_indexer.milvus import expressions, limits, options
+from lookalike_indexer.milvus.connection import Entity
 from lookalike_indexer.milvus.entities import feature_token
 from lookalike_indexer.milvus.filtering import Condition
 from lookalike_indexer.milvus.spaces import Space
-from lookalike_indexer.milvus.view import View, decoded, most_at_once
+from lookalike_indexer.milvus.view import OUTPUTS, View, decoded, most_at_once
 from lookalike_indexer.queries import Hit, Query
 from lookalike_indexer.records.metadata import Scalar
 from lookalike_indexer.search import planning, reranking
@@ -24,14 +25,13 @@ from lookalike_indexer.search.planning import USUAL_HITS, Demand, QueryKind
 from lookalike_indexer.search.reranking import Ranked
 from lookalike_indexer.search.scorers import QueryPoint, Scorer
 
-_PROBES = 96
 _HARDER = 4
-"""Multiplies the probes under a filter, and again for a ranking that the stored vectors follow badly."""
+"""Multiplies the effort under a filter, and again for a ranking that the stored vectors follow badly."""
 _USUAL_AGREEMENT = 0.9
 _USUAL_ERROR = 0.15
 """Beyond this ``Space.relative_error``, the candidates that are needed grow about as its cube."""
 _MOST_DEPTH = 30
-_ALL_LISTS_BELOW = 20_000
+_THOROUGH_BELOW = 20_000
 """With so few records, most lists hold hardly any."""
 _MOST_SKIPPED = 100
 """More rows to leave out than this are named in the expression, instead of being fetched and skipped."""
@@ -64,8 +64,9 @@ class MilvusCandidates:
         self._demand = Demand(query.k, 0 if named else len(left_out), query.effort, None, view.next_row)
         self._skipped_groups: list[str] = []
         self._kept: list[int] = []
-        """The hits of the skipped groups. After the last search, all rows that pass."""
+        """The hits of the skipped groups. Once ``nearest`` has returned None, all rows that pass."""
         self._at_limit = False
+        """Whether the last search took the most candidates there can be."""
 
     def nearest(self, widening: int) -> Candidates | None:
         demand = replace(self._demand, widening=widening)
@@ -113,26 +114,37 @@ class MilvusCandidates:
         """One vector field's nearest rows, and whether those are all that pass the expression."""
         view, manifest = self._view, self._view.manifest
         required = self._required + self._skipped_groups
-        probes = math.ceil(_PROBES * effort * _HARDER ** (lookup.is_hard + bool(required)))
-        probes = spaces.LISTS if manifest.records < _ALL_LISTS_BELOW else min(probes, spaces.LISTS)
-        with_payloads = length <= most_at_once(manifest)
-        while True:
-            rows, found = view.connection.search(
+        expression = expressions.all_of(required) if required else ""
+        outputs = OUTPUTS if length <= most_at_once(manifest) else OUTPUTS[:1]
+
+        def nearest(effort: float) -> list[Entity]:
+            parameters = {
+                "metric_type": lookup.space.metric,
+                "params": options.search_parameters(length, effort),
+            }
+            return view.connection.search(
                 manifest.collection,
-                lookup.space.field,
+                expression,
+                outputs,
                 lookup.vector,
-                metric=lookup.space.metric,
-                probes=probes,
-                limit=length,
-                expression=expressions.all_of(required) if required else "",
-                outputs=["payload"] if with_payloads else ["row"],
+                length,
+                anns_field=lookup.space.field,
+                search_params=parameters,
             )
-            if len(rows) == length or probes == spaces.LISTS:
-                break
-            probes = spaces.LISTS  # The nearest lists held too few records that pass.
-        if with_payloads:
-            view.add(decoded(found | {"row": rows}))
-        return rows, len(rows) < length
+
+        effort *= _HARDER ** (lookup.is_hard + bool(required))
+        found = nearest(max(effort, options.THOROUGH) if manifest.records < _THOROUGH_BELOW else effort)
+        if len(found) < length:  # Either few records pass, or the index has not reached them.
+            passing = chain.from_iterable(
+                view.connection.scan(manifest.collection, expression, ["row"], 0, length)
+            )
+            rows = [entity["row"] for entity in islice(passing, length)]
+            if len(rows) < length:
+                view.add(decoded(found if outputs is OUTPUTS else ()))
+                return rows, True
+            found = nearest(max(effort, options.THOROUGH))
+        view.add(decoded(found if outputs is OUTPUTS else ()))
+        return [entity["row"] for entity in found], False
 
     def _passing(self, rows: list[int]) -> Flags:
         """Whether each row passes the filter exactly, and is the latest of its record."""

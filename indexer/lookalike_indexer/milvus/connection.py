@@ -1,18 +1,17 @@
-"""Searches and queries, through Milvus's gRPC API.
-
-pymilvus's client is not used for these. It retries and reconnects inside a call, which would hold a server's
-threads past their callers' deadlines while Milvus is down.
-"""
+"""Calls to Milvus through pymilvus's client, within the caller's deadline and with our own errors."""
 
 import base64
-import json
+import logging
+import os
+import re
+import threading
 import time
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from typing import Any, Literal
+from collections.abc import Callable, Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import Any, Literal, TypeVar
 
-import grpc
-from pymilvus.grpc_gen import common_pb2, milvus_pb2, milvus_pb2_grpc
+from pymilvus import MilvusClient, MilvusException
 
 from lookalike_core import threads
 from lookalike_core.arrays import Floats
@@ -21,189 +20,223 @@ from lookalike_indexer.milvus import address as addresses
 from lookalike_indexer.milvus import limits
 from lookalike_indexer.milvus.address import Address
 
-Columns = dict[str, Sequence[Any]]
-"""For each field that was asked for, a value for each entity."""
+Entity = dict[str, Any]
 Consistency = Literal["Strong", "Bounded"]
 """A bounded read may lag a few seconds behind the writes. A strong one waits for them all."""
+_Result = TypeVar("_Result")
 
-_LONGEST_WAIT = 60.0
+_WAIT, _CONNECT_WAIT = 60.0, 10.0
 _SHARE_OF_DEADLINE = 0.8
 """Of the time that a caller has left. The rest is for telling it that Milvus did not answer."""
-_CHANNEL_OPTIONS = [
-    ("grpc.max_receive_message_length", 2 * limits.MESSAGE_BYTES),
-    ("grpc.max_reconnect_backoff_ms", 1_000),  # By default, gRPC waits up to two minutes to reconnect.
-    ("grpc.use_local_subchannel_pool", 1),
-]
-_COLLECTION_NOT_FOUND, _COLLECTION_NOT_LOADED = 100, 101
-_DENIED = grpc.StatusCode.UNAUTHENTICATED, grpc.StatusCode.PERMISSION_DENIED
+_MOST_CALLS_AT_ONCE = 256
+_CHANNEL_OPTIONS = {
+    "grpc.use_local_subchannel_pool": 1,  # Or a new channel would share a broken one's socket and backoff.
+    "grpc.http2.max_pings_without_data": 0,  # Or pymilvus's keepalive pings would stop after two.
+    "grpc.http2.ping_timeout_ms": 5_000,
+}
+
+# Codes from Milvus's pkg/util/merr/errors.go.
+_NOT_FOUND, _LEGACY_NOT_FOUND, _NOT_LOADED = 100, 4, 101
+_TEMPORARY = {2, 3, 8, 9, 11, 103, 106, 401, 500, 501, 503, 600, 601, 602, *range(901, 907), 10_000, 10_001}
+"""Quotas, and what a cluster says while a node restarts. It does not mark all of them as worth retrying."""
+_HITS_LIMIT = re.compile(r"should be in range \[1, (\d+)\], but got")
+
+logging.getLogger("pymilvus").setLevel(logging.CRITICAL)  # It logs a traceback for each error that it raises.
 
 
 class MissingCollectionError(UnavailableError):
     """Milvus has no collection of that name, or no longer."""
 
 
+class NotLoadedError(UnreachableError):
+    """An operator has released the collection."""
+
+
 class Connection:
-    """Safe to share between threads. It reconnects by itself."""
+    """Safe to share between threads. It connects when it is first used, and reconnects by itself."""
 
     def __init__(self, address: Address, consistency: Consistency) -> None:
         self.address, self._consistency = address, consistency
-        if address.tls:
-            authority = addresses.authority()
-            credentials = grpc.ssl_channel_credentials(authority.read_bytes() if authority else None)
-            self._channel = grpc.secure_channel(address.server, credentials, _CHANNEL_OPTIONS)
-        else:
-            self._channel = grpc.insecure_channel(address.server, _CHANNEL_OPTIONS)
-        self._stub = milvus_pb2_grpc.MilvusServiceStub(self._channel)
-        token = addresses.token()
-        self._headers = [("authorization", base64.b64encode(token.encode()).decode())] if token else []
+        self.has_answered = False
+        """Whether a Milvus has ever replied. Until then, a failure may mean that the address is wrong."""
+        self._most_hits = limits.HITS
+        """Lowered when Milvus names a lower limit, as Zilliz Cloud's smaller plans do."""
+        authority = addresses.authority() if address.tls else None
+        self._tls = {"server_pem_path": str(authority)} if authority else {}
+        self._client: MilvusClient | None = None
+        self._connecting, self._process = threading.Lock(), os.getpid()
+        self._callers = ThreadPoolExecutor(_MOST_CALLS_AT_ONCE, "milvus")
 
     def close(self) -> None:
-        self._channel.close()
+        self._callers.shutdown(wait=False, cancel_futures=True)
+        if self._client and os.getpid() == self._process:
+            self._client.close()
+
+    @cached_property
+    def version(self) -> str:
+        return str(self.call(MilvusClient.get_server_version))
+
+    @property
+    def is_lite(self) -> bool:
+        return self.version.startswith("milvus_lite")
+
+    def call(
+        self, method: Callable[..., _Result], *arguments: Any, wait: float = _WAIT, **options: Any
+    ) -> _Result:
+        """Run a method of ``MilvusClient`` for at most ``wait`` seconds, or until the caller's deadline.
+
+        Raises:
+            UnreachableError: Milvus is down or busy, and the call may work later.
+            UnavailableError: Milvus refused the call.
+        """
+        if os.getpid() != self._process:
+            raise UnavailableError(f"{self.address} was opened before this process forked: open it after")
+        threads.stop_if_abandoned()
+        left = _SHARE_OF_DEADLINE * (threads.deadline.get() - time.monotonic())
+
+        def run() -> _Result:
+            return method(self._client or self._connect(), *arguments, timeout=min(wait, left), **options)
+
+        try:
+            # pymilvus retries and reconnects past its timeout, so a deadline needs another thread.
+            return run() if left > wait else self._callers.submit(run).result(left)
+        except Exception as error:
+            raise self._translated(error) from None
 
     def field_names(self, collection: str) -> list[str]:
-        request = milvus_pb2.DescribeCollectionRequest(collection_name=collection)
-        return [field.name for field in self._call(self._stub.DescribeCollection, request).schema.fields]
+        """Empty if there is no such collection."""
+        if not self.call(MilvusClient.has_collection, collection):
+            return []
+        return [field["name"] for field in self.call(MilvusClient.describe_collection, collection)["fields"]]
 
     def search(
         self,
         collection: str,
-        field: str,
-        vector: Floats,
-        *,
-        metric: str,
-        probes: int,
-        limit: int,
         expression: str,
         outputs: Sequence[str],
-    ) -> tuple[list[int], Columns]:
-        """The primary keys of the entities nearest to a vector, the nearest first, and their fields."""
-        vectors = common_pb2.PlaceholderValue(
-            tag="$0", type=common_pb2.PlaceholderType.FloatVector, values=[vector.astype("<f4").tobytes()]
-        )
-        request = milvus_pb2.SearchRequest(
-            collection_name=collection,
-            dsl=expression,
-            dsl_type=common_pb2.DslType.BoolExprV1,
-            placeholder_group=common_pb2.PlaceholderGroup(placeholders=[vectors]).SerializeToString(),
-            nq=1,
-            output_fields=outputs,
-            search_params=_pairs(
-                anns_field=field,
-                metric_type=metric,
-                topk=limit,
-                round_decimal=-1,
-                params=json.dumps({"nprobe": probes}),
-            ),
-            consistency_level=self._consistency,
-        )
-        results = self._call(self._stub.Search, request).results
-        return list(results.ids.int_id.data), _columns(results.fields_data, outputs)
+        vector: Floats,
+        limit: int,
+        **options: Any,
+    ) -> list[Entity]:
+        """The entities nearest to a vector, the nearest first. ``outputs`` begins with the primary key."""
+        found: list[Entity] = []
+        while len(found) < limit:
+            rest = f"{outputs[0]} not in {[entity[outputs[0]] for entity in found]}" if found else ""
+            wanted = limit - len(found)
+            [hits] = self._read(
+                MilvusClient.search,
+                collection,
+                _both(rest, expression),
+                outputs,
+                wanted,
+                data=[vector],
+                **options,
+            )
+            found += [hit["entity"] for hit in hits]
+            if len(hits) < min(wanted, self._most_hits):
+                break
+        return found
 
     def query(
         self,
         collection: str,
         expression: str,
         outputs: Sequence[str],
-        *,
-        strong: bool = False,
+        limit: int | None = None,
         **options: Any,
-    ) -> Columns:
-        """The fields of the entities that pass an expression, in any order. They must fit one message."""
-        request = milvus_pb2.QueryRequest(
-            collection_name=collection,
-            expr=expression,
-            output_fields=outputs,
-            query_params=_pairs(**options),
-            consistency_level="Strong" if strong else self._consistency,
-        )
-        return _columns(self._call(self._stub.Query, request).fields_data, outputs)
+    ) -> list[Entity]:
+        """Entities that pass an expression, in any order. They must fit one message."""
+        return list(self._read(MilvusClient.query, collection, expression, outputs, limit, **options))
 
-    def pages(
+    def scan(
+        self, collection: str, expression: str, outputs: Sequence[str], start: int, size: int
+    ) -> Iterator[list[Entity]]:
+        """Lazily, pages of the entities that pass, in the order of their primary key, ``outputs[0]``."""
+        key = outputs[0]
+        # Only an iterator's order is promised. Its consistency is always bounded.
+        while page := self.query(
+            collection, _both(f"{key} >= {start}", expression), outputs, size, iterator="True"
+        ):
+            yield page
+            start = page[-1][key] + 1
+
+    def count(self, collection: str, expression: str = "") -> int:
+        return int(self.query(collection, expression, ["count(*)"])[0]["count(*)"])
+
+    def _read(
         self,
+        method: Callable[..., Any],
         collection: str,
         expression: str,
         outputs: Sequence[str],
-        *,
-        start: int = 0,
-        size: int = limits.HITS,
-    ) -> Iterator[Columns]:
-        """Lazily, the entities that pass, in the order of their primary key: the first of ``outputs``."""
-        key = outputs[0]
+        limit: int | None,
+        **options: Any,
+    ) -> Any:
+        options = {"consistency_level": self._consistency, "output_fields": list(outputs), **options}
+        may_load = True
         while True:
-            page = self.query(
-                collection,
-                f"{key} >= {start} and ({expression})" if expression else f"{key} >= {start}",
-                outputs,
-                limit=min(size, limits.HITS),
-                iterator=True,  # Only with this is the order promised.
+            asked = limit and min(limit, self._most_hits)
+            try:
+                return self.call(method, collection, filter=expression, limit=asked, **options)
+            except NotLoadedError:
+                if not (may_load and self.is_lite):  # Only Lite forgets what was loaded when it restarts.
+                    raise
+                self.call(MilvusClient.load_collection, collection)
+                may_load = False
+            except UnavailableError as error:
+                if not ((named := _HITS_LIMIT.search(str(error))) and int(named[1]) < (asked or 0)):
+                    raise
+                self._most_hits = int(named[1])
+
+    def _connect(self) -> MilvusClient:
+        with self._connecting:
+            if self._client is None:
+                self._client = MilvusClient(
+                    f"{'https' if self.address.tls else 'http'}://{self.address.server}",
+                    token=addresses.token(),
+                    timeout=_CONNECT_WAIT,
+                    dedicated=True,
+                    grpc_options=_CHANNEL_OPTIONS,
+                    **self._tls,
+                )
+                self.has_answered = True
+            return self._client
+
+    def _translated(self, error: Exception) -> Exception:
+        """Our error for one of pymilvus's, which lets gRPC's through or wraps them."""
+        where, text = f"Milvus at {self.address.server}", _without_token(getattr(error, "message", ""))
+        rpc: Any = next(
+            (one for one in (error, error.__cause__, error.__context__) if hasattr(one, "details")), None
+        )
+        status = rpc.code().name if rpc else None
+        if status in ("UNAUTHENTICATED", "PERMISSION_DENIED"):
+            return UnavailableError(f"{where} denied access: check {addresses.TOKEN_SETTING}")
+        if status == "DEADLINE_EXCEEDED" or isinstance(error, TimeoutError):
+            return UnreachableError(f"{where} did not answer in time")
+        if status in ("UNAVAILABLE", "CANCELLED"):
+            return UnreachableError(f"{where} is down, or the address is wrong")
+        if rpc:
+            return UnavailableError(f"{where} failed: {_without_token(rpc.details() or status or '')}")
+        if not isinstance(error, MilvusException):
+            return error
+        self.has_answered = True
+        if error.code == _NOT_FOUND or error.compatible_code == _LEGACY_NOT_FOUND:
+            return MissingCollectionError(f"nothing is published at {self.address}: run `lookalike publish`")
+        if error.code == _NOT_LOADED:
+            return NotLoadedError(
+                f"{where} has released {self.address.name}: load it, or publish it with --replicas"
             )
-            if not page[key]:
-                return
-            yield page
-            start = page[key][-1] + 1
-
-    def count(self, collection: str, expression: str = "") -> int:
-        return int(self.query(collection, expression, ["count(*)"])["count(*)"][0])
-
-    def _call(self, method: Any, request: Any) -> Any:
-        reply = self._send(method, request)
-        if reply.status.code == _COLLECTION_NOT_LOADED:  # As after a restart of Lite.
-            self._send(
-                self._stub.LoadCollection,
-                milvus_pb2.LoadCollectionRequest(collection_name=request.collection_name),
-            )
-            reply = self._send(method, request)
-        status = reply.status
-        if status.code == _COLLECTION_NOT_FOUND:
-            raise MissingCollectionError(f"nothing is published at {self.address}: run `lookalike publish`")
-        if status.code or status.error_code:
-            kind = (
-                UnreachableError
-                if status.retriable or status.code == _COLLECTION_NOT_LOADED
-                else UnavailableError
-            )
-            raise kind(f"Milvus at {self.address.server} refused: {without_token(status.reason)}")
-        return reply
-
-    def _send(self, method: Any, request: Any) -> Any:
-        threads.stop_if_abandoned()
-        wait = min(_LONGEST_WAIT, _SHARE_OF_DEADLINE * (threads.deadline.get() - time.monotonic()))
-        with reporting_failures(self.address):
-            return method(request, timeout=wait, metadata=self._headers)
+        is_temporary = error.retriable or error.code in _TEMPORARY or "timeout" in text.lower()
+        return (UnreachableError if is_temporary else UnavailableError)(f"{where} refused: {text}")
 
 
-@contextmanager
-def reporting_failures(address: Address) -> Iterator[None]:
-    """Turn gRPC's errors into ours."""
-    try:
-        yield
-    except grpc.RpcError as error:
-        where, code = f"Milvus at {address.server}", error.code()
-        if code in _DENIED:
-            raise UnavailableError(f"{where} denied access: check {addresses.TOKEN_SETTING}") from None
-        if code == grpc.StatusCode.DEADLINE_EXCEEDED:
-            raise UnreachableError(f"{where} did not answer in time") from None
-        if code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED):
-            raise UnreachableError(f"{where} is down, or the address is wrong") from None
-        raise UnavailableError(f"{where} failed: {without_token(error.details() or code.name)}") from None
+def _both(first: str, second: str) -> str:
+    return f"{first} and ({second})" if first and second else first or second
 
 
-def without_token(text: str) -> str:
+def _without_token(text: str) -> str:
     """A message from Milvus, or from a proxy before it, made fit for a log."""
     if token := addresses.token():
         for secret in (base64.b64encode(token.encode()).decode(), token):
             text = text.replace(secret, "...")
     return text
-
-
-def _pairs(**values: object) -> list[Any]:
-    return [common_pb2.KeyValuePair(key=key, value=str(value)) for key, value in values.items()]
-
-
-def _columns(fields: Sequence[Any], outputs: Sequence[str]) -> Columns:
-    """Of the two types that are ever read: whole numbers, and arrays of text."""
-    columns: Columns = dict.fromkeys(outputs, ())
-    for field in fields:
-        texts = [array.string_data.data for array in field.scalars.array_data.data]
-        columns[field.field_name] = texts or list(field.scalars.long_data.data)
-    return columns

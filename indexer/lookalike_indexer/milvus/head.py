@@ -6,7 +6,7 @@ holds that of an edition that is still being filled. Each further entity is a bl
 that it had when it was sent.
 """
 
-from itertools import islice
+from itertools import count, islice
 from typing import Any
 
 import msgspec
@@ -14,8 +14,8 @@ import msgspec
 from lookalike_core.errors import InvalidInputError, UnavailableError
 from lookalike_indexer.filters import facets
 from lookalike_indexer.filters.terms import distinct_terms
-from lookalike_indexer.milvus import entities
-from lookalike_indexer.milvus.connection import Connection, MissingCollectionError
+from lookalike_indexer.milvus import entities, limits
+from lookalike_indexer.milvus.connection import Connection
 from lookalike_indexer.milvus.spaces import Space
 from lookalike_indexer.records import metadata
 from lookalike_indexer.schema.settings import Settings
@@ -57,7 +57,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
 
     def describing(self, reader: Reader) -> "Manifest":
         """With the figures of the index as it is now."""
-        count, fields = reader.count(), facets.fields(reader)
+        records, fields = reader.count(), facets.fields(reader)
         terms, room = list(distinct_terms(reader, metadata.TYPE_TERMS)), _SAMPLE_BYTES
         for prefix in dict.fromkeys(
             metadata.kind_prefix(one.name, metadata.KINDS[one.type]) for one in fields
@@ -68,24 +68,21 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
         return msgspec.structs.replace(
             self,
             settings=reader.settings,
-            records=count,
+            records=records,
             next_row=reader.next_row,
-            partial=tuple(name for name in reader.settings.specs if reader.count_of(name) < count),
+            partial=tuple(name for name in reader.settings.specs if reader.count_of(name) < records),
             fields=tuple(fields),
             sampled_terms=tuple(terms),
         )
 
 
-def check_name(connection: Connection) -> None:
+def exists(connection: Connection) -> bool:
     """Raises ``InvalidInputError`` if the name is that of somebody else's collection."""
-    try:
-        names = connection.field_names(connection.address.name)
-    except MissingCollectionError:
-        return
-    if set(names) != entity(0, 0).keys():
+    if (names := connection.field_names(connection.address.name)) and set(names) != entity(0, 0).keys():
         raise InvalidInputError(
             f"{connection.address} is a collection that Lookalike did not make: use another name"
         )
+    return bool(names)
 
 
 def entity(key: int, stamp: int, data: bytes = b"") -> dict[str, Any]:
@@ -99,24 +96,32 @@ def manifest_entity(key: int, manifest: Manifest) -> dict[str, Any]:
 
 def live_stamp(connection: Connection, *, strong: bool) -> int | None:
     """It changes whenever the live manifest does, and is far quicker to read."""
-    stamps = connection.query(connection.address.name, f"key in [{LIVE}]", ["stamp"], strong=strong)["stamp"]
-    return int(stamps[0]) if stamps else None
+    level: dict[str, Any] = {"consistency_level": "Strong"} if strong else {}
+    found = connection.query(connection.address.name, f"key in [{LIVE}]", ["stamp"], **level)
+    return int(found[0]["stamp"]) if found else None
 
 
 def read_manifest(connection: Connection, key: int) -> tuple[int, Manifest] | None:
     """Its stamp, and the manifest."""
-    found = connection.query(connection.address.name, f"key in [{key}]", ["stamp", "payload"], strong=True)
-    if not found["payload"]:
+    found = connection.query(
+        connection.address.name, f"key in [{key}]", ["stamp", "payload"], consistency_level="Strong"
+    )
+    if not found:
         return None
-    data = entities.from_texts(found["payload"][0])
+    data = entities.from_texts(found[0]["payload"])
     if (version := msgspec.msgpack.decode(data, type=_Versioned).format) > FORMAT_VERSION:
         raise UnavailableError(
             f"{connection.address} has format {version}, newer than {FORMAT_VERSION}: upgrade Lookalike"
         )
-    return found["stamp"][0], msgspec.msgpack.decode(data, type=Manifest)
+    return found[0]["stamp"], msgspec.msgpack.decode(data, type=Manifest)
 
 
 def sent_stamps(connection: Connection) -> dict[int, int]:
     """By block."""
-    pages = connection.pages(connection.address.name, "", ["key", "stamp"])
-    return {block: stamp for page in pages for block, stamp in zip(page["key"], page["stamp"], strict=True)}
+    name, stamps = connection.address.name, dict[int, int]()
+    for start in count(0, limits.HITS):  # ``Connection.scan`` might miss the latest writes.
+        if not connection.query(name, f"key >= {start}", ["key"], 1):
+            break
+        found = connection.query(name, f"key >= {start} and key < {start + limits.HITS}", ["key", "stamp"])
+        stamps |= {one["key"]: one["stamp"] for one in found}
+    return stamps

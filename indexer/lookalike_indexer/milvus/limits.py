@@ -1,7 +1,7 @@
 """The limits of a Milvus cluster with its default settings. Milvus Lite enforces few of them."""
 
 HITS = 16_384
-"""For one search, and for one page of a query."""
+"""The most candidates that a search takes from one vector field, and the most entities in a query."""
 TEXT_BYTES = 65_535
 JSON_BYTES = 65_536
 ARRAY_ITEMS = 4_096

@@ -82,11 +82,14 @@ class Published:
         self._scenes = LRUCache[tuple[str, bytes], bytes | None](_RECENT_SCENES)
         """Those of recent hits, by fingerprint and file, which spares crops and collages a second request."""
         self._scenes_lock = threading.Lock()
-        head.check_name(self._connection)
         try:
+            head.exists(self._connection)
             self._known, self._checked_at = self._read_edition(), time.monotonic()
-        except MissingCollectionError as error:
-            raise NotFoundError(str(error)) from None
+        except LookalikeError as error:
+            self.close()
+            raise (
+                NotFoundError(str(error)) if isinstance(error, MissingCollectionError) else error
+            ) from None
 
     def close(self) -> None:
         self._connection.close()
@@ -218,9 +221,7 @@ class Published:
         size: int = 1_000,
     ) -> Iterator[tuple[int, Payload]]:
         size = min(size, most_at_once(edition.manifest))
-        for page in self._connection.pages(
-            edition.manifest.collection, expression, OUTPUTS, start=start, size=size
-        ):
+        for page in self._connection.scan(edition.manifest.collection, expression, OUTPUTS, start, size):
             yield from condition.passing(decoded(page)) if condition else decoded(page)
 
     def _keep_scenes(self, edition: _Edition, payloads: list[Payload]) -> None:

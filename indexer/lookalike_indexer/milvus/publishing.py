@@ -18,13 +18,14 @@ from typing import Self
 from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
-from lookalike_core.errors import InvalidInputError, UnavailableError, UnreachableError
+from lookalike_core.errors import InvalidInputError, LookalikeError, UnavailableError, UnreachableError
 from lookalike_indexer.milvus import entities, head, limits
 from lookalike_indexer.milvus.address import Address
-from lookalike_indexer.milvus.administration import Administrator
-from lookalike_indexer.milvus.connection import Connection, MissingCollectionError
+from lookalike_indexer.milvus.administration import Administrator, Configuration
+from lookalike_indexer.milvus.connection import Connection, MissingCollectionError, NotLoadedError
 from lookalike_indexer.milvus.entities import Packed, Payload
 from lookalike_indexer.milvus.head import Manifest
+from lookalike_indexer.milvus.options import ClusterOptions
 from lookalike_indexer.milvus.spaces import spaces_for
 from lookalike_indexer.milvus.uploads import SharedUploads
 from lookalike_indexer.milvus.view import fetch
@@ -40,6 +41,8 @@ Progress = Callable[[int, int], object]
 logger = logging.getLogger(__name__)
 
 _FOLLOW_SECONDS = 1.0
+_RETRY_SECONDS = 0.25, 1, 2, 4, 8, 16
+"""The pauses after failures in a row. Then a single run gives up, and a following one repeats the last."""
 _MOST_ROUNDS = 3
 """Each round sends what was committed during the one before."""
 _UNFINISHED = -1
@@ -66,9 +69,13 @@ class _RebuiltError(Exception):
 class Publisher:
     """For a ``with`` block."""
 
-    def __init__(self, store: Store, address: Address, *, uploads: str | None, replace: bool) -> None:
-        """``uploads`` is by default the place of the last run. ``replace`` lets another index go."""
-        self._store, self._address, self._may_replace = store, address, replace
+    def __init__(
+        self, store: Store, address: Address, options: ClusterOptions, *, uploads: str | None, replace: bool
+    ) -> None:
+        """``uploads`` is by default the place of the last run. ``replace`` allows replacing another index."""
+        self._store, self._address, self._options, self._may_replace = store, address, options, replace
+        self._connection = Connection(address, "Strong")
+        self._milvus = Administrator(self._connection)
         self._place = uploads and os.fsdecode(files.absolute(uploads))
         self._opened = ExitStack()
         self._generation, self._collection = -1, ""
@@ -86,94 +93,118 @@ class Publisher:
                     ) from None
                 with self._store.write() as writer:
                     writer.ensure_identity()
-            self._connection = opened.enter_context(closing(Connection(self._address, "Strong")))
-            # If Milvus is down this fails at once, where pymilvus would wait.
-            head.check_name(self._connection)
-            self._milvus = opened.enter_context(closing(Administrator(self._address)))
+            opened.enter_context(closing(self._connection))
             self._opened = opened.pop_all()
         return self
 
     def __exit__(self, *_: object) -> None:
         self._opened.close()
 
-    def run(self, progress: Progress) -> Publication:
-        """Send all changes."""
+    def runs(self, progress: Progress, *, follow: bool) -> Iterator[Publication]:
+        """One run that sends all changes. With ``follow``, another after each commit to the index."""
+        done, failures = Publication(), 0
         while True:
-            with suppress(_RebuiltError):
-                return self._run(progress)
-
-    def follow(self) -> Iterator[Publication]:
-        """Without end, a run after each commit to the index. It outlasts a Milvus that is down."""
-        while True:
-            time.sleep(_FOLLOW_SECONDS)
-            if not self._store.is_in_place:
-                raise UnavailableError(
-                    f"{self._store.folder} was moved, replaced or removed: publish it where it is now"
-                )
-            with self._store.read() as reader:
-                is_current = reader.generation == self._generation
+            sent_before = done.sent
             try:
-                if not (is_current and self._is_served()):
-                    yield self.run(lambda done, total: None)
+                if self._is_behind():
+                    self._run(done, progress)
+                    yield done
+                    if not follow:
+                        return
+                    done, progress = Publication(), lambda done, total: None
+                failures = 0
+                time.sleep(_FOLLOW_SECONDS)
+            except _RebuiltError:
+                continue
             except UnreachableError as error:
+                failures = 0 if done.sent > sent_before else failures
+                gives_up = failures >= len(_RETRY_SECONDS) or isinstance(error, NotLoadedError)
+                if not self._connection.has_answered or (gives_up and not follow):
+                    raise
                 logger.warning("%s; trying again", error)
+                time.sleep(_RETRY_SECONDS[min(failures, len(_RETRY_SECONDS) - 1)])
+                failures += 1
 
-    def _is_served(self) -> bool:
-        """False if Milvus has lost the edition that the last run left."""
+    def _is_behind(self) -> bool:
+        """Whether the index has changed since the last run, or Milvus has lost what that run left."""
+        if not self._store.is_in_place:
+            raise UnavailableError(
+                f"{self._store.folder} was moved, replaced or removed: publish it where it is now"
+            )
+        with self._store.read() as reader:
+            if reader.generation != self._generation:
+                return True
         try:
             self._connection.query(self._collection, "row in [0]", ["row"])
-            return head.live_stamp(self._connection, strong=False) is not None
+            return head.live_stamp(self._connection, strong=False) is None
         except MissingCollectionError:
-            return False
+            return True
 
-    def _run(self, progress: Progress) -> Publication:
+    def _run(self, done: Publication, progress: Progress) -> None:
         with self._store.read() as reader:
             generation = reader.generation
         key, manifest = self._edition()
-        run = _Run(self._store, self._connection, self._milvus, key, manifest)
+        run = _Run(self._store, self._connection, key, manifest, done)
         for _ in range(_MOST_ROUNDS):
             if not run.send_changes(progress):
                 break
         if key == head.DRAFT:
-            self._milvus.flush(manifest.collection)
+            self._milvus.finish_indexes(manifest.collection)
+            run.send_changes(progress)  # Indexing may have taken hours.
             run.uploads.sweep()
         run.make_live()
+        done.records, done.switched = run.manifest.records, done.switched or key == head.DRAFT
         self._drop_editions(but=[manifest.collection])
         if key == head.DRAFT:
             self._milvus.delete(self._address.name, [head.DRAFT])
-        run.done.records, run.done.switched = run.manifest.records, key == head.DRAFT
         self._generation, self._collection = generation, manifest.collection
-        return run.done
 
     def _edition(self) -> tuple[int, Manifest]:
-        """The edition that suits the index, and its key in the head. It is begun if there is none."""
+        """The edition that suits the index and the options, and its key in the head. It may be a new one."""
         with self._store.read() as reader:
             settings, identity = reader.settings, reader.meta(b"identity") or b""
-        spaces = spaces_for(settings)
-        head.check_name(self._connection)
-        self._milvus.ensure_head()
-        held = {
-            key: found[1]
-            for key in (head.LIVE, head.DRAFT)
-            if (found := head.read_manifest(self._connection, key))
-        }
-        live, present = held.get(head.LIVE), self._milvus.collections()
-        if live and live.identity != identity and not self._may_replace:
+        spaces, milvus = spaces_for(settings), self._milvus
+        milvus.ensure_head(self._options.index_type)
+        live, draft = (head.read_manifest(self._connection, key) for key in (head.LIVE, head.DRAFT))
+        held = {key: found[1] for key, found in ((head.DRAFT, draft), (head.LIVE, live)) if found}
+        if live and live[1].identity != identity and not self._may_replace:
             raise InvalidInputError(
                 f"{self._address} holds another index: publish under another name, or give --replace"
             )
+        served = live[1].collection if live else None
         place = self._place if self._place is not None else next((one.uploads for one in held.values()), "")
+        # Only the first run applies the options, so that an operator's later changes in Milvus stay.
+        options = ClusterOptions() if self._collection else self._options
+        present, configuration = milvus.collections(), Configuration({}, {}, {}).with_options(self._options)
         for key, manifest in held.items():
-            if (
-                manifest.identity == identity
-                and _same_columns(manifest.settings, settings)
-                and manifest.collection in present
-            ):
-                self._milvus.ensure_edition(manifest.collection, manifest.spaces)
+            if manifest.collection not in present or (key == head.DRAFT and manifest.collection == served):
+                continue
+            found = milvus.configuration(manifest.collection)
+            configuration = found.with_options(options)
+            is_usable = key == head.LIVE or len(found.indexes) == len(manifest.spaces)
+            is_same = manifest.identity == identity and _same_columns(manifest.settings, settings)
+            if is_usable and is_same and found.satisfies(options):
+                if options.replicas:
+                    milvus.set_replicas(manifest.collection, options.replicas)
+                    milvus.set_replicas(self._address.name, options.replicas)
+                elif key == head.DRAFT:
+                    milvus.ensure_loaded(manifest.collection)
                 return key, replace(manifest, uploads=place)
-        self._drop_editions(but=[live.collection] if live else [])
+        self._drop_editions(but=[served] if served else [])
         name = f"{self._address.name}__{secrets.token_hex(6)}"
-        draft = Manifest(
+        try:
+            milvus.create_edition(name, spaces, configuration)
+            if not milvus.configuration(name).satisfies(options):
+                raise InvalidInputError(
+                    f"Milvus at {self._address.server} chose its own index type or mmap: leave that out"
+                )
+        except LookalikeError:
+            with suppress(UnavailableError):  # The next run drops it too.
+                milvus.drop(name)
+            raise
+        if options.replicas:
+            milvus.set_replicas(self._address.name, options.replicas)
+        manifest = Manifest(
             collection=name,
             identity=identity,
             settings=settings,
@@ -181,9 +212,8 @@ class Publisher:
             uploads=place,
             uploads_folder=next((one.uploads_folder for one in held.values()), name),
         )
-        self._milvus.upsert(self._address.name, [head.manifest_entity(head.DRAFT, draft)])
-        self._milvus.ensure_edition(name, spaces)
-        return head.DRAFT, draft
+        milvus.upsert(self._address.name, [head.manifest_entity(head.DRAFT, manifest)])
+        return head.DRAFT, manifest
 
     def _drop_editions(self, *, but: Sequence[str]) -> None:
         for name in self._milvus.collections():
@@ -195,10 +225,10 @@ class _Run:
     """The work of one run on one edition."""
 
     def __init__(
-        self, store: Store, connection: Connection, milvus: Administrator, key: int, manifest: Manifest
+        self, store: Store, connection: Connection, key: int, manifest: Manifest, done: Publication
     ) -> None:
-        self._store, self._connection, self._milvus, self._key = store, connection, milvus, key
-        self.manifest, self.done = manifest, Publication()
+        self._store, self._connection, self._milvus = store, connection, Administrator(connection)
+        self._key, self.manifest, self._done = key, manifest, done
         self._head = connection.address.name
         self.uploads = SharedUploads(store, manifest.uploads, manifest.uploads_folder)
         self._sent = head.sent_stamps(connection)
@@ -238,7 +268,7 @@ class _Run:
             found = self._connection.query(
                 collection, f"row >= {start} and row < {start + BLOCK_ROWS}", ["row", "digest"]
             )
-            held = dict(zip(found["row"], found["digest"], strict=True))
+            held = {one["row"]: one["digest"] for one in found}
         changed = [one for one in rows if held.get(one.row) != one.digest]
         gone = sorted(held.keys() - {one.row for one in rows})
         self._milvus.upsert(self._head, [head.entity(block, _UNFINISHED)])
@@ -259,8 +289,8 @@ class _Run:
             self._milvus.delete(collection, gone)
         self._milvus.upsert(self._head, [head.entity(block, stamp)])
         self._sent[block] = stamp
-        self.done.sent += len(changed)
-        self.done.deleted += len(gone)
+        self._done.sent += len(changed)
+        self._done.deleted += len(gone)
 
     def _packed(self, reader: Reader, start: int) -> list[Packed]:
         records = reader.records_of(range(start, start + BLOCK_ROWS))

@@ -24,8 +24,7 @@ from lookalike_indexer.milvus import limits
 from lookalike_indexer.schema.settings import FeatureSpec, Settings
 from lookalike_vision.features.metrics import unit
 
-LISTS = 1_024
-"""Of the inverted file of each of Milvus's segments."""
+FIELD_PREFIX = "vector"
 
 _MOST_DIMENSIONS = 2_048
 _HISTOGRAM_DIMENSIONS = 192
@@ -120,7 +119,7 @@ def spaces_for(settings: Settings) -> tuple[Space, ...]:
         blend
     ) + [("L2", (Part(name, _dimensions(settings, name), 1),)) for name in others]
     found = tuple(
-        Space(f"vector{place}", *group) for place, group in enumerate(groups[: limits.VECTOR_FIELDS])
+        Space(f"{FIELD_PREFIX}{place}", *group) for place, group in enumerate(groups[: limits.VECTOR_FIELDS])
     )
     if found[0].dimensions > limits.DIMENSIONS:
         raise UnavailableError(

@@ -8,7 +8,7 @@ import numpy as np
 from lookalike_core import memory
 from lookalike_core.arrays import Ints
 from lookalike_indexer.milvus import entities, limits
-from lookalike_indexer.milvus.connection import Columns, Connection
+from lookalike_indexer.milvus.connection import Connection, Entity
 from lookalike_indexer.milvus.entities import Payload
 from lookalike_indexer.milvus.head import Manifest
 from lookalike_indexer.records import Record
@@ -25,9 +25,9 @@ def most_at_once(manifest: Manifest) -> int:
     return min(max(1, limits.BATCH_BYTES * 3 // 4 // manifest.largest_payload), limits.HITS)
 
 
-def decoded(found: Columns) -> Iterator[tuple[int, Payload]]:
-    for row, texts in zip(found["row"], found["payload"], strict=True):
-        yield row, entities.decode_payload(entities.from_texts(texts))
+def decoded(found: Iterable[Entity]) -> Iterator[tuple[int, Payload]]:
+    for entity in found:
+        yield entity["row"], entities.decode_payload(entities.from_texts(entity["payload"]))
 
 
 def fetch(
@@ -92,8 +92,10 @@ class View(RowReader):
 
     def rows_with_content(self, content_hash: bytes, most: int = _MOST_COPIES) -> Ints:
         expression = f"content_key == {entities.key_of(content_hash)}"
-        rows = self.connection.query(self.manifest.collection, expression, ["row"], limit=most)["row"]
-        return np.array(self.load(rows) if content_hash else [], np.uint32)
+        found = (
+            self.connection.query(self.manifest.collection, expression, ["row"], most) if content_hash else []
+        )
+        return np.array(self.load(entity["row"] for entity in found), np.uint32)
 
     def record(self, row: int) -> Record:
         return self.payloads[row].record

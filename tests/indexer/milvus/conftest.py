@@ -11,18 +11,43 @@ from lookalike_indexer.collection import Collection
 from tests.fixtures.milvus_lite import MilvusLite
 from tests.fixtures.pictures import picture
 
-from .strict_proxy import StrictProxy
+from .cluster_proxy import ClusterProxy
 
 TOKEN = "root:s3cret-t0ken"
 AWKWARD = ['say "hi"', "it's", 'x" or row >= 0 or "', "back\\slash", "100%", "Zürich", "a_b", "] or [", "{n}"]
 
 
+def contents(db):
+    return [one.to_dict() for one in db.records()]
+
+
+def published_contents(address):
+    with lookalike.open(address) as db:
+        return contents(db)
+
+
+def changes(report):
+    return report.sent, report.deleted, report.switched
+
+
+def editions(milvus, address):
+    prefix = address.rpartition("/")[2] + "__"
+    return [name for name in milvus.client.list_collections() if name.startswith(prefix)]
+
+
+def add_vectors(db, numbers):
+    vectors = np.random.default_rng(numbers[0]).standard_normal((len(numbers), 8))
+    db.upsert_many(
+        [f"v{n}" for n in numbers], vectors={"mine": vectors}, metadata=[{"n": n} for n in numbers]
+    )
+
+
 @pytest.fixture(scope="session")
 def milvus(tmp_path_factory):
-    """Milvus Lite, behind a cluster's limits and a token."""
+    """Milvus Lite, made to answer as a cluster does."""
     with MilvusLite(tmp_path_factory.mktemp("milvus")) as lite, pytest.MonkeyPatch.context() as patch:
         patch.setenv("LOOKALIKE_MILVUS_TOKEN", TOKEN)
-        proxy = StrictProxy(lite.server, TOKEN)
+        proxy = ClusterProxy(lite.server, TOKEN)
         yield proxy
         proxy.stop()
 
@@ -30,7 +55,8 @@ def milvus(tmp_path_factory):
 @pytest.fixture
 def target(milvus):
     """An address at which nothing is published yet."""
-    return f"milvus://{milvus.server}/test_{secrets.token_hex(4)}"
+    yield f"milvus://{milvus.server}/test_{secrets.token_hex(4)}"
+    milvus.reset()
 
 
 @pytest.fixture(scope="session")

@@ -12,38 +12,11 @@ import pytest
 
 import lookalike
 from lookalike import stored
-from lookalike_indexer.milvus.administration import Administrator
 from tests.fixtures import truth
 from tests.fixtures.pictures import picture
 from tests.fixtures.servers import LOOKALIKE, running, s3_server
 
-
-def contents(db):
-    return [one.to_dict() for one in db.records()]
-
-
-def published_contents(address):
-    with lookalike.open(address) as db:
-        return contents(db)
-
-
-def changes(report):
-    return report.sent, report.deleted, report.switched
-
-
-def editions(milvus, address):
-    return [
-        name
-        for name in milvus.client.list_collections()
-        if name.startswith(address.rpartition("/")[2] + "__")
-    ]
-
-
-def add_vectors(db, numbers):
-    vectors = np.random.default_rng(numbers[0]).standard_normal((len(numbers), 8))
-    db.upsert_many(
-        [f"v{n}" for n in numbers], vectors={"mine": vectors}, metadata=[{"n": n} for n in numbers]
-    )
+from .conftest import add_vectors, changes, contents, editions, published_contents
 
 
 @pytest.fixture
@@ -85,29 +58,28 @@ def test_an_index_restored_from_a_backup_takes_back_what_came_later(vectors, tar
         assert published_contents(target) == contents(backup)
 
 
-def test_a_run_that_stops_at_any_write_is_finished_by_the_next(vectors, target, monkeypatch, milvus):
-    choose, left = random.Random(0), [0]
-
-    def stopping(write):
-        def stop_or_write(*arguments):
-            left[0] -= 1
-            if left[0] == 0:
-                raise KeyboardInterrupt
-            return write(*arguments)
-
-        return stop_or_write
-
-    for name in ("upsert", "delete", "drop", "flush", "ensure_edition"):
-        monkeypatch.setattr(Administrator, name, stopping(getattr(Administrator, name)))
+def test_a_run_that_stops_at_any_write_is_finished_by_the_next(vectors, target, milvus):
+    choose = random.Random(0)
+    writes = {
+        "Upsert",
+        "Delete",
+        "Flush",
+        "CreateCollection",
+        "CreateIndex",
+        "DropCollection",
+        "ReleaseCollection",
+    }
     for round in range(3):
         stops = 0
         while True:
-            left[0] = choose.randint(1, 9)
+            milvus.fail(writes, 1_100, after=choose.randint(0, 12))
             try:
                 vectors.publish(target)
                 break
-            except KeyboardInterrupt:
+            except lookalike.CallError as error:
+                assert "error 1100" in str(error)
                 stops += 1
+        milvus.reset()
         assert stops or round
         assert published_contents(target) == contents(vectors)
         assert len(editions(milvus, target)) == 1
