@@ -1,21 +1,18 @@
-"""Publishing to Milvus Lite, and searching there: ``python -m benchmarks.search.milvus [SIZE]``."""
+"""Publishing and searching on Milvus Lite: ``python -m benchmarks.search.milvus [SIZE [INDEX_TYPE]]``."""
 
 import json
 import statistics
 import sys
 import tempfile
-import threading
 import time
-from collections.abc import Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from functools import partial
 from pathlib import Path
-from unittest.mock import patch
 
 import lookalike
 from benchmarks.harness import print_table, seconds, work_folder
 from lookalike_indexer.milvus import head
 from lookalike_indexer.milvus.address import Address
-from lookalike_indexer.milvus.administration import Administrator
 from lookalike_indexer.milvus.connection import Connection
 from lookalike_indexer.milvus.entities import Packed, entities_of
 from lookalike_indexer.milvus.view import OUTPUTS, decoded
@@ -35,37 +32,25 @@ SEARCHES = {
 """How many queries each gets, and its options. Lite evaluates a filter in Python, row by row, for seconds."""
 
 
-@contextmanager
-def waits_in(owner: type, method: str) -> Iterator[list[float]]:
-    """The seconds of each call of a method that waits for Milvus, but for a server's health checks."""
-    waits, original = [], getattr(owner, method)
-
-    def timed(*arguments: object) -> object:
-        start = time.perf_counter()
-        try:
-            return original(*arguments)
-        finally:
-            if threading.current_thread().name != "health":
-                waits.append(time.perf_counter() - start)
-
-    with patch.object(owner, method, timed):
-        yield waits
+def processor_seconds(call: Callable[[], object]) -> float:
+    """Of this process, and so without Milvus's own work."""
+    start = time.process_time()
+    call()
+    return time.process_time() - start
 
 
-def publishing(local: lookalike.Database, address: str) -> None:
-    count = local.count()
-    with waits_in(Administrator, "upsert") as upserts, waits_in(Administrator, "flush") as flushes:
-        first = seconds(lambda: local.publish(address))
-    own = first - sum(upserts + flushes)
-    again = seconds(lambda: local.publish(address))
-    header = ["Records", "A second", "The same without the upserts' and the flush's time", "A second run, s"]
+def publishing(local: lookalike.Database, address: str, index_type: str | None) -> None:
+    count, start = local.count(), time.perf_counter()
+    own = processor_seconds(lambda: local.publish(address, index_type=index_type))
+    first, again = time.perf_counter() - start, seconds(lambda: local.publish(address))
+    header = ["Records", "A second", "A second of the publisher's processor time", "A second run, s"]
     print_table("Publishing", header, [(f"{count:,}", count / first, count / own, again)])
 
 
 def sizes(folder: Path, address: str) -> None:
     connection = Connection(Address.parse(address), "Strong")
     _, manifest = head.read_manifest(connection, head.LIVE)
-    page = next(connection.pages(manifest.collection, "", OUTPUTS, size=1_000))
+    page = next(connection.scan(manifest.collection, "", OUTPUTS, 0, 1_000))
     sample = entities_of([Packed.of(*one) for one in decoded(page)], manifest.settings, ())
     payload = statistics.fmean(sum(map(len, one["payload"])) for one in sample)
     scalars = statistics.fmean(
@@ -114,14 +99,14 @@ def overhead(served: lookalike.Database, queries: list[truth.Vectors]) -> None:
     }
     rows = []
     for name, call in calls.items():
-        theirs, added = [], []
-        for place in range(len(ids)):
-            with waits_in(Connection, "_send") as waits:
-                whole = seconds(lambda: call(place))  # noqa: B023
-            theirs.append(1000 * sum(waits))
-            added.append(1000 * whole - theirs[-1])
-        rows.append((name, statistics.median(theirs), statistics.median(added)))
-    print_table("Median ms through gRPC", ["Search", "Milvus Lite", "Added, with the client"], rows)
+        searches = [partial(call, place) for place in range(len(ids))]
+        rows.append(
+            (
+                name,
+                *(1000 * statistics.median(map(clock, searches)) for clock in (seconds, processor_seconds)),
+            )
+        )
+    print_table("Median ms through gRPC", ["Search", "In all", "Processor time outside Milvus"], rows)
 
 
 def main() -> None:
@@ -133,7 +118,7 @@ def main() -> None:
         MilvusLite(Path(data)) as lite,
         lookalike.open(folder) as local,
     ):
-        publishing(local, address := f"milvus://{lite.server}/bench")
+        publishing(local, address := f"milvus://{lite.server}/bench", sys.argv[2] if sys.argv[2:] else None)
         sizes(folder, address)
         with (
             Server(Gate(Service(open_backend(address, folder / "models"))), "127.0.0.1:0") as server,

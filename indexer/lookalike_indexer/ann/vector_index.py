@@ -16,6 +16,7 @@ import faiss
 import msgspec
 import numpy as np
 
+from lookalike_core import forking
 from lookalike_core.arrays import Bytes, Flags, Floats, Ints
 from lookalike_core.threads import CORES
 from lookalike_indexer.ann.clustering import Clusters, PassingPerList
@@ -170,8 +171,9 @@ class VectorIndex:
     def nearest(self, points: Floats, params: SearchParams, selector: Selector | None) -> list[Shortlist]:
         """A shortlist for each of (queries, long) points."""
         queries = self.projection.of_queries(points, by_dot=params.by_dot)
-        # The setting is per thread.
-        faiss.omp_set_num_threads(min(CORES, _BATCH_THREADS) if len(queries) >= _SHARED_BATCH else 1)
+        # The setting is per thread. In a forked child, OpenMP hangs on more than one.
+        is_shared = len(queries) >= _SHARED_BATCH and not forking.is_child()
+        faiss.omp_set_num_threads(min(CORES, _BATCH_THREADS) if is_shared else 1)
         lists = self.clusters.probed(
             queries, params.probes, evenly=params.by_dot, filtered=selector.lists if selector else None
         )

@@ -9,6 +9,7 @@ import weakref
 from pathlib import Path
 from typing import Literal
 
+from lookalike_core import forking
 from lookalike_core.errors import UnavailableError
 from lookalike_indexer.ann.open_indexes import current_files, is_current
 from lookalike_indexer.ann.ranking import Ranking, indexed_rankings
@@ -103,9 +104,13 @@ class BackgroundMerges:
     def __init__(self, store: Store) -> None:
         # The thread must not keep a database open that its users have let go.
         self._store = weakref.ref(store)
+        self._closed = threading.Event()
+        self.after_fork()
+        forking.register(self)
+
+    def after_fork(self) -> None:
         self._wanted = self._running = False
         self._lock = threading.Lock()
-        self._closed = threading.Event()
 
     def request(self) -> None:
         with self._lock:
