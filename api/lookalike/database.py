@@ -19,7 +19,12 @@ from lookalike_core.errors import InvalidInputError
 
 
 class Database(SearchCalls, CopyCalls, PictureCalls, RecordCalls, UpkeepCalls):
-    """An index, from ``open`` or ``connect``. Threads can share one, and a ``with`` block closes it."""
+    """An index, from ``open`` or ``connect``. Threads can share one, and a ``with`` block closes it.
+
+    Any call raises ``InvalidRequestError`` for an argument that is wrong or past a limit,
+    ``UnreadablePictureError`` for a file that is not a whole picture, ``NotFoundError`` for an unknown id or
+    a stored picture whose file is gone or has changed, and ``UnreachableError`` if its server is down.
+    """
 
 
 class Toolkit(PictureCalls):

@@ -56,7 +56,7 @@ def feature_names(features: str | Sequence[str]) -> list[str]:
 
 
 def enum(kind: str, word: str | None) -> Any:
-    """An enum's value by its name, as protobuf takes it."""
+    """The name of an enum's value, such as "LAYOUT_ROWS" for "layout" and "rows"."""
     return f"{kind}_{word or 'unspecified'}".upper()
 
 

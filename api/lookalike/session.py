@@ -1,4 +1,4 @@
-"""The one way by which calls reach a service, whether that is on a server or in this process."""
+"""How the calls of a ``Database`` reach a service, on a server or in this process."""
 
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
@@ -51,7 +51,7 @@ class SearchReply(Protocol):
 
 
 class Session:
-    """With a server. ``local.session.LocalSession`` is the same without one."""
+    """A session with a server. ``local.session.LocalSession`` is one with a folder, or with no index."""
 
     crosses_network = True
 
@@ -80,7 +80,7 @@ class Session:
         self._client = self._folder = None
 
     def __reduce__(self) -> tuple[Any, ...]:
-        """A pickled result keeps its fields, as one does whose index was closed."""
+        """It is pickled as a closed session, so that results can be pickled with their fields."""
         return Session, (None,)
 
     def warn(self, notices: Iterable[str]) -> None:
@@ -91,7 +91,7 @@ class Session:
         return pictures.source(picture, compress=self.crosses_network)
 
     def format(self, word: str | None) -> Any:
-        """A ``Format``. Without a word, the cheapest that loses nothing."""
+        """The ``Format`` for a word such as "jpeg". By default the quickest lossless one."""
         return inputs.enum("format", word or ("png" if self.crosses_network else "raw"))
 
     def obey(self, cancellation: cancelling.Cancellation) -> None:

@@ -20,7 +20,7 @@ ExampleFields: TypeAlias = dict[str, Any]
 
 
 @known_as("example(...)")
-class Weighted(NamedTuple):
+class WeightedExample(NamedTuple):
     """What ``example`` returns. Its file is read only when it is searched with."""
 
     picture: Any
@@ -33,13 +33,13 @@ class Sentence(NamedTuple):
     text: str
 
 
-Like: TypeAlias = Picture | Vectors | Sentence | Weighted
+Like: TypeAlias = Picture | Vectors | Sentence | WeightedExample
 
 
 @checked
 def example(
     picture: Picture | Vectors | Sentence, *, weight: float = 1.0, region: Rectangle | Box | None = None
-) -> Weighted:
+) -> WeightedExample:
     """One of a search's examples.
 
     Args:
@@ -49,7 +49,7 @@ def example(
         region: Use only this ``(x, y, width, height)`` of the picture.
     """
     part = (region.x, region.y, region.width, region.height) if isinstance(region, Box) else region
-    return Weighted(picture, float(weight), part)
+    return WeightedExample(picture, float(weight), part)
 
 
 def described(sentence: str) -> Sentence:
@@ -59,7 +59,7 @@ def described(sentence: str) -> Sentence:
 
 def example_fields(like: Like, *, compress: bool = True, region: Rectangle | None = None) -> ExampleFields:
     """Read an example's file and check its vectors. ``region`` is for an example without one of its own."""
-    given, weight, own_region = like if isinstance(like, Weighted) else (like, 1.0, None)
+    given, weight, own_region = like if isinstance(like, WeightedExample) else (like, 1.0, None)
     if isinstance(given, Sentence):
         fields: ExampleFields = {"description": given.text}
     elif isinstance(given, dict | Mapping):

@@ -24,7 +24,7 @@ _Kind = TypeVar("_Kind", bound=type)
 
 
 def known_as(name: str) -> Callable[[_Kind], _Kind]:
-    """Give a class the name that refusals call it by."""
+    """Set what error messages call a class."""
 
     def register(kind: _Kind) -> _Kind:
         _NAMES[kind] = name
@@ -39,7 +39,9 @@ def require_type(name: str, value: object, hint: object) -> None:
 
 
 def checked(call: Callable[_P, _Result]) -> Callable[_P, _Result]:
-    """Also reports a value that protobuf refuses, such as a negative size, as ``InvalidRequestError``."""
+    """Check a function's arguments at each call. A ``ValueError`` from it, as protobuf raises for a
+    negative size, becomes an ``InvalidInputError``.
+    """
     spec = inspect.getfullargspec(call)
     hints = spec.annotations
 

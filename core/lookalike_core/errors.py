@@ -7,12 +7,7 @@ if TYPE_CHECKING:
 
 
 class LookalikeError(Exception):
-    """Base of every expected failure. Its message names the cause and the remedy.
-
-    Callers mostly meet ``InvalidRequestError`` for an option that is wrong or past a limit, that one's
-    ``UnreadablePictureError``, ``NotFoundError`` for an unknown id or a stored picture whose file is gone or
-    has changed, and ``UnreachableError``.
-    """
+    """Base of every expected failure. Its message names the cause and the remedy."""
 
     status = "INTERNAL"
     """The name of its gRPC status."""

@@ -18,7 +18,7 @@ from lookalike_vision.encoding import encode
 
 
 class Service(SearchCalls, CopyCalls, PictureCalls, RecordCalls):
-    """It has a method for each RPC of ``service.proto``, which takes and returns that RPC's messages."""
+    """Has a method for each RPC of ``service.proto``, which takes and returns that RPC's messages."""
 
     def method(self, rpc: str) -> Callable[[Any], Any]:
         """The method for an RPC's name, such as ``BatchSearch``."""

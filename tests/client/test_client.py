@@ -1,11 +1,17 @@
 import asyncio
+import pickle
 import socket
 import subprocess
 import sys
 from pathlib import Path
 
+import grpc
 import pytest
+from PIL import Image
 
+import lookalike
+import lookalike_client
+import lookalike_vision.errors
 from lookalike_client import AsyncClient, Client, NotFoundError, UnreachableError, stored, upsert_request
 
 ROOT = Path(__file__).parents[2]
@@ -30,11 +36,33 @@ def test_the_asyncio_client_gives_what_the_blocking_one_does(address, client, ph
     asyncio.run(use())
 
 
+def test_every_layer_has_the_same_names_for_examples_and_errors(client, collection, photos):
+    for name in (
+        "stored",
+        "example",
+        "CallError",
+        "InvalidRequestError",
+        "NotFoundError",
+        "UnreachableError",
+    ):
+        assert getattr(lookalike, name) is getattr(lookalike_client, name)
+    assert lookalike_vision.errors.NotFoundError is NotFoundError
+    for get in (client.get, collection.get):
+        with pytest.raises(NotFoundError) as raised:
+            get("unknown")
+        assert pickle.loads(pickle.dumps(raised.value)).code == grpc.StatusCode.NOT_FOUND
+    part = lookalike.example(
+        Image.open(photos / "coffee.jpg"), weight=2, region=lookalike_client.Box(width=320, height=213)
+    )
+    assert client.search(part).hits[0].id == "coffee"
+
+
 def test_a_silent_server_meets_the_deadline():
     with socket.create_server(("127.0.0.1", 0)) as silent:
         address = f"127.0.0.1:{silent.getsockname()[1]}"
-        with Client(address, timeout=0.2) as client, pytest.raises(UnreachableError):
+        with Client(address, timeout=0.2) as client, pytest.raises(UnreachableError) as raised:
             client.info()
+    assert raised.value.code == grpc.StatusCode.DEADLINE_EXCEEDED
 
 
 def test_the_client_installs_alone_and_works_with_old_libraries(address, photos, tmp_path):
@@ -54,12 +82,22 @@ def test_the_client_installs_alone_and_works_with_old_libraries(address, photos,
         "--refresh-package",
     ]
     subprocess.run([*install, "lookalike-client", ROOT / "client"], check=True)
-    script = (
-        "import sys, grpc, importlib.util, google.protobuf as protobuf, lookalike_client;"
-        "best = lookalike_client.Client(sys.argv[1]).search(sys.argv[2], crop=['1:1']).hits[0];"
-        "print(best.id, grpc.__version__, protobuf.__version__, importlib.util.find_spec('numpy'))"
-    )
+    script = """
+import asyncio, importlib.util, sys
+import google.protobuf, grpc, lookalike, lookalike_client
+
+address, photo = sys.argv[1:]
+db = lookalike.connect(address)
+[hit] = asyncio.run(lookalike.AsyncDatabase(db).search(photo, k=1, crop="1:1"))
+print(lookalike_client.Client(address).search(photo).hits[0].id, hit.id, hit.crops[0].encode()[1:4].decode())
+for needs_more in (lambda: lookalike.open("a.idx"), lambda: db.index("."), lambda: lookalike.crop(photo)):
+    try:
+        needs_more()
+    except lookalike.CallError as error:
+        print("full package" in str(error))
+print(grpc.__version__, google.protobuf.__version__, importlib.util.find_spec("numpy"))
+"""
     said = subprocess.check_output(
-        [python, "-W", "error", "-c", script, address, photos / "coffee.jpg"], text=True
+        [python, "-I", "-W", "error", "-c", script, address, photos / "coffee.jpg"], text=True, cwd=tmp_path
     )
-    assert said.split() == ["coffee", "1.71.2", "5.29.1", "None"]
+    assert said.split() == ["coffee", "coffee", "PNG", "True", "True", "True", "1.71.2", "5.29.1", "None"]

@@ -13,7 +13,7 @@ from lookalike_server.service import Service
 
 
 def test_waiting_items_share_a_batch_and_batches_do_not_overlap():
-    batcher, running, sizes = Batcher(patience=60), [], []
+    batcher, running, sizes = Batcher(longest_wait=60), [], []
 
     def work(items):
         running.append(items)
@@ -31,7 +31,7 @@ def test_waiting_items_share_a_batch_and_batches_do_not_overlap():
 
 
 def test_a_long_job_holds_up_no_others():
-    batcher, started, other_done = Batcher(patience=0.01), Event(), Event()
+    batcher, started, other_done = Batcher(longest_wait=0.01), Event(), Event()
 
     def long(items):
         started.set()

@@ -1,4 +1,4 @@
-"""What every group of calls is built on."""
+"""The base class of each group of calls."""
 
 from typing import Self
 

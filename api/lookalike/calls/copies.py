@@ -25,9 +25,6 @@ class CopyCalls(Calls):
         Returns:
             The true matches, the best first, with the box that both pictures show and where they differ. Its
             ``unchecked`` has the ids that look alike but whose files could not be read.
-
-        Raises:
-            UnreadablePictureError, NotFoundError, InvalidRequestError: See ``lookalike.CallError``.
         """
         reply = self._session.client.match(self._session.source(picture), k=positive("k", k), where=where)
         self._session.warn(reply.notices)

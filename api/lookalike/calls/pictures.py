@@ -56,10 +56,7 @@ class PictureCalls(Calls):
             format: Get the pixels at once, in this format.
 
         Returns:
-            The crops, which stand for the first: ``.box``, ``.image``, ``.save(path)``.
-
-        Raises:
-            UnreadablePictureError, NotFoundError, InvalidRequestError: See ``lookalike.CallError``.
+            The crops, which also act as the first of them: ``.box``, ``.image``, ``.save(path)``.
         """
         source = self._session.source(picture)
         options = crop_pb2.CropOptions(
@@ -109,9 +106,6 @@ class PictureCalls(Calls):
 
         Returns:
             ``.found``, ``.box``, and as images ``.cutout``, ``.alpha``, ``.mask``, ``.trimap``, ``.image``.
-
-        Raises:
-            UnreadablePictureError, NotFoundError, InvalidRequestError: See ``lookalike.CallError``.
         """
         main = main_output(background, bool(packshot))
         if box and point:
@@ -169,9 +163,6 @@ class PictureCalls(Calls):
 
         Returns:
             ``.tiles`` with each picture's box and crop, ``.image`` and ``.save(path)``.
-
-        Raises:
-            UnreadablePictureError, NotFoundError, InvalidRequestError: See ``lookalike.CallError``.
         """
         options = collage_pb2.CollageOptions(
             layout=enum("layout", layout),
@@ -209,9 +200,6 @@ class PictureCalls(Calls):
 
         Returns:
             ``.image`` and ``.faces``.
-
-        Raises:
-            UnreadablePictureError, NotFoundError, InvalidRequestError: See ``lookalike.CallError``.
         """
         if crops and not overlay:
             raise InvalidInputError("crops are only drawn on an overlay")
@@ -234,9 +222,6 @@ class PictureCalls(Calls):
 
         Returns:
             A list of ``(color, share)``, the commonest first.
-
-        Raises:
-            UnreadablePictureError, NotFoundError, InvalidRequestError: See ``lookalike.CallError``.
         """
         return Palette.of(self._session.client.palette(self._session.source(picture), positive("k", k)))
 
@@ -261,9 +246,6 @@ class PictureCalls(Calls):
 
         Returns:
             ``.relations``, ``.objects``, and an ``.image`` that shows them.
-
-        Raises:
-            UnreadablePictureError, NotFoundError, InvalidRequestError: See ``lookalike.CallError``.
         """
         options = relations_pb2.RelationsOptions(
             k=positive("k", k),
@@ -284,9 +266,6 @@ class PictureCalls(Calls):
 
         Returns:
             A ``(label, score, probability)`` for each, the best first.
-
-        Raises:
-            UnreadablePictureError, NotFoundError, InvalidRequestError: See ``lookalike.CallError``.
         """
         reply = self._session.client.tag(self._session.source(picture), labels)
         return [Label(one.label, one.score, one.probability) for one in reply.labels]

@@ -10,7 +10,7 @@ from lookalike.inputs import Canvas, Format, Layout, Shape, enum, positive
 from lookalike.results.hits import SearchResult
 from lookalike.session import Options
 from lookalike.v1 import collage_pb2, crop_pb2, mask_pb2, relations_pb2
-from lookalike_client.examples import ExampleFields, Vectors, Weighted, example_fields, vector_rows
+from lookalike_client.examples import ExampleFields, Vectors, WeightedExample, example_fields, vector_rows
 from lookalike_client.pictures import Picture, Rectangle
 from lookalike_core.checking import checked
 from lookalike_core.errors import LookalikeError, NotFoundError
@@ -22,7 +22,7 @@ class SearchCalls(Calls):
     @checked
     def search(
         self,
-        *examples: Picture | Weighted,
+        *examples: Picture | WeightedExample,
         k: int = 10,
         describe: str | Mapping[str, float] | None = None,
         vectors: Vectors | None = None,
@@ -86,9 +86,6 @@ class SearchCalls(Calls):
 
         Returns:
             ``.hits``, ``.collage``, ``.next_page``, and ``.notices`` about likely mistakes.
-
-        Raises:
-            UnreadablePictureError, NotFoundError, InvalidRequestError: See ``lookalike.CallError``.
         """
         given = [self._read(one, region) for one in examples] if examples else []
         if vectors:
@@ -125,7 +122,7 @@ class SearchCalls(Calls):
     @checked
     def search_many(
         self,
-        examples: Iterable[Picture | Weighted | Vectors],
+        examples: Iterable[Picture | WeightedExample | Vectors],
         k: int = 10,
         *,
         where: str | None = None,
@@ -162,7 +159,7 @@ class SearchCalls(Calls):
             results.insert(place, failure)
         return results
 
-    def _read(self, example: Picture | Weighted | Vectors, region: Rectangle | None) -> ExampleFields:
+    def _read(self, example: Picture | WeightedExample | Vectors, region: Rectangle | None) -> ExampleFields:
         try:
             return example_fields(example, compress=self._session.crosses_network, region=region)
         except FileNotFoundError as error:

@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     import PIL.Image
 
 Draw: TypeAlias = Callable[[str | None, int | None], picture_pb2.Image]
-"""Asks for pixels, by format and long side. No format means the cheapest that loses nothing."""
+"""Asks for pixels, by format and long side. No format means the quickest lossless one."""
 
 _SUFFIXES: dict[str, Format] = {".jpg": "jpeg", ".jpeg": "jpeg", ".png": "png", ".webp": "webp"}
 _RAW_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
@@ -85,7 +85,7 @@ class Drawable(Result):
         self._received = received if received and received.data else None
 
     def __getstate__(self) -> dict[str, Any]:
-        """Pickled, it is as it would be once its index is closed: it keeps only the pixels that it has."""
+        """Once pickled it can't draw any more, and keeps only the pixels that it already has."""
         return vars(self) | ({"_draw": _draw_nothing} if "_draw" in vars(self) else {})
 
     @property
@@ -95,7 +95,7 @@ class Drawable(Result):
 
     @cached_property
     def image(self) -> "PIL.Image.Image":
-        """The pixels, as a Pillow image. It alone needs Pillow, which the small client leaves out."""
+        """The pixels, as a Pillow image. Only this needs Pillow, which the small client leaves out."""
         if not find_spec("PIL"):
             raise InvalidInputError(
                 "an image needs Pillow: pip install pillow, or take a file's bytes with encode()"

@@ -20,8 +20,8 @@ MaskOutput: TypeAlias = Literal[
 _Message = TypeVar("_Message", bound=Message)
 
 
-def changed(message: _Message, **fields: Any) -> _Message:
-    """A copy in which the fields that are not None are replaced."""
+def replaced(message: _Message, **fields: Any) -> _Message:
+    """A copy of a message in which the fields that are not None are replaced."""
     copy = type(message)()
     copy.CopyFrom(message)
     given = {name: value for name, value in fields.items() if value is not None}
@@ -48,11 +48,11 @@ class Crop(Drawable):
         message: crop_pb2.Crop,
     ) -> None:
         def draw(format: str | None, long_side: int | None) -> picture_pb2.Image:
-            shapes = [changed(shape) for shape in options.shapes[place : place + 1]]
+            shapes = [replaced(shape) for shape in options.shapes[place : place + 1]]
             for shape in shapes if long_side else ():
                 shape.width, shape.height = shape.width or shape.size.width, shape.height or shape.size.height
                 shape.ClearField("size")
-            asked = changed(options, shapes=shapes, format=session.format(format), long_side=long_side)
+            asked = replaced(options, shapes=shapes, format=session.format(format), long_side=long_side)
             return session.client.crop(source, asked).crops[0].image
 
         super().__init__(draw, message.image)
@@ -62,7 +62,7 @@ class Crop(Drawable):
 
 
 class Crops(Crop):
-    """A picture's crops, one for each shape. It stands for the first, so one shape needs no index."""
+    """A picture's crops, one for each shape. It also acts as the first of them, for a call with one shape."""
 
     _FIELDS = ("width", "height", "crops")
 
@@ -121,7 +121,7 @@ class Mask(Drawable):
         number: Any = mask_pb2.MaskOptions.Output.Value(enum("output", name))
 
         def draw(format: str | None, long_side: int | None) -> picture_pb2.Image:
-            asked = changed(options, outputs=[number], format=session.format(format), long_side=long_side)
+            asked = replaced(options, outputs=[number], format=session.format(format), long_side=long_side)
             return session.client.mask(source, asked).images[0]
 
         return self._outputs.setdefault(name, Drawable(draw, self._images.get(number)))
@@ -168,7 +168,7 @@ class Collage(Drawable):
         self, session: Session, request: collage_pb2.CollageRequest, message: collage_pb2.Collage
     ) -> None:
         def draw(format: str | None, _: int | None) -> picture_pb2.Image:
-            asked = changed(request, options=changed(request.options, format=session.format(format)))
+            asked = replaced(request, options=replaced(request.options, format=session.format(format)))
             image: picture_pb2.Image = session.client.call("Collage", asked).image
             return image
 
@@ -189,7 +189,7 @@ class Saliency(Drawable):
         self, session: Session, request: crop_pb2.SaliencyRequest, reply: crop_pb2.SaliencyResponse
     ) -> None:
         def draw(format: str | None, long_side: int | None) -> picture_pb2.Image:
-            asked = changed(request, format=session.format(format), long_side=long_side)
+            asked = replaced(request, format=session.format(format), long_side=long_side)
             image: picture_pb2.Image = session.client.call("Saliency", asked).image
             return image
 
@@ -249,7 +249,7 @@ class Relations(Drawable):
         self, session: Session, request: relations_pb2.RelationsRequest, message: relations_pb2.Relations
     ) -> None:
         def draw(format: str | None, long_side: int | None) -> picture_pb2.Image:
-            asked = changed(request.options, format=session.format(format), long_side=long_side)
+            asked = replaced(request.options, format=session.format(format), long_side=long_side)
             return session.client.relations(request.source, asked).image
 
         super().__init__(draw, message.image)

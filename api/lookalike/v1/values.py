@@ -15,7 +15,7 @@ from lookalike.v1.metadata_pb2 import Value
 
 Plain: TypeAlias = str | bool | float | date | Collection[str] | Collection[float]
 """What a field can be set to. NumPy's scalars and vectors, decimals, paths and UUIDs are taken too."""
-Stored: TypeAlias = str | bool | float | datetime | list[str] | list[float]
+Returned: TypeAlias = str | bool | float | datetime | list[str] | list[float]
 """What a field comes back as."""
 
 _PLAIN_EPOCH = datetime(1970, 1, 1)
@@ -72,7 +72,7 @@ def write(value: Value, plain: object) -> None:
         write(value, _builtin(plain))
 
 
-def plain(value: Value) -> Stored | None:
+def plain(value: Value) -> Returned | None:
     """A message's value, or None if nothing is set. Whole numbers come as ``int``."""
     match value.WhichOneof("kind"):
         case "text":
@@ -90,7 +90,7 @@ def plain(value: Value) -> Stored | None:
     return None
 
 
-def plain_metadata(metadata: Mapping[str, Value | Stored]) -> dict[str, Stored | None]:
+def plain_metadata(metadata: Mapping[str, Value | Returned]) -> dict[str, Returned | None]:
     """The metadata of a hit or a record as a dict of plain values, sorted by field.
 
     Values that are plain already come out as they would after crossing the wire.

@@ -4,18 +4,16 @@ from pathlib import Path
 
 import psutil
 
-_CGROUPS = Path("/sys/fs/cgroup")
-_OWN_CGROUPS = Path("/proc/self/cgroup")
 
-
-def memory_limit() -> int:
+def memory_limit(system: Path = Path("/")) -> int:
     """The least of the machine's memory and the limits of this process's control groups, in bytes."""
     found: list[int] = [psutil.virtual_memory().total]
-    for line in _OWN_CGROUPS.read_text().splitlines() if _OWN_CGROUPS.exists() else ():
+    own_groups = system / "proc/self/cgroup"
+    for line in own_groups.read_text().splitlines() if own_groups.exists() else ():
         _, controllers, name = line.split(":", 2)
         # Version 2 has one tree with no controller's name, and version 1 a tree for each.
         if not controllers or "memory" in controllers.split(","):
-            root, group = _CGROUPS / controllers, Path(name.lstrip("/"))
+            root, group = system / "sys/fs/cgroup" / controllers, Path(name.lstrip("/"))
             for folder in (group, *group.parents):
                 file = root / folder / ("memory.limit_in_bytes" if controllers else "memory.max")
                 if file.exists() and (text := file.read_text().strip()).isdecimal():

@@ -1,4 +1,4 @@
-"""What every group of RPCs works with."""
+"""The base class of each group of RPCs: the collection, the models, the cache and the threads."""
 
 from dataclasses import dataclass, field
 from typing import Any
@@ -34,7 +34,7 @@ class Calls:
         self._collection, self._models = collection, models
         resources = resources or Resources()
         self._cache, self._pool = resources.cache.partition(), resources.pool
-        # Searches in Milvus mostly wait for the network, so they gain nothing by taking turns.
+        # Searches in Milvus mostly wait for the network, so they gain nothing from batching.
         self._batcher: Batcher[Any, Any] = Batcher() if isinstance(collection, Collection) else Batcher(0)
 
     @property

@@ -1,4 +1,4 @@
-"""Answers the calls that are waiting as one batch, with no added delay for a lone caller."""
+"""Dynamic batching: calls that wait together are answered together, and a lone call is not delayed."""
 
 import threading
 import time
@@ -11,12 +11,15 @@ _Item = TypeVar("_Item")
 _Result = TypeVar("_Result")
 
 _LARGEST_BATCH = 64
-_CROWD = 4
+_GATHER_FROM = 4
+"""The number of waiting callers from which a batch pauses for more."""
 _PAUSES = 4
 _PAUSE_SECONDS = 0.001
 
 
 class _Ticket(Generic[_Item, _Result]):
+    """A waiting caller. It is woken with its result, or as the leader that runs the next batch."""
+
     def __init__(self, item: _Item) -> None:
         self.item = item
         self.results: list[_Result] = []
@@ -32,9 +35,9 @@ class Batcher(Generic[_Item, _Result]):
     work must only read, since an item may be worked on twice.
     """
 
-    def __init__(self, patience: float = 0.2) -> None:
-        """After ``patience`` seconds a caller goes ahead alone, so that a long job holds up no others."""
-        self._patience = patience
+    def __init__(self, longest_wait: float = 0.2) -> None:
+        """After ``longest_wait`` seconds a caller goes ahead alone, so that a long job holds up no others."""
+        self._longest_wait = longest_wait
         self.after_fork()
         forking.register(self)
 
@@ -62,7 +65,7 @@ class Batcher(Generic[_Item, _Result]):
             finally:
                 self._hand_over()
         try:
-            ticket.asleep.acquire(timeout=self._patience)
+            ticket.asleep.acquire(timeout=self._longest_wait)
         finally:
             with self._lock:
                 if not ticket.leads and ticket in self._waiting:
@@ -72,7 +75,7 @@ class Batcher(Generic[_Item, _Result]):
         return ticket.results[0] if ticket.results else work([item])[0]
 
     def _lead(self, work: Callable[[Sequence[_Item]], Sequence[_Result]], pauses: int) -> None:
-        gathered = _CROWD - 1
+        gathered = _GATHER_FROM - 1
         for _ in range(pauses):
             if len(self._waiting) <= gathered:
                 break

@@ -12,10 +12,10 @@ from lookalike_vision.collage import rank_weights
 
 class PictureCalls(Calls):
     def crop(self, request: crop_pb2.CropRequest) -> crop_pb2.CropResponse:
-        cropper, subject = crops.Cropper(request.options, self._cache), self._picture(request.source)
+        cropper, picture = crops.Cropper(request.options, self._cache), self._picture(request.source)
         reply = crop_pb2.CropResponse()
-        self._pool.run(partial(cropper.fill, subject), reply.crops)
-        reply.width, reply.height = subject.size
+        self._pool.run(partial(cropper.fill, picture), reply.crops)
+        reply.width, reply.height = picture.size
         return reply
 
     def saliency(self, request: crop_pb2.SaliencyRequest) -> crop_pb2.SaliencyResponse:

@@ -88,10 +88,12 @@ class SearchCalls(Calls):
         for place, query in enumerate(queries):
             if isinstance(hits := results[place], LookalikeError):
                 continue
-            if (subject := (query.where, query.group_by)) != last:  # A batch mostly has one filter.
-                last, notices = subject, collection.notices(query.where, query.group_by or "")
-            is_in_vain = query.text and not hits and not query.after_rows
-            results[place] = Found(query, hits, (*notices, self._keyword_advice()) if is_in_vain else notices)
+            if (key := (query.where, query.group_by)) != last:  # A batch mostly has one filter.
+                last, notices = key, collection.notices(query.where, query.group_by or "")
+            found_no_keyword = query.text and not hits and not query.after_rows
+            results[place] = Found(
+                query, hits, (*notices, self._keyword_advice()) if found_no_keyword else notices
+            )
         return results
 
     def is_quick(self, request: search_pb2.SearchRequest) -> bool:

@@ -1,4 +1,4 @@
-"""Finished masks, crops and scenes, kept while there is room."""
+"""An LRU cache of finished masks, crops and scenes."""
 
 import copy
 import threading
@@ -21,7 +21,7 @@ class ResultCache:
         self._owner = object()
 
     def partition(self) -> "ResultCache":
-        """A cache in the same room that sees none of this one's entries, not even by a reply's speed."""
+        """A cache that shares this one's capacity but no entries, so timing reveals nothing about those."""
         other = copy.copy(self)
         other._owner = object()
         return other

@@ -21,14 +21,14 @@ from lookalike_vision.scene import Scene
 _BLANK_SCENE = Scene(
     np.ones((2, 2), np.uint8), np.zeros((2, 2), np.uint8), np.empty((0, 4)), np.empty((0, 5, 2))
 )
-"""Holds the place of a picture whose file is gone."""
+"""A placeholder for the scene of a picture whose file is gone."""
 
 _GONE_SIZE = Size(1, 1)
 _CANVAS_PIXEL_BYTES = 10
 """The canvas, a tile as large, the encoder's copy and the file."""
 
 _canvases = threading.Semaphore(CORES)
-"""Bounds the memory of collages being drawn. They can't wait in the pool that their tiles need."""
+"""Bounds the memory of collages being drawn. A collage can't run in the pool, since its tiles need that."""
 
 
 class Collager:
@@ -37,34 +37,34 @@ class Collager:
         self._format = parsing.image_format(options.format)
         self._map = map
 
-    def make(self, subjects: Sequence[SourcePicture], weights: Sequence[float]) -> collage_pb2.Collage:
-        self.options.require_room(len(subjects))
+    def make(self, pictures: Sequence[SourcePicture], weights: Sequence[float]) -> collage_pb2.Collage:
+        self.options.require_room(len(pictures))
         errors: dict[SourcePicture, LookalikeError] = {}
 
-        def unless_gone(subject: SourcePicture, get: Callable[[], Any]) -> Any:
+        def unless_gone(picture: SourcePicture, get: Callable[[], Any]) -> Any:
             try:
                 return get()
             except NotFoundError as error:
-                errors[subject] = error
+                errors[picture] = error
                 return None
             except UnreadablePictureError as error:
-                raise UnreadablePictureError(f"picture {subjects.index(subject) + 1}: {error}") from None
+                raise UnreadablePictureError(f"picture {pictures.index(picture) + 1}: {error}") from None
 
-        if unseen := [one for one in subjects if self.options.crops and one.known_scene is None]:
-            list(self._map(lambda one: unless_gone(one, lambda: one.scene), unseen))
+        if without_scene := [one for one in pictures if self.options.crops and one.known_scene is None]:
+            list(self._map(lambda one: unless_gone(one, lambda: one.scene), without_scene))
         items = [
             collage.Item(
                 unless_gone(one, partial(getattr, one, "size")) or _GONE_SIZE,
                 one.known_scene or _BLANK_SCENE,
                 weight,
             )
-            for one, weight in zip(subjects, weights, strict=True)
+            for one, weight in zip(pictures, weights, strict=True)
         ]
         arranged = collage.arrange(items, self.options)
         reply = collage_pb2.Collage(width=arranged.size.width, height=arranged.size.height)
         if self._format:
-            sources = [partial(unless_gone, one, one.data) for one in subjects]
-            # Its tiles wait for memory to decode in, so the canvas must come from the share that never waits.
+            sources = [partial(unless_gone, one, one.data) for one in pictures]
+            # The tiles wait for working memory. If the canvas held some of that, they could wait for ever.
             canvas = _CANVAS_PIXEL_BYTES * reply.width * reply.height
             with _canvases:
                 hold(canvas)
@@ -73,10 +73,10 @@ class Collager:
                 del drawn
                 hold(-canvas)
             memory.add_to_reply(reply.image.ByteSize())
-        for subject, tile in zip(subjects, arranged.tiles, strict=True):
-            message = reply.tiles.add(id=subject.id)
+        for picture, tile in zip(pictures, arranged.tiles, strict=True):
+            message = reply.tiles.add(id=picture.id)
             replies.set_box(message.box, tile.box)
             replies.set_box(message.crop, tile.crop)
-            if subject in errors:
-                message.error.CopyFrom(status.item_error(errors[subject]))
+            if picture in errors:
+                message.error.CopyFrom(status.item_error(errors[picture]))
         return reply

@@ -15,18 +15,18 @@ from lookalike_vision.features import TEXT_FEATURE, Bins, ImageContext
 from lookalike_vision.geometry import Size
 
 
-def colors(subject: SourcePicture, count: int) -> palette_pb2.Palette:
-    found = palette.dominant_colors(decoding.preview(subject.data()), count or 5)
+def colors(picture: SourcePicture, count: int) -> palette_pb2.Palette:
+    found = palette.dominant_colors(decoding.preview(picture.data()), count or 5)
     return palette_pb2.Palette(
         swatches=[palette_pb2.Swatch(color=f"#{bytes(rgb).hex()}", share=share) for rgb, share in found]
     )
 
 
-def tags(subject: SourcePicture, labels: Sequence[str]) -> tag_pb2.TagResponse:
+def tags(picture: SourcePicture, labels: Sequence[str]) -> tag_pb2.TagResponse:
     require_between("the number of labels", len(labels), 1, LABELS)
-    models = subject.models.including(TEXT_FEATURE.models)
-    if (vector := subject.vector(TEXT_FEATURE.name)) is None:
-        vector = TEXT_FEATURE.describe(ImageContext.of(subject.data(), Bins(), models))
+    models = picture.models.including(TEXT_FEATURE.models)
+    if (vector := picture.vector(TEXT_FEATURE.name)) is None:
+        vector = TEXT_FEATURE.describe(ImageContext.of(picture.data(), Bins(), models))
     reply = tag_pb2.TagResponse()
     assert TEXT_FEATURE.text
     for one in TEXT_FEATURE.text.score_labels(models, vector, list(labels)):
@@ -42,26 +42,26 @@ class Relater:
         self._format = parsing.image_format(options.format)
         self._long_side = options.long_side or None
 
-    def describe(self, subject: SourcePicture) -> relations_pb2.Relations:
-        found, size = self._found(subject), subject.size
+    def describe(self, picture: SourcePicture) -> relations_pb2.Relations:
+        found, size = self._found(picture), picture.size
         reply = relations_pb2.Relations(objects=[_thing(thing, size) for thing in found.objects])
         for one in found.triples[: self._k]:
             first, second = _thing(one.subject, size), _thing(one.object, size)
             reply.relations.add(predicate=one.predicate, score=one.score, subject=first, object=second)
         if self._format:
-            with drawing.room(data := subject.data(), size.within(self._long_side or max(size))):
+            with drawing.reserve_memory(data := picture.data(), size.within(self._long_side or max(size))):
                 drawn = relations.draw(decoding.decode(data, self._long_side).pixels, found, self._k)
                 reply.image.CopyFrom(replies.encoded(drawn, self._format))
         memory.add_to_reply(reply.ByteSize())
         return reply
 
-    def _found(self, subject: SourcePicture) -> relations.Relations:
-        if self._box is None and (stored := subject.stored(RELATIONS)):
+    def _found(self, picture: SourcePicture) -> relations.Relations:
+        if self._box is None and (stored := picture.stored(RELATIONS)):
             return relations.Relations.from_bytes(stored)
-        picture = decoding.preview(subject.data(), None, relations.RELATIONS_SIDE)
-        subject_box = self._box and self._box.to_relative(picture.size)
+        preview = decoding.preview(picture.data(), None, relations.RELATIONS_SIDE)
+        subject_box = self._box and self._box.to_relative(preview.size)
         return relations.detect(
-            subject.models.including(RECIPES[RELATIONS].models), picture.pixels, subject_box
+            picture.models.including(RECIPES[RELATIONS].models), preview.pixels, subject_box
         )
 
 

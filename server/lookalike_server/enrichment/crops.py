@@ -32,19 +32,19 @@ class Cropper:
         self._chosen: dict[SourcePicture, list[crops.Crop]] = {}
         self.format = parsing.image_format(options.format)
 
-    def choose(self, subject: SourcePicture) -> list[crops.Crop]:
-        chosen = self._chosen.pop(subject, None)
-        return chosen or crops.choose_crops(subject.scene, subject.size, self._aspects, self._options)
+    def choose(self, picture: SourcePicture) -> list[crops.Crop]:
+        chosen = self._chosen.pop(picture, None)
+        return chosen or crops.choose_crops(picture.scene, picture.size, self._aspects, self._options)
 
-    def choose_ahead(self, subjects: Sequence[SourcePicture]) -> None:
+    def choose_ahead(self, pictures: Sequence[SourcePicture]) -> None:
         """Make ``choose`` quicker for those whose scenes are stored, by choosing their crops together."""
-        known = [one for one in subjects if one.known_scene]
+        known = [one for one in pictures if one.known_scene]
         chosen = crops.choose_many([(one.scene, one.size) for one in known], self._aspects, self._options)
         self._chosen.update(zip(known, chosen, strict=True))
 
-    def fill(self, subject: SourcePicture, messages: Any) -> None:
+    def fill(self, picture: SourcePicture, messages: Any) -> None:
         """Add to a repeated ``Crop`` field. The boxes stay there even if the pixels can't be had."""
-        chosen = self.choose(subject)
+        chosen = self.choose(picture)
         for crop in chosen:
             replies.set_box((message := messages.add(retained=crop.retained)).box, crop.box)
             if crop.frame != crop.box:
@@ -59,10 +59,10 @@ class Cropper:
             limits.require_between(
                 "the pixel count of one picture's crops", pixels, 0, quotas.RENDERED_PIXELS
             )
-            key = subject.key(data := subject.data())
+            key = picture.key(data := picture.data())
             for message, crop, size in zip(messages, chosen, sizes, strict=True):
                 stop_if_abandoned()
-                image = self._rendered(key, data, subject.size, crop, size, self.format)
+                image = self._rendered(key, data, picture.size, crop, size, self.format)
                 memory.add_to_reply(image.ByteSize())
                 message.image.CopyFrom(image)
 
@@ -70,7 +70,9 @@ class Cropper:
         self, key: bytes, data: bytes, whole: Size, crop: crops.Crop, size: Size, format: encoding.Format
     ) -> picture_pb2.Image:
         def render() -> picture_pb2.Image:
-            with drawing.room(data, size, long_side=max(whole) * size.width // crop.frame.width + 1):
+            with drawing.reserve_memory(
+                data, size, long_side=max(whole) * size.width // crop.frame.width + 1
+            ):
                 return replies.image(
                     crops.render_crop(data, crop, size, format, self._background), format, size
                 )
@@ -79,10 +81,10 @@ class Cropper:
 
 
 def saliency(
-    request: crop_pb2.SaliencyRequest, subject: SourcePicture, cache: ResultCache
+    request: crop_pb2.SaliencyRequest, picture: SourcePicture, cache: ResultCache
 ) -> crop_pb2.SaliencyResponse:
     format = parsing.image_format(request.format)
-    scene, size = subject.scene, subject.size
+    scene, size = picture.scene, picture.size
     corners = np.rint(scene.faces * (size * 2)).astype(int).tolist()
     reply = crop_pb2.SaliencyResponse(
         width=size.width,
@@ -96,8 +98,8 @@ def saliency(
     if format:
         drawn = size.within(request.long_side or max(size))
         if request.overlay:
-            chosen = Cropper(request.crop, cache).choose(subject) if request.HasField("crop") else []
-            with drawing.room(data := subject.data(), drawn):
+            chosen = Cropper(request.crop, cache).choose(picture) if request.HasField("crop") else []
+            with drawing.reserve_memory(data := picture.data(), drawn):
                 pixels = crops.draw_overlay(decoding.decode(data, max(drawn)).pixels, scene, size, chosen)
                 reply.image.CopyFrom(replies.encoded(pixels, format))
         else:

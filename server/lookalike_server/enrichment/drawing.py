@@ -10,7 +10,7 @@ PIXEL_BYTES = 16
 """For each drawn pixel: the picture, a canvas, the encoder's copy and the file."""
 
 
-def room(
+def reserve_memory(
     picture: bytes, drawn: Size, *, long_side: int | None = None, pixel_bytes: float = PIXEL_BYTES
 ) -> AbstractContextManager[None]:
     """Wait for the memory to decode a picture at ``long_side``, or at ``drawn``, and to draw from it."""

@@ -30,9 +30,9 @@ _SUBJECT_SIDE = 1600
 """The long side at which a subject is looked for. One of several may be a small part of the picture."""
 _PIXEL_BYTES = 20
 _PEOPLE_BYTES, _SUBJECT_BYTES = 12 * 2**20, 60 * 2**20
-"""The working memory of the networks and of the steps round them."""
+"""The working memory of the networks and of the steps around them."""
 _NO_PIXELS = np.zeros((1, 1, 3), np.uint8)
-"""Holds the place of a backdrop until its size is known."""
+"""A placeholder for the backdrop until its size is known."""
 
 
 class Masker:
@@ -45,11 +45,10 @@ class Masker:
         self._backdrop, self._cache = backdrop, cache
         self._outputs = _outputs(options, has_backdrop=backdrop is not None)
         self._pick = _pick(options)
-        if options.of not in options.Of.values():
-            raise InvalidInputError(f"{options.of} is not one of {', '.join(options.Of.keys())}")
+        of = parsing.choice(options.Of, options.of)
         # A packshot is nearly always of a product, so it looks for people only when told to.
-        implied = options.of == options.OF_UNSPECIFIED and options.OUTPUT_PACKSHOT in options.outputs
-        self._any_subject = options.of == options.OF_SUBJECT or implied or self._pick is not None
+        implied = of is None and options.OUTPUT_PACKSHOT in options.outputs
+        self._any_subject = of == "subject" or implied or self._pick is not None
         self._format = parsing.image_format(options.format) or "png"
         if self._format == "jpeg" and options.OUTPUT_CUTOUT in options.outputs:
             raise InvalidInputError("JPEG can't hold a cut-out's transparency: ask for PNG or WebP")
@@ -58,10 +57,10 @@ class Masker:
         )
         self._key = settings, self._long_side, self._format, backdrop and backdrop.key(backdrop.data())
 
-    def mask(self, subject: SourcePicture) -> mask_pb2.Mask:
-        data = subject.data()
-        models = subject.models.including(masks.SUBJECT_MODELS if self._any_subject else ["portrait_context"])
-        key = subject.key(data), *models.paths.values(), self._any_subject, self._pick
+    def mask(self, source: SourcePicture) -> mask_pb2.Mask:
+        data = source.data()
+        models = source.models.including(masks.SUBJECT_MODELS if self._any_subject else ["portrait_context"])
+        key = source.key(data), *models.paths.values(), self._any_subject, self._pick
 
         def make() -> mask_pb2.Mask:
             size = decoding.measure(data)
@@ -70,7 +69,7 @@ class Masker:
             def decode(long_side: int) -> decoding.Picture:
                 return decoded(min(long_side, max(size)))
 
-            with self._room(data, size):
+            with self._reserve_memory(data, size):
                 # Cached apart from the outputs, which a client may ask for one by one.
                 kept = self._cache.get_bytes(
                     (Segmentation, key), lambda: self._segment(models, decode).to_bytes()
@@ -81,7 +80,7 @@ class Masker:
         memory.add_to_reply(mask.ByteSize())
         return mask
 
-    def _room(self, data: bytes, size: Size) -> AbstractContextManager[None]:
+    def _reserve_memory(self, data: bytes, size: Size) -> AbstractContextManager[None]:
         """Wait for the memory that the largest decode, the network and any packshot's canvas may take."""
         canvases = [one.packshot_size for one in self._outputs if one.output == Output.PACKSHOT]
         long_side = _SUBJECT_SIDE if self._any_subject else masks.SEGMENT_SIDE
@@ -91,7 +90,7 @@ class Masker:
         more = (_SUBJECT_BYTES if self._any_subject else _PEOPLE_BYTES) + sum(
             drawing.PIXEL_BYTES * (math.prod(canvas) if canvas else max(drawn) ** 2) for canvas in canvases
         )
-        return drawing.room(data, drawn, pixel_bytes=_PIXEL_BYTES + more / math.prod(drawn))
+        return drawing.reserve_memory(data, drawn, pixel_bytes=_PIXEL_BYTES + more / math.prod(drawn))
 
     def _segment(self, models: Models, decode: _Decode) -> Segmentation:
         if self._any_subject:

@@ -1,4 +1,4 @@
-"""A picture to enrich, sent or stored. Its file is read, and a network run, only if something needs it."""
+"""The picture that a call works on, sent or stored. Files are read and networks run only on demand."""
 
 from collections.abc import Sequence
 from functools import cached_property
@@ -30,7 +30,7 @@ class SourcePicture:
         return self._image
 
     def key(self, data: bytes) -> bytes:
-        """What results are cached under. It takes ``data`` so that a changed file is noticed first."""
+        """The cache key of its results. It takes ``data``, so that a changed file is noticed first."""
         return content_hash(data)
 
     def stored(self, column: str) -> bytes | None:
@@ -52,11 +52,13 @@ class SourcePicture:
             # A caller that chooses a crop first and draws it later sends the picture twice.
             key = SCENE, self.key(self._image), self.models.paths["scene"]
             self.known_scene = Scene.from_bytes(
-                self._cache.get_bytes(key, self._seen) if self._cache else self._seen()
+                self._cache.get_bytes(key, self._run_scene_network)
+                if self._cache
+                else self._run_scene_network()
             )
         return self.known_scene
 
-    def _seen(self) -> bytes:
+    def _run_scene_network(self) -> bytes:
         picture = decoding.preview(self.data())
         self._size = picture.size
         return self.models.see(picture.legible().pixels).to_bytes()
@@ -86,7 +88,7 @@ class IndexedPicture(SourcePicture):
         return self._collection.models
 
     def data(self) -> bytes:
-        """Read anew each time, so that many subjects don't hold many files in memory."""
+        """Read anew each time, so that a search's hits don't all hold their files in memory."""
         return self._collection.read(self._record)
 
     def key(self, data: bytes) -> bytes:

@@ -18,7 +18,7 @@ def trailers_of(error: LookalikeError) -> tuple[tuple[str, str], ...]:
 
 
 def message_of(error: LookalikeError) -> str:
-    """Short enough for a header, however long the ids or filters that it quotes."""
+    """The error's text, cut to fit a header however long the ids or filters that it quotes."""
     text = str(error).encode(errors="replace").decode()
     return text if len(text) <= 600 else f"{text[:300]} ... {text[-300:]}"
 

@@ -1,5 +1,6 @@
 """API keys, TLS, and where a server will listen."""
 
+import signal
 import threading
 
 import grpc
@@ -11,7 +12,7 @@ from grpc_health.v1 import health_pb2, health_pb2_grpc
 from lookalike_client import CallError, Client, Tls, UnreachableError
 from lookalike_core.errors import ForbiddenError, InvalidInputError, UnauthenticatedError
 from lookalike_server import running
-from lookalike_server.hosting import rpc
+from lookalike_server.hosting import monitoring, rpc
 from lookalike_server.hosting.access import Keys
 
 READ, WRITE = "reading-key-0123456789", "writing-key-0123456789"
@@ -105,7 +106,6 @@ def would_start(lookalike, empty, monkeypatch):
     def stop(*_):
         raise OSError("it would start")
 
-    monkeypatch.setattr(running, "_prepare_process", stop)
     monkeypatch.setattr(running, "Gate", stop)
 
     def run(*options):
@@ -183,7 +183,8 @@ def test_both_ends_can_be_set_up_by_the_environment(serve, lookalike, empty, pem
     "names", [("server", None, None), (None, None, "ca"), ("server", "client key", None)]
 )
 def test_half_of_tls_never_falls_back_to_plain_text(lookalike, empty, pem, names, monkeypatch):
-    monkeypatch.setattr(running, "_prepare_process", lambda _, stopping: stopping.set())
+    monkeypatch.setattr(monitoring, "log_as_json", lambda level: None)
+    monkeypatch.setattr(signal, "signal", lambda number, stop: stop())  # A server that starts ends at once.
     options = zip(("--tls-cert", "--tls-key", "--tls-client-ca"), names, strict=True)
     given = [word for option, name in options if name for word in (option, *pem(name))]
     status, [line] = lookalike("serve", "--index", empty.folder, "--listen", "127.0.0.1:0", *given)

@@ -145,13 +145,12 @@ def test_an_unread_stream_gives_up_its_memory_when_that_is_needed():
         ("4:memory:/docker/1a", {"memory/memory.limit_in_bytes": "300000000"}),
     ],
 )
-def test_the_budget_follows_the_container_s_limit(line, files, tmp_path, monkeypatch):
-    for name, text in {"own": f"2:cpu:/\n{line}\n", **files}.items():
+def test_the_budget_follows_the_container_s_limit(line, files, tmp_path):
+    limits = {f"sys/fs/cgroup/{name}": text for name, text in files.items()}
+    for name, text in {"proc/self/cgroup": f"2:cpu:/\n{line}\n", **limits}.items():
         (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
         (tmp_path / name).write_text(text)
-    monkeypatch.setattr(machine, "_CGROUPS", tmp_path)
-    monkeypatch.setattr(machine, "_OWN_CGROUPS", tmp_path / "own")
-    assert machine.memory_limit() == 300_000_000
+    assert machine.memory_limit(tmp_path) == 300_000_000
 
 
 def test_sizes_are_read_as_containers_write_them():

@@ -18,7 +18,7 @@ from lookalike_vision.pretrained.checkpoints import DETR, DINOV2, SIGLIP2, Check
 __all__ = ["DETR", "DINOV2", "MODELS", "SIGLIP2", "Checkpoint", "model_file"]
 
 
-class Recipe(NamedTuple):
+class ModelBuild(NamedTuple):
     """How one model file is made."""
 
     checkpoint: Checkpoint
@@ -30,11 +30,11 @@ class Recipe(NamedTuple):
 
 
 MODELS = {
-    "semantic": Recipe(DINOV2, "dinov2:last_layer"),
-    "detector": Recipe(DETR, "detr:detector"),
-    "description": Recipe(SIGLIP2, "siglip:picture_tower"),
-    "description_text": Recipe(SIGLIP2, "siglip:text_tower"),
-    "description_vocabulary": Recipe(SIGLIP2, "siglip:vocabulary", suffix=".safetensors"),
+    "semantic": ModelBuild(DINOV2, "dinov2:last_layer"),
+    "detector": ModelBuild(DETR, "detr:detector"),
+    "description": ModelBuild(SIGLIP2, "siglip:picture_tower"),
+    "description_text": ModelBuild(SIGLIP2, "siglip:text_tower"),
+    "description_vocabulary": ModelBuild(SIGLIP2, "siglip:vocabulary", suffix=".safetensors"),
 }
 
 
@@ -75,7 +75,7 @@ def _file_states(folder: Path, checkpoint: Checkpoint) -> list[tuple[str, int, i
     return [(str(file), file.stat().st_size, file.stat().st_mtime_ns) for file in files]
 
 
-def _build(recipe: Recipe, own: Path | None, path: Path) -> None:
+def _build(recipe: ModelBuild, own: Path | None, path: Path) -> None:
     from filelock import FileLock
 
     path.parent.mkdir(parents=True, exist_ok=True)
