@@ -20,7 +20,7 @@ from lookalike_indexer.building import BuildOptions
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.merging import merge_worker
 from lookalike_indexer.merging.merge_policy import SCANNED_BELOW
-from lookalike_indexer.writing import editing
+from lookalike_indexer.writing import upserts
 from lookalike_server.hosting.gate import Gate
 from lookalike_server.hosting.rpc import Server
 from lookalike_server.service import Service
@@ -145,7 +145,7 @@ def merged_index(tmp_path_factory):
         collection.describe(picture(seed), id=str(seed), metadata={"n": seed}, keep_image=seed < 3)
         for seed in range(SCANNED_BELOW + 20)
     ]
-    editing.upsert(collection.store, uploads)
+    upserts.upsert(collection.store, uploads)
     merge_worker.run(collection.store, background=False)
     return folder
 

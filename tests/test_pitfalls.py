@@ -45,7 +45,7 @@ from lookalike_indexer.merging import merge_worker
 from lookalike_indexer.queries import Example
 from lookalike_indexer.schema.columns import RECIPES
 from lookalike_indexer.storage.layout import DATABASE
-from lookalike_indexer.writing import editing
+from lookalike_indexer.writing import updates, upserts
 from lookalike_server.hosting.rpc import Server
 from lookalike_vision.decoding import decode
 from lookalike_vision.encoding import encode
@@ -67,9 +67,9 @@ def test_searches_stay_right_beside_adds_removals_and_merges(merged, monkeypatch
         try:
             for gone, added in ((range(500, 503), range(2_000, 2_150)), (range(503, 650), [2_150])):
                 files = set(merged.glob("faiss/*"))
-                editing.delete(collection.store, list(map(str, gone)), None)
+                updates.delete(collection.store, list(map(str, gone)), None)
                 uploads = [collection.describe(picture(n), id=str(n), keep_image=False) for n in added]
-                editing.upsert(collection.store, uploads)
+                upserts.upsert(collection.store, uploads)
                 merge_worker.run(collection.store, background=False)
                 assert files.isdisjoint(merged.glob("faiss/*"))  # No file is ever written twice.
                 assert all(collection.search(picture(n))[0].id == str(n) for n in added)

@@ -79,6 +79,7 @@ class AsyncDatabase:
     upsert_many = _awaitable(Database.upsert_many)
     add_feature = _awaitable(Database.add_feature)
     update_metadata = _awaitable(Database.update_metadata)
+    update = _awaitable(Database.update)
     delete = _awaitable(Database.delete)
     get = _awaitable(Database.get)
     vectors = _awaitable(Database.vectors)

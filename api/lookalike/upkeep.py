@@ -24,6 +24,7 @@ class UpkeepCalls(Calls):
         *paths: FilePath,
         id_from: Literal["path", "relative", "stem"] | None = None,
         metadata: FilePath | None = None,
+        encoding: str | None = None,
         only_listed: bool = False,
         exclude: str | Sequence[str] = (),
         gps: bool | None = None,
@@ -43,6 +44,7 @@ class UpkeepCalls(Calls):
             paths: Folders, files and URLs.
             id_from: What a file's id is. By default a new file gets its path, and a known one keeps its id.
             metadata: A CSV or JSON Lines file with metadata and ids.
+            encoding: That file's, such as "windows-1250". By default it is guessed.
             only_listed: Let that file decide what the index holds: what it does not list is removed.
             exclude: Globs of files and folders to leave out, as in ``.gitignore``.
             gps: Read where pictures were taken, which every reader of the index can then see. By default
@@ -71,6 +73,7 @@ class UpkeepCalls(Calls):
             paths=[inputs.expanded(path) for path in paths],
             id_from=id_from,
             metadata=inputs.path_of(metadata) if metadata else None,
+            encoding=encoding,
             only_listed=only_listed,
             exclude=inputs.one_or_many(exclude),
             gps=gps,
@@ -114,7 +117,7 @@ class UpkeepCalls(Calls):
             weight: Its say in the default ranking. With 0 it counts only where a search asks for it.
 
         Returns:
-            What was done. If some pictures failed, the feature is not served until they are mended.
+            What was done. Pictures that can't be read are listed, and go without the feature.
 
         Raises:
             InvalidRequestError: The model can't be run like that, or the name is taken.
@@ -133,7 +136,7 @@ class UpkeepCalls(Calls):
 
     @checked
     def import_parquet(self, file: FilePath, *, progress: Progress | None = None) -> WriteReport:
-        """Add or replace records from a Parquet file, such as one that ``export`` wrote.
+        """Upsert records from a Parquet file, such as one that ``export`` wrote.
 
         Args:
             file: It has a text column ``id``, and a column of float lists for each feature. One that the
@@ -153,7 +156,9 @@ class UpkeepCalls(Calls):
         """Write ids, metadata and vectors to a ``.parquet`` file, and return how many records it holds."""
         if inputs.path_of(file).suffix.lower() != ".parquet":
             raise InvalidInputError(f"{file} must end in .parquet")
-        return self._folder("export").collection.export(inputs.path_of(file))
+        count, notices = self._folder("export").collection.export(inputs.path_of(file))
+        self._session.warn(notices)
+        return count
 
     def verify(self) -> list[str]:
         """Check the whole index, and return what is wrong with it. It changes nothing."""

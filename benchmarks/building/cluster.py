@@ -52,7 +52,7 @@ class InstantWorkers:
 
 
 class Instant(BuildOptions):
-    def start_workers(self, describer: Describer, twins_in: Path | None) -> InstantWorkers:
+    def start_workers(self, describer: Describer, known_index: Path | None) -> InstantWorkers:
         return InstantWorkers(describer)
 
 

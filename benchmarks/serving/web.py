@@ -60,13 +60,16 @@ def collection_of(photos: list[Path], size: int, folder: Path) -> Path:
         uploads = []
         for number in range(size):
             path, upload = folder / "files" / f"IMG_{number:06}.jpg", described[number % len(photos)]
-            record = replace(upload.record, id=str(path), path=bytes(path))
+            picture = upload.change.picture
             if number < OWN_FILES:
                 path.write_bytes(data := photos[number % len(photos)].read_bytes() + b"%d" % number)
-                record = replace(record, content_hash=content_hash(data))
+                picture = picture._replace(content_hash=content_hash(data))
             else:
                 path.hardlink_to(copies[number % len(photos)])
-            uploads.append(upload._replace(record=record))
+            source = replace(upload.change.source, path=bytes(path))
+            uploads.append(
+                upload._replace(change=replace(upload.change, id=str(path), picture=picture, source=source))
+            )
         collection.upsert(uploads)
     collection.merge()
     return collection.folder

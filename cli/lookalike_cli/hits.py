@@ -66,4 +66,4 @@ class Results:
             cells["palette"] = palette_text(hit["palette"])
         if "relations" in hit:
             cells["relationships"] = ", ".join(map(relation_text, hit["relations"][:2]))
-        return cells | {"id": hit["id"]}
+        return cells | {"id": f"{hit['id']} (by {hit['photo']})" if "photo" in hit else hit["id"]}

@@ -36,6 +36,10 @@ def index(
     metadata: Annotated[
         Path | None, Option(metavar="FILE", help="Metadata and ids for the files, as CSV or JSON Lines.")
     ] = None,
+    encoding: Annotated[
+        str | None,
+        Option(metavar="NAME", help="That file's encoding, such as windows-1250.  [default: guessed]"),
+    ] = None,
     only_listed: Annotated[
         bool, Option("--only-listed", help="Below these paths, keep only what that file lists.")
     ] = False,
@@ -74,6 +78,7 @@ def index(
             *(path for given in paths or () for path in (_listed() if given == "-" else [given])),
             id_from=id_from,
             metadata=metadata,
+            encoding=encoding,
             only_listed=only_listed,
             exclude=exclude or (),
             gps=gps,

@@ -9,7 +9,19 @@ from typing import Annotated, Any
 import typer
 from typer.core import TyperCommand, TyperOption
 
-from lookalike_cli import catalog, contents, copies, index, pictures, publish, search, serve, upkeep, vectors
+from lookalike_cli import (
+    catalog,
+    contents,
+    copies,
+    index,
+    pictures,
+    publish,
+    search,
+    serve,
+    update,
+    upkeep,
+    vectors,
+)
 from lookalike_cli.reporting import with_exit_status
 
 app = typer.Typer(
@@ -43,6 +55,7 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     catalog.list_records,
     catalog.count,
     catalog.facets,
+    update.update,
     catalog.delete,
     upkeep.verify,
     upkeep.snapshot,

@@ -187,7 +187,7 @@ class Rpcs(ABC):
         vectors: Vectors | None = None,
         discard_image: bool = False,
     ) -> records_pb2.UpsertResponse:
-        """Add or replace a picture, or a record of vectors alone. Its id is by default its content hash."""
+        """Add a record, or change the parts of it that are given. Its id is by default its content hash."""
         request = requests.upsert_request(
             file, id=id, metadata=metadata, vectors=vectors, discard_image=discard_image
         )
@@ -208,6 +208,15 @@ class Rpcs(ABC):
         request = records_pb2.UpdateMetadataRequest(id=id, remove=remove)
         values.fill(request.set, set or {})
         return self.call("UpdateMetadata", request)
+
+    @_unary
+    def update(
+        self, where: Where, set: Mapping[str, values.Plain] | None = None, *, remove: Iterable[str] = ()
+    ) -> records_pb2.UpdateResponse:
+        """The same for every record that passes a filter."""
+        request = records_pb2.UpdateRequest(filter=filter_of(where), remove=remove)
+        values.fill(request.set, set or {})
+        return self.call("Update", request)
 
     @_unary
     def delete(self, *ids: str, where: Where = None) -> records_pb2.DeleteResponse:

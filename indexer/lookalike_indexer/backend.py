@@ -4,6 +4,8 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple, Protocol, TypeAlias
 
+import msgspec
+
 from lookalike_core.arrays import Floats
 from lookalike_core.errors import LookalikeError
 from lookalike_core.limits import require_between
@@ -16,7 +18,7 @@ from lookalike_indexer.filters import Filter, facets
 from lookalike_indexer.queries import Hit, Query
 from lookalike_indexer.records import Record
 from lookalike_indexer.schema.settings import Settings
-from lookalike_indexer.storage.reader import decode_record
+from lookalike_indexer.storage.listing import Span
 from lookalike_vision.models import Models
 
 Where: TypeAlias = Filter | str | None
@@ -74,15 +76,14 @@ def check_batch(queries: Sequence[Query]) -> None:
         require_between("the number of hits in all", sum(one.k for one in queries), 0, limits.BATCH_HITS)
 
 
-def page_of(packed_records: Iterable[tuple[int, bytes]], start: int, size: int) -> Page:
-    """The page that begins a lazy series of rows and their records, which begins at the row ``start``."""
+def page_of(listed: Iterable[tuple[int, Record]], span: Span, size: int) -> Page:
+    """The page that begins a lazy series of the positions in a span, and their records."""
     require_between("the page size", size, 1, limits.PAGE_RECORDS)
-    require_between("the start of the page", start, 0, 2**32 - 1)
     records: list[Record] = []
     taken = 0
-    for row, packed in packed_records:
+    for position, record in listed:
         if len(records) == size or taken > _PAGE_BYTES:
-            return Page(records, row)
-        records.append(decode_record(packed))
-        taken += len(packed)
+            return Page(records, span.token(position))
+        records.append(record)
+        taken += len(msgspec.msgpack.encode(record))
     return Page(records, None)

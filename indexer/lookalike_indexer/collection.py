@@ -3,7 +3,7 @@
 import os
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, TypeVar
 
 from numpy.typing import ArrayLike
 
@@ -12,34 +12,35 @@ from lookalike_core.errors import LookalikeError, NotFoundError
 from lookalike_indexer import building
 from lookalike_indexer.ann.open_indexes import SupersededError
 from lookalike_indexer.backend import Page, Where, check_batch, page_of
-from lookalike_indexer.building import BuildOptions, Summary
-from lookalike_indexer.configuring import declaring, planning, reconfiguring
+from lookalike_indexer.building import BuildOptions, Destination, Summary
+from lookalike_indexer.configuring import declaring, filling, planning, reconfiguring
 from lookalike_indexer.configuring.reconfiguring import Reconfigured
 from lookalike_indexer.copies.duplicates import Duplicates, find_duplicates
 from lookalike_indexer.copies.leaks import Leak, find_leaks
 from lookalike_indexer.copies.matching import Matches, find_matches
 from lookalike_indexer.copies.reading import Unchecked
-from lookalike_indexer.describing import Describer
-from lookalike_indexer.filters import facets
+from lookalike_indexer.filters import Filter, facets
 from lookalike_indexer.filters.notices import Notices
 from lookalike_indexer.merging import merge_policy
 from lookalike_indexer.milvus.address import Address
 from lookalike_indexer.milvus.options import ClusterOptions
 from lookalike_indexer.queries import Example, Hit, Query
 from lookalike_indexer.records import Record
+from lookalike_indexer.schema.columns import SIGNATURE
 from lookalike_indexer.schema.settings import Settings
 from lookalike_indexer.search.searching import Searcher
 from lookalike_indexer.sources import files
 from lookalike_indexer.storage.layout import DATABASE
+from lookalike_indexer.storage.listing import Span, listed
 from lookalike_indexer.storage.matching import RecentMatches
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
-from lookalike_indexer.storage.writer import FeaturesChangedError
+from lookalike_indexer.syncing import receiving
 from lookalike_indexer.upkeep import exporting, importing, moving
 from lookalike_indexer.upkeep.verifying import verify
-from lookalike_indexer.writing import editing
-from lookalike_indexer.writing.editing import Upload
-from lookalike_indexer.writing.vectors import Upserted, upsert_vectors
+from lookalike_indexer.writing import updates, upserts
+from lookalike_indexer.writing.commit import Outcome, accepted
+from lookalike_indexer.writing.upserts import Upsert, Upserted
 from lookalike_vision.features import DEFAULT_FEATURES, Bins
 from lookalike_vision.models import Models
 
@@ -47,6 +48,7 @@ if TYPE_CHECKING:
     from lookalike_indexer.milvus.publishing import Publisher
 
 StrPath = str | os.PathLike[str]
+_Result = TypeVar("_Result")
 
 
 class Collection:
@@ -119,8 +121,9 @@ class Collection:
 
     def index(self, *paths: StrPath, options: BuildOptions | None = None) -> Summary:
         """Add and update the pictures in files and folders. One that fails stops no others."""
-        summary = building.build(self.store, paths, options or BuildOptions())
+        summary = building.build(Destination(self.store), paths, options := options or BuildOptions())
         if not self.store.read_only:
+            filling.complete(self.store, options)
             planning.sweep_models(self.store)
         self.merge()
         return summary
@@ -173,18 +176,13 @@ class Collection:
         metadata: Mapping[str, Any] | None = None,
         vectors: Mapping[str, ArrayLike] | None = None,
         keep_image: bool = True,
-    ) -> Upload:
+    ) -> Upsert:
         """A record made ready for ``upsert``. Its id is by default its picture's content hash."""
-        return editing.describe(self.folder, self.settings, image, id, metadata or {}, keep_image, vectors)
+        return upserts.prepare(self.store, image, id, metadata or {}, keep_image, vectors or {})
 
-    def upsert(self, uploads: Sequence[Upload]) -> list[bool]:
-        """Store the results of ``describe`` in one commit. Tells for each whether its id was new."""
-        try:
-            created = editing.upsert(self.store, uploads)
-        except FeaturesChangedError:
-            created = editing.upsert(self.store, [self._described_again(upload) for upload in uploads])
-        self._request_merge_if_due()
-        return created
+    def upsert(self, described: Sequence[Upsert]) -> list[Outcome]:
+        """Store the results of ``describe`` in one commit. One that is refused stops no other."""
+        return self._after_write(upserts.upsert(self.store, described))
 
     def add(
         self,
@@ -196,9 +194,9 @@ class Collection:
         keep_image: bool = True,
     ) -> str:
         """``describe`` and ``upsert`` one record. Returns its id."""
-        upload = self.describe(image, id=id, metadata=metadata, vectors=vectors, keep_image=keep_image)
-        self.upsert([upload])
-        return upload.record.id
+        described = self.describe(image, id=id, metadata=metadata, vectors=vectors, keep_image=keep_image)
+        accepted(self.upsert([described])[0])
+        return described.id
 
     def upsert_vectors(
         self,
@@ -206,20 +204,24 @@ class Collection:
         vectors: Mapping[str, Any],
         metadata: Sequence[Mapping[str, Any] | None] | None = None,
     ) -> Upserted:
-        """Store whole arrays of the caller's own vectors: see ``vectors.upsert_vectors``."""
-        done = upsert_vectors(self.store, ids, vectors, metadata)
-        self._request_merge_if_due()
-        return done
+        """Store whole arrays of the caller's own vectors: see ``upserts.upsert_vectors``."""
+        return self._after_write(upserts.upsert_vectors(self.store, ids, vectors, metadata))
 
     def update_metadata(self, id: str, set: Mapping[str, Any], *, remove: Iterable[str] = ()) -> Record:
         """Overwrite and remove fields. Returns the changed record, or raises ``NotFoundError``."""
-        return editing.update_metadata(self.store, id, set, remove)
+        return updates.update_metadata(self.store, id, set, remove)
+
+    def update(self, where: Filter | str, set: Mapping[str, Any], *, remove: Iterable[str] = ()) -> int:
+        """The same for the records that pass a filter. Returns how many changed."""
+        return updates.update_matching(self.store, where, set, remove)
 
     def delete(self, *ids: str, where: Where = None) -> int:
         """Remove records by id or by filter. Returns how many there were."""
-        deleted = editing.delete(self.store, ids, where)
-        self._request_merge_if_due()
-        return deleted
+        return self._after_write(updates.delete(self.store, ids, where))
+
+    def receive(self, batch: receiving.Batch, map: receiving.Map) -> list[Outcome]:
+        """Apply the changes that a sync has sent. ``map`` runs the describing of its pictures."""
+        return self._after_write(receiving.receive(self.store, batch, map))
 
     def search(self, *examples: Example | bytes | StrPath, **options: Any) -> list[Hit]:
         """The nearest records to picture files or ``Example``s. The options are the fields of ``Query``."""
@@ -283,22 +285,25 @@ class Collection:
             found = dict(reader.values(name, keys)) if name in reader.settings.columns else {}
         return [found.get(key) for key in keys]
 
+    def signatures(self, records: Iterable[Record]) -> list[bytes]:
+        """Those of the records' pictures. It is empty for a record without one, or that has been removed."""
+        with self.store.read() as reader:
+            rows = (reader.find(record.id) for record in records)
+            return [b"" if row is None else reader.code(SIGNATURE, row) for row in rows]
+
     def read(self, record: Record) -> bytes:
         """The picture's file. Raises ``NotFoundError`` unless it is still what was indexed."""
         return files.read_picture(self.folder, record)
 
     def page(self, *, where: Where = None, start: int = 0, size: int = 100) -> Page:
-        """Up to ``size`` records, in the order in which they were stored."""
+        """Up to ``size`` records, in the order in which they were added. ``start`` is a ``Page.next_start``.
 
-        def packed_records(reader: Reader) -> Iterator[tuple[int, bytes]]:
-            if where is None:
-                rows = reader.rows_from(start, size + 1)
-            else:
-                rows = self._matches.of(reader, where).rows(start)[: size + 1].tolist()
-            yield from ((row, reader.packed_records([row.to_bytes(4)])[0][1]) for row in rows)
-
+        The pages of one listing give each record once, and leave out those that are added after the first.
+        """
         with self.store.read() as reader:
-            return page_of(packed_records(reader), start, size)
+            span = Span.of(start, reader.next_row)
+            passing = None if where is None else self._matches.of(reader, where).passing
+            return page_of(listed(reader, span, passing), span, size)
 
     def count(self, where: Where = None) -> int:
         with self.store.read() as reader:
@@ -343,8 +348,8 @@ class Collection:
         """Follow a photo folder that has moved. Returns how many records did."""
         return moving.repoint(self.store, os.fspath(old), os.fspath(new))
 
-    def export(self, path: StrPath) -> int:
-        """Write the records as Parquet. Returns their number."""
+    def export(self, path: StrPath) -> exporting.Exported:
+        """Write the records as Parquet."""
         return exporting.export(self.store, Path(path))
 
     def publisher(
@@ -362,17 +367,10 @@ class Collection:
             writer.put_meta(b"no_faiss", b"" if keep else b"1")
         self.merge()
 
-    def _described_again(self, upload: Upload) -> Upload:
-        """For an upload that was described just before a rebuild switched over."""
-        settings = self.settings
-        columns = {name: code for name, code in upload.columns.items() if name in settings.caller_features}
-        if upload.image:
-            columns |= Describer.of(settings, self.folder).describe(upload.image).columns
-        return upload._replace(columns=columns, settings=settings)
-
-    def _request_merge_if_due(self) -> None:
+    def _after_write(self, result: _Result) -> _Result:
         with self.store.read() as reader:
             self._merge_if_due(reader)
+        return result
 
     def _merge_if_due(self, reader: Reader) -> None:
         """Request a merge if one is due, also after another process's commit."""

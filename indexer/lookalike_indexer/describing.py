@@ -4,14 +4,13 @@ from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 import msgspec
 import xxhash
 
 from lookalike_core.errors import InvalidInputError, UnavailableError
 from lookalike_indexer.records import Record, content_hash
-from lookalike_indexer.records.metadata import Metadata
 from lookalike_indexer.schema.columns import RECIPES, Recipe, feature_code, recipe_of
 from lookalike_indexer.schema.settings import FeatureSpec, Settings
 from lookalike_indexer.storage.reader import Reader
@@ -28,15 +27,30 @@ class ComputedColumns(NamedTuple):
     size: Size
     taken: datetime | None
     columns: dict[str, bytes]
+    pixel_hash: bytes = b""
+
+    @classmethod
+    def of(cls, record: Record, columns: dict[str, bytes]) -> "ComputedColumns":
+        return cls(
+            record.content_hash, record.file_bytes, record.size, record.taken, columns, record.pixel_hash
+        )
 
     @classmethod
     def stored(cls, reader: Reader, row: int) -> "ComputedColumns":
-        record = reader.record(row)
-        columns = {name: reader.code(name, row) for name in reader.settings.picture_columns}
-        return cls(record.content_hash, record.file_bytes, record.size, record.taken, columns)
+        """With those of the columns that the row has."""
+        columns = {name: code for name in reader.settings.picture_columns if (code := reader.code(name, row))}
+        return cls.of(reader.record(row), columns)
 
-    def record(self, id: str, given: Metadata, **place: Any) -> Record:
-        return Record(id, self.content_hash, self.file_bytes, *self.size, self.taken, given, **place)
+    def has_pixels_of(self, other: "ComputedColumns") -> bool:
+        """Whether two files show the very same picture, as they do when only their tags differ."""
+        if self.pixel_hash and other.pixel_hash:
+            return (self.size, self.pixel_hash) == (other.size, other.pixel_hash)
+        shared = self.columns.keys() & other.columns.keys()
+        return (
+            bool(shared)
+            and self.size == other.size
+            and all(self.columns[name] == other.columns[name] for name in shared)
+        )
 
 
 @dataclass(frozen=True)
@@ -85,9 +99,11 @@ class Describer:
 
     def describe(self, data: bytes) -> ComputedColumns:
         context = ImageContext.of(data, self.bins, self.models)
-        picture = context.picture
+        picture, pixels = context.picture, xxhash.xxh3_64()
+        for plane in (picture.pixels, picture.alpha):
+            pixels.update(b"" if plane is None else plane.tobytes())
         return ComputedColumns(
-            content_hash(data), len(data), picture.size, picture.taken, self.columns(context)
+            content_hash(data), len(data), picture.size, picture.taken, self.columns(context), pixels.digest()
         )
 
     def columns(self, context: ImageContext) -> dict[str, bytes]:

@@ -70,6 +70,7 @@ class Query(msgspec.Struct, frozen=True):
         effort: From 0.1 to 100. More finds more of the true neighbours, and takes longer.
         exclude_own_group: With ``group_by``, leave out the groups of the examples that are stored, such as
             the product that a photo shows.
+        each_photo: Let every photo of a product be a hit of its own.
 
     Raises:
         InvalidInputError: A number is out of range, or there is nothing to search for.
@@ -90,6 +91,7 @@ class Query(msgspec.Struct, frozen=True):
     after_rows: Sequence[int] = ()
     effort: float = 1.0
     exclude_own_group: bool = False
+    each_photo: bool = False
 
     def __post_init__(self) -> None:
         for name, value, low, high in (
@@ -120,12 +122,15 @@ class Hit(msgspec.Struct, frozen=True, gc=False):
         distance: Less is nearer.
         feature_distances: Its distance by each feature, and as ``palette`` and ``sentence`` to those.
         row: Its place in the index, for ``Query.after_rows`` and for reading what is stored with it.
+        photo: Where a product matched by a further photo, that one's id. The distances are that photo's,
+            and the record and the row are the main photo's.
     """
 
     record: Record
     distance: float
     feature_distances: dict[str, float]
     row: int
+    photo: str | None = None
 
     # A search reads these for every hit, and ``attrgetter`` spares it a Python call each time.
     id = property(attrgetter("record.id"))

@@ -18,13 +18,13 @@ from lookalike_indexer.collection import Collection
 from lookalike_indexer.configuring import declaring
 from lookalike_indexer.merging.merge_policy import SCANNED_BELOW
 from lookalike_indexer.storage.layout import FORMAT_VERSION
-from lookalike_indexer.writing import vectors
+from lookalike_indexer.writing import upserts
 from lookalike_vision.features import Bins
 from lookalike_vision.models import Models
 from lookalike_vision.scene_network import CONTENT_LENGTH
 from tests.fixtures.pictures import picture
 from tests.formats.test_stored_indexes import answers
-from tests.indexer.building.test_own_models import mean_colour
+from tests.indexer.configuring.test_own_models import mean_colour
 
 
 def small_scene_model(path):
@@ -68,7 +68,7 @@ def main():
         ids = ["0", "5", *(f"no picture {number}" for number in range(5))]
         for name, length, distance in (("long", 100, "cosine"), ("short", 3, "dot")):
             declaring.declare_vectors(store, name, length, distance=distance, required=False)
-            vectors.upsert_vectors(store, ids, {name: random.normal(size=(len(ids), length))})
+            upserts.upsert_vectors(store, ids, {name: random.normal(size=(len(ids), length))})
         collection.merge()
         collection.delete("7")
         collection.add(picture(1), id="newer than the merge")

@@ -44,3 +44,23 @@ def test_a_stored_index_opens_whole(version, tmp_path):
     assert collection.search(picture(20), k=1)[0].id == "20"
     collection.add(picture(9999), id="new")
     assert collection.search(picture(9999), k=1)[0].id == "new"
+
+
+@pytest.mark.parametrize("through", ["index", "export.parquet"])
+def test_the_products_and_synced_files_of_format_2_carry_over(tmp_path, through):
+    """It has an indexed mug and a synced spade, of two photos each, and the lone photo ``issue#2``."""
+    with tarfile.open(Path(__file__).with_name("format-2-shop.tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    if through != "index":
+        Collection.import_parquet(tmp_path / "imported", tmp_path / through, lambda rows: None)
+    collection = Collection(tmp_path / ("index" if through == "index" else "imported"))
+    assert collection.verify() == []
+    assert {one.id: one.product for one in collection.page().records if one.product} == {
+        "mug#2": "mug",
+        "spade#2": "spade",
+    }
+    spade = collection.get("spade")
+    assert (spade.given, spade.embedded) == ({"price": 9, "product": "spade", "note": "typed"}, {"rating": 4})
+    assert (spade.metadata["synced_name"], spade.stamp != 0) == ("garden/3.png", True)
+    assert [hit.id for hit in collection.search(text="garden")] == ["spade"]
+    assert collection.delete("mug") == 2

@@ -1,4 +1,5 @@
 import shutil
+from contextlib import closing
 
 import numpy as np
 import pytest
@@ -10,6 +11,7 @@ from lookalike_vision.encoding import encode
 from lookalike_vision.models import Models
 from lookalike_vision.scene_network import analyse
 from tests.fixtures import growth
+from tests.fixtures.studio import Studio
 
 LARGE = 2_500
 
@@ -55,3 +57,15 @@ def bare(tmp_path):
     collection = Collection.create(tmp_path / "bare.idx", features=[])
     collection.add_feature("mine", 4, distance="euclidean")
     return collection
+
+
+@pytest.fixture
+def studio(tmp_path):
+    with closing(Studio(tmp_path)) as one:
+        yield one
+
+
+@pytest.fixture(params=["build", "sync"])
+def either(request, studio):
+    """A studio whose ``index`` is a build in its folder, and one whose ``index`` is a sync to a server."""
+    return studio.serve() if request.param == "sync" else studio

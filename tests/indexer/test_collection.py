@@ -9,6 +9,6 @@ def test_an_upload_that_a_rebuild_overtakes_is_stored_with_the_new_features(phot
     coffee = (photos / "coffee.jpg").read_bytes()
     upload = collection.describe(coffee, id="coffee", vectors={"mine": [1, 0]})
     collection.reconfigure(bins=Bins(4, 4, 2), rebuild=True, options=BuildOptions(workers=1))
-    assert collection.upsert([upload]) == [True]
+    assert collection.upsert([upload]) == [{upload.id: "added"}]
     assert [(hit.id, hit.distance) for hit in collection.search(coffee)] == [("coffee", 0)]
     assert collection.vectors("coffee")["mine"].tolist() == [1, 0]

@@ -31,13 +31,13 @@ class RecordCalls(Calls):
         vectors: Vectors | None = None,
         keep_image: bool = True,
     ) -> str:
-        """Add or replace a record. Once this returns, it is on disk and shows in searches.
+        """Add a record, or change the parts of it that are given. It is then on disk, and shows in searches.
 
         Args:
             picture: A path, bytes, an open file, a Pillow image or an RGB array. Without one, a new record
                 holds only vectors, and one that exists keeps its picture.
             id: By default the picture's content hash.
-            metadata: Text, numbers, booleans, dates, and lists of text or of numbers.
+            metadata: Fields to set: text, numbers, booleans, dates, and lists of text or of numbers.
             vectors: Those of your own features, by name.
             keep_image: Keep the file in the index, so that its hits can be drawn.
 
@@ -62,7 +62,7 @@ class RecordCalls(Calls):
         metadata: Sequence[Mapping[str, Any] | None] | None = None,
         keep_image: bool = True,
     ) -> WriteReport:
-        """Add or replace many records, far more quickly than one by one.
+        """Upsert many records, far more quickly than one by one.
 
         Args:
             ids: One for each record, as a list or a column of text.
@@ -146,7 +146,7 @@ class RecordCalls(Calls):
         """Change some of a record's fields. The others stay.
 
         Args:
-            id: The record.
+            id: The record. That of a product reaches all its photos.
             set: Fields to add or overwrite.
             remove: Names of fields to remove.
 
@@ -160,8 +160,29 @@ class RecordCalls(Calls):
         return Record(self._session, changed)
 
     @checked
+    def update(
+        self, where: str, set: Mapping[str, Any] | None = None, *, remove: str | Sequence[str] = ()
+    ) -> int:
+        """Change some fields of every record that passes a filter. The others stay.
+
+        Args:
+            where: A filter, such as ``"brand = acme"``.
+            set: Fields to add or overwrite.
+            remove: Names of fields to remove.
+
+        Returns:
+            How many records have changed.
+
+        Raises:
+            InvalidRequestError: The filter or a value is wrong.
+        """
+        reply = self._session.client.update(where, set, remove=inputs.one_or_many(remove))
+        self._session.warn(reply.notices)
+        return reply.updated
+
+    @checked
     def delete(self, *ids: str, where: str | None = None) -> int:
-        """Remove records. Indexed files stay where they are.
+        """Remove records, and with a product all its photos. Indexed files stay where they are.
 
         Args:
             ids: Unknown ones are passed over.
@@ -190,7 +211,10 @@ class RecordCalls(Calls):
 
     @checked
     def records(self, where: str | None = None) -> Iterator[Record]:
-        """Every record, or those that pass a filter, in stored order and fetched a page at a time."""
+        """Every record, or those that pass a filter, in the order in which they were added.
+
+        Each comes once, whatever is written meanwhile, and those that are added meanwhile are left out.
+        """
         token = ""
         while True:
             page = self._session.client.list_page(where=where, page_size=_PAGE_RECORDS, page_token=token)

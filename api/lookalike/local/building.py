@@ -1,31 +1,24 @@
 """A whole build: check the arguments, make the index if need be, add the files, and change its features."""
 
 import threading
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
 from pathlib import Path
-from typing import Any
 
 from lookalike.inputs import FilePath, Progress
 from lookalike.local.folder import Folder
 from lookalike.local.reports import build_report
+from lookalike.local.syncing import SyncedServer
 from lookalike.results.reports import BuildReport
 from lookalike.session import Session
-from lookalike.v1.records_pb2 import ListRequest
-from lookalike.v1.values import plain_metadata
-from lookalike_client import upsert_request
-from lookalike_client.calls import Rpcs
-from lookalike_core.errors import InvalidInputError, NotFoundError
-from lookalike_indexer import syncing
+from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.building import BuildOptions, IdFrom, checked_roots
 from lookalike_indexer.metadata_files.catalog import Catalog
 from lookalike_indexer.schema.columns import columns_for
 from lookalike_indexer.sources.walking import File, walk
+from lookalike_indexer.syncing.sending import sync
 from lookalike_vision.features import DEFAULT_FEATURES, Bins
 from lookalike_vision.models import Models
-
-_PAGE_RECORDS = 10_000
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -35,6 +28,7 @@ class Build:
     paths: Sequence[FilePath]
     id_from: IdFrom | None
     metadata: Path | None
+    encoding: str | None
     only_listed: bool
     exclude: Sequence[str]
     gps: bool | None
@@ -56,6 +50,8 @@ class Build:
 def run(build: Build, session: Session) -> BuildReport:
     if not (build.paths or build.changes_features):
         raise InvalidInputError("name a folder or a file to index")
+    if build.encoding and not build.metadata:
+        raise InvalidInputError("--encoding is that of a metadata file: add --metadata")
     roots = checked_roots(build.paths, prune=build.prune)
     columns_for(build.features)
     options = _options(build)
@@ -70,7 +66,7 @@ def run(build: Build, session: Session) -> BuildReport:
         raise InvalidInputError(
             "features, bins, models, rebuilds and clusters need the index's folder, not a server"
         )
-    summary = syncing.sync(_Server(session.client), build.paths, replace(options, progress=counted))
+    summary = sync(SyncedServer(session.client), build.paths, replace(options, progress=counted))
     return build_report(summary, None)
 
 
@@ -107,7 +103,7 @@ def _into_folder(
 def _options(build: Build) -> BuildOptions:
     return BuildOptions(
         id_from=build.id_from,
-        catalog=Catalog(build.metadata) if build.metadata else None,
+        catalog=Catalog(build.metadata, build.encoding) if build.metadata else None,
         only_listed=build.only_listed,
         exclude=build.exclude,
         gps=build.gps,
@@ -129,45 +125,3 @@ def _reporting(build: Build, stage: str, count: Callable[[], int]) -> Callable[[
     total: list[int] = []
     threading.Thread(target=lambda: total.append(count()), daemon=True).start()
     return lambda done: progress(stage, done, total[0] if total else None)
-
-
-class _Server:
-    """A server's collection as the target of a sync."""
-
-    def __init__(self, client: Rpcs) -> None:
-        self._client = client
-
-    def records(self) -> Iterable[syncing.RemoteRecord]:
-        request = ListRequest(page_size=_PAGE_RECORDS, own_metadata_only=True)
-        while True:
-            page = self._client.call("List", request)
-            for one in page.records:
-                yield syncing.RemoteRecord(
-                    one.id, bytes.fromhex(one.content_hash), plain_metadata(one.metadata)
-                )
-            if not page.next_page_token:
-                return
-            request.page_token = page.next_page_token
-
-    @cached_property
-    def _own_features(self) -> list[str]:
-        return [feature.name for feature in self._client.info().features if feature.own]
-
-    def own_vectors(self, id: str) -> syncing.Vectors:
-        try:
-            held = self._client.get(id, vectors=True).vectors if self._own_features else {}
-        except NotFoundError:
-            return {}
-        return {name: list(held[name].values) for name in self._own_features if name in held}
-
-    def upload(self, batch: Sequence[syncing.Upload]) -> list[str | None]:
-        requests = [
-            upsert_request(one.image, id=one.id, metadata=one.metadata, vectors=one.vectors) for one in batch
-        ]
-        return [reply.error.message or None for reply in self._client.upsert_many(requests)]
-
-    def update_metadata(self, id: str, set: Mapping[str, Any], remove: Sequence[str]) -> None:
-        self._client.update_metadata(id, set, remove=remove)
-
-    def delete(self, ids: Sequence[str]) -> None:
-        self._client.delete(*ids)

@@ -3,7 +3,7 @@
 from lookalike.results.reports import BuildReport, Refusal, WriteReport
 from lookalike_indexer.building import Summary
 from lookalike_indexer.configuring.reconfiguring import Reconfigured
-from lookalike_indexer.writing.vectors import Upserted
+from lookalike_indexer.writing.upserts import Upserted
 
 
 def write_report(done: Upserted) -> WriteReport:
@@ -20,9 +20,14 @@ def build_report(summary: Summary | None, changed: Reconfigured | None) -> Build
         return BuildReport(summary.as_dict(), lines, summary.warnings())
     summary.failed += changed.failed
     warnings = summary.warnings()
-    if changed.failed:
+    if changed.is_withheld:
         warnings.append(
-            "The features stay as they were until every picture can be read. The work so far is kept."
+            "The features stay as they were, since most pictures can't be read. The work so far is kept."
+        )
+    elif changed.failed:
+        warnings.append(
+            "The pictures that can't be read are found only by the features that have not changed."
+            " They get the others when they are indexed or uploaded again."
         )
     for verb, names in (("Added", changed.added), ("Recomputed", changed.recomputed)):
         lines += [f"{verb} {', '.join(names)} for {changed.described:,} pictures"] if names else []

@@ -32,7 +32,7 @@ class Hit(StoredPicture):
 
     def __getstate__(self) -> dict[str, Any]:
         """It holds none of the indexer's types, so that the small client can load it too."""
-        found = SimpleNamespace(**{name: getattr(self, name) for name in self._FOUND_FIELDS})
+        found = SimpleNamespace(**{name: getattr(self, name) for name in (*self._FOUND_FIELDS, "photo")})
         return super().__getstate__() | {"_found": found}
 
     @property
@@ -42,6 +42,11 @@ class Hit(StoredPicture):
     @property
     def feature_distances(self) -> dict[str, float]:
         return dict(sorted(self._found.feature_distances.items()))
+
+    @property
+    def photo(self) -> str:
+        """The id of the photo that matched. It differs from ``id`` only for a product with several photos."""
+        return str(self._found.photo or self.id)
 
     @cached_property
     def crops(self) -> list[Crop]:
@@ -79,6 +84,7 @@ class Hit(StoredPicture):
             for name in ("mask", "palette", "relations", "error")
             if (value := getattr(self, name))
         }
+        asked |= {"photo": self.photo} if self.photo != self.id else {}
         return super().to_dict() | {name: plain(value) for name, value in asked.items()}
 
 

@@ -100,7 +100,7 @@ class BuildReport(Result):
         self.removed: int = details["removed"]
         self.skipped: dict[str, int] = details["skipped"]
         self.failed = [Failure(**one) for one in details["failed"]]
-        self.ok = not (self.failed or details.get("bad_rows"))
+        self.ok = not (self.failed or details.get("bad_rows") or details.get("spared"))
 
     def to_dict(self) -> dict[str, Any]:
         return dict(self._details)

@@ -75,7 +75,7 @@ class UpsertRequest(google.protobuf.message.Message):
     DISCARD_IMAGE_FIELD_NUMBER: builtins.int
     VECTORS_FIELD_NUMBER: builtins.int
     id: builtins.str
-    """1 to 8,192 characters. Default: the content hash. A record of this id is replaced, with its metadata."""
+    """1 to 8,192 characters. Default: the content hash. A record of this id keeps what is not given here."""
     image: builtins.bytes
     """The bytes of a picture file, as in Source.image. Without one, the record needs an id and vectors."""
     discard_image: builtins.bool
@@ -83,7 +83,9 @@ class UpsertRequest(google.protobuf.message.Message):
     crops and collage tiles located, but no pixels or masks can be made for it.
     """
     @property
-    def metadata(self) -> google.protobuf.internal.containers.MessageMap[builtins.str, lookalike.v1.metadata_pb2.Value]: ...
+    def metadata(self) -> google.protobuf.internal.containers.MessageMap[builtins.str, lookalike.v1.metadata_pb2.Value]:
+        """Fields to add or overwrite. The others stay."""
+
     @property
     def vectors(self) -> google.protobuf.internal.containers.MessageMap[builtins.str, global___Vector]:
         """The vectors of the caller's own features, by name."""
@@ -110,7 +112,7 @@ class UpsertResponse(google.protobuf.message.Message):
     ERROR_FIELD_NUMBER: builtins.int
     id: builtins.str
     created: builtins.bool
-    """False if a record was replaced."""
+    """False if the record existed."""
     @property
     def error(self) -> lookalike.v1.picture_pb2.Error:
         """Set only by UpsertStream, for a picture that was not stored."""
@@ -231,6 +233,7 @@ class UpdateMetadataRequest(google.protobuf.message.Message):
     SET_FIELD_NUMBER: builtins.int
     REMOVE_FIELD_NUMBER: builtins.int
     id: builtins.str
+    """The id of a product reaches all its photos."""
     @property
     def set(self) -> google.protobuf.internal.containers.MessageMap[builtins.str, lookalike.v1.metadata_pb2.Value]:
         """Fields to add or overwrite. The others stay."""
@@ -251,8 +254,79 @@ class UpdateMetadataRequest(google.protobuf.message.Message):
 global___UpdateMetadataRequest = UpdateMetadataRequest
 
 @typing.final
+class UpdateRequest(google.protobuf.message.Message):
+    """It commits every 5,000 records, so run it again after a failure."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    @typing.final
+    class SetEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        @property
+        def value(self) -> lookalike.v1.metadata_pb2.Value: ...
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: lookalike.v1.metadata_pb2.Value | None = ...,
+        ) -> None: ...
+        def HasField(self, field_name: typing.Literal["value", b"value"]) -> builtins.bool: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
+    FILTER_FIELD_NUMBER: builtins.int
+    SET_FIELD_NUMBER: builtins.int
+    REMOVE_FIELD_NUMBER: builtins.int
+    @property
+    def filter(self) -> lookalike.v1.metadata_pb2.Filter:
+        """Required."""
+
+    @property
+    def set(self) -> google.protobuf.internal.containers.MessageMap[builtins.str, lookalike.v1.metadata_pb2.Value]:
+        """As in UpdateMetadataRequest."""
+
+    @property
+    def remove(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
+    def __init__(
+        self,
+        *,
+        filter: lookalike.v1.metadata_pb2.Filter | None = ...,
+        set: collections.abc.Mapping[builtins.str, lookalike.v1.metadata_pb2.Value] | None = ...,
+        remove: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["filter", b"filter"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["filter", b"filter", "remove", b"remove", "set", b"set"]) -> None: ...
+
+global___UpdateRequest = UpdateRequest
+
+@typing.final
+class UpdateResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    UPDATED_FIELD_NUMBER: builtins.int
+    NOTICES_FIELD_NUMBER: builtins.int
+    updated: builtins.int
+    """How many records have changed."""
+    @property
+    def notices(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """As in SearchResponse."""
+
+    def __init__(
+        self,
+        *,
+        updated: builtins.int = ...,
+        notices: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["notices", b"notices", "updated", b"updated"]) -> None: ...
+
+global___UpdateResponse = UpdateResponse
+
+@typing.final
 class DeleteRequest(google.protobuf.message.Message):
-    """Give ids or a filter. Picture files outside the index folder are never touched."""
+    """Give ids or a filter. A product goes with all its photos. Picture files outside the index folder are never touched."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -339,7 +413,7 @@ class ListResponse(google.protobuf.message.Message):
     """Empty on the last page."""
     @property
     def records(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[lookalike.v1.stored_pb2.Record]:
-        """In the order in which their pictures were stored."""
+        """In the order in which they were added. Each comes once, and none that was added after the first page."""
 
     @property
     def notices(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:

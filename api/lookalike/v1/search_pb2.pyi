@@ -318,12 +318,17 @@ class Hit(google.protobuf.message.Message):
     ERROR_FIELD_NUMBER: builtins.int
     PALETTE_FIELD_NUMBER: builtins.int
     RELATIONS_FIELD_NUMBER: builtins.int
+    PHOTO_FIELD_NUMBER: builtins.int
     id: builtins.str
     distance: builtins.float
     """0 for the same picture, and growing as pictures differ."""
     width: builtins.int
     """Pixels of the upright picture."""
     height: builtins.int
+    photo: builtins.str
+    """Where a product matched by another photo than its main one: that photo's id. The distances are that
+    photo's, and all else is of the main photo.
+    """
     @property
     def feature_distances(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.float]:
         """The distance under each feature of the ranking."""
@@ -358,9 +363,10 @@ class Hit(google.protobuf.message.Message):
         error: lookalike.v1.picture_pb2.Error | None = ...,
         palette: lookalike.v1.palette_pb2.Palette | None = ...,
         relations: lookalike.v1.relations_pb2.Relations | None = ...,
+        photo: builtins.str = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["error", b"error", "mask", b"mask", "palette", b"palette", "relations", b"relations"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["crops", b"crops", "distance", b"distance", "error", b"error", "feature_distances", b"feature_distances", "height", b"height", "id", b"id", "mask", b"mask", "metadata", b"metadata", "palette", b"palette", "relations", b"relations", "width", b"width"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["crops", b"crops", "distance", b"distance", "error", b"error", "feature_distances", b"feature_distances", "height", b"height", "id", b"id", "mask", b"mask", "metadata", b"metadata", "palette", b"palette", "photo", b"photo", "relations", b"relations", "width", b"width"]) -> None: ...
 
 global___Hit = Hit
 

@@ -16,6 +16,7 @@ from lookalike.v1 import records_pb2 as lookalike_dot_v1_dot_records__pb2
 from lookalike.v1 import relations_pb2 as lookalike_dot_v1_dot_relations__pb2
 from lookalike.v1 import search_pb2 as lookalike_dot_v1_dot_search__pb2
 from lookalike.v1 import stored_pb2 as lookalike_dot_v1_dot_stored__pb2
+from lookalike.v1 import sync_pb2 as lookalike_dot_v1_dot_sync__pb2
 from lookalike.v1 import tag_pb2 as lookalike_dot_v1_dot_tag__pb2
 
 GRPC_GENERATED_VERSION = '1.71.2'
@@ -136,6 +137,11 @@ class LookalikeStub(object):
                 request_serializer=lookalike_dot_v1_dot_records__pb2.UpdateMetadataRequest.SerializeToString,
                 response_deserializer=lookalike_dot_v1_dot_stored__pb2.Record.FromString,
                 _registered_method=True)
+        self.Update = channel.unary_unary(
+                '/lookalike.v1.Lookalike/Update',
+                request_serializer=lookalike_dot_v1_dot_records__pb2.UpdateRequest.SerializeToString,
+                response_deserializer=lookalike_dot_v1_dot_records__pb2.UpdateResponse.FromString,
+                _registered_method=True)
         self.Delete = channel.unary_unary(
                 '/lookalike.v1.Lookalike/Delete',
                 request_serializer=lookalike_dot_v1_dot_records__pb2.DeleteRequest.SerializeToString,
@@ -145,6 +151,16 @@ class LookalikeStub(object):
                 '/lookalike.v1.Lookalike/AddFeature',
                 request_serializer=lookalike_dot_v1_dot_records__pb2.AddFeatureRequest.SerializeToString,
                 response_deserializer=lookalike_dot_v1_dot_records__pb2.InfoResponse.FromString,
+                _registered_method=True)
+        self.ListSources = channel.unary_unary(
+                '/lookalike.v1.Lookalike/ListSources',
+                request_serializer=lookalike_dot_v1_dot_sync__pb2.ListSourcesRequest.SerializeToString,
+                response_deserializer=lookalike_dot_v1_dot_sync__pb2.ListSourcesResponse.FromString,
+                _registered_method=True)
+        self.ApplyChanges = channel.unary_unary(
+                '/lookalike.v1.Lookalike/ApplyChanges',
+                request_serializer=lookalike_dot_v1_dot_sync__pb2.ApplyChangesRequest.SerializeToString,
+                response_deserializer=lookalike_dot_v1_dot_sync__pb2.ApplyChangesResponse.FromString,
                 _registered_method=True)
         self.Get = channel.unary_unary(
                 '/lookalike.v1.Lookalike/Get',
@@ -298,7 +314,7 @@ class LookalikeServicer(object):
         raise NotImplementedError('Method not implemented!')
 
     def Upsert(self, request, context):
-        """Add or replace a picture. Once answered, the change is on disk and shows in the next search.
+        """Add a record, or change the parts of it that the request names. Once answered, the change is on disk and shows in the next search.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -318,6 +334,13 @@ class LookalikeServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Update(self, request, context):
+        """The same for every record that passes a filter.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Delete(self, request, context):
         """Remove records.
         """
@@ -327,6 +350,20 @@ class LookalikeServicer(object):
 
     def AddFeature(self, request, context):
         """Declare a feature whose vectors callers send.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListSources(self, request, context):
+        """For a sync: the records with what is known of their files, a page at a time. It needs a key that may write.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ApplyChanges(self, request, context):
+        """For a sync: new pictures, renames and removals, in groups that are each applied whole.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -475,6 +512,11 @@ def add_LookalikeServicer_to_server(servicer, server):
                     request_deserializer=lookalike_dot_v1_dot_records__pb2.UpdateMetadataRequest.FromString,
                     response_serializer=lookalike_dot_v1_dot_stored__pb2.Record.SerializeToString,
             ),
+            'Update': grpc.unary_unary_rpc_method_handler(
+                    servicer.Update,
+                    request_deserializer=lookalike_dot_v1_dot_records__pb2.UpdateRequest.FromString,
+                    response_serializer=lookalike_dot_v1_dot_records__pb2.UpdateResponse.SerializeToString,
+            ),
             'Delete': grpc.unary_unary_rpc_method_handler(
                     servicer.Delete,
                     request_deserializer=lookalike_dot_v1_dot_records__pb2.DeleteRequest.FromString,
@@ -484,6 +526,16 @@ def add_LookalikeServicer_to_server(servicer, server):
                     servicer.AddFeature,
                     request_deserializer=lookalike_dot_v1_dot_records__pb2.AddFeatureRequest.FromString,
                     response_serializer=lookalike_dot_v1_dot_records__pb2.InfoResponse.SerializeToString,
+            ),
+            'ListSources': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListSources,
+                    request_deserializer=lookalike_dot_v1_dot_sync__pb2.ListSourcesRequest.FromString,
+                    response_serializer=lookalike_dot_v1_dot_sync__pb2.ListSourcesResponse.SerializeToString,
+            ),
+            'ApplyChanges': grpc.unary_unary_rpc_method_handler(
+                    servicer.ApplyChanges,
+                    request_deserializer=lookalike_dot_v1_dot_sync__pb2.ApplyChangesRequest.FromString,
+                    response_serializer=lookalike_dot_v1_dot_sync__pb2.ApplyChangesResponse.SerializeToString,
             ),
             'Get': grpc.unary_unary_rpc_method_handler(
                     servicer.Get,
@@ -944,6 +996,33 @@ class Lookalike(object):
             _registered_method=True)
 
     @staticmethod
+    def Update(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/lookalike.v1.Lookalike/Update',
+            lookalike_dot_v1_dot_records__pb2.UpdateRequest.SerializeToString,
+            lookalike_dot_v1_dot_records__pb2.UpdateResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
     def Delete(request,
             target,
             options=(),
@@ -987,6 +1066,60 @@ class Lookalike(object):
             '/lookalike.v1.Lookalike/AddFeature',
             lookalike_dot_v1_dot_records__pb2.AddFeatureRequest.SerializeToString,
             lookalike_dot_v1_dot_records__pb2.InfoResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListSources(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/lookalike.v1.Lookalike/ListSources',
+            lookalike_dot_v1_dot_sync__pb2.ListSourcesRequest.SerializeToString,
+            lookalike_dot_v1_dot_sync__pb2.ListSourcesResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ApplyChanges(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/lookalike.v1.Lookalike/ApplyChanges',
+            lookalike_dot_v1_dot_sync__pb2.ApplyChangesRequest.SerializeToString,
+            lookalike_dot_v1_dot_sync__pb2.ApplyChangesResponse.FromString,
             options,
             channel_credentials,
             insecure,

@@ -20,6 +20,7 @@ import lookalike.v1.records_pb2
 import lookalike.v1.relations_pb2
 import lookalike.v1.search_pb2
 import lookalike.v1.stored_pb2
+import lookalike.v1.sync_pb2
 import lookalike.v1.tag_pb2
 import typing
 
@@ -123,7 +124,7 @@ class LookalikeStub:
         lookalike.v1.records_pb2.UpsertRequest,
         lookalike.v1.records_pb2.UpsertResponse,
     ]
-    """Add or replace a picture. Once answered, the change is on disk and shows in the next search."""
+    """Add a record, or change the parts of it that the request names. Once answered, the change is on disk and shows in the next search."""
 
     UpsertStream: grpc.StreamStreamMultiCallable[
         lookalike.v1.records_pb2.UpsertRequest,
@@ -137,6 +138,12 @@ class LookalikeStub:
     ]
     """Change a record's metadata without sending its picture."""
 
+    Update: grpc.UnaryUnaryMultiCallable[
+        lookalike.v1.records_pb2.UpdateRequest,
+        lookalike.v1.records_pb2.UpdateResponse,
+    ]
+    """The same for every record that passes a filter."""
+
     Delete: grpc.UnaryUnaryMultiCallable[
         lookalike.v1.records_pb2.DeleteRequest,
         lookalike.v1.records_pb2.DeleteResponse,
@@ -148,6 +155,18 @@ class LookalikeStub:
         lookalike.v1.records_pb2.InfoResponse,
     ]
     """Declare a feature whose vectors callers send."""
+
+    ListSources: grpc.UnaryUnaryMultiCallable[
+        lookalike.v1.sync_pb2.ListSourcesRequest,
+        lookalike.v1.sync_pb2.ListSourcesResponse,
+    ]
+    """For a sync: the records with what is known of their files, a page at a time. It needs a key that may write."""
+
+    ApplyChanges: grpc.UnaryUnaryMultiCallable[
+        lookalike.v1.sync_pb2.ApplyChangesRequest,
+        lookalike.v1.sync_pb2.ApplyChangesResponse,
+    ]
+    """For a sync: new pictures, renames and removals, in groups that are each applied whole."""
 
     Get: grpc.UnaryUnaryMultiCallable[
         lookalike.v1.records_pb2.GetRequest,
@@ -301,7 +320,7 @@ class LookalikeAsyncStub:
         lookalike.v1.records_pb2.UpsertRequest,
         lookalike.v1.records_pb2.UpsertResponse,
     ]
-    """Add or replace a picture. Once answered, the change is on disk and shows in the next search."""
+    """Add a record, or change the parts of it that the request names. Once answered, the change is on disk and shows in the next search."""
 
     UpsertStream: grpc.aio.StreamStreamMultiCallable[
         lookalike.v1.records_pb2.UpsertRequest,
@@ -315,6 +334,12 @@ class LookalikeAsyncStub:
     ]
     """Change a record's metadata without sending its picture."""
 
+    Update: grpc.aio.UnaryUnaryMultiCallable[
+        lookalike.v1.records_pb2.UpdateRequest,
+        lookalike.v1.records_pb2.UpdateResponse,
+    ]
+    """The same for every record that passes a filter."""
+
     Delete: grpc.aio.UnaryUnaryMultiCallable[
         lookalike.v1.records_pb2.DeleteRequest,
         lookalike.v1.records_pb2.DeleteResponse,
@@ -326,6 +351,18 @@ class LookalikeAsyncStub:
         lookalike.v1.records_pb2.InfoResponse,
     ]
     """Declare a feature whose vectors callers send."""
+
+    ListSources: grpc.aio.UnaryUnaryMultiCallable[
+        lookalike.v1.sync_pb2.ListSourcesRequest,
+        lookalike.v1.sync_pb2.ListSourcesResponse,
+    ]
+    """For a sync: the records with what is known of their files, a page at a time. It needs a key that may write."""
+
+    ApplyChanges: grpc.aio.UnaryUnaryMultiCallable[
+        lookalike.v1.sync_pb2.ApplyChangesRequest,
+        lookalike.v1.sync_pb2.ApplyChangesResponse,
+    ]
+    """For a sync: new pictures, renames and removals, in groups that are each applied whole."""
 
     Get: grpc.aio.UnaryUnaryMultiCallable[
         lookalike.v1.records_pb2.GetRequest,
@@ -503,7 +540,7 @@ class LookalikeServicer(metaclass=abc.ABCMeta):
         request: lookalike.v1.records_pb2.UpsertRequest,
         context: _ServicerContext,
     ) -> typing.Union[lookalike.v1.records_pb2.UpsertResponse, collections.abc.Awaitable[lookalike.v1.records_pb2.UpsertResponse]]:
-        """Add or replace a picture. Once answered, the change is on disk and shows in the next search."""
+        """Add a record, or change the parts of it that the request names. Once answered, the change is on disk and shows in the next search."""
 
     @abc.abstractmethod
     def UpsertStream(
@@ -522,6 +559,14 @@ class LookalikeServicer(metaclass=abc.ABCMeta):
         """Change a record's metadata without sending its picture."""
 
     @abc.abstractmethod
+    def Update(
+        self,
+        request: lookalike.v1.records_pb2.UpdateRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[lookalike.v1.records_pb2.UpdateResponse, collections.abc.Awaitable[lookalike.v1.records_pb2.UpdateResponse]]:
+        """The same for every record that passes a filter."""
+
+    @abc.abstractmethod
     def Delete(
         self,
         request: lookalike.v1.records_pb2.DeleteRequest,
@@ -536,6 +581,22 @@ class LookalikeServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[lookalike.v1.records_pb2.InfoResponse, collections.abc.Awaitable[lookalike.v1.records_pb2.InfoResponse]]:
         """Declare a feature whose vectors callers send."""
+
+    @abc.abstractmethod
+    def ListSources(
+        self,
+        request: lookalike.v1.sync_pb2.ListSourcesRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[lookalike.v1.sync_pb2.ListSourcesResponse, collections.abc.Awaitable[lookalike.v1.sync_pb2.ListSourcesResponse]]:
+        """For a sync: the records with what is known of their files, a page at a time. It needs a key that may write."""
+
+    @abc.abstractmethod
+    def ApplyChanges(
+        self,
+        request: lookalike.v1.sync_pb2.ApplyChangesRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[lookalike.v1.sync_pb2.ApplyChangesResponse, collections.abc.Awaitable[lookalike.v1.sync_pb2.ApplyChangesResponse]]:
+        """For a sync: new pictures, renames and removals, in groups that are each applied whole."""
 
     @abc.abstractmethod
     def Get(

@@ -2,20 +2,28 @@
 
 import sqlite3
 from collections.abc import Iterator
-from typing import Any, NamedTuple
+from typing import Any, Literal, NamedTuple
 
 import msgspec
 
 from lookalike_core.errors import UnavailableError
 from lookalike_indexer.building.workers import Reading
-from lookalike_indexer.records.metadata import Metadata
 from lookalike_indexer.sources.walking import File
 
 _PAGE = 500
-_ARRIVAL = "packed, source, borrowed"
+_ARRIVAL = "packed, origin"
 
-_pack = msgspec.msgpack.Encoder().encode
-_unpack = msgspec.msgpack.Decoder(tuple[File, Reading]).decode
+
+class Origin(NamedTuple):
+    """The records that a file's picture had at a path which it has left."""
+
+    how: Literal["move", "copy", "merge"]
+    """A move takes them to the file. After a copy they stay, since their file may only be offline. A merge
+    joins the record to the one of the file that its picture has overwritten."""
+    path: bytes
+    content_hash: bytes
+    id: str
+    """That of the first of them."""
 
 
 class Arrival(NamedTuple):
@@ -23,10 +31,12 @@ class Arrival(NamedTuple):
 
     file: File
     reading: Reading
-    source: bytes | None = None
-    """The path of the records that follow their picture to this file."""
-    borrowed: Metadata | None = None
-    """The metadata of an identical file that may only be offline, and so keeps its own record."""
+    origin: Origin | None = None
+
+
+_pack = msgspec.msgpack.Encoder().encode
+_unpack = msgspec.msgpack.Decoder(tuple[File, Reading]).decode
+_unpack_origin = msgspec.msgpack.Decoder(Origin).decode
 
 
 class Backlog:
@@ -37,46 +47,50 @@ class Backlog:
 
     def __init__(self) -> None:
         self._database = sqlite3.connect("")
-        self._run("CREATE TABLE arrivals (path PRIMARY KEY, content, source, borrowed, is_moved, packed)")
+        self._run(
+            "CREATE TABLE arrivals (path PRIMARY KEY, content, signature, source, origin, is_moved, packed)"
+        )
         self._run("CREATE INDEX by_content ON arrivals (content)")
+        self._run("CREATE INDEX by_signature ON arrivals (signature) WHERE signature IS NOT NULL")
         self._run("CREATE INDEX by_source ON arrivals (source) WHERE source IS NOT NULL")
 
     def close(self) -> None:
         self._database.close()
 
-    def put(self, arrival: Arrival) -> None:
-        """Add a file, unless it is here already."""
-        file, reading, source, borrowed = arrival
+    def put(self, arrival: Arrival, signature: bytes | None = None) -> None:
+        """Add a file, unless it is here already. With a ``signature`` it may be a retagged picture."""
+        file, reading, origin = arrival
         self._run(
-            "INSERT OR IGNORE INTO arrivals VALUES (?, ?, ?, ?, FALSE, ?)",
-            *(
-                file.path,
-                reading.content_hash,
-                source,
-                _pack(borrowed) if borrowed else None,
-                _pack((file, reading)),
-            ),
+            "INSERT OR IGNORE INTO arrivals VALUES (?, ?, ?, NULL, ?, FALSE, ?)",
+            *(file.path, reading.content_hash, signature, origin and _pack(origin), _pack((file, reading))),
         )
 
-    def decide(self, path: bytes, *, source: bytes | None = None, borrowed: Metadata | None = None) -> None:
-        statement = "UPDATE arrivals SET source = ?, borrowed = ? WHERE path = ?"
-        self._run(statement, source, _pack(borrowed) if borrowed else None, path)
+    def decide(self, path: bytes, origin: Origin | None) -> None:
+        source = origin.path if origin and origin.how == "move" else None
+        statement = "UPDATE arrivals SET source = ?, origin = ? WHERE path = ?"
+        self._run(statement, source, origin and _pack(origin), path)
 
     def __iter__(self) -> Iterator[Arrival]:
         """In the order of the scan."""
         return (_arrival(*row) for row in self._pages(_ARRIVAL))
 
-    def content_at(self, path: bytes) -> bytes | None:
-        """The hash of a file, if it is waiting here."""
-        rows = self._run("SELECT content FROM arrivals WHERE path = ?", path)
-        return bytes(rows[0][0]) if rows else None
+    def with_origin(self) -> Iterator[Arrival]:
+        return (_arrival(*row) for row in self._pages(_ARRIVAL, "origin IS NOT NULL"))
 
-    def groups(self) -> Iterator[list[Arrival]]:
-        """The files of each content. A group comes again if a file joins it meanwhile."""
-        is_last = "rowid = (SELECT max(rowid) FROM arrivals AS twin WHERE twin.content = arrivals.content)"
-        for (content,) in self._pages("content", is_last):
-            rows = self._run(f"SELECT {_ARRIVAL} FROM arrivals WHERE content = ? ORDER BY rowid", content)
-            yield [_arrival(*row) for row in rows]
+    def at(self, path: bytes) -> Arrival | None:
+        rows = self._run(f"SELECT {_ARRIVAL} FROM arrivals WHERE path = ?", path)
+        return _arrival(*rows[0]) if rows else None
+
+    def is_source(self, path: bytes) -> bool:
+        """Whether the records at a path move away."""
+        return bool(self._run("SELECT 1 FROM arrivals WHERE source = ?", path))
+
+    def groups(self, key: Literal["content", "signature"]) -> Iterator[tuple[bytes, list[Arrival]]]:
+        """The files that share each value of a key. A group comes again if a file joins it meanwhile."""
+        is_last = f"rowid = (SELECT max(rowid) FROM arrivals AS other WHERE other.{key} = arrivals.{key})"
+        for (value,) in self._pages(key, is_last):
+            rows = self._run(f"SELECT {_ARRIVAL} FROM arrivals WHERE {key} = ? ORDER BY rowid", value)
+            yield value, [_arrival(*row) for row in rows]
 
     def chains(self) -> Iterator[list[Arrival]]:
         """Each move once, with those that first have to clear its path: a renumbering, or a swap."""
@@ -106,5 +120,5 @@ class Backlog:
             raise UnavailableError(f"the build's temporary file failed: {error}; see TMPDIR") from error
 
 
-def _arrival(packed: bytes, source: bytes | None, borrowed: bytes | None) -> Arrival:
-    return Arrival(*_unpack(packed), source, msgspec.msgpack.decode(borrowed) if borrowed else None)
+def _arrival(packed: bytes, origin: bytes | None) -> Arrival:
+    return Arrival(*_unpack(packed), _unpack_origin(origin) if origin else None)

@@ -5,10 +5,12 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, NamedTuple, TypeAlias
 
-from lookalike_indexer.metadata_files.catalog import Catalog, Entry, without_product
+from lookalike_indexer.metadata_files.catalog import PRODUCT_FIELD, Catalog, Entry
 from lookalike_indexer.records import Record, path_text
-from lookalike_indexer.records.metadata import Metadata
+from lookalike_indexer.records.metadata import are_same, overlaid
 from lookalike_indexer.sources.walking import File
+from lookalike_indexer.storage.reader import Reader
+from lookalike_indexer.writing.changes import Change
 
 IdFrom: TypeAlias = Literal["path", "relative", "stem"]
 Held: TypeAlias = Sequence[tuple[int, Record]]
@@ -16,21 +18,35 @@ Held: TypeAlias = Sequence[tuple[int, Record]]
 
 
 class Label(NamedTuple):
-    id: str
-    given: Metadata
-    row: int | None = None
-    record: Record | None = None
-    """The stored record that gets this label. None where one has to be added."""
-    entry: Entry | None = None
-    """The file's row in the metadata file."""
+    """What one of a file's records should be called, and which row of the metadata file it takes."""
 
-    def over(self, given: Metadata) -> Metadata:
-        """What a new record's metadata becomes if it starts from ``given``."""
-        return self.entry.over(given) if self.entry else given
+    id: str
+    record: Record | None = None
+    """The record at the file that gets this label. None where one has to be added."""
+    entry: Entry | None = None
+    product: str = ""
+    """As ``Record.product``."""
+    dropped: tuple[str, ...] = ()
+    """The fields that the record had only as a photo of the product that it leaves."""
+
+    def change(self) -> Change:
+        record, entry = self.record, self.entry
+        is_renamed = record is not None and record.id != self.id
+        return Change(
+            record.id if record else self.id,
+            entry.metadata if entry else {},
+            (*self.dropped, *(entry.emptied if entry else ())),
+            new_id=self.id if is_renamed else None,
+            product=self.product,
+            alone=is_renamed,
+        )
 
     @property
     def is_current(self) -> bool:
-        return self.record is not None and (self.id, self.given) == (self.record.id, self.record.given)
+        if (record := self.record) is None or (record.id, record.product) != (self.id, self.product):
+            return False
+        entry = self.entry
+        return not entry or are_same(record.given, overlaid(record.given, entry.metadata, entry.emptied))
 
 
 @dataclass(frozen=True)
@@ -44,29 +60,35 @@ class Labeller:
         """Whether the records of a file that has not moved could get other labels."""
         return bool(self.id_from or self.catalog)
 
-    def labels(self, file: File, held: Held) -> list[Label]:
+    def labels(self, reader: Reader, file: File, held: Held) -> list[Label]:
         """One for each record that the file should have, and none if it is to be left out.
 
         Raises:
             InvalidInputError: The file's row in the metadata fits another file too.
         """
-        ids = self.ids(file, held)
-        own = [Label(id, record.given, row, record) for id, (row, record) in zip(ids, held, strict=True)]
-        own = own or [Label(_id_of(file, self.id_from or "path"), {})]
-        entries = self.catalog.entries(file.path, file.root, [one.id for one in own]) if self.catalog else []
-        if not entries:
+        own = [
+            Label(id, record, product=record.product if id == record.id else "")
+            for id, (_, record) in zip(self.ids(file, held), held, strict=True)
+        ] or [Label(_id_of(file, self.id_from or "path"))]
+        if not (catalog := self.catalog):
+            return own
+        own = [label._replace(entry=catalog.entry_for(label.id, label.product)) for label in own]
+        if any(label.entry for label in own):
+            return own
+        if not (entries := catalog.entries(file.path, file.root)):
             return [] if self.only_listed else own
         if entries[0].id is None:
-            return [label._replace(given=entries[0].over(label.given), entry=entries[0]) for label in own]
+            return [label._replace(entry=entries[0]) for label in own]
 
         spare = {label.id: label for label in own}
-        if len(own) == 1 and all(entry.id not in spare for entry in entries):
-            # The picture's one record takes its new id.
-            spare = {entries[0].id: own[0]._replace(given=without_product(own[0].id, own[0].given))}
+        if len(own) == 1 and (record := own[0].record) and not catalog.mentions(own[0].id):
+            # The picture's one record takes its new id. A record that a row stands for never does.
+            dropped = _product_fields(reader, record, catalog, entries[0])
+            spare = {entries[0].id: own[0]._replace(dropped=dropped)}
         labels = []
         for entry in entries:
-            label = spare.pop(id := entry.id or "", Label(id, {}))
-            labels.append(label._replace(id=id, given=entry.over(label.given), entry=entry))
+            label = spare.pop(id := entry.id or "", Label(id))
+            labels.append(label._replace(id=id, entry=entry, product=entry.product))
         return labels + [label for label in spare.values() if label.record]
 
     def ids(self, file: File, held: Held) -> list[str]:
@@ -83,6 +105,21 @@ class Labeller:
             else:
                 ids.append(path_text(file.path) if record.id == path_text(record.path or b"") else record.id)
         return ids
+
+
+def _product_fields(reader: Reader, record: Record, catalog: Catalog, entry: Entry) -> tuple[str, ...]:
+    """The fields that a record has to leave behind if it is to be the photo of ``entry``."""
+    if record.product and record.product in (entry.id, entry.product):
+        return ()
+    if (
+        record.product
+        and catalog.mentions(record.product)
+        and (row := reader.find(record.product)) is not None
+    ):
+        return tuple(
+            name for name, value in reader.record(row).given.items() if record.given.get(name) == value
+        )
+    return (PRODUCT_FIELD,) if record.given.get(PRODUCT_FIELD) == (record.product or record.id) else ()
 
 
 def _id_of(file: File, id_from: IdFrom) -> str:

@@ -4,13 +4,17 @@ from array import array
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
+from functools import partial
 
 from lookalike_core.errors import InvalidInputError
+from lookalike_indexer.building.destination import Destination
 from lookalike_indexer.building.summary import Summary, Unreachable
 from lookalike_indexer.metadata_files.catalog import Catalog
 from lookalike_indexer.records import Record, path_text
 from lookalike_indexer.sources.presence import Presence, State
-from lookalike_indexer.storage.store import Store
+from lookalike_indexer.storage.reader import Reader
+from lookalike_indexer.writing.changes import Change
+from lookalike_indexer.writing.commit import Refused
 
 _MASS_REMOVAL = 0.5, 20
 """More than this share of the records under the named paths, and more than this many."""
@@ -61,7 +65,7 @@ class Pruner:
             if not record.path or not self.presence.is_below_roots(record.path):
                 continue
             total += 1
-            if self.listed_in and not self.listed_in.lists(record.id, record.path, record.root):
+            if self.listed_in and not self.listed_in.lists(record):
                 if path_text(record.path) not in failed:
                     chosen.add(row, record)
             elif self.prune and not is_found:
@@ -80,6 +84,9 @@ class Pruner:
             state: [Unreachable(path_text(place), count, reason) for (place, reason), count in counts.items()]
             for state, counts in kept.items()
         }
+        if self.listed_in and self.listed_in.unmatched():
+            # A row that was garbled or mistyped may mean any of the records.
+            summary.spared, chosen, doubtful = len(chosen.rows), Chosen(), Chosen()
         if doubtful.rows and self.confirm_unreachable(places[State.DOUBTFUL]):
             chosen.rows += doubtful.rows
             chosen.places += doubtful.places
@@ -94,9 +101,14 @@ class Pruner:
 
 
 def prune(
-    store: Store, pruner: Pruner, is_found: Callable[[int], bool], summary: Summary, unread_sizes: set[int]
+    destination: Destination,
+    pruner: Pruner,
+    is_found: Callable[[int], bool],
+    summary: Summary,
+    unread_sizes: set[int],
 ) -> None:
     """Remove what the pruner chooses, a batch to a commit."""
+    store = destination.store
 
     def records() -> Iterator[tuple[int, Record, bool]]:
         for rows in store.row_chunks():
@@ -104,14 +116,15 @@ def prune(
                 found = reader.records_of(rows)
             yield from ((row, record, is_found(row)) for row, record in found)
 
+    def removals(batch: slice, reader: Reader) -> Iterator[list[Change]]:
+        for row, place in zip(chosen.rows[batch], chosen.places[batch], strict=True):
+            if reader.has(row) and _place(record := reader.record(row)) == place:
+                yield [Change(record.id, delete=True, alone=True)]
+
     chosen = pruner.choose(records(), summary, unread_sizes)
     for start in range(0, len(chosen.rows), _BATCH_ROWS):
-        batch = slice(start, start + _BATCH_ROWS)
-        with store.write() as writer:
-            for row, place in zip(chosen.rows[batch], chosen.places[batch], strict=True):
-                if writer.has(row) and _place(writer.record(row)) == place:
-                    writer.delete(row)
-                    summary.removed += 1
+        outcomes = destination.commit(partial(removals, slice(start, start + _BATCH_ROWS)))
+        summary.removed += sum(len(one) for one in outcomes if not isinstance(one, Refused))
 
 
 def _place(record: Record) -> int:

@@ -53,7 +53,7 @@ def scan(
         need = _need(file, held, gps)
         try:
             if labeller.only_listed or (can_relabel and need is Need.NOTHING):
-                if not (labels := labeller.labels(file, held)):
+                if not (labels := labeller.labels(reader, file, held)):
                     need = Need.LEAVING_OUT
                 elif need is Need.NOTHING and not all(label.is_current for label in labels):
                     need = Need.LABELLING

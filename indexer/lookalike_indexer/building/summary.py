@@ -23,7 +23,7 @@ class Summary:
     updated: int = 0
     unchanged: int = 0
     removed: int = 0
-    """Pruned, dropped from the metadata file, or overwritten by another indexed picture."""
+    """Pruned, dropped from the metadata file, or merged into the record of the file that theirs replaced."""
     failed: list[Failure] = field(default_factory=list)
     moved: int = 0
     """Those of the updated records that followed their file to another path."""
@@ -37,6 +37,12 @@ class Summary:
     unused_rows: list[int] = field(default_factory=list)
     """The lines of the metadata file that fitted no picture, or not all that they name."""
     bad_rows: list[BadRow] = field(default_factory=list)
+    spared: int = 0
+    """The records that ``only_listed`` would have removed, had every row fitted a picture."""
+    overwritten: list[str] = field(default_factory=list)
+    """The ids of the records that are left without a file, since another record's was moved over it."""
+    encoding: str | None = None
+    """That of the metadata file, if it was guessed and is not Unicode."""
 
     def as_dict(self) -> dict[str, Any]:
         """Plain values, ready for JSON."""
@@ -54,6 +60,19 @@ class Summary:
         if rows := self.unused_rows:
             others = f", and so do {len(rows) - 1:,} more" if len(rows) > 1 else ""
             lines.append(f"line {rows[0]} of the metadata names no picture that was found{others}")
+        if self.spared:
+            lines.append(
+                f"nothing is removed until every row fits a picture, so {self.spared:,} unlisted records stay"
+            )
+        if self.encoding:
+            lines.append(
+                f"the metadata is not Unicode, and was read as {self.encoding}: if its letters are wrong,"
+                " name its encoding with --encoding, or save it as UTF-8"
+            )
+        lines += [
+            f"another picture was moved over that of {id!r}, whose record stays until it is pruned"
+            for id in self.overwritten
+        ]
         for path, records, reason in self.unreachable:
             lines.append(f"{path} may only be offline, so its records stay ({records:,}): {reason}")
         return lines

@@ -35,17 +35,15 @@ _IDLE_SECONDS = 30
 
 class Request(NamedTuple):
     file: File
-    describe: bool = True
-    """Otherwise no pixel is decoded, and only the hash and the embedded fields come back."""
     known_hash: bytes = b""
-    """A file with this content is not described either."""
+    """A file with this content is not described: only its hash and its embedded fields come back."""
 
 
 class Reading(NamedTuple):
     content_hash: bytes
     embedded: dict[str, Any]
     """The file's own fields under its sidecar's. The position is among them, wanted or not."""
-    description: ComputedColumns | None
+    computed: ComputedColumns | None
 
 
 Outcome: TypeAlias = Reading | Failure
@@ -63,11 +61,11 @@ class Workers(Protocol):
 
 
 class LocalWorkers:
-    """They start with the first task. Content known to the index ``twins_in`` is copied, not described."""
+    """They start with the first task. Content known to the index ``known_index`` is copied, not described."""
 
-    def __init__(self, describer: Describer, size: int | None, twins_in: Path | None) -> None:
+    def __init__(self, describer: Describer, size: int | None, known_index: Path | None) -> None:
         self.size: int = size or loky.cpu_count()
-        self._arguments = describer, twins_in
+        self._arguments = describer, known_index
         self._executor: loky.ProcessPoolExecutor | None = None
 
     def submit(self, task: list[Request]) -> Future[list[Outcome]]:
@@ -120,35 +118,39 @@ def read_files(requests: Iterable[Request], workers: Workers) -> Iterator[tuple[
 def describe_files(
     files: Iterable[File], workers: Workers
 ) -> Iterator[tuple[File, ComputedColumns | Failure]]:
-    """Each file's description alone, in order. The workers are closed at the end."""
+    """Each file's computed columns alone, in order. The workers are closed at the end."""
     with closing(workers):
         for file, outcome in read_files(map(Request, files), workers):
-            described = outcome if isinstance(outcome, Failure) else outcome.description
+            described = outcome if isinstance(outcome, Failure) else outcome.computed
             assert described is not None
             yield file, described
 
 
-def run_task(task: list[Request], describer: Describer, twins_in: Path | None = None) -> list[Outcome]:
+def run_task(task: list[Request], describer: Describer, known_index: Path | None = None) -> list[Outcome]:
     """What a worker does. It downloads a task's objects all at once, and decodes each as it arrives."""
     outcomes: list[Outcome] = []
-    for (file, describe, known_hash), read in [(request, _reader(request.file)) for request in task]:
+    for (file, known_hash), read in [(request, _reader(request.file)) for request in task]:
         try:
-            data, description = read(), None
+            data, computed = read(), None
             digest = content_hash(data)
-            if describe and digest != known_hash:
-                twin = twins_in and _stored_twin(_store(twins_in), digest)
-                description = twin or describer.describe(data)
-            outcomes.append(Reading(digest, embedded_fields(file, data), description))
+            if digest != known_hash:
+                known = known_index and _known_columns(_store(known_index), digest)
+                computed = known or describer.describe(data)
+            outcomes.append(Reading(digest, embedded_fields(file, data), computed))
         except (OSError, InvalidInputError, MemoryError) as error:
             outcomes.append(Failure.of(file.path, error))
     return outcomes
 
 
-def stored_description(reader: Reader, digest: bytes) -> ComputedColumns | None:
-    """That of any record with this content hash."""
+def stored_columns(reader: Reader, digest: bytes) -> ComputedColumns | None:
+    """Those of any record with this content hash that has every column."""
     # A writer still lists the rows that it has deleted in this transaction.
-    row = next(filter(reader.has, map(int, reader.rows_with_content(digest))), None)
-    return None if row is None else ComputedColumns.stored(reader, row)
+    for row in filter(reader.has, map(int, reader.rows_with_content(digest))):
+        if len((stored := ComputedColumns.stored(reader, row)).columns) == len(
+            reader.settings.picture_columns
+        ):
+            return stored
+    return None
 
 
 def embedded_fields(file: File, data: bytes) -> Metadata:
@@ -187,6 +189,6 @@ def _downloads() -> ThreadPoolExecutor:
 _store = cache(Store.at)
 
 
-def _stored_twin(store: Store, digest: bytes) -> ComputedColumns | None:
+def _known_columns(store: Store, digest: bytes) -> ComputedColumns | None:
     with store.read() as reader:
-        return stored_description(reader, digest)
+        return stored_columns(reader, digest)

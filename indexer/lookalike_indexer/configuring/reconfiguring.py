@@ -1,31 +1,27 @@
 """Changes the features, bins or models of an index while it goes on serving."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable
 from dataclasses import dataclass, field
-from itertools import islice
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
-from lookalike_core.errors import InvalidInputError, NotFoundError
-from lookalike_indexer.building import BuildOptions, workers
+from lookalike_core.errors import InvalidInputError
+from lookalike_indexer.building import BuildOptions
 from lookalike_indexer.configuring import planning
-from lookalike_indexer.describing import Describer
+from lookalike_indexer.configuring.filling import complete, fill
 from lookalike_indexer.schema.columns import SIGNATURE, built_in_spec, columns_for, model_of
 from lookalike_indexer.schema.settings import Settings
-from lookalike_indexer.sources import files
-from lookalike_indexer.sources.walking import Failure, File
-from lookalike_indexer.storage.reader import Reader
+from lookalike_indexer.sources.walking import Failure
 from lookalike_indexer.storage.store import Store
+from lookalike_indexer.storage.writer import Writer
 from lookalike_vision.features import DEFAULT_FEATURES, FEATURES, Bins
 from lookalike_vision.models import Models
-
-_BATCH_ROWS = 500
 
 
 @dataclass
 class Reconfigured:
-    """What a change of an index's features did. While ``failed`` lists anything, nothing has switched."""
+    """What a change of an index's features did."""
 
     added: list[str] = field(default_factory=list)
     """The columns that the index has gained."""
@@ -36,7 +32,9 @@ class Reconfigured:
     described: int = 0
     """How many pictures were read and described."""
     failed: list[Failure] = field(default_factory=list)
-    """The pictures that kept the index from switching. What was computed stays for the next try."""
+    """The pictures that could not be read. Their records keep only the features that have not changed."""
+    is_withheld: bool = False
+    """Whether so many failed that nothing has switched. What was computed stays for the next try."""
 
 
 class Gain(NamedTuple):
@@ -71,7 +69,7 @@ def reconfigure(
     *,
     rebuild: bool = False,
 ) -> Reconfigured:
-    """Compute what changes beside what is served, and switch over at once when every picture has it.
+    """Compute what changes beside what is served, and switch over at once when every readable picture has it.
 
     Args:
         store: The index.
@@ -105,7 +103,7 @@ def reconfigure(
 def switch(store: Store, now: Settings, target: Settings, options: BuildOptions) -> Reconfigured:
     """Take an index from the settings ``now`` to ``target``, whose models it must hold already."""
     if target == now:
-        return Reconfigured()
+        return Reconfigured(described=complete(store, options))
     changed = {name: column for name, column in target.columns.items() if column != now.columns.get(name)}
     with store.write() as writer:
         writer.require_columns(now)
@@ -116,14 +114,23 @@ def switch(store: Store, now: Settings, target: Settings, options: BuildOptions)
                 writer.clear(name, column)
         writer.save_next_settings(target)
 
-    result = Reconfigured()
+    result, unread = Reconfigured(), set[int]()
     while True:
-        _fill(store, target, list(changed), options, result)
-        if result.failed:
-            return result
+        described, failed = fill(store, target, list(changed), options, unread)
+        result.described += described
+        result.failed += failed.values()
+        unread |= failed.keys()
         with store.write() as writer:
             writer.require_next_settings(target)
-            if all(writer.count_in(name, column) >= _due(writer, name) for name, column in changed.items()):
+            unread = set(filter(writer.has, unread))
+            due = writer.count_of(SIGNATURE) - sum(bool(writer.code(SIGNATURE, row)) for row in unread)
+            if len(unread) > due and changed.keys() & now.columns.keys():
+                result.is_withheld = (
+                    True  # Most pictures would lose features, and their drive may only be offline.
+                )
+                return result
+            if all(writer.count_in(name, column) >= due for name, column in changed.items()):
+                _recode(writer, target, changed, unread)
                 for name in changed.keys() & now.columns.keys():
                     writer.clear(name, now.columns[name])
                 planning.retire_models(store, now)
@@ -174,55 +181,12 @@ def _with_callers_features(target: Settings, current: Settings) -> Settings:
     )
 
 
-def _due(reader: Reader, name: str) -> int:
-    """How many rows need a value in a changed column: those with a picture, and those that have one now."""
-    pictures = reader.count_of(SIGNATURE)
-    return max(pictures, reader.count_of(name)) if name in reader.settings.columns else pictures
-
-
-def _fill(
-    store: Store, target: Settings, names: list[str], options: BuildOptions, result: Reconfigured
-) -> None:
-    """Describe the records that lack one of the columns."""
-    if not names:
-        return
-    waiting: list[tuple[int, bytes]] = []
-
-    def lacking() -> Iterator[File]:
-        for rows in store.row_chunks():
-            found = []
-            with store.read() as reader:
-                whole = set(reader.codes(names, rows, target)[0])
-                replaced = [name for name in names if name in reader.settings.columns]
-                for row, record in reader.records_of(row for row in rows if row not in whole):
-                    if record.has_picture or any(reader.code(name, row) for name in replaced):
-                        try:
-                            found.append(
-                                File(files.location(store.folder, record), record.file_bytes, 0, b"")
-                            )
-                            waiting.append((row, record.content_hash))
-                        except NotFoundError as error:
-                            result.failed.append(Failure(record.id, f"{error}: upload it or delete it"))
-            yield from found
-
-    describer = Describer.of(target, store.folder, names)
-    outcomes = workers.describe_files(lacking(), options.start_workers(describer, None))
-    done = 0
-    while batch := list(islice(outcomes, _BATCH_ROWS)):
-        with store.write() as writer:
-            writer.require_next_settings(target)
-            for (file, outcome), (row, digest) in zip(batch, waiting, strict=False):
-                if not writer.has(row):
-                    continue
-                if isinstance(outcome, Failure):
-                    result.failed.append(
-                        outcome._replace(reason=f"{outcome.reason}: restore it or use --prune")
-                    )
-                elif outcome.content_hash != digest:
-                    result.failed.append(Failure.of(file.path, ValueError("it has changed: index it again")))
-                else:
-                    result.described += 1
-                    for name, value in outcome.columns.items():
-                        writer.put_value(name, target.columns[name], row, value)
-        del waiting[: len(batch)]
-        options.progress(done := done + len(batch))
+def _recode(writer: Writer, target: Settings, changed: Iterable[str], rows: set[int]) -> None:
+    """Carry over the vectors of unreadable pictures where only the code changes, and not the model."""
+    now = writer.settings
+    for name in now.specs.keys() & changed:
+        if now.columns[name].fingerprint == target.columns[name].fingerprint:
+            found, codes = writer.codes([name], sorted(rows))
+            for row, code in zip(found, codes[name], strict=True):
+                vector = now.specs[name].metric.unpack([code], now.specs[name].length)[0]
+                writer.put_value(name, target.columns[name], row, target.specs[name].metric.pack(vector))

@@ -11,7 +11,7 @@ from lookalike_core.errors import InvalidInputError, NotFoundError
 from lookalike_indexer.copies.companions import Companions, ending
 from lookalike_indexer.copies.reading import read_current
 from lookalike_indexer.copies.verdicts import Checker
-from lookalike_indexer.records import SYNCED_FIELDS, SYNCED_FROM, Record, content_hash, path_text
+from lookalike_indexer.records import Record, content_hash, path_text
 from lookalike_indexer.sources import files, remote
 from lookalike_indexer.sources.system_folders import in_managed_library, in_system_folder
 from lookalike_vision import decoding
@@ -106,10 +106,10 @@ class Inspector:
         return found
 
     def _look_up(self, record: Record) -> _Status:
-        if in_system_folder(_origin(record)):
+        if in_system_folder(record.source_path):
             raise NotFoundError(f"the file of {record.id!r} lies in a bin, a snapshot or a cache")
         try:
-            status = _status(files.location(self._checker.folder, record))
+            status = _status(record.path or files.location(self._checker.folder, record))
         except OSError as error:
             raise NotFoundError(
                 f"the file of {record.id!r} can't be read: {error.strerror or error}"
@@ -130,10 +130,8 @@ class Inspector:
 
     def _extras(self, record: Record, is_link: bool = False) -> Iterator[Extra]:
         """Those that are not in the file's own bytes."""
-        yield from field_extras(
-            {name: value for name, value in record.given.items() if name not in SYNCED_FIELDS}
-        )
-        if in_managed_library(_origin(record)):
+        yield from field_extras(record.given)
+        if in_managed_library(record.source_path):
             yield Extra("its place in an application's library", record.id)
         if not record.path:
             yield from field_extras(record.embedded)  # A sync sends the fields of a sidecar, not its file.
@@ -160,11 +158,6 @@ class Inspector:
 
 def has_file(record: Record) -> bool:
     return bool(record.path or record.kept)
-
-
-def _origin(record: Record) -> bytes:
-    """Where the file is or, after a sync to a server, where it is on the sender's machine."""
-    return record.path or str(record.given.get(SYNCED_FROM, "")).encode()
 
 
 def _status(path: bytes) -> _Status:

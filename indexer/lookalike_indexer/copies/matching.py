@@ -156,6 +156,7 @@ class _MatchSearch:
             k=min(self._k + (3 if self._words else 12), limits.HITS),
             weights=weights,
             where=self._where,
+            each_photo=True,
         )
         [hits] = self._run_many([query])
         if isinstance(hits, NotFoundError):  # The example was deleted meanwhile.

@@ -21,6 +21,9 @@ from lookalike_indexer.records.metadata import Scalar
 LATITUDE, LONGITUDE = "latitude", "longitude"
 """The number fields that ``near`` and ``within`` read, in degrees north and east."""
 
+BOOLEAN_WORDS = {True: ("true", "yes", "Yes", "YES"), False: ("false", "no", "No", "NO")}
+"""The texts that equal each boolean, since spreadsheets have columns of yes and no."""
+
 _EARTH_RADIUS = 6_371_009
 """The mean, in metres. Distances on this sphere are within 0.6% of those on the ellipsoid."""
 
@@ -150,13 +153,15 @@ def equals(field: str, *values: Scalar) -> Filter:
 
     Args:
         field: The field's name, in any case.
-        values: Text, numbers, booleans or dates. A boolean also equals the text "true" or "false".
+        values: Text, numbers, booleans or dates. A boolean also equals its words, such as "true" and "Yes".
 
     Raises:
         InvalidInputError: A value is not one that a record could hold.
     """
     metadata.check_field(field)
-    found = (metadata.term(field, metadata.scalar(field, value)) for value in values)
+    scalars = [metadata.scalar(field, value) for value in values]
+    words = [word for value in scalars if isinstance(value, bool) for word in BOOLEAN_WORDS[value]]
+    found = dict.fromkeys(metadata.term(field, value) for value in (*scalars, *words))
     return _Ranges(tuple((term, term + PAST) for term in found))
 
 

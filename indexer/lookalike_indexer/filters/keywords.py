@@ -21,7 +21,7 @@ from lookalike_core.threads import stop_if_abandoned
 from lookalike_indexer import limits
 from lookalike_indexer.filters import Filter, words
 from lookalike_indexer.filters.terms import PAST, Postings
-from lookalike_indexer.records import SYNCED_FIELDS, SYNCED_NAME, Record, metadata
+from lookalike_indexer.records import Record, metadata
 
 _PREFIX = b"\0word"
 """A term is this, the word, NUL, and a byte for the grade of the word's weight in the record."""
@@ -141,13 +141,8 @@ def _range(prefix: str) -> tuple[bytes, bytes]:
 def _texts(record: Record) -> list[tuple[str, float]]:
     """What a record's words come from, each with its weight."""
     texts: list[tuple[str, float]] = []
-    fields, names = metadata.overlaid(record.embedded, record.given), None
-    if record.path:
-        names = [*record.folders, record.path.rpartition(b"/")[2].decode(errors="replace")]
-    elif isinstance(synced := fields.get(SYNCED_NAME), str):  # The folders above its root are no keywords.
-        names, fields = synced.split("/"), metadata.overlaid(fields, {}, removed=["folder", *SYNCED_FIELDS])
-    if names:
-        *folders, name = names
+    if path := record.source_path:
+        folders, name = record.folders, path.rpartition(b"/")[2].decode(errors="replace")
         stem, dot, extension = name.rpartition(".")
         texts += [(stem, 1), (extension, _EXTENSION_WEIGHT)] if dot else [(name, 1)]
         texts += [(folder, _FOLDER_WEIGHT) for folder in folders]
@@ -155,7 +150,7 @@ def _texts(record: Record) -> list[tuple[str, float]]:
             texts.append((_PHOTO_NUMBER.sub("", record.id), 1))  # Such as a catalogue's article number.
     elif record.id != record.content_hash.hex():
         texts.append((record.id, 1))
-    for value in fields.values():
+    for value in metadata.overlaid(record.embedded, record.given).values():
         if isinstance(value, str):
             texts.append((value, 1))
         elif isinstance(value, list):

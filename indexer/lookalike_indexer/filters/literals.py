@@ -26,6 +26,8 @@ _DISTANCE = re.compile(r"(\d+\.?\d*|\.\d+) ?(m|km|mi|ft)", re.IGNORECASE)
 _METERS = {"m": 1, "km": 1000, "mi": 1609.344, "ft": 0.3048}
 _BOUNDS = {"<": ("below", 0), ">=": ("at_least", 0), "<=": ("at_most", 1), ">": ("above", 1)}
 """For each sign the argument of ``between``, and whether it takes a period's first or last moment."""
+_BOOLEANS: dict[str, list[Scalar]] = {"true": [True], "false": [False], "yes": ["true"], "no": ["false"]}
+"""What else a bare word matches. The text "true" has the same term as the boolean."""
 _SAMPLED_VALUES = 200
 
 
@@ -78,7 +80,7 @@ def place(name: str, arguments: Sequence[str]) -> Filter | None:
 def _equality(field: str, value: Literal) -> Filter:
     parts = []
     for text in _items(value):
-        booleans = [text.lower() == "true"] if text.lower() in ("true", "false") else []
+        booleans = _BOOLEANS.get(text.lower(), [])
         parts.append(filters.equals(field, text, *([] if value.quoted else [*booleans, *_numbers(text)])))
         parts += [filters.between(field, at_least=first, at_most=last) for first, last in _periods(text)]
     if value.quoted or not _comma_numbers(value.text):

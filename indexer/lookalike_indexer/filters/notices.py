@@ -11,7 +11,7 @@ from typing import Protocol
 from cachetools import LRUCache
 
 from lookalike_indexer import limits
-from lookalike_indexer.filters import LATITUDE, LONGITUDE, Filter, all_of
+from lookalike_indexer.filters import BOOLEAN_WORDS, LATITUDE, LONGITUDE, Filter, all_of
 from lookalike_indexer.filters.terms import PAST, Postings, distinct_terms, has_term
 from lookalike_indexer.filters.where import parse_where
 from lookalike_indexer.records import metadata
@@ -93,6 +93,8 @@ def _notices(
             yield f"{field!r} is of the type {' or '.join(types)}, so it never matches {compared}"
         elif types == ["boolean"] and texts[field] and not any(map(_is_boolean, texts[field])):
             yield f"{field!r} is of the type boolean, so it only matches true or false"
+        elif "boolean" not in types and (word := _instead_of_booleans(postings, field, list(texts[field]))):
+            yield f"{field!r} holds neither true and false nor yes and no, but text such as {word!r}"
         else:
             if field == "folder":
                 yield from _relative_folders(postings, list(texts[field]))
@@ -129,6 +131,18 @@ def _nearest_field(postings: Postings, field: str) -> str | None:
 def _is_boolean(text: str) -> bool:
     """An equality's text ends in NUL, and any other is a prefix."""
     return any(word.startswith(text.lower()) for word in ("true\0", "false\0"))
+
+
+def _instead_of_booleans(postings: Postings, field: str, texts: list[str]) -> str | None:
+    """One of a field's texts, if it was compared with a boolean but has none of the words for one."""
+    prefix = metadata.kind_prefix(field, metadata.TEXT)
+    words = [word + "\0" for words in BOOLEAN_WORDS.values() for word in words]
+    if not any(text in words for text in texts) or any(
+        has_term(postings, prefix + word.encode()) for word in words
+    ):
+        return None
+    term = next(distinct_terms(postings, prefix), prefix)
+    return term[len(prefix) : -1].decode(errors="ignore")[:40]
 
 
 def _relative_folders(postings: Postings, texts: list[str]) -> Iterator[str]:

@@ -85,7 +85,10 @@ class RecallTest:
         for place, row in enumerate(found):
             vectors = {name: ranking.unpack(name, [codes[name][place]]) for name in codes}
             queries.append(
-                (Query([Example(id=records[row].id)], k=USUAL_HITS), scorers.of_example(ranking, vectors))
+                (
+                    Query([Example(id=records[row].id)], k=USUAL_HITS, each_photo=True),
+                    scorers.of_example(ranking, vectors),
+                )
             )
         return queries
 

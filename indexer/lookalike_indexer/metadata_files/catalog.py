@@ -8,11 +8,11 @@ from pathlib import Path
 from typing import Any, NamedTuple
 
 from lookalike_core.errors import InvalidInputError
-from lookalike_indexer.records import check_id, metadata, path_text
+from lookalike_indexer.records import Record, check_id, metadata, path_text
 from lookalike_indexer.records.metadata import Metadata
 from lookalike_vision.decoding import EXTENSIONS
 
-_PRODUCT = "product"
+PRODUCT_FIELD = "product"
 """The field that ties a product's photos together, for ``group_by``."""
 _LIST_SEPARATOR = re.compile(
     "(?:" + "|".join(f"(?<={re.escape(extension)})" for extension in EXTENSIONS) + r")\s*[,;|\n][\s,;|]*",
@@ -30,10 +30,9 @@ class Entry(NamedTuple):
     id: str | None
     metadata: Metadata
     emptied: tuple[str, ...]
-
-    def over(self, given: Metadata) -> Metadata:
-        """The row's fields replace a record's, and its empty ones remove them. Others stay."""
-        return metadata.overlaid(given, self.metadata, self.emptied)
+    """The fields whose cells are empty, which the row removes."""
+    product: str = ""
+    """The row's id, for its second and later photos."""
 
 
 class BadRow(NamedTuple):
@@ -44,8 +43,10 @@ class BadRow(NamedTuple):
 class Catalog:
     """A metadata file. A row names its files by any end of their paths, or else one record by its id."""
 
-    def __init__(self, path: str | os.PathLike[str]) -> None:
+    def __init__(self, path: str | os.PathLike[str], encoding: str | None = None) -> None:
         """Read a file of CSV or JSON Lines. A row that can't be used goes into ``bad_rows``.
+
+        Without an ``encoding`` it is guessed, and ``guessed_encoding`` names it unless it is Unicode.
 
         Raises:
             InvalidInputError: The file can't be read, has no header, or has a column of unclear meaning.
@@ -70,7 +71,8 @@ class Catalog:
         """Such as a row of units, or of a product without a photo."""
         self._claims: dict[tuple[int, str], bytes] = {}
         try:
-            rows, unreadable = tables.read_table(self.path.read_bytes())
+            text, self.guessed_encoding = tables.decode(self.path.read_bytes(), encoding)
+            rows, unreadable = tables.read_table(text)
         except (OSError, InvalidInputError) as error:
             raise InvalidInputError(f"{path}: {getattr(error, 'strerror', error)}") from None
         for line, (reason, cells) in unreadable.items():
@@ -91,16 +93,18 @@ class Catalog:
         """Forget which files the rows have fitted, for another build."""
         self._claims.clear()
 
-    def entries(self, path: bytes, root: bytes, ids: Iterable[str] = ()) -> list[Entry]:
-        """The rows for a file below ``root`` whose records would otherwise go by ``ids``.
+    def entry_for(self, id: str, product: str) -> Entry | None:
+        """The row that names no file, but this id or else the product of which the record is a photo."""
+        if entry := self._by_id.get(id) or self._by_id.get(product):
+            self._claims[entry.line, entry.name] = b""
+        return entry
+
+    def entries(self, path: bytes, root: bytes) -> list[Entry]:
+        """The rows that name a file below ``root``.
 
         Raises:
             InvalidInputError: A row's name has fitted another file already.
         """
-        found = [self._by_id[id] for id in ids if id in self._by_id]
-        if found:
-            self._claims.update(((entry.line, entry.name), path) for entry in found)
-            return found
         found = self._by_path(path, root)
         for entry in found:
             if (first := self._claims.setdefault((entry.line, entry.name), path)) != path:
@@ -113,19 +117,26 @@ class Catalog:
         """Whether a row gives this id to a file that it names."""
         return id in self._ids
 
-    def lists(self, id: str, path: bytes, root: bytes) -> bool:
-        """Whether any row stands for a record. A bad row does, if one of its cells could mean the record."""
-        if id in self._ids or id in self._by_id:
+    def mentions(self, id: str) -> bool:
+        """Whether any row stands for this id. A bad row does, if one of its cells could mean it."""
+        return id in self._ids or id in self._by_id or id in self._mentioned
+
+    def lists(self, record: Record) -> bool:
+        """Whether any row stands for a file's record."""
+        if self.mentions(record.id) or record.product in self._by_id:
             return True
-        if {id, id.rpartition("#")[0], *_ends(path)} & self._mentioned:
+        if {record.product, *_ends(record.source_path)} & self._mentioned:
             return True
-        return any(entry.id is None for entry in self._by_path(path, root))
+        return any(entry.id is None for entry in self._by_path(record.source_path, record.root))
+
+    def unmatched(self) -> set[int]:
+        """The lines with a file or an id that no picture has fitted."""
+        entries = (entry for named in (*self._by_name.values(), self._by_id.values()) for entry in named)
+        return {entry.line for entry in entries if (entry.line, entry.name) not in self._claims}
 
     def unused(self) -> list[int]:
-        """The lines that name no file, or a file or id that no picture has fitted."""
-        entries = (entry for named in (*self._by_name.values(), self._by_id.values()) for entry in named)
-        unclaimed = {entry.line for entry in entries if (entry.line, entry.name) not in self._claims}
-        return sorted(unclaimed.union(self._nameless))
+        """Those, and the lines that name no file."""
+        return sorted(self.unmatched().union(self._nameless))
 
     def _by_path(self, path: bytes, root: bytes) -> list[Entry]:
         """The rows with the longest name that fits, and other products that mean this very file."""
@@ -187,7 +198,7 @@ class Catalog:
             if others and not (id and others[0].id):
                 _require_same(others[0], row._replace(name=name), "keep one, or give each an id")
             else:
-                added[key] = shared._replace(name=name, id=id)
+                added[key] = shared._replace(name=name, id=id, product="" if id == row.id else row.id or "")
         for key, entry in added.items():
             self._by_name.setdefault(key, []).append(entry)
             self._folded.setdefault(key.casefold(), key)
@@ -198,7 +209,7 @@ class Catalog:
     def _tie_photos(self) -> None:
         if any(len(photos) > 1 for photos in self._photos.values()):
             for id, photos in self._photos.items():
-                photos[0].metadata.setdefault(_PRODUCT, id)  # A product's entries share this dict.
+                photos[0].metadata.setdefault(PRODUCT_FIELD, id)  # A product's entries share this dict.
 
     def _refuse(self, line: int, reason: str, cells: Iterable[str]) -> None:
         self.bad_rows.append(BadRow(line, reason))
@@ -208,12 +219,6 @@ class Catalog:
     def _key(self, name: str) -> str:
         key = _normal(name)
         return _normal(os.path.join(os.fsdecode(self._folder), key)) if key.startswith("../") else key
-
-
-def without_product(id: str, given: Metadata) -> Metadata:
-    """The metadata of a record that gives up its id, and so leaves the product that the id stood for."""
-    is_tied = given.get(_PRODUCT) in (id, id.rpartition("#")[0] or id)
-    return metadata.overlaid(given, {}, [_PRODUCT]) if is_tied else given
 
 
 def _file_columns(columns: Iterable[str], preferred: Iterable[str]) -> list[str]:

@@ -96,6 +96,12 @@ def typed(name: str, kind: str | None, cells: Mapping[int, str], *, comma_separa
     return cells
 
 
+def field_and_kind(heading: str) -> tuple[str, str | None]:
+    """Splits a heading such as ``sku:text``."""
+    name, _, kind = heading.rpartition(":")
+    return (name, kind) if name and kind in KINDS else (heading, None)
+
+
 def is_blank(cell: str) -> bool:
     """Whether the cell stands for no value among numbers or dates, as "n/a" does."""
     return cell.lower() in _BLANKS

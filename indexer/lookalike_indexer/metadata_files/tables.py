@@ -16,9 +16,12 @@ from lookalike_indexer.metadata_files import cells, delimited
 PATH_FIELDS = ("path", "file", "filename", "file name", "file_name", "filepath", "file_path", "image")
 
 _PATH_FIELD = re.compile(rf"({'|'.join(PATH_FIELDS)})(s|[ _]?\d+)?")
-_ENCODINGS = ("utf-8", "utf-8-sig", "utf-16", "cp1252", "cp932", "cp949", "gb18030")
-"""Other code pages of single bytes are left out: a table's few accents can't tell them from Windows-1252."""
-_NOT_TEXT = "it is not text in a known encoding: save it as CSV or JSON Lines, in UTF-8"
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16")
+_CODE_PAGES = (*(f"cp{page}" for page in (*range(1250, 1257), 874, 932, 949)), "gb18030")
+"""The common ones in which Excel saves CSV."""
+_PRIORS = {"cp1250": 2 / 3, "cp1254": 2 / 3}
+"""English with a few accents fits these about as well as Windows-1252, which is far more common."""
+_NOT_TEXT = "it is not text in a known encoding: save it as CSV or JSON Lines in UTF-8, or give --encoding"
 _ROWS_ABOVE_HEADER = 50
 _JSON_ARRAY = re.compile(r"\s*\[\s*[{\]]")
 _JSON_LINE = re.compile(r'\A\s*\{|^\{ *"\w', re.MULTILINE)
@@ -40,17 +43,33 @@ class Table(NamedTuple):
     """The rows that can't be read, by line number."""
 
 
-def read_table(data: bytes) -> Table:
+def decode(data: bytes, encoding: str | None) -> tuple[str, str | None]:
+    """A file's text, and the encoding if that was guessed and is not Unicode."""
+    found = chardet.detect_all(
+        data,
+        ignore_threshold=True,
+        include_encodings=_UNICODE + _CODE_PAGES,
+        compat_names=False,
+        max_bytes=len(data) + 1,
+    )
+    likeliest = max(found, key=lambda one: one["confidence"] * _PRIORS.get(one["encoding"] or "", 1))
+    guess = encoding or likeliest["encoding"] or "utf-8"
+    try:
+        text = data.decode(guess)
+    except LookupError:
+        raise InvalidInputError(f"there is no encoding {guess!r}: try utf-8 or windows-1250") from None
+    except UnicodeError:
+        raise InvalidInputError(f"it is not text in {encoding}" if encoding else _NOT_TEXT) from None
+    return text, None if encoding or guess in _UNICODE or data.isascii() else guess
+
+
+def read_table(text: str) -> Table:
     """Read a file's rows, with each column's cells in their own type.
 
     Raises:
         InvalidInputError: The fault is the whole file's, such as no header, or a whole column's.
     """
-    found = chardet.detect(data, include_encodings=_ENCODINGS, compat_names=False, max_bytes=len(data) + 1)
-    try:
-        text = unicodedata.normalize("NFC", data.decode(found["encoding"] or "utf-8"))
-    except UnicodeDecodeError:
-        raise InvalidInputError(_NOT_TEXT) from None
+    text = unicodedata.normalize("NFC", text).removeprefix("\ufeff")
     if "\0" in text:
         raise InvalidInputError(_NOT_TEXT)
     if _JSON_ARRAY.match(text):
@@ -98,7 +117,7 @@ def _json_table(lines: Sequence[str]) -> Table:
         for name in [name for name in row if not _is_key(name)]:
             columns.setdefault(name, {})[number] = row.pop(name)
     for name, column in columns.items():
-        field, kind = _field_and_kind(name)
+        field, kind = cells.field_and_kind(name)
         strings = {number: value for number, value in column.items() if isinstance(value, str) and value}
         if kind:
             column |= dict.fromkeys(strings) | dict(cells.typed(field, kind, strings, comma_separated=True))
@@ -129,7 +148,7 @@ def _csv_table(lines: Sequence[str]) -> Table:
     rows: dict[int, dict[str, Any]] = {line: {} for line in kept}
     names = set()
     for place, heading in enumerate(header):
-        name, kind = _field_and_kind(heading.lower())
+        name, kind = cells.field_and_kind(heading.lower())
         if name in names:
             raise InvalidInputError(f"two columns are named {name!r}")
         if not name:  # Such as the row numbers that pandas writes.
@@ -142,11 +161,6 @@ def _csv_table(lines: Sequence[str]) -> Table:
         for line, fields in rows.items():
             fields[name] = values.get(line)
     return Table(rows, bad)
-
-
-def _field_and_kind(heading: str) -> tuple[str, str | None]:
-    name, _, kind = heading.rpartition(":")
-    return (name, kind) if name and kind in cells.KINDS else (heading, None)
 
 
 def _header(lines: Sequence[str]) -> tuple[str, list[str], int]:

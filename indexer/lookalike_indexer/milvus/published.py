@@ -8,7 +8,6 @@ from functools import cached_property
 from pathlib import Path
 from typing import NoReturn, TypeVar
 
-import msgspec
 from cachetools import LRUCache
 
 from lookalike_core.arrays import Floats
@@ -39,6 +38,7 @@ from lookalike_indexer.search.collecting import Collector
 from lookalike_indexer.search.scorers import scorer_of
 from lookalike_indexer.search.searching import find_hits
 from lookalike_indexer.sources import files
+from lookalike_indexer.storage.listing import Span
 from lookalike_vision.models import Models
 
 _Result = TypeVar("_Result")
@@ -164,12 +164,16 @@ class Published:
         return files.read_picture(_NO_FOLDER, record)
 
     def page(self, *, where: Where = None, start: int = 0, size: int = 100) -> Page:
-        def records(edition: _Edition) -> Iterator[tuple[int, bytes]]:
-            condition = edition.condition(where)
-            found = self._scan(edition, condition.possible if condition else "", condition, start, size + 1)
-            yield from ((row, msgspec.msgpack.encode(payload.record)) for row, payload in found)
+        span = Span.of(start, 2**32 - 1)
 
-        return self._in_one_edition(lambda edition: page_of(records(edition), start, size))
+        def records(edition: _Edition) -> Iterator[tuple[int, Record]]:
+            condition = edition.condition(where)
+            found = self._scan(
+                edition, condition.possible if condition else "", condition, span.start, size + 1
+            )
+            yield from ((row, payload.record) for row, payload in found)
+
+        return self._in_one_edition(lambda edition: page_of(records(edition), span, size))
 
     def count(self, where: Where = None) -> int:
         def answer(edition: _Edition) -> int:

@@ -16,15 +16,12 @@ from lookalike_vision.geometry import Size
 
 content_hash = xxhash.xxh3_128_digest
 
-SYNCED_FROM, SYNCED_NAME, SYNCED_STATE = SYNCED_FIELDS = "synced_from", "synced_name", "synced_state"
-"""What a sync stores with a file on a server: its path, its path below the named folder, and the rest."""
-
 _SEPARATOR = os.fsencode(os.sep)
 _ESCAPED = re.compile(rb"\\x(5c|[89a-f][0-9a-f])")
 _LOOKS_ESCAPED = re.compile(rb"\\(?=x(?:5c|[89a-f][0-9a-f]))")
 
 
-class Record(msgspec.Struct, array_like=True, frozen=True, gc=False):
+class Record(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaults=True):
     """It is stored as an array, so a new field goes at the end and needs a default."""
 
     id: str
@@ -37,7 +34,7 @@ class Record(msgspec.Struct, array_like=True, frozen=True, gc=False):
     given: dict[str, Any]
     """The metadata that the user set."""
     path: bytes | None = None
-    """Where an indexed file is. None for an upload."""
+    """Where this machine finds the indexed file. None for an upload."""
     modified_ns: int = 0
     kept: bool = False
     """Whether the index folder holds the uploaded file."""
@@ -55,6 +52,20 @@ class Record(msgspec.Struct, array_like=True, frozen=True, gc=False):
     """It tells a renamed file from a copy of it."""
     location: bytes | None = None
     """Where the servers of a published index find an upload. None in an index folder."""
+    created_ns: int = 0
+    """When the record was first written. It tells a record's export from another record with the same id."""
+    revision: int = 0
+    """How often its picture, fields or vectors have changed since."""
+    pixel_hash: bytes = b""
+    """Of the decoded preview, so it stays the same when only the file's tags change. Format 2 had none."""
+    first_row: int | None = None
+    """The row that it was added in, once a new picture or vector has given it another."""
+    product: str = ""
+    """For the second and later photos of a product, the product's id, which its main photo's record has."""
+    synced_path: bytes | None = None
+    """Where the file is on the machine that synced it to this index."""
+    link_target: bytes | None = None
+    """The real folder of the file, where a symbolic link in its path led there."""
 
     @property
     def has_picture(self) -> bool:
@@ -65,14 +76,19 @@ class Record(msgspec.Struct, array_like=True, frozen=True, gc=False):
         return Size(self.width, self.height)
 
     @property
+    def source_path(self) -> bytes:
+        """The path of the file that was indexed here or synced from elsewhere. Empty for an upload."""
+        return self.path or self.synced_path or b""
+
+    @property
     def root(self) -> bytes:
         """The folder that was named when the file was indexed. Empty for an upload."""
-        return (self.path or b"").rsplit(_SEPARATOR, self.depth + 1)[0]
+        return self.source_path.rsplit(_SEPARATOR, self.depth + 1)[0]
 
     @property
     def folders(self) -> list[str]:
         """The names of the folders between the indexed root and the file, outermost first."""
-        names = self.path.split(_SEPARATOR)[-1 - self.depth : -1] if self.path else []
+        names = self.source_path.split(_SEPARATOR)[-1 - self.depth : -1]
         return [name.decode(errors="replace") for name in names]
 
     @property
@@ -87,8 +103,11 @@ class Record(msgspec.Struct, array_like=True, frozen=True, gc=False):
                 "bytes": self.file_bytes,
                 "orientation": "square" if self.width == self.height else shape,
             }
-        if self.path:
-            filled["folder"] = path_text(self.path.rpartition(_SEPARATOR)[0] or _SEPARATOR)
+        if path := self.path or self.synced_path:
+            filled["folder"] = path_text(path.rpartition(_SEPARATOR)[0] or _SEPARATOR)
+        if self.synced_path:
+            filled["synced_from"] = path_text(self.synced_path)
+            filled["synced_name"] = path_text(self.synced_path[len(self.root) + 1 :])
         if self.taken:
             filled["taken"] = self.taken
         return overlaid(filled | self.embedded, self.given)

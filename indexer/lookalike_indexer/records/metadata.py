@@ -75,6 +75,11 @@ def overlaid(under: Metadata, over: Mapping[str, Value], removed: Iterable[str] 
     return {**{field: value for field, value in under.items() if field_key(field) not in gone}, **over}
 
 
+def are_same(one: Mapping[str, Any], other: Mapping[str, Any]) -> bool:
+    """As ``==``, by which 1 equals 1.0, except that True is no 1."""
+    return one == other and all(isinstance(one[name], bool) == isinstance(other[name], bool) for name in one)
+
+
 def check_field(field: object) -> None:
     """Refuse a field name that is not text, or is empty or too long."""
     if not isinstance(field, str):

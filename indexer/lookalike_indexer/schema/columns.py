@@ -4,6 +4,8 @@ from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 
+import xxhash
+
 from lookalike_core.arrays import Floats
 from lookalike_core.errors import InvalidInputError, UnavailableError
 from lookalike_indexer.filters import triples
@@ -86,7 +88,7 @@ def _relations(context: ImageContext) -> bytes:
 RECIPES = {
     **{name: _of_feature(feature) for name, feature in FEATURES.items()},
     SCENE: Recipe(version=1, make=lambda context: context.scene.to_bytes(), models=("scene",)),
-    SIGNATURE: Recipe(version=1, make=signature),
+    SIGNATURE: Recipe(version=1, make=signature, terms=lambda code: [xxhash.xxh3_64_digest(code)]),
     RELATIONS: Recipe(
         version=1,
         make=_relations,

@@ -5,6 +5,7 @@ from operator import attrgetter, itemgetter
 from pathlib import Path
 
 import numpy as np
+from msgspec.structs import replace
 
 from lookalike_core import memory
 from lookalike_core.arrays import Ints
@@ -44,7 +45,7 @@ class Collector:
         """The hits among rows that come nearest first, and whether no more are wanted."""
         query, left_out = self._query, self.left_out
         hits: list[Hit] = []
-        if query.group_by or query.collapse_duplicates:
+        if query.group_by or query.collapse_duplicates or self._reader.has_products:
             self._deduplicator = _Deduplicator(query, self._reader, self._folder, self._own_rows)
         for measured, order in ranked:
             while len(order):
@@ -60,6 +61,14 @@ class Collector:
                 if too_far or len(hits) == query.k:
                     return hits, True
         return hits, False
+
+    def merge(self, hits: list[Hit], others: Iterable[Hit]) -> list[Hit]:
+        """One list of hits from the results of several calls of ``collect``, each on other rows."""
+        both = sorted([*hits, *others], key=attrgetter("distance", "row"))
+        if self._deduplicator:
+            admits = _Deduplicator(self._query, self._reader, self._folder, self._own_rows).admit
+            both = [hit for hit in both if admits(hit.row, hit.record)]
+        return both[: self._query.k]
 
     def full_groups(self) -> tuple[str, list[Scalar]] | None:
         """After ``collect``: the field that hits are grouped by, and its values that can get no more hits."""
@@ -86,12 +95,19 @@ class Collector:
             if deduplicator is None or deduplicator.admit(hit.row, hit.record):
                 if size > _LARGE_RECORD:
                     memory.hold_record(size)
-                admitted.append(hit)
+                admitted.append(self._of_product(hit) if hit.record.product else hit)
         return admitted
+
+    def _of_product(self, hit: Hit) -> Hit:
+        """The hit of a further photo becomes that of its product, if the main photo is indexed."""
+        row = None if self._query.each_photo else self._reader.find(hit.record.product)
+        for _, record in self._reader.records_of([] if row is None else [row]):
+            return replace(hit, record=record, row=row, photo=hit.record.id)
+        return hit
 
 
 class _Deduplicator:
-    """Lets one hit through for each value of a field, or for each set of copies, counting earlier pages."""
+    """Lets one hit through for each product, value of a field, or set of copies, counting earlier pages."""
 
     def __init__(self, query: Query, reader: RowReader, folder: Path, own_rows: list[int]) -> None:
         self.field = metadata.field_key(query.group_by) if query.group_by else None
@@ -99,16 +115,28 @@ class _Deduplicator:
         """The field's values that have their hit, by ``metadata.group_key``."""
         for _, record in reader.records_of(own_rows):
             self.groups |= self._group_of(record)
+        self._products: set[str] | None = None
+        """The ids of the products that have their hit, or that the query leaves out."""
+        if not query.each_photo:
+            examples = [reader.row_of(example.id) for example in query.examples if example.id is not None]
+            self._products = {
+                *query.exclude_ids,
+                *(one.product or one.id for _, one in reader.records_of(examples)),
+            }
         self._copies = Collapser(reader, folder) if query.collapse_duplicates else None
         for row, record in reader.records_of(query.after_rows):
             self.admit(row, record)
 
     def admit(self, row: int, record: Record) -> bool:
         stop_if_abandoned()
-        group = self._group_of(record)
+        group, product = self._group_of(record), record.product or record.id
+        if self._products is not None and product in self._products:
+            return False
         if not self.groups.keys().isdisjoint(group) or (self._copies and not self._copies.admit(row, record)):
             return False
         self.groups |= group
+        if self._products is not None:
+            self._products.add(product)
         return True
 
     def _group_of(self, record: Record) -> dict[Hashable, Value]:

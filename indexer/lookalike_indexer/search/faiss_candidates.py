@@ -74,7 +74,7 @@ class IndexSet:
 class FaissCandidates:
     """A ``CandidateSource``. It may propose deleted rows."""
 
-    __slots__ = ("_cache", "_indexes", "_reader", "demand", "matches", "plan", "scorer", "shortlists")
+    __slots__ = ("_cache", "_reader", "demand", "indexes", "matches", "plan", "scorer", "shortlists")
 
     def __init__(
         self,
@@ -86,14 +86,14 @@ class FaissCandidates:
         cache: CodeCache | None = None,
     ) -> None:
         """Without ``indexes`` the search is exact."""
-        self._reader, self._indexes, self._cache = reader, indexes, cache
+        self._reader, self.indexes, self._cache = reader, indexes, cache
         self.scorer, self.demand, self.matches = scorer, demand, matches
         self.plan = indexes.plan(scorer, demand) if indexes else _SCAN
         self.shortlists: list[Shortlist] = []
         """One for each step of the plan, once they are looked up."""
 
     def nearest(self, widening: int) -> Candidates | None:
-        if (indexes := self._indexes) is None:
+        if (indexes := self.indexes) is None:
             return None
         if widening > _SPARE * self.demand.widening:
             self.demand = replace(self.demand, widening=widening)

@@ -1,7 +1,11 @@
 """Runs the steps of a search in turn, and again with more candidates if those fall short."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from operator import attrgetter
 
+from msgspec.structs import replace
+
+from lookalike_core.arrays import Flags
 from lookalike_core.errors import AbandonedError, ExhaustedError, LookalikeError
 from lookalike_core.threads import stop_if_abandoned
 from lookalike_indexer.ann.open_indexes import OpenIndexes, current_files
@@ -11,15 +15,17 @@ from lookalike_indexer.search.candidates import CandidateSource
 from lookalike_indexer.search.code_cache import CodeCache
 from lookalike_indexer.search.collecting import Collector
 from lookalike_indexer.search.faiss_candidates import FaissCandidates, IndexSet, look_up_together
+from lookalike_indexer.search.partial import Coverage, partial_scorers
 from lookalike_indexer.search.planning import Demand
 from lookalike_indexer.search.prefilter import Prefilter
 from lookalike_indexer.search.reranking import Ranked
 from lookalike_indexer.search.scorers import Scorer
-from lookalike_indexer.storage.matching import RecentMatches
+from lookalike_indexer.storage.matching import FilterMatches, RecentMatches
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.rows import RowReader
 from lookalike_indexer.storage.store import Store
 
+_column_of = attrgetter("column")
 _STRICTER = 3
 """Divides ``Candidates.most_late`` after a failed test: a hard query could pass the next one by chance."""
 
@@ -60,7 +66,7 @@ class Searcher:
     def __init__(self, store: Store, matches: RecentMatches, on_damage: Callable[[], None]) -> None:
         """``on_damage`` is called when a FAISS file turns out to be damaged."""
         self._store, self._matches, self._files = store, matches, OpenIndexes(store, on_damage)
-        self._cache = CodeCache()
+        self._cache, self._coverage = CodeCache(), Coverage()
         self._latest: tuple[int, IndexSet, int] | None = None
         """The last commit that was searched, its indexes, and its number of records."""
 
@@ -97,8 +103,29 @@ class Searcher:
         if len(started) > 1:
             look_up_together([source for _, source, _ in started])
         for position, source, collector in started:
-            results[position] = find_hits(source, source.scorer, collector, reader, cache)
+            hits = find_hits(source, source.scorer, collector, reader, cache)
+            if len(terms := source.scorer.terms) > 1 and (
+                groups := self._coverage.groups(reader, tuple(map(_column_of, terms)))
+            ):
+                hits = collector.merge(hits, self._partial_hits(source, groups, collector, reader))
+            results[position] = hits
         return results
+
+    def _partial_hits(
+        self,
+        whole: FaissCandidates,
+        groups: dict[frozenset[str], Flags],
+        collector: Collector,
+        reader: Reader,
+    ) -> Iterator[Hit]:
+        """The nearest of the records that have only some of a search's features."""
+        for scorer, rows in partial_scorers(whole.scorer, reader, groups):
+            matches = FilterMatches(rows & whole.matches.passing if whole.matches else rows)
+            if matches.count:
+                demand = replace(whole.demand, passing=matches.count, widening=1)
+                indexes = whole.indexes if scorer.points else None
+                source = FaissCandidates(reader, scorer, demand, matches, indexes, self._cache)
+                yield from find_hits(source, scorer, collector, reader, self._cache)
 
     def _follow_commit(self, reader: Reader) -> tuple[int, IndexSet, int]:
         if self._store.read_only:  # Without LMDB's locks, commits may have torn an earlier read.

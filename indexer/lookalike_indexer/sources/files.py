@@ -61,7 +61,9 @@ def location(folder: Path, record: Record) -> bytes:
         raise NotFoundError(f"{record.id!r} has no picture: it was stored as vectors alone")
     if not record.path and not record.kept:
         raise NotFoundError(f"the file of {record.id!r} was not kept when it was uploaded")
-    return record.path or record.location or os.fsencode(upload_path(folder, record.content_hash))
+    if record.path and not (record.kept and is_gone(record.path)):  # A file can be indexed and uploaded too.
+        return record.path
+    return record.location or os.fsencode(upload_path(folder, record.content_hash))
 
 
 def read_picture(folder: Path, record: Record) -> bytes:

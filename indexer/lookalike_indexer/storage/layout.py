@@ -9,15 +9,21 @@ from lookalike_indexer.records import Record, metadata
 from lookalike_indexer.schema.columns import RECIPES
 from lookalike_indexer.schema.settings import Column
 
-FORMAT_VERSION = 2
+FORMAT_VERSION = 3
 DATABASE = "records.lmdb"
-TABLES = ("meta", "records", "ids", "files", "terms", "cache")
+TABLES = ("meta", "records", "by_id", "files", "terms", "cache")
 """Every index has these. Each column adds tables of its own."""
 
 BLOCK_ROWS = 1_024
 """So many rows share a stamp, which every commit that changes one of them renews."""
 
 EVERY_ROW = b"\0all"
+PRODUCTS = b"\0product"
+"""Starts the terms that list each product's further photos."""
+FIRST_ROWS = b"\0first"
+"""Starts the terms that lead from the row in which a record was added to the row that it has now."""
+LINKED_FOLDERS = b"\0link"
+"""Starts the terms that list the records of each folder that was reached through a symbolic link."""
 FILE_ENTRY = struct.Struct(">IQq")
 """A row, and the size and modification time that its file had."""
 
@@ -52,12 +58,20 @@ TABLES_WITH_TERMS = {
 
 def terms_of(record: Record) -> list[bytes]:
     """The terms under which a record is found, apart from those of its columns."""
-    return [
-        EVERY_ROW,
-        *([content_term(record.content_hash)] if record.content_hash else []),
-        *metadata.terms(record.metadata),
-        *keywords.terms(record),
-    ]
+    terms = [EVERY_ROW, *metadata.terms(record.metadata), *keywords.terms(record)]
+    if record.content_hash:
+        terms.append(content_term(record.content_hash))
+    if record.product:
+        terms.append(product_term(record.product))
+    if record.first_row is not None:
+        terms.append(FIRST_ROWS + record.first_row.to_bytes(4))
+    if record.link_target:
+        terms.append(LINKED_FOLDERS + path_key(record.source_path.rpartition(b"/")[0] + record.link_target))
+    return terms
+
+
+def product_term(product: str) -> bytes:
+    return PRODUCTS + id_key(product)
 
 
 def content_term(content_hash: bytes) -> bytes:

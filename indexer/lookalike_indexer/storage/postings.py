@@ -19,6 +19,11 @@ _BLOCK_BITS = 8
 _ROW = np.dtype("<u4")
 
 
+def block_of(row: int) -> bytes:
+    """What follows a term in the key that lists this row."""
+    return (row >> _BLOCK_BITS).to_bytes(3)
+
+
 def rows_in(cursor: "lmdb.Cursor[bytes]", start: bytes, stop: bytes) -> Ints:
     """The rows of the terms from ``start`` up to ``stop``."""
     entries = takewhile(lambda entry: entry[0] < stop, cursor) if cursor.set_range(start) else ()
@@ -61,7 +66,7 @@ class Changes:
         return len(self._present)
 
     def set(self, row: int, terms: Iterable[bytes], *, present: bool) -> None:
-        block = (row >> _BLOCK_BITS).to_bytes(3)
+        block = block_of(row)
         for term in terms:
             self._present[term + block][row] = present
 

@@ -11,7 +11,9 @@ import numpy as np
 
 from lookalike_core.arrays import Ints
 from lookalike_core.errors import UnavailableError
+from lookalike_indexer.filters.terms import PAST, has_term
 from lookalike_indexer.records import Record
+from lookalike_indexer.schema.columns import SIGNATURE
 from lookalike_indexer.schema.settings import Column, Settings
 from lookalike_indexer.storage import layout, postings
 from lookalike_indexer.storage.index_files import Indexes
@@ -93,7 +95,7 @@ class Reader(RowReader):
 
     def find(self, id: str) -> int | None:
         """The row of an id."""
-        value = self._get("ids", layout.id_key(id))
+        value = self._get("by_id", layout.id_key(id))
         return int.from_bytes(value) if value else None
 
     def find_files(self, path: bytes) -> list[tuple[int, int, int]]:
@@ -132,6 +134,12 @@ class Reader(RowReader):
         """Every record's row, ascending."""
         return self.rows_in(layout.EVERY_ROW, layout.EVERY_ROW + b"\xff" * 4)
 
+    def rows_between(self, start: int, stop: int) -> Ints:
+        """The rows from ``start`` up to ``stop`` that hold a record, ascending."""
+        first, last = (layout.EVERY_ROW + postings.block_of(row) for row in (start, stop))
+        rows = self.rows_in(first, last + b"\0")
+        return rows[(rows >= start) & (rows < stop)]
+
     def rows_of(self, name: str) -> Ints:
         """The rows that have a value in one of the index's columns, ascending."""
         if self.count_of(name) == self.count():
@@ -146,8 +154,27 @@ class Reader(RowReader):
 
     def rows_with_content(self, content_hash: bytes) -> Ints:
         """The rows of a picture's exact copies. Records without a picture have none."""
-        term = layout.content_term(content_hash)
-        return self.rows_in(term, term + b"\xff" * 4 if content_hash else term)
+        return self._rows_with(layout.content_term(content_hash)) if content_hash else np.empty(0, np.uint32)
+
+    def rows_with_signature(self, signature: bytes) -> Ints:
+        """The rows of the pictures that look the same at a glance."""
+        table = layout.table_of(SIGNATURE, self.settings.columns[SIGNATURE])
+        [term] = layout.TABLES_WITH_TERMS[table](signature)
+        return self._rows_with(layout.table_prefix(table) + term)
+
+    def rows_of_product(self, product: str) -> Ints:
+        """The rows of a product's photos, apart from its main one."""
+        return self._rows_with(layout.product_term(product))
+
+    @property
+    def has_products(self) -> bool:
+        """Whether any product has several photos."""
+        if "has_products" not in self._known:
+            self._known["has_products"] = has_term(self, layout.PRODUCTS)
+        return bool(self._known["has_products"])
+
+    def _rows_with(self, term: bytes) -> Ints:
+        return self.rows_in(term, term + PAST)
 
     def rows_in(self, start: bytes, stop: bytes) -> Ints:
         """The rows of the terms from ``start`` up to ``stop``."""

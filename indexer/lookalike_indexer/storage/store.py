@@ -205,12 +205,9 @@ class Store:
             self._format(transaction.get(b"format", None, self._env.open_db(b"meta", transaction)))
             names = _table_names(transaction).union(layout.TABLES)
             tables = {name: self._env.open_db(name.encode(), transaction) for name in names}
-            if (retired := tables.pop(migration.RETIRED_TABLE, None)) is not None:
-                transaction.drop(retired, delete=True)
-                migration.migrate(writer := self._writer(transaction, tables))
-                writer.flush()
-                tables = writer.tables
-        self._tables = tables
+            migration.migrate(writer := self._writer(transaction, tables))
+            writer.flush()
+        self._tables = writer.tables
 
     def _format(self, stored: bytes | None) -> int:
         if (version := int(stored or 0)) > layout.FORMAT_VERSION:

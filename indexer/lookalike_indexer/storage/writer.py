@@ -42,8 +42,8 @@ class Writer(Reader):
         self._added_rows = False
         self._changed_blocks: set[int] = set()
 
-    def put(self, old_row: int | None, record: Record, columns: Mapping[str, bytes]) -> None:
-        """Store a record in the place of ``old_row``, which is the only row that may have its id.
+    def put(self, old_row: int | None, record: Record, columns: Mapping[str, bytes]) -> int:
+        """Store a record in the place of ``old_row``, and return its row: a new one unless no value changes.
 
         Values that ``columns`` lacks are carried over from the old row: the caller's own vectors always, and
         those computed from pixels if the picture is the same.
@@ -54,8 +54,11 @@ class Writer(Reader):
             carried = settings.columns if same_picture else settings.caller_features
             held = {name: code for name in carried if (code := self.code(name, old_row))}
             if same_picture and all(held.get(name) == code for name, code in columns.items() if code):
-                return self.rewrite(old_row, record)
+                self.rewrite(old_row, record)
+                return old_row
             columns = held | {name: code for name, code in columns.items() if code}
+            if record.first_row is None:
+                record = replace(record, first_row=old_row)
             self.delete(old_row)
         row = self.next_row
         self._known["next_row"] = row + 1
@@ -64,6 +67,7 @@ class Writer(Reader):
             if code := columns.get(name, b""):
                 self.put_value(name, column, row, code, append=True)
         self._link(row, record, append=True)
+        return row
 
     def rewrite(self, row: int, record: Record) -> None:
         """Change the record of an unchanged picture."""
@@ -79,12 +83,20 @@ class Writer(Reader):
         return record
 
     def put_value(self, name: str, column: Column, row: int, value: bytes, *, append: bool = False) -> None:
-        self._put(table := layout.table_of(name, column), row.to_bytes(4), value, append=append)
+        self._put(layout.table_of(name, column), row.to_bytes(4), value, append=append)
         self._changed_blocks.add(row // layout.BLOCK_ROWS)
-        if terms := layout.TABLES_WITH_TERMS.get(table):
-            self._postings.set(
-                row, (layout.table_prefix(table) + term for term in terms(value)), present=True
-            )
+        self.post_value(name, column, row, value)
+
+    def post_value(self, name: str, column: Column, row: int, value: bytes) -> None:
+        """List a row under the terms of its value in a column, if that column has terms."""
+        if terms := layout.TABLES_WITH_TERMS.get(table := layout.table_of(name, column)):
+            self._post(row, [layout.table_prefix(table) + term for term in terms(value)], present=True)
+
+    def retire_table(self, table: str, *, into: str | None = None) -> None:
+        """Delete a table of an older format, after moving its entries ``into`` an empty one."""
+        if into:
+            self._cursor(into).putmulti(self._cursor(table), append=True)
+        self._transaction.drop(self.tables.pop(table), delete=True)
 
     def clear(self, name: str, column: Column) -> None:
         """Empty a column's table."""
@@ -167,7 +179,7 @@ class Writer(Reader):
 
     def _link(self, row: int, record: Record, *, append: bool) -> None:
         self._put("records", row.to_bytes(4), _encode(record), append=append)
-        self._put("ids", layout.id_key(record.id), row.to_bytes(4))
+        self._put("by_id", layout.id_key(record.id), row.to_bytes(4))
         if record.path:
             entry = row, record.file_bytes, record.modified_ns
             self._save_file(record.path, sorted([*self.find_files(record.path), entry]))
@@ -176,8 +188,10 @@ class Writer(Reader):
     def _unlink(self, row: int) -> Record:
         record = self.record(row)
         key = layout.id_key(record.id)
-        if self._get("ids", key) == row.to_bytes(4):  # Another row may have taken the id in this transaction.
-            self._transaction.delete(key, db=self._tables["ids"])
+        if self._get("by_id", key) == row.to_bytes(
+            4
+        ):  # Another row may have taken the id in this transaction.
+            self._transaction.delete(key, db=self._tables["by_id"])
         if record.path:
             self._save_file(record.path, [entry for entry in self.find_files(record.path) if entry[0] != row])
         self._post(row, layout.terms_of(record), present=False)

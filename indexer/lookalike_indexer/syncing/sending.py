@@ -1,222 +1,208 @@
-"""The last step of a sync: turns a server's records into those that a build has made from a copy of them.
+"""The sending side of a sync."""
 
-A server has no transactions across records. So a record is overwritten only once its picture, metadata and
-vectors are stored under another id, and a sync that is killed at any point loses nothing.
-"""
-
-from collections import deque
-from collections.abc import Callable, Iterable, Mapping, Sequence
+import os
+import tempfile
+from collections.abc import Iterable, Iterator, Sequence
+from concurrent.futures import Future, ThreadPoolExecutor
+from dataclasses import dataclass
 from itertools import islice
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from pathlib import Path
+from typing import NamedTuple, Protocol
 
 from msgspec.structs import replace
 
-from lookalike_core.errors import InvalidInputError, NotFoundError
-from lookalike_indexer.building.summary import Summary
-from lookalike_indexer.records import Record, content_hash, path_text
-from lookalike_indexer.records.metadata import Metadata
+from lookalike_core.errors import InvalidInputError
+from lookalike_core.threads import CORES
+from lookalike_indexer.building import BuildOptions, Destination, Summary, build, checked_roots
+from lookalike_indexer.building.workers import Outcome as ReadOutcome
+from lookalike_indexer.building.workers import Request, Workers, run_task
+from lookalike_indexer.configuring import planning
+from lookalike_indexer.describing import ComputedColumns, Describer
+from lookalike_indexer.records import Record, content_hash
+from lookalike_indexer.schema.columns import SIGNATURE
+from lookalike_indexer.schema.settings import Settings
 from lookalike_indexer.sources.files import read_file
 from lookalike_indexer.sources.presence import Presence
-from lookalike_indexer.sources.walking import Failure
 from lookalike_indexer.storage.reader import Reader
-from lookalike_indexer.syncing.mirror import RemoteRecord, remote_metadata
+from lookalike_indexer.storage.store import Store
+from lookalike_indexer.syncing.receiving import Batch, SentChange
+from lookalike_indexer.writing.changes import Change
+from lookalike_indexer.writing.commit import Decide, Outcome, Refused
+from lookalike_vision.features import Bins
+from lookalike_vision.geometry import Size
+from lookalike_vision.models import Models
 
-_DELETED_AT_ONCE = 1_000
-_UPLOAD_FILES = 64
-_UPLOAD_BYTES = 32 * 2**20
-
-Vectors: TypeAlias = Mapping[str, Sequence[float]]
-
-
-class Upload(NamedTuple):
-    id: str
-    image: bytes
-    metadata: Metadata
-    vectors: Vectors
+_MIRRORED_AT_ONCE = 1_000
+_IMAGES_IN_A_BATCH = 32
+_BYTES_IN_A_BATCH = 16 * 2**20
 
 
-class Target(Protocol):
-    """The calls that a sync makes on a server."""
+class Server(Protocol):
+    """The calls that a sync makes."""
 
-    def records(self) -> Iterable[RemoteRecord]:
-        """All of them."""
+    def records(self) -> Iterable[tuple[Record, bytes]]:
+        """Every record, with its picture's signature."""
 
-    def own_vectors(self, id: str) -> Vectors:
-        """Those of a record's vectors that callers have given. It is empty for an unknown id."""
-
-    def upload(self, batch: Sequence[Upload]) -> Sequence[str | None]:
-        """Add or replace records. For each, None or the reason why it was refused."""
-
-    def update_metadata(self, id: str, set: Mapping[str, Any], remove: Sequence[str]) -> object: ...
-
-    def delete(self, ids: Sequence[str]) -> object: ...
+    def apply(self, batch: Batch) -> Sequence[str | None]:
+        """For each group, None or the reason why it was refused."""
 
 
-class Mirror(NamedTuple):
-    """The copy of the server's records. A record that takes another id keeps its row."""
+def sync(server: Server, paths: Sequence[str | os.PathLike[str]], options: BuildOptions) -> Summary:
+    """Do on a server what ``build`` does in an index folder. A stopped sync resumes when it is run again.
 
-    before: Reader
-    after: Reader
-    """After the build."""
-    versions: Sequence[int]
-    """Each row's ``RemoteRecord.version``."""
-    left_over: set[int]
-    """The rows whose pictures a stopped sync has already stored under other ids."""
+    Raises:
+        InvalidInputError: No path exists, pruning was refused, or a scheduler is named.
+    """
+    if options.scheduler:
+        raise InvalidInputError("a server describes its pictures itself: leave out --scheduler")
+    roots = checked_roots(paths, prune=options.prune)
+    with tempfile.TemporaryDirectory() as folder:
+        mirror = _Mirror(planning.create(Path(folder), (), Bins(), Models({})), server, roots)
+        return build(mirror, paths, _SyncOptions(**vars(options), decodes=mirror.rows > 0))
 
 
-class Sender:
-    def __init__(self, target: Target, mirror: Mirror, summary: Summary, presence: Presence) -> None:
-        self._target, self._summary, self._presence = target, summary, presence
-        self._before, self._after, self._versions, self._left_over = mirror
-        self._unsent: set[bytes] = set()
-        """The hashes of the pictures that did not arrive. Their old records stay."""
-        self._parked: dict[int, RemoteRecord] = {}
-        """By row, the temporary records that have broken swaps open."""
+class _Decided(NamedTuple):
+    """A change to the mirror, as the server is to get it."""
 
-    def send(self, progress: Callable[[int], object]) -> None:
-        """Update, upload and delete, in that order. Failures go into the summary."""
-        uploads = []
-        for row, record in self._after.records():
-            old = self._old(record.id)
-            if old is None or old.content_hash != record.content_hash:
-                uploads.append(row)
-            elif old != record:
-                self._update(old, record)
-        self._upload_in_order(uploads, progress)
-        gone = (
-            record.id
-            for _, record in self._before.records()
-            if self._after.find(record.id) is None and record.content_hash not in self._unsent
+    change: Change
+    expected: bytes
+    content: bytes | None
+    """The hash of the file that has to go with it."""
+    is_known: bool
+    """Whether the server had its picture before the sync."""
+
+
+class _Mirror(Destination):
+    """It keeps what the server refuses. Later changes that rest on that are refused in turn."""
+
+    def __init__(self, store: Store, server: Server, roots: list[bytes]) -> None:
+        super().__init__(store)
+        self._server = server
+        self._named = Presence([*roots, *map(os.path.realpath, roots)])
+        self.rows, records = 0, iter(server.records())
+        while batch := list(islice(records, _MIRRORED_AT_ONCE)):
+            with store.write() as writer:
+                for record, signature in batch:
+                    if (renamed_since := writer.find(record.id)) is not None:
+                        writer.delete(renamed_since)
+                    writer.put(None, _as_seen_from_here(record), {SIGNATURE: signature})
+            self.rows += len(batch)
+
+    def commit(self, decide: Decide, described_with: Settings | None = None) -> list[Outcome]:
+        groups: list[list[_Decided]] = []
+
+        def recorded(reader: Reader) -> Iterator[Sequence[Change]]:
+            for group in decide(reader):
+                groups.append([self._decided(reader, change) for change in group])
+                yield group
+
+        outcomes = super().commit(recorded, described_with)
+        self._send(
+            [
+                (place, group)
+                for place, group in enumerate(groups)
+                if not isinstance(outcomes[place], Refused)
+            ],
+            outcomes,
         )
-        while ids := list(islice(gone, _DELETED_AT_ONCE)):
-            self._target.delete(ids)
+        return outcomes
 
-    def _old(self, id: str) -> Record | None:
-        return None if (row := self._before.find(id)) is None else self._before.record(row)
+    def _decided(self, reader: Reader, change: Change) -> _Decided:
+        held = None if (row := reader.find(change.id)) is None else reader.record(row)
+        expected = held.content_hash if held else b""
+        content = change.picture.content_hash if change.picture else expected
+        # The server has no file for a discarded upload, nor for a record of its own that moves here.
+        lacks_file = held and not held.kept and change.source and held.path != change.source.path
+        needs_file = content != expected or (lacks_file and change.source and change.source.stamp)
+        is_known = content == expected or bool((reader.rows_with_content(content) < self.rows).any())
+        return _Decided(replace(change, picture=None), expected, content if needs_file else None, is_known)
 
-    def _update(self, old: Record, record: Record) -> None:
-        was, now = remote_metadata(old), remote_metadata(record)
-        # A record that was not synced before, or has no stamp, may lack the fields that go with a file.
-        is_whole = old.file_bytes and old.stamp
-        changes = {field: value for field, value in now.items() if not is_whole or was.get(field) != value}
-        try:
-            self._target.update_metadata(record.id, changes, [field for field in was if field not in now])
-        except (InvalidInputError, NotFoundError) as error:
-            self._fail(record, error)
+    def _send(self, groups: list[tuple[int, list[_Decided]]], outcomes: list[Outcome]) -> None:
+        """Put the server's refusals into ``outcomes``."""
+        places: list[int] = []
+        sent: list[list[SentChange]] = []
+        images: dict[bytes, tuple[int, bytes]] = {}
 
-    def _upload_in_order(self, rows: list[int], progress: Callable[[int], object]) -> None:
-        """A picture waits until the one that has its id has been stored under its own new id."""
-        ready, pending = deque[int](), set(rows)
-        successors: dict[int, int] = {}
-        for row in rows:
-            holder = self._before.find(self._after.record(row).id)
-            if holder is not None and holder != row and holder in pending:
-                successors[holder] = row
-            else:
-                ready.append(row)
-        done = self._summary.added + self._summary.updated + self._summary.unchanged - len(rows)
-        while ready or successors:
-            if ready:
-                stored = self._upload(batch := self._next_batch(ready))
-                progress(done := done + len(batch))
-            else:  # Only swaps are left, in which every picture waits for another.
-                batch = [next(reversed(successors))]
-                stored = self._park(batch[0])
-            for row in batch:
-                if row not in stored:
-                    self._hold_back(row, successors)
-                elif row in successors:
-                    ready.append(successors.pop(row))
+        def flush() -> None:
+            refusals = (
+                self._server.apply(Batch(sent, [image for _, image in images.values()])) if sent else ()
+            )
+            for place, refusal in zip(places, refusals, strict=True):
+                if refusal:
+                    outcomes[place] = InvalidInputError(refusal)
+            for gathered in (places, sent, images):
+                gathered.clear()
 
-    def _next_batch(self, ready: deque[int]) -> list[int]:
-        batch, size = list[int](), 0
-        while ready and len(batch) < _UPLOAD_FILES and size < _UPLOAD_BYTES:
-            batch.append(row := ready.popleft())
-            size += self._after.record(row).file_bytes
-        return batch
+        for place, group in groups:
+            try:
+                files = self._files(group)
+            except (OSError, InvalidInputError) as error:
+                outcomes[place] = InvalidInputError(getattr(error, "strerror", None) or str(error))
+                continue
+            size = sum(len(image) for _, image in images.values()) + sum(map(len, files.values()))
+            if files and (size > _BYTES_IN_A_BATCH or len(images) >= _IMAGES_IN_A_BATCH):
+                flush()
+            for content, image in files.items():
+                images.setdefault(content, (len(images), image))
+            places.append(place)
+            sent.append(
+                [
+                    SentChange(one.change, one.expected, images[one.content][0] if one.content else None)
+                    for one in group
+                ]
+            )
+        flush()
 
-    def _hold_back(self, failed: int, successors: dict[int, int]) -> None:
-        """Fail the pictures that wait, directly or not, for one that could not be stored."""
-        row, cause = failed, path_text(self._after.record(failed).path or b"")
-        while (row := successors.pop(row, failed)) != failed:
-            error = InvalidInputError(f"its id is not free until {cause} has been synced")
-            self._fail(self._after.record(row), error)
+    def _files(self, group: list[_Decided]) -> dict[bytes, bytes]:
+        """The files that a group's changes need, by their hashes."""
+        files = {}
+        for change, _, content, is_known in group:
+            path = (change.source and change.source.path) or b""
+            # Other paths come from the server, which must not be able to ask for any file here.
+            if path and not (is_known or self._named.is_below_roots(path)):
+                raise InvalidInputError("it has changed, but lies outside the named paths: name it too")
+            if content and content not in files:
+                files[content] = read_file(path, 0)
+                if content_hash(files[content]) != content:
+                    raise InvalidInputError("it changed during the sync: run it again")
+        return files
 
-    def _upload(self, rows: list[int]) -> set[int]:
-        """Returns the rows that were stored."""
-        uploads = {row: one for row in rows if (one := self._prepared(row, self._after.record(row)))}
-        stored = self._send(uploads)
-        if parked := [self._parked.pop(row).id for row in stored if row in self._parked]:
-            self._target.delete(parked)
-        return stored
 
-    def _park(self, row: int) -> set[int]:
-        """Store a picture under a temporary id, which frees its old one. Returns its row unless that fails.
+def _as_seen_from_here(record: Record) -> Record:
+    """The record that a local build would hold. It has no path unless it stands for a file here."""
+    # The server may have indexed a folder itself that both machines mount.
+    shared = record.path if record.path and os.path.isfile(record.path) else None
+    return replace(record, path=record.synced_path or shared, synced_path=None, first_row=None)
 
-        The record names a file that does not exist, so after a kill the next sync finds its picture moved.
-        """
-        record = self._after.record(row)
-        path = (record.path or b"") + b".moving"
-        while self._before.find(path_text(path)) is not None:
-            path += b".moving"
-        upload = self._prepared(row, replace(record, id=path_text(path), path=path))
-        if upload is None or not self._send({row: upload}):
-            return set()
-        self._parked[row] = RemoteRecord(upload.id, record.content_hash, upload.metadata)
-        return {row}
 
-    def _prepared(self, row: int, stored_as: Record) -> Upload | None:
-        """A row's picture with all that its last record had, or None if its file can't be read."""
-        try:
-            image = self._read(self._after.record(row))
-        except (OSError, InvalidInputError) as error:
-            self._fail(self._after.record(row), error)
-            return None
-        vectors: Vectors = {}
-        replaces = 0
-        if parked := self._parked.get(row):
-            vectors, replaces = self._target.own_vectors(parked.id), parked.version
-        elif row < len(self._versions):
-            vectors, replaces = self._target.own_vectors(self._before.record(row).id), self._versions[row]
-        if self._would_inherit(stored_as.id, vectors, is_moved=row < len(self._versions)):
-            self._target.delete([stored_as.id])
-        return Upload(stored_as.id, image, remote_metadata(stored_as, replaces), vectors)
+@dataclass(frozen=True, kw_only=True)
+class _SyncOptions(BuildOptions):
+    decodes: bool
+    """Only the pixels tell a renamed and retagged picture, and an empty server has none."""
 
-    def _read(self, record: Record) -> bytes:
-        # Other paths come from the server, which must not be able to ask for any file here.
-        is_named = self._presence.is_below_roots(record.path or b"")
-        if not (is_named or len(self._before.rows_with_content(record.content_hash))):
-            raise InvalidInputError("it has changed, but lies outside the named paths: name it too")
-        image = read_file(record.path or b"", record.file_bytes)
-        if content_hash(image) != record.content_hash:
-            raise InvalidInputError("it changed during the sync: run it again")
-        return image
+    def start_workers(self, describer: Describer, known_index: Path | None) -> Workers:
+        if self.decodes:
+            return super().start_workers(describer, known_index)
+        return _Threads(_Hasher(describer.bins, (), describer.models), self.workers or CORES)
 
-    def _would_inherit(self, id: str, vectors: Vectors, *, is_moved: bool) -> bool:
-        """Whether an upload would keep another picture's vectors, as it does the ones that it leaves out."""
-        if (old := self._before.find(id)) is None:
-            return False
-        is_edit = not (is_moved or self._after.has(old) or old in self._left_over)
-        return not is_edit and not self._target.own_vectors(id).keys() <= vectors.keys()
 
-    def _send(self, uploads: dict[int, Upload]) -> set[int]:
-        stored = set()
-        refusals = self._target.upload(list(uploads.values())) if uploads else ()
-        for row, refusal in zip(uploads, refusals, strict=True):
-            if refusal:
-                self._fail(self._after.record(row), InvalidInputError(refusal))
-            else:
-                stored.add(row)
-        return stored
+class _Hasher(Describer):
+    def describe(self, data: bytes) -> ComputedColumns:
+        return ComputedColumns(content_hash(data), len(data), Size(0, 0), None, {})
 
-    def _fail(self, record: Record, error: Exception) -> None:
-        """The build has counted the record as stored, so that is taken back."""
-        summary = self._summary
-        self._unsent.add(record.content_hash)
-        summary.failed.append(Failure.of(record.path or b"", error))
-        if self._old(record.id) is None and summary.added:
-            summary.added -= 1
-        elif summary.updated:
-            summary.updated -= 1
-        else:
-            summary.unchanged -= 1
+
+class _Threads:
+    """Workers for tasks that decode nothing, and so can't crash."""
+
+    def __init__(self, describer: Describer, size: int) -> None:
+        self.size, self._describer = size, describer
+        self._pool = ThreadPoolExecutor(size, "hash")
+
+    def submit(self, task: list[Request]) -> Future[list[ReadOutcome]]:
+        return self._pool.submit(run_task, task, self._describer)
+
+    def crashed(self, future: Future[list[ReadOutcome]]) -> bool:
+        return False
+
+    def close(self) -> None:
+        self._pool.shutdown(cancel_futures=True)

@@ -2,10 +2,11 @@
 
 from collections.abc import Sequence
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
+import xxhash
 
 from lookalike_core.arrays import Floats
 from lookalike_core.extras import require_extra
@@ -25,6 +26,8 @@ SETTINGS = "stored_settings"
 
 _ROWS_IN_A_GROUP = 2_000
 
+checksum = xxhash.xxh32_intdigest
+
 
 class Stored(msgspec.Struct, array_like=True):
     """The column ``stored``: what the other columns can't hold exactly."""
@@ -33,13 +36,17 @@ class Stored(msgspec.Struct, array_like=True):
     columns: dict[str, bytes]
     """The codes of what is computed from pictures, also the scene and the signature. Also the code of any
     vector of the caller's that would not be rounded to the same code again."""
+    checksums: dict[str, int] = {}
+    """Of the codes of the caller's vectors. They tell whether a vector was edited in the file."""
 
 
-def export(store: Store, path: Path) -> int:
+class Exported(NamedTuple):
+    records: int
+    notices: list[str]
+
+
+def export(store: Store, path: Path) -> Exported:
     """Write one moment's records, with each feature and the default ranking as vectors.
-
-    Returns:
-        The number of records.
 
     Raises:
         UnavailableError: pyarrow is not installed, or the file can't be written.
@@ -49,12 +56,14 @@ def export(store: Store, path: Path) -> int:
     from pyarrow import parquet
 
     with store.read() as reader, replacing(path) as file:
-        rows, schema = reader.rows(), _schema(reader)
+        rows, schema, uploads = reader.rows(), _schema(reader), 0
         with parquet.ParquetWriter(file, schema, compression="zstd", use_dictionary=[SETTINGS]) as writer:
             for start in range(0, len(rows), _ROWS_IN_A_GROUP):
-                group = rows[start : start + _ROWS_IN_A_GROUP].tolist()
+                group = reader.records_of(rows[start : start + _ROWS_IN_A_GROUP].tolist())
+                uploads += sum(record.kept for _, record in group)
                 writer.write_table(arrow.table(_columns(reader, group, schema), schema))
-    return len(rows)
+    notice = f"the export has no pixels of uploads ({uploads:,}): `lookalike snapshot` copies those too"
+    return Exported(len(rows), [notice] if uploads else [])
 
 
 def _schema(reader: Reader) -> Any:
@@ -84,10 +93,10 @@ def _schema(reader: Reader) -> Any:
     )
 
 
-def _columns(reader: Reader, rows: list[int], schema: Any) -> dict[str, Any]:
+def _columns(reader: Reader, records: list[tuple[int, Record]], schema: Any) -> dict[str, Any]:
     import pyarrow as arrow
 
-    settings, records = reader.settings, reader.records_of(rows)
+    settings, rows = reader.settings, [row for row, _ in records]
     columns: dict[str, Any] = {
         field: [getattr(record, field) for _, record in records] for field in ("id", "width", "height")
     }
@@ -96,15 +105,19 @@ def _columns(reader: Reader, rows: list[int], schema: Any) -> dict[str, Any]:
         row: {name: code for name in settings.picture_columns if (code := reader.code(name, row))}
         for row in rows
     }
+    checksums: dict[int, dict[str, int]] = {row: {} for row in rows}
     for name, spec in settings.specs.items():
         found, codes = reader.codes([name], rows)
         vectors = spec.metric.unpack(codes[name], spec.length) if found else np.empty((0, 0), np.float32)
         columns[name] = _lists(rows, found, vectors, schema.field(name).type)
         if spec.source == "caller":
             for row, code, again in zip(found, codes[name], spec.metric.pack_many(vectors), strict=True):
+                checksums[row][name] = checksum(code)
                 if again != code:
                     kept[row][name] = code
-    columns[STORED] = [msgspec.msgpack.encode(Stored(record, kept[row])) for row, record in records]
+    columns[STORED] = [
+        msgspec.msgpack.encode(Stored(record, kept[row], checksums[row])) for row, record in records
+    ]
     columns[SETTINGS] = arrow.DictionaryArray.from_arrays(
         np.zeros(len(rows), np.int8), [schema.metadata[SETTINGS_KEY].decode()]
     )

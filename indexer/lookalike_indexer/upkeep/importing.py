@@ -10,20 +10,22 @@ from msgspec.structs import replace
 from lookalike_core.errors import InvalidInputError
 from lookalike_core.extras import require_extra
 from lookalike_indexer.configuring import declaring, planning
-from lookalike_indexer.records import Record, check_id, metadata
+from lookalike_indexer.filters import facets
+from lookalike_indexer.records import metadata
 from lookalike_indexer.schema.columns import SIGNATURE
 from lookalike_indexer.schema.settings import FeatureSpec, Settings
+from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
-from lookalike_indexer.upkeep.exporting import STORED, Stored
+from lookalike_indexer.upkeep.exporting import STORED
+from lookalike_indexer.upkeep.restoring import Restorer, as_date
 from lookalike_indexer.writing import vectors
-from lookalike_indexer.writing.vectors import Entry, Refusal, Upserted
+from lookalike_indexer.writing.changes import Change
+from lookalike_indexer.writing.upserts import Upserted, commit_rows, require_vectors, vector_change
 from lookalike_vision.features import FEATURES, Bins
 from lookalike_vision.models import Models
 
 if TYPE_CHECKING:
     from lookalike_indexer.upkeep.parquet_file import ParquetFile
-
-_decode_stored = msgspec.msgpack.Decoder(Stored).decode
 
 
 def import_parquet(
@@ -52,11 +54,12 @@ def import_parquet(
 
     source, result = ParquetFile(file), Upserted()
     store, settings = _prepared(folder, source, result)
-    rows = _Rows(source, settings, result)
+    rows = _Rows(source, store, settings, result)
     done = 0
     for batch, codes in rows.batches():
-        vectors.commit(store, settings, rows.entries(batch, codes, done), result)
+        rows.commit(batch, codes, done)
         progress(done := done + len(batch))
+    result.notices += rows.restorer.notices()
     return result
 
 
@@ -71,7 +74,7 @@ def _prepared(folder: Path, source: "ParquetFile", result: Upserted) -> tuple[St
             _require_same_pictures(held, exported)
         store = Store.at(folder) if held else planning.create_like(folder, exported, result.notices)
     else:
-        if not (names := source.vector_columns(known)):
+        if not (names := source.vector_columns(known)) and not held:
             raise InvalidInputError(
                 "the file has no column of vectors: each must be a list of floats, or a list of whole numbers"
                 " under the name of a feature that you have declared"
@@ -123,10 +126,13 @@ def _require_same_pictures(held: Settings, exported: Settings) -> None:
 
 
 class _Rows:
-    """Turns a file's rows into entries, and lists those that it refuses in ``result``."""
+    """Turns a file's rows into changes, and counts in ``result`` what becomes of them."""
 
-    def __init__(self, source: "ParquetFile", settings: Settings, result: Upserted) -> None:
-        self._source, self._settings, self._result = source, settings, result
+    def __init__(self, source: "ParquetFile", store: Store, settings: Settings, result: Upserted) -> None:
+        self._source, self._store, self._settings, self._result = source, store, settings, result
+        with store.read() as reader:
+            self._date_fields = {one.name for one in facets.fields(reader) if one.type == "date"}
+        self.restorer = Restorer(store.folder, settings, self._date_fields)
         names = source.vector_columns(settings.specs)
         self._fields, unusable = source.other_columns(names)
         result.notices += [
@@ -163,70 +169,36 @@ class _Rows:
                     ]
             yield batch.select(columns), codes
 
-    def entries(
-        self, batch: Any, codes: dict[str, list[bytes | InvalidInputError]], start: int
-    ) -> list[Entry]:
+    def commit(self, batch: Any, codes: dict[str, list[bytes | InvalidInputError]], start: int) -> None:
         from lookalike_indexer.upkeep import parquet_file
 
         source, nothing = self._source, [None] * len(batch)
+        ids = [id or "" for id in parquet_file.texts(batch[source.id])]
         documents = parquet_file.values(batch[source.metadata]) if source.metadata else nothing
         stored = parquet_file.values(batch[STORED]) if source.exported else nothing
-        fields = {name: parquet_file.values(batch[name]) for name in self._fields}
-        entries = []
-        for place, id in enumerate(parquet_file.texts(batch[source.id])):
-            try:
-                given = _fields_of(documents[place]) if documents[place] else {}
-                emptied = [name for name, value in given.items() if value is None]
-                for name in emptied:
-                    del given[name]
-                for name, each in fields.items():
-                    if (value := each[place]) is None:
-                        emptied.append(name)
-                    else:
-                        given[name] = value
-                own = {name: code for name, code in vectors.codes_at(codes, place).items() if code}
-                if packed := stored[place]:
-                    record, columns = self._restored(
-                        packed, id or "", given if source.metadata or fields else None
-                    )
-                    entries.append(Entry(start + place, record, self._joined(columns, own), whole=True))
-                else:
-                    record = vectors.without_picture(id or "", given)
-                    entries.append(Entry(start + place, record, own, emptied=tuple(emptied)))
-            except InvalidInputError as error:
-                self._result.failed.append(Refusal(start + place, id or "", str(error)))
-        return entries
+        columns = {name: parquet_file.values(batch[name]) for name in self._fields}
 
-    def _restored(
-        self, packed: bytes, id: str, fields: dict[str, Any] | None
-    ) -> tuple[Record, dict[str, bytes]]:
-        """An exported record, with any changes that were made to its id and metadata in the file."""
-        try:
-            stored = _decode_stored(packed)
-        except msgspec.DecodeError as error:
-            raise InvalidInputError(f"its column {STORED} is damaged: {error}") from error
-        record, given = stored.record, stored.record.given
-        if record.has_picture and not stored.columns.keys() >= self._settings.picture_columns.keys():
-            raise InvalidInputError("its picture was not described with the features of this index")
-        if fields is not None and fields != (
-            written := msgspec.json.decode(msgspec.json.encode(record.metadata))
-        ):
-            changed = {name: value for name, value in fields.items() if written.get(name) != value}
-            given = metadata.checked(metadata.overlaid(given, changed, written.keys() - fields.keys()))
-        return replace(record, id=check_id(id), given=given, kept=False), stored.columns
+        def change_of(reader: Reader, position: int) -> Change:
+            place = position - start
+            document = _fields_of(documents[place]) if documents[place] else {}
+            for name in document if self._date_fields else ():
+                if metadata.field_key(name) in self._date_fields and not stored[place]:
+                    document[name] = as_date(document[name]) or document[name]
+            cells = {name: each[place] for name, each in columns.items()}
+            own = {name: code for name, code in vectors.codes_at(codes, place).items() if code}
+            if packed := stored[place]:
+                edited = document if documents[place] else None
+                return self.restorer.change(reader, packed, ids[place], edited, cells, own)
+            fields = document | cells
+            given = {name: value for name, value in fields.items() if value is not None}
+            change = vector_change(ids[place], given, own)
+            if len(given) < len(fields):
+                change.remove = tuple(fields.keys() - given.keys())
+            if own or reader.find(change.id) is None:
+                require_vectors(reader, change)
+            return change
 
-    def _joined(self, stored: dict[str, bytes], own: dict[str, bytes]) -> dict[str, bytes]:
-        """A row's codes. The caller's vectors keep their exported codes unless the file has changed them."""
-        codes = {name: code for name, code in stored.items() if name in self._settings.picture_columns} | own
-        for name in stored.keys() & own.keys():
-            metric, length = self._settings.specs[name].metric, self._settings.specs[name].length
-            if len(old := stored[name]) == len(own[name]) and own[name] == metric.pack(
-                metric.unpack([old], length)[0]
-            ):
-                codes[name] = old
-        if not codes:
-            raise InvalidInputError("a record needs a picture or a vector")
-        return codes
+        commit_rows(self._store, self._settings, enumerate(ids, start), change_of, self._result)
 
 
 def _fields_of(document: object) -> dict[str, Any]:

@@ -8,14 +8,16 @@ from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 
 import msgspec
-from msgspec.structs import replace
 
 from lookalike_core.errors import InvalidInputError
+from lookalike_indexer.building.links import LinkTargets, repointed
 from lookalike_indexer.records import path_text
 from lookalike_indexer.sources import files
 from lookalike_indexer.storage.layout import DATABASE
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
+from lookalike_indexer.writing.changes import Change
+from lookalike_indexer.writing.commit import commit
 
 _SCRATCH = ".lookalike-snapshot-"
 _UNDER_WAY = b"snapshots"
@@ -68,23 +70,26 @@ def repoint(store: Store, old: str, new: str) -> int:
             is indexed there already.
     """
     before, after = (os.path.join(files.absolute(folder), b"") for folder in (old, new))
-    with store.write() as writer:
-        rows = [row for row, record in writer.records() if record.path and record.path.startswith(before)]
+    link_targets = LinkTargets()
+
+    def decide(reader: Reader) -> Iterator[list[Change]]:
+        rows = [row for row, record in reader.records() if record.path and record.path.startswith(before)]
         if not rows:
             raise InvalidInputError(f"no indexed file lies below {path_text(before)}")
         found, moving = False, set(rows)
         for row in rows:
-            record = writer.record(row)
-            path = after + (record.path or b"").removeprefix(before)
-            if before == after or any(other not in moving for other, _, _ in writer.find_files(path)):
+            record = reader.record(row)
+            path = after + record.source_path.removeprefix(before)
+            if before == after or any(other not in moving for other, _, _ in reader.find_files(path)):
                 raise InvalidInputError(
                     f"{path_text(path)} is indexed already: prune the old records instead"
                 )
             found = found or not files.is_gone(path)
-            writer.rewrite(row, replace(record, path=path))
+            yield [repointed(record, path, link_targets.of(path))]
         if not found:
             raise InvalidInputError(f"none of the {len(rows):,} files is below {path_text(after)}")
-    return len(rows)
+
+    return len(commit(store, decide))
 
 
 @contextmanager

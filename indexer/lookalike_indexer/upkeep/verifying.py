@@ -10,7 +10,7 @@ import zstandard
 from lookalike_core.errors import NotFoundError
 from lookalike_indexer.ann import open_indexes
 from lookalike_indexer.records import Record
-from lookalike_indexer.schema.columns import SCENE
+from lookalike_indexer.schema.columns import SCENE, SIGNATURE
 from lookalike_indexer.sources import files
 from lookalike_indexer.storage.environment import DamagedDatabaseError
 from lookalike_indexer.storage.layout import terms_of
@@ -65,7 +65,7 @@ def _problems(store: Store, reader: Reader) -> Iterator[str]:
             expected += sum(hash((term, row)) for term in (*terms_of(record), *column_terms))
             for problem in _record_problems(store, reader, row, record, held):
                 yield f"{record.id!r}: {problem}"
-    if (ids := reader.count("ids")) != reader.count():
+    if (ids := reader.count("by_id")) != reader.count():
         yield f"there are {reader.count():,} records, but {ids:,} entries in ids"
     for name, count in counts.items():
         if (entries := reader.count_of(name)) != count:
@@ -82,9 +82,9 @@ def _record_problems(
         yield "its id leads elsewhere"
     if record.path and (row, record.file_bytes, record.modified_ns) not in reader.find_files(record.path):
         yield "its path leads elsewhere"
-    if record.has_picture:
-        yield from (f"it has no {name}" for name in reader.settings.picture_columns if name not in held)
-    elif not held:
+    if record.has_picture and SIGNATURE not in held:
+        yield f"it has no {SIGNATURE}"
+    elif not (held or record.given):
         yield "it has neither a picture nor a vector"
     for name, code in held.items():
         try:

@@ -1,7 +1,7 @@
 """The RPCs that write, read and describe records."""
 
 import importlib.metadata
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 from functools import cache
 
 from lookalike.v1 import metadata_pb2, records_pb2
@@ -9,7 +9,8 @@ from lookalike_core.errors import InvalidInputError
 from lookalike_core.limits import require_between
 from lookalike_indexer import limits
 from lookalike_indexer.schema.columns import RELATIONS
-from lookalike_indexer.writing.editing import Upload
+from lookalike_indexer.writing.commit import accepted
+from lookalike_indexer.writing.upserts import Upsert
 from lookalike_server import quotas
 from lookalike_server.calls.base import Calls
 from lookalike_server.messages import filters, parsing, replies, status
@@ -18,35 +19,50 @@ from lookalike_server.messages.uploading import ready_batches
 
 class RecordCalls(Calls):
     def upsert(self, request: records_pb2.UpsertRequest) -> records_pb2.UpsertResponse:
-        upload = self._pool.run(self._described, request)
-        return records_pb2.UpsertResponse(id=upload.record.id, created=self.writable.upsert([upload])[0])
+        described = self._pool.run(self._described, request)
+        [outcome] = self.writable.upsert([described])
+        return records_pb2.UpsertResponse(id=described.id, created=accepted(outcome)[described.id] == "added")
 
     def upsert_stream(
         self, requests: Iterable[records_pb2.UpsertRequest]
     ) -> Iterator[records_pb2.UpsertResponse]:
-        def attempt(request: records_pb2.UpsertRequest) -> tuple[records_pb2.UpsertResponse, Upload | None]:
-            reply, upload = records_pb2.UpsertResponse(id=request.id), None
+        def attempt(request: records_pb2.UpsertRequest) -> tuple[records_pb2.UpsertResponse, Upsert | None]:
+            reply, described = records_pb2.UpsertResponse(id=request.id), None
             with status.reported_in(reply.error):
-                upload = self._described(request)
-            return reply, upload
+                described = self._described(request)
+            return reply, described
 
-        for batch in ready_batches(requests):
+        def answers(batch: Sequence[records_pb2.UpsertRequest]) -> Sequence[records_pb2.UpsertResponse]:
             # Vectors alone take less time to check than to hand to another thread.
             has_pictures = any(request.image for request in batch)
             attempts = list((self._pool.map if has_pictures else map)(attempt, batch))
-            created = iter(self.writable.upsert([upload for _, upload in attempts if upload]))
-            for reply, upload in attempts:
-                if upload:
-                    reply.id, reply.created = upload.record.id, next(created)
-            answers = [reply for reply, _ in attempts]
-            attempts.clear()  # The caller may be slow to read, and its pictures are no longer needed.
-            batch.clear()
-            yield from answers
+            outcomes = iter(self.writable.upsert([described for _, described in attempts if described]))
+            for reply, described in attempts:
+                if described:
+                    with status.reported_in(reply.error):
+                        reply.id, reply.created = (
+                            described.id,
+                            accepted(next(outcomes))[described.id] == "added",
+                        )
+            return [reply for reply, _ in attempts]
+
+        for batch in ready_batches(requests):
+            answered = answers(batch)
+            batch.clear()  # The caller may be slow to read, and its pictures are no longer needed.
+            yield from answered
 
     def update_metadata(self, request: records_pb2.UpdateMetadataRequest) -> records_pb2.Record:
         require_between("the number of fields to remove", len(request.remove), 0, limits.METADATA_BYTES)
         changes = filters.metadata(request.set)
         return replies.record(self.writable.update_metadata(request.id, changes, remove=request.remove))
+
+    def update(self, request: records_pb2.UpdateRequest) -> records_pb2.UpdateResponse:
+        require_between("the number of fields to remove", len(request.remove), 0, limits.METADATA_BYTES)
+        if (where := filters.where(request)) is None:
+            raise InvalidInputError("an update needs a filter")
+        notices = self.collection.notices(where)
+        updated = self.writable.update(where, filters.metadata(request.set), remove=request.remove)
+        return records_pb2.UpdateResponse(updated=updated, notices=notices)
 
     def delete(self, request: records_pb2.DeleteRequest) -> records_pb2.DeleteResponse:
         require_between("the number of ids to delete", len(request.ids), 0, quotas.DELETED_IDS)
@@ -114,17 +130,17 @@ class RecordCalls(Calls):
         return reply
 
     def list(self, request: records_pb2.ListRequest) -> records_pb2.ListResponse:
-        token, where = request.page_token or "0", filters.where(request)
-        if not (token.isdecimal() and len(token) <= 10):
-            raise InvalidInputError("the page token is not one that List returned")
-        page = self.collection.page(where=where, start=int(token), size=request.page_size or 100)
+        where = filters.where(request)
+        page = self.collection.page(
+            where=where, start=page_start(request.page_token), size=request.page_size or 100
+        )
         return records_pb2.ListResponse(
             records=(replies.record(one, own_only=request.own_metadata_only) for one in page.records),
             next_page_token=str(page.next_start or ""),
             notices=self.collection.notices(where),
         )
 
-    def _described(self, request: records_pb2.UpsertRequest) -> Upload:
+    def _described(self, request: records_pb2.UpsertRequest) -> Upsert:
         image, vectors = request.image, parsing.vectors(request.vectors)
         require_between("the size in bytes of the upload", len(image), 0, quotas.UPLOAD_BYTES)
         return self.writable.describe(
@@ -134,6 +150,12 @@ class RecordCalls(Calls):
             vectors=vectors,
             keep_image=not request.discard_image,
         )
+
+
+def page_start(token: str) -> int:
+    if token and not (token.isdecimal() and len(token) <= 20):
+        raise InvalidInputError("the page token is not one that a listing returned")
+    return int(token or 0)
 
 
 @cache

@@ -62,6 +62,8 @@ def fill_hit(message: search_pb2.Hit, hit: Hit, additions: search_pb2.Hit | None
     distances = message.feature_distances
     for name, distance in hit.feature_distances.items():  # In half the time of ``update``.
         distances[name] = distance
+    if hit.photo:
+        message.photo = hit.photo
     values.fill(message.metadata, hit.metadata)
     memory.add_to_reply(message.ByteSize())
     if additions is not None:  # They were counted as they were made.

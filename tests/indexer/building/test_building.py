@@ -102,26 +102,42 @@ def test_a_feature_is_added_without_redoing_the_others(built_index, photos, tmp_
     assert collection.reconfigure(features=["salient", "content"], options=ONE).failed == []
     assert before.items() < collection.settings.columns.items()
     example = Example(id="coffee")
-    assert collection.search(example) == Collection(built_index).search(example)
+    ours, theirs = (one.search(example) for one in (collection, Collection(built_index)))
+    assert [(hit.id, hit.feature_distances) for hit in ours] == [
+        (hit.id, hit.feature_distances) for hit in theirs
+    ]
 
 
-def test_other_models_serve_only_once_every_picture_is_redone(collection, own, tmp_path):
+def test_a_rebuild_goes_on_without_a_missing_file_but_not_without_most(collection, own, tmp_path):
     model = onnx.load(Models.find().paths["scene"])
     model.doc_string = "retrained"
     onnx.save(model, tmp_path / "scene.onnx")
     before = collection.settings
-    (own / "rocket.jpg").rename(tmp_path / "away")
-    [failure] = collection.reconfigure(models=Models.find(tmp_path), options=ONE).failed
-    assert (Path(failure.path).name, collection.settings) == ("rocket.jpg", before)
-    assert collection.search(own / "coffee.jpg")[0].distance == 0
+    own.rename(offline := tmp_path / "offline")
+    done = collection.reconfigure(models=Models.find(tmp_path), options=ONE)
+    assert (done.is_withheld, len(done.failed), collection.settings) == (True, 6, before)
 
-    (tmp_path / "away").rename(own / "rocket.jpg")
-    assert collection.reconfigure(models=Models.find(tmp_path), options=ONE).failed == []
+    offline.rename(own)
+    (own / "rocket.jpg").rename(away := tmp_path / "away")
+    [failure] = collection.reconfigure(models=Models.find(tmp_path), options=ONE).failed
     (tmp_path / "scene.onnx").unlink()
     changed = {name for name, column in collection.settings.columns.items() if column != before.columns[name]}
-    assert changed == {"salient", "content", "scene"}
-    assert collection.search(own / "rocket.jpg")[0].distance == 0
-    assert collection.verify() == []
+    assert (Path(failure.path).name, changed) == ("rocket.jpg", {"salient", "content", "scene"})
+    hit = collection.search(away)[0]
+    assert (hit.id, hit.distance, list(hit.feature_distances)) == ("rocket", 0, ["color"])
+    assert [hit.id for hit in collection.search(own / "motorcycle_left.jpg", k=2)] == [
+        "motorcycle_left",
+        "motorcycle_right",
+    ]
+    assert (len(collection.search(Example(id="rocket"))), collection.verify()) == (5, [])
+
+    away.rename(own / "rocket.jpg")
+    collection.index(own, options=ONE)
+    assert collection.search(own / "rocket.jpg")[0].feature_distances == {
+        "content": 0,
+        "salient": 0,
+        "color": 0,
+    }
 
 
 def test_uploads_share_a_file_until_the_last_is_deleted(collection, photos):

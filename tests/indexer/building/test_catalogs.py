@@ -9,10 +9,10 @@ from lookalike_core.errors import InvalidInputError
 
 
 @pytest.fixture
-def shop(studio):
+def shop(either):
     for seed, name in enumerate("abcd"):
-        studio.put(f"{name}.bmp", seed)
-    return studio
+        either.put(f"{name}.bmp", seed)
+    return either
 
 
 def files(shop):
@@ -52,7 +52,7 @@ def test_a_bare_name_that_fits_two_files_is_reported(studio):
 
 def test_products_share_a_photo_through_edits_and_moves(shop):
     table = "file,id,size\na.bmp,small,S\na.bmp,large,L\n"
-    assert (shop.index(table=table).added, len(shop.requests)) == (5, 4)
+    assert (shop.index(table=table).added, shop.collection.count()) == (5, 5)
     shop.put("a.bmp", 9)
     assert shop.index().updated == 2
     shop.move("a.bmp", "new/a.bmp")
@@ -183,3 +183,35 @@ def test_a_photo_that_changes_its_id_leaves_its_product(shop):
     shop.index(table="id,images\np1,a.bmp|b.bmp\n", only_listed=True)
     shop.index(table="id,images\np1,a.bmp\np2,b.bmp\n", only_listed=True)
     assert shop.state()["p2"] == ("b.bmp", {})
+
+
+def test_products_that_swap_their_photos_keep_their_fields(shop):
+    shop.index(table="id,image\np1,a.bmp\np2,b.bmp\n", only_listed=True)
+    shop.collection.update_metadata("p1", {"sold": True})
+    assert shop.index(table="id,image\np1,b.bmp\np2,a.bmp\n", only_listed=True).failed == []
+    assert shop.state() == {"p1": ("b.bmp", {"sold": True}), "p2": ("a.bmp", {})}
+
+
+def test_nothing_is_removed_while_a_row_fits_no_picture(shop):
+    shop.move("b.bmp", "щи.bmp")
+    shop.index(table="id,image\np1,a.bmp\np2,щи.bmp\np3,c.bmp\n", only_listed=True)
+    garbled = shop.index(table="image\na.bmp\nùè.bmp\n", only_listed=True, prune=True)
+    assert (garbled.removed, garbled.spared, garbled.unused_rows, len(files(shop))) == (0, 2, [3], 3)
+    assert shop.index(table="image\na.bmp\nщи.bmp\n", only_listed=True).removed == 1
+
+
+def test_rows_by_id_and_added_photos_reach_the_whole_product(shop):
+    shop.index(table="id,images\nmug,a.bmp|b.bmp\n", only_listed=True)
+    summary = shop.index(table="id,stock\nmug,0\n", only_listed=True)
+    assert (summary.updated, summary.removed, shop.collection.count("stock = 0")) == (2, 0, 2)
+    shop.index(table="id,images\nmug,c.bmp|a.bmp|b.bmp\n", only_listed=True)
+    assert (shop.collection.count("stock = 0"), files(shop)["mug"]) == (3, "c.bmp")
+
+
+def test_pruning_the_main_photo_leaves_the_rest_of_the_product(shop):
+    shop.index(table="id,images\nmug,a.bmp|b.bmp|c.bmp\n")
+    (shop.root / "a.bmp").unlink()
+    assert shop.index(prune=True).removed == 1
+    assert [shop.name(hit.id) for hit in shop.collection.search(shop.picture(1))] == ["mug#2", "d.bmp"]
+    assert shop.collection.update_metadata("mug", {"stock": 0}).id == "mug#2"
+    assert (shop.collection.count("stock = 0"), shop.collection.delete("mug")) == (2, 2)

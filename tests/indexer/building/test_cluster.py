@@ -89,7 +89,7 @@ def test_a_killed_worker_loses_nothing(scheduler, many, tmp_path):
 def test_a_killed_driver_resumes(scheduler, many, tmp_path):
     collection = Collection.create(tmp_path / "idx", features=["color"])
     script = (
-        "import os, sys; from lookalike_indexer import building, collection; building._BATCH_FILES = 50;"
+        "import os, sys; from lookalike_indexer import building, collection; building.BATCH_FILES = 50;"
         "die = lambda done: done > 120 and os.kill(os.getpid(), 9);"
         "options = building.BuildOptions(scheduler=sys.argv[3], progress=die);"
         "collection.Collection(sys.argv[1]).index(sys.argv[2], options=options)"

@@ -24,7 +24,7 @@ def test_the_user_wins_over_the_sidecar_and_that_over_the_file(tagged, sidecar):
     path.unlink()
     tagged.index()
     assert fields(tagged, "caption", "rating") == ["mine", 2]
-    assert not any(request.describe for request in tagged.requests)
+    assert tagged.described == 0
 
 
 def test_a_named_file_finds_its_sidecar(tagged):
@@ -52,7 +52,7 @@ def test_an_older_record_gains_the_fields_without_being_described(tagged):
     with tagged.collection.store.write() as writer:
         [(row, record)] = writer.records()
         writer.rewrite(row, replace(record, embedded={}, depth=0, stamp=0))
-    assert (tagged.index().updated, [request.describe for request in tagged.requests]) == (1, [False])
+    assert (tagged.index().updated, len(tagged.requests), tagged.described) == (1, 1, 0)
     assert tagged.collection.get(record.id) == record
 
 

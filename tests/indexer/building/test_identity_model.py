@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter
-from contextlib import suppress
+from contextlib import closing, suppress
 from itertools import count
 from typing import NamedTuple
 from unittest import mock
@@ -15,6 +15,7 @@ from hypothesis.stateful import RuleBasedStateMachine, rule, run_state_machine_a
 from lookalike_indexer import building
 from lookalike_indexer.records import content_hash
 from lookalike_indexer.storage.store import Store
+from tests.fixtures.studio import Studio
 
 FOLDERS = ("a", "b", "c")
 PLACES = [(folder, number) for folder in FOLDERS for number in range(3)]
@@ -218,14 +219,15 @@ class Archive(RuleBasedStateMachine):
         self.known = self.observed()
 
     def teardown(self):
-        self.build(prune=True)
+        with closing(self.studio):
+            self.build(prune=True)
 
 
 @pytest.mark.parametrize(("id_from", "batch"), [(None, 1), ("relative", 3)])
-def test_a_record_follows_its_picture(new_studio, monkeypatch, id_from, batch):
-    monkeypatch.setattr(building, "_BATCH_FILES", batch)  # So that swaps and kills meet the ends of batches.
+def test_a_record_follows_its_picture(tmp_path_factory, monkeypatch, id_from, batch):
+    monkeypatch.setattr(building, "BATCH_FILES", batch)  # So that swaps and kills meet the ends of batches.
     examples = int(os.environ.get("LOOKALIKE_EXAMPLES", 20))
     run_state_machine_as_test(
-        lambda: Archive(new_studio(), id_from),
+        lambda: Archive(Studio(tmp_path_factory.mktemp("studio")), id_from),
         settings=settings(max_examples=examples, stateful_step_count=25, phases=[Phase.generate]),
     )

@@ -2,20 +2,22 @@
 
 import os
 import shutil
+from contextlib import suppress
 
 import pytest
 from msgspec.structs import replace
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_indexer import building
 
 PEOPLE = "file,who\n1.bmp,alice\n2.bmp,bob\n3.bmp,carol\n"
 
 
 @pytest.fixture
-def people(studio):
+def people(either):
     for number in (1, 2, 3):
-        studio.put(f"{number}.bmp", number)
-    return studio
+        either.put(f"{number}.bmp", number)
+    return either
 
 
 def who(studio):
@@ -35,13 +37,13 @@ def renumber(studio):
 def test_renumbered_files_keep_their_metadata(people, first, second, ids):
     people.index(table=PEOPLE, id_from=first)
     renumber(people)
-    summary = people.index(id_from=second)
+    summary = people.index(id_from=second, prune=True)
     assert who(people) == {ids[0]: ("1.bmp", "bob"), ids[1]: ("2.bmp", "carol")}
     assert (summary.added, summary.updated, summary.moved, summary.removed) == (0, 2, 2, 1)
-    assert not any(request.describe for request in people.requests)
+    assert people.described == 0
 
 
-def test_a_metadata_file_in_the_same_run_wins(people):
+def test_a_catalogues_id_keeps_its_fields_whichever_file_the_row_names(people):
     table = "file,id,who\n1.bmp,p1,alice\n2.bmp,p2,bob\n3.bmp,p3,carol\n"
     people.index(table=table)
     people.collection.update_metadata("p1", {"consent": True})
@@ -50,10 +52,10 @@ def test_a_metadata_file_in_the_same_run_wins(people):
     people.put("1.bmp", 9)
     assert people.index(table=table).failed == []
     assert people.state() == {
-        "p1": ("1.bmp", {"who": "alice"}),
-        "p2": ("2.bmp", {"who": "bob", "consent": True}),
+        "p1": ("1.bmp", {"who": "alice", "consent": True}),
+        "p2": ("2.bmp", {"who": "bob"}),
         "p3": ("3.bmp", {"who": "carol"}),
-        "4.bmp": ("4.bmp", {"who": "carol"}),
+        "4.bmp": ("4.bmp", {}),
     }
 
 
@@ -148,7 +150,7 @@ def test_unchanged_files_are_not_read_and_touched_ones_not_described(people):
     people.index()
     os.utime(people.root / "2.bmp", (0, 0))
     assert people.index().unchanged == 3
-    assert [(one.file.path[-5:], one.describe) for one in people.requests] == [(b"2.bmp", False)]
+    assert ([one.file.path[-5:] for one in people.requests], people.described) == ([b"2.bmp"], 0)
 
 
 def test_records_from_before_stamps_follow_their_pictures_too(people):
@@ -157,7 +159,7 @@ def test_records_from_before_stamps_follow_their_pictures_too(people):
         for row, record in list(writer.records()):
             writer.rewrite(row, replace(record, stamp=0, device=0, inode=0))
     renumber(people)
-    people.index()
+    people.index(prune=True)
     assert dict(who(people).values()) == {"1.bmp": "bob", "2.bmp": "carol"}
 
 
@@ -172,5 +174,72 @@ def test_what_another_writer_does_meanwhile_is_kept(people, monkeypatch):
         people.collection.delete(str(people.root / "3.bmp"))
 
     monkeypatch.setattr(building.identity, "find_moves", then_write)
-    people.index()
+    with suppress(InvalidInputError):  # A sync finds that a record which it was to move has gone.
+        people.index(prune=True)
+    monkeypatch.undo()
+    people.index(prune=True)
     assert dict(who(people).values()) == {"1.bmp": "robert", "2.bmp": None}
+
+
+def vector(studio, id):
+    return studio.collection.vectors(id)["mine"].item()
+
+
+@pytest.fixture
+def tagged(people):
+    """With the ids 1 to 3, and each with a vector of that number."""
+    people.index(table=PEOPLE, id_from="stem")
+    people.collection.add_feature("mine", 1, distance="dot", required=False)
+    people.collection.upsert_vectors(["1", "2", "3"], {"mine": [[1], [2], [3]]})
+    return people
+
+
+@pytest.mark.parametrize("has_pixel_hashes", [True, False])
+def test_a_file_that_is_renamed_and_retagged_keeps_its_record(tagged, has_pixel_hashes):
+    with tagged.collection.store.write() as writer:
+        for row, record in [] if has_pixel_hashes else list(writer.records()):
+            writer.rewrite(row, replace(record, pixel_hash=b""))
+    (tagged.root / "1.bmp").unlink()
+    for name, seed in (("wedding.bmp", 1), ("2.bmp", 3), ("3.bmp", 2)):
+        tagged.put(name, tagged.picture(seed) + b"a new tag")
+    summary = tagged.index(prune=True, id_from="stem")
+    assert (summary.moved, summary.added, summary.removed) == (3, 0, 0)
+    assert who(tagged) == {
+        "wedding": ("wedding.bmp", "alice"),
+        "2": ("2.bmp", "carol"),
+        "3": ("3.bmp", "bob"),
+    }
+    assert [vector(tagged, id) for id in ("wedding", "2", "3")] == [1, 3, 2]
+    assert tagged.collection.read(tagged.collection.get("wedding")).endswith(b"a new tag")
+
+
+def test_a_picture_that_differs_in_one_pixel_inherits_nothing(tagged):
+    (tagged.root / "1.bmp").unlink()
+    tagged.put("next.bmp", tagged.picture(1)[:-1] + bytes([tagged.picture(1)[-1] ^ 1]))
+    tagged.index(prune=True, id_from="stem")
+    assert who(tagged)["next"] == ("next.bmp", None)
+
+
+@pytest.mark.parametrize("id_from", [None, "stem"])
+@pytest.mark.parametrize("fields", [{}, {"photographer": "ann"}])
+def test_a_new_photo_that_is_moved_over_a_file_becomes_its_records_picture(tagged, id_from, fields):
+    tagged.put("new.bmp", 9)
+    tagged.index(id_from="stem")
+    tagged.collection.update_metadata("new", fields)
+    tagged.move("new.bmp", "1.bmp")
+    tagged.index(id_from=id_from)
+    assert (tagged.state().keys(), tagged.state()["1"]) == (
+        {"1", "2", "3"},
+        ("1.bmp", {"who": "alice"} | fields),
+    )
+    assert (vector(tagged, "1"), tagged.collection.search(tagged.picture(9))[0].id) == (1, "1")
+
+
+def test_the_record_of_an_overwritten_picture_waits_for_it_or_for_pruning(tagged):
+    tagged.move("2.bmp", "1.bmp")
+    summary = tagged.index()
+    assert (summary.overwritten, summary.removed, len(summary.warnings())) == (["1"], 0, 1)
+    assert who(tagged)["2"] == ("1.bmp", "bob")
+    tagged.put("restored.bmp", 1)
+    tagged.index(prune=True)
+    assert (who(tagged)["1"], vector(tagged, "1")) == (("restored.bmp", "alice"), 1)

@@ -1,6 +1,7 @@
 import pytest
 
 from lookalike_core.errors import InvalidInputError
+from lookalike_indexer import filters
 
 ROWS = {
     "a": {"brand": "Acme", "price": 5, "in_stock": True, "sale": "50%", "folder": "/photos/Holiday"},
@@ -21,7 +22,7 @@ def shop(index_of):
         ("price < 10 and not (brnad = Acme or brand = Zeta)", "did you mean 'brand'"),
         ("brand != acme", "letter case"),
         ("price != '5'", "never matches text"),
-        ("in_stock != yes", "true or false"),
+        ("in_stock != 1", "true or false"),
         ("id != a", "--id"),
         ("keep != true", "no record has the field 'keep'"),
     ],
@@ -89,3 +90,24 @@ def test_a_point_that_may_group_thousands_is_refused(bikes, where):
 )
 def test_what_has_one_meaning_is_accepted(bikes, where, count):
     assert bikes.count(where) == count
+
+
+def test_booleans_and_the_words_yes_and_no_match_each_other(index_of):
+    words = index_of(
+        {
+            str(n): {"stock": value, "auf_lager": "ja"}
+            for n, value in enumerate(["yes", "Yes", "NO", True, False])
+        }
+    )
+    assert [words.count(f"stock = {word}") for word in ("true", "FALSE", "yes", "no", "'true'")] == [
+        3,
+        2,
+        2,
+        1,
+        1,
+    ]
+    assert words.count(filters.equals("stock", False)) == 2
+    assert (words.notices("stock = true"), "such as 'ja'" in words.notices("auf_lager = true")[0]) == (
+        (),
+        True,
+    )

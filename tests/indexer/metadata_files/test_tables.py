@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from lookalike_core.errors import InvalidInputError
-from lookalike_indexer.metadata_files.tables import read_table
+from lookalike_indexer.metadata_files import tables
 from lookalike_indexer.records import metadata
 
 CLEAN = """path,id,brand,price,sold,tags,sku,new
@@ -29,6 +29,10 @@ JSON_LINES = (
     '"tags": ["a", "b"], "sku": "007", "new": true}\n\n{"Path": "b.jpg", "id": "p2", "brand": null, '
     '"price": 3, "sold": "2024-01-02", "sku": "12", "new": false}'
 )
+
+
+def read_table(data):
+    return tables.read_table(tables.decode(data, None)[0])
 
 
 def read(data):
@@ -253,7 +257,45 @@ def test_a_code_page_is_read(encoding, titles):
 
 @pytest.mark.parametrize(
     "title",
-    ["München", "Besançon", "£5", "São Paulo", "25°C", "it\u2019s", "Århus", "naïve", "à la", "Crêpe"],
+    [
+        "München",
+        "Besançon",
+        "£5",
+        "São Paulo",
+        "25°C",
+        "it\u2019s",
+        "Århus",
+        "naïve",
+        "Théière à fleurs",
+        "Crêpe",
+    ],
 )
 def test_windows_1252_is_read(title):
     assert read(f"file,title:text\na.jpg,{title}\n".encode("cp1252"))[0][0]["title"] == title
+
+
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [
+        ("cp1250", ["Červené šaty", "Łóżko dziecięce"]),
+        ("cp1251", ["Красное платье", "Чай"]),
+        ("cp1252", ["Café table", "Piñata", "Crème pot", "Naïve print", "Chair"]),
+        ("cp1253", ["Κόκκινο φόρεμα"]),
+        ("cp1254", ["Kırmızı şapka", "Yeşil gömlek"]),  # noqa: RUF001
+    ],
+)
+def test_a_guessed_code_page_is_named(page, names):
+    text = "id,name\n" + "".join(f"{number},{name}\n" for number, name in enumerate(names))
+    assert tables.decode(text.encode(page), None) == (text, page)
+    assert [tables.decode(text.encode(one), None) for one in ("utf-8", "utf-16")] == [(text, None)] * 2
+
+
+def test_a_named_encoding_counts():
+    assert tables.decode("id\nñ".encode("mac-roman"), "mac-roman") == ("id\nñ", None)
+    for encoding, message in (
+        ("utf-8", "not text in utf-8"),
+        ("ansi-9", "no encoding"),
+        ("hex", "no encoding"),
+    ):
+        with pytest.raises(InvalidInputError, match=message):
+            tables.decode(b"id\n\xf1", encoding)

@@ -5,7 +5,7 @@ from lookalike_indexer.collection import Collection
 from lookalike_indexer.configuring import declaring
 from lookalike_indexer.merging import merge_worker
 from lookalike_indexer.queries import Example
-from lookalike_indexer.writing import vectors
+from lookalike_indexer.writing import upserts
 
 
 class Own:
@@ -35,7 +35,7 @@ class Own:
     def add(self, **columns):
         numbers = range(self._count, self._count + len(next(iter(columns.values()))))
         self._count, ids = numbers.stop, list(map(str, numbers))
-        vectors.upsert_vectors(self.collection.store, ids, columns, [{"n": number} for number in numbers])
+        upserts.upsert_vectors(self.collection.store, ids, columns, [{"n": number} for number in numbers])
 
     def merge(self):
         merge_worker.run(self.collection.store, background=False)

@@ -8,7 +8,7 @@ from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.ann.open_indexes import problems
 from lookalike_indexer.configuring import declaring
 from lookalike_indexer.queries import Example, Query
-from lookalike_indexer.writing import vectors
+from lookalike_indexer.writing import upserts
 
 PLAIN = {"cosine": lambda a, b: cdist(a, b, "cosine"), "dot": lambda a, b: -a @ b.T, "euclidean": cdist}
 
@@ -95,7 +95,7 @@ def test_effort_and_filters(own):
 def test_vectors_blend_with_a_picture(collection, photos):
     declaring.declare_vectors(collection.store, "mine", 2, required=False)
     ids = ["coffee", "rocket", "chelsea"]
-    vectors.upsert_vectors(collection.store, ids, {"mine": np.float32([[1, 0], [0, 1], [-1, 0]])})
+    upserts.upsert_vectors(collection.store, ids, {"mine": np.float32([[1, 0], [0, 1], [-1, 0]])})
     picture, mine = photos / "coffee.jpg", {"mine": [0, 1]}
     assert len(collection.search(picture)) > 3
     assert [hit.id for hit in collection.search(Example(vectors=mine))] == ["rocket", "coffee", "chelsea"]

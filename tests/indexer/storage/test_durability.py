@@ -13,7 +13,7 @@ from lookalike_indexer.collection import Collection
 from lookalike_indexer.merging import merge_worker
 from lookalike_indexer.search import scorers
 from lookalike_indexer.storage.layout import DATABASE
-from lookalike_indexer.writing import editing
+from lookalike_indexer.writing import upserts
 from tests.fixtures.pictures import picture
 
 
@@ -146,7 +146,7 @@ def test_writers_take_turns(spawn, album, tmp_path, wait_until):
 
 def test_a_search_that_a_merge_overtakes_uses_the_new_index(merged, monkeypatch, caplog):
     collection, find_goals = Collection(merged), scorers.scorer_of
-    editing.upsert(collection.store, [collection.describe(picture(5000 + n)) for n in range(101)])
+    upserts.upsert(collection.store, [collection.describe(picture(5000 + n)) for n in range(101)])
 
     def merge_meanwhile(*arguments):
         monkeypatch.setattr(scorers, "scorer_of", find_goals)

@@ -59,14 +59,14 @@ def test_a_killed_migration_leaves_format_1_as_it_was(format_1):
     assert Collection(format_1).verify() == []
     gc.collect()  # LMDB opens a file only once in a process.
     after = tables(format_1)
-    assert [name for name in before if after.get(name) != before[name]] == [b"meta", b"postings"]
+    assert [name for name in before if after.get(name) != before[name]] == [b"ids", b"meta", b"postings"]
 
 
 _OLDER_PROCESS = """
 import sys
 from lookalike_indexer import files
 from lookalike_indexer.collection import Collection
-from lookalike_core.errors import UnavailableError
+from lookalike_vision.errors import UnavailableError
 
 image = open(sys.argv[2], "rb").read()
 collection = Collection(sys.argv[1])

@@ -10,14 +10,15 @@ from lookalike_core.errors import UnavailableError
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.configuring.declaring import declare_vectors
 from lookalike_indexer.records import Record
+from lookalike_indexer.sources import files
 from lookalike_indexer.storage import store
 from lookalike_indexer.storage.layout import DATABASE
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
 from lookalike_indexer.storage.writer import Writer
 from lookalike_indexer.upkeep import moving
-from lookalike_indexer.writing import editing
-from lookalike_indexer.writing.vectors import upsert_vectors
+from lookalike_indexer.writing import updates
+from lookalike_indexer.writing.upserts import upsert_vectors
 from tests.fixtures.pictures import picture
 
 _OPEN = """import os, sys, pathlib
@@ -57,9 +58,9 @@ def test_tables_that_another_process_made_are_found(bare):
     fill(bare, 1)
     assert bare.count() == 1
     code = """from lookalike_indexer.configuring import declaring
-from lookalike_indexer.writing import vectors
+from lookalike_indexer.writing import upserts, vectors
 declaring.declare_vectors(store, "late", 1, distance="dot")
-vectors.upsert_vectors(store, ["r0"], {"late": [[7]]})"""
+upserts.upsert_vectors(store, ["r0"], {"late": [[7]]})"""
     assert elsewhere(bare.folder, code).stderr == ""
     with bare.store.read() as reader:
         assert reader.vectors(reader.row_of("r0"))["late"] == [7]
@@ -159,18 +160,19 @@ def test_a_killed_reader_does_not_make_the_database_grow(bare):
 
 
 def test_a_delete_by_filter_does_not_double_the_database(bare, monkeypatch):
-    monkeypatch.setattr(editing, "_DELETES_IN_A_COMMIT", 200)
+    monkeypatch.setattr(updates, "RECORDS_IN_A_COMMIT", 200)
     fill(bare, 10_000)
     size = (bare.folder / DATABASE).stat().st_size
-    assert editing.delete(bare.store, [], "odd = 1") == 5_000
+    assert updates.delete(bare.store, [], "odd = 1") == 5_000
     assert (bare.folder / DATABASE).stat().st_size < 1.8 * size
     assert bare.count("odd = 0") == bare.count() == 5_000
 
 
 def test_a_delete_by_filter_spares_a_record_that_has_stopped_matching(bare, monkeypatch):
     fill(bare, 10)
-    monkeypatch.setattr(editing, "_DELETES_IN_A_COMMIT", 2)
-    monkeypatch.setattr(editing.files, "drop_uploads", lambda *_: bare.update_metadata("r9", {"odd": 0}))
+    monkeypatch.setattr(updates, "RECORDS_IN_A_COMMIT", 2)
+    writes = [lambda: bare.update_metadata("r9", {"odd": 0})]
+    monkeypatch.setattr(files, "drop_uploads", lambda *_: writes and writes.pop()())
     assert (bare.delete(where="odd = 1"), bare.get("r9").given) == (4, {"odd": 0})
 
 

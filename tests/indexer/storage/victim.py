@@ -16,7 +16,7 @@ from lookalike_indexer import building
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.records import content_hash
 from lookalike_indexer.upkeep.importing import import_parquet
-from lookalike_indexer.writing import editing, vectors
+from lookalike_indexer.writing import vectors
 from lookalike_vision.features import Bins
 from tests.fixtures.pictures import picture
 from tests.fixtures.vectors import write_vectors
@@ -29,7 +29,7 @@ def tell(stage, changes):
 def builds(index, seeds):
     """Every file of a folder has changed, and the build commits them four at a time."""
     collection = Collection(index)
-    building._BATCH_FILES, building._BATCH_SECONDS = 4, math.inf
+    building.BATCH_FILES, building.BATCH_SECONDS = 4, math.inf
     (folder := collection.folder.with_name("photos")).mkdir(exist_ok=True)
     while True:
         changes = {f"photo{number:03}": next(seeds) for number in range(120)}
@@ -76,7 +76,7 @@ def merges(index, seeds):
         uploads = [
             collection.describe(picture(seed), id=id, keep_image=False) for id, seed in changes.items()
         ]
-        editing.upsert(collection.store, uploads)
+        collection.upsert(uploads)
         tell("acknowledged", changes)
         merge_worker.run(collection.store, background=False)
 
@@ -94,7 +94,7 @@ def rebuilds(index, seeds):
 
 def imports(index, seeds):
     """Each file gives new vectors to the same records, and is committed twenty rows at a time."""
-    vectors._RECORDS_IN_A_COMMIT = 20
+    vectors.RECORDS_IN_A_COMMIT = 20
     while True:
         tell("tried", changes := {f"row{number}": next(seeds) for number in range(100)})
         write_vectors(file := index.with_name("vectors.parquet"), changes)

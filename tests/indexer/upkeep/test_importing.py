@@ -31,7 +31,10 @@ def contents(collection):
     """Every record with its codes, but for whether the index holds its uploaded file."""
     with collection.store.read() as reader:
         return [
-            (replace(record, kept=False), {name: reader.code(name, row) for name in reader.settings.columns})
+            (
+                replace(record, kept=False, first_row=None),
+                {name: reader.code(name, row) for name in reader.settings.columns},
+            )
             for row, record in reader.records()
         ]
 
@@ -128,10 +131,15 @@ def mixed(collection):
 
 
 def test_an_export_is_read_back_whole(mixed, tmp_path):
-    mixed.export(file := tmp_path / "out.parquet")
+    [notice] = mixed.export(file := tmp_path / "out.parquet").notices
+    assert "no pixels" in notice
     result = import_parquet(tmp_path / "again", file)
     again = Collection(tmp_path / "again")
-    assert (result.added, result.failed, result.notices) == (9, [], [])
+    assert (result.added, result.failed, ["without their pixels (1)" in one for one in result.notices]) == (
+        9,
+        [],
+        [True],
+    )
     assert (contents(again), again.settings, again.verify()) == (contents(mixed), mixed.settings, [])
     assert again.read(again.get("coffee")) == mixed.read(mixed.get("coffee"))
     assert import_parquet(mixed.folder, file).unchanged == 9
@@ -155,18 +163,18 @@ def test_an_export_made_with_other_models_keeps_its_vectors_apart(format_1, coll
     with pytest.raises(InvalidInputError, match="import into a new index"):
         import_parquet(collection.folder, file)
     result = import_parquet(tmp_path / "again", file)
-    assert ["--rebuild" in notice for notice in result.notices] == [True]
+    assert ["--rebuild" in notice for notice in result.notices] == [True, False]
     assert contents(Collection(tmp_path / "again")) == contents(old)
 
 
 _KILLED_IMPORT = """
 import os, sys
 from pathlib import Path
-from lookalike_indexer.writing import vectors
+from lookalike_indexer.writing import upserts, vectors
 from lookalike_indexer.storage.writer import Writer
 from lookalike_indexer.upkeep.importing import import_parquet
 
-vectors._RECORDS_IN_A_COMMIT, flush, left = 100, Writer.flush, int(sys.argv[3])
+vectors.RECORDS_IN_A_COMMIT, flush, left = 100, Writer.flush, int(sys.argv[3])
 def dying(writer):
     global left
     flush(writer)
@@ -177,9 +185,9 @@ import_parquet(Path(sys.argv[1]), Path(sys.argv[2]), progress=lambda rows: print
 """
 
 
-@pytest.mark.parametrize("commit", [1, 2, 5])
+@pytest.mark.parametrize("commit", [2, 3, 6])
 def test_a_killed_import_keeps_what_it_reported_and_can_be_run_again(tmp_path, commit):
-    """The first commit sets the index up, and the second declares the feature."""
+    """Opening the database takes the first commit, setting it up the second, and the feature the third."""
     table = np.random.default_rng(0).normal(size=(500, 8)).tolist()
     parquet.write_table(arrow.table({"id": range(500), "v": table}), file := tmp_path / "in.parquet")
     command = [sys.executable, "-c", _KILLED_IMPORT, tmp_path / "index", file, str(commit)]
@@ -188,7 +196,7 @@ def test_a_killed_import_keeps_what_it_reported_and_can_be_run_again(tmp_path, c
     reported = max(map(int, killed.stdout.split()), default=0)
     result = import_parquet(tmp_path / "index", file)
     assert (result.unchanged, result.added) == (reported, 500 - reported)
-    assert reported == 100 * max(0, commit - 3)
+    assert reported == 100 * max(0, commit - 4)
     assert Collection(tmp_path / "index").verify() == []
 
 
@@ -240,5 +248,46 @@ def test_an_export_is_read_back_after_a_tool_has_dropped_the_files_metadata(mixe
     parquet.write_table(parquet.read_table(file).replace_schema_metadata(None), file, store_schema=False)
     result = import_parquet(tmp_path / "again", file)
     again = Collection(tmp_path / "again")
-    assert (result.failed, result.notices) == ([], [])
+    assert result.failed == []
     assert (contents(again), again.settings) == (contents(mixed), mixed.settings)
+
+
+def edit_metadata(file, old, new):
+    table = parquet.read_table(file)
+    texts = [text.replace(old, new) for text in table["metadata"].to_pylist()]
+    parquet.write_table(table.set_column(3, "metadata", [texts]), file)
+
+
+def test_an_old_export_changes_only_what_was_edited_in_it(mixed, tmp_path):
+    mixed.export(file := tmp_path / "out.parquet")
+    mixed.add(picture(2), id="upload", metadata={"n": 2, "note": "new"}, vectors={"long": np.ones(100)})
+    mixed.update_metadata("x", {}, remove=["sizes"])
+    mixed.upsert_vectors(["x"], {"exact": [[1, 2, 3]]})
+    edit_metadata(file, "2024-06-30T00:00:00Z", "2025-01-31")
+    result = import_parquet(mixed.folder, file)
+    assert (result.updated, ["changed since the export" in one for one in result.notices]) == (1, [True])
+    sold = datetime(2025, 1, 31, tzinfo=UTC)
+    assert mixed.get("upload").given == {"sold": sold, "day": "2024-06-30", "n": 2, "note": "new"}
+    assert mixed.read(mixed.get("upload")) == picture(2)
+    assert (mixed.get("x").given, mixed.vectors("x")["exact"].tolist()) == ({"new": True}, [1, 2, 3])
+    edit_metadata(file, "2025-01-31", "soon")
+    assert ["is no date" in one.reason for one in import_parquet(mixed.folder, file).failed] == [True]
+
+
+def test_newer_exports_keep_a_copy_of_the_index_up_to_date(mixed, tmp_path):
+    for price in (1, 2):
+        mixed.update_metadata("coffee", {"price": price})
+        mixed.upsert_vectors(["x"], {"exact": [[price, 0, 0]]})
+        mixed.export(file := tmp_path / "out.parquet")
+        import_parquet(tmp_path / "copy", file)
+        assert contents(Collection(tmp_path / "copy"))[:-3] == contents(mixed)[:-3]
+        assert Collection(tmp_path / "copy").vectors("x")["exact"][0] == price
+
+
+def test_a_file_of_fields_alone_updates_the_records_that_exist(imported, collection):
+    collection.update_metadata("coffee", {"due": date(2020, 1, 2), "brand": "acme"})
+    result, _ = imported(
+        {"id": ["coffee", "unknown"], "metadata": ['{"due": "2021-01-02"}'] * 2}, collection.folder
+    )
+    assert (result.updated, [one.id for one in result.failed]) == (1, ["unknown"])
+    assert collection.get("coffee").given == {"due": datetime(2021, 1, 2, tzinfo=UTC), "brand": "acme"}

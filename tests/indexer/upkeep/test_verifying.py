@@ -19,12 +19,12 @@ def erase_column(name):
 
 DAMAGE = {
     "row 0 is damaged": lambda writer, row: writer._put("records", bytes(4), b"\xc1"),
-    "'coffee': its id leads elsewhere": erase("ids", lambda writer, row: layout.id_key("coffee")),
-    "there are 6 records, but 7 entries in ids": lambda writer, row: writer._put("ids", b"stray", bytes(4)),
+    "'coffee': its id leads elsewhere": erase("by_id", lambda writer, row: layout.id_key("coffee")),
+    "there are 6 records, but 7 entries in ids": lambda writer, row: writer._put("by_id", b"stray", bytes(4)),
     "'coffee': its path leads elsewhere": erase(
         "files", lambda writer, row: layout.path_key(writer.record(row).path)
     ),
-    "'coffee': it has no color": erase_column("color"),
+    "'coffee': it has no signature": erase_column("signature"),
     "6 records have color, but there are 7 entries": lambda writer, row: writer.put_value(
         "color", writer.settings.columns["color"], 99, writer.code("color", row)
     ),

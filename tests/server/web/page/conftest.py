@@ -98,5 +98,5 @@ def indexed(folder, tmp_path):
 def many(collection, photos):
     """The collection, with 150 more records named by number."""
     upload = collection.describe((photos / "rocket.jpg").read_bytes())
-    collection.upsert([upload._replace(record=replace(upload.record, id=f"{n}")) for n in range(150)])
+    collection.upsert([upload._replace(change=replace(upload.change, id=f"{n}")) for n in range(150)])
     return collection

@@ -5,11 +5,14 @@ from lookalike_core.errors import InvalidInputError, NotFoundError
 from lookalike_indexer.building import BuildOptions
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.configuring.declaring import declare_vectors
+from lookalike_indexer.writing.commit import accepted
 from tests.fixtures.pictures import picture
 
 
 def upsert(collection, id, image=None, metadata=None, **vectors):
-    return collection.upsert([collection.describe(image, id=id, metadata=metadata, vectors=vectors)])[0]
+    """Whether the record is new."""
+    [outcome] = collection.upsert([collection.describe(image, id=id, metadata=metadata, vectors=vectors)])
+    return accepted(outcome)[id] == "added"
 
 
 def vectors_of(collection, id):

@@ -4,11 +4,11 @@ import pytest
 
 
 @pytest.fixture
-def linked(studio):
+def linked(either):
     for seed, name in enumerate(("a.bmp", "old/b.bmp", "new/c.bmp")):
-        studio.put(f"real/{name}", seed)
-    (studio.root / "link").symlink_to("real")
-    return studio
+        either.put(f"real/{name}", seed)
+    (either.root / "link").symlink_to("real")
+    return either
 
 
 @pytest.mark.parametrize(("first", "second"), [("real", "link"), ("link", "real")])
@@ -20,8 +20,8 @@ def test_the_records_keep_their_ids_and_follow_edits_and_deletions(linked, first
     summary = linked.index(second, prune=True)
     assert (summary.added, summary.updated, summary.unchanged, summary.removed) == (0, 1, 1, 1)
     assert linked.state() == {
-        f"{first}/a.bmp": (f"{second}/a.bmp", {"price": 5}),
-        f"{first}/new/c.bmp": (f"{second}/new/c.bmp", {}),
+        f"{first}/a.bmp": ("real/a.bmp", {"price": 5}),
+        f"{first}/new/c.bmp": ("real/new/c.bmp", {}),
     }
 
 
@@ -46,3 +46,32 @@ def test_a_copy_of_a_folder_gets_its_own_records(linked):
     linked.index("real")
     linked.put("copy/a.bmp", 0)
     assert linked.index("copy").added == 1
+
+
+@pytest.mark.parametrize("first", ["jan", "latest"])
+def test_a_link_that_is_pointed_elsewhere_leaves_its_records_with_their_files(either, first):
+    for seed, name in enumerate(("jan/0.bmp", "jan/more/1.bmp", "feb/0.bmp")):
+        either.put(name, seed)
+    (link := either.root / "latest").symlink_to("jan")
+    either.index(first)
+    either.collection.update("width > 0", {"client": "january"})
+    either.index("latest", prune=True)
+    link.unlink()
+    link.symlink_to("feb")
+    assert either.index("latest", prune=True).removed == 0
+    assert either.state() == {
+        "jan/0.bmp": ("jan/0.bmp", {"client": "january"}),
+        "jan/more/1.bmp": ("jan/more/1.bmp", {"client": "january"}),
+        "latest/0.bmp": ("latest/0.bmp", {}),
+    }
+
+
+def test_records_stay_with_a_link_to_a_new_release_of_their_folder(either):
+    for name, seed in (("v1/a.bmp", 1), ("v1/sub/b.bmp", 2), ("v2/a.bmp", 1), ("v2/sub/b.bmp", 3)):
+        either.put(name, seed)
+    (link := either.root / "current").symlink_to("v1")
+    either.index("current", id_from="stem", table="id,price\na,1\nb,2\n")
+    link.unlink()
+    link.symlink_to("v2")
+    either.index("current", id_from="stem", prune=True)
+    assert either.state() == {"a": ("current/a.bmp", {"price": 1}), "b": ("current/sub/b.bmp", {"price": 2})}

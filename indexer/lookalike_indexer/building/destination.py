@@ -1,0 +1,19 @@
+"""Where a build's changes go."""
+
+from lookalike_indexer.schema.settings import Settings
+from lookalike_indexer.storage.store import Store
+from lookalike_indexer.writing.commit import Decide, Outcome, commit
+
+
+class Destination:
+    """An index folder. ``syncing`` has the same for a server.
+
+    Attributes:
+        store: Holds the records that the build compares its files with.
+    """
+
+    def __init__(self, store: Store) -> None:
+        self.store = store
+
+    def commit(self, decide: Decide, described_with: Settings | None = None) -> list[Outcome]:
+        return commit(self.store, decide, described_with)

@@ -1,0 +1,81 @@
+"""The arguments of a build."""
+
+import os
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+from typing import get_args
+
+from lookalike_core.errors import InvalidInputError
+from lookalike_indexer.building.cluster import ClusterWorkers
+from lookalike_indexer.building.labels import IdFrom
+from lookalike_indexer.building.summary import Unreachable
+from lookalike_indexer.building.workers import LocalWorkers, Workers
+from lookalike_indexer.describing import Describer
+from lookalike_indexer.metadata_files.catalog import Catalog
+from lookalike_indexer.records import path_text
+from lookalike_indexer.sources import files
+from lookalike_indexer.sources.walking import File, walk
+
+
+@dataclass(frozen=True, kw_only=True)
+class BuildOptions:
+    """How files are indexed. docs/indexing.md explains each choice."""
+
+    id_from: IdFrom | None = None
+    """By default a new file goes by its absolute path, and a known one keeps its id."""
+    catalog: Catalog | None = None
+    only_listed: bool = False
+    """Index only the files that the catalogue lists, and remove the other records below the named paths."""
+    exclude: Sequence[str] = ()
+    """Shell patterns for the files and folders to leave out."""
+    gps: bool | None = None
+    """Whether to store the positions that files hold. By default, only of records that have asked before."""
+    prune: bool = False
+    """Remove the records of files that are gone from the named paths."""
+    confirm: Callable[[int, int], bool] = lambda gone, total: False
+    """Asked before removing more than half of the records below the named paths."""
+    confirm_unreachable: Callable[[list[Unreachable]], bool] = lambda folders: False
+    """Asked before pruning below empty folders and dangling links, which may be drives that are offline."""
+    workers: int | None = None
+    """Local processes. By default one for each core."""
+    scheduler: str | None = None
+    """The address of a Dask scheduler, whose workers take the place of local ones."""
+    progress: Callable[[int], object] = lambda files_done: None
+
+    def __post_init__(self) -> None:
+        if self.id_from not in (None, *get_args(IdFrom)):
+            raise InvalidInputError(f"id_from is {self.id_from!r}, but must be path, relative or stem")
+        if isinstance(self.exclude, str):
+            raise InvalidInputError(f"exclude takes a list of patterns, such as [{self.exclude!r}]")
+        if self.only_listed and not self.catalog:
+            raise InvalidInputError("--only-listed needs a metadata file: add --metadata")
+        if self.only_listed and self.catalog and self.catalog.is_empty:
+            raise InvalidInputError(f"{self.catalog.path} lists no pictures, so nothing is removed")
+
+    def start_workers(self, describer: Describer, known_index: Path | None) -> Workers:
+        if self.scheduler:
+            return ClusterWorkers(describer, self.scheduler)
+        return LocalWorkers(describer, self.workers, known_index)
+
+
+def checked_roots(paths: Sequence[str | os.PathLike[str]], *, prune: bool) -> list[bytes]:
+    """The paths as records hold them. Where only some are missing, the build lists those as failed.
+
+    Raises:
+        InvalidInputError: One is empty, none of them exists, or one that is to be pruned shows no picture.
+    """
+    if "" in paths:  # Such as a script's unset variable, which must not stand for the current folder.
+        raise InvalidInputError("a path is empty: write . for the current folder")
+    roots = [files.absolute(path) for path in paths]
+    if roots and all(map(files.is_gone, roots)):
+        raise InvalidInputError(f"there is no file or folder {path_text(roots[0])}")
+    for root in roots if prune else ():
+        cause = "is it mounted?"
+        for found in walk([root]):
+            if isinstance(found, File):
+                break
+            cause = f"is it mounted? ({found.reason})"
+        else:
+            raise InvalidInputError(f"{path_text(root)} holds no pictures, so nothing is pruned: {cause}")
+    return roots
