@@ -25,11 +25,18 @@ def test_downloaded_and_named_checkpoints_give_the_same_file_without_the_network
     assert published.path != named.path and published.fingerprint == named.fingerprint
 
 
+def test_every_machine_builds_the_files_that_released_indexes_name(own):
+    models = Models.find(own).including(["semantic", "detector"])
+    assert models["semantic"].fingerprint == "4eaf463a8d6a893b"
+    assert models["detector"].fingerprint == "6e7b59a940250bef"
+
+
 def test_a_changed_checkpoint_is_built_again(own):
-    import ml_dtypes
+    from onnx import TensorProto, helper
 
     first, file = model_file("semantic", own), own / "semantic/model.safetensors"
-    save_file({name: one.astype(ml_dtypes.bfloat16) for name, one in load_file(file).items()}, file)
+    bfloat16 = helper.tensor_dtype_to_np_dtype(TensorProto.BFLOAT16)
+    save_file({name: one.astype(bfloat16) for name, one in load_file(file).items()}, file)
     assert model_file("semantic", own).read_bytes() != first.read_bytes()
 
 

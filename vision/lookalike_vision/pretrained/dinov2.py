@@ -2,7 +2,6 @@
 
 import math
 
-import cv2
 import numpy as np
 
 from lookalike_core.arrays import Floats
@@ -58,11 +57,27 @@ def _with_positions(graph: Graph, grid: str, weights: Weights) -> str:
 
 
 def _resizing_matrices(side: int) -> Floats:
-    """``result[n, :n]`` resizes ``side`` values to n, bicubically. ONNX Runtime's own Resize is slow."""
+    """``result[n, :n]`` resizes ``side`` values to n, bicubically. ONNX Runtime's own Resize is slow.
+
+    These are the weights of ``cv2.resize`` on x86, to the bit. On ARM it fuses multiplications and additions,
+    which would give the file another fingerprint, so here each float32 operation is a step of its own.
+    """
     matrices = np.zeros((_MOST_PATCHES + 1, _MOST_PATCHES, side))
     for length in range(1, _MOST_PATCHES + 1):
-        matrices[length, :length] = cv2.resize(np.eye(side), (side, length), interpolation=cv2.INTER_CUBIC)
-    return matrices.round(5)  # So that every machine makes the same file.
+        rows = np.arange(length)
+        centres = ((rows + 0.5) * (1 / (length / side)) - 0.5).astype(np.float32)
+        for offset, weight in enumerate(_cubic_weights(centres - np.floor(centres)), -1):
+            columns = (np.floor(centres).astype(int) + offset).clip(0, side - 1)
+            matrices[length, rows, columns] += weight
+    return matrices.round(5)
+
+
+def _cubic_weights(fraction: Floats) -> tuple[Floats, ...]:
+    """Keys' cubic kernel with a = -0.75, for the four samples around a point between the middle two."""
+    a, far, rest = -0.75, fraction + 1, 1 - fraction
+    first = ((a * far - 5 * a) * far + 8 * a) * far - 4 * a
+    second, third = (((a + 2) * near - (a + 3)) * near * near + 1 for near in (fraction, rest))
+    return first, second, third, 1 - first - second - third
 
 
 def _block(graph: Graph, tokens: str, weights: Weights, name: str) -> str:
