@@ -1,7 +1,7 @@
 FROM python:3.11-slim
 
 COPY . /source
-RUN pip install --no-cache-dir /source && rm -r /source \
+RUN pip install --no-cache-dir '/source[milvus]' && rm -r /source \
     && useradd --create-home --uid 10001 lookalike && install -d -o lookalike /data
 USER lookalike
 VOLUME /data

@@ -13,7 +13,7 @@ PROTOC := $(DEV)/bin/uv tool run --quiet --python $(DEV)/bin/python --from grpci
 generate = $(PROTOC) -I proto --python_out=$(1) --mypy_out=quiet:$(1) proto/lookalike/v1/*.proto \
 	&& $(PROTOC) -I proto --grpc_python_out=$(1) --mypy_grpc_out=quiet:$(1) proto/lookalike/v1/service.proto
 
-.PHONY: demo test lint stubs check-stubs bench
+.PHONY: demo test lint stubs check-stubs check-wheels bench
 
 demo: .venv/.demo
 	$(BIN)/python examples/demo.py --out demo $(if $(PHOTOS),--photos "$(PHOTOS)")
@@ -54,6 +54,9 @@ check-stubs: $(DEV)/bin/uv
 	$(call generate,build/stubs)
 	diff -r -x values.py -x '__*' build/stubs/lookalike/v1 api/lookalike/v1 \
 		|| { echo 'The stubs are stale: run make stubs.'; exit 1; }
+
+check-wheels: $(DEV)/bin/uv
+	UV=$(DEV)/bin/uv .ci/wheels
 
 $(UV):
 	$(PYTHON) -m venv .venv

@@ -58,7 +58,7 @@ class Weights:
 
     def __init__(self, folder: Path) -> None:
         """Raises InvalidInputError if the folder's files are damaged."""
-        import ml_dtypes  # noqa: F401  It teaches NumPy bfloat16, in which fine-tuned models are often saved.
+        import onnx  # noqa: F401  It teaches NumPy bfloat16, in which fine-tuned models are often saved.
         from safetensors import SafetensorError, safe_open
 
         self.folder = folder
