@@ -34,6 +34,14 @@ from tests.fixtures.servers import serving
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=50, database=None)
 settings.load_profile("seeded")
 
+collect_ignore = []
+if sys.platform != "linux":  # These set another process's limits, or load PyTorch's OpenMP beside FAISS's.
+    collect_ignore += ["indexer/storage/test_durability.py", "server/hosting/test_limits.py"]
+    collect_ignore += ["training", "vision/pretrained/test_detr.py"]
+if sys.platform == "win32":  # These rely on POSIX signals, permissions or file names.
+    collect_ignore += ["indexer/storage/test_kills.py", "indexer/storage/test_store.py"]
+    collect_ignore += ["indexer/sources/test_files.py", "server/hosting/test_running.py"]
+
 
 @pytest.fixture(scope="session")
 def data():

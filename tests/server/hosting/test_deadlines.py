@@ -80,7 +80,7 @@ LONG_CALLS = {
         "data",
     ),
     "duplicates": ("Duplicates", records_pb2.DuplicatesRequest(), Reader, "codes"),
-    "uploads": ("UpsertStream", [upsert_request(picture(0))] * 500, Service, "_described"),
+    "uploads": ("UpsertStream", [upsert_request(picture(0))] * 500, Collection, "describe"),
 }
 
 
@@ -102,9 +102,12 @@ def test_work_stops_at_its_deadline(collection, connect, stall, wait_until):
     stub, _, in_flight = connect(collection)
     stub.Search(request := search_request(stored("coffee"), crop=["1:1"]))
     starts = stall(Cropper, "fill")
-    with pytest.raises(grpc.RpcError) as failure:
-        stub.Search(request, timeout=1)
-    wait_until(lambda: not any(in_flight.values()))
+    for seconds in (0.5, 2, 8, 32):  # On busy cores, a short deadline passes before the work begins.
+        with pytest.raises(grpc.RpcError) as failure:
+            stub.Search(request, timeout=seconds)
+        wait_until(lambda: not any(in_flight.values()))
+        if starts:
+            break
     assert (failure.value.code(), len(starts)) == (grpc.StatusCode.DEADLINE_EXCEEDED, 1)
 
 
@@ -118,7 +121,7 @@ def test_full_lanes_refuse_more_and_starve_no_other(collection, photos, connect,
         assert method.future(request, timeout=60).code() == grpc.StatusCode.RESOURCE_EXHAUSTED
 
     stall(Masker, "mask", released := threading.Event())
-    stall(Service, "_described", released)
+    stall(Collection, "describe", released)
     stall(Collection, "count", released)
     try:
         fill("slow", stub.Mask, mask_pb2.MaskRequest(source=stored("coffee")))

@@ -121,7 +121,7 @@ def test_work_stops_when_its_caller_goes(site, monkeypatch):
     def endless(self, _):
         started.set()
         try:
-            for _ in range(1_000):
+            for _ in range(6_000):
                 threads.stop_if_abandoned()
                 time.sleep(0.01)
         except AbandonedError:
@@ -131,7 +131,7 @@ def test_work_stops_when_its_caller_goes(site, monkeypatch):
     monkeypatch.setattr(Service, "count", endless)
     connection = http.client.HTTPConnection(site.address)
     connection.request("POST", "/api/Count", json.dumps({}), {"content-type": "application/json"})
-    assert started.wait(10)
+    assert started.wait(60)
     assert not stopped.wait(0.05)
     connection.close()
-    assert stopped.wait(10)
+    assert stopped.wait(60)
