@@ -10,7 +10,7 @@ from lookalike.v1 import collage_pb2, picture_pb2, search_pb2
 from lookalike_client import cancelling, pictures, search_request
 from lookalike_client.calls import Rpcs
 from lookalike_client.errors import item_error
-from lookalike_client.examples import ExampleFields, example_message
+from lookalike_client.examples import ExampleFields, add_example
 from lookalike_core.errors import LookalikeError, UnavailableError
 
 if TYPE_CHECKING:
@@ -102,7 +102,9 @@ class Session:
         self, examples: Sequence[ExampleFields], options: Options, enrichment: Options, *, pixels: bool
     ) -> SearchReply:
         """With ``pixels`` the hits are streamed, since together they may be too large for one message."""
-        request = search_request(*map(example_message, examples), **options, **enrichment)
+        request = search_request(**options, **enrichment)
+        for example in examples:
+            add_example(request, example)
         reply = search_pb2.SearchResponse()
         for item in self.client.stream("SearchStream", request) if pixels else ():
             reply.next_page_token += item.next_page_token
@@ -120,7 +122,8 @@ class Session:
         """A search by each example."""
         shared, batch = search_request(**options), search_pb2.BatchSearchRequest()
         for example in examples:
-            batch.searches.add(examples=[example_message(example)]).MergeFrom(shared)
+            (request := batch.searches.add()).CopyFrom(shared)
+            add_example(request, example)
         results = self.client.call("BatchSearch", batch).results
         return [item_error(one.error) if one.HasField("error") else one.response for one in results]
 

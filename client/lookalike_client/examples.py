@@ -8,7 +8,7 @@ from google.protobuf.wrappers_pb2 import BytesValue
 
 from lookalike.v1.picture_pb2 import Box
 from lookalike.v1.records_pb2 import Vector
-from lookalike.v1.search_pb2 import Example
+from lookalike.v1.search_pb2 import SearchRequest
 from lookalike_client.pictures import Array, Picture, Rectangle, box_message, id_or_image
 from lookalike_core.checking import checked, known_as
 from lookalike_core.errors import InvalidInputError
@@ -68,18 +68,17 @@ def example_fields(like: Like, *, compress: bool = True, region: Rectangle | Non
         fields = id_or_image(given, compress=compress)
     if part := own_region or region:
         fields["region"] = tuple(map(int, part))
-    return fields | {"weight": weight}
+    if weight != 1:
+        fields["weight"] = weight
+    return fields
 
 
-def example_message(fields: ExampleFields) -> Example:
-    plain: dict[str, Any] = fields | {"vectors": None}
-    if "region" in fields:
-        plain["region"] = box_message(fields["region"])
-    message = Example(**plain)
-    if "vectors" in fields:
-        beside_picture = message.WhichOneof("example")
-        fill_vectors(message.own_vectors if beside_picture else message.vectors.features, fields["vectors"])
-    return message
+def add_example(request: SearchRequest, fields: ExampleFields) -> None:
+    """It takes the vectors and the region out of ``fields``."""
+    vectors, region = fields.pop("vectors", None), fields.pop("region", None)
+    added = request.examples.add(region=region and box_message(region), **fields)
+    if vectors is not None:
+        fill_vectors(added.own_vectors if "image" in fields else added.vectors.features, vectors)
 
 
 def vector_rows(vectors: Mapping[str, Any]) -> dict[str, Any]:

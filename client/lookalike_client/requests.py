@@ -13,7 +13,7 @@ from lookalike.v1.picture_pb2 import Size
 from lookalike.v1.records_pb2 import UpsertRequest
 from lookalike.v1.relations_pb2 import RelationsOptions
 from lookalike.v1.search_pb2 import Example, SearchRequest
-from lookalike_client.examples import Like, Vectors, example_fields, example_message, fill_vectors
+from lookalike_client.examples import Like, Vectors, add_example, example_fields, fill_vectors
 from lookalike_client.pictures import File, file_bytes
 from lookalike_core.errors import InvalidInputError
 
@@ -42,18 +42,23 @@ def search_request(
         relations: Options, or True.
         fields: Any other fields of ``SearchRequest``, such as ``k``.
     """
-    return SearchRequest(
-        examples=[
-            one if isinstance(one, Example) else example_message(example_fields(one)) for one in examples
-        ],
-        filter=filter_of(where),
-        colors=[Swatch(color=color, share=share) for color, share in map(color_and_share, colors)],
-        crop=crop_options(crop) if crop else None,
-        mask=MaskOptions() if mask is True else mask or None,
-        collage=collage_options(collage) if collage else None,
-        relations=RelationsOptions() if relations is True else relations or None,
-        **fields,
-    )
+    if colors:
+        fields["colors"] = [Swatch(color=color, share=share) for color, share in map(color_and_share, colors)]
+    if crop:
+        fields["crop"] = crop_options(crop)
+    if mask:
+        fields["mask"] = MaskOptions() if mask is True else mask
+    if collage:
+        fields["collage"] = collage_options(collage)
+    if relations:
+        fields["relations"] = RelationsOptions() if relations is True else relations
+    request = SearchRequest(filter=filter_of(where), **fields)
+    for one in examples:
+        if isinstance(one, Example):
+            request.examples.append(one)
+        else:
+            add_example(request, example_fields(one))
+    return request
 
 
 def upsert_request(

@@ -95,10 +95,9 @@ class SearchResult(Result):
 
     def __init__(self, session: Session, asked: Options, reply: SearchReply) -> None:
         self._session, self._asked, self._reply = session, asked, reply
-        additions = getattr(reply, "additions", reply.hits) or repeat(
-            _NO_ADDITIONS
-        )  # A message holds its own.
-        self.hits = list(map(Hit, repeat(session), repeat(asked), reply.hits, additions))
+        hits = reply.hits[:]
+        additions = getattr(reply, "additions", hits)  # A ``Hit`` message holds its own.
+        self.hits = list(map(Hit, repeat(session), repeat(asked), hits, additions or repeat(_NO_ADDITIONS)))
 
     def __getstate__(self) -> dict[str, Any]:
         reply = search_pb2.SearchResponse(
