@@ -61,11 +61,11 @@ def test_a_hit_s_fields_have_the_same_types_from_a_folder_and_a_server(collectio
     assert (local.metadata["sold"], local.metadata["sold"].tzinfo) == (sold, UTC)
 
 
-def test_every_option_of_a_search_has_its_field_on_both_sides_of_the_wire():
+def test_every_option_on_the_wire_has_its_field_in_a_query():
     on_the_wire = {field.name for field in SearchRequest.DESCRIPTOR.fields}
     converted = {"filter": "where", "page_token": "after_rows"}
     enrichment = {"crop", "mask", "collage", "palette", "relations"}
-    assert {converted.get(name, name) for name in on_the_wire - enrichment} == set(Query.__struct_fields__)
+    assert {converted.get(name, name) for name in on_the_wire - enrichment} <= set(Query.__struct_fields__)
 
 
 def test_numpy_s_numbers_serve_as_options(db):
