@@ -3,7 +3,7 @@
 import warnings
 from collections.abc import Iterable, Mapping, Sequence
 from importlib.util import find_spec
-from typing import TYPE_CHECKING, Any, Protocol, TypeAlias
+from typing import Any, Protocol, TypeAlias
 
 from lookalike import inputs
 from lookalike.v1 import collage_pb2, picture_pb2, search_pb2
@@ -12,10 +12,6 @@ from lookalike_client.calls import Rpcs
 from lookalike_client.errors import item_error
 from lookalike_client.examples import ExampleFields, add_example
 from lookalike_core.errors import LookalikeError, UnavailableError
-
-if TYPE_CHECKING:
-    from lookalike.local.folder import Folder
-    from lookalike.results.reports import WriteReport
 
 
 def require_full_package(purpose: str) -> None:
@@ -57,19 +53,9 @@ class Session:
 
     def __init__(self, client: Rpcs | None) -> None:
         self._client = client
-        self._folder: Folder | None = None
-
-    @property
-    def folder(self) -> "Folder | None":
-        """None for a server."""
-        self._require_open()
-        return self._folder
 
     @property
     def client(self) -> Rpcs:
-        return self._require_open()
-
-    def _require_open(self) -> Rpcs:
         if self._client is None:
             raise closed_error()
         return self._client
@@ -77,7 +63,7 @@ class Session:
     def close(self) -> None:
         if self._client:
             self._client.close()
-        self._client = self._folder = None
+        self._client = None
 
     def __reduce__(self) -> tuple[Any, ...]:
         """It is pickled as a closed session, so that results can be pickled with their fields."""
@@ -132,6 +118,6 @@ class Session:
         ids: Sequence[str],
         vectors: Mapping[str, Any],
         metadata: Sequence[Mapping[str, Any] | None] | None,
-    ) -> "WriteReport | None":
-        """Store whole arrays at once. None where they have to be sent record by record."""
+    ) -> Any:
+        """Store whole arrays at once, and give a ``WriteReport``. None if they must be sent one by one."""
         return None

@@ -114,7 +114,7 @@ class UpkeepCalls(Calls):
             fit: Whether a picture of another shape is stretched, or cut to its middle.
             output: The output that is the vector, where there are several.
             distance: How two vectors are compared.
-            weight: Its say in the default ranking. With 0 it counts only where a search asks for it.
+            weight: Its weight in the default ranking. With 0 it counts only where a search asks for it.
 
         Returns:
             What was done. Pictures that can't be read are listed, and go without the feature.
@@ -240,6 +240,7 @@ class UpkeepCalls(Calls):
         self._session.client.drop_collection(name)
 
     def _folder(self, purpose: str) -> "Folder":
-        if self._session.folder is None:
+        folder: Folder | None = getattr(self._session, "folder", None)  # Only a ``LocalSession`` has one.
+        if folder is None:
             raise InvalidInputError(f"{purpose} works on an index's folder, not through a server: open that")
-        return self._session.folder
+        return folder

@@ -3,7 +3,7 @@
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import repeat
-from typing import Any, Literal
+from typing import Any, Literal, cast
 
 from lookalike import inputs
 from lookalike.calls.base import Calls
@@ -43,14 +43,11 @@ class RecordCalls(Calls):
 
         Returns:
             The record's id.
-
-        Raises:
-            UnreadablePictureError, InvalidRequestError: See ``lookalike.CallError``.
         """
-        reply = self._session.client.call(
-            "Upsert", _upsert_request(picture, id, metadata, vectors, keep_image)
+        reply = self._session.client.upsert(
+            picture, id=id, metadata=metadata, vectors=vectors, discard_image=not keep_image
         )
-        return str(reply.id)
+        return reply.id
 
     @checked
     def upsert_many(
@@ -87,8 +84,8 @@ class RecordCalls(Calls):
                 raise InvalidInputError(
                     f"there are {len(names):,} ids, but {len(items):,} entries for {name}"
                 )
-        if pictures is None and (report := self._session.upsert_vectors(names, columns, metadata)):
-            return report
+        if pictures is None and (done := self._session.upsert_vectors(names, columns, metadata)):
+            return cast(WriteReport, done)
         report, sent = WriteReport(), deque[int]()
 
         def requests() -> Iterator[records_pb2.UpsertRequest]:
@@ -96,7 +93,9 @@ class RecordCalls(Calls):
             for place, (id, picture, fields) in enumerate(rows):
                 own = {name: column[place] for name, column in columns.items() if column[place] is not None}
                 try:
-                    request = _upsert_request(picture, id, fields, own, keep_image)
+                    request = upsert_request(
+                        picture, id=id, metadata=fields, vectors=own, discard_image=not keep_image
+                    )
                 except (OSError, ValueError, TypeError) as error:
                     report.failed.append(Refusal(place, id, str(error)))
                 else:
@@ -108,10 +107,8 @@ class RecordCalls(Calls):
             if reply.HasField("error"):
                 report.failed.append(Refusal(place, names[place], reply.error.message))
             else:
-                report.added, report.updated = (
-                    report.added + reply.created,
-                    report.updated + (not reply.created),
-                )
+                report.added += reply.created
+                report.updated += not reply.created
         report.failed.sort()
         return report
 
@@ -131,7 +128,7 @@ class RecordCalls(Calls):
             name: What ``vectors`` and ``by`` call it.
             length: How many numbers a vector has.
             distance: How two are compared.
-            weight: Its say in the default ranking. With 0 it counts only where a search asks for it.
+            weight: Its weight in the default ranking. With 0 it counts only where a search asks for it.
             required: Refuse an upsert that brings no vector for it.
 
         Raises:
@@ -152,9 +149,6 @@ class RecordCalls(Calls):
 
         Returns:
             The changed record.
-
-        Raises:
-            NotFoundError, InvalidRequestError: See ``lookalike.CallError``.
         """
         changed = self._session.client.update_metadata(id, set, remove=inputs.one_or_many(remove))
         return Record(self._session, changed)
@@ -252,13 +246,3 @@ class RecordCalls(Calls):
     def info(self) -> Info:
         """The index's size, features, fields and measured recall."""
         return Info(self._session.client.info())
-
-
-def _upsert_request(
-    picture: File | None,
-    id: str,
-    metadata: Mapping[str, Any] | None,
-    vectors: Mapping[str, Any] | None,
-    keep: bool,
-) -> records_pb2.UpsertRequest:
-    return upsert_request(picture, id=id, metadata=metadata, vectors=vectors, discard_image=not keep)

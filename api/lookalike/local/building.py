@@ -8,6 +8,7 @@ from pathlib import Path
 from lookalike.inputs import FilePath, Progress
 from lookalike.local.folder import Folder
 from lookalike.local.reports import build_report
+from lookalike.local.session import LocalSession
 from lookalike.local.syncing import SyncedServer
 from lookalike.results.reports import BuildReport
 from lookalike.session import Session
@@ -60,7 +61,7 @@ def run(build: Build, session: Session) -> BuildReport:
         "Indexing",
         lambda: sum(isinstance(one, File) for one in walk(roots, exclude=build.exclude)),
     )
-    if session.folder:
+    if isinstance(session, LocalSession) and session.folder:
         return _into_folder(build, session.folder, options, counted)
     if build.changes_features or build.scheduler:
         raise InvalidInputError(

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Mapping, Sequence
 from functools import cached_property
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from google.protobuf.message import Message
 
@@ -31,7 +31,10 @@ class LocalSession(Session):
 
     def __init__(self, folder: Folder | None, models: Path | None = None) -> None:
         super().__init__(_InProcess(folder, None if folder else Models.find(models)))
-        self._folder = folder
+
+    @property
+    def folder(self) -> Folder | None:
+        return cast(_InProcess, self.client).folder
 
     def obey(self, cancellation: Cancellation) -> None:
         is_wanted.set(lambda: not cancellation.is_cancelled)
@@ -80,11 +83,11 @@ def _query(examples: Sequence[ExampleFields], options: Options) -> Query:
 
 class _InProcess(Rpcs):
     def __init__(self, folder: Folder | None, models: Models | None) -> None:
-        self._folder, self._models = folder, models
+        self.folder, self._models = folder, models
 
     @cached_property
     def service(self) -> Service:
-        return Service(self._folder.backend if self._folder else None, self._models)
+        return Service(self.folder.backend if self.folder else None, self._models)
 
     def call(self, method: str, request: Message) -> Any:
         if not hasattr(Service, method_name(method)):
@@ -96,6 +99,6 @@ class _InProcess(Rpcs):
 
     def close(self) -> None:
         """The database closes with the last reference to it."""
-        if self._folder:
-            self._folder.close()
+        if self.folder:
+            self.folder.close()
         vars(self).clear()

@@ -3,7 +3,7 @@
 import threading
 from dataclasses import dataclass, field
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import Any, Protocol, TypeVar
 
 import numpy as np
 from cachetools import LRUCache
@@ -13,10 +13,13 @@ from lookalike_indexer.filters import Filter
 from lookalike_indexer.filters.where import checked_filter
 from lookalike_indexer.storage.reader import Reader
 
-if TYPE_CHECKING:
-    from lookalike_indexer.ann.vector_index import Selector, VectorIndex
+_Selector = TypeVar("_Selector", covariant=True)
 
 _MOST_KEPT_ROWS = 10_000
+
+
+class _Index(Protocol[_Selector]):
+    def allow(self, passing: Flags, /) -> _Selector: ...
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,17 +28,18 @@ class FilterMatches:
 
     passing: Flags
     """For each row number."""
-    _by_index: "dict[VectorIndex, Selector]" = field(default_factory=dict)
+    _by_index: dict[object, Any] = field(default_factory=dict)
 
     @cached_property
     def count(self) -> int:
         return int(np.count_nonzero(self.passing))
 
-    def allowed_in(self, index: "VectorIndex") -> "Selector":
+    def allowed_in(self, index: _Index[_Selector]) -> _Selector:
         """The same rows as a FAISS selector for one index file."""
         if index not in self._by_index:
             self._by_index[index] = index.allow(self.passing)
-        return self._by_index[index]
+        selector: _Selector = self._by_index[index]
+        return selector
 
     def rows(self, start: int = 0) -> Ints:
         """Those from ``start`` on, ascending. Don't change the array."""
