@@ -66,7 +66,8 @@ def checked(call: Callable[_P, _Result]) -> Callable[_P, _Result]:
 
 
 def _wrong_type(name: str, value: object, hint: object) -> WrongTypeError:
-    found = repr(value) if len(repr(value)) <= 40 else f"this {type(value).__name__}"
+    shown = repr(value)
+    found = shown if len(shown) <= 40 and shown.isprintable() else f"this {type(value).__name__}"
     return WrongTypeError(f"{name} must be {_named(hint)}, not {found}")
 
 

@@ -85,6 +85,11 @@ def test_a_pickled_result_keeps_its_fields_and_needs_no_indexer(db):
     assert b"lookalike_indexer" not in data and b"lookalike_server" not in data
 
 
+def test_empty_options_are_left_out(db):
+    empty = dict.fromkeys(("describe", "text", "colors", "relation", "exclude", "group_by", "page"), "")
+    assert db.search(stored("coffee"), **empty).to_dict() == db.search(stored("coffee")).to_dict()
+
+
 def test_a_wrong_example_fails_only_its_own_search(db):
     found = db.search_many([stored("coffee"), lookalike.example(stored("rocket"), weight=-1), {}], k=1)
     assert [isinstance(one, lookalike.InvalidRequestError) for one in found] == [False, True, True]

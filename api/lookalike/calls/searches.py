@@ -94,7 +94,7 @@ class SearchCalls(Calls):
             given[-1]["vectors"] = vector_rows(vectors)
         for picture in unlike:
             given.append(self._read(picture, None) | {"weight": _UNLIKE_WEIGHT})
-        if describe is not None:
+        if describe:
             given += [{"description": text, "weight": weight} for text, weight in _weighted(describe).items()]
         # Each goes to the field of that name in ``Query`` or in ``SearchRequest``, unless it is None.
         options = _options(
