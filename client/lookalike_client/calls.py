@@ -23,6 +23,7 @@ from lookalike.v1 import (
     collections_pb2,
     crop_pb2,
     duplicates_pb2,
+    leaks_pb2,
     mask_pb2,
     match_pb2,
     metadata_pb2,
@@ -176,6 +177,12 @@ class Rpcs(ABC):
         return self.stream(
             "Duplicates", duplicates_pb2.DuplicatesRequest(filter=filter_of(where), exact=exact)
         )
+
+    @_streaming
+    def leaks(self, first: Where, second: Where, *, one_way: bool = False) -> Iterator[leaks_pb2.Leak]:
+        """Each pair of copies or edits with one picture in each of two sets."""
+        request = leaks_pb2.LeaksRequest(first=filter_of(first), second=filter_of(second), one_way=one_way)
+        return self.stream("Leaks", request)
 
     @_unary
     def upsert(

@@ -3,9 +3,8 @@
 import asyncio
 import inspect
 import json
-import pickle
 import shutil
-from datetime import UTC, datetime, timedelta, timezone
+from datetime import UTC, datetime
 
 import numpy as np
 import pytest
@@ -13,8 +12,6 @@ from PIL import Image
 
 import lookalike
 from lookalike import stored
-from lookalike.v1.search_pb2 import SearchRequest
-from lookalike_indexer.queries import Query
 
 
 def test_the_main_job_needs_no_option_objects(db, photos):
@@ -46,53 +43,6 @@ def test_a_folder_and_a_server_agree(collection, address, photos):
         return json.dumps([one.to_dict() for one in (found, plain, *others)]), pixels
 
     assert results(lookalike.open(collection.folder)) == results(lookalike.connect(address))
-
-
-def test_a_hit_s_fields_have_the_same_types_from_a_folder_and_a_server(collection, address):
-    sold = datetime(2024, 6, 1, 12, tzinfo=timezone(timedelta(hours=2)))
-    fields = {"price": 4.0, "sizes": [38.0, 40.5], "sold": sold, "new": True, "tags": ["a"]}
-    collection.update_metadata("rocket", fields)
-    [local], [remote] = (
-        db.search(stored("coffee"), where="new = true")
-        for db in (lookalike.open(collection.folder), lookalike.connect(address))
-    )
-    assert repr(local) == repr(remote)
-    assert repr([local.metadata[name] for name in ("price", "sizes")]) == "[4, [38, 40.5]]"
-    assert (local.metadata["sold"], local.metadata["sold"].tzinfo) == (sold, UTC)
-
-
-def test_every_option_on_the_wire_has_its_field_in_a_query():
-    on_the_wire = {field.name for field in SearchRequest.DESCRIPTOR.fields}
-    converted = {"filter": "where", "page_token": "after_rows"}
-    enrichment = {"crop", "mask", "collage", "palette", "relations"}
-    assert {converted.get(name, name) for name in on_the_wire - enrichment} <= set(Query.__struct_fields__)
-
-
-def test_numpy_s_numbers_serve_as_options(db):
-    def ids(whole, real):
-        part = lookalike.example(stored("coffee"), weight=real(2), region=tuple(map(whole, (0, 0, 99, 99))))
-        found = db.search(part, k=whole(2), by={"color": real(1)}, effort=real(2), max_distance=real(9))
-        return [hit.id for hit in found]
-
-    assert ids(np.int64, np.float32) == ids(int, float) != []
-
-
-def test_a_pickled_result_keeps_its_fields_and_needs_no_indexer(db):
-    found = db.search(stored("coffee"), k=2, crop="1:1", palette=2, collage=(90, 90), format="png")
-    loaded = pickle.loads(data := pickle.dumps(found))
-    assert loaded.to_dict() == found.to_dict()
-    assert loaded[0].crops[0].encode() == found[0].crops[0].encode()
-    assert b"lookalike_indexer" not in data and b"lookalike_server" not in data
-
-
-def test_empty_options_are_left_out(db):
-    empty = dict.fromkeys(("describe", "text", "colors", "relation", "exclude", "group_by", "page"), "")
-    assert db.search(stored("coffee"), **empty).to_dict() == db.search(stored("coffee")).to_dict()
-
-
-def test_a_wrong_example_fails_only_its_own_search(db):
-    found = db.search_many([stored("coffee"), lookalike.example(stored("rocket"), weight=-1), {}], k=1)
-    assert [isinstance(one, lookalike.InvalidRequestError) for one in found] == [False, True, True]
 
 
 @pytest.mark.parametrize("layout", ["mosaic", "rows", "scatter"])
@@ -138,6 +88,7 @@ def test_pages_follow_each_other(db):
         (lambda db: db.search(stored("coffee"), where="price <"), lookalike.InvalidRequestError, "price"),
         (lambda db: db.search(np.zeros((8, 8, 3))), lookalike.InvalidRequestError, "uint8"),
         (lambda db: db.search(stored("nobody")), lookalike.NotFoundError, "nobody"),
+        (lambda db: db.search(stored("\ud800")), lookalike.InvalidRequestError, "surrogates"),
         (lambda db: db.search(b"junk"), lookalike.UnreadablePictureError, "not a picture"),
         (lambda db: db.search(describe="a dog"), lookalike.InvalidRequestError, "--features description"),
         (lambda db: db.upsert(vectors={"mine": [1]}, id="a"), lookalike.InvalidRequestError, "mine"),

@@ -6,7 +6,6 @@ from pathlib import Path
 from lookalike.calls.base import Calls
 from lookalike.inputs import positive
 from lookalike.results.copies import DuplicateGroups, Duplicates, Findings, Leak, Match, Matches
-from lookalike.v1.leaks_pb2 import LeaksRequest
 from lookalike.v1.metadata_pb2 import Filter, Value
 from lookalike_client.pictures import Picture
 from lookalike_core.checking import checked
@@ -71,9 +70,8 @@ class CopyCalls(Calls):
         Raises:
             InvalidRequestError: A filter is wrong, or a set is empty.
         """
-        request = LeaksRequest(first=_set_of(first), second=_set_of(second), one_way=one_way)
         found: Findings[Leak] = Findings()
-        for leak in self._session.client.stream("Leaks", request):
+        for leak in self._session.client.leaks(_set_of(first), _set_of(second), one_way=one_way):
             found += [Leak(self._session, leak)] if leak.HasField("first") else []
             found.unchecked += leak.unchecked
             found.notices += leak.notices

@@ -18,8 +18,11 @@ from lookalike_server.hosting.access import Keys
 READ, WRITE = "reading-key-0123456789", "writing-key-0123456789"
 WRITES = {
     "AddFeature",
+    "ApplyChanges",
     "CreateCollection",
     "DropCollection",
+    "ListSources",
+    "Update",
     "Upsert",
     "UpsertStream",
     "UpdateMetadata",

@@ -51,14 +51,12 @@ def test_a_stream_is_a_line_for_each_message(site):
 
 def test_a_stream_that_fails_ends_with_its_error(site, monkeypatch):
     def failing(self, _):
-        yield DuplicateGroup()
+        yield DuplicateGroup(reason="first")
         raise UnavailableError("the disk went")
 
     monkeypatch.setattr(Service, "duplicates", failing)
-    assert site.call("Duplicates")[1:] == (
-        {"copies": [], "reason": ""},
-        {"error": {"code": 9, "message": "the disk went"}},
-    )
+    _, first, last = site.call("Duplicates")
+    assert (first["reason"], last) == ("first", {"error": {"code": 9, "message": "the disk went"}})
 
 
 @pytest.mark.parametrize("method", ["Upsert", "UpsertStream", "Delete", "UpdateMetadata", "WarmUp", "info"])

@@ -1,0 +1,106 @@
+"""A search gives the same through a ``Query`` and through a request message."""
+
+import pickle
+from datetime import UTC, datetime, timedelta, timezone
+
+import numpy as np
+import pytest
+
+import lookalike
+from lookalike import stored
+from lookalike.v1.search_pb2 import SearchRequest
+from lookalike_indexer.queries import Query
+
+
+def outcome(search, *examples, **options):
+    try:
+        return search(*examples, **options).to_dict()
+    except lookalike.CallError as error:
+        return type(error), str(error)
+
+
+@pytest.mark.parametrize(
+    "options",
+    [
+        {},
+        {"k": 2, "by": {"color": 1}},
+        {"where": "widht > 1"},
+        {"where": "(("},
+        {"effort": 0},
+        {"by": "shape"},
+    ],
+    ids=str,
+)
+def test_ids_and_arrays_give_what_a_server_does(collection, address, options):
+    color = collection.vectors("coffee")["color"]
+    vectors = [color, color.astype(np.float64), color[:5], color * np.nan, color[None], color.tolist()]
+    with lookalike.open(collection.folder) as local, lookalike.connect(address) as remote:
+        for id in ("coffee", "nobody", ""):
+            example = stored(id)
+            assert outcome(local.search, example, **options) == outcome(remote.search, example, **options)
+        for one in ({"color": vector} for vector in vectors):
+            assert outcome(local.search, vectors=one, **options) == outcome(
+                remote.search, vectors=one, **options
+            )
+
+
+@pytest.mark.parametrize(
+    "options",
+    [{"k": 2}, {"where": "widht > 1"}, {"crop": "1:1", "collage": (300, 200), "mask": True, "k": 2}],
+)
+def test_a_pickled_result_keeps_its_fields(db, options):
+    found = db.search(stored("coffee"), **options)
+    data = pickle.dumps(found)
+    assert pickle.loads(data).to_dict() == found.to_dict()
+    assert b"lookalike_indexer" not in data
+    assert b"lookalike_server" not in data
+
+
+def test_a_pickled_result_keeps_the_pixels_that_it_had(db):
+    coffee = stored("coffee")
+    drawn, undrawn, record = pickle.loads(
+        pickle.dumps([db.crop(coffee, (40, 30), format="png"), db.crop(coffee, "1:1"), db.get("coffee")])
+    )
+    assert drawn.image.size == (40, 30)
+    for one in (undrawn, record):
+        with pytest.raises(lookalike.CallError, match="the index is closed"):
+            one.encode()
+
+
+def test_a_hit_s_fields_have_the_same_types_from_a_folder_and_a_server(collection, address):
+    sold = datetime(2024, 6, 1, 12, tzinfo=timezone(timedelta(hours=2)))
+    fields = {"price": 4.0, "sizes": [38.0, 40.5], "sold": sold, "new": True, "tags": ["a"]}
+    collection.update_metadata("rocket", fields)
+    [local], [remote] = (
+        db.search(stored("coffee"), where="new = true")
+        for db in (lookalike.open(collection.folder), lookalike.connect(address))
+    )
+    assert repr(local) == repr(remote)
+    assert repr([local.metadata[name] for name in ("price", "sizes")]) == "[4, [38, 40.5]]"
+    assert (local.metadata["sold"], local.metadata["sold"].tzinfo) == (sold, UTC)
+
+
+def test_every_option_on_the_wire_has_its_field_in_a_query():
+    on_the_wire = {field.name for field in SearchRequest.DESCRIPTOR.fields}
+    converted = {"filter": "where", "page_token": "after_rows"}
+    enrichment = {"crop", "mask", "collage", "palette", "relations"}
+    assert {converted.get(name, name) for name in on_the_wire - enrichment} <= set(Query.__struct_fields__)
+
+
+def test_numpy_s_numbers_serve_as_options(db):
+    def ids(whole, real):
+        part = lookalike.example(stored("coffee"), weight=real(2), region=tuple(map(whole, (0, 0, 99, 99))))
+        found = db.search(part, k=whole(2), by={"color": real(1)}, effort=real(2), max_distance=real(9))
+        return [hit.id for hit in found]
+
+    assert ids(np.int64, np.float32) == ids(int, float) != []
+
+
+def test_empty_options_are_left_out(db):
+    empty = dict.fromkeys(("describe", "text", "colors", "relation", "exclude", "group_by", "page"), "")
+    assert db.search(stored("coffee"), **empty).to_dict() == db.search(stored("coffee")).to_dict()
+
+
+def test_a_wrong_example_fails_only_its_own_search(db):
+    found = db.search_many([stored("coffee"), lookalike.example(stored("rocket"), weight=-1), {}], k=1)
+    assert [isinstance(one, lookalike.InvalidRequestError) for one in found] == [False, True, True]
