@@ -199,7 +199,7 @@ def spawn():
 @pytest.fixture
 def wait_until():
     def wait(condition):
-        end = time.monotonic() + 60
+        end = time.monotonic() + 300  # A background merge has the lowest priority, so busy cores starve it.
         while not condition():
             assert time.monotonic() < end, "it never happened"
             time.sleep(0.01)

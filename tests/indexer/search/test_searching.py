@@ -1,5 +1,3 @@
-import time
-
 import numpy as np
 import pytest
 
@@ -152,13 +150,11 @@ def test_writes_show_in_the_next_search(large, examples):
     assert not set(nearest) & set(ids(large.search(example)))
 
 
-def test_a_background_merge_takes_in_new_rows(large, sources, examples):
+def test_a_background_merge_takes_in_new_rows(large, sources, examples, wait_until):
     growth.add_variants(large, sources, range(2_500, 3_600))
     assert state(large)[1] == "extend"
     assert recall(large, examples[:6]) >= 0.95
-    deadline = time.monotonic() + 120
-    while state(large)[1] and time.monotonic() < deadline:
-        time.sleep(0.1)
+    wait_until(lambda: not state(large)[1])
     assert {(file.size, file.trained_size) for file in state(large)[0].files.values()} == {(3_600, 2_500)}
     assert recall(large, examples[:6]) >= 0.95
 
