@@ -26,7 +26,7 @@ def outcome(search, *examples, **options):
         {"k": 2, "by": {"color": 1}},
         {"where": "widht > 1"},
         {"where": "(("},
-        {"effort": 0},
+        {"effort": 0.01},
         {"by": "shape"},
     ],
     ids=str,

@@ -7,6 +7,7 @@ from typing import Any
 from lookalike.v1 import search_pb2, values
 from lookalike_core.limits import COLORS
 from lookalike_indexer import limits
+from lookalike_indexer.filters.where import parse_where
 from lookalike_indexer.queries import Example, Hit, Query
 from lookalike_server import memory
 from lookalike_server.costs import Enrichment
@@ -33,13 +34,13 @@ def query(request: search_pb2.SearchRequest) -> Query:
 
 
 def query_of(examples: Sequence[Example], options: dict[str, Any]) -> Query:
-    """``options`` are ``Query``'s fields, except that colours and the page are still text."""
+    """``options`` are ``Query``'s fields, except that the filter, colours and page may still be text."""
+    options = {**options}
+    if isinstance(where := options.get("where"), str):
+        options["where"] = parse_where(where)
     if "colors" in options:
-        options = options | {
-            "colors": [(parse_search_color(name), share) for name, share in options["colors"]]
-        }
+        options["colors"] = [(parse_search_color(name), share) for name, share in options["colors"]]
     if "page_token" in options:
-        options = dict(options)
         options["after_rows"] = rows_in(options.pop("page_token"))
     return Query(examples, **options)
 
