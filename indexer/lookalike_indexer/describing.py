@@ -1,6 +1,6 @@
 """From a picture's bytes to what is stored for it. Builds, upserts and queries all go through here."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Hashable, Iterable, Mapping
 from dataclasses import dataclass, field
 from datetime import datetime
 from pathlib import Path
@@ -41,16 +41,15 @@ class ComputedColumns(NamedTuple):
         columns = {name: code for name in reader.settings.picture_columns if (code := reader.code(name, row))}
         return cls.of(reader.record(row), columns)
 
-    def has_pixels_of(self, other: "ComputedColumns") -> bool:
-        """Whether two files show the very same picture, as they do when only their tags differ."""
-        if self.pixel_hash and other.pixel_hash:
-            return (self.size, self.pixel_hash) == (other.size, other.pixel_hash)
-        shared = self.columns.keys() & other.columns.keys()
-        return (
-            bool(shared)
-            and self.size == other.size
-            and all(self.columns[name] == other.columns[name] for name in shared)
-        )
+    @property
+    def pixel_keys(self) -> list[Hashable]:
+        """What identifies its pixels, the surest first. A record of format 2 has only its columns for that."""
+        by_columns = self.size, frozenset(self.columns.items())
+        return [(self.size, self.pixel_hash), by_columns] if self.pixel_hash else [by_columns]
+
+    def has_pixels_of(self, stored: "ComputedColumns") -> bool:
+        """Whether a file shows the very same picture as a record, as it does when only its tags differ."""
+        return stored.pixel_keys[0] in self.pixel_keys
 
 
 @dataclass(frozen=True)

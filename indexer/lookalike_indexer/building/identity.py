@@ -109,15 +109,13 @@ def _with_same_pixels(
         held = [] if backlog.is_source(file.path) else reader.find_files(file.path)
         computed = computed or stored_columns(reader, content)
         if computed and not origin and not any(stays(row, arrival) for row, _, _ in held):
-            pictures.setdefault((computed.size, computed.pixel_hash), (computed, []))[1].append(file)
+            pictures.setdefault(computed.pixel_keys[0], (computed, []))[1].append(file)
     left: dict[Hashable, list[int]] = {}
     for row, record in reader.records_of(rows) if pictures else ():
         if record.path and not backlog.is_source(record.path) and not stays(row, backlog.at(record.path)):
-            left.setdefault(record.pixel_hash, []).append(row)
+            left.setdefault(ComputedColumns.stored(reader, row).pixel_keys[0], []).append(row)
     for computed, files in pictures.values():
-        alike = [row for key in {computed.pixel_hash, b""} for row in left.get(key, ())]
-        same = [row for row in sorted(alike) if computed.has_pixels_of(ComputedColumns.stored(reader, row))]
-        yield _by_path(reader, same), files
+        yield _by_path(reader, sorted(row for key in computed.pixel_keys for row in left.get(key, ()))), files
 
 
 def _vacated(

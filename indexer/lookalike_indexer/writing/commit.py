@@ -132,7 +132,8 @@ class _Transaction:
         if change.new_id or change.product is not None:
             product = record.product if change.product is None else change.product
             record = replace(record, id=check_id(change.new_id or record.id), product=product)
-        if not draft.before or (record.product or record.id) != (draft.before.product or draft.before.id):
+        was_of = draft.before and (draft.before.product or draft.before.id)
+        if was_of != (record.product or record.id) and not change.version:
             record = self._with_fields_of_product(record)
         if change.inherits and change.inherits != change.id:
             record = self._with_inheritance(draft, record, change)
