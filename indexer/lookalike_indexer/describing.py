@@ -43,7 +43,7 @@ class ComputedColumns(NamedTuple):
 
     @property
     def pixel_keys(self) -> list[Hashable]:
-        """What identifies its pixels, the surest first. A record of format 2 has only its columns for that."""
+        """What identifies its pixels, the surest first. A record of format 2 has only its columns."""
         by_columns = self.size, frozenset(self.columns.items())
         return [(self.size, self.pixel_hash), by_columns] if self.pixel_hash else [by_columns]
 

@@ -150,7 +150,9 @@ def _texts(record: Record) -> list[tuple[str, float]]:
             texts.append((_PHOTO_NUMBER.sub("", record.id), 1))  # Such as a catalogue's article number.
     elif record.id != record.content_hash.hex():
         texts.append((record.id, 1))
-    for value in metadata.overlaid(record.embedded, record.given).values():
+    for value in (
+        metadata.overlaid(record.embedded, record.given) if record.embedded else record.given
+    ).values():
         if isinstance(value, str):
             texts.append((value, 1))
         elif isinstance(value, list):

@@ -127,6 +127,6 @@ def path_bytes(text: str) -> bytes:
 
 def check_id(id: str) -> str:
     require_between("the length of an id", len(id), 1, limits.ID_CHARACTERS)
-    if id.encode(errors="replace").decode() != id:
+    if not id.isascii() and id.encode(errors="replace").decode() != id:
         raise InvalidInputError(f"the id {id!r} is not valid Unicode")
     return id

@@ -41,6 +41,8 @@ TYPE_TERMS = b"\0type"
 _NOT_LISTS = (str, bytes, bytearray, memoryview, Mapping)
 _RECURRING_CHARACTERS = 100
 """Texts up to this length, such as brands and folders, recur in many records."""
+_LARGEST_WHOLE = 2**53
+"""Up to here, a float holds every whole number."""
 _DOUBLE = struct.Struct(">d")
 _SIGN = 1 << 63
 _ALL_BITS = 2**64 - 1
@@ -56,8 +58,12 @@ def checked(metadata: Mapping[str, Any]) -> Metadata:
     clean: Metadata = {}
     for field, value in metadata.items():
         check_field(field)
-        if isinstance(value, (str, int, float)):  # Spares the usual values the slow tests below.
-            clean[field] = scalar(field, value)
+        kind = type(value)
+        if (  # Spares the usual values the slow tests below.
+            (kind is str and value.isascii() and "\0" not in value)
+            or ((kind is int or kind is float) and -_LARGEST_WHOLE <= value <= _LARGEST_WHOLE)
+        ):
+            clean[field] = value
             continue
         given = value[()] if isinstance(value, np.ndarray) else value  # An array of no axes is a scalar.
         is_list = isinstance(given, Collection) and not isinstance(given, _NOT_LISTS)
@@ -94,7 +100,9 @@ def scalar(field: str, value: object) -> Scalar:
             return _text(field, str.__str__(value))  # Plain text, also from an enum or NumPy.
         case bool() | np.bool_():
             return bool(value)
-        case int() | np.integer() if not isinstance(value, np.timedelta64) and abs(int(value)) <= 2**53:
+        case int() | np.integer() if (
+            not isinstance(value, np.timedelta64) and abs(int(value)) <= _LARGEST_WHOLE
+        ):
             return int(value)
         case float() if math.isfinite(value):
             return float(value)
@@ -147,13 +155,13 @@ def terms(metadata: Metadata) -> set[bytes]:
     """A term for each value, and one for each field with its type."""
     found: set[bytes] = set()
     for field, value in metadata.items():
-        if isinstance(value, list):
+        if type(value) is int or (type(value) is str and len(value) <= _RECURRING_CHARACTERS):
+            found.update(_recent_terms(field, value))
+        elif isinstance(value, list):
             found.add(_type_term(field, type_of(value)))
             found.update(term(field, item) for item in value)
-        elif isinstance(value, datetime) or (isinstance(value, str) and len(value) > _RECURRING_CHARACTERS):
-            found.update(_scalar_terms(field, value))
         else:
-            found.update(_recent_terms(field, value))
+            found.update(_scalar_terms(field, value))
     return found
 
 

@@ -83,9 +83,10 @@ class Writer(Reader):
         return record
 
     def put_value(self, name: str, column: Column, row: int, value: bytes, *, append: bool = False) -> None:
-        self._put(layout.table_of(name, column), row.to_bytes(4), value, append=append)
+        self._put(table := layout.table_of(name, column), row.to_bytes(4), value, append=append)
         self._changed_blocks.add(row // layout.BLOCK_ROWS)
-        self.post_value(name, column, row, value)
+        if table in layout.TABLES_WITH_TERMS:
+            self.post_value(name, column, row, value)
 
     def post_value(self, name: str, column: Column, row: int, value: bytes) -> None:
         """List a row under the terms of its value in a column, if that column has terms."""

@@ -77,20 +77,22 @@ class _Transaction:
         """Those of the current group, by their ids before it."""
         self._new_photos: dict[str, list[int]] = {}
         """By product, the rows that this transaction has written. The postings list them only after it."""
+        self._has_products = writer.has_products
         self.released_uploads: list[bytes] = []
 
     def apply(self, group: Sequence[Change]) -> dict[str, Status]:
         """Nothing is written until the whole group has been checked."""
-        drafts = self._drafts = {}
+        self._drafts, is_renaming = {}, False
         for change in group:
             self._draft_change(change)
-        if any(change.new_id for change in group):
+            is_renaming |= change.new_id is not None
+        if is_renaming:
             self._require_distinct_ids()
-        return {
-            record.id: self._write(draft)
-            for draft in drafts.values()
-            if (record := draft.after or draft.before)
-        }
+        statuses = {}
+        for draft in self._drafts.values():
+            if record := draft.after or draft.before:
+                statuses[record.id] = self._write(draft)
+        return statuses
 
     def _draft(self, id: str) -> _Draft:
         if (draft := self._drafts.get(id)) is None:
@@ -100,8 +102,9 @@ class _Transaction:
 
     def _draft_change(self, change: Change) -> None:
         draft = self._draft(change.id)
-        reaches_photos = not change.alone and (change.set or change.remove or change.delete)
-        photos = [self._draft(id) for id in self._photos_of(change.id)] if reaches_photos else []
+        photos = []
+        if self._has_products and not change.alone and (change.set or change.remove or change.delete):
+            photos = [self._draft(id) for id in self._photos_of(change.id)]
         if change.delete:
             for one in (draft, *photos):
                 one.after = None
@@ -132,15 +135,16 @@ class _Transaction:
         if change.new_id or change.product is not None:
             product = record.product if change.product is None else change.product
             record = replace(record, id=check_id(change.new_id or record.id), product=product)
-        was_of = draft.before and (draft.before.product or draft.before.id)
-        if was_of != (record.product or record.id) and not change.version:
-            record = self._with_fields_of_product(record)
+        if (self._has_products or record.product) and not change.version:
+            record = self._with_fields_of_product(draft.before, record)
         if change.inherits and change.inherits != change.id:
             record = self._with_inheritance(draft, record, change)
-        return _with_fields(record, change)
+        return _with_fields(record, change) if change.set or change.remove else record
 
-    def _with_fields_of_product(self, record: Record) -> Record:
+    def _with_fields_of_product(self, before: Record | None, record: Record) -> Record:
         """A photo that joins a product gains the product's fields, such as that it is sold out."""
+        if before and (before.product or before.id) == (record.product or record.id):
+            return record
         for id in [record.product, *self._photos_of(record.product or record.id)]:
             if id and (row := self._writer.find(id)) is not None:
                 return replace(record, given=metadata.overlaid(self._writer.record(row).given, record.given))
@@ -172,8 +176,6 @@ class _Transaction:
 
     def _photos_of(self, product: str) -> list[str]:
         """The ids of a product's photos, apart from its main one."""
-        if not (self._new_photos or self._writer.has_products):
-            return []
         rows = {*self._writer.rows_of_product(product).tolist(), *self._new_photos.get(product, ())}
         return [one.id for _, one in self._writer.records_of(sorted(rows)) if one.product == product]
 
@@ -213,6 +215,7 @@ class _Transaction:
         row = writer.put(row, after, draft.codes)
         if after.product:
             self._new_photos.setdefault(after.product, []).append(row)
+            self._has_products = True
         return status
 
 
@@ -239,8 +242,6 @@ def _with_picture(record: Record, change: Change) -> Record:
 
 
 def _with_fields(record: Record, change: Change) -> Record:
-    if not (change.set or change.remove):
-        return record
     given = metadata.overlaid(record.given, change.set, change.remove)
     return replace(record, given=metadata.checked(given) if record.given else given)
 

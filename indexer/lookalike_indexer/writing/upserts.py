@@ -18,7 +18,7 @@ from lookalike_indexer.storage.store import Store
 from lookalike_indexer.storage.writer import FeaturesChangedError
 from lookalike_indexer.writing import vectors as codes
 from lookalike_indexer.writing.changes import Change, Source
-from lookalike_indexer.writing.commit import Outcome, Refused, commit
+from lookalike_indexer.writing.commit import Outcome, commit
 from lookalike_vision.embedded import read_tags
 
 
@@ -176,7 +176,7 @@ def commit_rows(
 
     outcomes = commit(store, decide, settings)
     for (position, id), outcome in zip(sent, outcomes, strict=True):
-        if isinstance(outcome, Refused):
+        if not isinstance(outcome, dict):
             result.failed.append(Refusal(position, id, str(outcome)))
         elif outcome.get(id) == "added":
             result.added += 1
@@ -193,14 +193,14 @@ def vector_change(id: str, given: Mapping[str, Any], vectors: dict[str, bytes]) 
         raise InvalidInputError(f"a record without a picture needs text as its id, not {id!r}")
     if not isinstance(given, Mapping):
         raise InvalidInputError("its metadata must be fields with values, such as a JSON object")
-    return Change(check_id(str(id)), metadata.checked(given) if given else {}, vectors=vectors)
+    return Change(str(id), metadata.checked(given) if given else {}, vectors=vectors)
 
 
 def require_vectors(reader: Reader, change: Change) -> None:
     """Refuse an upsert that would leave its record without a required vector, or with nothing at all."""
-    specs = reader.settings.specs
-    for name in reader.settings.caller_features:
-        if name not in change.vectors and specs[name].required:
+    settings = reader.settings
+    for name in settings.caller_features:
+        if name not in change.vectors and settings.specs[name].required:
             row = reader.find(change.id)
             if row is None or not reader.code(name, row):
                 raise InvalidInputError(f"the vector for {name} is missing")
