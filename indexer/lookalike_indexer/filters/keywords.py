@@ -52,8 +52,13 @@ def terms(record: Record) -> set[bytes]:
     A word weighs 1 over the square root of its text's length, summed over the texts that have it. So a tag
     outweighs a title, and a title a long caption.
     """
+    if len(texts := _texts(record)) == 1:  # Such as the id of a record of vectors.
+        [(text, weight)] = texts
+        own, length = words.indexed(text)
+        ending = _ending(weight / math.sqrt(length or 1))
+        return {_PREFIX + word.encode() + ending for word in own}
     weights: dict[str, float] = {}
-    for text, weight in _texts(record):
+    for text, weight in texts:
         found, length = _recent_words(text) if len(text) <= _RECURRING_CHARACTERS else words.indexed(text)
         each = weight / math.sqrt(length or 1)
         for word in found:
@@ -141,7 +146,7 @@ def _range(prefix: str) -> tuple[bytes, bytes]:
 def _texts(record: Record) -> list[tuple[str, float]]:
     """What a record's words come from, each with its weight."""
     texts: list[tuple[str, float]] = []
-    if path := record.source_path:
+    if path := record.path or record.synced_path:
         folders, name = record.folders, path.rpartition(b"/")[2].decode(errors="replace")
         stem, dot, extension = name.rpartition(".")
         texts += [(stem, 1), (extension, _EXTENSION_WEIGHT)] if dot else [(name, 1)]

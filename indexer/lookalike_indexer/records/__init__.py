@@ -126,7 +126,9 @@ def path_bytes(text: str) -> bytes:
 
 
 def check_id(id: str) -> str:
+    if id.isascii() and 0 < len(id) <= limits.ID_CHARACTERS:
+        return id
     require_between("the length of an id", len(id), 1, limits.ID_CHARACTERS)
-    if not id.isascii() and id.encode(errors="replace").decode() != id:
+    if id.encode(errors="replace").decode() != id:
         raise InvalidInputError(f"the id {id!r} is not valid Unicode")
     return id

@@ -58,9 +58,11 @@ TABLES_WITH_TERMS = {
 
 def terms_of(record: Record) -> list[bytes]:
     """The terms under which a record is found, apart from those of its columns."""
-    terms = [EVERY_ROW, *metadata.terms(record.metadata), *keywords.terms(record)]
+    terms = [EVERY_ROW, *keywords.terms(record)]
     if record.content_hash:
-        terms.append(content_term(record.content_hash))
+        terms += [content_term(record.content_hash), *metadata.terms(record.metadata)]
+    elif record.given:  # Without a picture, no field is filled in.
+        terms += metadata.terms(record.given)
     if record.product:
         terms.append(product_term(record.product))
     if record.first_row is not None:

@@ -17,6 +17,7 @@ from lookalike_core.arrays import Ints
 
 _BLOCK_BITS = 8
 _ROW = np.dtype("<u4")
+_pack_one = struct.Struct("<I").pack
 
 
 def block_of(row: int) -> bytes:
@@ -62,13 +63,12 @@ class Changes:
     def __init__(self) -> None:
         self._present: defaultdict[bytes, dict[int, bool]] = defaultdict(dict)
 
-    def __len__(self) -> int:
-        return len(self._present)
-
-    def set(self, row: int, terms: Iterable[bytes], *, present: bool) -> None:
-        block = block_of(row)
+    def set(self, row: int, terms: Iterable[bytes], *, present: bool) -> int:
+        """Returns how many keys now wait to be written."""
+        block, waiting = block_of(row), self._present
         for term in terms:
-            self._present[term + block][row] = present
+            waiting[term + block][row] = present
+        return len(waiting)
 
     def write(self, cursor: "lmdb.Cursor[bytes]") -> None:
         keys = sorted(self._present)
@@ -77,7 +77,9 @@ class Changes:
             changes = self._present[key]
             if key in stored:
                 changes = dict.fromkeys(np.frombuffer(stored[key], _ROW).tolist(), True) | changes
-            if rows := sorted(compress(changes, changes.values())):
+            if len(changes) == 1 and True in changes.values():  # As for most ids, hashes and prices.
+                blocks.append((key, _pack_one(*changes)))
+            elif rows := sorted(compress(changes, changes.values())):
                 blocks.append((key, _packer(len(rows))(*rows)))
             elif key in stored and cursor.set_key(key):
                 cursor.delete()
@@ -87,5 +89,5 @@ class Changes:
 
 @cache
 def _packer(count: int) -> Callable[..., bytes]:
-    """Most blocks hold a row or two, and ``struct`` packs those far quicker than NumPy."""
+    """Most blocks hold a few rows, and ``struct`` packs those far quicker than NumPy."""
     return struct.Struct(f"<{count}I").pack

@@ -179,8 +179,8 @@ class Writer(Reader):
         return self.tables[table]
 
     def _link(self, row: int, record: Record, *, append: bool) -> None:
-        self._put("records", row.to_bytes(4), _encode(record), append=append)
-        self._put("by_id", layout.id_key(record.id), row.to_bytes(4))
+        self._put("records", key := row.to_bytes(4), _encode(record), append=append)
+        self._transaction.put(layout.id_key(record.id), key, db=self._tables["by_id"])
         if record.path:
             entry = row, record.file_bytes, record.modified_ns
             self._save_file(record.path, sorted([*self.find_files(record.path), entry]))
@@ -208,8 +208,7 @@ class Writer(Reader):
 
     def _post(self, row: int, terms: list[bytes], *, present: bool) -> None:
         self._changed_blocks.add(row // layout.BLOCK_ROWS)
-        self._postings.set(row, terms, present=present)
-        if len(self._postings) > _MOST_PENDING_POSTINGS:
+        if self._postings.set(row, terms, present=present) > _MOST_PENDING_POSTINGS:
             self._postings.write(self._cursor("terms"))
 
     def _put(self, table: str, key: bytes, value: bytes, *, append: bool = False) -> None:

@@ -119,7 +119,7 @@ class _Transaction:
     def _changed(self, draft: _Draft, change: Change) -> Record:
         created, revision = change.version or (self._now, 0)
         record = draft.after or Record(
-            check_id(change.id), b"", 0, 0, 0, None, {}, created_ns=created, revision=revision
+            check_id(change.id), b"", 0, 0, 0, None, change.set, created_ns=created, revision=revision
         )
         if change.version and created == record.created_ns:
             draft.least_revision = revision
@@ -128,7 +128,7 @@ class _Transaction:
             draft.codes |= change.picture.columns if change.picture else {}
             draft.upload = change.upload
         if change.vectors:
-            for name in change.vectors if record.has_picture else ():
+            for name in change.vectors if record.content_hash else ():
                 if name not in self._writer.settings.caller_features:
                     raise InvalidInputError(f"its {name} is computed from its picture, so it can't be given")
             draft.codes |= change.vectors
@@ -139,7 +139,7 @@ class _Transaction:
             record = self._with_fields_of_product(draft.before, record)
         if change.inherits and change.inherits != change.id:
             record = self._with_inheritance(draft, record, change)
-        return _with_fields(record, change) if change.set or change.remove else record
+        return _with_fields(record, change) if record.given is not change.set else record
 
     def _with_fields_of_product(self, before: Record | None, record: Record) -> Record:
         """A photo that joins a product gains the product's fields, such as that it is sold out."""
@@ -242,6 +242,8 @@ def _with_picture(record: Record, change: Change) -> Record:
 
 
 def _with_fields(record: Record, change: Change) -> Record:
+    if not (change.set or change.remove):
+        return record
     given = metadata.overlaid(record.given, change.set, change.remove)
     return replace(record, given=metadata.checked(given) if record.given else given)
 
