@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Iterator, Sequence
-from itertools import chain, compress, islice
+from itertools import compress
 from typing import NamedTuple
 
 import numpy as np
@@ -52,12 +52,23 @@ class MilvusCandidates:
     """A ``CandidateSource``. The rows that it proposes are in the view."""
 
     def __init__(
-        self, view: View, query: Query, scorer: Scorer, left_out: set[int], condition: Condition | None
+        self,
+        view: View,
+        query: Query,
+        scorer: Scorer,
+        left_out: set[int],
+        condition: Condition | None,
+        lacking: frozenset[str],
     ) -> None:
+        """It proposes records that have the scorer's features, and none of those in ``lacking``."""
+        self._by_product = view.has_products and not query.each_photo
         self._view, self._terms, self._condition = view, scorer.terms, condition
-        self._lookups = [one for point in scorer.points for one in _lookups(point, view.manifest.spaces)]
+        self._lookups = [
+            one for point in scorer.points for one in _lookups(point, view.manifest.spaces, lacking)
+        ]
         partial = {term.column for term in scorer.terms}.intersection(view.manifest.partial)
         self._required = [expressions.has_token(feature_token(name)) for name in sorted(partial)]
+        self._required += [f"not {expressions.has_token(feature_token(name))}" for name in sorted(lacking)]
         self._required += [condition.possible] if condition else []
         if named := len(left_out) > _MOST_SKIPPED:
             self._required.append(f"row not in {sorted(left_out)}")
@@ -134,32 +145,32 @@ class MilvusCandidates:
 
         effort *= _HARDER ** (lookup.is_hard + bool(required))
         found = nearest(max(effort, options.THOROUGH) if manifest.records < _THOROUGH_BELOW else effort)
+        are_all = False
         if len(found) < length:  # Either few records pass, or the index has not reached them.
-            passing = chain.from_iterable(
-                view.connection.scan(manifest.collection, expression, ["row"], 0, length)
-            )
-            rows = [entity["row"] for entity in islice(passing, length)]
-            if len(rows) < length:
-                view.add(decoded(found if outputs is OUTPUTS else ()))
-                return rows, True
-            found = nearest(max(effort, options.THOROUGH))
+            passing = view.connection.count(manifest.collection, expression)
+            if len(found) < passing:
+                found = nearest(max(effort, options.THOROUGH))
+            are_all = passing < length
         view.add(decoded(found if outputs is OUTPUTS else ()))
-        return [entity["row"] for entity in found], False
+        return [entity["row"] for entity in found], are_all
 
     def _passing(self, rows: list[int]) -> Flags:
         """Whether each row passes the filter exactly, and is the latest of its record."""
         view = self._view
         found = [(row, view.payloads[row]) for row in view.load(rows)]
         found = self._condition.passing(found) if self._condition else found
+        if self._by_product:  # Their hits will need the main photos' records, and this takes one request.
+            view.load_ids(payload.record.product for _, payload in found if payload.record.product)
         passing = {row for row, payload in found if view.find(payload.record.id) == row}
         return np.array([row in passing for row in rows], np.bool_)
 
 
-def _lookups(point: QueryPoint, published: tuple[Space, ...]) -> Iterator[_Lookup]:
-    holding = [space for space in published if any(part.feature in point.centres for part in space.parts)]
+def _lookups(point: QueryPoint, published: tuple[Space, ...], lacking: frozenset[str]) -> Iterator[_Lookup]:
+    centres = {name: centre for name, centre in point.centres.items() if name not in lacking}
+    holding = [space for space in published if any(part.feature in centres for part in space.parts)]
     if not holding:
         raise UnavailableError(
-            f"Milvus allows {limits.VECTOR_FIELDS} vector fields, so none holds {list(point.centres)}:"
+            f"Milvus allows {limits.VECTOR_FIELDS} vector fields, so none holds {list(centres)}:"
             " rank by another feature too, or search the index's folder"
         )
     for space in holding:
@@ -168,5 +179,5 @@ def _lookups(point: QueryPoint, published: tuple[Space, ...]) -> Iterator[_Looku
         is_usual = (
             point.kind in ("example", "examples") and space.agreement(point.ranking) >= _USUAL_AGREEMENT
         )
-        vector = space.query_point(point.ranking, point.centres)
+        vector = space.query_point(point.ranking, centres)
         yield _Lookup(space, vector, point.kind, depth, is_hard=not is_usual or depth > 1)

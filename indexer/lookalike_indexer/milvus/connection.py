@@ -31,7 +31,8 @@ _SHARE_OF_DEADLINE = 0.8
 _MOST_CALLS_AT_ONCE = 256
 _CHANNEL_OPTIONS = {
     "grpc.use_local_subchannel_pool": 1,  # Or a new channel would share a broken one's socket and backoff.
-    "grpc.http2.max_pings_without_data": 0,  # Or pymilvus's keepalive pings would stop after two.
+    # pymilvus's pings find a connection that a balancer has dropped. Lite hangs up on idle ones.
+    "grpc.keepalive_permit_without_calls": 0,
     "grpc.http2.ping_timeout_ms": 5_000,
 }
 

@@ -5,8 +5,9 @@
 ``payload``     The record and all its stored columns
 ``digest``      A hash of the payload, by which a publisher tells what has changed
 ``id_key``      A hash of its id. ``content_key`` is one of its file
-``tokens``      Hashes of its metadata's terms, for equalities, and of the features that it has
+``tokens``      Hashes of its metadata's terms, for equalities, of its features, and ``MOVED``
 ``bounds``      For each field its least value, and its greatest if it has several, for ranges and prefixes
+                With ``MOVED``, also the row that the record was added in, for listings
 ``overflows``   Whether those two were too large for Milvus, so that only its payload can be filtered
 ``vector0`` ... See ``spaces``
 =============== ===========================================================================================
@@ -85,6 +86,9 @@ def key_of(data: bytes) -> int:
     return xxhash.xxh3_64_intdigest(data) >> 1
 
 
+MOVED, FIRST_ROW = key_of(b"\0moved"), "first_row"
+
+
 def id_key(id: str) -> int:
     return key_of(id.encode(errors="surrogatepass"))
 
@@ -115,7 +119,10 @@ def field_keys(prefix: bytes) -> FieldKeys:
 
 
 def _filter_fields(payload: Payload, settings: Settings) -> dict[str, Any]:
-    features = [feature_token(name) for name in payload.columns if name in settings.specs]
+    own_tokens = [feature_token(name) for name in payload.columns if name in settings.specs]
+    own_bounds: dict[str, Any] = {}
+    if payload.record.first_row is not None:
+        own_tokens, own_bounds = [*own_tokens, MOVED], {FIRST_ROW: payload.record.first_row}
     values: defaultdict[bytes, list[bytes]] = defaultdict(list)
     tokens, bounds = [], {}
     for term in metadata.terms(payload.record.metadata):
@@ -131,6 +138,7 @@ def _filter_fields(payload: Payload, settings: Settings) -> dict[str, Any]:
             tokens.append(keys.several)
             bounds[keys.greatest] = max(held).hex()
     json_bytes = sum(len(key) + len(value) + len('"": "", ') for key, value in bounds.items())
-    if len(features) + len(tokens) > limits.ARRAY_ITEMS or json_bytes >= limits.JSON_BYTES:
-        return {"tokens": features, "bounds": {}, "overflows": True}
-    return {"tokens": features + tokens, "bounds": bounds, "overflows": False}
+    json_bytes += len(str(own_bounds))
+    if len(own_tokens) + len(tokens) > limits.ARRAY_ITEMS or json_bytes >= limits.JSON_BYTES:
+        return {"tokens": own_tokens, "bounds": own_bounds, "overflows": True}
+    return {"tokens": own_tokens + tokens, "bounds": own_bounds | bounds, "overflows": False}

@@ -19,6 +19,7 @@ from lookalike_indexer.milvus.connection import Connection
 from lookalike_indexer.milvus.spaces import Space
 from lookalike_indexer.records import metadata
 from lookalike_indexer.schema.settings import Settings
+from lookalike_indexer.search.partial import Coverage, sample_of
 from lookalike_indexer.storage.reader import Reader
 
 LIVE, DRAFT = -1, -2
@@ -51,11 +52,14 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     next_row: int = 0
     partial: tuple[str, ...] = ()
     """The features that some records lack."""
+    feature_sets: tuple[tuple[tuple[str, ...], tuple[int, ...]], ...] = ()
+    """Unless all records are alike: each set of features that some have, with a sample of their rows."""
+    has_products: bool = False
     fields: tuple[facets.Field, ...] = ()
     sampled_terms: tuple[bytes, ...] = ()
     """The fields' types and first values, from which mistakes in filters are told."""
 
-    def describing(self, reader: Reader) -> "Manifest":
+    def describing(self, reader: Reader, coverage: Coverage) -> "Manifest":
         """With the figures of the index as it is now."""
         records, fields = reader.count(), facets.fields(reader)
         terms, room = list(distinct_terms(reader, metadata.TYPE_TERMS)), _SAMPLE_BYTES
@@ -71,6 +75,11 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
             records=records,
             next_row=reader.next_row,
             partial=tuple(name for name in reader.settings.specs if reader.count_of(name) < records),
+            feature_sets=tuple(
+                (tuple(sorted(held)), tuple(sample_of(rows).tolist()))
+                for held, rows in coverage.groups(reader, tuple(reader.settings.specs)).items()
+            ),
+            has_products=reader.has_products,
             fields=tuple(fields),
             sampled_terms=tuple(terms),
         )

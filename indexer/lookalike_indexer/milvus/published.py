@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from contextlib import closing
 from functools import cached_property
 from pathlib import Path
@@ -23,28 +23,24 @@ from lookalike_indexer.filters import facets
 from lookalike_indexer.filters.notices import Notices
 from lookalike_indexer.milvus import head
 from lookalike_indexer.milvus.address import Address
-from lookalike_indexer.milvus.candidates import MilvusCandidates
 from lookalike_indexer.milvus.connection import Connection, MissingCollectionError
 from lookalike_indexer.milvus.entities import Payload
 from lookalike_indexer.milvus.filtering import Condition, TermLists
 from lookalike_indexer.milvus.head import Manifest
+from lookalike_indexer.milvus.listing import listed
 from lookalike_indexer.milvus.models import with_local_models
+from lookalike_indexer.milvus.searching import NO_FOLDER, search
 from lookalike_indexer.milvus.view import OUTPUTS, View, decoded, most_at_once
 from lookalike_indexer.queries import Hit, Query
 from lookalike_indexer.records import Record
 from lookalike_indexer.schema.columns import SCENE
 from lookalike_indexer.schema.settings import Settings
-from lookalike_indexer.search.collecting import Collector
-from lookalike_indexer.search.scorers import scorer_of
-from lookalike_indexer.search.searching import find_hits
 from lookalike_indexer.sources import files
 from lookalike_indexer.storage.listing import Span
 from lookalike_vision.models import Models
 
 _Result = TypeVar("_Result")
 
-_NO_FOLDER = Path()
-"""Stands for the index's folder. A published index names its models and uploads by absolute paths."""
 _FRESH_SECONDS = 3.0
 """How long a manifest is used unchecked. A server calls ``check`` more often, so that no caller has to."""
 _RECENT_SCENES = 20_000
@@ -106,21 +102,15 @@ class Published:
 
     @property
     def models(self) -> Models:
-        return Models(self._edition().local_settings.model_paths(_NO_FOLDER))
+        return Models(self._edition().local_settings.model_paths(NO_FOLDER))
 
     def run(self, query: Query) -> list[Hit]:
         if query.text or query.relation or query.exact:
             _refuse("be searched by keywords, by relationships or exactly")
-        ids = [*(example.id for example in query.examples if example.id is not None), *query.exclude_ids]
 
         def answer(edition: _Edition) -> list[Hit]:
             with closing(View(self._connection, edition.manifest, edition.local_settings)) as view:
-                view.load_ids(ids)  # In one request.
-                scorer, collector = scorer_of(query, view, _NO_FOLDER), Collector(query, view, _NO_FOLDER)
-                assert scorer is not None
-                condition = edition.condition(query.where)
-                source = MilvusCandidates(view, query, scorer, collector.left_out, condition)
-                hits = find_hits(source, scorer, collector, view)
+                hits = search(query, view, edition.condition(query.where))
             self._keep_scenes(edition, [view.payloads[hit.row] for hit in hits])
             return hits
 
@@ -161,28 +151,27 @@ class Published:
         return [self.column(name, hit.record) for hit in hits]
 
     def read(self, record: Record) -> bytes:
-        return files.read_picture(_NO_FOLDER, record)
+        return files.read_picture(NO_FOLDER, record)
 
     def page(self, *, where: Where = None, start: int = 0, size: int = 100) -> Page:
-        span = Span.of(start, 2**32 - 1)
+        span = Span.of(start, (self._edition() if start else self._refreshed()).manifest.next_row)
 
-        def records(edition: _Edition) -> Iterator[tuple[int, Record]]:
-            condition = edition.condition(where)
-            found = self._scan(
-                edition, condition.possible if condition else "", condition, span.start, size + 1
-            )
-            yield from ((row, payload.record) for row, payload in found)
+        def answer(edition: _Edition) -> Page:
+            manifest, condition = edition.manifest, edition.condition(where)
+            batch = min(size + 1, most_at_once(manifest))
+            return page_of(listed(self._connection, manifest.collection, span, condition, batch), span, size)
 
-        return self._in_one_edition(lambda edition: page_of(records(edition), span, size))
+        return self._in_one_edition(answer)
 
     def count(self, where: Where = None) -> int:
         def answer(edition: _Edition) -> int:
+            connection, manifest = self._connection, edition.manifest
             if (condition := edition.condition(where)) is None:
-                return self._connection.count(edition.manifest.collection)
-            doubtful = self._scan(edition, f"({condition.possible}) and not ({condition.sure})", condition)
-            return self._connection.count(edition.manifest.collection, condition.sure) + sum(
-                1 for _ in doubtful
-            )
+                return connection.count(manifest.collection)
+            undecided = f"({condition.possible}) and not ({condition.sure})"
+            pages = connection.scan(manifest.collection, undecided, OUTPUTS, 0, most_at_once(manifest))
+            passing = sum(len(condition.passing(decoded(page))) for page in pages)
+            return connection.count(manifest.collection, condition.sure) + passing
 
         return self._in_one_edition(answer)
 
@@ -215,18 +204,6 @@ class Published:
 
     def facet(self, field: str, *, where: Where = None, limit: int | None = None) -> NoReturn:
         _refuse("count a field's values")
-
-    def _scan(
-        self,
-        edition: _Edition,
-        expression: str,
-        condition: Condition | None,
-        start: int = 0,
-        size: int = 1_000,
-    ) -> Iterator[tuple[int, Payload]]:
-        size = min(size, most_at_once(edition.manifest))
-        for page in self._connection.scan(edition.manifest.collection, expression, OUTPUTS, start, size):
-            yield from condition.passing(decoded(page)) if condition else decoded(page)
 
     def _keep_scenes(self, edition: _Edition, payloads: list[Payload]) -> None:
         if column := edition.manifest.settings.columns.get(SCENE):

@@ -30,6 +30,7 @@ from lookalike_indexer.milvus.spaces import spaces_for
 from lookalike_indexer.milvus.uploads import SharedUploads
 from lookalike_indexer.milvus.view import fetch
 from lookalike_indexer.schema.settings import Settings
+from lookalike_indexer.search.partial import Coverage
 from lookalike_indexer.sources import files
 from lookalike_indexer.storage.layout import BLOCK_ROWS, stamp_key
 from lookalike_indexer.storage.reader import Reader
@@ -77,7 +78,7 @@ class Publisher:
         self._connection = Connection(address, "Strong")
         self._milvus = Administrator(self._connection)
         self._place = uploads and os.fsdecode(files.absolute(uploads))
-        self._opened = ExitStack()
+        self._opened, self._coverage = ExitStack(), Coverage()
         self._generation, self._collection = -1, ""
         """The commit that the last run began at, and its edition."""
 
@@ -152,7 +153,7 @@ class Publisher:
             self._milvus.finish_indexes(manifest.collection)
             run.send_changes(progress)  # Indexing may have taken hours.
             run.uploads.sweep()
-        run.make_live()
+        run.make_live(self._coverage)
         done.records, done.switched = run.manifest.records, done.switched or key == head.DRAFT
         self._drop_editions(but=[manifest.collection])
         if key == head.DRAFT:
@@ -249,11 +250,11 @@ class _Run:
         self._was_empty = False
         return bool(changed)
 
-    def make_live(self) -> None:
+    def make_live(self, coverage: Coverage) -> None:
         """Store the manifest, with the index's current figures, as the one that readers use."""
         with self._store.read() as reader:
             self._require_same_columns(reader)
-            self.manifest = self.manifest.describing(reader)
+            self.manifest = self.manifest.describing(reader, coverage)
         entity = head.manifest_entity(head.LIVE, self.manifest)
         if entity["stamp"] != head.live_stamp(self._connection, strong=True):
             self._milvus.upsert(self._head, [entity])

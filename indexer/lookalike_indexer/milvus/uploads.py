@@ -24,7 +24,7 @@ class SharedUploads:
 
     def location(self, record: Record) -> bytes | None:
         """None for a record that is no kept upload."""
-        if record.path or not record.kept:
+        if not record.kept:
             return None
         own = files.upload_path(self._store.folder, record.content_hash)
         return self.root + os.fsencode(f"/{own.parent.name}/{own.name}")

@@ -59,6 +59,10 @@ class View(RowReader):
     def next_row(self) -> int:
         return self.manifest.next_row
 
+    @property
+    def has_products(self) -> bool:
+        return self.manifest.has_products
+
     def close(self) -> None:
         """Stop counting its rows towards the call's memory."""
         memory.hold(-self._held)

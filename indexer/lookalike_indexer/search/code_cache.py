@@ -27,18 +27,22 @@ class _Budget:
     """Counts the bytes of all the caches in this process against their limit."""
 
     def __init__(self) -> None:
-        self.limit, self._taken = MOST_BYTES, 0
+        self.limit, self.taken = MOST_BYTES, 0
         self._lock = threading.RLock()  # The garbage collector may free an array while it is held.
 
     def take(self, size: int) -> bool:
         """Whether there was room. A negative size gives some back."""
         with self._lock:
-            fits = size <= 0 or self._taken + size <= min(self.limit, _share_of_memory())
-            self._taken += size if fits else 0
+            fits = size <= 0 or self.taken + size <= min(self.limit, _share_of_memory())
+            self.taken += size if fits else 0
         return fits
 
 
 _budget = _Budget()
+
+
+def bytes_in_use() -> int:
+    return _budget.taken
 
 
 def set_limit(size: int) -> None:

@@ -1,11 +1,11 @@
 """Ranks the records that lack some features of a blend by those that they have."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 from msgspec.structs import replace
 
-from lookalike_core.arrays import Flags
+from lookalike_core.arrays import Flags, Ints
 from lookalike_indexer.ann.ranking import Ranking
 from lookalike_indexer.schema.columns import SIGNATURE
 from lookalike_indexer.schema.memo import Memo
@@ -14,6 +14,7 @@ from lookalike_indexer.search import reranking
 from lookalike_indexer.search.code_cache import rows_of
 from lookalike_indexer.search.scorers import Scorer
 from lookalike_indexer.storage.reader import Reader
+from lookalike_indexer.storage.rows import RowReader
 
 _SAMPLE = 64
 
@@ -59,32 +60,37 @@ class Coverage:
         return known[: reader.next_row]
 
 
+def sample_of(group: Flags | None) -> Ints:
+    """Evenly spaced rows of a group."""
+    rows = np.flatnonzero([] if group is None else group)
+    return rows[:: len(rows) // _SAMPLE + 1]
+
+
 def partial_scorers(
-    scorer: Scorer, reader: Reader, groups: dict[frozenset[str], Flags]
-) -> Iterator[tuple[Scorer, Flags]]:
+    scorer: Scorer, reader: RowReader, groups: Iterable[frozenset[str]], whole: Ints
+) -> Iterator[tuple[Scorer, frozenset[str]]]:
     """For each group of rows that lacks some of a scorer's columns, a scorer without those.
 
     Features differ in their usual distances. So the remaining terms are scaled to be as large on average as
-    all the terms are, on a sample of the rows that have them all.
+    all the terms are, on ``whole``: a sample of the rows that have them all.
     """
     columns = frozenset(term.column for term in scorer.terms)
-    whole = np.flatnonzero(groups.get(columns, []))
-    sample = reranking.measure(scorer.terms, reader, whole[:: len(whole) // _SAMPLE + 1])
+    sample = reranking.measure(scorer.terms, reader, whole)
     means = {term.name: term.factor for term in scorer.terms}
-    if len(whole) and all(term.never_negative for term in scorer.terms):
+    if len(sample.rows) and all(term.never_negative for term in scorer.terms):
         means = {
             name: (factor * float(sample.by_term[name].mean())) or factor for name, factor in means.items()
         }
-    for held, rows in groups.items():
+    for held in groups:
         if held != columns:
             terms = [term for term in scorer.terms if term.column in held]
             scale = sum(means.values()) / sum(means[term.name] for term in terms)
             points = [
                 replace(point, ranking=Ranking.of(reader.settings, weights))
                 for point in scorer.points
-                if (weights := {name: say for name, say in point.ranking.influences.items() if name in held})
+                if (weights := {name: one for name, one in point.ranking.influences.items() if name in held})
             ]
-            yield Scorer([replace(term, factor=term.factor * scale) for term in terms], points), rows
+            yield Scorer([replace(term, factor=term.factor * scale) for term in terms], points), held
 
 
 def _are_alike(reader: Reader, columns: tuple[str, ...]) -> bool:

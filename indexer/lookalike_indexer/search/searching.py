@@ -15,7 +15,7 @@ from lookalike_indexer.search.candidates import CandidateSource
 from lookalike_indexer.search.code_cache import CodeCache
 from lookalike_indexer.search.collecting import Collector
 from lookalike_indexer.search.faiss_candidates import FaissCandidates, IndexSet, look_up_together
-from lookalike_indexer.search.partial import Coverage, partial_scorers
+from lookalike_indexer.search.partial import Coverage, partial_scorers, sample_of
 from lookalike_indexer.search.planning import Demand
 from lookalike_indexer.search.prefilter import Prefilter
 from lookalike_indexer.search.reranking import Ranked
@@ -119,7 +119,9 @@ class Searcher:
         reader: Reader,
     ) -> Iterator[Hit]:
         """The nearest of the records that have only some of a search's features."""
-        for scorer, rows in partial_scorers(whole.scorer, reader, groups):
+        sample = sample_of(groups.get(frozenset(map(_column_of, whole.scorer.terms))))
+        for scorer, held in partial_scorers(whole.scorer, reader, groups, sample):
+            rows = groups[held]
             matches = FilterMatches(rows & whole.matches.passing if whole.matches else rows)
             if matches.count:
                 demand = replace(whole.demand, passing=matches.count, widening=1)

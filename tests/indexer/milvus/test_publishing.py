@@ -281,3 +281,32 @@ def test_large_records_stay_within_a_clusters_messages(tmp_path, target):
         assert [hit.id for hit in hits] == list(map(str, range(900)))
         with pytest.raises(lookalike.CallError, match="4 vector fields"):
             published.search(vectors={"shape4": [0]})
+
+
+def test_a_listing_gives_each_record_once_while_records_move(vectors, target):
+    add_vectors(vectors, range(1_400, 100, -1))
+    vectors.publish(target)
+    expected, listed = [one.id for one in vectors.records("n != 7")], []
+    with lookalike.open(target) as published:
+        for record in published.records("n != 7"):
+            listed.append(record.id)
+            if len(listed) == 50:
+                add_vectors(vectors, [*range(0, 2_500, 9), *range(2_500, 2_520)])
+                vectors.publish(target)
+    assert listed == expected
+
+
+def test_a_product_is_one_hit_and_its_main_photo_costs_one_request(tmp_path, target, milvus):
+    for n in range(24):
+        (tmp_path / f"{n}.jpg").write_bytes(picture(n))
+    (tmp_path / "shop.csv").write_text("file,id\n" + "".join(f"{n}.jpg,item{n // 3}\n" for n in range(24)))
+    with lookalike.open(tmp_path / "shop.idx", create=True, features=["color"]) as db:
+        db.index(tmp_path, metadata=tmp_path / "shop.csv", workers=1)
+        db.publish(target)
+        with lookalike.open(target) as published:
+            for options in ({}, {"k": 3}):
+                milvus.requests.clear()
+                found = published.search(picture(4), **options)
+                assert found.to_dict() == db.search(picture(4), **options).to_dict()
+                assert sum("id_key" in one.expr for method, one in milvus.requests if method == "Query") <= 1
+            assert (found := published.search(picture(4))).hits[0].photo == "item1#2" and len(found.hits) == 8

@@ -50,6 +50,10 @@ SEARCHES = {
     "by a vector": ([], {"vectors": {"style": np.arange(96.0) - 40}}),
     "by a Euclidean vector": ([], {"vectors": {"size": [1, 2, 3]}}),
     "by a picture and a vector": ([stored("p7")], {"vectors": {"style": np.ones(96)}}),
+    "by a blend that some records lack a part of": (
+        [stored("p7")],
+        {"by": {"color": 1, "style": 1}, "k": 125},
+    ),
     "by colours": ([], {"colors": ["navy", "orange"]}),
     "filtered": ([stored("p7")], {"where": "brand = acme and price < 20"}),
     "filtered to nothing": ([stored("p7")], {"where": "price > 1000"}),

@@ -12,9 +12,7 @@ from lookalike_indexer.storage.reader import Reader
 
 
 @pytest.fixture
-def make(own, monkeypatch):
-    monkeypatch.setattr(code_cache, "_READS_BEFORE_CACHING", 1)
-    monkeypatch.setattr(code_cache, "_budget", code_cache._Budget())
+def make(own):
     own.declare("mine", 96)
     own.add(mine=(make := own.kind(96))(3_000))
     own.merge()
@@ -30,6 +28,9 @@ def reads(monkeypatch):
 
 
 def reads_of_a_third_search(collection, example, reads):
+    collection.search(
+        example, exact=True, where="n >= 0"
+    )  # Only a process that has read many codes keeps any.
     for _ in range(3):
         reads.clear()
         collection.search(example)
@@ -45,6 +46,7 @@ def test_codes_are_read_once(own, make, reads):
 
 def test_deleted_and_replaced_records_are_not_found_by_their_cached_codes(own, make):
     example = Example(vectors={"mine": (query := make(1)[0])})
+    own.search(example, exact=True, where="n >= 0")
     for _ in range(3):
         nearest = [hit.id for hit in own.search(example, k=40)]
     own.collection.delete(*nearest[:20])
@@ -64,8 +66,10 @@ def test_the_cache_follows_a_collection_that_outgrows_it(own, make, reads):
     assert own.search(example)[0].id == "3999"
 
 
-def test_collections_share_the_limit_and_give_their_room_back(own, make, reads):
-    code_cache.set_limit(500_000)
+def test_collections_share_the_limit_and_give_their_room_back(own, make, reads, request):
+    gc.collect()
+    code_cache.set_limit(code_cache.bytes_in_use() + 500_000)
+    request.addfinalizer(lambda: code_cache.set_limit(code_cache.MOST_BYTES))
     example = Example(vectors={"mine": make(1)[0]})
     first, second = (Collection(own.collection.folder) for _ in range(2))
     assert reads_of_a_third_search(first, example, reads) == 0

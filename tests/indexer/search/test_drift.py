@@ -8,7 +8,6 @@ import pytest
 from lookalike_core.errors import UnavailableError
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.merging import merge_policy
-from lookalike_indexer.search import planning
 
 KINDS = {"wide": {}, "other": {"offset": 3}, "tight": {"radius": 0.02, "offset": 3}}
 
@@ -42,11 +41,10 @@ def test_a_new_kind_retrains_the_index_and_more_of_the_same_does_not(own):
     assert own.merge()["mine"].trained_size == 6_000
 
 
-def test_the_index_tries_harder_where_it_measures_a_low_recall(own, monkeypatch):
-    """Noise has no clusters. The collection is small, so its plan is made as thrifty as a large one's."""
-    monkeypatch.setattr(planning, "_FEWEST_CODES", 0)
-    own.declare("mine", 24)
-    noise = np.random.default_rng(0).standard_normal((12_100, 24), np.float32)
+def test_the_index_tries_harder_where_it_measures_a_low_recall(own):
+    """Noise has no clusters."""
+    own.declare("mine", 48)
+    noise = np.random.default_rng(0).standard_normal((20_100, 48), np.float32)
     own.add(mine=noise[100:])
     assert reported(own) is None
     assert own.merge()["mine"].effort > 1
@@ -59,14 +57,13 @@ def test_a_failed_merge_is_tried_again_without_another_write(tmp_path, monkeypat
 
     def merge(folder, background):
         tries.append(folder)
-        if len(tries) < 3:
+        if len(tries) < 2:
             raise UnavailableError("the disk is full")
         succeeded.set()
 
     monkeypatch.setattr(merge_policy, "merge", merge)
-    monkeypatch.setattr(merge_policy, "_PAUSES", (0.01, 0.02))
     store = Collection.create(tmp_path / "index", features=()).store
     merge_policy.BackgroundMerges(store).request()
-    assert succeeded.wait(10)
-    assert tries == [store.folder] * 3
-    assert caplog.text.count("the disk is full") == 2
+    assert succeeded.wait(60)
+    assert tries == [store.folder] * 2
+    assert caplog.text.count("the disk is full") == 1

@@ -1,0 +1,46 @@
+"""Lists a published index by position, as ``storage.listing`` does a folder."""
+
+from collections.abc import Iterator
+
+from lookalike_indexer.milvus.connection import Connection
+from lookalike_indexer.milvus.entities import FIRST_ROW, MOVED, Payload
+from lookalike_indexer.milvus.expressions import has_token
+from lookalike_indexer.milvus.filtering import Condition
+from lookalike_indexer.milvus.view import OUTPUTS, decoded
+from lookalike_indexer.records import Record
+from lookalike_indexer.storage.listing import Span
+
+_MOST_AT_ONCE = 1_000
+"""Within the lowest limit of any Milvus."""
+
+
+def listed(
+    connection: Connection, collection: str, span: Span, condition: Condition | None, batch: int
+) -> Iterator[tuple[int, Record]]:
+    """Lazily, the positions in a span with their records, from replies of about ``batch`` entities."""
+    passes, first_row = f" and ({condition.possible})" if condition else "", f'bounds["{FIRST_ROW}"]'
+    start, batch = span.start, min(max(batch, 2), _MOST_AT_ONCE)
+    while start < span.stop:
+        # A publisher adds a record's new row before it deletes the old one, so this order misses none.
+        expression = f"row < {span.stop} and not {has_token(MOVED)}{passes}"
+        in_place = next(connection.scan(collection, expression, OUTPUTS, start, batch), [])
+        stop = in_place[-1]["row"] + 1 if in_place else span.stop
+        while True:  # Milvus can't sort by position, so the window shrinks until one reply holds it all.
+            expression = f"{has_token(MOVED)} and {first_row} >= {start} and {first_row} < {stop}{passes}"
+            moved = list(decoded(connection.query(collection, expression, OUTPUTS, batch)))
+            if len(moved) < batch or stop == start + 1:
+                break
+            stop = max(start + 1, min((start + stop) // 2, max(map(_position, moved))))
+        by_position = {
+            _position(one): one[1] for one in sorted([*decoded(in_place), *moved], key=lambda one: one[0])
+        }
+        found = [(position, by_position[position]) for position in sorted(by_position) if position < stop]
+        yield from (
+            (position, one.record) for position, one in (condition.passing(found) if condition else found)
+        )
+        start = stop
+
+
+def _position(found: tuple[int, Payload]) -> int:
+    row, payload = found
+    return row if payload.record.first_row is None else payload.record.first_row
