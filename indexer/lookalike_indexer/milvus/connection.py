@@ -31,7 +31,7 @@ _SHARE_OF_DEADLINE = 0.8
 _MOST_CALLS_AT_ONCE = 256
 _CHANNEL_OPTIONS = {
     "grpc.use_local_subchannel_pool": 1,  # Or a new channel would share a broken one's socket and backoff.
-    # pymilvus's pings find a connection that a balancer has dropped. Lite hangs up on idle ones.
+    # pymilvus's pings detect a dropped connection. Lite disconnects a client that pings while idle.
     "grpc.keepalive_permit_without_calls": 0,
     "grpc.http2.ping_timeout_ms": 5_000,
 }
