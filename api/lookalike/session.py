@@ -19,12 +19,6 @@ def require_full_package(purpose: str) -> None:
         raise UnavailableError(f"{purpose} needs the full package, but only lookalike-client is installed")
 
 
-def closed_error() -> LookalikeError:
-    return UnavailableError(
-        "the index is closed: ask for pixels before closing it, or give the call a format"
-    )
-
-
 class Notice(UserWarning):
     """A likely mistake in a call whose result has no ``notices`` of its own, such as an unknown field."""
 
@@ -57,7 +51,9 @@ class Session:
     @property
     def client(self) -> Rpcs:
         if self._client is None:
-            raise closed_error()
+            raise UnavailableError(
+                "the index is closed: ask for pixels before closing it, or give the call a format"
+            )
         return self._client
 
     def close(self) -> None:

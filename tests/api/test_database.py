@@ -167,6 +167,14 @@ def test_a_folder_s_own_calls_are_refused_through_a_server(address):
         lookalike.connect(address).verify()
 
 
+def test_each_crop_and_output_is_drawn_alone(db):
+    crops = db.crop(stored("coffee"), ["1:1", (900, 300), "1:2"], long_side=100)
+    assert [crop.image.size for crop in (*crops, crops)] == [(100, 100), (900, 300), (50, 100), (100, 100)]
+    assert crops._repr_html_().count("<img") == 3
+    mask = db.mask(stored("astronaut"), outputs=["trimap"], long_side=64)
+    assert (mask.output("trimap").is_drawn, mask.is_drawn, mask.alpha.size) == (True, False, (64, 64))
+
+
 def test_a_notebook_shows_pictures_and_ids_stay_text(db, photos):
     db.upsert(photos / "coffee.jpg", id="<script>")
     shown = db.search(stored("coffee"), k=2, collage=(200, 100))._repr_html_()

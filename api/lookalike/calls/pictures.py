@@ -70,7 +70,8 @@ class PictureCalls(Calls):
             long_side=positive("long_side", long_side),
             format=enum("format", format),
         )
-        return Crops(self._session, source, options, self._session.client.crop(source, options))
+        request = crop_pb2.CropRequest(source=source, options=options)
+        return Crops(self._session, request, self._session.client.call("Crop", request))
 
     @checked
     def mask(
@@ -126,9 +127,8 @@ class PictureCalls(Calls):
             outputs=[enum("output", name) for name in dict.fromkeys(outputs)],
             format=enum("format", format),
         )
-        source = self._session.source(picture)
-        request = mask_pb2.MaskRequest(source=source, options=options)
-        return Mask(self._session, source, options, self._session.client.call("Mask", request), main)
+        request = mask_pb2.MaskRequest(source=self._session.source(picture), options=options)
+        return Mask(self._session, request, self._session.client.call("Mask", request), main)
 
     @checked
     def collage(

@@ -3,24 +3,22 @@
 import base64
 import html
 import io
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
+from copy import deepcopy
 from datetime import datetime
 from functools import cached_property
 from importlib.util import find_spec
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple, NoReturn, TypeAlias
+from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
 from lookalike.inputs import FilePath, Format, path_of
-from lookalike.session import closed_error
+from lookalike.session import Session
 from lookalike.v1 import picture_pb2
 from lookalike_core.checking import checked
 from lookalike_core.errors import InvalidInputError, LookalikeError
 
 if TYPE_CHECKING:
     import PIL.Image
-
-Draw: TypeAlias = Callable[[str | None, int | None], picture_pb2.Image]
-"""Asks for pixels, by format and long side. No format means the quickest lossless one."""
 
 _SUFFIXES: dict[str, Format] = {".jpg": "jpeg", ".jpeg": "jpeg", ".png": "png", ".webp": "webp"}
 _RAW_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
@@ -79,14 +77,33 @@ class Drawable(Result):
     """A result with pixels. They are drawn when first asked for, unless they came with the reply."""
 
     _PREVIEW_SIDE = 2 * _STRIP_HEIGHT
+    _received: picture_pb2.Image | None = None
 
-    def __init__(self, draw: Draw, received: picture_pb2.Image | None = None) -> None:
-        self._draw = draw
+    def __init__(self, session: Session, request: Any, received: picture_pb2.Image | None) -> None:
+        """``request`` gives the pixels when it is sent again with a format."""
+        self._session, self._request = session, request
         self._received = received if received and received.data else None
 
     def __getstate__(self) -> dict[str, Any]:
-        """Once pickled it can't draw any more, and keeps only the pixels that it already has."""
-        return vars(self) | ({"_draw": _draw_nothing} if "_draw" in vars(self) else {})
+        """A pickled session is closed, so the request and its picture are of no more use."""
+        return vars(self) | {"_request": None}
+
+    def _draw(self, format: str | None, long_side: int | None) -> picture_pb2.Image:
+        """Ask for the pixels. Without a format they come in the quickest lossless one."""
+        client, request = self._session.client, self._drawing_request(long_side)
+        options = getattr(request, "options", request)
+        options.format = picture_pb2.Format.Value(self._session.format(format))
+        if long_side and hasattr(options, "long_side"):
+            options.long_side = long_side
+        return self._image_in(client.call(request.DESCRIPTOR.name.removesuffix("Request"), request))
+
+    def _drawing_request(self, long_side: int | None) -> Any:
+        """A request of its own, which asks for no other pixels."""
+        return deepcopy(self._request)
+
+    def _image_in(self, reply: Any) -> picture_pb2.Image:
+        image: picture_pb2.Image = reply.crops[0].image if hasattr(reply, "crops") else reply.image
+        return image
 
     @property
     def is_drawn(self) -> bool:
@@ -126,10 +143,6 @@ class Drawable(Result):
 
     def _repr_html_(self) -> str:
         return strip([(self, "")])
-
-
-def _draw_nothing(format: str | None, long_side: int | None) -> NoReturn:
-    raise closed_error()
 
 
 def strip(pictures: Iterable[tuple[Drawable, str]]) -> str:

@@ -10,7 +10,7 @@ from lookalike.results.base import Result, paragraphs, plain, strip
 from lookalike.results.pictures import Collage, Crop, Mask, Palette, Relations
 from lookalike.results.records import StoredPicture
 from lookalike.session import Options, SearchReply, Session
-from lookalike.v1 import collage_pb2, picture_pb2, relations_pb2, search_pb2
+from lookalike.v1 import collage_pb2, crop_pb2, mask_pb2, picture_pb2, relations_pb2, search_pb2
 
 _NO_ADDITIONS = search_pb2.Hit()
 
@@ -51,16 +51,15 @@ class Hit(StoredPicture):
     @cached_property
     def crops(self) -> list[Crop]:
         """In the order of the shapes."""
-        return [
-            Crop(self._session, self._source, self._asked["crop"], *one)
-            for one in enumerate(self._additions.crops)
-        ]
+        request = crop_pb2.CropRequest(source=self._source, options=self._asked.get("crop"))
+        return [Crop(self._session, request, *one) for one in enumerate(self._additions.crops)]
 
     @cached_property
     def mask(self) -> Mask | None:
         if not self._additions.HasField("mask"):
             return None
-        return Mask(self._session, self._source, self._asked["mask"], self._additions.mask)
+        request = mask_pb2.MaskRequest(source=self._source, options=self._asked["mask"])
+        return Mask(self._session, request, self._additions.mask)
 
     @cached_property
     def palette(self) -> Palette | None:

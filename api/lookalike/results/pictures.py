@@ -1,12 +1,10 @@
 """The results of the calls on single pictures, and collages."""
 
 from collections.abc import Iterator
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, TypeAlias, TypeVar
-
-from google.protobuf.message import Message
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 from lookalike.inputs import enum
-from lookalike.results.base import Box, Draw, Drawable, box_of, strip
+from lookalike.results.base import Box, Drawable, box_of, strip
 from lookalike.session import Session
 from lookalike.v1 import collage_pb2, crop_pb2, mask_pb2, palette_pb2, picture_pb2, relations_pb2
 from lookalike_core.checking import checked
@@ -17,18 +15,7 @@ if TYPE_CHECKING:
 MaskOutput: TypeAlias = Literal[
     "alpha", "mask", "trimap", "cutout", "blur", "grey", "color", "picture", "packshot"
 ]
-_Message = TypeVar("_Message", bound=Message)
-
-
-def replaced(message: _Message, **fields: Any) -> _Message:
-    """A copy of a message in which the fields that are not None are replaced."""
-    copy = type(message)()
-    copy.CopyFrom(message)
-    given = {name: value for name, value in fields.items() if value is not None}
-    for name in given:
-        copy.ClearField(name)
-    copy.MergeFrom(type(message)(**given))
-    return copy
+_Images: TypeAlias = dict[Any, picture_pb2.Image]
 
 
 class Crop(Drawable):
@@ -40,25 +27,22 @@ class Crop(Drawable):
     _FIELDS: ClassVar[tuple[str, ...]] = ("box", "retained", "frame")
 
     def __init__(
-        self,
-        session: Session,
-        source: picture_pb2.Source,
-        options: crop_pb2.CropOptions,
-        place: int,
-        message: crop_pb2.Crop,
+        self, session: Session, request: crop_pb2.CropRequest, place: int, message: crop_pb2.Crop
     ) -> None:
-        def draw(format: str | None, long_side: int | None) -> picture_pb2.Image:
-            shapes = [replaced(shape) for shape in options.shapes[place : place + 1]]
-            for shape in shapes if long_side else ():
-                shape.width, shape.height = shape.width or shape.size.width, shape.height or shape.size.height
-                shape.ClearField("size")
-            asked = replaced(options, shapes=shapes, format=session.format(format), long_side=long_side)
-            return session.client.crop(source, asked).crops[0].image
-
-        super().__init__(draw, message.image)
+        super().__init__(session, request, message.image)
+        self._place = place
         self.box = box_of(message.box)
         self.retained = message.retained
         self.frame = box_of(message.frame) if message.HasField("frame") else None
+
+    def _drawing_request(self, long_side: int | None) -> Any:
+        request = super()._drawing_request(long_side)
+        shapes = request.options.shapes
+        del shapes[self._place + 1 :], shapes[: self._place]
+        for shape in shapes if long_side else ():  # An exact size would override the long side.
+            shape.width, shape.height = shape.width or shape.size.width, shape.height or shape.size.height
+            shape.ClearField("size")
+        return request
 
 
 class Crops(Crop):
@@ -66,15 +50,9 @@ class Crops(Crop):
 
     _FIELDS = ("width", "height", "crops")
 
-    def __init__(
-        self,
-        session: Session,
-        source: picture_pb2.Source,
-        options: crop_pb2.CropOptions,
-        reply: crop_pb2.CropResponse,
-    ) -> None:
-        super().__init__(session, source, options, 0, reply.crops[0])
-        self.crops = [Crop(session, source, options, *one) for one in enumerate(reply.crops)]
+    def __init__(self, session: Session, request: crop_pb2.CropRequest, reply: crop_pb2.CropResponse) -> None:
+        super().__init__(session, request, 0, reply.crops[0])
+        self.crops = [Crop(session, request, *one) for one in enumerate(reply.crops)]
         self.width, self.height = reply.width, reply.height
 
     def __getitem__(self, place: int) -> Crop:
@@ -90,7 +68,26 @@ class Crops(Crop):
         return strip((crop, f"{crop.box.width} x {crop.box.height}") for crop in self)
 
 
-class Mask(Drawable):
+class _MaskPicture(Drawable):
+    """One of a mask's outputs."""
+
+    def __init__(
+        self, session: Session, request: mask_pb2.MaskRequest, images: _Images, name: MaskOutput
+    ) -> None:
+        self._output = mask_pb2.MaskOptions.Output.Value(enum("output", name))
+        super().__init__(session, request, images.get(self._output))
+
+    def _drawing_request(self, long_side: int | None) -> Any:
+        request = super()._drawing_request(long_side)
+        request.options.outputs[:] = [self._output]
+        return request
+
+    def _image_in(self, reply: Any) -> picture_pb2.Image:
+        image: picture_pb2.Image = reply.images[0]
+        return image
+
+
+class Mask(_MaskPicture):
     """Whether anything was ``found``, and the ``box`` around it or None.
 
     ``image`` is the picture on its new background, or the packshot. Without either it is the cut-out.
@@ -101,30 +98,20 @@ class Mask(Drawable):
     def __init__(
         self,
         session: Session,
-        source: picture_pb2.Source,
-        options: mask_pb2.MaskOptions,
+        request: mask_pb2.MaskRequest,
         message: mask_pb2.Mask,
         main: MaskOutput = "cutout",
     ) -> None:
-        self._session, self._source, self._options = session, source, options
-        self._images = dict(zip(options.outputs, message.images, strict=False))
+        self._images = dict(zip(request.options.outputs, message.images, strict=False))
         self._outputs: dict[str, Drawable] = {}
-        shown = self.output(main)
-        super().__init__(shown._draw, shown._received)
+        super().__init__(session, request, self._images, main)
         self.found = message.found
         self.box = box_of(message.box) if message.found else None
 
     @checked
     def output(self, name: MaskOutput) -> Drawable:
         """One of its pictures, to ``save`` or ``encode``."""
-        session, source, options = self._session, self._source, self._options
-        number: Any = mask_pb2.MaskOptions.Output.Value(enum("output", name))
-
-        def draw(format: str | None, long_side: int | None) -> picture_pb2.Image:
-            asked = replaced(options, outputs=[number], format=session.format(format), long_side=long_side)
-            return session.client.mask(source, asked).images[0]
-
-        return self._outputs.setdefault(name, Drawable(draw, self._images.get(number)))
+        return self._outputs.setdefault(name, _MaskPicture(self._session, self._request, self._images, name))
 
     @property
     def cutout(self) -> "PIL.Image.Image":
@@ -167,12 +154,7 @@ class Collage(Drawable):
     def __init__(
         self, session: Session, request: collage_pb2.CollageRequest, message: collage_pb2.Collage
     ) -> None:
-        def draw(format: str | None, _: int | None) -> picture_pb2.Image:
-            asked = replaced(request, options=replaced(request.options, format=session.format(format)))
-            image: picture_pb2.Image = session.client.call("Collage", asked).image
-            return image
-
-        super().__init__(draw, message.image)
+        super().__init__(session, request, message.image)
         self.width, self.height = message.width, message.height
         self.tiles = [
             Tile(tile.id, box_of(tile.box), box_of(tile.crop), tile.error.message or None)
@@ -188,12 +170,7 @@ class Saliency(Drawable):
     def __init__(
         self, session: Session, request: crop_pb2.SaliencyRequest, reply: crop_pb2.SaliencyResponse
     ) -> None:
-        def draw(format: str | None, long_side: int | None) -> picture_pb2.Image:
-            asked = replaced(request, format=session.format(format), long_side=long_side)
-            image: picture_pb2.Image = session.client.call("Saliency", asked).image
-            return image
-
-        super().__init__(draw, reply.image)
+        super().__init__(session, request, reply.image)
         self.width, self.height = reply.width, reply.height
         self.faces = [box_of(face) for face in reply.faces]
 
@@ -248,31 +225,12 @@ class Relations(Drawable):
     def __init__(
         self, session: Session, request: relations_pb2.RelationsRequest, message: relations_pb2.Relations
     ) -> None:
-        def draw(format: str | None, long_side: int | None) -> picture_pb2.Image:
-            asked = replaced(request.options, format=session.format(format), long_side=long_side)
-            return session.client.relations(request.source, asked).image
-
-        super().__init__(draw, message.image)
+        super().__init__(session, request, message.image)
         self.objects = [_thing(one) for one in message.objects]
         self.relations = [
             Relation(_thing(one.subject), one.predicate, _thing(one.object), one.score)
             for one in message.relations
         ]
-
-
-def whole_picture(session: Session, id: str, width: int, height: int) -> Draw:
-    """Draws a stored picture as the centre crop of its own shape, which leaves nothing out."""
-
-    def draw(format: str | None, long_side: int | None) -> picture_pb2.Image:
-        options = crop_pb2.CropOptions(
-            shapes=[crop_pb2.CropOptions.Shape(width=width, height=height)],
-            method=crop_pb2.CropOptions.METHOD_CENTER,
-            format=session.format(format),
-            long_side=long_side or 0,
-        )
-        return session.client.crop(picture_pb2.Source(id=id), options).crops[0].image
-
-    return draw
 
 
 def _thing(message: relations_pb2.Relations.Thing) -> Thing:

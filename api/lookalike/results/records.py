@@ -4,9 +4,8 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 from lookalike.results.base import Drawable, Result
-from lookalike.results.pictures import whole_picture
 from lookalike.session import Session
-from lookalike.v1 import picture_pb2, records_pb2
+from lookalike.v1 import crop_pb2, picture_pb2, records_pb2
 from lookalike.v1.values import plain_metadata
 from lookalike_client.pictures import Stored
 
@@ -14,10 +13,8 @@ from lookalike_client.pictures import Stored
 class StoredPicture(Stored, Drawable):
     """It can be passed to any call as a picture. ``image`` is the whole of it, upright and in sRGB."""
 
-    _session: Session
     _found: Any
     """What the service gave: anything with ``width``, ``height`` and ``metadata``."""
-    _received = None
 
     @property
     def width(self) -> int:
@@ -32,8 +29,11 @@ class StoredPicture(Stored, Drawable):
     def metadata(self) -> dict[str, Any]:
         return plain_metadata(self._found.metadata)
 
-    def _draw(self, format: str | None, long_side: int | None) -> picture_pb2.Image:
-        return whole_picture(self._session, self.id, self.width, self.height)(format, long_side)
+    def _drawing_request(self, long_side: int | None) -> crop_pb2.CropRequest:
+        """The centre crop of its own shape, which leaves nothing out."""
+        shape = crop_pb2.CropOptions.Shape(width=self.width, height=self.height)
+        options = crop_pb2.CropOptions(shapes=[shape], method=crop_pb2.CropOptions.METHOD_CENTER)
+        return crop_pb2.CropRequest(source=picture_pb2.Source(id=self.id), options=options)
 
     __repr__ = Result.__repr__
 

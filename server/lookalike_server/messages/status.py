@@ -5,10 +5,7 @@ from contextlib import contextmanager
 
 from lookalike.v1.picture_pb2 import Error
 from lookalike_core import errors
-from lookalike_core.errors import (
-    LookalikeError,
-    UnreadablePictureError,
-)
+from lookalike_core.errors import LookalikeError, UnreadablePictureError
 
 
 def trailers_of(error: LookalikeError) -> tuple[tuple[str, str], ...]:
