@@ -3,6 +3,7 @@
 import io
 import pickle
 import statistics
+import tempfile
 from collections.abc import Callable
 from functools import cache, partial
 from pathlib import Path
@@ -17,11 +18,12 @@ from benchmarks.copies.folders import INDEXES, shared_index
 from benchmarks.harness import print_table, run_parts, seconds, work_folder
 from lookalike_vision.geometry import Box
 from tests.fixtures.data import data_folder
-from tests.fixtures.edited_copies import EDITS, published, share_in_common, twice
+from tests.fixtures.edited_copies import EDITS, published, share_in_common, twice, two_charts
 from tests.fixtures.near_copies import saved, scaled, shared_photos, source_of
 
 COPIES_OF_EACH_KIND = 45
 UNRELATED = 200
+CHARTS = 100
 _PDQ_BITS, _PHASH_BITS = 31, 10
 """The distances up to which their authors call two hashes a match."""
 
@@ -114,13 +116,22 @@ def default() -> None:
 
 
 def variants() -> None:
-    """The catalogue's cartons come in flavours that share a template. None is a copy of another."""
+    """Flavours of a carton share a template, and so do charts. None is a copy of another."""
     products = sorted((data_folder("products") / "catalogue").glob("*.webp"))
     with lookalike.open(work_folder() / "match-catalogue", create=True) as db:
         db.index(*products)
         pairs = [(path, Path(match.id)) for path in products for match in db.match(path)]
     wrong = [[path.stem, other.stem] for path, other in pairs if path != other]
     print_table(f"Matches between {len(products)} different products", ["Query", "Match"], wrong)
+    others = edited = 0
+    with tempfile.TemporaryDirectory() as folder, lookalike.open(folder, create=True, features=[]) as db:
+        for seed in range(1_000, 1_000 + CHARTS):
+            chart, other = two_charts(random := Random(seed))
+            db.upsert(chart, id="chart")
+            others += bool(db.match(saved(other, quality=85)))
+            edit = EDITS[random.choice(["captioned", "watermarked", "greyed", "mirrored"])]
+            edited += bool(db.match(published(edit(chart, random), random)[0]))
+    print_table(f"Matches of {CHARTS} charts", ["Other values", "Edited copy"], [[others, edited]])
 
 
 def peers() -> None:

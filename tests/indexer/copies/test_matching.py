@@ -7,7 +7,7 @@ from PIL import Image, ImageDraw, ImageEnhance, ImageOps
 from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.collection import Collection
 from lookalike_vision.geometry import Box
-from tests.fixtures.edited_copies import EDITS, published, share_in_common
+from tests.fixtures.edited_copies import EDITS, published, share_in_common, two_charts
 from tests.fixtures.near_copies import saved, scaled, tags
 
 
@@ -80,7 +80,9 @@ def test_a_photo_matches_its_stored_grey_copy(collection, photos):
 
 def test_other_flavours_on_one_template_do_not_match(data, tmp_path):
     catalogue = data / "products" / "catalogue"
-    cartons = sorted([*catalogue.glob("Tropicana-*"), *catalogue.glob("God-Morgon-*")])
+    cartons = sorted(
+        file for brand in ("Tropicana", "God-Morgon", "Alpro") for file in catalogue.glob(f"{brand}-*")
+    )
     assert len(cartons) > 2
     collection = Collection.create(tmp_path / "index", features=["color"])
     for file in cartons:
@@ -89,24 +91,28 @@ def test_other_flavours_on_one_template_do_not_match(data, tmp_path):
         assert [match.id for match in matches(collection, file)] == [file.stem]
 
 
-def test_other_charts_on_the_same_axes_do_not_match(collection):
-    charts = {}
-    for name, heights in {
-        "a": (150, 290, 40, 290, 90, 130, 250),
-        "b": (15, 290, 60, 140, 280, 200, 70),
-    }.items():
-        draw = ImageDraw.Draw(chart := Image.new("RGB", (600, 400), "white"))
-        draw.rectangle((75, 48, 540, 356), outline="black")
-        for place, height in enumerate(heights):
-            draw.rectangle((96 + 62 * place, 355 - height, 145 + 62 * place, 355), "darkorange")
-            draw.text((110 + 62 * place, 365), f"May {place}", "black", font_size=13)
-            draw.text((35, 345 - 48 * place), f"{place * 1.25:.2f}", "black", font_size=13)
-        collection.add(saved(chart, "PNG"), id=name)
-        charts[name] = chart
-    for name, chart in charts.items():
-        for edit in ("mirrored", "watermarked"):
-            query = saved(EDITS[edit](chart, Random(0)).image)
-            assert [match.id for match in matches(collection, query)] == [name]
+@pytest.mark.parametrize("seed", range(6))
+def test_another_chart_on_the_same_template_does_not_match(indexed, seed):
+    chart, other = two_charts(random := Random(seed))
+    collection = indexed({"chart.png": saved(chart, "PNG")})
+    assert matches(collection, saved(other, quality=85)) == []
+    for edit in ("mirrored", "greyed"):
+        assert len(matches(collection, saved(EDITS[edit](chart, random).image))) == 1
+
+
+def test_a_match_says_where_it_differs(library, photos):
+    photo = ImageOps.mirror(Image.open(photos / "astronaut.jpg"))
+    for plain in (photo, photo.convert("L"), ImageEnhance.Brightness(photo).enhance(0.7)):
+        assert matches(library, saved(plain))[0].location.differences == []
+    ImageDraw.Draw(photo).rectangle((40, 100, 99, 159), "lime")
+    [(box, query_box)] = matches(library, saved(scaled(photo, 2)))[0].location.differences
+    assert share_in_common(box, Box(photo.width - 100, 100, 60, 60)) > 0.6
+    assert share_in_common(query_box, Box(80, 200, 120, 120)) > 0.6
+
+
+def test_a_tiny_picture_matches_its_identical_file(indexed, cat):
+    tiny = saved(cat.resize((32, 32)))
+    assert [match.location.score for match in matches(indexed({"tiny.jpg": tiny}), tiny)] == [1]
 
 
 def test_each_photo_of_a_page_is_found(library, photos):
@@ -177,5 +183,6 @@ def test_a_page_comes_before_the_other_pages_of_its_form(tmp_path):
         ImageDraw.Draw(page).text((60, 60), lines, "black", font_size=36, spacing=14)
         collection.add(saved(page, "PNG"), id=str(number))
     for number, page in enumerate(pages):
-        best, *_ = matches(collection, saved(page, quality=85))
+        best, *others = matches(collection, saved(page, quality=85))
         assert (best.id, best.location.box) == (str(number), (0, 0, 827, 1170))
+        assert [len(match.location.differences) for match in (best, *others)] == [0, 1, 1, 1]

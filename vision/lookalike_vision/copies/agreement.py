@@ -24,10 +24,6 @@ _CELLS, _LEAST_CELL = 200, 8
 _TRACKED = 150
 _TEXTURE = 1.0
 """The least standard deviation of fine detail, in grey levels, that says anything about a cell."""
-_EDGES = 3.0
-"""The same for a cell with clear edges, and how many times as strong they are as in one that lacks them."""
-_CAPTION = 0.22
-"""The share of the height, at the top and at the bottom, that captions may cover."""
 _ALIKE, _LEAST_ALIKE = 0.8, 0.5
 """A correlation, and the share of the textured cells that must reach it."""
 _SAME, _LEAST_SAME = 0.95, 0.87
@@ -49,8 +45,6 @@ class Agreement(NamedTuple):
     """(rows, columns) of cells that span the stored picture: those whose texture is alike in both."""
     worst: float
     """The lowest correlation of any cell with texture."""
-    moved: float
-    """Of the cells with texture, each picture has at least this share where the other is plain."""
 
 
 def agreement(query: Pixels, stored: Pixels, matrix: Floats, region: Box) -> Agreement | None:
@@ -104,17 +98,9 @@ def agreement(query: Pixels, stored: Pixels, matrix: Floats, region: Box) -> Agr
     around = correlation[(_means(inside(whole), side) == 255) & ~within & (own_power > _TEXTURE**2)]
     extent = region if len(around) and np.mean(around > _ALIKE) < _LEAST_ALIKE else whole
     shown = covered(extent, matrix, stored_size)[1]
-    moved = min(_alone(own_power, other_power, within), _alone(other_power, own_power, within)) / len(judged)
     return Agreement(
-        alike / len(judged), matrix, shown, textured & (correlation > _ALIKE), float(judged.min()), moved
+        alike / len(judged), matrix, shown, textured & (correlation > _ALIKE), float(judged.min())
     )
-
-
-def _alone(power: Plane, other: Plane, within: Flags) -> int:
-    """The cells with clear edges that the other picture lacks, away from where captions are put."""
-    cells = (within & (power > _EDGES**2) & (other < power / _EDGES**2))[within.any(axis=1)]
-    margin = round(_CAPTION * len(cells))
-    return int(cells[margin : len(cells) - margin].sum())
 
 
 def _is_an_editors(matrix: Floats, length: float, beyond: Pixels, *, all_shown: bool) -> bool:

@@ -9,10 +9,11 @@ import numpy as np
 
 from lookalike_core.arrays import Floats, Pixels
 from lookalike_vision import decoding
-from lookalike_vision.copies.agreement import agreement
+from lookalike_vision.copies.agreement import Agreement, agreement
+from lookalike_vision.copies.changes import Overlay, boxes_around, changed_pixels
 from lookalike_vision.copies.keypoints import Keypoints, placement
 from lookalike_vision.copies.orientations import ORIENTATIONS, Orientation
-from lookalike_vision.copies.placements import covered, cutting, enclosing, scaling
+from lookalike_vision.copies.placements import covered, cutting, enclosing, outline, scaling
 from lookalike_vision.copies.regions import photo_regions
 from lookalike_vision.copies.variants import is_variant
 from lookalike_vision.geometry import Box
@@ -69,7 +70,7 @@ class MatchQuery:
 
     def __init__(self, source: decoding.Source) -> None:
         picture = decoding.preview(source, long_side=_QUERY_SIDE)
-        self._size, self._grey = picture.size, _grey(picture.pixels)
+        self._source, self._size, self._grey = source, picture.size, _grey(picture.pixels)
         self.whole = View(picture, Box(0, 0, *size_of(picture.pixels)))
         self.regions = [View(picture, box) for box in photo_regions(picture.pixels)[:_MOST_REGIONS]]
         """The photos that it seems to show among other things, the largest first."""
@@ -90,19 +91,29 @@ class MatchQuery:
             orientation: If given, the view may be all of the stored picture once it is put in this
                 orientation. That places even pictures with too few corners for local features.
         """
+        if source == self._source:  # Also where it is too small or too plain to be compared.
+            return Location(1, Box(0, 0, *self._size), Box(0, 0, *self._size), False, 1, [])
         picture = decoding.preview(source, long_side=_STORED_SIDE)
         stored = _grey(picture.pixels)
         for matrix in _placements(view, stored, orientation):
             if found := agreement(self._grey, stored, matrix, view.box):
-                if is_variant(self.whole.pixels, picture.pixels, found):
-                    return None
-                in_query = cv2.transform(found.shown[None], np.linalg.inv(found.matrix)[:2])[0]
-                box = enclosing(found.shown, size_of(stored), picture.size)
-                query_box = enclosing(in_query, size_of(self._grey), self._size)
-                return Location(
-                    found.share, box, query_box, bool(np.linalg.det(found.matrix) < 0), found.worst, []
-                )
+                return self._location(picture, found)
         return None
+
+    def _location(self, stored: decoding.Picture, found: Agreement) -> Location | None:
+        overlay = Overlay.of(self.whole.pixels, stored.pixels, found)
+        if is_variant(overlay, changed := changed_pixels(overlay)):
+            return None
+
+        def in_both(corners: Floats) -> Difference:
+            in_query = cv2.transform(corners[None], np.linalg.inv(found.matrix)[:2])[0]
+            box = enclosing(corners, size_of(stored.pixels), stored.size)
+            return Difference(box, enclosing(in_query, size_of(self._grey), self._size))
+
+        to_stored = scaling(size_of(overlay.stored), size_of(stored.pixels))
+        differences = [in_both(outline(box, to_stored)) for box in boxes_around(changed)]
+        mirrored = bool(np.linalg.det(found.matrix) < 0)
+        return Location(found.share, *in_both(found.shown), mirrored, found.worst, differences)
 
 
 def _placements(view: View, stored: Pixels, orientation: Orientation | None) -> Iterator[Floats]:

@@ -1,8 +1,8 @@
 """Tells a variant, such as another colourway or flavour on the same template, from an edited copy.
 
 Both share most of their texture with the stored picture. But a copy's hues change only by a filter over the
-whole picture, or under a caption or a mark. A variant shows the same texture in other hues. And an edit only
-adds to the middle of a picture, while of two charts on the same axes each has lines that the other lacks.
+whole picture, or under a caption or a mark, while a variant shows the same texture in other hues. And an edit
+paints over a picture, while each of two charts on the same axes has bare background where the other has ink.
 """
 
 import math
@@ -10,55 +10,79 @@ import math
 import cv2
 import numpy as np
 
-from lookalike_core.arrays import Floats, Pixels
-from lookalike_vision.copies.agreement import Agreement
-from lookalike_vision.copies.placements import scaled, scaling
+from lookalike_core.arrays import Flags, Floats, Pixels
+from lookalike_vision.copies.changes import Overlay
+from lookalike_vision.copies.placements import scaled
 from lookalike_vision.shrinking import shrink, size_of
 
+_GRAPHIC_BACKGROUND = 0.25
+"""A picture with this share of one grey level is a graphic, such as a packshot, a chart or a page. Different
+graphics are often made from one template, so they get stricter limits than photos."""
+_MOST_RECOLORED, _MOST_RECOLORED_IN_GRAPHIC = 0.21, 0.025
+"""Of the shared texture. A translucent banner over a sixth of a photo recolours less than the first."""
+_MOST_REDRAWN = 0.002
+"""Of a graphic's edge pixels."""
+_PLAIN, _EDGE = 10, 24
+"""The range of grey levels among a pixel's neighbours, below which it is plain and above which on an edge."""
+_CAPTION = 0.2
+"""The share of the height, at the top and at the bottom, that captions may cover."""
 _SAMPLES = 4_000
 """Colours are compared at about this many pixels, so that a codec's smearing of them does not count."""
 _OTHER_HUE = 10
 """The distance in chroma, in 8-bit levels, from which a colour has changed."""
 _MOST_TINT, _MOST_SATURATION = 30, 2.5
 """What a filter can add to the chroma (sepia adds about 25), and multiply it by."""
-_MOST_RECOLORED = 0.21
-"""Of the shared texture. A translucent banner over a sixth of a photo recolours less."""
-_REDRAWN, _MOST_RECOLORED_IF_REDRAWN = 0.77, 0.03
-"""A lower score means that parts were redrawn. Together with that, a few changed hues make a variant."""
-_MOST_MOVED_IF_REDRAWN = 0.02
 _FITTING_ROUNDS = 5
 _GREY = np.array([0, 128, 128], np.float32)
 
 
-def is_variant(query: Pixels, stored: Pixels, found: Agreement) -> bool:
-    """Whether two RGB pictures whose texture agrees differ in a way that no edit of a copy explains."""
-    if found.share < _REDRAWN and found.moved > _MOST_MOVED_IF_REDRAWN:
-        return True
-    ours, theirs = _shared_colors(query, stored, found)
-    chroma, other = ours[:, 1:], theirs[:, 1:]
-    if not len(chroma) or np.abs(chroma).max() < _OTHER_HUE / 2:  # The stored one may be the greyed copy.
-        return False
-    changes = np.minimum(_off_hue(other, chroma), _off_hue(other - _tint(ours, other), chroma))
-    most = _MOST_RECOLORED_IF_REDRAWN if found.share < _REDRAWN else _MOST_RECOLORED
-    return bool(np.mean(changes > _OTHER_HUE) > most)
-
-
-def _shared_colors(query: Pixels, stored: Pixels, found: Agreement) -> tuple[Floats, Floats]:
-    """float32 (pixels, 3) of the stored picture and the query where their texture is alike.
-
-    They are in YCrCb, with chroma around 0.
-    """
-    scale = min(1, math.sqrt(_SAMPLES / cv2.contourArea(found.shown.astype(np.float32))))
-    zoom = math.sqrt(abs(np.linalg.det(found.matrix)))
-    ours = shrink(stored, size := scaled(size_of(stored), scale))
-    theirs = shrink(query, scaled(size_of(query), min(1, scale * zoom)))
-    matrix = scaling(size_of(stored), size) @ found.matrix @ scaling(size_of(theirs), size_of(query))
-    theirs = cv2.warpAffine(theirs, matrix[:2], size, borderMode=cv2.BORDER_REPLICATE)
-    alike = cv2.resize(found.alike.astype(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT) > 0
-    first, second = (
-        cv2.cvtColor(cv2.blur(one, (2, 2)), cv2.COLOR_RGB2YCrCb)[alike] for one in (ours, theirs)
+def is_variant(overlay: Overlay, changed: Flags) -> bool:
+    """Whether two pictures whose texture agrees differ in a way that no edit of a copy explains."""
+    grey = overlay.stored[..., 0]
+    commonest = int(np.bincount(grey[overlay.inside]).argmax())
+    background = (grey >= commonest - 1) & (grey <= commonest + 1)
+    if background[overlay.inside].mean() < _GRAPHIC_BACKGROUND:
+        return _recolored_share(overlay, overlay.alike) > _MOST_RECOLORED
+    return (
+        _recolored_share(overlay, overlay.alike & ~background) > _MOST_RECOLORED_IN_GRAPHIC
+        or _redrawn_share(overlay, changed) > _MOST_REDRAWN
     )
-    return first.astype(np.float32) - _GREY, second.astype(np.float32) - _GREY
+
+
+def _redrawn_share(overlay: Overlay, changed: Flags) -> float:
+    """The share of edge pixels that each picture has at least, where the other shows a background of both."""
+    first, second = (
+        cv2.morphologyEx(one[..., 0], cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+        for one in (overlay.stored, overlay.query)
+    )
+    rows = np.flatnonzero(overlay.inside.any(axis=1))
+    middle = rows[round(_CAPTION * len(rows)) : round((1 - _CAPTION) * len(rows))]
+
+    def erased(own: Pixels, other: Pixels) -> int:
+        # A sticker is plain too, but unlike a background it is changed all over.
+        count, areas = cv2.connectedComponents(
+            ((other < _PLAIN) & overlay.inside).view(np.uint8), connectivity=4
+        )
+        is_background = np.bincount(areas[~changed], minlength=count) > np.bincount(areas.ravel()) / 3
+        is_background[0] = False
+        return int((is_background[areas] & changed & (own > _EDGE))[middle].sum())
+
+    edges = max(np.count_nonzero((one > _EDGE) & overlay.inside) for one in (first, second))
+    return min(erased(first, second), erased(second, first)) / max(1, edges)
+
+
+def _recolored_share(overlay: Overlay, among: Flags) -> float:
+    """Of some pixels, the share whose hue differs after a tint and any change of saturation."""
+    size = scaled(size_of(overlay.stored), min(1, math.sqrt(_SAMPLES / np.count_nonzero(overlay.inside))))
+    shared = cv2.resize(among.view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT) > 0
+    stored, query = (
+        cv2.blur(shrink(one, size), (2, 2))[shared] - _GREY for one in (overlay.stored, overlay.query)
+    )
+    chroma, other = stored[:, 1:], query[:, 1:]
+    if not len(chroma) or np.abs(chroma).max() < _OTHER_HUE / 2:  # The stored one may be the greyed copy.
+        return 0
+    changes = np.minimum(_off_hue(other, chroma), _off_hue(other - _tint(stored, other), chroma))
+    return float(np.mean(changes > _OTHER_HUE))
 
 
 def _tint(stored: Floats, chroma: Floats) -> Floats:

@@ -31,9 +31,9 @@ def test_duplicates_are_explained_and_compared_at_full_size(page, start, folder,
 
 
 def test_is_this_a_copy(page, site, photos, samples, tmp_path):
-    (part := tmp_path / "part.jpg").write_bytes(
-        encode(decode(photos / "astronaut.jpg").pixels[32:, 64:], "jpeg")
-    )
+    pixels = decode(photos / "astronaut.jpg").pixels[32:, 64:].copy()
+    pixels[100:140, 100:140] = 0, 255, 0
+    (part := tmp_path / "part.jpg").write_bytes(encode(pixels, "jpeg"))
     page.goto(site.url)
     page.get_by_role("link", name="Is this a copy?").click()
     expect(page.get_by_text("Which picture?")).to_be_visible()
@@ -42,7 +42,7 @@ def test_is_this_a_copy(page, site, photos, samples, tmp_path):
     left = card(page, "astronaut").locator(".outline").evaluate("box => parseFloat(box.style.left)")
     assert left == pytest.approx(20, abs=2)
     page.get_by_text("Compare").click()
-    expect(page.locator(".pane img")).to_have_count(2)
+    expect(page.locator(".pane .difference")).to_have_count(2)
     page.go_back()
     pick(page, samples / "camera.png")
     expect(page.get_by_text("camera.png is a copy of no picture")).to_be_visible()
