@@ -74,15 +74,15 @@ def agreement(query: Pixels, stored: Pixels, matrix: Floats, region: Box) -> Agr
         return cv2.erode(mask_of(box, to_stored @ matrix, size_of(stored)), np.ones((5, 5), np.uint8))
 
     side = max(_LEAST_CELL, round(scale * math.sqrt(area / _CELLS)))
-    own_power = _means(detail * detail, side)
+    own_power = _cell_means(detail * detail, side)
     for levels, least_share in ((1, _LEAST_ALIKE / 2), (0, _LEAST_ALIKE)):
         if (step := _correction(warped(matrix), detail, inside(region), levels)) is None:
             return None
         matrix = np.linalg.inv(to_stored) @ step @ to_stored @ matrix
         other = warped(matrix)
-        other_power = _means(other * other, side)
-        correlation = _means(detail * other, side) / np.sqrt(np.abs(own_power * other_power) + 1e-6)
-        within = _means(inside(region), side) == 255
+        other_power = _cell_means(other * other, side)
+        correlation = _cell_means(detail * other, side) / np.sqrt(np.abs(own_power * other_power) + 1e-6)
+        within = _cell_means(inside(region), side) == 255
         textured = within & (np.maximum(own_power, other_power) > _TEXTURE**2)
         judged = correlation[textured]
         if (alike := np.count_nonzero(judged > _ALIKE)) < max(_LEAST_CELLS, least_share * len(judged)):
@@ -93,9 +93,9 @@ def agreement(query: Pixels, stored: Pixels, matrix: Floats, region: Box) -> Agr
         frame = mask_of(Box(0, 0, *stored_size), to_query @ np.linalg.inv(matrix), size_of(query))
         beyond = query[photo > cv2.dilate(frame, np.ones((5, 5), np.uint8))]
         all_shown = covered(whole, matrix, stored_size)[0] >= 0.99 * math.prod(stored_size)
-        if not _is_an_editors(matrix, scale * math.sqrt(area), beyond, all_shown=all_shown):
+        if not _is_edit_placement(matrix, scale * math.sqrt(area), beyond, all_shown=all_shown):
             return None
-    around = correlation[(_means(inside(whole), side) == 255) & ~within & (own_power > _TEXTURE**2)]
+    around = correlation[(_cell_means(inside(whole), side) == 255) & ~within & (own_power > _TEXTURE**2)]
     extent = region if len(around) and np.mean(around > _ALIKE) < _LEAST_ALIKE else whole
     shown = covered(extent, matrix, stored_size)[1]
     return Agreement(
@@ -103,7 +103,7 @@ def agreement(query: Pixels, stored: Pixels, matrix: Floats, region: Box) -> Agr
     )
 
 
-def _is_an_editors(matrix: Floats, length: float, beyond: Pixels, *, all_shown: bool) -> bool:
+def _is_edit_placement(matrix: Floats, length: float, beyond: Pixels, *, all_shown: bool) -> bool:
     """Whether cropping, scaling, turning and pasting give such a placement.
 
     Args:
@@ -145,6 +145,6 @@ def _correction(warped: Plane, stored: Plane, mask: Pixels, levels: int) -> Floa
     return np.vstack([step, [0, 0, 1]])
 
 
-def _means(values: Pixels, side: int) -> Plane:
+def _cell_means(values: Pixels, side: int) -> Plane:
     """For each cell. They overlap by half, so that a small picture has enough of them."""
     return cv2.blur(values, (side, side))[side // 2 :: side // 2, side // 2 :: side // 2]

@@ -13,11 +13,13 @@ from lookalike_vision.copies.planes import Aligned, ComparedFile, Planes, thumbn
 from lookalike_vision.copies.resampling import RESAMPLERS, Resampler, adapted
 from lookalike_vision.decoding import FileInfo
 
-VERSION = 8
+VERSION = 9
 """Raise it whenever a verdict could change, since indexes cache them."""
 
 _LEAST_SIDE = 24
 """A resized copy with a shorter side shows too little to tell which picture it was made from."""
+_NEARLY = 1.8
+"""Shrinking an enlargement does not quite give its source. Up to this excess, the other way is tried too."""
 _MOST_ENLARGED = 4_000_000
 """A larger file is not tried as an enlargement of the other, which would take seconds."""
 
@@ -54,9 +56,12 @@ def compare(first: ComparedFile, second: ComparedFile) -> Verdict | None:
 def _compare(large: ComparedFile, small: ComparedFile) -> Verdict | None:
     for orientation in _likely_orientations(large.planes, small.planes):
         for direction in _directions(large, small, orientation):
+            closest = math.inf
             for pair in _on_one_grid(direction):
-                if (excess := differences.excess(pair)) <= 1:
-                    return Verdict(_how(pair), excess)
+                if (closest := min(closest, differences.excess(pair, _NEARLY))) <= 1:
+                    return Verdict(_how(pair), closest)
+            if closest > _NEARLY:
+                break
     return None
 
 

@@ -27,7 +27,7 @@ _UNKNOWN: Table = tuple(30 + 8 * (down + across) for down, across in np.ndindex(
 """Other lossy formats do not state their steps, so they are allowed those of a JPEG of quality 25."""
 
 
-class Error(NamedTuple):
+class QuantizationError(NamedTuple):
     """In 8-bit levels."""
 
     bias: float
@@ -44,13 +44,13 @@ def tables(info: FileInfo) -> tuple[Table, Table]:
 
 
 @lru_cache(maxsize=4_096)
-def error_after_blur(table: Table, blur: float) -> Error:
+def error_after_blur(table: Table, blur: float) -> QuantizationError:
     """What is left of a table's rounding errors after a Gaussian blur of ``blur`` of the file's pixels."""
     if not table:
-        return Error(0, 0)
+        return QuantizationError(0, 0)
     variances = np.square(table, dtype=np.float32).reshape(BLOCK, BLOCK) / 12
     passed = _energy_passed(min(64.0, round(blur, 1)))
-    return Error(table[0] / (2 * BLOCK), math.sqrt(passed @ variances @ passed) / BLOCK)
+    return QuantizationError(table[0] / (2 * BLOCK), math.sqrt(passed @ variances @ passed) / BLOCK)
 
 
 @cache

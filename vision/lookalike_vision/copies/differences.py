@@ -1,8 +1,8 @@
 """Measures how far two aligned pictures differ, against what resizing and compression explain.
 
 First, all that a JPEG's rounding can have caused is taken out of the difference. What is left is blurred by
-several widths: noise fades with each, while a real change stays. So the fine levels catch a changed digit,
-and the coarse ones a faint wash of colour. Each level is judged by its worst cell, since an average would
+two widths: noise fades with each, while a real change stays. So the fine level catches a changed digit,
+and the coarse one a faint wash of colour. Each level is judged by its worst cell, since an average would
 lose one digit in a page.
 
 A cell's tolerance is the lesser of what the two files' formats allow and what this pair shows in its other
@@ -17,7 +17,7 @@ import cv2
 import numpy as np
 
 from lookalike_core.arrays import Pixels
-from lookalike_vision.copies.compression import Error, beyond_rounding, error_after_blur, tables
+from lookalike_vision.copies.compression import QuantizationError, beyond_rounding, error_after_blur, tables
 from lookalike_vision.copies.orientations import UNDO_EXIF
 from lookalike_vision.copies.planes import Aligned, ComparedFile, Plane
 
@@ -41,41 +41,40 @@ class _Level(NamedTuple):
 
 _LUMA_LEVELS = (
     _Level(0, blur=0.7, floor=3.0, resizing=0.12, bleeding=0.06, share=0.77),
-    _Level(2, blur=2.2, floor=2.0, resizing=0.04, bleeding=0.04, share=0.67),
     _Level(3, blur=4.6, floor=1.6, resizing=0.02, bleeding=0.03, share=0.53),
 )
 _CHROMA_LEVELS = (
     _Level(2, blur=2.2, floor=2.0, resizing=0.04, bleeding=0.06, share=0.8),
-    _Level(3, blur=4.6, floor=1.6, resizing=0.02, bleeding=0.03, share=0.7),
     _Level(4, blur=9.2, floor=1.5, resizing=0.01, bleeding=0.02, share=0.6),
 )
 _LUMA_DEVIATIONS, _CHROMA_DEVIATIONS = 5.0, 3.0
-_GLARING = 60
+_MOST_PIXEL_ERROR = 60
 """No compression moves a pixel of the halved picture this far. It is a quick way to refuse most pairs."""
 _FAINTEST_DIGIT = 15
 """What a change of one small grey digit can come to. On a mostly flat picture, noise above this could hide
 one, so the pair can't be checked. A JPEG needs no such limit, as its errors are taken out."""
-_MOST_CAST = 1.4
+_MOST_COLOR_SHIFT = 1.4
 """The most by which WebP, AVIF or HEIC moves a picture's mean colour. More is another white balance."""
-_LEAST_PEERS = 40
-_OVER_PEERS = 1.7
+_LEAST_SIMILAR_CELLS = 40
+_OVER_TYPICAL = 1.7
+"""If that many cells have its contrast, a cell may differ only this many times as much as they do."""
 _MOST_NOISE = 0.55
 """Of a picture's own contrast. With a larger difference, as between dark frames, too little is shared."""
 
 
-def excess(pair: Aligned) -> float:
-    """The largest ratio of difference to tolerance, or else the first that is over 1."""
+def excess(pair: Aligned, limit: float) -> float:
+    """The largest ratio of difference to tolerance, or else the first that is over a limit."""
     worst = 0.0
     for ratio in _ratios(pair):
-        if (worst := max(worst, ratio)) > 1:
+        if (worst := max(worst, ratio)) > limit:
             break
     return worst
 
 
 def _ratios(pair: Aligned) -> Iterator[float]:
     first, second = pair.planes, pair.target.planes
-    if (glaring := cv2.norm(first.half_luma, second.half_luma, cv2.NORM_INF) / _GLARING) > 1:
-        yield glaring
+    if (peak := cv2.norm(first.half_luma, second.half_luma, cv2.NORM_INF) / _MOST_PIXEL_ERROR) > 1:
+        yield peak
     contrast = cv2.meanStdDev(first.half_luma)[1].item()
     if (noise := _rms(cv2.absdiff(first.half_luma, second.half_luma)) / (_MOST_NOISE * contrast + 0.1)) > 1:
         yield noise
@@ -96,7 +95,7 @@ def _alpha_ratio(pair: Aligned, *, lossy: bool) -> float:
     alphas, opaque = (pair.planes.alpha, pair.target.planes.alpha), np.full_like(pair.planes.luma, 255)
     one, other = (cv2.pyrDown(opaque if alpha is None else alpha) for alpha in alphas)
     allowed = (8 if lossy else 2) + (0.1 * pair.resized + 0.05 * lossy) * _contrast(one, other)
-    return _worst(_cell_peaks(cv2.absdiff(one, other), _CELL // 2), allowed)
+    return _worst_ratio(_cell_peaks(cv2.absdiff(one, other), _CELL // 2), allowed)
 
 
 def _luma_ratios(pair: Aligned, color_edges: Plane) -> Iterator[float]:
@@ -105,16 +104,16 @@ def _luma_ratios(pair: Aligned, color_edges: Plane) -> Iterator[float]:
     is_print = not pair.target.info.quantization and np.mean(edges < 8) > 0.5
     for level, blurred in _blurred(_luma_difference(pair), _LUMA_LEVELS):
         error, peaks = _luma_error(pair, level.blur), _cell_peaks(blurred, _CELL >> level.halvings)
-        floor = level.floor * _luck(edges) + level.bleeding * color_edges
+        floor = level.floor + level.bleeding * color_edges
         allowed = (
             floor + error.bias + _LUMA_DEVIATIONS * error.deviation + pair.resized * level.resizing * edges
         )
-        yield _worst(
-            peaks, np.minimum(level.share * allowed, 0.93 * floor + _OVER_PEERS * _usual(peaks, octaves))
+        yield _worst_ratio(
+            peaks,
+            np.minimum(level.share * allowed, 0.93 * floor + _OVER_TYPICAL * _typical_peaks(peaks, octaves)),
         )
         if is_print and not level.halvings:
-            yield _worst(peaks, _FAINTEST_DIGIT + level.bleeding * color_edges)
-        yield _rms(blurred) / (0.1 * _rms(allowed) + 0.25 * error.bias)
+            yield _worst_ratio(peaks, _FAINTEST_DIGIT + level.bleeding * color_edges)
 
 
 def _chroma_ratios(pair: Aligned, color_edges: Plane, *, lossy: bool) -> Iterator[float]:
@@ -132,11 +131,11 @@ def _chroma_ratios(pair: Aligned, color_edges: Plane, *, lossy: bool) -> Iterato
             cells = max(1, 2**level.halvings // _CELL)
             smear = (pair.resized * level.resizing + lossy * level.bleeding) * nearby[::cells, ::cells]
             allowed = level.floor + error.bias + _CHROMA_DEVIATIONS * error.deviation + smear
-            yield _worst(
-                _cell_peaks(blurred, max(1, _CELL >> level.halvings)), level.share * _luck(nearby) * allowed
+            yield _worst_ratio(
+                _cell_peaks(blurred, max(1, _CELL >> level.halvings)),
+                level.share * allowed,
             )
-        yield _rms(blurred) / (0.6 + 0.8 * error.bias)
-        yield abs(cv2.mean(one)[0] - cv2.mean(other)[0]) / (_MOST_CAST + jpeg_bias)
+        yield abs(cv2.mean(one)[0] - cv2.mean(other)[0]) / (_MOST_COLOR_SHIFT + jpeg_bias)
 
 
 def _luma_difference(pair: Aligned) -> Plane:
@@ -156,26 +155,19 @@ def _unexplained(difference: Plane, file: ComparedFile) -> Plane:
     return stored.inverse.apply(rest)
 
 
-def _luma_error(pair: Aligned, blur: float) -> Error:
+def _luma_error(pair: Aligned, blur: float) -> QuantizationError:
     """What compression can have left in ``_luma_difference``."""
     source = error_after_blur(tables(pair.source.info)[0], blur * pair.step)
     target = error_after_blur(tables(pair.target.info)[0], blur)
     source_left = not pair.source.info.quantization or pair.resized
     target_left = not pair.target.info.quantization
-    if (
-        not source_left and not target_left
-    ):  # Two grids that are offset leave a little of the finer one's errors.
-        return Error(0, min(source.deviation, target.deviation) / 2)
-    return _combined(source if source_left else Error(0, 0), target if target_left else Error(0, 0))
+    return _combined(
+        source if source_left else QuantizationError(0, 0), target if target_left else QuantizationError(0, 0)
+    )
 
 
-def _luck(cells: Plane) -> float:
-    """The more cells, the further the worst of them strays by chance. This is 1 up to 0.64 megapixels."""
-    return 1 + 0.1 * math.log2(max(1, cells.size / 10_000))
-
-
-def _combined(one: Error, other: Error) -> Error:
-    return Error(one.bias + other.bias, math.hypot(one.deviation, other.deviation))
+def _combined(one: QuantizationError, other: QuantizationError) -> QuantizationError:
+    return QuantizationError(one.bias + other.bias, math.hypot(one.deviation, other.deviation))
 
 
 def _blurred(
@@ -188,7 +180,7 @@ def _blurred(
         yield level, difference if halvings else cv2.GaussianBlur(difference, (3, 3), 0)
 
 
-def _usual(peaks: Plane, octaves: Pixels) -> Plane:
+def _typical_peaks(peaks: Plane, octaves: Pixels) -> Plane:
     """For each cell, the difference that nine in ten cells in its octave of contrast and the next stay under.
 
     It is infinite where there are too few such cells to tell.
@@ -197,7 +189,7 @@ def _usual(peaks: Plane, octaves: Pixels) -> Plane:
     counts: Plane = cv2.calcHist([octaves, eighths], [0, 1], None, [8, 256], [0, 8, 0, 256])
     counts[:-1] += counts[1:].copy()
     below = counts.cumsum(axis=1)
-    known = below[:, -1] >= _LEAST_PEERS
+    known = below[:, -1] >= _LEAST_SIMILAR_CELLS
     usual = np.maximum.accumulate((below < 0.9 * below[:, -1:]).sum(axis=1) / 8 * known)
     return np.where(known, usual, np.inf)[octaves]
 
@@ -222,7 +214,7 @@ def _cell_peaks(difference: Plane, side: int) -> Plane:
     )
 
 
-def _worst(peaks: Plane, tolerances: Plane) -> float:
+def _worst_ratio(peaks: Plane, tolerances: Plane) -> float:
     return float((peaks / tolerances).max())
 
 
