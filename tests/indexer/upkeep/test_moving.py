@@ -117,7 +117,7 @@ def test_a_folder_that_is_no_index_is_refused_untouched(refusals, album):
     assert all("no index" in error or "not an index" in error for error in refusals(album))
     assert len(list(album.iterdir())) == 30
     (album / DATABASE).write_bytes(b"something else" * 1_000)
-    assert all("database failed" in error for error in refusals(album))
+    assert all("is damaged" in error for error in refusals(album))
 
 
 def test_a_cut_off_database_is_refused(spawn, merged):

@@ -1,5 +1,6 @@
 import io
 import os
+import threading
 
 import numpy as np
 import pytest
@@ -100,9 +101,18 @@ def test_a_development_has_the_default_crop(orientation, turns):
 
 
 @pytest.mark.skipif(not hasattr(os, "fork"), reason="this system can't fork")
-def test_a_forked_child_develops_too():
+def test_a_forked_child_develops_in_a_new_thread(monkeypatch):
+    """GNU's OpenMP would hang in the thread that forked. LLVM's doesn't, so check the thread."""
+    threads = []
+
+    class Watched(rawpy.RawPy):
+        def postprocess(self, **options):
+            threads.append(threading.get_ident())
+            return super().postprocess(**options)
+
+    monkeypatch.setattr(rawpy, "RawPy", Watched)
     size = decode(data := dng()).size
-    assert in_child(lambda: decode(data).size) == size
+    assert in_child(lambda: (decode(data).size, len(set(threads)))) == (size, 2)
 
 
 @pytest.mark.parametrize("preview_size", [None, Size(384, 288)])

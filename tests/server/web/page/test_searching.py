@@ -1,6 +1,7 @@
 """Each way of saying what to find."""
 
 import re
+import shutil
 
 import pytest
 from playwright.sync_api import expect
@@ -9,6 +10,7 @@ from lookalike.v1.records_pb2 import InfoResponse
 from lookalike.v1.search_pb2 import SearchResponse
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.queries import Example
+from lookalike_server.hosting.collection_folder import ORDER_FILE
 from lookalike_server.hosting.registry import Registry
 from lookalike_server.service import Service
 from lookalike_vision.geometry import Box
@@ -120,6 +122,15 @@ def test_drag_a_box_on_a_card_or_on_an_own_picture(page, site, collection, photo
     hits = collection.search(Example(image=(photos / "coffee.jpg").read_bytes(), region=region))
     expect(page.locator(".distance")).to_have_text([f"{hit.distance:.3f}" for hit in hits])
     expect(page.locator("#details")).to_be_hidden()
+
+
+def test_without_its_default_collection_the_page_offers_the_others(page, start, built_index, tmp_path):
+    shutil.copytree(built_index, tmp_path / "root" / "left")
+    (tmp_path / "root" / ORDER_FILE).write_text("dropped\n")
+    page.goto(start(over=Registry({}, tmp_path / "root")).url)
+    expect(page.get_by_text("the default collection 'dropped' is gone")).to_be_visible()
+    page.get_by_label("Collection").select_option("left")
+    expect(card(page, "chelsea")).to_be_visible()
 
 
 def test_a_choice_of_collection(page, start, collection, photos, tmp_path):
