@@ -9,7 +9,6 @@ from lookalike_vision.geometry import Size
 _LAST_LAYER = slice(-384, None)
 _TEMPERATURE = 0.1
 """A patch's vote falls by a factor of e for each such drop in its cosine similarity."""
-_LARGEST_VOTE = 8.0
 
 
 def votes_of_similar_patches(logits: Floats, tokens: Floats, grid: Size) -> Floats:
@@ -21,6 +20,6 @@ def votes_of_similar_patches(logits: Floats, tokens: Floats, grid: Size) -> Floa
     patches = patches / np.linalg.norm(patches, axis=1, keepdims=True)
     weights = np.exp((patches @ patches.T - 1) / _TEMPERATURE)
     np.fill_diagonal(weights, 0)
-    votes = cv2.resize(logits.clip(-_LARGEST_VOTE, _LARGEST_VOTE), grid, interpolation=cv2.INTER_AREA)
+    votes = cv2.resize(logits, grid, interpolation=cv2.INTER_AREA)
     means = (weights @ votes.ravel() / weights.sum(axis=1)).reshape(votes.shape)
     return np.asarray(cv2.resize(means, logits.shape[::-1]), np.float32)

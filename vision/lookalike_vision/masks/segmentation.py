@@ -93,14 +93,14 @@ def without_specks(probability: Pixels, sure: int = SURE) -> Pixels:
 
 
 def window_round(extent: Window, size: Size, margin: float) -> Window:
-    """A window on whole pixels inside the picture, at least 0.6 as wide as long, for a closer look.
+    """A window on whole pixels inside the picture, for a closer look.
 
     ``margin`` is the space to leave on each side of ``extent``, as a share of its longer side.
     """
     corners = np.reshape(extent, (2, 2)) * size
     sides = corners[1] - corners[0]
     length = max(sides.max(), _SMALLEST_WINDOW * math.sqrt(size.width * size.height))
-    sides = np.minimum(np.maximum(sides + 2 * margin * length, 0.6 * length), size)
+    sides = np.minimum(sides + 2 * margin * length, size)
     start = np.clip(corners.mean(axis=0) - sides / 2, 0, size - sides)
     (left, top), (right, bottom) = (np.floor(start) / size).tolist(), (np.ceil(start + sides) / size).tolist()
     return left, top, min(right, 1.0), min(bottom, 1.0)

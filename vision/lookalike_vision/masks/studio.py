@@ -8,6 +8,7 @@ import numpy as np
 
 from lookalike_core.arrays import Ints, Pixels
 from lookalike_vision.geometry import Size
+from lookalike_vision.masks.segmentation import SURE
 from lookalike_vision.shrinking import shrink, size_of
 
 _SMALL = Size(96, 96)
@@ -26,7 +27,6 @@ _FAINT = 2
 """Grey levels by which a white face of a product may differ from a white backdrop."""
 _BOXY = 0.92
 """Only a part that fills this share of its convex hull has dents filled. A heap of fruit has true ones."""
-_SURE = 235
 _COLOURED = 60
 """A backdrop whose channels differ by this much was chosen to be unlike the subject, as white was not."""
 
@@ -65,15 +65,12 @@ def keyed(pixels: Pixels, backdrop: Pixels, probability: Pixels, *, alone: bool)
     clear = (difference > _DIFFERENT) & ~_could_be_shadow(pixels, backdrop, difference)
     subject = likely | (clear & near if alone else _parts_touching(clear, near))
 
-    # The backdrop's own colour is subject only where the network is sure, or well inside its outline.
-    noise = np.percentile(difference[::4, ::4][~near[::4, ::4]], 75) if not near[::4, ::4].all() else _SAME
-    same = difference <= min(_SAME, 2 + noise)
-    core = ~_grown(probability < _SURE, reach // 2) | ~_grown(~likely, 2 * reach)
+    # The backdrop's own colour is subject only where the network is sure.
+    same = difference <= _FAINT
+    core = ~_grown(probability < SURE, reach // 2)
     subject &= ~_parts_touching(same & ~core, ~subject)
     if np.ptp(backdrop[0, 0]) > _COLOURED:
         subject &= ~_grown(~_grown(~same, 1), 1)
-    # A hole through which no backdrop shows is a pale part of the subject.
-    subject |= ~_parts_touching(~subject, ~_grown(~same, 1))
     # Beside a strong edge, what is less than half way to the subject's colour is blur or ringing.
     strongest = cv2.dilate(difference, np.ones((5, 5), np.uint8))
     subject &= ~(_grown(~subject, 2) & (difference < strongest // 2))

@@ -20,7 +20,6 @@ from lookalike_vision.masks.segmentation import (
     without_specks,
 )
 from lookalike_vision.network import SHIPPED_WEIGHTS, Network
-from lookalike_vision.portraits.local_colours import colour_evidence
 from lookalike_vision.portraits.person_maps import PersonMap, context_map, portrait_map
 from lookalike_vision.scene import Scene
 from lookalike_vision.shrinking import size_of
@@ -39,15 +38,8 @@ _MARGIN = 0.09
 _PORTRAIT_ZOOM_BELOW, _CONTEXT_ZOOM_BELOW = 0.7, 0.15
 """When the people's window is a smaller share of the picture than this, a network runs again on it alone."""
 
-_PORTRAIT_WEIGHT, _CONTEXT_WEIGHT = 0.5, 0.6
-_PORTRAIT_LIMIT = 5.0
-"""The portrait network's logits are clipped to this, so that DINOv2 can overrule its confident mistakes."""
 _BIAS = 0.5
-"""Added to the weighted logits, since the labels that both networks learned from often lack what is held."""
-
-_COLOUR_WEIGHT = 0.8
-_CLOSE_UP_FROM = 0.38
-"""People who fill this share of a window show few gaps, and colour would only fray their hair."""
+"""Added to the mean of both networks' logits, since their training labels often lack what a person holds."""
 
 
 def segment(network: Network, pixels: Pixels, scene: Scene, *, context: Network = _CONTEXT) -> Segmentation:
@@ -68,7 +60,7 @@ def segment(network: Network, pixels: Pixels, scene: Scene, *, context: Network 
     if "mean_mask" not in network.metadata:
         raise UnavailableError(f"{network.path.name} is not a portrait model: make one with its trainer")
     whole = portrait_map(network, pixels, scene.landmarks, WHOLE)
-    if is_blank(whole.pixels) or (whole.anybody < _SURELY_NOBODY and whole.logits.max() < 0):
+    if is_blank(whole.pixels) or whole.anybody < _SURELY_NOBODY:
         return NOTHING
 
     def outlined(window: Window) -> PersonMap:
@@ -79,26 +71,25 @@ def segment(network: Network, pixels: Pixels, scene: Scene, *, context: Network 
     if whole.anybody > _SURELY_SOMEBODY and (window := _people_window(whole, pixels)):
         detail = outlined(window)
         if _is_clear(detail.logits):
-            return _segmentation(detail, detail.logits)
+            return Segmentation(_probability(detail.logits), detail.window)
 
     if context.metadata.get("kind") != "portrait_context":
         raise UnavailableError(f"{context.path.name} is not a context decoder: make one with its trainer")
     overview = context_map(context, pixels, WHOLE)
-    if not (window := _people_window(overview, pixels) or _people_window(whole, pixels)):
+    if not (window := _people_window(overview, pixels)):
         return NOTHING
     detail = outlined(window)
     zoom = share_of(window) < _CONTEXT_ZOOM_BELOW
     coarse = context_map(context, pixels, window) if zoom else overview
     if np.mean([one.anybody for one in (whole, detail, overview, coarse)]) < _LEAST_VERDICT:
         return NOTHING
-    logits = _PORTRAIT_WEIGHT * detail.logits.clip(-_PORTRAIT_LIMIT, _PORTRAIT_LIMIT) + _BIAS
-    logits += _CONTEXT_WEIGHT * coarse.logits_in(detail.window, size_of(detail.pixels))
-    return _segmentation(detail, logits)
+    logits = (detail.logits + coarse.logits_in(detail.window, size_of(detail.logits))) / 2
+    return Segmentation(_probability(logits + _BIAS), detail.window)
 
 
 def _people_window(found: PersonMap, pixels: Pixels) -> Window | None:
     """A window round the people in a map of the whole picture, or None if it has nobody."""
-    people = Segmentation(without_specks(as_probability(found.logits, size_of(found.pixels))))
+    people = Segmentation(_probability(found.logits))
     return window_round(people.extent(), size_of(pixels), _MARGIN) if people.found else None
 
 
@@ -108,8 +99,5 @@ def _is_clear(logits: Floats) -> bool:
     return bool(unsure < _MOST_UNSURE * np.count_nonzero(logits > 0))
 
 
-def _segmentation(detail: PersonMap, logits: Floats) -> Segmentation:
-    """The result for ``logits`` over the window of ``detail``, corrected by its colours."""
-    if 0 < (logits > 0).mean() < _CLOSE_UP_FROM:
-        logits = logits + _COLOUR_WEIGHT * colour_evidence(logits, detail.pixels)
-    return Segmentation(without_specks(as_probability(logits, size_of(detail.pixels))), detail.window)
+def _probability(logits: Floats) -> Pixels:
+    return without_specks(as_probability(logits, size_of(logits)))

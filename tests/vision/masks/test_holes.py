@@ -1,9 +1,6 @@
-"""The two corrections that compare a place's colours with those of the subject and of the background."""
-
 import numpy as np
 
 from lookalike_vision.masks.holes import without_false_holes
-from lookalike_vision.portraits.local_colours import colour_evidence
 
 GAP, PRINT, BODY = np.s_[30:50, 35:45], np.s_[60:80, 50:60], np.s_[10:90, 30:70]
 PIXELS = np.full((100, 100, 3), (20, 200, 60), np.uint8)
@@ -16,10 +13,3 @@ def test_a_print_is_filled_and_a_true_gap_is_not():
     expected = probability.copy()
     expected[PRINT] = 255
     np.testing.assert_array_equal(without_false_holes(probability, PIXELS), expected)
-
-
-def test_only_the_background_s_colour_counts_against_a_doubtful_place():
-    logits = np.full((100, 100), -6, np.float32)
-    logits[BODY], logits[GAP], logits[PRINT] = 6, 2, 2
-    corrected = logits + colour_evidence(logits, PIXELS)
-    assert (corrected[GAP] < 0).all() and (corrected[PRINT] > 2).all()
