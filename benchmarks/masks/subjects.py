@@ -6,6 +6,7 @@ import cv2
 import numpy as np
 
 from benchmarks.harness import milliseconds_each, models, print_table, run_parts
+from benchmarks.masks.studio_shots import studio_shot
 from lookalike_core.arrays import Pixels
 from lookalike_vision.decoding import decode
 from lookalike_vision.geometry import Box
@@ -38,6 +39,22 @@ def quality() -> None:
     catalogue = [decode(path).pixels for path in sorted(data_folder("products/catalogue").glob("*.webp"))]
     found = sum(subject_alpha(networks, pixels).max() == 255 for pixels in catalogue)
     print(f"A subject is found in {found} of {len(catalogue)} catalogue pictures.")
+
+
+def studio() -> None:
+    networks, things = models().including(SUBJECT_MODELS), sets.subjects("things")[::10]
+    white, rows = (255, 255, 255), []
+    kinds = {
+        "White": {"backdrop": white},
+        "White, with a shadow": {"backdrop": white, "shadow": True},
+        "Blue, with a shadow": {"backdrop": (60, 120, 220), "shadow": True},
+        "White, with a thin cord": {"backdrop": white, "cord": True},
+    }
+    for name, options in kinds.items():
+        rng = np.random.default_rng(0)
+        shots = [studio_shot(thing, rng, **options) for thing in things]
+        rows.append([name, mean_iou([subject_alpha(networks, shot.pixels) for shot in shots], shots) / 100])
+    print_table(f"{len(things)} things on plain backdrops", ["Backdrop", "Mean IoU"], rows)
 
 
 def picking() -> None:
@@ -91,4 +108,4 @@ def _side_by_side(examples: Sequence[sets.Example]) -> list[sets.Example]:
 
 if __name__ == "__main__":
     cv2.setNumThreads(1)
-    run_parts(quality, picking, speed)
+    run_parts(quality, studio, picking, speed)

@@ -102,7 +102,7 @@ def test_the_context_decoder_learns_a_figure_and_exports_for_any_shape(tmp_path)
     fit_context(ContextNetwork(), Photos([FIGURE], empty=[NIGHT]), Run(25, tmp_path / "run.pt"), out)
     figure, night = (context_map(Network(out), photo.pixels[20:], WHOLE) for photo in (FIGURE, NIGHT))
     assert ((figure.logits > 0) != (cv2.resize(MASK[20:], figure.logits.shape[::-1]) > 127)).mean() < 0.06
-    assert figure.anybody > 0 > night.anybody
+    assert figure.presence > 0 > night.presence
 
 
 @pytest.mark.parametrize(("kernel", "stride"), [(3, 1), (5, 2)])

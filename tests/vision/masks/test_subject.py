@@ -162,9 +162,9 @@ def test_another_model_is_refused(models, motorcycle):
 
 
 def test_a_segmentation_survives_as_bytes():
-    before = Segmentation(np.arange(6, dtype=np.uint8).reshape(2, 3), (0.1, 0.2, 0.7, 1.0), own_edge=True)
+    before = Segmentation(np.arange(6, dtype=np.uint8).reshape(2, 3), (0.1, 0.2, 0.7, 1.0), keeps_alpha=True)
     after = Segmentation.from_bytes(before.to_bytes())
-    assert (after.probability.tolist(), after.window, after.own_edge) == (
+    assert (after.probability.tolist(), after.window, after.keeps_alpha) == (
         [[0, 1, 2], [3, 4, 5]],
         before.window,
         True,

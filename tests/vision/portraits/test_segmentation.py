@@ -98,7 +98,7 @@ def test_somebody_upside_down_is_told_from_the_wall(pipeline, astronaut):
 
 def test_a_map_is_resampled_to_a_window_inside_it():
     across = np.tile(np.arange(40, dtype=np.float32) + 0.5, (20, 1))
-    found = PersonMap((0.5, 0.0, 1.0, 1.0), np.zeros((20, 40, 3), np.uint8), across, 0.0)
+    found = PersonMap((0.5, 0.0, 1.0, 1.0), across, 0.0)
     inner = found.logits_in((0.625, 0.2, 0.75, 0.6), Size(5, 3))
     np.testing.assert_allclose(inner, [[11, 13, 15, 17, 19]] * 3, atol=0.05)
 

@@ -14,7 +14,7 @@ from lookalike_core.arrays import Floats, Pixels
 from lookalike_training.backbone import normalise
 from lookalike_training.labelling.choosing import WORN
 from lookalike_training.labelling.instances import Instances
-from lookalike_vision.masks.segmentation import relative_to, slices, window_round
+from lookalike_vision.masks.segmentation import relative_to, slices, zoom_window
 from lookalike_vision.pretrained import DETR
 from lookalike_vision.shrinking import size_of
 
@@ -67,7 +67,7 @@ class Teachers:
         outlined = boxes[: min(_MOST_MASKS, wanted.sum())]
         # The segmenter's answer has a fixed size, so a closer view gives finer outlines.
         extent = (*outlined[:, :2].min(axis=0), *outlined[:, 2:].max(axis=0))
-        window = window_round(extent, size_of(pixels), _MARGIN)
+        window = zoom_window(extent, size_of(pixels), _MARGIN)
         rows, columns = slices(window, size_of(pixels))
         corners = relative_to(outlined.reshape(-1, 2, 2), window).reshape(-1, 4).astype(np.float32)
         masks = np.zeros((len(outlined), *pixels.shape[:2]), bool)

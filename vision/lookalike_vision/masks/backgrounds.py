@@ -5,7 +5,7 @@ import numpy as np
 
 from lookalike_core.arrays import Pixels
 from lookalike_vision.decoding import resize
-from lookalike_vision.geometry import Size
+from lookalike_vision.geometry import Box, Size
 from lookalike_vision.shrinking import shrink, size_of
 
 _BLUR_CELLS = 4
@@ -33,11 +33,8 @@ def plain(color: tuple[int, int, int], size: Size) -> Pixels:
 
 def covering(backdrop: Pixels, size: Size) -> Pixels:
     """The largest centred part of ``backdrop`` that has the shape of ``size``, at that size."""
-    height, width = backdrop.shape[:2]
-    scale = min(width / size.width, height / size.height)
-    across, down = max(1, round(size.width * scale)), max(1, round(size.height * scale))
-    x, y = (width - across) // 2, (height - down) // 2
-    return resize(backdrop[y : y + down, x : x + across], size).copy()
+    whole = Box(0, 0, *size_of(backdrop))
+    return resize(backdrop[whole.centered(whole.size.cropped_to(size)).slices], size).copy()
 
 
 def lay_over(cut_out: Pixels, background: Pixels) -> Pixels:

@@ -12,9 +12,9 @@ from lookalike_core.errors import InvalidInputError
 from lookalike_vision.decoding import Picture
 from lookalike_vision.geometry import Size
 from lookalike_vision.masks import backgrounds
-from lookalike_vision.masks.edges import fit_edge, unmix
+from lookalike_vision.masks.edges import decontaminate, fit_edge
 from lookalike_vision.masks.packshot import packshot
-from lookalike_vision.masks.segmentation import Segmentation
+from lookalike_vision.masks.segmentation import Segmentation, slices
 from lookalike_vision.masks.trimap import trimap
 from lookalike_vision.shrinking import size_of
 
@@ -79,13 +79,13 @@ def render(segmentation: Segmentation, picture: Picture, options: PortraitOption
         uint8 grey, RGB or RGBA, as ``Output`` says. All but a packshot have the size of ``picture.pixels``.
     """
     if options.output == Output.TRIMAP:
-        return trimap_of(segmentation, picture)
-    alpha = soft_alpha(segmentation, picture)
+        return _trimap(segmentation, picture)
+    alpha = _alpha(segmentation, picture)
     if options.output == Output.ALPHA:
         return alpha
     if options.output == Output.MASK:
         return _binary(alpha)
-    foreground = cut_out(segmentation, picture, alpha)
+    foreground = _cut_out(segmentation, picture, alpha)
     if options.output == Output.CUTOUT:
         return foreground
     if options.output == Output.PACKSHOT:
@@ -93,36 +93,36 @@ def render(segmentation: Segmentation, picture: Picture, options: PortraitOption
     return backgrounds.lay_over(foreground, _background(picture.pixels, alpha, options))
 
 
-def soft_alpha(segmentation: Segmentation, picture: Picture) -> Pixels:
+def _alpha(segmentation: Segmentation, picture: Picture) -> Pixels:
     """uint8 (height, width). It never exceeds the picture's own alpha."""
     alpha = np.zeros(picture.pixels.shape[:2], np.uint8)
-    area = segmentation.area(size_of(alpha))
-    pixels = picture.pixels[area]
-    if segmentation.own_edge:
+    window = slices(segmentation.window, size_of(alpha))
+    pixels = picture.pixels[window]
+    if segmentation.keeps_alpha:
         around = cv2.dilate(segmentation.probability, np.ones((5, 5), np.uint8))
-        alpha[area] = cv2.resize(around, size_of(pixels))
+        alpha[window] = cv2.resize(around, size_of(pixels))
     elif segmentation.found:
-        alpha[area] = fit_edge(segmentation.probability, pixels)
+        alpha[window] = fit_edge(segmentation.probability, pixels)
     return alpha if picture.alpha is None else np.minimum(alpha, picture.alpha, out=alpha)
 
 
-def trimap_of(segmentation: Segmentation, picture: Picture) -> Pixels:
+def _trimap(segmentation: Segmentation, picture: Picture) -> Pixels:
     """uint8 (height, width): 0 background, 128 unknown, 255 foreground. Small figures get a narrower band."""
-    regions = _binary(soft_alpha(segmentation, picture))
-    area = segmentation.area(size_of(regions))
-    regions[area] = trimap(regions[area])
+    regions = _binary(_alpha(segmentation, picture))
+    window = slices(segmentation.window, size_of(regions))
+    regions[window] = trimap(regions[window])
     if picture.alpha is not None:
         regions[picture.alpha == 0] = 0
     return regions
 
 
-def cut_out(segmentation: Segmentation, picture: Picture, alpha: Pixels) -> Pixels:
+def _cut_out(segmentation: Segmentation, picture: Picture, alpha: Pixels) -> Pixels:
     """uint8 RGBA (height, width, 4), with the old background's colour taken out of the soft edge."""
-    if segmentation.own_edge:
+    if segmentation.keeps_alpha:
         return cv2.copyTo(np.dstack([picture.own_colors(), alpha]), alpha)
     foreground = np.zeros((*alpha.shape, 4), np.uint8)
-    area = segmentation.area(size_of(alpha))
-    foreground[area] = unmix(picture.own_colors()[area], alpha[area])
+    window = slices(segmentation.window, size_of(alpha))
+    foreground[window] = decontaminate(picture.own_colors()[window], alpha[window])
     return foreground
 
 

@@ -3,13 +3,12 @@
 import math
 import struct
 from dataclasses import dataclass
-from typing import TypeAlias
 
 import cv2
 import numpy as np
 
 from lookalike_core.arrays import Floats, Pixels
-from lookalike_vision.geometry import Box, Size
+from lookalike_vision.geometry import Box, RelativeBox, Size
 from lookalike_vision.shrinking import size_of
 
 SEGMENT_SIDE = 800
@@ -17,14 +16,14 @@ SEGMENT_SIDE = 800
 SURE = 230
 """A probability, times 255, that leaves no doubt."""
 
-Window: TypeAlias = tuple[float, float, float, float]
-"""Left, top, right and bottom in fractions of the upright picture."""
-WHOLE: Window = (0.0, 0.0, 1.0, 1.0)
+WHOLE: RelativeBox = (0.0, 0.0, 1.0, 1.0)
+"""A window is the part of a picture that a network is run on. This one is all of it."""
 
 _SMALLEST_WINDOW = 0.15
+"""As a share of the picture's side. Zooming in further only blurs."""
 _SMALLEST_SHARE = 0.04
 """A separate part smaller than this share of the largest is a bystander or a speck."""
-_BLANK = 6
+_BLANK_RANGE = 6
 _HEADER = struct.Struct("<4dI?")
 
 
@@ -34,9 +33,9 @@ class Segmentation:
 
     probability: Pixels
     """uint8 (rows, columns), stretched over ``window``: the probability of foreground, times 255."""
-    window: Window = WHOLE
+    window: RelativeBox = WHOLE
     """All outside it is background."""
-    own_edge: bool = False
+    keeps_alpha: bool = False
     """The picture is a cut-out already, so its own alpha gives the edge."""
 
     @property
@@ -45,27 +44,25 @@ class Segmentation:
 
     def box(self, size: Size) -> Box | None:
         """The box round all of the foreground in a picture of ``size``, or None when there is none."""
-        return in_pixels(self.extent(), size) if self.found else None
+        return Box.from_relative(self.extent(), size) if self.found else None
 
-    def extent(self) -> Window:
-        """The edges of the foreground."""
+    def extent(self) -> RelativeBox:
+        """The bounding box of the foreground."""
         x, y, width, height = cv2.boundingRect(self.probability >> 7)
         left, top, right, bottom = self.window
         across, down = np.divide((right - left, bottom - top), size_of(self.probability)).tolist()
         return left + x * across, top + y * down, left + (x + width) * across, top + (y + height) * down
 
-    def area(self, size: Size) -> tuple[slice, slice]:
-        """The rows and columns of ``window`` in a picture of ``size``."""
-        return slices(self.window, size)
-
     def to_bytes(self) -> bytes:
-        return _HEADER.pack(*self.window, len(self.probability), self.own_edge) + self.probability.tobytes()
+        return (
+            _HEADER.pack(*self.window, len(self.probability), self.keeps_alpha) + self.probability.tobytes()
+        )
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Segmentation":
-        left, top, right, bottom, rows, own_edge = _HEADER.unpack_from(data)
+        left, top, right, bottom, rows, keeps_alpha = _HEADER.unpack_from(data)
         probability = np.frombuffer(data, np.uint8, offset=_HEADER.size).reshape(rows, -1)
-        return cls(probability, (left, top, right, bottom), own_edge)
+        return cls(probability, (left, top, right, bottom), keeps_alpha)
 
 
 NOTHING = Segmentation(np.zeros((1, 1), np.uint8))
@@ -73,7 +70,7 @@ NOTHING = Segmentation(np.zeros((1, 1), np.uint8))
 
 def is_blank(pixels: Pixels) -> bool:
     """Whether a picture is all one colour, on which a network's answer means nothing."""
-    return all(np.ptp(plane) < _BLANK for plane in cv2.split(pixels))
+    return all(np.ptp(plane) < _BLANK_RANGE for plane in cv2.split(pixels))
 
 
 def as_probability(logits: Floats, size: Size) -> Pixels:
@@ -82,7 +79,7 @@ def as_probability(logits: Floats, size: Size) -> Pixels:
 
 
 def without_specks(probability: Pixels, sure: int = SURE) -> Pixels:
-    """Keep the parts that reach ``sure`` somewhere, and that are not tiny beside others."""
+    """Keep the connected components that reach ``sure``, unless that area is tiny beside another's."""
     count, labels = cv2.connectedComponents(probability >> 7)
     sure_cells = np.bincount(labels[probability >= max(sure, 128)], minlength=count)
     kept = sure_cells > _SMALLEST_SHARE * sure_cells.max()
@@ -92,8 +89,8 @@ def without_specks(probability: Pixels, sure: int = SURE) -> Pixels:
     return cleared
 
 
-def window_round(extent: Window, size: Size, margin: float) -> Window:
-    """A window on whole pixels inside the picture, for a closer look.
+def zoom_window(extent: RelativeBox, size: Size, margin: float) -> RelativeBox:
+    """A window around ``extent`` for a second pass, on whole pixels inside the picture.
 
     ``margin`` is the space to leave on each side of ``extent``, as a share of its longer side.
     """
@@ -106,24 +103,17 @@ def window_round(extent: Window, size: Size, margin: float) -> Window:
     return left, top, min(right, 1.0), min(bottom, 1.0)
 
 
-def share_of(window: Window) -> float:
+def area_of(window: RelativeBox) -> float:
     """The share of the picture that a window covers."""
     return (window[2] - window[0]) * (window[3] - window[1])
 
 
-def relative_to(points: Floats, window: Window) -> Floats:
+def relative_to(points: Floats, window: RelativeBox) -> Floats:
     """(..., 2) points in fractions of the picture, as fractions of a window."""
     moved: Floats = (points - window[:2]) / np.subtract(window[2:], window[:2])
     return moved
 
 
-def in_pixels(window: Window, size: Size) -> Box:
-    """The nearest box that is not empty."""
-    left, top, right, bottom = (round(edge * side) for edge, side in zip(window, size * 2, strict=True))
-    left, top = min(left, size.width - 1), min(top, size.height - 1)
-    return Box(left, top, max(1, right - left), max(1, bottom - top))
-
-
-def slices(window: Window, size: Size) -> tuple[slice, slice]:
-    box = in_pixels(window, size)
-    return slice(box.y, box.bottom), slice(box.x, box.right)
+def slices(window: RelativeBox, size: Size) -> tuple[slice, slice]:
+    """The window's rows and columns in a picture of ``size``."""
+    return Box.from_relative(window, size).slices

@@ -1,4 +1,4 @@
-"""A plain backdrop settles most pixels by their colour alone, which gives a finer outline than a network.
+"""Keying: on a plain backdrop, colour alone gives a finer outline than the network, and keeps thin parts.
 
 The network is left to decide where colour can't: on shadows, and on parts that match the backdrop.
 """
@@ -11,35 +11,33 @@ from lookalike_vision.geometry import Size
 from lookalike_vision.masks.segmentation import SURE
 from lookalike_vision.shrinking import shrink, size_of
 
-_SMALL = Size(96, 96)
+_FITTED_SIZE = Size(96, 96)
 _PLAIN_SHARE = 0.6
-"""Of the border. The subject may run off the picture along the rest."""
-_SAME = 5
-_DIFFERENT = 24
-"""Levels by which a pixel differs from the backdrop, in its most different channel."""
-_REACH = 0.012
+"""The share of the border that must fit the backdrop. The subject may cross the rest."""
+_FAINT_LEVELS, _SAME_LEVELS, _DIFFERENT_LEVELS = 2, 5, 24
+"""A pixel this near the backdrop's colour is backdrop, is likely to be, and may still be a pale edge."""
+_OUTLINE_ERROR = 0.012
 """How far the network's outline may be off, as a share of the long side."""
 _PALE_SHARE = 0.15
 """A subject with this share of its pixels near the backdrop's colour may have edges that barely show."""
-_DENT_REACHES = 4
-"""The deepest dent in a pale edge that is filled, in multiples of ``_REACH``."""
-_FAINT = 2
-"""Grey levels by which a white face of a product may differ from a white backdrop."""
-_BOXY = 0.92
+_DEEPEST_DENT = 4
+"""The deepest dent in a pale edge that is filled, in multiples of ``_OUTLINE_ERROR``."""
+_LEAST_SOLIDITY = 0.92
 """Only a part that fills this share of its convex hull has dents filled. A heap of fruit has true ones."""
-_COLOURED = 60
+_CHROMA_KEY_RANGE = 60
 """A backdrop whose channels differ by this much was chosen to be unlike the subject, as white was not."""
 
 
 def plain_backdrop(pixels: Pixels) -> Pixels | None:
     """The backdrop at the size of RGB ``pixels``, if their border is one colour or a smooth gradient."""
-    small = shrink(pixels, _SMALL).astype(np.float32)
-    y, x = np.mgrid[-1 : 1 : _SMALL.height * 1j, -1 : 1 : _SMALL.width * 1j]
+    small = shrink(pixels, _FITTED_SIZE).astype(np.float32)
+    y, x = np.mgrid[-1 : 1 : _FITTED_SIZE.height * 1j, -1 : 1 : _FITTED_SIZE.width * 1j]
     terms = np.dstack([np.ones_like(x), x, y, x * x, y * y, x * y]).astype(np.float32)
     border = np.maximum(np.abs(x), np.abs(y)) > 0.93
     colours, places = small[border], terms[border]
-    plain = np.abs(colours - np.median(colours, axis=0)).max(axis=1) <= _DIFFERENT
-    for tolerance in (12, _SAME, 3):
+    plain = np.abs(colours - np.median(colours, axis=0)).max(axis=1) <= _DIFFERENT_LEVELS
+    # A quadratic surface, fitted again and again without the outliers.
+    for tolerance in (12, _SAME_LEVELS, 3):
         if plain.mean() < _PLAIN_SHARE:
             return None
         weights = np.linalg.lstsq(places[plain], colours[plain], rcond=1e-2)[0]
@@ -50,41 +48,41 @@ def plain_backdrop(pixels: Pixels) -> Pixels | None:
     return backdrop
 
 
-def keyed(pixels: Pixels, backdrop: Pixels, probability: Pixels, *, alone: bool) -> Pixels:
+def key_out(pixels: Pixels, backdrop: Pixels, probability: Pixels, *, picked: bool) -> Pixels:
     """A mask of 0 and 255 from the network's ``probability``, which has the size of ``pixels``.
 
-    Unless one subject was picked ``alone``, whatever clearly isn't backdrop or shadow counts too.
+    Unless one subject was ``picked``, whatever clearly isn't backdrop or shadow counts too.
     """
-    reach = max(2, round(_REACH * max(probability.shape)))
+    radius = max(2, round(_OUTLINE_ERROR * max(probability.shape)))
     difference = _largest_channel(cv2.absdiff(pixels, backdrop))
     if _is_flat_artwork(pixels, difference):
-        inked = difference > np.maximum(cv2.dilate(difference, np.ones((5, 5), np.uint8)) // 2, _SAME)
-        return (_parts_touching(inked, probability >= 128) if alone else inked) * np.uint8(255)
+        ink = difference > np.maximum(cv2.dilate(difference, np.ones((5, 5), np.uint8)) // 2, _SAME_LEVELS)
+        return (_components_touching(ink, probability >= 128) if picked else ink) * np.uint8(255)
     likely = probability >= 128
-    near = _grown(likely, reach)
-    clear = (difference > _DIFFERENT) & ~_could_be_shadow(pixels, backdrop, difference)
-    subject = likely | (clear & near if alone else _parts_touching(clear, near))
+    near = _dilated(likely, radius)
+    unlike = (difference > _DIFFERENT_LEVELS) & ~_could_be_shadow(pixels, backdrop, difference)
+    subject = likely | (unlike & near if picked else _components_touching(unlike, near))
 
     # The backdrop's own colour is subject only where the network is sure.
-    same = difference <= _FAINT
-    core = ~_grown(probability < SURE, reach // 2)
-    subject &= ~_parts_touching(same & ~core, ~subject)
-    if np.ptp(backdrop[0, 0]) > _COLOURED:
-        subject &= ~_grown(~_grown(~same, 1), 1)
+    same = difference <= _FAINT_LEVELS
+    core = ~_dilated(probability < SURE, radius // 2)
+    subject &= ~_components_touching(same & ~core, ~subject)
+    if np.ptp(backdrop[0, 0]) > _CHROMA_KEY_RANGE:
+        subject &= ~_dilated(~_dilated(~same, 1), 1)
     # Beside a strong edge, what is less than half way to the subject's colour is blur or ringing.
     strongest = cv2.dilate(difference, np.ones((5, 5), np.uint8))
-    subject &= ~(_grown(~subject, 2) & (difference < strongest // 2))
-    if (subject & (difference <= _DIFFERENT)).sum() > _PALE_SHARE * subject.sum():
-        subject |= _pale_dents(subject, pixels, backdrop, _DENT_REACHES * reach)
+    subject &= ~(_dilated(~subject, 2) & (difference < strongest // 2))
+    if (subject & (difference <= _DIFFERENT_LEVELS)).sum() > _PALE_SHARE * subject.sum():
+        subject |= _pale_dents(subject, pixels, backdrop, _DEEPEST_DENT * radius)
     return cv2.medianBlur(subject * np.uint8(255), 3)
 
 
-def part_at(mask: Pixels, pixels: Pixels, backdrop: Pixels, point: tuple[slice, slice]) -> Pixels:
-    """The part of a keyed mask under a point, unless it is mere backdrop."""
+def component_at(mask: Pixels, pixels: Pixels, backdrop: Pixels, point: tuple[slice, slice]) -> Pixels:
+    """The connected component of a mask under a point, unless it is mere backdrop."""
     seeds = np.zeros(mask.shape, bool)
     seeds[point] = True
-    part = _parts_touching(mask > 0, _grown(seeds, 2))
-    shows = (_largest_channel(cv2.absdiff(pixels, backdrop))[part] > _SAME).sum() > 0.1 * part.sum()
+    part = _components_touching(mask > 0, _dilated(seeds, 2))
+    shows = (_largest_channel(cv2.absdiff(pixels, backdrop))[part] > _SAME_LEVELS).sum() > 0.1 * part.sum()
     return part * np.uint8(255 * shows)
 
 
@@ -97,7 +95,7 @@ def _pale_dents(subject: Pixels, pixels: Pixels, backdrop: Pixels, deepest: int)
     hulls = np.zeros(subject.shape, np.uint8)
     for outline in cv2.findContours(subject.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]:
         hull = cv2.convexHull(outline)
-        if cv2.contourArea(outline) > _BOXY * cv2.contourArea(hull):
+        if cv2.contourArea(outline) > _LEAST_SOLIDITY * cv2.contourArea(hull):
             cv2.fillConvexPoly(hulls, hull, (1,))
     gaps = hulls.view(np.bool_) & ~subject
     count, numbered = cv2.connectedComponents(gaps.view(np.uint8), connectivity=4)
@@ -109,7 +107,7 @@ def _pale_dents(subject: Pixels, pixels: Pixels, backdrop: Pixels, deepest: int)
     def area(where: Pixels) -> Ints:
         return np.bincount(dents[where], minlength=count)
 
-    pale = (contrast >= _FAINT) & (contrast <= _DIFFERENT)
+    pale = (contrast >= _FAINT_LEVELS) & (contrast <= _DIFFERENT_LEVELS)
     filled = (area(pale) > 1.5 * area(~pale)) & (area(depth >= 2) > 0) & (area(depth > deepest) == 0)
     gaps[gaps] = filled[dents]
     return gaps
@@ -117,8 +115,8 @@ def _pale_dents(subject: Pixels, pixels: Pixels, backdrop: Pixels, deepest: int)
 
 def _is_flat_artwork(pixels: Pixels, difference: Pixels) -> bool:
     """Whether a few exact colours make up nearly all that isn't backdrop, as in a logo."""
-    inked = ~_grown(difference <= _SAME, 1)
-    colours = np.bincount((pixels[::2, ::2][inked[::2, ::2]] >> 2).astype(np.intp) @ (4096, 64, 1))
+    ink = ~_dilated(difference <= _SAME_LEVELS, 1)
+    colours = np.bincount((pixels[::2, ::2][ink[::2, ::2]] >> 2).astype(np.intp) @ (4096, 64, 1))
     return bool(colours.sum() > 50 and np.sort(colours[colours > 0])[-4:].sum() > 0.95 * colours.sum())
 
 
@@ -136,12 +134,12 @@ def _largest_channel(values: Pixels) -> Pixels:
     return cv2.max(cv2.max(red, green), blue)
 
 
-def _grown(region: Pixels, reach: int) -> Pixels:
-    return cv2.dilate(region.view(np.uint8), np.ones((2 * reach + 1,) * 2, np.uint8)).view(np.bool_)
+def _dilated(region: Pixels, radius: int) -> Pixels:
+    return cv2.dilate(region.view(np.uint8), np.ones((2 * radius + 1,) * 2, np.uint8)).view(np.bool_)
 
 
-def _parts_touching(region: Pixels, seeds: Pixels) -> Pixels:
-    """The connected parts of ``region`` that overlap ``seeds``."""
+def _components_touching(region: Pixels, seeds: Pixels) -> Pixels:
+    """The connected components of ``region`` that overlap ``seeds``."""
     count, numbered = cv2.connectedComponents(region.view(np.uint8), connectivity=4)
     labels = np.asarray(numbered, np.int32)
     kept = np.zeros(count, bool)
