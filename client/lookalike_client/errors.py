@@ -1,6 +1,6 @@
 """gRPC's failures as Lookalike's errors."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator
 from contextlib import contextmanager
 from typing import Any
 
@@ -14,12 +14,11 @@ _KINDS = {kind.status: kind for kind in LookalikeError.__subclasses__() if kind.
 _KINDS |= dict.fromkeys(("UNAVAILABLE", "DEADLINE_EXCEEDED"), UnreachableError)
 
 
-def error_for(code: grpc.StatusCode, message: str, trailers: Iterable[Any] = ()) -> LookalikeError:
-    """The error that the server raised, as far as its status and trailing metadata tell."""
-    cause = dict(map(tuple, trailers)).get("lookalike-cause")
-    if cause == "picture":
+def _error_for(code: grpc.StatusCode, message: str, cause: object) -> LookalikeError:
+    """The error that the server raised, as far as its status and cause tell."""
+    if cause == errors.UnreadablePictureError.cause:
         return errors.UnreadablePictureError(message)
-    if code == grpc.StatusCode.UNAVAILABLE and cause != "backend":
+    if code == grpc.StatusCode.UNAVAILABLE and cause != UnreachableError.cause:
         message = f"the server can't be reached: {message}"
     error = _KINDS.get(code.name, LookalikeError)(message)
     error.status = code.name
@@ -28,7 +27,8 @@ def error_for(code: grpc.StatusCode, message: str, trailers: Iterable[Any] = ())
 
 def item_error(error: Error) -> LookalikeError:
     """The failure of one item among many."""
-    return error_for(next(code for code in grpc.StatusCode if code.value[0] == error.code), error.message)
+    code = next(code for code in grpc.StatusCode if code.value[0] == error.code)
+    return _error_for(code, error.message, error.cause)
 
 
 @contextmanager
@@ -36,4 +36,6 @@ def converted() -> Iterator[None]:
     try:
         yield
     except grpc.RpcError as error:
-        raise error_for(error.code(), error.details() or "", error.trailing_metadata() or ()) from None
+        trailers: Any = error.trailing_metadata() or ()
+        cause = dict(map(tuple, trailers)).get("lookalike-cause")
+        raise _error_for(error.code(), error.details() or "", cause) from None

@@ -11,6 +11,8 @@ class LookalikeError(Exception):
 
     status = "INTERNAL"
     """The name of its gRPC status."""
+    cause = ""
+    """Tells a client which of the errors with that status it is."""
 
     @property
     def code(self) -> "grpc.StatusCode":
@@ -32,6 +34,8 @@ class WrongTypeError(InvalidInputError, TypeError):
 
 class UnreadablePictureError(InvalidInputError):
     """The bytes are not a whole picture in a supported format."""
+
+    cause = "picture"
 
 
 class NotFoundError(LookalikeError, LookupError):
@@ -56,6 +60,7 @@ class UnreachableError(UnavailableError):
     """The server, or a service that holds the index, is down or too slow. The same call may work later."""
 
     status = "UNAVAILABLE"
+    cause = "backend"
 
 
 class StoppingError(LookalikeError):

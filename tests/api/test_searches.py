@@ -102,5 +102,19 @@ def test_empty_options_are_left_out(db):
 
 
 def test_a_wrong_example_fails_only_its_own_search(db):
-    found = db.search_many([stored("coffee"), lookalike.example(stored("rocket"), weight=-1), {}], k=1)
-    assert [isinstance(one, lookalike.InvalidRequestError) for one in found] == [False, True, True]
+    unwanted = lookalike.example(stored("rocket"), weight=-1)
+    found = db.search_many([unwanted, b"junk", "gone.jpg", stored("coffee"), {}, stored("nobody")], k=1)
+    assert list(map(type, found)) == [
+        lookalike.InvalidRequestError,
+        lookalike.UnreadablePictureError,
+        lookalike.NotFoundError,
+        lookalike.SearchResult,
+        lookalike.InvalidRequestError,
+        lookalike.NotFoundError,
+    ]
+
+
+@pytest.mark.parametrize("wrong", [{"color": "red"}, {"color": [[1.0]]}, {"color": [None]}, {1: [1.0]}, 5])
+def test_examples_from_an_iterator_are_checked_as_a_list_s_are(db, wrong):
+    with pytest.raises(lookalike.WrongTypeError, match="examples must be"):
+        db.search_many(iter([stored("coffee"), wrong]))

@@ -1,6 +1,6 @@
 """The calls that search."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from pathlib import PurePath
 from typing import Literal
 
@@ -12,7 +12,7 @@ from lookalike.session import Options
 from lookalike.v1 import collage_pb2, crop_pb2, mask_pb2, relations_pb2
 from lookalike_client.examples import ExampleFields, Vectors, WeightedExample, example_fields, vector_rows
 from lookalike_client.pictures import Picture, Rectangle
-from lookalike_core.checking import checked
+from lookalike_core.checking import checked, require_type
 from lookalike_core.errors import LookalikeError, NotFoundError
 
 _UNLIKE_WEIGHT = -0.5
@@ -145,6 +145,10 @@ class SearchCalls(Calls):
         options = _options(
             k, where=where, weights=None if by is None else _weighted(by), exact=exact, effort=effort
         )
+        if not isinstance(examples, Collection):  # ``checked`` can't look into an iterator.
+            require_type(
+                "examples", examples := list(examples), Iterable[Picture | WeightedExample | Vectors]
+            )
         given, unread = [], {}
         for place, one in enumerate(examples):
             try:

@@ -151,15 +151,19 @@ class Error(google.protobuf.message.Message):
 
     CODE_FIELD_NUMBER: builtins.int
     MESSAGE_FIELD_NUMBER: builtins.int
+    CAUSE_FIELD_NUMBER: builtins.int
     code: builtins.int
     """A canonical gRPC status code, such as 3 (INVALID_ARGUMENT) or 5 (NOT_FOUND)."""
     message: builtins.str
+    cause: builtins.str
+    """As a failed call's "lookalike-cause": "picture" for one that can't be read. Otherwise mostly empty."""
     def __init__(
         self,
         *,
         code: builtins.int = ...,
         message: builtins.str = ...,
+        cause: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["code", b"code", "message", b"message"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["cause", b"cause", "code", b"code", "message", b"message"]) -> None: ...
 
 global___Error = Error

@@ -5,13 +5,14 @@ from contextlib import contextmanager
 
 from lookalike.v1.picture_pb2 import Error
 from lookalike_core import errors
-from lookalike_core.errors import LookalikeError, UnreadablePictureError
+from lookalike_core.errors import LookalikeError
 
 
 def trailers_of(error: LookalikeError) -> tuple[tuple[str, str], ...]:
+    trailers = (("lookalike-cause", error.cause),) if error.cause else ()
     if isinstance(error, errors.UnreachableError):  # Further tries would only run into the caller's deadline.
-        return (("lookalike-cause", "backend"), ("grpc-retry-pushback-ms", "-1"))
-    return (("lookalike-cause", "picture"),) if isinstance(error, UnreadablePictureError) else ()
+        return (*trailers, ("grpc-retry-pushback-ms", "-1"))
+    return trailers
 
 
 def message_of(error: LookalikeError) -> str:
@@ -21,7 +22,7 @@ def message_of(error: LookalikeError) -> str:
 
 
 def item_error(error: LookalikeError) -> Error:
-    return Error(code=error.code.value[0], message=message_of(error))
+    return Error(code=error.code.value[0], message=message_of(error), cause=error.cause)
 
 
 @contextmanager
