@@ -14,7 +14,7 @@ from collections.abc import (
     Sequence,
 )
 from contextlib import AbstractAsyncContextManager
-from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, cast, overload
+from typing import Any, Concatenate, ParamSpec, Protocol, TypeVar, Unpack, cast, overload
 
 from google.protobuf.message import Message
 
@@ -37,7 +37,7 @@ from lookalike.v1 import (
 from lookalike_client import requests
 from lookalike_client.examples import Like, Vectors
 from lookalike_client.pictures import File, Picture, source
-from lookalike_client.requests import Where, filter_of
+from lookalike_client.requests import SearchOptions, Where, filter_of
 
 _P = ParamSpec("_P")
 _Reply = TypeVar("_Reply")
@@ -81,13 +81,15 @@ class Rpcs(ABC):
     def close(self) -> Any: ...
 
     @_unary
-    def search(self, /, *examples: Like | search_pb2.Example, **options: Any) -> search_pb2.SearchResponse:
+    def search(
+        self, /, *examples: Like | search_pb2.Example, **options: Unpack[SearchOptions]
+    ) -> search_pb2.SearchResponse:
         """The stored pictures nearest to examples. It takes the arguments of ``search_request``."""
         return self.call("Search", requests.search_request(*examples, **options))
 
     @_streaming
     def search_stream(
-        self, /, *examples: Like | search_pb2.Example, **options: Any
+        self, /, *examples: Like | search_pb2.Example, **options: Unpack[SearchOptions]
     ) -> Iterator[search_pb2.SearchStreamResponse]:
         """The same as ``search``: each hit as soon as it is ready, and then the collage."""
         return self.stream("SearchStream", requests.search_request(*examples, **options))
@@ -258,9 +260,7 @@ class Rpcs(ABC):
         )
 
     @_unary
-    def info(
-        self,
-    ) -> records_pb2.InfoResponse:
+    def info(self) -> records_pb2.InfoResponse:
         """The size, features and fields of the collection."""
         return self.call("Info", records_pb2.InfoRequest())
 
@@ -278,9 +278,7 @@ class Rpcs(ABC):
         )
 
     @_unary
-    def list_collections(
-        self,
-    ) -> collections_pb2.ListCollectionsResponse:
+    def list_collections(self) -> collections_pb2.ListCollectionsResponse:
         """The collections that the key may use."""
         return self.call("ListCollections", collections_pb2.ListCollectionsRequest())
 

@@ -1,7 +1,7 @@
 """Request messages from paths, bytes and short forms."""
 
 from collections.abc import Iterable, Mapping, Sequence
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, TypedDict, Unpack
 
 from lookalike.v1 import values
 from lookalike.v1.collage_pb2 import CollageOptions
@@ -20,39 +20,47 @@ from lookalike_core.errors import InvalidInputError
 Where: TypeAlias = str | Filter | None
 
 
-def search_request(
-    *examples: Like | Example,
-    where: Where = None,
-    colors: Iterable[str] = (),
-    crop: CropOptions | Sequence[str] | None = None,
-    mask: MaskOptions | bool | None = None,
-    collage: CollageOptions | tuple[int, int] | None = None,
-    relations: RelationsOptions | bool | None = None,
-    **fields: Any,
-) -> SearchRequest:
-    """The request of a search.
+class SearchOptions(TypedDict, total=False):
+    """Each is the field of ``SearchRequest`` of that name, but for ``where``, which is its ``filter``."""
 
-    Args:
-        examples: Pictures, ``stored(id)``s, vectors by feature, ``described(...)``s and ``example(...)``s.
-        where: The request's ``filter``, or its short form.
-        colors: CSS colours, each with a share if you like: ``["#c0392b=0.7", "navy"]``.
-        crop: Options, or just shapes such as ``["1:1", "320x180"]``.
-        mask: Options, or True.
-        collage: Options, or just the width and height.
-        relations: Options, or True.
-        fields: Any other fields of ``SearchRequest``, such as ``k``.
-    """
-    if colors:
+    k: int
+    page_token: str
+    weights: Mapping[str, float]
+    max_distance: float | None
+    exact: bool
+    effort: float | None
+    where: Where
+    exclude_ids: Iterable[str]
+    group_by: str
+    exclude_own_group: bool
+    collapse_duplicates: bool
+    text: str
+    relation: str
+    palette: int
+    colors: Iterable[str]
+    """CSS colours, each with a share if you like: ``["#c0392b=0.7", "navy"]``."""
+    crop: CropOptions | Sequence[str] | None
+    """Options, or just shapes such as ``["1:1", "320x180"]``."""
+    collage: CollageOptions | tuple[int, int] | None
+    """Options, or just the width and height."""
+    mask: MaskOptions | bool | None
+    relations: RelationsOptions | bool | None
+
+
+def search_request(*examples: Like | Example, **options: Unpack[SearchOptions]) -> SearchRequest:
+    """It takes pictures, ``stored(id)``s, dicts of vectors, ``described(...)``s and ``example(...)``s."""
+    fields: dict[str, Any] = {**options}
+    if colors := fields.pop("colors", None):
         fields["colors"] = [Swatch(color=color, share=share) for color, share in map(color_and_share, colors)]
-    if crop:
+    if crop := fields.pop("crop", None):
         fields["crop"] = crop_options(crop)
-    if mask:
-        fields["mask"] = MaskOptions() if mask is True else mask
-    if collage:
+    if collage := fields.pop("collage", None):
         fields["collage"] = collage_options(collage)
-    if relations:
+    if mask := fields.pop("mask", None):
+        fields["mask"] = MaskOptions() if mask is True else mask
+    if relations := fields.pop("relations", None):
         fields["relations"] = RelationsOptions() if relations is True else relations
-    request = SearchRequest(filter=filter_of(where), **fields)
+    request = SearchRequest(filter=filter_of(fields.pop("where", None)), **fields)
     for one in examples:
         if isinstance(one, Example):
             request.examples.append(one)
