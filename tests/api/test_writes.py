@@ -37,6 +37,8 @@ def test_a_product_is_one_hit_and_one_thing_to_change(shop):
         found = shop.search(picture(1), k=1, page=page)
         paged, page = paged + [hit.id for hit in found], found.next_page
     assert paged == [hit.id for hit in (first, *others)]
+    shop.update_metadata("mug#2", {"product": "other"})
+    assert [hit.id for hit in shop.search(picture(1), k=20, group_by="product")] == paged
     for example in ("mug", "mug#2"):
         assert not any(hit.id.startswith("mug") for hit in shop.search(api.stored(example), k=20))
     assert [match.id for match in shop.match(picture(1))] == ["mug#2"]

@@ -31,11 +31,11 @@ def build_report(summary: Summary | None, changed: Reconfigured | None) -> Build
         )
     for verb, names in (("Added", changed.added), ("Recomputed", changed.recomputed)):
         lines += [f"{verb} {', '.join(names)} for {changed.described:,} pictures"] if names else []
+    if changed.failed:
+        lines.append(f"{len(changed.failed):,} stored pictures could not be read")
     if changed.ranking:
         weights = ", ".join(f"{name}={weight:g}" for name, weight in changed.ranking.items())
         lines.append(f"The default ranking is now {weights}")
     features = {key: getattr(changed, key) for key in ("added", "recomputed", "described", "ranking")}
     details = summary.as_dict() | ({"features": features} if any(features.values()) else {})
-    return BuildReport(
-        details, lines or ([] if changed.failed else ["The features are up to date"]), warnings
-    )
+    return BuildReport(details, lines or ["The features are up to date"], warnings)

@@ -18,12 +18,14 @@ from lookalike_indexer.building.backlog import Arrival, Backlog
 from lookalike_indexer.building.destination import Destination
 from lookalike_indexer.building.labels import Held, IdFrom, Labeller
 from lookalike_indexer.building.options import BuildOptions, checked_roots
+from lookalike_indexer.building.products import renumber_photos
 from lookalike_indexer.building.scanning import Need, scan, split_unchanged
 from lookalike_indexer.building.storing import Storer
 from lookalike_indexer.building.summary import Summary, Unreachable
 from lookalike_indexer.building.workers import Reading, Request, Workers, read_files
 from lookalike_indexer.describing import Describer
 from lookalike_indexer.schema.columns import SIGNATURE
+from lookalike_indexer.sources.files import is_gone
 from lookalike_indexer.sources.presence import Presence
 from lookalike_indexer.sources.walking import Failure, File, PassedOver, named_file, walk
 
@@ -73,6 +75,7 @@ class _Build:
         summary, options = self._summary, self._options
         if options.catalog:
             options.catalog.restart()
+            renumber_photos(self._destination, options.catalog)
         with closing(Backlog()) as backlog, closing(Backlog()) as blocked:
             # New pictures are stored while the scan goes on. Whatever may be part of a move waits for its
             # end.
@@ -94,7 +97,9 @@ class _Build:
         summary.failed += failures
         with self._store.read() as reader:
             at = reader.records_at(self.storer.overwritten)
-        summary.overwritten = sorted(record.id for held in at.values() for _, record in held)
+        summary.overwritten = sorted(
+            record.id for path, held in at.items() if is_gone(path) for _, record in held
+        )
         if catalog := options.catalog:
             summary.unused_rows, summary.bad_rows = catalog.unused(), list(catalog.bad_rows)
             summary.encoding = catalog.guessed_encoding

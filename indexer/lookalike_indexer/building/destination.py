@@ -1,8 +1,13 @@
 """Where a build's changes go."""
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.schema.settings import Settings
 from lookalike_indexer.storage.store import Store
 from lookalike_indexer.writing.commit import Decide, Outcome, commit
+
+
+class NotSentError(InvalidInputError):
+    """The outcome of changes that a sync's mirror has taken, but its server has not."""
 
 
 class Destination:

@@ -20,7 +20,7 @@ from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.building.backlog import Arrival, Backlog, Origin
 from lookalike_indexer.building.workers import Reading, embedded_fields, stored_columns
 from lookalike_indexer.describing import ComputedColumns
-from lookalike_indexer.records import Record, content_hash
+from lookalike_indexer.records import Record, content_hash, path_text
 from lookalike_indexer.records.metadata import field_key
 from lookalike_indexer.schema.columns import SIGNATURE
 from lookalike_indexer.sources.files import read_file
@@ -162,21 +162,22 @@ def _pair(backlog: Backlog, vacated: Sequence[Vacated], files: Sequence[File]) -
 def _is_new_photo_of_another(reader: Reader, backlog: Backlog, file: File, origin: Origin) -> bool:
     """Whether a picture that was moved over an indexed file counts as an edit of that file.
 
-    It does not if it is one of a renumbering, or if it has fields that say it is another thing.
+    It does not if it is one of a renumbering, if a catalogue has named it, or if it is another thing of the
+    same kind: one that has all the overwritten record's fields, with other values.
     """
     if origin.how != "move" or backlog.is_source(file.path):
         return False
     at = reader.records_at([file.path, origin.path])
-    overwritten, moved = at.get(file.path, ()), at.get(origin.path, ())
+    overwritten, moved = at.get(file.path, ()), [record for _, record in at.get(origin.path, ())]
     follower = backlog.at(origin.path)
     if not overwritten or len(moved) != 1 or (follower and follower.origin):
         return False
-    fields = {field_key(name): value for name, value in moved[0][1].given.items()}
-    return not fields or all(
-        record.given
-        and all(fields.get(field_key(name), value) == value for name, value in record.given.items())
-        for _, record in overwritten
-    )
+    name = path_text(os.path.basename(origin.path))
+    if not (moved[0].id.endswith(name) or moved[0].id == os.path.splitext(name)[0]):
+        return False
+    fields = {field_key(name): value for name, value in moved[0].given.items()}
+    theirs = [{field_key(name): value for name, value in record.given.items()} for _, record in overwritten]
+    return not any(one.keys() <= fields.keys() and fields | one != fields for one in theirs)
 
 
 def _if_changed(path: bytes, record: Record) -> Arrival | None:

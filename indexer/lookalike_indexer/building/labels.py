@@ -38,7 +38,7 @@ class Label(NamedTuple):
             (*self.dropped, *(entry.emptied if entry else ())),
             new_id=self.id if is_renamed else None,
             product=self.product,
-            alone=is_renamed,
+            alone=True,
         )
 
     @property
@@ -91,6 +91,24 @@ class Labeller:
             labels.append(label._replace(id=id, entry=entry, product=entry.product))
         return labels + [label for label in spare.values() if label.record]
 
+    def with_product(self, reader: Reader, change: Change) -> list[Change]:
+        """A label's change, and those that give its row's fields to the rest of its product.
+
+        A main photo's row counts for the further photos that have no row of their own. A further photo's row
+        counts for a main one that was uploaded.
+        """
+        if not (self.catalog and (change.set or change.remove) and reader.has_products) or change.new_id:
+            return [change]
+        if change.product:
+            row = reader.find(change.product) if self.catalog.gives(change.id) else None
+            others = [one for _, one in reader.records_of([] if row is None else [row]) if not one.path]
+        else:
+            photos = reader.records_of(reader.rows_of_product(change.id).tolist())
+            others = [
+                one for _, one in photos if one.product == change.id and not self.catalog.has_row_for(one)
+            ]
+        return [change, *(Change(one.id, change.set, change.remove, alone=True) for one in others)]
+
     def ids(self, file: File, held: Held) -> list[str]:
         """The ids that records get at a file, be it theirs or the one that they move to.
 
@@ -111,11 +129,8 @@ def _product_fields(reader: Reader, record: Record, catalog: Catalog, entry: Ent
     """The fields that a record has to leave behind if it is to be the photo of ``entry``."""
     if record.product and record.product in (entry.id, entry.product):
         return ()
-    if (
-        record.product
-        and catalog.mentions(record.product)
-        and (row := reader.find(record.product)) is not None
-    ):
+    is_renamed = not catalog.mentions(record.product) and reader.find(entry.product or entry.id or "") is None
+    if record.product and not is_renamed and (row := reader.find(record.product)) is not None:
         return tuple(
             name for name, value in reader.record(row).given.items() if record.given.get(name) == value
         )

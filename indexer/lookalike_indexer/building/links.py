@@ -19,6 +19,7 @@ from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.writing.changes import Change, Source
 from lookalike_indexer.writing.commit import accepted
 
+_COMPARED_FILES = 50
 _FOLDER_TERMS = metadata.kind_prefix("folder", metadata.TEXT)
 
 
@@ -108,7 +109,7 @@ class Aliases:
 
 
 def _leave_retargeted_links(destination: Destination) -> None:
-    """Unless the link's new folder has one of their very files, as a new release of a site has."""
+    """Unless the link's new folder has most of their very files, as a new release of a site has."""
     with destination.store.read() as reader:
         stale: list[tuple[tuple[bytes, bytes], int]] = []
         for term, blocks in groupby(
@@ -122,8 +123,8 @@ def _leave_retargeted_links(destination: Destination) -> None:
     for _, group in groupby(sorted(stale), itemgetter(0)):
         rows = [row for _, row in group]
         with destination.store.read() as reader:
-            records = [record for _, record in reader.records_of(rows)]
-        if not any(map(_is_at_its_path, records)):
+            sample = [record for _, record in reader.records_of(rows[:: len(rows) // _COMPARED_FILES + 1])]
+        if 2 * sum(map(_is_at_its_path, sample)) <= len(sample):
             for outcome in destination.commit(lambda reader: _to_real_paths(reader, rows)):  # noqa: B023
                 accepted(outcome)
 

@@ -12,7 +12,7 @@ from msgspec.structs import replace
 from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.building import identity
 from lookalike_indexer.building.backlog import Arrival
-from lookalike_indexer.building.destination import Destination
+from lookalike_indexer.building.destination import Destination, NotSentError
 from lookalike_indexer.building.labels import Label, Labeller
 from lookalike_indexer.building.links import LinkTargets
 from lookalike_indexer.building.summary import Summary
@@ -37,7 +37,7 @@ class Storer:
     Attributes:
         first_row: Rows from this one on were written since the build began.
         left_behind: The rows and former state of the records that have taken another file for their own.
-        overwritten: The paths at which records wait whose files were overwritten.
+        overwritten: The paths at which records may be left without a file, since one was moved over another.
     """
 
     def __init__(
@@ -90,13 +90,14 @@ class Storer:
             if isinstance(outcome, Refused):
                 self._fail(arrival.file, outcome)
             else:
-                self._count(arrival, {change.new_id or change.id for change in changes}, outcome)
+                self._count(arrival, {one.new_id or one.id for one in changes if one.source}, outcome)
         return waiting
 
     def move(self, arrivals: Sequence[Arrival]) -> None:
         """Take records to their new paths, all at once. ``put`` then labels and counts them."""
         [outcome] = self._destination.commit(lambda reader: [self._moves(reader, arrivals)])
-        if isinstance(outcome, Refused):
+        # Where a server has refused the moves, it refuses each file's next change too, and that is listed.
+        if isinstance(outcome, Refused) and not isinstance(outcome, NotSentError):
             raise InvalidInputError(f"files that were moved keep their old records for now: {outcome}")
 
     def _moves(self, reader: Reader, arrivals: Sequence[Arrival]) -> list[Change]:
@@ -150,12 +151,19 @@ class Storer:
             if (record and record.id == label.id) or (row := reader.find(check_id(label.id))) is None:
                 if origin and (origin.how == "merge" or (origin.how == "copy" and not record)):
                     change.inherits, change.absorbs = origin.id, origin.how == "merge"
+                    self.overwritten += [origin.path] if change.absorbs else []
                 plans.append((change, record))
                 continue
             if not decided:
                 return None
+            holder = reader.record(row)
+            if not record and label.id == path_text(file.path) and self._has_another_file(holder):
+                # The record was once indexed through a link that led to its file, and leads here now.
+                change.id = next(id for id in _path_ids(file.path) if reader.find(id) is None)
+                plans.append((change, None))
+                continue
             # The record that has the id takes this file for its picture, and so keeps its fields.
-            self._require_may_continue(holder := reader.record(row), arrival, label)
+            self._require_may_continue(holder, arrival, label)
             left_behind.append((row, holder))
             change = label._replace(record=None, dropped=()).change()
             if record:
@@ -170,13 +178,16 @@ class Storer:
                 if computed is None:
                     return None
         self.left_behind += left_behind
-        return [change for change, _ in plans]
+        return [one for change, _ in plans for one in self._labeller.with_product(reader, change)]
+
+    def _has_another_file(self, record: Record) -> bool:
+        return bool(record.path) and self._presence.of(record).state is State.PRESENT
 
     def _require_may_continue(self, holder: Record, arrival: Arrival, label: Label) -> None:
         """Raises ``IdTakenError`` unless a record may take a file. docs/indexing.md lists the cases."""
         catalog, is_same = self._labeller.catalog, holder.content_hash == arrival.reading.content_hash
         if not holder.path:
-            if holder.has_picture and not is_same:
+            if holder.has_picture and not is_same and holder.synced_path != arrival.file.path:
                 raise IdTakenError(
                     f"its id {label.id!r} belongs to an uploaded picture: choose ids that differ"
                 )

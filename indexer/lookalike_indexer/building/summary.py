@@ -40,7 +40,7 @@ class Summary:
     spared: int = 0
     """The records that ``only_listed`` would have removed, had every row fitted a picture."""
     overwritten: list[str] = field(default_factory=list)
-    """The ids of the records that are left without a file, since another record's was moved over it."""
+    """The ids of the records that are left without a file, since one picture was moved over another."""
     encoding: str | None = None
     """That of the metadata file, if it was guessed and is not Unicode."""
 
@@ -70,7 +70,7 @@ class Summary:
                 " name its encoding with --encoding, or save it as UTF-8"
             )
         lines += [
-            f"another picture was moved over that of {id!r}, whose record stays until it is pruned"
+            f"one picture was moved over another, which leaves {id!r} without a file until it is pruned"
             for id in self.overwritten
         ]
         for path, records, reason in self.unreachable:

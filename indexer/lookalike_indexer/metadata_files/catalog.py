@@ -129,6 +129,19 @@ class Catalog:
             return True
         return any(entry.id is None for entry in self._by_path(record.source_path, record.root))
 
+    def has_row_for(self, photo: Record) -> bool:
+        """Whether a product's photo has a row to itself."""
+        by_path = () if self.gives(photo.id) else self._by_path(photo.source_path, photo.root)
+        return photo.id in self._by_id or any(entry.id is None for entry in by_path)
+
+    def products(self) -> Iterator[tuple[str, list[Entry]]]:
+        """Each id in a row that names files, with the entries of its photos, the main one first."""
+        return iter(self._photos.items())
+
+    def names(self, entry: Entry, record: Record) -> bool:
+        """Whether an entry's name is an end of a record's path."""
+        return self._key(entry.name).casefold() in (end.casefold() for end in _ends(record.source_path))
+
     def unmatched(self) -> set[int]:
         """The lines with a file or an id that no picture has fitted."""
         entries = (entry for named in (*self._by_name.values(), self._by_id.values()) for entry in named)

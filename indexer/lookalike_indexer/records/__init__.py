@@ -53,7 +53,7 @@ class Record(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaul
     location: bytes | None = None
     """Where the servers of a published index find an upload. None in an index folder."""
     created_ns: int = 0
-    """When the record was first written. It tells a record's export from another record with the same id."""
+    """When the record was first written. It identifies the record in an export, as its id may change."""
     revision: int = 0
     """How often its picture, fields or vectors have changed since."""
     pixel_hash: bytes = b""

@@ -92,15 +92,17 @@ class Collector:
             return list(hits)
         admitted = []
         for hit, size in zip(hits, map(len, packed), strict=True):
+            if deduplicator and hit.record.product and deduplicator.lacks(hit.record.product):
+                hit = self._of_product(hit)
             if deduplicator is None or deduplicator.admit(hit.row, hit.record):
                 if size > _LARGE_RECORD:
                     memory.hold_record(size)
-                admitted.append(self._of_product(hit) if hit.record.product else hit)
+                admitted.append(hit)
         return admitted
 
     def _of_product(self, hit: Hit) -> Hit:
         """The hit of a further photo becomes that of its product, if the main photo is indexed."""
-        row = None if self._query.each_photo else self._reader.find(hit.record.product)
+        row = self._reader.find(hit.record.product)
         for _, record in self._reader.records_of([] if row is None else [row]):
             return replace(hit, record=record, row=row, photo=hit.record.id)
         return hit
@@ -126,6 +128,10 @@ class _Deduplicator:
         self._copies = Collapser(reader, folder) if query.collapse_duplicates else None
         for row, record in reader.records_of(query.after_rows):
             self.admit(row, record)
+
+    def lacks(self, product: str) -> bool:
+        """Whether a product is still to get its one hit."""
+        return self._products is not None and product not in self._products
 
     def admit(self, row: int, record: Record) -> bool:
         stop_if_abandoned()

@@ -68,8 +68,8 @@ def migrate(writer: Writer) -> None:
             writer.post_value(SIGNATURE, column, int.from_bytes(key), signature)
 
 
-def upgraded_record(reader: Reader, record: Record) -> Record:
-    """A record of format 2, from an index or an export, as today's format holds it."""
+def upgraded_record(reader: Reader, record: Record, *, is_alone: bool = False) -> Record:
+    """A record of format 2 as today's format holds it. With ``is_alone``, its main photo may come later."""
     if record.created_ns or not record.given:
         return record
     if "synced_state" in record.given:
@@ -77,7 +77,8 @@ def upgraded_record(reader: Reader, record: Record) -> Record:
     # Format 2 tied a product's photos only by their ids and by a field that they share.
     if record.source_path and "product" in record.given and (numbered := _FURTHER_PHOTO.fullmatch(record.id)):
         row = reader.find(numbered[1])
-        if row is not None and reader.record(row).given.get("product") == record.given["product"]:
+        main = {"product": numbered[1]} if is_alone else {}
+        if (main if row is None else reader.record(row).given).get("product") == record.given["product"]:
             return replace(record, product=numbered[1])
     return record
 

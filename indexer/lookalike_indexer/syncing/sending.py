@@ -14,6 +14,7 @@ from msgspec.structs import replace
 from lookalike_core.errors import InvalidInputError
 from lookalike_core.threads import CORES
 from lookalike_indexer.building import BuildOptions, Destination, Summary, build, checked_roots
+from lookalike_indexer.building.destination import NotSentError
 from lookalike_indexer.building.workers import Outcome as ReadOutcome
 from lookalike_indexer.building.workers import Request, Workers, run_task
 from lookalike_indexer.configuring import planning
@@ -129,7 +130,7 @@ class _Mirror(Destination):
             )
             for place, refusal in zip(places, refusals, strict=True):
                 if refusal:
-                    outcomes[place] = InvalidInputError(refusal)
+                    outcomes[place] = NotSentError(refusal)
             for gathered in (places, sent, images):
                 gathered.clear()
 
@@ -137,7 +138,7 @@ class _Mirror(Destination):
             try:
                 files = self._files(group)
             except (OSError, InvalidInputError) as error:
-                outcomes[place] = InvalidInputError(getattr(error, "strerror", None) or str(error))
+                outcomes[place] = NotSentError(getattr(error, "strerror", None) or str(error))
                 continue
             size = sum(len(image) for _, image in images.values()) + sum(map(len, files.values()))
             if files and (size > _BYTES_IN_A_BATCH or len(images) >= _IMAGES_IN_A_BATCH):

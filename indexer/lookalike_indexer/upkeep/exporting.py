@@ -11,8 +11,10 @@ import xxhash
 from lookalike_core.arrays import Floats
 from lookalike_core.extras import require_extra
 from lookalike_indexer.ann.ranking import Ranking
+from lookalike_indexer.filters.terms import PAST
 from lookalike_indexer.records import Record
 from lookalike_indexer.sources.files import replacing
+from lookalike_indexer.storage.layout import PRODUCTS
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
 
@@ -57,6 +59,9 @@ def export(store: Store, path: Path) -> Exported:
 
     with store.read() as reader, replacing(path) as file:
         rows, schema, uploads = reader.rows(), _schema(reader), 0
+        # A product's further photos come last, so that an import has seen what became of their main one.
+        is_further = np.isin(rows, reader.rows_in(PRODUCTS, PRODUCTS + 2 * PAST))
+        rows = rows[np.argsort(is_further, kind="stable")]
         with parquet.ParquetWriter(file, schema, compression="zstd", use_dictionary=[SETTINGS]) as writer:
             for start in range(0, len(rows), _ROWS_IN_A_GROUP):
                 group = reader.records_of(rows[start : start + _ROWS_IN_A_GROUP].tolist())

@@ -132,7 +132,7 @@ class _Rows:
         self._source, self._store, self._settings, self._result = source, store, settings, result
         with store.read() as reader:
             self._date_fields = {one.name for one in facets.fields(reader) if one.type == "date"}
-        self.restorer = Restorer(store.folder, settings, self._date_fields)
+        self.restorer = Restorer(store.folder, settings)
         names = source.vector_columns(settings.specs)
         self._fields, unusable = source.other_columns(names)
         result.notices += [
@@ -178,7 +178,7 @@ class _Rows:
         stored = parquet_file.values(batch[STORED]) if source.exported else nothing
         columns = {name: parquet_file.values(batch[name]) for name in self._fields}
 
-        def change_of(reader: Reader, position: int) -> Change:
+        def changes_of(reader: Reader, position: int) -> list[Change]:
             place = position - start
             document = _fields_of(documents[place]) if documents[place] else {}
             for name in document if self._date_fields else ():
@@ -188,7 +188,7 @@ class _Rows:
             own = {name: code for name, code in vectors.codes_at(codes, place).items() if code}
             if packed := stored[place]:
                 edited = document if documents[place] else None
-                return self.restorer.change(reader, packed, ids[place], edited, cells, own)
+                return self.restorer.changes(reader, packed, ids[place], edited, cells, own)
             fields = document | cells
             given = {name: value for name, value in fields.items() if value is not None}
             change = vector_change(ids[place], given, own)
@@ -196,9 +196,9 @@ class _Rows:
                 change.remove = tuple(fields.keys() - given.keys())
             if own or reader.find(change.id) is None:
                 require_vectors(reader, change)
-            return change
+            return [change]
 
-        commit_rows(self._store, self._settings, enumerate(ids, start), change_of, self._result)
+        commit_rows(self._store, self._settings, enumerate(ids, start), changes_of, self._result)
 
 
 def _fields_of(document: object) -> dict[str, Any]:

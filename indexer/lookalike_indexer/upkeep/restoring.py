@@ -27,12 +27,13 @@ _decode = msgspec.msgpack.Decoder(Stored).decode
 
 
 class Restorer:
-    def __init__(self, folder: Path, settings: Settings, date_fields: set[str]) -> None:
-        """``date_fields`` are those that the index holds as dates. Those of the rows are added."""
-        self._folder, self._settings, self._date_fields = folder, settings, date_fields
+    def __init__(self, folder: Path, settings: Settings) -> None:
+        self._folder, self._settings = folder, settings
         self._newer = self._other_pictures = self._without_pixels = 0
+        self._products: dict[str, tuple[str, dict[str, Any]]] = {}
+        """By exported id, the products that differ from the export: their id, and the fields that do."""
 
-    def change(
+    def changes(
         self,
         reader: Reader,
         packed: bytes,
@@ -40,8 +41,8 @@ class Restorer:
         document: Mapping[str, Any] | None,
         cells: Mapping[str, Any],
         vectors: dict[str, bytes],
-    ) -> Change:
-        """The change for one row.
+    ) -> list[Change]:
+        """The changes for one row.
 
         Args:
             reader: The index, inside the write transaction.
@@ -55,27 +56,35 @@ class Restorer:
             stored = _decode(packed)
         except msgspec.DecodeError as error:
             raise InvalidInputError(f"its column {STORED} is damaged: {error}") from error
-        edits = self._edits(stored.record, document) | dict(cells)
-        exported = upgraded_record(reader, stored.record)
-        row = reader.find(check_id(id))
+        edits = _edits(stored.record, document) | dict(cells)
+        exported = upgraded_record(reader, stored.record, is_alone=True)
+        row = _row_now(reader, exported, stored.columns) if check_id(id) == exported.id else None
+        is_its_export = row is not None
+        row = row if is_its_export else reader.find(id)
         held = None if row is None else reader.record(row)
-        is_its_export = held is not None and (held.created_ns, held.id) == (exported.created_ns, exported.id)
         is_behind = held is not None and is_its_export and held.revision >= exported.revision
 
-        set = metadata.checked({name: value for name, value in edits.items() if value is not None})
-        change = Change(id, set, tuple(edits.keys() - set.keys()), self._exact(stored, vectors))
+        change = Change(held.id if held else id, vectors=self._exact(stored, vectors), alone=True)
         if held and row is not None and is_behind:
-            self._newer += held.revision > exported.revision or held.given != exported.given
+            is_newer = held.revision > exported.revision
+            self._newer += is_newer or held.given != exported.given
             change.vectors = {
                 name: code
                 for name, code in change.vectors.items()
-                if checksum(code) != stored.checksums.get(name) or not reader.code(name, row)
+                # An export of format 2 can't tell whether a vector was edited.
+                if not reader.code(name, row)
+                or checksum(code) != stored.checksums.get(name, checksum(code) if is_newer else None)
             }
         else:
-            change.set = metadata.overlaid(exported.given, set, change.remove)
-            change.version = exported.created_ns, exported.revision
-            change.alone = True  # The product's other photos have rows of their own.
-            change.product = exported.product if id == exported.id else None
+            product, since = self._products.get(exported.product, (exported.product, {}))
+            change.set, change.remove = _set_and_removed(metadata.overlaid(exported.given, since))
+            change.version, change.product = (exported.created_ns, exported.revision), product
+        if not exported.product:
+            now = (held.given if held and is_behind else exported.given) | edits
+            if "product" in exported.given and (
+                (since := _differences(exported.given, now)) or change.id != exported.id
+            ):
+                self._products[exported.id] = change.id, since
 
         if exported.has_picture and not (held and held.content_hash == exported.content_hash):
             is_replaceable = (
@@ -87,7 +96,7 @@ class Restorer:
                 self._give_picture(change, exported, stored.columns)
         elif not (held or change.vectors):
             raise InvalidInputError("a record needs a picture or a vector")
-        return change
+        return [change, Change(change.id, *_set_and_removed(edits))] if edits else [change]
 
     def notices(self) -> list[str]:
         counts = {
@@ -98,26 +107,6 @@ class Restorer:
             " again, or copy the index with `lookalike snapshot`": self._without_pixels,
         }
         return [text.format(count) for text, count in counts.items() if count]
-
-    def _edits(self, exported: Record, document: Mapping[str, Any] | None) -> dict[str, Any]:
-        """The fields that differ from what the export wrote, with None for those that were removed."""
-        fields = exported.metadata
-        self._date_fields.update(
-            metadata.field_key(name) for name in fields if isinstance(fields[name], datetime)
-        )
-        written = msgspec.json.decode(msgspec.json.encode(fields))
-        if document is None or metadata.are_same(document, written):
-            return {}
-        edits: dict[str, Any] = dict.fromkeys(written.keys() - document.keys())
-        for name, value in document.items():
-            if name in written and metadata.are_same({name: value}, {name: written[name]}):
-                continue
-            if metadata.field_key(name) in self._date_fields:  # JSON has no dates.
-                if isinstance(fields.get(name), datetime) and isinstance(value, str) and not as_date(value):
-                    raise InvalidInputError(f"{value!r} in {name!r} is no date: write it like 2024-12-31")
-                value = as_date(value) or value
-            edits[name] = value
-        return edits
 
     def _exact(self, stored: Stored, vectors: dict[str, bytes]) -> dict[str, bytes]:
         """The caller's vectors keep their exported codes unless the file has changed them."""
@@ -146,8 +135,56 @@ class Restorer:
         return {name: code for name, code in columns.items() if name in self._settings.picture_columns}
 
 
+def _row_now(reader: Reader, exported: Record, columns: Mapping[str, bytes]) -> int | None:
+    """The row of the very record that was exported. An id follows its file, so it may have another now."""
+
+    def is_it(row: int) -> bool:
+        record = reader.record(row)
+        if exported.created_ns or record.created_ns:
+            return record.created_ns == exported.created_ns
+        return record.inode == exported.inode  # All that format 2 has, and a rename keeps it.
+
+    by_id = reader.find(exported.id)
+    if by_id is not None and is_it(by_id):
+        return by_id
+    if exported.source_path and SIGNATURE in columns:
+        for row in filter(reader.has, reader.rows_with_signature(columns[SIGNATURE]).tolist()):
+            # Products that share a photo share its inode, but their ids never follow it.
+            if is_it(row) and (exported.created_ns or reader.record(row).source_path != exported.source_path):
+                return row
+    return (
+        by_id if by_id is not None and not (exported.created_ns or reader.record(by_id).created_ns) else None
+    )
+
+
+def _edits(exported: Record, document: Mapping[str, Any] | None) -> dict[str, Any]:
+    """The fields that differ from what the export wrote, with None for those that were removed."""
+    fields = exported.metadata
+    edits = (
+        {} if document is None else _differences(msgspec.json.decode(msgspec.json.encode(fields)), document)
+    )
+    for name, value in edits.items():
+        if isinstance(value, str) and not isinstance(fields.get(name), str):  # JSON has no dates.
+            edits[name] = as_date(value) or value
+            if isinstance(fields.get(name), datetime) and edits[name] is value:
+                raise InvalidInputError(f"{value!r} in {name!r} is no date: write it like 2024-12-31")
+    return edits
+
+
+def _differences(old: Mapping[str, Any], new: Mapping[str, Any]) -> dict[str, Any]:
+    if metadata.are_same(old, new):
+        return {}
+    changed = (name for name in new if not metadata.are_same({name: old.get(name)}, {name: new[name]}))
+    return dict.fromkeys(old.keys() - new.keys()) | {name: new[name] for name in changed}
+
+
+def _set_and_removed(fields: Mapping[str, Any]) -> tuple[dict[str, Any], tuple[str, ...]]:
+    given = metadata.checked({name: value for name, value in fields.items() if value is not None})
+    return given, tuple(fields.keys() - given.keys())
+
+
 def as_date(value: object) -> datetime | None:
-    """The date that a text gives in ISO 8601, if it does."""
+    """The date that a text gives as in 2024-12-31, with or without a time, if it does."""
     with suppress(ValueError):
-        return datetime.fromisoformat(value) if isinstance(value, str) else None
+        return datetime.fromisoformat(value) if isinstance(value, str) and value[4:8:3] == "--" else None
     return None

@@ -117,6 +117,7 @@ class _Transaction:
             photo.after = photo.after and _with_fields(photo.after, change)
 
     def _changed(self, draft: _Draft, change: Change) -> Record:
+        self._now += 1  # So that no two records share it.
         created, revision = change.version or (self._now, 0)
         record = draft.after or Record(
             check_id(change.id), b"", 0, 0, 0, None, change.set, created_ns=created, revision=revision

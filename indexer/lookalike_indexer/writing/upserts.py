@@ -140,17 +140,17 @@ def upsert_vectors(
     result, size = Upserted(), codes.commit_size(specs)
     packed: dict[str, list[bytes | InvalidInputError]] = {}
 
-    def change_of(reader: Reader, position: int) -> Change:
+    def changes_of(reader: Reader, position: int) -> list[Change]:
         given = (metadata is not None and metadata[position]) or {}
         change = vector_change(ids[position], given, codes.codes_at(packed, position % size))
         require_vectors(reader, change)
-        return change
+        return [change]
 
     for start in range(0, len(ids), size):
         packed = {
             spec.name: codes.pack_rows(spec, vectors[spec.name][start : start + size]) for spec in specs
         }
-        commit_rows(store, settings, enumerate(ids[start : start + size], start), change_of, result)
+        commit_rows(store, settings, enumerate(ids[start : start + size], start), changes_of, result)
     return result
 
 
@@ -158,21 +158,21 @@ def commit_rows(
     store: Store,
     settings: Settings,
     rows: Iterable[tuple[int, str]],
-    change_of: Callable[[Reader, int], Change],
+    changes_of: Callable[[Reader, int], list[Change]],
     result: Upserted,
 ) -> None:
-    """Commit a change for each row of a table, given by its position and id, and count it in ``result``."""
+    """Commit the changes of each row of a table, given by its position and id, and count it in ``result``."""
     sent = []
 
     def decide(reader: Reader) -> Iterator[list[Change]]:
         for position, id in rows:
             try:
-                change = change_of(reader, position)
+                changes = changes_of(reader, position)
             except InvalidInputError as error:
                 result.failed.append(Refusal(position, str(id), str(error)))
             else:
-                sent.append((position, change.id))
-                yield [change]
+                sent.append((position, changes[0].id))
+                yield changes
 
     outcomes = commit(store, decide, settings)
     for (position, id), outcome in zip(sent, outcomes, strict=True):

@@ -215,3 +215,51 @@ def test_pruning_the_main_photo_leaves_the_rest_of_the_product(shop):
     assert [shop.name(hit.id) for hit in shop.collection.search(shop.picture(1))] == ["mug#2", "d.bmp"]
     assert shop.collection.update_metadata("mug", {"stock": 0}).id == "mug#2"
     assert (shop.collection.count("stock = 0"), shop.collection.delete("mug")) == (2, 2)
+
+
+@pytest.mark.parametrize("photos", ["adb", "dab", "ba", "b", "acb"])
+def test_each_photo_keeps_its_vector_wherever_the_row_puts_it(shop, photos):
+    shop.index(table="id,images\nmug,a.bmp|b.bmp\n", only_listed=True)
+    shop.collection.add_feature("mine", 1, distance="dot", required=False)
+    shop.collection.upsert_vectors(["mug", "mug#2"], {"mine": [[1], [2]]}, [{"sold": True}, {}])
+    row = "|".join(f"{name}.bmp" for name in photos)
+    assert shop.index(table=f"id,images\nmug,{row}\n", only_listed=True).failed == []
+    ids = ["mug", "mug#2", "mug#3"][: len(photos)]
+    assert shop.state() == {
+        id: (f"{name}.bmp", {"sold": True, "product": "mug"}) for id, name in zip(ids, photos, strict=True)
+    }
+    vectors = [shop.collection.vectors(id).get("mine", [None])[0] for id in ids]
+    assert vectors == [{"a": 1, "b": 2}.get(name) for name in photos]
+
+
+@pytest.mark.parametrize(
+    "table", ["file,view\nc.bmp,front\na.bmp,sole\n", "id,view\nshoe#2,sole\nshoe,front\n"]
+)
+def test_a_photos_own_row_counts_before_its_products(shop, table):
+    shop.index(table="id,images\nshoe,c.bmp|a.bmp|b.bmp\n")
+    shop.index(table=table)
+    assert [shop.collection.get(id).given["view"] for id in ("shoe", "shoe#2", "shoe#3")] == [
+        "front",
+        "sole",
+        "front",
+    ]
+
+
+def test_a_row_reaches_a_main_photo_that_was_uploaded(shop):
+    shop.index(table="id,images,stock\nmug,a.bmp|b.bmp,1\n")
+    shop.collection.add(shop.picture(9), id="mug")
+    shop.index(table="id,images,stock\nmug,a.bmp|b.bmp,0\n")
+    assert shop.collection.count("stock = 0") == 2
+
+
+def test_a_photo_that_goes_to_another_product_leaves_the_old_ones_fields(shop):
+    shop.index(table="id,images\nshoe,a.bmp|b.bmp\nboot,c.bmp\n")
+    shop.collection.update_metadata("shoe", {"sale": True})
+    shop.index(table="id,images\nboot,c.bmp|b.bmp\n", only_listed=True)
+    assert (files(shop), shop.collection.count("sale = true")) == ({"boot": "c.bmp", "boot#2": "b.bmp"}, 0)
+
+
+def test_a_products_photo_that_is_moved_over_another_file_keeps_its_record(shop):
+    shop.index(table="id,images\nmug,a.bmp|b.bmp\n")
+    shop.move("a.bmp", "b.bmp")
+    assert (shop.index().overwritten, files(shop)["mug"]) == (["mug#2"], "b.bmp")

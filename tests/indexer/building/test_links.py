@@ -69,9 +69,31 @@ def test_a_link_that_is_pointed_elsewhere_leaves_its_records_with_their_files(ei
 def test_records_stay_with_a_link_to_a_new_release_of_their_folder(either):
     for name, seed in (("v1/a.bmp", 1), ("v1/sub/b.bmp", 2), ("v2/a.bmp", 1), ("v2/sub/b.bmp", 3)):
         either.put(name, seed)
+    for release in ("v1", "v2"):
+        either.put(f"{release}/logo.bmp", 4)
     (link := either.root / "current").symlink_to("v1")
     either.index("current", id_from="stem", table="id,price\na,1\nb,2\n")
     link.unlink()
     link.symlink_to("v2")
     either.index("current", id_from="stem", prune=True)
-    assert either.state() == {"a": ("current/a.bmp", {"price": 1}), "b": ("current/sub/b.bmp", {"price": 2})}
+    assert [either.state()[id] for id in "ab"] == [
+        ("current/a.bmp", {"price": 1}),
+        ("current/sub/b.bmp", {"price": 2}),
+    ]
+
+
+def test_ids_from_a_link_do_not_shut_out_the_files_that_it_leads_to_next(either):
+    for name, seed in (("jan/0.bmp", 1), ("jan/logo.bmp", 2), ("feb/0.bmp", 3), ("feb/logo.bmp", 2)):
+        either.put(name, seed)
+    (link := either.root / "latest").symlink_to("jan")
+    either.index("latest", table="file,month\n0.bmp,jan\n")
+    either.index("jan")
+    link.unlink()
+    link.symlink_to("feb")
+    assert either.index("latest", prune=True).failed == []
+    assert dict(either.state().values()) == {
+        "jan/0.bmp": {"month": "jan"},
+        "jan/logo.bmp": {},
+        "latest/0.bmp": {},
+        "latest/logo.bmp": {},
+    }

@@ -2,12 +2,10 @@
 
 import os
 import shutil
-from contextlib import suppress
 
 import pytest
 from msgspec.structs import replace
 
-from lookalike_core.errors import InvalidInputError
 from lookalike_indexer import building
 
 PEOPLE = "file,who\n1.bmp,alice\n2.bmp,bob\n3.bmp,carol\n"
@@ -174,8 +172,7 @@ def test_what_another_writer_does_meanwhile_is_kept(people, monkeypatch):
         people.collection.delete(str(people.root / "3.bmp"))
 
     monkeypatch.setattr(building.identity, "find_moves", then_write)
-    with suppress(InvalidInputError):  # A sync finds that a record which it was to move has gone.
-        people.index(prune=True)
+    people.index(prune=True)  # A sync lists the moved files as failed, since one of their records has gone.
     monkeypatch.undo()
     people.index(prune=True)
     assert dict(who(people).values()) == {"1.bmp": "robert", "2.bmp": None}
@@ -243,3 +240,10 @@ def test_the_record_of_an_overwritten_picture_waits_for_it_or_for_pruning(tagged
     tagged.put("restored.bmp", 1)
     tagged.index(prune=True)
     assert (who(tagged)["1"], vector(tagged, "1")) == (("restored.bmp", "alice"), 1)
+
+
+def test_a_new_photo_that_differs_in_one_field_erases_no_other(tagged):
+    tagged.collection.update_metadata("1", {"price": 5})
+    tagged.move("2.bmp", "1.bmp")
+    assert tagged.index(id_from="stem").overwritten == ["2"]
+    assert [tagged.state()[id][1] for id in "12"] == [{"who": "alice", "price": 5}, {"who": "bob"}]

@@ -36,7 +36,7 @@ def test_each_distance_finds_what_plain_arithmetic_does(own, distance, length, s
 
 
 @pytest.mark.parametrize("second", ["cosine", "euclidean", "dot"])
-def test_a_blend_ranks_the_rows_that_have_both_features(own, second):
+def test_a_blend_ranks_the_rows_that_have_either_feature(own, second):
     own.declare("a", 96, weight=1)
     own.declare("b", 16, distance=second, weight=1)
     a, b = own.kind(96), own.kind(16)
@@ -48,7 +48,7 @@ def test_a_blend_ranks_the_rows_that_have_both_features(own, second):
     for weights in (None, {"a": 1, "b": 5}):
         assert own.recall(queries, weights=weights) >= 0.97
     every = own.search(*queries[0], k=10_000)
-    assert sorted(int(hit.id) for hit in every) == list(range(300, 4_300))
+    assert sorted(int(hit.id) for hit in every) == list(range(4_600))
     assert [hit.distance for hit in every] == sorted(hit.distance for hit in every)
     assert [hit.id for hit in own.search(*queries[0], k=300, exact=True)] == [hit.id for hit in every[:300]]
     assert own.search(Example(id="0"))[0].feature_distances.keys() == {"a"}
@@ -64,7 +64,7 @@ def test_a_feature_that_few_rows_have_is_scanned(own):
     own.add(common=make(2_000))
     own.add(common=make(4), rare=make(4))
     assert set(own.merge()) == {"common"}
-    assert {hit.id for hit in own.search(Example(id="2000"))} == {"2001", "2002", "2003"}
+    assert {hit.id for hit in own.search(Example(id="2000"), weights={"rare": 1})} == {"2001", "2002", "2003"}
 
 
 @pytest.mark.parametrize("distance", PLAIN)
@@ -102,7 +102,7 @@ def test_vectors_blend_with_a_picture(collection, photos):
     together = collection.search(Example(image=picture, vectors=mine))
     apart = collection.search(picture, Example(vectors=mine))
     assert [hit.id for hit in together] == [hit.id for hit in apart]
-    assert {hit.id for hit in together[:2]} == {"coffee", "rocket"}
+    assert [hit.id for hit in together if "mine" in hit.feature_distances] == ["coffee", "rocket", "chelsea"]
     assert {"mine", "salient"} <= together[0].feature_distances.keys()
     with pytest.raises(InvalidInputError, match="uses mine, so the example needs a vector"):
         collection.search(picture, weights={"mine": 1, "color": 1})

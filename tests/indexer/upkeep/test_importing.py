@@ -291,3 +291,36 @@ def test_a_file_of_fields_alone_updates_the_records_that_exist(imported, collect
     )
     assert (result.updated, [one.id for one in result.failed]) == (1, ["unknown"])
     assert collection.get("coffee").given == {"due": datetime(2021, 1, 2, tzinfo=UTC), "brand": "acme"}
+
+
+def test_an_edit_follows_its_record_where_files_were_swapped_since(studio):
+    for seed in (1, 2):
+        studio.put(f"{seed}.bmp", seed)
+    studio.index(table="file,who\n1.bmp,anna\n2.bmp,bob\n")
+    studio.collection.export(file := studio.folder / "out.parquet")
+    for old, new in ("13", "21", "32"):
+        studio.move(f"{old}.bmp", f"{new}.bmp")
+    studio.index()
+    edit_metadata(file, "anna", "ann")
+    import_parquet(studio.collection.folder, file)
+    assert studio.state() == {"1.bmp": ("1.bmp", {"who": "bob"}), "2.bmp": ("2.bmp", {"who": "ann"})}
+
+
+def test_a_products_photos_come_back_with_what_has_become_of_the_product(studio):
+    for seed in (1, 2):
+        studio.put(f"{seed}.bmp", seed)
+    studio.index(table="id,images,stock\nmug,2.bmp|1.bmp,yes\n")
+    studio.collection.export(file := studio.folder / "out.parquet")
+    studio.collection.delete("mug#2")
+    studio.collection.update_metadata("mug", {"stock": "no"})
+    import_parquet(studio.collection.folder, file)
+    assert studio.collection.count("stock = no") == 2
+
+    rows = (table := parquet.read_table(file)).to_pylist()
+    rows[0]["metadata"] = rows[0]["metadata"].replace('"yes"', '"no", "due": "2030-01-01"')
+    parquet.write_table(
+        arrow.Table.from_pylist([row | {"id": f"x-{row['id']}"} for row in rows], table.schema), file
+    )
+    import_parquet(studio.folder / "new", file)
+    new = Collection(studio.folder / "new")
+    assert (new.count("stock = no and due > 2029"), new.delete("x-mug")) == (2, 2)

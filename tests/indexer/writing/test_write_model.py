@@ -187,14 +187,19 @@ class Writes(RuleBasedStateMachine):
         refilled = set(moves.values())
         for id, other in victims.items():
             mover, victim = records[id], records[other]
-            agree = all(mover["fields"].get(name, value) == value for name, value in victim["fields"].items())
-            if mover["file"] not in refilled and (not mover["fields"] or (victim["fields"] and agree)):
+            is_alike = victim["fields"].keys() <= mover["fields"].keys()
+            differs = mover["fields"] | victim["fields"] != mover["fields"]
+            is_named = not id.endswith(".bmp")  # As a second overwritten record of one path is.
+            if mover["file"] not in refilled and not (is_alike and differs) and not is_named:
                 del moves[id]  # The victim's file was edited.
-                victim["fields"] |= mover["fields"]
+                victim["fields"] = mover["fields"] | victim["fields"]
                 victim["vector"] = victim["vector"] or mover["vector"]
-                if mover["vector"] in (None, victim["vector"]):
+                if (
+                    mover["vector"] in (None, victim["vector"])
+                    and mover["fields"].items() <= victim["fields"].items()
+                ):
                     del records[id]
-                elif mover["file"] not in disk:  # It stays for its vector's sake.
+                elif mover["file"] not in disk:  # It stays for what it alone has.
                     assert self.db.delete(id) == (not prune)
                     del records[id]
             else:
@@ -226,7 +231,7 @@ class Writes(RuleBasedStateMachine):
         (table := self.studio.folder / "shop.csv").write_text("id,images,price\n" + "".join(lines))
         self.run_build(self.studio.root / "shop", kill, metadata=table, only_listed=True)
 
-        before = self.files_of("shop")
+        before = copy.deepcopy(self.files_of("shop"))
         for id in before:
             del self.model[id]
         listed = {
@@ -234,13 +239,23 @@ class Writes(RuleBasedStateMachine):
         }
         for id, (product, photo) in listed.items():
             file = f"shop/{photo}.bmp"
-            record = before.get(id)
+            own = [
+                one for old, one in before.items() if (one["product"] or old, one["file"]) == (product, file)
+            ]
+            record = own[0] if own else before.get(id)
+            if not own and record and record["file"] in [f"shop/{number}.bmp" for number in rows[product]]:
+                record = None  # It has followed its picture to another place in the row.
+            if record and id == product and id in before:
+                record["fields"] = before[id]["fields"] | record["fields"]
             if record is None:
                 # Which unlisted record a new id takes over, if any, is the build's choice.
                 stored = self.studio.collection.get(id)
                 vector = self.studio.collection.vectors(id).get("mine")
                 record = self.new_record(fields=stored.given, vector=vector and vector.item())
-                assert before.get(product, {"fields": {}})["fields"].keys() - {"price"} <= stored.given.keys()
+                kin = [
+                    one["fields"].keys() for old, one in before.items() if (one["product"] or old) == product
+                ]
+                assert not kin or any(names - {"price"} <= stored.given.keys() for names in kin)
             record |= {"picture": self.disk[file], "file": file, "product": "" if id == product else product}
             record["fields"] = {name: value for name, value in record["fields"].items() if name != "price"}
             record["fields"] |= {"product": product} | ({"price": price} if price else {})
