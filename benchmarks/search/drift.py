@@ -12,7 +12,7 @@ import lookalike
 from benchmarks.harness import print_table, run_parts, work_folder
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.describing import ComputedColumns
-from lookalike_indexer.records import content_hash
+from lookalike_indexer.records import Record, content_hash
 from lookalike_vision.decoding import Picture
 from lookalike_vision.features import FEATURES, Bins, ImageContext
 from lookalike_vision.features.metrics import unit
@@ -136,7 +136,10 @@ def _grow(collection: Collection) -> None:
             vectors = spec.metric.unpack([photo.columns[name] for photo in photos], spec.length)
             codes[name] = spec.metric.pack_many(unit(vectors[own] + 0.5 * (vectors[one] - vectors[other])))
         for number, place in enumerate(own):
-            record = photos[place]._replace(content_hash=content_hash(b"%d" % number)).record(str(number), {})
+            photo = photos[place]
+            record = Record(
+                str(number), content_hash(b"%d" % number), photo.file_bytes, *photo.size, None, {}
+            )
             writer.put(None, record, photos[place].columns | {name: codes[name][number] for name in codes})
     collection.merge()
 

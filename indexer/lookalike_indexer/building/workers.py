@@ -1,5 +1,6 @@
 """The describe step: files are read in other processes, so that one that crashes fails alone."""
 
+import multiprocessing
 import warnings
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
@@ -11,7 +12,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 
 import loky  # Unlike multiprocessing, it neither forks nor runs the caller's script again.
 
-from lookalike_core.errors import InvalidInputError
+from lookalike_core.errors import InvalidInputError, UnavailableError
 from lookalike_indexer.describing import ComputedColumns, Describer
 from lookalike_indexer.records import content_hash
 from lookalike_indexer.records.metadata import Metadata
@@ -69,6 +70,10 @@ class LocalWorkers:
         self._executor: loky.ProcessPoolExecutor | None = None
 
     def submit(self, task: list[Request]) -> Future[list[Outcome]]:
+        if multiprocessing.current_process().daemon:
+            raise UnavailableError(
+                "a build can't start its processes in a multiprocessing.Pool: use ProcessPoolExecutor"
+            )
         self._executor = self._executor or loky.ProcessPoolExecutor(
             self.size, timeout=_IDLE_SECONDS, env=_ONE_THREAD | _KEEP_MEMORY, initializer=_start_worker
         )

@@ -22,7 +22,7 @@ from lookalike_vision.decoding import EXTENSIONS
 
 _EXTENSIONS = frozenset(extension[1:].encode() for extension in EXTENSIONS)
 _SHORT_ENDINGS = {b"." + case for one in _EXTENSIONS if len(one) == 3 for case in (one, one.upper())}
-_SORTED_AT_ONCE = 10_000
+SORTED_AT_ONCE = 10_000
 _LOOK_UPS_AT_ONCE = 8
 _TAGS_VERSION = 1
 """Part of every stamp. Raising it makes the next build read the embedded fields of every file again."""
@@ -144,9 +144,9 @@ class _Walk:
         below: list[tuple[bytes, bytes]] = []
         sidecars = None
         with os.scandir(folder) as listing:
-            while entries := sorted(islice(listing, _SORTED_AT_ONCE), key=attrgetter("name")):
+            while entries := sorted(islice(listing, SORTED_AT_ONCE), key=attrgetter("name")):
                 if sidecars is None:
-                    whole = entries if len(entries) < _SORTED_AT_ONCE else os.scandir(folder)
+                    whole = entries if len(entries) < SORTED_AT_ONCE else os.scandir(folder)
                     sidecars = _Sidecars(entry.path for entry in whole if entry.name[-4:].lower() == b".xmp")
                 is_plain = not (self._patterns or self._named_files or sidecars.paths)
                 for entry in entries:

@@ -16,7 +16,7 @@ from lookalike_indexer.storage import layout, postings
 from lookalike_indexer.storage.index_files import Indexes
 from lookalike_indexer.storage.reader import Reader
 
-_MOST_PENDING_POSTINGS = 50_000
+MOST_PENDING_POSTINGS = 50_000
 
 _encode = msgspec.msgpack.Encoder().encode
 
@@ -208,7 +208,7 @@ class Writer(Reader):
 
     def _post(self, row: int, terms: list[bytes], *, present: bool) -> None:
         self._changed_blocks.add(row // layout.BLOCK_ROWS)
-        if self._postings.set(row, terms, present=present) > _MOST_PENDING_POSTINGS:
+        if self._postings.set(row, terms, present=present) > MOST_PENDING_POSTINGS:
             self._postings.write(self._cursor("terms"))
 
     def _put(self, table: str, key: bytes, value: bytes, *, append: bool = False) -> None:

@@ -148,7 +148,7 @@ def _row_now(reader: Reader, exported: Record, columns: Mapping[str, bytes]) -> 
     if by_id is not None and is_it(by_id):
         return by_id
     if exported.source_path and SIGNATURE in columns:
-        for row in filter(reader.has, reader.rows_with_signature(columns[SIGNATURE]).tolist()):
+        for row in filter(reader.has, map(int, reader.rows_with_signature(columns[SIGNATURE]))):
             # Products that share a photo share its inode, but their ids never follow it.
             if is_it(row) and (exported.created_ns or reader.record(row).source_path != exported.source_path):
                 return row

@@ -222,7 +222,8 @@ class _Transaction:
 
 def _with_picture(record: Record, change: Change) -> Record:
     picture, source = change.picture, change.source
-    if picture and picture.content_hash != record.content_hash:
+    is_same = picture is None or picture.content_hash == record.content_hash
+    if picture:
         record = replace(
             record,
             content_hash=picture.content_hash,
@@ -231,9 +232,9 @@ def _with_picture(record: Record, change: Change) -> Record:
             height=picture.size.height,
             taken=picture.taken,
             pixel_hash=picture.pixel_hash,
-            kept=False,
+            kept=record.kept and is_same,
         )
-    elif source and record.source_path and not (source.path or source.synced_path):
+    if is_same and source and record.source_path and not (source.path or source.synced_path):
         source = None  # An upload of the indexed file's own bytes leaves the record with that file.
     if source:
         record = replace(record, **asdict(source))

@@ -38,7 +38,7 @@ import os, sys
 from pathlib import Path
 from lookalike_indexer.storage import store, writer
 
-writer._MOST_PENDING_POSTINGS, name, left = 50, sys.argv[2], int(sys.argv[3])
+writer.MOST_PENDING_POSTINGS, name, left = 50, sys.argv[2], int(sys.argv[3])
 original = getattr(writer.Writer, name)
 def dying(*arguments, **options):
     global left

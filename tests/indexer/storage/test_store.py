@@ -179,7 +179,7 @@ def test_a_delete_by_filter_spares_a_record_that_has_stopped_matching(bare, monk
 @pytest.mark.parametrize("sweep", ["index", "folder"])
 def test_what_a_killed_snapshot_leaves_is_removed(bare, built_index, tmp_path, sweep):
     code = """from lookalike_indexer.upkeep import moving
-moving._copy_durably = lambda *_: os.kill(os.getpid(), 9)
+moving.files.flush_to_disk = lambda *_: os.kill(os.getpid(), 9)
 moving.snapshot(store, pathlib.Path(sys.argv[2]))"""
     backups = tmp_path / "backups"
     assert elsewhere(bare.folder, code, backups / "killed").returncode == -9
@@ -192,7 +192,7 @@ moving.snapshot(store, pathlib.Path(sys.argv[2]))"""
 
 
 def test_a_snapshot_under_way_is_not_swept(bare, tmp_path, monkeypatch):
-    monkeypatch.setattr(moving, "_copy_durably", lambda *_: moving.sweep_snapshots(bare.store))
+    monkeypatch.setattr(files, "flush_to_disk", lambda *_: moving.sweep_snapshots(bare.store))
     bare.snapshot(tmp_path / "copy")
     assert Collection(tmp_path / "copy").settings == bare.settings
 

@@ -129,3 +129,12 @@ def test_an_undeclared_feature_or_uneven_lists_refuse_the_call(bare):
         bare.upsert_vectors(["a"], {"other": [[1]]})
     with pytest.raises(InvalidInputError, match="2 ids, but 1 entries for mine"):
         bare.upsert_vectors(["a", "b"], {"mine": [[1, 2, 3, 4]]})
+
+
+def test_an_upload_of_an_indexed_files_own_bytes_leaves_the_record_with_its_file(studio):
+    file = studio.put("a.bmp", 1)
+    studio.index(id_from="stem")
+    studio.collection.add(file.read_bytes(), id="a", metadata={"price": 1})
+    assert (studio.index(id_from="stem").unchanged, studio.state()) == (1, {"a": ("a.bmp", {"price": 1})})
+    file.unlink()
+    assert studio.collection.read(studio.collection.get("a")) == studio.picture(1)
