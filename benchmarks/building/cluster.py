@@ -9,7 +9,6 @@ from pathlib import Path
 
 from benchmarks.building.jpegs import camera_jpegs, small_jpegs
 from benchmarks.harness import print_table, seconds
-from lookalike_indexer import building
 from lookalike_indexer.building import BuildOptions
 from lookalike_indexer.building.workers import Reading, Request
 from lookalike_indexer.collection import Collection
@@ -24,8 +23,8 @@ COMMITTED = 30_000
 
 def build_seconds(photos: Path, index: Path, options: BuildOptions) -> float:
     shutil.rmtree(index, ignore_errors=True)
-    store = Collection.create(index).store
-    return seconds(lambda: building.build(store, [photos], options))
+    collection = Collection.create(index)
+    return seconds(lambda: collection.index(photos, options=options))
 
 
 class InstantWorkers:
