@@ -7,6 +7,7 @@ from typing import Annotated, Any
 from typer import Argument, Option
 
 from lookalike_cli import options
+from lookalike_cli.connecting import database
 from lookalike_cli.reporting import Report, say, table
 from lookalike_core.errors import InvalidInputError
 
@@ -18,8 +19,6 @@ def info(
     as_json: options.Json = False,
 ) -> None:
     """Show the size, features and metadata fields of an index."""
-    from lookalike_cli.connecting import database
-
     with database(index, server, collection) as db:
         about = db.info()
 
@@ -55,11 +54,9 @@ def list_records(
     as_json: options.Json = False,
 ) -> None:
     """List the stored ids; with --json, their sizes and metadata too."""
-    from lookalike_cli.connecting import database
-
     with database(index, server, collection) as db:
         for record in islice(db.records(where), limit):
-            Report(as_json).result(record.to_dict(), partial(say, record.id))
+            Report(as_json).result(record.to_dict(), record.id)
 
 
 def count(
@@ -70,11 +67,9 @@ def count(
     as_json: options.Json = False,
 ) -> None:
     """Count the records that match."""
-    from lookalike_cli.connecting import database
-
     with database(index, server, collection) as db:
         matching = db.count(where)
-    Report(as_json).result({"count": matching}, partial(say, str(matching)))
+    Report(as_json).result({"count": matching}, str(matching))
 
 
 def facets(
@@ -87,7 +82,6 @@ def facets(
     as_json: options.Json = False,
 ) -> None:
     """Show the commonest values of metadata fields, or their ranges."""
-    from lookalike_cli.connecting import database
 
     def show(facet: dict[str, Any]) -> None:
         span = "" if facet["min"] is None else f", from {facet['min']} to {facet['max']}"
@@ -109,10 +103,8 @@ def delete(
     as_json: options.Json = False,
 ) -> None:
     """Remove records. Indexed files stay where they are."""
-    from lookalike_cli.connecting import database
-
     if not ids and where is None:
         raise InvalidInputError("say what to remove: --id ID or --where FILTER")
     with database(index, server, collection) as db:
         deleted = db.delete(*ids or (), where=where)
-    Report(as_json).result({"deleted": deleted}, partial(say, f"{deleted:,} removed"))
+    Report(as_json).result({"deleted": deleted}, f"{deleted:,} removed")

@@ -5,7 +5,9 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from lookalike_cli import options
+from lookalike_cli import options, outputs, parsing
+from lookalike_cli.connecting import toolkit
+from lookalike_cli.inputs import answered, inputs_of
 from lookalike_cli.reporting import Report, box_text, say, table
 
 
@@ -19,18 +21,11 @@ def palette(
     as_json: options.Json = False,
 ) -> None:
     """Show the dominant colours of pictures."""
-    from lookalike_cli import inputs, outputs
-    from lookalike_cli.connecting import toolkit
-
-    pictures, report = inputs.inputs_of(images, ids), Report(as_json)
+    pictures, report = inputs_of(images, ids), Report(as_json)
     with toolkit(index, server, collection, None, stored=bool(ids)) as tools:
-        for picture, reply in inputs.answered(
-            pictures, lambda one: tools.palette(one.picture, count), report
-        ):
+        for picture, reply in answered(pictures, lambda one: tools.palette(one.picture, count), report):
             colors = outputs.palette_fields(reply)
-            report.result(
-                picture.fields | {"palette": colors}, partial(say, f"{picture.name}  {palette_text(colors)}")
-            )
+            report.result(picture.fields | {"palette": colors}, f"{picture.name}  {palette_text(colors)}")
     report.finish()
 
 
@@ -45,14 +40,11 @@ def tag(
     as_json: options.Json = False,
 ) -> None:
     """Score pictures against your own labels."""
-    from lookalike_cli import inputs
-    from lookalike_cli.connecting import toolkit
-
-    pictures, report = inputs.inputs_of(images, ids), Report(as_json)
+    pictures, report = inputs_of(images, ids), Report(as_json)
     with toolkit(index, server, collection, models, stored=bool(ids)) as tools:
-        for picture, scored in inputs.answered(pictures, lambda one: tools.tag(one.picture, labels), report):
+        for picture, scored in answered(pictures, lambda one: tools.tag(one.picture, labels), report):
             line = "  ".join([picture.name, *(f"{one.label} {one.score:.0%}" for one in scored)])
-            report.result(picture.fields | {"labels": [one._asdict() for one in scored]}, partial(say, line))
+            report.result(picture.fields | {"labels": [one._asdict() for one in scored]}, line)
     report.finish()
 
 
@@ -72,10 +64,7 @@ def relations(
     as_json: options.Json = False,
 ) -> None:
     """Find who does what to what in pictures."""
-    from lookalike_cli import inputs, outputs, parsing
-    from lookalike_cli.connecting import toolkit
-
-    pictures, report = inputs.inputs_of(images, ids), Report(as_json)
+    pictures, report = inputs_of(images, ids), Report(as_json)
     folder = outputs.OutputFolder(out, pictures)
     asked: dict[str, Any] = {
         "subject": parsing.box(subject),
@@ -83,7 +72,7 @@ def relations(
         "format": out and "jpeg",
     }
     with toolkit(index, server, collection, models, stored=bool(ids)) as tools:
-        for picture, reply in inputs.answered(
+        for picture, reply in answered(
             pictures, lambda one: tools.relations(one.picture, k, **asked), report
         ):
             fields = folder.relations(folder.stems[picture], reply)

@@ -6,6 +6,8 @@ from typing import TYPE_CHECKING, Annotated, Any
 from typer import Argument, Option
 
 from lookalike_cli import options
+from lookalike_cli.connecting import database
+from lookalike_cli.inputs import answered, inputs_of
 from lookalike_cli.reporting import Report, box_text, say, table
 
 if TYPE_CHECKING:
@@ -21,7 +23,6 @@ def duplicates(
     as_json: options.Json = False,
 ) -> None:
     """Group exact and near copies, and suggest which to keep. It deletes nothing."""
-    from lookalike_cli.connecting import database
 
     def show(fields: dict[str, Any]) -> None:
         say(f"keep     {fields['keep']}  ({fields['reason']})")
@@ -59,8 +60,6 @@ def match(
     as_json: options.Json = False,
 ) -> None:
     """Tell whether pictures are edited copies of stored ones."""
-    from lookalike_cli import inputs
-    from lookalike_cli.connecting import database
 
     def show(name: str, matches: list[dict[str, Any]], unchecked: list[str]) -> None:
         if matches:
@@ -75,11 +74,9 @@ def match(
         differences = " ".join(box_text(part["query_box"]) for part in one["differences"])
         return f"{one['score']:.2f}", box_text(one["box"]), box_text(one["query_box"]), differences, one["id"]
 
-    pictures, report, incomplete = inputs.inputs_of(images, ids), Report(as_json), False
+    pictures, report, incomplete = inputs_of(images, ids), Report(as_json), False
     with database(index, server, collection) as db:
-        for picture, found in inputs.answered(
-            pictures, lambda one: db.match(one.picture, k, where=where), report
-        ):
+        for picture, found in answered(pictures, lambda one: db.match(one.picture, k, where=where), report):
             matches = [one.to_dict() for one in found]
             fields = {"matches": matches, "unchecked": found.unchecked, "notices": found.notices}
             report.result(picture.fields | fields, partial(show, picture.name, matches, found.unchecked))
@@ -99,15 +96,13 @@ def leaks(
     as_json: options.Json = False,
 ) -> None:
     """List the pictures of one set that are copies or edits of pictures in another."""
-    from lookalike_cli.connecting import database
-
     with database(index, server, collection) as db:
         pairs = db.leaks(first, second, one_way=one_way)
     report = Report(as_json)
     for pair in pairs:
         fields = {"first": pair.first.id, "second": pair.second.id, "score": pair.score, "exact": pair.exact}
         likeness = "exact" if pair.exact else f"{pair.score:.2f}"
-        report.result(fields, partial(say, f"{likeness:5}  {pair.first.id}  {pair.second.id}"))
+        report.result(fields, f"{likeness:5}  {pair.first.id}  {pair.second.id}")
     _finish(report, pairs, "pair" if len(pairs) == 1 else "pairs", {"first": None, "second": None})
 
 

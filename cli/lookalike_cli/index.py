@@ -3,15 +3,15 @@
 import os
 import sys
 from pathlib import Path
-from typing import TYPE_CHECKING, Annotated, Literal
+from typing import Annotated, Literal
 
 from typer import Argument, Option
 
-from lookalike_cli import options
+import lookalike
+from lookalike_cli import options, parsing
+from lookalike_cli.connecting import database, opened
+from lookalike_cli.progress import asking, progress_bar
 from lookalike_cli.reporting import Report, say, warn
-
-if TYPE_CHECKING:
-    from lookalike import BuildReport
 
 
 def index(
@@ -65,11 +65,6 @@ def index(
     as_json: options.Json = False,
 ) -> None:
     """Add folders of pictures to an index, or bring it up to date with them."""
-    import lookalike
-    from lookalike_cli import parsing
-    from lookalike_cli.connecting import database
-    from lookalike_cli.progress import asking, progress_bar
-
     # With both set in the environment, a build goes to the folder: it is the one that can do everything.
     folder = None if server or collection else index or os.environ.get("LOOKALIKE_INDEX")
     db = lookalike.open(folder, create="on_first_build") if folder else database(index, server, collection)
@@ -113,9 +108,6 @@ def add_model(
     as_json: options.Json = False,
 ) -> None:
     """Add a feature that your own model computes."""
-    from lookalike_cli import parsing
-    from lookalike_cli.connecting import opened
-
     done = opened(index).add_model(
         name,
         file,
@@ -140,7 +132,7 @@ def _listed() -> list[str]:
     ]
 
 
-def _finish(done: "BuildReport", as_json: bool) -> None:
+def _finish(done: "lookalike.BuildReport", as_json: bool) -> None:
     for warning in done.warnings:
         warn(warning)
 

@@ -1,16 +1,16 @@
 """The pictures that a command is given, each of which succeeds or fails alone."""
 
 import os
-import re
 from collections.abc import Callable, Iterator, Sequence
 from pathlib import Path
-from typing import Any, Literal, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, Literal, NamedTuple, TypeVar
 
 import lookalike
 from lookalike_cli.reporting import Report
-from lookalike_client.pictures import Picture
 from lookalike_core.errors import InvalidInputError
-from lookalike_core.threads import PixelPool
+
+if TYPE_CHECKING:
+    from lookalike_client.pictures import Picture
 
 _Reply = TypeVar("_Reply")
 
@@ -20,7 +20,7 @@ class Input(NamedTuple):
     kind: Literal["image", "id", "describe", "none"]
 
     @property
-    def picture(self) -> Picture:
+    def picture(self) -> "Picture":
         return lookalike.stored(self.name) if self.kind == "id" else Path(self.name)
 
     @property
@@ -55,6 +55,7 @@ def answered(
     inputs: Sequence[Input], ask: Callable[[Input], _Reply], report: Report
 ) -> Iterator[tuple[Input, _Reply]]:
     """Ask about several at once, and keep their order. Those that fail are reported and passed over."""
+    from lookalike_core.threads import PixelPool
 
     def attempt(one: Input) -> _Reply | Exception:
         try:
@@ -68,9 +69,3 @@ def answered(
             report.failure(one.fields, one.name, "; ".join([reason, *getattr(reply, "__notes__", ())]))
         else:
             yield one, reply
-
-
-def named(error: "lookalike.UnreadablePictureError", inputs: Sequence[Input]) -> Exception:
-    """The server knows sent pictures only by their place in the list."""
-    message = re.sub(r"^picture (\d+)", lambda found: inputs[int(found[1]) - 1].name, str(error))
-    return lookalike.UnreadablePictureError(message)

@@ -1,4 +1,4 @@
-"""The entry point."""
+"""The entry point. It imports every command, so none may load NumPy, gRPC or rich before it runs."""
 
 import io
 import os
@@ -112,9 +112,8 @@ def main() -> None:
     # Work is spread over pictures and calls. A library's own threads would only compete with that.
     for setting in ("OPENBLAS_NUM_THREADS", "OMP_NUM_THREADS"):
         os.environ.setdefault(setting, "1")
-    os.environ.setdefault(
-        "GRPC_VERBOSITY", "NONE"
-    )  # Its own lines are not JSON, and any caller can cause them.
+    # gRPC's own lines are not JSON, and any caller can cause them.
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")
     if isinstance(sys.stdout, io.TextIOWrapper):
         sys.stdout.reconfigure(errors="backslashreplace")  # An id need not fit the terminal's encoding.
     app(prog_name="lookalike")

@@ -5,14 +5,15 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path, PurePath
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import lookalike
-from lookalike.inputs import Format
-from lookalike.results.base import Drawable
-from lookalike.results.pictures import MaskOutput
 from lookalike_cli.inputs import Input
+from lookalike_cli.options import Format
 from lookalike_core.errors import InvalidInputError
+
+if TYPE_CHECKING:
+    from lookalike.results.base import Drawable
 
 _UNSAFE = re.compile(r'[\x00-\x1f/\\:*?"<>|]|^[.-]')
 _EXTENSION = re.compile(r"(?<=.)\.[a-zA-Z][a-zA-Z0-9]{2,3}$")
@@ -37,11 +38,10 @@ class OutputFolder:
     def holds_input(self, path: Path) -> bool:
         return _identity(path) in self._taken
 
-    def write(self, stem: str, label: str, picture: Drawable, format: Format) -> str | None:
+    def write(self, stem: str, label: str, picture: "Drawable", format: Format) -> str | None:
         """The file's path, or None if there is no folder or no pixels came with the result."""
         if self._folder is None or not picture.is_drawn:
             return None
-        self._folder.mkdir(parents=True, exist_ok=True)
         stem = _UNSAFE.sub("_", stem).encode(errors="replace")[:_NAME_BYTES].decode(errors="ignore")
         name, suffix = f"{stem}-{label}", ".jpg" if format == "jpeg" else f".{format}"
         while True:
@@ -66,7 +66,7 @@ class OutputFolder:
         ]
 
     def mask(
-        self, stem: str, outputs: Sequence[MaskOutput], mask: "lookalike.Mask", format: Format
+        self, stem: str, outputs: Sequence[Any], mask: "lookalike.Mask", format: Format
     ) -> dict[str, Any]:
         files = {name: self.write(stem, name, mask.output(name), format) for name in outputs}
         return mask.to_dict() | {"file": next(iter(files.values()), None), "files": files}

@@ -34,7 +34,11 @@ def weights(text: str) -> dict[str, float]:
         raise InvalidInputError(f"{text!r} should be written like color=1,salient=2") from None
 
 
-def weighted(text: str, *, wanted: bool) -> tuple[str, float]:
-    """A file, an id or a sentence, which may end in ``=WEIGHT``. An unwanted one counts half by default."""
-    name, weight = found.groups() if (found := re.fullmatch(r"(.+)=(\d*\.?\d+)", text)) else (text, None)
-    return name, float(weight or 1) if wanted else -float(weight or 0.5)
+def weighted(wanted: list[str] | None, unwanted: list[str] | None) -> list[tuple[str, float]]:
+    """Files, ids or sentences, each of which may end in ``=WEIGHT``. Unwanted ones count half by default."""
+    parsed = []
+    for texts, sign, usual in ((wanted, 1, 1), (unwanted, -1, 0.5)):
+        for text in texts or ():
+            found = re.fullmatch(r"(.+)=(\d*\.?\d+)", text)
+            parsed.append((found[1], sign * float(found[2])) if found else (text, sign * usual))
+    return parsed

@@ -1,5 +1,6 @@
 """``lookalike crop``, ``saliency``, ``mask`` and ``collage``."""
 
+import re
 from enum import StrEnum
 from functools import partial
 from pathlib import Path
@@ -7,7 +8,10 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from lookalike_cli import options
+import lookalike
+from lookalike_cli import options, outputs, parsing
+from lookalike_cli.connecting import toolkit
+from lookalike_cli.inputs import Input, answered, inputs_of
 from lookalike_cli.reporting import Report, box_text, say, table, warn
 from lookalike_core.errors import InvalidInputError
 
@@ -48,10 +52,7 @@ def crop(
     as_json: options.Json = False,
 ) -> None:
     """Crop pictures around their subject and faces."""
-    from lookalike_cli import inputs, outputs, parsing
-    from lookalike_cli.connecting import toolkit
-
-    pictures, report = inputs.inputs_of(images, ids), Report(as_json)
+    pictures, report = inputs_of(images, ids), Report(as_json)
     folder = outputs.OutputFolder(out, pictures)
     if zoom and center:
         raise InvalidInputError("give --zoom or --center, not both")
@@ -72,7 +73,7 @@ def crop(
             say(f"{line}  {one['file']}" if one["file"] else line)
 
     with toolkit(index, server, collection, models, stored=bool(ids)) as tools:
-        for picture, reply in inputs.answered(
+        for picture, reply in answered(
             pictures, lambda one: tools.crop(one.picture, shapes, **asked), report
         ):
             crops = folder.crops(folder.stems[picture], shapes or (), reply, format)
@@ -97,22 +98,17 @@ def saliency(
     as_json: options.Json = False,
 ) -> None:
     """Map where people look in pictures."""
-    from lookalike_cli import inputs, outputs
-    from lookalike_cli.connecting import toolkit
-
-    pictures, report = inputs.inputs_of(images, ids), Report(as_json)
+    pictures, report = inputs_of(images, ids), Report(as_json)
     folder = outputs.OutputFolder(out, pictures)
     if shapes and not overlay:
         raise InvalidInputError("crops are only drawn with --overlay")
     format: options.Format = "jpeg" if overlay else "png"
     asked: dict[str, Any] = {"overlay": overlay, "crops": shapes, "long_side": long_side, "format": format}
     with toolkit(index, server, collection, models, stored=bool(ids)) as tools:
-        for picture, reply in inputs.answered(
-            pictures, lambda one: tools.saliency(one.picture, **asked), report
-        ):
+        for picture, reply in answered(pictures, lambda one: tools.saliency(one.picture, **asked), report):
             file = folder.write(folder.stems[picture], "overlay" if overlay else "saliency", reply, format)
             fields = {"file": file, "faces": [face._asdict() for face in reply.faces]}
-            report.result(picture.fields | fields, partial(say, f"{picture.name}  {file}"))
+            report.result(picture.fields | fields, f"{picture.name}  {file}")
     report.finish()
 
 
@@ -154,13 +150,9 @@ def mask(
 ) -> None:
     """Mask the people or the subject in pictures, cut them out, or give them a new background."""
     from lookalike.calls.pictures import main_output, masked_by_default
-    from lookalike_cli import inputs, outputs, parsing
-    from lookalike_cli.connecting import toolkit
 
-    pictures, report = inputs.inputs_of(images, ids), Report(as_json)
-    folder = outputs.OutputFolder(
-        out, [*pictures, *([inputs.Input(background, "image")] if background else [])]
-    )
+    pictures, report = inputs_of(images, ids), Report(as_json)
+    folder = outputs.OutputFolder(out, [*pictures, *([Input(background, "image")] if background else [])])
     styled = [main_output(background, bool(packshot))] if background or packshot else []
     wanted: Any = list(dict.fromkeys([*map(str, kinds or ()), *styled])) or ["alpha"]
     asked: dict[str, Any] = {
@@ -179,10 +171,10 @@ def mask(
     verdicts = ("nobody", "people") if of_people else ("nothing", "subject")
     missed = False
     with toolkit(index, server, collection, models, stored=bool(ids)) as tools:
-        for picture, reply in inputs.answered(pictures, lambda one: tools.mask(one.picture, **asked), report):
+        for picture, reply in answered(pictures, lambda one: tools.mask(one.picture, **asked), report):
             fields = folder.mask(folder.stems[picture], wanted, reply, format)
             line = "  ".join([picture.name, verdicts[reply.found], *fields["files"].values()])
-            report.result(picture.fields | fields, partial(say, line))
+            report.result(picture.fields | fields, line)
             missed |= not reply.found
     if missed and of_people and not of:
         warn("Note: masks are of people by default. For a product, an animal or a logo, add --of subject")
@@ -214,12 +206,9 @@ def collage(
     as_json: options.Json = False,
 ) -> None:
     """Lay pictures out on one canvas."""
-    from lookalike import UnreadablePictureError
     from lookalike.results.base import format_of
-    from lookalike_cli import inputs, outputs, parsing
-    from lookalike_cli.connecting import toolkit
 
-    pictures, report = inputs.inputs_of(images, ids), Report(as_json)
+    pictures, report = inputs_of(images, ids), Report(as_json)
     if out and outputs.OutputFolder(None, pictures).holds_input(out):
         raise InvalidInputError(f"{out} is one of the pictures: name another file")
     with toolkit(index, server, collection, models, stored=bool(ids)) as tools:
@@ -237,10 +226,10 @@ def collage(
                 row_height=row_height,
                 format=format_of(out) if out else None,
             )
-        except UnreadablePictureError as error:
-            raise inputs.named(error, pictures) from None
+        except lookalike.UnreadablePictureError as error:  # The service knows pictures only by their place.
+            named = re.sub(r"^picture (\d+)", lambda found: pictures[int(found[1]) - 1].name, str(error))
+            raise lookalike.UnreadablePictureError(named) from None
     if out:
-        out.parent.mkdir(parents=True, exist_ok=True)
         made.save(out)
     fields = outputs.collage_fields(made, (picture.name for picture in pictures), str(out) if out else None)
     rows = [

@@ -1,12 +1,13 @@
 """``lookalike publish``."""
 
-from functools import partial
 from typing import Annotated, Any
 
 from typer import Option
 
 from lookalike_cli import options
-from lookalike_cli.reporting import Report, say
+from lookalike_cli.connecting import opened
+from lookalike_cli.progress import progress_bar
+from lookalike_cli.reporting import Report
 
 
 def publish(
@@ -40,14 +41,12 @@ def publish(
 
     The index type, mmap and replicas stay as they are in Milvus unless they are given.
     """
-    from lookalike_cli.connecting import opened
-    from lookalike_cli.progress import progress_bar
 
     def show(done: Any) -> None:
         if bar:
             bar.shown.stop()
         line = f"{done.sent:,} sent, {done.deleted:,} deleted; {to} holds {done.records:,} records"
-        Report(as_json).result(done.to_dict(), partial(say, line))
+        Report(as_json).result(done.to_dict(), line)
 
     with opened(index) as db, progress_bar() as bar:
         show(

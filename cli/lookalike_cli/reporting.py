@@ -26,9 +26,12 @@ class Report:
         self.as_json = as_json
         self._failed = False
 
-    def result(self, fields: Mapping[str, Any], for_people: Callable[[], object]) -> None:
+    def result(self, fields: Mapping[str, Any], for_people: str | Callable[[], object]) -> None:
+        """``for_people`` is a line, or a function that prints."""
         if self.as_json:
             print(json.dumps(fields), flush=True)
+        elif isinstance(for_people, str):
+            say(for_people)
         else:
             for_people()
 
@@ -58,9 +61,8 @@ def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     shown = Table(*columns, box=box.SIMPLE_HEAD, pad_edge=False, show_edge=False)
     for row in rows:
         shown.add_row(*(_printable(str(cell)) for cell in row))
-    Console(markup=False, emoji=False, highlight=False, width=None if sys.stdout.isatty() else 10_000).print(
-        shown
-    )
+    width = None if sys.stdout.isatty() else 10_000
+    Console(markup=False, emoji=False, highlight=False, width=width).print(shown)
 
 
 def box_text(box: Mapping[str, int]) -> str:
@@ -83,10 +85,8 @@ def with_exit_status(command: Callable[_P, None]) -> Callable[_P, None]:
             if kwargs.get("as_json"):
                 print(json.dumps({"error": str(error)}))
             warn(f"Error: {error}")
-            wrong = isinstance(error, InvalidInputError)
-            raise typer.Exit(
-                WRONG_CALL if wrong and not isinstance(error, UnreadablePictureError) else 1
-            ) from None
+            wrong = isinstance(error, InvalidInputError) and not isinstance(error, UnreadablePictureError)
+            raise typer.Exit(WRONG_CALL if wrong else SOME_FAILED) from None
 
     return run
 

@@ -6,8 +6,13 @@ from typing import Annotated, Any
 
 from typer import Option
 
-from lookalike_cli import options
+import lookalike
+from lookalike_cli import options, outputs, parsing
+from lookalike_cli.connecting import database
+from lookalike_cli.hits import Results
+from lookalike_cli.inputs import NO_PICTURE, Input, answered, inputs_of
 from lookalike_cli.reporting import Report, say, warn
+from lookalike_cli.vectors import read_vectors
 
 
 def _repeated(*names: str, metavar: str, help: str) -> Any:
@@ -86,31 +91,19 @@ def search(
     as_json: options.Json = False,
 ) -> None:
     """Find the stored pictures most like each example or sentence, or those with colours or keywords."""
-    from lookalike import example, stored
-    from lookalike_cli import inputs, outputs, parsing
-    from lookalike_cli.connecting import database
-    from lookalike_cli.hits import Results
-    from lookalike_cli.vectors import read_vectors
-
-    sentences = [inputs.Input(sentence, "describe") for sentence in describe or ()]
-    if (
-        images
-        or ids
-        or not (sentences or like or like_id or like_text or vector or color or text or relation)
-    ):
-        queries = [*inputs.inputs_of(images, ids), *sentences]
+    sentences = [Input(sentence, "describe") for sentence in describe or ()]
+    needs_no_picture = sentences or like or like_id or like_text or vector or color or text or relation
+    if images or ids or not needs_no_picture:
+        queries = [*inputs_of(images, ids), *sentences]
     else:
-        queries = sentences or [inputs.NO_PICTURE]
+        queries = sentences or [NO_PICTURE]
 
-    def weighted(wanted: list[str] | None, unwanted: list[str] | None) -> list[tuple[str, float]]:
-        return [
-            parsing.weighted(one, wanted=some is wanted) for some in (wanted, unwanted) for one in some or ()
-        ]
-
-    files = weighted(like, unlike)
-    others = [example(name, weight=weight) for name, weight in files]
-    others += [example(stored(id), weight=weight) for id, weight in weighted(like_id, unlike_id)]
-    phrases, part = dict(weighted(like_text, unlike_text)), parsing.box(region)
+    files = parsing.weighted(like, unlike)
+    stored: list[Any] = [
+        (lookalike.stored(id), weight) for id, weight in parsing.weighted(like_id, unlike_id)
+    ]
+    others = [lookalike.example(picture, weight=weight) for picture, weight in (*files, *stored)]
+    phrases, part = dict(parsing.weighted(like_text, unlike_text)), parsing.box(region)
     asked: dict[str, Any] = {
         "k": k,
         "vectors": read_vectors(vector or ()),
@@ -135,11 +128,11 @@ def search(
         "long_side": long_side,
         "format": "jpeg" if out else None,
     }
-    folder = outputs.OutputFolder(out, [*queries, *(inputs.Input(name, "image") for name, _ in files)])
+    folder = outputs.OutputFolder(out, [*queries, *(Input(name, "image") for name, _ in files)])
     results, report, told = Results(folder, crop or (), of), Report(as_json), set[str]()
 
-    def ask(query: inputs.Input) -> Any:
-        own = [example(query.picture, region=part)] if query.kind in ("image", "id") else []
+    def ask(query: Input) -> Any:
+        own = [lookalike.example(query.picture, region=part)] if query.kind in ("image", "id") else []
         words = phrases | {query.name: 1} if query.kind == "describe" else phrases
         try:
             return db.search(*own, *others, describe=words, **asked)
@@ -149,7 +142,7 @@ def search(
             raise
 
     with database(index, server, collection) as db:
-        for query, found in inputs.answered(queries, ask, report):
+        for query, found in answered(queries, ask, report):
             result = results.fields(folder.stems[query], found)
             report.result(query.fields | result, partial(results.show, query.name, result))
             for notice in found.notices:

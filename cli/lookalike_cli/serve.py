@@ -7,8 +7,10 @@ from typing import Annotated, Any, Literal
 
 from typer import Option
 
+import lookalike
 from lookalike_cli import options
-from lookalike_cli.reporting import Report, say, table
+from lookalike_cli.connecting import database
+from lookalike_cli.reporting import Report, table
 from lookalike_core.errors import InvalidInputError
 
 
@@ -58,13 +60,12 @@ def serve(
     as_json: options.Json = False,
 ) -> None:
     """Serve indexes over gRPC, and with --http as a web page, until it is interrupted."""
-    import lookalike
 
     def announce(fields: dict[str, Any]) -> None:
         line = f"Serving {fields['count']:,} pictures on {fields['address']}"
         if "http" in fields:
             line += f", and the web page at {'https' if tls_cert else 'http'}://{fields['http']}/"
-        Report(as_json).result(fields, partial(say, line))
+        Report(as_json).result(fields, line)
 
     try:
         lookalike.serve(
@@ -97,8 +98,6 @@ def collections(
     as_json: options.Json = False,
 ) -> None:
     """List, create or drop a server's collections."""
-    from lookalike_cli.connecting import database
-
     with database(None, server, None) as db:
         if drop is not None:
             db.drop_collection(drop)

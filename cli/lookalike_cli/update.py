@@ -1,17 +1,15 @@
 """``lookalike update``."""
 
 from collections.abc import Iterable
-from functools import partial
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import Annotated, Any
 
 from typer import Argument, Option
 
+import lookalike
 from lookalike_cli import options
-from lookalike_cli.reporting import Report, say
+from lookalike_cli.connecting import database
+from lookalike_cli.reporting import Report
 from lookalike_core.errors import InvalidInputError
-
-if TYPE_CHECKING:
-    from lookalike import Info
 
 
 def update(
@@ -33,8 +31,6 @@ def update(
     as_json: options.Json = False,
 ) -> None:
     """Set or remove metadata fields. The other fields stay."""
-    from lookalike_cli.connecting import database
-
     if bool(ids) == (where is not None):
         raise InvalidInputError("say which records to change: either --id ID or --where FILTER")
     if not (set or remove):
@@ -47,10 +43,10 @@ def update(
             updated = len([db.update_metadata(id, given, remove=removed) for id in ids or ()])
         else:
             updated = db.update(where, given, remove=removed)
-    Report(as_json).result({"updated": updated}, partial(say, f"{updated:,} updated"))
+    Report(as_json).result({"updated": updated}, f"{updated:,} updated")
 
 
-def _fields(assignments: Iterable[str], info: "Info") -> dict[str, Any]:
+def _fields(assignments: Iterable[str], info: "lookalike.Info") -> dict[str, Any]:
     """An empty value gives None."""
     from lookalike_indexer.metadata_files import cells
 

@@ -1,26 +1,26 @@
 """``lookalike verify``, ``snapshot``, ``repoint``, ``export`` and ``import``: work on a folder."""
 
-from functools import partial
 from pathlib import Path
 from typing import Annotated
 
 from typer import Argument, Option
 
+import lookalike
 from lookalike_cli import options
+from lookalike_cli.connecting import opened
+from lookalike_cli.progress import progress_bar
 from lookalike_cli.reporting import Report, say, warn
 
 
 def verify(index: options.Index, as_json: options.Json = False) -> None:
     """Check that an index is whole. It changes nothing."""
-    from lookalike_cli.connecting import opened
-
     collection, report = opened(index), Report(as_json)
     problems, size = collection.verify(), collection.count()
     fields = {"ok": not problems, "count": size, "problems": problems}
     if problems:
         report.failure(fields, str(index), "; ".join(problems))
     else:
-        report.result(fields, partial(say, f"{index} is whole: {size:,} pictures"))
+        report.result(fields, f"{index} is whole: {size:,} pictures")
     report.finish()
 
 
@@ -30,11 +30,9 @@ def snapshot(
     as_json: options.Json = False,
 ) -> None:
     """Copy an index, even while it is in use."""
-    from lookalike_cli.connecting import opened
-
     opened(index).snapshot(out)
     size = opened(out).count()
-    Report(as_json).result({"index": str(out), "count": size}, partial(say, f"{out} holds {size:,} pictures"))
+    Report(as_json).result({"index": str(out), "count": size}, f"{out} holds {size:,} pictures")
 
 
 def repoint(
@@ -44,10 +42,8 @@ def repoint(
     as_json: options.Json = False,
 ) -> None:
     """Tell an index that a photo folder has moved. Ids stay as they are."""
-    from lookalike_cli.connecting import opened
-
     moved = opened(index).repoint(old, new)
-    Report(as_json).result({"moved": moved}, partial(say, f"{moved:,} records now point into {new}"))
+    Report(as_json).result({"moved": moved}, f"{moved:,} records now point into {new}")
 
 
 def export(
@@ -56,10 +52,8 @@ def export(
     as_json: options.Json = False,
 ) -> None:
     """Write ids, metadata and vectors as Parquet."""
-    from lookalike_cli.connecting import opened
-
     size = opened(index).export(out)
-    Report(as_json).result({"file": str(out), "count": size}, partial(say, f"{out} holds {size:,} records"))
+    Report(as_json).result({"file": str(out), "count": size}, f"{out} holds {size:,} records")
 
 
 def import_records(
@@ -68,9 +62,6 @@ def import_records(
     as_json: options.Json = False,
 ) -> None:
     """Add records from Parquet. It makes the index if need be."""
-    import lookalike
-    from lookalike_cli.progress import progress_bar
-
     with lookalike.open(index, create="on_first_build") as db, progress_bar() as bar:
         done = db.import_parquet(file, progress=bar)
 

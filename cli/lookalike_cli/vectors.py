@@ -3,14 +3,15 @@
 import json
 import sys
 from collections.abc import Iterable
-from functools import partial
 from pathlib import Path
 from typing import Annotated, Any
 
 from typer import Argument, Option
 
+import lookalike
 from lookalike_cli import options
-from lookalike_cli.reporting import Report, say
+from lookalike_cli.connecting import database
+from lookalike_cli.reporting import Report
 from lookalike_core.errors import InvalidInputError
 
 
@@ -26,9 +27,6 @@ def add_feature(
     as_json: options.Json = False,
 ) -> None:
     """Declare a feature whose vectors you bring yourself. It makes the index if need be."""
-    import lookalike
-    from lookalike_cli.connecting import database
-
     is_new = index and not (server or collection or "://" in index or Path(index).exists())
     db = (
         lookalike.open(str(index), create=True, features=[])
@@ -38,12 +36,11 @@ def add_feature(
     with db:
         db.add_feature(name, length, distance=distance, weight=weight, required=not optional)
     fields = {"name": name, "length": length, "distance": distance}
-    Report(as_json).result(fields, partial(say, f"{name} takes {length:,} numbers, compared by {distance}"))
+    Report(as_json).result(fields, f"{name} takes {length:,} numbers, compared by {distance}")
 
 
 def read_vectors(arguments: Iterable[str]) -> dict[str, Any]:
     """From ``NAME=FILE``s. A file is NumPy's .npy or a JSON list, and ``-`` is JSON on standard input."""
-
     vectors = {}
     for argument in arguments:
         name, _, file = argument.partition("=")
