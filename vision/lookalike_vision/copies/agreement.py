@@ -114,8 +114,6 @@ def _is_edit_placement(matrix: Floats, length: float, beyond: Pixels, *, all_sho
     """
     across, down = matrix[:2, :2].T / np.linalg.norm(matrix[:2, :2], axis=0)[:, None]
     turn = max(np.abs(across).min(), np.abs(down).min())
-    if abs(across @ down) * length > _SLACK:
-        return False
     if len(beyond) > length and np.mean(np.abs(beyond - np.median(beyond)) < 6) > 0.95:
         return True  # A plain border, or the corners that turning left empty.
     return (all_shown or len(beyond) <= length) and bool(turn * length <= _SLACK or turn > _DELIBERATE_TURN)

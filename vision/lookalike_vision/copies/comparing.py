@@ -13,14 +13,15 @@ from lookalike_vision.copies.planes import Aligned, ComparedFile, Planes, thumbn
 from lookalike_vision.copies.resampling import RESAMPLERS, Resampler, adapted
 from lookalike_vision.decoding import FileInfo
 
-VERSION = 9
+VERSION = 10
 """Raise it whenever a verdict could change, since indexes cache them."""
 
 _LEAST_SIDE = 24
 """A resized copy with a shorter side shows too little to tell which picture it was made from."""
-_NEARLY = 1.8
-"""Shrinking an enlargement does not quite give its source. Up to this excess, the other way is tried too."""
-_MOST_ENLARGED = 4_000_000
+_NEARLY, _MOST_BOTH_WAYS = 4, 1.6
+"""Shrinking an enlargement does not quite give its source, so up to the first excess enlarging is tried too.
+The worse shrinking fits, the better that must: the second is the limit on the product of the two excesses."""
+_MOST_ENLARGED = 25_000_000
 """A larger file is not tried as an enlargement of the other, which would take seconds."""
 
 
@@ -55,13 +56,15 @@ def compare(first: ComparedFile, second: ComparedFile) -> Verdict | None:
 
 def _compare(large: ComparedFile, small: ComparedFile) -> Verdict | None:
     for orientation in _likely_orientations(large.planes, small.planes):
+        limit = 1.0
         for direction in _directions(large, small, orientation):
             closest = math.inf
             for pair in _on_one_grid(direction):
-                if (closest := min(closest, differences.excess(pair, _NEARLY))) <= 1:
+                if (closest := min(closest, differences.excess(pair, _NEARLY))) <= limit:
                     return Verdict(_how(pair), closest)
             if closest > _NEARLY:
                 break
+            limit = min(1, _MOST_BOTH_WAYS / closest)
     return None
 
 
