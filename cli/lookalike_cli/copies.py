@@ -26,11 +26,11 @@ def duplicates(
 
     def show(fields: dict[str, Any]) -> None:
         say(f"keep     {fields['keep']}  ({fields['reason']})")
-        for copy in fields["also_keep"]:
-            say(f"keep too {copy['id']}  (it has {', '.join(copy['has'])})")
         for copy in fields["copies"]:
             how = f"  ({', '.join(copy['how'])})" if copy["how"] else ""
             say(f"  {'exact' if copy['exact'] else 'near '}  {copy['id']}{how}")
+        for copy in fields["also_keep"]:
+            say(f"keep too {copy['id']}  (it has {', '.join(copy['has'])})")
 
     with database(index, server, collection) as db:
         groups = db.duplicates(where=where, exact=exact)

@@ -13,7 +13,6 @@ _LEAST_BACKGROUND = 0.02
 """Of the picture. A flat colour that covers this much counts as a background."""
 _SAME_COLOR = 8
 _LEAST_AREA, _MOST_AREA = 0.025, 0.95
-_LEAST_SIDE = 0.08
 
 
 def photo_regions(pixels: Pixels) -> list[Box]:
@@ -29,7 +28,7 @@ def photo_regions(pixels: Pixels) -> list[Box]:
     found = [
         (area, Box(x, y, across, down))
         for x, y, across, down, area in cv2.connectedComponentsWithStats(filled)[2][1:].tolist()
-        if area >= _LEAST_AREA * filled.size and min(across, down) >= _LEAST_SIDE * max(filled.shape)
+        if area >= _LEAST_AREA * filled.size
     ]
     scale = np.array([size.width / width, size.height / height] * 2)
     return [
