@@ -124,7 +124,7 @@ def copies() -> None:
 
 def shared() -> None:
     """Prints the pairs that neither their bytes nor their names confirm, to be looked at."""
-    with lookalike.open(shared_index("words")) as db:
+    with lookalike.open(shared_index("default")) as db:
         listed = [(group.keep.id, copy) for group in db.duplicates() for copy in group.copies]
         print(f"\nAmong {db.count():,} photos, {len(listed)} are listed as copies. Not confirmed:\n")
     for keep, copy in listed:

@@ -117,9 +117,10 @@ def test_one_digit_makes_another_page(quality, scale):
     assert [bool(verdict(saved(pages[0], "PNG"), copy)) for copy in copies] == [True, False]
 
 
-def test_print_under_noise_that_could_hide_a_digit_is_not_judged():
-    """It reads 298.56 in one, and 299.56 in a small WebP of low quality."""
-    assert verdict(*(data for _, data in negative_pair("screenshots", 71))) is None
+@pytest.mark.parametrize("seed", [71, 1259])
+def test_print_under_noise_that_could_hide_a_digit_is_not_judged(seed):
+    """One of the two is a small WebP of low quality."""
+    assert verdict(*(data for _, data in negative_pair("screenshots", seed))) is None
 
 
 def test_other_edits_are_not_copies(photo, original):

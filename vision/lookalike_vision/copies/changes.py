@@ -50,7 +50,7 @@ class Overlay(NamedTuple):
             for one in (shrink(stored, size), warped)
         )
         alike = cv2.resize(found.alike.astype(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT)
-        return cls(first, second, inside > 0, inside & alike > 0)
+        return cls(first, second, inside > 0, (inside > 0) & (alike > 0))
 
 
 def changed_pixels(overlay: Overlay) -> Flags:

@@ -101,7 +101,9 @@ def _alpha_ratio(pair: Aligned, *, lossy: bool) -> float:
 def _luma_ratios(pair: Aligned, color_edges: Plane) -> Iterator[float]:
     edges = _contrast(pair.planes.half_luma, pair.target.planes.half_luma)
     octaves = np.log2(1 + edges / 4).astype(np.uint8)
-    is_print = not pair.target.info.quantization and np.mean(edges < 8) > 0.5
+    source, target = pair.source.info, pair.target.info
+    enlarges_noise = pair.step < 1 and not (source.quantization or source.lossless)
+    is_print = (enlarges_noise or not target.quantization) and np.mean(edges < 8) > 0.5
     for level, blurred in _blurred(_luma_difference(pair), _LUMA_LEVELS):
         error, peaks = _luma_error(pair, level.blur), _cell_peaks(blurred, _CELL >> level.halvings)
         floor = level.floor + level.bleeding * color_edges

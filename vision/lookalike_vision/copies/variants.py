@@ -65,9 +65,9 @@ def _redrawn_share(overlay: Overlay, changed: Flags) -> float:
         )
         is_background = np.bincount(areas[~changed], minlength=count) > np.bincount(areas.ravel()) / 3
         is_background[0] = False
-        return int((is_background[areas] & changed & (own > _EDGE))[middle].sum())
+        return int((is_background.take(areas.astype(np.intp)) & changed & (own > _EDGE))[middle].sum())
 
-    edges = max(np.count_nonzero((one > _EDGE) & overlay.inside) for one in (first, second))
+    edges = max(int(np.count_nonzero((one > _EDGE) & overlay.inside)) for one in (first, second))
     return min(erased(first, second), erased(second, first)) / max(1, edges)
 
 
