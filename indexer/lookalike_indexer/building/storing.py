@@ -6,12 +6,13 @@ The changes are decided inside their transaction, since other processes may writ
 import os
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.building import identity
-from lookalike_indexer.building.backlog import Arrival
+from lookalike_indexer.building.backlog import Arrival, Origin
 from lookalike_indexer.building.destination import Destination, NotSentError
 from lookalike_indexer.building.labels import Label, Labeller
 from lookalike_indexer.building.links import LinkTargets
@@ -29,6 +30,13 @@ _POSITION = ("latitude", "longitude")
 
 class IdTakenError(InvalidInputError):
     """Another record has the id that a file should get."""
+
+
+class _Plan(NamedTuple):
+    """A change that is still to get its file's picture and source, and the record that it is for."""
+
+    change: Change
+    record: Record | None
 
 
 class Storer:
@@ -143,42 +151,47 @@ class Storer:
         if not decided and identity.may_have_moved(reader, arrival, self.first_row):
             return None
         held = [(row, reader.record(row)) for row, _, _ in reader.find_files(file.path)]
-        labels = self._labeller.labels(reader, file, held)
-        plans: list[tuple[Change, Record | None]] = []
-        left_behind = []
-        for label in labels:
-            change, record = label.change(), label.record
-            if (record and record.id == label.id) or (row := reader.find(check_id(label.id))) is None:
-                if origin and (origin.how == "merge" or (origin.how == "copy" and not record)):
-                    change.inherits, change.absorbs = origin.id, origin.how == "merge"
-                    self.overwritten += [origin.path] if change.absorbs else []
-                plans.append((change, record))
-                continue
-            if not decided:
+        plans: list[_Plan] = []
+        for label in self._labeller.labels(reader, file, held):
+            has_its_id = label.record is not None and label.record.id == label.id
+            if has_its_id or (holder := reader.find(check_id(label.id))) is None:
+                plans.append(self._plan(label, origin))
+            elif decided:
+                plans += self._plans_for_taken_id(reader, arrival, label, holder)
+            else:
                 return None
-            holder = reader.record(row)
-            if not record and label.id == path_text(file.path) and self._has_another_file(holder):
-                # The record was once indexed through a link that led to its file, and leads here now.
-                change.id = next(id for id in _path_ids(file.path) if reader.find(id) is None)
-                plans.append((change, None))
-                continue
-            # The record that has the id takes this file for its picture, and so keeps its fields.
-            self._require_may_continue(holder, arrival, label)
-            left_behind.append((row, holder))
-            change = label._replace(record=None, dropped=()).change()
-            if record:
-                plans.append((Change(record.id), record))
-                if not record.given or record.id == path_text(file.path):  # It stood for nothing else.
-                    change.inherits, change.absorbs = record.id, True
-            plans.append((change, holder))
         for change, record in plans:
             change.source = self._source(arrival, record)
             if computed or record is None or record.content_hash != content:
                 change.picture = computed = computed or stored_columns(reader, content)
                 if computed is None:
                     return None
-        self.left_behind += left_behind
         return [one for change, _ in plans for one in self._labeller.with_product(reader, change)]
+
+    def _plan(self, label: Label, origin: Origin | None) -> _Plan:
+        change = label.change()
+        if origin and origin.how == "merge":
+            change.inherits, change.absorbs = origin.id, True
+            self.overwritten.append(origin.path)
+        elif origin and origin.how == "copy" and not label.record:
+            change.inherits = origin.id
+        return _Plan(change, label.record)
+
+    def _plans_for_taken_id(self, reader: Reader, arrival: Arrival, label: Label, row: int) -> list[_Plan]:
+        """The record that has the label's id takes the file for its picture, and so keeps its fields."""
+        holder, own, path = reader.record(row), label.record, arrival.file.path
+        change = label._replace(record=None, dropped=()).change()
+        if not own and label.id == path_text(path) and self._has_another_file(holder):
+            # The holder was once indexed through a link that led to its file, and that leads here now.
+            change.id = next(id for id in _path_ids(path) if reader.find(id) is None)
+            return [_Plan(change, None)]
+        self._require_may_continue(holder, arrival, label)
+        self.left_behind.append((row, holder))
+        if own is None:
+            return [_Plan(change, holder)]
+        if not own.given or own.id == path_text(path):  # The file's own record stood for nothing else.
+            change.inherits, change.absorbs = own.id, True
+        return [_Plan(Change(own.id), own), _Plan(change, holder)]
 
     def _has_another_file(self, record: Record) -> bool:
         return bool(record.path) and self._presence.of(record).state is State.PRESENT
