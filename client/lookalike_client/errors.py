@@ -20,6 +20,8 @@ def _error_for(code: grpc.StatusCode, message: str, cause: object) -> LookalikeE
         return errors.UnreadablePictureError(message)
     if code == grpc.StatusCode.UNAVAILABLE and cause != UnreachableError.cause:
         message = f"the server can't be reached: {message}"
+    if code == grpc.StatusCode.UNIMPLEMENTED:
+        message = f"the server is older than this call, so upgrade it: {message}"
     error = _KINDS.get(code.name, LookalikeError)(message)
     error.status = code.name
     return error
