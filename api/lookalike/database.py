@@ -2,6 +2,7 @@
 
 import os
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -33,16 +34,13 @@ class Toolkit(PictureCalls):
     def __init__(self, models: FilePath | None = None) -> None:
         """``models`` is a folder with your own models, in the place of the shipped ones."""
         self._models = models
-        self._started: Session | None = None
 
-    @property
+    @cached_property
     def _session(self) -> Session:  # type: ignore[override]
-        if self._started is None:
-            require_full_package("working on pictures without a server")
-            from lookalike.local.session import LocalSession
+        require_full_package("working on pictures without a server")
+        from lookalike.local.session import LocalSession
 
-            self._started = LocalSession(None, inputs.path_of(self._models) if self._models else None)
-        return self._started
+        return LocalSession(None, inputs.path_of(self._models) if self._models else None)
 
 
 @checked
@@ -77,11 +75,8 @@ def open(
     if place.is_published and not create and features is None and not bins:
         place.backend  # noqa: B018 - opening it checks the address
     elif create is True:
-        place.create(
-            None if features is None else inputs.feature_names(features),
-            bins,
-            inputs.path_of(models) if models else None,
-        )
+        names = None if features is None else inputs.feature_names(features)
+        place.create(names, bins, inputs.path_of(models) if models else None)
     elif features is not None or bins or models:
         raise InvalidInputError(
             "features, bins and models are for create=True: change an index's own with `index`"
@@ -114,9 +109,8 @@ def connect(
     """
     files = tls if isinstance(tls, Tls) else Tls() if tls or address.startswith("tls://") else None
     address = address.removeprefix("tls://")
-    return Database(
-        Session(Client(address, timeout=timeout, api_key=api_key, tls=files, collection=collection))
-    )
+    client = Client(address, timeout=timeout, api_key=api_key, tls=files, collection=collection)
+    return Database(Session(client))
 
 
 @checked

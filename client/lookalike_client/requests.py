@@ -95,11 +95,9 @@ def crop_options(crop: CropOptions | Sequence[str]) -> CropOptions:
 
 
 def collage_options(collage: CollageOptions | tuple[int, int]) -> CollageOptions:
-    return (
-        collage
-        if isinstance(collage, CollageOptions)
-        else CollageOptions(width=collage[0], height=collage[1])
-    )
+    if isinstance(collage, CollageOptions):
+        return collage
+    return CollageOptions(width=collage[0], height=collage[1])
 
 
 def color_and_share(text: str) -> tuple[str, float | None]:

@@ -8,16 +8,7 @@ from typing import Any, Literal
 from lookalike import inputs
 from lookalike.calls.base import Calls
 from lookalike.inputs import Canvas, Format, Layout, Shape, enum, positive
-from lookalike.results.pictures import (
-    Collage,
-    Crops,
-    Label,
-    Mask,
-    MaskOutput,
-    Palette,
-    Relations,
-    Saliency,
-)
+from lookalike.results.pictures import Collage, Crops, Label, Mask, MaskOutput, Palette, Relations, Saliency
 from lookalike.v1 import collage_pb2, crop_pb2, mask_pb2, picture_pb2, relations_pb2
 from lookalike_client.pictures import Picture, Rectangle, box_message
 from lookalike_core.checking import checked
@@ -111,16 +102,15 @@ class PictureCalls(Calls):
         main = main_output(background, bool(packshot))
         if box and point:
             raise InvalidInputError("pick a subject by a box or by a point, not by both")
-        behind = background_kind(background)
+        behind: Any = background
+        kind = background_kind(behind)
         options = mask_pb2.MaskOptions(
             of=enum("of", of or masked_by_default(bool(packshot))),
             box=box and box_message(box),
             point=point and mask_pb2.Point(x=point[0], y=point[1]),
             blur=blur,
-            color=background if isinstance(background, str) and behind == "color" else "",
-            backdrop=self._session.source(background)
-            if behind == "picture" and background is not None
-            else None,
+            color=behind if kind == "color" else "",
+            backdrop=self._session.source(behind) if kind == "picture" else None,
             packshot_size=None if isinstance(packshot, bool) else picture_pb2.Size(**inputs.sides(packshot)),
             packshot_margin=margin,
             long_side=positive("long_side", long_side),

@@ -54,9 +54,8 @@ class SearchCalls(Calls):
             result = reply.results.add()
             with status.reported_in(result.error):
                 valid.append((searches.query(search), self._enricher(searches.enrichment(search)), result))
-        for (_, enricher, result), found in zip(
-            valid, self.find_many([one[0] for one in valid]), strict=True
-        ):
+        answers = self.find_many([query for query, _, _ in valid])
+        for (_, enricher, result), found in zip(valid, answers, strict=True):
             with status.reported_in(result.error):
                 if isinstance(found, LookalikeError):
                     raise found
@@ -90,10 +89,8 @@ class SearchCalls(Calls):
                 continue
             if (key := (query.where, query.group_by)) != last:  # A batch mostly has one filter.
                 last, notices = key, collection.notices(query.where, query.group_by or "")
-            found_no_keyword = query.text and not hits and not query.after_rows
-            results[place] = Found(
-                query, hits, (*notices, self._keyword_advice()) if found_no_keyword else notices
-            )
+            advice = [self._keyword_advice()] if query.text and not hits and not query.after_rows else []
+            results[place] = Found(query, hits, (*notices, *advice))
         return results
 
     def is_quick(self, request: search_pb2.SearchRequest) -> bool:

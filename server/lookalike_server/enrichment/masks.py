@@ -129,7 +129,7 @@ def _outputs(options: mask_pb2.MaskOptions, *, has_backdrop: bool) -> list[Portr
         raise InvalidInputError(
             f"each output of a mask must be specified, and only once, as one of {', '.join(known.values())}"
         )
-    given = {name: getattr(options, name) for name in ("blur", "packshot_margin") if options.HasField(name)}
+    given = parsing.given_fields(options, "blur", "packshot_margin")
     if options.HasField("packshot_size"):
         given["packshot_size"] = Size(options.packshot_size.width, options.packshot_size.height)
     color, backdrop = parsing.color(options.color), _NO_PIXELS if has_backdrop else None

@@ -40,7 +40,7 @@ def crop_options(options: crop_pb2.CropOptions) -> CropOptions:
         method=choice(options.Method, options.method) or "largest",
         keep=tuple(map(box, at_most(KEPT_REGIONS, "regions to keep", options.keep))),
         pad=options.pad,
-        **_given(options, "threshold", "min_size"),
+        **given_fields(options, "threshold", "min_size"),
     )
 
 
@@ -63,7 +63,7 @@ def collage_options(options: collage_pb2.CollageOptions) -> CollageOptions:
         background=color(options.background),
         seed=options.seed,
         template=tuple(map(box, at_most(COLLAGE_PICTURES, "cells", options.template))) or None,
-        **_given(options, "height", "gap", "row_height"),
+        **given_fields(options, "height", "gap", "row_height"),
     )
 
 
@@ -85,7 +85,7 @@ def at_most(most: int, what: str, items: _Many) -> _Many:
     return items
 
 
-def _given(message: Message, *fields: str) -> dict[str, Any]:
+def given_fields(message: Message, *fields: str) -> dict[str, Any]:
     """The optional fields that are set, so that the others keep the defaults of the code that uses them."""
     return {field: getattr(message, field) for field in fields if message.HasField(field)}
 
