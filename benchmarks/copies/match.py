@@ -124,7 +124,7 @@ def variants() -> None:
     wrong = [[path.stem, other.stem] for path, other in pairs if path != other]
     print_table(f"Matches between {len(products)} different products", ["Query", "Match"], wrong)
     others = edited = 0
-    with tempfile.TemporaryDirectory() as folder, lookalike.open(folder, create=True, features=[]) as db:
+    with tempfile.TemporaryDirectory() as folder, lookalike.open(folder, create=True) as db:
         for seed in range(1_000, 1_000 + CHARTS):
             chart, other = two_charts(random := Random(seed))
             db.upsert(chart, id="chart")
