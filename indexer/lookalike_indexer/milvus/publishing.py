@@ -167,18 +167,20 @@ class Publisher:
         spaces, milvus = spaces_for(settings), self._milvus
         milvus.ensure_head(self._options.index_type)
         live, draft = (head.read_manifest(self._connection, key) for key in (head.LIVE, head.DRAFT))
+        served = live[1].collection if live else None
+        if draft and draft[1].collection == served:  # A run stopped just after it made that draft live.
+            draft = None
         held = {key: found[1] for key, found in ((head.DRAFT, draft), (head.LIVE, live)) if found}
         if live and live[1].identity != identity and not self._may_replace:
             raise InvalidInputError(
                 f"{self._address} holds another index: publish under another name, or give --replace"
             )
-        served = live[1].collection if live else None
         place = self._place if self._place is not None else next((one.uploads for one in held.values()), "")
         # Only the first run applies the options, so that an operator's later changes in Milvus stay.
         options = ClusterOptions() if self._collection else self._options
         present, configuration = milvus.collections(), Configuration({}, {}, {}).with_options(self._options)
         for key, manifest in held.items():
-            if manifest.collection not in present or (key == head.DRAFT and manifest.collection == served):
+            if manifest.collection not in present:
                 continue
             found = milvus.configuration(manifest.collection)
             configuration = found.with_options(options)
@@ -286,12 +288,12 @@ class _Run:
             self._milvus.upsert(
                 collection, entities.entities_of(batch, self.manifest.settings, self.manifest.spaces)
             )
+            self._done.sent += len(batch)
         if gone:
             self._milvus.delete(collection, gone)
+            self._done.deleted += len(gone)
         self._milvus.upsert(self._head, [head.entity(block, stamp)])
         self._sent[block] = stamp
-        self._done.sent += len(changed)
-        self._done.deleted += len(gone)
 
     def _packed(self, reader: Reader, start: int) -> list[Packed]:
         records = reader.records_of(range(start, start + BLOCK_ROWS))

@@ -133,7 +133,7 @@ def test_a_temporary_error_is_unavailable_to_a_caller(shop_address, target, milv
 
 
 def test_a_publisher_outlasts_temporary_errors_from_its_first_call_on(vectors, target, milvus):
-    failures = [({"Upsert"}, 9), ({"Query"}, 503), ({"DescribeCollection"}, 2), ({"Upsert"}, 106)]
+    failures = [("Upsert", 9, 0), ("Query", 503, 0), ("DescribeCollection", 2, 0), ("Upsert", 106, 2)]
     reports = []
 
     def change_and_fail(report):
@@ -141,7 +141,8 @@ def test_a_publisher_outlasts_temporary_errors_from_its_first_call_on(vectors, t
         reports.append(changes(report))
         if not failures:
             return True
-        milvus.fail(*failures.pop())
+        method, code, after = failures.pop()
+        milvus.fail({method}, code, after=after)
         vectors.update_metadata("v1", {"n": len(failures) - 9})
 
     milvus.fail({"Connect"}, 1)

@@ -243,6 +243,15 @@ def test_uploads_are_copied_for_readers_and_removed_with_their_records(
         assert published.crop(stored("kept"), "16x16").image.size == (16, 16)
 
 
+def test_a_draft_that_went_live_does_not_bring_back_its_place_of_uploads(writer, target, tmp_path, milvus):
+    writer.upsert(picture(0))
+    milvus.fail({"Delete"}, 65_535)
+    with pytest.raises(lookalike.LookalikeError, match="error 65535"):
+        writer.publish(target, uploads=tmp_path / "old")
+    writer.publish(target, uploads=tmp_path / "new")
+    assert changes(writer.publish(target)) == (0, 0, False)
+
+
 def test_a_snapshot_under_another_name_leaves_the_first_names_uploads(writer, target, tmp_path):
     writer.upsert(picture(1), id="upload")
     writer.publish(target, uploads=tmp_path / "shared")
