@@ -99,7 +99,7 @@ def connect(
 
     Args:
         address: ``HOST:PORT``, or ``tls://HOST:PORT``.
-        collection: Which of the server's collections. By default the oldest that the key may use.
+        collection: Which of the server's collections. By default the first that the key may use.
         api_key: For a server that has keys.
         tls: True trusts the system's authorities, and ``Tls(ca, certificate, key)`` names your own files.
         timeout: The seconds that each call may take. Reads are tried again while the server is unreachable.

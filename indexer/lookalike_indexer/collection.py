@@ -58,11 +58,14 @@ class Collection:
     masks and collages, and in the same way as a server.
     """
 
-    def __init__(self, folder: StrPath) -> None:
-        """Open an index. Raises ``NotFoundError`` if there is none."""
+    def __init__(self, folder: StrPath, *, probe: bool = False) -> None:
+        """Open an index. Raises ``NotFoundError`` if there is none.
+
+        With ``probe``, another process first looks for the kind of damage that would kill this one.
+        """
         if not self.exists(folder):
             raise NotFoundError(f"there is no index at {folder}: make one with `lookalike index`")
-        self.store = Store.at(Path(folder).absolute())
+        self.store = Store.at(Path(folder).absolute(), probe=probe)
         self._merges = merge_policy.BackgroundMerges(self.store)
         self._matches, self._notices = RecentMatches(), Notices()
         self._searcher = Searcher(self.store, self._matches, self._merges.request)
@@ -103,11 +106,6 @@ class Collection:
     @property
     def folder(self) -> Path:
         return self.store.folder
-
-    @property
-    def is_in_place(self) -> bool:
-        """False once the folder has been removed or renamed."""
-        return self.store.is_in_place
 
     @property
     def settings(self) -> Settings:

@@ -18,7 +18,7 @@ from lookalike_server import allocator
 from lookalike_server.calls.base import Resources
 from lookalike_server.enrichment.cache import ResultCache
 from lookalike_server.hosting import monitoring, sizing
-from lookalike_server.hosting.access import Keys, is_loopback, split_address
+from lookalike_server.hosting.access import Grant, Keys, is_loopback, split_address
 from lookalike_server.hosting.gate import Gate
 from lookalike_server.hosting.registry import Registry
 from lookalike_server.hosting.rpc import Server, ServerTls
@@ -109,18 +109,17 @@ def _open_gate(options: ServeOptions) -> Gate:
     resources = Resources(ResultCache(budget.cache))
     named: dict[str, Service | Path] = {}
     for name, place in options.indexes.items():
-        try:
+        if not Collection.exists(place):  # A Milvus address, or else a mistake, which raises here.
             (backend := open_backend(place, options.models)).check()
             named[name] = Service(backend, resources=resources)
-        except Exception:
-            # An index that is there but can't be opened is tried again on use, unless it is all there is.
-            is_alone = len(options.indexes) == 1 and not options.collections
-            if is_alone or not Collection.exists(place):
-                raise
+        else:
             named[name] = Path(place).absolute()
     if options.collections:
         options.collections.mkdir(parents=True, exist_ok=True)
-    return Gate(Registry(named, options.collections, resources), options.keys, budget)
+    registry = Registry(named, options.collections, resources)
+    if not registry.is_shared:  # A damaged index stops the start only if it is all there is.
+        registry.find(None, Grant(may_write=False))[1].collection.check()
+    return Gate(registry, options.keys, budget)
 
 
 def _spawn_worker(options: ServeOptions) -> BaseProcess:

@@ -26,14 +26,28 @@ _WINDOWS_HEADROOM = 2**34
 _LEAST_HEADROOM = 2**26
 _ADDRESS_SPACE_SHARE = 8
 """Where address space is scarce, as under ``ulimit -v``, one database maps at most an eighth of it."""
-_READ_EVERY_PAGE = """import lmdb, os, sys
-database = lmdb.open(os.fsencode(sys.argv[1]), subdir=False, readonly=True, lock=sys.argv[2] == "True",
-                     lib_version=0)
-database.copyfd(os.open(os.devnull, os.O_WRONLY), compact=True)"""
+_PROBE_SECONDS = 2
+_READ_EVERY_PAGE = f"""import contextlib, lmdb, os, sys, threading
+path, locking, seconds = os.fsencode(sys.argv[1]), sys.argv[2] == "True", float(sys.argv[3])
+database = lmdb.open(path, subdir=False, readonly=True, lock=locking, max_dbs={MOST_TABLES}, lib_version=0)
+if seconds:
+    (timer := threading.Timer(seconds, os._exit, [0])).daemon = True
+    timer.start()
+with contextlib.suppress(lmdb.MapResizedError):
+    database.copyfd(os.open(os.devnull, os.O_WRONLY), compact=True)
+    with database.begin() as transaction:
+        for name, _ in transaction.cursor() if seconds else ():
+            sum(1 for _ in transaction.cursor(database.open_db(name, transaction, create=False)))"""
+"""It reads the pages of every tree. Given seconds, it goes on to the values, and stops after that time."""
+_DAMAGED = "the index's database is damaged: restore it from a snapshot"
 
 
 class DamagedDatabaseError(UnavailableError):
     """The file is cut off, has a corrupt page, or is not an LMDB database."""
+
+
+class FullDiskError(UnavailableError):
+    """A commit found no room, and changed nothing."""
 
 
 class _Errors(AbstractContextManager[None]):
@@ -44,14 +58,15 @@ class _Errors(AbstractContextManager[None]):
                 " open it again, and raise `ulimit -v` if that is set"
             ) from error
         if isinstance(error, lmdb.CorruptedError | lmdb.PageNotFoundError | lmdb.InvalidError):
-            raise DamagedDatabaseError(
-                "the index's database is damaged: restore it from a snapshot"
-            ) from error
+            raise DamagedDatabaseError(_DAMAGED) from error
         if isinstance(error, lmdb.Error):
             reason = os.strerror(error.code) if error.code > 0 else error.reason
             if error.code == errno.EIO:  # LMDB reports a partial write in this way too.
                 reason += ". Is the disk full?"
-            raise UnavailableError(f"the index's database failed: {reason}") from error
+            is_full = error.code in (errno.ENOSPC, errno.EDQUOT, errno.EIO)
+            raise (FullDiskError if is_full else UnavailableError)(
+                f"the index's database failed: {reason}"
+            ) from error
 
 
 ERRORS = _Errors()
@@ -64,12 +79,17 @@ def is_writable(path: Path) -> bool:
     return all(os.access(file, os.W_OK) for file in files)
 
 
-def open_environment(path: Path, *, read_only: bool) -> lmdb.Environment:
-    """Open the database. A read-only one takes part in LMDB's locking only if it may write the lock file."""
+def open_environment(path: Path, *, read_only: bool, probe: bool = False) -> lmdb.Environment:
+    """Open the database. A read-only one takes part in LMDB's locking only if it may write the lock file.
+
+    ``probe`` looks for damage first, at the cost of starting a process. It takes an empty file for damaged.
+    """
     locking = not read_only or os.access(_lock_file(path), os.W_OK)
     if locking:
         _allocate_lock_file(_lock_file(path))
     status = path.stat()
+    if probe and not status.st_size:
+        raise DamagedDatabaseError(_DAMAGED)
     try:
         environment = lmdb.open(
             os.fsencode(path),
@@ -95,9 +115,11 @@ def open_environment(path: Path, *, read_only: bool) -> lmdb.Environment:
         raise
     # A sound file can be short too, where its last pages were freed before they were ever written.
     is_short = 0 < status.st_size < _used_bytes(environment)
-    if is_short and _is_cut_off(path, locking, status.st_size, status.st_mtime_ns):
+    seconds = 0 if is_short else _PROBE_SECONDS
+    file_state = status.st_ino, status.st_size, status.st_mtime_ns
+    if (is_short or probe) and _has_unreadable_page(path, locking, seconds, file_state):
         environment.close()
-        raise DamagedDatabaseError(f"{path} is cut off: restore it from a snapshot")
+        raise DamagedDatabaseError(f"{path} is cut off: restore it from a snapshot" if is_short else _DAMAGED)
     return environment
 
 
@@ -136,12 +158,12 @@ def _used_bytes(environment: lmdb.Environment) -> int:
 
 
 @lru_cache
-def _is_cut_off(path: Path, locking: bool, *file_state: int) -> bool:
-    """Reading a mapped page past the file's end kills the process, so another process tries them all.
+def _has_unreadable_page(path: Path, locking: bool, seconds: int, file_state: object) -> bool:
+    """A corrupt page, or one past the file's end, can kill its reader, so another process tries them.
 
     That is slow, so the answer is kept for as long as ``file_state`` stays the same.
     """
-    command = [sys.executable, "-Pc", _READ_EVERY_PAGE, str(path), str(locking)]
+    command = [sys.executable, "-Pc", _READ_EVERY_PAGE, str(path), str(locking), str(seconds)]
     return subprocess.run(command, capture_output=True).returncode != 0
 
 

@@ -6,7 +6,7 @@ import shutil
 import tempfile
 import threading
 from collections.abc import Container, Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any, ClassVar
 from weakref import WeakValueDictionary
@@ -16,7 +16,7 @@ import lmdb
 from lookalike_core import forking
 from lookalike_core.errors import UnavailableError
 from lookalike_indexer.storage import layout, migration
-from lookalike_indexer.storage.environment import ERRORS, is_writable, open_environment
+from lookalike_indexer.storage.environment import ERRORS, FullDiskError, is_writable, open_environment
 from lookalike_indexer.storage.layout import DATABASE, FORMAT_VERSION
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.writer import Writer
@@ -39,10 +39,10 @@ class Store:
     _opening = threading.Lock()
 
     @classmethod
-    def at(cls, folder: Path) -> "Store":
+    def at(cls, folder: Path, *, probe: bool = False) -> "Store":
         """This process's one handle on the database, as LMDB demands. It closes with its last user.
 
-        A database of an older format is migrated.
+        A database of an older format is migrated. ``probe`` is as for ``open_environment``.
 
         Raises:
             UnavailableError: The database is damaged, or of a newer format.
@@ -51,28 +51,28 @@ class Store:
             if not (folder / DATABASE).exists():
                 (folder / DATABASE).touch()
             identity = _identity(folder)
-            store = cls._open.get(identity) or cls._open.setdefault(identity, cls(folder))
+            store = cls._open.get(identity) or cls._open.setdefault(identity, cls(folder, probe=probe))
             if not store.is_in_place:
                 store.folder = folder
             return store
 
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, *, probe: bool) -> None:
         self.folder = folder
         self._identity = _identity(folder)
         self._transactions: set[object] = set()
         """One entry for each transaction that is open, in any thread."""
         self._inherited = self._forked_in_use = False
-        self._connect()
+        self._connect(probe=probe)
         forking.register(self)
 
-    def _connect(self) -> None:
+    def _connect(self, *, probe: bool = False) -> None:
         self.read_only = not is_writable(self.folder / DATABASE)
         self._tables: dict[str, Any] = {}
         self._latest: tuple[int, dict[str, Any]] = -1, {}
         """A generation whose tables are all open, and what its readers share."""
         self._finding_tables = threading.Lock()
         with ERRORS:
-            self._env = open_environment(self.folder / DATABASE, read_only=self.read_only)
+            self._env = open_environment(self.folder / DATABASE, read_only=self.read_only, probe=probe)
             if not self.read_only:
                 self._set_up()
             elif self._read_only_format() < FORMAT_VERSION:
@@ -100,8 +100,11 @@ class Store:
     @property
     def is_in_place(self) -> bool:
         """Whether ``folder`` still holds this database."""
+        return self.is_at(self.folder)
+
+    def is_at(self, folder: Path) -> bool:
         try:
-            return _identity(self.folder) == self._identity
+            return _identity(folder) == self._identity
         except OSError:
             return False
 
@@ -141,14 +144,14 @@ class Store:
             )
 
     def cache(self, entries: Mapping[bytes, bytes], *, keep_only: Container[bytes] | None = None) -> None:
-        """Keep small results that could be computed again. A read-only index keeps none.
+        """Keep small results that could be computed again. A read-only or full disk keeps none.
 
         Args:
             entries: Values for ``Reader.cached``, under keys of 1 to 511 bytes.
             keep_only: If given, the earlier entries that stay.
         """
         if not self.read_only and (entries or keep_only is not None):
-            with self.write() as writer:
+            with suppress(FullDiskError), self.write() as writer:
                 writer.cache(entries, keep_only)
 
     def copy(self, path: Path) -> None:

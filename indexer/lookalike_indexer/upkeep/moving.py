@@ -13,6 +13,7 @@ from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.building.links import LinkTargets, repointed
 from lookalike_indexer.records import path_text
 from lookalike_indexer.sources import files
+from lookalike_indexer.storage.environment import FullDiskError
 from lookalike_indexer.storage.layout import DATABASE
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
@@ -58,7 +59,7 @@ def sweep_snapshots(store: Store) -> None:
         begun = _begun(reader)
     ended = {path for path in begun if _remove_if_abandoned(Path(os.fsdecode(path)))}
     if ended and not store.read_only:
-        with store.write() as writer:
+        with suppress(FullDiskError), store.write() as writer:
             writer.put_meta(_UNDER_WAY, msgspec.msgpack.encode(_begun(writer) - ended))
 
 
@@ -98,13 +99,13 @@ def _scratch_folder(store: Store, parent: Path) -> Iterator[Path]:
     from filelock import FileLock
 
     sweep_snapshots(store)
-    for left in parent.glob(f"{_SCRATCH}*"):  # A read-only index can't list its own.
+    for left in parent.glob(f"{_SCRATCH}*"):  # An index on a read-only or full disk can't list its own.
         _remove_if_abandoned(left.with_suffix(""))
     scratch = parent / f"{_SCRATCH}{uuid.uuid4().hex}"
     try:
         with FileLock(scratch.with_suffix(".lock")):
             if not store.read_only:
-                with store.write() as writer:
+                with suppress(FullDiskError), store.write() as writer:
                     writer.put_meta(
                         _UNDER_WAY, msgspec.msgpack.encode({*_begun(writer), os.fsencode(scratch)})
                     )

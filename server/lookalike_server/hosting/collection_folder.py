@@ -37,22 +37,26 @@ class CollectionFolder:
     def __init__(self, path: Path) -> None:
         self.path = path
         self.order: list[str] = []
+        self._unrecorded: list[str] = []
+        """The names that a full or read-only disk has kept out of ``ORDER_FILE`` so far."""
         self._lock = threading.Lock()
 
     def has(self, name: str) -> bool:
-        """Whether it holds an index of this name, sound or not."""
+        """Whether it holds an index of this name, even a damaged one that has lost its database."""
+        if not NAME.fullmatch(name):
+            return False
         try:
-            return bool(NAME.fullmatch(name)) and Collection.exists(self.path / name)
+            return Collection.exists(self.path / name) or (name in self.order and (self.path / name).is_dir())
         except OSError:  # A folder that can't be entered is a damaged collection.
             return True
 
     def names(self) -> list[str]:
         """The collections that are there now, oldest first."""
-        present = {path.name for path in self.path.iterdir() if self.has(path.name)}
         with self._lock:
             self._extend_order(recorded := self._recorded_order())
-            if not present.issubset(recorded):
-                self._record(sorted(present, key=self._age))
+            present = {path.name for path in self.path.iterdir() if self.has(path.name)}
+            if new := [*self._unrecorded, *sorted(present.difference(recorded), key=self._age)]:
+                self._record(list(dict.fromkeys(new)))
             return [name for name in self.order if name in present]
 
     def create(self, name: str, features: Iterable[str]) -> None:
@@ -81,6 +85,7 @@ class CollectionFolder:
             scratch.unlink()
         else:
             shutil.rmtree(scratch, ignore_errors=True)
+        self.names()  # Now there may be room to record its place.
 
     def sweep(self) -> None:
         """Remove what a process left that was killed while it created or dropped a collection."""
@@ -101,16 +106,17 @@ class CollectionFolder:
         self.order = list(dict.fromkeys([*self.order, *names]))
 
     def _record(self, names: list[str]) -> None:
-        """Append to ``ORDER_FILE``. On a full or read-only disk, only this process remembers the order."""
-        known = len(self.order)
+        """Append to ``ORDER_FILE``. While that fails, only this process remembers the order."""
         try:
             with FileLock(self.path / f"{ORDER_FILE}.lock"):
-                self._extend_order([*self._recorded_order(), *names])
-                write_durably(self.path / ORDER_FILE, "".join(f"{name}\n" for name in self.order).encode())
+                lines = list(dict.fromkeys([*self._recorded_order(), *names]))
+                write_durably(self.path / ORDER_FILE, "".join(f"{name}\n" for name in lines).encode())
+            self._unrecorded = []
         except (OSError, UnavailableError) as error:
-            self._extend_order(names)
-            if len(self.order) > known:
+            if names != self._unrecorded:
                 logger.warning("the default collection may change at a restart: %s", error)
+            lines = self._unrecorded = names
+        self._extend_order(lines)
 
     def _age(self, name: str) -> tuple[int, str]:
         try:

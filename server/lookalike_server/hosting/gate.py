@@ -19,7 +19,6 @@ from lookalike_core import threads
 from lookalike_core.errors import ExhaustedError, LookalikeError, StoppingError, UnavailableError
 from lookalike_indexer.search import code_cache
 from lookalike_indexer.search.machine import memory_limit
-from lookalike_indexer.storage.environment import DamagedDatabaseError
 from lookalike_server import memory
 from lookalike_server.hosting import monitoring, sizing
 from lookalike_server.hosting.access import Grant, Keys
@@ -141,9 +140,9 @@ class Gate:
             code = "OK"
         except LookalikeError as error:
             code = error.status
+            if self.registry.is_shared and (isinstance(error, UnavailableError) or code == "INTERNAL"):
+                name_collection_in(error, name)
             if isinstance(error, UnavailableError):  # Such as a full disk, which only the operator can mend.
-                if isinstance(error, DamagedDatabaseError):
-                    name_collection_in(error, name)
                 monitoring.logger.warning("%s", error, extra={"collection": name})
             raise
         finally:

@@ -42,11 +42,13 @@ class Registry:
         folder: Path | None = None,
         resources: Resources | None = None,
     ) -> None:
-        """A named collection that is given as a path is opened on first use, as the folder's are."""
+        """A named collection that is given as a path is opened on use, as the folder's are."""
         self._named, self._resources = dict(named), resources or Resources()
         self._folder = CollectionFolder(folder) if folder else None
-        self._opened: dict[str, Service] = {}
-        self._lock = threading.Lock()
+        self.is_shared = bool(folder) or len(named) > 1
+        """Whether it may hold several collections, so that one must not bring the others down."""
+        self._opened: dict[str, tuple[Path, Service]] = {}
+        self._lock = threading.RLock()
         self._failing: set[str] = set()
         self.is_ready = True
         """False if no collection could answer at the last ``check``."""
@@ -99,8 +101,8 @@ class Registry:
     def tidy(self) -> None:
         """Close the collections that another process has dropped, and remove what a killed one left."""
         with self._lock:
-            for name in [name for name, one in self._opened.items() if not one.writable.is_in_place]:
-                self._opened.pop(name).collection.close()
+            for name in [name for name in self._opened if not self._open_service(name)]:
+                self._close(name)
         if self._folder:
             self._folder.sweep()
 
@@ -142,14 +144,13 @@ class Registry:
         self, request: collections_pb2.DropCollectionRequest, grant: Grant
     ) -> collections_pb2.DropCollectionResponse:
         name = checked_name(request.name)
-        if not (grant.allows(name) and self._path_or_service(name)):
+        # Listing them also records the default, before it goes.
+        if not (grant.allows(name) and name in self.names()):
             raise NotFoundError(f"there is no collection {name!r}")
         if name in self._named:
             raise InvalidInputError(f"{name!r} was named when the server started, so it can't be dropped")
-        folder = self._require_folder()
-        folder.names()  # If it is the default, that is recorded before it goes.
         self._close(name)  # Windows can't rename a folder that has an open file.
-        folder.drop(name)
+        self._require_folder().drop(name)
         self._close(name)
         return collections_pb2.DropCollectionResponse()
 
@@ -157,28 +158,30 @@ class Registry:
         yield from filter(grant.allows, self._named)
         yield from filter(grant.allows, self._folder.order if self._folder else ())
 
-    def _path_or_service(self, name: str) -> Path | Service | None:
-        if name in self._named:
-            return self._named[name]
-        return self._folder.path / name if self._folder and self._folder.has(name) else None
-
     def _service(self, name: str) -> Service | None:
         """An index that has been replaced on disk, as by its snapshot, is opened again."""
-        if (service := self._opened.get(name)) and service.writable.is_in_place:
-            return service
-        if not isinstance(found := self._path_or_service(name), Path):
+        if isinstance(found := self._open_service(name) or self._named.get(name), Service):
             return found
+        if found is None:
+            if not (self._folder and self._folder.has(name)):
+                return None
+            found = self._folder.path / name
         with self._lock, _naming_faults(name):
-            if (service := self._opened.get(name)) is None or not service.writable.is_in_place:
-                if service:
-                    service.collection.close()
-                service = self._opened[name] = Service(Collection(found), resources=self._resources)
+            if (service := self._open_service(name)) is None:
+                self._close(name)
+                service = Service(Collection(found, probe=self.is_shared), resources=self._resources)
+                self._opened[name] = found, service
         return service
+
+    def _open_service(self, name: str) -> Service | None:
+        """None unless the index that was opened under this name still lies at the name's path."""
+        opened = self._opened.get(name)
+        return opened[1] if opened and opened[1].writable.store.is_at(opened[0]) else None
 
     def _close(self, name: str) -> None:
         with self._lock:
-            if service := self._opened.pop(name, None):
-                service.collection.close()
+            if opened := self._opened.pop(name, None):
+                opened[1].collection.close()
 
     def _require_folder(self) -> CollectionFolder:
         if self._folder is None:
@@ -188,7 +191,7 @@ class Registry:
         return self._folder
 
 
-def name_collection_in(error: UnavailableError, name: str) -> None:
+def name_collection_in(error: LookalikeError, name: str) -> None:
     """Make an error say which collection it is about."""
     if name and not str(error).startswith(prefix := f"collection {name!r}: "):
         error.args = (f"{prefix}{error}",)
@@ -199,10 +202,8 @@ def _naming_faults(name: str) -> Iterator[None]:
     """For opening or checking a collection. Whatever its damaged files raise is an error that names it."""
     try:
         yield
-    except UnavailableError as error:
+    except LookalikeError as error:
         name_collection_in(error, name)
-        raise
-    except LookalikeError:
         raise
     except Exception as error:
         log_internal_error(error)

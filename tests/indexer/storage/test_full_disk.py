@@ -9,6 +9,10 @@ from contextlib import suppress
 import pytest
 
 import lookalike
+from lookalike.v1.collections_pb2 import DropCollectionRequest
+from lookalike_indexer.collection import Collection
+from lookalike_server.hosting.access import Grant
+from lookalike_server.hosting.registry import Registry
 from tests.fixtures.pictures import picture
 
 # It prints each outcome. A SIGBUS would end it, and so it runs in a process of its own.
@@ -70,3 +74,24 @@ def test_a_server_refuses_a_new_collection_and_a_drop_makes_room(disk, serve):
         db.drop_collection("a")
         assert [name for name in os.listdir(disk) if not name.startswith(".")] == ["filler"]  # noqa: PTH208
         assert os.statvfs(disk).f_bavail > 0
+
+
+def test_an_index_on_a_full_disk_can_be_copied_off_it_and_searched_for_duplicates(disk, tmp_path):
+    with lookalike.open(tmp_path / "first", create=True, features="color") as db:
+        for id in "ab":
+            db.upsert(picture(0), id=id)
+        db.snapshot(disk / "index")  # A snapshot has no free pages to write to.
+    with lookalike.open(disk / "index") as db:
+        fill(disk)
+        assert [group.keep.id for group in db.duplicates()] == ["a"]
+        db.snapshot(tmp_path / "rescued")
+    with lookalike.open(tmp_path / "rescued") as rescued:
+        assert (rescued.count(), rescued.verify()) == (2, [])
+
+
+def test_a_default_that_is_dropped_to_make_room_stays_the_default(disk):
+    for name in "ab":  # As in a folder from before the order was recorded.
+        Collection.create(disk / name, features=[])
+    fill(disk)
+    Registry({}, disk).drop_collection(DropCollectionRequest(name="a"), grant := Grant(may_write=True))
+    assert Registry({}, disk).default(grant) == "a"

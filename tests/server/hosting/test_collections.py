@@ -174,9 +174,18 @@ def overwrite(start, data):
     return damage
 
 
+def pages(file):
+    with file.open("rb") as opened:
+        return list(iter(lambda: opened.read(mmap.PAGESIZE), b""))
+
+
 DAMAGE = {
     "garbage": overwrite(0, lambda size: b"x" * size),
     "zeroed": overwrite(2 * mmap.PAGESIZE, bytes),
+    "pages": lambda file: file.write_bytes(  # LMDB follows these offsets out of its map, and is killed.
+        b"".join(page if n < 2 else page[:16].ljust(len(page), b"\x7f") for n, page in enumerate(pages(file)))
+    ),
+    "empty": lambda file: file.write_bytes(b""),
     "cut": lambda file: file.write_bytes(file.read_bytes()[: 3 * mmap.PAGESIZE]),
     "format": lambda file: file.write_bytes(re.sub(rb"format\d", b"format?", file.read_bytes())),
 }
@@ -192,7 +201,7 @@ def test_a_damaged_collection_harms_no_other_and_can_be_dropped_or_restored(serv
     db = lookalike.connect(served.address, collection="sound")
     with pytest.warns(lookalike.Notice) as notices:
         assert db.collections() == dict.fromkeys(["named", *DAMAGE]) | {"sound": 6}
-    assert (len(notices), db.count(), served.addresses["count"]) == (5, 6, 6)
+    assert (len(notices), db.count(), served.addresses["count"]) == (len(DAMAGE) + 1, 6, 6)
     for name in ("named", *DAMAGE):
         code, message = failure(lookalike.connect(served.address, collection=name).count)
         assert code == grpc.StatusCode.FAILED_PRECONDITION
@@ -202,6 +211,46 @@ def test_a_damaged_collection_harms_no_other_and_can_be_dropped_or_restored(serv
     shutil.rmtree(named)
     Collection(root / "sound").snapshot(named)
     assert (db.collections(), held(root)) == ({"named": 6, "sound": 6}, ["sound"])
+
+
+def test_a_collection_that_lost_its_database_is_listed_and_can_be_dropped(teams, tmp_path):
+    admin = lookalike.connect(teams[0], api_key=ADMIN)
+    (tmp_path / "root" / "blue" / DATABASE).unlink()
+    (tmp_path / "root" / "notes").mkdir()
+    with pytest.warns(lookalike.Notice, match="collection 'blue'"):
+        assert admin.collections() == {"red": 1, "blue": None}
+    admin.drop_collection("blue")
+    assert failure(lambda: admin.drop_collection("notes"))[0] == grpc.StatusCode.NOT_FOUND
+    assert held(tmp_path / "root") == ["notes", "red"]
+
+
+def test_an_error_from_a_damaged_model_names_its_collection(teams, tmp_path):
+    for model in (tmp_path / "root" / "blue" / "models").iterdir():
+        model.unlink()
+    blue = lookalike.connect(teams[0], api_key=BLUE)
+    assert failure(lambda: blue.crop(picture(7), "1:1"))[1].startswith("collection 'blue': ")
+
+
+def test_a_name_leads_to_its_own_folder_after_folders_are_renamed(teams, tmp_path):
+    for old, new in (("red", "spare"), ("blue", "red"), ("spare", "blue")):
+        (tmp_path / "root" / old).rename(tmp_path / "root" / new)
+    opened = (lookalike.connect(teams[0], api_key=ADMIN, collection=name) for name in ("red", "blue"))
+    assert [record.id for db in opened for record in db.records()] == ["blue", "red"]
+
+
+def test_a_named_index_is_restored_while_it_is_served(serve, empty, built_index):
+    db = lookalike.connect(serve("--index", empty.folder).address)
+    assert db.count() == 0
+    empty.folder.rename(empty.folder.with_name("old"))
+    Collection(built_index).snapshot(empty.folder)
+    db.upsert(picture(0))
+    assert db.count() == 7
+
+
+def test_a_running_server_keeps_an_edit_of_the_order(teams, tmp_path):
+    (tmp_path / "root" / ORDER_FILE).write_text("blue\nred\n")
+    lookalike.connect(teams[0], api_key=ADMIN).create_collection("rose", features="color")
+    assert Registry({}, tmp_path / "root").names() == ["blue", "red", "rose"]
 
 
 def test_a_server_is_ready_while_any_collection_can_answer(collection, tmp_path):
