@@ -36,7 +36,8 @@ class Store:
     """
 
     _open: ClassVar["WeakValueDictionary[tuple[int, int], Store]"] = WeakValueDictionary()
-    _opening = threading.Lock()
+    _opening: ClassVar[dict[tuple[int, int], threading.Lock]] = {}
+    """A lock for each database, since opening one may wait for a commit or a migration."""
 
     @classmethod
     def at(cls, folder: Path, *, probe: bool = False) -> "Store":
@@ -47,10 +48,9 @@ class Store:
         Raises:
             UnavailableError: The database is damaged, or of a newer format.
         """
-        with cls._opening:
-            if not (folder / DATABASE).exists():
-                (folder / DATABASE).touch()
-            identity = _identity(folder)
+        if not (folder / DATABASE).exists():
+            (folder / DATABASE).touch()
+        with cls._opening.setdefault(identity := _identity(folder), threading.Lock()):
             store = cls._open.get(identity) or cls._open.setdefault(identity, cls(folder, probe=probe))
             if not store.is_in_place:
                 store.folder = folder
@@ -80,7 +80,7 @@ class Store:
             self._unlocked = not self._env.flags()["lock"]
 
     def after_fork(self) -> None:
-        Store._opening = threading.Lock()
+        Store._opening.clear()
         self._inherited, self._forked_in_use = True, bool(self._transactions)
 
     def _reopen(self) -> None:
@@ -90,7 +90,7 @@ class Store:
                 f"this process was forked while {self.folder} was being read or written, so it can't use that"
                 " index: fork between calls, or start processes with multiprocessing's 'spawn'"
             )
-        with Store._opening:
+        with Store._opening.setdefault(self._identity, threading.Lock()):
             if self._inherited:
                 self._require_in_place()
                 self._env.close()

@@ -21,7 +21,7 @@ ORDER_FILE = ".order"
 """Every name that the folder has held, a line each, in the order in which they first appeared."""
 
 _CREATED_FILE = "created"
-"""In a collection from before ``ORDER_FILE``: its time of creation, which gave its place."""
+"""A collection's time of creation. It gives the place of one that ``ORDER_FILE`` doesn't list yet."""
 _SCRATCH_PREFIX = ".lookalike-"
 _ABANDONED_SECONDS = 3_600
 
@@ -65,6 +65,7 @@ class CollectionFolder:
         try:
             if not os.path.lexists(self.path / name):
                 Collection.create(scratch, features=features)
+                (scratch / _CREATED_FILE).write_text(str(time.time_ns()))
                 scratch.rename(self.path / name)
                 self.names()
                 return

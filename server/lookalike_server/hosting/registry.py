@@ -48,7 +48,8 @@ class Registry:
         self.is_shared = bool(folder) or len(named) > 1
         """Whether it may hold several collections, so that one must not bring the others down."""
         self._opened: dict[str, tuple[Path, Service]] = {}
-        self._lock = threading.RLock()
+        self._opening: dict[str, threading.Lock] = {}
+        """A lock for each name, so that one which is slow to open holds up no other."""
         self._failing: set[str] = set()
         self.is_ready = True
         """False if no collection could answer at the last ``check``."""
@@ -67,9 +68,8 @@ class Registry:
 
     def default(self, grant: Grant) -> str | None:
         """The collection of a call that names none. It stays the same, even once it has been dropped."""
-        if name := next(self._ever_offered(grant), None):
-            return name
-        self.names()
+        if not any(self._ever_offered(grant)):
+            self.names()
         return next(self._ever_offered(grant), None)
 
     def offers_several(self, grant: Grant) -> bool:
@@ -100,8 +100,8 @@ class Registry:
 
     def tidy(self) -> None:
         """Close the collections that another process has dropped, and remove what a killed one left."""
-        with self._lock:
-            for name in [name for name in self._opened if not self._open_service(name)]:
+        for name in list(self._opened):
+            if not self._open_service(name):
                 self._close(name)
         if self._folder:
             self._folder.sweep()
@@ -166,7 +166,7 @@ class Registry:
             if not (self._folder and self._folder.has(name)):
                 return None
             found = self._folder.path / name
-        with self._lock, _naming_faults(name):
+        with self._opening.setdefault(name, threading.Lock()), _naming_faults(name):
             if (service := self._open_service(name)) is None:
                 self._close(name)
                 service = Service(Collection(found, probe=self.is_shared), resources=self._resources)
@@ -179,9 +179,8 @@ class Registry:
         return opened[1] if opened and opened[1].writable.store.is_at(opened[0]) else None
 
     def _close(self, name: str) -> None:
-        with self._lock:
-            if opened := self._opened.pop(name, None):
-                opened[1].collection.close()
+        if opened := self._opened.pop(name, None):
+            opened[1].collection.close()
 
     def _require_folder(self) -> CollectionFolder:
         if self._folder is None:

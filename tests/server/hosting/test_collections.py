@@ -4,7 +4,9 @@ import http.client
 import mmap
 import re
 import shutil
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from threading import Event
 
 import grpc
 import pytest
@@ -12,6 +14,7 @@ import pytest
 import lookalike
 from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.collection import Collection
+from lookalike_indexer.storage import migration
 from lookalike_indexer.storage.layout import DATABASE
 from lookalike_server.hosting.access import Grant, Keys
 from lookalike_server.hosting.collection_folder import ORDER_FILE
@@ -163,6 +166,32 @@ def test_collections_from_before_the_order_file_keep_their_order(tmp_path):
     for name, created in (("zebra", 1), ("ant", 2)):
         (Collection.create(tmp_path / name, features=[]).folder / "created").write_text(str(created))
     assert Registry({}, tmp_path).names() == ["zebra", "ant"]
+
+
+def test_collections_that_are_moved_without_the_order_file_keep_their_order(teams, tmp_path):
+    (tmp_path / "root" / ORDER_FILE).unlink()
+    assert Registry({}, tmp_path / "root").names() == ["red", "blue"]
+
+
+def test_a_collection_that_is_slow_to_open_holds_up_no_other(tmp_path, monkeypatch):
+    for name in ("slow", "quick"):
+        Collection.create(tmp_path / name, features=[])
+    registry, began, ends, migrate = Registry({}, tmp_path), Event(), Event(), migration.migrate
+
+    def migrate_the_first_slowly(writer):
+        if not began.is_set():
+            began.set()
+            ends.wait()
+        migrate(writer)
+
+    monkeypatch.setattr(migration, "migrate", migrate_the_first_slowly)
+    with ThreadPoolExecutor(2) as threads:
+        try:
+            threads.submit(registry.find, "slow", grant := Grant(may_write=False))
+            assert began.wait(60)
+            assert threads.submit(registry.find, "quick", grant).result(60)[0] == "quick"
+        finally:
+            ends.set()
 
 
 def overwrite(start, data):
