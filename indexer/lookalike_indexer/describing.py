@@ -14,6 +14,7 @@ from lookalike_indexer.records import Record, content_hash
 from lookalike_indexer.schema.columns import RECIPES, Recipe, feature_code, recipe_of
 from lookalike_indexer.schema.settings import FeatureSpec, Settings
 from lookalike_indexer.storage.reader import Reader
+from lookalike_vision.decoding import Picture
 from lookalike_vision.features import Bins, ImageContext
 from lookalike_vision.geometry import Size
 from lookalike_vision.models import Models
@@ -50,6 +51,13 @@ class ComputedColumns(NamedTuple):
     def has_pixels_of(self, stored: "ComputedColumns") -> bool:
         """Whether a file shows the very same picture as a record, as it does when only its tags differ."""
         return stored.pixel_keys[0] in self.pixel_keys
+
+
+def pixel_hash(preview: Picture) -> bytes:
+    pixels = xxhash.xxh3_64()
+    for plane in (preview.pixels, preview.alpha):
+        pixels.update(b"" if plane is None else plane.tobytes())
+    return pixels.digest()
 
 
 @dataclass(frozen=True)
@@ -98,11 +106,9 @@ class Describer:
 
     def describe(self, data: bytes) -> ComputedColumns:
         context = ImageContext.of(data, self.bins, self.models)
-        picture, pixels = context.picture, xxhash.xxh3_64()
-        for plane in (picture.pixels, picture.alpha):
-            pixels.update(b"" if plane is None else plane.tobytes())
+        picture, columns = context.picture, self.columns(context)
         return ComputedColumns(
-            content_hash(data), len(data), picture.size, picture.taken, self.columns(context), pixels.digest()
+            content_hash(data), len(data), picture.size, picture.taken, columns, pixel_hash(picture)
         )
 
     def columns(self, context: ImageContext) -> dict[str, bytes]:

@@ -2,7 +2,9 @@
 
 import os
 import stat
-from collections.abc import Container, Hashable, Iterable, Iterator
+from collections.abc import Container, Hashable, Iterable, Iterator, Mapping
+from contextlib import suppress
+from datetime import datetime
 from typing import NamedTuple
 
 import msgspec
@@ -14,9 +16,10 @@ from lookalike_indexer.copies.verdicts import Checker
 from lookalike_indexer.records import Record, content_hash, path_text
 from lookalike_indexer.sources import files, remote
 from lookalike_indexer.sources.system_folders import in_managed_library, in_system_folder
-from lookalike_vision import decoding
+from lookalike_indexer.storage.reader import Reader
 from lookalike_vision.copies import comparing
 from lookalike_vision.copies.contents import Extra, extras_in, field_extras
+from lookalike_vision.decoding.formats import opened
 
 
 class Header(NamedTuple):
@@ -24,6 +27,7 @@ class Header(NamedTuple):
 
     content_hash: bytes
     file_bytes: int
+    taken: datetime | None
     format: str
     lossless: bool
     has_profile: bool
@@ -35,7 +39,7 @@ class Candidate(NamedTuple):
     """One real file, however many records and links lead to it."""
 
     record: Record
-    """With the hash and the size that the file has now."""
+    """With the hash, the size and the capture time that the file has now."""
     signature: bytes
     header: Header
     extras: frozenset[Extra]
@@ -50,6 +54,9 @@ class _Status(NamedTuple):
     """Changes with every write."""
 
 
+_FILE_MANAGER_TAGS = ("xdg.tags", "xdg.comment", "baloo.rating", "kMDItemUserTags", "kMDItemFinderComment")
+"""Parts of the names of the extended attributes that Linux desktops write, and the Finder on a share."""
+
 _decode_header = msgspec.msgpack.Decoder(Header).decode
 
 
@@ -60,7 +67,11 @@ class Inspector:
         self._checker, self._companions = checker, Companions()
 
     def candidates(
-        self, records: Iterable[Record], signature: bytes, wanted: Container[str]
+        self,
+        records: Iterable[Record],
+        signature: bytes,
+        wanted: Container[str],
+        in_index: Mapping[str, list[Extra]],
     ) -> list[Candidate]:
         """One for each real file. A record whose file can't be checked is noted in the checker.
 
@@ -68,6 +79,7 @@ class Inspector:
             records: All that were indexed with one content.
             signature: That content's.
             wanted: The ids to look among. The other records count only for what they add to those files.
+            in_index: The ``extras_in_index`` of each record, by its id.
         """
         by_file: dict[Hashable, list[tuple[Record, _Status]]] = {}
         failed: list[tuple[Record, Exception]] = []
@@ -88,9 +100,12 @@ class Inspector:
                 except (NotFoundError, InvalidInputError) as error:
                     failed.append((record, error))
                     continue
-                extras = header.extras.union(*(self._extras(one, its.is_link) for one, its in paths))
+                extras = header.extras.union(
+                    *(in_index[one.id] for one, _ in paths),
+                    *(self._beside(one.path, one.id, its.is_link) for one, its in paths if one.path),
+                )
                 now = msgspec.structs.replace(
-                    record, content_hash=header.content_hash, file_bytes=header.file_bytes
+                    record, content_hash=header.content_hash, file_bytes=header.file_bytes, taken=header.taken
                 )
                 found.append(Candidate(now, signature, header, extras))
         for record, failure in failed:
@@ -99,7 +114,7 @@ class Inspector:
                 continue
             if twin and not has_file(record):  # An upload whose file was not kept is known by its hash.
                 found.append(
-                    twin._replace(record=record, extras=twin.header.extras.union(self._extras(record)))
+                    twin._replace(record=record, extras=twin.header.extras.union(in_index[record.id]))
                 )
             else:
                 self._checker.unchecked[record.id] = str(failure)
@@ -119,33 +134,26 @@ class Inspector:
 
     def _header(self, record: Record, signature: bytes, status: _Status) -> Header:
         def read() -> bytes:
-            info = decoding.inspect(data := read_current(self._checker.folder, record, signature))
+            with opened(data := read_current(self._checker.folder, record, signature)) as file:
+                info, taken = file.info(), file.tags.taken()
             facts = info.format, info.lossless and not info.palette, info.has_profile, bool(info.camera)
             return msgspec.msgpack.encode(
-                Header(content_hash(data), len(data), *facts, frozenset(extras_in(data)))
+                Header(content_hash(data), len(data), taken, *facts, frozenset(extras_in(data)))
             )
 
         key = content_hash(b"\0".join([record.content_hash, record.path or b"", status.version]))
         return _decode_header(self._checker.result(b"header%d" % comparing.VERSION + key, read))
 
-    def _extras(self, record: Record, is_link: bool = False) -> Iterator[Extra]:
-        """Those that are not in the file's own bytes."""
-        yield from field_extras(record.given)
-        if in_managed_library(record.source_path):
-            yield Extra("its place in an application's library", record.id)
-        if not record.path:
-            yield from field_extras(record.embedded)  # A sync sends the fields of a sidecar, not its file.
-            return
+    def _beside(self, path: bytes, id: str, is_link: bool) -> Iterator[Extra]:
+        """The extras that the file system holds for a file."""
         if is_link:
-            yield Extra("a link that leads to it", record.id)
-        name = path_text(os.path.basename(record.path))
-        if not record.id.endswith(name) and record.id != os.path.splitext(name)[0]:
-            yield Extra("an id in a catalogue", record.id)
+            yield Extra("a link that leads to it", id)
+        yield from _file_manager_tags(path)
         try:
-            for path in self._companions.of(record.path):
-                yield Extra(f"a {ending(path)} file of the same name", self._companion_hash(path))
+            for other in self._companions.of(path):
+                yield Extra(f"a {ending(other)} file of the same name", self._companion_hash(other))
         except OSError:
-            yield Extra("a folder that could not be searched for sidecars", record.id)
+            yield Extra("a folder that could not be searched for sidecars", id)
 
     def _companion_hash(self, path: bytes) -> str:
         """One that can't be read, such as a long video, equals only itself."""
@@ -154,6 +162,32 @@ class Inspector:
             return self._checker.result(key, lambda: content_hash(files.read_file(path))).hex()
         except (OSError, InvalidInputError):
             return path_text(path)
+
+
+def extras_in_index(reader: Reader, row: int, record: Record) -> Iterator[Extra]:
+    """Those that a record holds or tells of. One whose value is the record's id has no equal."""
+    yield from field_extras(record.given)
+    for feature in reader.settings.caller_features:
+        if vector := reader.code(feature, row):
+            yield Extra(f"the vector {feature}", content_hash(vector).hex())
+    name = path_text(os.path.basename(record.source_path))
+    if record.product or (reader.has_products and len(reader.rows_of_product(record.id))):
+        yield Extra("its place among a product's photos", record.id)
+    elif not record.id.endswith(name) and record.id != os.path.splitext(name)[0]:
+        yield Extra("an id in a catalogue", record.id)
+    if in_managed_library(record.source_path):
+        yield Extra("its place in an application's library", record.id)
+    if record.synced_path and not record.path:
+        yield Extra("a folder on another machine, where sidecars and links can't be seen", record.id)
+
+
+def _file_manager_tags(path: bytes) -> Iterator[Extra]:
+    """Python can read them only on Linux, and not every file system has them."""
+    if hasattr(os, "listxattr") and not remote.is_url(path):
+        with suppress(OSError):
+            for name in os.listxattr(path):
+                if any(part in name for part in _FILE_MANAGER_TAGS):
+                    yield Extra("a file manager's tags", f"{name} {os.getxattr(path, name).hex()}")
 
 
 def has_file(record: Record) -> bool:

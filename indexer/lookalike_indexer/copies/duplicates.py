@@ -9,9 +9,9 @@ import numpy as np
 
 from lookalike_core.arrays import Ints
 from lookalike_core.threads import PixelPool, stop_if_abandoned
-from lookalike_indexer.copies.candidates import Candidate, Inspector
+from lookalike_indexer.copies.candidates import Candidate, Inspector, extras_in_index
 from lookalike_indexer.copies.clusters import clusters
-from lookalike_indexer.copies.keeping import How, losses, merits, reason_to_prefer
+from lookalike_indexer.copies.keeping import IDENTICAL, losses, merits, reason_to_prefer
 from lookalike_indexer.copies.neighbours import Neighbours
 from lookalike_indexer.copies.reading import Unchecked
 from lookalike_indexer.copies.verdicts import Checker
@@ -27,8 +27,8 @@ _T = TypeVar("_T")
 
 class Copy(NamedTuple):
     record: Record
-    how: How
-    """How it differs from the record to keep."""
+    how: tuple[str, ...]
+    """How it differs from the record to keep, as in ``Verdict.how``. It is empty for an identical file."""
     has: list[str]
     """What it has that the record to keep lacks, as phrases for people."""
 
@@ -87,11 +87,12 @@ def find_duplicates(store: Store, rows: Ints | None = None, *, exact: bool = Fal
             if rows is not None:  # A record outside the filter may need a file that is inside it.
                 twins = [row for digest in signature_of for row in reader.rows_with_content(digest).tolist()]
                 records = reader.records_of(twins)
+            in_index = {record.id: list(extras_in_index(reader, row, record)) for row, record in records}
         candidates = (
             candidate
             for digest, same in _by_hash((record.content_hash, record) for _, record in records).items()
             if same[1:] or not exact
-            for candidate in inspector.candidates(same, signature_of[digest], row_of)
+            for candidate in inspector.candidates(same, signature_of[digest], row_of, in_index)
         )
         for group in _groups(checker, candidates, exact=exact):
             yield row_of[group.keep.id], group
@@ -126,7 +127,7 @@ def _by_hash(items: Iterable[tuple[bytes, _T]]) -> dict[bytes, list[_T]]:
 def _groups(checker: Checker, candidates: Iterable[Candidate], *, exact: bool) -> Iterator[Group]:
     compared: list[_Identical] = []
     for same in _by_hash((one.header.content_hash, one) for one in candidates).values():
-        same.sort(key=lambda one: list(merits(one, ())), reverse=True)
+        same.sort(key=lambda one: list(merits(one, IDENTICAL)), reverse=True)
         # A RAW and a picture that was developed from it can't stand in for each other.
         if not exact and same[0].header.format != "raw":
             compared.append(same)
@@ -140,7 +141,7 @@ def _groups(checker: Checker, candidates: Iterable[Candidate], *, exact: bool) -
 
 def _with_copies(
     checker: Checker, contents: list[_Identical]
-) -> Iterable[tuple[_Identical, list[tuple[_Identical, How]]]]:
+) -> Iterable[tuple[_Identical, list[tuple[_Identical, Verdict]]]]:
     """Split contents, the largest first, into those to keep and their copies.
 
     Copies of a copy are not followed, so the frames of a time lapse can't chain into one group.
@@ -162,7 +163,7 @@ def _with_copies(
             copies = {}
             for other, verdict in neighbours.copies_of(files[place].record, points[place], among):
                 is_free = other not in passed and other not in keeper_of
-                if is_free and reason_to_prefer(files[other], files[place], verdict.how):
+                if is_free and reason_to_prefer(files[other], files[place], verdict):
                     place = other
                     break
                 copies[other] = verdict
@@ -178,18 +179,21 @@ def _with_copies(
                 if place not in keeper_of or verdict.excess < keeper_of[place][1].excess:
                     keeper_of[place] = keeper, verdict
 
-    groups: dict[int, list[tuple[_Identical, How]]] = {one: [] for one in np.flatnonzero(~may_go).tolist()}
+    groups: dict[int, list[tuple[_Identical, Verdict]]] = {
+        one: [] for one in np.flatnonzero(~may_go).tolist()
+    }
     for place, (keeper, verdict) in sorted(keeper_of.items()):
-        groups[keeper].append((contents[place], verdict.how))
+        groups[keeper].append((contents[place], verdict))
     return ((contents[keeper], copies) for keeper, copies in groups.items())
 
 
-def _group(best: _Identical, near: list[tuple[_Identical, How]]) -> Group:
+def _group(best: _Identical, near: list[tuple[_Identical, Verdict]]) -> Group:
     keep = best[0]
-    others = [(file, how) for same, how in [(best[1:], ()), *near] for file in same]
-    copies = [Copy(file.record, how, losses(file, keep, how)) for file, how in others]
+    others = [(file, verdict) for same, verdict in [(best[1:], IDENTICAL), *near] for file in same]
+    copies = [Copy(file.record, verdict.how, losses(file, keep, verdict)) for file, verdict in others]
     # The reason to prefer it to another picture says more than the reason to prefer it to its twin.
-    reasons = (reason_to_prefer(keep, file, how) for file, how in sorted(others, key=lambda one: not one[1]))
+    others.sort(key=lambda one: not one[1].how)
+    reasons = (reason_to_prefer(keep, file, verdict) for file, verdict in others)
     reason = next(filter(None, reasons), "the others are no better")
     also_keep = [copy for copy in copies if copy.has]
     reason += ", but no file has everything" if also_keep else ""

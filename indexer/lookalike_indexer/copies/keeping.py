@@ -5,14 +5,15 @@ from typing import Any
 
 from lookalike_indexer.copies.candidates import Candidate, has_file
 from lookalike_indexer.sources import remote
+from lookalike_vision.copies.comparing import Verdict
 
-How = tuple[str, ...]
-"""How two files differ, as in ``Verdict.how``. It is empty for identical files."""
+IDENTICAL = Verdict(how=(), excess=0)
+"""The verdict on files that are byte for byte the same."""
 
 
-def merits(file: Candidate, how: How) -> Iterator[tuple[Any, str]]:
+def merits(file: Candidate, verdict: Verdict) -> Iterator[tuple[Any, str]]:
     """Its value under each rule in turn, with the rule's reason. The higher value is better."""
-    record, header = file.record, file.header
+    record, header, how = file.record, file.header, verdict.how
     has_time = record.path and not remote.is_url(record.path)
     age = (1, -record.modified_ns) if has_time else (0, 0)
     yield has_file(record), "the index holds its file"
@@ -25,24 +26,25 @@ def merits(file: Candidate, how: How) -> Iterator[tuple[Any, str]]:
         return
     yield header.has_camera, "it has the camera's tags"
     yield header.has_camera and header.format == "heif", "it is the camera's original"
+    yield verdict.inflated and -record.file_bytes, "the larger file was saved from it"
     if "recompressed" not in how:
         yield age, "it came first"
     yield header.lossless, "it is stored without loss"
     yield record.file_bytes, "it is the largest file"
 
 
-def reason_to_prefer(file: Candidate, other: Candidate, how: How) -> str | None:
+def reason_to_prefer(file: Candidate, other: Candidate, verdict: Verdict) -> str | None:
     """The first rule that tells them apart, if it is in favour of ``file``."""
-    for (own, reason), (others, _) in zip(merits(file, how), merits(other, how), strict=True):
+    for (own, reason), (others, _) in zip(merits(file, verdict), merits(other, verdict), strict=True):
         if own != others:
             return reason if own > others else None
     return None
 
 
-def losses(file: Candidate, kept: Candidate, how: How) -> list[str]:
+def losses(file: Candidate, kept: Candidate, verdict: Verdict) -> list[str]:
     """What it has that the kept file lacks, as phrases for people."""
     lost = sorted({extra.name for extra in file.extras - kept.extras})
-    if "profile" in how and file.header.has_profile:
+    if "profile" in verdict.how and file.header.has_profile:
         lost.append("a colour profile")
     (short, long), (kept_short, kept_long) = sorted(file.record.size), sorted(kept.record.size)
     # Of a square and an oblong, the square is taken for the squashed one, as the inputs of models are.

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import TypeAlias
 
 from lookalike_core.errors import InvalidInputError, NotFoundError
+from lookalike_indexer.describing import pixel_hash
 from lookalike_indexer.records import Record
 from lookalike_indexer.sources import files
 from lookalike_vision import decoding, signature
@@ -29,10 +30,11 @@ def read_current(folder: Path, record: Record, stored_signature: bytes) -> bytes
         with suppress(OSError, InvalidInputError):
             data = files.read_file(files.location(folder, record))
             picture = decoding.preview(data).legible()
-            if (picture.size, signature.of_pixels(picture.pixels, picture.alpha)) == (
-                record.size,
-                stored_signature,
-            ):
+            if record.pixel_hash:
+                is_same = pixel_hash(picture) == record.pixel_hash
+            else:  # A record of format 2 has only its signature, which a small edit may leave as it is.
+                is_same = signature.of_pixels(picture.pixels, picture.alpha) == stored_signature
+            if is_same and picture.size == record.size:
                 return data
         raise
 

@@ -45,7 +45,7 @@ def test_copies_are_grouped_behind_the_original(indexed, original, cat, samples)
         }
     )
     [group] = collection.duplicates().groups
-    assert (group.keep.id, group.reason) == ("cat.jpg", "it came first")
+    assert (group.keep.id, group.reason) == ("cat.jpg", "the larger file was saved from it")
     assert [(copy.record.id, copy.exact, copy.how) for copy in group.copies] == [
         ("a twin.jpg", True, ()),
         ("mirrored.jpg", False, ("mirrored",)),
@@ -174,3 +174,22 @@ def test_collapsed_searches_give_the_same_verdicts_and_share_them(indexed, compa
     with ThreadPoolExecutor(16) as pool:
         assert list(pool.map(search, range(16))) == [["3.png", "8.png"]] * 16
     assert len(comparisons) <= 3
+
+
+def test_an_edit_that_the_signature_misses_is_reported(indexed, folder):
+    page = form("Total 13.00", 10)
+    collection = indexed({"a.png": saved(page, "PNG"), "b.png": saved(page, "PNG")})
+    page.putpixel((200, 200), (200, 200, 200))
+    page.save(folder / "b.png")
+    for exact in (False, True):
+        groups, unchecked = collection.duplicates(exact=exact)
+        assert (groups, list(unchecked)) == ([], ["b.png"])
+    assert list(collection.match(saved(page, "PNG")).unchecked) == ["b.png"]
+
+
+def test_a_capture_time_that_was_corrected_since_the_build_counts(indexed, folder, cat):
+    right, wrong = (tags(DateTimeOriginal=f"{year}:01:01 10:00:00") for year in (2020, 2000))
+    small = scaled(cat, 0.5)
+    collection = indexed({"cat.jpg": saved(cat, exif=right), "small.jpg": saved(small, exif=wrong)})
+    (folder / "small.jpg").write_bytes(saved(small, exif=right))
+    assert ids(collection.duplicates()) == [["cat.jpg", "small.jpg"]]

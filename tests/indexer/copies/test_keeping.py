@@ -1,8 +1,13 @@
 """Which file is kept, and which of its copies can go."""
 
-import pytest
-from PIL import Image, ImageDraw
+import io
+import os
+from unittest import mock
 
+import pytest
+from PIL import ExifTags, Image, ImageDraw, ImageOps, PngImagePlugin
+
+from lookalike_indexer.sources import walking
 from tests.fixtures.near_copies import saved, scaled, tags
 
 VIDEO = b"\0\0\0\x14ftypqt  " + bytes(64)
@@ -106,3 +111,123 @@ def test_at_one_size_the_cameras_file_and_then_the_source_of_a_conversion_are_ke
     assert advice(indexed(files)) == ("cat.jpg", ["converted.png"], {})
     collection = indexed({"camera.jpg": saved(cat, quality=70, exif=tags(Make="Nikon"))})
     assert advice(collection) == ("camera.jpg", ["converted.png", "cat.jpg"], {})
+
+
+@pytest.mark.parametrize(
+    "again",
+    [
+        lambda image: saved(image, quality=95),
+        lambda image: saved(image, "WEBP", quality=100),
+        lambda image: saved(ImageOps.mirror(image), "PNG"),
+    ],
+)
+def test_a_jpeg_is_kept_over_a_larger_file_that_was_saved_from_it(indexed, cat, again):
+    source = saved(scaled(cat, 0.9), quality=75)
+    larger = again(Image.open(io.BytesIO(source)))
+    assert len(larger) > len(source)
+    assert advice(indexed({"again.jpg": larger, "source.jpg": source})) == ("source.jpg", ["again.jpg"], {})
+
+
+def test_a_jpeg_is_kept_over_a_smaller_file_that_was_saved_from_it(indexed, original, cat):
+    files = {"mailed.jpg": saved(cat, quality=70), "cat.jpg": original}
+    assert advice(indexed(files)) == ("cat.jpg", ["mailed.jpg"], {})
+
+
+@pytest.mark.parametrize(("source", "copy"), [("WEBP", "JPEG"), ("JPEG", "WEBP")])
+def test_of_a_jpeg_and_a_smaller_webp_the_source_is_kept(indexed, cat, source, copy):
+    first = saved(scaled(cat, 0.9), source, quality=80)
+    files = {"copy.jpg": saved(Image.open(io.BytesIO(first)), copy, quality=80), "source.jpg": first}
+    assert advice(indexed(files)) == ("source.jpg", ["copy.jpg"], {})
+
+
+def with_position(image, north):
+    exif = Image.Exif()
+    exif.get_ifd(ExifTags.IFD.GPSInfo).update({1: "N", 2: (north, 0, 0), 3: "E", 4: (8, 0, 0)})
+    return saved(image, exif=exif)
+
+
+def with_comment(image, number):
+    exif = Image.Exif()
+    exif.get_ifd(ExifTags.IFD.Exif)[ExifTags.Base.UserComment] = b"ASCII\0\0\0Roll %d" % number
+    return saved(image, exif=exif)
+
+
+def with_prompt(image, seed):
+    (text := PngImagePlugin.PngInfo()).add_text("parameters", f"A cat. Seed: {seed}")
+    return saved(image, "PNG", pnginfo=text)
+
+
+def with_xmp(image, properties):
+    packet = f"""<rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
+        <rdf:Description rdf:about="" xmlns:mwg-rs="http://www.metadataworkinggroup.com/schemas/regions/"
+        xmlns:xmp="http://ns.adobe.com/xap/1.0/"
+        xmlns:crs="http://ns.adobe.com/camera-raw-settings/1.0/">{properties}</rdf:Description></rdf:RDF>"""
+    return saved(image, xmp=packet.encode())
+
+
+@pytest.mark.parametrize(
+    ("tagged", "has"),
+    [
+        (with_position, "a position"),
+        (with_comment, "a comment"),
+        (with_prompt, "the prompt that made it"),
+        (lambda image, number: saved(image) + VIDEO + bytes([number]), "an embedded video"),
+        (lambda image, n: with_xmp(image, f"<crs:Exposure>{n}</crs:Exposure>"), "other XMP tags"),
+        (
+            lambda image, n: with_xmp(image, f'<mwg-rs:Regions><rdf:li mwg-rs:Name="{n}"/></mwg-rs:Regions>'),
+            "other XMP tags",
+        ),
+    ],
+)
+def test_only_an_equal_value_makes_up_for_a_tag(indexed, cat, tagged, has):
+    small = scaled(cat, 0.6)
+    files = {"large.jpg": tagged(cat, 1), "same.jpg": tagged(small, 1), "other.jpg": tagged(small, 2)}
+    assert advice(indexed(files)) == ("large.jpg", ["same.jpg"], {"other.jpg": [has]})
+
+
+def test_what_programs_note_about_saving_is_no_loss(indexed, cat):
+    export = with_xmp(scaled(cat, 0.6), "<xmp:CreatorTool>An editor</xmp:CreatorTool>")
+    assert advice(indexed({"cat.jpg": saved(cat), "export.jpg": export})) == ("cat.jpg", ["export.jpg"], {})
+
+
+def test_a_file_managers_tags_count(indexed, folder, original):
+    collection = indexed({"a.jpg": original, "b.jpg": original})
+    try:
+        os.setxattr(folder / "b.jpg", "user.xdg.tags", b"cats")
+    except (AttributeError, OSError):
+        pytest.skip("this file system has no extended attributes")
+    assert advice(collection) == ("b.jpg", ["a.jpg"], {})
+
+
+def test_own_vectors_count(indexed, original):
+    (collection := indexed()).add_feature("mine", 2, required=False)
+    for id, vectors in {"a": {}, "b": {"mine": [1, 0]}, "c": {"mine": [1, 0]}, "d": {"mine": [0, 1]}}.items():
+        collection.add(original, id=id, vectors=vectors)
+    assert advice(collection) == ("b", ["c", "a"], {"d": ["the vector mine"]})
+
+
+def test_synced_files_are_never_listed_since_their_folders_cannot_be_seen(studio):
+    studio.put("real.bmp", 1)
+    (studio.root / "link.bmp").symlink_to("real.bmp")
+    studio.serve().index(id_from="relative")
+    _, copies, kept = advice(studio.collection)
+    assert (copies, ["another machine" in phrase for [phrase] in kept.values()]) == ([], [True])
+
+
+def test_a_products_main_photo_stays_even_if_its_id_is_the_files_name(studio):
+    for name in ("a.bmp", "front.bmp"):
+        studio.put(name, 1)
+    studio.index(table="id,image\na,a.bmp|front.bmp\n")
+    _, copies, kept = advice(studio.collection)
+    assert (copies, list(kept.values())) == ([], [["its place among a product's photos"]])
+
+
+def test_pruning_removes_the_records_of_bins_that_an_earlier_version_entered(studio):
+    for name in ("@Recycle/a.bmp", "a.bmp", "A.photoslibrary/resources/derivatives/a.bmp"):
+        studio.put(name, 1)
+    with mock.patch.object(walking, "is_system_folder", return_value=False):
+        assert studio.index(id_from="relative").added == 3
+    groups, unchecked = studio.collection.duplicates()
+    assert (groups, len(unchecked)) == ([], 2)
+    assert studio.index(id_from="relative", prune=True).removed == 2
+    assert (list(studio.records()), studio.collection.duplicates()) == (["a.bmp"], ([], {}))

@@ -8,12 +8,13 @@ from typing import NamedTuple
 import cv2
 
 from lookalike_vision.copies import differences
+from lookalike_vision.copies.generations import is_inflated
 from lookalike_vision.copies.orientations import ORIENTATIONS, Orientation
 from lookalike_vision.copies.planes import Aligned, ComparedFile, Planes, thumbnail_tolerance
 from lookalike_vision.copies.resampling import RESAMPLERS, Resampler, adapted
 from lookalike_vision.decoding import FileInfo
 
-VERSION = 11
+VERSION = 12
 """Raise it whenever a verdict could change, since indexes cache them."""
 
 _LEAST_SIDE = 24
@@ -32,6 +33,8 @@ class Verdict(NamedTuple):
     look different only because one has lost its colour profile."""
     excess: float
     """The worst ratio of a difference to its tolerance, from 0 to 1."""
+    inflated: bool = False
+    """Whether the file with more bytes was saved from the other, at the same size in pixels."""
 
 
 def compare(first: ComparedFile, second: ComparedFile) -> Verdict | None:
@@ -61,7 +64,7 @@ def _compare(large: ComparedFile, small: ComparedFile) -> Verdict | None:
             closest = math.inf
             for pair in _on_one_grid(direction):
                 if (closest := min(closest, differences.excess(pair, _NEARLY))) <= limit:
-                    return Verdict(_how(pair), closest)
+                    return Verdict(_how(pair), closest, is_inflated(pair))
             if closest > _NEARLY:
                 break
             limit = min(1, _MOST_BOTH_WAYS / closest)

@@ -79,7 +79,7 @@ class ComparedFile:
     def __init__(self, data: bytes, *, ignore_profile: bool = False) -> None:
         self._data, self._ignore_profile = data, ignore_profile
         self._planes: Planes | None = None
-        self.info = decoding.inspect(data)
+        self.info, self.file_bytes = decoding.inspect(data), len(data)
 
     def without_profile(self) -> "ComparedFile":
         """The file with its stored colour values taken for sRGB."""
@@ -88,7 +88,7 @@ class ComparedFile:
     @property
     def memory(self) -> int:
         """About how many bytes it holds once it has been compared."""
-        return len(self._data) + 7 * math.prod(self.info.size)
+        return self.file_bytes + 7 * math.prod(self.info.size)
 
     @property
     def planes(self) -> Planes:

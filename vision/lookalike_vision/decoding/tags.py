@@ -84,6 +84,10 @@ class Tags:
         """The values of a property such as ``dc:subject``, without blank ones."""
         return [text for value in self._xmp.get(name, ()) if (text := _clean(value))]
 
+    def xmp_packet(self) -> bytes:
+        packet = self._xmp_block or self.exif_bytes("XMLPacket")
+        return packet if len(packet) <= LONGEST_BLOCK else b""
+
     def iptc(self, number: int) -> list[str]:
         """The values of a dataset in IPTC's application record, without blank ones."""
         return [text for value in self._iptc.get(number, ()) if (text := _decoded(value))]
@@ -125,8 +129,7 @@ class Tags:
 
     @cached_property
     def _xmp(self) -> dict[str, list[str]]:
-        block = self._xmp_block or self.exif_bytes("XMLPacket")
-        return read_xmp(block) if 0 < len(block) <= LONGEST_BLOCK else {}
+        return read_xmp(packet) if (packet := self.xmp_packet()) else {}
 
     @cached_property
     def _iptc(self) -> dict[int, list[bytes]]:

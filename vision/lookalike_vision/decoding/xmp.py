@@ -1,5 +1,6 @@
 """Reads the simple properties and lists in an XMP packet."""
 
+from collections.abc import Iterator
 from contextlib import suppress
 from xml.etree.ElementTree import Element, XMLPullParser
 
@@ -8,6 +9,7 @@ _LANGUAGE = "{http://www.w3.org/XML/1998/namespace}lang"
 _PREFIXES = {
     "{http://purl.org/dc/elements/1.1/": "dc",
     "{http://ns.adobe.com/xap/1.0/": "xmp",
+    "{http://ns.adobe.com/xap/1.0/mm/": "xmpMM",
     "{http://ns.adobe.com/photoshop/1.0/": "photoshop",
     "{http://ns.adobe.com/tiff/1.0/": "tiff",
     "{http://ns.adobe.com/exif/1.0/": "exif",
@@ -32,6 +34,20 @@ def read_xmp(packet: bytes) -> dict[str, list[str]]:
             if namespace in _PREFIXES:
                 found.setdefault(f"{_PREFIXES[namespace]}:{local}", values)
     return found
+
+
+def nested_values(packet: bytes) -> Iterator[tuple[str, str]]:
+    """Every value at any depth, with its outermost property: by its usual name, or as ``{namespace}name``."""
+    for description in _descriptions(packet):
+        found = list(description.attrib.items())
+        for element in description:
+            for inner in element.iter():
+                fields = (value for name, value in inner.items() if not name.startswith((_RDF, _LANGUAGE)))
+                found += [(element.tag, value) for value in (inner.text or "", *fields)]
+        for name, value in found:
+            namespace, _, local = name.partition("}")
+            if value.strip() and not name.startswith(_RDF):
+                yield f"{_PREFIXES[namespace]}:{local}" if namespace in _PREFIXES else name, value.strip()
 
 
 def _text(element: Element) -> str:
