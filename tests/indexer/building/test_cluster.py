@@ -12,6 +12,7 @@ import fsspec
 import numpy as np
 import onnx
 import pytest
+from msgspec import structs
 from pyarrow import parquet
 
 from lookalike_client import Client, stored
@@ -65,8 +66,12 @@ def many(photos, tmp_path_factory):
 
 
 def contents(collection):
+    """All that an index holds of each record, but for when it was added."""
     with collection.store.read() as reader:
-        return [(record, ComputedColumns.stored(reader, row)) for row, record in reader.records()]
+        return [
+            (structs.replace(record, created_ns=0), ComputedColumns.stored(reader, row))
+            for row, record in reader.records()
+        ]
 
 
 def test_a_cluster_builds_what_a_local_build_does(scheduler, built_index, photos, tmp_path):

@@ -21,7 +21,7 @@ def test_a_deleted_or_replaced_file_gets_a_notice_after_a_reload(page, start, fo
     for name, reason in (("coffee", "can't be read: No such file"), ("rocket", "has changed")):
         expect(card(page, folder / f"{name}.jpg").locator(".problem")).to_contain_text(f"The file {reason}")
     page.get_by_role("link", name="Duplicates").click()
-    expect(page.get_by_text("No duplicates")).to_be_visible()
+    expect(page.get_by_role("heading", name="Not all could be checked")).to_be_visible()
 
 
 def test_a_collage_leaves_out_what_is_pruned_missing_or_unwanted(page, start, folder, indexed):
