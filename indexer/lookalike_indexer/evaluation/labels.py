@@ -1,0 +1,82 @@
+"""A metadata field's values as labels. Records that share a label are each other's right answers."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from itertools import groupby
+from operator import itemgetter
+
+import numpy as np
+
+from lookalike_core.arrays import Flags, Ints
+from lookalike_core.errors import InvalidInputError
+from lookalike_indexer.filters import facets
+from lookalike_indexer.filters.terms import PAST, Postings
+from lookalike_indexer.records import metadata
+
+
+@dataclass(frozen=True)
+class Labels:
+    """Pairs of a row and a label, sorted by label. A row whose field is a list comes once for each item."""
+
+    rows: Ints
+    numbers: Ints
+    """For each of ``rows``, its label's place in ``terms``."""
+    terms: list[bytes]
+    """Each label's ``metadata.term``, ascending."""
+
+    @cached_property
+    def sizes(self) -> Ints:
+        """How many rows have each label."""
+        return np.bincount(self.numbers, minlength=len(self.terms))
+
+    def rows_with(self, number: int) -> Ints:
+        start, stop = self.numbers.searchsorted([number, number + 1])
+        return self.rows[start:stop]
+
+    def one_each(self) -> tuple[Ints, Ints]:
+        """The rows, ascending, and one label for each: of several, the rarest that another row shares."""
+        sizes = self.sizes[self.numbers]
+        order = np.lexsort((sizes, sizes == 1))
+        rows, first = np.unique(self.rows[order], return_index=True)
+        return rows, self.numbers[order[first]]
+
+    def require_shared(self, field: str) -> None:
+        """Raises ``InvalidInputError`` unless there are both right and wrong answers."""
+        if self.sizes.max() == 1:
+            raise InvalidInputError(
+                f"no two records share a value of {field!r}, so none has a right answer:"
+                " choose a field that several pictures of one thing have in common"
+            )
+        if self.sizes.min() == len(np.unique(self.rows)):
+            raise InvalidInputError(
+                f"all records have the same {field!r}, so no answer is wrong:"
+                " choose a field that tells different things apart"
+            )
+
+
+def read_labels(postings: Postings, field: str, passing: Flags | None = None) -> Labels:
+    """Read a field from the inverted index, with no record. Blank text is no label.
+
+    Args:
+        postings: The index.
+        field: The field's name, in any case.
+        passing: For each row number, whether to read it. By default all are read.
+
+    Raises:
+        InvalidInputError: No record has a value in the field.
+    """
+    metadata.check_field(field)
+    blank, terms, lists = metadata.term(field, ""), [], []
+    for kind in sorted({*metadata.KINDS.values()}):
+        start = metadata.kind_prefix(field, kind)
+        for term, blocks in groupby(postings.postings_in(start, start + PAST), itemgetter(0)):
+            rows = np.concatenate([rows for _, rows in blocks])
+            if term != blank and len(rows := rows if passing is None else rows[passing[rows]]):
+                terms.append(term)
+                lists.append(rows)
+    if not terms:
+        names = ", ".join(dict.fromkeys(one.name for one in facets.fields(postings))) or "none"
+        which = "record" if passing is None else "record that passes the filter"
+        raise InvalidInputError(f"no {which} has a value of {field!r}. The index's fields are: {names}")
+    numbers = np.repeat(np.arange(len(terms)), [len(rows) for rows in lists])
+    return Labels(np.concatenate(lists).astype(np.int64), numbers, terms)
