@@ -61,11 +61,22 @@ def format_of(file: Path) -> Format:
 
 
 class Result:
+    """Each field needs an annotation or a typed property, from which the OpenAPI description is made."""
+
     _FIELDS: ClassVar[tuple[str, ...]] = ()
+    _OPTIONAL_FIELDS: ClassVar[tuple[str, ...]] = ()
+    """Those that ``to_dict`` leaves out while they are empty."""
 
     def to_dict(self) -> dict[str, Any]:
         """Its fields, without pixels, ready for ``json.dumps``."""
-        return {name: plain(getattr(self, name)) for name in self._FIELDS}
+        return {name: plain(value) for name, value in self._values().items()}
+
+    def _values(self) -> dict[str, Any]:
+        values = {name: getattr(self, name) for name in self._FIELDS}
+        for name in self._OPTIONAL_FIELDS:
+            if value := getattr(self, name):
+                values[name] = value
+        return values
 
     def __repr__(self) -> str:
         return (

@@ -30,6 +30,10 @@ class Copy(Record):
 
     _FIELDS: ClassVar[tuple[str, ...]] = ("id", "exact", "how")
 
+    exact: bool
+    how: list[str]
+    has: list[str]
+
     def __init__(self, session: Session, message: duplicates_pb2.DuplicateGroup.Copy) -> None:
         super().__init__(session, message.record)
         self.exact, self.how, self.has = message.exact, list(message.how), list(message.has)
@@ -45,6 +49,11 @@ class Duplicates(Result):
     """The picture to ``keep``, the ``reason``, the ``copies`` that can go, and those to ``also_keep``."""
 
     _FIELDS = ("keep", "reason", "copies", "also_keep")
+
+    keep: Record
+    reason: str
+    copies: list[Copy]
+    also_keep: list[KeptCopy]
 
     def __init__(self, session: Session, message: duplicates_pb2.DuplicateGroup) -> None:
         self.keep, self.reason = Record(session, message.keep), message.reason
@@ -81,6 +90,12 @@ class Match(Record):
 
     _FIELDS = ("id", "score", "box", "query_box", "mirrored", "differences")
 
+    score: float
+    box: Box
+    query_box: Box
+    mirrored: bool
+    differences: list[Difference]
+
     def __init__(self, session: Session, message: match_pb2.MatchResponse.Match) -> None:
         super().__init__(session, message.record)
         self.score, self.mirrored = message.score, message.mirrored
@@ -99,6 +114,11 @@ class Leak(Result):
     """A picture of the ``first`` set and one of the ``second``, of which one is a copy of the other."""
 
     _FIELDS = ("first", "second", "score", "exact")
+
+    first: Record
+    second: Record
+    score: float
+    exact: bool
 
     def __init__(self, session: Session, message: leaks_pb2.Leak) -> None:
         self.first, self.second = Record(session, message.first), Record(session, message.second)

@@ -6,7 +6,7 @@ from itertools import repeat
 from types import SimpleNamespace
 from typing import Any
 
-from lookalike.results.base import Result, paragraphs, plain, strip
+from lookalike.results.base import Result, paragraphs, strip
 from lookalike.results.pictures import Collage, Crop, Mask, Palette, Relations
 from lookalike.results.records import StoredPicture
 from lookalike.session import Options, SearchReply, Session
@@ -24,11 +24,13 @@ class Hit(StoredPicture):
     _FOUND_FIELDS = ("id", "distance", "feature_distances", "width", "height", "metadata")
     """Those that the indexer's ``Hit`` and the ``Hit`` message both have."""
     _FIELDS = (*_FOUND_FIELDS, "crops")
+    _OPTIONAL_FIELDS = ("mask", "palette", "relations", "error", "photo")
+
+    distance: float
 
     def __init__(self, session: Session, asked: Options, found: Any, additions: search_pb2.Hit) -> None:
         self._session, self._asked, self._found, self._additions = session, asked, found, additions
-        self.id = found.id
-        self.distance: float = found.distance
+        self.id, self.distance = found.id, found.distance
 
     def __getstate__(self) -> dict[str, Any]:
         """It holds none of the indexer's types, so that the small client can load it too."""
@@ -77,20 +79,19 @@ class Hit(StoredPicture):
         """Why what needed its pixels is missing: its file is gone or has changed."""
         return self._additions.error.message or None
 
-    def to_dict(self) -> dict[str, Any]:
-        asked = {
-            name: value
-            for name in ("mask", "palette", "relations", "error")
-            if (value := getattr(self, name))
-        }
-        asked |= {"photo": self.photo} if self.photo != self.id else {}
-        return super().to_dict() | {name: plain(value) for name, value in asked.items()}
+    def _values(self) -> dict[str, Any]:
+        values = super()._values()
+        if values["photo"] == self.id:
+            del values["photo"]
+        return values
 
 
 class SearchResult(Result):
     """The ``hits``, nearest first. Iterating over it gives them too."""
 
     _FIELDS = ("hits", "collage", "next_page", "notices")
+
+    hits: list[Hit]
 
     def __init__(self, session: Session, asked: Options, reply: SearchReply) -> None:
         self._session, self._asked, self._reply = session, asked, reply

@@ -26,6 +26,10 @@ class Crop(Drawable):
 
     _FIELDS: ClassVar[tuple[str, ...]] = ("box", "retained", "frame")
 
+    box: Box
+    retained: float
+    frame: Box | None
+
     def __init__(
         self, session: Session, request: crop_pb2.CropRequest, place: int, message: crop_pb2.Crop
     ) -> None:
@@ -49,6 +53,10 @@ class Crops(Crop):
     """A picture's crops, one for each shape. It also acts as the first of them, for a call with one shape."""
 
     _FIELDS = ("width", "height", "crops")
+
+    width: int
+    height: int
+    crops: list[Crop]
 
     def __init__(self, session: Session, request: crop_pb2.CropRequest, reply: crop_pb2.CropResponse) -> None:
         super().__init__(session, request, 0, reply.crops[0])
@@ -94,6 +102,9 @@ class Mask(_MaskPicture):
     """
 
     _FIELDS = ("found", "box")
+
+    found: bool
+    box: Box | None
 
     def __init__(
         self,
@@ -151,6 +162,10 @@ class Collage(Drawable):
     _FIELDS = ("width", "height", "tiles")
     _PREVIEW_SIDE = 1_000
 
+    width: int
+    height: int
+    tiles: list[Tile]
+
     def __init__(
         self, session: Session, request: collage_pb2.CollageRequest, message: collage_pb2.Collage
     ) -> None:
@@ -166,6 +181,10 @@ class Saliency(Drawable):
     """Where people look in a picture of ``width`` by ``height``, and its ``faces``, the largest first."""
 
     _FIELDS = ("width", "height", "faces")
+
+    width: int
+    height: int
+    faces: list[Box]
 
     def __init__(
         self, session: Session, request: crop_pb2.SaliencyRequest, reply: crop_pb2.SaliencyResponse
@@ -221,6 +240,9 @@ class Relations(Drawable):
     """The ``objects`` in a picture and the ``relations`` between them. ``image`` draws them over it."""
 
     _FIELDS = ("relations", "objects")
+
+    relations: list[Relation]
+    objects: list[Thing]
 
     def __init__(
         self, session: Session, request: relations_pb2.RelationsRequest, message: relations_pb2.Relations

@@ -33,6 +33,15 @@ class Info(Result):
 
     _FIELDS = ("count", "features", "bins", "fields", "recall", "advice", "version", "published")
 
+    count: int
+    features: dict[str, Feature]
+    bins: tuple[int, ...]
+    fields: list[Field]
+    recall: float | None
+    advice: list[str]
+    version: str
+    published: bool
+
     def __init__(self, reply: records_pb2.InfoResponse) -> None:
         self.count, self.bins, self.version = reply.count, tuple(reply.bins), reply.version
         self.features = {
@@ -53,6 +62,13 @@ class Facet(Result):
     """A field's commonest ``values``, whether it has ``more``, and its ``min`` and ``max``."""
 
     _FIELDS = ("field", "records", "values", "more", "min", "max")
+
+    field: str
+    records: int
+    values: list[ValueCount]
+    more: bool
+    min: Any
+    max: Any
 
     def __init__(self, message: metadata_pb2.Facet) -> None:
         self.field, self.records, self.more = message.field, message.records, message.more
