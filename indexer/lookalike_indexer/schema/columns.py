@@ -31,6 +31,8 @@ class Recipe:
     """Columns that are built with it."""
     terms: Callable[[bytes], Iterable[bytes]] | None = None
     """The terms under which a stored value is looked up."""
+    texts: Callable[[bytes], list[str]] | None = None
+    """The lines of text in a stored value, in reading order. Its ``terms`` are then their keywords."""
 
 
 def built_in_spec(name: str, bins: Bins) -> FeatureSpec:
