@@ -122,10 +122,11 @@ def indexed_rankings(settings: Settings) -> list[Ranking]:
     """The blend of the default features, and then each feature alone.
 
     Only cosine features can share an index. One whose vectors the caller gives stays out of a blend of
-    picture features, since a search by a picture has no vector for it.
+    picture features, since a search by a picture has no vector for it. A tuned index keeps the blend
+    that it had, for examples that lack an input of the tuned feature, and for an undo.
     """
-    specs = settings.specs
-    cosine = {name: one for name, one in settings.default_weights.items() if specs[name].distance == "cosine"}
+    specs, defaults = settings.specs, settings.untuned.default_weights
+    cosine = {name: one for name, one in defaults.items() if specs[name].distance == "cosine"}
     of_pictures = {name: weight for name, weight in cosine.items() if name not in settings.caller_features}
     blends = [weights for weights in (of_pictures, cosine) if len(weights) > 1][:1]
     return [Ranking.of(settings, weights) for weights in blends + [{name: 1.0} for name in specs]]

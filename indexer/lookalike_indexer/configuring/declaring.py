@@ -199,5 +199,5 @@ def _check_name(name: str) -> None:
 
 
 def _require_room(settings: Settings, name: str) -> None:
-    own = {spec.name for spec in settings.specs.values() if spec.source != "built_in"} | {name}
+    own = {spec.name for spec in settings.specs.values() if spec.source in ("caller", "model")} | {name}
     require_between("the number of your own features", len(own), 0, MOST_OWN_FEATURES)

@@ -135,7 +135,7 @@ def planned(now: Settings, names: Iterable[str], bins: Bins, models: Models, *, 
 
 
 def with_own_features(settings: Settings, other: Settings) -> Settings:
-    """``settings`` with the user's own features as ``other`` has them."""
+    """``settings`` with the user's own features and saved weights as ``other`` has them."""
     own = {name: spec for name, spec in other.specs.items() if spec.source != "built_in"}
     models = [model_of(name) for name, spec in own.items() if spec.model_input]
     return replace(
@@ -143,6 +143,7 @@ def with_own_features(settings: Settings, other: Settings) -> Settings:
         specs=settings.specs | own,
         columns=settings.columns | {name: other.columns[name] for name in own},
         models=settings.models | {model: other.models[model] for model in models},
+        saved=other.saved,
     )
 
 

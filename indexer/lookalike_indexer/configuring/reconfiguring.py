@@ -33,6 +33,8 @@ class Reconfigured:
     """How many pictures were read and described."""
     failed: list[Failure] = field(default_factory=list)
     """The pictures that could not be read. Their records keep only the features that have not changed."""
+    notices: list[str] = field(default_factory=list)
+    """What became of a tuned or saved ranking."""
     is_withheld: bool = False
     """Whether so many failed that nothing has switched. What was computed stays for the next try."""
 
@@ -131,16 +133,14 @@ def switch(store: Store, now: Settings, target: Settings, options: BuildOptions)
                 return result
             if all(writer.count_in(name, column) >= due for name, column in changed.items()):
                 _recode(writer, target, changed, unread)
-                for name in changed.keys() & now.columns.keys():
-                    writer.clear(name, now.columns[name])
                 planning.retire_models(store, now)
-                writer.save_settings(_with_callers_features(target, writer.settings))
+                writer.switch_to(served := _with_latest(target, writer.settings))
                 writer.save_next_settings(None)
                 writer.measure_spreads()
                 break
     result.added = [name for name in changed if name not in now.columns]
     result.recomputed = [name for name in changed if name in now.columns]
-    result.ranking = target.default_weights if target.default_weights != now.default_weights else None
+    result.ranking = served.default_weights if served.default_weights != now.default_weights else None
     return result
 
 
@@ -171,14 +171,21 @@ def _require_free(taken: Iterable[str]) -> None:
         raise InvalidInputError(f"the index has a feature named {name} already")
 
 
-def _with_callers_features(target: Settings, current: Settings) -> Settings:
-    """The caller may have declared features, and their spreads may have changed, during the rebuild."""
-    names = current.caller_features
-    return replace(
+def _with_latest(target: Settings, current: Settings) -> Settings:
+    """The caller may have declared features, tuned or saved weights during the rebuild, and spreads change.
+
+    A derived feature goes if an input gets another fingerprint, since its map fits only the old vectors.
+    """
+    names, target = [*current.caller_features, *current.derived], target.untuned
+    latest = replace(
         target,
         specs=target.specs | {name: current.specs[name] for name in names},
         columns=target.columns | {name: current.columns[name] for name in names},
+        saved=current.saved,
     )
+    made = latest.columns
+    remade = {name for name, one in current.columns.items() if one.fingerprint != made[name].fingerprint}
+    return latest.without([name for name, spec in current.derived.items() if remade & {*spec.inputs}])
 
 
 def _recode(writer: Writer, target: Settings, changed: Iterable[str], rows: set[int]) -> None:

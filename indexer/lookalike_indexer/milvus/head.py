@@ -54,6 +54,8 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     """The features that some records lack."""
     feature_sets: tuple[tuple[tuple[str, ...], tuple[int, ...]], ...] = ()
     """Unless all records are alike: each set of features that some have, with a sample of their rows."""
+    maps: dict[str, bytes] = {}
+    """The packed ``LinearMap`` of each derived feature."""
     has_products: bool = False
     fields: tuple[facets.Field, ...] = ()
     sampled_terms: tuple[bytes, ...] = ()
@@ -79,6 +81,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
                 (tuple(sorted(held)), tuple(sample_of(rows).tolist()))
                 for held, rows in coverage.groups(reader, tuple(reader.settings.specs)).items()
             ),
+            maps={name: reader.packed_map(name) for name in reader.settings.derived},
             has_products=reader.has_products,
             fields=tuple(fields),
             sampled_terms=tuple(terms),

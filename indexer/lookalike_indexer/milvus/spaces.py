@@ -3,7 +3,7 @@
 All features under the cosine or the dot product lie end to end in one field. A query scales its parts, so one
 inner product gives any blend of them. If all are cosines, the stored points have one length, so Euclidean
 distance gives the same order. It is then used, since Milvus's 8-bit codes disturb it far less among close
-vectors. Each other feature needs a field of its own.
+vectors. Each other feature needs a field of its own, and a derived one gets one, since it ranks alone.
 
 Long vectors are shortened by a fixed random projection. That takes more dimensions than principal components
 would, but needs no training, so it can't go stale as an index grows from ten pictures to a billion.
@@ -105,15 +105,16 @@ def spaces_for(settings: Settings) -> tuple[Space, ...]:
     """The vector fields of a new edition. Features past Milvus's limit on fields can't be searched by."""
     if not (specs := settings.specs):
         raise InvalidInputError("the index has no features yet: index pictures or import vectors first")
-    defaults = settings.default_weights
-    weights = {name: defaults.get(name) or max(defaults.values()) / 2 for name in specs}
-    shares = {name: weights[name] / spec.spread for name, spec in specs.items() if _is_product(spec)}
+    defaults, blended = settings.untuned.default_weights, settings.untuned.specs
+    weights = {name: defaults.get(name) or max(defaults.values()) / 2 for name in blended}
+    shares = {name: weights[name] / spec.spread for name, spec in blended.items() if _is_product(spec)}
     blend = tuple(
         Part(name, _dimensions(settings, name), math.sqrt(share / sum(shares.values())))
         for name, share in shares.items()
     )
     others = sorted(
-        specs.keys() - shares.keys(), key=lambda name: (-defaults.get(name, 0), name == "histogram", name)
+        specs.keys() - shares.keys(),
+        key=lambda name: (name in blended, -defaults.get(name, 0), name == "histogram", name),
     )
     groups = [("IP" if any(specs[name].distance == "dot" for name in shares) else "L2", blend)] * bool(
         blend
@@ -139,7 +140,7 @@ def _dimensions(settings: Settings, feature: str) -> int:
     elif spec.distance == "chi_squared":
         enough = _HISTOGRAM_DIMENSIONS
     else:
-        leads = Ranking.of(settings).influences.get(feature, 0) >= _LEADING_INFLUENCE
+        leads = Ranking.of(settings.untuned).influences.get(feature, 0) >= _LEADING_INFLUENCE
         enough = (
             32 * math.ceil((_SIGNAL_TO_NOISE / spec.spread) ** 2 / 32) * (_LEADING_DIMENSIONS if leads else 1)
         )

@@ -117,5 +117,8 @@ class View(RowReader):
         rows = self.load(map(int.from_bytes, keys))
         return [(row.to_bytes(4), code) for row in rows if (code := self.code(name, row))]
 
+    def packed_map(self, name: str) -> bytes:
+        return self.manifest.maps[name]
+
     def cached(self, key: bytes) -> bytes | None:
         return None

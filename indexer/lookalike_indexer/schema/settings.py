@@ -1,10 +1,12 @@
 """What an index holds and how it was made. Stored as JSON in LMDB."""
 
+from collections.abc import Collection
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 import msgspec
+from msgspec.structs import replace
 
 from lookalike_indexer.schema.memo import Memo
 from lookalike_vision.features import FEATURES, Bins
@@ -14,7 +16,7 @@ from lookalike_vision.features.own_model import ModelInput
 from lookalike_vision.models import EVERYDAY
 from lookalike_vision.network import SHIPPED_WEIGHTS
 
-Source: TypeAlias = Literal["built_in", "model", "caller"]
+Source: TypeAlias = Literal["built_in", "model", "caller", "derived"]
 
 _SHIPPED = {model: SHIPPED_WEIGHTS / f"{model}.onnx" for model in EVERYDAY}
 
@@ -33,7 +35,7 @@ class FeatureSpec(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     weight: float
     """Its weight in the default ranking."""
     source: Source
-    """Where its vectors come from: Lookalike, the user's ONNX model, or the caller of an upsert."""
+    """Where its vectors come from: Lookalike, the user's ONNX model, an upsert's caller, or ``inputs``."""
     short_dimensions: int = 128
     """How many dimensions its FAISS index keeps."""
     clustered: bool = True
@@ -44,6 +46,8 @@ class FeatureSpec(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     """Whether an upsert must bring a vector for it."""
     model_input: ModelInput | None = None
     """How a picture is given to the user's model."""
+    inputs: tuple[str, ...] = ()
+    """The features that it is derived from, by a ``LinearMap`` that is stored with its column."""
 
     @cached_property
     def metric(self) -> Metric:
@@ -73,6 +77,8 @@ class Settings(msgspec.Struct, frozen=True, dict=True):
     """The columns that hold vectors, by name."""
     defaults: tuple[str, ...]
     """The default features of the version that made the index, or last rebuilt it."""
+    saved: tuple[dict[str, float], ...] = ()
+    """The weights that were saved or tuned, oldest first. The last ones replace the features' own."""
 
     @cached_property
     def features(self) -> list[str]:
@@ -80,8 +86,29 @@ class Settings(msgspec.Struct, frozen=True, dict=True):
 
     @cached_property
     def default_weights(self) -> dict[str, float]:
+        if self.saved:
+            return self.saved[-1]
         weights = {name: spec.weight for name, spec in self.specs.items() if spec.weight}
-        return weights or dict.fromkeys(self.specs, 1.0)
+        return weights or {name: 1.0 for name in self.specs if name not in self.derived}
+
+    @cached_property
+    def derived(self) -> dict[str, FeatureSpec]:
+        """The features that are made from other features."""
+        return {name: spec for name, spec in self.specs.items() if spec.inputs}
+
+    @cached_property
+    def untuned(self) -> "Settings":
+        """Without the derived features."""
+        return self.without(self.derived) if self.derived else self
+
+    def without(self, features: Collection[str]) -> "Settings":
+        """Without some features, and without the saved weights that name one of them."""
+        return replace(
+            self,
+            columns={name: column for name, column in self.columns.items() if name not in features},
+            specs={name: spec for name, spec in self.specs.items() if name not in features},
+            saved=tuple(weights for weights in self.saved if weights.keys().isdisjoint(features)),
+        )
 
     @cached_property
     def rankings(self) -> Memo[object, Any]:
@@ -101,7 +128,7 @@ class Settings(msgspec.Struct, frozen=True, dict=True):
     @cached_property
     def picture_columns(self) -> dict[str, Column]:
         """The columns that are computed from pixels."""
-        return {name: column for name, column in self.columns.items() if name not in self.caller_features}
+        return self.without([*self.caller_features, *self.derived]).columns
 
     def model_paths(self, folder: Path) -> dict[str, Path]:
         """The index's own copies, over the shipped models for crops and masks, which it need not hold."""

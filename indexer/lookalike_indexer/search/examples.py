@@ -1,7 +1,7 @@
 """Turns a query's examples into vectors, and chooses the features to compare them by."""
 
 import threading
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from itertools import repeat
 from pathlib import Path
 from typing import NamedTuple
@@ -19,6 +19,7 @@ from lookalike_indexer.schema.settings import FeatureSpec, Settings
 from lookalike_indexer.sources import files
 from lookalike_indexer.storage.rows import RowReader
 from lookalike_vision.features import TEXT_FEATURE, ImageContext
+from lookalike_vision.features.metrics import unit
 
 _describing = threading.Semaphore(CORES)
 """Bounds the memory that networks take. Decoding stays outside it, since a large picture may wait there."""
@@ -56,16 +57,22 @@ def ranking_for(
 
 
 def _default_weights(
-    examples: Iterable[tuple[Sequence[str], Sequence[str]]], settings: Settings
+    examples: Sequence[tuple[Sequence[str], Sequence[str]]], settings: Settings
 ) -> dict[str, float]:
-    """From the ``_features_of`` each example."""
+    """From the ``_features_of`` each example. A derived feature counts only if all have its inputs."""
+    derived = {
+        name: spec.inputs for name, spec in settings.derived.items() if name in settings.default_weights
+    }
+    if not all(name in given or {*held} >= {*derived[name]} for held, given in examples for name in derived):
+        settings, derived = settings.untuned, {}
     defaults, unweighted = settings.default_weights, []
+    counted = {*defaults, *(name for inputs in derived.values() for name in inputs)}
     chosen: dict[str, float] = {}
     for held, given in examples:
-        if usual := {name: defaults[name] for name in held if name in defaults}:
+        if usual := {name: defaults[name] for name in (*held, *derived) if name in defaults}:
             chosen |= usual
             held = [name for name in given if name not in settings.picture_columns]
-        unweighted += [name for name in held if name not in defaults]
+        unweighted += [name for name in held if name not in counted]
     # Whoever gives a vector of their own wants it to count. Without a weight, it equals all the rest.
     return chosen | dict.fromkeys(unweighted, sum(chosen.values()) or 1.0)
 
@@ -101,14 +108,16 @@ def _features_of(example: Example, reader: RowReader) -> tuple[tuple[str, ...], 
     names = given = tuple(example.vectors or ())
     if example.image is not None or example.region:
         settings = reader.settings
-        if not (computed := [name for name in settings.features if name not in settings.caller_features]):
+        if not (computed := [name for name in settings.features if name in settings.picture_columns]):
             raise InvalidInputError(
                 "the index has no feature that is computed from pictures: search by an id or by vectors"
             )
         return (*given, *computed), given
     if example.id is not None:
         row = reader.row_of(example.id)
-        if not (names := (*names, *[name for name in reader.settings.features if reader.code(name, row)])):
+        if not (
+            names := (*names, *[name for name in reader.settings.untuned.features if reader.code(name, row)])
+        ):
             raise InvalidInputError(f"the record {example.id!r} has no vectors to search by")
     return names, given
 
@@ -127,8 +136,11 @@ def vectors_of(example: Example, ranking: Ranking, reader: RowReader, folder: Pa
             names.append(name)
     if not names:
         return vectors
+    has_picture = example.image is not None or example.region
+    if (has_picture or given) and (derived := [name for name in names if specs[name].inputs]):
+        return _with_derived(example, ranking, derived, reader, folder)
     codes = {}
-    if example.image is not None or example.region:
+    if has_picture:
         if names := [name for name in names if specs[name].source != "caller"]:
             codes = _described(example, names, reader, folder)
     elif example.id is not None:
@@ -140,6 +152,22 @@ def vectors_of(example: Example, ranking: Ranking, reader: RowReader, folder: Pa
     if not vectors:
         raise lacking(example, ranking.features)
     return vectors
+
+
+def _with_derived(
+    example: Example, ranking: Ranking, derived: list[str], reader: RowReader, folder: Path
+) -> dict[str, Floats]:
+    """``vectors_of`` an example whose derived features are not stored. A picture is still described once."""
+    specs = ranking.specs
+    names = [one for name in ranking.features for one in (specs[name].inputs if name in derived else [name])]
+    vectors = vectors_of(example, Ranking.of(reader.settings, dict.fromkeys(names, 1)), reader, folder)
+    for name in derived:
+        if missing := [one for one in specs[name].inputs if one not in vectors]:
+            raise lacking(example, missing)
+        vectors[name] = unit(reader.map_of(name).apply(specs, vectors))
+        if example.image is not None:
+            vectors[name] = ranking.unpack(name, specs[name].metric.pack_many(vectors[name]))
+    return {name: vectors[name] for name in ranking.features if name in vectors}
 
 
 def _described(example: Example, names: list[str], reader: RowReader, folder: Path) -> dict[str, bytes]:

@@ -42,6 +42,11 @@ def table_of(name: str, column: Column) -> str:
     return f"{name}.{column.slot}"
 
 
+def map_key(name: str, column: Column) -> bytes:
+    """The key in ``meta`` of the ``LinearMap`` that makes a derived column."""
+    return b"map " + table_of(name, column).encode()
+
+
 def table_prefix(table: str) -> bytes:
     """What the terms of the values in a column's table start with."""
     return b"\0%s\0" % table.encode()

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import lru_cache
-from itertools import islice
+from itertools import compress, islice
 from typing import Any, TypeVar
 
 import lmdb
@@ -14,7 +14,8 @@ from lookalike_core.errors import UnavailableError
 from lookalike_indexer.filters.terms import PAST, has_term
 from lookalike_indexer.records import Record
 from lookalike_indexer.schema.columns import SIGNATURE
-from lookalike_indexer.schema.settings import Column, Settings
+from lookalike_indexer.schema.linear_map import LinearMap
+from lookalike_indexer.schema.settings import Column, FeatureSpec, Settings
 from lookalike_indexer.storage import layout, postings
 from lookalike_indexer.storage.index_files import Indexes
 from lookalike_indexer.storage.rows import RowReader
@@ -235,6 +236,23 @@ class Reader(RowReader):
     def cached(self, key: bytes) -> bytes | None:
         """What ``Store.cache`` keeps under a key."""
         return self._get("cache", key)
+
+    def packed_map(self, name: str) -> bytes:
+        """The ``LinearMap`` of a derived feature, as it is stored."""
+        return self.meta(layout.map_key(name, self.settings.columns[name])) or b""
+
+    def derive(self, spec: FeatureSpec, made_by: LinearMap, rows: Sequence[int]) -> list[tuple[int, bytes]]:
+        """For those of the rows that have any input of a derived feature, the row and the feature's code."""
+        keys = [row.to_bytes(4) for row in rows]
+        places = {key: place for place, key in enumerate(keys)}
+        sums, has_any = np.zeros((len(rows), spec.length), np.float32), np.zeros(len(rows), np.bool_)
+        for source in map(self.settings.specs.__getitem__, spec.inputs):
+            if found := self.values(source.name, keys):
+                having = [places[key] for key, _ in found]
+                vectors = source.metric.unpack([code for _, code in found], source.length)
+                sums[having] += made_by.term(source, vectors)
+                has_any[having] = True
+        return list(zip(compress(rows, has_any), spec.metric.pack_many(sums[has_any]), strict=True))
 
     def _document(self, key: bytes, kind: type[_T]) -> _T | None:
         stored = self.meta(key)

@@ -17,6 +17,7 @@ from lookalike_indexer.storage.index_files import Indexes
 from lookalike_indexer.storage.reader import Reader
 
 MOST_PENDING_POSTINGS = 50_000
+DERIVED_AT_ONCE = 500
 
 _encode = msgspec.msgpack.Encoder().encode
 
@@ -39,14 +40,14 @@ class Writer(Reader):
         super().__init__(transaction, self.tables, {})
         self._open_table = open_table
         self._postings = postings.Changes()
-        self._added_rows = False
+        self._added_rows: list[int] = []
         self._changed_blocks: set[int] = set()
 
     def put(self, old_row: int | None, record: Record, columns: Mapping[str, bytes]) -> int:
         """Store a record in the place of ``old_row``, and return its row: a new one unless no value changes.
 
         Values that ``columns`` lacks are carried over from the old row: the caller's own vectors always, and
-        those computed from pixels if the picture is the same.
+        those computed from pixels if the picture is the same. ``flush`` makes a new row's derived values.
         """
         settings = self.settings
         if old_row is not None:
@@ -62,7 +63,7 @@ class Writer(Reader):
             self.delete(old_row)
         row = self.next_row
         self._known["next_row"] = row + 1
-        self._added_rows = True
+        self._added_rows.append(row)
         for name, column in settings.columns.items():
             if code := columns.get(name, b""):
                 self.put_value(name, column, row, code, append=True)
@@ -101,8 +102,19 @@ class Writer(Reader):
 
     def clear(self, name: str, column: Column) -> None:
         """Empty a column's table."""
+        self._transaction.delete(layout.map_key(name, column), db=self._tables["meta"])
         self._transaction.drop(self._ensure(layout.table_of(name, column)), delete=False)
         postings.drop(self._cursor("terms"), layout.term_prefix(name, column))
+
+    def save_map(self, name: str, column: Column, packed: bytes) -> None:
+        self.put_meta(layout.map_key(name, column), packed)
+
+    def switch_to(self, settings: Settings) -> None:
+        """Save settings, and empty the columns that they no longer have."""
+        for name, column in self.settings.columns.items():
+            if (kept := settings.columns.get(name)) is None or kept.slot != column.slot:
+                self.clear(name, column)
+        self.save_settings(settings)
 
     def save_settings(self, settings: Settings) -> None:
         self._known["settings"] = settings
@@ -160,6 +172,8 @@ class Writer(Reader):
 
     def flush(self) -> None:
         """Write what was gathered in memory. ``Store.write`` calls it before the commit."""
+        for start in range(0, len(self._added_rows), DERIVED_AT_ONCE):
+            self._put_derived(self._added_rows[start : start + DERIVED_AT_ONCE])
         self._postings.write(self._cursor("terms"))
         # Stamps are random, since a counter would repeat itself in an index that is restored from a backup.
         for block in self._changed_blocks:
@@ -167,6 +181,12 @@ class Writer(Reader):
         if self._added_rows:
             self.put_meta(b"next_row", b"%d" % self.next_row)
             self.measure_spreads()
+
+    def _put_derived(self, rows: list[int]) -> None:
+        """A record whose vectors change gets a new row, so this keeps derived features current."""
+        for name, spec in self.settings.derived.items():
+            for row, code in self.derive(spec, self.map_of(name), rows):
+                self.put_value(name, self.settings.columns[name], row, code)
 
     def _save_schema(self, key: bytes, settings: Settings | None) -> None:
         for name, column in settings.columns.items() if settings else ():

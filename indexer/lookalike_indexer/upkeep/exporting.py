@@ -25,6 +25,8 @@ SETTINGS_KEY = b"lookalike"
 """The key of the index's settings in the file's metadata."""
 SETTINGS = "stored_settings"
 """The column that repeats them, since pandas and DuckDB drop a file's metadata when they write it again."""
+MAPS = "stored_maps"
+"""The column whose first row holds the packed ``LinearMap`` of each derived feature, if there are any."""
 
 _ROWS_IN_A_GROUP = 2_000
 
@@ -66,7 +68,13 @@ def export(store: Store, path: Path) -> Exported:
             for start in range(0, len(rows), _ROWS_IN_A_GROUP):
                 group = reader.records_of(rows[start : start + _ROWS_IN_A_GROUP].tolist())
                 uploads += sum(record.kept for _, record in group)
-                writer.write_table(arrow.table(_columns(reader, group, schema), schema))
+                columns = _columns(reader, group, schema)
+                if maps := {name: reader.packed_map(name) for name in reader.settings.derived}:
+                    columns[MAPS] = [
+                        None if start else msgspec.msgpack.encode(maps),
+                        *[None] * (len(group) - 1),
+                    ]
+                writer.write_table(arrow.table(columns, schema))
     notice = f"the export has no pixels of uploads ({uploads:,}): `lookalike snapshot` copies those too"
     return Exported(len(rows), [notice] if uploads else [])
 
@@ -92,6 +100,7 @@ def _schema(reader: Reader) -> Any:
         complete = all(reader.count_of(name) == reader.count() for name in names)
         length = sum(settings.specs[name].length for name in names)
         types[column] = arrow.list_(arrow.float32(), length if complete else -1)
+    types |= {MAPS: arrow.binary()} if settings.derived else {}
     return arrow.schema(
         types | {STORED: arrow.binary(), SETTINGS: arrow.dictionary(arrow.int8(), arrow.string())},
         metadata=about | {SETTINGS_KEY.decode(): msgspec.json.encode(settings).decode()},

@@ -13,9 +13,11 @@ from lookalike_indexer.configuring import declaring, planning
 from lookalike_indexer.filters import facets
 from lookalike_indexer.records import metadata
 from lookalike_indexer.schema.columns import SIGNATURE
+from lookalike_indexer.schema.linear_map import fingerprint_of
 from lookalike_indexer.schema.settings import FeatureSpec, Settings
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
+from lookalike_indexer.storage.writer import Writer
 from lookalike_indexer.upkeep.exporting import STORED
 from lookalike_indexer.upkeep.restoring import Restorer, as_date
 from lookalike_indexer.writing import vectors
@@ -72,7 +74,7 @@ def _prepared(folder: Path, source: "ParquetFile", result: Upserted) -> tuple[St
         new = [replace(spec, spread_rows=0) for spec in new if spec.name not in known]
         if held:
             _require_same_pictures(held, exported)
-        store = Store.at(folder) if held else planning.create_like(folder, exported, result.notices)
+        store = Store.at(folder) if held else planning.create_like(folder, exported.untuned, result.notices)
     else:
         if not (names := source.vector_columns(known)) and not held:
             raise InvalidInputError(
@@ -94,7 +96,34 @@ def _prepared(folder: Path, source: "ParquetFile", result: Upserted) -> tuple[St
         for spec in new:
             if spec.name not in writer.settings.specs:
                 declaring.add_caller_feature(writer, spec)
+        if exported and exported.saved:
+            _adopt_ranking(writer, exported, source.maps(), result.notices)
         return store, writer.settings
+
+
+def _adopt_ranking(writer: Writer, exported: Settings, maps: dict[str, bytes], notices: list[str]) -> None:
+    """Give an empty index the export's saved weights and tuned ranking. One with records keeps its own."""
+    now = writer.settings
+    if writer.count() or now.derived or exported.specs.keys() - now.specs.keys() != exported.derived.keys():
+        if now.default_weights != exported.default_weights or any(
+            now.columns[name].fingerprint != exported.columns[name].fingerprint
+            for name in now.derived.keys() & exported.derived.keys()
+        ):
+            notices.append("the index keeps its ranking, and not the file's: `lookalike tune` changes it")
+        return
+    if lost := [
+        name
+        for name in exported.derived
+        if fingerprint_of(maps.get(name, b"")) != exported.columns[name].fingerprint
+    ]:
+        notices.append("the file has lost the tuned ranking, which its first row held: run `lookalike tune`")
+    exported = exported.without(lost)
+    columns = {name: exported.columns[name] for name in exported.derived}
+    for name, column in columns.items():
+        writer.save_map(name, column, maps[name])
+    writer.save_settings(
+        replace(now, specs=now.specs | exported.derived, columns=now.columns | columns, saved=exported.saved)
+    )
 
 
 _OTHER_MODELS = (

@@ -15,7 +15,7 @@ from pyarrow import compute, parquet, types
 from lookalike_core.arrays import Floats
 from lookalike_core.errors import InvalidInputError, NotFoundError
 from lookalike_indexer.schema.settings import Settings
-from lookalike_indexer.upkeep.exporting import BLEND, SETTINGS, SETTINGS_KEY, STORED
+from lookalike_indexer.upkeep.exporting import BLEND, MAPS, SETTINGS, SETTINGS_KEY, STORED
 
 _LENGTH_SAMPLE = 1_000
 _READ_BUFFER = 2**20
@@ -61,7 +61,8 @@ class ParquetFile:
         derived = ["__index_level_0__"]  # pandas' row numbers.
         if settings or b"ranking" in self.about:
             is_feature = BLEND in settings.specs if settings else BLEND.encode() in self.about
-            derived += ["width", "height", STORED, SETTINGS, *([] if is_feature else [BLEND])]
+            derived += ["width", "height", STORED, SETTINGS, MAPS, *([] if is_feature else [BLEND])]
+            derived += settings.derived if settings else ()
         self._others = [name for name in schema.names if name not in (id, self.metadata, *derived)]
 
     def vector_columns(self, known: Mapping[str, object]) -> list[str]:
@@ -106,6 +107,14 @@ class ParquetFile:
             while (batch := coming.result()) is not None:
                 coming = thread.submit(next, batches, None)
                 yield batch
+
+    def maps(self) -> dict[str, bytes]:
+        """An export's packed maps, by derived feature. There are none if the row that held them is gone."""
+        with self._reading():
+            for batch in self._file.iter_batches(columns=[MAPS]) if MAPS in self._types else ():
+                for packed in batch[MAPS].drop_null().to_pylist():
+                    return msgspec.msgpack.decode(packed, type=dict[str, bytes])
+        return {}
 
     def _settings(self, columns: list[str]) -> Settings | None:
         """An export's, from the file's metadata or else from its first row."""

@@ -23,6 +23,8 @@ def spec_of(settings: Settings, name: str) -> FeatureSpec:
     if name not in settings.specs:
         held = ", ".join(settings.features) or "none"
         raise InvalidInputError(f"the index has no feature {name!r}: declare it first. It has {held}")
+    if inputs := settings.specs[name].inputs:
+        raise InvalidInputError(f"{name} is made from {', '.join(inputs)}, so it can't be given")
     return settings.specs[name]
 
 
