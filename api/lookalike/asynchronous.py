@@ -68,6 +68,7 @@ class AsyncDatabase:
     match = _awaitable(Database.match)
     duplicates = _awaitable(Database.duplicates)
     leaks = _awaitable(Database.leaks)
+    evaluate = _awaitable(Database.evaluate)
     crop = _awaitable(Database.crop)
     mask = _awaitable(Database.mask)
     collage = _awaitable(Database.collage)

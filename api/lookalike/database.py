@@ -8,6 +8,7 @@ from typing import Any, Literal
 
 from lookalike import inputs
 from lookalike.calls.copies import CopyCalls
+from lookalike.calls.evaluation import EvaluationCalls
 from lookalike.calls.pictures import PictureCalls
 from lookalike.calls.records import RecordCalls
 from lookalike.calls.searches import SearchCalls
@@ -19,13 +20,21 @@ from lookalike_core.checking import checked
 from lookalike_core.errors import InvalidInputError
 
 
-class Database(SearchCalls, CopyCalls, PictureCalls, RecordCalls, UpkeepCalls):
+class Database(SearchCalls, CopyCalls, EvaluationCalls, PictureCalls, RecordCalls, UpkeepCalls):
     """An index, from ``open`` or ``connect``. Threads can share one, and a ``with`` block closes it.
 
     Any call raises ``InvalidRequestError`` for an argument that is wrong or past a limit,
     ``UnreadablePictureError`` for a file that is not a whole picture, ``NotFoundError`` for an unknown id or
     a stored picture whose file is gone or has changed, and ``UnreachableError`` if its server is down.
     """
+
+    def _labelled_files(
+        self, folder: Path, field: str, table: Path | None, encoding: str | None
+    ) -> tuple[Sequence[tuple[Path, Any]], list[str]]:
+        require_full_package("reading a folder of queries")
+        from lookalike.local.labelled_files import labelled_files
+
+        return labelled_files(folder, field, table, encoding)
 
 
 class Toolkit(PictureCalls):

@@ -4,6 +4,7 @@ from lookalike.asynchronous import AsyncDatabase
 from lookalike.database import Database, Toolkit, connect, open, serve
 from lookalike.results.base import Box
 from lookalike.results.copies import Duplicates, Leak, Match
+from lookalike.results.evaluation import Evaluation
 from lookalike.results.hits import Hit, SearchResult
 from lookalike.results.pictures import Collage, Crop, Crops, Mask, Palette, Relations, Saliency
 from lookalike.results.publishing import PublishReport
@@ -40,6 +41,7 @@ __all__ = [
     "Crops",
     "Database",
     "Duplicates",
+    "Evaluation",
     "Facet",
     "Hit",
     "Info",

@@ -1,7 +1,7 @@
 """The short forms in which callers give paths, shapes, canvases and names."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
@@ -47,6 +47,10 @@ def sides(canvas: Canvas) -> dict[str, Any]:
 
 def one_or_many(texts: str | Sequence[str]) -> Sequence[str]:
     return [texts] if isinstance(texts, str) else texts
+
+
+def weighted(names: str | Mapping[str, float]) -> dict[str, float]:
+    return {names: 1} if isinstance(names, str) else {name: float(weight) for name, weight in names.items()}
 
 
 def feature_names(features: str | Sequence[str]) -> list[str]:

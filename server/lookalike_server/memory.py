@@ -3,7 +3,7 @@
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
 from typing import TypeVar, cast
 
@@ -192,6 +192,16 @@ def uncounted(work: Callable[[], _Result]) -> _Result:
     context = copy_context()
     context.run(current.set, Account(_NO_BUDGET))
     return context.run(work)
+
+
+def for_a_moment(work: Callable[[], _Result]) -> _Result:
+    """Do work whose records don't go into the reply, so that they count only while it lasts."""
+    if (account := current.get()) is None:
+        return work()
+    context = copy_context()
+    context.run(current.set, own := Account(account.budget))
+    with closing(own):
+        return context.run(work)
 
 
 _NO_BUDGET = Budget(0)

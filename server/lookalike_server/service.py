@@ -11,6 +11,7 @@ import numpy as np
 from lookalike.v1 import collage_pb2, mask_pb2, picture_pb2, search_pb2
 from lookalike_core.errors import LookalikeError
 from lookalike_server.calls.copies import CopyCalls
+from lookalike_server.calls.evaluation import EvaluationCalls
 from lookalike_server.calls.pictures import PictureCalls
 from lookalike_server.calls.records import RecordCalls
 from lookalike_server.calls.searches import SearchCalls
@@ -18,7 +19,7 @@ from lookalike_server.calls.syncing import SyncCalls
 from lookalike_vision.encoding import encode
 
 
-class Service(SearchCalls, CopyCalls, PictureCalls, RecordCalls, SyncCalls):
+class Service(SearchCalls, CopyCalls, EvaluationCalls, PictureCalls, RecordCalls, SyncCalls):
     """Has a method for each RPC of ``service.proto``, which takes and returns that RPC's messages."""
 
     def method(self, rpc: str) -> Callable[[Any], Any]:

@@ -6,7 +6,7 @@ from typing import Literal
 
 from lookalike import inputs
 from lookalike.calls.base import Calls
-from lookalike.inputs import Canvas, Format, Layout, Shape, enum, positive
+from lookalike.inputs import Canvas, Format, Layout, Shape, enum, positive, weighted
 from lookalike.results.hits import SearchResult
 from lookalike.session import Options
 from lookalike.v1 import collage_pb2, crop_pb2, mask_pb2, relations_pb2
@@ -95,12 +95,12 @@ class SearchCalls(Calls):
         for picture in unlike:
             given.append(self._read(picture, None) | {"weight": _UNLIKE_WEIGHT})
         if describe:
-            given += [{"description": text, "weight": weight} for text, weight in _weighted(describe).items()]
+            given += [{"description": text, "weight": weight} for text, weight in weighted(describe).items()]
         # Each goes to the field of that name in ``Query`` or in ``SearchRequest``, unless it is None.
         options = _options(
             k,
             where=where,
-            weights=None if by is None else _weighted(by),
+            weights=None if by is None else weighted(by),
             colors=inputs.one_or_many(colors) if colors else None,
             text=text,
             relation=relation,
@@ -143,7 +143,7 @@ class SearchCalls(Calls):
             InvalidRequestError: The batch as a whole is too large.
         """
         options = _options(
-            k, where=where, weights=None if by is None else _weighted(by), exact=exact, effort=effort
+            k, where=where, weights=None if by is None else weighted(by), exact=exact, effort=effort
         )
         if not isinstance(examples, Collection):  # ``checked`` can't look into an iterator.
             require_type(
@@ -174,10 +174,6 @@ class SearchCalls(Calls):
 
 def _options(k: int, **options: object) -> Options:
     return {"k": positive("k", int(k))} | {name: one for name, one in options.items() if one is not None}
-
-
-def _weighted(names: str | Mapping[str, float]) -> dict[str, float]:
-    return {names: 1} if isinstance(names, str) else {name: float(weight) for name, weight in names.items()}
 
 
 def _drawable(

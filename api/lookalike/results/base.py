@@ -159,7 +159,7 @@ class Drawable(Result):
 def strip(pictures: Iterable[tuple[Drawable, str]]) -> str:
     """Pictures with captions, side by side, as HTML for a notebook."""
     listed = list(pictures)
-    figures = [_figure(*one) for one in listed[:_STRIP_PICTURES]]
+    figures = [figure(*one) for one in listed[:_STRIP_PICTURES]]
     if len(listed) > len(figures):
         figures.append(f"<p>and {len(listed) - len(figures):,} more</p>")
     return (
@@ -171,7 +171,7 @@ def paragraphs(texts: Iterable[str]) -> str:
     return "".join(f"<p>{html.escape(text)}</p>" for text in texts)
 
 
-def _figure(picture: Drawable, caption: str) -> str:
+def figure(picture: Drawable, caption: str) -> str:
     try:
         data = base64.b64encode(picture._draw("webp", picture._PREVIEW_SIDE).data).decode()
         style = f"max-height:{picture._PREVIEW_SIDE // 2}px;max-width:100%;background:{_BACKDROP}"

@@ -10,6 +10,13 @@ from lookalike.v1.values import plain_metadata
 from lookalike_client.pictures import Stored
 
 
+def whole_picture(source: picture_pb2.Source, width: int, height: int) -> crop_pb2.CropRequest:
+    """Asks for the centre crop of a picture's own shape, which leaves nothing out."""
+    shape = crop_pb2.CropOptions.Shape(width=width, height=height)
+    options = crop_pb2.CropOptions(shapes=[shape], method=crop_pb2.CropOptions.METHOD_CENTER)
+    return crop_pb2.CropRequest(source=source, options=options)
+
+
 class StoredPicture(Stored, Drawable):
     """It can be passed to any call as a picture. ``image`` is the whole of it, upright and in sRGB."""
 
@@ -30,10 +37,7 @@ class StoredPicture(Stored, Drawable):
         return plain_metadata(self._found.metadata)
 
     def _drawing_request(self, long_side: int | None) -> crop_pb2.CropRequest:
-        """The centre crop of its own shape, which leaves nothing out."""
-        shape = crop_pb2.CropOptions.Shape(width=self.width, height=self.height)
-        options = crop_pb2.CropOptions(shapes=[shape], method=crop_pb2.CropOptions.METHOD_CENTER)
-        return crop_pb2.CropRequest(source=picture_pb2.Source(id=self.id), options=options)
+        return whole_picture(picture_pb2.Source(id=self.id), self.width, self.height)
 
     __repr__ = Result.__repr__
 

@@ -7,6 +7,7 @@ from lookalike.v1 import collage_pb2 as lookalike_dot_v1_dot_collage__pb2
 from lookalike.v1 import collections_pb2 as lookalike_dot_v1_dot_collections__pb2
 from lookalike.v1 import crop_pb2 as lookalike_dot_v1_dot_crop__pb2
 from lookalike.v1 import duplicates_pb2 as lookalike_dot_v1_dot_duplicates__pb2
+from lookalike.v1 import evaluate_pb2 as lookalike_dot_v1_dot_evaluate__pb2
 from lookalike.v1 import leaks_pb2 as lookalike_dot_v1_dot_leaks__pb2
 from lookalike.v1 import mask_pb2 as lookalike_dot_v1_dot_mask__pb2
 from lookalike.v1 import match_pb2 as lookalike_dot_v1_dot_match__pb2
@@ -191,6 +192,16 @@ class LookalikeStub(object):
                 '/lookalike.v1.Lookalike/Leaks',
                 request_serializer=lookalike_dot_v1_dot_leaks__pb2.LeaksRequest.SerializeToString,
                 response_deserializer=lookalike_dot_v1_dot_leaks__pb2.Leak.FromString,
+                _registered_method=True)
+        self.Evaluate = channel.unary_unary(
+                '/lookalike.v1.Lookalike/Evaluate',
+                request_serializer=lookalike_dot_v1_dot_evaluate__pb2.EvaluateRequest.SerializeToString,
+                response_deserializer=lookalike_dot_v1_dot_evaluate__pb2.EvaluateResponse.FromString,
+                _registered_method=True)
+        self.Embed = channel.unary_unary(
+                '/lookalike.v1.Lookalike/Embed',
+                request_serializer=lookalike_dot_v1_dot_evaluate__pb2.EmbedRequest.SerializeToString,
+                response_deserializer=lookalike_dot_v1_dot_evaluate__pb2.EmbedResponse.FromString,
                 _registered_method=True)
         self.Info = channel.unary_unary(
                 '/lookalike.v1.Lookalike/Info',
@@ -411,6 +422,20 @@ class LookalikeServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Evaluate(self, request, context):
+        """How good search is on the collection's own pictures, judged by a metadata field. It takes up to a minute.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Embed(self, request, context):
+        """A picture's vectors, for EvaluateRequest.queries. It stores nothing.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def Info(self, request, context):
         """The size, features and fields of the collection.
         """
@@ -566,6 +591,16 @@ def add_LookalikeServicer_to_server(servicer, server):
                     servicer.Leaks,
                     request_deserializer=lookalike_dot_v1_dot_leaks__pb2.LeaksRequest.FromString,
                     response_serializer=lookalike_dot_v1_dot_leaks__pb2.Leak.SerializeToString,
+            ),
+            'Evaluate': grpc.unary_unary_rpc_method_handler(
+                    servicer.Evaluate,
+                    request_deserializer=lookalike_dot_v1_dot_evaluate__pb2.EvaluateRequest.FromString,
+                    response_serializer=lookalike_dot_v1_dot_evaluate__pb2.EvaluateResponse.SerializeToString,
+            ),
+            'Embed': grpc.unary_unary_rpc_method_handler(
+                    servicer.Embed,
+                    request_deserializer=lookalike_dot_v1_dot_evaluate__pb2.EmbedRequest.FromString,
+                    response_serializer=lookalike_dot_v1_dot_evaluate__pb2.EmbedResponse.SerializeToString,
             ),
             'Info': grpc.unary_unary_rpc_method_handler(
                     servicer.Info,
@@ -1282,6 +1317,60 @@ class Lookalike(object):
             '/lookalike.v1.Lookalike/Leaks',
             lookalike_dot_v1_dot_leaks__pb2.LeaksRequest.SerializeToString,
             lookalike_dot_v1_dot_leaks__pb2.Leak.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Evaluate(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/lookalike.v1.Lookalike/Evaluate',
+            lookalike_dot_v1_dot_evaluate__pb2.EvaluateRequest.SerializeToString,
+            lookalike_dot_v1_dot_evaluate__pb2.EvaluateResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Embed(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/lookalike.v1.Lookalike/Embed',
+            lookalike_dot_v1_dot_evaluate__pb2.EmbedRequest.SerializeToString,
+            lookalike_dot_v1_dot_evaluate__pb2.EmbedResponse.FromString,
             options,
             channel_credentials,
             insecure,

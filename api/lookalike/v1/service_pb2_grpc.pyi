@@ -11,6 +11,7 @@ import lookalike.v1.collage_pb2
 import lookalike.v1.collections_pb2
 import lookalike.v1.crop_pb2
 import lookalike.v1.duplicates_pb2
+import lookalike.v1.evaluate_pb2
 import lookalike.v1.leaks_pb2
 import lookalike.v1.mask_pb2
 import lookalike.v1.match_pb2
@@ -203,6 +204,18 @@ class LookalikeStub:
         lookalike.v1.leaks_pb2.Leak,
     ]
     """The pairs of pictures from two sets of which one is a copy or an edit of the other."""
+
+    Evaluate: grpc.UnaryUnaryMultiCallable[
+        lookalike.v1.evaluate_pb2.EvaluateRequest,
+        lookalike.v1.evaluate_pb2.EvaluateResponse,
+    ]
+    """How good search is on the collection's own pictures, judged by a metadata field. It takes up to a minute."""
+
+    Embed: grpc.UnaryUnaryMultiCallable[
+        lookalike.v1.evaluate_pb2.EmbedRequest,
+        lookalike.v1.evaluate_pb2.EmbedResponse,
+    ]
+    """A picture's vectors, for EvaluateRequest.queries. It stores nothing."""
 
     Info: grpc.UnaryUnaryMultiCallable[
         lookalike.v1.records_pb2.InfoRequest,
@@ -399,6 +412,18 @@ class LookalikeAsyncStub:
         lookalike.v1.leaks_pb2.Leak,
     ]
     """The pairs of pictures from two sets of which one is a copy or an edit of the other."""
+
+    Evaluate: grpc.aio.UnaryUnaryMultiCallable[
+        lookalike.v1.evaluate_pb2.EvaluateRequest,
+        lookalike.v1.evaluate_pb2.EvaluateResponse,
+    ]
+    """How good search is on the collection's own pictures, judged by a metadata field. It takes up to a minute."""
+
+    Embed: grpc.aio.UnaryUnaryMultiCallable[
+        lookalike.v1.evaluate_pb2.EmbedRequest,
+        lookalike.v1.evaluate_pb2.EmbedResponse,
+    ]
+    """A picture's vectors, for EvaluateRequest.queries. It stores nothing."""
 
     Info: grpc.aio.UnaryUnaryMultiCallable[
         lookalike.v1.records_pb2.InfoRequest,
@@ -645,6 +670,22 @@ class LookalikeServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[collections.abc.Iterator[lookalike.v1.leaks_pb2.Leak], collections.abc.AsyncIterator[lookalike.v1.leaks_pb2.Leak]]:
         """The pairs of pictures from two sets of which one is a copy or an edit of the other."""
+
+    @abc.abstractmethod
+    def Evaluate(
+        self,
+        request: lookalike.v1.evaluate_pb2.EvaluateRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[lookalike.v1.evaluate_pb2.EvaluateResponse, collections.abc.Awaitable[lookalike.v1.evaluate_pb2.EvaluateResponse]]:
+        """How good search is on the collection's own pictures, judged by a metadata field. It takes up to a minute."""
+
+    @abc.abstractmethod
+    def Embed(
+        self,
+        request: lookalike.v1.evaluate_pb2.EmbedRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[lookalike.v1.evaluate_pb2.EmbedResponse, collections.abc.Awaitable[lookalike.v1.evaluate_pb2.EmbedResponse]]:
+        """A picture's vectors, for EvaluateRequest.queries. It stores nothing."""
 
     @abc.abstractmethod
     def Info(

@@ -1,6 +1,8 @@
 """A metadata field's values as labels. Records that share a label are each other's right answers."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from functools import cached_property
 from itertools import groupby
 from operator import itemgetter
@@ -9,14 +11,17 @@ import numpy as np
 
 from lookalike_core.arrays import Flags, Ints
 from lookalike_core.errors import InvalidInputError
+from lookalike_indexer import filters
 from lookalike_indexer.filters import facets
 from lookalike_indexer.filters.terms import PAST, Postings
 from lookalike_indexer.records import metadata
 
+_KINDS = sorted({*metadata.KINDS.values()})
+
 
 @dataclass(frozen=True)
 class Labels:
-    """Pairs of a row and a label, sorted by label. A row whose field is a list comes once for each item."""
+    """Pairs of a row and a label, sorted by label and row. Each item of a list is a label."""
 
     rows: Ints
     numbers: Ints
@@ -32,6 +37,26 @@ class Labels:
     def rows_with(self, number: int) -> Ints:
         start, stop = self.numbers.searchsorted([number, number + 1])
         return self.rows[start:stop]
+
+    def of_row(self, row: int) -> list[int]:
+        rows, numbers = self._by_row
+        start, stop = rows.searchsorted([row, row + 1])
+        return list(numbers[start:stop].tolist())
+
+    def have(self, rows: Ints, numbers: Iterable[int]) -> Flags:
+        """For each of the rows, whether it has any of the labels."""
+        found = np.zeros(len(rows), np.bool_)
+        for holders in map(self.rows_with, numbers):
+            found |= holders.take(holders.searchsorted(rows), mode="clip") == rows
+        return found
+
+    def name(self, number: int) -> str:
+        return label_name(self.terms[number])
+
+    @cached_property
+    def _by_row(self) -> tuple[Ints, Ints]:
+        order = self.rows.argsort(kind="stable")
+        return self.rows[order], self.numbers[order]
 
     def one_each(self) -> tuple[Ints, Ints]:
         """The rows, ascending, and one label for each: of several, the rarest that another row shares."""
@@ -54,6 +79,21 @@ class Labels:
             )
 
 
+def label_name(term: bytes) -> str:
+    """The value of a ``metadata.term``, as people read it."""
+    kind, value = term[(start := term.index(b"\0")) : start + 2], term[start + 2 :]
+    if kind == metadata.TEXT:
+        return value[:-1].decode(errors="backslashreplace")
+    number = metadata.number_in(value)
+    return datetime.fromtimestamp(number, UTC).isoformat() if kind == metadata.DATE else f"{number:.16g}"
+
+
+def labelled(field: str) -> filters.Filter:
+    """The records that have a label."""
+    kinds = (filters.with_terms(metadata.kind_prefix(field, kind)) for kind in _KINDS)
+    return filters.any_of(*kinds) & ~filters.equals(field, "")
+
+
 def read_labels(postings: Postings, field: str, passing: Flags | None = None) -> Labels:
     """Read a field from the inverted index, with no record. Blank text is no label.
 
@@ -67,7 +107,7 @@ def read_labels(postings: Postings, field: str, passing: Flags | None = None) ->
     """
     metadata.check_field(field)
     blank, terms, lists = metadata.term(field, ""), [], []
-    for kind in sorted({*metadata.KINDS.values()}):
+    for kind in _KINDS:
         start = metadata.kind_prefix(field, kind)
         for term, blocks in groupby(postings.postings_in(start, start + PAST), itemgetter(0)):
             rows = np.concatenate([rows for _, rows in blocks])

@@ -1,5 +1,6 @@
 """The usual scores of retrieval: mean average precision (mAP), and the share of right first hits."""
 
+from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
@@ -42,3 +43,9 @@ def score_distances(distances: Floats, right: Flags, left_out: Flags | None = No
     ranked = np.take_along_axis(right, distances.argsort(axis=1, kind="stable"), axis=1)
     ranked = ranked[ranked.any(axis=1)]
     return Scores(average_precision(ranked), ranked[:, 0])
+
+
+def missed_neighbours(found: Sequence[float], true: Sequence[float]) -> int:
+    """How many true neighbours a search missed, from their distances. A tie with the furthest is found."""
+    furthest = max(true, default=0)
+    return max(0, len(true) - sum(one <= furthest + 1e-5 * abs(furthest) for one in found))

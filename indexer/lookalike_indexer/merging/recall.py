@@ -8,6 +8,7 @@ from msgspec.structs import replace
 from lookalike_core.arrays import Ints
 from lookalike_indexer.ann.ranking import Ranking
 from lookalike_indexer.ann.vector_index import VectorIndex
+from lookalike_indexer.evaluation.scores import missed_neighbours
 from lookalike_indexer.queries import Example, Query
 from lookalike_indexer.search import scorers
 from lookalike_indexer.search.collecting import Collector
@@ -64,7 +65,7 @@ class RecallTest:
         missed = widened = 0
         for group, truths in zip(self._groups, self._truths, strict=True):
             found, count = self._search(file, group, effort=1)
-            missed, widened = max(missed, sum(map(_missed, found, truths))), max(widened, count)
+            missed, widened = max(missed, sum(map(missed_neighbours, found, truths))), max(widened, count)
         return Outcome(1 - missed / (_QUERIES_PER_GROUP * USUAL_HITS), widened / _QUERIES_PER_GROUP)
 
     def tuned(self, file: IndexFile, outcome: Outcome) -> IndexFile:
@@ -103,8 +104,3 @@ class RecallTest:
                 hits = find_hits(source, scorer, Collector(query, reader, self._store.folder), reader)
                 nearest.append([hit.distance for hit in hits])
         return nearest, sum(source.demand.widening > 1 for source in sources)
-
-
-def _missed(found: list[float], true: list[float]) -> int:
-    furthest = max(true, default=0)
-    return max(0, len(true) - sum(one <= furthest + 1e-5 * abs(furthest) for one in found))

@@ -22,7 +22,7 @@ _ENRICHMENT = {"crop", "mask", "collage", "palette", "relations"}
 def query(request: search_pb2.SearchRequest) -> Query:
     """A field that is set goes to ``Query``'s field of the same name. The others keep its defaults."""
     options = {field.name: value for field, value in request.ListFields() if field.name not in _ENRICHMENT}
-    examples = [_example(one) for one in at_most(limits.EXAMPLES, "examples", options.pop("examples", ()))]
+    examples = [example_of(one) for one in at_most(limits.EXAMPLES, "examples", options.pop("examples", ()))]
     if options.pop("filter", None) is not None:
         options["where"] = filters.where(request)
     if "weights" in options:
@@ -71,7 +71,7 @@ def fill_hit(message: search_pb2.Hit, hit: Hit, additions: search_pb2.Hit | None
         message.MergeFrom(additions)
 
 
-def _example(example: search_pb2.Example) -> Example:
+def example_of(example: search_pb2.Example) -> Example:
     fields = {field.name: value for field, value in example.ListFields()}
     own_vectors = fields.pop("own_vectors", None)
     if own_vectors or "vectors" in fields:

@@ -1,0 +1,199 @@
+"""Runs real searches for labelled queries, and sums up how they did."""
+
+import time
+from collections import defaultdict
+from collections.abc import Callable, Mapping, Sequence
+from operator import attrgetter
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from lookalike_core.errors import InvalidInputError, LookalikeError
+from lookalike_core.limits import require_between
+from lookalike_indexer import filters
+from lookalike_indexer.evaluation.cases import LabelledQuery, given_cases, stored_cases
+from lookalike_indexer.evaluation.judging import Case, Judge, Judged
+from lookalike_indexer.evaluation.labels import labelled, read_labels
+from lookalike_indexer.evaluation.report import Outcome, Report, Score, ShownHit
+from lookalike_indexer.evaluation.scores import missed_neighbours
+from lookalike_indexer.evaluation.threshold import best_threshold
+from lookalike_indexer.filters import Filter
+from lookalike_indexer.filters.where import checked_filter
+from lookalike_indexer.queries import Hit, Query
+from lookalike_indexer.storage.matching import matches_of
+from lookalike_indexer.storage.store import Store
+
+Search: TypeAlias = Callable[[Sequence[Query]], list[list[Hit] | LookalikeError]]
+
+MOST_QUERIES = 100_000
+_SAMPLE, _SECONDS = 1_000, 30
+"""Unless the caller names a sample, an evaluation ends after this many stored queries or this much time."""
+_RANKED_WHOLE, _DEPTH = 2_000, 100
+"""Among more records than the first, only so many hits are scored."""
+_BATCH = 25
+_RECALL_EVERY = 4
+"""The recall is measured on one batch of so many, since a thorough search is slow."""
+_THOROUGH_EFFORT = 100
+_SHOWN_HITS, _WORST, _MOST_MISLABELLED = 5, 10, 100
+_MISLABELLED_GAIN = 0.6
+
+
+def evaluate(
+    store: Store,
+    search: Search,
+    field: str,
+    *,
+    where: Filter | str | None = None,
+    weights: Mapping[str, float] | None = None,
+    queries: Sequence[LabelledQuery] = (),
+    sample: int | None = None,
+) -> Report:
+    """Score searches, taking records that share a value of ``field`` as each other's right answers.
+
+    Args:
+        store: The index.
+        search: Its ``run_many``.
+        field: Records without a value in it are left out, since nobody can tell whether they are right.
+        where: Only these records are queries and hits.
+        weights: The ranking to evaluate, as ``Query.weights``. By default the index's own.
+        queries: To use in the place of stored records.
+        sample: How many queries to run, however long that takes.
+
+    Raises:
+        InvalidInputError: The field gives no right answers or no wrong ones, or a query can't be run.
+    """
+    deadline = time.monotonic() + (_SECONDS if sample is None else np.inf)
+    require_between("the size of the sample", _SAMPLE if sample is None else sample, 1, MOST_QUERIES)
+    where = None if where is None else checked_filter(where)
+    with store.read() as reader:
+        matches = None if where is None else matches_of(reader, where)
+        labels = read_labels(reader, field, matches.passing if matches else None)
+        judge, features = Judge(reader, labels), reader.settings.features
+        records, passing = len(np.unique(labels.rows)), matches.count if matches else reader.count()
+        if not queries:
+            labels.require_shared(field)
+            cases = stored_cases(reader, labels, sample or _SAMPLE)
+    if queries:
+        cases = given_cases(store, labels, field, queries)[:sample]
+    notices, among = [], where
+    if records < passing:
+        among = labelled(field) if where is None else labelled(field) & where
+        notices.append(f"records without a value of {field!r} were left out: {passing - records:,}")
+    if unknown := [case.label for case in cases if not case.labels]:
+        notices.append(
+            f"queries whose label no record has, such as {unknown[0]!r}, count only for max_distance:"
+            f" {len(unknown):,}"
+        )
+    depth = records if records <= _RANKED_WHOLE else _DEPTH
+    run = _Run(search, judge, among, weights, depth)
+    for number, start in enumerate(range(0, len(cases), _BATCH)):
+        if run.outcomes and time.monotonic() > deadline:
+            notices.append(f"{start:,} queries fitted into {_SECONDS} s: name a sample to run more")
+            break
+        run.score(batch := cases[start : start + _BATCH], features)
+        if number % _RECALL_EVERY == 0:
+            run.measure_recall(batch, where)
+    if not run.outcomes:
+        raise run.error or InvalidInputError("no query of the sample has a right answer: take a larger one")
+    if twins := sum(one.case.row is None and one.hits[0].hit.distance == 0 for one in run.outcomes):
+        notices.append(f"queries that are in the index themselves flatter the scores: {twins:,}")
+    failed = [one for one in run.outcomes if one.average_precision < 1]
+    suspects = [one for one in run.outcomes if one.gain >= _MISLABELLED_GAIN]
+    return Report(
+        records,
+        len(labels.terms),
+        None if depth == records else depth,
+        run.score_of(None),
+        {name: run.score_of(name) for name in features if name in run.scores},
+        1 - run.missed / max(run.neighbours, 1),
+        best_threshold(np.array(run.to_right), np.array(run.to_wrong)),
+        sorted(failed, key=lambda one: (one.rank == 1, one.average_precision))[:_WORST],
+        sorted(suspects, key=attrgetter("gain"), reverse=True)[:_MOST_MISLABELLED],
+        notices,
+    )
+
+
+class _Run:
+    """The searches of one evaluation, and their tallies so far."""
+
+    def __init__(
+        self,
+        search: Search,
+        judge: Judge,
+        among: Filter | None,
+        weights: Mapping[str, float] | None,
+        depth: int,
+    ) -> None:
+        self._search, self._judge, self._among = search, judge, among
+        self._weights, self._depth = weights, depth
+        self.scores: defaultdict[str | None, list[tuple[float, bool]]] = defaultdict(list)
+        """By feature, and under None for the evaluated ranking."""
+        self.outcomes: list[Outcome] = []
+        self.to_right: list[float] = []
+        self.to_wrong: list[float] = []
+        self.missed = self.neighbours = 0
+        self.error: LookalikeError | None = None
+        """Why a stored query could not be run. It may lack a feature, or have been deleted."""
+
+    def score(self, cases: Sequence[Case], features: Sequence[str]) -> None:
+        for feature in (None, *features):
+            weights = self._weights if feature is None else {feature: 1}
+            found = self._hits(cases, weights, where=self._among, k=self._depth, each_photo=True)
+            for case, hits in zip(cases, found, strict=True):
+                if isinstance(hits, LookalikeError):
+                    if feature is None and case.row is None:
+                        raise hits
+                    self.error = self.error or hits
+                elif len((judged := self._judge.judge(case, hits)).kept):
+                    if judged.answers:
+                        self.scores[feature].append((judged.average_precision(self._depth), judged.right[0]))
+                    if feature is None:
+                        self._examine(case, judged)
+
+    def score_of(self, feature: str | None) -> Score:
+        precision, first = np.mean(self.scores[feature], axis=0).tolist()
+        return Score(precision, first, len(self.scores[feature]))
+
+    def measure_recall(self, cases: Sequence[Case], where: Filter | None) -> None:
+        """Against a search that probes the whole index. An exact one would take a second for each million."""
+        usual = self._hits(cases, self._weights, where=where)
+        thorough = self._hits(cases, self._weights, where=where, effort=_THOROUGH_EFFORT)
+        for found, true in zip(usual, thorough, strict=True):
+            if isinstance(found, list) and isinstance(true, list):
+                self.missed += missed_neighbours(*([hit.distance for hit in one] for one in (found, true)))
+                self.neighbours += len(true)
+
+    def _examine(self, case: Case, judged: Judged) -> None:
+        labels = self._judge.labels
+        if wrong := self._nearest(case, judged, right=False):
+            self.to_wrong.append(wrong.distance)
+        if not judged.answers:
+            return
+        if answer := self._nearest(case, judged, right=True):
+            self.to_right.append(answer.distance)
+        first = zip(judged.kept[:_SHOWN_HITS], judged.right, strict=False)
+        shown = [self._shown(judged.hits[at], bool(right)) for at, right in first]
+        rank = int(judged.right.argmax()) + 1 if judged.right.any() else 0
+        label, gain = self._judge.better_label(judged)
+        precision = judged.average_precision(self._depth)
+        nearest = self._shown(answer, True) if answer else None
+        self.outcomes.append(Outcome(case, precision, shown, nearest, rank, labels.name(label), gain))
+
+    def _shown(self, hit: Hit, right: bool) -> ShownHit:
+        labels = self._judge.labels
+        return ShownHit(hit, ", ".join(map(labels.name, labels.of_row(hit.row))), right)
+
+    def _nearest(self, case: Case, judged: Judged, *, right: bool) -> Hit | None:
+        """The nearest right or wrong hit. One beyond the scored hits takes a search of its own."""
+        if hit := judged.first(judged.right == right):
+            return hit
+        same = filters.any_of(*(filters.with_terms(self._judge.labels.terms[one]) for one in case.labels))
+        where = filters.all_of(same if right else ~same, *filter(None, [self._among]))
+        [hits] = self._hits([case], self._weights, where=where, k=_SHOWN_HITS, each_photo=True)
+        further = self._judge.judge(case, hits if isinstance(hits, list) else [])
+        return further.first(further.right == right)
+
+    def _hits(
+        self, cases: Sequence[Case], weights: Mapping[str, float] | None, **options: Any
+    ) -> list[list[Hit] | LookalikeError]:
+        return self._search([Query([case.example], weights=weights, **options) for case in cases])
