@@ -12,6 +12,9 @@ KEPT_REGIONS = 64
 COLORS = 32
 LABELS = 1_000
 DESCRIPTION_CHARACTERS = 10_000
+TEXT_LINES = 2_000
+TEXT_CHARACTERS = 50_000
+"""Of the text that is read from one picture. Past either, its smallest print is left out."""
 
 
 HISTOGRAM_BINS = 4_096

@@ -42,7 +42,7 @@ def forms(word: str) -> dict[str, float]:
 
 def _one_letter_off(word: str) -> set[str]:
     """With one letter dropped, changed, doubled or split in two, or with a stray stroke read as one more."""
-    found = set()
+    found: set[str] = set()
     for at, own in enumerate(word):
         head, rest = word[:at], word[at:]
         found.update(head + letter + rest[1:] for letter in ("", *ascii_lowercase))

@@ -13,7 +13,7 @@ import xxhash
 from platformdirs import user_cache_path
 
 from lookalike_core.errors import InvalidInputError, UnavailableError
-from lookalike_vision.pretrained.checkpoints import DETR, DINOV2, SIGLIP2, Checkpoint, Weights
+from lookalike_vision.pretrained.checkpoints import DETR, DINOV2, PPOCR, SIGLIP2, Checkpoint
 
 __all__ = ["DETR", "DINOV2", "MODELS", "SIGLIP2", "Checkpoint", "model_file"]
 
@@ -23,7 +23,7 @@ class ModelBuild(NamedTuple):
 
     checkpoint: Checkpoint
     builder: str
-    """``module:function`` in this package, from ``Weights`` to the file's bytes. Imported only to build."""
+    """``module:function`` in this package, from the opened checkpoint to the file's bytes."""
     version: int = 1
     """Raise it when the builder's result changes, so that files in the cache are built again."""
     suffix: str = ".onnx"
@@ -35,6 +35,8 @@ MODELS = {
     "description": ModelBuild(SIGLIP2, "siglip:picture_tower"),
     "description_text": ModelBuild(SIGLIP2, "siglip:text_tower"),
     "description_vocabulary": ModelBuild(SIGLIP2, "siglip:vocabulary", suffix=".safetensors"),
+    "ocr_detector": ModelBuild(PPOCR, "ppocr:detector"),
+    "ocr_recognizer": ModelBuild(PPOCR, "ppocr:recognizer"),
 }
 
 
@@ -84,7 +86,7 @@ def _build(recipe: ModelBuild, own: Path | None, path: Path) -> None:
             return
         source = own or recipe.checkpoint.repository
         logging.getLogger(__name__).warning("Preparing %s from %s. This happens once.", path, source)
-        weights = Weights(own or recipe.checkpoint.download())
+        weights = recipe.checkpoint.open(own or recipe.checkpoint.download())
         data = pkgutil.resolve_name(f"{__name__}.{recipe.builder}")(weights)
         with (partial := path.with_suffix(".partial")).open("wb") as file:
             file.write(data)

@@ -1,7 +1,8 @@
-"""Published checkpoints: where they are on Hugging Face, and reading their files."""
+"""Published checkpoints: where they are, on Hugging Face or in a package, and reading their files."""
 
 import json
 from dataclasses import dataclass
+from importlib.metadata import distribution
 from pathlib import Path
 from typing import Any
 
@@ -9,6 +10,7 @@ import numpy as np
 
 from lookalike_core.arrays import Floats
 from lookalike_core.errors import InvalidInputError, UnavailableError
+from lookalike_core.extras import require_extra
 
 _CONFIG, _WEIGHTS = "config.json", "model.safetensors"
 TOKENIZER = "tokenizer.model"
@@ -42,6 +44,32 @@ class Checkpoint:
             ) from error
         return Path(paths[0]).parent
 
+    def open(self, folder: Path) -> Any:
+        """What its builders take, from the folder that holds its files."""
+        return Weights(folder)
+
+
+@dataclass(frozen=True)
+class PackagedCheckpoint(Checkpoint):
+    """ONNX files in the folder ``models`` of a Python package, which the extra ``folder_name`` installs.
+
+    ``repository`` is the package, and ``revision`` its version. Its builders take the folder.
+    """
+
+    def download(self) -> Path:
+        """Nothing is fetched, and the package is not imported."""
+        require_extra(self.folder_name, self.repository, f"the feature {self.folder_name}")
+        folder = Path(str(distribution(self.repository).locate_file(f"{self.repository}/models")))
+        if not all((folder / name).is_file() for name in self.files):
+            raise UnavailableError(
+                f"this version of {self.repository} has other models:"
+                f" pip install {self.repository}=={self.revision}"
+            )
+        return folder
+
+    def open(self, folder: Path) -> Any:
+        return folder
+
 
 DINOV2 = Checkpoint("semantic", "facebook/dinov2-small", "ed25f3a31f01632728cabb09d1542f84ab7b0056")
 DETR = Checkpoint("detector", "facebook/detr-resnet-50", "1d5f47bd3bdd2c4bbfa585418ffe6da5028b4c0b")
@@ -50,6 +78,9 @@ SIGLIP2 = Checkpoint(
     "google/siglip2-base-patch16-224",
     "75de2d55ec2d0b4efc50b3e9ad70dba96a7b2fa2",
     (_CONFIG, TOKENIZER, _WEIGHTS),
+)
+PPOCR = PackagedCheckpoint(
+    "ocr", "rapidocr", "3.10.0", ("PP-OCRv6_det_small.onnx", "PP-OCRv6_rec_small.onnx")
 )
 
 

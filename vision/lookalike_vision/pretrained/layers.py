@@ -41,9 +41,9 @@ def linear(graph: Graph, values: str, layer: Layer) -> str:
     return graph.op("Gemm", values, *layer, transB=1)
 
 
-def int8_levels(matrix: Floats) -> tuple[Ints, Floats]:
+def int8_levels(matrix: Floats, largest: int = _LARGEST_LEVEL) -> tuple[Ints, Floats]:
     """An (inputs, outputs) matrix as int8 levels, and the size of one level in each column."""
-    steps = np.abs(matrix).max(axis=0).clip(1e-12) / _LARGEST_LEVEL
+    steps = np.abs(matrix).max(axis=0).clip(1e-12) / largest
     return np.rint(matrix / steps).astype(np.int8), steps
 
 

@@ -1,0 +1,175 @@
+"""PP-OCRv6's small detector and recogniser, rewritten in 8 bits from the files in RapidOCR's wheel.
+
+Both take ``pixels``, uint8 RGB (1, rows, columns, 3). The detector's sides are multiples of 32, and it gives
+the chance that each pixel is in the core of a line of text. The recogniser takes one line, 48 rows high. For
+every 8 columns it gives the likeliest ``symbol`` and its ``probability``. Symbol 0 is CTC's blank, and the
+others are the characters of the property ``alphabet``.
+
+``python -m lookalike_training.ocr`` measures the ranges of their feature maps.
+"""
+
+import json
+from collections import deque
+from collections.abc import Iterable
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import onnx
+from onnx import helper, numpy_helper
+
+from lookalike_vision.network import SHIPPED_WEIGHTS
+from lookalike_vision.pretrained import layers
+from lookalike_vision.pretrained.checkpoints import PPOCR
+from lookalike_vision.pretrained.graph import Graph
+from lookalike_vision.pretrained.quantized import Convolution, Maps, QuantizedLayers, Range
+
+RANGES = SHIPPED_WEIGHTS / "ocr_ranges.json"
+DETECTOR, RECOGNIZER = PPOCR.files
+
+_LOGITS = Range(-8, 8)
+_WIDTH, _HEADS = 120, 8
+"""Of the recogniser's transformer."""
+
+
+class Published:
+    """The weights in a published file. ``next`` gives its convolutions in the order that they run."""
+
+    def __init__(self, file: Path) -> None:
+        model = onnx.load(file)
+        self.properties = {one.key: one.value for one in model.metadata_props}
+        self.tensors = {one.name: numpy_helper.to_array(one) for one in model.graph.initializer}
+        self.waiting: deque[Convolution] = deque()
+        nodes = [node for node in model.graph.node if node.op_type != "Identity"]
+        for node in model.graph.node:
+            if node.op_type == "Identity" and node.input[0] in self.tensors:
+                self.tensors[node.output[0]] = self.tensors[node.input[0]]
+        for node, after in pairwise(nodes):
+            if node.op_type.startswith("Conv"):
+                self.waiting.append(self._convolution(node, after))
+        first = self.waiting[0]
+        self.waiting[0] = first._replace(weight=first.weight[:, ::-1])  # It was trained on BGR.
+
+    def next(self) -> Convolution:
+        return self.waiting.popleft()
+
+    def linear(self, number: int) -> layers.Layer:
+        return self.tensors[f"linear_{number}.w_0"].T, self.tensors[f"linear_{number}.b_0"]
+
+    def norm(self, number: int) -> layers.Layer:
+        return self.tensors[f"helper.reshape.{2 * number}"], self.tensors[f"helper.reshape.{2 * number + 1}"]
+
+    def _convolution(self, node: onnx.NodeProto, after: onnx.NodeProto) -> Convolution:
+        """With the bias or the batch normalisation that follows it."""
+        weight, more = (
+            self.tensors[node.input[1]],
+            [self.tensors[name] for name in after.input if name in self.tensors],
+        )
+        bias = more[0].ravel() if after.op_type == "Add" else np.zeros(len(weight), np.float32)
+        if after.op_type == "BatchNormalization":
+            gain, shift, mean, variance = more
+            gain = gain / np.sqrt(variance + np.float32(1e-5))
+            weight, bias = weight * gain[:, None, None, None], shift - mean * gain
+        return Convolution(
+            weight, bias, {one.name: helper.get_attribute_value(one) for one in node.attribute}
+        )
+
+
+def detector(folder: Path) -> bytes:
+    net = QuantizedLayers(Graph(), _ranges(DETECTOR))
+    return net.graph.finish(detect(net, Published(folder / DETECTOR)))
+
+
+def recognizer(folder: Path) -> bytes:
+    net, published = QuantizedLayers(Graph(), _ranges(RECOGNIZER)), Published(folder / RECOGNIZER)
+    alphabet = "".join(published.properties["character"].split("\n")) + " "
+    return net.graph.finish(recognize(net, published), {"alphabet": alphabet})
+
+
+def detect(net: QuantizedLayers, published: Published) -> dict[str, str]:
+    """Add the detector: the backbone, a feature pyramid and DBNet's head. Returns its outputs."""
+    stages = _backbone(net, published, (2, 3, 5, 3))
+    pyramid = [_excited(net, net.linear(maps, published.next()), published, 0.2, 1) for maps in stages[::-1]]
+    for level in range(1, 4):
+        pyramid[level] = net.apply("Add", pyramid[level], net.enlarged(pyramid[level - 1], 2))
+    levels = []
+    for maps, times in zip(pyramid, (8, 4, 2, 1), strict=True):
+        maps = net.linear(net.linear(maps, published.next()), published.next())
+        maps = _excited(net, maps, published, 0.2, 1)
+        levels.append(net.enlarged(maps, times) if times > 1 else maps)
+    maps = net.relu(net.apply("Concat", *levels, axis=1), published.next())
+    # Two transposed convolutions make 4 x 4 pixels of each cell. Here those are channels until the end.
+    first, second = published.next(), published.next()
+    quarters = first.weight.transpose(2, 3, 1, 0).reshape(96, 24, 1, 1)
+    maps = net.relu(maps, Convolution(quarters, np.tile(first.bias, 4), {}))
+    same = np.eye(2, dtype=np.float32)
+    pixels = np.einsum("ya,xb,cij->yixjabc", same, same, second.weight[:, 0]).reshape(16, 96, 1, 1)
+    maps = net.linear(maps, Convolution(pixels, np.tile(second.bias, 16), {}), _LOGITS)
+    maps = net.apply("Sigmoid", maps, within=Range(0, 1))
+    return {"core": net.graph.op("DepthToSpace", net.floats(maps), blocksize=4)}
+
+
+def recognize(net: QuantizedLayers, published: Published) -> dict[str, str]:
+    """Add the recogniser: the backbone, two transformer layers and CTC's head. Returns its outputs."""
+    graph, op = net.graph, net.graph.op
+    [maps] = _backbone(net, published, (13,))
+    columns = op("AveragePool", net.floats(maps), kernel_shape=[3, 2], strides=[3, 2])
+
+    def swish(values: str) -> str:
+        return op("Mul", values, op("Sigmoid", values))
+
+    def convolved(values: str) -> str:
+        weight, bias, attributes = published.next()
+        return swish(op("Conv", values, weight, bias, **attributes))
+
+    def as_tokens(values: str) -> str:
+        return op("Transpose", op("Reshape", values, [_WIDTH, -1]))
+
+    skipped, reduced = convolved(columns), convolved(columns)
+    tokens = as_tokens(op("Add", reduced, convolved(reduced)))
+    query_factor = np.repeat([(_WIDTH / _HEADS) ** -0.5, 1, 1], _WIDTH)
+    for layer in range(2):
+        projection, output, widening, narrowing = (published.linear(4 * layer + at) for at in range(4))
+        normed = layers.layer_norm(graph, tokens, published.norm(2 * layer), 1e-5)
+        projected = layers.linear(graph, normed, layers.scaled(projection, query_factor))
+        mixed = layers.self_attention(graph, projected, _HEADS, _WIDTH)
+        tokens = op("Add", tokens, layers.linear(graph, mixed, output))
+        normed = layers.layer_norm(graph, tokens, published.norm(2 * layer + 1), 1e-5)
+        wide = swish(layers.linear(graph, normed, widening))
+        tokens = op("Add", tokens, layers.linear(graph, wide, narrowing))
+    tokens = op("Add", layers.layer_norm(graph, tokens, published.norm(4)), as_tokens(skipped))
+    chances = op("Softmax", layers.int8_linear(graph, tokens, published.linear(8), gpu=False))
+    probability, symbol = graph.ops("TopK", 2, chances, [1])
+    return {"symbol": op("Cast", symbol, to=onnx.TensorProto.FLOAT), "probability": probability}
+
+
+def _backbone(net: QuantizedLayers, published: Published, depths: Iterable[int]) -> list[Maps]:
+    """LCNetV4's maps after each run of so many blocks."""
+    pixels = net.pixels(net.graph.input("pixels", np.uint8, [1, "rows", "columns", 3]))
+    maps = net.relu(pixels, published.next())
+    pooled = net.apply("MaxPool", maps, within=maps.range, kernel_shape=[2, 2], pads=[0, 0, 1, 1])
+    maps = net.apply("Concat", pooled, net.relu(net.relu(maps, published.next()), published.next()), axis=1)
+    maps = net.relu(net.relu(maps, published.next()), published.next())
+    stages = []
+    for depth in depths:
+        for _ in range(depth):
+            maps = net.linear(maps, depthwise := published.next())
+            if len(published.waiting[0].weight) < len(depthwise.weight):
+                maps = _excited(net, maps, published, 1 / 6, 0)
+            mixed = net.linear(net.gelu(maps, published.next()), published.next())
+            maps = net.apply("Add", maps, mixed) if max(depthwise.attributes["strides"]) == 1 else mixed
+        stages.append(maps)
+    return stages
+
+
+def _excited(net: QuantizedLayers, maps: Maps, published: Published, slope: float, least: int) -> Maps:
+    """Squeeze and excitation: each channel times a gate from ``least`` to ``least + 1``."""
+    op, squeeze, excite = net.graph.op, published.next(), published.next()
+    means = net.floats(net.apply("GlobalAveragePool", maps))
+    hidden = op("Relu", op("Conv", means, squeeze.weight, squeeze.bias))
+    gate = op("HardSigmoid", op("Conv", hidden, excite.weight, excite.bias), alpha=slope)
+    return net.apply("Mul", maps, net.rounded(op("Add", gate, float(least)), Range(0, least + 1)))
+
+
+def _ranges(file: str) -> list[Range]:
+    return [Range(*pair) for pair in json.loads(RANGES.read_text())[file]]
