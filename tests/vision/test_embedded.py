@@ -1,3 +1,4 @@
+import json
 import struct
 from datetime import UTC, datetime
 from uuid import UUID
@@ -10,7 +11,7 @@ from PIL import ExifTags, Image, PngImagePlugin
 
 from lookalike_vision.decoding import preview
 from lookalike_vision.decoding.raw import read_cr3_tags
-from lookalike_vision.embedded import read_sidecar, read_tags
+from lookalike_vision.embedded import read_sidecar, read_tags, read_takeout
 from tests.fixtures.card import CARD, saved
 
 SMALL = CARD[::4, ::4].copy()
@@ -213,3 +214,72 @@ def test_files_from_real_programs(data):
     assert (edited["title"], edited["rating"], edited["taken"].year) == ("Mongol Els", 3, 2009)
     assert read_tags((folder / "date-priority-test.jpg").read_bytes())["taken"].month == 2
     assert read_tags((folder / "time-created.jpg").read_bytes()) == {"camera": "Canon EOS R5"}
+
+
+MANAGERS = """xmlns:lr="http://ns.adobe.com/lightroom/1.0/" xmlns:dk="http://www.digikam.org/ns/1.0/"
+xmlns:mwg="http://www.metadataworkinggroup.com/schemas/regions/" xmlns:MP="http://ns.microsoft.com/photo/1.2/"
+xmlns:MPRI="http://ns.microsoft.com/photo/1.2/t/RegionInfo#" xmlns:MPReg="http://ns.microsoft.com/photo/1.2/t/Region#"
+xmlns:ext="http://iptc.org/std/Iptc4xmpExt/2008-02-29/" xmlns:ps="http://ns.adobe.com/photoshop/1.0/" """
+
+
+def bag(name, *items):
+    return f"<{name}><rdf:Bag>{''.join(f'<rdf:li>{one}</rdf:li>' for one in items)}</rdf:Bag></{name}>"
+
+
+@pytest.mark.parametrize(
+    ("elements", "expected"),
+    [
+        (
+            bag("lr:hierarchicalSubject", "Places|Norway|Bergen", "darktable|exported")
+            + bag("dk:TagsList", "Places/Norway/Bergen", "Birds/Heron"),
+            {"tag_paths": ["Places/Norway/Bergen", "Birds/Heron"]},
+        ),
+        (
+            "<mwg:Regions>"
+            + bag("mwg:RegionList", '<rdf:Description mwg:Name="Ann"/>', "<mwg:Name>Bo</mwg:Name>")
+            + "</mwg:Regions><MP:RegionInfo>"
+            + bag("MPRI:Regions", '<rdf:Description MPReg:PersonDisplayName="Cy"/>')
+            + "</MP:RegionInfo>"
+            + bag("ext:PersonInImage", "Ann"),
+            {"people": ["Ann", "Bo", "Cy"]},
+        ),
+        (
+            "<ps:City>Bergen</ps:City>"
+            + bag("ext:LocationShown", "<ext:City>Oslo</ext:City><ext:CountryName>Norway</ext:CountryName>"),
+            {"city": "Bergen", "country": "Norway"},
+        ),
+    ],
+)
+def test_what_photo_managers_write_becomes_fields(elements, expected):
+    assert read_sidecar(xmp(elements, MANAGERS)) == expected
+
+
+def test_iptc_gives_place_names():
+    block = iptc((92, b"Bryggen"), (90, b"Bergen"), (95, b"Vestland"), (101, b"Norway"))
+    places = {"sublocation": "Bryggen", "city": "Bergen", "state": "Vestland", "country": "Norway"}
+    assert read_tags(jpeg(block)) == places
+
+
+def test_takeout_gives_its_fields_but_keeps_a_right_clock():
+    noon = datetime(2004, 6, 15, 12, tzinfo=UTC)
+    said = {"photoTakenTime": {"timestamp": str(int(noon.timestamp()))}, "description": "Fog\0\ud800"}
+    said |= {"people": [{"name": "Ann"}], "favorited": True, "geoData": {"latitude": 60.4, "longitude": 0.0}}
+    data, fields = (
+        json.dumps(said).encode("utf-8-sig"),
+        {"caption": "Fog", "people": ["Ann"], "favorite": True},
+    )
+    assert read_takeout(data, {"taken": noon.replace(hour=21)}) == fields
+    corrected = read_takeout(data, {"taken": noon.replace(year=2020)}, gps=True)
+    assert corrected == fields | {"taken": noon, "latitude": 60.4, "longitude": 0}
+
+
+@pytest.mark.parametrize(
+    "data",
+    [
+        *(b"", b"[1]", b'{"description": "not from Takeout"}', b"[" * 100_000, b"\xff\xfe\xfd"),
+        b'{"photoTakenTime": {"timestamp": "1e99"}, "description": 7, "people": [3], "geoData": null}',
+    ],
+    ids=len,
+)
+def test_other_json_has_no_fields(data):
+    assert read_takeout(data, {}, gps=True) == {}

@@ -1,15 +1,16 @@
-"""What a picture file says about itself, as metadata fields: from EXIF, IPTC, XMP and ``.xmp`` sidecars."""
+"""What a picture file says about itself, as metadata fields: from EXIF, IPTC, XMP and sidecars."""
 
+import json
 import re
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 from typing import TypeAlias
 
 from lookalike_core.errors import UnreadablePictureError
 from lookalike_vision.decoding.formats import opened
-from lookalike_vision.decoding.tags import DAMAGED_TAGS, Tags
+from lookalike_vision.decoding.tags import DAMAGED_TAGS, Tags, clean
 
 Fields: TypeAlias = dict[str, str | float | datetime | list[str]]
 
@@ -18,6 +19,26 @@ _TEXT_BYTES, _CAPTION_BYTES, _KEYWORD_BYTES = 1_000, 16_000, 16_000
 _PLACEHOLDER = re.compile(r"(?i)[a-z ]{0,20}digital camera|sony dsc|default|unknown|dcim[\\/].*|-+")
 """What cameras write where their owner wrote nothing."""
 _IPTC_TITLE, _IPTC_KEYWORDS, _IPTC_CREATOR, _IPTC_HEADLINE, _IPTC_CAPTION = 5, 25, 80, 105, 120
+_PLACES = {
+    "sublocation": ("Iptc4xmpCore:Location", "Sublocation", 92),
+    "city": ("photoshop:City", "City", 90),
+    "state": ("photoshop:State", "ProvinceState", 95),
+    "country": ("photoshop:Country", "CountryName", 101),
+}
+"""For each field its XMP property, its name in IPTC's structures for locations, and its IPTC dataset."""
+_TREES = {
+    "lr:hierarchicalSubject": "|",
+    "digiKam:TagsList": "/",
+    "MicrosoftPhoto:LastKeywordXMP": "/",
+    "mediapro:CatalogSets": "|",
+}
+"""The properties that hold keywords with their parents, and what separates those."""
+_INTERNAL_TREES = "darktable/", "_Digikam_Internal_Tags_/"
+_PEOPLE = (
+    *("Iptc4xmpExt:PersonInImage", "mwg-rs:Regions/Name"),
+    *("MP:RegionInfo/PersonDisplayName", "acdsee-rs:Regions/Name"),
+)
+_WIDEST_TIME_ZONE = timedelta(hours=14)
 
 
 def read_tags(data: bytes, *, gps: bool = False) -> Fields:
@@ -28,9 +49,11 @@ def read_tags(data: bytes, *, gps: bool = False) -> Fields:
         gps: Also give ``latitude`` and ``longitude``, in degrees north and east.
 
     Returns:
-        Those that the file has of ``title``, ``caption``, ``creator``, ``camera`` and ``lens`` (text),
-        ``tags`` (a list), ``rating`` (-1 for rejected, or 0 to 5) and ``taken`` (the camera's clock, marked
-        as UTC). XMP wins over IPTC, and IPTC over EXIF, but ``tags`` has the keywords of all three.
+        Those that the file has of ``title``, ``caption``, ``creator``, ``camera``, ``lens``,
+        ``sublocation``, ``city``, ``state`` and ``country`` (text), ``tags``, ``people`` and ``tag_paths``
+        (lists, the last with items such as ``Places/Norway/Bergen``), ``rating`` (-1 for rejected, or 0 to
+        5) and ``taken`` (the camera's clock, marked as UTC). XMP wins over IPTC, and IPTC over EXIF, but
+        ``tags`` has the keywords of all three.
     """
     try:
         with opened(data) as file:
@@ -45,6 +68,34 @@ def read_sidecar(data: bytes, *, gps: bool = False) -> Fields:
     return _fields(Tags(xmp=data), gps)
 
 
+def read_takeout(data: bytes, own: Fields, *, gps: bool = False) -> Fields:
+    """Like ``read_tags``, for a ``.json`` file of Google Takeout. Any other JSON has no fields.
+
+    Args:
+        own: The picture's own fields. Takeout gives times in true UTC, so the camera's clock stays unless
+            the two differ by more than a time zone can.
+    """
+    try:
+        said = json.loads(data)
+        stamp = said["photoTakenTime"]["timestamp"]
+    except (*DAMAGED_TAGS, RecursionError):
+        return {}
+    fields: Fields = {}
+    with suppress(*DAMAGED_TAGS):
+        taken, clock = datetime.fromtimestamp(int(stamp), UTC), own.get("taken")
+        if int(stamp) and not (isinstance(clock, datetime) and abs(taken - clock) <= _WIDEST_TIME_ZONE):
+            fields["taken"] = taken
+    with suppress(*DAMAGED_TAGS):
+        fields["caption"] = _first([clean(said["description"])], _CAPTION_BYTES)
+    with suppress(*DAMAGED_TAGS):
+        fields["people"] = _keywords(clean(one["name"]) for one in said["people"])
+    with suppress(*DAMAGED_TAGS):
+        place = said["geoData"]
+        fields |= _position(float(place["latitude"]), float(place["longitude"])) if gps else {}
+    fields["favorite"] = said.get("favorited") is True
+    return {name: value for name, value in fields.items() if value or isinstance(value, float)}
+
+
 def _fields(tags: Tags, gps: bool) -> Fields:
     xmp, iptc, exif = tags.xmp, tags.iptc, tags.exif_text
     titles = [*xmp("dc:title"), *iptc(_IPTC_TITLE), exif("XPTitle")]
@@ -55,6 +106,7 @@ def _fields(tags: Tags, gps: bool) -> Fields:
         exif("Artist"),
         exif("XPAuthor"),
     ]
+    paths = (path.replace(separator, "/") for name, separator in _TREES.items() for path in xmp(name))
     found = {
         "title": _first([*titles, *xmp("photoshop:Headline"), *iptc(_IPTC_HEADLINE)]),
         "caption": _first(captions, _CAPTION_BYTES),
@@ -62,11 +114,22 @@ def _fields(tags: Tags, gps: bool) -> Fields:
         "camera": _first([tags.camera()]),
         "lens": _first([*xmp("exifEX:LensModel"), *xmp("aux:Lens"), exif("LensModel")]),
         "tags": _keywords([*xmp("dc:subject"), *iptc(_IPTC_KEYWORDS), *exif("XPKeywords").split(";")]),
+        "tag_paths": _keywords(path for path in paths if not path.startswith(_INTERNAL_TREES)),
+        "people": _keywords(person for name in _PEOPLE for person in xmp(name)),
+        **{field: _first(_places(tags, *names)) for field, names in _PLACES.items()},
         "rating": _rating([*xmp("xmp:Rating"), tags.exif_value("Rating")]),
         "taken": tags.taken(),
     }
     fields: Fields = {name: value for name, value in found.items() if value or value == 0}
-    return fields | _position(tags) if gps else fields
+    if gps:
+        with suppress(*DAMAGED_TAGS):
+            fields |= _position(_degrees(tags, "GPSLatitude"), _degrees(tags, "GPSLongitude"))
+    return fields
+
+
+def _places(tags: Tags, name: str, in_structures: str, dataset: int) -> list[str]:
+    shown, created = (f"Iptc4xmpExt:Location{one}/{in_structures}" for one in ("Shown", "Created"))
+    return [*tags.xmp(name), *tags.xmp(shown), *tags.xmp(created), *tags.iptc(dataset)]
 
 
 def _first(texts: Iterable[str], most_bytes: int = _TEXT_BYTES) -> str:
@@ -95,13 +158,10 @@ def _rating(values: Iterable[str | float | None]) -> float | None:
     return None
 
 
-def _position(tags: Tags) -> Fields:
+def _position(latitude: float, longitude: float) -> Fields:
     """Both coordinates, or neither. A receiver that has no fix writes zeros."""
-    with suppress(*DAMAGED_TAGS):
-        latitude, longitude = _degrees(tags, "GPSLatitude"), _degrees(tags, "GPSLongitude")
-        if abs(latitude) <= 90 and abs(longitude) <= 180 and (latitude or longitude):
-            return {"latitude": latitude, "longitude": longitude}
-    return {}
+    is_place = abs(latitude) <= 90 and abs(longitude) <= 180 and (latitude or longitude)
+    return {"latitude": latitude, "longitude": longitude} if is_place else {}
 
 
 def _degrees(tags: Tags, name: str) -> float:

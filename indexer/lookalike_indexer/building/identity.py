@@ -18,12 +18,12 @@ from msgspec.structs import replace
 
 from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.building.backlog import Arrival, Backlog, Origin
-from lookalike_indexer.building.workers import Reading, embedded_fields, stored_columns
+from lookalike_indexer.building.workers import Reading, stored_columns
 from lookalike_indexer.describing import ComputedColumns
 from lookalike_indexer.records import Record, content_hash, path_text
 from lookalike_indexer.records.metadata import field_key
 from lookalike_indexer.schema.columns import SIGNATURE
-from lookalike_indexer.sources.files import read_file
+from lookalike_indexer.sources.files import embedded_fields, read_file
 from lookalike_indexer.sources.presence import Presence, State
 from lookalike_indexer.sources.walking import File, named_file
 from lookalike_indexer.storage.reader import Reader
@@ -187,7 +187,7 @@ def _if_changed(path: bytes, record: Record) -> Arrival | None:
         return None
     try:
         data = read_file(path, file.size)
-        reading = Reading(content_hash(data), embedded_fields(file, data), None)
+        reading = Reading(content_hash(data), embedded_fields(data, file.sidecars), None)
     except (OSError, InvalidInputError):
         return None
     return (

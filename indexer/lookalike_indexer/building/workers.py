@@ -15,13 +15,11 @@ import loky  # Unlike multiprocessing, it neither forks nor runs the caller's sc
 from lookalike_core.errors import InvalidInputError, UnavailableError
 from lookalike_indexer.describing import ComputedColumns, Describer
 from lookalike_indexer.records import content_hash
-from lookalike_indexer.records.metadata import Metadata
 from lookalike_indexer.sources import remote
-from lookalike_indexer.sources.files import read_file, sidecar_fields
+from lookalike_indexer.sources.files import embedded_fields, read_file
 from lookalike_indexer.sources.walking import Failure, File
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
-from lookalike_vision.embedded import read_tags
 
 _FILES_IN_A_TASK = 64
 _BYTES_IN_A_TASK = 24 * 2**20
@@ -141,7 +139,7 @@ def run_task(task: list[Request], describer: Describer, known_index: Path | None
             if digest != known_hash:
                 known = known_index and _known_columns(_store(known_index), digest)
                 computed = known or describer.describe(data)
-            outcomes.append(Reading(digest, embedded_fields(file, data), computed))
+            outcomes.append(Reading(digest, embedded_fields(data, file.sidecars), computed))
         except (OSError, InvalidInputError, MemoryError) as error:
             outcomes.append(Failure.of(file.path, error))
     return outcomes
@@ -156,10 +154,6 @@ def stored_columns(reader: Reader, digest: bytes) -> ComputedColumns | None:
         ):
             return stored
     return None
-
-
-def embedded_fields(file: File, data: bytes) -> Metadata:
-    return {**read_tags(data, gps=True), **sidecar_fields(file.sidecar, gps=True)}
 
 
 def _start_worker() -> None:

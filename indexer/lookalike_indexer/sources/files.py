@@ -16,7 +16,7 @@ from lookalike_indexer.records.metadata import Metadata
 from lookalike_indexer.sources import remote
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
-from lookalike_vision.embedded import read_sidecar
+from lookalike_vision.embedded import read_sidecar, read_tags, read_takeout
 
 
 def absolute(path: str | bytes | os.PathLike[str]) -> bytes:
@@ -39,12 +39,17 @@ def read_file(path: bytes, listed_size: int = 0) -> bytes:
         return file.readall()
 
 
-def sidecar_fields(path: bytes | None, *, gps: bool) -> Metadata:
-    """The fields of a picture's ``.xmp`` file, if it has one."""
-    try:
-        return dict(read_sidecar(read_file(path), gps=gps)) if path else {}
-    except OSError as error:
-        raise OSError(f"its sidecar can't be read: {error.strerror or error}") from error
+def embedded_fields(data: bytes, sidecars: Iterable[bytes]) -> Metadata:
+    """The fields of a picture's bytes, under those of its sidecars. The position is among them."""
+    fields = read_tags(data, gps=True)
+    for path in sidecars:
+        try:
+            beside = read_file(path)
+        except OSError as error:
+            raise OSError(f"its sidecar can't be read: {error.strerror or error}") from error
+        is_xmp = path.lower().endswith(b".xmp")
+        fields |= read_sidecar(beside, gps=True) if is_xmp else read_takeout(beside, fields, gps=True)
+    return dict(fields)
 
 
 def is_gone(path: bytes) -> bool:

@@ -1,9 +1,9 @@
-"""Finds the picture files below the paths that a user names, each with its sidecar."""
+"""Finds the picture files below the paths that a user names, each with its sidecars."""
 
 import os
 import stat
 from collections import Counter, deque
-from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from dataclasses import dataclass, field
@@ -16,6 +16,7 @@ import msgspec
 from lookalike_indexer.records import path_text
 from lookalike_indexer.sources import remote
 from lookalike_indexer.sources.excluding import Exclusions
+from lookalike_indexer.sources.sidecars import Sidecars, is_sidecar, names_for
 from lookalike_indexer.sources.system_folders import is_hidden, is_system_folder
 from lookalike_indexer.storage.layout import DATABASE
 from lookalike_vision.decoding import EXTENSIONS
@@ -24,7 +25,7 @@ _EXTENSIONS = frozenset(extension[1:].encode() for extension in EXTENSIONS)
 _SHORT_ENDINGS = {b"." + case for one in _EXTENSIONS if len(one) == 3 for case in (one, one.upper())}
 SORTED_AT_ONCE = 10_000
 _LOOK_UPS_AT_ONCE = 8
-_TAGS_VERSION = 1
+_TAGS_VERSION = 2
 """Part of every stamp. Raising it makes the next build read the embedded fields of every file again."""
 _In = TypeVar("_In")
 _Out = TypeVar("_Out")
@@ -39,10 +40,10 @@ class File(msgspec.Struct, array_like=True, frozen=True, gc=False):
     root: bytes
     """The named folder that it was found under, or its own folder if it was named itself."""
     stamp: int = 0
-    """Differs once the file or its sidecar has changed. It is 0 where the store can't tell."""
+    """Differs once the file or a sidecar has changed. It is 0 where the store can't tell."""
     device: int = 0
     inode: int = 0
-    sidecar: bytes | None = None
+    sidecars: tuple[bytes, ...] = ()
 
     @property
     def depth(self) -> int:
@@ -84,23 +85,30 @@ def walk(
 def named_file(path: bytes) -> File | Failure | None:
     """A single file or object, or None for a URL that turns out to be a folder.
 
-    Its sidecar is found by trying names, which saves listing its folder. A web server is asked only for the
+    Its sidecars are found by trying names, which saves listing its folder. A web server is asked only for the
     URL that was named.
     """
-    sidecars = [name + suffix for name in (path, os.path.splitext(path)[0]) for suffix in (b".xmp", b".XMP")]
-    root = os.path.dirname(path)
+    root, name = os.path.split(path)
+    kinds = [[os.path.join(root, one) for one in names] for names in names_for(name)]
     if not remote.is_url(path):
-        return _local_file(path, root, next(filter(os.path.isfile, sidecars), None))
+        cases = ((case for one in paths for case in (one, one.replace(b".xmp", b".XMP"))) for paths in kinds)
+        beside = (next(filter(os.path.isfile, paths), None) for paths in cases)
+        return _local_file(path, root, tuple(filter(None, beside)))
     try:
         if (listed := remote.look_up(path)).is_folder:
             return None
-        for name in () if remote.is_http(path) else sidecars[::2]:
-            with suppress(FileNotFoundError, PermissionError):  # A bucket that hides its listing says 403.
-                if not (sidecar := remote.look_up(name)).is_folder:
-                    return _remote_file(listed, root, sidecar)
+        objects = () if remote.is_http(path) else map(_first_object, kinds)
+        return _remote_file(listed, root, [one for one in objects if one])
     except OSError as error:
         return Failure.of(path, error)
-    return _remote_file(listed, root, None)
+
+
+def _first_object(urls: Iterable[bytes]) -> remote.Listed | None:
+    for url in urls:
+        with suppress(FileNotFoundError, PermissionError):  # A bucket that hides its listing says 403.
+            if not (listed := remote.look_up(url)).is_folder:
+                return listed
+    return None
 
 
 class _Walk:
@@ -147,13 +155,13 @@ class _Walk:
             while entries := sorted(islice(listing, SORTED_AT_ONCE), key=attrgetter("name")):
                 if sidecars is None:
                     whole = entries if len(entries) < SORTED_AT_ONCE else os.scandir(folder)
-                    sidecars = _Sidecars(entry.path for entry in whole if entry.name[-4:].lower() == b".xmp")
+                    sidecars = Sidecars(entry.path for entry in whole if is_sidecar(entry.name))
                 is_plain = not (self._patterns or self._named_files or sidecars.paths)
                 for entry in entries:
                     path, name = entry.path, entry.name
                     is_usual = is_plain and name[-4:] in _SHORT_ENDINGS and name[:1] != b"."
                     if is_usual and entry.is_file(follow_symlinks=False):
-                        yield _local_file(path, root, None)  # Nearly every entry ends here.
+                        yield _local_file(path, root, ())  # Nearly every entry ends here.
                         continue
                     name = name.lower()
                     is_folder = os.path.isdir(entry) if entry.is_symlink() else entry.is_dir()
@@ -185,7 +193,7 @@ class _Walk:
             return
         pictures, folders = [], []
         listed = {entry.url: entry for entry in entries if not entry.is_folder}
-        sidecars = _Sidecars(path for path in listed if path[-4:].lower() == b".xmp")
+        sidecars = Sidecars(listed)
         for name, entry in zip(names, entries, strict=True):
             if is_hidden(name) or (entry.is_folder and is_system_folder(entry.url)):
                 continue
@@ -194,7 +202,7 @@ class _Walk:
             if entry.is_folder:
                 folders.append(entry.url)
             elif self._is_picture(name):
-                pictures.append((entry, listed.get(sidecars.of(name) or b"")))
+                pictures.append((entry, [listed[one] for one in sidecars.of(name)]))
         self._count_unused(sidecars)
         yield from _remote_files(pictures, root)
         for folder in folders:
@@ -205,7 +213,7 @@ class _Walk:
         _, dot, extension = name.rpartition(b".")
         if dot and extension in _EXTENSIONS:
             return True
-        if not dot or extension != b"xmp":
+        if not is_sidecar(name):
             self._passed_over.extensions[path_text(dot + extension) if dot else ""] += 1
         return False
 
@@ -216,26 +224,9 @@ class _Walk:
         self._passed_over.excluded += excluded
         return excluded
 
-    def _count_unused(self, sidecars: "_Sidecars | None") -> None:
-        if sidecars and sidecars.unused:
-            self._passed_over.extensions[".xmp"] += len(sidecars.unused)
-
-
-class _Sidecars:
-    """The ``.xmp`` files of one folder."""
-
-    def __init__(self, paths: Iterable[bytes]) -> None:
-        named = ((path.rpartition(b"/")[2].lower(), path) for path in paths)
-        self.paths: Mapping[bytes, bytes] = {name[:-4]: path for name, path in named if not is_hidden(name)}
-        self.unused = set(self.paths.values())
-
-    def of(self, name: bytes) -> bytes | None:
-        """The sidecar of a picture's name in lower case: ``img.cr2.xmp``, or else ``img.xmp``."""
-        if not self.paths:
-            return None
-        if path := self.paths.get(name) or self.paths.get(name.rpartition(b".")[0]):
-            self.unused.discard(path)
-        return path
+    def _count_unused(self, sidecars: Sidecars | None) -> None:
+        unused = sidecars.unused if sidecars else ()
+        self._passed_over.extensions.update(path_text(os.path.splitext(one)[1]).lower() for one in unused)
 
 
 def _holds(link: bytes, root: bytes) -> bool:
@@ -243,7 +234,7 @@ def _holds(link: bytes, root: bytes) -> bool:
     return os.path.realpath(root).startswith(os.path.join(os.path.realpath(link), b""))
 
 
-def _local_file(path: bytes, root: bytes, sidecar: bytes | None) -> File | Failure:
+def _local_file(path: bytes, root: bytes, sidecars: tuple[bytes, ...]) -> File | Failure:
     try:
         status = os.stat(path)
     except OSError as error:
@@ -251,29 +242,32 @@ def _local_file(path: bytes, root: bytes, sidecar: bytes | None) -> File | Failu
     # The change time moves with every write, also where an editor puts the modification time back.
     size, modified_ns = status.st_size, status.st_mtime_ns
     stamp = hash((_TAGS_VERSION, size, modified_ns, status.st_ctime_ns))
-    if sidecar:
+    for sidecar in sidecars:
         try:
             beside = os.stat(sidecar)
         except OSError as error:
             return Failure.of(sidecar, error)
-        sidecar = sidecar if stat.S_ISREG(beside.st_mode) else None
+        if not stat.S_ISREG(beside.st_mode):
+            sidecars = tuple(one for one in sidecars if one != sidecar)
         stamp = hash((stamp, beside.st_size, beside.st_mtime_ns, beside.st_ctime_ns))
-    return File(path, size, modified_ns, root, stamp, status.st_dev, status.st_ino, sidecar)
+    return File(path, size, modified_ns, root, stamp, status.st_dev, status.st_ino, sidecars)
 
 
 def _remote_files(
-    pictures: list[tuple[remote.Listed, remote.Listed | None]], root: bytes
+    pictures: list[tuple[remote.Listed, list[remote.Listed]]], root: bytes
 ) -> Iterator[File | Failure]:
     """A web page lists only names, so its files are looked up, several at once."""
 
-    def look_up(picture: remote.Listed, sidecar: remote.Listed | None) -> File | Failure:
+    def look_up(picture: remote.Listed, sidecars: list[remote.Listed]) -> File | Failure:
         try:
-            return _remote_file(remote.look_up(picture.url), root, sidecar and remote.look_up(sidecar.url))
+            return _remote_file(
+                remote.look_up(picture.url), root, [remote.look_up(one.url) for one in sidecars]
+            )
         except OSError as error:
             return Failure.of(picture.url, error)
 
     if all(picture.size is not None for picture, _ in pictures):
-        yield from (_remote_file(picture, root, sidecar) for picture, sidecar in pictures)
+        yield from (_remote_file(picture, root, sidecars) for picture, sidecars in pictures)
     else:
         yield from _in_threads(lambda pair: look_up(*pair), pictures)
 
@@ -285,8 +279,10 @@ def _in_threads(look_up: Callable[[_In], _Out], items: Sequence[_In]) -> Iterato
             yield from pool.map(look_up, items[start : start + step])
 
 
-def _remote_file(listed: remote.Listed, root: bytes, sidecar: remote.Listed | None) -> File:
-    parts = [listed, sidecar] if sidecar else [listed]
+def _remote_file(listed: remote.Listed, root: bytes, sidecars: list[remote.Listed]) -> File:
+    parts = [listed, *sidecars]
     known = all(part.version for part in parts)
     stamp = hash((_TAGS_VERSION, *((part.size or 0, part.version) for part in parts))) if known else 0
-    return File(listed.url, listed.size or 0, listed.version, root, stamp, sidecar=sidecar and sidecar.url)
+    return File(
+        listed.url, listed.size or 0, listed.version, root, stamp, sidecars=tuple(one.url for one in sidecars)
+    )

@@ -1,3 +1,5 @@
+import json
+
 import pytest
 from msgspec.structs import replace
 
@@ -62,3 +64,37 @@ def test_folders_count_from_the_outermost_root(tagged):
     tagged.index()
     tagged.index("Wedding Anna/church")
     assert [one.folders for one in tagged.records().values()] == [["Wedding Anna", "church"]]
+
+
+def takeout(description):
+    return json.dumps({"description": description, "photoTakenTime": {"timestamp": "897912000"}}).encode()
+
+
+def test_takeouts_sidecars_are_found_by_each_of_their_names(studio):
+    long = "Screenshot_20200101-101010_Some_Long_Application"
+    names = {
+        "a.bmp": "a.bmp.json",
+        "a(1).bmp": "a.bmp(1).json",
+        "a-edited.bmp": "a.bmp.json",
+        "B.BMP": "B.BMP.supplemental-metadata.json",
+        "B(2).BMP": "B.BMP.supplemental-metadata(2).json",
+        "c (1).bmp": "c (1).bmp.json",
+        "PXL_20230101_101010101.PORTRAIT.bmp": "PXL_20230101_101010101.PORTRAIT.bmp.supplement.json",
+        f"{long[:47]}.bmp": f"{long[:46]}.json",
+    }
+    for seed, (picture, sidecar) in enumerate(names.items()):
+        studio.put(picture, seed)
+        studio.put(sidecar, takeout(sidecar))
+    studio.put("metadata.json", b"{}")
+    assert studio.index().skipped == {".json": 1}
+    assert {id: one.metadata["caption"] for id, one in studio.records().items()} == names
+    assert studio.collection.count("taken = 1998") == len(names)
+    assert studio.index(*names).unchanged == len(names)  # A named file finds the same sidecar.
+
+
+def test_a_picture_can_have_both_kinds_of_sidecar(tagged):
+    tagged.put("Wedding Anna/church/a.xmp", tagged.xmp(rating=4))
+    tagged.index()
+    tagged.put("Wedding Anna/church/a.jpg.json", takeout("harbour"))
+    tagged.index()
+    assert (fields(tagged, "caption", "rating"), tagged.described) == (["harbour", 4], 0)

@@ -48,7 +48,9 @@ def test_patterns_apply_to_named_files(root):
 
 def test_a_sidecar_is_found_in_a_folder_that_is_listed_in_parts(root, monkeypatch):
     monkeypatch.setattr(walking, "SORTED_AT_ONCE", 1)
-    assert [one.sidecar for one in walk([os.fsencode(root)]) if one.sidecar] == [os.fsencode(root / "a.xmp")]
+    assert [path for one in walk([os.fsencode(root)]) for path in one.sidecars] == [
+        os.fsencode(root / "a.xmp")
+    ]
 
 
 @pytest.mark.parametrize(

@@ -16,13 +16,14 @@ _PARTS = {
     "the prompt that made it": (rb"Xt(?:parameters|prompt|workflow)\0+[^\0]*",),
 }
 """Parts that the decoder does not read, each with the patterns that find it in a file's bytes."""
-_XMP_NAMES = {"dc:rights": "a copyright", "xmp:Label": "a colour label", "photoshop:City": "a place"}
+_XMP_NAMES = {"dc:rights": "a copyright", "xmp:Label": "a colour label"}
 _XMP_PASSED_OVER = re.compile(
     r"dc:(title|description|creator|subject|format)|xmp:(Rating|CreatorTool|\w+Date)"
-    r"|photoshop:(DateCreated|ColorMode|ICCProfile|LegacyIPTCDigest)|(tiff|exif|exifEX|aux|xmpMM):\w+"
+    r"|photoshop:(DateCreated|City|State|Country|ColorMode|ICCProfile|LegacyIPTCDigest)"
+    r"|(tiff|exif|exifEX|aux|xmpMM):\w+"
 )
 """The properties that are compared as fields, and those that only say how a file was shot or saved."""
-_IPTC_NAMES = {116: "a copyright"} | dict.fromkeys((90, 92, 95, 101), "a place")
+_IPTC_COPYRIGHT = 116
 
 
 class Extra(NamedTuple):
@@ -62,7 +63,7 @@ def _other_tags(tags: Tags) -> Iterator[tuple[str, str]]:
     """Those that don't become fields, each as a phrase for people and a value."""
     yield "a copyright", tags.exif_text("Copyright")
     yield "a comment", tags.exif_bytes("UserComment")[8:].strip(b"\0 ").hex()  # 8 bytes name its encoding.
-    yield from ((name, value) for number, name in _IPTC_NAMES.items() for value in tags.iptc(number))
+    yield from (("a copyright", value) for value in tags.iptc(_IPTC_COPYRIGHT))
     for tag, value in nested_values(tags.xmp_packet()):
         if tag in _XMP_NAMES:
             yield _XMP_NAMES[tag], value

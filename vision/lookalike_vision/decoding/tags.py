@@ -30,7 +30,7 @@ IPTC_RESOURCE = 0x0404
 """The number of the IPTC block among Photoshop's resources."""
 
 _DATE = re.compile(r"(\d{4})(?:\D?(\d\d?)(?:\D?(\d\d?)(?:[T :]+(\d\d?)[:.-]?(\d\d?)(?:[:.-]?(\d\d?))?)?)?)?")
-_CONTROL_CHARACTERS = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f\ufeff]")
+_CONTROL_CHARACTERS = re.compile("[\0-\x08\x0b\x0c\x0e-\x1f\x7f\ud800-\udfff\ufeff]")
 
 
 class Tags:
@@ -77,12 +77,12 @@ class Tags:
     def exif_text(self, name: str) -> str:
         data = self.exif_bytes(name)
         if name.startswith("XP"):  # The tags that Windows Explorer writes.
-            return _clean(data.decode("utf-16-le", "ignore").partition("\0")[0])
+            return clean(data.decode("utf-16-le", "ignore").partition("\0")[0])
         return _decoded(data.partition(b"\0")[0])
 
     def xmp(self, name: str) -> list[str]:
         """The values of a property such as ``dc:subject``, without blank ones."""
-        return [text for value in self._xmp.get(name, ()) if (text := _clean(value))]
+        return [text for value in self._xmp.get(name, ()) if (text := clean(value))]
 
     def xmp_packet(self) -> bytes:
         packet = self._xmp_block or self.exif_bytes("XMLPacket")
@@ -169,10 +169,11 @@ def iptc_in_resources(resources: bytes) -> bytes:
 def _decoded(data: bytes) -> str:
     """EXIF and IPTC text is UTF-8, or Windows-1252 from older programs, and seldom says which."""
     try:
-        return _clean(data.decode())
+        return clean(data.decode())
     except UnicodeDecodeError:
-        return _clean(data.decode("cp1252", "ignore"))
+        return clean(data.decode("cp1252", "ignore"))
 
 
-def _clean(text: str) -> str:
+def clean(text: str) -> str:
+    """Without control characters, halves of surrogate pairs, and the spaces around it."""
     return _CONTROL_CHARACTERS.sub("", text).strip()

@@ -1,4 +1,4 @@
-"""Reads the simple properties and lists in an XMP packet."""
+"""Reads the properties, lists and a few structures in an XMP packet."""
 
 from collections.abc import Iterator
 from contextlib import suppress
@@ -15,13 +15,26 @@ _PREFIXES = {
     "{http://ns.adobe.com/exif/1.0/": "exif",
     "{http://ns.adobe.com/exif/1.0/aux/": "aux",
     "{http://cipa.jp/exif/1.0/": "exifEX",
+    "{http://ns.adobe.com/lightroom/1.0/": "lr",
+    "{http://www.digikam.org/ns/1.0/": "digiKam",
+    "{http://ns.iview-multimedia.com/mediapro/1.0/": "mediapro",
+    "{http://ns.microsoft.com/photo/1.0/": "MicrosoftPhoto",
+    "{http://ns.microsoft.com/photo/1.0": "MicrosoftPhoto",
+    "{http://ns.microsoft.com/photo/1.2/": "MP",
+    "{http://www.metadataworkinggroup.com/schemas/regions/": "mwg-rs",
+    "{http://ns.acdsee.com/regions/": "acdsee-rs",
+    "{http://iptc.org/std/Iptc4xmpCore/1.0/xmlns/": "Iptc4xmpCore",
+    "{http://iptc.org/std/Iptc4xmpExt/2008-02-29/": "Iptc4xmpExt",
 }
+_STRUCTURES = {"mwg-rs:Regions", "acdsee-rs:Regions", "MP:RegionInfo", "Iptc4xmpExt:LocationShown"}
+_STRUCTURES |= {"Iptc4xmpExt:LocationCreated"}
 
 
 def read_xmp(packet: bytes) -> dict[str, list[str]]:
     """The values of each property by its usual name, such as ``dc:title``. A damaged packet has none.
 
-    Of a text in several languages, the default one comes first.
+    Of a text in several languages, the default one comes first. The values of a field at any depth in one of
+    ``_STRUCTURES`` are listed under a name such as ``mwg-rs:Regions/Name``.
     """
     found: dict[str, list[str]] = {}
     for description in _descriptions(packet):
@@ -29,10 +42,11 @@ def read_xmp(packet: bytes) -> dict[str, list[str]]:
         for element in description:
             items = sorted(element.iterfind(f"*/{_RDF}li"), key=lambda one: one.get(_LANGUAGE) != "x-default")
             properties.append((element.tag, [_text(one) for one in items or [element]]))
+            if (name := _usual_name(element.tag)) in _STRUCTURES:
+                for field, value in _fields(element):
+                    found.setdefault(f"{name}/{field.rpartition('}')[2]}", []).append(value)
         for name, values in properties:
-            namespace, _, local = name.partition("}")
-            if namespace in _PREFIXES:
-                found.setdefault(f"{_PREFIXES[namespace]}:{local}", values)
+            found.setdefault(_usual_name(name), values)
     return found
 
 
@@ -45,9 +59,20 @@ def nested_values(packet: bytes) -> Iterator[tuple[str, str]]:
                 fields = (value for name, value in inner.items() if not name.startswith((_RDF, _LANGUAGE)))
                 found += [(element.tag, value) for value in (inner.text or "", *fields)]
         for name, value in found:
-            namespace, _, local = name.partition("}")
             if value.strip() and not name.startswith(_RDF):
-                yield f"{_PREFIXES[namespace]}:{local}" if namespace in _PREFIXES else name, value.strip()
+                yield _usual_name(name), value.strip()
+
+
+def _usual_name(name: str) -> str:
+    namespace, _, local = name.partition("}")
+    return f"{_PREFIXES[namespace]}:{local}" if namespace in _PREFIXES else name
+
+
+def _fields(structure: Element) -> Iterator[tuple[str, str]]:
+    """A field can be an attribute, an element, or an element with a text for each language."""
+    for inner in structure.iter():
+        yield from inner.items()
+        yield inner.tag, inner.findtext(f"{_RDF}Alt/{_RDF}li") or _text(inner)
 
 
 def _text(element: Element) -> str:
