@@ -49,7 +49,7 @@ class Example(msgspec.Struct, frozen=True, kw_only=True):
 
 
 class Query(msgspec.Struct, frozen=True):
-    """A search. Give at least one of ``examples``, ``colors``, ``text`` and ``relation``.
+    """A search. It needs ``examples``, ``colors``, ``text``, ``boost``, ``typed`` or ``relation``.
 
     Attributes:
         examples: A distance is the weighted sum of the distances to each, over the sum of the positive
@@ -64,13 +64,15 @@ class Query(msgspec.Struct, frozen=True):
         group_by: A metadata field, of whose values each gets one hit.
         collapse_duplicates: Give one hit for each set of copies.
         colors: Colours that hits should have.
-        text: Keywords that must all be in a record's name, text or tags.
+        text: Keywords that must all be in a record's name, text or tags, as in ``cat -dog "new york"``.
         relation: Such as "person ride horse".
         after_rows: For paging: the ``row`` of every hit on the pages before.
         effort: From 0.1 to 100. More finds more of the true neighbours, and takes longer.
         exclude_own_group: With ``group_by``, leave out the groups of the examples that are stored, such as
             the product that a photo shows.
         each_photo: Let every photo of a product be a hit of its own.
+        boost: Keywords that raise the records that have some of them. Alone, it finds just those.
+        typed: What someone typed into a search box: keywords, and a sentence if the index has descriptions.
 
     Raises:
         InvalidInputError: A number is out of range, or there is nothing to search for.
@@ -92,6 +94,8 @@ class Query(msgspec.Struct, frozen=True):
     effort: float = 1.0
     exclude_own_group: bool = False
     each_photo: bool = False
+    boost: str | None = None
+    typed: str | None = None
 
     def __post_init__(self) -> None:
         for name, value, low, high in (
@@ -104,7 +108,7 @@ class Query(msgspec.Struct, frozen=True):
         ):
             if not low <= value <= high:  # Every search passes here, so it makes the call only to be refused.
                 require_between(name, value, low, high)
-        if not (self.examples or self.colors or self.text or self.relation):
+        if not (self.examples or self.colors or self.text or self.relation or self.boost or self.typed):
             raise InvalidInputError(
                 "a search needs an example, a description, colours, keywords or a relationship"
             )

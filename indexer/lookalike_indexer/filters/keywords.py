@@ -1,12 +1,14 @@
-"""Keyword search over file names, folder names, tags and text.
+"""Keyword search over file names, folder names, tags, text fields and the text in pictures.
 
 Words are indexed as they are written, and a query looks up the other forms of its own. So the stored terms
 don't depend on the stemmer's version, ``news*`` is a true prefix, and the typed form can rank first.
+Terms hold no positions. A phrase is looked up by its words, and then checked against the texts of each hit.
 """
 
 import math
 import re
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from itertools import groupby
@@ -14,17 +16,16 @@ from operator import itemgetter
 
 import numpy as np
 
-from lookalike_core.arrays import Flags, Floats, Ints
+from lookalike_core.arrays import Flags, Floats
 from lookalike_core.errors import InvalidInputError
-from lookalike_core.limits import require_between
 from lookalike_core.threads import stop_if_abandoned
-from lookalike_indexer import limits
-from lookalike_indexer.filters import Filter, words
+from lookalike_indexer.filters import Filter, misreadings, words
+from lookalike_indexer.filters.keyword_syntax import Clause, clauses
 from lookalike_indexer.filters.terms import PAST, Postings
 from lookalike_indexer.records import Record, metadata
 
-_PREFIX = b"\0word"
-"""A term is this, the word, NUL, and a byte for the grade of the word's weight in the record."""
+PREFIX = b"\0word"
+"""A term is this or a column's prefix, the word, NUL, and a byte for the grade of the word's weight."""
 _GRADES = 12
 _GRADE_OF_ONE = 8
 """The grade of a weight of 1. Each grade is the square root of 2 times the one below."""
@@ -33,6 +34,8 @@ _EXTENSION_WEIGHT = 0.1
 _OTHER_NUMBER, _SAME_STEM = 0.9, 0.4
 """Against 1 for the typed word: what "dress" and "dressing" count for "dresses"."""
 _SHORTEST_STEMMED = 3
+_FOR_PRESENCE = 0.7
+"""The share of ``Keywords.relevance`` that a word earns by being there at all, in however long a text."""
 _RECURRING_CHARACTERS = 32
 """Texts up to this length, such as brands, tags and folders, recur in many records."""
 _ABSOLUTE = re.compile(r"/|\w+://")
@@ -56,90 +59,146 @@ def terms(record: Record) -> set[bytes]:
         [(text, weight)] = texts
         own, length = words.indexed(text)
         ending = _ending(weight / math.sqrt(length or 1))
-        return {_PREFIX + word.encode() + ending for word in own}
+        return {PREFIX + word.encode() + ending for word in own}
     weights: dict[str, float] = {}
     for text, weight in texts:
         found, length = _recent_words(text) if len(text) <= _RECURRING_CHARACTERS else words.indexed(text)
         each = weight / math.sqrt(length or 1)
         for word in found:
             weights[word] = weights.get(word, 0) + each
-    return {_PREFIX + word.encode() + _ending(weight) for word, weight in weights.items()}
+    return {PREFIX + word.encode() + _ending(weight) for word, weight in weights.items()}
 
 
-def having(text: str) -> "Keywords":
-    """Records with every word of the text, in any of its forms. A word that ends in ``*`` is a prefix.
+def column_terms(lines: Sequence[str]) -> set[bytes]:
+    """The terms of the text in a picture, without its column's prefix. Its lines count as one text."""
+    counts, length = Counter[str](), 0
+    for line in lines:
+        found, more = words.indexed(line)
+        counts.update(found | misreadings.extra_words(line))
+        length += more
+    return {word.encode() + _ending(count / math.sqrt(length or 1)) for word, count in counts.items()}
+
+
+def having(text: str, columns: Iterable[bytes] = ()) -> "Keywords":
+    """Records with every word and phrase of the text, and with none of those that follow a minus.
+
+    Args:
+        text: As ``keyword_syntax`` reads it.
+        columns: The prefixes of the terms of columns that hold text.
 
     Raises:
         InvalidInputError: The text is too long, or holds no word.
     """
-    require_between("the length of the keywords", len(text), 0, limits.KEYWORD_CHARACTERS)
-    if not (wanted := tuple(dict.fromkeys(words.split(text)))):
+    if not (found := clauses(text)):
         raise InvalidInputError(f"{text!r} holds no word to search for")
-    return Keywords(wanted)
+    return Keywords(tuple(dict.fromkeys(found)), (PREFIX, *columns))
+
+
+def sought(*texts: str | None) -> tuple[str, ...]:
+    """The words that these keywords ask for."""
+    return Keywords(tuple(clause for text in texts for clause in clauses(text or ""))).wanted
 
 
 @dataclass(frozen=True)
 class Keywords(Filter):
-    wanted: tuple[str, ...]
+    """As a filter it ignores the order of words, so where it ``has_phrases``, ask ``admits`` too."""
+
+    clauses: tuple[Clause, ...]
+    prefixes: tuple[bytes, ...] = (PREFIX,)
+
+    @property
+    def wanted(self) -> tuple[str, ...]:
+        return tuple(dict.fromkeys(word for word, _ in self._wanted()))
+
+    @property
+    def has_phrases(self) -> bool:
+        return any(clause.is_phrase for clause in self.clauses)
 
     def term_ranges(self) -> Iterator[tuple[bytes, bytes]]:
-        return (_range(word.rstrip("*")) for word in self.wanted)
+        return (_range(PREFIX, word.rstrip("*")) for clause in self.clauses for word in clause.words)
 
     def evaluate(self, postings: Postings) -> Flags:
-        return self.scores(postings) > 0
+        passing = np.ones(postings.next_row, np.bool_)
+        for word, least in self._wanted():
+            passing &= self._word_scores(postings, word, least) > 0
+        for clause in self.clauses:
+            if clause.is_unwanted and not clause.is_phrase:
+                least = 1 if clause.is_quoted else _OTHER_NUMBER
+                passing &= self._word_scores(postings, clause.words[0], least) == 0
+        return passing
 
-    def scores(self, postings: Postings) -> Floats:
-        """For each row number, 0 if it lacks a word, and otherwise how well it matches, below 1.
+    def admits(self, record: Record, shown: Iterable[str]) -> bool:
+        """Whether a record, with the texts that its picture shows, has just the wanted phrases."""
+        texts = [*(text for text, _ in _texts(record)), *shown]
+        return all(
+            any(words.has_phrase(text, clause.words) for text in texts) != clause.is_unwanted
+            for clause in self.clauses
+            if clause.is_phrase
+        )
+
+    def scores(self, postings: Postings, for_presence: float = 0) -> Floats:
+        """For each row number, how well it matches the wanted words, from 0 to below 1.
 
         As in BM25 a word's weight saturates, and rare words count for more.
         """
         total, rarities = np.zeros(postings.next_row, np.float32), 0.0
-        complete = np.ones(postings.next_row, np.bool_)
-        for word in self.wanted:
-            stop_if_abandoned()
-            scores = np.zeros_like(total)
-            for closeness, term, rows in _postings_of(postings, word):
-                scores[rows] = np.maximum(scores[rows], closeness * _saturated(term[-1]))
-            complete &= scores > 0
+        for word, least in self._wanted():
+            scores = self._word_scores(postings, word, least, for_presence)
             rarity = math.log(2 + len(scores) / (1 + np.count_nonzero(scores)))
             total += rarity * scores
             rarities += rarity
-        return total * complete / np.float32(rarities)
+        return total / np.float32(rarities or 1)
+
+    def relevance(self, postings: Postings) -> Floats:
+        """``scores`` for a ranking that needs only some of the words, so that having more matters most."""
+        return self.scores(postings, _FOR_PRESENCE)
+
+    def _wanted(self) -> Iterable[tuple[str, float]]:
+        """Each word, with the least closeness that a form of it must have."""
+        wanted = (clause for clause in self.clauses if not clause.is_unwanted)
+        return dict.fromkeys((word, float(clause.is_quoted)) for clause in wanted for word in clause.words)
+
+    def _word_scores(self, postings: Postings, word: str, least: float, for_presence: float = 0) -> Floats:
+        stop_if_abandoned()
+        scores = np.zeros(postings.next_row, np.float32)
+        least = min(least, _OTHER_NUMBER) if word.endswith("*") or words.is_korean(word) else least
+        for prefix in self.prefixes:
+            forms = _forms(postings, prefix, word)
+            for form, closeness in (forms if prefix == PREFIX else misreadings.forms(word) | forms).items():
+                found = postings.postings_in(*_range(prefix, form)) if closeness >= least else ()
+                for term, blocks in groupby(found, itemgetter(0)):
+                    rows = np.concatenate([rows for _, rows in blocks])
+                    weight = for_presence + (1 - for_presence) * _saturated(term[-1])
+                    scores[rows] = np.maximum(scores[rows], closeness * weight)
+        return scores
 
 
-def _postings_of(postings: Postings, word: str) -> Iterator[tuple[float, bytes, Ints]]:
-    """Each term that matches a typed word: how closely, the term, and its rows."""
-    for form, closeness in _forms(postings, word).items():
-        for term, blocks in groupby(postings.postings_in(*_range(form)), itemgetter(0)):
-            yield closeness, term, np.concatenate([rows for _, rows in blocks])
-
-
-def _forms(postings: Postings, word: str) -> dict[str, float]:
+def _forms(postings: Postings, prefix: bytes, word: str) -> dict[str, float]:
     """The starts of the words that match, with how closely. A whole word ends in NUL."""
-    if word.endswith("*"):
-        return {word[:-1]: _OTHER_NUMBER, word[:-1] + "\0": 1}
+    if word.endswith("*") or words.is_korean(word):
+        start = word.rstrip("*")
+        return {words.without_particle(start): _SAME_STEM} | {start: _OTHER_NUMBER, start + "\0": 1}
     if word.isdigit():
         return {words.without_zeros(word) + "\0": _OTHER_NUMBER, word + "\0": 1}
-    forms = {}
+    forms = dict.fromkeys(words.with_other_article(word), _OTHER_NUMBER)
     if len(word) >= _SHORTEST_STEMMED:
         stem = words.stem(word)
-        related = (one for one in _vocabulary(postings, words.stem_prefix(word)) if words.stem(one) == stem)
-        forms = dict.fromkeys(related, _SAME_STEM) | dict.fromkeys(
-            words.singulars_and_plurals(word), _OTHER_NUMBER
-        )
+        related = _vocabulary(postings, prefix, words.stem_prefix(word))
+        forms |= dict.fromkeys((one for one in related if words.stem(one) == stem), _SAME_STEM)
+        forms |= dict.fromkeys(words.singulars_and_plurals(word), _OTHER_NUMBER)
     return {form + "\0": closeness for form, closeness in (forms | {word: 1}).items()}
 
 
-def _vocabulary(postings: Postings, prefix: str) -> Iterator[str]:
-    """The indexed words that start so."""
-    start, stop = _range(prefix)
+def _vocabulary(postings: Postings, prefix: bytes, beginning: str) -> Iterator[str]:
+    """The indexed words that begin so."""
+    start, stop = _range(prefix, beginning)
     while found := next(postings.postings_in(start, stop), None):
-        yield found[0][len(_PREFIX) : -2].decode()
+        yield found[0][len(prefix) : -2].decode()
         start = found[0][:-1] + PAST
 
 
-def _range(prefix: str) -> tuple[bytes, bytes]:
-    start = _PREFIX + prefix.encode()
+def _range(prefix: bytes, beginning: str) -> tuple[bytes, bytes]:
+    start = prefix + beginning.encode()
     return start, start + PAST
 
 

@@ -75,6 +75,9 @@ class Administrator:
     def delete(self, collection: str, keys: list[int]) -> None:
         self._call(MilvusClient.delete, collection, ids=keys)
 
+    def delete_where(self, collection: str, expression: str) -> None:
+        self._call(MilvusClient.delete, collection, filter=expression)
+
     def drop(self, collection: str) -> None:
         self._call(MilvusClient.drop_collection, collection)
 

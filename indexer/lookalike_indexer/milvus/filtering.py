@@ -3,16 +3,20 @@
 from bisect import bisect_left
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
+from copy import copy
 from itertools import compress
 
 import numpy as np
 
-from lookalike_core.arrays import Ints
+from lookalike_core.arrays import Flags, Ints
 from lookalike_indexer.filters import Filter
 from lookalike_indexer.filters.where import checked_filter
 from lookalike_indexer.milvus.entities import Payload
-from lookalike_indexer.milvus.expressions import expressions_of
+from lookalike_indexer.milvus.expressions import all_of, expressions_of
 from lookalike_indexer.records import metadata
+
+_MOST_NAMED_ROWS = 50_000
+"""Of more rows than this, enough lie among the nearest candidates anyway."""
 
 
 class TermLists:
@@ -48,8 +52,18 @@ class Condition:
         self._filter = checked_filter(where)
         self.sure, self.possible = expressions_of(self._filter)
         self._filter.evaluate(sampled_terms)  # It refuses a value that the stored ones make ambiguous.
+        self._rows: Flags | None = None
+
+    def among(self, rows: Flags) -> "Condition":
+        """One that also passes only the row numbers that are flagged. Its ``sure`` is of no use."""
+        narrower = copy(self)
+        narrower._rows = rows
+        if len(named := np.flatnonzero(rows)) <= _MOST_NAMED_ROWS:
+            narrower.possible = all_of([f"row in {named.tolist() or [-1]}", self.possible])
+        return narrower
 
     def passing(self, found: Iterable[tuple[int, Payload]]) -> list[tuple[int, Payload]]:
-        found = list(found)
+        rows = self._rows
+        found = [one for one in found if rows is None or (one[0] < len(rows) and rows[one[0]])]
         terms = TermLists([metadata.terms(payload.record.metadata) for _, payload in found])
         return list(compress(found, self._filter.evaluate(terms)))

@@ -3,7 +3,7 @@
 The records are in an edition: a collection of its own, for one set of features and fingerprints. The head's
 entity ``LIVE`` holds the manifest of the edition that readers use, so one upsert switches them all. ``DRAFT``
 holds that of an edition that is still being filled. Each further entity is a block of rows, with the stamp
-that it had when it was sent.
+that it had when it was sent. Those with still lower keys hold postings: see ``keyword_blocks``.
 """
 
 from itertools import count, islice
@@ -56,6 +56,8 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     """Unless all records are alike: each set of features that some have, with a sample of their rows."""
     maps: dict[str, bytes] = {}
     """The packed ``LinearMap`` of each derived feature."""
+    keywords_stamp: int = 0
+    """It changes whenever a block's postings may have. It is 0 where an older version published none."""
     has_products: bool = False
     fields: tuple[facets.Field, ...] = ()
     sampled_terms: tuple[bytes, ...] = ()

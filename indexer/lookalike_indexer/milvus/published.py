@@ -4,7 +4,7 @@ import threading
 import time
 from collections.abc import Callable, Sequence
 from contextlib import closing
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
 from typing import NoReturn, TypeVar
 
@@ -27,6 +27,7 @@ from lookalike_indexer.milvus.connection import Connection, MissingCollectionErr
 from lookalike_indexer.milvus.entities import Payload
 from lookalike_indexer.milvus.filtering import Condition, TermLists
 from lookalike_indexer.milvus.head import Manifest
+from lookalike_indexer.milvus.keyword_blocks import KeywordBlocks
 from lookalike_indexer.milvus.listing import listed
 from lookalike_indexer.milvus.models import with_local_models
 from lookalike_indexer.milvus.searching import NO_FOLDER, search
@@ -77,7 +78,8 @@ class Published:
         self._notices = Notices()
         self._scenes = LRUCache[tuple[str, bytes], bytes | None](_RECENT_SCENES)
         """Those of recent hits, by fingerprint and file, which spares crops and collages a second request."""
-        self._scenes_lock = threading.Lock()
+        self._scenes_lock, self._keywords_lock = threading.Lock(), threading.Lock()
+        self._keywords: tuple[_Edition, KeywordBlocks] | None = None
         try:
             head.exists(self._connection)
             self._known, self._checked_at = self._read_edition(), time.monotonic()
@@ -105,12 +107,12 @@ class Published:
         return Models(self._edition().local_settings.model_paths(NO_FOLDER))
 
     def run(self, query: Query) -> list[Hit]:
-        if query.text or query.relation or query.exact:
-            _refuse("be searched by keywords, by relationships or exactly")
+        if query.relation or query.exact:
+            _refuse("be searched by relationships or exactly")
 
         def answer(edition: _Edition) -> list[Hit]:
             with closing(View(self._connection, edition.manifest, edition.local_settings)) as view:
-                hits = search(query, view, edition.condition(query.where))
+                hits = search(query, view, edition.sampled_terms, partial(self._keywords_of, edition))
             self._keep_scenes(edition, [view.payloads[hit.row] for hit in hits])
             return hits
 
@@ -204,6 +206,14 @@ class Published:
 
     def facet(self, field: str, *, where: Where = None, limit: int | None = None) -> NoReturn:
         _refuse("count a field's values")
+
+    def _keywords_of(self, edition: _Edition) -> KeywordBlocks:
+        """They are fetched for the first search by keywords."""
+        with self._keywords_lock:
+            if self._keywords is None or self._keywords[0] is not edition:
+                earlier = self._keywords[1] if self._keywords else None
+                self._keywords = edition, KeywordBlocks(self._connection, edition.manifest, earlier)
+            return self._keywords[1]
 
     def _keep_scenes(self, edition: _Edition, payloads: list[Payload]) -> None:
         if column := edition.manifest.settings.columns.get(SCENE):

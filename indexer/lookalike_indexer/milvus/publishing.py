@@ -19,7 +19,7 @@ from filelock import FileLock, Timeout
 from msgspec.structs import replace
 
 from lookalike_core.errors import InvalidInputError, LookalikeError, UnavailableError, UnreachableError
-from lookalike_indexer.milvus import entities, head, limits
+from lookalike_indexer.milvus import entities, head, keyword_blocks, limits
 from lookalike_indexer.milvus.address import Address
 from lookalike_indexer.milvus.administration import Administrator, Configuration
 from lookalike_indexer.milvus.connection import Connection, MissingCollectionError, NotLoadedError
@@ -221,6 +221,8 @@ class Publisher:
     def _drop_editions(self, *, but: Sequence[str]) -> None:
         for name in self._milvus.collections():
             if re.fullmatch(f"{self._address.name}__[0-9a-f]{{12}}", name) and name not in but:
+                keys = keyword_blocks.keys_of(name)
+                self._milvus.delete_where(self._address.name, f"key >= {keys.start} and key < {keys.stop}")
                 self._milvus.drop(name)
 
 
@@ -257,6 +259,8 @@ class _Run:
         with self._store.read() as reader:
             self._require_same_columns(reader)
             self.manifest = self.manifest.describing(reader, coverage)
+        stamp = entities.key_of(repr(sorted(self._sent.items())).encode())
+        self.manifest = replace(self.manifest, keywords_stamp=stamp)
         entity = head.manifest_entity(head.LIVE, self.manifest)
         if entity["stamp"] != head.live_stamp(self._connection, strong=True):
             self._milvus.upsert(self._head, [entity])
@@ -292,6 +296,7 @@ class _Run:
         if gone:
             self._milvus.delete(collection, gone)
             self._done.deleted += len(gone)
+        self._milvus.upsert(self._head, [keyword_blocks.entity_of(self.manifest, block, rows)])
         self._milvus.upsert(self._head, [head.entity(block, stamp)])
         self._sent[block] = stamp
 
@@ -321,9 +326,9 @@ class _Run:
         return (rows[at : at + size] for at in range(0, len(rows), size))
 
     def _stamp(self, reader: Reader, block: int) -> int:
-        """It differs too for another edition, and for another place of the uploads."""
+        """It differs too for another edition or place of the uploads, and where no postings were sent."""
         own = reader.meta(stamp_key(block)) or b""
-        return entities.key_of(self.manifest.collection.encode() + self.uploads.root + own)
+        return entities.key_of(self.manifest.collection.encode() + self.uploads.root + own + b"postings")
 
     def _require_same_columns(self, reader: Reader) -> None:
         if not _same_columns(reader.settings, self.manifest.settings):

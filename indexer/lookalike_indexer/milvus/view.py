@@ -108,7 +108,8 @@ class View(RowReader):
         return [(row, self.record(row)) for row in self.load(rows)]
 
     def packed_records(self, keys: list[bytes]) -> list[tuple[bytes, bytes]]:
-        return [(key, msgspec.msgpack.encode(self.record(int.from_bytes(key)))) for key in keys]
+        found = self.records_of(map(int.from_bytes, keys))
+        return [(row.to_bytes(4), msgspec.msgpack.encode(record)) for row, record in found]
 
     def code(self, name: str, row: int) -> bytes:
         return self.payloads[row].columns.get(name, b"")

@@ -11,11 +11,14 @@ from lookalike_core import memory
 from lookalike_core.arrays import Ints
 from lookalike_core.threads import stop_if_abandoned
 from lookalike_indexer.copies.collapsing import Collapser
+from lookalike_indexer.filters import keywords
 from lookalike_indexer.queries import Example, Hit, Query
 from lookalike_indexer.records import Record, content_hash, metadata
 from lookalike_indexer.records.metadata import Scalar, Value
+from lookalike_indexer.schema.columns import RECIPES
 from lookalike_indexer.search.code_cache import keys_of, rows_of
 from lookalike_indexer.search.reranking import Measured, Ranked
+from lookalike_indexer.storage.layout import text_prefixes
 from lookalike_indexer.storage.reader import decode_record
 from lookalike_indexer.storage.rows import RowReader
 
@@ -36,6 +39,7 @@ class Collector:
             if id is not None and (row := reader.find(id)) is not None:
                 self.left_out.add(row)
         self._deduplicator: _Deduplicator | None = None
+        self._phrases = words if query.text and (words := keywords.having(query.text)).has_phrases else None
         self._own_rows: list[int] = []
         if query.exclude_own_group:
             self._own_rows = [row for example in query.examples for row in _stored_as(example, reader)]
@@ -77,10 +81,14 @@ class Collector:
         return field, [value for value in self._deduplicator.groups.values() if not isinstance(value, list)]
 
     def _hits(self, measured: Measured, positions: Ints) -> list[Hit]:
-        """Those of the rows that still exist and that the deduplicator admits."""
+        """Those of the rows that still exist, that have the phrases, and that the deduplicator admits."""
         deduplicator = self._deduplicator
         rows = measured.rows.take(positions)
         stored = self._reader.packed_records(keys_of(rows))
+        if self._phrases:
+            stored = [
+                (key, packed) for key, packed in stored if self._has_phrases(self._phrases, key, packed)
+            ]
         if len(stored) < len(rows):
             positions = positions[np.isin(rows, rows := rows_of([key for key, _ in stored]))]
         packed = list(map(_value_of, stored))
@@ -99,6 +107,15 @@ class Collector:
                     memory.hold_record(size)
                 admitted.append(hit)
         return admitted
+
+    def _has_phrases(self, phrases: keywords.Keywords, key: bytes, packed: bytes) -> bool:
+        stop_if_abandoned()
+        shown = [
+            " ".join(lines_of(value))
+            for name in text_prefixes(self._reader.settings).values()
+            if (lines_of := RECIPES[name].texts) and (value := self._reader.code(name, int.from_bytes(key)))
+        ]
+        return phrases.admits(decode_record(packed), shown)
 
     def _of_product(self, hit: Hit) -> Hit:
         """The hit of a further photo becomes that of its product, if the main photo is indexed."""

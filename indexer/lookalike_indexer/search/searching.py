@@ -1,7 +1,9 @@
 """Runs the steps of a search in turn, and again with more candidates if those fall short."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import partial
 from operator import attrgetter
+from typing import NamedTuple
 
 from msgspec.structs import replace
 
@@ -11,6 +13,7 @@ from lookalike_core.threads import stop_if_abandoned
 from lookalike_indexer.ann.open_indexes import OpenIndexes, current_files
 from lookalike_indexer.queries import Hit, Query
 from lookalike_indexer.search import reranking, scorers
+from lookalike_indexer.search.boosting import boosted_hits
 from lookalike_indexer.search.candidates import CandidateSource
 from lookalike_indexer.search.code_cache import CodeCache
 from lookalike_indexer.search.collecting import Collector
@@ -20,6 +23,7 @@ from lookalike_indexer.search.planning import Demand
 from lookalike_indexer.search.prefilter import Prefilter
 from lookalike_indexer.search.reranking import Ranked
 from lookalike_indexer.search.scorers import Scorer
+from lookalike_indexer.search.typed import spelled_out
 from lookalike_indexer.storage.matching import FilterMatches, RecentMatches
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.rows import RowReader
@@ -28,6 +32,12 @@ from lookalike_indexer.storage.store import Store
 _column_of = attrgetter("column")
 _STRICTER = 3
 """Divides ``Candidates.most_late`` after a failed test: a hard query could pass the next one by chance."""
+
+
+class _Commit(NamedTuple):
+    generation: int
+    indexes: IndexSet
+    records: int
 
 
 def find_hits(
@@ -67,14 +77,14 @@ class Searcher:
         """``on_damage`` is called when a FAISS file turns out to be damaged."""
         self._store, self._matches, self._files = store, matches, OpenIndexes(store, on_damage)
         self._cache, self._coverage = CodeCache(), Coverage()
-        self._latest: tuple[int, IndexSet, int] | None = None
-        """The last commit that was searched, its indexes, and its number of records."""
+        self._latest: _Commit | None = None
+        """The last one that was searched."""
 
     def search(self, reader: Reader, queries: Sequence[Query]) -> list[list[Hit] | LookalikeError]:
         """For each query its hits, or why it failed."""
-        if (latest := self._latest) is None or latest[0] != reader.generation:
+        if (latest := self._latest) is None or latest.generation != reader.generation:
             latest = self._follow_commit(reader)
-        (_, indexes, rows), folder, cache = latest, self._store.folder, self._cache
+        folder = self._store.folder
         results: list[list[Hit] | LookalikeError] = []
         started = []
         for position, query in enumerate(queries):
@@ -82,20 +92,25 @@ class Searcher:
                 stop_if_abandoned()
             results.append([])
             try:
+                if query.typed:
+                    query = spelled_out(query, reader.settings)
+                has_words = query.text or query.boost or query.relation
+                prefilter = Prefilter(query, reader.settings, folder) if has_words else None
                 scorer = scorers.scorer_of(query, reader, folder)
-                prefilter = Prefilter(query, reader, folder) if query.text or query.relation else None
                 where = prefilter.filter if prefilter else query.where
                 matches = None if where is None else self._matches.of(reader, where)
+                if scorer and prefilter and prefilter.boost:
+                    find = partial(self._hits_among, reader, latest, query, scorer, matches)
+                    relevance = prefilter.boost.relevance(reader)
+                    results[position] = boosted_hits(query, scorer, relevance, reader, folder, find)
+                    continue
                 collector = Collector(query, reader, folder)
                 if scorer is not None:
-                    earlier, passing = len(query.after_rows), matches.count if matches else None
-                    left_out = max(0, len(collector.left_out) - earlier)
-                    demand = Demand(query.k + earlier, left_out, query.effort, passing, rows)
-                    usable = None if query.exact else indexes
-                    source = FaissCandidates(reader, scorer, demand, matches, usable, cache)
+                    source = self._source(reader, latest, query, scorer, matches, collector)
                     started.append((position, source, collector))
-                elif prefilter and matches:
-                    results[position] = collector.collect(prefilter.best_first(reader, matches))[0]
+                elif prefilter:
+                    ranked = prefilter.best_first(reader, matches.passing if matches else None)
+                    results[position] = collector.collect(ranked)[0]
             except (AbandonedError, ExhaustedError):
                 raise
             except LookalikeError as error:
@@ -103,13 +118,46 @@ class Searcher:
         if len(started) > 1:
             look_up_together([source for _, source, _ in started])
         for position, source, collector in started:
-            hits = find_hits(source, source.scorer, collector, reader, cache)
-            if len(terms := source.scorer.terms) > 1 and (
-                groups := self._coverage.groups(reader, tuple(map(_column_of, terms)))
-            ):
-                hits = collector.merge(hits, self._partial_hits(source, groups, collector, reader))
-            results[position] = hits
+            results[position] = self._hits(source, collector, reader)
         return results
+
+    def _source(
+        self,
+        reader: Reader,
+        commit: _Commit,
+        query: Query,
+        scorer: Scorer,
+        matches: FilterMatches | None,
+        collector: Collector,
+    ) -> FaissCandidates:
+        earlier, passing = len(query.after_rows), matches.count if matches else None
+        left_out = max(0, len(collector.left_out) - earlier)
+        demand = Demand(query.k + earlier, left_out, query.effort, passing, commit.records)
+        return FaissCandidates(
+            reader, scorer, demand, matches, None if query.exact else commit.indexes, self._cache
+        )
+
+    def _hits(self, source: FaissCandidates, collector: Collector, reader: Reader) -> list[Hit]:
+        hits = find_hits(source, source.scorer, collector, reader, self._cache)
+        if len(terms := source.scorer.terms) > 1 and (
+            groups := self._coverage.groups(reader, tuple(map(_column_of, terms)))
+        ):
+            return collector.merge(hits, self._partial_hits(source, groups, collector, reader))
+        return hits
+
+    def _hits_among(
+        self,
+        reader: Reader,
+        commit: _Commit,
+        query: Query,
+        scorer: Scorer,
+        matches: FilterMatches | None,
+        collector: Collector,
+        rows: Flags | None,
+    ) -> list[Hit]:
+        if rows is not None:
+            matches = FilterMatches(rows & matches.passing if matches else rows)
+        return self._hits(self._source(reader, commit, query, scorer, matches, collector), collector, reader)
 
     def _partial_hits(
         self,
@@ -129,10 +177,10 @@ class Searcher:
                 source = FaissCandidates(reader, scorer, demand, matches, indexes, self._cache)
                 yield from find_hits(source, scorer, collector, reader, self._cache)
 
-    def _follow_commit(self, reader: Reader) -> tuple[int, IndexSet, int]:
+    def _follow_commit(self, reader: Reader) -> _Commit:
         if self._store.read_only:  # Without LMDB's locks, commits may have torn an earlier read.
             self._cache = CodeCache()
         covered = reader.indexes.next_row if reader.indexes else 0
         indexes = IndexSet(current_files(reader), covered, self._files.open)
-        self._latest = latest = reader.generation, indexes, reader.count()
+        self._latest = latest = _Commit(reader.generation, indexes, reader.count())
         return latest

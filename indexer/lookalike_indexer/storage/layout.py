@@ -7,7 +7,7 @@ import xxhash
 from lookalike_indexer.filters import keywords
 from lookalike_indexer.records import Record, metadata
 from lookalike_indexer.schema.columns import RECIPES
-from lookalike_indexer.schema.settings import Column
+from lookalike_indexer.schema.settings import Column, Settings
 
 FORMAT_VERSION = 3
 DATABASE = "records.lmdb"
@@ -54,6 +54,12 @@ def table_prefix(table: str) -> bytes:
 
 def term_prefix(name: str, column: Column) -> bytes:
     return table_prefix(table_of(name, column))
+
+
+def text_prefixes(settings: Settings) -> dict[bytes, str]:
+    """The columns that hold text, by the prefix of their keywords' terms."""
+    held = (name for name in settings.picture_columns if name in RECIPES and RECIPES[name].texts)
+    return {term_prefix(name, settings.columns[name]): name for name in held}
 
 
 TABLES_WITH_TERMS = {

@@ -8,7 +8,6 @@ import xxhash
 from msgspec.structs import asdict, replace
 
 from lookalike_indexer.records import Record, metadata, path_bytes
-from lookalike_indexer.schema.columns import SIGNATURE
 from lookalike_indexer.schema.settings import Column, FeatureSpec, Settings
 from lookalike_indexer.storage.layout import FORMAT_VERSION
 from lookalike_indexer.storage.reader import Reader
@@ -55,17 +54,11 @@ def migrate(writer: Writer) -> None:
     if not writer.is_set_up:
         return
     writer.put_meta(b"format", b"%d" % FORMAT_VERSION)
-    has_synced = False
     for row in writer.rows_from(0, writer.count()) if not is_format_1 else ():
         record = writer.record(row)
         if (upgraded := upgraded_record(writer, record)) is not record:
             writer.rewrite(row, upgraded)
-            has_synced |= bool(upgraded.synced_path)
-    if is_format_1 or has_synced:  # Their keywords were found by other rules.
-        writer.derive_postings()
-    elif column := writer.settings.columns.get(SIGNATURE):
-        for key, signature in writer.scan(SIGNATURE):
-            writer.post_value(SIGNATURE, column, int.from_bytes(key), signature)
+    writer.derive_postings()  # Words were split by other rules, and signatures had no terms.
 
 
 def upgraded_record(reader: Reader, record: Record, *, is_alone: bool = False) -> Record:

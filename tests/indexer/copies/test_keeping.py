@@ -174,7 +174,7 @@ def with_xmp(image, properties):
         (lambda image, number: saved(image) + VIDEO + bytes([number]), "an embedded video"),
         (lambda image, n: with_xmp(image, f"<crs:Exposure>{n}</crs:Exposure>"), "other XMP tags"),
         (
-            lambda image, n: with_xmp(image, f'<mwg-rs:Regions><rdf:li mwg-rs:Name="{n}"/></mwg-rs:Regions>'),
+            lambda image, n: with_xmp(image, f'<mwg-rs:Regions><rdf:li mwg-rs:Type="{n}"/></mwg-rs:Regions>'),
             "other XMP tags",
         ),
     ],

@@ -98,7 +98,6 @@ def test_what_milvus_cannot_do_is_refused_with_the_reason(shop_address, photos, 
             lambda: api.open(shop_address, create=True),
         )
         scans = (
-            lambda: db.search(text="red"),
             lambda: db.search(stored("p1"), exact=True),
             lambda: db.search(relation="person ride horse"),
             lambda: db.match(picture(1)),
