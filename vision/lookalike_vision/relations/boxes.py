@@ -16,6 +16,11 @@ def iou(first: Floats, second: Floats) -> Floats:
     return np.asarray(shared / (_sides(first).prod(-1) + _sides(second).prod(-1) - shared))
 
 
+def covered(boxes: Floats, others: Floats) -> Floats:
+    """The share of each of (..., 4) boxes that lies in the other. They broadcast."""
+    return np.asarray(_intersection_sides(boxes, others).clip(0).prod(-1) / _sides(boxes).prod(-1))
+
+
 def geometry(subjects: Floats, objects: Floats, aspect: float | Floats) -> Floats:
     """float32 (..., GEOMETRY), each near unit scale. ``aspect`` is width over height, or (..., 1) of them."""
     subjects, objects = np.broadcast_arrays(subjects, objects)
