@@ -53,7 +53,11 @@ def search(
     ] = None,
     color: Annotated[list[str] | None, _repeated(metavar="COLOR[=SHARE]", help="A colour to find.")] = None,
     text: Annotated[
-        str, Option(metavar="WORDS", help="Keywords of the file name, folders or metadata.")
+        str, Option(metavar="WORDS", help="""Keywords that hits must have, such as 'cat -dog "new york"'.""")
+    ] = "",
+    boost: Annotated[str, Option(metavar="WORDS", help="Keywords that raise the hits that have them.")] = "",
+    typed: Annotated[
+        str, Option(metavar="TEXT", help="As in a search box: a sentence and keywords in one ranking.")
     ] = "",
     relation: Annotated[str, Option(metavar="TRIPLE", help="Such as 'person ride horse'; * is any.")] = "",
     by: Annotated[str | None, Option(metavar="NAME[=WEIGHT],...", help="The features to rank by.")] = None,
@@ -93,7 +97,7 @@ def search(
     """Find the stored pictures most like each example or sentence, or those with colours or keywords."""
     sentences = [Input(sentence, "describe") for sentence in describe or ()]
     needs_no_picture = sentences or like or like_id or like_text or vector or color or text or relation
-    if images or ids or not needs_no_picture:
+    if images or ids or not (needs_no_picture or boost or typed):
         queries = [*inputs_of(images, ids), *sentences]
     else:
         queries = sentences or [NO_PICTURE]
@@ -109,6 +113,8 @@ def search(
         "vectors": read_vectors(vector or ()),
         "colors": color or (),
         "text": text,
+        "boost": boost,
+        "typed": typed,
         "relation": relation,
         "by": None if by is None else parsing.weights(by),
         "exact": exact,

@@ -35,6 +35,8 @@ class SearchOptions(TypedDict, total=False):
     exclude_own_group: bool
     collapse_duplicates: bool
     text: str
+    boost: str
+    typed: str
     relation: str
     palette: int
     colors: Iterable[str]

@@ -120,3 +120,10 @@ def test_a_wrong_example_fails_only_its_own_search(db):
 def test_examples_from_an_iterator_are_checked_as_a_list_s_are(db, wrong):
     with pytest.raises(lookalike.WrongTypeError, match="examples must be"):
         db.search_many(iter([stored("coffee"), wrong]))
+
+
+def test_keywords_filter_boost_and_answer_a_search_box(db):
+    assert [hit.id for hit in db.search(text="motorcycle -left")] == ["motorcycle_right"]
+    assert {hit.id for hit in db.search(typed="coffee or a rocket")} == {"coffee", "rocket"}
+    hits = db.search(stored("chelsea"), boost="rocket")
+    assert (hits[0].id, len(hits), hits[0].feature_distances["keywords"] < 0) == ("rocket", 5, True)

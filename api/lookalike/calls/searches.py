@@ -30,6 +30,8 @@ class SearchCalls(Calls):
         region: Rectangle | None = None,
         colors: str | Sequence[str] = (),
         text: str | None = None,
+        boost: str | None = None,
+        typed: str | None = None,
         relation: str | None = None,
         where: str | None = None,
         by: str | Mapping[str, float] | None = None,
@@ -62,7 +64,11 @@ class SearchCalls(Calls):
             unlike: Pictures that the hits should be less like.
             region: Use only this ``(x, y, width, height)`` of each example.
             colors: CSS colours, each with a share if you like: ``["#c0392b=0.7", "navy"]``.
-            text: Keywords that must all be in a record's file name, folders, text or tags.
+            text: Keywords that must all be in a record's file name, folders, text or tags. A minus leaves a
+                word out, and quotes ask for a phrase: ``'cat -dog "new york"'``.
+            boost: Keywords that raise the hits that have some of them, and leave out no others.
+            typed: What someone typed into a search box. It is matched with all that the index has, in one
+                ranking: descriptions, the text in pictures, and keywords.
             relation: A relationship that the hits must show, such as "person ride horse".
             where: A filter, such as ``"brand = acme and price < 20"``.
             by: The feature to rank by, or several with weights. By default the index's own blend.
@@ -103,6 +109,8 @@ class SearchCalls(Calls):
             weights=None if by is None else weighted(by),
             colors=inputs.one_or_many(colors) if colors else None,
             text=text,
+            boost=boost,
+            typed=typed,
             relation=relation,
             exclude_ids=inputs.one_or_many(exclude) if exclude else None,
             group_by=group_by,

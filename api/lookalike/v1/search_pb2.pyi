@@ -127,7 +127,7 @@ global___Example = Example
 
 @typing.final
 class SearchRequest(google.protobuf.message.Message):
-    """Give at least one of examples, colors, text and relation."""
+    """Give at least one of examples, colors, text, boost, typed and relation."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -161,6 +161,8 @@ class SearchRequest(google.protobuf.message.Message):
     COLLAPSE_DUPLICATES_FIELD_NUMBER: builtins.int
     COLORS_FIELD_NUMBER: builtins.int
     TEXT_FIELD_NUMBER: builtins.int
+    BOOST_FIELD_NUMBER: builtins.int
+    TYPED_FIELD_NUMBER: builtins.int
     RELATION_FIELD_NUMBER: builtins.int
     CROP_FIELD_NUMBER: builtins.int
     MASK_FIELD_NUMBER: builtins.int
@@ -187,7 +189,16 @@ class SearchRequest(google.protobuf.message.Message):
     """Return only the best hit of each set of copies."""
     text: builtins.str
     """Words that must all be in a record's file name, text or tags, whatever their case, accents and endings.
-    "word*" matches a start. At most 1,000 characters. With nothing to rank by, the best matches come first.
+    word* matches a start, -word leaves records out, and "two words" in quotes are a phrase. At most 1,000
+    characters. With nothing to rank by, the best matches come first.
+    """
+    boost: builtins.str
+    """Words that raise the hits that have some of them, and leave out no others. The bonus is in
+    Hit.feature_distances as "keywords". With nothing to rank by, it finds the records with any of the words.
+    """
+    typed: builtins.str
+    """What someone typed into a search box. Its words are a boost, and a sentence too if the index has the
+    feature "description". Those in quotes or after a minus also filter, as in text.
     """
     relation: builtins.str
     """A relationship that the hits must show, such as "person ride horse", "* * horse" or "a person riding a
@@ -253,6 +264,8 @@ class SearchRequest(google.protobuf.message.Message):
         collapse_duplicates: builtins.bool = ...,
         colors: collections.abc.Iterable[lookalike.v1.palette_pb2.Swatch] | None = ...,
         text: builtins.str = ...,
+        boost: builtins.str = ...,
+        typed: builtins.str = ...,
         relation: builtins.str = ...,
         crop: lookalike.v1.crop_pb2.CropOptions | None = ...,
         mask: lookalike.v1.mask_pb2.MaskOptions | None = ...,
@@ -261,7 +274,7 @@ class SearchRequest(google.protobuf.message.Message):
         relations: lookalike.v1.relations_pb2.RelationsOptions | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_effort", b"_effort", "_max_distance", b"_max_distance", "collage", b"collage", "crop", b"crop", "effort", b"effort", "filter", b"filter", "mask", b"mask", "max_distance", b"max_distance", "relations", b"relations"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_effort", b"_effort", "_max_distance", b"_max_distance", "collage", b"collage", "collapse_duplicates", b"collapse_duplicates", "colors", b"colors", "crop", b"crop", "effort", b"effort", "exact", b"exact", "examples", b"examples", "exclude_ids", b"exclude_ids", "exclude_own_group", b"exclude_own_group", "filter", b"filter", "group_by", b"group_by", "k", b"k", "mask", b"mask", "max_distance", b"max_distance", "page_token", b"page_token", "palette", b"palette", "relation", b"relation", "relations", b"relations", "text", b"text", "weights", b"weights"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_effort", b"_effort", "_max_distance", b"_max_distance", "boost", b"boost", "collage", b"collage", "collapse_duplicates", b"collapse_duplicates", "colors", b"colors", "crop", b"crop", "effort", b"effort", "exact", b"exact", "examples", b"examples", "exclude_ids", b"exclude_ids", "exclude_own_group", b"exclude_own_group", "filter", b"filter", "group_by", b"group_by", "k", b"k", "mask", b"mask", "max_distance", b"max_distance", "page_token", b"page_token", "palette", b"palette", "relation", b"relation", "relations", b"relations", "text", b"text", "typed", b"typed", "weights", b"weights"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_effort", b"_effort"]) -> typing.Literal["effort"] | None: ...
     @typing.overload

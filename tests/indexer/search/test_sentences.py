@@ -68,3 +68,11 @@ def test_the_index_serves_queries_that_lie_far_from_all_rows(own, monkeypatch):
     monkeypatch.setattr(examples, "sentence_vectors", lambda texts, *_: far[list(map(int, texts))])
     assert own.recall([[Example(description=str(n))] for n in range(20)]) >= 0.97
     assert own.recall([[Example(description=str(n)), Example(id=str(n))] for n in range(20)]) >= 0.97
+
+
+def test_a_search_box_finds_by_sentence_and_by_keyword(described):
+    assert ids(described.search(typed="a cat"))[0] == "chelsea"
+    assert ids(described.search(typed="chelsea"))[0] == "chelsea"
+    assert ids(described.search(typed="a motorbike -left"))[0] == "motorcycle_right"
+    assert "motorcycle_left" not in ids(described.search(typed="a motorbike -left"))
+    assert ids(described.search(typed='a cat "rocket"')) == ["rocket"]
