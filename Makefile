@@ -8,6 +8,9 @@ MICROMAMBA ?= $(shell command -v micromamba)
 DEV := $(if $(MICROMAMBA),build/dev,.venv)
 INSTALL := $(DEV)/bin/uv pip install --quiet --python $(DEV)/bin/python $(if $(MICROMAMBA),,--torch-backend cpu)
 
+# A test generates an HTTP client. The generator pins an old Typer, so it gets an environment of its own.
+TOOL := UV_TOOL_DIR=build/uv-tools UV_TOOL_BIN_DIR=$(DEV)/bin $(DEV)/bin/uv tool
+
 # Stubs from an old compiler load in old and new runtimes alike.
 PROTOC := $(DEV)/bin/uv tool run --quiet --python $(DEV)/bin/python --from grpcio-tools==1.71.2 --with mypy-protobuf==3.6.0 python -m grpc_tools.protoc
 generate = $(PROTOC) -I proto --python_out=$(1) --mypy_out=quiet:$(1) proto/lookalike/v1/*.proto \
@@ -35,7 +38,7 @@ BENCHMARKS := \
 	ranking.default ranking.sheets ranking.features ranking.words ranking.palette ranking.description \
 	search.drift search.scale search.own_vectors search.peers search.live search.milvus \
 	building.builds building.decoding building.importing building.cluster \
-	serving.whole_job serving.load serving.memory serving.web serving.interfaces serving.soak \
+	serving.whole_job serving.load serving.memory serving.web serving.http_api serving.interfaces serving.soak \
 	framing.scene framing.crops framing.collages \
 	masks.people masks.subjects \
 	copies.duplicates copies.scale copies.match \
@@ -72,6 +75,7 @@ build/dev/bin/uv:
 
 $(DEV)/.dev: pyproject.toml | $(DEV)/bin/uv
 	$(INSTALL) --editable '.[cluster,ml]' --group dev
+	$(TOOL) install --quiet --force --python $(DEV)/bin/python openapi-python-client
 	touch $@
 
 # MediaPipe's needs clash with ours, so it gets an environment of its own.

@@ -122,7 +122,7 @@ def test_the_server_accepts_the_signature():
     exec(*blocks("web.md", "python"), defined := {})
     key = "a-key-of-16-or-more"
     assert Keys(read=[key]).signed("thumbnail/320x0/jpeg/coffee", defined["signature"](key, "coffee", 320))
-    asked = ThumbnailRequest("a/b", 320, pad=True, background="#fff", expires=5)
+    asked = ThumbnailRequest(id="a/b", width=320, pad=True, background="#fff", expires=5)
     signature = defined["signature"](key, "a/b", 320, pad="true", expires=5, background="#fff")
     assert Keys(read=[key]).signed(str(asked), signature)
 

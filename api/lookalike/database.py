@@ -5,8 +5,10 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
+from urllib.parse import urlsplit
 
 from lookalike import inputs
+from lookalike.calls.collections import CollectionCalls
 from lookalike.calls.copies import CopyCalls
 from lookalike.calls.evaluation import EvaluationCalls
 from lookalike.calls.pictures import PictureCalls
@@ -20,7 +22,9 @@ from lookalike_core.checking import checked
 from lookalike_core.errors import InvalidInputError
 
 
-class Database(SearchCalls, CopyCalls, EvaluationCalls, PictureCalls, RecordCalls, UpkeepCalls):
+class Database(
+    SearchCalls, CopyCalls, EvaluationCalls, PictureCalls, RecordCalls, CollectionCalls, UpkeepCalls
+):
     """An index, from ``open`` or ``connect``. Threads can share one, and a ``with`` block closes it.
 
     Any call raises ``InvalidRequestError`` for an argument that is wrong or past a limit,
@@ -130,6 +134,8 @@ def serve(
     listen: str = "127.0.0.1:50051",
     http: str | None = None,
     http_names: Sequence[str] = (),
+    http_origins: Sequence[str] = (),
+    http_url: str | None = None,
     metrics: str | None = None,
     workers: int = 1,
     memory: str | None = None,
@@ -149,8 +155,10 @@ def serve(
         collections: A folder in which callers with a write key can create and drop collections.
         models: As for ``open``, for published indexes.
         listen: Where gRPC is served. Port 0 picks a free one.
-        http: Where the web page and thumbnails are served.
+        http: Where the HTTP API, the web page and thumbnails are served.
         http_names: Further host names that those answer to.
+        http_origins: Other sites whose pages may call, such as "https://shop.example".
+        http_url: Where browsers reach ``http``, if through a proxy. Thumbnail URLs start with it.
         metrics: Where Prometheus metrics are served.
         workers: Processes that share the port.
         memory: What they stay under together, such as "2GB". By default the container's limit.
@@ -180,7 +188,8 @@ def serve(
         memory=sizing.parse_size(memory) if memory else None,
         listen=listen,
         http=http,
-        http_names=tuple(http_names),
+        http_names=(*http_names, *([_host_of(http_url)] if http_url else [])),
+        http_origins=tuple(http_origins),
         metrics=metrics,
         workers=inputs.positive("workers", workers),
         keys=access.Keys.load(inputs.path_of(keys) if keys else None),
@@ -188,7 +197,20 @@ def serve(
         tls=rpc.ServerTls(*files) if files else None,
         log_level=log_level,
     )
-    running.run(options, ready)
+
+    def http_routes(gate: Any) -> list[Any]:
+        from lookalike.http.routes import routes
+
+        return routes(Database, http_url, gate)
+
+    running.run(options, ready, http_routes)
+
+
+def _host_of(url: str) -> str:
+    parts = urlsplit(url)
+    if parts.scheme not in ("http", "https") or not parts.hostname or parts.query or parts.fragment:
+        raise InvalidInputError(f"{url!r} should be written like https://shop.example/pictures")
+    return parts.hostname
 
 
 def _published_models(given: FilePath | None) -> Path | None:

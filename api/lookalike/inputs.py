@@ -7,6 +7,7 @@ from typing import Any, Literal, TypeAlias
 
 from lookalike.v1 import crop_pb2
 from lookalike_client import requests
+from lookalike_core.checking import known_as
 from lookalike_core.errors import InvalidInputError
 
 FilePath: TypeAlias = str | os.PathLike[str]
@@ -14,10 +15,18 @@ Shape: TypeAlias = str | tuple[int, int]
 """``"16:9"`` is a shape. ``"320x180"`` and ``(320, 180)`` are an exact size in pixels."""
 Canvas: TypeAlias = tuple[int, int] | int | str
 """``(1600, 900)`` or ``"1600x900"``. The layout "rows" can do with a width alone."""
-Format: TypeAlias = Literal["jpeg", "png", "webp"]
+Format: TypeAlias = Literal["jpeg", "png", "webp", "avif"]
 Layout: TypeAlias = Literal["mosaic", "rows", "scatter"]
 Progress: TypeAlias = Callable[[str, int, int | None], object]
 """Is told the stage, how many of its pictures are done, and their total once that is known."""
+
+
+@known_as("str")
+class Text(str):
+    """Text that never names a file. It marks a parameter in which a ``str`` is a path or something else.
+
+    HTTP passes a caller's text to such a parameter as this class, and offers no other that takes a path.
+    """
 
 
 def path_of(path: FilePath) -> Path:

@@ -1,4 +1,4 @@
-"""The calls that read files on this machine, or work on an index's folder or a server's collections."""
+"""The calls that read files on this machine, or work on an index's folder."""
 
 from collections.abc import Callable, Sequence
 from contextlib import closing
@@ -219,25 +219,6 @@ class UpkeepCalls(Calls):
         )
         with closing(runs):
             return next(report for report in runs if follow is None or follow(report) is True)
-
-    def collections(self) -> dict[str, int | None]:
-        """A server's collections that the key may use, with how many records each holds.
-
-        One that can't be read has None, and a ``Notice`` warning gives the reason.
-        """
-        listed = self._session.client.list_collections().collections
-        self._session.warn([one.error.message for one in listed if one.HasField("error")])
-        return {one.name: None if one.HasField("error") else one.count for one in listed}
-
-    @checked
-    def create_collection(self, name: str, *, features: str | Sequence[str] = ()) -> None:
-        """Make an empty collection on a server. ``connect(..., collection=name)`` then reaches it."""
-        self._session.client.create_collection(name, features=inputs.feature_names(features))
-
-    @checked
-    def drop_collection(self, name: str) -> None:
-        """Remove a server's collection, with its records and uploads, for good."""
-        self._session.client.drop_collection(name)
 
     def _folder(self, purpose: str) -> "Folder":
         folder: Folder | None = getattr(self._session, "folder", None)  # Only a ``LocalSession`` has one.

@@ -45,6 +45,6 @@ LongSide = Annotated[
 Distance = Annotated[Literal["cosine", "dot", "euclidean"], Option(help="How vectors compare.")]
 Weight = Annotated[float, Option(min=0, help="Its say in the default ranking.")]
 
-Format = Literal["jpeg", "png", "webp"]
+Format = Literal["jpeg", "png", "webp", "avif"]
 Of = Literal["people", "subject"]
 Layout = Annotated[Literal["mosaic", "rows", "scatter"], Option(help="The collage's layout.")]

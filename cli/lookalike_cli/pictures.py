@@ -197,7 +197,9 @@ def collage(
         Option("--cell", metavar="X,Y,W,H", help="Your own mosaic: repeat it for each picture."),
     ] = None,
     row_height: Annotated[int | None, Option(metavar="PX", help="For rows without a height.")] = None,
-    out: Annotated[Path | None, Option(metavar="FILE", help="Write it as .jpg, .png or .webp.")] = None,
+    out: Annotated[
+        Path | None, Option(metavar="FILE", help="Write it as .jpg, .png, .webp or .avif.")
+    ] = None,
     ids: options.Ids = None,
     index: options.LocalIndex = None,
     server: options.Server = None,

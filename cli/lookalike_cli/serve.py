@@ -40,10 +40,17 @@ def serve(
     ] = None,
     listen: Annotated[str, Option(metavar="HOST:PORT", help="Port 0 picks a free one.")] = "127.0.0.1:50051",
     http: Annotated[
-        str | None, Option(metavar="HOST:PORT", help="Serve the web page and thumbnails here.")
+        str | None, Option(metavar="HOST:PORT", help="Serve the HTTP API and the web page here.")
     ] = None,
     http_name: Annotated[
         list[str] | None, Option(metavar="NAME", help="A host name that --http answers to. It repeats.")
+    ] = None,
+    http_origin: Annotated[
+        list[str] | None,
+        Option(metavar="URL", help="A site whose pages may call, such as https://shop.example. It repeats."),
+    ] = None,
+    http_url: Annotated[
+        str | None, Option(metavar="URL", help="Where browsers reach --http, if through a proxy.")
     ] = None,
     metrics: Annotated[str | None, Option(metavar="HOST:PORT", help="Serve Prometheus metrics here.")] = None,
     workers: Annotated[int, Option(metavar="N", min=1, help="Processes that share the port.")] = 1,
@@ -59,7 +66,7 @@ def serve(
     log_level: Annotated[Literal["debug", "info", "warning"], Option(help="debug logs every call.")] = "info",
     as_json: options.Json = False,
 ) -> None:
-    """Serve indexes over gRPC, and with --http as a web page, until it is interrupted."""
+    """Serve indexes over gRPC, and with --http as JSON and a web page, until it is interrupted."""
 
     def announce(fields: dict[str, Any]) -> None:
         line = f"Serving {fields['count']:,} pictures on {fields['address']}"
@@ -75,6 +82,8 @@ def serve(
             listen=listen,
             http=http,
             http_names=http_name or (),
+            http_origins=http_origin or (),
+            http_url=http_url,
             metrics=metrics,
             workers=workers,
             memory=memory,

@@ -1,7 +1,7 @@
 """How much work a search is. That decides its lane, and the threads that it runs on."""
 
 from collections.abc import Mapping
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 from lookalike.v1.search_pb2 import SearchRequest
 from lookalike_indexer.queries import Query
@@ -12,6 +12,16 @@ Enrichment: TypeAlias = Mapping[str, Any]
 _FEW_EXAMPLES = 10
 _FEW_HITS_OR_CROPS = 1_000
 _FEW_TILES = 20
+
+
+class ParsedSearch(NamedTuple):
+    """A search that never was a message, as one from the HTTP API."""
+
+    query: Query
+    enrichment: Enrichment
+
+
+Search: TypeAlias = SearchRequest | ParsedSearch
 
 
 def reads_files(enrichment: Enrichment, *, has_scenes: bool) -> bool:

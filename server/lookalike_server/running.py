@@ -42,6 +42,7 @@ class ServeOptions:
     http: str | None = None
     """Only the first worker serves it."""
     http_names: tuple[str, ...] = ()
+    http_origins: tuple[str, ...] = ()
     metrics: str | None = None
     """Each further worker takes the next port."""
     workers: int = 1
@@ -51,8 +52,15 @@ class ServeOptions:
     log_level: str = "info"
 
 
-def run(options: ServeOptions, announce: Callable[[dict[str, Any]], object]) -> None:
-    """``announce`` is told the addresses and the count of records, once the addresses answer."""
+def run(
+    options: ServeOptions,
+    announce: Callable[[dict[str, Any]], object],
+    http_routes: Callable[[Gate], Iterable[Any]],
+) -> None:
+    """``announce`` is told the addresses and the count of records, once the addresses answer.
+
+    ``http_routes`` makes the routes of the HTTP API, which is derived from a layer above this one.
+    """
     if not (options.indexes or options.collections):
         raise InvalidInputError("say what to serve: --index DIR, or --collections DIR")
     for address in filter(None, (options.listen, options.http, options.metrics)):
@@ -77,7 +85,14 @@ def run(options: ServeOptions, announce: Callable[[dict[str, Any]], object]) -> 
         if options.http:  # It is stopped last, so that it can say "not ready" while calls drain.
             from lookalike_server.web.server import WebServer
 
-            web = WebServer(gate, options.http, tls=options.tls, names=options.http_names)
+            web = WebServer(
+                gate,
+                options.http,
+                tls=options.tls,
+                names=options.http_names,
+                origins=options.http_origins,
+                routes=http_routes(gate),
+            )
             addresses["http"] = running.enter_context(web).address
         running.callback(_each, BaseProcess.join, workers.values())
         addresses = _start_listening(gate, options, running) | addresses

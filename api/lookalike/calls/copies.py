@@ -4,7 +4,7 @@ import os
 from pathlib import Path
 
 from lookalike.calls.base import Calls
-from lookalike.inputs import positive
+from lookalike.inputs import Text, positive
 from lookalike.results.copies import DuplicateGroups, Duplicates, Findings, Leak, Match, Matches
 from lookalike.v1.metadata_pb2 import Filter, Value
 from lookalike_client.pictures import Picture
@@ -55,11 +55,13 @@ class CopyCalls(Calls):
         return found
 
     @checked
-    def leaks(self, first: str | Path, second: str | Path, *, one_way: bool = False) -> Findings[Leak]:
+    def leaks(
+        self, first: str | Path | Text, second: str | Path | Text, *, one_way: bool = False
+    ) -> Findings[Leak]:
         """Find the pictures of one set that are copies or edits of pictures in another.
 
         Args:
-            first: An indexed folder, with all below it, or a filter.
+            first: A filter. Python also takes an indexed folder, with all below it.
             second: Another.
             one_way: Look only for edits in the first set of pictures in the second. That is quicker if the
                 first is small, but can miss a pair whose original is in the first.
@@ -81,7 +83,9 @@ class CopyCalls(Calls):
 
 def _set_of(folder_or_filter: str | Path) -> Filter:
     """Path would raise on a long filter, and would follow links that a build does not."""
-    if isinstance(folder_or_filter, str) and not os.path.isdir(folder_or_filter):  # noqa: PTH112
+    if isinstance(folder_or_filter, Text) or (
+        isinstance(folder_or_filter, str) and not os.path.isdir(folder_or_filter)  # noqa: PTH112
+    ):
         return Filter(where=folder_or_filter)
     folder = os.path.abspath(folder_or_filter)  # noqa: PTH100
     inside = Filter(equals=Filter.Equals(field="folder", value=Value(text=folder)))

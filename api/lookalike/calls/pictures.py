@@ -7,7 +7,7 @@ from typing import Any, Literal
 
 from lookalike import inputs
 from lookalike.calls.base import Calls
-from lookalike.inputs import Canvas, Format, Layout, Shape, enum, positive
+from lookalike.inputs import Canvas, Format, Layout, Shape, Text, enum, positive
 from lookalike.results.pictures import Collage, Crops, Label, Mask, MaskOutput, Palette, Relations, Saliency
 from lookalike.v1 import collage_pb2, crop_pb2, mask_pb2, picture_pb2, relations_pb2
 from lookalike_client.pictures import Picture, Rectangle, box_message
@@ -72,7 +72,7 @@ class PictureCalls(Calls):
         of: Literal["people", "subject"] | None = None,
         box: Rectangle | None = None,
         point: tuple[int, int] | None = None,
-        background: Picture | None = None,
+        background: Picture | Text | None = None,
         blur: float | None = None,
         packshot: tuple[int, int] | str | bool = False,
         margin: float | None = None,
@@ -267,6 +267,8 @@ def background_kind(background: Any) -> MaskOutput | None:
         return None if background is None else "picture"
     if background.lower() in ("blur", "grey", "gray"):
         return "blur" if background.lower() == "blur" else "grey"
+    if isinstance(background, Text):
+        return "color"
     if os.path.isfile(background):  # noqa: PTH113 - Path raises for a name that is too long
         return "picture"
     if Path(background).suffix[1:].isalpha():

@@ -42,22 +42,13 @@ class LocalSession(Session):
     def search(
         self, examples: Sequence[ExampleFields], options: Options, enrichment: Options, *, pixels: bool
     ) -> SearchReply:
-        found: SearchReply = self._service.find(_query(examples, options), enrichment)
+        found: SearchReply = self._service.find(query_from(examples, options), enrichment)
         return found
 
     def search_many(
         self, examples: Sequence[ExampleFields], options: Options
     ) -> Sequence[SearchReply | LookalikeError]:
-        queries, refused = [], {}
-        for place, example in enumerate(examples):
-            try:
-                queries.append(_query([example], options))
-            except LookalikeError as error:
-                refused[place] = error
-        results = self._service.find_many(queries)
-        for place, refusal in refused.items():
-            results.insert(place, refusal)
-        return results
+        return search_each(self._service, examples, options)
 
     def upsert_vectors(
         self,
@@ -74,7 +65,22 @@ class LocalSession(Session):
         return service
 
 
-def _query(examples: Sequence[ExampleFields], options: Options) -> Query:
+def search_each(
+    service: Service, examples: Sequence[ExampleFields], options: Options
+) -> Sequence[SearchReply | LookalikeError]:
+    queries, refused = [], {}
+    for place, example in enumerate(examples):
+        try:
+            queries.append(query_from([example], options))
+        except LookalikeError as error:
+            refused[place] = error
+    results = service.find_many(queries)
+    for place, refusal in refused.items():
+        results.insert(place, refusal)
+    return results
+
+
+def query_from(examples: Sequence[ExampleFields], options: Options) -> Query:
     if "colors" in options:
         options = options | {"colors": map(color_and_share, options["colors"])}
     made = [Example(**one | {"region": Box(*one["region"])} if "region" in one else one) for one in examples]

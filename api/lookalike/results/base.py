@@ -3,11 +3,12 @@
 import base64
 import html
 import io
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from copy import deepcopy
 from datetime import datetime
 from functools import cached_property
 from importlib.util import find_spec
+from operator import methodcaller
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, ClassVar, NamedTuple
 
@@ -20,7 +21,14 @@ from lookalike_core.errors import InvalidInputError, LookalikeError
 if TYPE_CHECKING:
     import PIL.Image
 
-_SUFFIXES: dict[str, Format] = {".jpg": "jpeg", ".jpeg": "jpeg", ".png": "png", ".webp": "webp"}
+_SUFFIXES: dict[str, Format] = {
+    ".jpg": "jpeg",
+    ".jpeg": "jpeg",
+    ".png": "png",
+    ".webp": "webp",
+    ".avif": "avif",
+}
+_SCALARS = {str, int, float, bool, type(None)}
 _RAW_MODES = {1: "L", 3: "RGB", 4: "RGBA"}
 _STRIP_PICTURES = 24
 _STRIP_HEIGHT = 160
@@ -41,17 +49,21 @@ def box_of(message: picture_pb2.Box) -> Box:
     return Box(message.x, message.y, message.width, message.height)
 
 
-def plain(value: Any) -> Any:
-    """``value`` in JSON's types. Boxes become dicts, and dates ISO 8601 text."""
-    if isinstance(value, Result):
-        return value.to_dict()
-    if hasattr(value, "_asdict"):
-        return plain(value._asdict())
-    if isinstance(value, Mapping):
-        return {key: plain(one) for key, one in value.items()}
-    if isinstance(value, list | tuple):
-        return [plain(one) for one in value]
-    return value.isoformat() if isinstance(value, datetime) else value
+def plain(value: Any, fields_of: Callable[[Any], dict[str, Any]] = methodcaller("_values")) -> Any:
+    """``value`` in JSON's types. Boxes become dicts, and dates ISO 8601 text.
+
+    ``fields_of`` gives the fields of a result, or of an error that stands in the place of one.
+    """
+    if type(value) is not dict:
+        if isinstance(value, Result | LookalikeError):
+            value = fields_of(value)
+        elif hasattr(value, "_asdict"):
+            value = value._asdict()
+        elif isinstance(value, list | tuple):
+            return [plain(one, fields_of) for one in value]
+        elif not isinstance(value, Mapping):
+            return value.isoformat() if isinstance(value, datetime) else value
+    return {key: one if type(one) in _SCALARS else plain(one, fields_of) for key, one in value.items()}
 
 
 def format_of(file: Path) -> Format:
@@ -69,7 +81,7 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """Its fields, without pixels, ready for ``json.dumps``."""
-        return {name: plain(value) for name, value in self._values().items()}
+        return dict(plain(self))
 
     def _values(self) -> dict[str, Any]:
         values = {name: getattr(self, name) for name in self._FIELDS}
@@ -145,7 +157,7 @@ class Drawable(Result):
 
     @checked
     def save(self, path: FilePath) -> Path:
-        """Write the pixels to a .jpg, .png or .webp file, in a new folder if need be, and return its path."""
+        """Write the pixels to a .jpg, .png, .webp or .avif file, making its folder, and return its path."""
         file = path_of(path)
         data = self.encode(format_of(file))
         file.parent.mkdir(parents=True, exist_ok=True)

@@ -119,6 +119,12 @@ class Mask(_MaskPicture):
         self.found = message.found
         self.box = box_of(message.box) if message.found else None
 
+    @property
+    def received(self) -> dict[str, bytes]:
+        """The files of the ``outputs`` that came with the reply, by name."""
+        names = mask_pb2.MaskOptions.Output.Name
+        return {names(one).removeprefix("OUTPUT_").lower(): image.data for one, image in self._images.items()}
+
     @checked
     def output(self, name: MaskOutput) -> Drawable:
         """One of its pictures, to ``save`` or ``encode``."""

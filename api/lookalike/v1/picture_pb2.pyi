@@ -30,6 +30,8 @@ class _FormatEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTyp
     FORMAT_WEBP: _Format.ValueType  # 3
     FORMAT_RAW: _Format.ValueType  # 4
     """No file, only the rows of 8-bit grey, RGB or RGBA pixels. Their length tells which."""
+    FORMAT_AVIF: _Format.ValueType  # 5
+    """At most 4,096 pixels a side."""
 
 class Format(_Format, metaclass=_FormatEnumTypeWrapper):
     """A file format for pixels in a reply."""
@@ -41,6 +43,8 @@ FORMAT_PNG: Format.ValueType  # 2
 FORMAT_WEBP: Format.ValueType  # 3
 FORMAT_RAW: Format.ValueType  # 4
 """No file, only the rows of 8-bit grey, RGB or RGBA pixels. Their length tells which."""
+FORMAT_AVIF: Format.ValueType  # 5
+"""At most 4,096 pixels a side."""
 global___Format = Format
 
 @typing.final

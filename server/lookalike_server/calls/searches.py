@@ -93,10 +93,10 @@ class SearchCalls(Calls):
             results[place] = Found(query, hits, (*notices, *advice))
         return results
 
-    def is_quick(self, request: search_pb2.SearchRequest) -> bool:
-        """Whether a search belongs in a server's quick lane. It is asked before the request is parsed."""
-        enrichment = searches.enrichment(request)
-        return not (costs.is_large(request, enrichment) or self._reads_files(enrichment))
+    def is_quick(self, search: costs.Search) -> bool:
+        """Whether a search belongs in a server's quick lane. It is asked before a message is parsed."""
+        asked, enrichment = search if isinstance(search, tuple) else (search, searches.enrichment(search))
+        return not (costs.is_large(asked, enrichment) or self._reads_files(enrichment))
 
     def _answers(self, batch: Sequence[_Waiting]) -> list[Any]:
         """For each search its answer or its error, or None if its caller must search again alone."""

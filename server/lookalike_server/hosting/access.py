@@ -5,7 +5,8 @@ import hmac
 import ipaddress
 import os
 import re
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from functools import partial
 from pathlib import Path
 from typing import NamedTuple
 
@@ -96,10 +97,10 @@ class Keys:
             raise ForbiddenError("this API key may only read")
         return grant
 
-    def sign(self, authorization: str, text: str) -> str:
-        """An HMAC of ``text`` under the caller's key. Any server that has the key accepts it."""
+    def signer(self, authorization: str) -> Callable[[str], str]:
+        """Gives a text's HMAC under the caller's key. Any server that has the key accepts it."""
         self.check(authorization, writes=False)
-        return _signature(_hashed(_key_in(authorization)), text)
+        return partial(_signature, _hashed(_key_in(authorization)))
 
     def signed(self, text: str, signature: str) -> Grant | None:
         """The grant of the key that made a signature, if one did."""

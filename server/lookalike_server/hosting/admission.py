@@ -2,7 +2,8 @@
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 from lookalike.v1 import collections_pb2, records_pb2
@@ -36,6 +37,13 @@ class Slot:
     cancel: Callable[[], object]
     waiting_since: float | None = None
     """Set while a stream waits for its caller to send or to read."""
+
+    @contextmanager
+    def waiting(self) -> Iterator[None]:
+        """For as long as the caller takes to read a part of the reply."""
+        self.waiting_since = time.monotonic()
+        yield
+        self.waiting_since = None
 
 
 class Admission:

@@ -13,13 +13,13 @@ import cv2
 from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.descriptor_pb2 import MethodOptions
 
-from lookalike.v1.search_pb2 import SearchRequest
 from lookalike.v1.service_pb2 import DESCRIPTOR
 from lookalike_core import threads
 from lookalike_core.errors import ExhaustedError, LookalikeError, StoppingError, UnavailableError
 from lookalike_indexer.search import code_cache
 from lookalike_indexer.search.machine import memory_limit
 from lookalike_server import memory
+from lookalike_server.costs import Search
 from lookalike_server.hosting import monitoring, sizing
 from lookalike_server.hosting.access import Grant, Keys
 from lookalike_server.hosting.admission import Admission, Slot, lane_of
@@ -122,12 +122,12 @@ class Gate:
         account.streams = method.streams
         memory.current.set(account)
         try:
-            with _hiding_internal_errors():
+            with hiding_internal_errors():
                 if registry_method := getattr(self.registry, method_name(method.name), None):
                     registry_method = partial(registry_method, grant=caller.grant)
                 else:
                     name, service = self.registry.find(caller.collection, caller.grant)
-                is_quick = bool(service and isinstance(request, SearchRequest) and service.is_quick(request))
+                is_quick = bool(service and isinstance(request, Search) and service.is_quick(request))
                 lane = lane_of(
                     request, is_quick_search=is_quick, writes=method.writes, streams=method.streams
                 )
@@ -179,7 +179,7 @@ class Call(NamedTuple):
 
 
 @contextmanager
-def _hiding_internal_errors() -> Iterator[None]:
+def hiding_internal_errors() -> Iterator[None]:
     """Log an unexpected exception, and tell the caller nothing of it: it may quote another's data."""
     try:
         yield

@@ -5,28 +5,21 @@ from contextlib import suppress
 from typing import Any, TypeAlias
 
 import msgspec
-import numpy as np
 from google.protobuf import json_format
 from google.protobuf.descriptor import MethodDescriptor
 from google.protobuf.message import Message
 from google.protobuf.message_factory import GetMessageClass
-from starlette.requests import ClientDisconnect, Request
+from starlette.requests import Request
 from starlette.responses import Response
 
-from lookalike_core import limits
-from lookalike_core.errors import AbandonedError, ExhaustedError, InvalidInputError, NotFoundError
-from lookalike_server import quotas
-from lookalike_server.hosting.gate import API, COLLECTION_HEADER, Gate, Method
-from lookalike_server.memory import Account
-from lookalike_server.web.responses import IsWanted, JsonLinesResponse, in_thread
+from lookalike_core.errors import InvalidInputError, NotFoundError
+from lookalike_server.hosting.gate import API, Gate, Method
+from lookalike_server.web import requests
+from lookalike_server.web.responses import IsWanted, StreamedResponse, in_thread
 
-BODY_BYTES = quotas.UPLOAD_BYTES * 4 // 3 + 2**20
-"""The largest upload in base64, and the rest of its request."""
 BODY_VALUES = 500_000
 """JSON is parsed in Python, where a value costs far more than its bytes."""
 
-_BODY_COPIES = 4
-"""A body is held as it came, as JSON's text, decoded from base64, and inside protobuf."""
 _PICTURE_HOLDERS = {"source", "sources", "examples", "searches", "options", "mask", "backdrop"}
 """The fields that lead from a request to an ``image``."""
 _Path: TypeAlias = tuple[str | int, ...]
@@ -44,9 +37,10 @@ class Calls:
         if name not in _METHODS:
             raise NotFoundError(f"HTTP offers no method {name!r}: choose from {', '.join(_METHODS)}")
         method = Method.of(rpc := _METHODS[name])
-        collection = request.query_params.get("collection") or headers.get(COLLECTION_HEADER)
-        caller = self._gate.authorize(method, headers.get("authorization"), collection)
-        body = await _body(request, account)
+        caller = self._gate.authorize(method, headers.get("authorization"), requests.collection(request))
+        if requests.media_type(request) != requests.JSON:
+            raise InvalidInputError(f"send the request with 'content-type: {requests.JSON}'")
+        body = await requests.read_body(request, account)
 
         def reply(is_wanted: IsWanted) -> Response:
             message = _parsed(rpc, body)
@@ -60,34 +54,13 @@ class Calls:
             with self._gate.call(method, caller, message, account, is_wanted, cancel) as call:
                 yield from call.stream(message, _line)
 
-        return JsonLinesResponse(replies) if method.streams else await in_thread(request.receive, reply)
-
-
-async def _body(request: Request, account: Account) -> bytearray:
-    # Another site's form can't send this type, and its script would fail the CORS preflight.
-    if request.headers.get("content-type", "").partition(";")[0].strip().lower() != "application/json":
-        raise InvalidInputError("send the request with 'content-type: application/json'")
-    _require_body_size(int(request.headers.get("content-length", 0)))
-    body = bytearray()
-    try:
-        async for chunk in request.stream():
-            account.hold(_BODY_COPIES * len(chunk))
-            body += chunk
-            _require_body_size(len(body))
-    except ClientDisconnect:
-        raise AbandonedError("the request was cut short") from None
-    return body
-
-
-def _require_body_size(size: int) -> None:
-    if size > BODY_BYTES:
-        raise ExhaustedError(f"a request may have {BODY_BYTES:,} bytes: send a smaller picture")
+        if method.streams:
+            return StreamedResponse(replies, "application/jsonl")
+        return await in_thread(request.receive, reply)
 
 
 def _parsed(method: MethodDescriptor, body: bytearray) -> Any:
-    text = np.frombuffer(body, np.uint8)
-    values = sum(int(np.count_nonzero(text == mark)) for mark in b",[{")
-    limits.require_between("the number of values in the request", values, 0, BODY_VALUES)
+    requests.count_values(body, BODY_VALUES)
     try:
         fields = msgspec.json.decode(body or b"{}", type=dict[str, Any])
         pictures = list(_take_pictures(fields))

@@ -1,15 +1,20 @@
-"""Protection against cross-site requests and DNS rebinding, and the page's content security policy."""
+"""Which hosts and origins are answered, and the page's content security policy."""
 
 import ipaddress
 import re
 from collections.abc import Iterable
+from contextlib import suppress
 
 from starlette.datastructures import Headers, MutableHeaders
+from starlette.middleware.cors import CORSMiddleware
 from starlette.types import ASGIApp, Message, Receive, Scope, Send
 
-from lookalike_core.errors import ForbiddenError
+from lookalike_core.errors import ForbiddenError, InvalidInputError
+from lookalike_server.hosting.gate import COLLECTION_HEADER
 from lookalike_server.web.responses import error_response
 
+_ORIGIN = re.compile(r"([a-z][a-z0-9+.-]*)://([\w.-]+|\[[0-9a-f:]+\])(:\d+)?/?")
+_PORTS = {"http": ":80", "https": ":443"}
 _POLICY = (
     "default-src 'none'; script-src 'self'; style-src 'self'; img-src 'self' blob:; connect-src 'self'; "
     "base-uri 'none'; form-action 'none'; frame-ancestors 'none'; require-trusted-types-for 'script'"
@@ -25,10 +30,20 @@ _DEFAULT_HEADERS = {
 
 
 class OriginGuard:
-    """Middleware that checks ``Host`` and ``Origin``, and adds the security headers."""
+    """Middleware that checks ``Host`` and ``Origin``, and adds the security headers.
 
-    def __init__(self, application: ASGIApp, names: Iterable[str]) -> None:
-        self._application = application
+    ``origins`` are the other sites whose pages may call.
+    """
+
+    def __init__(self, application: ASGIApp, names: Iterable[str], origins: Iterable[str]) -> None:
+        self._origins = [_origin(one) for one in origins]
+        self._application = CORSMiddleware(
+            application,
+            allow_origins=self._origins,
+            allow_methods=("GET", "HEAD", "POST"),
+            allow_headers=("authorization", "content-type", COLLECTION_HEADER),
+            expose_headers=("content-location",),
+        )
         self._names = {"localhost", *map(_host_name, names)}
 
     async def __call__(self, scope: Scope, receive: Receive, send: Send) -> None:
@@ -55,9 +70,18 @@ class OriginGuard:
         is_same_origin |= (
             headers.get("sec-fetch-site") == "same-origin" or headers.get("x-requested-with") == "lookalike"
         )
-        if method not in ("GET", "HEAD") and not is_same_origin:
-            return "another site's page may not call this server"
+        if method not in ("GET", "HEAD") and not is_same_origin and headers["origin"] not in self._origins:
+            return "another site's page may not call this server: allow its origin with --http-origin"
         return None
+
+
+def _origin(given: str) -> str:
+    """As a browser spells it: in lower case and ASCII, without a final slash or a default port."""
+    if parts := _ORIGIN.fullmatch(given.strip().lower()):
+        scheme, host, port = parts.groups("")
+        with suppress(UnicodeError):
+            return f"{scheme}://{host.encode('idna').decode()}{'' if port == _PORTS.get(scheme) else port}"
+    raise InvalidInputError(f"{given!r} is not an origin such as https://shop.example: name each one in full")
 
 
 def _host_name(host: str) -> str:

@@ -5,7 +5,7 @@ import json
 from collections.abc import Callable, Generator
 from concurrent.futures import FIRST_COMPLETED, Future, InvalidStateError, ThreadPoolExecutor, wait
 from contextlib import closing, suppress
-from typing import TypeAlias, TypeVar
+from typing import Any, TypeAlias, TypeVar
 
 from grpc import StatusCode
 from starlette.responses import Response
@@ -27,6 +27,7 @@ _STATUSES = {
     StatusCode.UNAUTHENTICATED: 401,
     StatusCode.PERMISSION_DENIED: 403,
     StatusCode.NOT_FOUND: 404,
+    StatusCode.ALREADY_EXISTS: 409,
     StatusCode.RESOURCE_EXHAUSTED: 429,
     StatusCode.CANCELLED: 499,
     StatusCode.FAILED_PRECONDITION: 503,
@@ -34,8 +35,13 @@ _STATUSES = {
 }
 
 
-def error_response(error: LookalikeError) -> Response:
-    code = _STATUSES.get(error.code, 500)
+def error_fields(error: LookalikeError) -> dict[str, Any]:
+    item = status.item_error(error)
+    return {"error": {"code": item.code, "message": item.message}}
+
+
+def error_response(error: LookalikeError, code: int | None = None) -> Response:
+    code = code or _STATUSES.get(error.code, 500)
     headers = {"www-authenticate": "Bearer"} if code == 401 else None
     return Response(_error_line(error), code, headers, "application/json")
 
@@ -68,14 +74,14 @@ class MemoryAccounting:
             self._gate.close_account(scope["account"])
 
 
-class JsonLinesResponse(Response):
-    """JSON Lines, sent as fast as the caller reads. A failure after the first line is the last line."""
+class StreamedResponse(Response):
+    """Parts that are sent as fast as the caller reads. A failure after the first is sent as the last."""
 
     def __init__(
-        self, lines: Callable[[IsWanted, Callable[[], object]], Generator[bytes, None, None]]
+        self, parts: Callable[[IsWanted, Callable[[], object]], Generator[bytes, None, None]], media_type: str
     ) -> None:
-        """``lines`` is given a function that ends the reply, for when its caller has stopped reading."""
-        self._lines = lines
+        """``parts`` is given a function that ends the reply, for when its caller has stopped reading."""
+        self._parts, self._content_type = parts, media_type.encode()
         self._started = False
         self._cancelled: Future[None] = Future()
 
@@ -83,9 +89,9 @@ class JsonLinesResponse(Response):
         loop = asyncio.get_running_loop()
 
         def write_all(is_wanted: IsWanted) -> None:
-            with closing(self._lines(is_wanted, self._cancel)) as lines:
-                for line in lines:
-                    sending = asyncio.run_coroutine_threadsafe(self._send(send, line), loop)
+            with closing(self._parts(is_wanted, self._cancel)) as parts:
+                for part in parts:
+                    sending = asyncio.run_coroutine_threadsafe(self._send(send, part), loop)
                     wait([sending, self._cancelled], return_when=FIRST_COMPLETED)
                     if sending.cancel():
                         return
@@ -103,14 +109,13 @@ class JsonLinesResponse(Response):
         with suppress(InvalidStateError):
             self._cancelled.set_result(None)
 
-    async def _send(self, send: Send, line: bytes) -> None:
+    async def _send(self, send: Send, part: bytes) -> None:
         if not self._started:
             self._started = True
-            headers = [(b"content-type", b"application/jsonl")]
+            headers = [(b"content-type", self._content_type)]
             await send({"type": "http.response.start", "status": 200, "headers": headers})
-        await send({"type": "http.response.body", "body": line, "more_body": bool(line)})
+        await send({"type": "http.response.body", "body": part, "more_body": bool(part)})
 
 
 def _error_line(error: LookalikeError) -> bytes:
-    item = status.item_error(error)
-    return json.dumps({"error": {"code": item.code, "message": item.message}}).encode() + b"\n"
+    return json.dumps(error_fields(error)).encode() + b"\n"

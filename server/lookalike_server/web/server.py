@@ -10,7 +10,7 @@ from typing import Any, Self
 import uvicorn
 from starlette.applications import Starlette
 from starlette.responses import JSONResponse, Response
-from starlette.routing import Mount, Route
+from starlette.routing import BaseRoute, Mount, Route
 from starlette.staticfiles import StaticFiles
 from starlette.types import ASGIApp
 
@@ -29,15 +29,23 @@ _HEADER_BYTES = 2**17  # Room for the longest id, with each character as four es
 
 
 class WebServer:
-    """An HTTP server, which starts listening in its constructor. ``names`` are its allowed host names."""
+    """An HTTP server, which starts listening in its constructor."""
 
     def __init__(
-        self, gate: Gate, listen: str, *, tls: ServerTls | None = None, names: Iterable[str] = ()
+        self,
+        gate: Gate,
+        listen: str,
+        *,
+        tls: ServerTls | None = None,
+        names: Iterable[str] = (),
+        origins: Iterable[str] = (),
+        routes: Iterable[BaseRoute] = (),
     ) -> None:
+        """``names`` and ``origins`` are those that it allows. ``routes`` are served beside its own."""
         self._gate = gate
         host, port = split_address(listen)
         config = uvicorn.Config(
-            _application(gate, [host, *names]),
+            _application(gate, [host, *names], origins, routes),
             http="h11",
             ws="none",
             lifespan="off",
@@ -76,7 +84,9 @@ class WebServer:
         self.stop()
 
 
-def _application(gate: Gate, names: Iterable[str]) -> ASGIApp:
+def _application(
+    gate: Gate, names: Iterable[str], origins: Iterable[str], routes: Iterable[BaseRoute]
+) -> ASGIApp:
     async def refuse(_: object, error: Any) -> Response:
         return responses.error_response(error)
 
@@ -89,6 +99,7 @@ def _application(gate: Gate, names: Iterable[str]) -> ASGIApp:
 
     guarded = Starlette(
         routes=[
+            *routes,
             Route("/api/{method}", Calls(gate).answer, methods=["POST"]),
             Route("/thumbnail", Thumbnails(gate).answer),
             Mount("/", StaticFiles(directory=Path(__file__).parent / "static", html=True)),
@@ -98,7 +109,7 @@ def _application(gate: Gate, names: Iterable[str]) -> ASGIApp:
     # Probes skip the host check: an orchestrator may use any name, and their answers reveal nothing.
     probes = [Route("/healthz", health), Route("/readyz", readiness)]
     return Starlette(
-        routes=[*probes, Mount("/", OriginGuard(responses.MemoryAccounting(guarded, gate), names))]
+        routes=[*probes, Mount("/", OriginGuard(responses.MemoryAccounting(guarded, gate), names, origins))]
     )
 
 

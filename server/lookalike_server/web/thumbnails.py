@@ -2,8 +2,9 @@
 
 import asyncio
 import time
+from collections.abc import Callable
 from typing import Annotated, Any, Literal, NoReturn
-from urllib.parse import urlencode
+from urllib.parse import quote, urlencode
 
 import msgspec
 import xxhash
@@ -24,24 +25,45 @@ from lookalike_vision.models import EVERYDAY
 LONGEST_SIDE = 4_096
 FRESH_SECONDS = 300
 
+_DEFAULT_WIDTH = 320
 _METHOD = Method("Thumbnail")
 _Side = Annotated[int, msgspec.Meta(ge=1, le=LONGEST_SIDE)]
 _ALWAYS_SIGNED = ("id", "width", "height", "format")
 
 
-class ThumbnailRequest(msgspec.Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
-    """The parameters of a URL. A side of 0 follows from the other and the picture's shape."""
+class Thumbnail(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, forbid_unknown_fields=True):
+    """How the `thumbnail` URLs of a reply draw their pictures. By default 320 pixels wide.
+
+    With both sides a picture is cropped, or with `pad` padded on the CSS colour `background`. A URL is
+    refused after `expires`, in seconds since 1970.
+    """
+
+    width: _Side | None = None
+    height: _Side | None = None
+    format: Literal["jpeg", "png", "webp", "avif"] = "jpeg"
+    pad: bool = False
+    background: Annotated[str, msgspec.Meta(max_length=100)] = ""
+    cutout: Literal["people", "subject"] | None = None
+    expires: Annotated[int, msgspec.Meta(le=2**53)] | None = None
+
+    def urls(self, root: str, collection: str, sign: Callable[[str], str] | None) -> Callable[[str], str]:
+        """A function that gives an id's URL. What all ids share is worked out once."""
+        fields = msgspec.structs.asdict(self) | {"id": "", "collection": collection}
+        if not (self.width or self.height):
+            fields["width"] = _DEFAULT_WIDTH
+        shared = ThumbnailRequest(**fields)
+        query = urlencode({name: one for name, one in shared.query().items() if name != "id"})
+        if sign is None:
+            return lambda id: f"{root}thumbnail?id={quote(id)}&{query}"
+        signed = str(shared)
+        return lambda id: f"{root}thumbnail?id={quote(id)}&{query}&signature={sign(signed + id)}"
+
+
+class ThumbnailRequest(Thumbnail, frozen=True, kw_only=True):
+    """The parameters of a URL. A side that is not given follows from the other and the picture's shape."""
 
     id: Annotated[str, msgspec.Meta(min_length=1, max_length=limits.ID_CHARACTERS)]
-    width: _Side = 0
-    height: _Side = 0
-    format: Literal["jpeg", "png", "webp"] = "jpeg"
     collection: str = ""
-    pad: bool = False
-    background: str = ""
-    cutout: Literal["", "people", "subject"] = ""
-    expires: int | None = None
-    """Seconds since 1970."""
 
     def __post_init__(self) -> None:
         if not (self.width or self.height):
@@ -50,14 +72,15 @@ class ThumbnailRequest(msgspec.Struct, frozen=True, omit_defaults=True, forbid_u
     def __str__(self) -> str:
         """What is signed. The id comes last, so that no id can pass for other parameters."""
         further = urlencode(sorted(item for item in self.query().items() if item[0] not in _ALWAYS_SIGNED))
-        return f"thumbnail{further and '?'}{further}/{self.width}x{self.height}/{self.format}/{self.id}"
+        size = f"{self.width or 0}x{self.height or 0}"
+        return f"thumbnail{further and '?'}{further}/{size}/{self.format}/{self.id}"
 
     def query(self) -> dict[str, Any]:
         return {name: "true" if one is True else one for name, one in msgspec.to_builtins(self).items()}
 
     def size_for(self, picture: Size) -> Size:
         """With one side given, the picture's own shape, shrunk if need be to the longest side allowed."""
-        scale = (self.width / picture.width) if self.width else (self.height / picture.height)
+        scale = (self.width / picture.width) if self.width else ((self.height or 0) / picture.height)
         width, height = (max(1, round(scale * side)) for side in picture)
         return Size(self.width or width, self.height or height).within(LONGEST_SIDE)
 
@@ -69,7 +92,7 @@ class Thumbnails:
         self._slots = asyncio.Semaphore(quotas.SLOW_CALLS // 2)
 
     async def answer(self, request: Request) -> Response:
-        parameters = dict(request.query_params)
+        parameters = {name: one for name, one in request.query_params.items() if one or name != "cutout"}
         signature = parameters.pop("signature", None)
         if "format" in parameters:
             parameters["format"] = parameters["format"].lower().replace("jpg", "jpeg")
@@ -77,7 +100,8 @@ class Thumbnails:
             asked = msgspec.convert(parameters, ThumbnailRequest, strict=False)
         except msgspec.ValidationError as error:
             raise InvalidInputError(
-                f"a thumbnail needs an id, sides from 1 to {LONGEST_SIDE:,}, and jpeg, png or webp: {error}"
+                f"a thumbnail needs an id, sides from 1 to {LONGEST_SIDE:,}, and jpeg, png, webp or avif:"
+                f" {error}"
             ) from None
         keys, authorization = self._gate.keys, request.headers.get("authorization", "")
         signature = signature if keys else None
@@ -93,14 +117,9 @@ class Thumbnails:
 
         def location(collection: str) -> str:
             """The URL for an ``<img>``. A new signature always covers the collection's name."""
-            if not keys:
-                query = asked.query()
-            elif signature:
-                query = asked.query() | {"signature": signature}
-            else:
-                named = msgspec.structs.replace(asked, collection=collection)
-                query = named.query() | {"signature": keys.sign(authorization, str(named))}
-            return f"thumbnail?{urlencode(query)}"
+            if keys and not signature:
+                return asked.urls("", collection, keys.signer(authorization))(asked.id)
+            return f"thumbnail?{urlencode(asked.query() | ({'signature': signature} if signature else {}))}"
 
         async with self._slots:
             return await in_thread(request.receive, reply)
@@ -162,7 +181,7 @@ def _crop(service: Service, asked: ThumbnailRequest, picture: Size) -> bytes:
 def _cutout(service: Service, asked: ThumbnailRequest, picture: Size) -> bytes:
     """With both sides a packshot. With one, the whole picture on the background, or on none."""
     width, height = size = asked.size_for(picture)
-    fields: dict[str, Any] = {"of": f"OF_{asked.cutout.upper()}", "format": f"FORMAT_{asked.format.upper()}"}
+    fields: dict[str, Any] = {"of": f"OF_{asked.cutout}".upper(), "format": f"FORMAT_{asked.format.upper()}"}
     if asked.width and asked.height:
         fields |= {"outputs": ["OUTPUT_PACKSHOT"], "packshot_size": {"width": width, "height": height}}
     else:

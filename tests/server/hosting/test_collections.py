@@ -91,7 +91,7 @@ def test_a_limited_key_cannot_tell_another_collection_from_none(teams):
 def test_a_signed_thumbnail_reaches_only_its_signer_s_collections(teams):
     def status(key, id, collection):
         text = f"thumbnail{collection and '?collection='}{collection}/40x0/jpeg/{id}"
-        signature = Keys(read=[key]).sign(f"Bearer {key}", text)
+        signature = Keys(read=[key]).signer(f"Bearer {key}")(text)
         with closing(http.client.HTTPConnection(teams[1], timeout=30)) as connection:
             connection.request(
                 "GET", f"/thumbnail?id={id}&width=40&collection={collection}&signature={signature}"

@@ -12,7 +12,7 @@ from lookalike_core.errors import AbandonedError, UnavailableError
 from lookalike_server.hosting import admission
 from lookalike_server.hosting.access import Keys
 from lookalike_server.service import Service
-from lookalike_server.web import calls
+from lookalike_server.web import calls, requests
 
 KEY = "a-key-for-reading-only"
 
@@ -91,8 +91,8 @@ def test_wrong_requests_are_told_so(site, body):
 
 
 def test_a_large_body_is_refused_unread(site, monkeypatch):
-    assert site.call("Info", b"", content_length=str(calls.BODY_BYTES + 1))[0] == 429
-    monkeypatch.setattr(calls, "BODY_BYTES", 10)
+    assert site.call("Info", b"", content_length=str(requests.BODY_BYTES + 1))[0] == 429
+    monkeypatch.setattr(requests, "BODY_BYTES", 10)
     assert site.send("/api/Info", iter([b" " * 11]), content_type="application/json").status == 429
 
 

@@ -1,0 +1,74 @@
+"""Requests as ``multipart/form-data``: a field for each parameter, and a file for each picture."""
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+from typing import Any
+
+import msgspec
+from multipart import MultipartError, MultipartSegment, PushMultipartParser, parse_options_header
+
+from lookalike.http.arguments import decode_custom
+from lookalike_core.errors import InvalidInputError
+
+_MOST_PARTS = 10_000
+
+
+def decode(
+    body: bytearray, content_type: str, request_type: type[msgspec.Struct], charge: Callable[[bytes], object]
+) -> Any:
+    """The request that a form holds. A list is a JSON array, or a field that is repeated.
+
+    ``charge`` is shown the text of all the fields before any of it is parsed.
+    """
+    parts = list(_parts(body, parse_options_header(content_type)[1].get("boundary", "")))
+    charge("".join(value for _, value in parts if isinstance(value, str)).encode())
+    given: dict[str, list[bytes | str]] = {}
+    for name, value in parts:
+        given.setdefault(name.partition("[")[0], []).append(value)  # PHP can only repeat one as name[0].
+    kinds = {field.name: field.type for field in msgspec.structs.fields(request_type)}
+    fields = {name: _reading(values, kinds.get(name, Any)) for name, values in given.items()}
+    return msgspec.convert(fields, request_type, dec_hook=decode_custom)
+
+
+def _parts(body: bytearray, boundary: str) -> Iterator[tuple[str, bytes | str]]:
+    """Each part's name, with a file's bytes or a field's text."""
+    try:
+        with PushMultipartParser(boundary, max_segment_count=_MOST_PARTS) as parser:
+            for event in parser.parse(body):
+                if isinstance(event, MultipartSegment):
+                    part, chunks = event, list[bytes]()
+                elif event is not None:
+                    chunks.append(event)
+                elif chunks or part.filename:  # A browser sends its empty inputs too.
+                    data = b"".join(chunks)
+                    yield part.name, data if _is_picture(part) else data.decode()
+    except (MultipartError, UnicodeDecodeError) as error:
+        raise InvalidInputError(f"not a valid form of UTF-8 text and files: {error}") from None
+
+
+def _is_picture(part: MultipartSegment) -> bool:
+    """Some clients give a picture no file name, and some give one to a field of JSON."""
+    kind = part.content_type or ""
+    if kind.startswith("image/") or kind == "application/octet-stream":
+        return True
+    return bool(part.filename) and kind != "application/json"
+
+
+def _reading(values: list[bytes | str], kind: Any) -> Any:
+    """A form has no types, so 7 may be a number, an id or a list of one id. The parameter's type decides."""
+    texts = [{"image": one} if isinstance(one, bytes) else one for one in values]
+    parsed = [_as_json(one) if isinstance(one, str) else one for one in texts]
+    readings = [parsed, texts] if len(values) > 1 else [parsed[0], texts[0], parsed, texts]
+    for reading in readings:
+        with suppress(msgspec.ValidationError):
+            msgspec.convert(reading, kind, dec_hook=decode_custom)
+            return reading
+    return readings[0]
+
+
+def _as_json(text: str) -> Any:
+    """Text that is no JSON stays as it is. So do quotes, which mark a phrase, and the word null."""
+    with suppress(msgspec.DecodeError):
+        value = msgspec.json.decode(text.lower() if text in ("True", "False") else text)
+        return text if isinstance(value, str | None) else value
+    return text
