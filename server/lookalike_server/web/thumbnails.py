@@ -48,7 +48,7 @@ class Thumbnail(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, f
 
     def urls(self, root: str, collection: str, sign: Callable[[str], str] | None) -> Callable[[str], str]:
         """A function that gives an id's URL. What all ids share is worked out once."""
-        fields = msgspec.structs.asdict(self) | {"id": "", "collection": collection}
+        fields: dict[str, Any] = msgspec.structs.asdict(self) | {"id": "", "collection": collection}
         if not (self.width or self.height):
             fields["width"] = _DEFAULT_WIDTH
         shared = ThumbnailRequest(**fields)
