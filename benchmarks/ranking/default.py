@@ -11,6 +11,7 @@ import numpy as np
 from benchmarks.framing.photos import subject_photos
 from benchmarks.harness import print_table
 from lookalike_indexer.collection import Collection
+from lookalike_indexer.evaluation.scores import average_precision
 from lookalike_indexer.queries import Example
 from tests.fixtures import classic
 from tests.fixtures.data import data_folder
@@ -47,11 +48,8 @@ def rankers(photos: Path, scratch: Path) -> dict[str, Rank]:
 
 
 def mean_average_precision(rank: Rank, queries: list[Path]) -> float:
-    scores = []
-    for query in queries:
-        places = np.flatnonzero([file.name[:4] == query.name[:4] for file in rank(query)])
-        scores.append(np.mean(np.arange(1, len(places) + 1) / (places + 1)))
-    return float(np.mean(scores))
+    right = ([file.name[:4] == query.name[:4] for file in rank(query)] for query in queries)
+    return float(np.mean([average_precision(flags) for flags in right]))
 
 
 def make_shop(folder: Path) -> None:

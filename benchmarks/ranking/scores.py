@@ -1,6 +1,5 @@
 """The four labelled sets that rankings are scored on, and their scores."""
 
-from collections.abc import Sequence
 from functools import cache
 from pathlib import Path
 
@@ -8,6 +7,7 @@ import numpy as np
 
 from benchmarks.ranking.photos import holidays
 from lookalike_core.arrays import Floats
+from lookalike_indexer.evaluation.scores import Scores, score_distances
 from tests.fixtures.data import data_folder
 
 SETS = ("Holidays mAP", "Grocery mAP", "Clothing mAP", "Catalogue picture first")
@@ -28,13 +28,6 @@ def label(photo: Path) -> str:
     return {"holidays": photo.stem[:4], "catalogue": photo.stem}.get(photo.parent.name, photo.parent.name)
 
 
-def average_precision(query: Path, ranked: Sequence[Path]) -> float:
-    """Of a ranking of all the other photos of the query's set."""
-    wanted = label(query)
-    places = np.flatnonzero([label(photo) == wanted for photo in ranked]) + 1
-    return float(np.mean(np.arange(1, len(places) + 1) / places))
-
-
 def holidays_queries() -> list[Path]:
     return [photo for photo in holidays() if photo.stem.endswith("00")]
 
@@ -43,19 +36,15 @@ def scores(distances: Floats) -> list[str]:
     """A cell for each of ``SETS``, from the distances between all ``scored_photos``."""
     numbers = {photo: number for number, photo in enumerate(scored_photos())}
 
-    def rankings(queries: list[Path], among: list[Path]) -> list[tuple[Path, list[Path]]]:
-        table = distances[np.ix_([numbers[photo] for photo in among], [numbers[photo] for photo in queries])]
-        return [
-            (query, [among[place] for place in order if among[place] is not query])
-            for query, order in zip(queries, table.T.argsort(kind="stable").tolist(), strict=True)
-        ]
+    def scored(queries: list[Path], among: list[Path]) -> Scores:
+        asked, stored = ([numbers[photo] for photo in photos] for photos in (queries, among))
+        right = np.array([*map(label, queries)])[:, None] == np.array([*map(label, among)])
+        return score_distances(distances.T[np.ix_(asked, stored)], right, np.equal.outer(asked, stored))
 
     grocery, clothing = products("grocery"), products("clothing")
     results = [
-        [average_precision(*each) for each in rankings(queries, among)]
+        scored(queries, among).average_precision
         for queries, among in ((holidays_queries(), holidays()), (grocery, grocery), (clothing, clothing))
     ]
-    results.append(
-        [label(query) == label(hits[0]) for query, hits in rankings(grocery, products("catalogue"))]
-    )
+    results.append(scored(grocery, products("catalogue")).first_is_right)
     return [f"{np.mean(each):.3f}" for each in results]
