@@ -55,15 +55,19 @@ def plain(value: Any, fields_of: Callable[[Any], dict[str, Any]] = methodcaller(
     ``fields_of`` gives the fields of a result, or of an error that stands in the place of one.
     """
     if type(value) is not dict:
-        if isinstance(value, Result | LookalikeError):
+        if isinstance(value, (Result, LookalikeError)):
             value = fields_of(value)
         elif hasattr(value, "_asdict"):
             value = value._asdict()
-        elif isinstance(value, list | tuple):
+        elif isinstance(value, (list, tuple)):
             return [plain(one, fields_of) for one in value]
         elif not isinstance(value, Mapping):
             return value.isoformat() if isinstance(value, datetime) else value
-    return {key: one if type(one) in _SCALARS else plain(one, fields_of) for key, one in value.items()}
+    fields = dict(value)
+    for name, one in fields.items():  # A loop, and no call for a scalar, since a search has thousands.
+        if type(one) not in _SCALARS:
+            fields[name] = plain(one, fields_of)
+    return fields
 
 
 def format_of(file: Path) -> Format:

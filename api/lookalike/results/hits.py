@@ -27,10 +27,35 @@ class Hit(StoredPicture):
     _OPTIONAL_FIELDS = ("mask", "palette", "relations", "error", "photo")
 
     distance: float
+    crops: list[Crop]
+    """In the order of the shapes."""
+    mask: Mask | None = None
+    palette: Palette | None = None
+    relations: Relations | None = None
+    error: str | None = None
+    """Why what needed its pixels is missing: its file is gone or has changed."""
 
     def __init__(self, session: Session, asked: Options, found: Any, additions: search_pb2.Hit) -> None:
-        self._session, self._asked, self._found, self._additions = session, asked, found, additions
-        self.id, self.distance = found.id, found.distance
+        self._session, self._found = session, found
+        self.id, self.distance, self.crops = found.id, found.distance, []
+        if asked:
+            self._add(asked, additions)
+
+    def _add(self, asked: Options, additions: search_pb2.Hit) -> None:
+        session, source = self._session, self._source
+        if additions.crops:
+            cropping = crop_pb2.CropRequest(source=source, options=asked["crop"])
+            self.crops = [Crop(session, cropping, *one) for one in enumerate(additions.crops)]
+        if additions.HasField("mask"):
+            self.mask = Mask(
+                session, mask_pb2.MaskRequest(source=source, options=asked["mask"]), additions.mask
+            )
+        if additions.HasField("palette"):
+            self.palette = Palette.of(additions.palette)
+        if additions.HasField("relations"):
+            relating = relations_pb2.RelationsRequest(source=source, options=asked["relations"])
+            self.relations = Relations(session, relating, additions.relations)
+        self.error = additions.error.message or None
 
     def __getstate__(self) -> dict[str, Any]:
         """It holds none of the indexer's types, so that the small client can load it too."""
@@ -49,35 +74,6 @@ class Hit(StoredPicture):
     def photo(self) -> str:
         """The id of the photo that matched. It differs from ``id`` only for a product with several photos."""
         return str(self._found.photo or self.id)
-
-    @cached_property
-    def crops(self) -> list[Crop]:
-        """In the order of the shapes."""
-        request = crop_pb2.CropRequest(source=self._source, options=self._asked.get("crop"))
-        return [Crop(self._session, request, *one) for one in enumerate(self._additions.crops)]
-
-    @cached_property
-    def mask(self) -> Mask | None:
-        if not self._additions.HasField("mask"):
-            return None
-        request = mask_pb2.MaskRequest(source=self._source, options=self._asked["mask"])
-        return Mask(self._session, request, self._additions.mask)
-
-    @cached_property
-    def palette(self) -> Palette | None:
-        return Palette.of(self._additions.palette) if self._additions.HasField("palette") else None
-
-    @cached_property
-    def relations(self) -> Relations | None:
-        if not self._additions.HasField("relations"):
-            return None
-        request = relations_pb2.RelationsRequest(source=self._source, options=self._asked["relations"])
-        return Relations(self._session, request, self._additions.relations)
-
-    @property
-    def error(self) -> str | None:
-        """Why what needed its pixels is missing: its file is gone or has changed."""
-        return self._additions.error.message or None
 
     def _values(self) -> dict[str, Any]:
         values = super()._values()

@@ -23,6 +23,7 @@ _EPOCH = _PLAIN_EPOCH.replace(tzinfo=UTC)
 _EXACT_INTEGERS = 2**53
 _LIST_ITEMS = 2**16
 """No more fit in a record."""
+_UNCHANGED = {str, int, bool}
 _NOT_LISTS = (bytes, bytearray, memoryview, Mapping)
 
 
@@ -90,12 +91,13 @@ def plain(value: Value) -> Returned | None:
     return None
 
 
-def plain_metadata(metadata: Mapping[str, Value | Returned]) -> dict[str, Returned | None]:
+def plain_metadata(metadata: Mapping[str, Any]) -> dict[str, Returned | None]:
     """The metadata of a hit or a record as a dict of plain values, sorted by field.
 
     Values that are plain already come out as they would after crossing the wire.
     """
-    return {field: _as_received(metadata[field]) for field in sorted(metadata)}
+    fields = sorted(metadata.items())
+    return {field: one if type(one) in _UNCHANGED else _as_received(one) for field, one in fields}
 
 
 def _as_received(value: Any) -> Any:
