@@ -64,3 +64,12 @@ def test_the_command_takes_labels_from_a_file(lookalike, collection, queries, tm
     assert "100.0%" in (tmp_path / "page.html").read_text()
     status, [refusal] = lookalike(*asked, "--same", "brand")
     assert status == 2 and "gives no 'brand' for any picture" in refusal["error"]
+
+
+def test_folders_are_labels_by_their_names(photos, queries, tmp_path):
+    with api.open(tmp_path / "sorted.idx", create=True, features="histogram") as db:
+        db.index(queries)
+        found = db.evaluate("folder", queries=[(photos / "chelsea.jpg", "person")])
+    assert [(one.label, one.hits[0].label, one.answer.label) for one in found.worst] == [
+        ("person", "cat", "person")
+    ]

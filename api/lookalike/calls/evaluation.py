@@ -74,8 +74,9 @@ class EvaluationCalls(Calls):
         given = [] if queries is None else self._add_queries(request, queries, notices, progress)
         reply = self._session.client.call("Evaluate", request)
         more = [f"and {len(notices) - _MOST_NAMED:,} more such notices"] if notices[_MOST_NAMED:] else []
-        reply.notices.extend([*notices[:_MOST_NAMED], *more])
-        return Evaluation(self._session, same, reply, given)
+        found = Evaluation(self._session, same, reply, given)
+        found.notices += [*notices[:_MOST_NAMED], *more]
+        return found
 
     def _labelled_files(
         self, folder: Path, field: str, table: Path | None, encoding: str | None

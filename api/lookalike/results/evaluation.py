@@ -16,6 +16,8 @@ from lookalike_core.checking import checked
 from lookalike_core.errors import InvalidInputError, NotFoundError
 
 _SHOWN = 20
+_NEAR_CHANCE = 0.8
+"""By chance, a threshold's two error rates add up to 1."""
 _STYLE = """
 .evaluation { font: 15px/1.5 system-ui, sans-serif; max-width: 84em; margin: 0 auto; padding: 0 1em }
 .evaluation td, .evaluation th { padding: .1em 1.5em .1em 0; text-align: left }
@@ -176,6 +178,8 @@ class Evaluation(Result):
                 f"A max_distance of {found.max_distance} best tells found from absent: {found.missed:.1%} of"
                 f" queries then get no right hit, and {found.false_hits:.1%} would get a hit even if the"
                 " thing were absent."
+                + " That is little better than chance."
+                * (found.missed + found.false_hits > _NEAR_CHANCE)
             )
         return lines
 

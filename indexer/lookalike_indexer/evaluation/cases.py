@@ -41,8 +41,8 @@ def given_cases(store: Store, labels: Labels, field: str, queries: Sequence[Labe
         InvalidInputError: No record has the label of any query.
     """
     by_name: dict[str, list[int]] = {}
-    for number in range(len(labels.terms)):
-        by_name.setdefault(name := labels.name(number), []).append(number)
+    for number, name in enumerate(map(label_name, labels.terms)):
+        by_name.setdefault(name, []).append(number)
         if metadata.field_key(field) == "folder":  # Its values are whole paths.
             by_name.setdefault(os.path.basename(name), []).append(number)
     cases = []

@@ -35,7 +35,9 @@ _RECALL_EVERY = 4
 """The recall is measured on one batch of so many, since a thorough search is slow."""
 _THOROUGH_EFFORT = 100
 _SHOWN_HITS, _WORST, _MOST_MISLABELLED = 5, 10, 100
-_MISLABELLED_GAIN = 0.6
+_CLEAR_GAIN, _SOME_GAIN, _FAR_RANK = 0.7, 0.2, 20
+"""A query looks mislabelled if another label would clearly raise its average precision, or would raise it
+somewhat while its own label first comes after that rank. Chosen on groceries and garments."""
 
 
 def evaluate(
@@ -76,8 +78,9 @@ def evaluate(
     if queries:
         cases = given_cases(store, labels, field, queries)[:sample]
     notices, among = [], where
-    if records < passing:
+    if records < passing or records <= _RANKED_WHOLE:  # A filtered scan of few rows reads cached codes.
         among = labelled(field) if where is None else labelled(field) & where
+    if records < passing:
         notices.append(f"records without a value of {field!r} were left out: {passing - records:,}")
     if unknown := [case.label for case in cases if not case.labels]:
         notices.append(
@@ -98,7 +101,9 @@ def evaluate(
     if twins := sum(one.case.row is None and one.hits[0].hit.distance == 0 for one in run.outcomes):
         notices.append(f"queries that are in the index themselves flatter the scores: {twins:,}")
     failed = [one for one in run.outcomes if one.average_precision < 1]
-    suspects = [one for one in run.outcomes if one.gain >= _MISLABELLED_GAIN]
+    suspects = [
+        one for one in run.outcomes if one.gain >= (_CLEAR_GAIN if 0 < one.rank <= _FAR_RANK else _SOME_GAIN)
+    ]
     return Report(
         records,
         len(labels.terms),

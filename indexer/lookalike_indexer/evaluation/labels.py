@@ -1,5 +1,6 @@
 """A metadata field's values as labels. Records that share a label are each other's right answers."""
 
+import os
 from collections.abc import Iterable
 from dataclasses import dataclass
 from datetime import UTC, datetime
@@ -51,7 +52,12 @@ class Labels:
         return found
 
     def name(self, number: int) -> str:
-        return label_name(self.terms[number])
+        """A label as it is shown. A folder goes without the parents that all share."""
+        name = label_name(self.terms[number])
+        if not self.terms[number].startswith(metadata.kind_prefix("folder", metadata.TEXT)):
+            return name
+        shared = os.path.commonprefix([label_name(self.terms[0]), label_name(self.terms[-1])])  # noqa: RUF071
+        return name[shared.rfind(os.sep) + 1 :]
 
     @cached_property
     def _by_row(self) -> tuple[Ints, Ints]:
