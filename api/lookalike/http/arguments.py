@@ -173,7 +173,7 @@ def decode_custom(kind: type, value: Any) -> Any:
     numbers = msgspec.convert(value, list[float])
     require_between("the size in bytes of a vector", 4 * len(numbers), 0, quotas.VECTOR_BYTES)
     with np.errstate(over="ignore"):  # What becomes infinite is refused with its feature's name.
-        return np.array(numbers, np.float32)
+        return np.fromiter(numbers, np.float32, len(numbers))
 
 
 def argument(value: Any) -> Any:

@@ -45,20 +45,32 @@ def reply(result: Any, notices: Iterable[str], thumbnail: Callable[[str], str]) 
 def as_json(value: Any, thumbnail: Callable[[str], str]) -> Any:
     """What ``to_dict`` gives, with a URL for each stored picture and the pixels that were asked for."""
 
-    def fields_of(one: Result | LookalikeError) -> dict[str, Any]:
+    def convert(one: Result | LookalikeError) -> dict[str, Any]:
         if isinstance(one, LookalikeError):
             return error_fields(one)
         fields = one._values()
+        for name in _nested_fields(type(one)):
+            if name in fields and fields[name] != []:
+                fields[name] = plain(fields[name], convert)
         if isinstance(one, StoredPicture):
             if one.width:
                 fields["thumbnail"] = thumbnail(one.id)
-        elif isinstance(one, Drawable) and one._received:
-            fields["image"] = one._received.data
-        if isinstance(one, Mask) and one.received:
-            fields["outputs"] = one.received
+        elif isinstance(one, Drawable):
+            fields |= {"image": one._received.data} if one._received else {}
+            fields |= {"outputs": one.received} if isinstance(one, Mask) and one.received else {}
         return fields
 
-    return plain(value, fields_of)
+    return plain(value, convert)
+
+
+@cache
+def _nested_fields(kind: type[Result]) -> list[str]:
+    """Those that hold results or named tuples. msgspec writes the others as they are, and quickly."""
+
+    def holds_object(hint: Any) -> bool:
+        return isinstance(hint, type(Struct)) or any(map(holds_object, get_args(hint)))
+
+    return [name for name, hint in _result_fields(kind).items() if hint is Any or holds_object(hint)]
 
 
 def reply_type(call: str, hint: Any) -> type[Struct]:

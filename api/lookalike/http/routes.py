@@ -1,7 +1,7 @@
 """Answers ``POST /v1/NAME`` and ``GET /openapi.json``."""
 
 from collections.abc import Callable, Generator
-from functools import cache, cached_property
+from functools import cache
 from itertools import count, islice
 from typing import Any, get_args
 
@@ -28,6 +28,7 @@ BODY_VALUES = 2_000_000
 _VALUE_BYTES = 100
 """About what a value of a request takes as a Python object."""
 _ITEMS_AT_ONCE = 1_000
+_PICTURE_HINT = '. A picture is {"id": ID}, {"image": BASE64} or a file in a form, and never a path or a URL'
 _FORMATS = {f"image/{format}": format for format in get_args(Format)}
 _STATUSES = {"FAILED_PRECONDITION": 409}
 """The released routes answer 503, which has clients and proxies try again in vain."""
@@ -82,7 +83,8 @@ class _Exchange:
             kind = self._request.headers.get("accept", "")
             if self._operation.draws and kind in _FORMATS:
                 return Response(result.encode(_FORMATS[kind]), media_type=kind)
-            body = msgspec.json.encode(replies.reply(result, self._session.notices, self._thumbnail))
+            thumbnails = self._thumbnails(self._session.rpcs.collection)
+            body = msgspec.json.encode(replies.reply(result, self._session.notices, thumbnails))
         self._account.hold(len(body))
         return Response(body, media_type=JSON)
 
@@ -92,10 +94,11 @@ class _Exchange:
         with hiding_internal_errors():
             items = self._call(is_wanted)
         with gate.call(self._method, self._caller, None, self._account, is_wanted, cancel) as stream:
+            thumbnails = self._thumbnails(stream.collection)
             for number in count():
                 self._session.rpcs.account = account = gate.open_account()
                 try:
-                    if not (some := replies.as_json(list(islice(items, _ITEMS_AT_ONCE)), self._thumbnail)):
+                    if not (some := replies.as_json(list(islice(items, _ITEMS_AT_ONCE)), thumbnails)):
                         break
                     part = (b"," if number else b'{"result":[') + msgspec.json.encode(some)[1:-1]
                     with stream.slot.waiting():
@@ -133,16 +136,8 @@ class _Exchange:
         """Count the memory that some JSON will take once it is parsed."""
         self._account.hold(_VALUE_BYTES * requests.count_values(text, BODY_VALUES))
 
-    def _thumbnail(self, id: str) -> str:
-        return self._thumbnails(id)
-
-    @cached_property
-    def _thumbnails(self) -> Callable[[str], str]:
-        """It needs the collection's name, which is known once the call has made an RPC."""
-        asked: Thumbnail = self._asked.thumbnail
-        keys = self._gate.keys
-        sign = keys.signer(self._authorization) if keys else None
-        return asked.urls(f"{self._root}/", self._session.rpcs.collection or "", sign)
-
-
-_PICTURE_HINT = '. A picture is {"id": ID}, {"image": BASE64} or a file in a form, and never a path or a URL'
+    def _thumbnails(self, collection: str | None) -> Callable[[str], str]:
+        keys, asked = self._gate.keys, getattr(self._asked, "thumbnail", None) or Thumbnail()
+        return asked.urls(
+            f"{self._root}/", collection or "", keys.signer(self._authorization) if keys else None
+        )

@@ -49,25 +49,20 @@ def box_of(message: picture_pb2.Box) -> Box:
     return Box(message.x, message.y, message.width, message.height)
 
 
-def plain(value: Any, fields_of: Callable[[Any], dict[str, Any]] = methodcaller("_values")) -> Any:
+def plain(value: Any, convert: Callable[[Any], Any] = methodcaller("to_dict")) -> Any:
     """``value`` in JSON's types. Boxes become dicts, and dates ISO 8601 text.
 
-    ``fields_of`` gives the fields of a result, or of an error that stands in the place of one.
+    ``convert`` is given each result, and each error that stands in the place of one.
     """
-    if type(value) is not dict:
-        if isinstance(value, (Result, LookalikeError)):
-            value = fields_of(value)
-        elif hasattr(value, "_asdict"):
-            value = value._asdict()
-        elif isinstance(value, (list, tuple)):
-            return [plain(one, fields_of) for one in value]
-        elif not isinstance(value, Mapping):
-            return value.isoformat() if isinstance(value, datetime) else value
-    fields = dict(value)
-    for name, one in fields.items():  # A loop, and no call for a scalar, since a search has thousands.
-        if type(one) not in _SCALARS:
-            fields[name] = plain(one, fields_of)
-    return fields
+    if isinstance(value, (Result, LookalikeError)):
+        return convert(value)
+    if hasattr(value, "_asdict"):
+        value = value._asdict()
+    if isinstance(value, (list, tuple)):
+        return [plain(one, convert) for one in value]
+    if isinstance(value, (dict, Mapping)):
+        return {key: one if type(one) in _SCALARS else plain(one, convert) for key, one in value.items()}
+    return value.isoformat() if isinstance(value, datetime) else value
 
 
 def format_of(file: Path) -> Format:
@@ -85,7 +80,7 @@ class Result:
 
     def to_dict(self) -> dict[str, Any]:
         """Its fields, without pixels, ready for ``json.dumps``."""
-        return dict(plain(self))
+        return dict(plain(self._values()))
 
     def _values(self) -> dict[str, Any]:
         values = {name: getattr(self, name) for name in self._FIELDS}

@@ -60,7 +60,7 @@ def test_records_are_written_and_read_as_plain_json(http, local, photos):
     assert reply.json() == {"result": "42", "notices": []}
     assert local.get("42").metadata["added"] == datetime(2024, 2, 3, tzinfo=UTC)
     read = http.call("get", id="42")["metadata"]
-    assert read.items() >= (fields | {"added": "2024-02-03T00:00:00+00:00"}).items()
+    assert read.items() >= (fields | {"added": "2024-02-03T00:00:00Z"}).items()
     assert http.call("update_metadata", id="42", set=read)["metadata"] == read
     assert http.call("update", where="added > 2024-01-01", set={"price": 3})["result"] == 1
     assert http.call("facets", fields=["price"])["result"][0]["values"] == [{"value": 3, "records": 1}]
