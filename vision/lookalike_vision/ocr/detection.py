@@ -49,7 +49,7 @@ def cores(network: Network, pixels: Pixels, size: Size) -> Pixels:
     for rows, own_rows in _tiles(padded.height):
         for columns, own_columns in _tiles(padded.width):
             stop_if_abandoned()
-            [found] = network.run(pixels=np.ascontiguousarray(copy[None, rows, columns]))
+            [found] = network.run(pixels=cv2.cvtColor(copy[rows, columns], cv2.COLOR_RGB2RGBA)[None])
             chances[rows, columns][own_rows, own_columns] = cv2.convertScaleAbs(found[0, 0], alpha=255)[
                 own_rows, own_columns
             ]

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
+import cv2
 import numpy as np
 
 from lookalike_core.arrays import Pixels
@@ -49,9 +50,10 @@ def readings(network: Network, pixels: Pixels, strips: Iterable[Strip]) -> Itera
 def _read(network: Network, pixels: Pixels, strip: Strip) -> Reading:
     steps = round(_SQUEEZE * _HEIGHT * strip.length / strip.height / _STEP)
     width = min(max(steps * _STEP, _WIDTHS[0]), _WIDTHS[1])
-    outputs = network.run(pixels=strip.cut_from(pixels, Size(width, _HEIGHT))[None])
-    symbols, probabilities = outputs[0].ravel().astype(int), outputs[1].ravel()
+    line = cv2.cvtColor(strip.cut_from(pixels, Size(width, _HEIGHT)), cv2.COLOR_RGB2RGBA)
+    [chances] = network.run(pixels=line[None])
+    symbols = chances.argmax(axis=1)
     starts = (symbols > 0) & (np.diff(symbols, prepend=0) != 0)  # CTC: a run of one symbol is one character.
     alphabet = network.metadata["alphabet"]
     text = " ".join("".join(alphabet[symbol - 1] for symbol in symbols[starts].tolist()).split())
-    return Reading(text, float(probabilities[starts].mean()) if text else 0, strip)
+    return Reading(text, float(chances[starts, symbols[starts]].mean()) if text else 0, strip)

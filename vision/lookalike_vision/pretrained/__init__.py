@@ -35,8 +35,8 @@ MODELS = {
     "description": ModelBuild(SIGLIP2, "siglip:picture_tower"),
     "description_text": ModelBuild(SIGLIP2, "siglip:text_tower"),
     "description_vocabulary": ModelBuild(SIGLIP2, "siglip:vocabulary", suffix=".safetensors"),
-    "ocr_detector": ModelBuild(PPOCR, "ppocr:detector"),
-    "ocr_recognizer": ModelBuild(PPOCR, "ppocr:recognizer"),
+    "ocr_detector": ModelBuild(PPOCR, "ppocr:detector", 2),
+    "ocr_recognizer": ModelBuild(PPOCR, "ppocr:recognizer", 2),
 }
 
 

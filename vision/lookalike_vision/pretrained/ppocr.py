@@ -1,9 +1,9 @@
 """PP-OCRv6's small detector and recogniser, rewritten in 8 bits from the files in RapidOCR's wheel.
 
-Both take ``pixels``, uint8 RGB (1, rows, columns, 3). The detector's sides are multiples of 32, and it gives
-the chance that each pixel is in the core of a line of text. The recogniser takes one line, 48 rows high. For
-every 8 columns it gives the likeliest ``symbol`` and its ``probability``. Symbol 0 is CTC's blank, and the
-others are the characters of the property ``alphabet``.
+Both take ``pixels``, uint8 RGBA (1, rows, columns, 4). The alpha is ignored: the quick integer kernels need
+four channels. The detector's sides are multiples of 32, and it gives the chance that each pixel is in the
+``core`` of a line of text. The recogniser takes one line, 48 rows high, and for every 8 columns gives the
+``chances`` of CTC's blank and then of each character of its property ``alphabet``.
 
 ``python -m lookalike_training.ocr`` measures the ranges of their feature maps.
 """
@@ -48,7 +48,8 @@ class Published:
             if node.op_type.startswith("Conv"):
                 self.waiting.append(self._convolution(node, after))
         first = self.waiting[0]
-        self.waiting[0] = first._replace(weight=first.weight[:, ::-1])  # It was trained on BGR.
+        rgba = np.pad(first.weight[:, ::-1], [(0, 0), (0, 1), (0, 0), (0, 0)])  # It was trained on BGR.
+        self.waiting[0] = first._replace(weight=rgba)
 
     def next(self) -> Convolution:
         return self.waiting.popleft()
@@ -138,14 +139,12 @@ def recognize(net: QuantizedLayers, published: Published) -> dict[str, str]:
         wide = swish(layers.linear(graph, normed, widening))
         tokens = op("Add", tokens, layers.linear(graph, wide, narrowing))
     tokens = op("Add", layers.layer_norm(graph, tokens, published.norm(4)), as_tokens(skipped))
-    chances = op("Softmax", layers.int8_linear(graph, tokens, published.linear(8), gpu=False))
-    probability, symbol = graph.ops("TopK", 2, chances, [1])
-    return {"symbol": op("Cast", symbol, to=onnx.TensorProto.FLOAT), "probability": probability}
+    return {"chances": op("Softmax", layers.int8_linear(graph, tokens, published.linear(8), gpu=False))}
 
 
 def _backbone(net: QuantizedLayers, published: Published, depths: Iterable[int]) -> list[Maps]:
     """LCNetV4's maps after each run of so many blocks."""
-    pixels = net.pixels(net.graph.input("pixels", np.uint8, [1, "rows", "columns", 3]))
+    pixels = net.pixels(net.graph.input("pixels", np.uint8, [1, "rows", "columns", 4]))
     maps = net.relu(pixels, published.next())
     pooled = net.apply("MaxPool", maps, within=maps.range, kernel_shape=[2, 2], pads=[0, 0, 1, 1])
     maps = net.apply("Concat", pooled, net.relu(net.relu(maps, published.next()), published.next()), axis=1)

@@ -13,8 +13,8 @@ from lookalike_core.arrays import Floats
 from lookalike_vision.pretrained.graph import Graph
 from lookalike_vision.pretrained.layers import int8_levels
 
-_GELU_SLOPE = 1.702
-"""GELU is within 0.02 of ``x * sigmoid(1.702 x)``, for which there are integer operators."""
+_GELU_SLOPE = 1.65
+"""GELU is close to ``x * sigmoid(slope * x)``, which has integer operators. The usual 1.702 suits large x."""
 _GELU_FLOOR = -4.0
 """GELU is 0 below this, so no levels are spent there."""
 
@@ -56,7 +56,7 @@ class QuantizedLayers:
         self._ranges = None if ranges is None else iter(ranges)
 
     def pixels(self, name: str) -> Maps:
-        """From uint8 (1, rows, columns, 3) to maps from -1 to 1."""
+        """From uint8 (1, rows, columns, channels) to maps from -1 to 1."""
         maps = Maps(self.graph.op("Transpose", name, perm=[0, 3, 1, 2]), Range(-256 / 255, 254 / 255))
         return maps if self._ranges else maps._replace(name=self._widened(maps))
 
@@ -103,9 +103,12 @@ class QuantizedLayers:
         return self.rounded(self.graph.op(operator, *map(self.floats, maps), **attributes), within)
 
     def enlarged(self, maps: Maps, times: int) -> Maps:
-        nearest = {"coordinate_transformation_mode": "asymmetric", "nearest_mode": "floor"}
-        scales = [1.0, 1.0, times, times]
-        return self.rounded(self.graph.op("Resize", self.floats(maps), "", scales, **nearest), maps.range)
+        """With each cell repeated. Copying runs of channels is several times quicker than Resize."""
+        op = self.graph.op
+        cells = op("Transpose", maps.name, perm=[0, 2, 3, 1])
+        repeated = op("Tile", op("Tile", cells, [1, 1, 1, times]), [1, 1, times, 1])
+        larger = op("Reshape", repeated, op("Mul", op("Shape", cells), [1, times, times, 1]))
+        return maps._replace(name=op("Transpose", larger, perm=[0, 3, 1, 2]))
 
     def _widened(self, maps: Maps, factor: float = 1) -> str:
         return self.graph.op("DequantizeLinear", maps.name, maps.range.step * factor, maps.range.zero)
