@@ -4,7 +4,7 @@
     db.index("photos")
     found = db.search("query.jpg", crop="1:1", collage=(1600, 900))
 
-``crop``, ``mask``, ``collage``, ``saliency``, ``palette``, ``relations`` and ``tag`` need no index.
+``crop``, ``mask``, ``collage``, ``saliency``, ``palette``, ``ocr``, ``relations`` and ``tag`` need no index.
 The gRPC messages are in ``lookalike.v1``.
 """
 

@@ -74,6 +74,7 @@ class AsyncDatabase:
     collage = _awaitable(Database.collage)
     saliency = _awaitable(Database.saliency)
     palette = _awaitable(Database.palette)
+    ocr = _awaitable(Database.ocr)
     relations = _awaitable(Database.relations)
     tag = _awaitable(Database.tag)
     upsert = _awaitable(Database.upsert)

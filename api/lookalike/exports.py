@@ -10,6 +10,7 @@ from lookalike.results.pictures import Collage, Crop, Crops, Mask, Palette, Rela
 from lookalike.results.publishing import PublishReport
 from lookalike.results.records import Record
 from lookalike.results.reports import BuildReport, Facet, Info, WriteReport
+from lookalike.results.text import PictureText, TextLine
 from lookalike.session import Notice
 from lookalike_client import Tls, example, stored
 from lookalike_core.errors import (
@@ -26,6 +27,7 @@ _toolkit = Toolkit()
 collage = _toolkit.collage
 crop = _toolkit.crop
 mask = _toolkit.mask
+ocr = _toolkit.ocr
 palette = _toolkit.palette
 relations = _toolkit.relations
 saliency = _toolkit.saliency
@@ -53,11 +55,13 @@ __all__ = [
     "NotFoundError",
     "Notice",
     "Palette",
+    "PictureText",
     "PublishReport",
     "Record",
     "Relations",
     "Saliency",
     "SearchResult",
+    "TextLine",
     "Tls",
     "Toolkit",
     "UnreachableError",
@@ -69,6 +73,7 @@ __all__ = [
     "crop",
     "example",
     "mask",
+    "ocr",
     "open",
     "palette",
     "relations",

@@ -1,4 +1,4 @@
-"""``lookalike palette``, ``tag`` and ``relations``: what is in a picture."""
+"""``lookalike palette``, ``tag``, ``ocr`` and ``relations``: what is in a picture."""
 
 from functools import partial
 from typing import Annotated, Any
@@ -8,7 +8,7 @@ from typer import Option
 from lookalike_cli import options, outputs, parsing
 from lookalike_cli.connecting import toolkit
 from lookalike_cli.inputs import answered, inputs_of
-from lookalike_cli.reporting import Report, box_text, say, table
+from lookalike_cli.reporting import Report, box_text, say, table, warn
 
 
 def palette(
@@ -48,6 +48,24 @@ def tag(
     report.finish()
 
 
+def ocr(
+    images: options.Images = None,
+    ids: options.Ids = None,
+    index: options.LocalIndex = None,
+    server: options.Server = None,
+    collection: options.Collection = None,
+    models: options.ModelFolder = None,
+    as_json: options.Json = False,
+) -> None:
+    """Read the words that pictures show."""
+    pictures, report = inputs_of(images, ids), Report(as_json)
+    with toolkit(index, server, collection, models, stored=bool(ids)) as tools:
+        for picture, reply in answered(pictures, lambda one: tools.ocr(one.picture), report):
+            fields = reply.to_dict()
+            report.result(picture.fields | fields, partial(show_text, picture.name, fields))
+    report.finish()
+
+
 def relations(
     images: options.Images = None,
     k: Annotated[int, Option("-k", metavar="N", min=1, max=10_000, help="How many relationships.")] = 10,
@@ -79,6 +97,14 @@ def relations(
             fields["file"] = fields.pop("relations_file")
             report.result(picture.fields | fields, partial(_show, picture.name, fields))
     report.finish()
+
+
+def show_text(name: str, fields: dict[str, Any]) -> None:
+    say(f"{name}:" if fields["lines"] else f"{name}  no text")
+    for line in fields["lines"]:
+        say(f"  {line['text']}")
+    if fields["truncated"]:
+        warn(f"{name} has more text than is read from one picture: its smallest print is left out")
 
 
 def palette_text(colors: list[dict[str, Any]]) -> str:

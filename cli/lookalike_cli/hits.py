@@ -6,7 +6,7 @@ from typing import Any
 
 import lookalike
 from lookalike_cli import outputs
-from lookalike_cli.contents import palette_text, relation_text
+from lookalike_cli.contents import palette_text, relation_text, show_text
 from lookalike_cli.inputs import NO_PICTURE, Input
 from lookalike_cli.reporting import box_text, say, table, warn
 
@@ -38,6 +38,9 @@ class Results:
         if rows:
             header = [*sorted(rows, key=len)[-1]]
             table(header, ([row.get(column, "-") for column in header] for row in rows))
+        for hit in result["hits"]:
+            if hit.get("ocr", {}).get("lines"):
+                show_text(hit["id"], hit["ocr"])
         parts = [*result["hits"], *result.get("collage", {}).get("tiles", ())]
         for error in dict.fromkeys(part["error"] for part in parts if "error" in part):
             warn(error)
@@ -66,4 +69,6 @@ class Results:
             cells["palette"] = palette_text(hit["palette"])
         if "relations" in hit:
             cells["relationships"] = ", ".join(map(relation_text, hit["relations"][:2]))
+        if line := hit.get("line"):
+            cells["line"] = f"{line['text']} at {box_text(line['box'])}"
         return cells | {"id": f"{hit['id']} (by {hit['photo']})" if "photo" in hit else hit["id"]}

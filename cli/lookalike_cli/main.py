@@ -48,6 +48,7 @@ _COMMANDS: tuple[Callable[..., None], ...] = (
     pictures.collage,
     contents.palette,
     contents.tag,
+    contents.ocr,
     contents.relations,
     copies.duplicates,
     copies.match,

@@ -27,6 +27,7 @@ from lookalike.v1 import (
     mask_pb2,
     match_pb2,
     metadata_pb2,
+    ocr_pb2,
     palette_pb2,
     records_pb2,
     relations_pb2,
@@ -159,6 +160,11 @@ class Rpcs(ABC):
     ) -> relations_pb2.Relations:
         """The objects in a picture, and who does what to what."""
         return self.call("Relations", relations_pb2.RelationsRequest(source=source(picture), options=options))
+
+    @_unary
+    def ocr(self, picture: Picture) -> ocr_pb2.PictureText:
+        """The words that a picture shows."""
+        return self.call("Ocr", ocr_pb2.OcrRequest(source=source(picture)))
 
     @_unary
     def tag(self, picture: Picture, labels: Iterable[str]) -> tag_pb2.TagResponse:

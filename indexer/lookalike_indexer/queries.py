@@ -14,6 +14,7 @@ from lookalike_indexer.filters import Filter
 from lookalike_indexer.records import Record
 from lookalike_vision import decoding
 from lookalike_vision.geometry import Box
+from lookalike_vision.ocr import Line
 from lookalike_vision.palette import Wanted
 
 
@@ -128,6 +129,7 @@ class Hit(msgspec.Struct, frozen=True, gc=False):
         row: Its place in the index, for ``Query.after_rows`` and for reading what is stored with it.
         photo: Where a product matched by a further photo, that one's id. The distances are that photo's,
             and the record and the row are the main photo's.
+        line: The line of the picture's text that the keywords match best, if they match any.
     """
 
     record: Record
@@ -135,6 +137,7 @@ class Hit(msgspec.Struct, frozen=True, gc=False):
     feature_distances: dict[str, float]
     row: int
     photo: str | None = None
+    line: Line | None = None
 
     # A search reads these for every hit, and ``attrgetter`` spares it a Python call each time.
     id = property(attrgetter("record.id"))

@@ -9,6 +9,7 @@ from lookalike import inputs
 from lookalike.calls.base import Calls
 from lookalike.inputs import Canvas, Format, Layout, Shape, Text, enum, positive
 from lookalike.results.pictures import Collage, Crops, Label, Mask, MaskOutput, Palette, Relations, Saliency
+from lookalike.results.text import PictureText
 from lookalike.v1 import collage_pb2, crop_pb2, mask_pb2, picture_pb2, relations_pb2
 from lookalike_client.pictures import Picture, Rectangle, box_message
 from lookalike_core.checking import checked
@@ -245,6 +246,18 @@ class PictureCalls(Calls):
         )
         request = relations_pb2.RelationsRequest(source=self._session.source(picture), options=options)
         return Relations(self._session, request, self._session.client.call("Relations", request))
+
+    @checked
+    def ocr(self, picture: Picture) -> PictureText:
+        """Read the words that a picture shows. It needs the extra "ocr".
+
+        Args:
+            picture: A path, bytes, an open file, a Pillow image, an RGB array or a stored picture.
+
+        Returns:
+            ``.text``, and its ``.lines`` in reading order, each a ``(text, box, score)``.
+        """
+        return PictureText(self._session.client.ocr(self._session.source(picture)))
 
     @checked
     def tag(self, picture: Picture, labels: Sequence[str]) -> list[Label]:

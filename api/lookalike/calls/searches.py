@@ -47,6 +47,7 @@ class SearchCalls(Calls):
         mask: bool | Literal["people", "subject"] = False,
         palette: int = 0,
         relations: bool = False,
+        ocr: bool = False,
         collage: Canvas | None = None,
         layout: Layout = "mosaic",
         long_side: int | None = None,
@@ -84,6 +85,7 @@ class SearchCalls(Calls):
             mask: Mask each hit's "people", which True means too, or its "subject".
             palette: Give this many dominant colours of each hit.
             relations: Give each hit's relationships.
+            ocr: Give all the text that each hit shows.
             collage: Lay the hits out on a canvas of ``(width, height)``.
             layout: The collage's layout.
             long_side: Shrink crops, masks and drawings to this many pixels.
@@ -122,6 +124,8 @@ class SearchCalls(Calls):
             page_token=page,
         )
         enrichment: Options = {"palette": int(palette)} if palette else {}
+        if ocr:
+            enrichment["ocr"] = True
         if crop or mask or relations or collage:
             enrichment |= _drawable(crop, mask, relations, collage, layout, long_side, format)
         reply = self._session.search(given, options, enrichment, pixels=bool(format))

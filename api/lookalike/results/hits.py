@@ -9,6 +9,7 @@ from typing import Any
 from lookalike.results.base import Result, paragraphs, strip
 from lookalike.results.pictures import Collage, Crop, Mask, Palette, Relations
 from lookalike.results.records import StoredPicture
+from lookalike.results.text import PictureText, TextLine, line_of
 from lookalike.session import Options, SearchReply, Session
 from lookalike.v1 import collage_pb2, crop_pb2, mask_pb2, picture_pb2, relations_pb2, search_pb2
 
@@ -18,13 +19,13 @@ _NO_ADDITIONS = search_pb2.Hit()
 class Hit(StoredPicture):
     """``distance`` is 0 for the same picture, and grows as pictures differ.
 
-    ``crops``, ``mask``, ``palette`` and ``relations`` are empty or None unless the search asked for them.
+    ``crops``, ``mask``, ``palette``, ``relations`` and ``ocr`` are empty or None unless they were asked for.
     """
 
     _FOUND_FIELDS = ("id", "distance", "feature_distances", "width", "height", "metadata")
     """Those that the indexer's ``Hit`` and the ``Hit`` message both have."""
     _FIELDS = (*_FOUND_FIELDS, "crops")
-    _OPTIONAL_FIELDS = ("mask", "palette", "relations", "error", "photo")
+    _OPTIONAL_FIELDS = ("mask", "palette", "relations", "ocr", "line", "error", "photo")
 
     distance: float
     crops: list[Crop]
@@ -32,6 +33,7 @@ class Hit(StoredPicture):
     mask: Mask | None = None
     palette: Palette | None = None
     relations: Relations | None = None
+    ocr: PictureText | None = None
     error: str | None = None
     """Why what needed its pixels is missing: its file is gone or has changed."""
 
@@ -55,11 +57,15 @@ class Hit(StoredPicture):
         if additions.HasField("relations"):
             relating = relations_pb2.RelationsRequest(source=source, options=asked["relations"])
             self.relations = Relations(session, relating, additions.relations)
+        if additions.HasField("ocr"):
+            self.ocr = PictureText(additions.ocr)
         self.error = additions.error.message or None
 
     def __getstate__(self) -> dict[str, Any]:
         """It holds none of the indexer's types, so that the small client can load it too."""
-        found = SimpleNamespace(**{name: getattr(self, name) for name in (*self._FOUND_FIELDS, "photo")})
+        found = SimpleNamespace(
+            **{name: getattr(self, name) for name in (*self._FOUND_FIELDS, "line", "photo")}
+        )
         return super().__getstate__() | {"_found": found}
 
     @property
@@ -69,6 +75,11 @@ class Hit(StoredPicture):
     @property
     def feature_distances(self) -> dict[str, float]:
         return dict(sorted(self._found.feature_distances.items()))
+
+    @property
+    def line(self) -> TextLine | None:
+        """The line of the picture's text that the keywords match best, if they match any."""
+        return line_of(line) if (line := self._found.line) and line.text else None
 
     @property
     def photo(self) -> str:

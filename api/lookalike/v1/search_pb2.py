@@ -26,6 +26,7 @@ from lookalike.v1 import collage_pb2 as lookalike_dot_v1_dot_collage__pb2
 from lookalike.v1 import crop_pb2 as lookalike_dot_v1_dot_crop__pb2
 from lookalike.v1 import mask_pb2 as lookalike_dot_v1_dot_mask__pb2
 from lookalike.v1 import metadata_pb2 as lookalike_dot_v1_dot_metadata__pb2
+from lookalike.v1 import ocr_pb2 as lookalike_dot_v1_dot_ocr__pb2
 from lookalike.v1 import palette_pb2 as lookalike_dot_v1_dot_palette__pb2
 from lookalike.v1 import picture_pb2 as lookalike_dot_v1_dot_picture__pb2
 from lookalike.v1 import records_pb2 as lookalike_dot_v1_dot_records__pb2
@@ -40,7 +41,7 @@ except AttributeError:
 from lookalike.v1 import relations_pb2 as lookalike_dot_v1_dot_relations__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19lookalike/v1/search.proto\x12\x0clookalike.v1\x1a\x1alookalike/v1/collage.proto\x1a\x17lookalike/v1/crop.proto\x1a\x17lookalike/v1/mask.proto\x1a\x1blookalike/v1/metadata.proto\x1a\x1alookalike/v1/palette.proto\x1a\x1alookalike/v1/picture.proto\x1a\x1alookalike/v1/records.proto\x1a\x1clookalike/v1/relations.proto\"\xd6\x03\n\x07\x45xample\x12\x0f\n\x05image\x18\x01 \x01(\x0cH\x00\x12\x0c\n\x02id\x18\x02 \x01(\tH\x00\x12\x30\n\x07vectors\x18\x03 \x01(\x0b\x32\x1d.lookalike.v1.Example.VectorsH\x00\x12\x15\n\x0b\x64\x65scription\x18\x06 \x01(\tH\x00\x12\x13\n\x06weight\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12!\n\x06region\x18\x05 \x01(\x0b\x32\x11.lookalike.v1.Box\x12:\n\x0bown_vectors\x18\x07 \x03(\x0b\x32%.lookalike.v1.Example.OwnVectorsEntry\x1aG\n\x0fOwnVectorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.lookalike.v1.Vector:\x02\x38\x01\x1a\x8f\x01\n\x07Vectors\x12=\n\x08\x66\x65\x61tures\x18\x01 \x03(\x0b\x32+.lookalike.v1.Example.Vectors.FeaturesEntry\x1a\x45\n\rFeaturesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.lookalike.v1.Vector:\x02\x38\x01\x42\t\n\x07\x65xampleB\t\n\x07_weight\"\xcb\x05\n\rSearchRequest\x12\'\n\x08\x65xamples\x18\x01 \x03(\x0b\x32\x15.lookalike.v1.Example\x12\t\n\x01k\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\x39\n\x07weights\x18\x04 \x03(\x0b\x32(.lookalike.v1.SearchRequest.WeightsEntry\x12\x19\n\x0cmax_distance\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\r\n\x05\x65xact\x18\x06 \x01(\x08\x12\x13\n\x06\x65\x66\x66ort\x18\x13 \x01(\x01H\x01\x88\x01\x01\x12$\n\x06\x66ilter\x18\x07 \x01(\x0b\x32\x14.lookalike.v1.Filter\x12\x13\n\x0b\x65xclude_ids\x18\x08 \x03(\t\x12\x10\n\x08group_by\x18\t \x01(\t\x12\x19\n\x11\x65xclude_own_group\x18\x14 \x01(\x08\x12\x1b\n\x13\x63ollapse_duplicates\x18\r \x01(\x08\x12$\n\x06\x63olors\x18\x0e \x03(\x0b\x32\x14.lookalike.v1.Swatch\x12\x0c\n\x04text\x18\x0f \x01(\t\x12\r\n\x05\x62oost\x18\x15 \x01(\t\x12\r\n\x05typed\x18\x16 \x01(\t\x12\x10\n\x08relation\x18\x10 \x01(\t\x12\'\n\x04\x63rop\x18\n \x01(\x0b\x32\x19.lookalike.v1.CropOptions\x12\'\n\x04mask\x18\x0b \x01(\x0b\x32\x19.lookalike.v1.MaskOptions\x12-\n\x07\x63ollage\x18\x0c \x01(\x0b\x32\x1c.lookalike.v1.CollageOptions\x12\x0f\n\x07palette\x18\x11 \x01(\r\x12\x31\n\trelations\x18\x12 \x01(\x0b\x32\x1e.lookalike.v1.RelationsOptions\x1a.\n\x0cWeightsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x42\x0f\n\r_max_distanceB\t\n\x07_effort\"\x84\x04\n\x03Hit\x12\n\n\x02id\x18\x01 \x01(\t\x12\x10\n\x08\x64istance\x18\x02 \x01(\x01\x12\x42\n\x11\x66\x65\x61ture_distances\x18\x03 \x03(\x0b\x32\'.lookalike.v1.Hit.FeatureDistancesEntry\x12\r\n\x05width\x18\x04 \x01(\r\x12\x0e\n\x06height\x18\x05 \x01(\r\x12\x31\n\x08metadata\x18\x06 \x03(\x0b\x32\x1f.lookalike.v1.Hit.MetadataEntry\x12!\n\x05\x63rops\x18\x07 \x03(\x0b\x32\x12.lookalike.v1.Crop\x12 \n\x04mask\x18\x08 \x01(\x0b\x32\x12.lookalike.v1.Mask\x12\"\n\x05\x65rror\x18\t \x01(\x0b\x32\x13.lookalike.v1.Error\x12&\n\x07palette\x18\n \x01(\x0b\x32\x15.lookalike.v1.Palette\x12*\n\trelations\x18\x0b \x01(\x0b\x32\x17.lookalike.v1.Relations\x12\r\n\x05photo\x18\x0c \x01(\t\x1a\x37\n\x15\x46\x65\x61tureDistancesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a\x44\n\rMetadataEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.lookalike.v1.Value:\x02\x38\x01\"\x83\x01\n\x0eSearchResponse\x12\x1f\n\x04hits\x18\x01 \x03(\x0b\x32\x11.lookalike.v1.Hit\x12&\n\x07\x63ollage\x18\x02 \x01(\x0b\x32\x15.lookalike.v1.Collage\x12\x17\n\x0fnext_page_token\x18\x03 \x01(\t\x12\x0f\n\x07notices\x18\x04 \x03(\t\"\x94\x01\n\x14SearchStreamResponse\x12 \n\x03hit\x18\x01 \x01(\x0b\x32\x11.lookalike.v1.HitH\x00\x12(\n\x07\x63ollage\x18\x02 \x01(\x0b\x32\x15.lookalike.v1.CollageH\x00\x12\x17\n\x0fnext_page_token\x18\x03 \x01(\t\x12\x0f\n\x07notices\x18\x04 \x03(\tB\x06\n\x04item\"C\n\x12\x42\x61tchSearchRequest\x12-\n\x08searches\x18\x01 \x03(\x0b\x32\x1b.lookalike.v1.SearchRequest\"\xbc\x01\n\x13\x42\x61tchSearchResponse\x12\x39\n\x07results\x18\x01 \x03(\x0b\x32(.lookalike.v1.BatchSearchResponse.Result\x1aj\n\x06Result\x12\x30\n\x08response\x18\x01 \x01(\x0b\x32\x1c.lookalike.v1.SearchResponseH\x00\x12$\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x13.lookalike.v1.ErrorH\x00\x42\x08\n\x06resultb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19lookalike/v1/search.proto\x12\x0clookalike.v1\x1a\x1alookalike/v1/collage.proto\x1a\x17lookalike/v1/crop.proto\x1a\x17lookalike/v1/mask.proto\x1a\x1blookalike/v1/metadata.proto\x1a\x16lookalike/v1/ocr.proto\x1a\x1alookalike/v1/palette.proto\x1a\x1alookalike/v1/picture.proto\x1a\x1alookalike/v1/records.proto\x1a\x1clookalike/v1/relations.proto\"\xd6\x03\n\x07\x45xample\x12\x0f\n\x05image\x18\x01 \x01(\x0cH\x00\x12\x0c\n\x02id\x18\x02 \x01(\tH\x00\x12\x30\n\x07vectors\x18\x03 \x01(\x0b\x32\x1d.lookalike.v1.Example.VectorsH\x00\x12\x15\n\x0b\x64\x65scription\x18\x06 \x01(\tH\x00\x12\x13\n\x06weight\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12!\n\x06region\x18\x05 \x01(\x0b\x32\x11.lookalike.v1.Box\x12:\n\x0bown_vectors\x18\x07 \x03(\x0b\x32%.lookalike.v1.Example.OwnVectorsEntry\x1aG\n\x0fOwnVectorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.lookalike.v1.Vector:\x02\x38\x01\x1a\x8f\x01\n\x07Vectors\x12=\n\x08\x66\x65\x61tures\x18\x01 \x03(\x0b\x32+.lookalike.v1.Example.Vectors.FeaturesEntry\x1a\x45\n\rFeaturesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.lookalike.v1.Vector:\x02\x38\x01\x42\t\n\x07\x65xampleB\t\n\x07_weight\"\xd8\x05\n\rSearchRequest\x12\'\n\x08\x65xamples\x18\x01 \x03(\x0b\x32\x15.lookalike.v1.Example\x12\t\n\x01k\x18\x02 \x01(\r\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\x39\n\x07weights\x18\x04 \x03(\x0b\x32(.lookalike.v1.SearchRequest.WeightsEntry\x12\x19\n\x0cmax_distance\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\r\n\x05\x65xact\x18\x06 \x01(\x08\x12\x13\n\x06\x65\x66\x66ort\x18\x13 \x01(\x01H\x01\x88\x01\x01\x12$\n\x06\x66ilter\x18\x07 \x01(\x0b\x32\x14.lookalike.v1.Filter\x12\x13\n\x0b\x65xclude_ids\x18\x08 \x03(\t\x12\x10\n\x08group_by\x18\t \x01(\t\x12\x19\n\x11\x65xclude_own_group\x18\x14 \x01(\x08\x12\x1b\n\x13\x63ollapse_duplicates\x18\r \x01(\x08\x12$\n\x06\x63olors\x18\x0e \x03(\x0b\x32\x14.lookalike.v1.Swatch\x12\x0c\n\x04text\x18\x0f \x01(\t\x12\r\n\x05\x62oost\x18\x15 \x01(\t\x12\r\n\x05typed\x18\x16 \x01(\t\x12\x10\n\x08relation\x18\x10 \x01(\t\x12\'\n\x04\x63rop\x18\n \x01(\x0b\x32\x19.lookalike.v1.CropOptions\x12\'\n\x04mask\x18\x0b \x01(\x0b\x32\x19.lookalike.v1.MaskOptions\x12-\n\x07\x63ollage\x18\x0c \x01(\x0b\x32\x1c.lookalike.v1.CollageOptions\x12\x0f\n\x07palette\x18\x11 \x01(\r\x12\x31\n\trelations\x18\x12 \x01(\x0b\x32\x1e.lookalike.v1.RelationsOptions\x12\x0b\n\x03ocr\x18\x1a \x01(\x08\x1a.\n\x0cWeightsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x42\x0f\n\r_max_distanceB\t\n\x07_effort\"\xd2\x04\n\x03Hit\x12\n\n\x02id\x18\x01 \x01(\t\x12\x10\n\x08\x64istance\x18\x02 \x01(\x01\x12\x42\n\x11\x66\x65\x61ture_distances\x18\x03 \x03(\x0b\x32\'.lookalike.v1.Hit.FeatureDistancesEntry\x12\r\n\x05width\x18\x04 \x01(\r\x12\x0e\n\x06height\x18\x05 \x01(\r\x12\x31\n\x08metadata\x18\x06 \x03(\x0b\x32\x1f.lookalike.v1.Hit.MetadataEntry\x12!\n\x05\x63rops\x18\x07 \x03(\x0b\x32\x12.lookalike.v1.Crop\x12 \n\x04mask\x18\x08 \x01(\x0b\x32\x12.lookalike.v1.Mask\x12\"\n\x05\x65rror\x18\t \x01(\x0b\x32\x13.lookalike.v1.Error\x12&\n\x07palette\x18\n \x01(\x0b\x32\x15.lookalike.v1.Palette\x12*\n\trelations\x18\x0b \x01(\x0b\x32\x17.lookalike.v1.Relations\x12\r\n\x05photo\x18\x0c \x01(\t\x12$\n\x04line\x18\x0f \x01(\x0b\x32\x16.lookalike.v1.TextLine\x12&\n\x03ocr\x18\x10 \x01(\x0b\x32\x19.lookalike.v1.PictureText\x1a\x37\n\x15\x46\x65\x61tureDistancesEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x01:\x02\x38\x01\x1a\x44\n\rMetadataEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.lookalike.v1.Value:\x02\x38\x01\"\x83\x01\n\x0eSearchResponse\x12\x1f\n\x04hits\x18\x01 \x03(\x0b\x32\x11.lookalike.v1.Hit\x12&\n\x07\x63ollage\x18\x02 \x01(\x0b\x32\x15.lookalike.v1.Collage\x12\x17\n\x0fnext_page_token\x18\x03 \x01(\t\x12\x0f\n\x07notices\x18\x04 \x03(\t\"\x94\x01\n\x14SearchStreamResponse\x12 \n\x03hit\x18\x01 \x01(\x0b\x32\x11.lookalike.v1.HitH\x00\x12(\n\x07\x63ollage\x18\x02 \x01(\x0b\x32\x15.lookalike.v1.CollageH\x00\x12\x17\n\x0fnext_page_token\x18\x03 \x01(\t\x12\x0f\n\x07notices\x18\x04 \x03(\tB\x06\n\x04item\"C\n\x12\x42\x61tchSearchRequest\x12-\n\x08searches\x18\x01 \x03(\x0b\x32\x1b.lookalike.v1.SearchRequest\"\xbc\x01\n\x13\x42\x61tchSearchResponse\x12\x39\n\x07results\x18\x01 \x03(\x0b\x32(.lookalike.v1.BatchSearchResponse.Result\x1aj\n\x06Result\x12\x30\n\x08response\x18\x01 \x01(\x0b\x32\x1c.lookalike.v1.SearchResponseH\x00\x12$\n\x05\x65rror\x18\x02 \x01(\x0b\x32\x13.lookalike.v1.ErrorH\x00\x42\x08\n\x06resultb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -57,32 +58,32 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_HIT_FEATUREDISTANCESENTRY']._serialized_options = b'8\001'
   _globals['_HIT_METADATAENTRY']._loaded_options = None
   _globals['_HIT_METADATAENTRY']._serialized_options = b'8\001'
-  _globals['_EXAMPLE']._serialized_start=265
-  _globals['_EXAMPLE']._serialized_end=735
-  _globals['_EXAMPLE_OWNVECTORSENTRY']._serialized_start=496
-  _globals['_EXAMPLE_OWNVECTORSENTRY']._serialized_end=567
-  _globals['_EXAMPLE_VECTORS']._serialized_start=570
-  _globals['_EXAMPLE_VECTORS']._serialized_end=713
-  _globals['_EXAMPLE_VECTORS_FEATURESENTRY']._serialized_start=644
-  _globals['_EXAMPLE_VECTORS_FEATURESENTRY']._serialized_end=713
-  _globals['_SEARCHREQUEST']._serialized_start=738
-  _globals['_SEARCHREQUEST']._serialized_end=1453
-  _globals['_SEARCHREQUEST_WEIGHTSENTRY']._serialized_start=1379
-  _globals['_SEARCHREQUEST_WEIGHTSENTRY']._serialized_end=1425
-  _globals['_HIT']._serialized_start=1456
-  _globals['_HIT']._serialized_end=1972
-  _globals['_HIT_FEATUREDISTANCESENTRY']._serialized_start=1847
-  _globals['_HIT_FEATUREDISTANCESENTRY']._serialized_end=1902
-  _globals['_HIT_METADATAENTRY']._serialized_start=1904
-  _globals['_HIT_METADATAENTRY']._serialized_end=1972
-  _globals['_SEARCHRESPONSE']._serialized_start=1975
-  _globals['_SEARCHRESPONSE']._serialized_end=2106
-  _globals['_SEARCHSTREAMRESPONSE']._serialized_start=2109
-  _globals['_SEARCHSTREAMRESPONSE']._serialized_end=2257
-  _globals['_BATCHSEARCHREQUEST']._serialized_start=2259
-  _globals['_BATCHSEARCHREQUEST']._serialized_end=2326
-  _globals['_BATCHSEARCHRESPONSE']._serialized_start=2329
-  _globals['_BATCHSEARCHRESPONSE']._serialized_end=2517
-  _globals['_BATCHSEARCHRESPONSE_RESULT']._serialized_start=2411
-  _globals['_BATCHSEARCHRESPONSE_RESULT']._serialized_end=2517
+  _globals['_EXAMPLE']._serialized_start=289
+  _globals['_EXAMPLE']._serialized_end=759
+  _globals['_EXAMPLE_OWNVECTORSENTRY']._serialized_start=520
+  _globals['_EXAMPLE_OWNVECTORSENTRY']._serialized_end=591
+  _globals['_EXAMPLE_VECTORS']._serialized_start=594
+  _globals['_EXAMPLE_VECTORS']._serialized_end=737
+  _globals['_EXAMPLE_VECTORS_FEATURESENTRY']._serialized_start=668
+  _globals['_EXAMPLE_VECTORS_FEATURESENTRY']._serialized_end=737
+  _globals['_SEARCHREQUEST']._serialized_start=762
+  _globals['_SEARCHREQUEST']._serialized_end=1490
+  _globals['_SEARCHREQUEST_WEIGHTSENTRY']._serialized_start=1416
+  _globals['_SEARCHREQUEST_WEIGHTSENTRY']._serialized_end=1462
+  _globals['_HIT']._serialized_start=1493
+  _globals['_HIT']._serialized_end=2087
+  _globals['_HIT_FEATUREDISTANCESENTRY']._serialized_start=1962
+  _globals['_HIT_FEATUREDISTANCESENTRY']._serialized_end=2017
+  _globals['_HIT_METADATAENTRY']._serialized_start=2019
+  _globals['_HIT_METADATAENTRY']._serialized_end=2087
+  _globals['_SEARCHRESPONSE']._serialized_start=2090
+  _globals['_SEARCHRESPONSE']._serialized_end=2221
+  _globals['_SEARCHSTREAMRESPONSE']._serialized_start=2224
+  _globals['_SEARCHSTREAMRESPONSE']._serialized_end=2372
+  _globals['_BATCHSEARCHREQUEST']._serialized_start=2374
+  _globals['_BATCHSEARCHREQUEST']._serialized_end=2441
+  _globals['_BATCHSEARCHRESPONSE']._serialized_start=2444
+  _globals['_BATCHSEARCHRESPONSE']._serialized_end=2632
+  _globals['_BATCHSEARCHRESPONSE_RESULT']._serialized_start=2526
+  _globals['_BATCHSEARCHRESPONSE_RESULT']._serialized_end=2632
 # @@protoc_insertion_point(module_scope)

@@ -12,6 +12,7 @@ import lookalike.v1.collage_pb2
 import lookalike.v1.crop_pb2
 import lookalike.v1.mask_pb2
 import lookalike.v1.metadata_pb2
+import lookalike.v1.ocr_pb2
 import lookalike.v1.palette_pb2
 import lookalike.v1.picture_pb2
 import lookalike.v1.records_pb2
@@ -169,6 +170,7 @@ class SearchRequest(google.protobuf.message.Message):
     COLLAGE_FIELD_NUMBER: builtins.int
     PALETTE_FIELD_NUMBER: builtins.int
     RELATIONS_FIELD_NUMBER: builtins.int
+    OCR_FIELD_NUMBER: builtins.int
     k: builtins.int
     """How many hits. Default 10, at most 10,000."""
     page_token: builtins.str
@@ -206,6 +208,8 @@ class SearchRequest(google.protobuf.message.Message):
     """
     palette: builtins.int
     """Set to get this many dominant colours of each hit; at most 32."""
+    ocr: builtins.bool
+    """Set to get all the text that each hit shows."""
     @property
     def examples(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Example]:
         """At most 100. With several, a distance is the weighted sum of the distances to each, over the sum of
@@ -272,9 +276,10 @@ class SearchRequest(google.protobuf.message.Message):
         collage: lookalike.v1.collage_pb2.CollageOptions | None = ...,
         palette: builtins.int = ...,
         relations: lookalike.v1.relations_pb2.RelationsOptions | None = ...,
+        ocr: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_effort", b"_effort", "_max_distance", b"_max_distance", "collage", b"collage", "crop", b"crop", "effort", b"effort", "filter", b"filter", "mask", b"mask", "max_distance", b"max_distance", "relations", b"relations"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_effort", b"_effort", "_max_distance", b"_max_distance", "boost", b"boost", "collage", b"collage", "collapse_duplicates", b"collapse_duplicates", "colors", b"colors", "crop", b"crop", "effort", b"effort", "exact", b"exact", "examples", b"examples", "exclude_ids", b"exclude_ids", "exclude_own_group", b"exclude_own_group", "filter", b"filter", "group_by", b"group_by", "k", b"k", "mask", b"mask", "max_distance", b"max_distance", "page_token", b"page_token", "palette", b"palette", "relation", b"relation", "relations", b"relations", "text", b"text", "typed", b"typed", "weights", b"weights"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_effort", b"_effort", "_max_distance", b"_max_distance", "boost", b"boost", "collage", b"collage", "collapse_duplicates", b"collapse_duplicates", "colors", b"colors", "crop", b"crop", "effort", b"effort", "exact", b"exact", "examples", b"examples", "exclude_ids", b"exclude_ids", "exclude_own_group", b"exclude_own_group", "filter", b"filter", "group_by", b"group_by", "k", b"k", "mask", b"mask", "max_distance", b"max_distance", "ocr", b"ocr", "page_token", b"page_token", "palette", b"palette", "relation", b"relation", "relations", b"relations", "text", b"text", "typed", b"typed", "weights", b"weights"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_effort", b"_effort"]) -> typing.Literal["effort"] | None: ...
     @typing.overload
@@ -332,6 +337,8 @@ class Hit(google.protobuf.message.Message):
     PALETTE_FIELD_NUMBER: builtins.int
     RELATIONS_FIELD_NUMBER: builtins.int
     PHOTO_FIELD_NUMBER: builtins.int
+    LINE_FIELD_NUMBER: builtins.int
+    OCR_FIELD_NUMBER: builtins.int
     id: builtins.str
     distance: builtins.float
     """0 for the same picture, and growing as pictures differ."""
@@ -362,6 +369,12 @@ class Hit(google.protobuf.message.Message):
     def palette(self) -> lookalike.v1.palette_pb2.Palette: ...
     @property
     def relations(self) -> lookalike.v1.relations_pb2.Relations: ...
+    @property
+    def line(self) -> lookalike.v1.ocr_pb2.TextLine:
+        """The line of the picture's text that the keywords match best. Absent if they match none."""
+
+    @property
+    def ocr(self) -> lookalike.v1.ocr_pb2.PictureText: ...
     def __init__(
         self,
         *,
@@ -377,9 +390,11 @@ class Hit(google.protobuf.message.Message):
         palette: lookalike.v1.palette_pb2.Palette | None = ...,
         relations: lookalike.v1.relations_pb2.Relations | None = ...,
         photo: builtins.str = ...,
+        line: lookalike.v1.ocr_pb2.TextLine | None = ...,
+        ocr: lookalike.v1.ocr_pb2.PictureText | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["error", b"error", "mask", b"mask", "palette", b"palette", "relations", b"relations"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["crops", b"crops", "distance", b"distance", "error", b"error", "feature_distances", b"feature_distances", "height", b"height", "id", b"id", "mask", b"mask", "metadata", b"metadata", "palette", b"palette", "photo", b"photo", "relations", b"relations", "width", b"width"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["error", b"error", "line", b"line", "mask", b"mask", "ocr", b"ocr", "palette", b"palette", "relations", b"relations"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["crops", b"crops", "distance", b"distance", "error", b"error", "feature_distances", b"feature_distances", "height", b"height", "id", b"id", "line", b"line", "mask", b"mask", "metadata", b"metadata", "ocr", b"ocr", "palette", b"palette", "photo", b"photo", "relations", b"relations", "width", b"width"]) -> None: ...
 
 global___Hit = Hit
 

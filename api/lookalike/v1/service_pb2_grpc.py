@@ -12,6 +12,7 @@ from lookalike.v1 import leaks_pb2 as lookalike_dot_v1_dot_leaks__pb2
 from lookalike.v1 import mask_pb2 as lookalike_dot_v1_dot_mask__pb2
 from lookalike.v1 import match_pb2 as lookalike_dot_v1_dot_match__pb2
 from lookalike.v1 import metadata_pb2 as lookalike_dot_v1_dot_metadata__pb2
+from lookalike.v1 import ocr_pb2 as lookalike_dot_v1_dot_ocr__pb2
 from lookalike.v1 import palette_pb2 as lookalike_dot_v1_dot_palette__pb2
 from lookalike.v1 import records_pb2 as lookalike_dot_v1_dot_records__pb2
 from lookalike.v1 import relations_pb2 as lookalike_dot_v1_dot_relations__pb2
@@ -117,6 +118,11 @@ class LookalikeStub(object):
                 '/lookalike.v1.Lookalike/Relations',
                 request_serializer=lookalike_dot_v1_dot_relations__pb2.RelationsRequest.SerializeToString,
                 response_deserializer=lookalike_dot_v1_dot_relations__pb2.Relations.FromString,
+                _registered_method=True)
+        self.Ocr = channel.unary_unary(
+                '/lookalike.v1.Lookalike/Ocr',
+                request_serializer=lookalike_dot_v1_dot_ocr__pb2.OcrRequest.SerializeToString,
+                response_deserializer=lookalike_dot_v1_dot_ocr__pb2.PictureText.FromString,
                 _registered_method=True)
         self.Tag = channel.unary_unary(
                 '/lookalike.v1.Lookalike/Tag',
@@ -312,6 +318,13 @@ class LookalikeServicer(object):
 
     def Relations(self, request, context):
         """The objects in a picture, and who does what to what.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def Ocr(self, request, context):
+        """The words that a picture shows, line by line.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -516,6 +529,11 @@ def add_LookalikeServicer_to_server(servicer, server):
                     servicer.Relations,
                     request_deserializer=lookalike_dot_v1_dot_relations__pb2.RelationsRequest.FromString,
                     response_serializer=lookalike_dot_v1_dot_relations__pb2.Relations.SerializeToString,
+            ),
+            'Ocr': grpc.unary_unary_rpc_method_handler(
+                    servicer.Ocr,
+                    request_deserializer=lookalike_dot_v1_dot_ocr__pb2.OcrRequest.FromString,
+                    response_serializer=lookalike_dot_v1_dot_ocr__pb2.PictureText.SerializeToString,
             ),
             'Tag': grpc.unary_unary_rpc_method_handler(
                     servicer.Tag,
@@ -912,6 +930,33 @@ class Lookalike(object):
             '/lookalike.v1.Lookalike/Relations',
             lookalike_dot_v1_dot_relations__pb2.RelationsRequest.SerializeToString,
             lookalike_dot_v1_dot_relations__pb2.Relations.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Ocr(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/lookalike.v1.Lookalike/Ocr',
+            lookalike_dot_v1_dot_ocr__pb2.OcrRequest.SerializeToString,
+            lookalike_dot_v1_dot_ocr__pb2.PictureText.FromString,
             options,
             channel_credentials,
             insecure,

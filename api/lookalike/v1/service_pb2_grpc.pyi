@@ -16,6 +16,7 @@ import lookalike.v1.leaks_pb2
 import lookalike.v1.mask_pb2
 import lookalike.v1.match_pb2
 import lookalike.v1.metadata_pb2
+import lookalike.v1.ocr_pb2
 import lookalike.v1.palette_pb2
 import lookalike.v1.records_pb2
 import lookalike.v1.relations_pb2
@@ -114,6 +115,12 @@ class LookalikeStub:
         lookalike.v1.relations_pb2.Relations,
     ]
     """The objects in a picture, and who does what to what."""
+
+    Ocr: grpc.UnaryUnaryMultiCallable[
+        lookalike.v1.ocr_pb2.OcrRequest,
+        lookalike.v1.ocr_pb2.PictureText,
+    ]
+    """The words that a picture shows, line by line."""
 
     Tag: grpc.UnaryUnaryMultiCallable[
         lookalike.v1.tag_pb2.TagRequest,
@@ -322,6 +329,12 @@ class LookalikeAsyncStub:
         lookalike.v1.relations_pb2.Relations,
     ]
     """The objects in a picture, and who does what to what."""
+
+    Ocr: grpc.aio.UnaryUnaryMultiCallable[
+        lookalike.v1.ocr_pb2.OcrRequest,
+        lookalike.v1.ocr_pb2.PictureText,
+    ]
+    """The words that a picture shows, line by line."""
 
     Tag: grpc.aio.UnaryUnaryMultiCallable[
         lookalike.v1.tag_pb2.TagRequest,
@@ -550,6 +563,14 @@ class LookalikeServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[lookalike.v1.relations_pb2.Relations, collections.abc.Awaitable[lookalike.v1.relations_pb2.Relations]]:
         """The objects in a picture, and who does what to what."""
+
+    @abc.abstractmethod
+    def Ocr(
+        self,
+        request: lookalike.v1.ocr_pb2.OcrRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[lookalike.v1.ocr_pb2.PictureText, collections.abc.Awaitable[lookalike.v1.ocr_pb2.PictureText]]:
+        """The words that a picture shows, line by line."""
 
     @abc.abstractmethod
     def Tag(

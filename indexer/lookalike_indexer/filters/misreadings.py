@@ -23,10 +23,15 @@ _LOOK_ALIKE = (("m", "rn"), ("rn", "m"), ("w", "vv"), ("d", "cl"), ("cl", "d"))
 
 def extra_words(line: str) -> set[str]:
     """More words to index for a line: "invoice" for "inv0ice", and the tails of "quarterlyreport"."""
-    mended = _DIGIT_AMONG_LETTERS.sub(lambda digit: digit[0].translate(_MISTAKEN_FOR), line)
+    mended = _DIGIT_AMONG_LETTERS.sub(lambda digit: as_letters(digit[0]), line)
     found = {word for word in words.split(mended.replace("*", " ")) if len(word) >= _SHORTEST}
     tails = {TAIL + word[start:] for word in found for start in range(1, len(word) - _SHORTEST + 1)}
     return tails if mended == line else tails | found
+
+
+def as_letters(text: str) -> str:
+    """With each digit that looks like a letter as that letter."""
+    return text.translate(_MISTAKEN_FOR)
 
 
 def forms(word: str) -> dict[str, float]:

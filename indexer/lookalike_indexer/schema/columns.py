@@ -8,14 +8,15 @@ import xxhash
 
 from lookalike_core.arrays import Floats
 from lookalike_core.errors import InvalidInputError, UnavailableError
-from lookalike_indexer.filters import triples
+from lookalike_indexer.filters import keywords, triples
 from lookalike_indexer.schema.settings import FeatureSpec
-from lookalike_vision import relations
+from lookalike_vision import ocr, relations
 from lookalike_vision.features import FEATURES, Bins, Feature, ImageContext
 from lookalike_vision.signature import signature
 
 SCENE = "scene"
 RELATIONS = "relations"
+OCR = "ocr"
 SIGNATURE = "signature"
 
 
@@ -87,6 +88,10 @@ def _relations(context: ImageContext) -> bytes:
     return relations.detect(context.models, context.within(relations.RELATIONS_SIDE).pixels).to_bytes()
 
 
+def _lines(stored: bytes) -> list[str]:
+    return ocr.Text.from_bytes(stored).searchable()
+
+
 RECIPES = {
     **{name: _of_feature(feature) for name, feature in FEATURES.items()},
     SCENE: Recipe(version=1, make=lambda context: context.scene.to_bytes(), models=("scene",)),
@@ -98,8 +103,15 @@ RECIPES = {
         brings=("color", "histogram"),
         terms=triples.terms,
     ),
+    OCR: Recipe(
+        version=1,
+        make=lambda context: ocr.read(context.models, context.picture.size, context.within).to_bytes(),
+        models=ocr.MODELS,
+        terms=lambda stored: keywords.column_terms(_lines(stored)),
+        texts=_lines,
+    ),
 }
-CHOICES = (*FEATURES, RELATIONS)
+CHOICES = (*FEATURES, RELATIONS, OCR)
 """The columns that users ask for by name."""
 
 

@@ -12,15 +12,17 @@ from lookalike_core.arrays import Ints
 from lookalike_core.threads import stop_if_abandoned
 from lookalike_indexer.copies.collapsing import Collapser
 from lookalike_indexer.filters import keywords
+from lookalike_indexer.filters.matching_lines import LineMatcher
 from lookalike_indexer.queries import Example, Hit, Query
 from lookalike_indexer.records import Record, content_hash, metadata
 from lookalike_indexer.records.metadata import Scalar, Value
-from lookalike_indexer.schema.columns import RECIPES
+from lookalike_indexer.schema.columns import OCR, RECIPES
 from lookalike_indexer.search.code_cache import keys_of, rows_of
 from lookalike_indexer.search.reranking import Measured, Ranked
 from lookalike_indexer.storage.layout import text_prefixes
 from lookalike_indexer.storage.reader import decode_record
 from lookalike_indexer.storage.rows import RowReader
+from lookalike_vision.ocr import Text
 
 _id_of, _value_of = attrgetter("id"), itemgetter(1)
 _RECORDS_AT_ONCE = 32
@@ -40,6 +42,9 @@ class Collector:
                 self.left_out.add(row)
         self._deduplicator: _Deduplicator | None = None
         self._phrases = words if query.text and (words := keywords.having(query.text)).has_phrases else None
+        self._lines: LineMatcher | None = None
+        if (query.text or query.boost) and OCR in reader.settings.picture_columns:
+            self._lines = LineMatcher(keywords.sought(query.text, query.boost))
         self._own_rows: list[int] = []
         if query.exclude_own_group:
             self._own_rows = [row for example in query.examples for row in _stored_as(example, reader)]
@@ -93,9 +98,11 @@ class Collector:
             positions = positions[np.isin(rows, rows := rows_of([key for key, _ in stored]))]
         packed = list(map(_value_of, stored))
         parts = _by_term(measured, positions)
-        hits = map(
+        hits: Iterable[Hit] = map(
             Hit, map(decode_record, packed), measured.distances.take(positions).tolist(), parts, rows.tolist()
         )
+        if self._lines:
+            hits = [self._with_line(hit, self._lines) for hit in hits]
         if deduplicator is None and max(map(len, packed), default=0) <= _LARGE_RECORD:
             return list(hits)
         admitted = []
@@ -116,6 +123,12 @@ class Collector:
             if (lines_of := RECIPES[name].texts) and (value := self._reader.code(name, int.from_bytes(key)))
         ]
         return phrases.admits(decode_record(packed), shown)
+
+    def _with_line(self, hit: Hit, matcher: LineMatcher) -> Hit:
+        stop_if_abandoned()
+        text = Text.from_bytes(stored) if (stored := self._reader.code(OCR, hit.row)) else Text()
+        place = matcher.best(text.searchable())
+        return hit if place is None else replace(hit, line=text.lines[place])
 
     def _of_product(self, hit: Hit) -> Hit:
         """The hit of a further photo becomes that of its product, if the main photo is indexed."""

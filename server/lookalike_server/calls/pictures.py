@@ -2,7 +2,7 @@
 
 from functools import partial
 
-from lookalike.v1 import collage_pb2, crop_pb2, mask_pb2, palette_pb2, relations_pb2, tag_pb2
+from lookalike.v1 import collage_pb2, crop_pb2, mask_pb2, ocr_pb2, palette_pb2, relations_pb2, tag_pb2
 from lookalike_core.errors import InvalidInputError
 from lookalike_server.calls.base import Calls
 from lookalike_server.enrichment import contents, crops
@@ -41,6 +41,9 @@ class PictureCalls(Calls):
 
     def relations(self, request: relations_pb2.RelationsRequest) -> relations_pb2.Relations:
         return self._pool.run(contents.Relater(request.options).describe, self._picture(request.source))
+
+    def ocr(self, request: ocr_pb2.OcrRequest) -> ocr_pb2.PictureText:
+        return self._pool.run(contents.text, self._picture(request.source))
 
     def tag(self, request: tag_pb2.TagRequest) -> tag_pb2.TagResponse:
         return self._pool.run(partial(contents.tags, labels=request.labels), self._picture(request.source))

@@ -8,7 +8,7 @@ from lookalike.v1 import metadata_pb2, records_pb2
 from lookalike_core.errors import InvalidInputError
 from lookalike_core.limits import require_between
 from lookalike_indexer import limits
-from lookalike_indexer.schema.columns import RELATIONS
+from lookalike_indexer.schema.columns import CHOICES
 from lookalike_indexer.writing.commit import accepted
 from lookalike_indexer.writing.upserts import Upsert
 from lookalike_server import quotas
@@ -125,8 +125,9 @@ class RecordCalls(Calls):
                 distance=spec.distance,
                 own=spec.source == "caller",
             )
-        if RELATIONS in settings.columns:
-            reply.features.add(name=RELATIONS, fingerprint=settings.columns[RELATIONS].fingerprint)
+        for name in CHOICES:
+            if name in settings.columns and name not in settings.specs:
+                reply.features.add(name=name, fingerprint=settings.columns[name].fingerprint)
         return reply
 
     def list(self, request: records_pb2.ListRequest) -> records_pb2.ListResponse:

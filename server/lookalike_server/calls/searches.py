@@ -11,7 +11,7 @@ from lookalike_core.errors import ExhaustedError, LookalikeError
 from lookalike_core.limits import require_between
 from lookalike_indexer import limits
 from lookalike_indexer.queries import Query
-from lookalike_indexer.schema.columns import SCENE
+from lookalike_indexer.schema.columns import OCR, SCENE
 from lookalike_server import costs, memory
 from lookalike_server.calls.base import Calls
 from lookalike_server.costs import Enrichment
@@ -131,6 +131,7 @@ class SearchCalls(Calls):
             Collager(asked["collage"], self._pool.map) if "collage" in asked else None,
             Relater(asked["relations"]) if "relations" in asked else None,
             asked.get("palette", 0),
+            "ocr" in asked,
             self._pool if self._reads_files(asked) else None,
         )
 
@@ -140,7 +141,10 @@ class SearchCalls(Calls):
     def _keyword_advice(self) -> str:
         can_describe = self.collection.settings.text_feature
         first = "" if can_describe else f"run `lookalike index --features {TEXT_FEATURE.name}`, and then "
+        printed = " and in print" if OCR in self.collection.settings.picture_columns else ""
+        more = "" if printed else f" The feature {OCR} adds those in print."
         return (
-            "keywords find only names, folders and metadata. To search by what pictures show,"
+            f"keywords find only the words in names, folders and metadata{printed}.{more}"
+            " To search by what pictures show,"
             f" {first}give the words as a description, with `--describe`"
         )

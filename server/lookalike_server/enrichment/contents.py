@@ -1,16 +1,17 @@
-"""What is in a picture: its colours, the labels that fit it, and its relationships."""
+"""What is in a picture: its colours, the labels that fit it, its text and its relationships."""
 
 from collections.abc import Sequence
+from functools import cache
 
-from lookalike.v1 import palette_pb2, relations_pb2, tag_pb2
+from lookalike.v1 import ocr_pb2, palette_pb2, relations_pb2, tag_pb2
 from lookalike_core.limits import LABELS, require_between
 from lookalike_indexer import limits
-from lookalike_indexer.schema.columns import RECIPES, RELATIONS
+from lookalike_indexer.schema.columns import OCR, RECIPES, RELATIONS
 from lookalike_server import memory
 from lookalike_server.enrichment import drawing
 from lookalike_server.enrichment.pictures import SourcePicture
 from lookalike_server.messages import parsing, replies
-from lookalike_vision import decoding, palette, relations
+from lookalike_vision import decoding, ocr, palette, relations
 from lookalike_vision.features import TEXT_FEATURE, Bins, ImageContext
 from lookalike_vision.geometry import Size
 
@@ -31,6 +32,19 @@ def tags(picture: SourcePicture, labels: Sequence[str]) -> tag_pb2.TagResponse:
     assert TEXT_FEATURE.text
     for one in TEXT_FEATURE.text.score_labels(models, vector, list(labels)):
         reply.labels.add(label=one.label, score=one.score, probability=one.probability)
+    return reply
+
+
+def text(picture: SourcePicture) -> ocr_pb2.PictureText:
+    if stored := picture.stored(OCR):
+        found = ocr.Text.from_bytes(stored)
+    else:
+        data, models = picture.data(), picture.models.including(ocr.MODELS)
+        with drawing.reserve_memory(data, picture.size.within(ocr.long_side(picture.size))):
+            within = cache(lambda long_side: decoding.preview(data, None, long_side).legible())
+            found = ocr.read(models, picture.size, within)
+    reply = ocr_pb2.PictureText(lines=map(replies.text_line, found.lines), truncated=found.truncated)
+    memory.add_to_reply(reply.ByteSize())
     return reply
 
 

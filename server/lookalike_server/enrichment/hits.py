@@ -1,4 +1,4 @@
-"""What a search can add to its hits: crops, masks, palettes, relationships and a collage."""
+"""What a search can add to its hits: crops, masks, palettes, text, relationships and a collage."""
 
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
@@ -27,12 +27,13 @@ class Enricher:
     collager: Collager | None
     relater: Relater | None
     palette_size: int
+    with_text: bool
     pool: PixelPool | None
     """None if no file is read, since the work is then quicker than handing it to another thread."""
 
     def additions(self, pictures: Sequence[SourcePicture]) -> Iterator[search_pb2.Hit]:
         """For each picture, a ``Hit`` with only the added fields. Nothing if only a collage was asked for."""
-        if not (self.cropper or self.masker or self.relater or self.palette_size):
+        if not (self.cropper or self.masker or self.relater or self.palette_size or self.with_text):
             return iter(())
         return (self.pool.map if self.pool else map)(self._additions, self._with_crops_chosen(pictures))
 
@@ -60,6 +61,8 @@ class Enricher:
                 hit.mask.CopyFrom(self.masker.mask(picture))
             if self.palette_size:
                 hit.palette.CopyFrom(contents.colors(picture, self.palette_size))
+            if self.with_text:
+                hit.ocr.CopyFrom(contents.text(picture))
         except (NotFoundError, UnreadablePictureError) as error:
             hit.error.CopyFrom(status.item_error(error))
         return hit

@@ -2,12 +2,13 @@
 
 from typing import Any
 
-from lookalike.v1 import picture_pb2, records_pb2, values
+from lookalike.v1 import ocr_pb2, picture_pb2, records_pb2, values
 from lookalike_core.arrays import Pixels
 from lookalike_indexer.records import Record
 from lookalike_server import memory
 from lookalike_vision import encoding
 from lookalike_vision.geometry import Box, Size
+from lookalike_vision.ocr import Line
 
 
 def record(stored: Record, *, own_only: bool = False) -> records_pb2.Record:
@@ -26,6 +27,10 @@ def encoded(pixels: Pixels, format: encoding.Format) -> picture_pb2.Image:
 def image(data: bytes, format: encoding.Format, size: Size) -> picture_pb2.Image:
     number: Any = f"FORMAT_{format.upper()}"
     return picture_pb2.Image(data=data, format=number, width=size.width, height=size.height)
+
+
+def text_line(line: Line) -> ocr_pb2.TextLine:
+    return ocr_pb2.TextLine(text=line.text, box=box(line.box), score=line.score)
 
 
 def box(place: Box) -> picture_pb2.Box:

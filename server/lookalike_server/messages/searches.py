@@ -12,11 +12,11 @@ from lookalike_indexer.queries import Example, Hit, Query
 from lookalike_server import memory
 from lookalike_server.costs import Enrichment
 from lookalike_server.found import Found, rows_in
-from lookalike_server.messages import filters, parsing
+from lookalike_server.messages import filters, parsing, replies
 from lookalike_server.messages.parsing import at_most
 from lookalike_vision.colors import parse_search_color
 
-_ENRICHMENT = {"crop", "mask", "collage", "palette", "relations"}
+_ENRICHMENT = {"crop", "mask", "collage", "palette", "relations", "ocr"}
 
 
 def query(request: search_pb2.SearchRequest) -> Query:
@@ -65,6 +65,8 @@ def fill_hit(message: search_pb2.Hit, hit: Hit, additions: search_pb2.Hit | None
         distances[name] = distance
     if hit.photo:
         message.photo = hit.photo
+    if hit.line:
+        message.line.CopyFrom(replies.text_line(hit.line))
     values.fill(message.metadata, hit.metadata)
     memory.add_to_reply(message.ByteSize())
     if additions is not None:  # They were counted as they were made.

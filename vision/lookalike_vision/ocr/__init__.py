@@ -13,7 +13,7 @@ from lookalike_vision.ocr.recognition import Reading
 from lookalike_vision.ocr.text import Line, Text
 from lookalike_vision.shrinking import size_of
 
-__all__ = ["MODELS", "Line", "Text", "read"]
+__all__ = ["MODELS", "Line", "Text", "long_side", "read"]
 
 MODELS = ("ocr_detector", "ocr_recognizer")
 
@@ -28,14 +28,12 @@ _CONVINCING = 0.85
 def read(models: Models, size: Size, within: Callable[[int], Picture]) -> Text:
     """The text of a picture of ``size``. ``within`` gives it halved until it fits a long side."""
     detector, recognizer = (models[name] for name in MODELS)
-    long_side = int(max(size) * min(1, _SHORT_SIDE / min(size), math.sqrt(_PIXELS / math.prod(size))))
+    side = long_side(size)
     small = detection.quick_size(size)
-    quick = detection.cores(
-        detector, within(min(long_side, max(2 * max(small), _DECODED_ONCE))).pixels, small
-    )
+    quick = detection.cores(detector, within(min(side, max(2 * max(small), _DECODED_ONCE))).pixels, small)
     if not detection.has_hints(quick):
         return Text()
-    pixels = within(long_side).pixels
+    pixels = within(side).pixels
     strips = sorted(detection.strips(detector, pixels, quick), key=lambda strip: -strip.height)
     found, characters = [], 0
     for one in recognition.readings(recognizer, pixels, strips[: limits.TEXT_LINES]):
@@ -48,6 +46,11 @@ def read(models: Models, size: Size, within: Callable[[int], Picture]) -> Text:
     order = reading_order([one.strip for one in found])
     truncated = len(strips) > limits.TEXT_LINES or characters > limits.TEXT_CHARACTERS
     return Text(tuple(_line(found[place], size_of(pixels), size) for place in order), truncated)
+
+
+def long_side(size: Size) -> int:
+    """The longest side at which a picture is decoded to be read."""
+    return int(max(size) * min(1, _SHORT_SIDE / min(size), math.sqrt(_PIXELS / math.prod(size))))
 
 
 def _is_convincing(reading: Reading) -> bool:

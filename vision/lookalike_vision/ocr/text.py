@@ -1,5 +1,7 @@
 """The text of a picture, as it is stored."""
 
+from itertools import pairwise
+
 import msgspec
 
 from lookalike_vision.geometry import Box
@@ -18,6 +20,14 @@ class Text(msgspec.Struct, array_like=True, frozen=True):
     """In reading order."""
     truncated: bool = False
     """Whether the picture holds more than the limit, so that its smallest print was left out."""
+
+    def searchable(self) -> list[str]:
+        """Each line's text. A word that is hyphenated at its end follows once more, whole."""
+        texts = [line.text for line in self.lines]
+        for place, (text, following) in enumerate(pairwise(texts)):
+            if text[-1] == "-" and text[-2:-1].isalpha() and following[0].islower():
+                texts[place] += f" {text.split()[-1][:-1]}{following.split()[0]}"
+        return texts
 
     def to_bytes(self) -> bytes:
         """Never empty, so that a picture without text differs from one that has not been read."""
