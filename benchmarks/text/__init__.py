@@ -1,0 +1,1 @@
+"""Benchmarks of reading the text in pictures."""
