@@ -103,7 +103,7 @@ def run(
             )
             workers[worker_options] = _spawn_worker(worker_options)
         announce(addresses | {"count": gate.registry.record_count()})
-        (warming := threading.Thread(target=gate.registry.warm_up, name="warm-up")).start()
+        (warming := threading.Thread(target=_warm_up, args=[gate], name="warm-up")).start()
         while not gate.stopping.wait(_WATCH_SECONDS):
             gate.registry.tidy()
             for worker_options, worker in workers.items():
@@ -112,6 +112,11 @@ def run(
                     workers[worker_options] = _spawn_worker(worker_options)
         monitoring.logger.info("draining")
     warming.join()
+
+
+def _warm_up(gate: Gate) -> None:
+    gate.registry.warm_up()
+    allocator.freeze_loaded()
 
 
 def _each(action: Callable[[BaseProcess], None], workers: Iterable[BaseProcess]) -> None:
@@ -153,7 +158,7 @@ def _run_worker(options: ServeOptions) -> None:
             gate.stopping.set()
 
     threading.Thread(target=stop_with_parent, daemon=True).start()
-    gate.registry.warm_up()
+    _warm_up(gate)
     with ExitStack() as running:
         _start_listening(gate, options, running)
         while not gate.stopping.wait(_WATCH_SECONDS):

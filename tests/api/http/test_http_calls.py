@@ -1,6 +1,9 @@
 import base64
 import io
 import json
+import re
+import shutil
+import subprocess
 from datetime import UTC, datetime
 
 import numpy as np
@@ -165,3 +168,18 @@ def test_a_wrong_request_is_told_why(http, body, kind, told):
     reply = http.post("/v1/search", content=body, headers={"content-type": kind})
     assert reply.status_code == 400
     assert told in reply.json()["error"]["message"]
+
+
+@pytest.mark.skipif(not shutil.which("curl"), reason="needs curl on PATH")
+def test_the_manual_s_examples_run(start, http, photos, tmp_path, pytestconfig):
+    shutil.copy(photos / "coffee.jpg", tmp_path / "query.jpg")
+    page, keyless = (pytestconfig.rootpath / "docs/web.md").read_text(), start()
+    for block in re.findall(r"^```sh\n(.*?)^```", page, re.DOTALL | re.MULTILINE):
+        url = str((http if "$KEY" in block else keyless).base_url)
+        script = block.replace("curl ", "curl -sS --fail --noproxy '*' ").replace(
+            "http://127.0.0.1:8080", url
+        )
+        key = http.headers["authorization"].split()[1]
+        subprocess.run(["sh", "-ec", script.replace("$KEY", key)], cwd=tmp_path, check=True)
+    drawn = {name: Image.open(tmp_path / name) for name in ("wide.webp", "coffee.avif", "cutout.png")}
+    assert [one.size for one in drawn.values()] == [(320, 180), (320, 180), (320, 213)]
