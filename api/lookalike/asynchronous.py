@@ -80,6 +80,7 @@ class AsyncDatabase:
     upsert = _awaitable(Database.upsert)
     upsert_many = _awaitable(Database.upsert_many)
     add_feature = _awaitable(Database.add_feature)
+    tune = _awaitable(Database.tune)
     update_metadata = _awaitable(Database.update_metadata)
     update = _awaitable(Database.update)
     delete = _awaitable(Database.delete)

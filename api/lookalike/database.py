@@ -14,6 +14,7 @@ from lookalike.calls.evaluation import EvaluationCalls
 from lookalike.calls.pictures import PictureCalls
 from lookalike.calls.records import RecordCalls
 from lookalike.calls.searches import SearchCalls
+from lookalike.calls.tuning import TuningCalls
 from lookalike.inputs import FilePath
 from lookalike.session import Session, require_full_package
 from lookalike.upkeep import UpkeepCalls
@@ -23,7 +24,14 @@ from lookalike_core.errors import InvalidInputError
 
 
 class Database(
-    SearchCalls, CopyCalls, EvaluationCalls, PictureCalls, RecordCalls, CollectionCalls, UpkeepCalls
+    SearchCalls,
+    CopyCalls,
+    EvaluationCalls,
+    PictureCalls,
+    RecordCalls,
+    CollectionCalls,
+    TuningCalls,
+    UpkeepCalls,
 ):
     """An index, from ``open`` or ``connect``. Threads can share one, and a ``with`` block closes it.
 

@@ -11,6 +11,7 @@ from lookalike.results.publishing import PublishReport
 from lookalike.results.records import Record
 from lookalike.results.reports import BuildReport, Facet, Info, WriteReport
 from lookalike.results.text import PictureText, TextLine
+from lookalike.results.tuning import Tuning
 from lookalike.session import Notice
 from lookalike_client import Tls, example, stored
 from lookalike_core.errors import (
@@ -64,6 +65,7 @@ __all__ = [
     "TextLine",
     "Tls",
     "Toolkit",
+    "Tuning",
     "UnreachableError",
     "UnreadablePictureError",
     "WriteReport",

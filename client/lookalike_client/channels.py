@@ -22,7 +22,8 @@ from lookalike_core.errors import InvalidInputError
 _Channel = TypeVar("_Channel", grpc.Channel, grpc.aio.Channel)
 
 _SERVICE = DESCRIPTOR.services_by_name["Lookalike"]
-_TAKE_MANY = {method.name for method in _SERVICE.methods if method.client_streaming}
+_UNTIMED = {"Tune", *(method.name for method in _SERVICE.methods if method.client_streaming)}
+"""Their work grows with the collection, or with what is sent."""
 # A write is never repeated: the first try may have taken effect, and another writer's after it.
 _RETRIES = {
     "name": [
@@ -108,7 +109,7 @@ class Connected(Rpcs, Generic[_Channel]):
             if self._calls_by_stub[stub] and 0 < len(self._channels) < _MOST_CONNECTIONS:
                 stub = self._add_connection()
             self._calls_by_stub[stub] += 1
-        timeout = None if method in _TAKE_MANY else self.timeout
+        timeout = None if method in _UNTIMED else self.timeout
         try:
             with errors.converted():
                 yield partial(getattr(stub, method), timeout=timeout, metadata=self._headers)

@@ -36,6 +36,7 @@ from lookalike_indexer.storage.matching import RecentMatches
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
 from lookalike_indexer.syncing import receiving
+from lookalike_indexer.tuning.tuner import Tuner
 from lookalike_indexer.upkeep import exporting, importing, moving
 from lookalike_indexer.upkeep.verifying import verify
 from lookalike_indexer.writing import updates, upserts
@@ -117,6 +118,11 @@ class Collection:
         """The index's own copies."""
         return Models(self.settings.model_paths(self.folder))
 
+    @property
+    def tuner(self) -> Tuner:
+        """What changes the default ranking."""
+        return Tuner(self.store, self.merge)
+
     def index(self, *paths: StrPath, options: BuildOptions | None = None) -> Summary:
         """Add and update the pictures in files and folders. One that fails stops no others."""
         summary = building.build(Destination(self.store), paths, options := options or BuildOptions())
@@ -136,11 +142,11 @@ class Collection:
         options: BuildOptions | None = None,
     ) -> Reconfigured:
         """Add features, or change bins or models: see ``reconfiguring.reconfigure``."""
+        before = self.settings
         done = reconfiguring.reconfigure(
             self.store, features, bins, models, options or BuildOptions(), rebuild=rebuild
         )
-        self.merge()
-        return done
+        return self._after_rebuild(before, done)
 
     def add_feature(
         self, name: str, length: int, *, distance: str = "cosine", weight: float = 0, required: bool = True
@@ -152,9 +158,9 @@ class Collection:
 
     def add_model(self, name: str, model: declaring.OwnModel) -> Reconfigured:
         """Add a feature that an ONNX model computes."""
-        done = declaring.add_model(self.store, name, model, BuildOptions())
-        self.merge()
-        return done
+        return self._after_rebuild(
+            self.settings, declaring.add_model(self.store, name, model, BuildOptions())
+        )
 
     def merge(self) -> None:
         """Bring the FAISS files up to date now. Otherwise that happens in the background."""
@@ -364,6 +370,13 @@ class Collection:
         with self.store.write() as writer:
             writer.put_meta(b"no_faiss", b"" if keep else b"1")
         self.merge()
+
+    def _after_rebuild(self, before: Settings, done: Reconfigured) -> Reconfigured:
+        done.notices = self.tuner.follow_rebuild(before)
+        if (ranking := self.settings.default_weights) != before.default_weights:
+            done.ranking = ranking
+        self.merge()
+        return done
 
     def _after_write(self, result: _Result) -> _Result:
         with self.store.read() as reader:

@@ -16,10 +16,11 @@ from lookalike_server.calls.pictures import PictureCalls
 from lookalike_server.calls.records import RecordCalls
 from lookalike_server.calls.searches import SearchCalls
 from lookalike_server.calls.syncing import SyncCalls
+from lookalike_server.calls.tuning import TuningCalls
 from lookalike_vision.encoding import encode
 
 
-class Service(SearchCalls, CopyCalls, EvaluationCalls, PictureCalls, RecordCalls, SyncCalls):
+class Service(SearchCalls, CopyCalls, EvaluationCalls, PictureCalls, RecordCalls, SyncCalls, TuningCalls):
     """Has a method for each RPC of ``service.proto``, which takes and returns that RPC's messages."""
 
     def method(self, rpc: str) -> Callable[[Any], Any]:

@@ -19,7 +19,7 @@ def build_report(summary: Summary | None, changed: Reconfigured | None) -> Build
     if changed is None:
         return BuildReport(summary.as_dict(), lines, summary.warnings())
     summary.failed += changed.failed
-    warnings = summary.warnings()
+    warnings = [*summary.warnings(), *(f"{one[0].upper()}{one[1:]}." for one in changed.notices)]
     if changed.is_withheld:
         warnings.append(
             "The features stay as they were, since most pictures can't be read. The work so far is kept."

@@ -20,6 +20,7 @@ from lookalike.v1 import search_pb2 as lookalike_dot_v1_dot_search__pb2
 from lookalike.v1 import stored_pb2 as lookalike_dot_v1_dot_stored__pb2
 from lookalike.v1 import sync_pb2 as lookalike_dot_v1_dot_sync__pb2
 from lookalike.v1 import tag_pb2 as lookalike_dot_v1_dot_tag__pb2
+from lookalike.v1 import tune_pb2 as lookalike_dot_v1_dot_tune__pb2
 
 GRPC_GENERATED_VERSION = '1.71.2'
 GRPC_VERSION = grpc.__version__
@@ -158,6 +159,11 @@ class LookalikeStub(object):
                 '/lookalike.v1.Lookalike/AddFeature',
                 request_serializer=lookalike_dot_v1_dot_records__pb2.AddFeatureRequest.SerializeToString,
                 response_deserializer=lookalike_dot_v1_dot_records__pb2.InfoResponse.FromString,
+                _registered_method=True)
+        self.Tune = channel.unary_unary(
+                '/lookalike.v1.Lookalike/Tune',
+                request_serializer=lookalike_dot_v1_dot_tune__pb2.TuneRequest.SerializeToString,
+                response_deserializer=lookalike_dot_v1_dot_tune__pb2.TuneResponse.FromString,
                 _registered_method=True)
         self.ListSources = channel.unary_unary(
                 '/lookalike.v1.Lookalike/ListSources',
@@ -379,6 +385,14 @@ class LookalikeServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def Tune(self, request, context):
+        """Change the default ranking: learn one from labels or pairs, save weights, or undo that. Searches and writes
+        go on meanwhile. Allow a minute for each 100,000 records.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def ListSources(self, request, context):
         """For a sync: the records with what is known of their files, a page at a time. It needs a key that may write.
         """
@@ -569,6 +583,11 @@ def add_LookalikeServicer_to_server(servicer, server):
                     servicer.AddFeature,
                     request_deserializer=lookalike_dot_v1_dot_records__pb2.AddFeatureRequest.FromString,
                     response_serializer=lookalike_dot_v1_dot_records__pb2.InfoResponse.SerializeToString,
+            ),
+            'Tune': grpc.unary_unary_rpc_method_handler(
+                    servicer.Tune,
+                    request_deserializer=lookalike_dot_v1_dot_tune__pb2.TuneRequest.FromString,
+                    response_serializer=lookalike_dot_v1_dot_tune__pb2.TuneResponse.SerializeToString,
             ),
             'ListSources': grpc.unary_unary_rpc_method_handler(
                     servicer.ListSources,
@@ -1146,6 +1165,33 @@ class Lookalike(object):
             '/lookalike.v1.Lookalike/AddFeature',
             lookalike_dot_v1_dot_records__pb2.AddFeatureRequest.SerializeToString,
             lookalike_dot_v1_dot_records__pb2.InfoResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def Tune(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/lookalike.v1.Lookalike/Tune',
+            lookalike_dot_v1_dot_tune__pb2.TuneRequest.SerializeToString,
+            lookalike_dot_v1_dot_tune__pb2.TuneResponse.FromString,
             options,
             channel_credentials,
             insecure,

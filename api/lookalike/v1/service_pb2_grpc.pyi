@@ -24,6 +24,7 @@ import lookalike.v1.search_pb2
 import lookalike.v1.stored_pb2
 import lookalike.v1.sync_pb2
 import lookalike.v1.tag_pb2
+import lookalike.v1.tune_pb2
 import typing
 
 _T = typing.TypeVar("_T")
@@ -163,6 +164,14 @@ class LookalikeStub:
         lookalike.v1.records_pb2.InfoResponse,
     ]
     """Declare a feature whose vectors callers send."""
+
+    Tune: grpc.UnaryUnaryMultiCallable[
+        lookalike.v1.tune_pb2.TuneRequest,
+        lookalike.v1.tune_pb2.TuneResponse,
+    ]
+    """Change the default ranking: learn one from labels or pairs, save weights, or undo that. Searches and writes
+    go on meanwhile. Allow a minute for each 100,000 records.
+    """
 
     ListSources: grpc.UnaryUnaryMultiCallable[
         lookalike.v1.sync_pb2.ListSourcesRequest,
@@ -377,6 +386,14 @@ class LookalikeAsyncStub:
         lookalike.v1.records_pb2.InfoResponse,
     ]
     """Declare a feature whose vectors callers send."""
+
+    Tune: grpc.aio.UnaryUnaryMultiCallable[
+        lookalike.v1.tune_pb2.TuneRequest,
+        lookalike.v1.tune_pb2.TuneResponse,
+    ]
+    """Change the default ranking: learn one from labels or pairs, save weights, or undo that. Searches and writes
+    go on meanwhile. Allow a minute for each 100,000 records.
+    """
 
     ListSources: grpc.aio.UnaryUnaryMultiCallable[
         lookalike.v1.sync_pb2.ListSourcesRequest,
@@ -627,6 +644,16 @@ class LookalikeServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[lookalike.v1.records_pb2.InfoResponse, collections.abc.Awaitable[lookalike.v1.records_pb2.InfoResponse]]:
         """Declare a feature whose vectors callers send."""
+
+    @abc.abstractmethod
+    def Tune(
+        self,
+        request: lookalike.v1.tune_pb2.TuneRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[lookalike.v1.tune_pb2.TuneResponse, collections.abc.Awaitable[lookalike.v1.tune_pb2.TuneResponse]]:
+        """Change the default ranking: learn one from labels or pairs, save weights, or undo that. Searches and writes
+        go on meanwhile. Allow a minute for each 100,000 records.
+        """
 
     @abc.abstractmethod
     def ListSources(

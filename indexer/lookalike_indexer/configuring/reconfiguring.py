@@ -134,13 +134,12 @@ def switch(store: Store, now: Settings, target: Settings, options: BuildOptions)
             if all(writer.count_in(name, column) >= due for name, column in changed.items()):
                 _recode(writer, target, changed, unread)
                 planning.retire_models(store, now)
-                writer.switch_to(served := _with_latest(target, writer.settings))
+                writer.switch_to(_with_latest(target, writer.settings))
                 writer.save_next_settings(None)
                 writer.measure_spreads()
                 break
     result.added = [name for name in changed if name not in now.columns]
     result.recomputed = [name for name in changed if name in now.columns]
-    result.ranking = served.default_weights if served.default_weights != now.default_weights else None
     return result
 
 

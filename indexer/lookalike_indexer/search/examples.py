@@ -60,6 +60,7 @@ def _default_weights(
     examples: Sequence[tuple[Sequence[str], Sequence[str]]], settings: Settings
 ) -> dict[str, float]:
     """From the ``_features_of`` each example. A derived feature counts only if all have its inputs."""
+    any_derived = settings.derived
     derived = {
         name: spec.inputs for name, spec in settings.derived.items() if name in settings.default_weights
     }
@@ -71,7 +72,7 @@ def _default_weights(
     for held, given in examples:
         if usual := {name: defaults[name] for name in (*held, *derived) if name in defaults}:
             chosen |= usual
-            held = [name for name in given if name not in settings.picture_columns]
+            held = [name for name in given if name not in (*settings.picture_columns, *any_derived)]
         unweighted += [name for name in held if name not in counted]
     # Whoever gives a vector of their own wants it to count. Without a weight, it equals all the rest.
     return chosen | dict.fromkeys(unweighted, sum(chosen.values()) or 1.0)

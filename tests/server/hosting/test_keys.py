@@ -22,6 +22,7 @@ WRITES = {
     "CreateCollection",
     "DropCollection",
     "ListSources",
+    "Tune",
     "Update",
     "Upsert",
     "UpsertStream",

@@ -1,0 +1,101 @@
+"""The labelled records that a ranking is learned from, and the features that it is learned from."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from lookalike_core.arrays import Floats, Ints
+from lookalike_core.errors import InvalidInputError
+from lookalike_indexer.ann.ranking import Ranking
+from lookalike_indexer.storage.reader import Reader
+
+FEWEST_RECORDS = 30
+_MOST_RECORDS, _MOST_NUMBERS = 20_000, 10**8
+_FULL_LABEL = 8
+"""Where records are many and labels too, a sample takes this many records of a label, and fewer labels."""
+_COMMON = 0.9
+"""A feature is used only if this many records have it, for each that has the commonest feature."""
+
+
+@dataclass(frozen=True)
+class Sample:
+    """Records that each share their label with another, and have all the features."""
+
+    rows: Ints
+    labels: Ints
+    """Numbered from 0, with none left out."""
+    inputs: list[str]
+    baseline: Ranking
+    """The untuned ranking, which is to be beaten."""
+    codes: dict[str, list[bytes]]
+    """For the inputs and the baseline's features, a code for each of ``rows``."""
+
+    @classmethod
+    def of(cls, reader: Reader, rows: Ints, labels: Ints, features: Sequence[str]) -> "Sample":
+        """A seeded sample of labelled rows. ``features`` are those that the user chose, if any.
+
+        Raises:
+            InvalidInputError: A feature is unknown, or there is too little to learn from.
+        """
+        settings = reader.settings.untuned
+        Ranking.of(settings)  # It refuses an index without features.
+        asked = Ranking.of(settings, dict.fromkeys(features, 1)).features if features else []
+        usual = [*settings.default_weights, *settings.caller_features]
+        having = {name: np.isin(rows, reader.rows_of(name)) for name in (*asked, *usual)}
+        most = max(one.sum() for one in having.values())
+        common = [name for name in having if having[name].sum() >= _COMMON * most]
+        inputs = asked or common
+        weights = {name: weight for name, weight in settings.default_weights.items() if name in common}
+        names = list(dict.fromkeys([*inputs, *weights]))
+        has_all = np.all([having[name] for name in names], axis=0)
+        rows, labels = rows[has_all], labels[has_all]
+        size = min(_MOST_RECORDS, _MOST_NUMBERS // sum(settings.specs[name].length for name in names))
+        taken = chosen(labels, size)
+        values, labels = np.unique(labels[taken], return_inverse=True)
+        if len(taken) < FEWEST_RECORDS:
+            which = "records" if has_all.all() else f"records with {', '.join(names)}"
+            raise InvalidInputError(
+                f"there are too few labels to learn from: {len(taken):,} {which} share a label or a pair"
+                f" with another, and it takes at least {FEWEST_RECORDS}"
+            )
+        if len(values) == 1:
+            raise InvalidInputError("all the labelled records belong together, so no answer is wrong")
+        codes = reader.codes(names, rows[taken].tolist())[1]
+        baseline = Ranking.of(settings, weights or dict.fromkeys(inputs, 1))
+        return cls(rows[taken], labels, inputs, baseline, codes)
+
+    @property
+    def label_count(self) -> int:
+        return int(self.labels.max()) + 1
+
+    def vectors(self, name: str, places: Ints) -> Floats:
+        """(places, length): a feature's vectors for the records at some places in ``rows``."""
+        return self.baseline.unpack(name, [self.codes[name][place] for place in places])
+
+    def baseline_distances(self, queries: Ints, places: Ints) -> Floats:
+        """(queries, places)."""
+        distances = np.zeros((len(queries), len(places)), np.float32)
+        for name, share in self.baseline.shares:
+            metric, codes = self.baseline.specs[name].metric, [self.codes[name][place] for place in places]
+            distances += share * metric.distances(codes, self.vectors(name, queries)).T
+        return distances
+
+
+def places_in_label(labels: Ints) -> tuple[Ints, Ints]:
+    """For each record, its place in a seeded shuffle of those with its label, and how many those are."""
+    order = np.lexsort((np.random.default_rng(0).random(len(labels)), labels))
+    starts, ends = (labels[order].searchsorted(labels, side) for side in ("left", "right"))
+    return order.argsort() - starts, ends - starts
+
+
+def chosen(labels: Ints, size: int) -> Ints:
+    """The positions of at most ``size`` records, none alone with its label. Large labels are cut first."""
+    places, sizes = places_in_label(labels)
+    shared = np.flatnonzero(sizes > 1)
+    if len(shared) <= size:
+        return shared
+    shared = shared[places[shared] < max(_FULL_LABEL, np.sort(places[shared])[size])]
+    # If they are still too many, whole labels go.
+    shuffled = np.random.default_rng(0).permutation(labels.max() + 1)[labels[shared]]
+    return shared if len(shared) <= size else shared[shuffled < np.sort(shuffled)[size]]
