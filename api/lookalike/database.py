@@ -1,8 +1,9 @@
 """The ways in: an index's folder, a server, or no index at all."""
 
 import os
-from collections.abc import Callable, Sequence
-from functools import cached_property
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import ExitStack
+from functools import cached_property, partial
 from pathlib import Path
 from typing import Any, Literal
 from urllib.parse import urlsplit
@@ -153,6 +154,8 @@ def serve(
     tls_key: FilePath | None = None,
     tls_client_ca: FilePath | None = None,
     log_level: Literal["debug", "info", "warning"] = "info",
+    watch: Sequence[FilePath] = (),
+    watch_options: Mapping[str, Any] | None = None,
     ready: Callable[[dict[str, Any]], object] = lambda addresses: None,
 ) -> None:
     """Serve indexes until the process gets SIGINT or SIGTERM. Call it from the main thread.
@@ -176,6 +179,8 @@ def serve(
         tls_key: Its private key.
         tls_client_ca: Require client certificates that this one signed.
         log_level: "debug" logs every call.
+        watch: Folders to keep the first index up to date with. It is made if it is not there.
+        watch_options: Further arguments of ``Database.index`` for that, such as ``{"prune": True}``.
         ready: Is told the addresses and the count of records, once the addresses answer.
 
     Raises:
@@ -211,7 +216,17 @@ def serve(
 
         return routes(Database, http_url, gate)
 
-    running.run(options, ready, http_routes)
+    with ExitStack() as watching:
+        if watch:
+            from lookalike.local.background import BackgroundWatch
+
+            if not options.indexes:
+                raise InvalidInputError("--watch needs an index to keep up to date: add --index")
+            db = watching.enter_context(open(next(iter(options.indexes.values())), create="on_first_build"))
+            watching.enter_context(BackgroundWatch(partial(db.index, *watch, **watch_options or {})))
+        elif watch_options:
+            raise InvalidInputError(f"{', '.join(watch_options)} can be given only with folders to --watch")
+        running.run(options, ready, http_routes)
 
 
 def _host_of(url: str) -> str:

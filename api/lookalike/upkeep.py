@@ -36,6 +36,8 @@ class UpkeepCalls(Calls):
         rebuild: bool = False,
         workers: int | None = None,
         scheduler: str | None = None,
+        watch: Callable[[BuildReport], object] | None = None,
+        poll: float | None = None,
         progress: Progress | None = None,
     ) -> BuildReport:
         """Add folders of pictures, or bring the index up to date with them. A server is sent what changed.
@@ -58,6 +60,10 @@ class UpkeepCalls(Calls):
             rebuild: Move the index to this version's models, features and weights.
             workers: Local processes. By default one for each core.
             scheduler: The address of a Dask scheduler, whose workers take their place.
+            watch: Go on indexing each change in the paths and in the metadata file. This is called with
+                each report, until it returns True. Cancelling, or raising in ``progress``, ends it too.
+            poll: With ``watch``, the least seconds between listings of the folders, which find the changes
+                that had no event. By default 4, or 60 with a URL.
             progress: Is called with the stage, the pictures done and their total, or None until it is known.
 
         Returns:
@@ -85,6 +91,8 @@ class UpkeepCalls(Calls):
             rebuild=rebuild,
             workers=inputs.positive("workers", workers) or None,
             scheduler=scheduler,
+            watch=watch,
+            poll=poll,
             progress=progress,
         )
         return building.run(build, self._session)

@@ -62,12 +62,23 @@ def index(
     scheduler: Annotated[
         str | None, Option(metavar="tcp://HOST:PORT", help="Use a Dask cluster's workers.")
     ] = None,
+    watch: Annotated[bool, Option("--watch", help="Go on indexing each change, until interrupted.")] = False,
+    poll: Annotated[
+        float | None,
+        Option(metavar="SECONDS", help="The least pause between the listings of --watch.  [default: 4]"),
+    ] = None,
     as_json: options.Json = False,
 ) -> None:
     """Add folders of pictures to an index, or bring it up to date with them."""
     # With both set in the environment, a build goes to the folder: it is the one that can do everything.
     folder = None if server or collection else index or os.environ.get("LOOKALIKE_INDEX")
     db = lookalike.open(folder, create="on_first_build") if folder else database(index, server, collection)
+
+    def show_change(done: "lookalike.BuildReport") -> None:
+        if bar:
+            bar.shown.stop()
+        _show(done, Report(as_json))
+
     with db, progress_bar() as bar:
         done = db.index(
             *(path for given in paths or () for path in (_listed() if given == "-" else [given])),
@@ -78,13 +89,15 @@ def index(
             exclude=exclude or (),
             gps=gps,
             prune=prune,
-            confirm=yes or asking(bar),
+            confirm=yes or (not watch and asking(bar)),
             features=",".join(features or ()),
             bins=parsing.numbers(bins, ",", 3, "8,12,3") if bins else None,
             models=models,
             rebuild=rebuild,
             workers=workers,
             scheduler=scheduler,
+            watch=show_change if watch else None,
+            poll=poll,
             progress=bar,
         )
     _finish(done, as_json)
@@ -133,6 +146,11 @@ def _listed() -> list[str]:
 
 
 def _finish(done: "lookalike.BuildReport", as_json: bool) -> None:
+    _show(done, report := Report(as_json))
+    report.finish(failed=not done.ok)
+
+
+def _show(done: "lookalike.BuildReport", report: Report) -> None:
     for warning in done.warnings:
         warn(warning)
 
@@ -140,6 +158,4 @@ def _finish(done: "lookalike.BuildReport", as_json: bool) -> None:
         for line in str(done).splitlines():
             say(line)
 
-    report = Report(as_json)
     report.result(done.to_dict(), show)
-    report.finish(failed=not done.ok)

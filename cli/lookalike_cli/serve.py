@@ -64,6 +64,14 @@ def serve(
     tls_key: Annotated[Path | None, _file("Its private key.")] = None,
     tls_client_ca: Annotated[Path | None, _file("Require client certificates that this one signed.")] = None,
     log_level: Annotated[Literal["debug", "info", "warning"], Option(help="debug logs every call.")] = "info",
+    watch: Annotated[
+        list[str] | None, Option(metavar="DIR", help="Keep the first index up to date with this. It repeats.")
+    ] = None,
+    prune: Annotated[bool, Option("--prune", help="For --watch, as in the command index.")] = False,
+    id_from: Annotated[Literal["path", "relative", "stem"] | None, Option(help="The same.")] = None,
+    metadata: Annotated[Path | None, _file("The same.")] = None,
+    exclude: Annotated[list[str] | None, Option(metavar="GLOB", help="The same.")] = None,
+    poll: Annotated[float | None, Option(metavar="SECONDS", help="The same.")] = None,
     as_json: options.Json = False,
 ) -> None:
     """Serve indexes over gRPC, and with --http as JSON and a web page, until it is interrupted."""
@@ -74,6 +82,7 @@ def serve(
             line += f", and the web page at {'https' if tls_cert else 'http'}://{fields['http']}/"
         Report(as_json).result(fields, line)
 
+    given = {"prune": prune, "id_from": id_from, "metadata": metadata, "exclude": exclude, "poll": poll}
     try:
         lookalike.serve(
             *indexes or filter(None, [os.environ.get("LOOKALIKE_INDEX")]),
@@ -93,6 +102,8 @@ def serve(
             tls_key=tls_key,
             tls_client_ca=tls_client_ca,
             log_level=log_level,
+            watch=watch or (),
+            watch_options={name: value for name, value in given.items() if value},
             ready=announce,
         )
     except lookalike.NotFoundError as error:  # It is the call that is wrong, not one of its inputs.

@@ -1,7 +1,8 @@
 """A collection of pictures in an index folder: the indexer's front door."""
 
 import os
-from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Generator, Iterable, Iterator, Mapping, Sequence
+from contextlib import closing, nullcontext
 from pathlib import Path
 from typing import TYPE_CHECKING, Any, TypeVar
 
@@ -131,6 +132,17 @@ class Collection:
             planning.sweep_models(self.store)
         self.merge()
         return summary
+
+    def watch(
+        self, roots: list[bytes], options: BuildOptions, first: Summary, poll: float | None = None
+    ) -> Generator[Summary, None, None]:
+        """After ``index``, keep up with the same paths: see ``watching.watch``."""
+        from lookalike_indexer.watching import watch
+
+        with closing(
+            watch(lambda: nullcontext(Destination(self.store)), roots, options, first, poll)
+        ) as built:
+            yield from map(self._after_write, built)
 
     def reconfigure(
         self,

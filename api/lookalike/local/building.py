@@ -2,7 +2,9 @@
 
 import threading
 from collections.abc import Callable, Sequence
+from contextlib import closing
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
 
 from lookalike.inputs import FilePath, Progress
@@ -13,11 +15,13 @@ from lookalike.local.syncing import SyncedServer
 from lookalike.results.reports import BuildReport
 from lookalike.session import Session
 from lookalike_core.errors import InvalidInputError
-from lookalike_indexer.building import BuildOptions, IdFrom, checked_roots
+from lookalike_core.limits import require_between
+from lookalike_indexer.building import BuildOptions, IdFrom, Summary, checked_roots
+from lookalike_indexer.configuring.reconfiguring import Reconfigured
 from lookalike_indexer.metadata_files.catalog import Catalog
 from lookalike_indexer.schema.columns import columns_for
 from lookalike_indexer.sources.walking import File, walk
-from lookalike_indexer.syncing.sending import sync
+from lookalike_indexer.syncing.sending import mirrored, sync
 from lookalike_vision.features import DEFAULT_FEATURES, Bins
 from lookalike_vision.models import Models
 
@@ -41,6 +45,8 @@ class Build:
     rebuild: bool
     workers: int | None
     scheduler: str | None
+    watch: Callable[[BuildReport], object] | None
+    poll: float | None
     progress: Progress | None
 
     @property
@@ -53,7 +59,14 @@ def run(build: Build, session: Session) -> BuildReport:
         raise InvalidInputError("name a folder or a file to index")
     if build.encoding and not build.metadata:
         raise InvalidInputError("--encoding is that of a metadata file: add --metadata")
-    roots = checked_roots(build.paths, prune=build.prune)
+    if build.watch and not build.paths:
+        raise InvalidInputError("name a folder to watch")
+    if build.poll is not None:
+        if not build.watch:
+            raise InvalidInputError("--poll is the pause between a watch's listings: add --watch")
+        require_between("poll", build.poll, 0.1, 1e9)
+    # A watch prunes by itself, with more care, and can start on a folder that is still empty.
+    roots = checked_roots(build.paths, prune=(prunes := build.prune and not build.watch))
     columns_for(build.features)
     options = _options(build)
     counted = _reporting(
@@ -61,19 +74,41 @@ def run(build: Build, session: Session) -> BuildReport:
         "Indexing",
         lambda: sum(isinstance(one, File) for one in walk(roots, exclude=build.exclude)),
     )
-    if isinstance(session, LocalSession) and session.folder:
-        return _into_folder(build, session.folder, options, counted)
-    if build.changes_features or build.scheduler:
+    first = replace(options, prune=prunes)
+    if folder := session.folder if isinstance(session, LocalSession) else None:
+        summary, changed = _into_folder(build, folder, first, counted)
+    elif build.changes_features or build.scheduler:
         raise InvalidInputError(
             "features, bins, models, rebuilds and clusters need the index's folder, not a server"
         )
-    summary = sync(SyncedServer(session.client), build.paths, replace(options, progress=counted))
-    return build_report(summary, None)
+    else:
+        summary, changed = (
+            sync(SyncedServer(session.client), build.paths, replace(first, progress=counted)),
+            None,
+        )
+    if not (build.watch and summary):
+        return build_report(summary, changed)
+
+    from lookalike_indexer.watching import watch
+
+    options = replace(
+        options, progress=lambda done: build.progress and build.progress("Watching", done, None)
+    )
+    keep_up = (
+        folder.collection.watch
+        if folder
+        else partial(watch, partial(mirrored, SyncedServer(session.client), roots))
+    )
+    with closing(keep_up(roots, options, summary, build.poll)) as summaries:
+        report = build_report(next(summaries), changed)
+        while build.watch(report) is not True:
+            report = build_report(next(summaries), None)
+        return report
 
 
 def _into_folder(
     build: Build, folder: Folder, options: BuildOptions, progress: Callable[[int], object]
-) -> BuildReport:
+) -> tuple[Summary | None, Reconfigured | None]:
     collection = folder.create(build.features or None, build.bins, build.models)
     bins = build.bins and Bins(*build.bins)
     if bins not in (None, held := collection.settings.bins) and not build.rebuild:
@@ -90,7 +125,7 @@ def _into_folder(
         collection.index(*build.paths, options=replace(options, progress=progress)) if build.paths else None
     )
     if not build.changes_features:
-        return build_report(summary, None)
+        return summary, None
     changed = collection.reconfigure(
         features=build.features,
         bins=bins,
@@ -98,7 +133,7 @@ def _into_folder(
         rebuild=build.rebuild,
         options=replace(options, progress=_reporting(build, "Computing features", collection.count)),
     )
-    return build_report(summary, changed)
+    return summary, changed
 
 
 def _options(build: Build) -> BuildOptions:

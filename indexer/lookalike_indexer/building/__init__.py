@@ -73,7 +73,10 @@ class _Build:
 
     def carry_out(self, workers: Workers) -> Summary:
         summary, options = self._summary, self._options
-        if options.catalog:
+        if options.catalog and (scope := options.scope):
+            if any(map(is_gone, scope.paths)):
+                options.catalog.release(scope)
+        elif options.catalog:
             options.catalog.restart()
             renumber_photos(self._destination, options.catalog)
         with closing(Backlog()) as backlog, closing(Backlog()) as blocked:
@@ -90,7 +93,7 @@ class _Build:
             others = (one for one in backlog if not (one.origin and one.origin.how == "merge"))
             failures = self._complete(chain(merges, others), blocked, workers)
             failures += self._complete(self._read(self._left_behind(), workers), blocked, workers)
-            if options.prune or options.only_listed:
+            if options.prune or (options.only_listed and not options.scope):
                 self._prune()
                 if failures and summary.removed:  # Their ids may be free now.
                     failures = self._complete(blocked, blocked, workers)
@@ -100,7 +103,7 @@ class _Build:
         summary.overwritten = sorted(
             record.id for path, held in at.items() if is_gone(path) for _, record in held
         )
-        if catalog := options.catalog:
+        if (catalog := options.catalog) and not options.scope:
             summary.unused_rows, summary.bad_rows = catalog.unused(), list(catalog.bad_rows)
             summary.encoding = catalog.guessed_encoding
         return summary
@@ -108,7 +111,7 @@ class _Build:
     def _files(self) -> Iterator[File]:
         """The pictures below the roots. All else that the walk meets goes into the summary."""
         passed_over = PassedOver()
-        for found in walk(self._roots, self._options.exclude, passed_over):
+        for found in walk(self._roots, self._options.exclude, passed_over, self._options.scope):
             if isinstance(found, Failure):
                 self._summary.failed.append(found)
             else:
@@ -212,7 +215,12 @@ class _Build:
         options = self._options
         listed_in = options.catalog if options.only_listed else None
         pruner = pruning.Pruner(
-            self._presence, options.prune, listed_in, options.confirm, options.confirm_unreachable
+            self._presence,
+            options.prune,
+            listed_in,
+            options.confirm,
+            options.confirm_unreachable,
+            options.scope,
         )
         pruning.prune(self._destination, pruner, self._is_found, self._summary, self._unread_sizes)
 

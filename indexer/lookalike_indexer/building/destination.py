@@ -15,10 +15,11 @@ class Destination:
 
     Attributes:
         store: Holds the records that the build compares its files with.
+        is_stale: Whether those are no longer the real ones, so that it must be opened again.
     """
 
     def __init__(self, store: Store) -> None:
-        self.store = store
+        self.store, self.is_stale = store, False
 
     def commit(self, decide: Decide, described_with: Settings | None = None) -> list[Outcome]:
         return commit(self.store, decide, described_with)

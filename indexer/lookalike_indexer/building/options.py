@@ -15,6 +15,7 @@ from lookalike_indexer.describing import Describer
 from lookalike_indexer.metadata_files.catalog import Catalog
 from lookalike_indexer.records import path_text
 from lookalike_indexer.sources import files
+from lookalike_indexer.sources.scope import Scope
 from lookalike_indexer.sources.walking import File, walk
 
 
@@ -41,6 +42,8 @@ class BuildOptions:
     """Local processes. By default one for each core."""
     scheduler: str | None = None
     """The address of a Dask scheduler, whose workers take the place of local ones."""
+    scope: Scope | None = None
+    """Look only at this part of the named paths, as a watch does. Records elsewhere are left alone."""
     progress: Callable[[int], object] = lambda files_done: None
 
     def __post_init__(self) -> None:

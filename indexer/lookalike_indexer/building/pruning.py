@@ -12,6 +12,7 @@ from lookalike_indexer.building.summary import Summary, Unreachable
 from lookalike_indexer.metadata_files.catalog import Catalog
 from lookalike_indexer.records import Record, path_text
 from lookalike_indexer.sources.presence import Presence, State
+from lookalike_indexer.sources.scope import Scope
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.writing.changes import Change
 from lookalike_indexer.writing.commit import Refused
@@ -42,6 +43,8 @@ class Pruner:
     """The metadata file, where it decides what stays."""
     confirm: Callable[[int, int], bool]
     confirm_unreachable: Callable[[list[Unreachable]], bool]
+    scope: Scope | None = None
+    """The paths that may be gone, if not all."""
 
     def choose(
         self, records: Iterable[tuple[int, Record, bool]], summary: Summary, unread_sizes: set[int]
@@ -68,7 +71,7 @@ class Pruner:
             if self.listed_in and not self.listed_in.lists(record):
                 if path_text(record.path) not in failed:
                     chosen.add(row, record)
-            elif self.prune and not is_found:
+            elif self.prune and not is_found and (not self.scope or record.path in self.scope):
                 state, place, reason, _ = self.presence.of(record)
                 if state is State.GONE and record.file_bytes in unread_sizes:
                     state, place = State.DOUBTFUL, record.path.rpartition(b"/")[0]

@@ -43,6 +43,8 @@ class Summary:
     """The ids of the records that are left without a file, since one picture was moved over another."""
     encoding: str | None = None
     """That of the metadata file, if it was guessed and is not Unicode."""
+    problems: list[str] = field(default_factory=list)
+    """What has kept a watch from doing all of its work."""
 
     def as_dict(self) -> dict[str, Any]:
         """Plain values, ready for JSON."""
@@ -51,11 +53,12 @@ class Summary:
             "unreachable": self.unreachable,
             "bad_rows": self.bad_rows,
         }
-        return vars(self) | {name: [one._asdict() for one in items] for name, items in listed.items()}
+        plain = {name: value for name, value in vars(self).items() if value or name != "problems"}
+        return plain | {name: [one._asdict() for one in items] for name, items in listed.items()}
 
     def warnings(self) -> list[str]:
         """A sentence for each thing that the user may want to put right."""
-        lines = [f"{path}: {reason}" for path, reason in self.failed]
+        lines = [*self.problems, *(f"{path}: {reason}" for path, reason in self.failed)]
         lines += [f"line {line} of the metadata is left out: {reason}" for line, reason in self.bad_rows]
         if rows := self.unused_rows:
             others = f", and so do {len(rows) - 1:,} more" if len(rows) > 1 else ""

@@ -4,12 +4,14 @@ import os
 import re
 import unicodedata
 from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from pathlib import Path
 from typing import Any, NamedTuple
 
 from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.records import Record, check_id, metadata, path_text
 from lookalike_indexer.records.metadata import Metadata
+from lookalike_indexer.sources.scope import Scope
 from lookalike_vision.decoding import EXTENSIONS
 
 PRODUCT_FIELD = "product"
@@ -53,7 +55,9 @@ class Catalog:
         """
         from lookalike_indexer.metadata_files import tables  # Its parsers are slow to import.
 
-        self.path = Path(path)
+        self.path, self._encoding = Path(path), encoding
+        self.stamp = self.current_stamp()
+        """That of the file as it was read."""
         self.bad_rows: list[BadRow] = []
         self._folder = os.fsencode(self.path.absolute().parent)
         self._by_name: dict[str, list[Entry]] = {}
@@ -92,6 +96,20 @@ class Catalog:
     def restart(self) -> None:
         """Forget which files the rows have fitted, for another build."""
         self._claims.clear()
+
+    def release(self, paths: Scope) -> None:
+        """Forget that rows have fitted these files, for a build that looks only at them."""
+        self._claims = {row: path for row, path in self._claims.items() if path not in paths}
+
+    def current_stamp(self) -> tuple[int, int, int] | None:
+        """It changes whenever the file does."""
+        with suppress(OSError):
+            status = self.path.stat()
+            return status.st_size, status.st_mtime_ns, status.st_ctime_ns
+        return None
+
+    def reloaded(self) -> "Catalog":
+        return Catalog(self.path, self._encoding)
 
     def entry_for(self, id: str, product: str) -> Entry | None:
         """The row that names no file, but this id or else the product of which the record is a photo."""

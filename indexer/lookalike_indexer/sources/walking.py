@@ -16,6 +16,7 @@ import msgspec
 from lookalike_indexer.records import path_text
 from lookalike_indexer.sources import remote
 from lookalike_indexer.sources.excluding import Exclusions
+from lookalike_indexer.sources.scope import Scope
 from lookalike_indexer.sources.sidecars import Sidecars, is_sidecar, names_for
 from lookalike_indexer.sources.system_folders import is_hidden, is_system_folder
 from lookalike_indexer.storage.layout import DATABASE
@@ -71,15 +72,20 @@ class PassedOver:
 
 
 def walk(
-    paths: Iterable[bytes], exclude: Sequence[str] = (), passed_over: PassedOver | None = None
+    paths: Iterable[bytes],
+    exclude: Sequence[str] = (),
+    passed_over: PassedOver | None = None,
+    scope: Scope | None = None,
 ) -> Iterator[File | Failure]:
     """List the pictures in files, folders and URLs, without reading any.
 
     Each folder is entered once. Links are followed last, so that a file goes by its real path if it can.
     Below a named folder, hidden entries, system folders and other indexes are passed over, and so are files
     without a picture's extension. A named file is taken whatever its name.
+
+    With a ``scope``, it lists only the folders in that and on the way to it.
     """
-    return _Walk(exclude, passed_over or PassedOver()).run(paths)
+    return _Walk(exclude, passed_over or PassedOver(), scope).run(paths)
 
 
 def named_file(path: bytes) -> File | Failure | None:
@@ -112,8 +118,8 @@ def _first_object(urls: Iterable[bytes]) -> remote.Listed | None:
 
 
 class _Walk:
-    def __init__(self, exclude: Sequence[str], passed_over: PassedOver) -> None:
-        self._patterns, self._passed_over = exclude, passed_over
+    def __init__(self, exclude: Sequence[str], passed_over: PassedOver, scope: Scope | None) -> None:
+        self._patterns, self._passed_over, self._scope = exclude, passed_over, scope
         self._exclusions: dict[bytes, Exclusions] = {}
         self._folders: deque[tuple[bytes, bytes]] = deque()
         """The local folders that are still to be entered, each with its root."""
@@ -122,7 +128,7 @@ class _Walk:
 
     def run(self, paths: Iterable[bytes]) -> Iterator[File | Failure]:
         urls = []
-        for path in dict.fromkeys(paths):
+        for path in filter(self._is_in_reach, dict.fromkeys(paths)):
             if remote.is_url(path):
                 urls.append(path)
             elif os.path.isdir(path):
@@ -152,10 +158,12 @@ class _Walk:
         below: list[tuple[bytes, bytes]] = []
         sidecars = None
         with os.scandir(folder) as listing:
-            while entries := sorted(islice(listing, SORTED_AT_ONCE), key=attrgetter("name")):
+            wanted = self._scope.entries_of(folder, listing) if self._scope else listing
+            while entries := sorted(islice(wanted, SORTED_AT_ONCE), key=attrgetter("name")):
                 if sidecars is None:
-                    whole = entries if len(entries) < SORTED_AT_ONCE else os.scandir(folder)
-                    sidecars = Sidecars(entry.path for entry in whole if is_sidecar(entry.name))
+                    is_whole = wanted is listing and len(entries) < SORTED_AT_ONCE
+                    names = (entry.name for entry in entries) if is_whole else os.listdir(folder)
+                    sidecars = Sidecars(os.path.join(folder, name) for name in filter(is_sidecar, names))
                 is_plain = not (self._patterns or self._named_files or sidecars.paths)
                 for entry in entries:
                     path, name = entry.path, entry.name
@@ -197,6 +205,8 @@ class _Walk:
         for name, entry in zip(names, entries, strict=True):
             if is_hidden(name) or (entry.is_folder and is_system_folder(entry.url)):
                 continue
+            if not self._is_in_reach(entry.url):
+                continue
             if self._is_excluded(entry.url, root, is_folder=entry.is_folder):
                 continue
             if entry.is_folder:
@@ -207,6 +217,9 @@ class _Walk:
         yield from _remote_files(pictures, root)
         for folder in folders:
             yield from self._remote_folder(folder, root, names)
+
+    def _is_in_reach(self, path: bytes) -> bool:
+        return self._scope is None or self._scope.reaches(path)
 
     def _is_picture(self, name: bytes) -> bool:
         """Other files are counted, except for sidecars."""
@@ -225,7 +238,7 @@ class _Walk:
         return excluded
 
     def _count_unused(self, sidecars: Sidecars | None) -> None:
-        unused = sidecars.unused if sidecars else ()
+        unused = sidecars.unused if sidecars and not self._scope else ()
         self._passed_over.extensions.update(path_text(os.path.splitext(one)[1]).lower() for one in unused)
 
 

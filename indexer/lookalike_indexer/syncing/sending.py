@@ -4,6 +4,7 @@ import os
 import tempfile
 from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import contextmanager
 from dataclasses import dataclass
 from itertools import islice
 from pathlib import Path
@@ -57,9 +58,15 @@ def sync(server: Server, paths: Sequence[str | os.PathLike[str]], options: Build
     if options.scheduler:
         raise InvalidInputError("a server describes its pictures itself: leave out --scheduler")
     roots = checked_roots(paths, prune=options.prune)
-    with tempfile.TemporaryDirectory() as folder:
-        mirror = _Mirror(planning.create(Path(folder), (), Bins(), Models({})), server, roots)
+    with mirrored(server, roots) as mirror:
         return build(mirror, paths, _SyncOptions(**vars(options), decodes=mirror.rows > 0))
+
+
+@contextmanager
+def mirrored(server: Server, roots: list[bytes]) -> Iterator["_Mirror"]:
+    """A destination that holds the server's records, and passes each change on to it."""
+    with tempfile.TemporaryDirectory() as folder:
+        yield _Mirror(planning.create(Path(folder), (), Bins(), Models({})), server, roots)
 
 
 class _Decided(NamedTuple):
@@ -106,6 +113,7 @@ class _Mirror(Destination):
             ],
             outcomes,
         )
+        self.is_stale |= any(isinstance(outcome, NotSentError) for outcome in outcomes)
         return outcomes
 
     def _decided(self, reader: Reader, change: Change) -> _Decided:

@@ -69,7 +69,7 @@ class SearchCalls(Calls):
         are answered as one batch, encoding included, so that their threads don't contend for the GIL.
         """
         enricher = self._enricher(enrichment) if enrichment else None
-        alone: object = (enricher and enricher.pool) or costs.is_large(query, enrichment)
+        alone: object = (enricher and enricher.pool) or query.typed or costs.is_large(query, enrichment)
         for example in query.examples:
             alone = alone or example.image or example.description or example.region
         waiting = query, enricher, encode, copy_context()

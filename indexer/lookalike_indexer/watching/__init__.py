@@ -1,0 +1,200 @@
+"""Keeps an index up to date with its folders, by running a build within the scope of each change.
+
+Events name the changed paths at once. ``sweeping`` finds those that had none, and the files that are gone.
+A record is pruned only once two sweeps in a row have missed its file. Had that only been moved, the second
+sweep or an event would have found it by then, and the record would have followed it with its fields.
+"""
+
+import os
+import time
+from collections.abc import Callable, Generator, Iterable, Iterator
+from contextlib import AbstractContextManager, ExitStack, closing, suppress
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+from lookalike_core.errors import ExhaustedError, InvalidInputError, UnavailableError
+from lookalike_indexer.building import BuildOptions, Destination, Summary, build, links
+from lookalike_indexer.building.workers import Workers
+from lookalike_indexer.describing import Describer
+from lookalike_indexer.sources import remote
+from lookalike_indexer.sources.events import changed_paths
+from lookalike_indexer.sources.presence import Presence
+from lookalike_indexer.sources.scope import Scope
+from lookalike_indexer.watching.late_moves import complete_moves
+from lookalike_indexer.watching.sweeping import Sweeps
+from lookalike_indexer.watching.troubles import Troubles
+from lookalike_indexer.watching.warm_workers import WarmWorkers
+
+_QUIET_SECONDS = 0.25
+"""A file is read once it has had no event for so long."""
+_CATALOG_QUIET_SECONDS = {False: 1.0, True: 5.0}
+"""By ``only_listed``, with which a metadata file that is half written would remove records."""
+_POLL_SECONDS = {False: 4.0, True: 60.0}
+"""The least pause between sweeps, by whether they list a URL."""
+_RETRY_SECONDS = 5.0
+_TICK_SECONDS = 0.1
+
+
+def watch(
+    opened: Callable[[], AbstractContextManager[Destination]],
+    roots: list[bytes],
+    options: BuildOptions,
+    first: Summary,
+    poll: float | None = None,
+) -> Generator[Summary, None, None]:
+    """Yields ``first`` once it is watching, and then the summary of each build that has something to tell.
+
+    No error of the folders, the index or its server ends it: a summary tells of it, and it tries again.
+
+    Args:
+        opened: Gives the destination, anew after an error.
+        roots: From ``checked_roots``.
+        options: Those of the build that has just ended. ``progress`` is called several times a second.
+        first: That build's summary.
+        poll: The least seconds between sweeps.
+    """
+    watcher = _Watcher(roots, options, poll or _POLL_SECONDS[any(map(remote.is_url, roots))])
+    waiting: Summary | None = watcher.troubles.sifted(first, None)
+    with closing(watcher):
+        for summary in watcher.summaries(opened):
+            is_first = waiting is not None
+            if waiting:
+                summary, waiting = replace(waiting, problems=summary.problems), None
+            summary.failed += watcher.troubles.due()
+            if is_first or summary.added or summary.updated or summary.removed or summary.warnings():
+                yield summary
+
+
+@dataclass(frozen=True, kw_only=True)
+class _WatchOptions(BuildOptions):
+    warm: Callable[[Describer], Workers]
+
+    def start_workers(self, describer: Describer, known_index: Path | None) -> Workers:
+        return self.warm(describer)
+
+
+class _Watcher:
+    def __init__(self, roots: list[bytes], options: BuildOptions, poll: float) -> None:
+        # Nobody is there to confirm that a drive is gone for good, and a cluster is for the first build.
+        self._options = replace(options, confirm_unreachable=lambda folders: False, scheduler=None)
+        self._named, self._roots, self._poll = roots, roots, poll
+        self._since_ns, self.troubles = time.time_ns(), Troubles()
+        self._workers: WarmWorkers | None = None
+        self._tried: set[tuple[bytes, int]] = set()
+        """The changed files of the last sweep. Those that a build can't store would come up in every one."""
+        self._problems: dict[str, str] = {}
+        """The last that was told of each kind."""
+        self._catalog_stamp = options.catalog and options.catalog.stamp
+        self._catalog_due = float("inf")
+
+    def close(self) -> None:
+        if self._workers:
+            self._workers.end()
+        self._workers = None
+
+    def summaries(self, opened: Callable[[], AbstractContextManager[Destination]]) -> Iterator[Summary]:
+        """Several a second, most of them empty."""
+        while True:
+            try:
+                with opened() as destination, ExitStack() as running:
+                    running.callback(self.close)
+                    self._destination = destination
+                    yield from self._follow(running)
+            except (UnavailableError, ExhaustedError) as error:
+                self._tried.clear()
+                for _ in range(round(_RETRY_SECONDS / _TICK_SECONDS)):
+                    yield self._problem("index", f"{error}; trying again")
+                    self._options.progress(0)
+                    time.sleep(_TICK_SECONDS)
+
+    def _follow(self, running: ExitStack) -> Iterator[Summary]:
+        """It returns if a folder is replaced or mounted anew, which ends its events."""
+        destination, options = self._destination, self._options
+        self._roots = roots = links.resolve_roots(destination, self._named)
+        folders = [root for root in roots if not remote.is_url(root) and not os.path.isfile(root)]
+        identities = list(map(_identity, folders))
+        with destination.store.read() as reader:
+            self._warm(Describer.of(reader.settings, destination.store.folder))
+        sweeps = Sweeps(destination.store, roots, options.exclude, self._poll, self._tried)
+        running.callback(sweeps.close)
+        waiting: dict[bytes, float] = {}
+        for events, problem in running.enter_context(closing(_ticks(roots))):
+            options.progress(0)
+            assert self._workers
+            self._workers.keep_warm()
+            yield self._problem("events", problem)
+            now = time.monotonic()
+            waiting |= dict.fromkeys(events, now + _QUIET_SECONDS)
+            changed, missing, gone = sweeps.news()
+            ready = {path for path, due in waiting.items() if due <= now or gone} | changed | missing
+            waiting = {path: due for path, due in waiting.items() if path not in ready}
+            if missing or gone:  # A file may have failed for an id that is free now, or be a missing one.
+                ready |= self.troubles.failed.keys()
+            if ready:
+                yield self._build(Scope(ready))
+            if moved := complete_moves(destination, Presence(roots), options, missing | gone, self._since_ns):
+                yield Summary(updated=moved, moved=moved)
+            if gone and options.prune:
+                yield self._build(Scope(gone | self.troubles.failed.keys()), prune=True)
+            if self._is_catalog_due(now):
+                yield self._reload_catalog()
+            if destination.is_stale or identities != list(map(_identity, folders)):
+                return
+
+    def _build(self, scope: Scope | None, *, prune: bool = False) -> Summary:
+        options = _WatchOptions(**vars(replace(self._options, scope=scope, prune=prune)), warm=self._warm)
+        try:
+            summary = build(self._destination, [os.fsdecode(root) for root in self._roots], options)
+        except InvalidInputError as error:
+            return self._problem("build", str(error))
+        self._problems.pop("index", None)
+        return self.troubles.sifted(summary, scope)
+
+    def _warm(self, describer: Describer) -> WarmWorkers:
+        if not (self._workers and self._workers.suit(describer)):
+            self.close()
+        self._workers = self._workers or WarmWorkers(self._options, describer, self._destination.store.folder)
+        return self._workers
+
+    def _is_catalog_due(self, now: float) -> bool:
+        """Whether the metadata file has changed, and has then been left alone."""
+        if (catalog := self._options.catalog) and (stamp := catalog.current_stamp()) != self._catalog_stamp:
+            self._catalog_stamp = stamp
+            self._catalog_due = now + _CATALOG_QUIET_SECONDS[self._options.only_listed]
+        return self._catalog_due <= now
+
+    def _reload_catalog(self) -> Summary:
+        """Its rows can name any file, so this build has no scope."""
+        try:
+            catalog = self._options.catalog
+            self._options = replace(self._options, catalog=catalog and catalog.reloaded())
+            summary = self._build(None)
+        except InvalidInputError as error:
+            summary = Summary(problems=[f"{error}; the rows that were read before still count"])
+        self._catalog_due = float("inf")
+        return summary
+
+    def _problem(self, kind: str, text: str) -> Summary:
+        is_news = text and self._problems.get(kind) != text
+        self._problems[kind] = text
+        return Summary(problems=[text] if is_news else [])
+
+
+def _ticks(roots: list[bytes]) -> Generator[tuple[Iterable[bytes], str], None, None]:
+    """The paths of each moment's events, and why there can be none, if that is so."""
+    while True:
+        try:
+            with closing(changed_paths(roots)) as events:
+                yield from ((paths, "") for paths in events)
+        except OSError as error:
+            problem = f"changes are found only by listing the folders, since watching them failed: {error}"
+            for _ in range(round(_POLL_SECONDS[True] / _TICK_SECONDS)):
+                yield (), problem
+                time.sleep(_TICK_SECONDS)
+
+
+def _identity(folder: bytes) -> tuple[int, int] | None:
+    with suppress(OSError):
+        status = os.stat(folder)
+        return status.st_dev, status.st_ino
+    return None

@@ -1,0 +1,165 @@
+"""A watch in a thread. ``poll=NEVER`` leaves it only the events, and ``deaf`` only the sweeps."""
+
+import os
+import shutil
+import threading
+import time
+from contextlib import ExitStack, suppress
+from itertools import repeat
+
+import pytest
+import watchfiles
+
+import lookalike
+from lookalike_indexer.watching import troubles
+
+NEVER = 1e6
+
+
+class StopError(Exception):
+    pass
+
+
+class Watch:
+    def __init__(self, studio, options):
+        self.reports, self._stop = [], False
+        self.db = (
+            lookalike.connect(studio.address) if studio.address else lookalike.open(studio.folder / "index")
+        )
+        self._thread = threading.Thread(target=self._run, args=[studio.root, options])
+        self._thread.start()
+        self.until(lambda: self.reports)
+
+    def _run(self, root, options):
+        with suppress(StopError):
+            self.db.index(root, watch=self.reports.append, progress=self._progress, **options)
+
+    def _progress(self, *_):
+        if self._stop:
+            raise StopError
+
+    def until(self, condition):
+        end = time.monotonic() + 30
+        while not condition():
+            assert self._thread.is_alive() and time.monotonic() < end, self.warnings
+            time.sleep(0.02)
+
+    def finds(self, text):
+        self.until(lambda: self.db.search(text=text).hits)
+
+    @property
+    def warnings(self):
+        return [line for report in self.reports for line in report.warnings]
+
+    def close(self):
+        self._stop = True
+        self._thread.join()
+        self.db.close()
+
+
+@pytest.fixture
+def watch(studio):
+    def start(poll=0.1, **options):
+        stack.callback((started := Watch(studio, {"poll": poll, **options})).close)
+        return started
+
+    with ExitStack() as stack:
+        studio.put("trip/a.bmp", 1)
+        studio.put("trip/b.bmp", 2)
+        studio.put("home/c.bmp", 3)
+        yield start
+
+
+@pytest.fixture
+def deaf(monkeypatch):
+    """As on a network share."""
+    monkeypatch.setattr(watchfiles, "watch", lambda *_, **__: (time.sleep(0.02) or () for _ in repeat(None)))
+
+
+def test_events_bring_new_files_sidecars_and_renames(either, watch):
+    watched = watch(NEVER, exclude="drafts")
+    either.collection.update_metadata(str(either.root / "trip/a.bmp"), {"note": "mine"})
+    for seed, name in enumerate((".hidden/x.bmp", "drafts/x.bmp", "@eaDir/x.bmp", "new/deep/heron.bmp"), 4):
+        either.put(name, seed)
+    watched.finds("deep heron")
+    sidecar = either.put("trip/A.xmp", either.xmp(rating=4))
+    watched.until(lambda: either.collection.count("rating = 4"))
+    described = either.described
+    either.move("trip", "norway")
+    watched.until(lambda: "norway/a.bmp" in either.state())
+    (either.root / "norway" / sidecar.name).unlink()
+    watched.until(lambda: not either.collection.count("rating = 4"))
+    assert either.state()["norway/a.bmp"][1] == {"note": "mine"}
+    assert (len(either.state()), either.described, watched.warnings) == (4, described, [])
+
+
+def test_a_change_lists_only_the_folders_on_its_way(studio, watch, monkeypatch):
+    watched, listed, scandir = watch(NEVER), set(), os.scandir
+    studio.put("trip/heron.bmp", 4)
+    watched.finds("heron")  # By now the first sweep is over.
+    monkeypatch.setattr(
+        os, "scandir", lambda folder: listed.add(studio.name(os.fsdecode(folder))) or scandir(folder)
+    )
+    studio.put("trip/stork.bmp", 5)
+    watched.finds("stork")
+    assert listed == {str(studio.root), "trip"}
+    watched.until(lambda: len(watched.reports) == 3)
+    assert (watched.reports[-1].added, watched.reports[-1].unchanged) == (1, 0)
+
+
+def test_a_file_fails_only_once_it_has_stopped_growing(studio, watch, monkeypatch):
+    watched, whole = watch(), studio.tagged_jpeg()
+    studio.put("slow.jpg", whole[:200])
+    watched.until(lambda: any(one.file.path.endswith(b"slow.jpg") for one in studio.requests))
+    studio.put("slow.jpg", whole)
+    watched.finds("lighthouse")
+    monkeypatch.setattr(troubles, "PATIENCE_SECONDS", 0)
+    studio.put("broken.jpg", whole[:200])
+    watched.until(lambda: watched.warnings)
+    (studio.root / "home/c.bmp").unlink()  # It has the failed files tried again.
+    time.sleep(0.6)
+    assert [line.partition(":")[0] for line in watched.warnings] == [str(studio.root / "broken.jpg")]
+    assert watched.db.count() == 4  # Nothing is removed without ``prune``.
+
+
+def test_sweeps_catch_up_and_prune_but_spare_a_dropped_mount(either, watch, deaf):
+    watched = watch(prune=True, confirm=True)
+    either.put("heron.bmp", 4)
+    (either.root / "trip/b.bmp").unlink()
+    shutil.move(either.root / "home/c.bmp", either.folder)
+    watched.until(lambda: any("may only be offline" in line for line in watched.warnings))
+    assert sorted(either.state()) == ["heron.bmp", "home/c.bmp", "trip/a.bmp"]
+    either.root.rename(either.folder / "away")
+    either.root.mkdir()
+    watched.until(lambda: any("is it mounted" in line for line in watched.warnings))
+    either.root.rmdir()
+    (either.folder / "away").rename(either.root)
+    either.put("stork.bmp", 5)
+    watched.finds("stork")
+    assert sorted(either.state()) == ["heron.bmp", "home/c.bmp", "stork.bmp", "trip/a.bmp"]
+
+
+def test_a_copy_and_a_later_deletion_are_a_move(either, watch):
+    either.index(table="file,id,note\na.bmp,sku-1,mine\n")
+    watched = watch(prune=True)
+    shutil.copy(either.root / "trip/a.bmp", either.root / "home/heron.bmp")
+    watched.finds("heron")
+    (either.root / "trip/a.bmp").unlink()
+    watched.until(lambda: watched.db.search(text="heron sku").hits)
+    assert (either.state()["sku-1"], len(either.state())) == (("home/heron.bmp", {"note": "mine"}), 3)
+
+
+def test_a_changed_catalogue_is_a_change_and_sweeps_leave_edits_alone(studio, watch):
+    (table := studio.folder / "stock.csv").write_text("file,id,title\na.bmp,1,heron\nd.bmp,2,crane\n")
+    watched = watch(metadata=table)
+    watched.db.update_metadata("1", {"title": "mine"})
+    studio.put("d.bmp", 4)
+    watched.finds("crane")
+    studio.move("d.bmp", "home/d.bmp")
+    watched.finds("crane home")
+    assert watched.db.get("1").metadata["title"] == "mine"
+    table.write_text("file,id,title\na.bmp,1,stork\nd.bmp,2,crane\n")
+    watched.finds("stork")
+    table.unlink()
+    watched.until(lambda: any("read before still count" in line for line in watched.warnings))
+    assert len(studio.state()) == 4
