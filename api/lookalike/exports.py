@@ -5,7 +5,7 @@ from lookalike.database import Database, Toolkit, connect, open, serve
 from lookalike.results.base import Box
 from lookalike.results.copies import Duplicates, Leak, Match
 from lookalike.results.evaluation import Evaluation
-from lookalike.results.hits import Hit, SearchResult
+from lookalike.results.hits import Hit, ObjectHits, SearchResult
 from lookalike.results.pictures import Collage, Crop, Crops, Mask, Palette, Relations, Saliency
 from lookalike.results.publishing import PublishReport
 from lookalike.results.records import Record
@@ -55,6 +55,7 @@ __all__ = [
     "Match",
     "NotFoundError",
     "Notice",
+    "ObjectHits",
     "Palette",
     "PictureText",
     "PublishReport",

@@ -38,6 +38,8 @@ class SearchReply(Protocol):
     def next_page_token(self) -> str: ...
     @property
     def notices(self) -> Sequence[str]: ...
+    @property
+    def objects(self) -> Sequence[Any]: ...
 
 
 class Session:
@@ -93,6 +95,8 @@ class Session:
             reply.notices.extend(item.notices)
             if item.HasField("hit"):
                 reply.hits.append(item.hit)
+            elif item.HasField("object"):
+                reply.objects.append(item.object)
             else:
                 reply.collage.CopyFrom(item.collage)
         # An empty stream has no message to carry its notices.

@@ -20,6 +20,15 @@ class Results:
 
     def fields(self, stem: str, found: "lookalike.SearchResult") -> dict[str, Any]:
         """Writes the files too."""
+        result = self._listed(stem, found)
+        if found.objects:
+            result["objects"] = [
+                {"box": one.box._asdict(), "kind": one.kind} | self._listed(f"{stem}-object{number}", one)
+                for number, one in enumerate(found.objects, 1)
+            ]
+        return result | ({"notices": found.notices} if found.notices else {})
+
+    def _listed(self, stem: str, found: "lookalike.SearchResult | lookalike.ObjectHits") -> dict[str, Any]:
         names = outputs.stems_of(Input(hit.id, "id") for hit in found)
         hits = [
             self._hit(f"{stem}-{rank:02}-{names[Input(hit.id, 'id')]}", hit)
@@ -29,9 +38,14 @@ class Results:
         if found.collage:
             file = self.folder.write(stem, "collage", found.collage, "jpeg")
             result["collage"] = outputs.collage_fields(found.collage, (hit.id for hit in found), file)
-        return result | ({"notices": found.notices} if found.notices else {})
+        return result
 
     def show(self, name: str, result: dict[str, Any]) -> None:
+        if objects := result.get("objects"):
+            for one in objects:
+                part = "whole" if one["kind"] == "whole" else f"{one['kind']} at {box_text(one['box'])}"
+                self.show(f"the {part} of {name}", one)
+            return
         about = "" if name == NO_PICTURE.name else f" for {name}"
         say(f"Hits{about}:" if result["hits"] else f"No hits{about}.")
         rows = [{"#": rank, **self._cells(hit)} for rank, hit in enumerate(result["hits"], 1)]

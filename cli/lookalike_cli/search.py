@@ -37,6 +37,9 @@ def search(
     region: Annotated[
         str | None, Option(metavar="X,Y,W,H", help="Use only this part of each example.")
     ] = None,
+    each_object: Annotated[
+        bool, Option("--each-object", help="Find the objects of each example, and search for each.")
+    ] = False,
     like: Annotated[list[str] | None, _repeated(metavar="FILE[=W]", help="Also like this picture.")] = None,
     unlike: Annotated[list[str] | None, _repeated(metavar="FILE[=W]", help="Less like this picture.")] = None,
     like_id: Annotated[
@@ -126,6 +129,7 @@ def search(
         "group_by": group_by,
         "exclude_own_group": exclude_own_group,
         "collapse_duplicates": collapse,
+        "each_object": each_object,
         "crop": crop,
         "mask": mask and of,
         "palette": palette,

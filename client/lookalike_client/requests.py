@@ -39,6 +39,7 @@ class SearchOptions(TypedDict, total=False):
     typed: str
     relation: str
     palette: int
+    each_object: bool
     ocr: bool
     colors: Iterable[str]
     """CSS colours, each with a share if you like: ``["#c0392b=0.7", "navy"]``."""

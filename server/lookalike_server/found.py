@@ -10,6 +10,7 @@ from lookalike.v1 import collage_pb2, search_pb2
 from lookalike_core.errors import InvalidInputError
 from lookalike_indexer import limits
 from lookalike_indexer.queries import Hit, Query
+from lookalike_vision.geometry import Box
 
 
 class Found(msgspec.Struct):
@@ -21,6 +22,11 @@ class Found(msgspec.Struct):
     additions: Sequence[search_pb2.Hit] = ()
     """For each hit its crops, mask, palette and relationships, if any of them were asked for."""
     collage: collage_pb2.Collage | None = None
+    objects: Sequence["Found"] = ()
+    """The result for each object of the example, if those were asked for."""
+    box: Box | None = None
+    kind: str = ""
+    """In one of those: where the object is, and what."""
 
     @property
     def next_page_token(self) -> str:

@@ -28,6 +28,7 @@ class SearchCalls(Calls):
         vectors: Vectors | None = None,
         unlike: Sequence[Picture] = (),
         region: Rectangle | None = None,
+        each_object: bool = False,
         colors: str | Sequence[str] = (),
         text: str | None = None,
         boost: str | None = None,
@@ -64,6 +65,7 @@ class SearchCalls(Calls):
             vectors: Vectors by feature. With one picture, they are that picture's own.
             unlike: Pictures that the hits should be less like.
             region: Use only this ``(x, y, width, height)`` of each example.
+            each_object: Also search for each object that the picture shows. The results are in ``.objects``.
             colors: CSS colours, each with a share if you like: ``["#c0392b=0.7", "navy"]``.
             text: Keywords that must all be in a record's file name, folders, text or tags. A minus leaves a
                 word out, and quotes ask for a phrase: ``'cat -dog "new york"'``.
@@ -126,6 +128,8 @@ class SearchCalls(Calls):
         enrichment: Options = {"palette": int(palette)} if palette else {}
         if ocr:
             enrichment["ocr"] = True
+        if each_object:
+            enrichment["each_object"] = True
         if crop or mask or relations or collage:
             enrichment |= _drawable(crop, mask, relations, collage, layout, long_side, format)
         reply = self._session.search(given, options, enrichment, pixels=bool(format))

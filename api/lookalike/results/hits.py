@@ -6,11 +6,11 @@ from itertools import repeat
 from types import SimpleNamespace
 from typing import Any
 
-from lookalike.results.base import Result, paragraphs, strip
+from lookalike.results.base import Box, Result, box_of, paragraphs, strip
 from lookalike.results.pictures import Collage, Crop, Mask, Palette, Relations
 from lookalike.results.records import StoredPicture
 from lookalike.results.text import PictureText, TextLine, line_of
-from lookalike.session import Options, SearchReply, Session
+from lookalike.session import Options, Session
 from lookalike.v1 import collage_pb2, crop_pb2, mask_pb2, picture_pb2, relations_pb2, search_pb2
 
 _NO_ADDITIONS = search_pb2.Hit()
@@ -93,24 +93,20 @@ class Hit(StoredPicture):
         return values
 
 
-class SearchResult(Result):
+class _HitList(Result):
     """The ``hits``, nearest first. Iterating over it gives them too."""
-
-    _FIELDS = ("hits", "collage", "next_page", "notices")
 
     hits: list[Hit]
 
-    def __init__(self, session: Session, asked: Options, reply: SearchReply) -> None:
+    def __init__(self, session: Session, asked: Options, reply: Any) -> None:
         self._session, self._asked, self._reply = session, asked, reply
         hits = reply.hits[:]
         additions = getattr(reply, "additions", hits)  # A ``Hit`` message holds its own.
         self.hits = list(map(Hit, repeat(session), repeat(asked), hits, additions or repeat(_NO_ADDITIONS)))
 
     def __getstate__(self) -> dict[str, Any]:
-        reply = search_pb2.SearchResponse(
-            collage=self._reply.collage, next_page_token=self._reply.next_page_token, notices=self.notices
-        )
-        return vars(self) | {"_reply": reply}
+        """It keeps none of the indexer's types."""
+        return vars(self) | {"_reply": search_pb2.SearchResponse(collage=self._reply.collage)}
 
     @cached_property
     def collage(self) -> Collage | None:
@@ -120,16 +116,6 @@ class SearchResult(Result):
         sources = [hit._source for hit in self.hits]
         request = collage_pb2.CollageRequest(sources=sources, options=self._asked["collage"], by_rank=True)
         return Collage(self._session, request, self._reply.collage)
-
-    @property
-    def next_page(self) -> str | None:
-        """Pass it as ``page`` to the same search. None after the last page."""
-        return self._reply.next_page_token or None
-
-    @property
-    def notices(self) -> list[str]:
-        """Likely mistakes in the search, such as a field that no record has."""
-        return list(self._reply.notices)
 
     def __iter__(self) -> Iterator[Hit]:
         return iter(self.hits)
@@ -144,4 +130,57 @@ class SearchResult(Result):
         shown = strip(
             (next(iter(hit.crops), hit.mask or hit), f"{hit.distance:.3f} {hit.id}") for hit in self
         )
-        return paragraphs(self.notices) + shown + (self.collage._repr_html_() if self.collage else "")
+        return shown + (self.collage._repr_html_() if self.collage else "")
+
+
+class ObjectHits(_HitList):
+    """The ``hits`` for one object of the example, with its ``box`` there.
+
+    ``kind`` is "top", "bottom", "dress", "shoes", "bag" or "object", or "whole" if no object is clear.
+    """
+
+    _FIELDS = ("box", "kind", "hits")
+    _OPTIONAL_FIELDS = ("collage",)
+
+    box: Box
+    kind: str
+
+    def __init__(self, session: Session, asked: Options, reply: Any) -> None:
+        super().__init__(session, asked, reply)
+        self.box, self.kind = box_of(reply.box), reply.kind
+
+    def _repr_html_(self) -> str:
+        return paragraphs([f"{self.kind} at {tuple(self.box)}"]) + super()._repr_html_()
+
+
+class SearchResult(_HitList):
+    """The ``hits``, nearest first. Iterating over it gives them too."""
+
+    _FIELDS = ("hits", "collage", "next_page", "notices")
+    _OPTIONAL_FIELDS = ("objects",)
+
+    def __getstate__(self) -> dict[str, Any]:
+        state = super().__getstate__()
+        state["objects"] = self.objects
+        state["_reply"].next_page_token = self._reply.next_page_token
+        state["_reply"].notices.extend(self.notices)
+        return state
+
+    @cached_property
+    def objects(self) -> list[ObjectHits]:
+        """With ``each_object``: the hits for each object of the example, the most prominent first."""
+        return [ObjectHits(self._session, self._asked, one) for one in self._reply.objects]
+
+    @property
+    def next_page(self) -> str | None:
+        """Pass it as ``page`` to the same search. None after the last page."""
+        return self._reply.next_page_token or None
+
+    @property
+    def notices(self) -> list[str]:
+        """Likely mistakes in the search, such as a field that no record has."""
+        return list(self._reply.notices)
+
+    def _repr_html_(self) -> str:
+        objects = "".join(one._repr_html_() for one in self.objects)
+        return paragraphs(self.notices) + (objects or super()._repr_html_())

@@ -171,6 +171,7 @@ class SearchRequest(google.protobuf.message.Message):
     PALETTE_FIELD_NUMBER: builtins.int
     RELATIONS_FIELD_NUMBER: builtins.int
     OCR_FIELD_NUMBER: builtins.int
+    EACH_OBJECT_FIELD_NUMBER: builtins.int
     k: builtins.int
     """How many hits. Default 10, at most 10,000."""
     page_token: builtins.str
@@ -210,6 +211,10 @@ class SearchRequest(google.protobuf.message.Message):
     """Set to get this many dominant colours of each hit; at most 32."""
     ocr: builtins.bool
     """Set to get all the text that each hit shows."""
+    each_object: builtins.bool
+    """Also search for each object of the one example that is a picture, with all the other options. k is then at
+    most 833, and there are no pages.
+    """
     @property
     def examples(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Example]:
         """At most 100. With several, a distance is the weighted sum of the distances to each, over the sum of
@@ -277,9 +282,10 @@ class SearchRequest(google.protobuf.message.Message):
         palette: builtins.int = ...,
         relations: lookalike.v1.relations_pb2.RelationsOptions | None = ...,
         ocr: builtins.bool = ...,
+        each_object: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_effort", b"_effort", "_max_distance", b"_max_distance", "collage", b"collage", "crop", b"crop", "effort", b"effort", "filter", b"filter", "mask", b"mask", "max_distance", b"max_distance", "relations", b"relations"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_effort", b"_effort", "_max_distance", b"_max_distance", "boost", b"boost", "collage", b"collage", "collapse_duplicates", b"collapse_duplicates", "colors", b"colors", "crop", b"crop", "effort", b"effort", "exact", b"exact", "examples", b"examples", "exclude_ids", b"exclude_ids", "exclude_own_group", b"exclude_own_group", "filter", b"filter", "group_by", b"group_by", "k", b"k", "mask", b"mask", "max_distance", b"max_distance", "ocr", b"ocr", "page_token", b"page_token", "palette", b"palette", "relation", b"relation", "relations", b"relations", "text", b"text", "typed", b"typed", "weights", b"weights"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_effort", b"_effort", "_max_distance", b"_max_distance", "boost", b"boost", "collage", b"collage", "collapse_duplicates", b"collapse_duplicates", "colors", b"colors", "crop", b"crop", "each_object", b"each_object", "effort", b"effort", "exact", b"exact", "examples", b"examples", "exclude_ids", b"exclude_ids", "exclude_own_group", b"exclude_own_group", "filter", b"filter", "group_by", b"group_by", "k", b"k", "mask", b"mask", "max_distance", b"max_distance", "ocr", b"ocr", "page_token", b"page_token", "palette", b"palette", "relation", b"relation", "relations", b"relations", "text", b"text", "typed", b"typed", "weights", b"weights"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_effort", b"_effort"]) -> typing.Literal["effort"] | None: ...
     @typing.overload
@@ -399,6 +405,41 @@ class Hit(google.protobuf.message.Message):
 global___Hit = Hit
 
 @typing.final
+class ObjectHits(google.protobuf.message.Message):
+    """One object of the example, and the stored pictures that are like it."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    BOX_FIELD_NUMBER: builtins.int
+    KIND_FIELD_NUMBER: builtins.int
+    HITS_FIELD_NUMBER: builtins.int
+    COLLAGE_FIELD_NUMBER: builtins.int
+    kind: builtins.str
+    """"top", "bottom", "dress", "shoes", "bag" or "object". A picture with no clear object gives one "whole"."""
+    @property
+    def box(self) -> lookalike.v1.picture_pb2.Box:
+        """Where it is in the example."""
+
+    @property
+    def hits(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Hit]:
+        """As in SearchResponse."""
+
+    @property
+    def collage(self) -> lookalike.v1.collage_pb2.Collage: ...
+    def __init__(
+        self,
+        *,
+        box: lookalike.v1.picture_pb2.Box | None = ...,
+        kind: builtins.str = ...,
+        hits: collections.abc.Iterable[global___Hit] | None = ...,
+        collage: lookalike.v1.collage_pb2.Collage | None = ...,
+    ) -> None: ...
+    def HasField(self, field_name: typing.Literal["box", b"box", "collage", b"collage"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["box", b"box", "collage", b"collage", "hits", b"hits", "kind", b"kind"]) -> None: ...
+
+global___ObjectHits = ObjectHits
+
+@typing.final
 class SearchResponse(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
@@ -406,6 +447,7 @@ class SearchResponse(google.protobuf.message.Message):
     COLLAGE_FIELD_NUMBER: builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
     NOTICES_FIELD_NUMBER: builtins.int
+    OBJECTS_FIELD_NUMBER: builtins.int
     next_page_token: builtins.str
     """Empty if there were fewer than k hits."""
     @property
@@ -420,6 +462,10 @@ class SearchResponse(google.protobuf.message.Message):
     def notices(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Likely mistakes in the request, such as a field that no record has. They change no result."""
 
+    @property
+    def objects(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___ObjectHits]:
+        """With each_object: up to 12, the most prominent first. The other fields are of the whole picture."""
+
     def __init__(
         self,
         *,
@@ -427,20 +473,22 @@ class SearchResponse(google.protobuf.message.Message):
         collage: lookalike.v1.collage_pb2.Collage | None = ...,
         next_page_token: builtins.str = ...,
         notices: collections.abc.Iterable[builtins.str] | None = ...,
+        objects: collections.abc.Iterable[global___ObjectHits] | None = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["collage", b"collage"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["collage", b"collage", "hits", b"hits", "next_page_token", b"next_page_token", "notices", b"notices"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["collage", b"collage", "hits", b"hits", "next_page_token", b"next_page_token", "notices", b"notices", "objects", b"objects"]) -> None: ...
 
 global___SearchResponse = SearchResponse
 
 @typing.final
 class SearchStreamResponse(google.protobuf.message.Message):
-    """The hits, nearest first, and then the collage if there is one."""
+    """The hits, nearest first, and then any collage and objects."""
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
     HIT_FIELD_NUMBER: builtins.int
     COLLAGE_FIELD_NUMBER: builtins.int
+    OBJECT_FIELD_NUMBER: builtins.int
     NEXT_PAGE_TOKEN_FIELD_NUMBER: builtins.int
     NOTICES_FIELD_NUMBER: builtins.int
     next_page_token: builtins.str
@@ -450,18 +498,21 @@ class SearchStreamResponse(google.protobuf.message.Message):
     @property
     def collage(self) -> lookalike.v1.collage_pb2.Collage: ...
     @property
+    def object(self) -> global___ObjectHits: ...
+    @property
     def notices(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]: ...
     def __init__(
         self,
         *,
         hit: global___Hit | None = ...,
         collage: lookalike.v1.collage_pb2.Collage | None = ...,
+        object: global___ObjectHits | None = ...,
         next_page_token: builtins.str = ...,
         notices: collections.abc.Iterable[builtins.str] | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["collage", b"collage", "hit", b"hit", "item", b"item"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["collage", b"collage", "hit", b"hit", "item", b"item", "next_page_token", b"next_page_token", "notices", b"notices"]) -> None: ...
-    def WhichOneof(self, oneof_group: typing.Literal["item", b"item"]) -> typing.Literal["hit", "collage"] | None: ...
+    def HasField(self, field_name: typing.Literal["collage", b"collage", "hit", b"hit", "item", b"item", "object", b"object"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["collage", b"collage", "hit", b"hit", "item", b"item", "next_page_token", b"next_page_token", "notices", b"notices", "object", b"object"]) -> None: ...
+    def WhichOneof(self, oneof_group: typing.Literal["item", b"item"]) -> typing.Literal["hit", "collage", "object"] | None: ...
 
 global___SearchStreamResponse = SearchStreamResponse
 

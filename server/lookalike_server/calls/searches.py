@@ -19,6 +19,7 @@ from lookalike_server.enrichment.collages import Collager
 from lookalike_server.enrichment.contents import Relater
 from lookalike_server.enrichment.crops import Cropper
 from lookalike_server.enrichment.hits import Enricher
+from lookalike_server.enrichment.objects import object_queries
 from lookalike_server.enrichment.pictures import IndexedPicture
 from lookalike_server.found import Found
 from lookalike_server.messages import searches, status
@@ -46,6 +47,8 @@ class SearchCalls(Calls):
             item = search_pb2.SearchStreamResponse()
         if enricher and (collage := enricher.collage(pictures)):
             yield search_pb2.SearchStreamResponse(collage=collage)
+        for one in self._objects(found, enricher) if enricher and enricher.each_object else ():
+            yield search_pb2.SearchStreamResponse(object=searches.object_hits(one))
 
     def batch_search(self, request: search_pb2.BatchSearchRequest) -> search_pb2.BatchSearchResponse:
         require_between("the number of searches", len(request.searches), 0, limits.BATCH_SEARCHES)
@@ -120,7 +123,18 @@ class SearchCalls(Calls):
         if enricher:
             pictures = IndexedPicture.of_hits(found.hits, self.collection)
             found.collage, found.additions = enricher.collage(pictures), list(enricher.additions(pictures))
+            if enricher.each_object and not found.box:
+                found.objects = list(self._objects(found, enricher))
         return encode(found) if encode else found
+
+    def _objects(self, whole: Found, enricher: Enricher) -> Iterator[Found]:
+        objects = self._pool.run(partial(object_queries, collection=self.collection), whole.query)
+        # Each runs the networks on its own pixels, so they share the cores.
+        each = self._pool.map(
+            lambda one: self.collection.run(one.query) if one.query else whole.hits, objects
+        )
+        for (box, kind, _), hits in zip(objects, list(each), strict=True):
+            yield self._finished(Found(whole.query, hits, (), box=box, kind=kind), enricher, None)
 
     def _enricher(self, asked: Enrichment) -> Enricher | None:
         if not asked:
@@ -131,6 +145,7 @@ class SearchCalls(Calls):
             Collager(asked["collage"], self._pool.map) if "collage" in asked else None,
             Relater(asked["relations"]) if "relations" in asked else None,
             asked.get("palette", 0),
+            "each_object" in asked,
             "ocr" in asked,
             self._pool if self._reads_files(asked) else None,
         )

@@ -27,6 +27,7 @@ class Enricher:
     collager: Collager | None
     relater: Relater | None
     palette_size: int
+    each_object: bool
     with_text: bool
     pool: PixelPool | None
     """None if no file is read, since the work is then quicker than handing it to another thread."""

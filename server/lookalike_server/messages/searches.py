@@ -2,7 +2,7 @@
 
 from collections.abc import Sequence
 from itertools import zip_longest
-from typing import Any
+from typing import Any, TypeVar
 
 from lookalike.v1 import search_pb2, values
 from lookalike_core.limits import COLORS
@@ -16,7 +16,8 @@ from lookalike_server.messages import filters, parsing, replies
 from lookalike_server.messages.parsing import at_most
 from lookalike_vision.colors import parse_search_color
 
-_ENRICHMENT = {"crop", "mask", "collage", "palette", "relations", "ocr"}
+_Reply = TypeVar("_Reply", search_pb2.SearchResponse, search_pb2.ObjectHits)
+_ENRICHMENT = {"crop", "mask", "collage", "palette", "relations", "ocr", "each_object"}
 
 
 def query(request: search_pb2.SearchRequest) -> Query:
@@ -53,6 +54,17 @@ def response(found: Found) -> search_pb2.SearchResponse:
     token = found.next_page_token
     memory.add_to_reply(len(token))
     reply = search_pb2.SearchResponse(collage=found.collage, next_page_token=token, notices=found.notices)
+    for one in found.objects:
+        reply.objects.append(object_hits(one))
+    return _with_hits(reply, found)
+
+
+def object_hits(found: Found) -> search_pb2.ObjectHits:
+    box = replies.box(found.box) if found.box else None
+    return _with_hits(search_pb2.ObjectHits(box=box, kind=found.kind, collage=found.collage), found)
+
+
+def _with_hits(reply: _Reply, found: Found) -> _Reply:
     for hit, additions in zip_longest(found.hits, found.additions):
         fill_hit(reply.hits.add(), hit, additions)
     return reply

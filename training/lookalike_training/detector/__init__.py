@@ -1,0 +1,1 @@
+"""Trains ``detector.onnx``, which finds the objects of a query."""
