@@ -7,7 +7,7 @@ from lookalike.v1.search_pb2 import SearchRequest
 from lookalike_indexer.queries import Query
 
 Enrichment: TypeAlias = Mapping[str, Any]
-"""Whichever of ``SearchRequest``'s crop, mask, collage, palette, relations and ocr are set, by name."""
+"""Whichever additions of a ``SearchRequest`` are set, such as crop, collage and each_object, by name."""
 
 _FEW_EXAMPLES = 10
 _FEW_HITS_OR_CROPS = 1_000

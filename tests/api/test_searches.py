@@ -84,7 +84,7 @@ def test_a_hit_s_fields_have_the_same_types_from_a_folder_and_a_server(collectio
 def test_every_option_on_the_wire_has_its_field_in_a_query_and_its_type_in_the_client():
     on_the_wire = {field.name for field in SearchRequest.DESCRIPTOR.fields}
     converted = {"filter": "where", "page_token": "after_rows"}
-    enrichment = {"crop", "mask", "collage", "palette", "relations"}
+    enrichment = {"crop", "mask", "collage", "palette", "relations", "ocr", "each_object"}
     assert {converted.get(name, name) for name in on_the_wire - enrichment} <= set(Query.__struct_fields__)
     assert set(SearchOptions.__annotations__) == on_the_wire - {"examples", "filter"} | {"where"}
 
