@@ -169,8 +169,8 @@ def _list_of(hint: Any) -> Any:
 def decode_custom(kind: type, value: Any) -> Any:
     """msgspec's hook for the types of ``CUSTOM_SCHEMAS``."""
     if kind is Metadata:
-        return Metadata({name: _dated(one) for name, one in msgspec.convert(value, dict[str, Any]).items()})
-    numbers = msgspec.convert(value, list[float])
+        return Metadata({name: _dated(one) for name, one in _as(dict[str, Any], value).items()})
+    numbers = _as(list[float], value)
     require_between("the size in bytes of a vector", 4 * len(numbers), 0, quotas.VECTOR_BYTES)
     with np.errstate(over="ignore"):  # What becomes infinite is refused with its feature's name.
         return np.fromiter(numbers, np.float32, len(numbers))
@@ -181,6 +181,13 @@ def argument(value: Any) -> Any:
     if isinstance(value, list | tuple):
         return [argument(one) for one in value]
     return value.argument() if isinstance(value, _Sent) else value
+
+
+def _as(kind: Any, value: Any) -> Any:
+    try:
+        return msgspec.convert(value, kind)
+    except msgspec.ValidationError as error:  # To any other error, msgspec adds its place in the request.
+        raise TypeError(str(error).partition(" - at ")[0]) from None
 
 
 def _dated(value: Any) -> Any:

@@ -11,6 +11,15 @@ from lookalike.http.arguments import decode_custom
 from lookalike_core.errors import InvalidInputError
 
 _MOST_PARTS = 10_000
+_BOOLEANS: dict[bytes | str, bool] = {
+    "True": True,
+    "on": True,
+    "1": True,
+    "False": False,
+    "0": False,
+    "": False,
+}
+"""As Python, browsers and PHP write them."""
 
 
 def decode(
@@ -26,7 +35,13 @@ def decode(
     for name, value in parts:
         given.setdefault(name.partition("[")[0], []).append(value)  # PHP can only repeat one as name[0].
     kinds = {field.name: field.type for field in msgspec.structs.fields(request_type)}
-    fields = {name: _reading(values, kinds.get(name, Any)) for name, values in given.items()}
+    fields: dict[str, Any] = {}
+    for name, values in given.items():
+        kind = kinds.get(name, Any)
+        if len(values) == 1 and values[0] in _BOOLEANS and _fits(True, kind):
+            fields[name] = _BOOLEANS[values[0]]
+        elif any(one != "" for one in values):  # A browser sends its empty inputs too.
+            fields[name] = _reading(values, kind)
     return msgspec.convert(fields, request_type, dec_hook=decode_custom)
 
 
@@ -39,7 +54,7 @@ def _parts(body: bytearray, boundary: str) -> Iterator[tuple[str, bytes | str]]:
                     part, chunks = event, list[bytes]()
                 elif event is not None:
                     chunks.append(event)
-                elif chunks or part.filename:  # A browser sends its empty inputs too.
+                elif chunks or part.filename != "":  # That is a browser's input with no file chosen.
                     data = b"".join(chunks)
                     yield part.name, data if _is_picture(part) else data.decode()
     except (MultipartError, UnicodeDecodeError) as error:
@@ -58,17 +73,28 @@ def _reading(values: list[bytes | str], kind: Any) -> Any:
     """A form has no types, so 7 may be a number, an id or a list of one id. The parameter's type decides."""
     texts = [{"image": one} if isinstance(one, bytes) else one for one in values]
     parsed = [_as_json(one) if isinstance(one, str) else one for one in texts]
-    readings = [parsed, texts] if len(values) > 1 else [parsed[0], texts[0], parsed, texts]
-    for reading in readings:
-        with suppress(msgspec.ValidationError):
-            msgspec.convert(reading, kind, dec_hook=decode_custom)
-            return reading
-    return readings[0]
+    if len(values) > 1:
+        readings = [parsed, texts]
+    elif isinstance(parsed[0], dict | list) and (_fits([], kind) or _fits({}, kind)):
+        readings = [parsed[0], parsed]  # If it is wrong, it must not pass as text.
+    else:
+        readings = [parsed[0], texts[0], parsed, texts]
+    # Where none fits, the one of the right shape gets the clearest message.
+    shaped = parsed if len(values) > 1 or (_fits([], kind) and not isinstance(parsed[0], list)) else parsed[0]
+    return next((one for one in readings if _fits(one, kind)), shaped)
+
+
+def _fits(value: Any, kind: Any) -> bool:
+    try:
+        msgspec.convert(value, kind, dec_hook=decode_custom)
+    except msgspec.ValidationError:
+        return False
+    return True
 
 
 def _as_json(text: str) -> Any:
     """Text that is no JSON stays as it is. So do quotes, which mark a phrase, and the word null."""
     with suppress(msgspec.DecodeError):
-        value = msgspec.json.decode(text.lower() if text in ("True", "False") else text)
+        value = msgspec.json.decode(text)
         return text if isinstance(value, str | None) else value
     return text

@@ -19,6 +19,7 @@ from lookalike_server.calls.records import version
 from lookalike_server.hosting.gate import Caller, Gate, Method
 from lookalike_server.service import Service
 from lookalike_server.web.responses import IsWanted, in_thread
+from lookalike_vision.colors import parse_color
 from lookalike_vision.geometry import Size
 from lookalike_vision.models import EVERYDAY
 
@@ -45,6 +46,9 @@ class Thumbnail(msgspec.Struct, frozen=True, kw_only=True, omit_defaults=True, f
     background: Annotated[str, msgspec.Meta(max_length=100)] = ""
     cutout: Literal["people", "subject"] | None = None
     expires: Annotated[int, msgspec.Meta(le=2**53)] | None = None
+
+    def __post_init__(self) -> None:
+        parse_color(self.background or "white")
 
     def urls(self, root: str, collection: str, sign: Callable[[str], str] | None) -> Callable[[str], str]:
         """A function that gives an id's URL. What all ids share is worked out once."""

@@ -116,6 +116,27 @@ def test_text_in_a_form_stays_text(http, photos, id):
     assert http.post("/v1/upsert", data={"id": id}, files=sent).json()["result"] == id
 
 
+@pytest.mark.parametrize(
+    ("field", "value", "told"),
+    [
+        ("examples", "query.jpg", "never a path"),
+        ("examples", '{"id": "coffee", "wieght": 2}', "wieght"),
+        ("exclude", "[1, 2]", "$.exclude[0]"),
+        ("thumbnail", '{"background": "nope"}', "not a colour"),
+    ],
+)
+def test_a_wrong_field_of_a_form_is_named(http, field, value, told):
+    reply = http.post("/v1/search", files={"text": (None, "coffee"), field: (None, value)})
+    assert told in reply.json()["error"]["message"]
+
+
+@pytest.mark.parametrize(("word", "is_kept"), [("1", True), ("", False), ("false", False), ("False", False)])
+def test_a_form_s_booleans_are_read_as_clients_write_them(http, photos, word, is_kept):
+    sent = {"picture": (photos / "rocket.jpg").read_bytes() + b"new"}
+    http.post("/v1/upsert", data={"id": "new", "keep_image": word}, files=sent).raise_for_status()
+    assert http.get("/thumbnail?id=new&width=9").is_success == is_kept
+
+
 def test_pixels_come_in_base64_or_as_the_reply_itself(http):
     [crop] = http.call("crop", picture=CUP, shape="32x18", format="webp")["crops"]
     assert (picture_in(crop["image"]).format, picture_in(crop["image"]).size) == ("WEBP", (32, 18))
@@ -153,7 +174,7 @@ def test_behind_a_proxy_urls_start_with_the_public_one(start):
         (b'{"kk": 3}', "application/json", "`kk`"),
         (b'{"k": "3"}', "application/json", "$.k"),
         (b'{"examples": [{}]}', "application/json", "one of id, image"),
-        (b'{"vectors": {"color": ["1"]}}', "application/json", "float"),
+        (b'{"vectors": {"color": ["1"]}}', "application/json", "$.vectors"),
         (b'{"vectors": {"color": [1e300]}}', "application/json", "color"),
         (b'{"text": "\xff"}', "application/json", "not a valid request"),
         (b'{"vectors": {"a":' + b"[" * 100_000, "application/json", "not a valid request"),
