@@ -25,6 +25,9 @@ from lookalike_core.limits import require_between
 from lookalike_server import quotas
 
 _Integer = Annotated[int, msgspec.Meta(ge=-(2**31), le=2**31 - 1)]
+_MOST_ITEMS = quotas.DELETED_IDS
+"""The longest list that any call takes. Longer ones are refused before Python looks at their items."""
+_FEW = msgspec.Meta(max_length=1_000)
 _ISO_DATE = re.compile(r"\d{4}-\d\d-\d\d(T\d\d:\d\d.*)?")
 
 
@@ -85,7 +88,7 @@ class Picture(_Sent):
 class PictureOrVectors(Picture):
     """A stored picture's `id`, an `image` in base64, or `vectors` by feature."""
 
-    vectors: dict[str, np.ndarray] | None = None
+    vectors: Annotated[dict[str, np.ndarray], _FEW] | None = None
 
     _CHOICES = (*Picture._CHOICES, "vectors")
 
@@ -146,12 +149,12 @@ def _wire_type_in(union: tuple[Any, ...], hint: Any) -> Any:
             return None
         if len(set(parts)) > 1:
             return GenericAlias(tuple, tuple(map(wire_type, parts)))
-        array: Any = Annotated[_list_of(parts[0]), msgspec.Meta(min_length=len(parts), max_length=len(parts))]
+        array = _list_of(parts[0], len(parts), len(parts))
         return array | Region if hint == Rectangle else array
     if origin in (Mapping, dict):
         if bytes in union or not (values := wire_type(parts[1])):
             return None
-        return Metadata if values is Any else dict[str, values]  # type: ignore[valid-type]
+        return Metadata if values is Any else Annotated[GenericAlias(dict, (str, values)), _FEW]
     if _is_list(hint) or origin is tuple:
         return np.ndarray if Array in union and parts[0] is float else _list_of(parts[0])
     return {int: _Integer, Text: str}.get(hint)
@@ -162,14 +165,23 @@ def _is_list(hint: Any) -> bool:
     return isinstance(origin, type) and issubclass(list, origin) and issubclass(origin, Iterable)
 
 
-def _list_of(hint: Any) -> Any:
-    return (items := wire_type(hint)) and list[items]  # type: ignore[valid-type]
+def _list_of(hint: Any, fewest: int | None = None, most: int = _MOST_ITEMS) -> Any:
+    """The wire type of a list of items with this annotation, or None if they have none."""
+    length = msgspec.Meta(min_length=fewest, max_length=most)
+    return (items := wire_type(hint)) and Annotated[GenericAlias(list, items), length]
 
 
 def decode_custom(kind: type, value: Any) -> Any:
     """msgspec's hook for the types of ``CUSTOM_SCHEMAS``."""
     if kind is Metadata:
-        return Metadata({name: _dated(one) for name, one in _as(dict[str, Any], value).items()})
+        return Metadata(
+            {
+                name: _dated(one)
+                for name, one in _as(
+                    Annotated[dict[str, Any], msgspec.Meta(max_length=_MOST_ITEMS)], value
+                ).items()
+            }
+        )
     numbers = _as(list[float], value)
     require_between("the size in bytes of a vector", 4 * len(numbers), 0, quotas.VECTOR_BYTES)
     with np.errstate(over="ignore"):  # What becomes infinite is refused with its feature's name.

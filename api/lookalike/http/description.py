@@ -60,6 +60,9 @@ def _call(operation: Operation, schemas: _Json) -> _Json:
     bodies = {"application/json": _of(operation.request_type.__name__)}
     fields = {name: _with_files(one) for name, one in request["properties"].items()}
     if fields != request["properties"]:
+        for field, one in fields.items():  # A form has no way to tell a list of one text from that text.
+            if one.get("items") == {"type": "string"}:
+                fields[field] = {"anyOf": [one, one["items"]]}
         name = f"{operation.title}Form"
         schemas[name] = request | {"title": name, "properties": fields}
         bodies["multipart/form-data"] = _of(name)

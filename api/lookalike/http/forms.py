@@ -74,7 +74,7 @@ def _reading(values: list[bytes | str], kind: Any) -> Any:
     texts = [{"image": one} if isinstance(one, bytes) else one for one in values]
     parsed = [_as_json(one) if isinstance(one, str) else one for one in texts]
     if len(values) > 1:
-        readings = [parsed, texts]
+        readings: list[Any] = [parsed, texts]
     elif isinstance(parsed[0], dict | list) and (_fits([], kind) or _fits({}, kind)):
         readings = [parsed[0], parsed]  # If it is wrong, it must not pass as text.
     else:

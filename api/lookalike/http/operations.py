@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Iterator
 from inspect import Parameter
+from types import GenericAlias
 from typing import Annotated, Any, get_origin, get_type_hints
 
 import docstring_parser
@@ -49,11 +50,11 @@ class Operation:
 
     def _field(self, parameter: Parameter, hint: Any) -> tuple[str, Any, Any] | None:
         """A parameter's name, wire type and default. None for one that JSON can't carry."""
+        default: Any = msgspec.NODEFAULT if parameter.default is Parameter.empty else parameter.default
+        if parameter.name == self._repeated:
+            hint, default = GenericAlias(list, hint), ()
         if not (kind := arguments.wire_type(hint)):
             return None
-        default = msgspec.NODEFAULT if parameter.default is Parameter.empty else parameter.default
-        if parameter.name == self._repeated:
-            kind, default = list[kind], ()  # type: ignore[valid-type]
         described = [one for one in self.doc.params if parameter.name in one.arg_name.split(", ")]
         text = " ".join(" ".join(one.description or "" for one in described).split())
         # Pillow is named where a docstring lists Python's kinds of picture, which HTTP lacks.

@@ -49,7 +49,8 @@ def as_json(value: Any, thumbnail: Callable[[str], str]) -> Any:
         if isinstance(one, LookalikeError):
             return error_fields(one)
         fields = one._values()
-        for name in _nested_fields(type(one)):
+        kind: type = type(one)
+        for name in _nested_fields(kind):
             if name in fields and fields[name] != []:
                 fields[name] = plain(fields[name], convert)
         if isinstance(one, StoredPicture):
@@ -64,7 +65,7 @@ def as_json(value: Any, thumbnail: Callable[[str], str]) -> Any:
 
 
 @cache
-def _nested_fields(kind: type[Result]) -> list[str]:
+def _nested_fields(kind: Any) -> list[str]:
     """Those that hold results or named tuples. msgspec writes the others as they are, and quickly."""
 
     def holds_object(hint: Any) -> bool:

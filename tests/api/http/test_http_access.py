@@ -78,9 +78,9 @@ def test_no_text_in_any_parameter_makes_the_server_touch_a_file(http, photos, tm
     assert "never a path or a URL" in http.refusal("crop", picture=file)[1]
 
 
-@pytest.mark.parametrize("name", ["index", "export", "snapshot", "publish", "verify", "close", "_read"])
-def test_calls_on_the_server_s_own_files_are_not_offered(http, name):
-    assert http.refusal(name)[0] == 404
+def test_calls_on_the_server_s_own_files_are_not_offered(http):
+    for name in ("index", "export", "snapshot", "publish", "verify", "close", "_read"):
+        assert http.refusal(name)[0] == 404
 
 
 def test_origins_are_allowed_by_name(start):

@@ -110,10 +110,10 @@ def test_a_form_holds_files_and_fields_of_every_type(http, local, photos, names)
     assert without_thumbnails(reply.json()) == expected.to_dict()
 
 
-@pytest.mark.parametrize("id", ["7", "true", "null", '"quoted"', "[1]", "{}", "é ü"])
-def test_text_in_a_form_stays_text(http, photos, id):
+def test_text_in_a_form_stays_text(http, photos):
     sent = {"picture": (photos / "rocket.jpg").read_bytes()}
-    assert http.post("/v1/upsert", data={"id": id}, files=sent).json()["result"] == id
+    for id in ("7", "1", "true", "null", '"quoted"', "[1]", "{}", "é ü"):
+        assert http.post("/v1/upsert", data={"id": id}, files=sent).json()["result"] == id
 
 
 @pytest.mark.parametrize(
@@ -179,6 +179,7 @@ def test_behind_a_proxy_urls_start_with_the_public_one(start):
         (b'{"text": "\xff"}', "application/json", "not a valid request"),
         (b'{"vectors": {"a":' + b"[" * 100_000, "application/json", "not a valid request"),
         (b'{"exclude": [' + b"0," * 2_000_000, "application/json", "2,000,000"),
+        (b'{"exclude": [' + b'"",' * 100_000 + b'""]}', "application/json", "100000"),
         (b'{"k": 3}', "application/x-www-form-urlencoded", "content-type"),
         (b"--a\r\n", "multipart/form-data; boundary=a", "not a valid form"),
         (b"k=3", "multipart/form-data", "not a valid form"),

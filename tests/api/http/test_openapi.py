@@ -67,6 +67,7 @@ def test_real_replies_fit_it(http, description, local, photos):
             "same": "kind",
             "queries": [[CUP, "cup"], [{"vectors": local.vectors("rocket")}, "cup"]],
         },
+        "tune": {"weights": "color"},
         "facets": {"fields": ["price", "orientation"]},
         "upsert_many": {"ids": ["a"]},
         **dict.fromkeys(("get", "vectors", "update_metadata"), CUP),
@@ -76,18 +77,16 @@ def test_real_replies_fit_it(http, description, local, photos):
         assert validated(http, case).status_code == 200, name
 
 
-def test_generated_requests_get_the_replies_that_it_describes(http, description):
+@pytest.mark.parametrize("mode", schemathesis.GenerationMode)
+def test_generated_requests_get_the_replies_that_it_describes(http, description, mode):
     # These download large models.
     del description["components"]["schemas"]["SearchRequest"]["properties"]["relations"]
     del description["components"]["schemas"]["SearchForm"]["properties"]["relations"]
     schema = schemathesis.openapi.from_dict(description).exclude(operation_id=["tag", "relations"])
     for operation in (result.ok() for result in schema.get_all_operations()):
 
-        @hypothesis.settings(
-            max_examples=int(os.environ.get("LOOKALIKE_FUZZED", 4)),
-            suppress_health_check=list(hypothesis.HealthCheck),
-        )
-        @hypothesis.given(operation.as_strategy())
+        @hypothesis.settings(max_examples=4, suppress_health_check=list(hypothesis.HealthCheck))
+        @hypothesis.given(operation.as_strategy(mode))
         def check(case):
             # A schema can't say which text is a filter or a picture, so requests that fit it may be refused.
             validated(http, case, excluded_checks=[positive_data_acceptance])
