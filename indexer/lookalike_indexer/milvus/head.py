@@ -55,7 +55,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     feature_sets: tuple[tuple[tuple[str, ...], tuple[int, ...]], ...] = ()
     """Unless all records are alike: each set of features that some have, with a sample of their rows."""
     maps: dict[str, bytes] = {}
-    """The packed ``LinearMap`` of each derived feature."""
+    """The packed ``LearnedMap`` of each derived feature."""
     keywords_stamp: int = 0
     """It changes whenever a block's postings may have. It is 0 where an older version published none."""
     has_products: bool = False

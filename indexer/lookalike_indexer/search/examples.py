@@ -19,7 +19,6 @@ from lookalike_indexer.schema.settings import FeatureSpec, Settings
 from lookalike_indexer.sources import files
 from lookalike_indexer.storage.rows import RowReader
 from lookalike_vision.features import TEXT_FEATURE, ImageContext
-from lookalike_vision.features.metrics import unit
 
 _describing = threading.Semaphore(CORES)
 """Bounds the memory that networks take. Decoding stays outside it, since a large picture may wait there."""
@@ -165,7 +164,7 @@ def _with_derived(
     for name in derived:
         if missing := [one for one in specs[name].inputs if one not in vectors]:
             raise lacking(example, missing)
-        vectors[name] = unit(reader.map_of(name).apply(specs, vectors))
+        vectors[name] = reader.map_of(name).apply(specs, vectors)
         if example.image is not None:
             vectors[name] = ranking.unpack(name, specs[name].metric.pack_many(vectors[name]))
     return {name: vectors[name] for name in ranking.features if name in vectors}

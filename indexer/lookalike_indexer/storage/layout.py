@@ -43,7 +43,7 @@ def table_of(name: str, column: Column) -> str:
 
 
 def map_key(name: str, column: Column) -> bytes:
-    """The key in ``meta`` of the ``LinearMap`` that makes a derived column."""
+    """The key in ``meta`` of the ``LearnedMap`` that makes a derived column."""
     return b"map " + table_of(name, column).encode()
 
 

@@ -14,7 +14,7 @@ from lookalike_core.errors import UnavailableError
 from lookalike_indexer.filters.terms import PAST, has_term
 from lookalike_indexer.records import Record
 from lookalike_indexer.schema.columns import SIGNATURE
-from lookalike_indexer.schema.linear_map import LinearMap
+from lookalike_indexer.schema.learned_map import LearnedMap, pulled
 from lookalike_indexer.schema.settings import Column, FeatureSpec, Settings
 from lookalike_indexer.storage import layout, postings
 from lookalike_indexer.storage.index_files import Indexes
@@ -238,10 +238,10 @@ class Reader(RowReader):
         return self._get("cache", key)
 
     def packed_map(self, name: str) -> bytes:
-        """The ``LinearMap`` of a derived feature, as it is stored."""
+        """The ``LearnedMap`` of a derived feature, as it is stored."""
         return self.meta(layout.map_key(name, self.settings.columns[name])) or b""
 
-    def derive(self, spec: FeatureSpec, made_by: LinearMap, rows: Sequence[int]) -> list[tuple[int, bytes]]:
+    def derive(self, spec: FeatureSpec, made_by: LearnedMap, rows: Sequence[int]) -> list[tuple[int, bytes]]:
         """For those of the rows that have any input of a derived feature, the row and the feature's code."""
         keys = [row.to_bytes(4) for row in rows]
         places = {key: place for place, key in enumerate(keys)}
@@ -252,7 +252,8 @@ class Reader(RowReader):
                 vectors = source.metric.unpack([code for _, code in found], source.length)
                 sums[having] += made_by.term(source, vectors)
                 has_any[having] = True
-        return list(zip(compress(rows, has_any), spec.metric.pack_many(sums[has_any]), strict=True))
+        codes = spec.metric.pack_many(pulled(sums[has_any], made_by.prototypes))
+        return list(zip(compress(rows, has_any), codes, strict=True))
 
     def _document(self, key: bytes, kind: type[_T]) -> _T | None:
         stored = self.meta(key)

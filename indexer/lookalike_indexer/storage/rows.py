@@ -6,7 +6,7 @@ from typing import Protocol
 from lookalike_core.arrays import Floats, Ints
 from lookalike_core.errors import NotFoundError
 from lookalike_indexer.records import Record
-from lookalike_indexer.schema import linear_map
+from lookalike_indexer.schema import learned_map
 from lookalike_indexer.schema.settings import Settings
 
 
@@ -32,9 +32,9 @@ class RowReader(Protocol):
     def cached(self, key: bytes) -> bytes | None: ...
     def packed_map(self, name: str) -> bytes: ...
 
-    def map_of(self, name: str) -> linear_map.LinearMap:
+    def map_of(self, name: str) -> learned_map.LearnedMap:
         """What makes a derived feature from its inputs."""
-        return linear_map.cached(self.settings.columns[name].fingerprint, lambda: self.packed_map(name))
+        return learned_map.cached(self.settings.columns[name].fingerprint, lambda: self.packed_map(name))
 
     def row_of(self, id: str) -> int:
         if (row := self.find(id)) is None:

@@ -9,14 +9,14 @@ import numpy as np
 
 from lookalike_core.arrays import Floats, Ints
 from lookalike_indexer.evaluation.scores import Scores, score_distances
-from lookalike_indexer.tuning.sampling import chosen, places_in_label
+from lookalike_indexer.tuning.sampling import SPLIT_FROM, chosen, places_in_label
 
 HeldOut: TypeAlias = Literal["records", "labels"]
 
 _FOLDS = 3
-_QUERIES, _FEWEST_QUERIES = 1_000, 10
+_QUERIES, _FEWEST_QUERIES = 800, 10
 """For each kind of check. Once it has the first, it takes no more folds."""
-_MOST_RANKED = 4_000
+_MOST_RANKED = 3_000
 
 
 class Fold(NamedTuple):
@@ -35,8 +35,7 @@ class Fold(NamedTuple):
 def folds_of(labels: Ints) -> dict[HeldOut, list[Fold]]:
     """The checks that the labels allow. In a fold, each held record has right answers and wrong ones."""
     places, sizes = places_in_label(labels)
-    # A label of two or three records has none to spare: the held ones must find each other.
-    parts = np.where(sizes > 3, np.minimum(sizes // 2, _FOLDS + 1), 0)
+    parts = np.where(sizes >= SPLIT_FROM, np.minimum(sizes // 2, _FOLDS + 1), 0)
     by_record = np.where(parts, places * parts // sizes, -1)
     by_label = np.random.default_rng(0).permutation(labels.max() + 1)[labels] % min(
         _FOLDS, max(1, (labels.max() + 1) // 2)

@@ -11,6 +11,8 @@ from lookalike_indexer.ann.ranking import Ranking
 from lookalike_indexer.storage.reader import Reader
 
 FEWEST_RECORDS = 30
+SPLIT_FROM = 4
+"""A label with fewer records has none to hold out, since the held ones must find each other."""
 _MOST_RECORDS, _MOST_NUMBERS = 20_000, 10**8
 _FULL_LABEL = 8
 """Where records are many and labels too, a sample takes this many records of a label, and fewer labels."""
@@ -25,6 +27,8 @@ class Sample:
     rows: Ints
     labels: Ints
     """Numbered from 0, with none left out."""
+    coverage: float
+    """The share of all labelled records whose label has enough records in the sample to hold some out."""
     inputs: list[str]
     baseline: Ranking
     """The untuned ranking, which is to be beaten."""
@@ -52,7 +56,7 @@ class Sample:
         rows, labels = rows[has_all], labels[has_all]
         size = min(_MOST_RECORDS, _MOST_NUMBERS // sum(settings.specs[name].length for name in names))
         taken = chosen(labels, size)
-        values, labels = np.unique(labels[taken], return_inverse=True)
+        values, numbers, sizes = np.unique(labels[taken], return_inverse=True, return_counts=True)
         if len(taken) < FEWEST_RECORDS:
             which = "records" if has_all.all() else f"records with {', '.join(names)}"
             raise InvalidInputError(
@@ -63,7 +67,8 @@ class Sample:
             raise InvalidInputError("all the labelled records belong together, so no answer is wrong")
         codes = reader.codes(names, rows[taken].tolist())[1]
         baseline = Ranking.of(settings, weights or dict.fromkeys(inputs, 1))
-        return cls(rows[taken], labels, inputs, baseline, codes)
+        coverage = float(np.isin(labels, values[sizes >= SPLIT_FROM]).mean())
+        return cls(rows[taken], numbers, coverage, inputs, baseline, codes)
 
     @property
     def label_count(self) -> int:

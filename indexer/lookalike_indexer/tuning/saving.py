@@ -7,7 +7,7 @@ from msgspec.structs import replace
 from lookalike_core.errors import InvalidInputError, UnavailableError
 from lookalike_core.threads import stop_if_abandoned
 from lookalike_indexer.ann.ranking import Ranking
-from lookalike_indexer.schema.linear_map import LinearMap, fingerprint_of
+from lookalike_indexer.schema.learned_map import LearnedMap, fingerprint_of
 from lookalike_indexer.schema.settings import Column, FeatureSpec, Settings
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
@@ -36,14 +36,14 @@ def restore(writer: Writer, saved: Sequence[dict[str, float]]) -> None:
     writer.switch_to(settings.without(settings.derived.keys() - {name for one in saved for name in one}))
 
 
-def add_tuned(store: Store, learned: LinearMap, learned_with: Settings) -> None:
+def add_tuned(store: Store, learned: LearnedMap, learned_with: Settings) -> None:
     """Give every record the tuned feature, and then add it to the index or replace the one there is.
 
     Raises:
         UnavailableError: A rebuild has changed one of its inputs meanwhile.
     """
     packed = learned.pack()
-    learned = LinearMap.unpack(packed)  # As later records and queries will find it.
+    learned = LearnedMap.unpack(packed)  # As later records and queries will find it.
     spec = FeatureSpec(
         name=TUNED,
         length=learned.length,

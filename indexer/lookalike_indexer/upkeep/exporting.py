@@ -26,7 +26,7 @@ SETTINGS_KEY = b"lookalike"
 SETTINGS = "stored_settings"
 """The column that repeats them, since pandas and DuckDB drop a file's metadata when they write it again."""
 MAPS = "stored_maps"
-"""The column whose first row holds the packed ``LinearMap`` of each derived feature, if there are any."""
+"""The column whose first row holds the packed ``LearnedMap`` of each derived feature, if there are any."""
 
 _ROWS_IN_A_GROUP = 2_000
 

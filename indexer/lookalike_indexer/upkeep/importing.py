@@ -13,7 +13,7 @@ from lookalike_indexer.configuring import declaring, planning
 from lookalike_indexer.filters import facets
 from lookalike_indexer.records import metadata
 from lookalike_indexer.schema.columns import SIGNATURE
-from lookalike_indexer.schema.linear_map import fingerprint_of
+from lookalike_indexer.schema.learned_map import fingerprint_of
 from lookalike_indexer.schema.settings import FeatureSpec, Settings
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
