@@ -32,6 +32,7 @@ def picture_in(data):
         {"where": "width > 0 and brnad != x", "by": {"color": 1, "content": 2}, "exclude": "rocket"},
         {"k": 2, "crop": ["1:1", [32, 18]], "mask": True, "palette": 2, "collage": [300, 200]},
         {"region": [10, 10, 100, 100], "colors": "navy"},
+        {"k": 2, "each_object": True},
     ],
     ids=str,
 )
