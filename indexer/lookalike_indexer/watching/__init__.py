@@ -31,7 +31,7 @@ _CATALOG_QUIET_SECONDS = {False: 1.0, True: 5.0}
 """By ``only_listed``, with which a metadata file that is half written would remove records."""
 _POLL_SECONDS = {False: 4.0, True: 60.0}
 """The least pause between sweeps, by whether they list a URL."""
-_RETRY_SECONDS = 5.0
+_RETRY_SECONDS, _REWATCH_SECONDS = 5.0, 60.0
 _TICK_SECONDS = 0.1
 
 
@@ -183,12 +183,16 @@ class _Watcher:
 def _ticks(roots: list[bytes]) -> Generator[tuple[Iterable[bytes], str], None, None]:
     """The paths of each moment's events, and why there can be none, if that is so."""
     while True:
+        has_started = False
         try:
             with closing(changed_paths(roots)) as events:
-                yield from ((paths, "") for paths in events)
+                for paths in events:
+                    has_started = True
+                    yield paths, ""
         except OSError as error:
-            problem = f"changes are found only by listing the folders, since watching them failed: {error}"
-            for _ in range(round(_POLL_SECONDS[True] / _TICK_SECONDS)):
+            # One odd event ends them all. They start again at once, and a sweep finds what was lost.
+            problem = f"changes are found only by listing the folders, since they can't be watched: {error}"
+            for _ in range(0 if has_started else round(_REWATCH_SECONDS / _TICK_SECONDS)):
                 yield (), problem
                 time.sleep(_TICK_SECONDS)
 

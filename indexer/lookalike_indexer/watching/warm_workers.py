@@ -1,5 +1,6 @@
 """Keeps one worker ready between builds, since starting one takes longer than a new photo may wait."""
 
+import math
 import os
 import tempfile
 import time
@@ -15,8 +16,8 @@ from lookalike_indexer.describing import Describer
 from lookalike_indexer.sources.walking import File
 from lookalike_vision.encoding import encode
 
-_FIRST_FILES = 16
-"""So many files of each build go to the warm worker. More make it worth starting the others."""
+_ALONE_SECONDS = 1.0
+"""For so long the warm worker gets all of a build's files. Then it is worth starting the others."""
 _NUDGE_SECONDS = 10
 """Well within the idle time after which a worker ends."""
 
@@ -27,7 +28,7 @@ class WarmWorkers:
     def __init__(self, options: BuildOptions, describer: Describer, known_index: Path) -> None:
         self._warm = replace(options, workers=1).start_workers(describer, known_index)
         self._others: Workers = options.start_workers(describer, known_index)
-        self.size, self._files, self._nudged = self._others.size, 0, 0.0
+        self.size, self._nudged, self._alone_until = self._others.size, -math.inf, math.inf
         self._identity = _identity(describer)
 
     def suit(self, describer: Describer) -> bool:
@@ -48,14 +49,14 @@ class WarmWorkers:
         self._nudged = time.monotonic()
 
     def submit(self, task: list[Request]) -> Future[list[Outcome]]:
-        self._files += len(task)
-        return (self._warm if self._files <= _FIRST_FILES else self._others).submit(task)
+        self._alone_until = min(self._alone_until, (now := time.monotonic()) + _ALONE_SECONDS)
+        return (self._warm if now < self._alone_until else self._others).submit(task)
 
     def crashed(self, future: Future[list[Outcome]]) -> bool:
         return self._warm.crashed(future)
 
     def close(self) -> None:
-        self._files = 0
+        self._alone_until = math.inf
         self._others.close()
 
     def end(self) -> None:
