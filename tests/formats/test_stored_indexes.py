@@ -64,3 +64,18 @@ def test_the_products_and_synced_files_of_format_2_carry_over(tmp_path, through)
     assert (spade.metadata["synced_name"], spade.stamp != 0) == ("garden/3.png", True)
     assert [hit.id for hit in collection.search(text="garden")] == ["spade"]
     assert collection.delete("mug") == 2
+
+
+def test_an_older_index_gains_this_versions_words_and_tags(tmp_path):
+    """Version 0.1.0 made it of the folder ``photos`` beside it, and then set the field ``city``."""
+    with tarfile.open(Path(__file__).with_name("format-2-tags.tar.xz")) as archive:
+        archive.extractall(tmp_path, filter="data")
+    collection = Collection(tmp_path / "index")
+    assert collection.verify() == []
+    [hit] = collection.search(text="여행 كتاب")
+    assert not collection.search(text="norway")
+    collection.repoint(hit.record.root.decode(), tmp_path / "photos")
+    assert collection.index(tmp_path / "photos").updated == 1
+    [record] = collection.page().records
+    moved = {"folder": str(tmp_path / "photos"), "tag_paths": ["Places/Norway"], "country": "Norway"}
+    assert (record.metadata, record.metadata["city"]) == (hit.metadata | moved, "mine")
