@@ -74,6 +74,8 @@ class Results:
     def _cells(self, hit: dict[str, Any]) -> dict[str, str]:
         size = f"{hit['width']}x{hit['height']}" if hit["width"] else "no picture"
         cells = {"distance": f"{hit['distance']:.4f}", "size": size}
+        if "box" in hit:
+            cells["box"] = box_text(hit["box"])
         cells |= {
             shape: box_text(crop["box"]) for shape, crop in zip(self.shapes, hit["crops"], strict=False)
         }

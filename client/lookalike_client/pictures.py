@@ -36,6 +36,11 @@ class Stored:
 
     id: str
 
+    @property
+    def _focus(self) -> Box | None:
+        """The thing in it that crops, tiles and cut-outs keep."""
+        return None
+
 
 known_as("stored(id)")(Source)
 
@@ -52,7 +57,10 @@ def stored(id: str) -> Source:
 
 
 def source(picture: Picture, *, compress: bool = True) -> Source:
-    return Source(**id_or_image(picture, compress=compress))
+    if isinstance(picture, Source):
+        return picture
+    focus = picture._focus if isinstance(picture, Stored) else None
+    return Source(**id_or_image(picture, compress=compress), focus=focus)
 
 
 def id_or_image(picture: Picture, *, compress: bool) -> dict[str, Any]:

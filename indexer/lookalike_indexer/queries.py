@@ -130,6 +130,7 @@ class Hit(msgspec.Struct, frozen=True, gc=False):
         photo: Where a product matched by a further photo, that one's id. The distances are that photo's,
             and the record and the row are the main photo's.
         line: The line of the picture's text that the keywords match best, if they match any.
+        box: In an index with parts: the part that matched best, or else the whole picture.
     """
 
     record: Record
@@ -138,6 +139,7 @@ class Hit(msgspec.Struct, frozen=True, gc=False):
     row: int
     photo: str | None = None
     line: Line | None = None
+    box: Box | None = None
 
     # A search reads these for every hit, and ``attrgetter`` spares it a Python call each time.
     id = property(attrgetter("record.id"))

@@ -7,6 +7,7 @@ import numpy as np
 import zstandard
 
 from lookalike_core.arrays import Floats, Pixels
+from lookalike_vision.geometry import Box
 
 MOST_FACES = 16
 """A scene holds the largest faces, up to this many."""
@@ -41,6 +42,9 @@ class Scene:
     """(faces, 4) left, top, right, bottom; the largest face first."""
     landmarks: Floats
     """(faces, 5, 2) x, y of the eyes, the nose and the mouth's corners, the picture's left first."""
+    focus: Box | None = None
+    """In pixels of the full-size picture: a thing to show before all else, such as the part that a search
+    matched. It is not stored."""
 
     def rounded(self) -> "Scene":
         """With no more precision than is stored."""

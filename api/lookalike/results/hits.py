@@ -12,6 +12,7 @@ from lookalike.results.records import StoredPicture
 from lookalike.results.text import PictureText, TextLine, line_of
 from lookalike.session import Options, Session
 from lookalike.v1 import collage_pb2, crop_pb2, mask_pb2, picture_pb2, relations_pb2, search_pb2
+from lookalike_client.pictures import box_message
 
 _NO_ADDITIONS = search_pb2.Hit()
 
@@ -25,7 +26,7 @@ class Hit(StoredPicture):
     _FOUND_FIELDS = ("id", "distance", "feature_distances", "width", "height", "metadata")
     """Those that the indexer's ``Hit`` and the ``Hit`` message both have."""
     _FIELDS = (*_FOUND_FIELDS, "crops")
-    _OPTIONAL_FIELDS = ("mask", "palette", "relations", "ocr", "line", "error", "photo")
+    _OPTIONAL_FIELDS = ("box", "mask", "palette", "relations", "ocr", "line", "error", "photo")
 
     distance: float
     crops: list[Crop]
@@ -64,13 +65,22 @@ class Hit(StoredPicture):
     def __getstate__(self) -> dict[str, Any]:
         """It holds none of the indexer's types, so that the small client can load it too."""
         found = SimpleNamespace(
-            **{name: getattr(self, name) for name in (*self._FOUND_FIELDS, "line", "photo")}
+            **{name: getattr(self, name) for name in (*self._FOUND_FIELDS, "box", "line", "photo")}
         )
         return super().__getstate__() | {"_found": found}
 
     @property
     def _source(self) -> picture_pb2.Source:
-        return picture_pb2.Source(id=self.id)
+        return picture_pb2.Source(id=self.id, focus=self._focus)
+
+    @property
+    def _focus(self) -> picture_pb2.Box | None:
+        return box_message(box) if (box := self.box) and self.width else None
+
+    @property
+    def box(self) -> Box | None:
+        """In an index with ``objects`` or other parts: the part that matched, or the whole picture."""
+        return box_of(box) if (box := self._found.box) and box.width else None
 
     @property
     def feature_distances(self) -> dict[str, float]:

@@ -24,23 +24,23 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1alookalike/v1/picture.proto\x12\x0clookalike.v1\"1\n\x06Source\x12\x0f\n\x05image\x18\x01 \x01(\x0cH\x00\x12\x0c\n\x02id\x18\x02 \x01(\tH\x00\x42\x08\n\x06source\"%\n\x04Size\x12\r\n\x05width\x18\x01 \x01(\r\x12\x0e\n\x06height\x18\x02 \x01(\r\":\n\x03\x42ox\x12\t\n\x01x\x18\x01 \x01(\x05\x12\t\n\x01y\x18\x02 \x01(\x05\x12\r\n\x05width\x18\x03 \x01(\x05\x12\x0e\n\x06height\x18\x04 \x01(\x05\"Z\n\x05Image\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12$\n\x06\x66ormat\x18\x02 \x01(\x0e\x32\x14.lookalike.v1.Format\x12\r\n\x05width\x18\x03 \x01(\r\x12\x0e\n\x06height\x18\x04 \x01(\r\"5\n\x05\x45rror\x12\x0c\n\x04\x63ode\x18\x01 \x01(\x05\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\r\n\x05\x63\x61use\x18\x03 \x01(\t*s\n\x06\x46ormat\x12\x16\n\x12\x46ORMAT_UNSPECIFIED\x10\x00\x12\x0f\n\x0b\x46ORMAT_JPEG\x10\x01\x12\x0e\n\nFORMAT_PNG\x10\x02\x12\x0f\n\x0b\x46ORMAT_WEBP\x10\x03\x12\x0e\n\nFORMAT_RAW\x10\x04\x12\x0f\n\x0b\x46ORMAT_AVIF\x10\x05\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1alookalike/v1/picture.proto\x12\x0clookalike.v1\"S\n\x06Source\x12\x0f\n\x05image\x18\x01 \x01(\x0cH\x00\x12\x0c\n\x02id\x18\x02 \x01(\tH\x00\x12 \n\x05\x66ocus\x18\x03 \x01(\x0b\x32\x11.lookalike.v1.BoxB\x08\n\x06source\"%\n\x04Size\x12\r\n\x05width\x18\x01 \x01(\r\x12\x0e\n\x06height\x18\x02 \x01(\r\":\n\x03\x42ox\x12\t\n\x01x\x18\x01 \x01(\x05\x12\t\n\x01y\x18\x02 \x01(\x05\x12\r\n\x05width\x18\x03 \x01(\x05\x12\x0e\n\x06height\x18\x04 \x01(\x05\"Z\n\x05Image\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12$\n\x06\x66ormat\x18\x02 \x01(\x0e\x32\x14.lookalike.v1.Format\x12\r\n\x05width\x18\x03 \x01(\r\x12\x0e\n\x06height\x18\x04 \x01(\r\"5\n\x05\x45rror\x12\x0c\n\x04\x63ode\x18\x01 \x01(\x05\x12\x0f\n\x07message\x18\x02 \x01(\t\x12\r\n\x05\x63\x61use\x18\x03 \x01(\t*s\n\x06\x46ormat\x12\x16\n\x12\x46ORMAT_UNSPECIFIED\x10\x00\x12\x0f\n\x0b\x46ORMAT_JPEG\x10\x01\x12\x0e\n\nFORMAT_PNG\x10\x02\x12\x0f\n\x0b\x46ORMAT_WEBP\x10\x03\x12\x0e\n\nFORMAT_RAW\x10\x04\x12\x0f\n\x0b\x46ORMAT_AVIF\x10\x05\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'lookalike.v1.picture_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_FORMAT']._serialized_start=341
-  _globals['_FORMAT']._serialized_end=456
+  _globals['_FORMAT']._serialized_start=375
+  _globals['_FORMAT']._serialized_end=490
   _globals['_SOURCE']._serialized_start=44
-  _globals['_SOURCE']._serialized_end=93
-  _globals['_SIZE']._serialized_start=95
-  _globals['_SIZE']._serialized_end=132
-  _globals['_BOX']._serialized_start=134
-  _globals['_BOX']._serialized_end=192
-  _globals['_IMAGE']._serialized_start=194
-  _globals['_IMAGE']._serialized_end=284
-  _globals['_ERROR']._serialized_start=286
-  _globals['_ERROR']._serialized_end=339
+  _globals['_SOURCE']._serialized_end=127
+  _globals['_SIZE']._serialized_start=129
+  _globals['_SIZE']._serialized_end=166
+  _globals['_BOX']._serialized_start=168
+  _globals['_BOX']._serialized_end=226
+  _globals['_IMAGE']._serialized_start=228
+  _globals['_IMAGE']._serialized_end=318
+  _globals['_ERROR']._serialized_start=320
+  _globals['_ERROR']._serialized_end=373
 # @@protoc_insertion_point(module_scope)

@@ -55,20 +55,28 @@ class Source(google.protobuf.message.Message):
 
     IMAGE_FIELD_NUMBER: builtins.int
     ID_FIELD_NUMBER: builtins.int
+    FOCUS_FIELD_NUMBER: builtins.int
     image: builtins.bytes
     """The bytes of a JPEG, PNG, WebP, AVIF, HEIC, JPEG XL, GIF, TIFF, BMP or camera RAW file: at most 64 MiB
     and 260 megapixels.
     """
     id: builtins.str
     """The id of a stored picture."""
+    @property
+    def focus(self) -> global___Box:
+        """A thing in the picture, such as a hit's box. Crops and collage tiles hold it, before any face. It is what a
+        zoom shows, and what a mask of the subject picks. Default, and if it is the whole picture: none.
+        """
+
     def __init__(
         self,
         *,
         image: builtins.bytes = ...,
         id: builtins.str = ...,
+        focus: global___Box | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["id", b"id", "image", b"image", "source", b"source"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["id", b"id", "image", b"image", "source", b"source"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["focus", b"focus", "id", b"id", "image", b"image", "source", b"source"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["focus", b"focus", "id", b"id", "image", b"image", "source", b"source"]) -> None: ...
     def WhichOneof(self, oneof_group: typing.Literal["source", b"source"]) -> typing.Literal["image", "id"] | None: ...
 
 global___Source = Source

@@ -343,6 +343,7 @@ class Hit(google.protobuf.message.Message):
     PALETTE_FIELD_NUMBER: builtins.int
     RELATIONS_FIELD_NUMBER: builtins.int
     PHOTO_FIELD_NUMBER: builtins.int
+    BOX_FIELD_NUMBER: builtins.int
     LINE_FIELD_NUMBER: builtins.int
     OCR_FIELD_NUMBER: builtins.int
     id: builtins.str
@@ -376,6 +377,12 @@ class Hit(google.protobuf.message.Message):
     @property
     def relations(self) -> lookalike.v1.relations_pb2.Relations: ...
     @property
+    def box(self) -> lookalike.v1.picture_pb2.Box:
+        """In an index with "objects" or other parts: the part that matched best, or else the whole picture. The hit's
+        crops, collage tile and mask of the subject keep it. To ask for those later, send it as Source.focus.
+        """
+
+    @property
     def line(self) -> lookalike.v1.ocr_pb2.TextLine:
         """The line of the picture's text that the keywords match best. Absent if they match none."""
 
@@ -396,11 +403,12 @@ class Hit(google.protobuf.message.Message):
         palette: lookalike.v1.palette_pb2.Palette | None = ...,
         relations: lookalike.v1.relations_pb2.Relations | None = ...,
         photo: builtins.str = ...,
+        box: lookalike.v1.picture_pb2.Box | None = ...,
         line: lookalike.v1.ocr_pb2.TextLine | None = ...,
         ocr: lookalike.v1.ocr_pb2.PictureText | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["error", b"error", "line", b"line", "mask", b"mask", "ocr", b"ocr", "palette", b"palette", "relations", b"relations"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["crops", b"crops", "distance", b"distance", "error", b"error", "feature_distances", b"feature_distances", "height", b"height", "id", b"id", "line", b"line", "mask", b"mask", "metadata", b"metadata", "ocr", b"ocr", "palette", b"palette", "photo", b"photo", "relations", b"relations", "width", b"width"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["box", b"box", "error", b"error", "line", b"line", "mask", b"mask", "ocr", b"ocr", "palette", b"palette", "relations", b"relations"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["box", b"box", "crops", b"crops", "distance", b"distance", "error", b"error", "feature_distances", b"feature_distances", "height", b"height", "id", b"id", "line", b"line", "mask", b"mask", "metadata", b"metadata", "ocr", b"ocr", "palette", b"palette", "photo", b"photo", "relations", b"relations", "width", b"width"]) -> None: ...
 
 global___Hit = Hit
 

@@ -32,6 +32,8 @@ class SearchParams(NamedTuple):
     """By how many standard errors a row must lie beyond the last hit to be ruled out."""
     by_dot: bool
     """Whether the largest dot product is wanted, not the least distance."""
+    has_parts: bool = False
+    """Whether a row may come more than once. ``pool`` counts each time, and only the nearest is kept."""
 
 
 class SupersededError(Exception):

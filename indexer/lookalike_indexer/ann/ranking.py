@@ -11,8 +11,9 @@ from lookalike_core.arrays import Floats
 from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.schema.settings import FeatureSpec, Settings
 from lookalike_indexer.storage.reader import Reader
+from lookalike_vision.features.parts import BestPart
 
-EMBEDDING_CODES = ("int8", "float32")
+EMBEDDING_CODES = ("int8", "normal4", "float32")
 _EMBEDDING_DIMENSIONS = 128, 384
 """The fewest and the most that an embedding's index keeps, unless its feature asks for more."""
 _BLEND_DIMENSIONS = 192, 512
@@ -117,16 +118,31 @@ class Ranking:
             part *= math.sqrt(share)
         return found, np.concatenate(parts, axis=1)
 
+    def indexed_points(self, reader: Reader, rows: Sequence[int]) -> tuple[list[int], Floats]:
+        """What its vector index holds: ``points``, but a row with parts comes once for each."""
+        name = self.features[0]
+        if not isinstance(metric := self.specs[name].metric, BestPart):
+            return self.points(reader, rows)
+        found, codes = reader.codes([name], rows)
+        if not found:
+            return self.points(reader, [])
+        counts, vectors = metric.unpack_all(codes[name])
+        return np.repeat(found, counts).tolist(), metric.embed(vectors)
+
 
 def indexed_rankings(settings: Settings) -> list[Ranking]:
     """The blend of the default features, and then each feature alone.
 
-    Only cosine features can share an index. One whose vectors the caller gives stays out of a blend of
-    picture features, since a search by a picture has no vector for it. A tuned index keeps the blend
+    Only cosine features without parts can share an index. One whose vectors the caller gives stays out of a
+    blend of picture features, since a search by a picture has no vector for it. A tuned index keeps the blend
     that it had, for examples that lack an input of the tuned feature, and for an undo.
     """
     specs, defaults = settings.specs, settings.untuned.default_weights
-    cosine = {name: one for name, one in defaults.items() if specs[name].distance == "cosine"}
+    cosine = {
+        name: one
+        for name, one in defaults.items()
+        if specs[name].distance == "cosine" and not specs[name].parts
+    }
     of_pictures = {name: weight for name, weight in cosine.items() if name not in settings.caller_features}
     blends = [weights for weights in (of_pictures, cosine) if len(weights) > 1][:1]
     return [Ranking.of(settings, weights) for weights in blends + [{name: 1.0} for name in specs]]

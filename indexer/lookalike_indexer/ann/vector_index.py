@@ -193,11 +193,16 @@ class VectorIndex:
     ) -> Shortlist:
         if positions.item(-1) < 0:  # FAISS pads a short result with -1.
             positions = positions[positions >= 0]
-        close, order = params.pool, None
+        close, order, is_full = params.pool, None, len(positions) == params.pool
+        if params.has_parts:
+            first = np.sort(np.unique(self._row_parts[0].take(positions), return_index=True)[1])
+            positions, distances = positions.take(first), distances.take(first)
         if len(positions) > params.hits:
             last_hit = distances.item(params.hits - 1)
             error = params.margin * 2 * math.sqrt(abs(last_hit) * _CODE_ERROR / len(query))
             close = int(distances.searchsorted(np.float32(last_hit + error)))
+            if is_full and close == len(positions):
+                close = params.pool
             if self._refinement is not None and close < params.pool:
                 distances = self._refined(query, positions)
                 order = distances.argsort()

@@ -28,10 +28,11 @@ from lookalike_indexer.storage.index_files import Indexes, IndexFile
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
 
+_PARTS_SAMPLE = 100
 _PCA_SAMPLE = 8_000
 _CLUSTERING_SAMPLE = 100_000
-_ROWS_PER_READ = 500
-_ROWS_PER_ADD = 20_000
+_VECTORS_PER_READ = 500
+_VECTORS_PER_ADD = 20_000
 _NOTABLE_DROP = 0.01
 _NOTABLE_WIDENING = 0.2
 _GROWTH_BEFORE_RETRAINING = 0.02
@@ -66,6 +67,9 @@ class _Renewal:
     def __init__(self, store: Store, reader: Reader, ranking: Ranking, threads: int) -> None:
         self._store, self._ranking, self._threads = store, ranking, threads
         self._rows = rows_with(reader, ranking.features)
+        some, _ = ranking.indexed_points(reader, self._rows[:: len(self._rows) // _PARTS_SAMPLE + 1].tolist())
+        self._parts = len(some) / len(set(some))
+        """About how many vectors a row has. The sizes of samples and batches count vectors."""
         self._columns = tuple(reader.settings.columns[name] for name in ranking.features)
         self._retrain_at_row = reader.next_row + reader.count()
         indexes = reader.indexes
@@ -94,12 +98,13 @@ class _Renewal:
     def _trained(self) -> IndexFile:
         ranking, count = self._ranking, len(self._rows)
         shuffled = np.random.default_rng(0).permutation(self._rows)
-        lists = min(round(2 * math.sqrt(count)), count // 64, MOST_LISTS) if ranking.clustered else 1
-        _, points = self._points(ranking, shuffled[:_PCA_SAMPLE])
+        vectors, clustered_rows = round(count * self._parts), self._rows_for(_CLUSTERING_SAMPLE)
+        lists = min(round(2 * math.sqrt(vectors)), vectors // 64, MOST_LISTS) if ranking.clustered else 1
+        _, points = self._points(ranking, shuffled[: self._rows_for(_PCA_SAMPLE)])
         queries = points[:: len(points) // 200 + 1].copy()
         projection = Projection.fit(points, ranking.short_dimensions, unit=ranking.distance == "cosine")
         del points
-        sampled, sample = self._projected(ranking, projection, shuffled[:_CLUSTERING_SAMPLE])
+        sampled, sample = self._projected(ranking, projection, shuffled[:clustered_rows])
         clusters = Clusters.fit(sample, projection.of_queries(queries, by_dot=False), lists, self._threads)
         index = VectorIndex.train(projection, clusters, sample, refined=ranking.refined)
         index.add(sampled, sample, threads=self._threads)
@@ -116,15 +121,19 @@ class _Renewal:
             dimensions=ranking.short_dimensions,
             retrain_at_row=self._retrain_at_row,
         )
-        return self._filled(index, ranking, np.sort(shuffled[_CLUSTERING_SAMPLE:]), empty)
+        return self._filled(index, ranking, np.sort(shuffled[clustered_rows:]), empty)
 
     def _filled(self, index: VectorIndex, ranking: Ranking, rows: Ints, before: IndexFile) -> IndexFile:
         """Add rows to an index, and save it."""
-        for start in range(0, len(rows), _ROWS_PER_ADD):
-            batch = self._projected(ranking, index.projection, rows[start : start + _ROWS_PER_ADD])
+        for start in range(0, len(rows), step := self._rows_for(_VECTORS_PER_ADD)):
+            batch = self._projected(ranking, index.projection, rows[start : start + step])
             index.add(*batch, threads=self._threads)
         name, checksum = index.save(self._store.folder)
-        return replace(before, name=name, checksum=checksum, size=len(index.rows))
+        size = int(np.count_nonzero(np.bincount(index.rows)))
+        return replace(before, name=name, checksum=checksum, size=size, parts=len(index.rows) / size)
+
+    def _rows_for(self, vectors: int) -> int:
+        return math.ceil(vectors / self._parts)
 
     def _projected(self, ranking: Ranking, projection: Projection, rows: Ints) -> tuple[list[int], Floats]:
         return self._points(ranking, rows, projection.of_stored)
@@ -136,10 +145,10 @@ class _Renewal:
 
         def read(part: Ints) -> tuple[list[int], Floats]:
             with self._store.read() as reader:
-                found, points = ranking.points(reader, part.tolist())
+                found, points = ranking.indexed_points(reader, part.tolist())
             return found, convert(points)
 
-        parts = np.array_split(np.sort(rows), len(rows) // _ROWS_PER_READ + 1)
+        parts = np.array_split(np.sort(rows), len(rows) // self._rows_for(_VECTORS_PER_READ) + 1)
         with ThreadPoolExecutor(self._threads) as pool:
             found, points = zip(*pool.map(read, parts), strict=True)
         return list(chain.from_iterable(found)), np.concatenate(points)

@@ -12,6 +12,7 @@ from lookalike_indexer.filters import keywords, triples
 from lookalike_indexer.schema.settings import FeatureSpec
 from lookalike_vision import ocr, relations
 from lookalike_vision.features import FEATURES, Bins, Feature, ImageContext
+from lookalike_vision.features.parts import BestPart
 from lookalike_vision.signature import signature
 
 SCENE = "scene"
@@ -49,6 +50,7 @@ def built_in_spec(name: str, bins: Bins) -> FeatureSpec:
         source="built_in",
         short_dimensions=feature.short_dimensions,
         clustered=feature.clustered,
+        parts=bool(feature.parts),
     )
 
 
@@ -57,7 +59,10 @@ def feature_code(spec: FeatureSpec, context: ImageContext) -> bytes:
     if spec.model_input:
         vector = spec.model_input.embed(context, model_of(spec.name))
         return spec.metric.pack(spec.metric.accept(_of_length(spec, vector)))
-    return spec.metric.pack(_of_length(spec, FEATURES[spec.name].describe(context)))
+    feature = FEATURES[spec.name]
+    if feature.parts and isinstance(spec.metric, BestPart):
+        return spec.metric.pack_parts(feature.parts(context))
+    return spec.metric.pack(_of_length(spec, feature.describe(context)))
 
 
 def model_of(feature: str) -> str:

@@ -13,6 +13,7 @@ from lookalike_vision.features import FEATURES, Bins
 from lookalike_vision.features.feature import TextEncoder
 from lookalike_vision.features.metrics import Metric, metric_for
 from lookalike_vision.features.own_model import ModelInput
+from lookalike_vision.features.parts import BestPart
 from lookalike_vision.models import EVERYDAY
 from lookalike_vision.network import SHIPPED_WEIGHTS
 
@@ -48,10 +49,13 @@ class FeatureSpec(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     """How a picture is given to the user's model."""
     inputs: tuple[str, ...] = ()
     """The features that it is derived from, by a ``LinearMap`` that is stored with its column."""
+    parts: bool = False
+    """Whether a record has several vectors, each with a box. Its metric is then a ``BestPart``."""
 
     @cached_property
     def metric(self) -> Metric:
-        return metric_for(self.distance, self.code)
+        metric = metric_for(self.distance, self.code)
+        return BestPart(metric, self.length) if self.parts else metric
 
     @property
     def text(self) -> TextEncoder | None:
@@ -119,6 +123,11 @@ class Settings(msgspec.Struct, frozen=True, dict=True):
     def caller_features(self) -> list[str]:
         """The features whose vectors the caller gives."""
         return [name for name, spec in self.specs.items() if spec.source == "caller"]
+
+    @cached_property
+    def with_parts(self) -> dict[str, BestPart]:
+        """The metrics of the features that hold parts."""
+        return {name: one.metric for name, one in self.specs.items() if isinstance(one.metric, BestPart)}
 
     @cached_property
     def text_feature(self) -> FeatureSpec | None:

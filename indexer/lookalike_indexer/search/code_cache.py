@@ -84,7 +84,8 @@ class CodeCache:
     def _note_uncached_read(self, reader: RowReader, name: str, table: Bytes) -> None:
         """After enough uncached reads, give the feature an array if there is room."""
         self._reads[name] = reads = self._reads.get(name, 0) + len(table)
-        if reads < _READS_BEFORE_CACHING or not len(table):
+        # Parts vary in number, and take far longer to measure than to read.
+        if reads < _READS_BEFORE_CACHING or not len(table) or name in reader.settings.with_parts:
             return
         self._reads[name] = 0
         self._columns.pop(name, None)

@@ -19,9 +19,11 @@ from lookalike_indexer.records.metadata import Scalar, Value
 from lookalike_indexer.schema.columns import OCR, RECIPES
 from lookalike_indexer.search.code_cache import keys_of, rows_of
 from lookalike_indexer.search.reranking import Measured, Ranked
+from lookalike_indexer.search.scorers import Term
 from lookalike_indexer.storage.layout import text_prefixes
 from lookalike_indexer.storage.reader import decode_record
 from lookalike_indexer.storage.rows import RowReader
+from lookalike_vision.geometry import Box
 from lookalike_vision.ocr import Text
 
 _id_of, _value_of = attrgetter("id"), itemgetter(1)
@@ -71,6 +73,17 @@ class Collector:
                     return hits, True
         return hits, False
 
+    def locate(self, hits: list[Hit], terms: Iterable[Term]) -> list[Hit]:
+        """The hits with the boxes of their best parts, by the first term that has parts."""
+        for term in terms:
+            if term.boxes:
+                # A further photo's box would not fit the main photo, which the hit shows.
+                rows = [hit.row for hit in hits if not hit.photo]
+                codes = [self._reader.code(term.column, row) for row in rows]
+                boxes = dict(zip(rows, term.boxes(codes), strict=True)) if rows else {}
+                return [_with_box(hit, boxes.get(hit.row)) for hit in hits]
+        return hits
+
     def merge(self, hits: list[Hit], others: Iterable[Hit]) -> list[Hit]:
         """One list of hits from the results of several calls of ``collect``, each on other rows."""
         both = sorted([*hits, *others], key=attrgetter("distance", "row"))
@@ -103,6 +116,8 @@ class Collector:
         )
         if self._lines:
             hits = [self._with_line(hit, self._lines) for hit in hits]
+        if self._reader.settings.with_parts:
+            hits = map(_with_box, hits)
         if deduplicator is None and max(map(len, packed), default=0) <= _LARGE_RECORD:
             return list(hits)
         admitted = []
@@ -134,7 +149,8 @@ class Collector:
         """The hit of a further photo becomes that of its product, if the main photo is indexed."""
         row = self._reader.find(hit.record.product)
         for _, record in self._reader.records_of([] if row is None else [row]):
-            return replace(hit, record=record, row=row, photo=hit.record.id)
+            hit = replace(hit, record=record, row=row, photo=hit.record.id)
+            return _with_box(hit) if self._reader.settings.with_parts else hit
         return hit
 
 
@@ -182,6 +198,14 @@ class _Deduplicator:
                 if metadata.field_key(field) == self.field:
                     return {metadata.group_key(value): value}
         return {}
+
+
+def _with_box(hit: Hit, part: Box | None = None) -> Hit:
+    """Without a part, the box is the whole picture. So it is if a caller's part misses the picture."""
+    whole = Box(0, 0, *hit.record.size) if hit.record.has_picture else None
+    if part and whole:
+        part = part.inside(whole.size) if part.x < whole.width and part.y < whole.height else None
+    return replace(hit, box=part or whole)
 
 
 def _by_term(measured: Measured, positions: Ints) -> list[dict[str, float]]:

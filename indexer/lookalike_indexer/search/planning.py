@@ -117,7 +117,7 @@ def plan(
     lookups = tuple(_lookup(ranking, kind, file, demand, largest_influence) for file in chosen)
     cost = sum(
         2 * one.length
-        + one.params.pool / 4
+        + one.params.pool / 4 / one.file.parts
         + one.file.size * one.params.probes / one.file.lists / _CODES_PER_ROW
         for one in lookups
     )
@@ -148,10 +148,11 @@ def _indexes_for(ranking: Ranking, kind: QueryKind, files: tuple[IndexFile, ...]
     names = [
         name
         for place, (name, influence) in enumerate(ranking.influences.items())
-        if (influence >= _SLIGHT_INFLUENCE or not (place or blends) or not ranking.specs[name].clustered)
-        and (
-            shares[name] >= _OWN_INDEX_FROM * covered * blended.get(name, 0)
-            or not ranking.specs[name].clustered
+        if ranking.specs[name].parts
+        or not ranking.specs[name].clustered
+        or (
+            (influence >= _SLIGHT_INFLUENCE or not (place or blends))
+            and shares[name] >= _OWN_INDEX_FROM * covered * blended.get(name, 0)
         )
     ]
     if kind == "examples and sentence":
@@ -201,9 +202,9 @@ def _lookup(
     hits, effort = max(demand.hits, USUAL_HITS) * demand.widening, demand.effort
     causes.append(Difficulty(candidates=max(1, file.size / _CROWDED_FROM) ** 0.25))
     length = candidate_count(demand, causes)
-    pool = math.ceil(length * _POOL_PER_CANDIDATE * math.prod(one.pool for one in causes))
+    pool = math.ceil(length * _POOL_PER_CANDIDATE * math.prod(one.pool for one in causes) * file.parts**0.5)
 
-    list_size = max(file.size, 1) / file.lists
+    list_size = max(file.size, 1) * file.parts / file.lists
     share_of_lists = _FEWER_LISTS if kind == "example" and (embedding or file.refined) else 1
     probes = max(share_of_lists * _PROBES_PER_ROOT * math.sqrt(file.lists), _FEWEST_CODES / list_size)
     probes *= math.prod(one.probes for one in causes) * effort * math.sqrt(hits / USUAL_HITS)
@@ -218,6 +219,11 @@ def _lookup(
     )
     margin = _MARGIN * (effort * demand.widening) ** 0.25
     params = SearchParams(
-        math.ceil(min(probes, file.lists)), pool, demand.hits + demand.left_out, margin, by_dot
+        math.ceil(min(probes, file.lists)),
+        pool,
+        demand.hits + demand.left_out,
+        margin,
+        by_dot,
+        file.parts > 1,
     )
     return Lookup(file, tuple(scales), params, length, most_late(demand, kind, length, lossy=lossy))

@@ -1,6 +1,7 @@
 """What a search measures: distances to examples, to sentences and to a palette, summed into one."""
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +19,8 @@ from lookalike_indexer.search.code_cache import read_values
 from lookalike_indexer.search.examples import Weighted
 from lookalike_indexer.search.planning import QueryKind
 from lookalike_indexer.storage.rows import RowReader
+from lookalike_vision.features.parts import BestPart
+from lookalike_vision.geometry import Box
 from lookalike_vision.palette import Palette, Wanted
 
 SENTENCE, PALETTE = "sentence", "palette"
@@ -41,6 +44,8 @@ class Term(msgspec.Struct):
     never_negative: bool
     takes_table: bool = True
     """Whether ``distances`` takes a ``Metric.table``, or the codes as they are stored."""
+    boxes: Callable[[Sequence[bytes]], list[Box | None]] | None = None
+    """For a column of parts: from stored codes to the box of each one's best part."""
 
 
 class QueryPoint(msgspec.Struct):
@@ -84,7 +89,10 @@ def of_example(ranking: Ranking, vectors: Mapping[str, Floats]) -> Scorer:
     terms, centres = [], {}
     for name, share in ranking.by_influence:
         metric, vector = ranking.specs[name].metric, vectors[name]
-        terms.append(Term(name, name, share, metric.measure_from(vector[0]), metric.distance != "dot"))
+        if isinstance(metric, BestPart):
+            terms.append(_term(name, ranking.specs[name], share, Weighted(vector, [1.0])))
+        else:
+            terms.append(Term(name, name, share, metric.measure_from(vector[0]), metric.distance != "dot"))
         centres[name] = metric.embed(vector)
     return Scorer(terms, [QueryPoint(ranking, centres, "example")])
 
@@ -180,7 +188,10 @@ def _term(name: str, spec: FeatureSpec, factor: float, examples: Weighted) -> Te
     measure = spec.metric.measure_from(examples.vectors)
     never_negative = spec.distance != "dot" and min(examples.weights) >= 0
     weights = np.array(examples.weights, np.float32)
-    return Term(name, spec.name, factor, lambda table: measure(table) @ weights, never_negative)
+    term = Term(name, spec.name, factor, lambda table: measure(table) @ weights, never_negative)
+    if isinstance(spec.metric, BestPart) and max(examples.weights) > 0:
+        term.boxes = partial(spec.metric.best_boxes, queries=examples.vectors, weights=weights.clip(0))
+    return term
 
 
 def _centre(spec: FeatureSpec, examples: Weighted) -> Floats:

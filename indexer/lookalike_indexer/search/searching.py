@@ -52,7 +52,7 @@ def find_hits(
     while True:
         stop_if_abandoned()
         if (found := source.nearest(widening)) is None:
-            return collector.collect(source.rank_all())[0]
+            return collector.locate(collector.collect(source.rank_all())[0], scorer.terms)
         measured = reranking.measure(scorer.terms, reader, found.rows, cache)
         trusted = reranking.trusted(measured, found.rows, found.late, found.most_late // strictness)
         if len(trusted) >= found.fewest_trusted:
@@ -62,7 +62,7 @@ def find_hits(
                 ranked = reranking.merged((measured, trusted), newer)
             hits, complete = collector.collect(ranked)
             if complete:
-                return hits
+                return collector.locate(hits, scorer.terms)
             if (groups := collector.full_groups()) and source.skip_groups(*groups, hits):
                 continue
         elif len(found.rows):

@@ -35,6 +35,8 @@ class IndexFile(msgspec.Struct, frozen=True, kw_only=True, cache_hash=True):
     """Of the ten nearest, as measured by the merge that wrote it."""
     trained_widened: float = 0.0
     """The share of sample searches that had to widen when it was newly trained."""
+    parts: float = 1.0
+    """How many vectors it holds for a row, on average."""
 
     def damage(self, folder: Path) -> str | None:
         """What is wrong with its files, if anything. FAISS itself would load a flipped bit unnoticed."""

@@ -12,6 +12,7 @@ from lookalike_server.calls.batching import Batcher
 from lookalike_server.enrichment.cache import ResultCache
 from lookalike_server.enrichment.masks import Masker
 from lookalike_server.enrichment.pictures import IndexedPicture, SourcePicture
+from lookalike_server.messages import parsing
 from lookalike_vision.models import Models
 
 
@@ -60,11 +61,12 @@ class Calls:
         return self._collection.models if self._collection else self._models or Models.find()
 
     def _picture(self, source: picture_pb2.Source) -> SourcePicture:
+        focus = parsing.box(source.focus) if source.HasField("focus") else None
         if source.HasField("id"):
-            return IndexedPicture.of(source.id, self.collection)
+            return IndexedPicture.of(source.id, self.collection).focused(focus)
         if not source.HasField("image"):
             raise InvalidInputError("the source needs an image or an id")
-        return SourcePicture(source.image, self.models, self._cache)
+        return SourcePicture(source.image, self.models, self._cache).focused(focus)
 
     def _masker(self, options: mask_pb2.MaskOptions) -> Masker:
         backdrop = self._picture(options.backdrop) if options.HasField("backdrop") else None

@@ -60,7 +60,8 @@ class Masker:
     def mask(self, source: SourcePicture) -> mask_pb2.Mask:
         data = source.data()
         models = source.models.including(masks.SUBJECT_MODELS if self._any_subject else ["portrait_context"])
-        key = source.key(data), *models.paths.values(), self._any_subject, self._pick
+        pick = self._pick or (source.focus if self._any_subject else None)
+        key = source.key(data), *models.paths.values(), self._any_subject, pick
 
         def make() -> mask_pb2.Mask:
             size = decoding.measure(data)
@@ -72,7 +73,7 @@ class Masker:
             with self._reserve_memory(data, size):
                 # Cached apart from the outputs, which a client may ask for one by one.
                 kept = self._cache.get_bytes(
-                    (Segmentation, key), lambda: self._segment(models, decode).to_bytes()
+                    (Segmentation, key), lambda: self._segment(models, decode, pick).to_bytes()
                 )
                 return self._draw(Segmentation.from_bytes(kept), size, decode)
 
@@ -92,10 +93,10 @@ class Masker:
         )
         return drawing.reserve_memory(data, drawn, pixel_bytes=_PIXEL_BYTES + more / math.prod(drawn))
 
-    def _segment(self, models: Models, decode: _Decode) -> Segmentation:
+    def _segment(self, models: Models, decode: _Decode, pick: masks.Pick) -> Segmentation:
         if self._any_subject:
             backbone, decoder = (models[name] for name in masks.SUBJECT_MODELS)
-            return masks.segment_subject(backbone, decoder, decode(_SUBJECT_SIDE), self._pick)
+            return masks.segment_subject(backbone, decoder, decode(_SUBJECT_SIDE), pick)
         pixels = decode(masks.SEGMENT_SIDE).pixels
         return portraits.segment(
             models["portrait"], pixels, models.see(pixels), context=models["portrait_context"]

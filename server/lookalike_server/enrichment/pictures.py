@@ -1,7 +1,9 @@
 """The picture that a call works on, sent or stored. Files are read and networks run only on demand."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 from functools import cached_property
+from typing import Self
 
 from lookalike_core.arrays import Floats
 from lookalike_indexer.backend import Backend
@@ -10,7 +12,7 @@ from lookalike_indexer.records import Record, content_hash
 from lookalike_indexer.schema.columns import SCENE
 from lookalike_server.enrichment.cache import ResultCache
 from lookalike_vision import decoding
-from lookalike_vision.geometry import Size
+from lookalike_vision.geometry import Box, Size
 from lookalike_vision.models import Models
 from lookalike_vision.scene import Scene
 
@@ -19,12 +21,21 @@ class SourcePicture:
     """A picture that came with the request."""
 
     id = ""
+    focus: Box | None = None
+    """The thing that its crops, tiles and cut-outs keep, if that is less than the whole picture."""
 
     def __init__(self, image: bytes, models: Models, cache: ResultCache | None = None) -> None:
         self.models = models
         self.known_scene: Scene | None = None
         self._image, self._cache = image, cache
         self._size: Size | None = None
+
+    def focused(self, box: Box | None) -> Self:
+        """Set the focus to the part of a box that lies in the picture."""
+        if box and (box := box.inside(self.size)).size != self.size:
+            self.focus = box
+            self.known_scene = self.known_scene and replace(self.known_scene, focus=box)
+        return self
 
     def data(self) -> bytes:
         return self._image
@@ -51,11 +62,9 @@ class SourcePicture:
         if self.known_scene is None:
             # A caller that chooses a crop first and draws it later sends the picture twice.
             key = SCENE, self.key(self._image), self.models.paths["scene"]
-            self.known_scene = Scene.from_bytes(
-                self._cache.get_bytes(key, self._run_scene_network)
-                if self._cache
-                else self._run_scene_network()
-            )
+            run = self._run_scene_network
+            stored = self._cache.get_bytes(key, run) if self._cache else run()
+            self.known_scene = replace(Scene.from_bytes(stored), focus=self.focus)
         return self.known_scene
 
     def _run_scene_network(self) -> bytes:
@@ -81,7 +90,10 @@ class IndexedPicture(SourcePicture):
     @classmethod
     def of_hits(cls, hits: Sequence[Hit], collection: Backend) -> list["IndexedPicture"]:
         scenes = collection.column_of_hits(SCENE, hits)
-        return [cls(hit.record, collection, scene) for hit, scene in zip(hits, scenes, strict=True)]
+        return [
+            cls(hit.record, collection, scene).focused(hit.box if hit.width else None)
+            for hit, scene in zip(hits, scenes, strict=True)
+        ]
 
     @cached_property
     def models(self) -> Models:  # type: ignore[override]

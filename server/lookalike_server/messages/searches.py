@@ -77,6 +77,8 @@ def fill_hit(message: search_pb2.Hit, hit: Hit, additions: search_pb2.Hit | None
         distances[name] = distance
     if hit.photo:
         message.photo = hit.photo
+    if hit.box:
+        replies.set_box(message.box, hit.box)
     if hit.line:
         message.line.CopyFrom(replies.text_line(hit.line))
     values.fill(message.metadata, hit.metadata)

@@ -33,7 +33,7 @@ _INTERPOLATION = _interpolation(_STRETCHES, _MEASURED)
 _CROP_PENALTY = 0.2
 """Per squared stretch, even if nothing important is lost, since the photographer chose the frame."""
 _FACE_PENALTY = 0.5
-"""For a crop that is too small to hold all faces with a margin, which is a share of the side."""
+"""For a crop that is too small to hold the focus or all faces with a margin, which is a share of the side."""
 _FACE_MARGIN = 0.04
 _AREA_PENALTY = 0.04
 """Per squared error in area. It is low, since the sizes of equally weighted pictures may vary."""
@@ -57,7 +57,7 @@ class Costs:
         )
 
         penalties = (_losses(sizes, scenes) / _MEASURED**2) @ _INTERPOLATION + _CROP_PENALTY
-        spans = np.array([_face_spans(scene) for scene in scenes]) + _FACE_MARGIN
+        spans = np.array(list(map(_held_spans, scenes, sizes))) + _FACE_MARGIN
         cuts_face = np.where(_STRETCHES < 0, spans[:, :1], spans[:, 1:]) > np.exp(-np.abs(_STRETCHES))
         self._stretch_penalties = (penalties + cuts_face * (_FACE_PENALTY / (_STRETCHES**2 + 0.05))).ravel()
         self._unstretched = np.arange(len(sizes)) * len(_STRETCHES) + _MOST_STRETCH / _STEP + 0.5
@@ -107,8 +107,10 @@ def _resampling(edges: int) -> Floats:
     return _interpolation(np.linspace(0, edges - 1, _PROFILE_BINS + 1), np.arange(edges, dtype=np.float64))
 
 
-def _face_spans(scene: Scene) -> tuple[float, float]:
-    """The shares of the width and of the height that hold all faces."""
+def _held_spans(scene: Scene, size: Size) -> tuple[float, float]:
+    """The shares of the width and of the height that hold the focus, or else all faces."""
+    if scene.focus:
+        return scene.focus.width / size.width, scene.focus.height / size.height
     if not len(scene.faces):
         return 0, 0
     lefts, tops, rights, bottoms = scene.faces.T.tolist()

@@ -68,14 +68,16 @@ def _sized(
     scene: Scene, size: Size, aspects: Sequence[Aspect | None], options: CropOptions
 ) -> list[tuple[Box, Box] | _Unplaced]:
     """For each aspect ratio, a finished box and frame, or a box that is yet to be positioned."""
-    kept, (faces, bystanders) = kept_regions(options.keep, size), ranked_faces(scene, size)
+    kept = kept_regions((*options.keep, scene.focus) if scene.focus else options.keep, size)
+    faces, bystanders = ranked_faces(scene, size)
+    shown = kept if scene.focus else kept + faces
     whole = salient = Box(0, 0, *size)
     if options.method == "zoom" or (None in aspects and options.method != "center"):
-        salient = salient_box(scene, size, options, kept + faces)
+        salient = salient_box(scene, size, options, shown)
     target = salient if options.method == "zoom" else whole
     protected = None  # What must be padded rather than cut.
     if options.pad:
-        protected = salient if options.method == "zoom" else subject_box(scene, size, kept + faces)
+        protected = salient if options.method == "zoom" else subject_box(scene, size, shown)
 
     sized: list[tuple[Box, Box] | _Unplaced] = []
     for aspect in aspects:

@@ -74,32 +74,40 @@ def kept_regions(boxes: Sequence[Box], size: Size) -> list[Region]:
 
 
 def salient_box(scene: Scene, size: Size, options: CropOptions, regions: Sequence[Region]) -> Box:
-    """Ardizzone, Bruno and Mazzola's box (2013), which also takes in the subject and the regions."""
-    levels = cv2.max(scene.attention, cv2.convertScaleAbs(scene.subject, alpha=_SUBJECT_LEVEL))
-    scale = len(_OPENING_KERNEL) / _OPENING / min(levels.shape)
-    fine = cv2.resize(levels, None, fx=scale, fy=scale)
-    _, salient = cv2.threshold(fine, math.ceil(options.threshold * int(fine.max())) - 1, 1, cv2.THRESH_BINARY)
-    # What an opening leaves has the bounds of what its erosion leaves, grown by the kernel.
-    x, y, width, height = cv2.boundingRect(cv2.erode(salient, _OPENING_KERNEL))
-    if not width:
-        return Box(0, 0, *size)
-    rows, columns = fine.shape
-    across = _span((x - 1) / columns, (x + width) / columns, size.width)
-    down = _span((y - 1) / rows, (y + height) / rows, size.height)
-    box = _bounds([(across, down), *regions])
+    """The bounds of the regions and, unless the scene has a focus, of what is salient."""
+    if not scene.focus:
+        if (salient := _salient_region(scene, size, options.threshold)) is None:
+            return Box(0, 0, *size)
+        regions = [salient, *regions]
+    box = _bounds(regions)
     left, width = _grown(box.x, box.width, options.min_size, size.width)
     top, height = _grown(box.y, box.height, options.min_size, size.height)
     return Box(left, top, width, height)
 
 
 def subject_box(scene: Scene, size: Size, regions: Sequence[Region]) -> Box | None:
-    """The bounds of the likely subject and the regions, if there is either."""
+    """The bounds of the regions and, unless the scene has a focus, of the likely subject."""
     x, y, width, height = cv2.boundingRect(cv2.threshold(scene.subject, 127, 1, cv2.THRESH_BINARY)[1])
     rows, columns = scene.subject.shape
-    if width:
+    if width and not scene.focus:
         across = _span(x / columns, (x + width) / columns, size.width)
         regions = [(across, _span(y / rows, (y + height) / rows, size.height)), *regions]
     return _bounds(regions) if regions else None
+
+
+def _salient_region(scene: Scene, size: Size, threshold: float) -> Region | None:
+    """Ardizzone, Bruno and Mazzola's box (2013), which also takes in the subject."""
+    levels = cv2.max(scene.attention, cv2.convertScaleAbs(scene.subject, alpha=_SUBJECT_LEVEL))
+    scale = len(_OPENING_KERNEL) / _OPENING / min(levels.shape)
+    fine = cv2.resize(levels, None, fx=scale, fy=scale)
+    _, salient = cv2.threshold(fine, math.ceil(threshold * int(fine.max())) - 1, 1, cv2.THRESH_BINARY)
+    # What an opening leaves has the bounds of what its erosion leaves, grown by the kernel.
+    x, y, width, height = cv2.boundingRect(cv2.erode(salient, _OPENING_KERNEL))
+    if not width:
+        return None
+    rows, columns = fine.shape
+    across = _span((x - 1) / columns, (x + width) / columns, size.width)
+    return across, _span((y - 1) / rows, (y + height) / rows, size.height)
 
 
 def _span(start: float, end: float, side: int, before: float = 0, after: float = 0) -> Span:

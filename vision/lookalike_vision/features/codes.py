@@ -15,6 +15,11 @@ import zstandard
 from lookalike_core.arrays import Bytes, Floats, Pixels
 
 
+def _pairs(levels: Floats) -> Floats:
+    """For each byte, its two of 16 float32 levels as one item, so that one look-up gives both."""
+    return np.column_stack([np.repeat(levels, 16), np.tile(levels, 16)]).view(np.float64)
+
+
 class Code(ABC):
     """Vectors are float32 (vectors, length). A table is uint8 (vectors, bytes): codes side by side."""
 
@@ -73,7 +78,7 @@ class Int8(Code):
 
     def decode(self, table: Bytes, length: int) -> Floats:
         signs, across, down = _rotation(-(-length // self._BLOCK), self._BLOCK)
-        rotated = table[:, 4:].view(np.int8) * table[:, :4].view("<f4")
+        rotated = self._levels(table) * table[:, :4].view("<f4")
         blocks = (rotated.reshape(-1, self._BLOCK) @ across).reshape(len(table), -1, self._BLOCK)
         vectors: Floats = (down @ blocks).reshape(len(table), -1)[:, :length] * signs[:length]
         return vectors
@@ -82,9 +87,12 @@ class Int8(Code):
         return self._rotated(queries).T
 
     def products(self, table: Bytes, prepared: Floats) -> Floats:
-        products: Floats = table.view(np.int8)[:, 4:].astype(np.float32).dot(prepared)
+        products: Floats = self._levels(table).dot(prepared)
         products *= _number_at(table, 0, like=products)
         return products
+
+    def _levels(self, table: Bytes) -> Floats:
+        return table.view(np.int8)[:, 4:].astype(np.float32)
 
     def _rotated(self, vectors: Floats) -> Floats:
         *count, length = vectors.shape
@@ -96,6 +104,28 @@ class Int8(Code):
         return rotated.reshape(*count, -1)
 
 
+class Normal4(Int8):
+    """For many embeddings a record: as ``Int8``, but with 4 bits a number. A cosine errs by about 0.004.
+
+    Rotated numbers are normally distributed, and the 16 levels are the best for that (Max, 1960).
+    """
+
+    _POSITIVE = np.array([0.1284, 0.3881, 0.6568, 0.9424, 1.2562, 1.6181, 2.0690, 2.7326], np.float32)
+    _LEVELS = np.concatenate([-_POSITIVE[::-1], _POSITIVE])
+    _PAIRS = _pairs(_LEVELS)
+
+    def encode(self, vectors: Floats, *, unit: bool) -> list[bytes]:
+        rotated = self._rotated(vectors)
+        lengths = np.linalg.norm(rotated, axis=1, keepdims=True)
+        standard = rotated * (rotated.shape[1] ** 0.5 / lengths.clip(1e-30))
+        levels = ((self._LEVELS[1:] + self._LEVELS[:-1]) / 2).searchsorted(standard).astype(np.uint8)
+        scales = (lengths / np.linalg.norm(self._LEVELS[levels], axis=1, keepdims=True)).astype("<f4")
+        return _rows_as_bytes(np.hstack([scales.view(np.uint8), levels[:, ::2] << 4 | levels[:, 1::2]]))
+
+    def _levels(self, table: Bytes) -> Floats:
+        return cv2.LUT(table[:, 4:], self._PAIRS).view(np.float32)
+
+
 class Skewed4(Code):
     """For histograms under the cosine: two float32s, a scale and an offset, then 4 bits a number.
 
@@ -104,8 +134,7 @@ class Skewed4(Code):
     """
 
     _LEVELS = np.copysign((np.abs(np.arange(-5, 11)) / 10) ** 1.4, np.arange(-5, 11)).astype(np.float32)
-    _PAIRS = np.column_stack([np.repeat(_LEVELS, 16), np.tile(_LEVELS, 16)]).view(np.float64)
-    """A byte's two levels as one item, so that one look-up gives both."""
+    _PAIRS = _pairs(_LEVELS)
     _NEAREST = np.abs(np.arange(1024)[:, None] / 512 - 0.5 - _LEVELS).argmin(axis=1).astype(np.uint8)
     """The level for each 512th from -0.5 up."""
 
@@ -160,7 +189,13 @@ class Root8(Code):
         return vectors
 
 
-CODES: dict[str, Code] = {"float32": Float32(), "int8": Int8(), "skewed4": Skewed4(), "root8": Root8()}
+CODES: dict[str, Code] = {
+    "float32": Float32(),
+    "int8": Int8(),
+    "normal4": Normal4(),
+    "skewed4": Skewed4(),
+    "root8": Root8(),
+}
 
 
 def _number_at(table: Bytes, offset: int, like: Floats) -> Floats:

@@ -7,6 +7,7 @@ from typing import NamedTuple
 from lookalike_core.arrays import Floats
 from lookalike_vision.features.context import Bins, ImageContext
 from lookalike_vision.features.metrics import Metric
+from lookalike_vision.features.parts import Parts
 from lookalike_vision.models import Models
 
 
@@ -49,6 +50,8 @@ class Feature:
     """How many dimensions its FAISS index keeps."""
     clustered: bool = True
     """Whether near vectors lie in groups. If not, its index scans every short code."""
+    parts: Callable[[ImageContext], Parts] | None = None
+    """With this, an index stores these in the place of ``describe``'s one vector, which is their first."""
     models: tuple[str, ...] = ()
     """The networks that it runs, by their names in ``ImageContext.models``."""
     uses_bins: bool = False

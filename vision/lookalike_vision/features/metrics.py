@@ -28,7 +28,7 @@ Measure = Callable[[Bytes], Floats]
 class Metric(ABC):
     """Vectors are float32. ``codes`` are one or more results of ``pack``, for vectors of one length."""
 
-    distance: ClassVar[str]
+    distance: str
     suitable_codes: ClassVar[tuple[str, ...]]
     """The first is the default."""
 
@@ -39,8 +39,10 @@ class Metric(ABC):
                 f"{self.distance} distance takes the code {' or '.join(self.suitable_codes)}, not {code!r}"
             )
         self._code = CODES[self.code]
-        self.table = self._code.table
+
+    def table(self, codes: Sequence[bytes]) -> Bytes:
         """Codes side by side in one array, ready to measure."""
+        return self._code.table(codes)
 
     def pack(self, vector: Floats) -> bytes:
         return self.pack_many(vector[None])[0]
@@ -86,7 +88,7 @@ class Cosine(Metric):
     """One minus the cosine: 0 to 2. Vectors are stored with length 1."""
 
     distance = "cosine"
-    suitable_codes = ("skewed4", "int8", "float32")
+    suitable_codes = ("skewed4", "int8", "float32", "normal4")
 
     def _encode(self, vectors: Floats) -> list[bytes]:
         if self.code != "skewed4":  # That one scales them itself.
