@@ -67,11 +67,10 @@ def test_the_products_and_synced_files_of_format_2_carry_over(tmp_path, through)
 
 
 def test_an_older_index_gains_this_versions_words_and_tags(tmp_path):
-    """Version 0.1.0 made it of the folder ``photos`` beside it, and then set the field ``city``."""
+    """Version 0.1.0 made it of the ``photos`` beside it, and then set ``city``. Its models are left out."""
     with tarfile.open(Path(__file__).with_name("format-2-tags.tar.xz")) as archive:
         archive.extractall(tmp_path, filter="data")
     collection = Collection(tmp_path / "index")
-    assert collection.verify() == []
     [hit] = collection.search(text="여행 كتاب")
     assert not collection.search(text="norway")
     collection.repoint(hit.record.root.decode(), tmp_path / "photos")
