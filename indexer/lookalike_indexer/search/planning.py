@@ -213,7 +213,9 @@ def _lookup(
         # The hits lie as far out as the nearest of all rows would for that many times more hits.
         probes *= math.sqrt(demand.rows / max(demand.passing, 1))
 
-    scales = [(name, shares.get(name, 0) / math.sqrt(share)) for name, share in file.shares]
+    # A sentence is looked up in its feature's own index even if the examples' ranking lacks that feature.
+    absent = float(len(file.shares) == 1)
+    scales = [(name, shares.get(name, absent) / math.sqrt(share)) for name, share in file.shares]
     by_dot = specs[0].distance == "dot" or (
         kind in ("sentence", "examples and sentence") and specs[0].distance == "cosine"
     )

@@ -134,26 +134,27 @@ def _of_examples(query: Query, reader: RowReader, folder: Path) -> Scorer:
 
 
 def _with_sentences(scorer: Scorer | None, sentences: Weighted, reader: RowReader) -> Scorer:
-    spec = reader.settings.text_feature
-    assert spec and spec.text  # Or there would be no sentences' vectors.
-    name = spec.name
+    """A sentence's distance is the mean over the features in its space: whole pictures, and their parts."""
+    main, *more = specs = [spec for spec in reader.settings.specs.values() if spec.text]
+    assert main.text
+    if scorer:
+        # A sentence is about as far from every picture, so its distances are stretched to vary as much as a
+        # picture's do.
+        spreads = _spreads(sentences.vectors, main, main.text.spread, reader)
+        stretches = _SENTENCE_INFLUENCE * scorer.points[0].ranking.spread / spreads
+        sentences = Weighted(sentences.vectors, (stretches * sentences.weights).tolist())
+    terms = [_term(SENTENCE, main, 1 / len(specs), sentences)]
+    terms += [_term(f"{SENTENCE}_{spec.name}", spec, 1 / len(specs), sentences) for spec in more]
+    centres = {spec.name: _centre(spec, sentences) for spec in specs}
     if scorer is None:
-        point = QueryPoint(
-            Ranking.of(reader.settings, {name: 1}), {name: _centre(spec, sentences)}, "sentence"
-        )
-        return Scorer([_term(SENTENCE, spec, 1.0, sentences)], [point])
-    # A sentence is about as far from every picture, so its distances are stretched to vary as a picture's do.
+        ranking = Ranking.of(reader.settings, {spec.name: spec.spread for spec in specs})
+        return Scorer(terms, [QueryPoint(ranking, centres, "sentence")])
     first, *others = scorer.points
-    ranking, centres = first.ranking, first.centres
-    stretches = (
-        _SENTENCE_INFLUENCE * ranking.spread / _spreads(sentences.vectors, spec, spec.text.spread, reader)
-    )
-    sentences = Weighted(sentences.vectors, (stretches * sentences.weights).tolist())
-    centre = _centre(spec, sentences)
-    if share := dict(ranking.shares).get(name):
-        centre = centres[name] + centre / share
-    point = QueryPoint(ranking, {**centres, name: centre}, "examples and sentence")
-    return Scorer([*scorer.terms, _term(SENTENCE, spec, 1.0, sentences)], [point, *others])
+    for name, share in first.ranking.shares:
+        if name in centres:
+            centres[name] = first.centres[name] + centres[name] / len(specs) / share
+    point = QueryPoint(first.ranking, {**first.centres, **centres}, "examples and sentence")
+    return Scorer([*scorer.terms, *terms], [point, *others])
 
 
 def _spreads(sentences: Floats, spec: FeatureSpec, usual: float, reader: RowReader) -> Floats:

@@ -6,12 +6,14 @@ from lookalike_vision.features.context import Bins, ImageContext
 from lookalike_vision.features.description import DESCRIPTION
 from lookalike_vision.features.feature import Feature
 from lookalike_vision.features.histogram import HISTOGRAM
+from lookalike_vision.features.objects import OBJECTS
 from lookalike_vision.features.salient import SALIENT
 from lookalike_vision.features.semantic import SEMANTIC
 from lookalike_vision.features.words import WORDS
 
 FEATURES = {
-    feature.name: feature for feature in (HISTOGRAM, COLOR, SALIENT, CONTENT, WORDS, SEMANTIC, DESCRIPTION)
+    feature.name: feature
+    for feature in (HISTOGRAM, COLOR, SALIENT, CONTENT, WORDS, SEMANTIC, DESCRIPTION, OBJECTS)
 }
 DEFAULT_FEATURES = ("color", "salient", "content")
 TEXT_FEATURE = next(feature for feature in FEATURES.values() if feature.text)

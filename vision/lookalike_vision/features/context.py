@@ -10,14 +10,15 @@ import numpy as np
 
 from lookalike_core import limits
 from lookalike_core.arrays import Floats, Ints, Pixels
-from lookalike_vision.decoding import PREVIEW_SIDE, Picture, Source, preview
-from lookalike_vision.geometry import Box
+from lookalike_vision.decoding import PREVIEW_SIDE, Picture, Source, preview, resize
+from lookalike_vision.geometry import Box, Size
 from lookalike_vision.models import Models
 from lookalike_vision.scene import Scene
 from lookalike_vision.scene_network import Analysis, analyse
 
 REGIONS = 5
 
+_SIGLIP_SIDE = 224
 _Value = TypeVar("_Value")
 
 
@@ -67,6 +68,15 @@ class ImageContext:
     @_CachedProperty
     def scene(self) -> Scene:
         return self.analysis.scene
+
+    @_CachedProperty
+    def siglip(self) -> tuple[Pixels, list[Floats]]:
+        """The one pass of SigLIP 2's picture tower: the pixels that it saw, and its outputs."""
+        picture = self.picture
+        if min(picture.pixels.shape[:2]) < min(_SIGLIP_SIDE, *picture.size):
+            picture = self.within(2 * PREVIEW_SIDE)  # The preview has fewer pixels than the model reads.
+        pixels = resize(picture.pixels, Size(_SIGLIP_SIDE, _SIGLIP_SIDE))
+        return pixels, self.models["description"].run(pixels=pixels[None])
 
     @_CachedProperty
     def hsv(self) -> tuple[Pixels, ...]:

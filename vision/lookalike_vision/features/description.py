@@ -12,16 +12,13 @@ from lookalike_core import limits
 from lookalike_core.arrays import Floats
 from lookalike_core.errors import InvalidInputError, UnavailableError
 from lookalike_core.threads import stop_if_abandoned
-from lookalike_vision.decoding import PREVIEW_SIDE, resize
 from lookalike_vision.features.context import ImageContext
 from lookalike_vision.features.feature import Feature, LabelScore, TextEncoder
 from lookalike_vision.features.metrics import Cosine, unit
-from lookalike_vision.geometry import Size
 from lookalike_vision.models import Models
 
 DIMENSIONS = 768
 
-_SIDE = 224
 _TOKENS = 64
 """The model reads exactly this many: the sentence's own, an end mark, and then padding."""
 _LABEL_PROMPT = "a photo of {}."
@@ -122,10 +119,7 @@ _vocabulary = lru_cache(maxsize=2)(_Vocabulary)
 
 
 def _describe(context: ImageContext) -> Floats:
-    picture = context.picture
-    if min(picture.pixels.shape[:2]) < min(_SIDE, *picture.size):
-        picture = context.within(2 * PREVIEW_SIDE)  # The preview has fewer pixels than the model reads.
-    [embedding] = context.models["description"].run(pixels=resize(picture.pixels, Size(_SIDE, _SIDE))[None])
+    _, (embedding, *_) = context.siglip
     return unit(embedding[0])
 
 

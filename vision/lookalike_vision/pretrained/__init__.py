@@ -32,7 +32,8 @@ class ModelBuild(NamedTuple):
 MODELS = {
     "semantic": ModelBuild(DINOV2, "dinov2:last_layer"),
     "detector": ModelBuild(DETR, "detr:detector"),
-    "description": ModelBuild(SIGLIP2, "siglip:picture_tower"),
+    "description": ModelBuild(SIGLIP2, "siglip:picture_tower", version=2),
+    "objects": ModelBuild(SIGLIP2, "siglip:pooling_head"),
     "description_text": ModelBuild(SIGLIP2, "siglip:text_tower"),
     "description_vocabulary": ModelBuild(SIGLIP2, "siglip:vocabulary", suffix=".safetensors"),
     "ocr_detector": ModelBuild(PPOCR, "ppocr:detector", 2),

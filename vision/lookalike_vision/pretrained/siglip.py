@@ -22,7 +22,11 @@ _VOCABULARY_CHUNK = 8192
 
 
 def picture_tower(weights: Weights) -> bytes:
-    """From ``pixels``, uint8 (1, 224, 224, 3), to the picture's embedding, (1, 768)."""
+    """From ``pixels``, uint8 (1, 224, 224, 3), to the picture's ``embedding``, (1, 768).
+
+    It also gives what its pooling head attends to: each token's ``logits``, (196, 12), and ``values``,
+    (196, 768).
+    """
     embeddings, side = "vision_model.embeddings", _SIDE // _PATCH
     weights.require_shape(f"{embeddings}.position_embedding.weight", (side * side, _WIDTH), _NAME)
     weights.require_shape(f"{embeddings}.patch_embedding.weight", (_WIDTH, 3, _PATCH, _PATCH), _NAME)
@@ -36,7 +40,14 @@ def picture_tower(weights: Weights) -> bytes:
         graph, patches, (matrix, weights[f"{embeddings}.position_embedding.weight"] + bias)
     )
     tower = _Tower(graph, weights, "vision_model", gpu=True)
-    return graph.finish({"embedding": tower.pool_by_attention(tower.encode(tokens))})
+    return graph.finish(tower.pool_by_attention(tower.encode(tokens)))
+
+
+def pooling_head(weights: Weights) -> bytes:
+    """From ``mixed``, (n, 768) weighted means of the picture tower's ``values``, to their embeddings."""
+    graph = Graph()
+    mixed = graph.input("mixed", np.float32, ["n", _WIDTH])
+    return graph.finish({"embedding": _Tower(graph, weights, "vision_model", gpu=False).embed_pooled(mixed)})
 
 
 def text_tower(weights: Weights) -> bytes:
@@ -98,7 +109,7 @@ class _Tower:
             tokens = self._feed_forward(self._graph.op("Add", tokens, change), f"{name}.layer_norm2", name)
         return tokens
 
-    def pool_by_attention(self, tokens: str) -> str:
+    def pool_by_attention(self, tokens: str) -> dict[str, str]:
         """The picture tower's head: one learnt query attends to all tokens."""
         graph, weights, name = self._graph, self._weights, f"{self._name}.head"
         matrix, bias = (weights[f"{name}.attention.in_proj_{part}"] for part in ("weight", "bias"))
@@ -107,6 +118,12 @@ class _Tower:
         keys, values = graph.ops("Split", 2, projected, axis=1, num_outputs=2)
         queries = graph.constant(query[None] * (_WIDTH // _HEADS) ** -0.5)
         mixed = layers.attention(graph, queries, keys, values, _HEADS, _WIDTH)
+        products = graph.op("Reshape", graph.op("Mul", keys, queries), [-1, _HEADS, _WIDTH // _HEADS])
+        logits = graph.op("ReduceSum", products, [2], keepdims=0)
+        return {"embedding": self.embed_pooled(mixed), "logits": logits, "values": values}
+
+    def embed_pooled(self, mixed: str) -> str:
+        """The rest of that head, after its attention."""
         pooled = self._linear(mixed, self._layer("head.attention.out_proj"))
         return self._feed_forward(pooled, "head.layernorm", "head")
 

@@ -1,0 +1,156 @@
+"""The things in a picture: a few vectors with boxes, from the pass that ``description`` makes anyway.
+
+SigLIP 2 pools its 196 patch tokens by attention. Here the tokens are grouped by what they show, and the same
+pooling head runs again on each group, so each part's vector lies in the space of pictures and sentences.
+"""
+
+import cv2
+import numpy as np
+
+from lookalike_core.arrays import Floats, Ints, Pixels
+from lookalike_core.errors import UnavailableError
+from lookalike_vision.features.context import ImageContext
+from lookalike_vision.features.description import DESCRIPTION, DIMENSIONS
+from lookalike_vision.features.feature import Feature
+from lookalike_vision.features.metrics import Cosine, unit
+from lookalike_vision.features.parts import Parts
+from lookalike_vision.geometry import Box
+from lookalike_vision.models import Models
+
+_GROUPS = 9
+"""With the whole picture, so many fill one page of the database. 15 gain 0.005 of mAP on logos."""
+_GROUP_WIDTH = 0.12
+"""A token's weight in a group falls by a factor of e for this much less cosine to the group's seed."""
+_WHOLE_SHARPNESS, _GROUP_SHARPNESS = 0.5, 0.35
+"""They scale the attention's logits. At 1, a few tokens that sum up the scene would drown the things."""
+_TOP_ATTENTION = 0.95
+"""The quantile at which attention is cut off, for the same reason."""
+
+_GRID = 14
+_FLAT_DEVIATION = 10
+"""A patch whose pixels deviate by this many levels counts as half flat."""
+_BOX_MODEL = {
+    "bias": -6.06,
+    "map": 5.43,
+    "peaks": 1.36,
+    "like whole": 3.91,
+    "extent": 4.66,
+    "off centre": -1.38,
+}
+"""A logistic regression for whether a patch lies in a part's box. It was fitted to the boxes of seven brands
+of logos, and of cars and people. docs/benchmarks.md scores it on other brands and kinds."""
+_BOX_THRESHOLD = 0.25
+
+_ROWS, _COLUMNS = np.divmod(np.arange(_GRID**2, dtype=np.float32), _GRID)
+_NEAR = np.exp(-((_ROWS[:, None] - _ROWS) ** 2 + (_COLUMNS[:, None] - _COLUMNS) ** 2) / 2)
+_BLUR = _NEAR / _NEAR.sum(axis=0)
+_OFF_CENTRE = ((_ROWS - _ROWS.mean()) ** 2 + (_COLUMNS - _COLUMNS.mean()) ** 2) / 50
+_STARTS, _ENDS = np.triu_indices(_GRID + 1, 1)
+_SPANS = np.tri(_GRID + 1, _GRID, -1, np.float32)[_ENDS] - np.tri(_GRID + 1, _GRID, -1, np.float32)[_STARTS]
+"""(spans, patches along a side): every run of neighbouring patches."""
+
+
+def _parts(context: ImageContext) -> Parts:
+    """The whole picture, and then its groups of tokens."""
+    if not _has_tokens(context.models):
+        raise UnavailableError("this description model gives no tokens: use a checkpoint, not an ONNX file")
+    pixels, (_, logits, values) = context.siglip
+    logits = logits - logits.max(axis=0)
+    directions = unit(values)
+    cosines = directions @ directions.T
+    cosines = cosines[_seeds(cosines, _attention(logits) * np.vecdot(values, values))]
+    groups = _GROUP_SHARPNESS * logits + (cosines[..., None] - 1) / _GROUP_WIDTH
+    vectors = _pooled(context.models, np.concatenate([_WHOLE_SHARPNESS * logits[None], groups]), values)
+    size = context.picture.size
+    boxes = _best_boxes(_inside(cosines, vectors[1:] @ vectors[0], pixels) - _BOX_THRESHOLD) / _GRID
+    return Parts(vectors, [Box(0, 0, *size), *(Box.from_relative(box, size) for box in boxes.tolist())])
+
+
+def _attention(logits: Floats) -> Floats:
+    """(tokens,), from (tokens, heads): each token's mean share of the heads' attention."""
+    weights = np.exp(logits)
+    shares = (weights / weights.sum(axis=0)).mean(axis=1)
+    capped: Floats = np.minimum(shares, np.sort(shares)[int(_TOP_ATTENTION * (len(shares) - 1))])
+    return capped
+
+
+def _seeds(cosines: Floats, weights: Floats) -> list[int]:
+    """The tokens that best stand for all the weighted tokens, by greedy facility location."""
+    likeness = cosines.clip(0)
+    likeness *= likeness * likeness
+    covered, seeds = np.zeros_like(weights), []
+    for _ in range(_GROUPS):
+        seeds.append(int((np.maximum(likeness, covered) @ weights).argmax()))
+        covered = np.maximum(covered, likeness[seeds[-1]])
+    return seeds
+
+
+def _pooled(models: Models, logits: Floats, values: Floats) -> Floats:
+    """(parts, 768) unit vectors, from the (parts, tokens, heads) logits of each part's attention."""
+    weights = np.exp(logits).transpose(2, 0, 1)
+    weights /= weights.sum(axis=2, keepdims=True)
+    mixed = weights @ values.reshape(len(values), len(weights), -1).swapaxes(0, 1)
+    return unit(models["objects"].run(mixed=mixed.swapaxes(0, 1).reshape(len(logits), -1))[0])
+
+
+def _inside(cosines: Floats, like_whole: Floats, pixels: Pixels) -> Floats:
+    """(groups, tokens): the probability that a patch lies in a group's box.
+
+    Args:
+        cosines: (groups, tokens), to each group's seed.
+        like_whole: (groups,): the cosine of each group's vector to the whole picture's.
+        pixels: Those that the model saw. It stores what it knows of a thing in flat patches anywhere, so
+            those count for little.
+    """
+    levels, grid = pixels.astype(np.float32), (_GRID, _GRID)
+    means, squares = (
+        cv2.resize(one, grid, interpolation=cv2.INTER_AREA) for one in (levels, levels * levels)
+    )
+    deviations = np.sqrt((squares - means * means).clip(0)).mean(axis=2).ravel()
+    shown = _to_peak((cosines - np.median(cosines, axis=1, keepdims=True)).clip(0))
+    shown *= deviations / (deviations + _FLAT_DEVIATION)
+    terms = {
+        "bias": 1,
+        "map": shown @ _BLUR,
+        "peaks": _to_peak(shown**2 @ _BLUR),
+        "like whole": like_whole[:, None],
+        "extent": cosines.mean(axis=1, keepdims=True),
+        "off centre": _OFF_CENTRE,
+    }
+    probabilities: Floats = 1 / (
+        1 + np.exp(-sum(weight * terms[name] for name, weight in _BOX_MODEL.items()))
+    )
+    return probabilities
+
+
+def _to_peak(maps: Floats) -> Floats:
+    scaled: Floats = maps / (maps.max(axis=1, keepdims=True) + 1e-6)
+    return scaled
+
+
+def _best_boxes(gains: Floats) -> Ints:
+    """(maps, 4) left, top, right and bottom, in patches: for each map the box with the greatest sum."""
+    sums = _SPANS @ gains.reshape(-1, _GRID, _GRID) @ _SPANS.T
+    down, across = np.divmod(sums.reshape(len(gains), -1).argmax(axis=1), len(_SPANS))
+    return np.column_stack([_STARTS[across], _STARTS[down], _ENDS[across], _ENDS[down]])
+
+
+def _has_tokens(models: Models) -> bool:
+    return len(models["description"].outputs) > 1
+
+
+OBJECTS = Feature(
+    name="objects",
+    version=1,
+    describe=lambda context: _parts(context).vectors[0],
+    parts=_parts,
+    dimensions=lambda bins: DIMENSIONS,
+    metric=Cosine("normal4"),
+    spread=DESCRIPTION.spread,
+    weight=1.3 * DESCRIPTION.weight,
+    short_dimensions=384,
+    models=("description", "objects"),
+    brings=("description",),
+    text=DESCRIPTION.text,
+    runs_on=_has_tokens,
+)
