@@ -1,7 +1,7 @@
 """Learns a map from a sample: reduces its vectors, cross-validates some settings, and fits the best."""
 
 import math
-from functools import cache
+from functools import cache, partial
 from itertools import product
 from typing import NamedTuple
 
@@ -12,7 +12,7 @@ from lookalike_core.threads import stop_if_abandoned
 from lookalike_indexer.ann.projection import Projection
 from lookalike_indexer.evaluation.scores import Scores
 from lookalike_indexer.schema.learned_map import LearnedMap, linearised, pulled
-from lookalike_indexer.tuning.checking import Check, Comparison, HeldOut, folds_of
+from lookalike_indexer.tuning.checking import Check, Comparison, Fold, HeldOut, folds_of
 from lookalike_indexer.tuning.discriminant import Axes, Scatter, prototypes_of
 from lookalike_indexer.tuning.sampling import Sample
 
@@ -23,6 +23,9 @@ _PCA_NUMBERS = 2 * 10**7
 _SHRINKAGES = 0.03, 0.3, 1.5
 _FLOORS = 0.05, 0.4, 3
 _PULLS = 0, 0.5, 1.5
+_PARTS = 1, 0.5, 0.2
+_KEPT_GAIN = 0.9
+"""Parts keep the most of their weight that leaves this much of the gain, so small things are still found."""
 _KNOWN_LABELS = 2 / 3
 """Even where the sample has every label, only this share of later searches is taken to be for one of them."""
 _LOSS_AVERSION = 4
@@ -37,14 +40,30 @@ class _Setting(NamedTuple):
     shrinkage: float
     floor: float = _FLOORS[1]
     pull: float = 0
+    parts: float = _PARTS[-1]
+    """What the weights of the features with parts are multiplied by."""
 
 
-def learn(sample: Sample) -> tuple[LearnedMap | None, list[Check]]:
-    """The map, unless it is not clearly better than the sample's baseline, and how it did when held out."""
+class Learned(NamedTuple):
+    map: LearnedMap
+    beside: dict[str, float]
+    """The weights of the features that stay in the ranking, where the map's is 1."""
+
+
+def learn(sample: Sample) -> tuple[Learned | None, list[Check]]:
+    """A ranking, unless it is not clearly better than the sample's baseline, and how it did when held out."""
     reduction, points = _reduced(sample)
-    compare = cache(_CrossValidation(sample, points).compare)
+    folds = folds_of(sample.labels)
+    trials = {kind: [_Trial(sample, points, fold) for fold in folds[kind]] for kind in folds}
     known = _KNOWN_LABELS * sample.coverage
     weights = {"records": known, "labels": 1 - known}
+
+    @cache
+    def compare(setting: _Setting) -> dict[HeldOut, Comparison]:
+        return {
+            kind: Comparison.of([one.before for one in each], [one.after(setting) for one in each])
+            for kind, each in trials.items()
+        }
 
     def merit(setting: _Setting) -> float:
         gains = ((weights[kind], one.gain) for kind, one in compare(setting).items())
@@ -53,6 +72,9 @@ def learn(sample: Sample) -> tuple[LearnedMap | None, list[Check]]:
     shrinkage = max(map(_Setting, _SHRINKAGES), key=merit).shrinkage
     pulls = _PULLS if sample.label_count <= _LENGTH else [0]
     best = max((_Setting(shrinkage, *one) for one in product(_FLOORS, pulls)), key=merit)
+    if sample.parts:
+        options = [best._replace(parts=one) for one in _PARTS]
+        best = next((one for one in options if merit(one) >= _KEPT_GAIN * max(map(merit, options))), best)
     checks = [one.check(kind) for kind, one in compare(best).items()]
     error = math.hypot(*(weights[kind] * one.error for kind, one in compare(best).items()))
     if merit(best) < max(_LEAST_ERRORS * error, _LEAST_GAIN):
@@ -60,7 +82,13 @@ def learn(sample: Sample) -> tuple[LearnedMap | None, list[Check]]:
     matrix = Axes.of(Scatter.of(points, sample.labels), shrinkage).matrix(best.floor, _LENGTH)
     matrices = {name: one @ matrix for name, one in reduction.matrices.items()}
     prototypes = prototypes_of(points @ matrix, sample.labels, best.pull)
-    return LearnedMap(reduction.means, matrices, prototypes), checks
+    return Learned(LearnedMap(reduction.means, matrices, prototypes), _beside(sample, best)), checks
+
+
+def _beside(sample: Sample, setting: _Setting) -> dict[str, float]:
+    weights = {name: sample.baseline.influences[name] for name in sample.parts}
+    rest = 1 - sum(weights.values()) if len(weights) < len(sample.baseline.features) else 1
+    return {name: round(setting.parts * weight / rest, 3) for name, weight in weights.items()}
 
 
 def _reduced(sample: Sample) -> tuple[LearnedMap, Floats]:
@@ -87,29 +115,28 @@ def _reduced(sample: Sample) -> tuple[LearnedMap, Floats]:
     return reduction, points
 
 
-class _CrossValidation:
-    def __init__(self, sample: Sample, points: Floats) -> None:
-        self._points, self._labels, self._folds = points, sample.labels, folds_of(sample.labels)
-        self._before = {
-            kind: [one.score(sample.baseline_distances(one.queries, one.held), sample.labels) for one in each]
-            for kind, each in self._folds.items()
-        }
-        self._scatters = {
-            kind: [Scatter.of(points[one.taught], sample.labels[one.taught]) for one in each]
-            for kind, each in self._folds.items()
-        }
-        self._axes = cache(Axes.of)
+class _Trial:
+    """One fold, with all that does not depend on the setting."""
 
-    def compare(self, setting: _Setting) -> dict[HeldOut, Comparison]:
-        """What is learned under a setting, against the baseline."""
-        return {kind: Comparison.of(self._before[kind], self._scores(kind, setting)) for kind in self._folds}
+    def __init__(self, sample: Sample, points: Floats, fold: Fold) -> None:
+        self._sample, self._points, self._fold = sample, points, fold
+        self._axes = cache(partial(Axes.of, Scatter.of(points[fold.taught], sample.labels[fold.taught])))
+        distances = {
+            name: sample.distances(name, fold.queries, fold.held) for name in sample.baseline.features
+        }
+        blend = [share * distances[name] for name, share in sample.baseline.shares]
+        self.before = fold.score(np.sum(blend, axis=0), sample.labels)
+        self._parts = {name: distances[name] / sample.baseline.specs[name].spread for name in sample.parts}
 
-    def _scores(self, kind: HeldOut, setting: _Setting) -> list[Scores]:
-        scores = []
-        for fold, scatter in zip(self._folds[kind], self._scatters[kind], strict=True):
-            stop_if_abandoned()
-            points = self._points @ self._axes(scatter, setting.shrinkage).matrix(setting.floor, _LENGTH)
-            prototypes = prototypes_of(points[fold.taught], self._labels[fold.taught], setting.pull)
-            held = pulled(points[fold.held], prototypes)
-            scores.append(fold.score(-held[: len(fold.queries)] @ held.T, self._labels))
-        return scores
+    def after(self, setting: _Setting) -> Scores:
+        stop_if_abandoned()
+        fold, labels = self._fold, self._sample.labels
+        points = self._points @ self._axes(setting.shrinkage).matrix(setting.floor, _LENGTH)
+        held = pulled(
+            points[fold.held], prototypes_of(points[fold.taught], labels[fold.taught], setting.pull)
+        )
+        distances = -held[: len(fold.queries)] @ held.T
+        spread = distances.std()
+        for name, weight in _beside(self._sample, setting).items():
+            distances += weight * spread * self._parts[name]
+        return fold.score(distances, labels)

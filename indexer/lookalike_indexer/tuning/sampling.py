@@ -30,6 +30,8 @@ class Sample:
     coverage: float
     """The share of all labelled records whose label has enough records in the sample to hold some out."""
     inputs: list[str]
+    parts: list[str]
+    """The baseline's features that hold parts. No map can take those, so they stay beside the tuned one."""
     baseline: Ranking
     """The untuned ranking, which is to be beaten."""
     codes: dict[str, list[bytes]]
@@ -49,7 +51,9 @@ class Sample:
         having = {name: np.isin(rows, reader.rows_of(name)) for name in (*asked, *usual)}
         most = max(one.sum() for one in having.values())
         common = [name for name in having if having[name].sum() >= _COMMON * most]
-        inputs = asked or common
+        inputs = [name for name in asked or common if name not in settings.with_parts]
+        if not inputs:
+            raise InvalidInputError(f"{(asked or common)[0]} holds parts: name another feature to learn from")
         weights = {name: weight for name, weight in settings.default_weights.items() if name in common}
         names = list(dict.fromkeys([*inputs, *weights]))
         has_all = np.all([having[name] for name in names], axis=0)
@@ -68,7 +72,8 @@ class Sample:
         codes = reader.codes(names, rows[taken].tolist())[1]
         baseline = Ranking.of(settings, weights or dict.fromkeys(inputs, 1))
         coverage = float(np.isin(labels, values[sizes >= SPLIT_FROM]).mean())
-        return cls(rows[taken], numbers, coverage, inputs, baseline, codes)
+        parts = [name for name in weights if name in settings.with_parts and name in (asked or common)]
+        return cls(rows[taken], numbers, coverage, inputs, parts, baseline, codes)
 
     @property
     def label_count(self) -> int:
@@ -78,13 +83,10 @@ class Sample:
         """(places, length): a feature's vectors for the records at some places in ``rows``."""
         return self.baseline.unpack(name, [self.codes[name][place] for place in places])
 
-    def baseline_distances(self, queries: Ints, places: Ints) -> Floats:
-        """(queries, places)."""
-        distances = np.zeros((len(queries), len(places)), np.float32)
-        for name, share in self.baseline.shares:
-            metric, codes = self.baseline.specs[name].metric, [self.codes[name][place] for place in places]
-            distances += share * metric.distances(codes, self.vectors(name, queries)).T
-        return distances
+    def distances(self, name: str, queries: Ints, places: Ints) -> Floats:
+        """(queries, places), by one feature."""
+        codes = [self.codes[name][place] for place in places]
+        return self.baseline.specs[name].metric.distances(codes, self.vectors(name, queries)).T
 
 
 def places_in_label(labels: Ints) -> tuple[Ints, Ints]:

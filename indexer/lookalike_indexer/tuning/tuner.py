@@ -141,27 +141,28 @@ class Tuner:
         joined = [name for name, spec in now.specs.items() if spec.weight and name not in before.specs]
         inputs = before.specs[TUNED].inputs if TUNED in before.derived else ()
         is_lost = any(now.columns[name].fingerprint != before.columns[name].fingerprint for name in inputs)
-        can_gain = joined and TUNED in now.default_weights and taught and not taught.features
-        if not (is_lost or can_gain):
+        can_gain = joined and taught and not taught.features
+        if not (TUNED in before.default_weights and inputs and (is_lost or can_gain)):
             left_out = joined if now.saved else []
             return [
                 f"the saved ranking does not use {name}: `lookalike tune` changes it" for name in left_out
             ]
-        if not taught:
-            return ["the tuned ranking did not fit the new features, and is gone: run `lookalike tune` again"]
+        problem = "an export does not hold its labels"
         with self._turn(wait=True):
             try:
-                done = self._tune(np.array(taught.rows), np.array(taught.labels), taught.features)
-                problem = None if done.changed else "it no longer wins"
+                if (
+                    taught
+                    and self._tune(np.array(taught.rows), np.array(taught.labels), taught.features).changed
+                ):
+                    return ["the tuned ranking was learned again for the new features"]
+                problem = "it no longer wins" if taught else problem
             except InvalidInputError as error:
                 problem = str(error)
             with self._store.write() as writer:
-                saving.restore(writer, before.untuned.saved if problem else before.saved)
-        if problem:
-            return [
-                f"the tuned ranking is gone, and could not be learned again for the new features: {problem}"
-            ]
-        return ["the tuned ranking was learned again for the new features"]
+                saving.restore(writer, writer.settings.untuned.saved)
+        return [
+            f"the tuned ranking is gone, since it could not be learned again for the new features: {problem}"
+        ]
 
     def _tune(self, rows: Ints, labels: Ints, features: Sequence[str]) -> Tuning:
         with self._store.read() as reader:
@@ -171,15 +172,19 @@ class Tuner:
         done = Tuning(
             False, settings.default_weights, sample.inputs, len(sample.rows), sample.label_count, checks
         )
+        if [one.held_out for one in checks] == ["records"]:
+            done.notices.append(
+                "there are too few labels to hold some out, so other kinds of things are unchecked"
+            )
         if learned is None:
             done.notices.append("nothing has changed, since what was learned is not clearly better")
             return done
-        saving.add_tuned(self._store, learned, settings)
+        saving.add_tuned(self._store, learned.map, settings)
         self._merge()  # So that its first search has an index.
         with self._store.write() as writer:
             if TUNED not in writer.settings.derived:
                 raise UnavailableError(saving.FEATURES_CHANGED)
-            saving.save_weights(writer, {TUNED: 1})
+            saving.restore(writer, [*writer.settings.untuned.saved, {TUNED: 1.0, **learned.beside}])
             taught = _TrainingSet(sample.rows.tolist(), sample.labels.tolist(), features)
             writer.put_meta(_TRAINING_SET, msgspec.msgpack.encode(taught))
             done.changed, done.ranking = True, writer.settings.default_weights

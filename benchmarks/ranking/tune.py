@@ -1,0 +1,147 @@
+"""``tune``: its gain on photos and labels that it never saw, and its time, memory and searches at scale."""
+
+import shutil
+import subprocess
+import sys
+import time
+from contextlib import suppress
+from functools import partial
+from pathlib import Path
+
+import numpy as np
+import psutil
+
+import lookalike
+from benchmarks.harness import milliseconds_each, print_table, run_parts, work_folder
+from benchmarks.ranking.evaluate import index_of, photos_of
+from benchmarks.ranking.scores import label
+from lookalike_indexer.collection import Collection
+
+SETS = "clothing", "grocery", "cars"
+SPLITS = 2
+RECORDS, QUERIES = 100_000, 200
+
+
+def labelled(name: str, quality: str) -> Path:
+    """The folder of an index of a set's photos, with the field ``label``."""
+    if not (folder := work_folder() / f"tune-{name}-{quality}.idx").exists():
+        index_of(name).snapshot(folder)
+    with lookalike.open(folder) as db:
+        if quality == "best" and "description" not in db.info().features:
+            db.index(features="description")
+    return folder
+
+
+def copy_of(folder: Path) -> Path:
+    shutil.rmtree(copy := work_folder() / "tune-copy.idx", ignore_errors=True)
+    return shutil.copytree(folder, copy)
+
+
+def halves(labels: np.ndarray, by: str, seed: int) -> np.ndarray:
+    """Whether each photo is taught: half of each label's ``photos``, or those of half of the ``labels``."""
+    random = np.random.default_rng(seed)
+    if by == "labels":
+        return np.isin(labels, random.permutation(np.unique(labels))[::2])
+    return np.lexsort((random.random(len(labels)), labels)).argsort() % 2 == 0
+
+
+def quality() -> None:
+    rows = []
+    for grade, by in [(grade, by) for grade in ("fast", "best") for by in ("photos", "labels")]:
+        cells = []
+        for name in SETS:
+            photos, scores = photos_of(name), []
+            with lookalike.open(copy_of(labelled(name, grade))) as db:
+                for seed in range(SPLITS):
+                    taught = halves(np.array([*map(label, photos)]), by, seed)
+                    for photo, flag in zip(photos, taught.tolist(), strict=True):
+                        db.update_metadata(str(photo), {"taught": flag})
+                    before = mean_precision(db, photos, ~taught)
+                    db.tune("label", where="taught = true")
+                    scores.append((before, mean_precision(db, photos, ~taught)))
+                    db.tune(undo=True)
+            cells.append("{:.3f} to {:.3f}".format(*np.mean(scores, axis=0)))
+        rows.append((f"`{grade}`, on other {by}", *cells))
+    print_table("mAP before and after", ["", *map(str.title, SETS)], rows)
+
+
+def mean_precision(db: lookalike.Database, photos: list[Path], scored: np.ndarray) -> float:
+    return db.evaluate("label", where="taught = false", sample=int(scored.sum())).map
+
+
+def grown(name: str, features: list[str]) -> tuple[Path, list[dict[str, np.ndarray]]]:
+    """An index of vectors, each ``a + 0.5 * (b - c)`` from three labelled photos, and more as queries.
+
+    ``kind`` is the label of ``a``, and ``photo`` its number.
+    """
+    sources = [Collection(labelled(one, "best")) for one in SETS]
+    photos = [(source, photo) for source, one in zip(sources, SETS, strict=True) for photo in photos_of(one)]
+    stored = [source.vectors(str(photo)) for source, photo in photos]
+    arrays = {one: np.array([each[one] for each in stored]) for one in features}
+    picks = np.random.default_rng(0).integers(len(photos), size=(3, RECORDS + QUERIES))
+
+    def vectors(start: int, stop: int) -> dict[str, np.ndarray]:
+        a, b, c = picks[:, start:stop]
+        mixed = {one: array[a] + 0.5 * (array[b] - array[c]) for one, array in arrays.items()}
+        return mixed if len(mixed) > 1 else {"mine": mixed[features[0]]}
+
+    is_own = len(features) == 1
+    collection = Collection.create(work_folder() / f"tune-{name}.idx", features=[] if is_own else features)
+    if is_own:
+        collection.add_feature("mine", arrays[features[0]].shape[1])
+    collection.close()  # One merge at the end will do.
+    for start in range(collection.count(), RECORDS, 5_000):
+        fields = [{"kind": label(photos[a][1]), "photo": a} for a in picks[0, start : start + 5_000].tolist()]
+        ids = [str(number) for number in range(start, start + 5_000)]
+        collection.upsert_vectors(ids, vectors(start, start + 5_000), fields)
+    collection.merge()
+    asked = vectors(RECORDS, RECORDS + QUERIES)
+    return collection.folder, [{one: asked[one][place] for one in asked} for place in range(QUERIES)]
+
+
+def seconds_and_megabytes(*arguments: object) -> tuple[float, float]:
+    """Of a command. The memory is the peak of what it and its children have resident, mapped files too."""
+    start, peak = time.perf_counter(), 0
+    process = psutil.Popen([sys.executable, "-m", "lookalike_cli", *map(str, arguments)], stdout=sys.stderr)
+    while process.poll() is None:
+        with suppress(psutil.Error):
+            peak = max(peak, sum(one.memory_info().rss for one in (process, *process.children())))
+        time.sleep(0.02)
+    if process.returncode:
+        raise subprocess.CalledProcessError(process.returncode, arguments)
+    return time.perf_counter() - start, peak / 1e6
+
+
+def recall(db: lookalike.Database, queries: list[dict[str, np.ndarray]]) -> float:
+    found, true = (
+        [{hit.id for hit in hits} for hits in db.search_many(queries, exact=one)] for one in (False, True)
+    )
+    return float(np.mean([len(one & other) / len(other) for one, other in zip(found, true, strict=True)]))
+
+
+def scale() -> None:
+    rows = []
+    for name, features, field in [
+        ("best", ["color", "salient", "content", "description"], "kind"),
+        ("own", ["description"], "photo"),
+    ]:
+        folder, queries = grown(name, features)
+        cost = seconds_and_megabytes("tune", "--same", field, "--index", copy := copy_of(folder))
+        with lookalike.open(folder) as untuned, lookalike.open(copy) as tuned:
+            both = {"before": untuned, "after": tuned}
+            by_vector = {
+                when: partial(lambda db, one: db.search(vectors=one), db) for when, db in both.items()
+            }
+            ids = [lookalike.stored(str(number)) for number in range(QUERIES)]
+            figures = [
+                milliseconds_each({when: db.search for when, db in both.items()}, ids),
+                milliseconds_each(by_vector, queries),
+                {when: recall(db, queries[:50]) for when, db in both.items()},
+            ]
+        rows.append((name, *cost, *("{before:.2f} to {after:.2f}".format(**one) for one in figures)))
+    header = ["Features", "Seconds", "MB", "Search by id, ms", "By vectors, ms", "Recall"]
+    print_table(f"{RECORDS:,} records", header, rows)
+
+
+if __name__ == "__main__":
+    run_parts(quality, scale)

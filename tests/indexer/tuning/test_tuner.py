@@ -1,0 +1,188 @@
+"""A tuned index, under every kind of write, search and copy."""
+
+import shutil
+import threading
+
+import numpy as np
+import pytest
+from pyarrow import parquet
+
+import lookalike
+from lookalike_core.errors import InvalidInputError
+from lookalike_indexer.collection import Collection
+from lookalike_indexer.queries import Example
+from lookalike_vision.encoding import encode
+from lookalike_vision.features import Bins
+from lookalike_vision.geometry import Box
+from tests.fixtures.labelled import LENGTH, add_labelled, labelled_vectors, precision
+
+KINDS = 6
+
+
+def tiles(number):
+    """A few tiles have the colour of the picture's kind, and most have one of four other colours."""
+    random = np.random.default_rng(number)
+    colours = np.random.default_rng(0).integers(0, 256, (KINDS + 4, 3), np.uint8)
+    grid = np.where(random.random((12, 12)) < 0.12, number % KINDS, KINDS + random.integers(4))
+    return encode(colours[grid].repeat(4, axis=0).repeat(4, axis=1), "png")
+
+
+def kinds(hits):
+    return [hit.metadata["kind"] for hit in hits]
+
+
+@pytest.fixture(scope="module")
+def tuned_pictures(tmp_path_factory):
+    collection = Collection.create(tmp_path_factory.mktemp("tuned") / "index", features=["color"])
+    collection.upsert(
+        [collection.describe(tiles(n), id=f"p{n}", metadata={"kind": n % KINDS}) for n in range(60)]
+    )
+    assert collection.tuner.from_field("kind").changed
+    return collection.folder
+
+
+@pytest.fixture
+def pictures(tuned_pictures, tmp_path):
+    return Collection(shutil.copytree(tuned_pictures, tmp_path / "pictures.idx"))
+
+
+@pytest.fixture
+def own(tmp_path):
+    with lookalike.open(tmp_path / "own.idx", create=True, features=[]) as db:
+        db.add_feature("mine", LENGTH, required=False)
+        add_labelled(db, 120)
+        yield db
+
+
+def test_a_later_picture_is_ranked_like_the_others(pictures):
+    assert kinds(pictures.search(tiles(601), k=8, weights={"color": 1})) != [1] * 8
+    assert kinds(pictures.search(tiles(601), k=8)) == [1] * 8
+    pictures.add(tiles(601), id="new", metadata={"kind": 1})
+    first, *others = pictures.search(tiles(601), k=9)
+    assert (first.id, first.distance) == ("new", 0)
+    assert [hit.id for hit in pictures.search(Example(id="new"), k=8)] == [hit.id for hit in others]
+    pictures.add(tiles(602), id="new")
+    assert kinds(pictures.search(Example(id="new"), k=8)) == [2] * 8
+    assert pictures.verify() == []
+
+
+def test_other_kinds_of_search_go_on_working(pictures):
+    def terms(*examples, **options):
+        return set(pictures.search(*examples, **options)[0].feature_distances)
+
+    assert terms(Example(id="p0"), weights={"histogram": 1}) == {"histogram"}
+    assert terms(tiles(600), weights={"tuned": 2, "color": 1}) == {"tuned", "color"}
+    assert terms(tiles(600), colors=[((200, 0, 0), 1.0)]) == {"tuned", "palette"}
+    assert kinds(pictures.search(Example(id="p3", region=Box(0, 0, 48, 40)), k=5)) == [3] * 5
+    assert kinds(pictures.search(tiles(604), Example(id="p4"), Example(id="p5", weight=-0.5), k=5)) == [4] * 5
+    assert pictures.match(tiles(7))[0][0].record.id == "p7"
+
+
+def test_it_is_learned_again_when_an_input_is_computed_anew(pictures):
+    old = pictures.settings.columns["tuned"].fingerprint
+    done = pictures.reconfigure(bins=Bins(6, 6, 3))
+    assert done.notices == ["the tuned ranking was learned again for the new features"]
+    assert pictures.settings.columns["tuned"].fingerprint != old
+    assert kinds(pictures.search(tiles(601), k=8)) == [1] * 8
+    assert pictures.verify() == []
+    assert pictures.tuner.undo().ranking == {"color": 0.5}
+
+
+def test_it_goes_with_a_notice_if_it_cannot_be_learned_again(pictures):
+    pictures.delete(where="kind > 0")
+    [notice] = pictures.reconfigure(bins=Bins(6, 6, 3)).notices
+    assert "is gone" in notice and "too few labels" in notice
+    assert pictures.settings.default_weights == {"color": 0.5}
+
+
+def test_a_feature_that_joins_the_ranking_is_learned_from_but_saved_weights_stay(pictures):
+    pictures.reconfigure(features=["salient"])
+    assert pictures.settings.specs["tuned"].inputs == ("color", "salient")
+    pictures.tuner.save({"color": 2})
+    [notice] = pictures.reconfigure(features=["content"]).notices
+    assert notice.startswith("the saved ranking does not use content")
+    assert pictures.settings.default_weights == {"color": 2}
+
+
+def test_a_record_or_an_example_may_lack_an_input(pictures):
+    pictures.add_feature("mine", LENGTH, required=False)
+    vectors = labelled_vectors(np.arange(60) % KINDS)
+    pictures.upsert_vectors([f"p{n}" for n in range(60)], {"mine": vectors})
+    done = pictures.tuner.from_field("kind")
+    assert done.features == ["color", "mine"] and "only if it brings a vector for mine" in done.notices[-1]
+    pictures.add(tiles(601), id="bare", metadata={"kind": 1})
+    whole = Example(image=tiles(607), vectors={"mine": labelled_vectors([1], 5)[0]})
+    hits = pictures.search(whole, k=11)
+    assert set(hits[0].feature_distances) == {"tuned"} and "bare" in [hit.id for hit in hits]
+    assert set(pictures.search(tiles(607))[0].feature_distances) == {"color"}
+    with pytest.raises(InvalidInputError, match="needs a vector"):
+        pictures.search(tiles(607), weights={"tuned": 1})
+
+
+def test_a_new_vector_moves_its_record_and_a_tuned_one_is_refused(own):
+    own.tune("kind")
+    own.upsert_many(["r0"], vectors={"mine": labelled_vectors([7], 3)})
+    assert kinds(own.search(lookalike.stored("r0"), k=5)) == [7] * 5
+    with pytest.raises(InvalidInputError, match="tuned is made from mine"):
+        own.upsert_many(["r0"], vectors={"tuned": [own.vectors("r1")["tuned"]]})
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_labels_that_mean_nothing_change_nothing(own, seed):
+    ids, labels = [f"r{n}" for n in range(120)], np.random.default_rng(seed).integers(3 + 8 * seed, size=120)
+    vectors = labelled_vectors(np.arange(120) % 12)
+    own.upsert_many(ids, vectors={"mine": vectors}, metadata=[{"coin": int(one)} for one in labels])
+    done = own.tune("coin")
+    assert not done.changed and done.checks and "not clearly better" in done.notices[-1]
+    assert list(own.info().features) == ["mine"]
+
+
+def test_labels_of_two_records_each_are_enough(own):
+    own.delete(where="kind >= 0")
+    add_labelled(own, 200, labels=100)
+    [check] = own.tune("kind").checks
+    assert check.held_out == "labels" and check.map_before < 0.2 and check.map_after > 0.9
+
+
+def test_writes_and_searches_go_on_meanwhile(own):
+    done = []
+    (thread := threading.Thread(target=lambda: done.append(own.tune("kind")))).start()
+    count = 120
+    while thread.is_alive() or count < 130:
+        add_labelled(own, 1, start=count)
+        assert len(own.search(lookalike.stored(f"r{count}"))) == 10
+        count += 1
+    assert done[0].changed and own.verify() == []
+    assert len(own.search(lookalike.stored("r0"), k=count)) == count - 1
+
+
+def test_a_large_index_has_its_search_index_when_it_switches(own, tmp_path):
+    add_labelled(own, 1_500, start=120)
+    own.tune("kind")
+    with Collection(tmp_path / "own.idx").store.read() as reader:
+        assert reader.indexes.files.keys() == {"mine", "tuned"}
+    assert precision(own) == 1
+
+
+def test_snapshots_and_exports_carry_it(own, tmp_path):
+    def hits(db):
+        return [
+            (hit.id, round(hit.distance, 4))
+            for hit in db.search(vectors={"mine": labelled_vectors([3], 8)[0]})
+        ]
+
+    def imported(name, table):
+        parquet.write_table(table.replace_schema_metadata(), tmp_path / f"{name}.parquet")
+        db = lookalike.open(tmp_path / name, create=True, features=[])
+        return db, db.import_parquet(tmp_path / f"{name}.parquet").notices
+
+    own.tune("kind")
+    own.snapshot(tmp_path / "copy")
+    own.export(tmp_path / "all.parquet")
+    table = parquet.read_table(tmp_path / "all.parquet")
+    whole, notices = imported("whole", table.sort_by([("id", "descending")]))
+    assert hits(whole) == hits(lookalike.open(tmp_path / "copy")) == hits(own) and not notices
+    assert own.import_parquet(tmp_path / "all.parquet").notices == []
+    cut, [notice] = imported("cut", table.slice(1))
+    assert "lost the tuned ranking" in notice and list(cut.info().features) == ["mine"]
+    assert "keeps its ranking" in cut.import_parquet(tmp_path / "all.parquet").notices[0]
