@@ -1,51 +1,48 @@
 """Reads the text in a picture, with PP-OCRv6."""
 
 import math
+import unicodedata
 from collections.abc import Callable
 
 from lookalike_core import limits
 from lookalike_vision.decoding import Picture
 from lookalike_vision.geometry import Box, Size
 from lookalike_vision.models import Models
-from lookalike_vision.ocr import detection, recognition
+from lookalike_vision.ocr import detection
 from lookalike_vision.ocr.ordering import reading_order
-from lookalike_vision.ocr.recognition import Reading
+from lookalike_vision.ocr.recognition import LineReader, Reading
 from lookalike_vision.ocr.text import Line, Text
 from lookalike_vision.shrinking import size_of
 
 __all__ = ["MODELS", "Line", "Text", "long_side", "read"]
 
-MODELS = ("ocr_detector", "ocr_recognizer")
+MODELS = ("ocr_spotter", "ocr_detector", "ocr_recognizer")
 
 _SHORT_SIDE, _PIXELS = 2_600, 40_000_000
 """A picture is halved until it is within both. A4 at 300 dpi and a 4K screen are."""
-_DECODED_ONCE = 2_560
-"""Up to this long side, the quick look is given the same pixels as the close one."""
-_LEGIBLE = 0.5
-_CONVINCING = 0.85
+_LEGIBLE, _LEGIBLE_ALONE = 0.5, 0.9
+"""The least score of a line, and of one that is a single character."""
 
 
 def read(models: Models, size: Size, within: Callable[[int], Picture]) -> Text:
     """The text of a picture of ``size``. ``within`` gives it halved until it fits a long side."""
-    detector, recognizer = (models[name] for name in MODELS)
-    side = long_side(size)
-    small = detection.quick_size(size)
-    quick = detection.cores(detector, within(min(side, max(2 * max(small), _DECODED_ONCE))).pixels, small)
-    if not detection.has_hints(quick):
+    spotter, detector, recognizer = (models[name] for name in MODELS)
+    pixels = within(long_side(size)).pixels
+    if (quick := detection.spot(spotter, pixels)) is None:
         return Text()
-    pixels = within(side).pixels
-    strips = sorted(detection.strips(detector, pixels, quick), key=lambda strip: -strip.height)
-    found, characters = [], 0
-    for one in recognition.readings(recognizer, pixels, strips[: limits.TEXT_LINES]):
-        if one.score >= _LEGIBLE and any(map(str.isalnum, one.text)):
-            if (characters := characters + len(one.text)) > limits.TEXT_CHARACTERS:
-                break
-            found.append(one)
-    if not any(map(_is_convincing, found)):
-        return Text()
-    order = reading_order([one.strip for one in found])
-    truncated = len(strips) > limits.TEXT_LINES or characters > limits.TEXT_CHARACTERS
-    return Text(tuple(_line(found[place], size_of(pixels), size) for place in order), truncated)
+    reader = LineReader(recognizer, pixels)
+    found = list(filter(_is_convincing, map(reader.read, detection.huge_strips(spotter, pixels))))
+    lines, characters = len(found), sum(len(one.text) for one in found)
+    for strips in detection.strips(detector, pixels, quick, [one.strip for one in found]):
+        for strip in strips:
+            reading, lines = reader.read(strip), lines + 1
+            characters += len(reading.text)
+            if lines > limits.TEXT_LINES or characters > limits.TEXT_CHARACTERS:
+                return _text(found, size_of(pixels), size, truncated=True)
+            found += filter(_is_legible, [reading])
+        if not any(map(_is_convincing, found)):
+            return Text()
+    return _text(found, size_of(pixels), size, truncated=False)
 
 
 def long_side(size: Size) -> int:
@@ -53,13 +50,25 @@ def long_side(size: Size) -> int:
     return int(max(size) * min(1, _SHORT_SIDE / min(size), math.sqrt(_PIXELS / math.prod(size))))
 
 
+def _is_legible(reading: Reading) -> bool:
+    least = _LEGIBLE if len(reading.text) > 1 else _LEGIBLE_ALONE
+    return reading.score >= least and any(map(str.isalnum, reading.text))
+
+
 def _is_convincing(reading: Reading) -> bool:
     """Whether it is more than the stray letter or two that windows, railings and leaves are read as."""
-    weight = sum(1 if letter.isascii() else 1.5 for letter in reading.text if letter.isalnum())
-    return reading.score >= _CONVINCING and weight >= 3
+    letters = [letter for letter in reading.text if letter.isalnum()]
+    if len(set(letters)) < 2:
+        return False
+    is_word = len(letters) > 2 or unicodedata.east_asian_width(letters[0]) == "W"
+    return reading.score >= (0.85 if is_word else 0.99)
 
 
-def _line(reading: Reading, read_at: Size, size: Size) -> Line:
-    corners = ((reading.strip.corners + 0.5) / read_at).clip(0, 1)
-    (left, top), (right, bottom) = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
-    return Line(reading.text, Box.from_relative((left, top, right, bottom), size), round(reading.score, 3))
+def _text(found: list[Reading], read_at: Size, size: Size, *, truncated: bool) -> Text:
+    lines = []
+    for place in reading_order([one.strip for one in found]):
+        text, score, strip = found[place]
+        corners = ((strip.corners + 0.5) / read_at).clip(0, 1)
+        (left, top), (right, bottom) = corners.min(axis=0).tolist(), corners.max(axis=0).tolist()
+        lines.append(Line(text, Box.from_relative((left, top, right, bottom), size), round(score, 3)))
+    return Text(tuple(lines), truncated)

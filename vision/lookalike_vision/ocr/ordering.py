@@ -7,7 +7,7 @@ import numpy as np
 from lookalike_core.arrays import Floats, Ints
 from lookalike_vision.ocr.strips import Strip
 
-_COLUMN_WIDTH = 8
+_COLUMN_WIDTH = 5
 """In line heights. Anything narrower, such as the prices on a receipt, is read with the rows beside it."""
 
 

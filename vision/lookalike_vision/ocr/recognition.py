@@ -1,6 +1,6 @@
 """Reads lines of text, whichever way up they are."""
 
-from collections.abc import Iterable, Iterator
+import math
 from typing import NamedTuple
 
 import cv2
@@ -13,10 +13,11 @@ from lookalike_vision.network import Network
 from lookalike_vision.ocr.strips import Strip
 
 _HEIGHT, _STEP = 48, 8
+"""The network's rows, and its columns for each output."""
 _WIDTHS = (32, 4_096)
-_SQUEEZE = 0.8
 _SURE = 0.9
 _SETTLED = 4
+"""With a lead of so many lines for one way up, the other is no longer tried."""
 
 
 class Reading(NamedTuple):
@@ -25,35 +26,33 @@ class Reading(NamedTuple):
     strip: Strip
 
 
-def readings(network: Network, pixels: Pixels, strips: Iterable[Strip]) -> Iterator[Reading]:
-    """Lazily, what each strip says.
+class LineReader:
+    """Reads one picture's lines. Each is read the way up that most before it were, and in doubt both ways."""
 
-    A line is read the way up that the lines before it were, and the other way too if that reads badly.
-    """
-    votes = {False: 0, True: 0}  # For reading strips as they are given: the level ones, and the upright ones.
-    for strip in strips:
+    def __init__(self, network: Network, pixels: Pixels) -> None:
+        self._network, self._pixels = network, pixels
+        self._leads = {False: 0, True: 0}
+        """For level strips and for upright ones: how many more read well as given than upside down."""
+
+    def read(self, strip: Strip) -> Reading:
         stop_if_abandoned()
-        upright = abs(strip.angle) > np.pi / 4
-        best = _read(network, pixels, strip if votes[upright] >= 0 else strip.upside_down())
-        if best.score < _SURE and abs(votes[upright]) < _SETTLED:
-            other = _read(network, pixels, strip.upside_down() if best.strip is strip else strip)
-            best = (
-                other
-                if other.score * len(other.text) > best.score * len(best.text) and other.score > best.score
-                else best
-            )
+        lead = self._leads[upright := abs(strip.angle) > math.pi / 4]
+        likelier, other = (strip, strip.upside_down()) if lead >= 0 else (strip.upside_down(), strip)
+        best = self._as_given(likelier)
+        if best.score < _SURE and abs(lead) < _SETTLED:
+            turned = self._as_given(other)
+            if turned.score > best.score and len(turned.text) >= len(best.text):
+                best = turned
         if best.score >= _SURE and len(best.text) > 3:
-            votes[upright] += 1 if best.strip is strip else -1
-        yield best
+            self._leads[upright] += 1 if best.strip is strip else -1
+        return best
 
-
-def _read(network: Network, pixels: Pixels, strip: Strip) -> Reading:
-    steps = round(_SQUEEZE * _HEIGHT * strip.length / strip.height / _STEP)
-    width = min(max(steps * _STEP, _WIDTHS[0]), _WIDTHS[1])
-    line = cv2.cvtColor(strip.cut_from(pixels, Size(width, _HEIGHT)), cv2.COLOR_RGB2RGBA)
-    [chances] = network.run(pixels=line[None])
-    symbols = chances.argmax(axis=1)
-    starts = (symbols > 0) & (np.diff(symbols, prepend=0) != 0)  # CTC: a run of one symbol is one character.
-    alphabet = network.metadata["alphabet"]
-    text = " ".join("".join(alphabet[symbol - 1] for symbol in symbols[starts].tolist()).split())
-    return Reading(text, float(chances[starts, symbols[starts]].mean()) if text else 0, strip)
+    def _as_given(self, strip: Strip) -> Reading:
+        steps = round(_HEIGHT * strip.length / strip.height / _STEP)
+        width = min(max(steps * _STEP, _WIDTHS[0]), _WIDTHS[1])
+        line = cv2.cvtColor(strip.cut_from(self._pixels, Size(width, _HEIGHT)), cv2.COLOR_RGB2RGBA)
+        [chances] = self._network.run(pixels=line[None])
+        symbols, alphabet = chances.argmax(axis=1), self._network.metadata["alphabet"]
+        starts = (symbols > 0) & (np.diff(symbols, prepend=0) != 0)  # In CTC, a run is one character.
+        text = " ".join("".join(alphabet[symbol - 1] for symbol in symbols[starts].tolist()).split())
+        return Reading(text, float(chances[starts, symbols[starts]].mean()) if text else 0, strip)

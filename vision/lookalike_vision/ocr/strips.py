@@ -6,7 +6,7 @@ from typing import NamedTuple
 import cv2
 import numpy as np
 
-from lookalike_core.arrays import Floats, Pixels
+from lookalike_core.arrays import Floats, Ints, Pixels
 from lookalike_vision.geometry import Size
 
 
@@ -32,6 +32,22 @@ class Strip(NamedTuple):
         corners: Floats = halves @ self.axes + (self.x, self.y)
         return corners
 
+    @property
+    def polygon(self) -> Ints:
+        """The corners as OpenCV draws them."""
+        return self.corners.round().astype(np.int32)
+
+    def holds(self, other: "Strip") -> bool:
+        """Whether the other's centre is in the middle of this one, clear of the lines above and below."""
+        along, across = np.abs(self.axes @ (other.x - self.x, other.y - self.y))
+        return bool(along < self.length / 2 and across < self.height / 3)
+
+    def scaled(self, now: Size, to: Size) -> "Strip":
+        """The same strip in a copy of its picture that has another size."""
+        x, y = (self.x + 0.5) * to.width / now.width - 0.5, (self.y + 0.5) * to.height / now.height - 0.5
+        scale = max(to) / max(now)
+        return Strip(x, y, self.length * scale, self.height * scale, self.angle)
+
     def upside_down(self) -> "Strip":
         return self._replace(angle=self.angle + math.pi)
 
@@ -42,9 +58,10 @@ class Strip(NamedTuple):
         width, height = size.width * times, size.height * times
         steps = self.axes.T * (self.length / width, self.height / height)
         origin = (self.x, self.y) - steps @ ((width - 1) / 2, (height - 1) / 2)
-        # OpenCV warps only pictures of under 32,768 pixels a side, so it is given the part that it needs.
-        left, top = np.maximum(self.corners.min(axis=0) - 2, 0).astype(int)
-        right, bottom = self.corners.max(axis=0).astype(int) + 3
+        # OpenCV 4 warps only pictures of under 32,768 pixels a side, so it is given the part that it needs.
+        corners = self.corners
+        left, top = np.maximum(corners.min(axis=0) - 2, 0).astype(int)
+        right, bottom = corners.max(axis=0).astype(int) + 3
         level = cv2.warpAffine(
             pixels[top:bottom, left:right],
             np.column_stack([steps, origin - (left, top)]),

@@ -36,8 +36,9 @@ MODELS = {
     "objects": ModelBuild(SIGLIP2, "siglip:pooling_head"),
     "description_text": ModelBuild(SIGLIP2, "siglip:text_tower"),
     "description_vocabulary": ModelBuild(SIGLIP2, "siglip:vocabulary", suffix=".safetensors"),
-    "ocr_detector": ModelBuild(PPOCR, "ppocr:detector", 2),
-    "ocr_recognizer": ModelBuild(PPOCR, "ppocr:recognizer", 2),
+    "ocr_spotter": ModelBuild(PPOCR, "ppocr:spotter", 3),
+    "ocr_detector": ModelBuild(PPOCR, "ppocr:detector", 3),
+    "ocr_recognizer": ModelBuild(PPOCR, "ppocr:recognizer", 3),
 }
 
 

@@ -1,16 +1,20 @@
 """PP-OCRv6's small detector and recogniser, rewritten in 8 bits from the files in RapidOCR's wheel.
 
-Both take ``pixels``, uint8 RGBA (1, rows, columns, 4). The alpha is ignored: the quick integer kernels need
+All take ``pixels``, uint8 RGBA (1, rows, columns, 4). The alpha is ignored: the quick integer kernels need
 four channels. The detector's sides are multiples of 32, and it gives the chance that each pixel is in the
 ``core`` of a line of text. The recogniser takes one line, 48 rows high, and for every 8 columns gives the
 ``chances`` of CTC's blank and then of each character of its property ``alphabet``.
 
-``python -m lookalike_training.ocr`` measures the ranges of their feature maps.
+The detector weighs its channels by their means over the whole picture (squeeze and excitation). That helps it
+with faint print, but where there is none it sees some: in six of ten holiday photos. The spotter is the same
+network with those gates fixed at their means over pictures with text, and it does so in one of ten.
+
+``python -m lookalike_training.ocr`` measures those gates, and the ranges of the feature maps.
 """
 
 import json
 from collections import deque
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from itertools import pairwise
 from pathlib import Path
 
@@ -24,7 +28,7 @@ from lookalike_vision.pretrained.checkpoints import PPOCR
 from lookalike_vision.pretrained.graph import Graph
 from lookalike_vision.pretrained.quantized import Convolution, Maps, QuantizedLayers, Range
 
-RANGES = SHIPPED_WEIGHTS / "ocr_ranges.json"
+CALIBRATION = SHIPPED_WEIGHTS / "ocr_calibration.json"
 DETECTOR, RECOGNIZER = PPOCR.files
 
 _LOGITS = Range(-8, 8)
@@ -76,27 +80,58 @@ class Published:
         )
 
 
+class Layers(QuantizedLayers):
+    """The layers of one published file, as they are added to a new graph."""
+
+    def __init__(
+        self, file: Path, ranges: Iterable[Sequence[float]] | None, gates: Iterable[Sequence[float]] = ()
+    ) -> None:
+        """``gates`` are constants in the place of ``measured_gates``, in order."""
+        super().__init__(Graph(), ranges)
+        self.published = Published(file)
+        self.measured_gates: list[str] = []
+        self._gates = deque(np.array(gate, np.float32) for gate in gates)
+
+    def excited(self, maps: Maps, layer: Convolution, slope: float, least: int) -> Maps:
+        """A convolution, with each channel times a gate from ``least`` to ``least + 1``."""
+        op, squeeze, excite = self.graph.op, self.published.next(), self.published.next()
+        if self._gates:
+            fixed = self._gates.popleft()
+            weight = layer.weight * fixed[:, None, None, None]
+            return self.linear(maps, layer._replace(weight=weight, bias=layer.bias * fixed))
+        maps = self.linear(maps, layer)
+        means = self.floats(self.apply("GlobalAveragePool", maps))
+        hidden = op("Relu", op("Conv", means, squeeze.weight, squeeze.bias))
+        gate = op("HardSigmoid", op("Conv", hidden, excite.weight, excite.bias), alpha=slope)
+        self.measured_gates.append(gate := op("Add", gate, float(least)))
+        return self.apply("Mul", maps, self.rounded(gate, Range(0, least + 1)))
+
+
+def spotter(folder: Path) -> bytes:
+    net = Layers(folder / DETECTOR, _measured("spotter"), _measured("gates"))
+    return net.graph.finish(detect(net))
+
+
 def detector(folder: Path) -> bytes:
-    net = QuantizedLayers(Graph(), _ranges(DETECTOR))
-    return net.graph.finish(detect(net, Published(folder / DETECTOR)))
+    net = Layers(folder / DETECTOR, _measured("detector"))
+    return net.graph.finish(detect(net))
 
 
 def recognizer(folder: Path) -> bytes:
-    net, published = QuantizedLayers(Graph(), _ranges(RECOGNIZER)), Published(folder / RECOGNIZER)
-    alphabet = "".join(published.properties["character"].split("\n")) + " "
-    return net.graph.finish(recognize(net, published), {"alphabet": alphabet})
+    net = Layers(folder / RECOGNIZER, _measured("recognizer"))
+    alphabet = net.published.properties["character"].replace("\n", "") + " "
+    return net.graph.finish(recognize(net), {"alphabet": alphabet})
 
 
-def detect(net: QuantizedLayers, published: Published) -> dict[str, str]:
+def detect(net: Layers) -> dict[str, str]:
     """Add the detector: the backbone, a feature pyramid and DBNet's head. Returns its outputs."""
-    stages = _backbone(net, published, (2, 3, 5, 3))
-    pyramid = [_excited(net, net.linear(maps, published.next()), published, 0.2, 1) for maps in stages[::-1]]
+    published, stages = net.published, _backbone(net, (2, 3, 5, 3))
+    pyramid = [net.excited(maps, published.next(), 0.2, 1) for maps in stages[::-1]]
     for level in range(1, 4):
         pyramid[level] = net.apply("Add", pyramid[level], net.enlarged(pyramid[level - 1], 2))
     levels = []
     for maps, times in zip(pyramid, (8, 4, 2, 1), strict=True):
-        maps = net.linear(net.linear(maps, published.next()), published.next())
-        maps = _excited(net, maps, published, 0.2, 1)
+        maps = net.excited(net.linear(maps, published.next()), published.next(), 0.2, 1)
         levels.append(net.enlarged(maps, times) if times > 1 else maps)
     maps = net.relu(net.apply("Concat", *levels, axis=1), published.next())
     # Two transposed convolutions make 4 x 4 pixels of each cell. Here those are channels until the end.
@@ -110,10 +145,10 @@ def detect(net: QuantizedLayers, published: Published) -> dict[str, str]:
     return {"core": net.graph.op("DepthToSpace", net.floats(maps), blocksize=4)}
 
 
-def recognize(net: QuantizedLayers, published: Published) -> dict[str, str]:
+def recognize(net: Layers) -> dict[str, str]:
     """Add the recogniser: the backbone, two transformer layers and CTC's head. Returns its outputs."""
-    graph, op = net.graph, net.graph.op
-    [maps] = _backbone(net, published, (13,))
+    published, graph, op = net.published, net.graph, net.graph.op
+    [maps] = _backbone(net, (13,))
     columns = op("AveragePool", net.floats(maps), kernel_shape=[3, 2], strides=[3, 2])
 
     def swish(values: str) -> str:
@@ -142,8 +177,13 @@ def recognize(net: QuantizedLayers, published: Published) -> dict[str, str]:
     return {"chances": op("Softmax", layers.int8_linear(graph, tokens, published.linear(8), gpu=False))}
 
 
-def _backbone(net: QuantizedLayers, published: Published, depths: Iterable[int]) -> list[Maps]:
+def _measured(name: str) -> list[list[float]]:
+    return list(json.loads(CALIBRATION.read_bytes())[name])
+
+
+def _backbone(net: Layers, depths: Iterable[int]) -> list[Maps]:
     """LCNetV4's maps after each run of so many blocks."""
+    published = net.published
     pixels = net.pixels(net.graph.input("pixels", np.uint8, [1, "rows", "columns", 4]))
     maps = net.relu(pixels, published.next())
     pooled = net.apply("MaxPool", maps, within=maps.range, kernel_shape=[2, 2], pads=[0, 0, 1, 1])
@@ -152,23 +192,10 @@ def _backbone(net: QuantizedLayers, published: Published, depths: Iterable[int])
     stages = []
     for depth in depths:
         for _ in range(depth):
-            maps = net.linear(maps, depthwise := published.next())
-            if len(published.waiting[0].weight) < len(depthwise.weight):
-                maps = _excited(net, maps, published, 1 / 6, 0)
+            depthwise = published.next()
+            is_gated = len(published.waiting[0].weight) < len(depthwise.weight)
+            maps = net.excited(maps, depthwise, 1 / 6, 0) if is_gated else net.linear(maps, depthwise)
             mixed = net.linear(net.gelu(maps, published.next()), published.next())
             maps = net.apply("Add", maps, mixed) if max(depthwise.attributes["strides"]) == 1 else mixed
         stages.append(maps)
     return stages
-
-
-def _excited(net: QuantizedLayers, maps: Maps, published: Published, slope: float, least: int) -> Maps:
-    """Squeeze and excitation: each channel times a gate from ``least`` to ``least + 1``."""
-    op, squeeze, excite = net.graph.op, published.next(), published.next()
-    means = net.floats(net.apply("GlobalAveragePool", maps))
-    hidden = op("Relu", op("Conv", means, squeeze.weight, squeeze.bias))
-    gate = op("HardSigmoid", op("Conv", hidden, excite.weight, excite.bias), alpha=slope)
-    return net.apply("Mul", maps, net.rounded(op("Add", gate, float(least)), Range(0, least + 1)))
-
-
-def _ranges(file: str) -> list[Range]:
-    return [Range(*pair) for pair in json.loads(RANGES.read_text())[file]]

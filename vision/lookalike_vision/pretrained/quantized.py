@@ -4,7 +4,7 @@ Each layer is written in floats, between QuantizeLinear and DequantizeLinear. ON
 into one integer operator on loading.
 """
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -49,8 +49,8 @@ class Maps(NamedTuple):
 
 
 class QuantizedLayers:
-    def __init__(self, graph: Graph, ranges: Iterable[Range] | None) -> None:
-        """``ranges`` are those of ``measured``, in order. With None, nothing is rounded."""
+    def __init__(self, graph: Graph, ranges: Iterable[Sequence[float]] | None) -> None:
+        """``ranges`` are the lows and highs of ``measured``, in order. With None, nothing is rounded."""
         self.graph = graph
         self.measured: list[str] = []
         self._ranges = None if ranges is None else iter(ranges)

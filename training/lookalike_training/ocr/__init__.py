@@ -1,0 +1,1 @@
+"""Calibrates the 8-bit copies of the networks that read text."""
