@@ -34,8 +34,6 @@ _EXTENSION_WEIGHT = 0.1
 _OTHER_NUMBER, _SAME_STEM = 0.9, 0.4
 """Against 1 for the typed word: what "dress" and "dressing" count for "dresses"."""
 _SHORTEST_STEMMED = 3
-_FOR_PRESENCE = 0.7
-"""The share of ``Keywords.relevance`` that a word earns by being there at all, in however long a text."""
 _RECURRING_CHARACTERS = 32
 """Texts up to this length, such as brands, tags and folders, recur in many records."""
 _ABSOLUTE = re.compile(r"/|\w+://")
@@ -108,7 +106,7 @@ class Keywords(Filter):
 
     @property
     def wanted(self) -> tuple[str, ...]:
-        return tuple(dict.fromkeys(word for word, _ in self._wanted()))
+        return tuple(dict.fromkeys(word for word, _ in self.least_closeness()))
 
     @property
     def has_phrases(self) -> bool:
@@ -119,12 +117,12 @@ class Keywords(Filter):
 
     def evaluate(self, postings: Postings) -> Flags:
         passing = np.ones(postings.next_row, np.bool_)
-        for word, least in self._wanted():
-            passing &= self._word_scores(postings, word, least) > 0
+        for word, least in self.least_closeness():
+            passing &= self.word_scores(postings, word, least) > 0
         for clause in self.clauses:
             if clause.is_unwanted and not clause.is_phrase:
                 least = 1 if clause.is_quoted else _OTHER_NUMBER
-                passing &= self._word_scores(postings, clause.words[0], least) == 0
+                passing &= self.word_scores(postings, clause.words[0], least) == 0
         return passing
 
     def admits(self, record: Record, shown: Iterable[str]) -> bool:
@@ -142,23 +140,24 @@ class Keywords(Filter):
         As in BM25 a word's weight saturates, and rare words count for more.
         """
         total, rarities = np.zeros(postings.next_row, np.float32), 0.0
-        for word, least in self._wanted():
-            scores = self._word_scores(postings, word, least, for_presence)
-            rarity = math.log(2 + len(scores) / (1 + np.count_nonzero(scores)))
-            total += rarity * scores
+        for word, least in self.least_closeness():
+            scores = self.word_scores(postings, word, least, for_presence)
+            total += (rarity := rarity_of(scores)) * scores
             rarities += rarity
         return total / np.float32(rarities or 1)
 
-    def relevance(self, postings: Postings) -> Floats:
-        """``scores`` for a ranking that needs only some of the words, so that having more matters most."""
-        return self.scores(postings, _FOR_PRESENCE)
-
-    def _wanted(self) -> Iterable[tuple[str, float]]:
-        """Each word, with the least closeness that a form of it must have."""
+    def least_closeness(self) -> Iterable[tuple[str, float]]:
+        """Each wanted word, with the least closeness that a form of it must have."""
         wanted = (clause for clause in self.clauses if not clause.is_unwanted)
         return dict.fromkeys((word, float(clause.is_quoted)) for clause in wanted for word in clause.words)
 
-    def _word_scores(self, postings: Postings, word: str, least: float, for_presence: float = 0) -> Floats:
+    def word_scores(self, postings: Postings, word: str, least: float, for_presence: float = 0) -> Floats:
+        """For each row number, the closeness of its best form of a word times the word's weight there.
+
+        Args:
+            least: The least closeness that counts.
+            for_presence: The share of the weight that does not depend on how long the text is.
+        """
         stop_if_abandoned()
         scores = np.zeros(postings.next_row, np.float32)
         least = min(least, _OTHER_NUMBER) if word.endswith("*") or words.is_korean(word) else least
@@ -171,6 +170,11 @@ class Keywords(Filter):
                     weight = for_presence + (1 - for_presence) * _saturated(term[-1])
                     scores[rows] = np.maximum(scores[rows], closeness * weight)
         return scores
+
+
+def rarity_of(scores: Floats) -> float:
+    """A word's inverse document frequency, from its ``word_scores``."""
+    return math.log(2 + len(scores) / (1 + np.count_nonzero(scores)))
 
 
 def _forms(postings: Postings, prefix: bytes, word: str) -> dict[str, float]:

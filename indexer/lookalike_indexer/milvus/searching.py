@@ -46,7 +46,7 @@ def search(query: Query, view: View, sampled_terms: TermLists, keywords: Callabl
         return _nearest(query, view, scorer, collector, None if query.where is None else condition)
 
     if prefilter.boost:
-        return boosted_hits(query, scorer, prefilter.boost.relevance(keywords()), view, NO_FOLDER, find)
+        return boosted_hits(query, scorer, prefilter.boost, keywords(), view, NO_FOLDER, find)
     return find(Collector(query, view, NO_FOLDER), None)
 
 

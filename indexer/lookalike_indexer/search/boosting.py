@@ -11,10 +11,13 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from lookalike_core.arrays import Flags, Floats
+from lookalike_core.arrays import Flags
+from lookalike_indexer.filters.keywords import Keywords
+from lookalike_indexer.filters.terms import Postings
 from lookalike_indexer.queries import Hit, Query
 from lookalike_indexer.search import reranking
 from lookalike_indexer.search.collecting import Collector
+from lookalike_indexer.search.relevance import distinction, relevance
 from lookalike_indexer.search.scorers import Scorer
 from lookalike_indexer.storage.rows import RowReader
 
@@ -22,17 +25,16 @@ KEYWORDS = "keywords"
 """The name of the bonus, as a negative distance, among a hit's distances by feature."""
 
 _LEVELS = 12
-_LARGEST_BONUS = 6.0
+_LARGEST_BONUS = 4.5
 """In standard deviations of the query's distances to the stored pictures."""
-_POWER = 2.0
-"""A page of text holds some words of any sentence, so half of the words earn far less than half."""
 _SPREAD_SAMPLE = 100
 
 
 def boosted_hits(
     query: Query,
     scorer: Scorer,
-    relevance: Floats,
+    words: Keywords,
+    postings: Postings,
     reader: RowReader,
     folder: Path,
     find: Callable[[Collector, Flags | None], list[Hit]],
@@ -40,16 +42,16 @@ def boosted_hits(
     """The hits of a query with a ``boost``.
 
     Args:
-        relevance: ``Keywords.relevance`` for each row number.
         find: The hits by the scorer alone, among all rows or some.
     """
     hits = find(collector := Collector(query, reader, folder), None)
     nearest = hits[0].distance if hits else -math.inf
-    rows = np.flatnonzero(relevance)
-    levels = np.round(relevance[rows] ** _POWER * _LEVELS)
+    is_sentence = query.typed and reader.settings.text_feature
+    shares = distinction(words, postings, reader) if is_sentence else relevance(words, postings) ** 2
+    levels = np.round(shares[rows := np.flatnonzero(shares)] * _LEVELS)
     step = _LARGEST_BONUS / _LEVELS * _spread(scorer, reader) if levels.any() else 0
     for level in np.unique(levels[levels > 0])[::-1].tolist():
-        bonus, among = level * step, np.zeros(len(relevance), np.bool_)
+        bonus, among = level * step, np.zeros(len(shares), np.bool_)
         if len(hits) == query.k and nearest - bonus > hits[-1].distance:
             break
         among[rows[levels == level]] = True
@@ -62,6 +64,9 @@ def boosted_hits(
 
 
 def _spread(scorer: Scorer, reader: RowReader) -> float:
+    # A sentence's own spread is least where it says nothing about pictures, which is where keywords matter.
+    if scorer.points[0].kind == "sentence" and (spec := reader.settings.text_feature) and spec.text:
+        return spec.text.spread
     rows = np.unique(np.linspace(0, max(reader.next_row - 1, 0), _SPREAD_SAMPLE, dtype=int))
     distances = reranking.measure(scorer.terms, reader, rows).distances
     return float(distances.std() if len(distances) else 0) or 1.0

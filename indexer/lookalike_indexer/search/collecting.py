@@ -16,11 +16,11 @@ from lookalike_indexer.filters.matching_lines import LineMatcher
 from lookalike_indexer.queries import Example, Hit, Query
 from lookalike_indexer.records import Record, content_hash, metadata
 from lookalike_indexer.records.metadata import Scalar, Value
-from lookalike_indexer.schema.columns import OCR, RECIPES
+from lookalike_indexer.schema.columns import OCR
 from lookalike_indexer.search.code_cache import keys_of, rows_of
+from lookalike_indexer.search.phrases import admits
 from lookalike_indexer.search.reranking import Measured, Ranked
 from lookalike_indexer.search.scorers import Term
-from lookalike_indexer.storage.layout import text_prefixes
 from lookalike_indexer.storage.reader import decode_record
 from lookalike_indexer.storage.rows import RowReader
 from lookalike_vision.geometry import Box
@@ -88,8 +88,8 @@ class Collector:
         """One list of hits from the results of several calls of ``collect``, each on other rows."""
         both = sorted([*hits, *others], key=attrgetter("distance", "row"))
         if self._deduplicator:
-            admits = _Deduplicator(self._query, self._reader, self._folder, self._own_rows).admit
-            both = [hit for hit in both if admits(hit.row, hit.record)]
+            admit = _Deduplicator(self._query, self._reader, self._folder, self._own_rows).admit
+            both = [hit for hit in both if admit(hit.row, hit.record)]
         return both[: self._query.k]
 
     def full_groups(self) -> tuple[str, list[Scalar]] | None:
@@ -103,9 +103,11 @@ class Collector:
         deduplicator = self._deduplicator
         rows = measured.rows.take(positions)
         stored = self._reader.packed_records(keys_of(rows))
-        if self._phrases:
+        if phrases := self._phrases:
             stored = [
-                (key, packed) for key, packed in stored if self._has_phrases(self._phrases, key, packed)
+                (key, packed)
+                for key, packed in stored
+                if admits(phrases, self._reader, int.from_bytes(key), decode_record(packed))
             ]
         if len(stored) < len(rows):
             positions = positions[np.isin(rows, rows := rows_of([key for key, _ in stored]))]
@@ -129,15 +131,6 @@ class Collector:
                     memory.hold_record(size)
                 admitted.append(hit)
         return admitted
-
-    def _has_phrases(self, phrases: keywords.Keywords, key: bytes, packed: bytes) -> bool:
-        stop_if_abandoned()
-        shown = [
-            " ".join(lines_of(value))
-            for name in text_prefixes(self._reader.settings).values()
-            if (lines_of := RECIPES[name].texts) and (value := self._reader.code(name, int.from_bytes(key)))
-        ]
-        return phrases.admits(decode_record(packed), shown)
 
     def _with_line(self, hit: Hit, matcher: LineMatcher) -> Hit:
         stop_if_abandoned()

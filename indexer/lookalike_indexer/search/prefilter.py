@@ -14,6 +14,7 @@ from lookalike_indexer.filters.where import parse_where
 from lookalike_indexer.queries import Query
 from lookalike_indexer.schema.columns import RELATIONS
 from lookalike_indexer.schema.settings import Settings
+from lookalike_indexer.search.relevance import relevance
 from lookalike_indexer.search.reranking import Measured, Ranked
 from lookalike_indexer.storage.layout import term_prefix, text_prefixes
 from lookalike_vision.models import Models
@@ -50,7 +51,7 @@ class Prefilter:
             return
         words = self.boost or self.keywords
         assert words
-        scores = words.relevance(postings) if self.boost else words.scores(postings)
+        scores = relevance(words, postings) if self.boost else words.scores(postings)
         if not (self.keywords and self.keywords.wanted) and self.boost:
             passing = scores > 0 if passing is None else passing & (scores > 0)
         assert passing is not None

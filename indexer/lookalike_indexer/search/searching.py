@@ -101,8 +101,9 @@ class Searcher:
                 matches = None if where is None else self._matches.of(reader, where)
                 if scorer and prefilter and prefilter.boost:
                     find = partial(self._hits_among, reader, latest, query, scorer, matches)
-                    relevance = prefilter.boost.relevance(reader)
-                    results[position] = boosted_hits(query, scorer, relevance, reader, folder, find)
+                    results[position] = boosted_hits(
+                        query, scorer, prefilter.boost, reader, reader, folder, find
+                    )
                     continue
                 collector = Collector(query, reader, folder)
                 if scorer is not None:

@@ -11,7 +11,7 @@ _UNWANTED_WEIGHT = -0.5
 
 
 def spelled_out(query: Query, settings: Settings) -> Query:
-    """The same search without ``typed``.
+    """The same search, with ``typed`` added to its examples, ``text`` and ``boost``.
 
     Its words boost the records that have them. What stands in quotes or after a minus filters too. Where the
     index has descriptions, the words are also a sentence, and those after a minus an unwanted one.
@@ -28,7 +28,6 @@ def spelled_out(query: Query, settings: Settings) -> Query:
     required = [one for one in typed if one.is_quoted or one.is_unwanted]
     return replace(
         query,
-        typed=None,
         examples=examples,
         text=" ".join(map(str, [*clauses(query.text or ""), *required])),
         boost=" ".join(map(str, [*clauses(query.boost or ""), *wanted])),
