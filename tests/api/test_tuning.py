@@ -58,7 +58,11 @@ def test_saved_weights_are_the_default_until_each_is_undone(db):
 
 def test_what_cannot_be_learned_from_is_refused_with_its_cause(own):
     own.update("kind >= 0", {"shop": "one"})
+    own.update("kind >= 0", {"rare": False})
+    for id in ("r0", "r1"):
+        own.update_metadata(id, {"rare": True})
     for arguments, cause in [
+        ({"same": "rare"}, "nearly all the records have one label"),
         ({}, "give one of"),
         ({"same": "kind", "undo": True}, "give one of"),
         ({"same": "knid"}, "no record has a value of 'knid'.*kind"),

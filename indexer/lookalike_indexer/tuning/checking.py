@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple, TypeAlias
 import numpy as np
 
 from lookalike_core.arrays import Floats, Ints
+from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.evaluation.scores import Scores, score_distances
 from lookalike_indexer.tuning.sampling import SPLIT_FROM, chosen, places_in_label
 
@@ -44,7 +45,9 @@ def folds_of(labels: Ints) -> dict[HeldOut, list[Fold]]:
         "records": list(_folds(labels, by_record)),
         "labels": list(_folds(labels, by_label)),
     }
-    return {kind: folds for kind, folds in found.items() if _queries_in(folds) >= _FEWEST_QUERIES}
+    if not (found := {kind: folds for kind, folds in found.items() if _queries_in(folds) >= _FEWEST_QUERIES}):
+        raise InvalidInputError("nearly all the records have one label, so a ranking can't be checked")
+    return found
 
 
 def _folds(labels: Ints, numbers: Ints) -> Iterator[Fold]:

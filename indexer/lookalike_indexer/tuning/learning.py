@@ -80,7 +80,7 @@ def learn(sample: Sample) -> tuple[Learned | None, list[Check]]:
     if merit(best) < max(_LEAST_ERRORS * error, _LEAST_GAIN):
         return None, checks
     matrix = Axes.of(Scatter.of(points, sample.labels), shrinkage).matrix(best.floor, _LENGTH)
-    matrices = {name: one @ matrix for name, one in reduction.matrices.items()}
+    matrices: dict[str, Floats] = {name: one @ matrix for name, one in reduction.matrices.items()}
     prototypes = prototypes_of(points @ matrix, sample.labels, best.pull)
     return Learned(LearnedMap(reduction.means, matrices, prototypes), _beside(sample, best)), checks
 

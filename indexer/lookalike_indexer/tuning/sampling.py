@@ -13,7 +13,7 @@ from lookalike_indexer.storage.reader import Reader
 FEWEST_RECORDS = 30
 SPLIT_FROM = 4
 """A label with fewer records has none to hold out, since the held ones must find each other."""
-_MOST_RECORDS, _MOST_NUMBERS = 20_000, 10**8
+MOST_RECORDS, _MOST_NUMBERS = 20_000, 10**8
 _FULL_LABEL = 8
 """Where records are many and labels too, a sample takes this many records of a label, and fewer labels."""
 _COMMON = 0.9
@@ -58,7 +58,7 @@ class Sample:
         names = list(dict.fromkeys([*inputs, *weights]))
         has_all = np.all([having[name] for name in names], axis=0)
         rows, labels = rows[has_all], labels[has_all]
-        size = min(_MOST_RECORDS, _MOST_NUMBERS // sum(settings.specs[name].length for name in names))
+        size = min(MOST_RECORDS, _MOST_NUMBERS // sum(settings.specs[name].length for name in names))
         taken = chosen(labels, size)
         values, numbers, sizes = np.unique(labels[taken], return_inverse=True, return_counts=True)
         if len(taken) < FEWEST_RECORDS:

@@ -23,6 +23,11 @@ def test_commas_in_ids_and_row_numbers():
     assert read_pairs(b",query,hit\n0,a,b\n") == [("query", "hit"), ("a", "b")]
 
 
+def test_headings_pick_the_ids_among_more_columns():
+    assert read_pairs(b"when,Query,user,clicked\n2024,a,u,b\n2024,c\n")[1:] == [("a", "b")]
+    assert read_pairs(b'{"first": "a", "score": 0.5, "second": "b"}') == [("a", "b")]
+
+
 @pytest.mark.parametrize(
     ("data", "cause"),
     [
@@ -30,6 +35,7 @@ def test_commas_in_ids_and_row_numbers():
         (b"a,b\n2024,a,b\n", "line 2 has 3 values"),
         (b'a,b\n"a,b\nc,d\n', "line 2: a quote"),
         (b'["a", "b"]\n["a", 1.5]', "line 2 should be a pair"),
+        (b'# Clicks\n["a", "b"]', "line 1 is not one whole JSON"),
         (b'["a", "b"', "line 1 is not one whole JSON"),
     ],
 )
