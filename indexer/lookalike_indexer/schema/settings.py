@@ -48,7 +48,7 @@ class FeatureSpec(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     model_input: ModelInput | None = None
     """How a picture is given to the user's model."""
     inputs: tuple[str, ...] = ()
-    """The features that it is derived from, by a ``LinearMap`` that is stored with its column."""
+    """The features that it is derived from, by a ``LearnedMap`` that is stored with its column."""
     parts: bool = False
     """Whether a record has several vectors, each with a box. Its metric is then a ``BestPart``."""
 
