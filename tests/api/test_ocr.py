@@ -4,6 +4,7 @@ import pickle
 import shutil
 
 import pytest
+from msgspec import structs
 from typer.testing import CliRunner
 
 import lookalike as api
@@ -111,6 +112,25 @@ def test_it_can_be_added_to_an_index_that_is_serving(listen, tmp_path):
         with api.open(plain.folder) as local:
             local.index(features="ocr", workers=1)
         assert lines_found(db, text="boarding") == {"a": "Boarding pass"}
+
+
+def test_an_older_index_may_have_vectors_of_that_name(tmp_path):
+    older = Collection.create(tmp_path / "index", features=["color"])
+    older.add_feature("mine", 4, required=False)
+    with older.store.write() as writer:  # The name was free when the index was made.
+        now = writer.settings
+        specs = now.specs | {"ocr": structs.replace(now.specs["mine"], name="ocr")}
+        columns = now.columns | {"ocr": now.columns["mine"]}
+        writer.save_settings(structs.replace(now, specs=specs, columns=columns))
+    with api.open(older.folder) as db:
+        db.upsert(png(printed("Boarding pass")), id="ticket", vectors={"ocr": [1, 2, 3, 4]})
+        assert (
+            lines_found(db, text="ticket")
+            == lines_found(db, vectors={"ocr": [1, 2, 3, 5]})
+            == {"ticket": None}
+        )
+        assert db.ocr(api.stored("ticket")).text == "Boarding pass"
+        assert not db.verify() and db.delete("ticket") == 1
 
 
 def test_asyncio(address):

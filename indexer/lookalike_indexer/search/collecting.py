@@ -21,6 +21,7 @@ from lookalike_indexer.search.code_cache import keys_of, rows_of
 from lookalike_indexer.search.phrases import admits
 from lookalike_indexer.search.reranking import Measured, Ranked
 from lookalike_indexer.search.scorers import Term
+from lookalike_indexer.storage.layout import text_prefixes
 from lookalike_indexer.storage.reader import decode_record
 from lookalike_indexer.storage.rows import RowReader
 from lookalike_vision.geometry import Box
@@ -45,7 +46,7 @@ class Collector:
         self._deduplicator: _Deduplicator | None = None
         self._phrases = words if query.text and (words := keywords.having(query.text)).has_phrases else None
         self._lines: LineMatcher | None = None
-        if (query.text or query.boost) and OCR in reader.settings.picture_columns:
+        if (query.text or query.boost) and text_prefixes(reader.settings):
             self._lines = LineMatcher(keywords.sought(query.text, query.boost))
         self._own_rows: list[int] = []
         if query.exclude_own_group:

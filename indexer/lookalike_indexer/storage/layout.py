@@ -58,13 +58,15 @@ def term_prefix(name: str, column: Column) -> bytes:
 
 def text_prefixes(settings: Settings) -> dict[bytes, str]:
     """The columns that hold text, by the prefix of their keywords' terms."""
-    held = (name for name in settings.picture_columns if name in RECIPES and RECIPES[name].texts)
+    held = (name for name in settings.columns if name not in settings.specs and name in _TEXT_COLUMNS)
     return {term_prefix(name, settings.columns[name]): name for name in held}
 
 
 TABLES_WITH_TERMS = {
     f"{name}.{slot}": recipe.terms for name, recipe in RECIPES.items() if recipe.terms for slot in (0, 1)
 }
+"""In an older index, a user's own feature may have one of these names. Its vectors have no terms."""
+_TEXT_COLUMNS = {name for name, recipe in RECIPES.items() if recipe.texts}
 
 
 def terms_of(record: Record) -> list[bytes]:

@@ -196,6 +196,7 @@ class Reader(RowReader):
             layout.table_prefix(table) + term
             for table, terms in layout.TABLES_WITH_TERMS.items()
             if table in self._tables and (value := self._get(table, row.to_bytes(4)))
+            if table.rpartition(".")[0] not in self.settings.specs
             for term in terms(value)
         }
 

@@ -86,7 +86,7 @@ class Writer(Reader):
     def put_value(self, name: str, column: Column, row: int, value: bytes, *, append: bool = False) -> None:
         self._put(table := layout.table_of(name, column), row.to_bytes(4), value, append=append)
         self._changed_blocks.add(row // layout.BLOCK_ROWS)
-        if table in layout.TABLES_WITH_TERMS:
+        if table in layout.TABLES_WITH_TERMS and name not in self.settings.specs:
             self.post_value(name, column, row, value)
 
     def post_value(self, name: str, column: Column, row: int, value: bytes) -> None:

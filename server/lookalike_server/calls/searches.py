@@ -12,6 +12,7 @@ from lookalike_core.limits import require_between
 from lookalike_indexer import limits
 from lookalike_indexer.queries import Query
 from lookalike_indexer.schema.columns import OCR, SCENE
+from lookalike_indexer.storage.layout import text_prefixes
 from lookalike_server import costs, memory
 from lookalike_server.calls.base import Calls
 from lookalike_server.costs import Enrichment
@@ -156,7 +157,7 @@ class SearchCalls(Calls):
     def _keyword_advice(self) -> str:
         can_describe = self.collection.settings.text_feature
         first = "" if can_describe else f"run `lookalike index --features {TEXT_FEATURE.name}`, and then "
-        printed = " and in print" if OCR in self.collection.settings.picture_columns else ""
+        printed = " and in print" if text_prefixes(self.collection.settings) else ""
         more = "" if printed else f" The feature {OCR} adds those in print."
         return (
             f"keywords find only the words in names, folders and metadata{printed}.{more}"

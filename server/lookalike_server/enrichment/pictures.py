@@ -107,7 +107,8 @@ class IndexedPicture(SourcePicture):
         return self._record.content_hash
 
     def stored(self, column: str) -> bytes | None:
-        return self._collection.column(column, self._record)
+        is_vector = column in self._collection.settings.specs  # An older index's own feature may be "ocr".
+        return None if is_vector else self._collection.column(column, self._record)
 
     def vector(self, feature: str) -> Floats | None:
         return self._collection.vectors(self.id).get(feature)

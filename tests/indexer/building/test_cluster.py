@@ -25,6 +25,7 @@ from lookalike_indexer.sources import remote
 from lookalike_vision.models import Models
 from tests.fixtures import servers
 from tests.fixtures.pictures import distinct_copies
+from tests.fixtures.printed import printed
 
 
 @contextmanager
@@ -80,6 +81,13 @@ def test_a_cluster_builds_what_a_local_build_does(scheduler, built_index, photos
     assert collection.index(photos, options=options).added == 6
     assert collection.reconfigure(features=["salient", "content"], options=options).failed == []
     assert contents(collection) == contents(Collection(built_index))
+
+
+def test_a_cluster_reads_text(scheduler, tmp_path):
+    printed("Quarterly report").save(tmp_path / "a.png")
+    collection = Collection.create(tmp_path / "idx", features=["color", "ocr"])
+    collection.index(tmp_path / "a.png", options=BuildOptions(scheduler=scheduler))
+    assert [hit.line.text for hit in collection.search(text="report")] == ["Quarterly report"]
 
 
 def test_a_killed_worker_loses_nothing(scheduler, many, tmp_path):
