@@ -86,6 +86,7 @@ class AsyncDatabase:
     delete = _awaitable(Database.delete)
     get = _awaitable(Database.get)
     vectors = _awaitable(Database.vectors)
+    parts = _awaitable(Database.parts)
     count = _awaitable(Database.count)
     facets = _awaitable(Database.facets)
     info = _awaitable(Database.info)

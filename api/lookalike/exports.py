@@ -8,7 +8,7 @@ from lookalike.results.evaluation import Evaluation
 from lookalike.results.hits import Hit, ObjectHits, SearchResult
 from lookalike.results.pictures import Collage, Crop, Crops, Mask, Palette, Relations, Saliency
 from lookalike.results.publishing import PublishReport
-from lookalike.results.records import Record
+from lookalike.results.records import Part, Record
 from lookalike.results.reports import BuildReport, Facet, Info, WriteReport
 from lookalike.results.text import PictureText, TextLine
 from lookalike.results.tuning import Tuning
@@ -57,6 +57,7 @@ __all__ = [
     "Notice",
     "ObjectHits",
     "Palette",
+    "Part",
     "PictureText",
     "PublishReport",
     "Record",

@@ -21,6 +21,9 @@ def add_feature(
     distance: options.Distance = "cosine",
     weight: options.Weight = 0,
     optional: Annotated[bool, Option("--optional", help="Accept uploads that bring no vector.")] = False,
+    parts: Annotated[
+        bool, Option("--parts", help="Let a record have several vectors, of which the nearest counts.")
+    ] = False,
     index: options.LocalIndex = None,
     server: options.Server = None,
     collection: options.Collection = None,
@@ -34,7 +37,7 @@ def add_feature(
         else database(index, server, collection)
     )
     with db:
-        db.add_feature(name, length, distance=distance, weight=weight, required=not optional)
+        db.add_feature(name, length, distance=distance, weight=weight, required=not optional, parts=parts)
     fields = {"name": name, "length": length, "distance": distance}
     Report(as_json).result(fields, f"{name} takes {length:,} numbers, compared by {distance}")
 

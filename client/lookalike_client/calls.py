@@ -36,7 +36,7 @@ from lookalike.v1 import (
     values,
 )
 from lookalike_client import requests
-from lookalike_client.examples import Like, Vectors
+from lookalike_client.examples import Boxes, Like, RecordVectors
 from lookalike_client.pictures import File, Picture, source
 from lookalike_client.requests import SearchOptions, Where, filter_of
 
@@ -199,12 +199,13 @@ class Rpcs(ABC):
         *,
         id: str = "",
         metadata: Mapping[str, values.Plain] | None = None,
-        vectors: Vectors | None = None,
+        vectors: RecordVectors | None = None,
+        boxes: Boxes | None = None,
         discard_image: bool = False,
     ) -> records_pb2.UpsertResponse:
         """Add a record, or change the parts of it that are given. Its id is by default its content hash."""
         request = requests.upsert_request(
-            file, id=id, metadata=metadata, vectors=vectors, discard_image=discard_image
+            file, id=id, metadata=metadata, vectors=vectors, boxes=boxes, discard_image=discard_image
         )
         return self.call("Upsert", request)
 
@@ -272,14 +273,26 @@ class Rpcs(ABC):
 
     @_unary
     def add_feature(
-        self, name: str, length: int, *, distance: str = "cosine", weight: float = 0, required: bool = True
+        self,
+        name: str,
+        length: int,
+        *,
+        distance: str = "cosine",
+        weight: float = 0,
+        required: bool = True,
+        parts: bool = False,
     ) -> records_pb2.InfoResponse:
         """Declare a feature whose vectors you send. ``distance`` is "cosine", "dot" or "euclidean"."""
         kind: Any = f"DISTANCE_{distance.upper()}"
         return self.call(
             "AddFeature",
             records_pb2.AddFeatureRequest(
-                name=name, length=length, distance=kind, weight=weight, may_be_missing=not required
+                name=name,
+                length=length,
+                distance=kind,
+                weight=weight,
+                may_be_missing=not required,
+                parts=parts,
             ),
         )
 

@@ -15,6 +15,10 @@ from lookalike_core.errors import InvalidInputError
 
 Vectors: TypeAlias = Mapping[str, Array | Sequence[float] | Vector]
 """By feature."""
+RecordVectors: TypeAlias = Mapping[str, Array | Sequence[Any] | Vector]
+"""By feature. One with parts takes several vectors, as rows."""
+Boxes: TypeAlias = Mapping[str, Sequence[Rectangle | None]]
+"""By feature: where in the picture each of its vectors is."""
 ExampleFields: TypeAlias = dict[str, Any]
 """Some of ``image``, ``id``, ``vectors``, ``description``, ``weight`` and ``region``, as plain values."""
 
@@ -98,8 +102,33 @@ def vector_rows(vectors: Mapping[str, Any]) -> dict[str, Any]:
 
 def fill_vectors(target: "MessageMap[str, Vector]", vectors: Mapping[str, Any]) -> None:
     for name, row in vector_rows(vectors).items():
-        if hasattr(row, "astype"):
-            # Packed floats are laid out as bytes are, and protobuf takes those far more quickly than numbers.
-            target[name].MergeFromString(BytesValue(value=row.astype("<f4").tobytes()).SerializeToString())
-        else:
-            target[name].values.extend(row)
+        _fill(target[name], row)
+
+
+def fill_record_vectors(target: "MessageMap[str, Vector]", vectors: Mapping[str, Any], boxes: Boxes) -> None:
+    """As ``fill_vectors``, but a feature may have several vectors, and boxes."""
+    if stray := boxes.keys() - vectors.keys():
+        raise InvalidInputError(f"there are boxes for {stray.pop()}, but no vectors")
+    for name, given in vectors.items():
+        if isinstance(given, Vector):
+            target[name].CopyFrom(given)
+            continue
+        given = given.__array__() if hasattr(given, "__array__") else given
+        is_table = getattr(given, "ndim", 1) and len(given) and hasattr(given[0], "__len__")
+        rows = given if is_table else [given]
+        if len(rows) == 1 and name not in boxes:
+            fill_vectors(target, {name: rows[0]})
+            continue
+        if len(places := boxes.get(name, [None] * len(rows))) != len(rows):
+            raise InvalidInputError(f"{name} has {len(rows)} vectors, but {len(places)} boxes")
+        for row, box in zip(rows, places, strict=True):
+            part = target[name].parts.add(box=None if box is None else box_message(box))
+            _fill(part, vector_rows({name: row})[name])
+
+
+def _fill(message: Vector | Vector.Part, row: Any) -> None:
+    if hasattr(row, "astype"):
+        # Packed floats are laid out as bytes are, and protobuf takes those far more quickly than numbers.
+        message.MergeFromString(BytesValue(value=row.astype("<f4").tobytes()).SerializeToString())
+    else:
+        message.values.extend(row)

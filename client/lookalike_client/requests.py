@@ -13,7 +13,14 @@ from lookalike.v1.picture_pb2 import Size
 from lookalike.v1.records_pb2 import UpsertRequest
 from lookalike.v1.relations_pb2 import RelationsOptions
 from lookalike.v1.search_pb2 import Example, SearchRequest
-from lookalike_client.examples import Like, Vectors, add_example, example_fields, fill_vectors
+from lookalike_client.examples import (
+    Boxes,
+    Like,
+    RecordVectors,
+    add_example,
+    example_fields,
+    fill_record_vectors,
+)
 from lookalike_client.pictures import File, file_bytes
 from lookalike_core.errors import InvalidInputError
 
@@ -78,13 +85,14 @@ def upsert_request(
     *,
     id: str = "",
     metadata: Mapping[str, values.Plain] | None = None,
-    vectors: Vectors | None = None,
+    vectors: RecordVectors | None = None,
+    boxes: Boxes | None = None,
     discard_image: bool = False,
 ) -> UpsertRequest:
     image = b"" if file is None else file_bytes(file)
     request = UpsertRequest(id=id, image=image, discard_image=discard_image)
     values.fill(request.metadata, metadata or {})
-    fill_vectors(request.vectors, vectors or {})
+    fill_record_vectors(request.vectors, vectors or {}, boxes or {})
     return request
 
 

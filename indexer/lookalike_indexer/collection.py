@@ -44,6 +44,7 @@ from lookalike_indexer.writing import updates, upserts
 from lookalike_indexer.writing.commit import Outcome, accepted
 from lookalike_indexer.writing.upserts import Upsert, Upserted
 from lookalike_vision.features import DEFAULT_FEATURES, Bins
+from lookalike_vision.features.parts import Parts
 from lookalike_vision.models import Models
 
 if TYPE_CHECKING:
@@ -161,11 +162,18 @@ class Collection:
         return self._after_rebuild(before, done)
 
     def add_feature(
-        self, name: str, length: int, *, distance: str = "cosine", weight: float = 0, required: bool = True
+        self,
+        name: str,
+        length: int,
+        *,
+        distance: str = "cosine",
+        weight: float = 0,
+        required: bool = True,
+        parts: bool = False,
     ) -> None:
         """Declare a feature whose vectors the caller gives: see ``declaring.declare_vectors``."""
         declaring.declare_vectors(
-            self.store, name, length, distance=distance, weight=weight, required=required
+            self.store, name, length, distance=distance, weight=weight, required=required, parts=parts
         )
 
     def add_model(self, name: str, model: declaring.OwnModel) -> Reconfigured:
@@ -190,7 +198,7 @@ class Collection:
         *,
         id: str = "",
         metadata: Mapping[str, Any] | None = None,
-        vectors: Mapping[str, ArrayLike] | None = None,
+        vectors: Mapping[str, ArrayLike | Parts] | None = None,
         keep_image: bool = True,
     ) -> Upsert:
         """A record made ready for ``upsert``. Its id is by default its picture's content hash."""
@@ -206,7 +214,7 @@ class Collection:
         *,
         id: str = "",
         metadata: Mapping[str, Any] | None = None,
-        vectors: Mapping[str, ArrayLike] | None = None,
+        vectors: Mapping[str, ArrayLike | Parts] | None = None,
         keep_image: bool = True,
     ) -> str:
         """``describe`` and ``upsert`` one record. Returns its id."""
@@ -286,6 +294,11 @@ class Collection:
         """A record's vectors, for the features that it has."""
         with self.store.read() as reader:
             return reader.vectors(reader.row_of(id))
+
+    def parts(self, id: str) -> dict[str, Parts]:
+        """All of a record's vectors with their boxes, for the features that have parts."""
+        with self.store.read() as reader:
+            return reader.parts(reader.row_of(id))
 
     def column(self, name: str, record: Record) -> bytes | None:
         """What is stored for a picture, such as its scene. None if the index lacks that, or the picture."""

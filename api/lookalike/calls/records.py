@@ -8,12 +8,13 @@ from typing import Any, Literal, cast
 from lookalike import inputs
 from lookalike.calls.base import Calls
 from lookalike.inputs import positive
-from lookalike.results.records import Record
+from lookalike.results.base import box_of
+from lookalike.results.records import Part, Record
 from lookalike.results.reports import Facet, Info, Refusal, WriteReport
 from lookalike.v1 import records_pb2
 from lookalike_client import upsert_request
-from lookalike_client.examples import Vectors
-from lookalike_client.pictures import Array, File
+from lookalike_client.examples import Boxes, RecordVectors
+from lookalike_client.pictures import Array, File, Rectangle
 from lookalike_core.checking import checked, require_type
 from lookalike_core.errors import InvalidInputError
 
@@ -28,7 +29,8 @@ class RecordCalls(Calls):
         *,
         id: str = "",
         metadata: Mapping[str, Any] | None = None,
-        vectors: Vectors | None = None,
+        vectors: RecordVectors | None = None,
+        boxes: Boxes | None = None,
         keep_image: bool = True,
     ) -> str:
         """Add a record, or change the parts of it that are given. It is then on disk, and shows in searches.
@@ -38,14 +40,15 @@ class RecordCalls(Calls):
                 holds only vectors, and one that exists keeps its picture.
             id: By default the picture's content hash.
             metadata: Fields to set: text, numbers, booleans, dates, and lists of text or of numbers.
-            vectors: Those of your own features, by name.
+            vectors: Those of your own features, by name. One with parts takes several, as rows.
+            boxes: For a feature with parts, an ``(x, y, width, height)`` or None for each of its vectors.
             keep_image: Keep the file in the index, so that its hits can be drawn.
 
         Returns:
             The record's id.
         """
         reply = self._session.client.upsert(
-            picture, id=id, metadata=metadata, vectors=vectors, discard_image=not keep_image
+            picture, id=id, metadata=metadata, vectors=vectors, boxes=boxes, discard_image=not keep_image
         )
         return reply.id
 
@@ -56,6 +59,7 @@ class RecordCalls(Calls):
         *,
         pictures: Sequence[File | None] | None = None,
         vectors: Mapping[str, Array | Sequence[Any]] | None = None,
+        boxes: Mapping[str, Sequence[Sequence[Rectangle | None] | None]] | None = None,
         metadata: Sequence[Mapping[str, Any] | None] | None = None,
         keep_image: bool = True,
     ) -> WriteReport:
@@ -64,7 +68,9 @@ class RecordCalls(Calls):
         Args:
             ids: One for each record, as a list or a column of text.
             pictures: One for each record, as for ``upsert``.
-            vectors: For each of your own features, an array with a row for each record.
+            vectors: For each of your own features, an array with a row for each record. For one with
+                parts, each record's entry has a row for each part.
+            boxes: For a feature with parts, each record's boxes as for ``upsert``.
             metadata: A dict for each record.
             keep_image: Keep the files in the index.
 
@@ -79,12 +85,17 @@ class RecordCalls(Calls):
         columns: Any = {
             name: one.__array__() if isinstance(one, Array) else one for name, one in (vectors or {}).items()
         }
-        for name, items in {**columns, "pictures": pictures, "metadata": metadata}.items():
+        boxes = boxes or {}
+        for name, items in (*columns.items(), *boxes.items(), ("pictures", pictures), ("metadata", metadata)):
             if items is not None and len(items) != len(names):
                 raise InvalidInputError(
                     f"there are {len(names):,} ids, but {len(items):,} entries for {name}"
                 )
-        if pictures is None and (done := self._session.upsert_vectors(names, columns, metadata)):
+        if (
+            pictures is None
+            and not boxes
+            and (done := self._session.upsert_vectors(names, columns, metadata))
+        ):
             return cast(WriteReport, done)
         report, sent = WriteReport(), deque[int]()
 
@@ -92,9 +103,15 @@ class RecordCalls(Calls):
             rows = zip(names, pictures or repeat(None), metadata or repeat(None), strict=False)
             for place, (id, picture, fields) in enumerate(rows):
                 own = {name: column[place] for name, column in columns.items() if column[place] is not None}
+                places = {name: one for name, column in boxes.items() if (one := column[place])}
                 try:
                     request = upsert_request(
-                        picture, id=id, metadata=fields, vectors=own, discard_image=not keep_image
+                        picture,
+                        id=id,
+                        metadata=fields,
+                        vectors=own,
+                        boxes=places,
+                        discard_image=not keep_image,
                     )
                 except (OSError, ValueError, TypeError) as error:
                     report.failed.append(Refusal(place, id, str(error)))
@@ -121,6 +138,7 @@ class RecordCalls(Calls):
         distance: Literal["cosine", "dot", "euclidean"] = "cosine",
         weight: float = 0,
         required: bool = True,
+        parts: bool = False,
     ) -> None:
         """Declare a feature whose vectors you bring yourself.
 
@@ -130,11 +148,15 @@ class RecordCalls(Calls):
             distance: How two are compared.
             weight: Its weight in the default ranking. With 0 it counts only where a search asks for it.
             required: Refuse an upsert that brings no vector for it.
+            parts: Let a record have up to 256 vectors, each with a box if you like. It is as near as the
+                nearest of them, whose box its hit has.
 
         Raises:
             InvalidRequestError: The index has another feature of that name.
         """
-        self._session.client.add_feature(name, length, distance=distance, weight=weight, required=required)
+        self._session.client.add_feature(
+            name, length, distance=distance, weight=weight, required=required, parts=parts
+        )
 
     @checked
     def update_metadata(
@@ -202,6 +224,16 @@ class RecordCalls(Calls):
         """A record's vectors by feature, as ``search`` takes them."""
         reply = self._session.client.get(id, vectors=True)
         return {name: list(vector.values) for name, vector in sorted(reply.vectors.items())}
+
+    @checked
+    def parts(self, id: str) -> dict[str, list[Part]]:
+        """For ``objects`` and your own features with parts: all of a record's vectors, with their boxes."""
+        reply = self._session.client.get(id, vectors=True)
+        return {
+            name: [Part(list(one.values), box_of(one.box) if one.box.width else None) for one in vector.parts]
+            for name, vector in sorted(reply.vectors.items())
+            if vector.parts
+        }
 
     @checked
     def records(self, where: str | None = None) -> Iterator[Record]:

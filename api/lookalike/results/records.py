@@ -1,9 +1,9 @@
 """Stored pictures as results."""
 
 from functools import cached_property
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
-from lookalike.results.base import Drawable, Result
+from lookalike.results.base import Box, Drawable, Result
 from lookalike.session import Session
 from lookalike.v1 import crop_pb2, picture_pb2, records_pb2
 from lookalike.v1.values import plain_metadata
@@ -15,6 +15,13 @@ def whole_picture(source: picture_pb2.Source, width: int, height: int) -> crop_p
     shape = crop_pb2.CropOptions.Shape(width=width, height=height)
     options = crop_pb2.CropOptions(shapes=[shape], method=crop_pb2.CropOptions.METHOD_CENTER)
     return crop_pb2.CropRequest(source=source, options=options)
+
+
+class Part(NamedTuple):
+    """One of a record's vectors for a feature, and where in its picture that is."""
+
+    vector: list[float]
+    box: Box | None
 
 
 class StoredPicture(Stored, Drawable):

@@ -15,6 +15,8 @@ class Feature(NamedTuple):
     distance: str
     own: bool
     """Whether callers send its vectors."""
+    parts: bool = False
+    """Whether a record has several vectors for it."""
 
 
 class Field(NamedTuple):
@@ -45,7 +47,9 @@ class Info(Result):
     def __init__(self, reply: records_pb2.InfoResponse) -> None:
         self.count, self.bins, self.version = reply.count, tuple(reply.bins), reply.version
         self.features = {
-            one.name: Feature(one.dimensions, one.default_weight, one.fingerprint, one.distance, one.own)
+            one.name: Feature(
+                one.dimensions, one.default_weight, one.fingerprint, one.distance, one.own, one.parts
+            )
             for one in reply.features
         }
         self.fields = [Field(one.name, one.type, one.records) for one in reply.fields]

@@ -30,7 +30,7 @@ from lookalike.v1 import stored_pb2 as lookalike_dot_v1_dot_stored__pb2
 from lookalike.v1.duplicates_pb2 import *
 from lookalike.v1.stored_pb2 import *
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1alookalike/v1/records.proto\x12\x0clookalike.v1\x1a\x1dlookalike/v1/duplicates.proto\x1a\x1blookalike/v1/metadata.proto\x1a\x1alookalike/v1/picture.proto\x1a\x19lookalike/v1/stored.proto\"\xc5\x02\n\rUpsertRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05image\x18\x02 \x01(\x0c\x12;\n\x08metadata\x18\x03 \x03(\x0b\x32).lookalike.v1.UpsertRequest.MetadataEntry\x12\x15\n\rdiscard_image\x18\x04 \x01(\x08\x12\x39\n\x07vectors\x18\x05 \x03(\x0b\x32(.lookalike.v1.UpsertRequest.VectorsEntry\x1a\x44\n\rMetadataEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.lookalike.v1.Value:\x02\x38\x01\x1a\x44\n\x0cVectorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.lookalike.v1.Vector:\x02\x38\x01\"Q\n\x0eUpsertResponse\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07\x63reated\x18\x02 \x01(\x08\x12\"\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x13.lookalike.v1.Error\")\n\nGetRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07vectors\x18\x02 \x01(\x08\"\xb2\x01\n\x0bGetResponse\x12$\n\x06record\x18\x01 \x01(\x0b\x32\x14.lookalike.v1.Record\x12\x37\n\x07vectors\x18\x02 \x03(\x0b\x32&.lookalike.v1.GetResponse.VectorsEntry\x1a\x44\n\x0cVectorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.lookalike.v1.Vector:\x02\x38\x01\"\x18\n\x06Vector\x12\x0e\n\x06values\x18\x01 \x03(\x02\"\xaf\x01\n\x15UpdateMetadataRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x39\n\x03set\x18\x02 \x03(\x0b\x32,.lookalike.v1.UpdateMetadataRequest.SetEntry\x12\x0e\n\x06remove\x18\x03 \x03(\t\x1a?\n\x08SetEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.lookalike.v1.Value:\x02\x38\x01\"\xb9\x01\n\rUpdateRequest\x12$\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x14.lookalike.v1.Filter\x12\x31\n\x03set\x18\x02 \x03(\x0b\x32$.lookalike.v1.UpdateRequest.SetEntry\x12\x0e\n\x06remove\x18\x03 \x03(\t\x1a?\n\x08SetEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.lookalike.v1.Value:\x02\x38\x01\"2\n\x0eUpdateResponse\x12\x0f\n\x07updated\x18\x01 \x01(\x04\x12\x0f\n\x07notices\x18\x02 \x03(\t\"B\n\rDeleteRequest\x12\x0b\n\x03ids\x18\x01 \x03(\t\x12$\n\x06\x66ilter\x18\x02 \x01(\x0b\x32\x14.lookalike.v1.Filter\"2\n\x0e\x44\x65leteResponse\x12\x0f\n\x07\x64\x65leted\x18\x01 \x01(\x04\x12\x0f\n\x07notices\x18\x02 \x03(\t\"u\n\x0bListRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12$\n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x14.lookalike.v1.Filter\x12\x19\n\x11own_metadata_only\x18\x04 \x01(\x08\"_\n\x0cListResponse\x12%\n\x07records\x18\x01 \x03(\x0b\x32\x14.lookalike.v1.Record\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x0f\n\x07notices\x18\x03 \x03(\t\"4\n\x0c\x43ountRequest\x12$\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x14.lookalike.v1.Filter\"/\n\rCountResponse\x12\r\n\x05\x63ount\x18\x01 \x01(\x04\x12\x0f\n\x07notices\x18\x02 \x03(\t\"\r\n\x0bInfoRequest\"\xd3\x02\n\x0cInfoResponse\x12\r\n\x05\x63ount\x18\x01 \x01(\x04\x12\x34\n\x08\x66\x65\x61tures\x18\x02 \x03(\x0b\x32\".lookalike.v1.InfoResponse.Feature\x12\x0c\n\x04\x62ins\x18\x03 \x03(\r\x12\x0f\n\x07version\x18\x04 \x01(\t\x12\x13\n\x06recall\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\x0e\n\x06\x61\x64vice\x18\x06 \x03(\t\x12#\n\x06\x66ields\x18\x07 \x03(\x0b\x32\x13.lookalike.v1.Field\x12\x11\n\tpublished\x18\x08 \x01(\x08\x1aw\n\x07\x46\x65\x61ture\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\ndimensions\x18\x02 \x01(\r\x12\x16\n\x0e\x64\x65\x66\x61ult_weight\x18\x03 \x01(\x01\x12\x13\n\x0b\x66ingerprint\x18\x04 \x01(\t\x12\x10\n\x08\x64istance\x18\x05 \x01(\t\x12\x0b\n\x03own\x18\x06 \x01(\x08\x42\t\n\x07_recall\"\xfa\x01\n\x11\x41\x64\x64\x46\x65\x61tureRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06length\x18\x02 \x01(\r\x12:\n\x08\x64istance\x18\x03 \x01(\x0e\x32(.lookalike.v1.AddFeatureRequest.Distance\x12\x0e\n\x06weight\x18\x04 \x01(\x01\x12\x16\n\x0emay_be_missing\x18\x05 \x01(\x08\"c\n\x08\x44istance\x12\x18\n\x14\x44ISTANCE_UNSPECIFIED\x10\x00\x12\x13\n\x0f\x44ISTANCE_COSINE\x10\x01\x12\x10\n\x0c\x44ISTANCE_DOT\x10\x02\x12\x16\n\x12\x44ISTANCE_EUCLIDEAN\x10\x03P\x00P\x03\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1alookalike/v1/records.proto\x12\x0clookalike.v1\x1a\x1dlookalike/v1/duplicates.proto\x1a\x1blookalike/v1/metadata.proto\x1a\x1alookalike/v1/picture.proto\x1a\x19lookalike/v1/stored.proto\"\xc5\x02\n\rUpsertRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05image\x18\x02 \x01(\x0c\x12;\n\x08metadata\x18\x03 \x03(\x0b\x32).lookalike.v1.UpsertRequest.MetadataEntry\x12\x15\n\rdiscard_image\x18\x04 \x01(\x08\x12\x39\n\x07vectors\x18\x05 \x03(\x0b\x32(.lookalike.v1.UpsertRequest.VectorsEntry\x1a\x44\n\rMetadataEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.lookalike.v1.Value:\x02\x38\x01\x1a\x44\n\x0cVectorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.lookalike.v1.Vector:\x02\x38\x01\"Q\n\x0eUpsertResponse\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07\x63reated\x18\x02 \x01(\x08\x12\"\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x13.lookalike.v1.Error\")\n\nGetRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07vectors\x18\x02 \x01(\x08\"\xb2\x01\n\x0bGetResponse\x12$\n\x06record\x18\x01 \x01(\x0b\x32\x14.lookalike.v1.Record\x12\x37\n\x07vectors\x18\x02 \x03(\x0b\x32&.lookalike.v1.GetResponse.VectorsEntry\x1a\x44\n\x0cVectorsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12#\n\x05value\x18\x02 \x01(\x0b\x32\x14.lookalike.v1.Vector:\x02\x38\x01\"z\n\x06Vector\x12\x0e\n\x06values\x18\x01 \x03(\x02\x12(\n\x05parts\x18\x02 \x03(\x0b\x32\x19.lookalike.v1.Vector.Part\x1a\x36\n\x04Part\x12\x0e\n\x06values\x18\x01 \x03(\x02\x12\x1e\n\x03\x62ox\x18\x02 \x01(\x0b\x32\x11.lookalike.v1.Box\"\xaf\x01\n\x15UpdateMetadataRequest\x12\n\n\x02id\x18\x01 \x01(\t\x12\x39\n\x03set\x18\x02 \x03(\x0b\x32,.lookalike.v1.UpdateMetadataRequest.SetEntry\x12\x0e\n\x06remove\x18\x03 \x03(\t\x1a?\n\x08SetEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.lookalike.v1.Value:\x02\x38\x01\"\xb9\x01\n\rUpdateRequest\x12$\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x14.lookalike.v1.Filter\x12\x31\n\x03set\x18\x02 \x03(\x0b\x32$.lookalike.v1.UpdateRequest.SetEntry\x12\x0e\n\x06remove\x18\x03 \x03(\t\x1a?\n\x08SetEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.lookalike.v1.Value:\x02\x38\x01\"2\n\x0eUpdateResponse\x12\x0f\n\x07updated\x18\x01 \x01(\x04\x12\x0f\n\x07notices\x18\x02 \x03(\t\"B\n\rDeleteRequest\x12\x0b\n\x03ids\x18\x01 \x03(\t\x12$\n\x06\x66ilter\x18\x02 \x01(\x0b\x32\x14.lookalike.v1.Filter\"2\n\x0e\x44\x65leteResponse\x12\x0f\n\x07\x64\x65leted\x18\x01 \x01(\x04\x12\x0f\n\x07notices\x18\x02 \x03(\t\"u\n\x0bListRequest\x12\x11\n\tpage_size\x18\x01 \x01(\r\x12\x12\n\npage_token\x18\x02 \x01(\t\x12$\n\x06\x66ilter\x18\x03 \x01(\x0b\x32\x14.lookalike.v1.Filter\x12\x19\n\x11own_metadata_only\x18\x04 \x01(\x08\"_\n\x0cListResponse\x12%\n\x07records\x18\x01 \x03(\x0b\x32\x14.lookalike.v1.Record\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\x12\x0f\n\x07notices\x18\x03 \x03(\t\"4\n\x0c\x43ountRequest\x12$\n\x06\x66ilter\x18\x01 \x01(\x0b\x32\x14.lookalike.v1.Filter\"/\n\rCountResponse\x12\r\n\x05\x63ount\x18\x01 \x01(\x04\x12\x0f\n\x07notices\x18\x02 \x03(\t\"\r\n\x0bInfoRequest\"\xe3\x02\n\x0cInfoResponse\x12\r\n\x05\x63ount\x18\x01 \x01(\x04\x12\x34\n\x08\x66\x65\x61tures\x18\x02 \x03(\x0b\x32\".lookalike.v1.InfoResponse.Feature\x12\x0c\n\x04\x62ins\x18\x03 \x03(\r\x12\x0f\n\x07version\x18\x04 \x01(\t\x12\x13\n\x06recall\x18\x05 \x01(\x01H\x00\x88\x01\x01\x12\x0e\n\x06\x61\x64vice\x18\x06 \x03(\t\x12#\n\x06\x66ields\x18\x07 \x03(\x0b\x32\x13.lookalike.v1.Field\x12\x11\n\tpublished\x18\x08 \x01(\x08\x1a\x86\x01\n\x07\x46\x65\x61ture\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x12\n\ndimensions\x18\x02 \x01(\r\x12\x16\n\x0e\x64\x65\x66\x61ult_weight\x18\x03 \x01(\x01\x12\x13\n\x0b\x66ingerprint\x18\x04 \x01(\t\x12\x10\n\x08\x64istance\x18\x05 \x01(\t\x12\x0b\n\x03own\x18\x06 \x01(\x08\x12\r\n\x05parts\x18\x07 \x01(\x08\x42\t\n\x07_recall\"\x89\x02\n\x11\x41\x64\x64\x46\x65\x61tureRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0e\n\x06length\x18\x02 \x01(\r\x12:\n\x08\x64istance\x18\x03 \x01(\x0e\x32(.lookalike.v1.AddFeatureRequest.Distance\x12\x0e\n\x06weight\x18\x04 \x01(\x01\x12\x16\n\x0emay_be_missing\x18\x05 \x01(\x08\x12\r\n\x05parts\x18\x06 \x01(\x08\"c\n\x08\x44istance\x12\x18\n\x14\x44ISTANCE_UNSPECIFIED\x10\x00\x12\x13\n\x0f\x44ISTANCE_COSINE\x10\x01\x12\x10\n\x0c\x44ISTANCE_DOT\x10\x02\x12\x16\n\x12\x44ISTANCE_EUCLIDEAN\x10\x03P\x00P\x03\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -62,37 +62,39 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_GETRESPONSE_VECTORSENTRY']._serialized_start=417
   _globals['_GETRESPONSE_VECTORSENTRY']._serialized_end=485
   _globals['_VECTOR']._serialized_start=794
-  _globals['_VECTOR']._serialized_end=818
-  _globals['_UPDATEMETADATAREQUEST']._serialized_start=821
-  _globals['_UPDATEMETADATAREQUEST']._serialized_end=996
-  _globals['_UPDATEMETADATAREQUEST_SETENTRY']._serialized_start=933
-  _globals['_UPDATEMETADATAREQUEST_SETENTRY']._serialized_end=996
-  _globals['_UPDATEREQUEST']._serialized_start=999
-  _globals['_UPDATEREQUEST']._serialized_end=1184
-  _globals['_UPDATEREQUEST_SETENTRY']._serialized_start=933
-  _globals['_UPDATEREQUEST_SETENTRY']._serialized_end=996
-  _globals['_UPDATERESPONSE']._serialized_start=1186
-  _globals['_UPDATERESPONSE']._serialized_end=1236
-  _globals['_DELETEREQUEST']._serialized_start=1238
-  _globals['_DELETEREQUEST']._serialized_end=1304
-  _globals['_DELETERESPONSE']._serialized_start=1306
-  _globals['_DELETERESPONSE']._serialized_end=1356
-  _globals['_LISTREQUEST']._serialized_start=1358
-  _globals['_LISTREQUEST']._serialized_end=1475
-  _globals['_LISTRESPONSE']._serialized_start=1477
-  _globals['_LISTRESPONSE']._serialized_end=1572
-  _globals['_COUNTREQUEST']._serialized_start=1574
-  _globals['_COUNTREQUEST']._serialized_end=1626
-  _globals['_COUNTRESPONSE']._serialized_start=1628
-  _globals['_COUNTRESPONSE']._serialized_end=1675
-  _globals['_INFOREQUEST']._serialized_start=1677
-  _globals['_INFOREQUEST']._serialized_end=1690
-  _globals['_INFORESPONSE']._serialized_start=1693
-  _globals['_INFORESPONSE']._serialized_end=2032
-  _globals['_INFORESPONSE_FEATURE']._serialized_start=1902
-  _globals['_INFORESPONSE_FEATURE']._serialized_end=2021
-  _globals['_ADDFEATUREREQUEST']._serialized_start=2035
-  _globals['_ADDFEATUREREQUEST']._serialized_end=2285
-  _globals['_ADDFEATUREREQUEST_DISTANCE']._serialized_start=2186
-  _globals['_ADDFEATUREREQUEST_DISTANCE']._serialized_end=2285
+  _globals['_VECTOR']._serialized_end=916
+  _globals['_VECTOR_PART']._serialized_start=862
+  _globals['_VECTOR_PART']._serialized_end=916
+  _globals['_UPDATEMETADATAREQUEST']._serialized_start=919
+  _globals['_UPDATEMETADATAREQUEST']._serialized_end=1094
+  _globals['_UPDATEMETADATAREQUEST_SETENTRY']._serialized_start=1031
+  _globals['_UPDATEMETADATAREQUEST_SETENTRY']._serialized_end=1094
+  _globals['_UPDATEREQUEST']._serialized_start=1097
+  _globals['_UPDATEREQUEST']._serialized_end=1282
+  _globals['_UPDATEREQUEST_SETENTRY']._serialized_start=1031
+  _globals['_UPDATEREQUEST_SETENTRY']._serialized_end=1094
+  _globals['_UPDATERESPONSE']._serialized_start=1284
+  _globals['_UPDATERESPONSE']._serialized_end=1334
+  _globals['_DELETEREQUEST']._serialized_start=1336
+  _globals['_DELETEREQUEST']._serialized_end=1402
+  _globals['_DELETERESPONSE']._serialized_start=1404
+  _globals['_DELETERESPONSE']._serialized_end=1454
+  _globals['_LISTREQUEST']._serialized_start=1456
+  _globals['_LISTREQUEST']._serialized_end=1573
+  _globals['_LISTRESPONSE']._serialized_start=1575
+  _globals['_LISTRESPONSE']._serialized_end=1670
+  _globals['_COUNTREQUEST']._serialized_start=1672
+  _globals['_COUNTREQUEST']._serialized_end=1724
+  _globals['_COUNTRESPONSE']._serialized_start=1726
+  _globals['_COUNTRESPONSE']._serialized_end=1773
+  _globals['_INFOREQUEST']._serialized_start=1775
+  _globals['_INFOREQUEST']._serialized_end=1788
+  _globals['_INFORESPONSE']._serialized_start=1791
+  _globals['_INFORESPONSE']._serialized_end=2146
+  _globals['_INFORESPONSE_FEATURE']._serialized_start=2001
+  _globals['_INFORESPONSE_FEATURE']._serialized_end=2135
+  _globals['_ADDFEATUREREQUEST']._serialized_start=2149
+  _globals['_ADDFEATUREREQUEST']._serialized_end=2414
+  _globals['_ADDFEATUREREQUEST_DISTANCE']._serialized_start=2315
+  _globals['_ADDFEATUREREQUEST_DISTANCE']._serialized_end=2414
 # @@protoc_insertion_point(module_scope)

@@ -195,15 +195,44 @@ class Vector(google.protobuf.message.Message):
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    @typing.final
+    class Part(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        VALUES_FIELD_NUMBER: builtins.int
+        BOX_FIELD_NUMBER: builtins.int
+        @property
+        def values(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]: ...
+        @property
+        def box(self) -> lookalike.v1.picture_pb2.Box:
+            """Where it is in the record's picture. Default: nowhere in particular."""
+
+        def __init__(
+            self,
+            *,
+            values: collections.abc.Iterable[builtins.float] | None = ...,
+            box: lookalike.v1.picture_pb2.Box | None = ...,
+        ) -> None: ...
+        def HasField(self, field_name: typing.Literal["box", b"box"]) -> builtins.bool: ...
+        def ClearField(self, field_name: typing.Literal["box", b"box", "values", b"values"]) -> None: ...
+
     VALUES_FIELD_NUMBER: builtins.int
+    PARTS_FIELD_NUMBER: builtins.int
     @property
     def values(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.float]: ...
+    @property
+    def parts(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___Vector.Part]:
+        """For a feature with parts: 1 to 256 of them. An upsert stores these in the place of values. Get gives them
+        all, and the first one as values too, since that stands for the record in a search's example.
+        """
+
     def __init__(
         self,
         *,
         values: collections.abc.Iterable[builtins.float] | None = ...,
+        parts: collections.abc.Iterable[global___Vector.Part] | None = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["values", b"values"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["parts", b"parts", "values", b"values"]) -> None: ...
 
 global___Vector = Vector
 
@@ -494,6 +523,7 @@ class InfoResponse(google.protobuf.message.Message):
         FINGERPRINT_FIELD_NUMBER: builtins.int
         DISTANCE_FIELD_NUMBER: builtins.int
         OWN_FIELD_NUMBER: builtins.int
+        PARTS_FIELD_NUMBER: builtins.int
         name: builtins.str
         dimensions: builtins.int
         """The length of its vectors. 0 for "relations", which has none."""
@@ -505,6 +535,8 @@ class InfoResponse(google.protobuf.message.Message):
         """Such as "cosine". Empty for "relations"."""
         own: builtins.bool
         """Whether callers send its vectors, rather than the server computing them."""
+        parts: builtins.bool
+        """Whether a record has several vectors for it."""
         def __init__(
             self,
             *,
@@ -514,8 +546,9 @@ class InfoResponse(google.protobuf.message.Message):
             fingerprint: builtins.str = ...,
             distance: builtins.str = ...,
             own: builtins.bool = ...,
+            parts: builtins.bool = ...,
         ) -> None: ...
-        def ClearField(self, field_name: typing.Literal["default_weight", b"default_weight", "dimensions", b"dimensions", "distance", b"distance", "fingerprint", b"fingerprint", "name", b"name", "own", b"own"]) -> None: ...
+        def ClearField(self, field_name: typing.Literal["default_weight", b"default_weight", "dimensions", b"dimensions", "distance", b"distance", "fingerprint", b"fingerprint", "name", b"name", "own", b"own", "parts", b"parts"]) -> None: ...
 
     COUNT_FIELD_NUMBER: builtins.int
     FEATURES_FIELD_NUMBER: builtins.int
@@ -599,6 +632,7 @@ class AddFeatureRequest(google.protobuf.message.Message):
     DISTANCE_FIELD_NUMBER: builtins.int
     WEIGHT_FIELD_NUMBER: builtins.int
     MAY_BE_MISSING_FIELD_NUMBER: builtins.int
+    PARTS_FIELD_NUMBER: builtins.int
     name: builtins.str
     length: builtins.int
     """How many numbers its vectors have."""
@@ -611,6 +645,8 @@ class AddFeatureRequest(google.protobuf.message.Message):
     """By default an upsert without a vector for it is refused. With this, such a record is stored, and searches by
     this feature pass over it.
     """
+    parts: builtins.bool
+    """A record may have several vectors, each with a box, and is as near as its nearest one."""
     def __init__(
         self,
         *,
@@ -619,7 +655,8 @@ class AddFeatureRequest(google.protobuf.message.Message):
         distance: global___AddFeatureRequest.Distance.ValueType = ...,
         weight: builtins.float = ...,
         may_be_missing: builtins.bool = ...,
+        parts: builtins.bool = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["distance", b"distance", "length", b"length", "may_be_missing", b"may_be_missing", "name", b"name", "weight", b"weight"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["distance", b"distance", "length", b"length", "may_be_missing", b"may_be_missing", "name", b"name", "parts", b"parts", "weight", b"weight"]) -> None: ...
 
 global___AddFeatureRequest = AddFeatureRequest

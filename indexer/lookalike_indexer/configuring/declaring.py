@@ -40,6 +40,7 @@ def declare_vectors(
     weight: float = 0.0,
     code: str | None = None,
     required: bool = True,
+    parts: bool = False,
 ) -> FeatureSpec:
     """Add a feature whose vectors the caller gives. Declaring it again can change its weight or ``required``.
 
@@ -51,11 +52,12 @@ def declare_vectors(
         weight: Its weight in the default ranking.
         code: ``float32``, which is exact, or ``int8``. By default long cosine vectors get ``int8``.
         required: Whether an upsert without a vector for it is refused.
+        parts: Whether a record may have several vectors, each with a box.
 
     Raises:
         InvalidInputError: An argument is out of range, or the index has another feature of that name.
     """
-    spec = replace(caller_spec(name, length, distance, weight, code), required=required)
+    spec = replace(caller_spec(name, length, distance, weight, code), required=required, parts=parts)
     with store.write() as writer:
         if code is None and (held := writer.settings.specs.get(name)):
             spec = replace(spec, code=held.code)
@@ -170,7 +172,8 @@ def add_caller_feature(writer: Writer, spec: FeatureSpec) -> FeatureSpec:
         if _shape(held) != _shape(spec):
             raise InvalidInputError(
                 f"the index has a feature named {name} already, with {held.length:,} numbers under"
-                f" {held.distance} distance in the code {held.code}: choose another name"
+                f" {held.distance} distance in the code {held.code}{', in parts' * held.parts}:"
+                " choose another name"
             )
         spec, column = replace(held, weight=spec.weight, required=spec.required), settings.columns[name]
     else:
@@ -185,7 +188,7 @@ def add_caller_feature(writer: Writer, spec: FeatureSpec) -> FeatureSpec:
 
 
 def _shape(spec: FeatureSpec) -> tuple[Any, ...]:
-    return spec.source, spec.length, spec.distance, spec.code
+    return spec.source, spec.length, spec.distance, spec.code, spec.parts
 
 
 def _check_name(name: str) -> None:

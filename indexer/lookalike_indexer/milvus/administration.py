@@ -33,6 +33,9 @@ _PAYLOAD = {
     "max_length": limits.TEXT_BYTES,
 }
 
+_Fields = dict[str, tuple[Any, dict[str, Any]]]
+"""Each field's type and settings."""
+
 
 class Configuration(NamedTuple):
     """The settings of an edition in Milvus."""
@@ -98,15 +101,25 @@ class Administrator:
         self.ensure_loaded(name)
 
     def create_edition(self, name: str, vector_fields: Sequence[Space], configuration: Configuration) -> None:
-        """Make and load a collection for what ``entities`` describes."""
-        fields: dict[str, tuple[Any, dict[str, Any]]] = {
-            "row": (DataType.INT64, {"is_primary": True}),
-            **dict.fromkeys(("digest", "id_key", "content_key"), (DataType.INT64, {})),
+        """Make and load the collections for what ``entities`` describes."""
+        number, key = (DataType.INT64, dict[str, Any]()), (DataType.INT64, {"is_primary": True})
+        filtered: _Fields = {
             "tokens": (DataType.ARRAY, {"element_type": DataType.INT64, "max_capacity": limits.ARRAY_ITEMS}),
             "bounds": (DataType.JSON, {}),
             "overflows": (DataType.BOOL, {}),
-            "payload": (DataType.ARRAY, _PAYLOAD),
-            **{one.field: (DataType.FLOAT_VECTOR, {"dim": one.dimensions}) for one in vector_fields},
+        }
+        records: _Fields = {"row": key, **dict.fromkeys(("digest", "id_key", "content_key"), number)}
+        records |= {**filtered, "payload": (DataType.ARRAY, _PAYLOAD)}
+        self._create(name, records, [one for one in vector_fields if not one.by_part], configuration)
+        for space in (one for one in vector_fields if one.by_part):
+            parts: _Fields = {"part": key, "row": number, **filtered}
+            self._create(space.collection(name), parts, [space], configuration)
+
+    def _create(
+        self, name: str, fields: _Fields, vector_fields: Sequence[Space], configuration: Configuration
+    ) -> None:
+        fields = fields | {
+            one.field: (DataType.FLOAT_VECTOR, {"dim": one.dimensions}) for one in vector_fields
         }
         schema = MilvusClient.create_schema()
         for field, (kind, settings) in fields.items():
@@ -120,7 +133,7 @@ class Administrator:
             self._create_index(name, space.field, index | {"metric_type": space.metric})
         if "lite" not in self._connection.version:  # Neither kind of Lite can index all of these.
             scalar = {"index_type": "AUTOINDEX" if usual["index_type"] == "AUTOINDEX" else "INVERTED"}
-            for field in ("id_key", "content_key", "tokens"):
+            for field in (one for one in ("id_key", "content_key", "tokens") if one in fields):
                 self._create_index(name, field, scalar)
         self._load(name, configuration.properties)
 

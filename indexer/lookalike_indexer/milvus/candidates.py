@@ -33,6 +33,8 @@ _USUAL_ERROR = 0.15
 _MOST_DEPTH = 30
 _THOROUGH_BELOW = 20_000
 """With so few records, most lists hold hardly any."""
+_PARTS_PER_ROW = 2
+"""Among the nearest parts, about so many belong to one record."""
 _MOST_SKIPPED = 100
 """More rows to leave out than this are named in the expression, instead of being fetched and skipped."""
 
@@ -126,7 +128,10 @@ class MilvusCandidates:
         view, manifest = self._view, self._view.manifest
         required = self._required + self._skipped_groups
         expression = expressions.all_of(required) if required else ""
-        outputs = OUTPUTS if length <= most_at_once(manifest) else OUTPUTS[:1]
+        collection = lookup.space.collection(manifest.collection)
+        outputs: Sequence[str] = OUTPUTS if length <= most_at_once(manifest) else OUTPUTS[:1]
+        if lookup.space.by_part:
+            outputs, length = ("part", "row"), min(_PARTS_PER_ROW * length, limits.HITS)
 
         def nearest(effort: float) -> list[Entity]:
             parameters = {
@@ -134,7 +139,7 @@ class MilvusCandidates:
                 "params": options.search_parameters(length, effort),
             }
             return view.connection.search(
-                manifest.collection,
+                collection,
                 expression,
                 outputs,
                 lookup.vector,
@@ -147,12 +152,12 @@ class MilvusCandidates:
         found = nearest(max(effort, options.THOROUGH) if manifest.records < _THOROUGH_BELOW else effort)
         are_all = False
         if len(found) < length:  # Either few records pass, or the index has not reached them.
-            passing = view.connection.count(manifest.collection, expression)
+            passing = view.connection.count(collection, expression)
             if len(found) < passing:
                 found = nearest(max(effort, options.THOROUGH))
             are_all = passing < length
         view.add(decoded(found if outputs is OUTPUTS else ()))
-        return [entity["row"] for entity in found], are_all
+        return list(dict.fromkeys(entity["row"] for entity in found)), are_all
 
     def _passing(self, rows: list[int]) -> Flags:
         """Whether each row passes the filter exactly, and is the latest of its record."""
@@ -167,7 +172,7 @@ class MilvusCandidates:
 
 def _lookups(point: QueryPoint, published: tuple[Space, ...], lacking: frozenset[str]) -> Iterator[_Lookup]:
     centres = {name: centre for name, centre in point.centres.items() if name not in lacking}
-    holding = [space for space in published if any(part.feature in centres for part in space.parts)]
+    holding = [space for space in published if any(slot.feature in centres for slot in space.slots)]
     if not holding:
         raise UnavailableError(
             f"Milvus allows {limits.VECTOR_FIELDS} vector fields, so none holds {list(centres)}:"

@@ -11,6 +11,9 @@
 ``overflows``   Whether those two were too large for Milvus, so that only its payload can be filtered
 ``vector0`` ... See ``spaces``
 =============== ===========================================================================================
+
+Each part of a record is an entity in its feature's own collection, with the primary key ``part``, its vector,
+and the record's ``row``, ``tokens``, ``bounds`` and ``overflows``, so that the same filters apply.
 """
 
 from collections import defaultdict
@@ -26,6 +29,7 @@ from lookalike_indexer.milvus import limits
 from lookalike_indexer.milvus.spaces import Space
 from lookalike_indexer.records import Record, metadata
 from lookalike_indexer.schema.settings import Settings
+from lookalike_vision.features.parts import MOST_PARTS
 
 _CHUNK_BYTES = limits.TEXT_BYTES // 4 * 3
 
@@ -56,7 +60,9 @@ decode_payload = msgspec.msgpack.Decoder(Payload).decode
 
 def entities_of(rows: Sequence[Packed], settings: Settings, spaces: Sequence[Space]) -> list[dict[str, Any]]:
     codes = [one.payload.columns for one in rows]
-    points = {space.field: space.stored_points(settings, codes).tolist() for space in spaces}
+    points = {
+        space.field: space.stored_points(settings, codes).tolist() for space in spaces if not space.by_part
+    }
     return [
         {
             "row": one.row,
@@ -68,6 +74,14 @@ def entities_of(rows: Sequence[Packed], settings: Settings, spaces: Sequence[Spa
             **{field: vectors[place] for field, vectors in points.items()},
         }
         for place, one in enumerate(rows)
+    ]
+
+
+def part_entities(one: Packed, settings: Settings, space: Space) -> list[dict[str, Any]]:
+    code, filtered = one.payload.columns.get(space.slots[0].feature), _filter_fields(one.payload, settings)
+    return [
+        {"part": one.row * MOST_PARTS + number, "row": one.row, space.field: point, **filtered}
+        for number, point in enumerate(space.part_points(settings, code).tolist() if code else ())
     ]
 
 

@@ -63,6 +63,11 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
     sampled_terms: tuple[bytes, ...] = ()
     """The fields' types and first values, from which mistakes in filters are told."""
 
+    @property
+    def collections(self) -> list[str]:
+        """That of its records, and then those of their parts."""
+        return list(dict.fromkeys(space.collection(self.collection) for space in self.spaces))
+
     def describing(self, reader: Reader, coverage: Coverage) -> "Manifest":
         """With the figures of the index as it is now."""
         records, fields = reader.count(), facets.fields(reader)

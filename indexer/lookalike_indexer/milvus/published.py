@@ -38,6 +38,7 @@ from lookalike_indexer.schema.columns import SCENE
 from lookalike_indexer.schema.settings import Settings
 from lookalike_indexer.sources import files
 from lookalike_indexer.storage.listing import Span
+from lookalike_vision.features.parts import Parts
 from lookalike_vision.models import Models
 
 _Result = TypeVar("_Result")
@@ -135,6 +136,9 @@ class Published:
 
     def vectors(self, id: str) -> dict[str, Floats]:
         return self._in_view(lambda view: view.vectors(view.row_of(id)))
+
+    def parts(self, id: str) -> dict[str, Parts]:
+        return self._in_view(lambda view: view.parts(view.row_of(id)))
 
     def column(self, name: str, record: Record) -> bytes | None:
         if (column := self.settings.columns.get(name)) is None:

@@ -13,6 +13,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, closing, suppress
 from dataclasses import dataclass
+from itertools import islice
 from typing import Self
 
 from filelock import FileLock, Timeout
@@ -26,7 +27,7 @@ from lookalike_indexer.milvus.connection import Connection, MissingCollectionErr
 from lookalike_indexer.milvus.entities import Packed, Payload
 from lookalike_indexer.milvus.head import Manifest
 from lookalike_indexer.milvus.options import ClusterOptions
-from lookalike_indexer.milvus.spaces import spaces_for
+from lookalike_indexer.milvus.spaces import FIELD_PREFIX, spaces_for
 from lookalike_indexer.milvus.uploads import SharedUploads
 from lookalike_indexer.milvus.view import fetch
 from lookalike_indexer.schema.settings import Settings
@@ -150,7 +151,8 @@ class Publisher:
             if not run.send_changes(progress):
                 break
         if key == head.DRAFT:
-            self._milvus.finish_indexes(manifest.collection)
+            for collection in manifest.collections:
+                self._milvus.finish_indexes(collection)
             run.send_changes(progress)  # Indexing may have taken hours.
             run.uploads.sweep()
         run.make_live(self._coverage)
@@ -180,18 +182,21 @@ class Publisher:
         options = ClusterOptions() if self._collection else self._options
         present, configuration = milvus.collections(), Configuration({}, {}, {}).with_options(self._options)
         for key, manifest in held.items():
-            if manifest.collection not in present:
+            if not set(manifest.collections) <= set(present):
                 continue
             found = milvus.configuration(manifest.collection)
             configuration = found.with_options(options)
-            is_usable = key == head.LIVE or len(found.indexes) == len(manifest.spaces)
+            is_usable = key == head.LIVE or len(manifest.spaces) == sum(
+                len(milvus.configuration(one).indexes) for one in manifest.collections
+            )
             is_same = manifest.identity == identity and _same_columns(manifest.settings, settings)
             if is_usable and is_same and found.satisfies(options):
                 if options.replicas:
-                    milvus.set_replicas(manifest.collection, options.replicas)
-                    milvus.set_replicas(self._address.name, options.replicas)
+                    for collection in (*manifest.collections, self._address.name):
+                        milvus.set_replicas(collection, options.replicas)
                 elif key == head.DRAFT:
-                    milvus.ensure_loaded(manifest.collection)
+                    for collection in manifest.collections:
+                        milvus.ensure_loaded(collection)
                 return key, replace(manifest, uploads=place)
         self._drop_editions(but=[served] if served else [])
         name = f"{self._address.name}__{secrets.token_hex(6)}"
@@ -203,7 +208,7 @@ class Publisher:
                 )
         except LookalikeError:
             with suppress(UnavailableError):  # The next run drops it too.
-                milvus.drop(name)
+                self._drop_editions(but=[served] if served else [])
             raise
         if options.replicas:
             milvus.set_replicas(self._address.name, options.replicas)
@@ -220,8 +225,9 @@ class Publisher:
 
     def _drop_editions(self, *, but: Sequence[str]) -> None:
         for name in self._milvus.collections():
-            if re.fullmatch(f"{self._address.name}__[0-9a-f]{{12}}", name) and name not in but:
-                keys = keyword_blocks.keys_of(name)
+            edition = re.fullmatch(rf"({self._address.name}__[0-9a-f]{{12}})(_{FIELD_PREFIX}\d+)?", name)
+            if edition and edition[1] not in but:
+                keys = keyword_blocks.keys_of(edition[1])
                 self._milvus.delete_where(self._address.name, f"key >= {keys.start} and key < {keys.stop}")
                 self._milvus.drop(name)
 
@@ -288,6 +294,7 @@ class _Run:
         if (largest := max((len(one.data) for one in changed), default=0)) > self.manifest.largest_payload:
             self.manifest = replace(self.manifest, largest_payload=largest * 5 // 4)
             self._milvus.upsert(self._head, [head.manifest_entity(self._key, self.manifest)])
+        self._send_parts(changed, gone)  # First, since a record's digest says that all of it was sent.
         for batch in self._batches(changed):
             self._milvus.upsert(
                 collection, entities.entities_of(batch, self.manifest.settings, self.manifest.spaces)
@@ -299,6 +306,20 @@ class _Run:
         self._milvus.upsert(self._head, [keyword_blocks.entity_of(self.manifest, block, rows)])
         self._milvus.upsert(self._head, [head.entity(block, stamp)])
         self._sent[block] = stamp
+
+    def _send_parts(self, changed: list[Packed], gone: list[int]) -> None:
+        """A row's parts never change, so they are only sent again for their record's fields."""
+        manifest = self.manifest
+        for space in (one for one in manifest.spaces if one.by_part):
+            collection = space.collection(manifest.collection)
+            each = min(8 * manifest.largest_payload, _FILTER_BYTES) + 4 * space.dimensions
+            parts = (
+                part for one in changed for part in entities.part_entities(one, manifest.settings, space)
+            )
+            while batch := list(islice(parts, max(1, 2 * limits.BATCH_BYTES // each))):
+                self._milvus.upsert(collection, batch)
+            if gone:
+                self._milvus.delete_where(collection, f"row in {gone}")
 
     def _packed(self, reader: Reader, start: int) -> list[Packed]:
         records = reader.records_of(range(start, start + BLOCK_ROWS))
@@ -339,7 +360,9 @@ def _same_columns(first: Settings, second: Settings) -> bool:
     """Whether their vectors compare. Weights and spreads may differ, since only queries use those."""
 
     def shape(settings: Settings) -> object:
-        specs = {name: (spec.length, spec.distance, spec.code) for name, spec in settings.specs.items()}
+        specs = {
+            name: (spec.length, spec.distance, spec.code, spec.parts) for name, spec in settings.specs.items()
+        }
         return settings.columns, specs
 
     return shape(first) == shape(second)

@@ -8,6 +8,7 @@ from lookalike_core.errors import NotFoundError
 from lookalike_indexer.records import Record
 from lookalike_indexer.schema import learned_map
 from lookalike_indexer.schema.settings import Settings
+from lookalike_vision.features.parts import Parts
 
 
 class RowReader(Protocol):
@@ -40,6 +41,11 @@ class RowReader(Protocol):
         if (row := self.find(id)) is None:
             raise NotFoundError(f"no picture has the id {id!r}")
         return row
+
+    def parts(self, row: int) -> dict[str, Parts]:
+        """For the features with parts that a row has, all of them. ``vectors`` gives only the first."""
+        metrics = self.settings.with_parts.items()
+        return {name: metric.parts(code) for name, metric in metrics if (code := self.code(name, row))}
 
     def vectors(self, row: int) -> dict[str, Floats]:
         """A row's vectors, as far as their codes keep them, for the features that it has."""

@@ -28,6 +28,9 @@ SETTINGS = "stored_settings"
 MAPS = "stored_maps"
 """The column whose first row holds the packed ``LearnedMap`` of each derived feature, if there are any."""
 
+BOXES = "{}_boxes"
+"""The column with the boxes of a feature's parts, each as x, y, width and height, or null."""
+
 _ROWS_IN_A_GROUP = 2_000
 
 checksum = xxhash.xxh32_intdigest
@@ -101,6 +104,9 @@ def _schema(reader: Reader) -> Any:
         length = sum(settings.specs[name].length for name in names)
         types[column] = arrow.list_(arrow.float32(), length if complete else -1)
     types |= {MAPS: arrow.binary()} if settings.derived else {}
+    for name in settings.with_parts:
+        types[name] = arrow.list_(arrow.list_(arrow.float32()))
+        types[BOXES.format(name)] = arrow.list_(arrow.list_(arrow.int32()))
     return arrow.schema(
         types | {STORED: arrow.binary(), SETTINGS: arrow.dictionary(arrow.int8(), arrow.string())},
         metadata=about | {SETTINGS_KEY.decode(): msgspec.json.encode(settings).decode()},
@@ -122,10 +128,16 @@ def _columns(reader: Reader, records: list[tuple[int, Record]], schema: Any) -> 
     checksums: dict[int, dict[str, int]] = {row: {} for row in rows}
     for name, spec in settings.specs.items():
         found, codes = reader.codes([name], rows)
-        vectors = spec.metric.unpack(codes[name], spec.length) if found else np.empty((0, 0), np.float32)
-        columns[name] = _lists(rows, found, vectors, schema.field(name).type)
+        if metric := settings.with_parts.get(name):
+            parts = dict(zip(found, map(metric.parts, codes[name]), strict=True))
+            columns[name] = [list(parts[row].vectors) if row in parts else None for row in rows]
+            columns[BOXES.format(name)] = [parts[row].boxes if row in parts else None for row in rows]
+        else:
+            vectors = spec.metric.unpack(codes[name], spec.length) if found else np.empty((0, 0), np.float32)
+            columns[name] = _lists(rows, found, vectors, schema.field(name).type)
         if spec.source == "caller":
-            for row, code, again in zip(found, codes[name], spec.metric.pack_many(vectors), strict=True):
+            repacked = map(metric.pack_parts, parts.values()) if metric else spec.metric.pack_many(vectors)
+            for row, code, again in zip(found, codes[name], repacked, strict=True):
                 checksums[row][name] = checksum(code)
                 if again != code:
                     kept[row][name] = code

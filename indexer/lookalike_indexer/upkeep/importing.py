@@ -135,7 +135,11 @@ _OTHER_MODELS = (
 def _declared(source: "ParquetFile", name: str, required: bool) -> FeatureSpec:
     if (length := source.usual_length(name)) is None:
         raise InvalidInputError(f"the column {name} holds no vector")
-    return replace(declaring.caller_spec(name, length, "cosine", 0, None), required=required)
+    return replace(
+        declaring.caller_spec(name, length, "cosine", 0, None),
+        required=required,
+        parts=source.has_parts(name),
+    )
 
 
 def _require_same_pictures(held: Settings, exported: Settings) -> None:
@@ -187,10 +191,15 @@ class _Rows:
             *self._fields,
         ]
         size = vectors.commit_size(source.exported.specs.values() if source.exported else self._specs)
-        for batch in source.batches([*columns, *(spec.name for spec in self._specs)], size):
+        names = [spec.name for spec in self._specs]
+        for batch in source.batches([*columns, *names, *filter(None, map(source.boxes.get, names))], size):
             codes = {}
             for spec in self._specs:
-                rows = parquet_file.vectors(batch[spec.name], spec.length)
+                if source.has_parts(spec.name):
+                    boxes = batch[source.boxes[spec.name]] if spec.name in source.boxes else None
+                    rows: Any = parquet_file.parts(batch[spec.name], boxes, spec.length)
+                else:
+                    rows = parquet_file.vectors(batch[spec.name], spec.length)
                 codes[spec.name] = vectors.pack_rows(spec, rows)
                 if source.exported and isinstance(rows, list):  # The exported record lacked the feature.
                     codes[spec.name] = [

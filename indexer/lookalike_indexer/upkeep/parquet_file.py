@@ -4,6 +4,7 @@ from collections import Counter
 from collections.abc import Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
+from itertools import repeat
 from pathlib import Path
 from typing import Any
 
@@ -15,7 +16,9 @@ from pyarrow import compute, parquet, types
 from lookalike_core.arrays import Floats
 from lookalike_core.errors import InvalidInputError, NotFoundError
 from lookalike_indexer.schema.settings import Settings
-from lookalike_indexer.upkeep.exporting import BLEND, MAPS, SETTINGS, SETTINGS_KEY, STORED
+from lookalike_indexer.upkeep.exporting import BLEND, BOXES, MAPS, SETTINGS, SETTINGS_KEY, STORED
+from lookalike_vision.features.parts import Parts
+from lookalike_vision.geometry import Box
 
 _LENGTH_SAMPLE = 1_000
 _READ_BUFFER = 2**20
@@ -30,6 +33,7 @@ class ParquetFile:
         rows: How many records the file has.
         id: The name of the column of ids, in the file's own letter case.
         metadata: That of the column of metadata, if there is one.
+        boxes: For each column of parts that has one, the name of its column of boxes.
         about: The file's own metadata, where an export names each feature's fingerprint.
         exported: The settings of the index that the file is a whole export of, if it is one.
     """
@@ -63,6 +67,12 @@ class ParquetFile:
             is_feature = BLEND in settings.specs if settings else BLEND.encode() in self.about
             derived += ["width", "height", STORED, SETTINGS, MAPS, *([] if is_feature else [BLEND])]
             derived += settings.derived if settings else ()
+        self.boxes = {
+            name: column
+            for name in schema.names
+            if self.has_parts(name) and (column := BOXES.format(name)) in self._types
+        }
+        derived += self.boxes.values()
         self._others = [name for name in schema.names if name not in (id, self.metadata, *derived)]
 
     def vector_columns(self, known: Mapping[str, object]) -> list[str]:
@@ -74,6 +84,7 @@ class ParquetFile:
             name
             for name in self._others
             if self.is_float_list(name)
+            or self.has_parts(name)
             or (name in known and _is_list(kind := self._types[name]) and types.is_integer(kind.value_type))
         ]
         sure = [
@@ -84,6 +95,11 @@ class ParquetFile:
     def is_float_list(self, name: str) -> bool:
         return _is_list(kind := self._types[name]) and bool(types.is_floating(kind.value_type))
 
+    def has_parts(self, name: str) -> bool:
+        """Whether a column holds lists of lists of floats."""
+        kind = self._types[name]
+        return _is_list(kind) and _is_list(kind.value_type) and types.is_floating(kind.value_type.value_type)
+
     def other_columns(self, vectors: list[str]) -> tuple[list[str], list[str]]:
         """Of the remaining columns, those that metadata fields can hold, and those that they can't."""
         left = [name for name in self._others if name not in vectors]
@@ -92,10 +108,11 @@ class ParquetFile:
 
     def usual_length(self, name: str) -> int | None:
         """The most common length among a column's first vectors, so that a bad first row decides nothing."""
-        if types.is_fixed_size_list(self._types[name]):
+        if types.is_fixed_size_list(self._types[name]) and not self.has_parts(name):
             return int(self._types[name].list_size)
         for batch in self.batches([name], _LENGTH_SAMPLE):
-            if lengths := Counter(filter(None, compute.list_value_length(batch[name]).to_pylist())):
+            column = batch[name].flatten() if self.has_parts(name) else batch[name]
+            if lengths := Counter(filter(None, compute.list_value_length(column).to_pylist())):
                 return int(lengths.most_common(1)[0][0])
         return None
 
@@ -166,6 +183,26 @@ def vectors(column: Any, length: int) -> Floats | list[Floats | None]:
         table: Floats = numbers.reshape(-1, length)
         return table
     return [row if len(row) else None for row in np.split(numbers, lengths.cumsum()[:-1])]
+
+
+def parts(column: Any, boxes: Any | None, length: int) -> list[Any]:
+    """For each row of a column of lists of vectors its ``Parts``, or None if it has none."""
+    every, counts = vectors(column.flatten(), length), compute.list_value_length(column).fill_null(0)
+    found, start = [], 0
+    for count, places in zip(
+        counts.to_pylist(), repeat(None) if boxes is None else values(boxes), strict=False
+    ):
+        own: Any = every[start : (start := start + count)]
+        found.append(Parts(own, list(map(_box, places)) if places else [None] * count) if count else None)
+    return found
+
+
+def _box(cell: Any) -> Box | None:
+    """One that is not four numbers becomes an empty box, for which its record is refused."""
+    try:
+        return None if cell is None else Box(*map(round, cell))
+    except (TypeError, ValueError, OverflowError):
+        return Box(0, 0, 0, 0)
 
 
 def _is_text(kind: Any) -> bool:

@@ -113,9 +113,7 @@ class Restorer:
         codes = dict(vectors)
         for name in stored.columns.keys() & vectors.keys():
             spec, old = self._settings.specs[name], stored.columns[name]
-            if len(old) == len(vectors[name]) and vectors[name] == spec.metric.pack(
-                spec.metric.unpack([old], spec.length)[0]
-            ):
+            if len(old) == len(vectors[name]) and vectors[name] == spec.metric.repack(old, spec.length):
                 codes[name] = old
         if not stored.record.has_picture:  # Such a record may have been given vectors of built-in features.
             codes |= self._picture_codes(stored.columns)

@@ -20,6 +20,7 @@ from lookalike_indexer.writing import vectors as codes
 from lookalike_indexer.writing.changes import Change, Source
 from lookalike_indexer.writing.commit import Outcome, commit
 from lookalike_vision.embedded import read_tags
+from lookalike_vision.features.parts import Parts
 
 
 class Refusal(NamedTuple):
@@ -62,7 +63,7 @@ def prepare(
     id: str,
     given: Mapping[str, Any],
     keep: bool,
-    vectors: Mapping[str, ArrayLike],
+    vectors: Mapping[str, ArrayLike | Parts],
 ) -> Upsert:
     """Check a record and compute its columns, outside any write transaction.
 

@@ -80,6 +80,7 @@ class RecordCalls(Calls):
             distance=distance,
             weight=request.weight,
             required=not request.may_be_missing,
+            parts=request.parts,
         )
         return self.info(records_pb2.InfoRequest())
 
@@ -87,6 +88,10 @@ class RecordCalls(Calls):
         reply = records_pb2.GetResponse(record=replies.record(self.collection.get(request.id)))
         for name, vector in self.collection.vectors(request.id).items() if request.vectors else ():
             reply.vectors[name].values.extend(vector.tolist())
+        has_parts = request.vectors and self.collection.settings.with_parts
+        for name, parts in self.collection.parts(request.id).items() if has_parts else ():
+            for vector, box in zip(parts.vectors, parts.boxes, strict=True):
+                reply.vectors[name].parts.add(values=vector.tolist(), box=box and replies.box(box))
         return reply
 
     def count(self, request: records_pb2.CountRequest) -> records_pb2.CountResponse:
@@ -124,6 +129,7 @@ class RecordCalls(Calls):
                 fingerprint=settings.columns[name].fingerprint,
                 distance=spec.distance,
                 own=spec.source == "caller",
+                parts=spec.parts,
             )
         for name in CHOICES:
             if name in settings.columns and name not in settings.specs:
@@ -142,7 +148,7 @@ class RecordCalls(Calls):
         )
 
     def _described(self, request: records_pb2.UpsertRequest) -> Upsert:
-        image, vectors = request.image, parsing.vectors(request.vectors)
+        image, vectors = request.image, parsing.vectors_or_parts(request.vectors)
         require_between("the size in bytes of the upload", len(image), 0, quotas.UPLOAD_BYTES)
         return self.writable.describe(
             image if image or not vectors else None,

@@ -22,17 +22,42 @@ from lookalike_vision.collage import CollageOptions
 from lookalike_vision.colors import parse_color
 from lookalike_vision.crops import Aspect, CropOptions
 from lookalike_vision.encoding import Format
+from lookalike_vision.features.parts import MOST_PARTS, Parts
 from lookalike_vision.geometry import Box, Size
 
 _Many = TypeVar("_Many", bound=Sized)
 
 
 def vectors(messages: Mapping[str, records_pb2.Vector]) -> dict[str, Floats]:
-    given = {name: one.values for name, one in at_most(limits.EXAMPLES, "vectors", messages).items()}
-    require_between(
-        "the size in bytes of the vectors", 4 * sum(map(len, given.values())), 0, quotas.VECTOR_BYTES
-    )
-    return {name: np.asarray(values, np.float32) for name, values in given.items()}
+    """An example's: one for each feature."""
+    _require_few_numbers(messages)
+    for name, one in messages.items():
+        if one.parts and not one.values:
+            raise InvalidInputError(f"an example has one vector for {name}: give an example for each part")
+    return {name: np.asarray(one.values, np.float32) for name, one in messages.items()}
+
+
+def vectors_or_parts(messages: Mapping[str, records_pb2.Vector]) -> dict[str, Floats | Parts]:
+    """A record's."""
+    _require_few_numbers(messages)
+    return {
+        name: _parts(name, one) if one.parts else np.asarray(one.values, np.float32)
+        for name, one in messages.items()
+    }
+
+
+def _parts(name: str, vector: records_pb2.Vector) -> Parts:
+    if len({len(part.values) for part in vector.parts}) > 1:
+        raise InvalidInputError(f"the vectors for {name} differ in length")
+    boxes = [box(part.box) if part.HasField("box") else None for part in vector.parts]
+    return Parts(np.stack([np.asarray(part.values, np.float32) for part in vector.parts]), boxes)
+
+
+def _require_few_numbers(messages: Mapping[str, records_pb2.Vector]) -> None:
+    numbers = 0
+    for one in at_most(limits.EXAMPLES, "vectors", messages).values():
+        numbers += sum(len(part.values) for part in at_most(MOST_PARTS, "parts", one.parts) or [one])
+    require_between("the size in bytes of the vectors", 4 * numbers, 0, quotas.VECTOR_BYTES)
 
 
 def crop_options(options: crop_pb2.CropOptions) -> CropOptions:

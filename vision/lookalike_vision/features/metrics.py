@@ -58,6 +58,10 @@ class Metric(ABC):
         """(codes, dimensions): the vectors, as far as the codes keep them."""
         return self._code.decode(self.table(codes), dimensions)
 
+    def repack(self, code: bytes, dimensions: int) -> bytes:
+        """The code of what a code holds. Rounding may make the two differ."""
+        return self.pack(self.unpack([code], dimensions)[0])
+
     def accept(self, vector: Floats) -> Floats:
         """A caller's own vector, scaled as stored ones are.
 

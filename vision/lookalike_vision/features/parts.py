@@ -63,6 +63,9 @@ class BestPart(Metric):
     def unpack(self, codes: Sequence[bytes], dimensions: int) -> Floats:
         return self.each.unpack([code[_HEADER : self._width] for code in codes], dimensions)
 
+    def repack(self, code: bytes, dimensions: int) -> bytes:
+        return self.pack_parts(self.parts(code))
+
     def accept(self, vector: Floats) -> Floats:
         return self.each.accept(vector)
 

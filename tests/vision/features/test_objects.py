@@ -1,0 +1,48 @@
+"""The feature ``objects``, with the real model."""
+
+import numpy as np
+import pytest
+
+import lookalike
+from lookalike_vision.decoding import decode, resize
+from lookalike_vision.features.metrics import Cosine, unit
+from lookalike_vision.geometry import Size
+
+
+@pytest.fixture(scope="module")
+def db(photos, tmp_path_factory):
+    """Its scene is the rocket's launch pad, with a small cat at the bottom left."""
+    scene = resize(decode(photos / "rocket.jpg").pixels, Size(640, 480)).copy()
+    scene[330:450, 30:190] = resize(decode(photos / "chelsea.jpg").pixels, Size(160, 120))
+    with lookalike.open(tmp_path_factory.mktemp("objects") / "idx", create=True, features=["objects"]) as db:
+        db.upsert(scene, id="scene")
+        for name in ("astronaut", "chelsea", "coffee", "rocket"):
+            db.upsert(photos / f"{name}.jpg", id=name)
+        yield db
+
+
+@pytest.mark.parametrize("by_sentence", [False, True])
+def test_a_small_thing_is_found_and_boxed_after_the_picture_of_it(db, photos, by_sentence):
+    first, second = (
+        db.search(describe="a cat", k=2) if by_sentence else db.search(photos / "chelsea.jpg", k=2)
+    )
+    assert (first.id, second.id) == ("chelsea", "scene")
+    x, y, width, height = second.box
+    shared = (min(x + width, 190) - max(x, 30)) * (min(y + height, 450) - max(y, 330))
+    assert shared / (width * height + 160 * 120 - shared) > 0.4
+
+
+def test_the_same_picture_matches_whole_at_distance_zero(db, photos):
+    [hit] = db.search(photos / "coffee.jpg", k=1)
+    assert (hit.id, hit.distance, hit.box) == ("coffee", 0, (0, 0, hit.width, hit.height))
+    assert len(db.parts("coffee")["objects"]) == 10
+
+
+def test_four_bits_keep_a_vectors_length_and_nearly_its_direction():
+    vectors = unit(np.random.default_rng(0).standard_normal((50, 768), np.float32))
+    vectors[:, 5] = 0.5  # Embeddings have a few large numbers.
+    metric = Cosine("normal4")
+    kept = metric.unpack(codes := metric.pack_many(vectors), 768)
+    assert np.linalg.norm(kept, axis=1) == pytest.approx(1, abs=1e-5)
+    assert np.vecdot(kept, unit(vectors)).min() > 0.993
+    assert metric.distances(codes, kept[:3]) == pytest.approx(1 - kept @ kept[:3].T, abs=1e-5)
