@@ -56,7 +56,18 @@ def run_examples(text, address):
 
 
 @pytest.mark.parametrize(
-    "page", ["python", "command-line", "indexing", "crops", "portraits", "collages", "relations", "copies"]
+    "page",
+    [
+        "python",
+        "command-line",
+        "indexing",
+        "crops",
+        "portraits",
+        "collages",
+        "relations",
+        "copies",
+        "objects",
+    ],
 )
 def test_the_examples_run(page, reader, built_index, address):
     if page not in ("command-line", "indexing"):  # These make their own.

@@ -10,7 +10,7 @@ from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.building import BuildOptions
 from lookalike_indexer.configuring import planning
 from lookalike_indexer.configuring.filling import complete, fill
-from lookalike_indexer.schema.columns import SIGNATURE, built_in_spec, columns_for, model_of
+from lookalike_indexer.schema.columns import RECIPES, SIGNATURE, built_in_spec, columns_for, model_of
 from lookalike_indexer.schema.settings import Settings
 from lookalike_indexer.sources.walking import Failure
 from lookalike_indexer.storage.store import Store
@@ -156,7 +156,9 @@ def _own_models(store: Store, now: Settings, wanted: list[str]) -> Models:
     held = Models({name: path for name, path in now.held_models(store.folder).items() if name not in own})
     for feature in (FEATURES[name] for name in wanted if name in FEATURES and name not in now.specs):
         if not feature.runs_on(held.including(feature.models)):
-            kept = {name: path for name, path in held.paths.items() if name not in feature.models}
+            # The models of what it brings were trained with its own, so they are replaced together.
+            stale = {model for name in (feature.name, *feature.brings) for model in RECIPES[name].models}
+            kept = {name: path for name, path in held.paths.items() if name not in stale}
             held = Models(kept).including(feature.models)
     return held
 

@@ -1,12 +1,18 @@
 """The feature ``objects``, with the real model."""
 
 import numpy as np
+import onnx
 import pytest
 
 import lookalike
+from lookalike_core.errors import InvalidInputError
+from lookalike_indexer.building import BuildOptions
+from lookalike_indexer.collection import Collection
 from lookalike_vision.decoding import decode, resize
 from lookalike_vision.features.metrics import Cosine, unit
 from lookalike_vision.geometry import Size
+from lookalike_vision.models import Models
+from lookalike_vision.pretrained import model_file
 
 
 @pytest.fixture(scope="module")
@@ -36,6 +42,35 @@ def test_the_same_picture_matches_whole_at_distance_zero(db, photos):
     [hit] = db.search(photos / "coffee.jpg", k=1)
     assert (hit.id, hit.distance, hit.box) == ("coffee", 0, (0, 0, hit.width, hit.height))
     assert len(db.parts("coffee")["objects"]) == 10
+
+
+def save_changed(model, change, file):
+    """A copy of one of the feature's models, changed as an ONNX graph."""
+    network = onnx.load(model_file(model))
+    change(network.graph)
+    onnx.save(network, file)
+
+
+def test_an_older_tower_is_replaced_when_objects_are_added(photos, tmp_path):
+    def drop_tokens(graph):
+        del graph.output[1:]
+
+    save_changed("description", drop_tokens, tmp_path / "description.onnx")
+    collection = Collection.create(tmp_path / "idx", features=["description"], models=Models.find(tmp_path))
+    collection.add((photos / "coffee.jpg").read_bytes(), id="cup")
+    done = collection.reconfigure(features=["objects"], options=BuildOptions(workers=1))
+    assert (done.added, done.recomputed) == (["objects"], ["description"])
+    assert len(collection.parts("cup")["objects"].boxes) == 10
+
+
+def test_a_head_of_another_checkpoint_is_refused(tmp_path):
+    def retrain(graph):
+        bias = [one for one in graph.initializer if list(one.dims) == [768]][-1]
+        bias.raw_data = np.ones(768, np.float32).tobytes()
+
+    save_changed("objects", retrain, tmp_path / "objects.onnx")
+    with pytest.raises(InvalidInputError, match="same checkpoint"):
+        Collection.create(tmp_path / "idx", features=["objects"], models=Models.find(tmp_path))
 
 
 def test_four_bits_keep_a_vectors_length_and_nearly_its_direction():

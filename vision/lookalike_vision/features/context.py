@@ -17,8 +17,8 @@ from lookalike_vision.scene import Scene
 from lookalike_vision.scene_network import Analysis, analyse
 
 REGIONS = 5
+SIGLIP_SIDE = 224
 
-_SIGLIP_SIDE = 224
 _Value = TypeVar("_Value")
 
 
@@ -73,9 +73,9 @@ class ImageContext:
     def siglip(self) -> tuple[Pixels, list[Floats]]:
         """The one pass of SigLIP 2's picture tower: the pixels that it saw, and its outputs."""
         picture = self.picture
-        if min(picture.pixels.shape[:2]) < min(_SIGLIP_SIDE, *picture.size):
+        if min(picture.pixels.shape[:2]) < min(SIGLIP_SIDE, *picture.size):
             picture = self.within(2 * PREVIEW_SIDE)  # The preview has fewer pixels than the model reads.
-        pixels = resize(picture.pixels, Size(_SIGLIP_SIDE, _SIGLIP_SIDE))
+        pixels = resize(picture.pixels, Size(SIGLIP_SIDE, SIGLIP_SIDE))
         return pixels, self.models["description"].run(pixels=pixels[None])
 
     @_CachedProperty

@@ -8,8 +8,8 @@ import cv2
 import numpy as np
 
 from lookalike_core.arrays import Floats, Ints, Pixels
-from lookalike_core.errors import UnavailableError
-from lookalike_vision.features.context import ImageContext
+from lookalike_core.errors import InvalidInputError
+from lookalike_vision.features.context import SIGLIP_SIDE, ImageContext
 from lookalike_vision.features.description import DESCRIPTION, DIMENSIONS
 from lookalike_vision.features.feature import Feature
 from lookalike_vision.features.metrics import Cosine, unit
@@ -25,6 +25,7 @@ _WHOLE_SHARPNESS, _GROUP_SHARPNESS = 0.5, 0.35
 """They scale the attention's logits. At 1, a few tokens that sum up the scene would drown the things."""
 _TOP_ATTENTION = 0.95
 """The quantile at which attention is cut off, for the same reason."""
+_SAME_HEAD = 0.999
 
 _GRID = 14
 _FLAT_DEVIATION = 10
@@ -52,8 +53,6 @@ _SPANS = np.tri(_GRID + 1, _GRID, -1, np.float32)[_ENDS] - np.tri(_GRID + 1, _GR
 
 def _parts(context: ImageContext) -> Parts:
     """The whole picture, and then its groups of tokens."""
-    if not _has_tokens(context.models):
-        raise UnavailableError("this description model gives no tokens: use a checkpoint, not an ONNX file")
     pixels, (_, logits, values) = context.siglip
     logits = logits - logits.max(axis=0)
     directions = unit(values)
@@ -135,8 +134,21 @@ def _best_boxes(gains: Floats) -> Ints:
     return np.column_stack([_STARTS[across], _STARTS[down], _ENDS[across], _ENDS[down]])
 
 
-def _has_tokens(models: Models) -> bool:
-    return len(models["description"].outputs) > 1
+def _runs_on(models: Models) -> bool:
+    """Whether the picture tower gives its tokens, as that of an older index does not.
+
+    Raises:
+        InvalidInputError: The tower and the pooling head are of different checkpoints.
+    """
+    tower = models["description"]
+    embedding, *tokens = tower.run(pixels=np.zeros((1, SIGLIP_SIDE, SIGLIP_SIDE, 3), np.uint8))
+    if tokens:
+        logits, values = tokens
+        if _pooled(models, (logits - logits.max(axis=0))[None], values)[0] @ unit(embedding[0]) < _SAME_HEAD:
+            raise InvalidInputError(
+                "objects must come from the same checkpoint as description: name that one with --models"
+            )
+    return bool(tokens)
 
 
 OBJECTS = Feature(
@@ -152,5 +164,5 @@ OBJECTS = Feature(
     models=("description", "objects"),
     brings=("description",),
     text=DESCRIPTION.text,
-    runs_on=_has_tokens,
+    runs_on=_runs_on,
 )
