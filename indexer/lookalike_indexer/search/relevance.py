@@ -15,7 +15,7 @@ _FOR_PRESENCE = 0.7
 """The share that a word earns by being there at all, in however long a text."""
 _RARE = math.log(50)
 """The rarity of a word that one record in fifty has. A rarer tag counts no more."""
-_TAG_POWER, _TAG_FACTOR, _COVERAGE_POWER = 4, 2, 8
+_TAG_POWER, _TAG_FACTOR, _COVERAGE_POWER, _UNSHARED = 4, 2, 8, 0.12
 """Chosen by ``benchmarks.ranking.search_box``, where any fixed bonus let screenshots crowd out all photos."""
 _MOST_READ = 50
 """With more records than this that have all the words, their order is not looked at."""
@@ -30,7 +30,7 @@ def distinction(words: Keywords, postings: Postings, reader: RowReader) -> Float
     """For words that are also the query's sentence, and so count only where they single a record out.
 
     A word does that by itself in a very short text, such as a tag or a name. Any page of text has some words
-    of any sentence, so it must have nearly all of them, and it shares the bonus with the others that do.
+    of any sentence, so it must have nearly all of them, and it shares most of the bonus with those that do.
     """
     as_tags, coverage, closeness = np.zeros((3, postings.next_row), np.float32)
     rarities = 0.0
@@ -53,6 +53,6 @@ def distinction(words: Keywords, postings: Postings, reader: RowReader) -> Float
         ]
         standing[np.isin(rows, in_order)] += 1
     rivals = len(rows) - np.searchsorted(np.sort(standing), standing - 1e-4)
-    as_tags[rows] = np.maximum(as_tags[rows], shares / rivals)
+    as_tags[rows] = np.maximum(as_tags[rows], shares * (_UNSHARED + (1 - _UNSHARED) / rivals))
     bonuses: Floats = np.minimum(as_tags, 1)
     return bonuses
