@@ -5,6 +5,7 @@ A record is pruned only once two sweeps in a row have missed its file. Had that 
 sweep or an event would have found it by then, and the record would have followed it with its fields.
 """
 
+import math
 import os
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
@@ -21,12 +22,11 @@ from lookalike_indexer.sources.events import changed_paths
 from lookalike_indexer.sources.presence import Presence
 from lookalike_indexer.sources.scope import Scope
 from lookalike_indexer.watching.late_moves import complete_moves
+from lookalike_indexer.watching.settling import Settling
 from lookalike_indexer.watching.sweeping import Sweeps
 from lookalike_indexer.watching.troubles import Troubles
 from lookalike_indexer.watching.warm_workers import WarmWorkers
 
-_QUIET_SECONDS = 0.25
-"""A file is read once it has had no event for so long."""
 _CATALOG_QUIET_SECONDS = {False: 1.0, True: 5.0}
 """By ``only_listed``, with which a metadata file that is half written would remove records."""
 _POLL_SECONDS = {False: 4.0, True: 60.0}
@@ -85,7 +85,7 @@ class _Watcher:
         self._problems: dict[str, str] = {}
         """The last that was told of each kind."""
         self._catalog_stamp = options.catalog and options.catalog.stamp
-        self._catalog_due = float("inf")
+        self._catalog_due = math.inf
 
     def close(self) -> None:
         if self._workers:
@@ -117,17 +117,16 @@ class _Watcher:
             self._warm(Describer.of(reader.settings, destination.store.folder))
         sweeps = Sweeps(destination.store, roots, options.exclude, self._poll, self._tried)
         running.callback(sweeps.close)
-        waiting: dict[bytes, float] = {}
+        settling = Settling(destination.store)
         for events, problem in running.enter_context(closing(_ticks(roots))):
             options.progress(0)
             assert self._workers
             self._workers.keep_warm()
             yield self._problem("events", problem)
             now = time.monotonic()
-            waiting |= dict.fromkeys(events, now + _QUIET_SECONDS)
             changed, missing, gone = sweeps.news()
-            ready = {path for path, due in waiting.items() if due <= now or gone} | changed | missing
-            waiting = {path: due for path, due in waiting.items() if path not in ready}
+            settling.add([*events, *changed], now)
+            ready = settling.take(math.inf if gone and options.prune else now) | missing
             if missing or gone:  # A file may have failed for an id that is free now, or be a missing one.
                 ready |= self.troubles.failed.keys()
             if ready:
@@ -171,7 +170,7 @@ class _Watcher:
             summary = self._build(None)
         except InvalidInputError as error:
             summary = Summary(problems=[f"{error}; the rows that were read before still count"])
-        self._catalog_due = float("inf")
+        self._catalog_due = math.inf
         return summary
 
     def _problem(self, kind: str, text: str) -> Summary:

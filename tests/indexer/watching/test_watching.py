@@ -149,6 +149,17 @@ def test_a_copy_and_a_later_deletion_are_a_move(either, watch):
     assert (either.state()["sku-1"], len(either.state())) == (("home/heron.bmp", {"note": "mine"}), 3)
 
 
+def test_a_slow_swap_through_a_temporary_name_mixes_no_fields(studio, watch):
+    studio.index(table="file,note,tag\na.bmp,first,\nb.bmp,,second\n")
+    watched = watch(NEVER)
+    for old, new in (("a.bmp", "a.tmp"), ("b.bmp", "a.bmp")):
+        studio.move(f"trip/{old}", f"trip/{new}")
+    time.sleep(0.6)
+    studio.move("trip/a.tmp", "trip/b.bmp")
+    watched.finds("b first")
+    assert [studio.state()[f"trip/{name}.bmp"][1] for name in "ab"] == [{"tag": "second"}, {"note": "first"}]
+
+
 def test_a_changed_catalogue_is_a_change_and_sweeps_leave_edits_alone(studio, watch):
     (table := studio.folder / "stock.csv").write_text("file,id,title\na.bmp,1,heron\nd.bmp,2,crane\n")
     watched = watch(metadata=table)
