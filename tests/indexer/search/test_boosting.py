@@ -3,7 +3,9 @@ import pytest
 
 from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.collection import Collection
+from lookalike_indexer.filters.keywords import having
 from lookalike_indexer.queries import Example
+from lookalike_indexer.search.relevance import distinction
 
 ROWS = 400
 EXAMPLE = Example(vectors={"mine": np.ones(8)})
@@ -44,3 +46,25 @@ def test_pages_and_limits_cut_the_one_ranking(shop, asked):
 def test_a_boost_with_a_minus_is_refused(shop):
     with pytest.raises(InvalidInputError, match="as `text`"):
         shop.search(EXAMPLE, boost="-red")
+
+
+def test_typed_words_earn_a_bonus_only_where_they_single_a_record_out(bare):
+    page = "some pages go on about this and that for a long while before they ever get to the word " * 3
+    texts = [
+        *[page + "dog"] * 20,
+        page + "heron nest",
+        page + "nest heron",
+        page + "zebra",
+        "Anna",
+        *["-"] * 99,
+    ]
+    vectors = np.zeros((len(texts), 4))
+    bare.upsert_vectors([f"{n}" for n in range(len(texts))], {"mine": vectors}, [{"t": one} for one in texts])
+    with bare.store.read() as reader:
+        dog, zebra, nest, anna = (
+            distinction(having(text), reader, reader)
+            for text in ("dog", "zebra", "heron nest", "Anna with a dog")
+        )
+    assert 0 < dog[0] < 0.2 and zebra[22] == 1
+    assert nest[20] > nest[21] > 0.5
+    assert anna[23] > 0.3 and anna[:23].max() < 0.04
