@@ -19,8 +19,8 @@ from tests.fixtures.data import data_folder
 
 DOCUMENTS = {"Desktop screenshots": 40, "Phone screenshots": 30, "Slides": 30}
 THINGS = (  # noqa: SIM905
-    "dog beach snow bike water girl ball grass boy woman street rock pool mountain car hat child field bench crowd"
-    " ocean tree football camera skateboard sand baby jacket wall river horse sunglasses"
+    "dog beach snow bike water girl ball grass boy woman street rock pool mountain car hat child"
+    " field bench crowd ocean tree football camera skateboard sand baby jacket wall river horse sunglasses"
 ).split()
 """People who type one of these want photos, though many of the screenshots have the word too."""
 _NAMES = [
