@@ -99,17 +99,18 @@ def grown(name: str, features: list[str]) -> tuple[Path, list[dict[str, np.ndarr
     return collection.folder, [{one: asked[one][place] for one in asked} for place in range(QUERIES)]
 
 
-def seconds_and_megabytes(*arguments: object) -> tuple[float, float]:
-    """Of a command. The memory is the peak of what it and its children have resident, mapped files too."""
-    start, peak = time.perf_counter(), 0
+def seconds_and_megabytes(*arguments: object) -> tuple[float, float, float]:
+    """Of a command and its children: the time, and the peak memory without and with mapped files."""
+    start, peaks = time.perf_counter(), np.zeros(2)
     process = psutil.Popen([sys.executable, "-m", "lookalike_cli", *map(str, arguments)], stdout=sys.stderr)
     while process.poll() is None:
         with suppress(psutil.Error):
-            peak = max(peak, sum(one.memory_info().rss for one in (process, *process.children())))
-        time.sleep(0.02)
+            each = [one.memory_info() for one in (process, *process.children())]
+            peaks = np.maximum(peaks, np.sum([(one.rss - one.shared, one.rss) for one in each], axis=0) / 1e6)
+        time.sleep(0.05)
     if process.returncode:
         raise subprocess.CalledProcessError(process.returncode, arguments)
-    return time.perf_counter() - start, peak / 1e6
+    return time.perf_counter() - start, *peaks.tolist()
 
 
 def recall(db: lookalike.Database, queries: list[dict[str, np.ndarray]]) -> float:
@@ -139,7 +140,15 @@ def scale() -> None:
                 {when: recall(db, queries[:50]) for when, db in both.items()},
             ]
         rows.append((name, *cost, *("{before:.2f} to {after:.2f}".format(**one) for one in figures)))
-    header = ["Features", "Seconds", "MB", "Search by id, ms", "By vectors, ms", "Recall"]
+    header = [
+        "Features",
+        "Seconds",
+        "MB",
+        "With mapped files",
+        "Search by id, ms",
+        "By vectors, ms",
+        "Recall",
+    ]
     print_table(f"{RECORDS:,} records", header, rows)
 
 

@@ -99,15 +99,16 @@ def _reduced(sample: Sample) -> tuple[LearnedMap, Floats]:
     specs, count = [sample.baseline.specs[name] for name in sample.inputs], len(sample.rows)
     length = sum(spec.length for spec in specs)
     some = np.random.default_rng(0).permutation(count)[: _PCA_NUMBERS // length]
-    means, scales, parts = {}, {}, []
-    for spec in specs:
+    ends = np.cumsum([spec.length for spec in specs])[:-1]
+    means, scales, joined = {}, {}, np.empty((len(some), length), np.float32)
+    for spec, block in zip(specs, np.split(joined, ends, axis=1), strict=True):
         part = linearised(spec, sample.vectors(spec.name, some))
-        variance = float(part.var(axis=0, dtype=np.float64).sum()) or 1
+        variance = float(part.var(axis=0).sum(dtype=np.float64)) or 1
         means[spec.name] = part.mean(axis=0)
         scales[spec.name] = math.sqrt(sample.baseline.influences.get(spec.name, 1) / variance)
-        parts.append(part * scales[spec.name])
-    basis = Projection.fit(np.hstack(parts), min(_COMPONENTS, length, len(some)) + 1, unit=False).basis
-    blocks = np.split(basis, np.cumsum([spec.length for spec in specs])[:-1])
+        np.multiply(part, scales[spec.name], out=block)
+    basis = Projection.fit(joined, min(_COMPONENTS, length, len(some)) + 1, unit=False).basis
+    blocks = np.split(basis, ends)
     reduction = LearnedMap(means, {name: one * scales[name] for name, one in zip(means, blocks, strict=True)})
     points = np.zeros((count, reduction.length), np.float32)
     for places, spec in product(np.array_split(np.arange(count), count // 500 + 1), specs):

@@ -169,6 +169,7 @@ class Tuner:
             saving.require_free_name(settings := reader.settings)
             sample = Sample.of(reader, rows, labels, features)
         learned, checks = learn(sample)
+        sample.codes.clear()  # The merge needs the memory.
         done = Tuning(
             False, settings.default_weights, sample.inputs, len(sample.rows), sample.label_count, checks
         )
