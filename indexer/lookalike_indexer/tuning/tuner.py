@@ -178,7 +178,7 @@ class Tuner:
                 "there are too few labels to hold some out, so other kinds of things are unchecked"
             )
         if learned is None:
-            done.notices.append("nothing has changed, since what was learned is not clearly better")
+            done.notices.append("nothing has changed, since the gain is not clear: more labels may help")
             return done
         saving.add_tuned(self._store, learned.map, settings)
         self._merge()  # So that its first search has an index.

@@ -133,7 +133,7 @@ def test_labels_that_mean_nothing_change_nothing(own, seed):
     vectors = labelled_vectors(np.arange(120) % 12)
     own.upsert_many(ids, vectors={"mine": vectors}, metadata=[{"coin": int(one)} for one in labels])
     done = own.tune("coin")
-    assert not done.changed and done.checks and "not clearly better" in done.notices[-1]
+    assert not done.changed and done.checks and "gain is not clear" in done.notices[-1]
     assert list(own.info().features) == ["mine"]
 
 
@@ -186,3 +186,16 @@ def test_snapshots_and_exports_carry_it(own, tmp_path):
     cut, [notice] = imported("cut", table.slice(1))
     assert "lost the tuned ranking" in notice and list(cut.info().features) == ["mine"]
     assert "keeps its ranking" in cut.import_parquet(tmp_path / "all.parquet").notices[0]
+
+
+def test_a_feature_with_parts_stays_in_the_ranking(own):
+    own.add_feature("things", 16, parts=True, weight=0.5, required=False)
+    own.add_feature("mine", LENGTH, weight=1)
+    things = np.random.default_rng(0).standard_normal((120, 3, 16))
+    own.upsert_many([f"r{n}" for n in range(120)], vectors={"things": list(things)})
+    done = own.tune("kind")
+    assert done.features == ["mine"] and done.ranking.keys() == {"tuned", "things"}
+    assert kinds(own.search(lookalike.stored("r3"), k=5)) == [3] * 5
+    assert own.search(vectors={"things": things[7, 2]})[0].id == "r7"
+    with pytest.raises(InvalidInputError, match="things holds parts"):
+        own.tune("kind", features="things")
