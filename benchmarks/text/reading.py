@@ -1,7 +1,7 @@
 """How many words are read, and how quickly, beside RapidOCR at its defaults. Both run on one thread.
 
-Thresholds were chosen on the street photos, documents and holiday groups with even numbers. The odd ones are
-scored here.
+Thresholds were chosen on the documents and holiday groups with even numbers, and the odd ones are scored.
+The street photos are too few to split: they were all in view.
 """
 
 import json
@@ -19,7 +19,7 @@ from benchmarks.text.documents import KINDS, Document, document
 from lookalike_indexer.filters import words
 from tests.fixtures.data import data_folder
 
-WITH_TEXT = {"1045", "1061", "1107", "1109", "1127", "1283", "02655"}
+WITH_TEXT = {"1045", "1061", "1107", "1109", "1127", "1283", "01715", "02655"}
 """Model-labelled: of the holiday groups and scenes in which either reader saw words, those with text."""
 
 
@@ -53,7 +53,7 @@ def streets() -> list[Document]:
 
 def with_text(count: int) -> dict[str, list[Document]]:
     drawn = {kind: [document(kind, 2 * number + 1) for number in range(count)] for kind in KINDS}
-    return {"Street photos": streets()[1::2], **drawn}
+    return {"Street photos": streets(), **drawn}
 
 
 def without_text() -> dict[str, list[bytes]]:
@@ -73,7 +73,7 @@ def _words(text: str) -> Counter[str]:
 
 def found() -> None:
     rows = []
-    for name, documents in (with_text(4) | {"All 40 street photos": streets()}).items():
+    for name, documents in with_text(4).items():
         total = sum(_words(one.text).total() for one in documents)
         counts = (
             sum((_words(read(image)) & _words(text)).total() for image, text in documents)
@@ -93,10 +93,12 @@ def imagined() -> None:
 
 
 def speed() -> None:
-    samples = {name: [one.image for one in some[:10]] for name, some in with_text(2).items()}
+    samples = {
+        name: [one.image for one in some[:: max(1, len(some) // 10)]] for name, some in with_text(2).items()
+    }
     samples |= {f"No text: {name}": images[::6] for name, images in without_text().items()}
     samples["No text: camera JPEGs"] = [one for one in camera_jpegs() if not ours(one)]
-    rapidocr(samples["Slides"][0])
+    rapidocr(samples["Slides"][0])  # Both have now loaded their models.
     rows = []
     for name, images in samples.items():
         own = peer = 0.0

@@ -67,6 +67,14 @@ def test_a_block_of_small_print_is_not_taken_for_one_huge_line(data):
     assert {"PRESENCE", "REQUINS"} <= set(texts((data / "holidays/106000.jpg").read_bytes()))
 
 
+@pytest.mark.parametrize(("side", "font"), [(2400, 15), (900, 10)])
+def test_dense_small_print_is_not_taken_for_texture(side, font):
+    page, sentence = Image.new("L", (side, side), "white"), "The quick brown fox jumps over the lazy dog"
+    for row in range(14):
+        write(page, sentence, (300, 300 + font * 4 // 3 * row), font)
+    assert texts(page) == [sentence] * 14
+
+
 def test_white_print_on_nothing_is_read():
     assert texts(printed(*LINES, mode="RGBA", colors=((255, 255, 255, 0), "white"))) == LINES
 

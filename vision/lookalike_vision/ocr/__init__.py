@@ -8,7 +8,7 @@ from lookalike_core import limits
 from lookalike_vision.decoding import Picture
 from lookalike_vision.geometry import Box, Size
 from lookalike_vision.models import Models
-from lookalike_vision.ocr import detection
+from lookalike_vision.ocr import detection, spotting
 from lookalike_vision.ocr.ordering import reading_order
 from lookalike_vision.ocr.recognition import LineReader, Reading
 from lookalike_vision.ocr.text import Line, Text
@@ -28,10 +28,10 @@ def read(models: Models, size: Size, within: Callable[[int], Picture]) -> Text:
     """The text of a picture of ``size``. ``within`` gives it halved until it fits a long side."""
     spotter, detector, recognizer = (models[name] for name in MODELS)
     pixels = within(long_side(size)).pixels
-    if (quick := detection.spot(spotter, pixels)) is None:
+    if (quick := spotting.spot(spotter, pixels)) is None:
         return Text()
     reader = LineReader(recognizer, pixels)
-    found = list(filter(_is_convincing, map(reader.read, detection.huge_strips(spotter, pixels))))
+    found = list(filter(_is_convincing, map(reader.read, spotting.huge_strips(spotter, pixels))))
     lines, characters = len(found), sum(len(one.text) for one in found)
     for strips in detection.strips(detector, pixels, quick, [one.strip for one in found]):
         for strip in strips:

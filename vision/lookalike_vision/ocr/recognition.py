@@ -15,6 +15,8 @@ from lookalike_vision.ocr.strips import Strip
 _HEIGHT, _STEP = 48, 8
 """The network's rows, and its columns for each output."""
 _WIDTHS = (32, 4_096)
+_LONGER = 0.4
+"""In line heights. The detector often cuts off part of the first or the last letter."""
 _SURE = 0.9
 _SETTLED = 4
 """With a lead of so many lines for one way up, the other is no longer tried."""
@@ -48,9 +50,10 @@ class LineReader:
         return best
 
     def _as_given(self, strip: Strip) -> Reading:
-        steps = round(_HEIGHT * strip.length / strip.height / _STEP)
+        longer = strip._replace(length=strip.length + _LONGER * strip.height)
+        steps = round(_HEIGHT * longer.length / longer.height / _STEP)
         width = min(max(steps * _STEP, _WIDTHS[0]), _WIDTHS[1])
-        line = cv2.cvtColor(strip.cut_from(self._pixels, Size(width, _HEIGHT)), cv2.COLOR_RGB2RGBA)
+        line = cv2.cvtColor(longer.cut_from(self._pixels, Size(width, _HEIGHT)), cv2.COLOR_RGB2RGBA)
         [chances] = self._network.run(pixels=line[None])
         symbols, alphabet = chances.argmax(axis=1), self._network.metadata["alphabet"]
         starts = (symbols > 0) & (np.diff(symbols, prepend=0) != 0)  # In CTC, a run is one character.
