@@ -5,8 +5,11 @@ The street photos are too few to split: they were all in view.
 """
 
 import json
+import tempfile
 from collections import Counter
-from functools import cache
+from functools import cache, partial
+from itertools import product
+from pathlib import Path
 
 import cv2
 import xxhash
@@ -14,9 +17,13 @@ from rapidocr import RapidOCR
 
 import lookalike
 from benchmarks.building.jpegs import camera_jpegs
-from benchmarks.harness import print_table, run_parts, seconds, work_folder
+from benchmarks.harness import milliseconds_each, print_table, run_parts, seconds, work_folder
 from benchmarks.text.documents import KINDS, Document, document
+from lookalike_indexer.collection import Collection
 from lookalike_indexer.filters import words
+from lookalike_server.hosting.gate import Gate
+from lookalike_server.hosting.rpc import Server
+from lookalike_server.service import Service
 from tests.fixtures.data import data_folder
 
 WITH_TEXT = {"1045", "1061", "1107", "1109", "1127", "1283", "01715", "02655"}
@@ -110,6 +117,34 @@ def speed() -> None:
     print_table("Milliseconds from a file's bytes to its text", header, rows)
 
 
+def interfaces() -> None:
+    slide = document("Slides", 1).image
+    calls = {
+        "Read a slide": lambda db, _: db.ocr(slide),
+        "A stored page's text": lambda db, _: db.ocr(lookalike.stored("Scanned pages 1")),
+        "Search for a short word": lambda db, _: db.search(text="dog"),
+        "Search for a long word, misreadings included": lambda db, _: db.search(text="argument"),
+    }
+    with (
+        tempfile.TemporaryDirectory() as folder,
+        lookalike.open(folder, create=True, features="color,ocr") as db,
+    ):
+        for kind, number in product(["Desktop screenshots", "Slides", "Scanned pages"], (1, 3, 5, 7)):
+            db.upsert(document(kind, number).image, id=f"{kind} {number}")
+        with Server(Gate(Service(Collection(Path(folder)))), "127.0.0.1:0") as server:
+            both = {"Folder": db, "gRPC": lookalike.connect(server.address)}
+            rows = [
+                [
+                    name,
+                    *milliseconds_each(
+                        {way: partial(call, one) for way, one in both.items()}, [()], 9
+                    ).values(),
+                ]
+                for name, call in calls.items()
+            ]
+    print_table("Milliseconds, in an index of 12 documents", ["Call", *both], rows)
+
+
 if __name__ == "__main__":
     cv2.setNumThreads(1)
-    run_parts(found, imagined, speed)
+    run_parts(found, imagined, speed, interfaces)

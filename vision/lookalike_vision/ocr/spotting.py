@@ -73,7 +73,9 @@ def _hides_small_print(spotter: Network, pixels: Pixels, contrast: Pixels, quick
         if busy.flat[place := band[busy.flat[band].argmax()]] >= _LEAST_CONTRAST:
             row, column = divmod(int(place), grid.width)
             cell = Box.from_relative(Box(column, row, 1, 1).to_relative(grid), size_of(pixels))
-            samples.append(shrink(pixels[cell.slices], Size(_SAMPLE, _SAMPLE)))
+            sample = shrink(pixels[cell.slices], Size(_SAMPLE, _SAMPLE))
+            # Without a gap, the lines of one sample run into those of the next, and blur.
+            samples.append(np.hstack([sample, np.full_like(sample[:, : _SAMPLE // 2], sample.mean())]))
     if not samples:
         return False
     seen = chances_of(spotter, row_of_samples := np.hstack(samples), size_of(row_of_samples))
