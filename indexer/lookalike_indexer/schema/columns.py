@@ -110,7 +110,7 @@ RECIPES = {
     ),
     OCR: Recipe(
         version=1,
-        make=lambda context: ocr.read(context.models, context.picture.size, context.within).to_bytes(),
+        make=lambda context: ocr.read(context.models, context.source).to_bytes(),
         models=ocr.MODELS,
         terms=lambda stored: keywords.column_terms(_lines(stored)),
         texts=_lines,

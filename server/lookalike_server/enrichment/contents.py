@@ -1,7 +1,6 @@
 """What is in a picture: its colours, the labels that fit it, its text and its relationships."""
 
 from collections.abc import Sequence
-from functools import cache
 
 from lookalike.v1 import ocr_pb2, palette_pb2, relations_pb2, tag_pb2
 from lookalike_core.limits import LABELS, require_between
@@ -41,8 +40,7 @@ def text(picture: SourcePicture) -> ocr_pb2.PictureText:
     else:
         data, models = picture.data(), picture.models.including(ocr.MODELS)
         with drawing.reserve_memory(data, picture.size.within(ocr.long_side(picture.size))):
-            within = cache(lambda long_side: decoding.preview(data, None, long_side).legible())
-            found = ocr.read(models, picture.size, within)
+            found = ocr.read(models, data)
     reply = ocr_pb2.PictureText(lines=map(replies.text_line, found.lines), truncated=found.truncated)
     memory.add_to_reply(reply.ByteSize())
     return reply

@@ -1,5 +1,3 @@
-from functools import partial
-
 import cv2
 import numpy as np
 import pytest
@@ -7,7 +5,7 @@ from PIL import Image
 
 from lookalike_core import limits
 from lookalike_core.errors import UnavailableError
-from lookalike_vision import decoding, ocr
+from lookalike_vision import ocr
 from lookalike_vision.models import Models
 from lookalike_vision.network import Network
 from lookalike_vision.pretrained import model_file
@@ -19,10 +17,7 @@ LINES = ["Quarterly report", "Revenue grew in Lisbon", "Costs fell by 12%"]
 
 def read(picture):
     data = png(picture) if isinstance(picture, Image.Image) else picture
-    within = partial(decoding.preview, data, None)
-    return ocr.read(
-        Models({}).including(ocr.MODELS), decoding.measure(data), lambda side: within(side).legible()
-    )
+    return ocr.read(Models({}).including(ocr.MODELS), data)
 
 
 def texts(picture):

@@ -65,13 +65,16 @@ def inspect(source: Source) -> FileInfo:
         return file.info()
 
 
-def preview(source: Source, region: Box | None = None, long_side: int = PREVIEW_SIDE) -> Picture:
+def preview(
+    source: Source, region: Box | None = None, long_side: int = PREVIEW_SIDE, *, ignore_profile: bool = False
+) -> Picture:
     """The cheapest decode near a size, with the capture date.
 
     Args:
         source: The file's bytes or path.
         region: The part of the upright picture to decode. The default is all of it.
         long_side: The picture or region is halved until no side is longer.
+        ignore_profile: Take its stored colour values for sRGB.
 
     Raises:
         InvalidInputError: The region lies outside the picture.
@@ -79,7 +82,7 @@ def preview(source: Source, region: Box | None = None, long_side: int = PREVIEW_
     with opened(source) as file:
         box = (region or Box(0, 0, *file.size)).inside(file.size)
         factor = 2 ** max(0, math.ceil(math.log2(max(box.size) / long_side)))
-        taken = file.tags.taken()
+        taken, file.ignore_profile = file.tags.taken(), ignore_profile
         with _reserve(_memory(file, box, factor)):
             return replace(_read(file, box, factor), taken=taken)
 

@@ -49,8 +49,14 @@ class Bins(NamedTuple):
 
 
 class ImageContext:
-    def __init__(self, decode: Callable[[int], Picture], bins: Bins, models: Models) -> None:
-        """``decode`` gives the picture halved until it fits a long side, as ``decoding.preview`` does."""
+    def __init__(
+        self, decode: Callable[[int], Picture], bins: Bins, models: Models, source: Source = b""
+    ) -> None:
+        """``decode`` gives the picture halved until it fits a long side, as ``decoding.preview`` does.
+
+        ``source`` is its whole file, if it has one.
+        """
+        self.source = source
         self.within = cache(lambda long_side: decode(long_side).legible())
         self.picture = self.within(PREVIEW_SIDE)
         self.bins = bins
@@ -58,7 +64,7 @@ class ImageContext:
 
     @classmethod
     def of(cls, source: Source, bins: Bins, models: Models, region: Box | None = None) -> "ImageContext":
-        return cls(partial(preview, source, region), bins, models)
+        return cls(partial(preview, source, region), bins, models, source)
 
     @_CachedProperty
     def analysis(self) -> Analysis:

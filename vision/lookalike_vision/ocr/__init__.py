@@ -2,10 +2,9 @@
 
 import math
 import unicodedata
-from collections.abc import Callable
 
 from lookalike_core import limits
-from lookalike_vision.decoding import Picture
+from lookalike_vision import decoding
 from lookalike_vision.geometry import Box, Size
 from lookalike_vision.models import Models
 from lookalike_vision.ocr import detection, spotting
@@ -24,10 +23,12 @@ _LEGIBLE, _LEGIBLE_ALONE = 0.5, 0.9
 """The least score of a line, and of one that is a single character."""
 
 
-def read(models: Models, size: Size, within: Callable[[int], Picture]) -> Text:
-    """The text of a picture of ``size``. ``within`` gives it halved until it fits a long side."""
+def read(models: Models, source: decoding.Source) -> Text:
+    """The text in a picture file's bytes or path."""
     spotter, detector, recognizer = (models[name] for name in MODELS)
-    pixels = within(long_side(size)).pixels
+    size = decoding.measure(source)
+    # Exact colours don't help, and converting a phone's would be a fifth of the work.
+    pixels = decoding.preview(source, None, long_side(size), ignore_profile=True).legible().pixels
     if (quick := spotting.spot(spotter, pixels)) is None:
         return Text()
     reader = LineReader(recognizer, pixels)
