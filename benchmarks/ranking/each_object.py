@@ -55,13 +55,19 @@ def paste(scene: Pixels, thing: tuple[Pixels, Pixels], box: Box) -> None:
     scene[box.slices][mask > 0] = pixels[mask > 0]
 
 
-def pasted(prepare: Callable[[Path], tuple[Pixels, Pixels]], rng: np.random.Generator) -> Scene:
-    """Three products, each a fifth to a third as long as a Holidays photo of 800 x 600, at random places."""
-    scene, boxes = cv2.resize(decode(rng.choice(holidays())).pixels, (800, 600)), {}
+def pasted(
+    prepare: Callable[[Path], tuple[Pixels, Pixels]], rng: np.random.Generator, *, hard: bool = False
+) -> Scene:
+    """Three products of 160 to 266 px, at random places in a Holidays photo of 800 x 600.
+
+    In a ``hard`` scene they are half as long, in an everyday photo with objects of its own.
+    """
+    photos = sorted(data_folder("saliency/val/images").glob("salicon_*")) if hard else holidays()
+    scene, boxes = cv2.resize(decode(rng.choice(photos)).pixels, (800, 600)), {}
     taken = np.zeros((600, 800), bool)
     for product in rng.choice(products("catalogue"), 3, replace=False):
         thing = prepare(product)
-        size = np.array(thing[1].shape[::-1]) * rng.integers(160, 267) // max(thing[1].shape)
+        size = np.array(thing[1].shape[::-1]) * rng.integers(160, 267) // max(thing[1].shape) // (1 + hard)
         for _ in range(200):
             if not taken[
                 (box := Box(*rng.integers((800, 600) - size).tolist(), *size.tolist())).slices
@@ -105,7 +111,12 @@ def sheet(name: str, shown: Sequence[tuple[Pixels, lookalike.SearchResult]]) -> 
 
 def catalogue() -> None:
     db, rows = index_of("catalogue"), []
-    makers = {"tiles": partial(pasted, tile), "cut-outs": partial(pasted, cut_out), "shelves": shelves}
+    makers = {
+        "tiles": partial(pasted, tile),
+        "cut-outs": partial(pasted, cut_out),
+        "small": partial(pasted, cut_out, hard=True),
+        "shelves": shelves,
+    }
     for name, make in makers.items():
         rng, shown, firsts = np.random.default_rng(SEED), [], []
         for pixels, boxes in (make(rng) for _ in range(SCENES)):

@@ -1,6 +1,6 @@
 """``evaluate``: its time, the wrong labels that it finds, and its ``max_distance`` on other photos."""
 
-from functools import cache, partial
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -25,10 +25,9 @@ def photos_of(name: str) -> list[Path]:
 
 @cache
 def index_of(name: str) -> lookalike.Database:
-    """Of a set's photos, with the default features and the field ``label``."""
-    (table := work_folder() / f"labelled-{name}.csv").write_text(
-        "path,label\n" + "".join(f'"{photo}","{label(photo)}"\n' for photo in photos_of(name))
-    )
+    """Of a set's photos, with the default features and the fields ``label`` and ``third``."""
+    rows = (f'"{photo}","{label(photo)}",{number % 3}\n' for number, photo in enumerate(photos_of(name)))
+    (table := work_folder() / f"labelled-{name}.csv").write_text("path,label,third\n" + "".join(rows))
     db = lookalike.open(work_folder() / f"labelled-{name}.idx", create=True)
     db.index(*photos_of(name), metadata=table)
     return db
@@ -37,7 +36,7 @@ def index_of(name: str) -> lookalike.Database:
 def mislabelled() -> None:
     """Some records get another's label, and are to be found."""
     rows = []
-    for name in ("grocery", "clothing", "cars", "holidays"):
+    for name in ("grocery", "clothing", "cars"):
         db, photos, rng = index_of(name), photos_of(name), np.random.default_rng(0)
         flipped = set(rng.choice(photos, round(FLIPPED * len(photos)), replace=False))
         for photo in photos:
@@ -50,19 +49,27 @@ def mislabelled() -> None:
 
 
 def threshold() -> None:
-    """Chosen by half of the shop photos, and tried by real searches of the other half."""
-    db, photos = index_of("catalogue"), products("grocery")
-    limit, *errors = db.evaluate("label", queries=[(one, label(one)) for one in photos[::2]]).threshold
-    search = partial(db.search, k=1, max_distance=limit)
-    outcomes = [
-        (
-            not search(one, where=f"label = '{label(one)}'"),
-            bool(search(one, where=f"label != '{label(one)}'")),
+    """Chosen by a third of the shop photos, and tried by real searches of another third."""
+    photos, rows = products("grocery"), []
+    for name, among in (("grocery", "third = 0"), ("catalogue", "third >= 0")):
+        db, queries = index_of(name), [(one, label(one)) for one in photos[1::3]]
+        limit, *errors = db.evaluate("label", queries=queries, where=among).threshold
+        same, other = (
+            np.mean(
+                [
+                    bool(
+                        db.search(
+                            one, k=1, max_distance=limit, where=f"{among} and label {sign} '{label(one)}'"
+                        )
+                    )
+                    for one in photos[2::3]
+                ]
+            )
+            for sign in ("=", "!=")
         )
-        for one in photos[1::2]
-    ]
-    rows = [("Reported", *errors), ("Other photos", *np.mean(outcomes, axis=0))]
-    print_table(f"A max_distance of {limit}", ["", "Missed", "False hits"], rows)
+        rows.append((name, limit, *errors, 1 - same, other))
+    header = ["Among", "max_distance", "Missed", "False hits", "Missed, of others", "False hits, of others"]
+    print_table("Thresholds", header, rows)
 
 
 def million() -> Path:

@@ -73,3 +73,9 @@ def test_folders_are_labels_by_their_names(photos, queries, tmp_path):
     assert [(one.label, one.hits[0].label, one.answer.label) for one in found.worst] == [
         ("person", "cat", "person")
     ]
+
+
+def test_saved_weights_are_the_ranking_that_is_scored(db, photos):
+    db.tune(weights="histogram")
+    found = db.evaluate("kind", queries=[(photos / "astronaut.jpg", "cat")])
+    assert found.map == found.features["histogram"].map != found.features["content"].map

@@ -27,7 +27,7 @@ DETECTOR = Network(SHIPPED_WEIGHTS / "detector.onnx")
 
 _CLOTHES = ("top", "bottom", "dress")
 _LEAST_SCORE, _SURE = 0.35, 0.6
-_LEAST_PROMINENCE = 0.18
+_LEAST_PROMINENCE, _STRAY_SHOES = 0.18, 0.26
 _SAME_THING, _OVERLAPPING = 0.6, 0.45
 """With the first IoU, patches vote for one box. With the second, the less sure of two boxes is dropped."""
 _INSIDE = 0.7
@@ -71,7 +71,10 @@ def detections_in(logits: Floats, reach: Floats) -> list[Detection]:
     for one in _peaks(boxes, (1 + np.tanh(logits / 2)) / 2):
         if not any(_is_part(one, other) for other in kept):
             kept.append(one)
-    return sorted(_without_bystanders(_paired(kept)), key=lambda one: -one.prominence)[:MOST_OBJECTS]
+    found = _without_bystanders(list(_paired(kept)))
+    # What is at the side of a picture is seldom what it was taken for.
+    found.sort(key=lambda one: one.prominence * (2 - abs(one.box[0] + one.box[2] - 1)), reverse=True)
+    return found[:MOST_OBJECTS]
 
 
 def _peaks(boxes: Floats, scores: Floats) -> Iterator[Detection]:
@@ -96,21 +99,20 @@ def _is_part(one: Detection, surer: Detection) -> bool:
     return is_layer and bool(max(covered(box, other), covered(other, box)) > _INSIDE)
 
 
-def _paired(found: list[Detection]) -> list[Detection]:
-    """Shoes that are no more than a stride apart become one detection."""
-    joined: list[Detection] = []
-    for one in found:
-        for at, other in enumerate(joined):
+def _paired(found: list[Detection]) -> Iterator[Detection]:
+    """Two shoes that are no more than a stride apart become one detection."""
+    waiting = list(found)
+    while waiting:
+        one = waiting.pop(0)
+        for other in waiting:
             lefts, tops, rights, bottoms = zip(one.box, other.box, strict=True)
             both = min(lefts), min(tops), max(rights), max(bottoms)
-            if one.kind == other.kind == "shoes" and area_of(both) < _STRIDE * (
-                area_of(one.box) + area_of(other.box)
-            ):
-                joined[at] = other._replace(box=both)
+            is_near = area_of(both) < _STRIDE * (area_of(one.box) + area_of(other.box))
+            if one.kind == other.kind == "shoes" and is_near:
+                waiting.remove(other)
+                one = one._replace(box=both)
                 break
-        else:
-            joined.append(one)
-    return joined
+        yield one
 
 
 def _without_bystanders(found: list[Detection]) -> list[Detection]:
@@ -130,6 +132,6 @@ def _without_bystanders(found: list[Detection]) -> list[Detection]:
         near = [box for box, _, _ in clothes if one.box[0] < box[2] and one.box[2] > box[0]]
         if one.kind == "shoes" and near:  # However small, they count if they are below somebody's clothes.
             return one.box[3] > max(box[3] for box in near) - _HEM
-        return one.prominence >= _LEAST_PROMINENCE
+        return one.prominence >= (_STRAY_SHOES if one.kind == "shoes" else _LEAST_PROMINENCE)
 
     return list(filter(is_kept, found))

@@ -64,7 +64,7 @@ def given_cases(store: Store, labels: Labels, field: str, queries: Sequence[Labe
 def embed(store: Store, picture: Example) -> dict[str, Floats]:
     """A picture's vector for each feature, so that many searches can share one pass of the networks."""
     with store.read() as reader:
-        ranking = Ranking.of(reader.settings, dict.fromkeys(reader.settings.features, 1))
+        ranking = Ranking.of(reader.settings, dict.fromkeys(reader.settings.untuned.features, 1))
         found = examples.vectors_of(picture, ranking, reader, store.folder)
     return {name: vector[0] for name, vector in found.items()}
 

@@ -30,7 +30,7 @@ _SAMPLE, _SECONDS = 1_000, 30
 """Unless the caller names a sample, an evaluation ends after this many stored queries or this much time."""
 _RANKED_WHOLE, _DEPTH = 2_000, 100
 """Among more records than the first, only so many hits are scored."""
-_BATCH = 25
+_BATCH = 5
 _RECALL_EVERY = 4
 """The recall is measured on one batch of so many, since a thorough search is slow."""
 _THOROUGH_EFFORT = 100
@@ -70,7 +70,7 @@ def evaluate(
     with store.read() as reader:
         matches = None if where is None else matches_of(reader, where)
         labels = read_labels(reader, field, matches.passing if matches else None)
-        judge, features = Judge(reader, labels), reader.settings.features
+        judge, settings = Judge(reader, labels), reader.settings
         records, passing = len(np.unique(labels.rows)), matches.count if matches else reader.count()
         if not queries:
             labels.require_shared(field)
@@ -82,6 +82,8 @@ def evaluate(
         among = labelled(field) if where is None else labelled(field) & where
     if records < passing:
         notices.append(f"records without a value of {field!r} were left out: {passing - records:,}")
+    if not queries and settings.derived.keys() & (weights or settings.default_weights).keys():
+        notices.append("records that the ranking was tuned on flatter it: evaluate others, or give queries")
     if unknown := [case.label for case in cases if not case.labels]:
         notices.append(
             f"queries whose label no record has, such as {unknown[0]!r}, count only for max_distance:"
@@ -93,7 +95,7 @@ def evaluate(
         if run.outcomes and time.monotonic() > deadline:
             notices.append(f"{start:,} queries fitted into {_SECONDS} s: name a sample to run more")
             break
-        run.score(batch := cases[start : start + _BATCH], features)
+        run.score(batch := cases[start : start + _BATCH], settings.features)
         if number % _RECALL_EVERY == 0:
             run.measure_recall(batch, where)
     if not run.outcomes:
@@ -109,7 +111,7 @@ def evaluate(
         len(labels.terms),
         None if depth == records else depth,
         run.score_of(None),
-        {name: run.score_of(name) for name in features if name in run.scores},
+        {name: run.score_of(name) for name in settings.features if name in run.scores},
         1 - run.missed / max(run.neighbours, 1),
         best_threshold(np.array(run.to_right), np.array(run.to_wrong)),
         sorted(failed, key=lambda one: (one.rank == 1, one.average_precision))[:_WORST],
