@@ -43,7 +43,7 @@ BENCHMARKS := \
 	framing.scene framing.crops framing.collages \
 	masks.people masks.subjects \
 	copies.duplicates copies.scale copies.match \
-	relations.detection
+	relations.detection text.reading
 
 bench: $(DEV)/.bench
 	mkdir -p build && : > build/figures.md

@@ -67,6 +67,7 @@ def run_examples(text, address):
         "relations",
         "copies",
         "objects",
+        "text",
     ],
 )
 def test_the_examples_run(page, reader, built_index, address):

@@ -16,7 +16,6 @@ import xxhash
 from rapidocr import RapidOCR
 
 import lookalike
-from benchmarks.building.jpegs import camera_jpegs
 from benchmarks.harness import milliseconds_each, print_table, run_parts, seconds, work_folder
 from benchmarks.text.documents import KINDS, Document, document
 from lookalike_indexer.collection import Collection
@@ -28,6 +27,8 @@ from tests.fixtures.data import data_folder
 
 WITH_TEXT = {"1045", "1061", "1107", "1109", "1127", "1283", "01715", "02655"}
 """Model-labelled: of the holiday groups and scenes in which either reader saw words, those with text."""
+CAMERA = ("jolla_leaf", "pixel6pro_04", "pixel6pro_05")
+"""The other three camera photos show signs."""
 
 
 @cache
@@ -104,7 +105,7 @@ def speed() -> None:
         name: [one.image for one in some[:: max(1, len(some) // 10)]] for name, some in with_text(2).items()
     }
     samples |= {f"No text: {name}": images[::6] for name, images in without_text().items()}
-    samples["No text: camera JPEGs"] = [one for one in camera_jpegs() if not ours(one)]
+    samples["No text: camera JPEGs"] = [data_folder(f"camera/{name}.jpg").read_bytes() for name in CAMERA]
     rapidocr(samples["Slides"][0])  # Both have now loaded their models.
     rows = []
     for name, images in samples.items():
