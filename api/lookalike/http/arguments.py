@@ -20,7 +20,7 @@ import numpy as np
 from lookalike.inputs import Text
 from lookalike.v1.picture_pb2 import Source
 from lookalike_client.examples import Sentence, Vectors, WeightedExample
-from lookalike_client.pictures import Array, Rectangle
+from lookalike_client.pictures import Array, Rectangle, box_message
 from lookalike_core.limits import require_between
 from lookalike_server import quotas
 
@@ -70,19 +70,27 @@ class Upload(_Sent):
 
 
 class Picture(_Sent):
-    """Either the `id` of a stored picture, or as `image` a picture file in base64."""
+    """Either the `id` of a stored picture, or as `image` a picture file in base64.
+
+    With an `id`, `focus` is a thing that crops, tiles and cut-outs keep, such as a hit's `box`.
+    """
 
     id: str | None = None
     image: bytes | None = None
+    focus: Region | None = None
 
     _CHOICES: ClassVar[tuple[str, ...]] = ("id", "image")
 
     def __post_init__(self) -> None:
         if sum(getattr(self, name) is not None for name in self._CHOICES) != 1:
             raise ValueError(f"give exactly one of {', '.join(self._CHOICES)}")
+        if self.focus and self.id is None:
+            raise ValueError("a focus goes with an id")
 
     def argument(self) -> Any:
-        return Source(id=self.id or "") if self.image is None else _file(self.image)
+        if self.image is not None:
+            return _file(self.image)
+        return Source(id=self.id or "", focus=self.focus and box_message(self.focus.argument()))
 
 
 class PictureOrVectors(Picture):

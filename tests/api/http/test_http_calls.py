@@ -206,3 +206,14 @@ def test_the_manual_s_examples_run(start, http, photos, tmp_path, pytestconfig):
         subprocess.run(["sh", "-ec", script.replace("$KEY", key)], cwd=tmp_path, check=True)
     drawn = {name: Image.open(tmp_path / name) for name in ("wide.webp", "coffee.avif", "cutout.png")}
     assert [one.size for one in drawn.values()] == [(320, 180), (320, 180), (320, 213)]
+
+
+def test_parts_and_a_hits_box_travel_as_json(http):
+    http.call("add_feature", name="mine", length=2, parts=True, required=False)
+    http.call(
+        "upsert", id="coffee", vectors={"mine": [[1, 0], [0, 1]]}, boxes={"mine": [None, [270, 9, 40, 30]]}
+    )
+    [hit] = http.call("search", vectors={"mine": [0, 1]})["hits"]
+    assert hit["box"] == http.call("parts", id="coffee")["result"]["mine"][1]["box"]
+    [crop] = http.call("crop", picture=CUP | {"focus": hit["box"]}, method="zoom", min_size=0)["crops"]
+    assert crop["box"] == {"x": 270, "y": 9, "width": 40, "height": 30}
