@@ -43,6 +43,10 @@ _MIXED_DISTANCES = Difficulty(3, 2)
 """No index holds such a blend, and its features' distances have tails of different lengths."""
 _EMBEDDING, _USUAL_BLEND, _FEWER_LISTS = Difficulty(2.2, pool=0.45), Difficulty(1.3), 0.57
 """With an embedding or a refined blend, more candidates and fewer lists reach the same recall sooner."""
+_SENTENCE_WITH_PARTS = Difficulty(1.5, 2.5)
+"""Two indexes are asked, and parts are too many to scan them all."""
+_PROBES_FOR_PARTS = 0.65
+"""Any one of a record's near parts is enough to propose it."""
 _UNCLUSTERED = Difficulty(4, 1)
 LOSSY_PROJECTION, _LOSSY_FROM = Difficulty(1.3, 1), 2.5
 """For vectors that are over so many times as long as their projections, unless a refined blend holds them."""
@@ -178,7 +182,12 @@ def _lookup(
 ) -> Lookup:
     shares, specs = dict(ranking.shares), [ranking.specs[name] for name, _ in file.shares]
     causes = [KINDS[kind]]
-    if file.shares != ranking.shares:
+    if any(ranking.specs[name].parts for name in shares):
+        # A record's parts and its whole mostly agree, so each index's shortlist makes up for the other's.
+        causes = [_SENTENCE_WITH_PARTS if kind == "sentence" else KINDS[kind]]
+        if file.parts > 1:
+            causes.append(Difficulty(probes=_PROBES_FOR_PARTS, pool=file.parts**0.35))
+    elif file.shares != ranking.shares:
         # The more influence lies outside any one index, the further down each shortlist the hits are.
         causes += [_OTHER_WEIGHTS, Difficulty(candidates=1 / largest_influence**2)]
         # A blend's projection keeps little of a feature that had a small share.
@@ -202,7 +211,7 @@ def _lookup(
     hits, effort = max(demand.hits, USUAL_HITS) * demand.widening, demand.effort
     causes.append(Difficulty(candidates=max(1, file.size / _CROWDED_FROM) ** 0.25))
     length = candidate_count(demand, causes)
-    pool = math.ceil(length * _POOL_PER_CANDIDATE * math.prod(one.pool for one in causes) * file.parts**0.5)
+    pool = math.ceil(length * _POOL_PER_CANDIDATE * math.prod(one.pool for one in causes))
 
     list_size = max(file.size, 1) * file.parts / file.lists
     share_of_lists = _FEWER_LISTS if kind == "example" and (embedding or file.refined) else 1
