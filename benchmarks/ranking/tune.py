@@ -4,8 +4,10 @@ import shutil
 import subprocess
 import sys
 import time
+from collections import defaultdict
 from contextlib import suppress
 from functools import partial
+from itertools import product
 from pathlib import Path
 
 import numpy as np
@@ -45,28 +47,40 @@ def halves(labels: np.ndarray, by: str, seed: int) -> np.ndarray:
     return np.lexsort((random.random(len(labels)), labels)).argsort() % 2 == 0
 
 
+def clicks(ids: np.ndarray, labels: np.ndarray) -> list[tuple[str, str]]:
+    """Three pairs for each photo. One in ten is with any photo, and the others with one of its label."""
+    random = np.random.default_rng(0)
+    return [
+        (str(id), str(random.choice(ids if random.random() < 0.1 else ids[labels == own])))
+        for id, own in zip(ids, labels, strict=True)
+        for _ in range(3)
+    ]
+
+
 def quality() -> None:
-    rows = []
-    for grade, by in [(grade, by) for grade in ("fast", "best") for by in ("photos", "labels")]:
-        cells = []
-        for name in SETS:
-            photos, scores = photos_of(name), []
-            with lookalike.open(copy_of(labelled(name, grade))) as db:
-                for seed in range(SPLITS):
-                    taught = halves(np.array([*map(label, photos)]), by, seed)
-                    for photo, flag in zip(photos, taught.tolist(), strict=True):
-                        db.update_metadata(str(photo), {"taught": flag})
-                    before = mean_precision(db, photos, ~taught)
-                    db.tune("label", where="taught = true")
-                    scores.append((before, mean_precision(db, photos, ~taught)))
+    cells = defaultdict(list)
+    for grade, name, by in product(("fast", "best"), SETS, ("photos", "labels")):
+        ids, labels = (np.array([*map(of, photos_of(name))]) for of in (str, label))
+        scores = defaultdict(list)
+        with lookalike.open(copy_of(labelled(name, grade))) as db:
+            for seed in range(SPLITS):
+                taught = halves(labels, by, seed)
+                for id, flag in zip(ids.tolist(), taught.tolist(), strict=True):
+                    db.update_metadata(id, {"taught": flag})
+                ways = {"labels": {"same": "label", "where": "taught = true"}}
+                if (grade, by) == ("fast", "photos"):
+                    ways["clicks"] = {"pairs": clicks(ids[taught], labels[taught])}
+                before = db.evaluate("label", where="taught = false", sample=len(ids)).map
+                for way, arguments in ways.items():
+                    db.tune(**arguments)
+                    scores[way].append(
+                        (before, db.evaluate("label", where="taught = false", sample=len(ids)).map)
+                    )
                     db.tune(undo=True)
-            cells.append("{:.3f} to {:.3f}".format(*np.mean(scores, axis=0)))
-        rows.append((f"`{grade}`, on other {by}", *cells))
-    print_table("mAP before and after", ["", *map(str.title, SETS)], rows)
-
-
-def mean_precision(db: lookalike.Database, photos: list[Path], scored: np.ndarray) -> float:
-    return db.evaluate("label", where="taught = false", sample=int(scored.sum())).map
+        for way, pairs in scores.items():
+            cells[grade, way, f"other {by}"].append("{:.3f} to {:.3f}".format(*np.mean(pairs, axis=0)))
+    header = ["Features", "Taught by", "Scored on", *map(str.title, SETS)]
+    print_table("mAP before and after", header, [(*case, *row) for case, row in cells.items()])
 
 
 def grown(name: str, features: list[str]) -> tuple[Path, list[dict[str, np.ndarray]]]:
