@@ -66,6 +66,7 @@ def run_examples(text, address):
         "collages",
         "relations",
         "copies",
+        "each-object",
         "objects",
         "text",
     ],
