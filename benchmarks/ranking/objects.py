@@ -113,10 +113,10 @@ def logos() -> None:
         "SigLIP 2": -asked @ wholes.T,
         "SigLIP 2, centred": -unit(asked - centre) @ unit(wholes - centre).T,
         "SigLIP 2, centred, on 14 tiles": -(unit(tiled - centre) @ unit(asked - centre).T).max(axis=1).T,
-        "`--quality best` without `objects`": searched(full, examples, weights=own_weights(WITHOUT_OBJECTS))[
-            0
-        ],
-        "`--quality best`": default,
+        "The default features with `description`": searched(
+            full, examples, weights=own_weights(WITHOUT_OBJECTS)
+        )[0],
+        "The default features with `description` and `objects`": default,
         "`--by objects`": searched(full, examples, weights={"objects": 1})[0],
     }
     rows = [

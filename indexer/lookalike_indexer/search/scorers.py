@@ -19,6 +19,7 @@ from lookalike_indexer.search.code_cache import read_values
 from lookalike_indexer.search.examples import Weighted
 from lookalike_indexer.search.planning import QueryKind
 from lookalike_indexer.storage.rows import RowReader
+from lookalike_vision.features import FEATURES
 from lookalike_vision.features.parts import BestPart
 from lookalike_vision.geometry import Box
 from lookalike_vision.palette import Palette, Wanted
@@ -191,7 +192,11 @@ def _term(name: str, spec: FeatureSpec, factor: float, examples: Weighted) -> Te
     weights = np.array(examples.weights, np.float32)
     term = Term(name, spec.name, factor, lambda table: measure(table) @ weights, never_negative)
     if isinstance(spec.metric, BestPart) and max(examples.weights) > 0:
-        term.boxes = partial(spec.metric.best_boxes, queries=examples.vectors, weights=weights.clip(0))
+        is_of_pictures = name == spec.name and spec.source == "built_in"
+        penalty = FEATURES[name].whole_penalty if is_of_pictures else 1
+        term.boxes = partial(
+            spec.metric.best_boxes, queries=examples.vectors, weights=weights.clip(0), first_factor=penalty
+        )
     return term
 
 

@@ -52,6 +52,8 @@ class Feature:
     """Whether near vectors lie in groups. If not, its index scans every short code."""
     parts: Callable[[ImageContext], Parts] | None = None
     """With this, an index stores these in the place of ``describe``'s one vector, which is their first."""
+    whole_penalty: float = 1.0
+    """With parts: it multiplies an example's distance to the whole picture when a hit's box is chosen."""
     models: tuple[str, ...] = ()
     """The networks that it runs, by their names in ``ImageContext.models``."""
     uses_bins: bool = False

@@ -50,11 +50,17 @@ class BestPart(Metric):
         """How many parts each code has, and (parts, length) vectors for them all."""
         return np.array([len(code) // self._width for code in codes]), self._vectors(self.table(codes))
 
-    def best_boxes(self, codes: Sequence[bytes], queries: Floats, weights: Floats) -> list[Box | None]:
-        """For each code, the box of the part with the least weighted sum of distances to some queries."""
+    def best_boxes(
+        self, codes: Sequence[bytes], queries: Floats, weights: Floats, first_factor: float
+    ) -> list[Box | None]:
+        """For each code, the box of the part with the least weighted sum of distances to some queries.
+
+        The sum of each code's first part is multiplied by ``first_factor``.
+        """
         table = self.table(codes)
         distances = self.each.measure_from(queries)(_without_headers(table)) @ weights
         is_first = table[:, 0] == 0
+        distances[is_first] *= first_factor
         return _boxes(table[np.lexsort((distances, is_first.cumsum()))[is_first]])
 
     def table(self, codes: Sequence[bytes]) -> Bytes:
