@@ -38,7 +38,8 @@ class Models:
         if not any((folder / name).exists() or (folder / f"{name}.onnx").exists() for name in files):
             raise InvalidInputError(f"{folder} holds none of {', '.join(files)}")
         # No feature asks for these decoders, so an index keeps the user's own only if they are named here.
-        own = [name for name in ("subject", "portrait_context") if (folder / f"{name}.onnx").is_file()]
+        decoders = ("subject", "portrait_context", "detector")
+        own = [name for name in decoders if (folder / f"{name}.onnx").is_file()]
         return cls({}, folder.absolute()).including([*EVERYDAY, *own])
 
     def including(self, names: Iterable[str]) -> "Models":
