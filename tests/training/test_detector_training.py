@@ -46,7 +46,7 @@ def test_a_short_run_learns_a_box_and_exports_for_any_shape(photos, tmp_path):
         Detector(),
         [sample_of(view, tmp_path)],
         Run(40, tmp_path / "run.pt"),
-        out := tmp_path / "detector.onnx",
+        out := tmp_path / "object_finder.onnx",
     )
     first = detect(view.pixels, Network(out))[0]
     assert (first.kind, first.box) == ("bag", pytest.approx(box, abs=0.15))

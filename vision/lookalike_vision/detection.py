@@ -1,8 +1,8 @@
 """Finds the separate things in a picture, such as products, or a person's top, bottom, shoes and bag.
 
-``detector.onnx`` takes DINOv2's ``tokens``, as (1, rows, columns, 1152). For each patch it gives ``logits``,
-that the patch is the centre of a thing of each of ``KINDS``, and ``reach``, the distances in patches from its
-centre to that thing's left, top, right and bottom.
+``object_finder.onnx`` takes DINOv2's ``tokens``, as (1, rows, columns, 1152). For each patch it gives
+``logits``, that the patch is the centre of a thing of each of ``KINDS``, and ``reach``, the distances in
+patches from its centre to that thing's left, top, right and bottom.
 """
 
 import math
@@ -23,7 +23,7 @@ from lookalike_vision.shrinking import size_of
 KINDS = ("object", "top", "bottom", "dress", "shoes", "bag")
 MOST_OBJECTS = 12
 
-DETECTOR = Network(SHIPPED_WEIGHTS / "detector.onnx")
+DETECTOR = Network(SHIPPED_WEIGHTS / "object_finder.onnx")
 
 _CLOTHES = ("top", "bottom", "dress")
 _LEAST_SCORE, _SURE = 0.35, 0.6

@@ -38,7 +38,7 @@ class Models:
         if not any((folder / name).exists() or (folder / f"{name}.onnx").exists() for name in files):
             raise InvalidInputError(f"{folder} holds none of {', '.join(files)}")
         # No feature asks for these decoders, so an index keeps the user's own only if they are named here.
-        decoders = ("subject", "portrait_context", "detector")
+        decoders = ("subject", "portrait_context", "object_finder")
         own = [name for name in decoders if (folder / f"{name}.onnx").is_file()]
         return cls({}, folder.absolute()).including([*EVERYDAY, *own])
 

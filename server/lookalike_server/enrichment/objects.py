@@ -55,7 +55,7 @@ def object_queries(query: Query, collection: Backend) -> list[ObjectQuery]:
     if query.exclude_own_group:  # It counts for nothing in the ranking, but tells whose group to leave out.
         others.append(replace(example, weight=0))
     excluded = [*query.exclude_ids, *filter(None, [example.id])]
-    objects, things = [], detect(pixels, collection.models.including(["detector"])["detector"])
+    objects, things = [], detect(pixels, collection.models.including(["object_finder"])["object_finder"])
     if len(things) == 1 and max(np.subtract(things[0].box[2:], things[0].box[:2])) > _FILLING:
         things = []
     for found in things:

@@ -1,1 +1,1 @@
-"""Trains ``detector.onnx``, which finds the objects of a query."""
+"""Trains ``object_finder.onnx``, which finds the objects of a query."""

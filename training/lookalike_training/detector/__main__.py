@@ -1,4 +1,4 @@
-"""Label photos, train the detector and write ``detector.onnx``. A second run resumes the first."""
+"""Label photos, train the detector and write ``object_finder.onnx``. A second run resumes the first."""
 
 import argparse
 from pathlib import Path

@@ -1,4 +1,4 @@
-"""From labelled photos to ``detector.onnx``."""
+"""From labelled photos to ``object_finder.onnx``."""
 
 from collections.abc import Iterator, Sequence
 from pathlib import Path
