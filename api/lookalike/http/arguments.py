@@ -90,7 +90,7 @@ class Picture(_Sent):
     def argument(self) -> Any:
         if self.image is not None:
             return _file(self.image)
-        return Source(id=self.id or "", focus=self.focus and box_message(self.focus.argument()))
+        return Source(id=self.id or "", focus=box_message(self.focus.argument()) if self.focus else None)
 
 
 class PictureOrVectors(Picture):

@@ -43,6 +43,8 @@ _MIXED_DISTANCES = Difficulty(3, 2)
 """No index holds such a blend, and its features' distances have tails of different lengths."""
 _EMBEDDING, _USUAL_BLEND, _FEWER_LISTS = Difficulty(2.2, pool=0.45), Difficulty(1.3), 0.57
 """With an embedding or a refined blend, more candidates and fewer lists reach the same recall sooner."""
+_AGREEING_FROM = 0.7
+"""The influence from which the features in the space of sentences count as the whole ranking."""
 _SENTENCE_WITH_PARTS = Difficulty(1.5, 2.5)
 """Two indexes are asked, and parts are too many to scan them all."""
 _PROBES_FOR_PARTS = 0.65
@@ -182,17 +184,18 @@ def _lookup(
 ) -> Lookup:
     shares, specs = dict(ranking.shares), [ranking.specs[name] for name, _ in file.shares]
     causes = [KINDS[kind]]
-    if any(ranking.specs[name].parts for name in shares):
-        # A record's parts and its whole mostly agree, so each index's shortlist makes up for the other's.
-        causes = [_SENTENCE_WITH_PARTS if kind == "sentence" else KINDS[kind]]
-        if file.parts > 1:
-            causes.append(Difficulty(probes=_PROBES_FOR_PARTS, pool=file.parts**0.35))
+    # ``description`` and ``objects`` mostly agree, so each one's shortlist makes up for the other's.
+    agreeing = [influence for name, influence in ranking.influences.items() if ranking.specs[name].text]
+    if len(agreeing) > 1 and sum(agreeing) >= _AGREEING_FROM:
+        causes = [_SENTENCE_WITH_PARTS] if kind == "sentence" else causes
     elif file.shares != ranking.shares:
         # The more influence lies outside any one index, the further down each shortlist the hits are.
         causes += [_OTHER_WEIGHTS, Difficulty(candidates=1 / largest_influence**2)]
         # A blend's projection keeps little of a feature that had a small share.
         raised = min(max(1, *(shares.get(name, 0) / share for name, share in file.shares)), _OWN_INDEX_FROM)
         causes.append(Difficulty(candidates=raised**0.4))
+    if file.parts > 1:
+        causes.append(Difficulty(probes=_PROBES_FOR_PARTS, pool=file.parts**0.35))
     usual_blend = file.refined and file.shares == ranking.shares
     if lossy := sum(spec.length for spec in specs) > _LOSSY_FROM * file.dimensions and not usual_blend:
         causes.append(LOSSY_PROJECTION)
