@@ -36,7 +36,7 @@ lint: $(DEV)/.dev
 # Some hours on two cores, and 30 GB of disk. It needs LOOKALIKE_DATA, Node.js and Chromium.
 BENCHMARKS := \
 	ranking.default ranking.sheets ranking.features ranking.words ranking.palette ranking.description ranking.search_box \
-	ranking.objects search.parts ranking.tune ranking.evaluate ranking.each_object \
+	ranking.best ranking.objects search.parts ranking.tune ranking.evaluate ranking.each_object \
 	search.drift search.scale search.own_vectors search.peers search.live search.milvus \
 	building.builds building.decoding building.importing building.cluster building.watching \
 	serving.whole_job serving.load serving.memory serving.web serving.http_api serving.interfaces serving.soak \

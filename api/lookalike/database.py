@@ -16,7 +16,7 @@ from lookalike.calls.pictures import PictureCalls
 from lookalike.calls.records import RecordCalls
 from lookalike.calls.searches import SearchCalls
 from lookalike.calls.tuning import TuningCalls
-from lookalike.inputs import FilePath
+from lookalike.inputs import FilePath, Quality
 from lookalike.session import Session, require_full_package
 from lookalike.upkeep import UpkeepCalls
 from lookalike_client import Client, Tls
@@ -70,6 +70,7 @@ def open(
     folder: FilePath,
     *,
     create: bool | Literal["on_first_build"] = False,
+    quality: Quality | None = None,
     features: str | Sequence[str] | None = None,
     bins: tuple[int, int, int] | None = None,
     models: FilePath | None = None,
@@ -80,6 +81,7 @@ def open(
         folder: Where the index is, or ``milvus://HOST:PORT/NAME`` to read one that ``publish`` sent there.
         create: Make it if it is not there. "on_first_build" leaves that to the first ``index`` or
             ``import_parquet``, which then chooses its features.
+        quality: That of a new index: see ``Database.index``.
         features: What a new index holds, if not the default features. ``[]`` makes one for your own vectors.
         bins: A new index's histogram bins for hue, saturation and value.
         models: A folder with your own models, for a new index. For a published one, its models if they are
@@ -90,9 +92,12 @@ def open(
         InvalidRequestError: The folder holds something else, or a feature is unknown.
     """
     require_full_package("opening a folder")
+    from lookalike.local.building import features_of
     from lookalike.local.folder import Folder
     from lookalike.local.session import LocalSession
 
+    if quality:
+        features = features_of(quality, inputs.feature_names(features or ())) or None
     place = Folder(inputs.path_of(folder), _published_models(models))
     if place.is_published and not create and features is None and not bins:
         place.backend  # noqa: B018 - opening it checks the address
@@ -101,7 +106,7 @@ def open(
         place.create(names, bins, inputs.path_of(models) if models else None)
     elif features is not None or bins or models:
         raise InvalidInputError(
-            "features, bins and models are for create=True: change an index's own with `index`"
+            "quality, features, bins and models are for create=True: change an index's own with `index`"
         )
     elif not create:
         place.collection  # noqa: B018 - opening it checks that it is there

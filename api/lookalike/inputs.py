@@ -17,6 +17,7 @@ Canvas: TypeAlias = tuple[int, int] | int | str
 """``(1600, 900)`` or ``"1600x900"``. The layout "rows" can do with a width alone."""
 Format: TypeAlias = Literal["jpeg", "png", "webp", "avif"]
 Layout: TypeAlias = Literal["mosaic", "rows", "scatter"]
+Quality: TypeAlias = Literal["fast", "best"]
 Progress: TypeAlias = Callable[[str, int, int | None], object]
 """Is told the stage, how many of its pictures are done, and their total once that is known."""
 

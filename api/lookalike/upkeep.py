@@ -6,7 +6,7 @@ from typing import TYPE_CHECKING, Literal
 
 from lookalike import inputs
 from lookalike.calls.base import Calls
-from lookalike.inputs import FilePath, Progress
+from lookalike.inputs import FilePath, Progress, Quality
 from lookalike.results.publishing import PublishReport
 from lookalike.results.reports import BuildReport, WriteReport
 from lookalike.session import require_full_package
@@ -30,6 +30,7 @@ class UpkeepCalls(Calls):
         gps: bool | None = None,
         prune: bool = False,
         confirm: bool | Callable[[str], bool] = False,
+        quality: Quality | None = None,
         features: str | Sequence[str] = (),
         bins: tuple[int, int, int] | None = None,
         models: FilePath | None = None,
@@ -54,7 +55,10 @@ class UpkeepCalls(Calls):
             prune: Remove the records of files that are gone.
             confirm: Allow the removal of most records, or of those that may only be unreachable. A function
                 is asked the question.
-            features: Features to add, such as "description". This and the rest need an index's folder.
+            quality: A new index is "fast" by default. "best" finds far more, also by sentences and inside
+                pictures, and upgrades an existing index while that serves. It downloads a model, and takes
+                about 20 times as long. This and the rest need an index's folder.
+            features: Features to add, such as "ocr".
             bins: Histogram bins for hue, saturation and value. Changing them needs ``rebuild``.
             models: A folder with your own models.
             rebuild: Move the index to this version's models, features and weights.
@@ -85,7 +89,7 @@ class UpkeepCalls(Calls):
             gps=gps,
             prune=prune,
             confirm=confirm if callable(confirm) else lambda question: confirm,
-            features=inputs.feature_names(features),
+            features=building.features_of(quality, inputs.feature_names(features)),
             bins=bins,
             models=inputs.path_of(models) if models else None,
             rebuild=rebuild,

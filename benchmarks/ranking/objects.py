@@ -11,7 +11,6 @@ from pathlib import Path
 import numpy as np
 
 from benchmarks.harness import print_table, run_parts
-from benchmarks.ranking import scores
 from benchmarks.ranking.described import (
     WITH_OBJECTS,
     WITHOUT_OBJECTS,
@@ -20,15 +19,13 @@ from benchmarks.ranking.described import (
     example_of,
     index_of,
 )
-from benchmarks.ranking.description import OurSiglip, captioned, remembered
-from benchmarks.ranking.photos import holidays
 from lookalike_core.arrays import Floats
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.evaluation.scores import score_distances
 from lookalike_indexer.queries import Example
-from lookalike_vision.features import DEFAULT_FEATURES, FEATURES
-from lookalike_vision.features.metrics import Metric, unit
-from lookalike_vision.features.parts import BestPart
+from lookalike_indexer.schema.columns import built_in_spec
+from lookalike_vision.features import DEFAULT_FEATURES, FEATURES, Bins
+from lookalike_vision.features.metrics import unit
 from lookalike_vision.geometry import Box
 from tests.fixtures.data import data_folder
 
@@ -154,7 +151,7 @@ def logos() -> None:
 
 
 def own_weights(names: tuple[str, ...]) -> dict[str, float]:
-    return {name: FEATURES[name].weight for name in names}
+    return {name: built_in_spec(name, Bins(), names).weight for name in names}
 
 
 def sentences() -> None:
@@ -192,44 +189,6 @@ def sentences() -> None:
     print_table("Sentences, without and with `objects`", header, rows)
 
 
-def wholes() -> None:
-    """What rankings of whole pictures, and captions, gain or lose."""
-    cars, grocery = sorted(data_folder("cars").glob("*/*.*")), scores.products("grocery")
-    sets = [
-        (scores.holidays_queries(), holidays()),
-        *((one[::3], one) for one in (grocery, scores.products("clothing"), cars)),
-        (grocery, scores.products("catalogue")),
-    ]
-    codes = {path: one for _, among in sets for path, one in zip(among, described(among), strict=True)}
-    (photos, captions), ours = captioned(), OurSiglip()
-    texts = remembered(f"{ours.fingerprint}-texts", ours.text, captions)
-    rows = []
-    for name, features in (("Without `objects`", WITHOUT_OBJECTS), ("With", WITH_OBJECTS)):
-        rows.append([name])
-        for queries, among in sets:
-            index = index_of(map(codes.get, among), features)
-            distances, _ = searched(index, [example_of(index, codes[one]) for one in queries])
-            right = np.array([*map(scores.label, queries)])[:, None] == np.array([*map(scores.label, among)])
-            own = np.array([*map(str, queries)])[:, None] == np.array([*map(str, among)])
-            found = score_distances(distances, right, own)
-            rows[-1].append(float((found.average_precision if own.any() else found.first_is_right).mean()))
-        # As a search does, but with the sentences' vectors computed only once.
-        stored = [one for _, one in described(photos)]
-        distances = sum(
-            plain(feature).distances([one[feature] for one in stored], texts)
-            for feature in features
-            if FEATURES[feature].text
-        )
-        rows[-1].append(float(np.mean(distances.argmin(axis=0) == np.arange(len(texts)))))
-    header = ["", "Holidays", "Grocery", "Clothing", "Cars", "Catalogue first", "Caption first"]
-    print_table("Whole pictures", header, rows)
-
-
-def plain(feature: str) -> Metric:
-    metric = FEATURES[feature].metric
-    return BestPart(metric, 768) if FEATURES[feature].parts else metric
-
-
 def building() -> None:
     """Processor time to describe a photo, in turns."""
     files, taken = [path.read_bytes() for path in list(boxed("objects"))[:31]], np.zeros((31, 2))
@@ -245,4 +204,4 @@ def building() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(logos, sentences, wholes, building)
+    run_parts(logos, sentences, building)

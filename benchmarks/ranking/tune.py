@@ -30,7 +30,7 @@ def labelled(name: str, quality: str) -> Path:
         index_of(name).snapshot(folder)
     with lookalike.open(folder) as db:
         if quality == "best" and "description" not in db.info().features:
-            db.index(features="description")
+            db.index(quality="best")
     return folder
 
 

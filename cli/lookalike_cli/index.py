@@ -22,6 +22,13 @@ def index(
     index: options.LocalIndex = None,
     server: options.Server = None,
     collection: options.Collection = None,
+    quality: Annotated[
+        Literal["fast", "best"] | None,
+        Option(
+            help="best finds far more, also by sentences, with a downloaded model and in 20 times the time."
+            " It also upgrades an index.  [default: fast]"
+        ),
+    ] = None,
     features: Annotated[
         list[str] | None,
         Option(metavar="NAME,...", help="Features to hold, or to add.  [default: color,salient,content]"),
@@ -90,6 +97,7 @@ def index(
             gps=gps,
             prune=prune,
             confirm=yes or (not watch and asking(bar)),
+            quality=quality,
             features=",".join(features or ()),
             bins=parsing.numbers(bins, ",", 3, "8,12,3") if bins else None,
             models=models,

@@ -113,6 +113,7 @@ def serve(
 def collections(
     server: options.Server = None,
     create: Annotated[str | None, Option(metavar="NAME", help="First make an empty collection.")] = None,
+    quality: Annotated[Literal["fast", "best"] | None, Option(help="That one's, as for index.")] = None,
     features: Annotated[str, Option(metavar="NAME,...", help="What that holds, if not the defaults.")] = "",
     drop: Annotated[str | None, Option(metavar="NAME", help="First remove a collection, for good.")] = None,
     as_json: options.Json = False,
@@ -122,7 +123,7 @@ def collections(
         if drop is not None:
             db.drop_collection(drop)
         if create is not None:
-            db.create_collection(create, features=features)
+            db.create_collection(create, quality=quality, features=features)
         counts = db.collections()
     fields = {"collections": [{"name": name, "count": count} for name, count in counts.items()]}
     rows = [(name, "unreadable" if count is None else count) for name, count in counts.items()]

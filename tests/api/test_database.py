@@ -90,7 +90,7 @@ def test_pages_follow_each_other(db):
         (lambda db: db.search(stored("nobody")), lookalike.NotFoundError, "nobody"),
         (lambda db: db.search(stored("\ud800")), lookalike.InvalidRequestError, "surrogates"),
         (lambda db: db.search(b"junk"), lookalike.UnreadablePictureError, "not a picture"),
-        (lambda db: db.search(describe="a dog"), lookalike.InvalidRequestError, "--features description"),
+        (lambda db: db.search(describe="a dog"), lookalike.InvalidRequestError, "--quality best"),
         (lambda db: db.upsert(vectors={"mine": [1]}, id="a"), lookalike.InvalidRequestError, "mine"),
         (
             lambda db: db.update_metadata("coffee", {"exif": {"iso": 1}}),

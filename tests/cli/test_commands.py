@@ -202,4 +202,4 @@ def test_the_version_is_shown():
 def test_keywords_that_find_nothing_point_to_descriptions(built_index):
     done = CliRunner().invoke(app, ["search", "--text", "a dog on a beach", "--index", str(built_index)])
     assert done.stdout == "No hits.\n"
-    assert "--features description" in done.stderr and "--describe" in done.stderr
+    assert "--quality best" in done.stderr and "--describe" in done.stderr

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 
 from lookalike import inputs
 from lookalike.calls.base import Calls
+from lookalike.v1 import collections_pb2
 from lookalike_core.checking import checked
 
 
@@ -18,9 +19,14 @@ class CollectionCalls(Calls):
         return {one.name: None if one.HasField("error") else one.count for one in listed}
 
     @checked
-    def create_collection(self, name: str, *, features: str | Sequence[str] = ()) -> None:
+    def create_collection(
+        self, name: str, *, quality: inputs.Quality | None = None, features: str | Sequence[str] = ()
+    ) -> None:
         """Make an empty collection on a server. ``connect(..., collection=name)`` then reaches it."""
-        self._session.client.create_collection(name, features=inputs.feature_names(features))
+        request = collections_pb2.CreateCollectionRequest(
+            name=name, quality=inputs.enum("quality", quality), features=inputs.feature_names(features)
+        )
+        self._session.client.call("CreateCollection", request)
 
     @checked
     def drop_collection(self, name: str) -> None:

@@ -17,12 +17,13 @@ from lookalike.session import Session
 from lookalike_core.errors import InvalidInputError
 from lookalike_core.limits import require_between
 from lookalike_indexer.building import BuildOptions, IdFrom, Summary, checked_roots
+from lookalike_indexer.collection import Collection
 from lookalike_indexer.configuring.reconfiguring import Reconfigured
 from lookalike_indexer.metadata_files.catalog import Catalog
 from lookalike_indexer.schema.columns import columns_for
 from lookalike_indexer.sources.walking import File, walk
 from lookalike_indexer.syncing.sending import mirrored, sync
-from lookalike_vision.features import DEFAULT_FEATURES, Bins
+from lookalike_vision.features import DEFAULT_FEATURES, QUALITIES, Bins
 from lookalike_vision.models import Models
 
 
@@ -54,6 +55,11 @@ class Build:
         return bool(self.features or self.bins or self.models or self.rebuild)
 
 
+def features_of(quality: str | None, named: Sequence[str]) -> Sequence[str]:
+    """A quality's features and those that are named. Empty for the defaults, which change no index."""
+    return (*QUALITIES[quality], *named) if quality and (named or quality != "fast") else named
+
+
 def run(build: Build, session: Session) -> BuildReport:
     if not (build.paths or build.changes_features):
         raise InvalidInputError("name a folder or a file to index")
@@ -74,8 +80,9 @@ def run(build: Build, session: Session) -> BuildReport:
         "Indexing",
         lambda: sum(isinstance(one, File) for one in walk(roots, exclude=build.exclude)),
     )
-    first = replace(options, prune=prunes)
+    first, is_first = replace(options, prune=prunes), False
     if folder := session.folder if isinstance(session, LocalSession) else None:
+        is_first = not (build.features or Collection.exists(folder.path))
         summary, changed = _into_folder(build, folder, first, counted)
     elif build.changes_features or build.scheduler:
         raise InvalidInputError(
@@ -87,7 +94,7 @@ def run(build: Build, session: Session) -> BuildReport:
             None,
         )
     if not (build.watch and summary):
-        return build_report(summary, changed)
+        return build_report(summary, changed, suggests_best=is_first)
 
     from lookalike_indexer.watching import watch
 

@@ -5,6 +5,11 @@ from lookalike_indexer.building import Summary
 from lookalike_indexer.configuring.reconfiguring import Reconfigured
 from lookalike_indexer.writing.upserts import Upserted
 
+_OTHER_QUALITY = (
+    "This index is fast. `--quality best` finds far more, also by sentences and inside pictures:"
+    " it downloads 1.5 GB once, and takes about 20 times as long"
+)
+
 
 def write_report(done: Upserted) -> WriteReport:
     return WriteReport(
@@ -12,10 +17,14 @@ def write_report(done: Upserted) -> WriteReport:
     )
 
 
-def build_report(summary: Summary | None, changed: Reconfigured | None) -> BuildReport:
+def build_report(
+    summary: Summary | None, changed: Reconfigured | None, *, suggests_best: bool = False
+) -> BuildReport:
     """``summary`` is None where no files were named, and ``changed`` where no feature was to change."""
     lines = [str(summary)] if summary else []
     summary = summary or Summary()
+    if suggests_best and summary.added:
+        lines.append(_OTHER_QUALITY)
     if changed is None:
         return BuildReport(summary.as_dict(), lines, summary.warnings())
     summary.failed += changed.failed

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from lookalike.v1 import picture_pb2 as lookalike_dot_v1_dot_picture__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1elookalike/v1/collections.proto\x12\x0clookalike.v1\x1a\x1alookalike/v1/picture.proto\"a\n\nCollection\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\x04\x12\"\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x13.lookalike.v1.Error\x12\x12\n\nis_default\x18\x04 \x01(\x08\"\x18\n\x16ListCollectionsRequest\"H\n\x17ListCollectionsResponse\x12-\n\x0b\x63ollections\x18\x01 \x03(\x0b\x32\x18.lookalike.v1.Collection\"9\n\x17\x43reateCollectionRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08\x66\x65\x61tures\x18\x02 \x03(\t\"%\n\x15\x44ropCollectionRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x18\n\x16\x44ropCollectionResponseb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1elookalike/v1/collections.proto\x12\x0clookalike.v1\x1a\x1alookalike/v1/picture.proto\"a\n\nCollection\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05\x63ount\x18\x02 \x01(\x04\x12\"\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x13.lookalike.v1.Error\x12\x12\n\nis_default\x18\x04 \x01(\x08\"\x18\n\x16ListCollectionsRequest\"H\n\x17ListCollectionsResponse\x12-\n\x0b\x63ollections\x18\x01 \x03(\x0b\x32\x18.lookalike.v1.Collection\"\xc1\x01\n\x17\x43reateCollectionRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x10\n\x08\x66\x65\x61tures\x18\x02 \x03(\t\x12>\n\x07quality\x18\x03 \x01(\x0e\x32-.lookalike.v1.CreateCollectionRequest.Quality\"F\n\x07Quality\x12\x17\n\x13QUALITY_UNSPECIFIED\x10\x00\x12\x10\n\x0cQUALITY_FAST\x10\x01\x12\x10\n\x0cQUALITY_BEST\x10\x02\"%\n\x15\x44ropCollectionRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x18\n\x16\x44ropCollectionResponseb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -38,10 +38,12 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_LISTCOLLECTIONSREQUEST']._serialized_end=199
   _globals['_LISTCOLLECTIONSRESPONSE']._serialized_start=201
   _globals['_LISTCOLLECTIONSRESPONSE']._serialized_end=273
-  _globals['_CREATECOLLECTIONREQUEST']._serialized_start=275
-  _globals['_CREATECOLLECTIONREQUEST']._serialized_end=332
-  _globals['_DROPCOLLECTIONREQUEST']._serialized_start=334
-  _globals['_DROPCOLLECTIONREQUEST']._serialized_end=371
-  _globals['_DROPCOLLECTIONRESPONSE']._serialized_start=373
-  _globals['_DROPCOLLECTIONRESPONSE']._serialized_end=397
+  _globals['_CREATECOLLECTIONREQUEST']._serialized_start=276
+  _globals['_CREATECOLLECTIONREQUEST']._serialized_end=469
+  _globals['_CREATECOLLECTIONREQUEST_QUALITY']._serialized_start=399
+  _globals['_CREATECOLLECTIONREQUEST_QUALITY']._serialized_end=469
+  _globals['_DROPCOLLECTIONREQUEST']._serialized_start=471
+  _globals['_DROPCOLLECTIONREQUEST']._serialized_end=508
+  _globals['_DROPCOLLECTIONRESPONSE']._serialized_start=510
+  _globals['_DROPCOLLECTIONRESPONSE']._serialized_end=534
 # @@protoc_insertion_point(module_scope)

@@ -7,9 +7,16 @@ import builtins
 import collections.abc
 import google.protobuf.descriptor
 import google.protobuf.internal.containers
+import google.protobuf.internal.enum_type_wrapper
 import google.protobuf.message
 import lookalike.v1.picture_pb2
+import sys
 import typing
+
+if sys.version_info >= (3, 10):
+    import typing as typing_extensions
+else:
+    import typing_extensions
 
 DESCRIPTOR: google.protobuf.descriptor.FileDescriptor
 
@@ -77,10 +84,32 @@ class CreateCollectionRequest(google.protobuf.message.Message):
 
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 
+    class _Quality:
+        ValueType = typing.NewType("ValueType", builtins.int)
+        V: typing_extensions.TypeAlias = ValueType
+
+    class _QualityEnumTypeWrapper(google.protobuf.internal.enum_type_wrapper._EnumTypeWrapper[CreateCollectionRequest._Quality.ValueType], builtins.type):
+        DESCRIPTOR: google.protobuf.descriptor.EnumDescriptor
+        QUALITY_UNSPECIFIED: CreateCollectionRequest._Quality.ValueType  # 0
+        QUALITY_FAST: CreateCollectionRequest._Quality.ValueType  # 1
+        """The default features."""
+        QUALITY_BEST: CreateCollectionRequest._Quality.ValueType  # 2
+        """Also "description" and "objects". The server downloads their model once."""
+
+    class Quality(_Quality, metaclass=_QualityEnumTypeWrapper): ...
+    QUALITY_UNSPECIFIED: CreateCollectionRequest.Quality.ValueType  # 0
+    QUALITY_FAST: CreateCollectionRequest.Quality.ValueType  # 1
+    """The default features."""
+    QUALITY_BEST: CreateCollectionRequest.Quality.ValueType  # 2
+    """Also "description" and "objects". The server downloads their model once."""
+
     NAME_FIELD_NUMBER: builtins.int
     FEATURES_FIELD_NUMBER: builtins.int
+    QUALITY_FIELD_NUMBER: builtins.int
     name: builtins.str
     """1 to 64 lower-case letters, digits, "-", "_" and ".", of which the first is a letter or a digit."""
+    quality: global___CreateCollectionRequest.Quality.ValueType
+    """It holds this quality's features too."""
     @property
     def features(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """Default: the default features."""
@@ -90,8 +119,9 @@ class CreateCollectionRequest(google.protobuf.message.Message):
         *,
         name: builtins.str = ...,
         features: collections.abc.Iterable[builtins.str] | None = ...,
+        quality: global___CreateCollectionRequest.Quality.ValueType = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["features", b"features", "name", b"name"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["features", b"features", "name", b"name", "quality", b"quality"]) -> None: ...
 
 global___CreateCollectionRequest = CreateCollectionRequest
 

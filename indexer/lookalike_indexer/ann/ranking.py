@@ -1,6 +1,7 @@
 """Weighted blends of features, and which of them get a vector index."""
 
 import math
+import zlib
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
@@ -55,6 +56,11 @@ class Ranking:
     def key(self) -> str:
         """Names its vector index, which also serves other shares of the same features."""
         return "+".join(self.features)
+
+    @cached_property
+    def centres(self) -> int:
+        """A checksum of its features' centres, on which its points depend."""
+        return zlib.crc32(b"".join(self.specs[name].centre for name in self.features))
 
     @cached_property
     def spread(self) -> float:

@@ -119,15 +119,17 @@ def planned(now: Settings, names: Iterable[str], bins: Bins, models: Models, *, 
     describer = Describer(bins, (), models)
     specs: dict[str, FeatureSpec] = {}
     for name in (name for name in FEATURES if name in names):
-        spec, used = built_in_spec(name, bins), RECIPES[name].models
+        spec, used = built_in_spec(name, bins, names), RECIPES[name].models
         if (held := now.specs.get(name)) and not renew:
             if not reweigh:
                 spec = replace(held, length=spec.length)
             elif all(_same_model(now, models, model) for model in used):
                 # It is not computed anew, and this version's spread holds only for this version's models.
-                spec = replace(spec, code=held.code, spread=held.spread if used else spec.spread)
+                spread = held.spread if used else spec.spread
+                spec = replace(spec, code=held.code, spread=spread, centred=held.centred)
         specs[name] = spec
     columns = {name: _column(now, name, describer.fingerprint(name), specs.get(name)) for name in names}
+    specs |= {name: one.uncentred for name, one in specs.items() if columns[name] != now.columns.get(name)}
     copies = {name: copy_name(name, models) for name in models.paths}
     return with_own_features(
         Settings(bins, columns, copies, specs, DEFAULT_FEATURES if renew else now.defaults), now

@@ -55,7 +55,8 @@ def gains(settings: Settings) -> list[Gain]:
         for name in _new_defaults(settings)
     ]
     held = [spec for spec in settings.specs.values() if spec.source == "built_in" and spec.name in FEATURES]
-    if not found and any(spec != built_in_spec(spec.name, settings.bins) for spec in held):
+    names = [spec.name for spec in held]
+    if not found and any(spec.uncentred != built_in_spec(spec.name, settings.bins, names) for spec in held):
         found.append(
             Gain("ranking", "new indexes weigh or store features better: run `lookalike index --rebuild`")
         )
@@ -136,7 +137,7 @@ def switch(store: Store, now: Settings, target: Settings, options: BuildOptions)
                 planning.retire_models(store, now)
                 writer.switch_to(_with_latest(target, writer.settings))
                 writer.save_next_settings(None)
-                writer.measure_spreads()
+                writer.measure_features()
                 break
     result.added = [name for name in changed if name not in now.columns]
     result.recomputed = [name for name in changed if name in now.columns]

@@ -55,13 +55,14 @@ def wanted_rankings(reader: Reader) -> list[Ranking]:
 
 
 def needs_training(reader: Reader, ranking: Ranking, file: IndexFile | None) -> bool:
-    """Whether a ranking's index is missing, or was trained on other rows or weights than there are now."""
+    """Whether a ranking's index is missing, or was trained on other rows, weights or centres."""
     if file is None or not is_current(reader, file) or reader.next_row > file.retrain_at_row:
         return True
     count = min(map(reader.count_of, ranking.features))
     changes = (now / then for (_, now), (_, then) in zip(ranking.shares, file.shares, strict=True))
     return (
         file.dimensions != ranking.short_dimensions
+        or file.centres != ranking.centres
         or count > 2 * file.trained_size + SCANNED_BELOW
         or count < (1 - _MOST_DELETED) * file.size
         or any(not 1 / _MOST_SHARE_CHANGE < change < _MOST_SHARE_CHANGE for change in changes)

@@ -120,6 +120,7 @@ class _Renewal:
             lists=lists,
             dimensions=ranking.short_dimensions,
             retrain_at_row=self._retrain_at_row,
+            centres=ranking.centres,
         )
         return self._filled(index, ranking, np.sort(shuffled[clustered_rows:]), empty)
 

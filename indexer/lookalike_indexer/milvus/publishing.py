@@ -361,7 +361,8 @@ def _same_columns(first: Settings, second: Settings) -> bool:
 
     def shape(settings: Settings) -> object:
         specs = {
-            name: (spec.length, spec.distance, spec.code, spec.parts) for name, spec in settings.specs.items()
+            name: (spec.length, spec.distance, spec.code, spec.parts, spec.centre)
+            for name, spec in settings.specs.items()
         }
         return settings.columns, specs
 

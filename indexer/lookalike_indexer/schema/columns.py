@@ -1,6 +1,6 @@
 """What this version can compute from a picture's pixels and store with its row."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Collection, Iterable
 from dataclasses import dataclass
 from functools import partial
 
@@ -11,7 +11,7 @@ from lookalike_core.errors import InvalidInputError, UnavailableError
 from lookalike_indexer.filters import keywords, triples
 from lookalike_indexer.schema.settings import FeatureSpec
 from lookalike_vision import ocr, relations
-from lookalike_vision.features import FEATURES, Bins, Feature, ImageContext
+from lookalike_vision.features import FEATURES, TEXT_FEATURE, Bins, Feature, ImageContext
 from lookalike_vision.features.parts import BestPart
 from lookalike_vision.signature import signature
 
@@ -37,20 +37,22 @@ class Recipe:
     """The lines of text in a stored value, in reading order. Its ``terms`` are then their keywords."""
 
 
-def built_in_spec(name: str, bins: Bins) -> FeatureSpec:
-    """A built-in feature as a new index of this version stores and weighs it."""
+def built_in_spec(name: str, bins: Bins, beside: Collection[str] = ()) -> FeatureSpec:
+    """A built-in feature as a new index of this version stores and weighs it, ``beside`` other columns."""
     feature = FEATURES[name]
+    lower = feature.weight_beside_text if TEXT_FEATURE.name in beside else None
     return FeatureSpec(
         name=name,
         length=feature.dimensions(bins),
         distance=feature.metric.distance,
         code=feature.metric.code,
         spread=feature.spread,
-        weight=feature.weight,
+        weight=lower or feature.weight,
         source="built_in",
         short_dimensions=feature.short_dimensions,
         clustered=feature.clustered,
         parts=bool(feature.parts),
+        centred=feature.centred,
     )
 
 

@@ -6,12 +6,13 @@ from pathlib import Path
 from typing import Any, Literal, TypeAlias
 
 import msgspec
+import numpy as np
 from msgspec.structs import replace
 
 from lookalike_indexer.schema.memo import Memo
 from lookalike_vision.features import FEATURES, Bins
 from lookalike_vision.features.feature import TextEncoder
-from lookalike_vision.features.metrics import Metric, metric_for
+from lookalike_vision.features.metrics import CentredCosine, Metric, metric_for
 from lookalike_vision.features.own_model import ModelInput
 from lookalike_vision.features.parts import BestPart
 from lookalike_vision.models import EVERYDAY
@@ -51,11 +52,25 @@ class FeatureSpec(msgspec.Struct, frozen=True, kw_only=True, dict=True):
     """The features that it is derived from, by a ``LearnedMap`` that is stored with its column."""
     parts: bool = False
     """Whether a record has several vectors, each with a box. Its metric is then a ``BestPart``."""
+    centred: bool = False
+    """Whether pictures are compared as seen from ``centre``."""
+    centre: bytes = b""
+    """About the mean of its vectors, as float32s. Empty until that is measured."""
+    centre_row: int = 0
+    """The index's next row when the mean was last measured."""
 
     @cached_property
     def metric(self) -> Metric:
+        """It compares pictures. Sentences lie elsewhere, and are compared by that of ``uncentred``."""
         metric = metric_for(self.distance, self.code)
+        if self.centre:
+            metric = CentredCosine(self.code, np.frombuffer(self.centre, "<f4"))
         return BestPart(metric, self.length) if self.parts else metric
+
+    @cached_property
+    def uncentred(self) -> "FeatureSpec":
+        """As it is before its mean has been measured."""
+        return replace(self, centre=b"", centre_row=0)
 
     @property
     def text(self) -> TextEncoder | None:

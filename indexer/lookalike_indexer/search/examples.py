@@ -18,7 +18,7 @@ from lookalike_indexer.queries import Example
 from lookalike_indexer.schema.settings import FeatureSpec, Settings
 from lookalike_indexer.sources import files
 from lookalike_indexer.storage.rows import RowReader
-from lookalike_vision.features import TEXT_FEATURE, ImageContext
+from lookalike_vision.features import ImageContext
 
 _describing = threading.Semaphore(CORES)
 """Bounds the memory that networks take. Decoding stays outside it, since a large picture may wait there."""
@@ -97,7 +97,7 @@ def sentence_vectors(sentences: Sequence[str], settings: Settings, folder: Path)
     if not ((spec := settings.text_feature) and spec.text):
         raise InvalidInputError(
             "the index can't be searched by description yet:"
-            f" run `lookalike index --features {TEXT_FEATURE.name}`,"
+            " run `lookalike index --quality best`,"
             " or search its names and tags for keywords with `--text`"
         )
     return spec.text.embed(Describer.of(settings, folder, [spec.name]).models, sentences)

@@ -136,7 +136,7 @@ def _of_examples(query: Query, reader: RowReader, folder: Path) -> Scorer:
 
 def _with_sentences(scorer: Scorer | None, sentences: Weighted, reader: RowReader) -> Scorer:
     """A sentence's distance is the mean over the features in its space: whole pictures, and their parts."""
-    main, *more = specs = [spec for spec in reader.settings.specs.values() if spec.text]
+    main, *more = specs = [spec.uncentred for spec in reader.settings.specs.values() if spec.text]
     assert main.text
     if scorer:
         # A sentence is about as far from every picture, so its distances are stretched to vary as much as a
@@ -153,7 +153,10 @@ def _with_sentences(scorer: Scorer | None, sentences: Weighted, reader: RowReade
     first, *others = scorer.points
     for name, share in first.ranking.shares:
         if name in centres:
-            centres[name] = first.centres[name] + centres[name] / len(specs) / share
+            # Centring stretches the stored points, and with them the differences in a sentence's distances.
+            mean = np.frombuffer(reader.settings.specs[name].centre, "<f4")
+            scale = np.sqrt(1 - mean @ mean) / len(specs) / share
+            centres[name] = first.centres[name] + centres[name] * scale
     point = QueryPoint(first.ranking, {**first.centres, **centres}, "examples and sentence")
     return Scorer([*scorer.terms, *terms], [point, *others])
 

@@ -37,6 +37,8 @@ class IndexFile(msgspec.Struct, frozen=True, kw_only=True, cache_hash=True):
     """The share of sample searches that had to widen when it was newly trained."""
     parts: float = 1.0
     """How many vectors it holds for a row, on average."""
+    centres: int = 0
+    """``Ranking.centres`` when it was trained."""
 
     def damage(self, folder: Path) -> str | None:
         """What is wrong with its files, if anything. FAISS itself would load a flipped bit unnoticed."""

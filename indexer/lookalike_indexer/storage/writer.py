@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from lookalike_core.errors import UnavailableError
 from lookalike_indexer.records import Record
-from lookalike_indexer.schema import spread
+from lookalike_indexer.schema import centring, spread
 from lookalike_indexer.schema.settings import Column, Settings
 from lookalike_indexer.storage import layout, postings
 from lookalike_indexer.storage.index_files import Indexes
@@ -159,13 +159,18 @@ class Writer(Reader):
         for row, record in self.records():
             self._post(row, [*layout.terms_of(record), *self.column_terms(row)], present=True)
 
-    def measure_spreads(self) -> None:
-        """Measure the spread of each of the user's features whose vectors have doubled in number."""
+    def measure_features(self) -> None:
+        """Measure the spreads and the centres of those features that have enough new vectors."""
         specs = self.settings.specs
         measured = {
             name: spread.measured(spec, self.sample(name, spread.SAMPLE), count)
             for name, spec in specs.items()
             if spread.is_due(spec, count := self.count_of(name))
+        }
+        measured |= {
+            name: centring.measured(spec, self.sample(name, centring.SAMPLE), self.next_row)
+            for name, spec in specs.items()
+            if spec.centred and centring.is_due(spec, self.count_of(name), self.next_row)
         }
         if measured:
             self.save_settings(replace(self.settings, specs=specs | measured))
@@ -180,7 +185,7 @@ class Writer(Reader):
             self.put_meta(layout.stamp_key(block), os.urandom(8))
         if self._added_rows:
             self.put_meta(b"next_row", b"%d" % self.next_row)
-            self.measure_spreads()
+            self.measure_features()
 
     def _put_derived(self, rows: list[int]) -> None:
         """A record whose vectors change gets a new row, so this keeps derived features current."""

@@ -88,7 +88,7 @@ def add_tuned(store: Store, learned: LearnedMap, learned_with: Settings) -> None
         writer.save_map(TUNED, column, packed)
         now = writer.settings
         writer.switch_to(replace(now, specs=now.specs | {TUNED: spec}, columns=now.columns | {TUNED: column}))
-        writer.measure_spreads()
+        writer.measure_features()
 
 
 def require_free_name(settings: Settings) -> None:

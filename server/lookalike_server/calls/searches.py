@@ -24,7 +24,6 @@ from lookalike_server.enrichment.objects import object_queries
 from lookalike_server.enrichment.pictures import IndexedPicture
 from lookalike_server.found import Found
 from lookalike_server.messages import searches, status
-from lookalike_vision.features import TEXT_FEATURE
 
 _Encode: TypeAlias = Callable[[Found], Any]
 _Waiting: TypeAlias = tuple[Query, Enricher | None, _Encode | None, Context]
@@ -156,7 +155,7 @@ class SearchCalls(Calls):
 
     def _keyword_advice(self) -> str:
         can_describe = self.collection.settings.text_feature
-        first = "" if can_describe else f"run `lookalike index --features {TEXT_FEATURE.name}`, and then "
+        first = "" if can_describe else "run `lookalike index --quality best`, and then "
         printed = " and in print" if text_prefixes(self.collection.settings) else ""
         more = "" if printed else f" The feature {OCR} adds those in print."
         return (

@@ -22,9 +22,9 @@ from lookalike_server.calls.base import Resources
 from lookalike_server.hosting.access import NAME, Grant
 from lookalike_server.hosting.collection_folder import CollectionFolder
 from lookalike_server.hosting.monitoring import log_internal_error, logger
-from lookalike_server.messages import status
+from lookalike_server.messages import parsing, status
 from lookalike_server.service import Service
-from lookalike_vision.features import DEFAULT_FEATURES
+from lookalike_vision.features import DEFAULT_FEATURES, QUALITIES
 
 _READ_ALL = Grant(may_write=False)
 
@@ -137,7 +137,8 @@ class Registry:
         if name in self._named:
             raise AlreadyExistsError(f"there is a collection {name!r} already")
         folder.names()  # Those that are there already take their places first.
-        folder.create(name, request.features or DEFAULT_FEATURES)
+        features = *QUALITIES.get(parsing.choice(request.Quality, request.quality), ()), *request.features
+        folder.create(name, features or DEFAULT_FEATURES)
         return collections_pb2.Collection(name=name, is_default=name == self.default(grant))
 
     def drop_collection(

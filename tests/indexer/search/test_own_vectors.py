@@ -114,7 +114,7 @@ def test_vectors_blend_with_a_picture(collection, photos):
         ({"examples": [Example(image=b"")]}, "no feature that is computed from pictures"),
         ({"examples": [Example(vectors={"mien": [1, 2]})]}, "no feature 'mien'; it has mine"),
         ({"examples": [Example(vectors={"mine": ["a", "b"]})]}, "the vector for mine can't be used"),
-        ({"examples": [Example(description="a dog")]}, "--features description"),
+        ({"examples": [Example(description="a dog")]}, "--quality best"),
         ({"examples": [], "colors": [((0, 0, 0), None)]}, "--features color"),
     ],
 )

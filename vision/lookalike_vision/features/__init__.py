@@ -16,7 +16,9 @@ FEATURES = {
     for feature in (HISTOGRAM, COLOR, SALIENT, CONTENT, WORDS, SEMANTIC, DESCRIPTION, OBJECTS)
 }
 DEFAULT_FEATURES = ("color", "salient", "content")
+QUALITIES = {"fast": DEFAULT_FEATURES, "best": (*DEFAULT_FEATURES, "description", "objects")}
+"""The features that each ``--quality`` builds."""
 TEXT_FEATURE = next(feature for feature in FEATURES.values() if feature.text)
 """The one to suggest for searching by sentences, and to score labels with."""
 
-__all__ = ["DEFAULT_FEATURES", "FEATURES", "TEXT_FEATURE", "Bins", "Feature", "ImageContext"]
+__all__ = ["DEFAULT_FEATURES", "FEATURES", "QUALITIES", "TEXT_FEATURE", "Bins", "Feature", "ImageContext"]

@@ -17,6 +17,7 @@ LARGEST_NUMBER = 1e15
 """Under the dot product and Euclidean distance. The squares of larger ones would overflow."""
 
 _ONE, _ROUNDING = np.array(1, np.float32), np.array(1e-5, np.float32)
+_CENTRED_ROUNDING = 30 * _ROUNDING
 _EXACT_UP_TO = 64
 _PACKED_AT_ONCE = 32
 """So many vectors stay in the processor's cache."""
@@ -117,6 +118,36 @@ class Cosine(Metric):
             return distances
 
         return measure
+
+
+class CentredCosine(Cosine):
+    """The cosine as seen from a centre, such as a collection's mean. The stored vectors are not changed.
+
+    Embeddings of similar pictures share most of their length. Without that common part, what tells the
+    pictures apart counts for more.
+    """
+
+    def __init__(self, code: str, centre: Floats) -> None:
+        """``centre`` is shorter than 1."""
+        super().__init__(code)
+        self._centre = centre
+
+    def measure_from(self, queries: Floats) -> Measure:
+        directions, centre = self.embed(queries), self._centre
+        prepared = self._code.prepare(np.vstack([centre, directions]))
+        offsets, constant = directions @ centre, 1 + centre @ centre
+
+        def measure(table: Bytes) -> Floats:
+            # For a stored x of length 1, |x - centre|^2 is 1 + |centre|^2 - 2 x . centre.
+            products = self._code.products(table, prepared)
+            distances = _ONE - (products[:, 1:] - offsets) / np.sqrt(constant - 2 * products[:, :1])
+            distances[distances < _CENTRED_ROUNDING] = 0
+            return distances if queries.ndim == 2 else distances[:, 0]
+
+        return measure
+
+    def embed(self, vectors: Floats) -> Floats:
+        return unit(vectors - self._centre)
 
 
 class Dot(Metric):
