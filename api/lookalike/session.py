@@ -103,13 +103,14 @@ class Session:
         return reply if reply.hits else self.client.call("Search", request)
 
     def search_many(
-        self, examples: Sequence[ExampleFields], options: Options
+        self, searches: Sequence[Sequence[ExampleFields]], options: Options, enrichment: Options
     ) -> Sequence[SearchReply | LookalikeError]:
-        """A search by each example."""
-        shared, batch = search_request(**options), search_pb2.BatchSearchRequest()
-        for example in examples:
+        """A search by each list of examples."""
+        shared, batch = search_request(**options, **enrichment), search_pb2.BatchSearchRequest()
+        for examples in searches:
             (request := batch.searches.add()).CopyFrom(shared)
-            add_example(request, example)
+            for example in examples:
+                add_example(request, example.copy())
         results = self.client.call("BatchSearch", batch).results
         return [item_error(one.error) if one.HasField("error") else one.response for one in results]
 

@@ -83,6 +83,9 @@ def search(
     collapse: Annotated[
         bool, Option("--collapse-duplicates", help="One hit for each set of copies.")
     ] = False,
+    diversity: Annotated[
+        float | None, Option(metavar="0..1", help="Trade nearness for variety. 0.5 suits a collage.")
+    ] = None,
     crop: Annotated[
         list[str] | None,
         Option(metavar="W:H", help="Crop each hit to a shape, or to WxH pixels. Repeatable."),
@@ -130,6 +133,7 @@ def search(
         "exclude_own_group": exclude_own_group,
         "collapse_duplicates": collapse,
         "each_object": each_object,
+        "diversity": diversity,
         "crop": crop,
         "mask": mask and of,
         "palette": palette,

@@ -41,6 +41,7 @@ class SearchOptions(TypedDict, total=False):
     group_by: str
     exclude_own_group: bool
     collapse_duplicates: bool
+    diversity: float | None
     text: str
     boost: str
     typed: str

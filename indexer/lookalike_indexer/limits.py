@@ -1,6 +1,7 @@
 """Limits on queries, records and filters, each set above real use."""
 
 HITS = 10_000
+DIVERSE_HITS = 1_000
 BATCH_HITS = 100_000
 EXAMPLES = 100
 EXCLUDED_IDS = 10_000

@@ -74,6 +74,7 @@ class Query(msgspec.Struct, frozen=True):
         each_photo: Let every photo of a product be a hit of its own.
         boost: Keywords that raise the records that have some of them. Alone, it finds just those.
         typed: What someone typed into a search box: keywords, and a sentence if the index has descriptions.
+        diversity: From 0 to 1. Above 0, each hit after the first is also unlike those before it.
 
     Raises:
         InvalidInputError: A number is out of range, or there is nothing to search for.
@@ -97,6 +98,7 @@ class Query(msgspec.Struct, frozen=True):
     each_photo: bool = False
     boost: str | None = None
     typed: str | None = None
+    diversity: float = 0.0
 
     def __post_init__(self) -> None:
         for name, value, low, high in (
@@ -105,6 +107,8 @@ class Query(msgspec.Struct, frozen=True):
             ("the number of hits on earlier pages", len(self.after_rows), 0, limits.HITS),
             ("the number of ids to leave out", len(self.exclude_ids), 0, limits.EXCLUDED_IDS),
             ("the distance limit", self.max_distance, -math.inf, math.inf),
+            ("the diversity", self.diversity, 0, 1),
+            ("k, with diversity", self.k if self.diversity else 1, 1, limits.DIVERSE_HITS),
             ("the effort", self.effort, 0.1, 100),
         ):
             if not low <= value <= high:  # Every search passes here, so it makes the call only to be refused.

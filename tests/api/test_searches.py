@@ -1,5 +1,6 @@
 """A search gives the same through a ``Query`` and through a request message."""
 
+import inspect
 import pickle
 from datetime import UTC, datetime, timedelta, timezone
 
@@ -127,3 +128,15 @@ def test_keywords_filter_boost_and_answer_a_search_box(db):
     assert {hit.id for hit in db.search(typed="coffee or a rocket")} == {"coffee", "rocket"}
     hits = db.search(stored("chelsea"), boost="rocket")
     assert (hits[0].id, len(hits), hits[0].feature_distances["keywords"] < 0) == ("rocket", 5, True)
+
+
+def test_a_batch_takes_every_option_of_a_search(db):
+    keywords = [list(inspect.signature(call).parameters)[1:] for call in (db.search, db.search_many)]
+    assert keywords[0] == keywords[1]
+    options = {"k": 2, "unlike": [stored("rocket")], "crop": "1:1", "collage": (200, 100), "diversity": 0.3}
+    options |= {"region": (0, 0, 90, 90), "colors": "brown", "exclude": "chelsea", "palette": 2}
+    examples = [stored("coffee"), stored("astronaut")]
+    found = db.search_many(examples, **options)
+    assert [one.to_dict() for one in found] == [db.search(one, **options).to_dict() for one in examples]
+    with pytest.raises(TypeError, match="colours"):
+        db.search_many(examples, colours="brown")

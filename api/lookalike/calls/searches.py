@@ -1,21 +1,55 @@
 """The calls that search."""
 
-from collections.abc import Collection, Iterable, Mapping, Sequence
+import inspect
+from collections.abc import Callable, Collection, Iterable, Mapping, Sequence
 from pathlib import PurePath
-from typing import Literal
+from typing import Any, Literal, TypeVar
 
 from lookalike import inputs
 from lookalike.calls.base import Calls
 from lookalike.inputs import Canvas, Format, Layout, Shape, enum, positive, weighted
 from lookalike.results.hits import SearchResult
-from lookalike.session import Options
-from lookalike.v1 import collage_pb2, crop_pb2, mask_pb2, relations_pb2
+from lookalike.session import Options, SearchReply, Session
+from lookalike.v1 import collage_pb2, crop_pb2, mask_pb2, relations_pb2, search_pb2
 from lookalike_client.examples import ExampleFields, Vectors, WeightedExample, example_fields, vector_rows
 from lookalike_client.pictures import Picture, Rectangle
 from lookalike_core.checking import checked, require_type
 from lookalike_core.errors import LookalikeError, NotFoundError
 
 _UNLIKE_WEIGHT = -0.5
+
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+class _Unsent(Session):
+    """Keeps what a search asks, so that a batch can ask the same for each of its examples."""
+
+    def __init__(self, crosses_network: bool) -> None:
+        self.crosses_network = crosses_network
+
+    def search(
+        self, examples: Sequence[ExampleFields], options: Options, enrichment: Options, *, pixels: bool
+    ) -> SearchReply:
+        self.examples, self.options, self.enrichment = examples, options, enrichment
+        return search_pb2.SearchResponse()
+
+
+def _with_keywords_of(other: Callable[..., Any]) -> Callable[[_Method], _Method]:
+    """Show another method's keywords in the place of ``**options``, to ``help`` and to the HTTP API."""
+
+    def decorate(method: _Method) -> _Method:
+        signature = inspect.signature(method)
+        *own, _ = signature.parameters.values()
+        added = [
+            one
+            for one in inspect.signature(other).parameters.values()
+            if one.kind is one.KEYWORD_ONLY and one.name not in signature.parameters
+        ]
+        vars(method)["__signature__"] = signature.replace(parameters=[*own, *added])
+        method.__annotations__ |= {one.name: one.annotation for one in added}
+        return method
+
+    return decorate
 
 
 class SearchCalls(Calls):
@@ -40,6 +74,7 @@ class SearchCalls(Calls):
         group_by: str | None = None,
         exclude_own_group: bool = False,
         collapse_duplicates: bool = False,
+        diversity: float | None = None,
         max_distance: float | None = None,
         exact: bool = False,
         effort: float | None = None,
@@ -79,6 +114,8 @@ class SearchCalls(Calls):
             group_by: A metadata field, of whose values each gets one hit.
             exclude_own_group: With ``group_by``, also leave out the examples' own groups.
             collapse_duplicates: Give one hit for each set of copies.
+            diversity: From 0 to 1: trade nearness for variety. 0.5 suits a collage. The nearest hit stays
+                first, and each next one is also unlike those before it.
             max_distance: Leave out hits farther than this.
             exact: Compare with every record, rather than through the search index.
             effort: From 0.1 to 100, by default 1. More finds more of the true neighbours, more slowly.
@@ -120,6 +157,7 @@ class SearchCalls(Calls):
             group_by=group_by,
             exclude_own_group=exclude_own_group,
             collapse_duplicates=collapse_duplicates,
+            diversity=diversity,
             max_distance=max_distance,
             exact=exact,
             effort=effort,
@@ -136,21 +174,16 @@ class SearchCalls(Calls):
         return SearchResult(self._session, enrichment, reply)
 
     @checked
+    @_with_keywords_of(search)
     def search_many(
-        self,
-        examples: Iterable[Picture | WeightedExample | Vectors],
-        k: int = 10,
-        *,
-        where: str | None = None,
-        by: str | Mapping[str, float] | None = None,
-        exact: bool = False,
-        effort: float | None = None,
+        self, examples: Iterable[Picture | WeightedExample | Vectors], k: int = 10, **options: Any
     ) -> list[SearchResult | LookalikeError]:
         """Search by each of up to 1,000 examples, more quickly than one by one.
 
         Args:
             examples: Pictures as for ``search``, or dicts of vectors by feature.
-            k, where, by, exact, effort: As for ``search``.
+            k: How many hits each gets.
+            options: All the others of ``search``. They hold for every one of the searches.
 
         Returns:
             For each example its result, or the error that its search failed with.
@@ -158,9 +191,8 @@ class SearchCalls(Calls):
         Raises:
             InvalidRequestError: The batch as a whole is too large.
         """
-        options = _options(
-            k, where=where, weights=None if by is None else weighted(by), exact=exact, effort=effort
-        )
+        shared = _Unsent(self._session.crosses_network)
+        SearchCalls(shared).search(k=k, **options)
         if not isinstance(examples, Collection):  # ``checked`` can't look into an iterator.
             require_type(
                 "examples", examples := list(examples), Iterable[Picture | WeightedExample | Vectors]
@@ -168,12 +200,14 @@ class SearchCalls(Calls):
         given, unread = [], {}
         for place, one in enumerate(examples):
             try:
-                given.append(self._read(one, None))
+                given.append([self._read(one, options.get("region")), *shared.examples])
             except OSError as error:
                 unread[place] = NotFoundError(str(error))
         results = [
-            reply if isinstance(reply, LookalikeError) else SearchResult(self._session, {}, reply)
-            for reply in self._session.search_many(given, options)
+            reply
+            if isinstance(reply, LookalikeError)
+            else SearchResult(self._session, shared.enrichment, reply)
+            for reply in self._session.search_many(given, shared.options, shared.enrichment)
         ]
         for place, failure in unread.items():
             results.insert(place, failure)

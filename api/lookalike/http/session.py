@@ -77,7 +77,7 @@ class GatedSession(Session):
         return found
 
     def search_many(
-        self, examples: Sequence[ExampleFields], options: Options
+        self, searches: Sequence[Sequence[ExampleFields]], options: Options, enrichment: Options
     ) -> Sequence[SearchReply | LookalikeError]:
         with self.rpcs.admitted("BatchSearch", None) as call:
-            return search_each(call.service, examples, options)
+            return search_each(call.service, searches, options, enrichment)

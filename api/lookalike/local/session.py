@@ -46,9 +46,9 @@ class LocalSession(Session):
         return found
 
     def search_many(
-        self, examples: Sequence[ExampleFields], options: Options
+        self, searches: Sequence[Sequence[ExampleFields]], options: Options, enrichment: Options
     ) -> Sequence[SearchReply | LookalikeError]:
-        return search_each(self._service, examples, options)
+        return search_each(self._service, searches, options, enrichment)
 
     def upsert_vectors(
         self,
@@ -66,15 +66,15 @@ class LocalSession(Session):
 
 
 def search_each(
-    service: Service, examples: Sequence[ExampleFields], options: Options
+    service: Service, searches: Sequence[Sequence[ExampleFields]], options: Options, enrichment: Options
 ) -> Sequence[SearchReply | LookalikeError]:
     queries, refused = [], {}
-    for place, example in enumerate(examples):
+    for place, examples in enumerate(searches):
         try:
-            queries.append(query_from([example], options))
+            queries.append(query_from(examples, options))
         except LookalikeError as error:
             refused[place] = error
-    results = service.find_many(queries)
+    results = service.find_many(queries, enrichment)
     for place, refusal in refused.items():
         results.insert(place, refusal)
     return results

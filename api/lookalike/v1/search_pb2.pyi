@@ -160,6 +160,7 @@ class SearchRequest(google.protobuf.message.Message):
     GROUP_BY_FIELD_NUMBER: builtins.int
     EXCLUDE_OWN_GROUP_FIELD_NUMBER: builtins.int
     COLLAPSE_DUPLICATES_FIELD_NUMBER: builtins.int
+    DIVERSITY_FIELD_NUMBER: builtins.int
     COLORS_FIELD_NUMBER: builtins.int
     TEXT_FIELD_NUMBER: builtins.int
     BOOST_FIELD_NUMBER: builtins.int
@@ -190,6 +191,10 @@ class SearchRequest(google.protobuf.message.Message):
     """With group_by: also leave out the records that share that field's value with a stored example."""
     collapse_duplicates: builtins.bool
     """Return only the best hit of each set of copies."""
+    diversity: builtins.float
+    """From 0 to 1: trades nearness for variety. The first hit is still the nearest, and each next one is also
+    unlike those before it, so distances no longer rise. 0.5 suits a collage. Then k is at most 1,000. Default 0.
+    """
     text: builtins.str
     """Words that must all be in a record's file name, text or tags, whatever their case, accents and endings.
     word* matches a start, -word leaves records out, and "two words" in quotes are a phrase. At most 1,000
@@ -271,6 +276,7 @@ class SearchRequest(google.protobuf.message.Message):
         group_by: builtins.str = ...,
         exclude_own_group: builtins.bool = ...,
         collapse_duplicates: builtins.bool = ...,
+        diversity: builtins.float = ...,
         colors: collections.abc.Iterable[lookalike.v1.palette_pb2.Swatch] | None = ...,
         text: builtins.str = ...,
         boost: builtins.str = ...,
@@ -285,7 +291,7 @@ class SearchRequest(google.protobuf.message.Message):
         each_object: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_effort", b"_effort", "_max_distance", b"_max_distance", "collage", b"collage", "crop", b"crop", "effort", b"effort", "filter", b"filter", "mask", b"mask", "max_distance", b"max_distance", "relations", b"relations"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_effort", b"_effort", "_max_distance", b"_max_distance", "boost", b"boost", "collage", b"collage", "collapse_duplicates", b"collapse_duplicates", "colors", b"colors", "crop", b"crop", "each_object", b"each_object", "effort", b"effort", "exact", b"exact", "examples", b"examples", "exclude_ids", b"exclude_ids", "exclude_own_group", b"exclude_own_group", "filter", b"filter", "group_by", b"group_by", "k", b"k", "mask", b"mask", "max_distance", b"max_distance", "ocr", b"ocr", "page_token", b"page_token", "palette", b"palette", "relation", b"relation", "relations", b"relations", "text", b"text", "typed", b"typed", "weights", b"weights"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_effort", b"_effort", "_max_distance", b"_max_distance", "boost", b"boost", "collage", b"collage", "collapse_duplicates", b"collapse_duplicates", "colors", b"colors", "crop", b"crop", "diversity", b"diversity", "each_object", b"each_object", "effort", b"effort", "exact", b"exact", "examples", b"examples", "exclude_ids", b"exclude_ids", "exclude_own_group", b"exclude_own_group", "filter", b"filter", "group_by", b"group_by", "k", b"k", "mask", b"mask", "max_distance", b"max_distance", "ocr", b"ocr", "page_token", b"page_token", "palette", b"palette", "relation", b"relation", "relations", b"relations", "text", b"text", "typed", b"typed", "weights", b"weights"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_effort", b"_effort"]) -> typing.Literal["effort"] | None: ...
     @typing.overload

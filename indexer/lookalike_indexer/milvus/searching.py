@@ -13,6 +13,7 @@ from lookalike_indexer.milvus.expressions import all_of
 from lookalike_indexer.milvus.filtering import Condition, TermLists
 from lookalike_indexer.milvus.view import OUTPUTS, View, decoded, most_at_once
 from lookalike_indexer.queries import Hit, Query
+from lookalike_indexer.search import diversity
 from lookalike_indexer.search.boosting import boosted_hits
 from lookalike_indexer.search.collecting import Collector
 from lookalike_indexer.search.partial import partial_scorers
@@ -30,6 +31,8 @@ _FIRST_FETCHED, _MOST_FETCHED = 16, 1_000
 
 def search(query: Query, view: View, sampled_terms: TermLists, keywords: Callable[[], Postings]) -> list[Hit]:
     """``sampled_terms`` are for ``Condition``. ``keywords`` is called only by a search that has some."""
+    if query.diversity:
+        return diversity.varied(search(diversity.widened(query), view, sampled_terms, keywords), query, view)
     query = spelled_out(query, view.settings) if query.typed else query
     prefilter = Prefilter(query, view.settings, NO_FOLDER)
     condition = Condition(filters.all_of() if query.where is None else query.where, sampled_terms)

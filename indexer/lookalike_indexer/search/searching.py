@@ -12,7 +12,7 @@ from lookalike_core.errors import AbandonedError, ExhaustedError, LookalikeError
 from lookalike_core.threads import stop_if_abandoned
 from lookalike_indexer.ann.open_indexes import OpenIndexes, current_files
 from lookalike_indexer.queries import Hit, Query
-from lookalike_indexer.search import reranking, scorers
+from lookalike_indexer.search import diversity, reranking, scorers
 from lookalike_indexer.search.boosting import boosted_hits
 from lookalike_indexer.search.candidates import CandidateSource
 from lookalike_indexer.search.code_cache import CodeCache
@@ -86,12 +86,15 @@ class Searcher:
             latest = self._follow_commit(reader)
         folder = self._store.folder
         results: list[list[Hit] | LookalikeError] = []
-        started = []
+        started, diverse = [], []
         for position, query in enumerate(queries):
             if position:
                 stop_if_abandoned()
             results.append([])
             try:
+                if query.diversity:
+                    diverse.append(position)
+                    query = diversity.widened(query)
                 if query.typed:
                     query = spelled_out(query, reader.settings)
                 has_words = query.text or query.boost or query.relation
@@ -120,6 +123,9 @@ class Searcher:
             look_up_together([source for _, source, _ in started])
         for position, source, collector in started:
             results[position] = self._hits(source, collector, reader)
+        for position in diverse:
+            if isinstance(hits := results[position], list):
+                results[position] = diversity.varied(hits, queries[position], reader)
         return results
 
     def _source(

@@ -4,6 +4,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextvars import Context, copy_context
 from functools import partial
 from itertools import zip_longest
+from operator import attrgetter
 from typing import Any, TypeAlias
 
 from lookalike.v1 import search_pb2
@@ -12,6 +13,7 @@ from lookalike_core.limits import require_between
 from lookalike_indexer import limits
 from lookalike_indexer.queries import Query
 from lookalike_indexer.schema.columns import OCR, SCENE
+from lookalike_indexer.search.sentence_notices import sentence_notices
 from lookalike_indexer.storage.layout import text_prefixes
 from lookalike_server import costs, memory
 from lookalike_server.calls.base import Calls
@@ -25,6 +27,7 @@ from lookalike_server.enrichment.pictures import IndexedPicture
 from lookalike_server.found import Found
 from lookalike_server.messages import searches, status
 
+_sentence_of = attrgetter("description")
 _Encode: TypeAlias = Callable[[Found], Any]
 _Waiting: TypeAlias = tuple[Query, Enricher | None, _Encode | None, Context]
 """A search in a batch. The context holds its caller's deadline and memory account."""
@@ -83,9 +86,12 @@ class SearchCalls(Calls):
             raise answer
         return answer
 
-    def find_many(self, queries: Sequence[Query]) -> list[Found | LookalikeError]:
-        """For each query its hits with nothing added, or why it failed."""
+    def find_many(
+        self, queries: Sequence[Query], enrichment: Enrichment | None = None
+    ) -> list[Found | LookalikeError]:
+        """For each query its hits, or why it failed."""
         collection, last = self.collection, None
+        enricher = self._enricher(enrichment) if enrichment else None
         results: list[Any] = collection.run_many(queries)
         for place, query in enumerate(queries):
             if isinstance(hits := results[place], LookalikeError):
@@ -93,7 +99,14 @@ class SearchCalls(Calls):
             if (key := (query.where, query.group_by)) != last:  # A batch mostly has one filter.
                 last, notices = key, collection.notices(query.where, query.group_by or "")
             advice = [self._keyword_advice()] if query.text and not hits and not query.after_rows else []
+            if query.typed or any(map(_sentence_of, query.examples)):
+                advice += sentence_notices(query, hits, collection.settings)
             results[place] = Found(query, hits, (*notices, *advice))
+            if enricher:
+                try:
+                    self._finished(results[place], enricher, None)
+                except LookalikeError as error:
+                    results[place] = error
         return results
 
     def is_quick(self, search: costs.Search) -> bool:

@@ -41,6 +41,7 @@ def ranking(found):
 
 SEARCHES = {
     "by id": ([stored("p7")], {}),
+    "varied": ([stored("p7")], {"diversity": 0.5}),
     "by an id with quotes": ([stored('"; drop')], {}),
     "more and less like": ([stored("p1"), example(stored("p2"), weight=2)], {"unlike": [stored("rocket")]}),
     "by a stored region": ([stored("p3")], {"region": (0, 0, 30, 30)}),

@@ -3,6 +3,7 @@
 import numpy as np
 import pytest
 
+import lookalike
 from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.queries import Example, Query
@@ -76,3 +77,24 @@ def test_a_search_box_finds_by_sentence_and_by_keyword(described):
     assert ids(described.search(typed="a motorbike -left"))[0] == "motorcycle_right"
     assert "motorcycle_left" not in ids(described.search(typed="a motorbike -left"))
     assert ids(described.search(typed='a cat "rocket"')) == ["rocket"]
+
+
+@pytest.mark.parametrize(
+    ("options", "told"),
+    [
+        ({"describe": "a cat"}, ""),
+        ({"describe": "a tractor in a barn"}, "no picture fits"),
+        ({"typed": "a tractor in a barn"}, "no picture fits"),
+        ({"describe": "a cat", "where": "name != chelsea"}, "no picture fits"),
+        ({"typed": "chelsea"}, ""),
+        ({"describe": "a cat without a hat"}, "--unlike-text"),
+        ({"describe": "eine Katze ohne Hut"}, "--unlike-text"),
+        ({"typed": "a cat, no dogs"}, "after a minus"),
+        ({"describe": "a cat's nose"}, ""),
+        ({"describe": {"a cat": 1, "a hat": -0.5}}, ""),
+    ],
+)
+def test_a_sentence_that_fits_nothing_or_says_no_gets_a_notice(described, options, told):
+    with lookalike.open(described.folder) as db:
+        notices = " ".join(db.search(**options).notices)
+    assert told in notices if told else not notices

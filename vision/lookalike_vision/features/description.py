@@ -134,5 +134,5 @@ DESCRIPTION = Feature(
     centred=True,
     short_dimensions=512,
     models=("description", "description_text", "description_vocabulary"),
-    text=TextEncoder(embed_texts, score_labels, spread=0.045),
+    text=TextEncoder(embed_texts, score_labels, spread=0.045, fits_within=0.91),
 )

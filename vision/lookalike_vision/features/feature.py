@@ -32,6 +32,8 @@ class TextEncoder(NamedTuple):
     """From a picture's vector and some labels to their scores, the best first."""
     spread: float
     """The standard deviation of the distances from a sentence to photos."""
+    fits_within: float
+    """A sentence is nearly always within this distance of a picture that shows what it says."""
 
 
 @dataclass(frozen=True, kw_only=True)
