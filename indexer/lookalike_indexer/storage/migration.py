@@ -2,12 +2,14 @@
 
 import math
 import re
+import unicodedata
 
 import msgspec
 import xxhash
 from msgspec.structs import asdict, replace
 
 from lookalike_indexer.records import Record, metadata, path_bytes
+from lookalike_indexer.schema.columns import SIGNATURE
 from lookalike_indexer.schema.settings import Column, FeatureSpec, Settings
 from lookalike_indexer.storage.layout import FORMAT_VERSION
 from lookalike_indexer.storage.reader import Reader
@@ -17,6 +19,8 @@ from lookalike_vision.features import Bins
 _FURTHER_PHOTO = re.compile(r"(.+)#\d+", re.DOTALL)
 _SYNC_FIELDS = "synced_from", "synced_name", "synced_state"
 _HEX_DIGITS = str.maketrans("ghijklmnop", "0123456789")
+_SCRIPTS_WITH_NEW_RULES = re.compile("[\u0590-\u06ff\u1100-\u11ff]")
+"""Decomposed Hebrew, Arabic and Korean, which format 2 split into words in another way."""
 
 
 class _Format1Settings(msgspec.Struct):
@@ -54,11 +58,25 @@ def migrate(writer: Writer) -> None:
     if not writer.is_set_up:
         return
     writer.put_meta(b"format", b"%d" % FORMAT_VERSION)
+    has_old_keywords = is_format_1
     for row in writer.rows_from(0, writer.count()) if not is_format_1 else ():
         record = writer.record(row)
         if (upgraded := upgraded_record(writer, record)) is not record:
             writer.rewrite(row, upgraded)
-    writer.derive_postings()  # Words were split by other rules, and signatures had no terms.
+        has_old_keywords = has_old_keywords or _has_old_keywords(upgraded)
+    if has_old_keywords:  # This takes ten times as long as all the rest.
+        writer.derive_postings()
+    elif column := writer.settings.columns.get(SIGNATURE):
+        for key, signature in writer.scan(SIGNATURE):
+            writer.post_value(SIGNATURE, column, int.from_bytes(key), signature)
+
+
+def _has_old_keywords(record: Record) -> bool:
+    """Whether format 2 listed a record under other keywords than today's format does."""
+    text = f"{record.id} {record.given} {record.embedded} {record.source_path.decode(errors='replace')}"
+    return bool(record.synced_path) or (
+        not text.isascii() and bool(_SCRIPTS_WITH_NEW_RULES.search(unicodedata.normalize("NFKD", text)))
+    )
 
 
 def upgraded_record(reader: Reader, record: Record, *, is_alone: bool = False) -> Record:
