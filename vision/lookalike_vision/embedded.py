@@ -68,16 +68,20 @@ def read_sidecar(data: bytes, *, gps: bool = False) -> Fields:
     return _fields(Tags(xmp=data), gps)
 
 
-def read_takeout(data: bytes, own: Fields, *, gps: bool = False) -> Fields:
+def read_takeout(data: bytes, own: Fields, *, title_start: str = "", gps: bool = False) -> Fields:
     """Like ``read_tags``, for a ``.json`` file of Google Takeout. Any other JSON has no fields.
 
     Args:
         own: The picture's own fields. Takeout gives times in true UTC, so the camera's clock stays unless
             the two differ by more than a time zone can.
+        title_start: The file has no fields unless the name that it gives its picture starts so. Only letters
+            and digits count, since Takeout replaces some other characters in names.
     """
     try:
         said = json.loads(data)
         stamp = said["photoTakenTime"]["timestamp"]
+        if title_start and not _letters(said["title"]).startswith(_letters(title_start)):
+            return {}
     except (*DAMAGED_TAGS, RecursionError):
         return {}
     fields: Fields = {}
@@ -94,6 +98,10 @@ def read_takeout(data: bytes, own: Fields, *, gps: bool = False) -> Fields:
         fields |= _position(float(place["latitude"]), float(place["longitude"])) if gps else {}
     fields["favorite"] = said.get("favorited") is True
     return {name: value for name, value in fields.items() if value or isinstance(value, float)}
+
+
+def _letters(name: str) -> str:
+    return "".join(filter(str.isalnum, unicodedata.normalize("NFC", name).casefold()))
 
 
 def _fields(tags: Tags, gps: bool) -> Fields:

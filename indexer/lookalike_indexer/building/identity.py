@@ -187,7 +187,7 @@ def _if_changed(path: bytes, record: Record) -> Arrival | None:
         return None
     try:
         data = read_file(path, file.size)
-        reading = Reading(content_hash(data), embedded_fields(data, file.sidecars), None)
+        reading = Reading(content_hash(data), embedded_fields(file, data), None)
     except (OSError, InvalidInputError):
         return None
     return (

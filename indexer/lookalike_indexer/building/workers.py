@@ -139,7 +139,7 @@ def run_task(task: list[Request], describer: Describer, known_index: Path | None
             if digest != known_hash:
                 known = known_index and _known_columns(_store(known_index), digest)
                 computed = known or describer.describe(data)
-            outcomes.append(Reading(digest, embedded_fields(data, file.sidecars), computed))
+            outcomes.append(Reading(digest, embedded_fields(file, data), computed))
         except (OSError, InvalidInputError, MemoryError) as error:
             outcomes.append(Failure.of(file.path, error))
     return outcomes

@@ -2,8 +2,10 @@
 
 import os
 from functools import cache
+from itertools import chain
 
 from lookalike_indexer.sources import remote
+from lookalike_indexer.sources.sidecars import names_for
 from lookalike_vision.decoding import EXTENSIONS, RAW_EXTENSIONS
 
 _DEVELOPED = EXTENSIONS - RAW_EXTENSIONS
@@ -18,7 +20,8 @@ class Companions:
     def of(self, path: bytes) -> list[bytes]:
         """The paths beside ``img.jpg`` such as ``img.mov`` and ``img.jpg.xmp``, in any letter case.
 
-        Other pictures count only if one of the two is a RAW.
+        Other pictures count only if one of the two is a RAW. A sidecar whose name Takeout has cut or numbered
+        counts too.
 
         Raises:
             OSError: The folder can't be listed.
@@ -27,11 +30,13 @@ class Companions:
             return []
         folder, name = os.path.split(path)
         stem = os.path.splitext(name)[0].lower() + b"."
+        sidecars, names = {*chain(*names_for(name.lower()))}, self._names_in(folder)
         return [
             os.path.join(folder, other)
-            for other in self._names_in(folder).get(_start(name), ())
+            for start in sorted({*map(_start, (name, *sidecars))})
+            for other in names.get(start, ())
             if other != name
-            and other.lower().startswith(stem)
+            and (other.lower().startswith(stem) or other.lower() in sidecars)
             and not {*map(ending, (name, other))} <= _DEVELOPED
         ]
 

@@ -14,6 +14,8 @@ from lookalike_core.errors import InvalidInputError, NotFoundError, UnavailableE
 from lookalike_indexer.records import Record, content_hash
 from lookalike_indexer.records.metadata import Metadata
 from lookalike_indexer.sources import remote
+from lookalike_indexer.sources.sidecars import title_start
+from lookalike_indexer.sources.walking import File
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
 from lookalike_vision.embedded import read_sidecar, read_tags, read_takeout
@@ -39,16 +41,18 @@ def read_file(path: bytes, listed_size: int = 0) -> bytes:
         return file.readall()
 
 
-def embedded_fields(data: bytes, sidecars: Iterable[bytes]) -> Metadata:
+def embedded_fields(file: File, data: bytes) -> Metadata:
     """The fields of a picture's bytes, under those of its sidecars. The position is among them."""
     fields = read_tags(data, gps=True)
-    for path in sidecars:
+    for path in file.sidecars:
         try:
             beside = read_file(path)
         except OSError as error:
             raise OSError(f"its sidecar can't be read: {error.strerror or error}") from error
-        is_xmp = path.lower().endswith(b".xmp")
-        fields |= read_sidecar(beside, gps=True) if is_xmp else read_takeout(beside, fields, gps=True)
+        if path.lower().endswith(b".xmp"):
+            fields |= read_sidecar(beside, gps=True)
+        else:
+            fields |= read_takeout(beside, fields, title_start=title_start(file.path, path), gps=True)
     return dict(fields)
 
 

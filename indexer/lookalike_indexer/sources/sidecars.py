@@ -8,8 +8,12 @@ from lookalike_indexer.sources.system_folders import is_hidden
 
 _TAKEOUT_CHARACTERS = 46
 """Takeout cuts a sidecar's name here, and then adds any number and ``.json``."""
-_EDITED = "edited|bearbeitet|modifi(?:é|e\u0301)|editado|modificato|bewerkt|edytowane|編集済み"
-_TAKEOUT_NAME = re.compile(rf"(.*?)(?:-(?:{_EDITED}))?(\(\d+\))?(\.[^.]*)", re.DOTALL | re.IGNORECASE)
+_EDITED = (
+    *("edited", "bearbeitet", "bewerkt", "editado", "ha editado", "editat", "edytowane", "modificato"),
+    *("modifié", "modifie\u0301", "muokattu", "redigerad", "編集済み"),
+)
+"""What Takeout puts after a dash in the name of an edited copy, by the account's language."""
+_NUMBER = re.compile(r"\(\d+\)$")
 
 
 def is_sidecar(name: bytes) -> bool:
@@ -22,15 +26,31 @@ def names_for(name: bytes) -> tuple[Iterator[bytes], Iterator[bytes]]:
     return _takeout_names(os.fsdecode(name)), (one + b".xmp" for one in (name, os.path.splitext(name)[0]))
 
 
+def title_start(picture: bytes, sidecar: bytes) -> str:
+    """What the title in a Takeout sidecar must start with, since a cut name may fit several pictures."""
+    stem = _original(os.fsdecode(os.path.basename(picture)))[0]
+    return "" if os.fsdecode(os.path.basename(sidecar)).lower().startswith(stem.lower()) else stem
+
+
 def _takeout_names(name: str) -> Iterator[bytes]:
     """``a(1).jpg`` has ``a.jpg(1).json``, and ``a-edited.jpg`` shares that of its original."""
-    originals = {(name, ""): None}
-    if parts := _TAKEOUT_NAME.fullmatch(name):
-        originals[parts[1] + parts[3], parts[2] or ""] = None
-    for original, number in originals:
+    stem, number, extension = _original(name)
+    for original, suffix in dict.fromkeys([(name, ""), (stem + extension, number)]):
         whole = original + ".supplemental-metadata", original
-        for start in dict.fromkeys((*whole, *(one[:_TAKEOUT_CHARACTERS] for one in whole))):
-            yield os.fsencode(f"{start}{number}.json")
+        loses_number = number != suffix and name.rindex(number) >= _TAKEOUT_CHARACTERS
+        cut = () if loses_number else (one[:_TAKEOUT_CHARACTERS] for one in whole)
+        for start in dict.fromkeys((*whole, *cut)):
+            yield os.fsencode(f"{start}{suffix}.json")
+
+
+def _original(name: str) -> tuple[str, str, str]:
+    """``a``, ``(1)`` and ``.jpg`` for ``a-edited(1).jpg``."""
+    numbered, extension = os.path.splitext(name)
+    stem = _NUMBER.sub("", numbered)
+    start, dash, end = stem.rpartition("-")
+    was_cut = len(stem) == _TAKEOUT_CHARACTERS + 1  # A picture's name keeps one character more.
+    is_edited = any(one.startswith(end) for one in _EDITED) if was_cut else end.lower() in _EDITED
+    return start if dash and is_edited else stem, numbered[len(stem) :], extension
 
 
 class Sidecars:

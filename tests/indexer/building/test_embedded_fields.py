@@ -66,8 +66,9 @@ def test_folders_count_from_the_outermost_root(tagged):
     assert [one.folders for one in tagged.records().values()] == [["Wedding Anna", "church"]]
 
 
-def takeout(description):
-    return json.dumps({"description": description, "photoTakenTime": {"timestamp": "897912000"}}).encode()
+def takeout(description, title="a.jpg"):
+    said = {"title": title, "description": description, "photoTakenTime": {"timestamp": "897912000"}}
+    return json.dumps(said).encode()
 
 
 def test_takeouts_sidecars_are_found_by_each_of_their_names(studio):
@@ -81,15 +82,27 @@ def test_takeouts_sidecars_are_found_by_each_of_their_names(studio):
         "c (1).bmp": "c (1).bmp.json",
         "PXL_20230101_101010101.PORTRAIT.bmp": "PXL_20230101_101010101.PORTRAIT.bmp.supplement.json",
         f"{long[:47]}.bmp": f"{long[:46]}.json",
+        f"{long[:47]}(1).bmp": f"{long[:46]}(1).json",
+        f"{long[:43]}-edi.bmp": f"{long[:43]}.bm.json",
+        "a-ha editado(1).bmp": "a.bmp(1).json",
     }
     for seed, (picture, sidecar) in enumerate(names.items()):
         studio.put(picture, seed)
-        studio.put(sidecar, takeout(sidecar))
+        studio.put(sidecar, takeout(sidecar, f"{long}.bmp"))
     studio.put("metadata.json", b"{}")
     assert studio.index().skipped == {".json": 1}
     assert {id: one.metadata["caption"] for id, one in studio.records().items()} == names
     assert studio.collection.count("taken = 1998") == len(names)
     assert studio.index(*names).unchanged == len(names)  # A named file finds the same sidecar.
+
+
+def test_a_sidecar_whose_name_was_cut_gives_nothing_to_another_picture(studio):
+    start = "Anna_s Wedding by a Studio with a Very Long Name"[:46]
+    for seed, end in enumerate(["1.bmp", "2.bmp", "1(1).bmp"]):
+        studio.put(start + end, seed)
+    studio.put(f"{start}.json", takeout("the kiss", f"{start}17.bmp".replace("_", "'")))
+    studio.index()
+    assert [id for id, one in studio.records().items() if "caption" in one.metadata] == [f"{start}1.bmp"]
 
 
 def test_a_picture_can_have_both_kinds_of_sidecar(tagged):

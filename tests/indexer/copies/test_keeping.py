@@ -26,6 +26,13 @@ def test_of_identical_files_the_one_with_a_companion_is_kept(indexed, original, 
     assert advice(indexed({"a.jpg": original, "b.jpg": original, name: VIDEO})) == ("b.jpg", ["a.jpg"], {})
 
 
+@pytest.mark.parametrize(
+    ("picture", "sidecar"), [("b(1).jpg", "b.jpg(1).json"), ("b" * 47 + ".jpg", "b" * 46 + ".json")]
+)
+def test_takeouts_numbered_and_cut_sidecars_are_companions(indexed, original, picture, sidecar):
+    assert advice(indexed({"a.jpg": original, picture: original, sidecar: b"{}"})) == (picture, ["a.jpg"], {})
+
+
 def test_only_an_equal_companion_makes_up_for_one(indexed, folder, original):
     collection = indexed({"a.jpg": original, "a.mov": VIDEO, "b.jpg": original, "b.mov": VIDEO})
     assert advice(collection) == ("a.jpg", ["b.jpg"], {})

@@ -26,8 +26,10 @@ _PREFIXES = {
     "{http://iptc.org/std/Iptc4xmpCore/1.0/xmlns/": "Iptc4xmpCore",
     "{http://iptc.org/std/Iptc4xmpExt/2008-02-29/": "Iptc4xmpExt",
 }
-_STRUCTURES = {"mwg-rs:Regions", "acdsee-rs:Regions", "MP:RegionInfo", "Iptc4xmpExt:LocationShown"}
-_STRUCTURES |= {"Iptc4xmpExt:LocationCreated"}
+_STRUCTURES = {
+    *("mwg-rs:Regions", "acdsee-rs:Regions", "MP:RegionInfo"),
+    *("Iptc4xmpExt:LocationShown", "Iptc4xmpExt:LocationCreated"),
+}
 
 
 def read_xmp(packet: bytes) -> dict[str, list[str]]:
