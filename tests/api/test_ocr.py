@@ -61,6 +61,8 @@ def test_long_words_are_found_despite_a_wrong_letter_a_lost_space_or_a_hyphen(db
     assert lines_found(db, text="quarterlv") == {"slide": "Quarterly report"}
     assert lines_found(db, text="amount") == {"receipt": PRINTED["receipt"][0]}
     assert lines_found(db, text="international") == {"page": PRINTED["page"][0]}
+    for phrase in ('"for international agreement"', '"inter-national"'):
+        assert lines_found(db, text=phrase).keys() == {"page"}
 
 
 def test_the_text_is_given_only_when_asked_for_and_is_no_field(db):

@@ -33,8 +33,8 @@ class Recipe:
     """Columns that are built with it."""
     terms: Callable[[bytes], Iterable[bytes]] | None = None
     """The terms under which a stored value is looked up."""
-    texts: Callable[[bytes], list[str]] | None = None
-    """The lines of text in a stored value, in reading order. Its ``terms`` are then their keywords."""
+    texts: Callable[[bytes], Iterable[str]] | None = None
+    """The texts of a stored value in which phrases are looked for. Its ``terms`` are then their keywords."""
 
 
 def built_in_spec(name: str, bins: Bins, beside: Collection[str] = ()) -> FeatureSpec:
@@ -95,10 +95,6 @@ def _relations(context: ImageContext) -> bytes:
     return relations.detect(context.models, context.within(relations.RELATIONS_SIDE).pixels).to_bytes()
 
 
-def _lines(stored: bytes) -> list[str]:
-    return ocr.Text.from_bytes(stored).searchable()
-
-
 RECIPES = {
     **{name: _of_feature(feature) for name, feature in FEATURES.items()},
     SCENE: Recipe(version=1, make=lambda context: context.scene.to_bytes(), models=("scene",)),
@@ -114,8 +110,8 @@ RECIPES = {
         version=1,
         make=lambda context: ocr.read(context.models, context.source).to_bytes(),
         models=ocr.MODELS,
-        terms=lambda stored: keywords.column_terms(_lines(stored)),
-        texts=_lines,
+        terms=lambda stored: keywords.column_terms(ocr.Text.from_bytes(stored).searchable()),
+        texts=lambda stored: ocr.Text.from_bytes(stored).running(),
     ),
 }
 CHOICES = (*FEATURES, RELATIONS, OCR)

@@ -12,8 +12,9 @@ def admits(phrases: Keywords, reader: RowReader, row: int, record: Record) -> bo
     """Whether a row has the wanted phrases and none of the others. One may run over a picture's lines."""
     stop_if_abandoned()
     shown = [
-        " ".join(lines_of(value))
+        text
         for name in text_prefixes(reader.settings).values()
-        if (lines_of := RECIPES[name].texts) and (value := reader.code(name, row))
+        if (texts_of := RECIPES[name].texts) and (value := reader.code(name, row))
+        for text in texts_of(value)
     ]
     return phrases.admits(record, shown)

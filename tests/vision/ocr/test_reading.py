@@ -70,8 +70,21 @@ def test_dense_small_print_is_not_taken_for_texture(side, font):
     assert [line.replace(" ", "") for line in texts(page)] == [sentence.replace(" ", "")] * 14
 
 
-def test_white_print_on_nothing_is_read():
-    assert texts(printed(*LINES, mode="RGBA", colors=((255, 255, 255, 0), "white"))) == LINES
+@pytest.mark.parametrize(
+    "inks", [("white", "white"), ("white", "red"), ("white", "black"), ("grey", "black"), ("grey", "#fff8")]
+)
+def test_print_on_nothing_is_read_in_any_colours(inks):
+    write(logo := printed(LINES[0], mode="RGBA", colors=(0, inks[0])), LINES[1], (30, 90), 28, inks[1])
+    assert texts(logo) == LINES[:2]
+
+
+def test_a_price_of_one_repeated_digit_is_read():
+    assert texts(printed("$9.99")) == ["$9.99"]
+
+
+def test_a_line_across_a_4k_terminal_is_read():
+    words = ["connection", "refused", "while", "reading", "the", "file"] * 10
+    assert " ".join(texts(printed(" ".join(words), size=(3840, 100), font=16))).split() == words
 
 
 @pytest.mark.parametrize("size", [(1, 1), (3000, 1), (2, 3000)])

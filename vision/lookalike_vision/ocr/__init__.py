@@ -8,6 +8,7 @@ from lookalike_vision import decoding
 from lookalike_vision.geometry import Box, Size
 from lookalike_vision.models import Models
 from lookalike_vision.ocr import detection, spotting
+from lookalike_vision.ocr.backdrop import over_backdrop
 from lookalike_vision.ocr.ordering import reading_order
 from lookalike_vision.ocr.recognition import LineReader, Reading
 from lookalike_vision.ocr.text import Line, Text
@@ -28,7 +29,7 @@ def read(models: Models, source: decoding.Source) -> Text:
     spotter, detector, recognizer = (models[name] for name in MODELS)
     size = decoding.measure(source)
     # Exact colours don't help, and converting a phone's would be a fifth of the work.
-    pixels = decoding.preview(source, None, long_side(size), ignore_profile=True).legible().pixels
+    pixels = over_backdrop(decoding.preview(source, None, long_side(size), ignore_profile=True))
     if (quick := spotting.spot(spotter, pixels)) is None:
         return Text()
     reader = LineReader(recognizer, pixels)
@@ -59,9 +60,10 @@ def _is_legible(reading: Reading) -> bool:
 def _is_convincing(reading: Reading) -> bool:
     """Whether it is more than the stray letter or two that windows, railings and leaves are read as."""
     letters = [letter for letter in reading.text if letter.isalnum()]
-    if len(set(letters)) < 2:
+    if len(letters) < 2 or len(set(reading.text) - {" "}) < 2:
         return False
-    is_word = len(letters) > 2 or unicodedata.east_asian_width(letters[0]) == "W"
+    is_long = len(letters) > 2 or unicodedata.east_asian_width(letters[0]) == "W"
+    is_word = is_long and len(set(letters)) > 1  # Not so "$9.99", which counts only if it is certain.
     return reading.score >= (0.85 if is_word else 0.99)
 
 

@@ -14,7 +14,8 @@ from lookalike_vision.ocr.strips import Strip
 
 _HEIGHT, _STEP = 48, 8
 """The network's rows, and its columns for each output."""
-_WIDTHS = (32, 4_096)
+_WIDTHS = (32, 6_144)
+"""A longer line is squeezed, which bounds the memory. It stays legible up to about 500 characters."""
 _LONGER = 0.4
 """In line heights. The detector often cuts off part of the first or the last letter."""
 _SURE = 0.9
