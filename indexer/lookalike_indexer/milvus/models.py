@@ -8,6 +8,7 @@ from lookalike_core.errors import UnavailableError
 from lookalike_indexer.configuring.planning import copy_name
 from lookalike_indexer.describing import Describer
 from lookalike_indexer.schema.settings import Settings
+from lookalike_indexer.schema.successors import with_successors
 from lookalike_vision.models import Models
 
 
@@ -23,6 +24,7 @@ def with_local_models(settings: Settings, folder: Path | None) -> Settings:
         UnavailableError: A model is missing or differs, or this version computes a feature in another way.
     """
     paths = {}
+    settings = with_successors(settings, [path.name for path in folder.glob("*")] if folder else ())
     for model, file in settings.models.items():
         is_copied = folder and (folder / file).is_file()
         found = (

@@ -15,6 +15,7 @@ from lookalike_indexer.records import metadata
 from lookalike_indexer.schema.columns import SIGNATURE
 from lookalike_indexer.schema.learned_map import fingerprint_of
 from lookalike_indexer.schema.settings import FeatureSpec, Settings
+from lookalike_indexer.schema.successors import with_successors
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
 from lookalike_indexer.storage.writer import Writer
@@ -69,11 +70,11 @@ def _prepared(folder: Path, source: "ParquetFile", result: Upserted) -> tuple[St
     """The index with every feature of the file. A file that is refused changes nothing."""
     held = planning.settings_at(folder)
     known = held.specs if held else {}
-    if exported := source.exported:
+    if exported := source.exported and with_successors(source.exported):
         new = [exported.specs[name] for name in exported.caller_features]
         new = [replace(spec, spread_rows=0) for spec in new if spec.name not in known]
         if held:
-            _require_same_pictures(held, exported)
+            _require_same_pictures(with_successors(held), exported)
         store = Store.at(folder) if held else planning.create_like(folder, exported.untuned, result.notices)
     else:
         if not (names := source.vector_columns(known)) and not held:

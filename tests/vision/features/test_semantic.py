@@ -37,9 +37,8 @@ def test_both_kinds_of_product_match_the_checkpoint(models, pixels, on_gpu):
     with torch.inference_mode():
         model = transformers.AutoModel.from_pretrained(DINOV2.repository, revision=DINOV2.revision)
         states = model(scaled.permute(0, 3, 1, 2), output_hidden_states=True).hidden_states
-        expected = [model.layernorm(states[depth])[0].numpy() for depth in (12, 6, 9, 12)]
-    networks = models["semantic"], models.including(["subject_backbone"])["subject_backbone"]
-    found = [tokens for one in networks for tokens in one.run(pixels=pixels, **{ON_GPU: np.array(on_gpu)})]
+        expected = [model.layernorm(states[depth])[0].numpy() for depth in (6, 9, 12)]
+    found = models["semantic"].run(pixels=pixels, **{ON_GPU: np.array(on_gpu)})
     for tokens, true in zip(found, expected, strict=True):
         cosines = np.vecdot(unit(tokens), unit(true))
         assert min(cosines[0], cosines.mean()) > 0.98

@@ -7,6 +7,7 @@ import pytest
 from safetensors.numpy import load_file, save_file
 
 from lookalike_core.errors import InvalidInputError, UnavailableError
+from lookalike_indexer.schema.successors import SUCCESSORS
 from lookalike_vision.models import Models
 from lookalike_vision.pretrained import DINOV2, model_file
 
@@ -19,7 +20,7 @@ def own(tmp_path, monkeypatch):
     return tmp_path / "models"
 
 
-def test_downloaded_and_named_checkpoints_give_the_same_file_without_the_network(own, monkeypatch):
+def test_the_shipped_model_and_its_named_checkpoint_give_the_same_file_without_the_network(own, monkeypatch):
     monkeypatch.delattr(socket, "getaddrinfo")
     published, named = (Models.find(folder).including(["semantic"])["semantic"] for folder in (None, own))
     assert published.path != named.path and published.fingerprint == named.fingerprint
@@ -27,7 +28,7 @@ def test_downloaded_and_named_checkpoints_give_the_same_file_without_the_network
 
 def test_every_machine_builds_the_files_that_released_indexes_name(own):
     models = Models.find(own).including(["semantic", "detector"])
-    assert models["semantic"].fingerprint == "4eaf463a8d6a893b"
+    assert models["semantic"].fingerprint == SUCCESSORS["4eaf463a8d6a893b"]
     assert models["detector"].fingerprint == "6e7b59a940250bef"
 
 
@@ -63,5 +64,6 @@ def test_without_the_hub_the_message_names_the_way_out(tmp_path, monkeypatch):
     monkeypatch.setenv("LOOKALIKE_CACHE", str(tmp_path))
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_CACHE", str(tmp_path))
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
-    with pytest.raises(UnavailableError, match="DIR/semantic and use --models DIR"):
-        model_file("semantic")
+    with pytest.raises(UnavailableError, match="DIR/detector and use --models DIR"):
+        model_file("detector")
+    assert model_file("semantic").is_file()

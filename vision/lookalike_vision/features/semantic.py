@@ -21,12 +21,11 @@ _PATCHES = 154
 
 
 def tokens_of(network: Network, pixels: Pixels) -> Floats:
-    """(tokens, WIDTH): the class token, and then the patches."""
+    """(tokens, WIDTH): the last layer's class token, and then its patches."""
     height, width = pixels.shape[:2]
     short = max(_PATCHES // LONGEST, round(math.sqrt(_PATCHES * min(height, width) / max(height, width))))
     across, down = (_PATCHES // short, short) if width > height else (short, _PATCHES // short)
-    [tokens] = network.run(pixels=resize(pixels, Size(across * PATCH, down * PATCH))[None])
-    return tokens
+    return network.run(pixels=resize(pixels, Size(across * PATCH, down * PATCH))[None])[-1]
 
 
 def _describe(context: ImageContext) -> Floats:

@@ -13,6 +13,7 @@ import xxhash
 from platformdirs import user_cache_path
 
 from lookalike_core.errors import InvalidInputError, UnavailableError
+from lookalike_vision.network import SHIPPED_WEIGHTS
 from lookalike_vision.pretrained.checkpoints import DETR, DINOV2, PPOCR, SIGLIP2, Checkpoint
 
 __all__ = ["DETR", "DINOV2", "MODELS", "SIGLIP2", "Checkpoint", "model_file"]
@@ -27,10 +28,12 @@ class ModelBuild(NamedTuple):
     version: int = 1
     """Raise it when the builder's result changes, so that files in the cache are built again."""
     suffix: str = ".onnx"
+    shipped: str = ""
+    """The file in the package that the published checkpoint gives. Then only a user's own is built."""
 
 
 MODELS = {
-    "semantic": ModelBuild(DINOV2, "dinov2:last_layer"),
+    "semantic": ModelBuild(DINOV2, "dinov2:middle_layers", shipped="subject_backbone.onnx"),
     "detector": ModelBuild(DETR, "detr:detector"),
     "description": ModelBuild(SIGLIP2, "siglip:picture_tower", version=2),
     "objects": ModelBuild(SIGLIP2, "siglip:pooling_head"),
@@ -56,6 +59,8 @@ def model_file(name: str, models_folder: Path | None = None) -> Path:
     recipe = MODELS[name]
     own = models_folder / recipe.checkpoint.folder_name if models_folder else None
     own = own if own and own.is_dir() else None
+    if recipe.shipped and not own:
+        return SHIPPED_WEIGHTS / recipe.shipped
     source = _file_states(own, recipe.checkpoint) if own else recipe.checkpoint.revision
     key = xxhash.xxh3_64_hexdigest(ascii([recipe.builder, recipe.version, source]).encode())
     cache = Path(os.environ.get("LOOKALIKE_CACHE") or user_cache_path("lookalike"))

@@ -14,17 +14,11 @@ _MOST_PATCHES = 40
 """Along one side of a picture."""
 
 
-def last_layer(weights: Weights) -> bytes:
-    """From ``pixels``, uint8 (1, rows, columns, 3) in whole patches, to (tokens, 384), class token first."""
-    return _network(weights, {"tokens": _DEPTH})
-
-
 def middle_layers(weights: Weights) -> bytes:
-    """Like ``last_layer``, with the tokens after layers 6, 9 and 12, each through the final normalisation."""
-    return _network(weights, {f"layer{depth}": depth for depth in (6, 9, 12)})
+    """From ``pixels``, uint8 (1, rows, columns, 3) in whole patches, to the tokens after layers 6, 9 and 12.
 
-
-def _network(weights: Weights, depths: dict[str, int]) -> bytes:
+    Each is (tokens, 384), with the class token first, and has been through the final normalisation.
+    """
     embedding = "embeddings.patch_embeddings.projection"
     weights.require_shape(f"{embedding}.weight", (_WIDTH, 3, _PATCH, _PATCH), "DINOv2-small")
     graph = Graph()
@@ -34,7 +28,7 @@ def _network(weights: Weights, depths: dict[str, int]) -> bytes:
     for number in range(_DEPTH):
         tokens.append(_block(graph, tokens[-1], weights, f"encoder.layer.{number}"))
     norm = weights.layer("layernorm")
-    return graph.finish({name: layers.layer_norm(graph, tokens[at], norm) for name, at in depths.items()})
+    return graph.finish({f"layer{at}": layers.layer_norm(graph, tokens[at], norm) for at in (6, 9, 12)})
 
 
 def _with_positions(graph: Graph, grid: str, weights: Weights) -> str:

@@ -1,0 +1,39 @@
+import pytest
+from msgspec.structs import replace
+
+from lookalike_indexer.collection import Collection
+from lookalike_indexer.milvus.models import with_local_models
+from lookalike_indexer.schema.successors import SUCCESSORS
+
+
+@pytest.fixture(scope="module")
+def released(photos, tmp_path_factory):
+    """An index whose settings name the models as the last release made them."""
+    index = Collection.create(tmp_path_factory.mktemp("released") / "i", features=["semantic", "description"])
+    index.add((photos / "coffee.jpg").read_bytes(), id="coffee")
+    settings = index.settings
+    for old, new in SUCCESSORS.items():
+        assert any(new in file for file in settings.models.values())
+        settings = replace(
+            settings,
+            models={name: file.replace(new, old) for name, file in settings.models.items()},
+            columns={
+                name: replace(one, fingerprint=one.fingerprint.replace(new, old))
+                for name, one in settings.columns.items()
+            },
+        )
+    with index.store.write() as writer:
+        writer.save_settings(settings)
+    return index
+
+
+def test_its_export_is_searched_by_pictures_and_imports_back(released, photos, tmp_path):
+    released.export(tmp_path / "export.parquet")
+    for folder in (tmp_path / "new", released.folder):
+        done = Collection.import_parquet(folder, tmp_path / "export.parquet", lambda rows: None)
+        assert not done.failed and "model" not in " ".join(done.notices)
+    assert Collection(tmp_path / "new").search(photos / "coffee.jpg")[0].distance == 0
+
+
+def test_its_publication_needs_no_copy_of_the_models(released):
+    assert with_local_models(released.settings, None).models.keys() == released.settings.models.keys()
