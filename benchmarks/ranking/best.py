@@ -1,17 +1,21 @@
-"""Each ``--quality`` beside plain SigLIP 2, on whole pictures and on captions."""
+"""Each ``--quality`` beside plain SigLIP 2, and the notices and the variety of hits."""
+
+import json
+from functools import partial
 
 import numpy as np
 
-from benchmarks.harness import print_table
+from benchmarks.harness import milliseconds_each, print_table, run_parts
 from benchmarks.ranking import scores
 from benchmarks.ranking.described import WITHOUT_OBJECTS, described, example_of, index_of
 from benchmarks.ranking.description import OurSiglip, captioned, remembered
 from benchmarks.ranking.photos import holidays
 from lookalike_core.arrays import Floats
 from lookalike_indexer.evaluation.scores import score_distances
-from lookalike_indexer.queries import Query
+from lookalike_indexer.queries import Example, Query
 from lookalike_indexer.search import reranking
 from lookalike_indexer.search.scorers import scorer_of
+from lookalike_indexer.search.sentence_notices import sentence_notices
 from lookalike_vision.features import FEATURES, QUALITIES
 from tests.fixtures.data import data_folder
 
@@ -49,7 +53,7 @@ def captions_first(features: tuple[str, ...] | None) -> float | str:
     return float(np.mean(sum(each).argmin(axis=0) == np.arange(len(texts)))) if each else ""
 
 
-def main() -> None:
+def quality() -> None:
     cars, grocery = sorted(data_folder("cars").glob("*/*.*")), scores.products("grocery")
     sets = [
         *((one, one) for one in (scores.products("clothing"), grocery, cars)),
@@ -79,5 +83,40 @@ def main() -> None:
     print_table("Qualities", header, rows)
 
 
+def notices() -> None:
+    """How often a sentence is told that nothing fits. None of these was used to choose the threshold."""
+    cars, (photos, _) = sorted(data_folder("cars").glob("*/*.*")), captioned()
+    captions = json.loads(data_folder("captions/captions.json").read_bytes())
+    sets = {"cars": cars, "captions": photos, "holidays": holidays(), "clothing": scores.products("clothing")}
+    sentences = {
+        "cars": sorted({scores.label(photo).replace("_", " ") for photo in cars}),
+        "captions": [captions[photo.stem][1] for photo in photos[::10]],
+    }
+    rows = [[name] for name in sentences]
+    for among in sets.values():
+        index = index_of(described(among), QUALITIES["best"])
+        for row, texts in zip(rows, sentences.values(), strict=True):
+            queries = [Query([Example(description=text)]) for text in texts]
+            told = (" ".join(sentence_notices(one, index.run(one), index.settings)) for one in queries)
+            row.append(float(np.mean(["no picture fits" in one for one in told])))
+    print_table("Sentences with the notice", ["Sentences about", *sets], rows)
+
+
+def diversity() -> None:
+    """How many of Holidays' scenes nine hits show, and the time that 100 hits take."""
+    rows = []
+    for name, features in QUALITIES.items():
+        index, scenes = index_of(described(holidays()), features), [*map(scores.label, holidays())]
+        examples = [Example(id=str(holidays().index(one))) for one in scores.holidays_queries()]
+        for amount in (0, 0.25, 0.5, 1):
+            search = partial(index.search, diversity=amount)
+            hits = [search(one, k=9) for one in examples]
+            shown = float(np.mean([len({scenes[int(hit.id)] for hit in some}) for some in hits]))
+            far = float(np.mean([[hit.distance for hit in some] for some in hits]))
+            taken = milliseconds_each({"": partial(search, k=100)}, examples[:40])[""]
+            rows.append([f"`{name}`", amount, shown, far, taken])
+    print_table("Diversity", ["", "Diversity", "Scenes in nine hits", "Their distance", "ms for 100"], rows)
+
+
 if __name__ == "__main__":
-    main()
+    run_parts(quality, notices, diversity)

@@ -5,6 +5,7 @@ Vectors are kept in the work folder by fingerprint, so a second run redoes only 
 
 from collections.abc import Sequence
 from functools import partial
+from itertools import groupby
 from pathlib import Path
 
 import cv2
@@ -18,6 +19,8 @@ from lookalike_core.arrays import Floats
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.describing import Describer
 from lookalike_indexer.queries import Example
+from lookalike_indexer.schema import centring
+from lookalike_indexer.schema.columns import built_in_spec
 from lookalike_vision.features import DEFAULT_FEATURES, FEATURES, Bins
 from lookalike_vision.features.metrics import unit
 from lookalike_vision.models import Models
@@ -54,13 +57,27 @@ def all_models() -> Models:
     return Models.find().including(model for name in NAMES for model in FEATURES[name].models)
 
 
+def all_distances(name: str, codes: Sequence[bytes]) -> Floats:
+    """(stored, queries) among the ``scored_photos``. Each set is centred as an index of its own would be."""
+    spec, rows = built_in_spec(name, Bins()), []
+    for _, photos_of_set in groupby(zip(scored_photos(), codes, strict=True), lambda one: set_of(one[0])):
+        stored = [code for _, code in photos_of_set]
+        metric = (centring.measured(spec, stored, 0) if spec.centred else spec).metric
+        rows.append(metric.distances(stored, vectors_of(name, codes)))
+    return np.concatenate(rows)
+
+
+def set_of(photo: Path) -> str:
+    return next(
+        part for part in photo.parts[::-1] if part in ("holidays", "grocery", "clothing", "catalogue")
+    )
+
+
 def quality() -> None:
     """Exact rankings by each feature's stored codes, by the default blends, and by eager DINOv2."""
     paths, work, models = scored_photos(), work_folder() / "features", all_models()
     codes = {name: codes_of(name, paths, models, work) for name in NAMES}
-    distances = {
-        name: FEATURES[name].metric.distances(one, vectors_of(name, one)) for name, one in codes.items()
-    }
+    distances = {name: all_distances(name, one) for name, one in codes.items()}
     pairs = np.triu_indices(len(holidays()), 1)
     rows = [
         [f"`{name}`", *scores(one), round(np.mean(list(map(len, codes[name])))), float(one[pairs].std())]
