@@ -76,6 +76,12 @@ def facets(
     fields: Annotated[list[str], Argument(metavar="FIELD...", help="Metadata fields.")],
     where: options.Where = None,
     limit: Annotated[int, Option(metavar="N", min=1, help="The most values for each field.")] = 20,
+    text: Annotated[str, Option(metavar="WORDS", help="Count only what `search --text` can find.")] = "",
+    typed: Annotated[str, Option(metavar="TEXT", help="Count only what `search --typed` can find.")] = "",
+    relation: Annotated[str, Option(metavar="TRIPLE", help="Count only pictures that show this.")] = "",
+    with_example: Annotated[
+        bool, Option("--with-example", help="The search has an example too, so --typed narrows less.")
+    ] = False,
     index: options.LocalIndex = None,
     server: options.Server = None,
     collection: options.Collection = None,
@@ -90,7 +96,15 @@ def facets(
             table(["records", "value"], ((one["records"], one["value"]) for one in facet["values"]))
 
     with database(index, server, collection) as db:
-        for facet in db.facets(*fields, where=where, limit=limit):
+        for facet in db.facets(
+            *fields,
+            where=where,
+            limit=limit,
+            text=text,
+            typed=typed,
+            relation=relation,
+            with_example=with_example,
+        ):
             Report(as_json).result(facet.to_dict(), partial(show, facet.to_dict()))
 
 

@@ -120,6 +120,27 @@ def test_records_are_written_and_read(db, photos):
     assert (db.delete("new"), db.count()) == (1, 6)
 
 
+@pytest.mark.parametrize(
+    "words",
+    [
+        {"typed": "red hat"},
+        {"typed": '"red dress" -hat'},
+        {"typed": "-red"},
+        {"text": "red dress", "where": "kind != c"},
+        {"text": "dress", "typed": "hat"},
+    ],
+    ids=str,
+)
+def test_facets_count_what_a_search_finds(db, words):
+    titles = {"coffee": "red dress", "rocket": "dress red", "chelsea": "red hat", "astronaut": "blue dress"}
+    for kind, (id, title) in zip("abcd", titles.items(), strict=True):
+        db.update_metadata(id, {"kind": kind, "title": title})
+    for colors in ([], ["red"]):
+        found = [hit.metadata["kind"] for hit in db.search(colors=colors, **words) if "kind" in hit.metadata]
+        [facet] = db.facets("kind", with_example=bool(colors), **words)
+        assert found and sorted(facet.values) == [(kind, 1) for kind in sorted(found)]
+
+
 def test_own_vectors_need_no_picture(db):
     db.add_feature("mine", 3, distance="euclidean")
     rows = np.array([[0, 0, 0], [3, 4, 0], [np.nan, 0, 0], [1, 0, 0]], np.float32)

@@ -11,10 +11,11 @@ from lookalike.inputs import positive
 from lookalike.results.base import box_of
 from lookalike.results.records import Part, Record
 from lookalike.results.reports import Facet, Info, Refusal, WriteReport
-from lookalike.v1 import records_pb2
+from lookalike.v1 import metadata_pb2, records_pb2
 from lookalike_client import upsert_request
 from lookalike_client.examples import Boxes, RecordVectors
 from lookalike_client.pictures import Array, File, Rectangle
+from lookalike_client.requests import filter_of
 from lookalike_core.checking import checked, require_type
 from lookalike_core.errors import InvalidInputError
 
@@ -257,13 +258,27 @@ class RecordCalls(Calls):
         return reply.count
 
     @checked
-    def facets(self, *fields: str, where: str | None = None, limit: int = 20) -> list[Facet]:
+    def facets(
+        self,
+        *fields: str,
+        where: str | None = None,
+        limit: int = 20,
+        text: str | None = None,
+        typed: str | None = None,
+        relation: str | None = None,
+        with_example: bool = False,
+    ) -> list[Facet]:
         """Sum up metadata fields, as for the filters beside a shop's results.
 
         Args:
             fields: Their names.
             where: Count only the records that pass this filter.
             limit: The most values for each field.
+            text: Count only the records that a search with these keywords can find.
+            typed: The same for the text of a search box.
+            relation: The same for a relationship.
+            with_example: Whether that search also has an example or colours, beside which the plain words of
+                ``typed`` leave nothing out.
 
         Returns:
             For each field its commonest values with their counts, and its range.
@@ -271,7 +286,16 @@ class RecordCalls(Calls):
         Raises:
             InvalidRequestError: The filter is wrong.
         """
-        reply = self._session.client.facets(*fields, where=where, limit=positive("limit", limit))
+        request = metadata_pb2.FacetsRequest(
+            fields=fields,
+            filter=filter_of(where),
+            limit=positive("limit", limit),
+            text=text or "",
+            typed=typed or "",
+            relation=relation or "",
+            with_example=with_example,
+        )
+        reply = self._session.client.call("Facets", request)
         self._session.warn(reply.notices)
         return [Facet(one) for one in reply.facets]
 

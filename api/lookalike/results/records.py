@@ -50,10 +50,13 @@ class StoredPicture(Stored, Drawable):
 
 
 class Record(StoredPicture):
-    """``content_hash`` is the file's 128-bit XXH3 in hexadecimal."""
+    """``content_hash`` is the file's 128-bit XXH3 in hexadecimal.
+
+    For a product's second and later photos, ``product`` is the id of its main photo. Otherwise it is empty.
+    """
 
     _FIELDS: ClassVar[tuple[str, ...]] = ("id", "width", "height", "metadata")
 
     def __init__(self, session: Session, message: records_pb2.Record) -> None:
         self._session, self._found = session, message
-        self.id, self.content_hash = message.id, message.content_hash
+        self.id, self.content_hash, self.product = message.id, message.content_hash, message.product

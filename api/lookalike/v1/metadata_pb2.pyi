@@ -356,8 +356,18 @@ class FacetsRequest(google.protobuf.message.Message):
     FIELDS_FIELD_NUMBER: builtins.int
     FILTER_FIELD_NUMBER: builtins.int
     LIMIT_FIELD_NUMBER: builtins.int
+    TEXT_FIELD_NUMBER: builtins.int
+    TYPED_FIELD_NUMBER: builtins.int
+    RELATION_FIELD_NUMBER: builtins.int
+    WITH_EXAMPLE_FIELD_NUMBER: builtins.int
     limit: builtins.int
     """The most values for each field: by default 20, and at most 1,000."""
+    text: builtins.str
+    """As in SearchRequest. Only the records that such a search can find are counted."""
+    typed: builtins.str
+    relation: builtins.str
+    with_example: builtins.bool
+    """Whether that search also has examples or colours, beside which plain words in typed leave nothing out."""
     @property
     def fields(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
         """From 1 to 100 field names, in any case."""
@@ -372,9 +382,13 @@ class FacetsRequest(google.protobuf.message.Message):
         fields: collections.abc.Iterable[builtins.str] | None = ...,
         filter: global___Filter | None = ...,
         limit: builtins.int = ...,
+        text: builtins.str = ...,
+        typed: builtins.str = ...,
+        relation: builtins.str = ...,
+        with_example: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["filter", b"filter"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["fields", b"fields", "filter", b"filter", "limit", b"limit"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["fields", b"fields", "filter", b"filter", "limit", b"limit", "relation", b"relation", "text", b"text", "typed", b"typed", "with_example", b"with_example"]) -> None: ...
 
 global___FacetsRequest = FacetsRequest
 

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from lookalike.v1 import metadata_pb2 as lookalike_dot_v1_dot_metadata__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19lookalike/v1/stored.proto\x12\x0clookalike.v1\x1a\x1blookalike/v1/metadata.proto\"\xc5\x01\n\x06Record\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05width\x18\x02 \x01(\r\x12\x0e\n\x06height\x18\x03 \x01(\r\x12\x34\n\x08metadata\x18\x04 \x03(\x0b\x32\".lookalike.v1.Record.MetadataEntry\x12\x14\n\x0c\x63ontent_hash\x18\x05 \x01(\t\x1a\x44\n\rMetadataEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.lookalike.v1.Value:\x02\x38\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19lookalike/v1/stored.proto\x12\x0clookalike.v1\x1a\x1blookalike/v1/metadata.proto\"\xd6\x01\n\x06Record\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05width\x18\x02 \x01(\r\x12\x0e\n\x06height\x18\x03 \x01(\r\x12\x34\n\x08metadata\x18\x04 \x03(\x0b\x32\".lookalike.v1.Record.MetadataEntry\x12\x14\n\x0c\x63ontent_hash\x18\x05 \x01(\t\x12\x0f\n\x07product\x18\x06 \x01(\t\x1a\x44\n\rMetadataEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\"\n\x05value\x18\x02 \x01(\x0b\x32\x13.lookalike.v1.Value:\x02\x38\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -35,7 +35,7 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_RECORD_METADATAENTRY']._loaded_options = None
   _globals['_RECORD_METADATAENTRY']._serialized_options = b'8\001'
   _globals['_RECORD']._serialized_start=73
-  _globals['_RECORD']._serialized_end=270
-  _globals['_RECORD_METADATAENTRY']._serialized_start=202
-  _globals['_RECORD_METADATAENTRY']._serialized_end=270
+  _globals['_RECORD']._serialized_end=287
+  _globals['_RECORD_METADATAENTRY']._serialized_start=219
+  _globals['_RECORD_METADATAENTRY']._serialized_end=287
 # @@protoc_insertion_point(module_scope)

@@ -42,12 +42,15 @@ class Record(google.protobuf.message.Message):
     HEIGHT_FIELD_NUMBER: builtins.int
     METADATA_FIELD_NUMBER: builtins.int
     CONTENT_HASH_FIELD_NUMBER: builtins.int
+    PRODUCT_FIELD_NUMBER: builtins.int
     id: builtins.str
     width: builtins.int
     """Pixels of the upright picture. 0 for a record that holds only vectors."""
     height: builtins.int
     content_hash: builtins.str
     """The 128-bit XXH3 hash of the file, in hexadecimal."""
+    product: builtins.str
+    """For the second and later photos of a product: the product's id, which its main photo has."""
     @property
     def metadata(self) -> google.protobuf.internal.containers.MessageMap[builtins.str, lookalike.v1.metadata_pb2.Value]: ...
     def __init__(
@@ -58,7 +61,8 @@ class Record(google.protobuf.message.Message):
         height: builtins.int = ...,
         metadata: collections.abc.Mapping[builtins.str, lookalike.v1.metadata_pb2.Value] | None = ...,
         content_hash: builtins.str = ...,
+        product: builtins.str = ...,
     ) -> None: ...
-    def ClearField(self, field_name: typing.Literal["content_hash", b"content_hash", "height", b"height", "id", b"id", "metadata", b"metadata", "width", b"width"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["content_hash", b"content_hash", "height", b"height", "id", b"id", "metadata", b"metadata", "product", b"product", "width", b"width"]) -> None: ...
 
 global___Record = Record

@@ -21,6 +21,9 @@ _CHECKED_RANGES = 200
 _MOST_NOTICES = 10
 _MOST_SPELLINGS = 4
 _MOST_FIELDS = 1_000
+_CHECKED_WORDS, _COMPARED_VALUES = 3, 200
+_LEAST_LIKENESS = 0.75
+"""Of a misspelt value to a stored one: one wrong letter in four."""
 _KIND_NAMES = {metadata.TEXT: "text", metadata.NUMBER: "a number", metadata.DATE: "a date"}
 _OTHER_SYNTAX = {
     r"(?i:null|none)": "FIELD ^= '' finds the records that have any text there",
@@ -43,7 +46,7 @@ class Notices:
         self._lock = threading.Lock()
 
     def of(self, reader: _Snapshot, where: Filter | str | None, group_by: str | None = "") -> tuple[str, ...]:
-        """A sentence for each unknown field, value of the wrong type, and value stored in another case."""
+        """A sentence for each unknown field, value of the wrong type, and near miss of a stored value."""
         if where is None and not group_by:
             return ()
         key = reader.generation, where, group_by
@@ -98,6 +101,8 @@ def _notices(
         else:
             if field == "folder":
                 yield from _relative_folders(postings, list(texts[field]))
+            else:
+                yield from _misspellings(postings, field, list(texts[field]))
             yield from _other_cases(postings, field, list(texts[field]))
             yield from _other_syntax(postings, field, list(texts[field]))
 
@@ -169,6 +174,26 @@ def _other_cases(postings: Postings, field: str, texts: list[str]) -> Iterator[s
         if others := [repr(one.rstrip("\0")) for one in stored if one not in texts]:
             asked = text.rstrip("\0")
             yield f"letter case counts, so {asked!r} does not match {' or '.join(others)} in {field!r}"
+
+
+def _misspellings(postings: Postings, field: str, texts: list[str]) -> Iterator[str]:
+    """Words that no record has in any letter case, and that are near one that some record has.
+
+    Values with digits are passed over, since an article number is always near another. Of a field with many
+    values, only the first are compared, and the first of those that start like the word.
+    """
+    prefix = metadata.kind_prefix(field, metadata.TEXT)
+    words = (text for text in texts if re.fullmatch(r"[^\d*%[\]]+\0", text))
+    unknown = (text[:-1] for text in words if not _stored_spellings(postings, prefix, text))
+    for word in islice(unknown, _CHECKED_WORDS):
+        stored = {
+            (value := term[len(prefix) : -1].decode(errors="ignore")).lower(): value
+            for start in dict.fromkeys(("", word[:2].lower(), word[:2].capitalize()))
+            for term in islice(distinct_terms(postings, prefix + start.encode()), _COMPARED_VALUES)
+        }
+        for near in difflib.get_close_matches(word.lower(), stored, n=1, cutoff=_LEAST_LIKENESS):
+            if stored[near] + "\0" not in texts:
+                yield f"no record has {word!r} in {field!r}: did you mean {stored[near]!r}?"
 
 
 def _stored_spellings(postings: Postings, prefix: bytes, text: str) -> list[str]:

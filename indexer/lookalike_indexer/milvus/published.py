@@ -73,6 +73,8 @@ class Published:
     ``UnreachableError``.
     """
 
+    folder = NO_FOLDER
+
     def __init__(self, address: Address, models: Path | None = None) -> None:
         """``models`` is for ``with_local_models``. Raises ``NotFoundError`` if nothing is published there."""
         self._connection, self._models = Connection(address, "Bounded"), models

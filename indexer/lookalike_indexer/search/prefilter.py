@@ -35,6 +35,8 @@ class Prefilter:
         given = [part for part in (where, self.keywords, relation) if part is not None]
         self.filter = filters.all_of(*given) if given else None
         """The filter, keywords and relationship together, or None if the query has none of them."""
+        self.needs_boost = not (self._grades or (self.keywords and self.keywords.wanted))
+        """Whether, with no example, only the boost's words say what to find, so that a hit must have one."""
 
     def best_first(self, postings: Postings, passing: Flags | None) -> Iterator[Ranked]:
         """Rank the rows that pass the filter, for a query that has no example.
@@ -52,7 +54,7 @@ class Prefilter:
         words = self.boost or self.keywords
         assert words
         scores = relevance(words, postings) if self.boost else words.scores(postings)
-        if not (self.keywords and self.keywords.wanted) and self.boost:
+        if self.boost and self.needs_boost:
             passing = scores > 0 if passing is None else passing & (scores > 0)
         assert passing is not None
         distances = 1 - scores[rows := np.flatnonzero(passing)]

@@ -8,7 +8,9 @@ from lookalike.v1 import metadata_pb2, records_pb2
 from lookalike_core.errors import InvalidInputError
 from lookalike_core.limits import require_between
 from lookalike_indexer import limits
+from lookalike_indexer.filters.where import checked_filter
 from lookalike_indexer.schema.columns import CHOICES
+from lookalike_indexer.search.findable import Findable
 from lookalike_indexer.writing.commit import accepted
 from lookalike_indexer.writing.upserts import Upsert
 from lookalike_server import quotas
@@ -103,9 +105,12 @@ class RecordCalls(Calls):
     def facets(self, request: metadata_pb2.FacetsRequest) -> metadata_pb2.FacetsResponse:
         require_between("the number of fields", len(request.fields), 1, quotas.FACET_FIELDS)
         where = filters.where(request)
-        found = (
-            self.collection.facet(field, where=where, limit=request.limit or None) for field in request.fields
-        )
+        counted, limit = where, request.limit or None
+        if request.text or request.typed or request.relation:
+            words = request.text, request.typed, request.relation
+            findable = Findable(self.collection.folder, *words, request.with_example)
+            counted = findable if where is None else checked_filter(where) & findable
+        found = (self.collection.facet(field, where=counted, limit=limit) for field in request.fields)
         notices = (notice for field in request.fields for notice in self.collection.notices(where, field))
         return metadata_pb2.FacetsResponse(facets=map(filters.facet, found), notices=dict.fromkeys(notices))
 

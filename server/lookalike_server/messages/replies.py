@@ -13,7 +13,11 @@ from lookalike_vision.ocr import Line
 
 def record(stored: Record, *, own_only: bool = False) -> records_pb2.Record:
     message = records_pb2.Record(
-        id=stored.id, width=stored.width, height=stored.height, content_hash=stored.content_hash.hex()
+        id=stored.id,
+        width=stored.width,
+        height=stored.height,
+        content_hash=stored.content_hash.hex(),
+        product=stored.product,
     )
     values.fill(message.metadata, stored.given if own_only else stored.metadata)
     memory.add_to_reply(message.ByteSize())

@@ -17,10 +17,11 @@ from lookalike_indexer import limits
 from lookalike_server import quotas
 from lookalike_server.calls.records import version
 from lookalike_server.hosting.gate import Caller, Gate, Method
+from lookalike_server.messages import replies
 from lookalike_server.service import Service
 from lookalike_server.web.responses import IsWanted, in_thread
 from lookalike_vision.colors import parse_color
-from lookalike_vision.geometry import Size
+from lookalike_vision.geometry import Box, Size
 from lookalike_vision.models import EVERYDAY
 
 LONGEST_SIDE = 4_096
@@ -68,6 +69,8 @@ class ThumbnailRequest(Thumbnail, frozen=True, kw_only=True):
 
     id: Annotated[str, msgspec.Meta(min_length=1, max_length=limits.ID_CHARACTERS)]
     collection: str = ""
+    focus: Annotated[str, msgspec.Meta(pattern=r"^([0-9]{1,6}(,[0-9]{1,6}){3})?\Z")] = ""
+    """The x, y, width and height of a thing that a crop or a cut-out keeps."""
 
     def __post_init__(self) -> None:
         if not (self.width or self.height):
@@ -81,6 +84,10 @@ class ThumbnailRequest(Thumbnail, frozen=True, kw_only=True):
 
     def query(self) -> dict[str, Any]:
         return {name: "true" if one is True else one for name, one in msgspec.to_builtins(self).items()}
+
+    def source(self) -> picture_pb2.Source:
+        focus = replies.box(Box(*map(int, self.focus.split(",")))) if self.focus else None
+        return picture_pb2.Source(id=self.id, focus=focus)
 
     def size_for(self, picture: Size) -> Size:
         """With one side given, the picture's own shape, shrunk if need be to the longest side allowed."""
@@ -178,7 +185,7 @@ def _crop(service: Service, asked: ThumbnailRequest, picture: Size) -> bytes:
         background=asked.background,
         format=format,
     )
-    request = crop_pb2.CropRequest(source=picture_pb2.Source(id=asked.id), options=options)
+    request = crop_pb2.CropRequest(source=asked.source(), options=options)
     return service.crop(request).crops[0].image.data
 
 
@@ -192,8 +199,4 @@ def _cutout(service: Service, asked: ThumbnailRequest, picture: Size) -> bytes:
         is_opaque = asked.background or asked.format == "jpeg"
         fields |= {"outputs": ["OUTPUT_COLOR" if is_opaque else "OUTPUT_CUTOUT"], "long_side": max(size)}
     options = mask_pb2.MaskOptions(color=asked.background, **fields)
-    return (
-        service.mask(mask_pb2.MaskRequest(source=picture_pb2.Source(id=asked.id), options=options))
-        .images[0]
-        .data
-    )
+    return service.mask(mask_pb2.MaskRequest(source=asked.source(), options=options)).images[0].data
