@@ -147,7 +147,7 @@ class Keywords(Filter):
         return total / np.float32(rarities or 1)
 
     def least_closeness(self) -> Iterable[tuple[str, float]]:
-        """Each wanted word, with the least closeness that a form of it must have."""
+        """Each wanted word, with the least closeness that a form of it must have: 1 if it is quoted."""
         wanted = (clause for clause in self.clauses if not clause.is_unwanted)
         return dict.fromkeys((word, float(clause.is_quoted)) for clause in wanted for word in clause.words)
 

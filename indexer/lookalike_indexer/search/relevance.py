@@ -32,6 +32,7 @@ def distinction(words: Keywords, postings: Postings, reader: RowReader) -> Float
     A word does that by itself in a very short text, such as a tag or a name. Any page of text has some words
     of any sentence, so it must have nearly all of them, and it shares most of the bonus with those that do.
     """
+    # Sums over the words: the bonus as a tag, the rarity of those present, and that times their closeness.
     as_tags, coverage, closeness = np.zeros((3, postings.next_row), np.float32)
     rarities = 0.0
     for word, least in words.least_closeness():
@@ -43,7 +44,7 @@ def distinction(words: Keywords, postings: Postings, reader: RowReader) -> Float
         closeness[rows] += rarity * forms[rows]
         rarities += rarity
     rows = np.flatnonzero(coverage)
-    standing = closeness[rows] / rarities
+    standing = closeness[rows] / rarities  # 1 with every word as typed, and 2 with them in that order.
     shares = (coverage[rows] / rarities) ** _COVERAGE_POWER * np.sqrt(closeness[rows] / coverage[rows])
     if len(words.wanted) > 1 and len(complete := np.flatnonzero(np.isclose(standing, 1))) <= _MOST_READ:
         typed = tuple(word for clause in words.clauses for word in clause.words)
@@ -52,6 +53,7 @@ def distinction(words: Keywords, postings: Postings, reader: RowReader) -> Float
             row for row, one in reader.records_of(rows[complete].tolist()) if admits(phrase, reader, row, one)
         ]
         standing[np.isin(rows, in_order)] += 1
+    # For each record, how many stand at least as high, itself included.
     rivals = len(rows) - np.searchsorted(np.sort(standing), standing - 1e-4)
     as_tags[rows] = np.maximum(as_tags[rows], shares * (_UNSHARED + (1 - _UNSHARED) / rivals))
     bonuses: Floats = np.minimum(as_tags, 1)
