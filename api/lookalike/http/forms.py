@@ -1,5 +1,6 @@
 """Requests as ``multipart/form-data``: a field for each parameter, and a file for each picture."""
 
+import re
 from collections.abc import Callable, Iterator
 from contextlib import suppress
 from typing import Any
@@ -11,6 +12,8 @@ from lookalike.http.arguments import decode_custom
 from lookalike_core.errors import InvalidInputError
 
 _MOST_PARTS = 10_000
+_ITEM = re.compile(r"(\w+)\[(\d{0,9})\]")
+"""PHP can repeat a field only as ``name[0]`` or ``name[]``."""
 _BOOLEANS: dict[bytes | str, bool] = {
     "True": True,
     "on": True,
@@ -33,7 +36,15 @@ def decode(
     charge("".join(value for _, value in parts if isinstance(value, str)).encode())
     given: dict[str, list[bytes | str]] = {}
     for name, value in parts:
-        given.setdefault(name.partition("[")[0], []).append(value)  # PHP can only repeat one as name[0].
+        item = _ITEM.fullmatch(name)
+        values = given.setdefault(item[1] if item else name, [])
+        if item and item[2] and int(item[2]) != len(values):  # Or a record would get another's picture.
+            raise InvalidInputError(f"the form has {name} in the place of {item[1]}[{len(values)}]")
+        if "[" in name and not item:
+            raise InvalidInputError(
+                f"the form has {name:.80}: send {name.partition('[')[0]:.80} whole, as JSON"
+            )
+        values.append(value)
     kinds = {field.name: field.type for field in msgspec.structs.fields(request_type)}
     fields: dict[str, Any] = {}
     for name, values in given.items():

@@ -124,6 +124,8 @@ def test_text_in_a_form_stays_text(http, photos):
         ("examples", '{"id": "coffee", "wieght": 2}', "wieght"),
         ("exclude", "[1, 2]", "$.exclude[0]"),
         ("thumbnail", '{"background": "nope"}', "not a colour"),
+        ("by[color]", "1", "send by whole, as JSON"),
+        ("exclude[1]", "coffee", "in the place of exclude[0]"),
     ],
 )
 def test_a_wrong_field_of_a_form_is_named(http, field, value, told):
