@@ -61,7 +61,7 @@ class _Build:
             roots,
             options,
         )
-        self._summary, self._presence = Summary(), Presence(roots)
+        self._summary, self._presence = Summary(), Presence(roots, options.devices)
         self._labeller = Labeller(options.id_from, options.catalog, options.only_listed)
         self.storer = Storer(
             destination, self._labeller, self._presence, options.gps, self._summary, self._fail
@@ -173,6 +173,9 @@ class _Build:
         moves: list[Arrival] = []
         for moved in backlog.chains():
             moves += moved
+            for file, _, origin in moved:
+                if origin:
+                    self._options.moved(origin.path, file.path)
             if len(moves) >= BATCH_FILES:
                 self.storer.move(moves)
                 moves = []

@@ -1,7 +1,7 @@
 """The arguments of a build."""
 
 import os
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 from typing import get_args
@@ -44,6 +44,10 @@ class BuildOptions:
     """The address of a Dask scheduler, whose workers take the place of local ones."""
     scope: Scope | None = None
     """Look only at this part of the named paths, as a watch does. Records elsewhere are left alone."""
+    devices: Collection[int] = ()
+    """With a scope, the devices in the records whose files were found elsewhere: see ``Presence``."""
+    moved: Callable[[bytes, bytes], object] = lambda former, path: None
+    """Is told of each file whose records follow it to a new path."""
     progress: Callable[[int], object] = lambda files_done: None
 
     def __post_init__(self) -> None:

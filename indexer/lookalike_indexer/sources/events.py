@@ -38,10 +38,22 @@ def changed_paths(roots: Sequence[bytes]) -> Generator[set[bytes], None, None]:
                 if not (change == watchfiles.Change.modified and os.path.isdir(path))
             ]
             yield {
-                root + path.removeprefix(real)
-                for real, root in named.items()
-                for path in paths
-                if path.startswith(os.path.join(real, b""))
+                one for path in paths for one in _as_named(_unlinked(path), named) or _as_named(path, named)
             }
     except (RuntimeError, UnicodeError) as error:  # Such as for a name that is not UTF-8.
         raise OSError(str(error)) from error
+
+
+def _unlinked(path: bytes) -> bytes:
+    """A folder that a link leads to has its events under either path. A walk takes the real one."""
+    folder, name = os.path.split(path)
+    return os.path.realpath(path) if os.path.isdir(path) else os.path.join(os.path.realpath(folder), name)
+
+
+def _as_named(path: bytes, named: dict[bytes, bytes]) -> list[bytes]:
+    """The path below each root that holds it. ``named`` has the roots by their real paths."""
+    return [
+        root + path.removeprefix(real)
+        for real, root in named.items()
+        if path.startswith(os.path.join(real, b""))
+    ]

@@ -34,10 +34,10 @@ class Finding(NamedTuple):
 class Presence:
     """Judges records during one build. It remembers what it has found out about folders."""
 
-    def __init__(self, roots: Iterable[bytes]) -> None:
+    def __init__(self, roots: Iterable[bytes], devices: Iterable[int] = ()) -> None:
         self._roots = set(roots)
         self._folders = lru_cache(maxsize=4096)(self._folder)
-        self.devices: set[int] = set()
+        self.devices = set(devices)
         """Those in the records whose files the build has found. Mounting again can renumber a device."""
 
     def is_below_roots(self, path: bytes) -> bool:

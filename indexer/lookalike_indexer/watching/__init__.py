@@ -21,7 +21,7 @@ from lookalike_indexer.sources import remote
 from lookalike_indexer.sources.events import changed_paths
 from lookalike_indexer.sources.presence import Presence
 from lookalike_indexer.sources.scope import Scope
-from lookalike_indexer.watching.late_moves import complete_moves
+from lookalike_indexer.watching.late_moves import LateMoves
 from lookalike_indexer.watching.settling import Settling
 from lookalike_indexer.watching.sweeping import Sweeps
 from lookalike_indexer.watching.troubles import Troubles
@@ -75,13 +75,16 @@ class _WatchOptions(BuildOptions):
 
 class _Watcher:
     def __init__(self, roots: list[bytes], options: BuildOptions, poll: float) -> None:
+        self._named = self._roots = roots
+        self._sweeps, self._late_moves, self.troubles = Sweeps(options.exclude, poll), LateMoves(), Troubles()
         # Nobody is there to confirm that a drive is gone for good, and a cluster is for the first build.
-        self._options = replace(options, confirm_unreachable=lambda folders: False, scheduler=None)
-        self._named, self._roots, self._poll = roots, roots, poll
-        self._since_ns, self.troubles = time.time_ns(), Troubles()
+        self._options = replace(
+            options,
+            confirm_unreachable=lambda folders: False,
+            scheduler=None,
+            moved=self._late_moves.note_move,
+        )
         self._workers: WarmWorkers | None = None
-        self._tried: set[tuple[bytes, int]] = set()
-        """The changed files of the last sweep. Those that a build can't store would come up in every one."""
         self._problems: dict[str, str] = {}
         """The last that was told of each kind."""
         self._catalog_stamp = options.catalog and options.catalog.stamp
@@ -101,22 +104,21 @@ class _Watcher:
                     self._destination = destination
                     yield from self._follow(running)
             except (UnavailableError, ExhaustedError) as error:
-                self._tried.clear()
+                self._sweeps.retry()
                 for _ in range(round(_RETRY_SECONDS / _TICK_SECONDS)):
                     yield self._problem("index", f"{error}; trying again")
                     self._options.progress(0)
                     time.sleep(_TICK_SECONDS)
 
     def _follow(self, running: ExitStack) -> Iterator[Summary]:
-        """It returns if a folder is replaced or mounted anew, which ends its events."""
+        """It returns if the destination is stale, or a folder is mounted anew, which ends its events."""
         destination, options = self._destination, self._options
         self._roots = roots = links.resolve_roots(destination, self._named)
         folders = [root for root in roots if not remote.is_url(root) and not os.path.isfile(root)]
         identities = list(map(_identity, folders))
         with destination.store.read() as reader:
             self._warm(Describer.of(reader.settings, destination.store.folder))
-        sweeps = Sweeps(destination.store, roots, options.exclude, self._poll, self._tried)
-        running.callback(sweeps.close)
+        running.enter_context(self._sweeps.running(destination.store, roots))
         settling = Settling(destination.store)
         for events, problem in running.enter_context(closing(_ticks(roots))):
             options.progress(0)
@@ -124,29 +126,36 @@ class _Watcher:
             self._workers.keep_warm()
             yield self._problem("events", problem)
             now = time.monotonic()
-            changed, missing, gone = sweeps.news()
+            changed, missing, gone, back = self._sweeps.news()
             settling.add([*events, *changed], now)
-            ready = settling.take(math.inf if gone and options.prune else now) | missing
+            ready = settling.take(math.inf if gone else now) | missing
+            if options.catalog:  # It may have changed while they were out of reach.
+                ready |= back
             if missing or gone:  # A file may have failed for an id that is free now, or be a missing one.
                 ready |= self.troubles.failed.keys()
             if ready:
                 yield self._build(Scope(ready))
-            if moved := complete_moves(destination, Presence(roots), options, missing | gone, self._since_ns):
+            presence = Presence(roots, self._sweeps.devices)
+            if moved := self._late_moves.complete(destination, presence, self._options, missing, gone):
                 yield Summary(updated=moved, moved=moved)
             if gone and options.prune:
                 yield self._build(Scope(gone | self.troubles.failed.keys()), prune=True)
             if self._is_catalog_due(now):
                 yield self._reload_catalog()
-            if destination.is_stale or identities != list(map(_identity, folders)):
+            if destination.is_stale:  # What the server refused may have rested on records that had changed.
+                self._sweeps.retry_once()
+                return
+            if identities != list(map(_identity, folders)):
                 return
 
     def _build(self, scope: Scope | None, *, prune: bool = False) -> Summary:
-        options = _WatchOptions(**vars(replace(self._options, scope=scope, prune=prune)), warm=self._warm)
+        scoped = replace(self._options, scope=scope, prune=prune, devices=self._sweeps.devices)
+        options = _WatchOptions(**vars(scoped), warm=self._warm)
         try:
             summary = build(self._destination, [os.fsdecode(root) for root in self._roots], options)
         except InvalidInputError as error:
             return self._problem("build", str(error))
-        self._problems.pop("index", None)
+        self._problems |= {"index": "", "build": ""}
         return self.troubles.sifted(summary, scope)
 
     def _warm(self, describer: Describer) -> WarmWorkers:

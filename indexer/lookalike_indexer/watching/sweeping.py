@@ -2,10 +2,10 @@
 
 import threading
 import time
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from collections.abc import Set as AbstractSet
 from concurrent.futures import Future, ThreadPoolExecutor
-from functools import partial
+from contextlib import contextmanager
 from itertools import islice
 from typing import NamedTuple
 
@@ -29,46 +29,62 @@ class News(NamedTuple):
     """The paths of the records whose files a sweep has missed for the first time."""
     gone: AbstractSet[bytes] = frozenset()
     """Those whose files it has missed for the second time in a row."""
+    back: AbstractSet[bytes] = frozenset()
+    """Those whose files it misses no longer."""
 
 
 class Sweeps:
-    """Runs one sweep after another in a thread."""
+    """Runs one sweep after another in a thread.
 
-    def __init__(
-        self,
-        store: Store,
-        roots: list[bytes],
-        exclude: Sequence[str],
-        poll: float,
-        tried: set[tuple[bytes, int]],
-    ) -> None:
-        """``poll`` is the least pause in seconds. It keeps in ``tried`` the last ``Sweep.changed``."""
-        self._stop, self._thread = threading.Event(), ThreadPoolExecutor(1, "sweep")
-        self._sweep, self._poll = partial(sweep, store, roots, exclude, self._stop), poll
+    Attributes:
+        devices: Those in the records whose files the last sweep found, as ``Presence.devices``.
+    """
+
+    def __init__(self, exclude: Sequence[str], poll: float) -> None:
+        """``poll`` is the least pause in seconds."""
+        self._exclude, self._poll, self._forget_at = exclude, poll, time.monotonic() + _FORGET_SECONDS
+        self._tried: set[tuple[bytes, int]] = set()
+        """The changed files of the last sweep. Those that a build can't store would come up in every one."""
+        self._retried: set[tuple[bytes, int]] = set()
+        self._absent: set[bytes] = set()
+        """What the last sweep missed, even if that was before ``running`` began."""
+        self.devices: set[int] = set()
+
+    @contextmanager
+    def running(self, store: Store, roots: list[bytes]) -> Iterator[None]:
+        """For a block that calls ``news``. The first sweep starts at once."""
+        stop = threading.Event()
         self._running: Future[Sweep | None] | None = None
-        self._due, self._forget_at = 0.0, time.monotonic() + _FORGET_SECONDS
-        self._tried, self._missing, self._gone = tried, set[bytes](), set[bytes]()
+        self._due, self._missing, self._gone = 0.0, set[bytes](), set[bytes]()
+        with ThreadPoolExecutor(1, "sweep") as thread:
+            self._start = lambda: thread.submit(sweep, store, roots, self._exclude, stop)
+            try:
+                yield
+            finally:
+                stop.set()
 
-    def close(self) -> None:
-        self._stop.set()
-        self._thread.shutdown()
+    def retry(self) -> None:
+        """Have the next sweep name all changed files, also those that were named before."""
+        self._tried = set()
+
+    def retry_once(self) -> None:
+        """The same, apart from those that have had their second try."""
+        self._tried, self._retried = self._tried & self._retried, self._tried
 
     def news(self) -> News:
         """What a sweep that has just ended adds to the one before. Call it often."""
         now = time.monotonic()
         if self._running is None and self._due <= now:
-            self._running = self._thread.submit(self._sweep)
+            self._running = self._start()
         if not (self._running and self._running.done() and (found := self._running.result())):
             return News()
         self._running, self._due = None, now + max(self._poll, _PAUSE_FOR_A_SECOND * found.seconds)
         if self._forget_at <= now:
-            self._tried.clear()
-            self._gone, self._forget_at = set(), now + _FORGET_SECONDS
+            self._tried, self._gone, self._forget_at = set(), set(), now + _FORGET_SECONDS
         changed, gone = {path for path, _ in found.changed - self._tried}, found.missing & self._missing
-        news = News(changed, found.missing - self._missing, gone - self._gone)
-        self._tried.clear()
-        self._tried.update(found.changed)
-        self._missing, self._gone = found.missing, gone
+        news = News(changed, found.missing - self._missing, gone - self._gone, self._absent - found.missing)
+        self._tried, self._gone, self.devices = found.changed, gone, found.devices
+        self._missing = self._absent = found.missing
         return news
 
 
@@ -77,12 +93,13 @@ class Sweep(NamedTuple):
     """The path and the stamp of each file that has no record, or one with another stamp."""
     missing: set[bytes]
     """The paths of the records whose files were not listed."""
+    devices: set[int]
     seconds: float
 
 
 def sweep(store: Store, roots: list[bytes], exclude: Sequence[str], stop: threading.Event) -> Sweep | None:
     """It reads no file and writes nothing, so it can run beside a build. None if it was stopped."""
-    start, changed = time.monotonic(), set[tuple[bytes, int]]()
+    start, changed, devices = time.monotonic(), set[tuple[bytes, int]](), set[int]()
     with store.read() as reader:
         unseen = np.zeros(reader.next_row, np.bool_)
         unseen[reader.rows()] = True
@@ -97,10 +114,11 @@ def sweep(store: Store, roots: list[bytes], exclude: Sequence[str], stop: thread
             seen += (held := records.get(file.path, []))
             if {record.stamp for _, record in held} != {file.stamp}:
                 changed.add((file.path, file.stamp))
+        devices.update(record.device for _, record in seen)
         unseen[[row for row, _ in seen if row < len(unseen)]] = False
     missing, is_watched, rows = set[bytes](), Presence(roots).is_below_roots, np.flatnonzero(unseen)
     for at in range(0, len(rows), BATCH_FILES):
         with store.read() as reader:
             paths = [record.path for _, record in reader.records_of(rows[at : at + BATCH_FILES].tolist())]
         missing.update(path for path in paths if path and is_watched(path))
-    return Sweep(changed, missing, time.monotonic() - start)
+    return Sweep(changed, missing, devices, time.monotonic() - start)

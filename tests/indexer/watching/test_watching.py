@@ -9,9 +9,12 @@ from itertools import repeat
 
 import pytest
 import watchfiles
+from msgspec.structs import replace
 
 import lookalike
 from lookalike_indexer.watching import troubles
+from lookalike_indexer.writing.changes import Change, Source
+from lookalike_indexer.writing.commit import commit
 
 NEVER = 1e6
 
@@ -174,3 +177,92 @@ def test_a_changed_catalogue_is_a_change_and_sweeps_leave_edits_alone(studio, wa
     table.unlink()
     watched.until(lambda: any("read before still count" in line for line in watched.warnings))
     assert len(studio.state()) == 4
+
+
+@pytest.mark.parametrize(
+    ("table", "copy"),
+    [
+        ("file,id,note\na.bmp,one,mine\na.bmp,two,mine\n", "home/heron.bmp"),
+        ("file,id,note,size\na.bmp,one,mine,\nheron.bmp,two,,7\n", "home/heron.bmp"),
+        ('images,id,note\n"b.bmp,a.bmp",one,mine\n', "home/heron.bmp"),
+        ("file,id,note\na.bmp,one,mine\n", "home/a.bmp"),
+    ],
+    ids=["a shared photo", "another product's name", "a further photo", "the same name"],
+)
+def test_a_copy_and_a_later_deletion_keep_every_product(either, watch, table, copy):
+    (file := either.folder / "stock.csv").write_text(table)
+    watched = watch(metadata=file, prune=True)
+    before = either.state()
+    shutil.copy(either.root / "trip/a.bmp", either.root / copy)
+    watched.until(lambda: "home/a.bmp" in copy or watched.db.search(text="heron").hits)
+    before |= {id: held for id, held in either.state().items() if id != copy}
+    (either.root / "trip/a.bmp").unlink()
+    watched.until(lambda: not watched.db.search(text="trip a").hits)
+    assert either.state() == {
+        id: (path.replace("trip/a.bmp", copy), fields) for id, (path, fields) in before.items()
+    }
+
+
+def test_a_picture_that_is_edited_by_way_of_another_name_keeps_its_fields(either, watch):
+    either.index(table="file,id,note\na.bmp,sku-1,mine\n")
+    watched, before = watch(prune=True), either.state()
+    either.move("trip/a.bmp", "trip/old.bmp")
+    watched.finds("old")
+    either.put("trip/a.bmp", 4)
+    watched.until(lambda: watched.db.count() == 4)
+    (either.root / "trip/old.bmp").unlink()
+    watched.until(lambda: not watched.db.search(text="old").hits)
+    assert either.state() == before
+
+
+def test_a_link_to_a_watched_folder_changes_no_record(studio, watch):
+    watched = watch(NEVER, id_from="relative")
+    studio.put("home/stork.bmp", 5)
+    watched.finds("stork")
+    before = studio.state()
+    (studio.root / "latest").symlink_to("trip")
+    time.sleep(0.6)
+    studio.put("trip/new/heron.bmp", 4)
+    watched.finds("heron")
+    assert studio.state() == before | {"trip/new/heron.bmp": ("trip/new/heron.bmp", {})}
+
+
+def test_it_prunes_on_a_drive_that_has_another_number_since_it_was_indexed(studio, watch):
+    studio.index()
+    records = studio.records().values()
+    renumbered = [[Change(one.id, source=replace(Source.of(one), device=one.device + 1))] for one in records]
+    commit(studio.collection.store, lambda reader: renumbered)
+    watched = watch(prune=True)
+    (studio.root / "trip/a.bmp").unlink()
+    watched.until(lambda: watched.db.count() == 2 or watched.warnings)
+    assert watched.warnings == []
+
+
+def test_it_catches_up_with_what_others_wrote_to_its_server(studio, watch, deaf):
+    studio.serve()
+    watched = watch()
+    watched.db.delete(str(studio.root / "trip/a.bmp"))
+    studio.move("trip/a.bmp", "trip/heron.bmp")
+    watched.finds("heron")
+    assert watched.warnings == []
+
+
+def test_a_catalogue_that_changed_while_its_mount_was_away_counts_afterwards(studio, watch):
+    (table := studio.folder / "stock.csv").write_text("file,title\na.bmp,heron\n")
+    watched = watch(metadata=table)
+    studio.root.rename(studio.folder / "away")
+    table.write_text("file,title\na.bmp,stork\n")
+    time.sleep(1.5)
+    (studio.folder / "away").rename(studio.root)
+    watched.finds("stork")
+
+
+def test_a_feature_that_is_added_meanwhile_reaches_new_pictures(either, watch):
+    watched = watch()
+    with lookalike.open(either.folder / "index") as db:
+        db.index(features="content")
+        db.tune(weights={"content": 1})
+    either.put("heron.bmp", 4)
+    watched.finds("heron")
+    assert "content" in watched.db.vectors(str(either.root / "heron.bmp"))
+    assert watched.warnings == []
