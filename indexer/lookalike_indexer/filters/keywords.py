@@ -40,11 +40,16 @@ _ABSOLUTE = re.compile(r"/|\w+://")
 _PHOTO_NUMBER = re.compile(r"#\d+$")
 
 
-@lru_cache(maxsize=4096)
-def _recent_words(text: str) -> tuple[tuple[str, ...], int]:
-    """As ``words.indexed``. Cached sets would cause full garbage collections, which tuples of text don't."""
+def _term_starts(text: str) -> tuple[tuple[bytes, ...], float]:
+    """The terms of a text's words without their endings, and the square root of its length.
+
+    Cached sets would cause full garbage collections, which tuples of bytes don't.
+    """
     found, length = words.indexed(text)
-    return tuple(found), length
+    return tuple([PREFIX + word.encode() for word in found]), math.sqrt(length or 1)
+
+
+_recent_starts = lru_cache(maxsize=4096)(_term_starts)
 
 
 def terms(record: Record) -> set[bytes]:
@@ -58,13 +63,13 @@ def terms(record: Record) -> set[bytes]:
         own, length = words.indexed(text)
         ending = _ending(weight / math.sqrt(length or 1))
         return {PREFIX + word.encode() + ending for word in own}
-    weights: dict[str, float] = {}
+    weights: dict[bytes, float] = {}
     for text, weight in texts:
-        found, length = _recent_words(text) if len(text) <= _RECURRING_CHARACTERS else words.indexed(text)
-        each = weight / math.sqrt(length or 1)
-        for word in found:
-            weights[word] = weights.get(word, 0) + each
-    return {PREFIX + word.encode() + _ending(weight) for word, weight in weights.items()}
+        recurs = len(text) <= _RECURRING_CHARACTERS and text is not record.id
+        starts, root = (_recent_starts if recurs else _term_starts)(text)
+        for start in starts:
+            weights[start] = weights.get(start, 0) + weight / root
+    return {start + _ending(weight) for start, weight in weights.items()}
 
 
 def column_terms(lines: Sequence[str]) -> set[bytes]:

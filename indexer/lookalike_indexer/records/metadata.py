@@ -61,6 +61,7 @@ def checked(metadata: Mapping[str, Any]) -> Metadata:
         kind = type(value)
         if (  # Spares the usual values the slow tests below.
             (kind is str and value.isascii() and "\0" not in value)
+            or kind is bool
             or ((kind is int or kind is float) and -_LARGEST_WHOLE <= value <= _LARGEST_WHOLE)
         ):
             clean[field] = value
@@ -155,7 +156,7 @@ def terms(metadata: Metadata) -> set[bytes]:
     """A term for each value, and one for each field with its type."""
     found: set[bytes] = set()
     for field, value in metadata.items():
-        if type(value) is int or (type(value) is str and len(value) <= _RECURRING_CHARACTERS):
+        if type(value) in (int, float, bool) or (type(value) is str and len(value) <= _RECURRING_CHARACTERS):
             found.update(_recent_terms(field, value))
         elif isinstance(value, list):
             found.add(_type_term(field, type_of(value)))
