@@ -295,6 +295,11 @@ class Collection:
         with self.store.read() as reader:
             return reader.vectors(reader.row_of(id))
 
+    def vector_arrays(self, ids: Sequence[str], features: Sequence[str]) -> dict[str, Floats]:
+        """(ids, length) for each of these features of the index, with NaN where a record lacks it."""
+        with self.store.read() as reader:
+            return reader.vector_arrays(ids, features)
+
     def parts(self, id: str) -> dict[str, Parts]:
         """All of a record's vectors with their boxes, for the features that have parts."""
         with self.store.read() as reader:

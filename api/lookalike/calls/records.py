@@ -1,5 +1,6 @@
 """The calls that write, read and describe records."""
 
+import importlib
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from itertools import repeat
@@ -17,9 +18,10 @@ from lookalike_client.examples import Boxes, RecordVectors
 from lookalike_client.pictures import Array, File, Rectangle
 from lookalike_client.requests import filter_of
 from lookalike_core.checking import checked, require_type
-from lookalike_core.errors import InvalidInputError
+from lookalike_core.errors import InvalidInputError, NotFoundError
 
 _PAGE_RECORDS = 1_000
+_NUMBERS_AT_ONCE = 2**20
 
 
 class RecordCalls(Calls):
@@ -221,10 +223,40 @@ class RecordCalls(Calls):
         return Record(self._session, self._session.client.get(id).record)
 
     @checked
-    def vectors(self, id: str) -> dict[str, list[float]]:
-        """A record's vectors by feature, as ``search`` takes them."""
+    def vectors(self, id: str | Sequence[str] | Array, feature: str | None = None) -> Any:
+        """A record's vectors by feature, as lists that ``search`` takes, or many records' as NumPy arrays.
+
+        Args:
+            id: One id, or a list of them. An array has a row for each, of NaN if it lacks the feature.
+            feature: Give just this feature's vector or array, and no dict.
+
+        Raises:
+            InvalidRequestError: The index lacks the feature.
+            NotFoundError: An id is unknown, or the one record lacks the feature.
+        """
+        if not isinstance(id, str):
+            arrays = self._vector_arrays([*map(str, cast(Any, id))], feature)
+            return arrays[feature] if feature else arrays
         reply = self._session.client.get(id, vectors=True)
-        return {name: list(vector.values) for name, vector in sorted(reply.vectors.items())}
+        vectors = {name: list(vector.values) for name, vector in sorted(reply.vectors.items())}
+        if feature and feature not in vectors:
+            raise NotFoundError(f"the record {id!r} has no {feature!r}; it has {', '.join(vectors)}")
+        return vectors[feature] if feature else vectors
+
+    def _vector_arrays(self, ids: list[str], feature: str | None) -> dict[str, Any]:
+        numpy = importlib.import_module("numpy")  # The small client needs it only here.
+        held = [one for one in self._session.client.info().features if one.dimensions]
+        lengths = {one.name: one.dimensions for one in held if not feature or one.name == feature}
+        arrays = {name: numpy.empty((len(ids), length), "float32") for name, length in lengths.items()}
+        step = max(1, min(_PAGE_RECORDS, _NUMBERS_AT_ONCE // max(1, sum(lengths.values()))))
+        for start in range(0, len(ids) or 1, step):
+            some, names = ids[start : start + step], [feature] if feature else lengths
+            reply = self._session.client.call(
+                "GetVectors", records_pb2.GetVectorsRequest(ids=some, features=names)
+            )
+            for name, array in arrays.items():
+                array[start : start + step].flat = numpy.frombuffer(reply.vectors[name], "<f4")
+        return arrays
 
     @checked
     def parts(self, id: str) -> dict[str, list[Part]]:

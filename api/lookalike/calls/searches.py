@@ -176,7 +176,7 @@ class SearchCalls(Calls):
     @checked
     @_with_keywords_of(search)
     def search_many(
-        self, examples: Iterable[Picture | WeightedExample | Vectors], k: int = 10, **options: Any
+        self, /, examples: Iterable[Picture | WeightedExample | Vectors], k: int = 10, **options: Any
     ) -> list[SearchResult | LookalikeError]:
         """Search by each of up to 1,000 examples, more quickly than one by one.
 

@@ -62,6 +62,8 @@ def plain(value: Any, convert: Callable[[Any], Any] = methodcaller("to_dict")) -
         return [plain(one, convert) for one in value]
     if isinstance(value, (dict, Mapping)):
         return {key: one if type(one) in _SCALARS else plain(one, convert) for key, one in value.items()}
+    if hasattr(value, "tolist"):
+        return value.tolist()
     return value.isoformat() if isinstance(value, datetime) else value
 
 

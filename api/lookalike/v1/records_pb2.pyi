@@ -190,6 +190,66 @@ class GetResponse(google.protobuf.message.Message):
 global___GetResponse = GetResponse
 
 @typing.final
+class GetVectorsRequest(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    IDS_FIELD_NUMBER: builtins.int
+    FEATURES_FIELD_NUMBER: builtins.int
+    @property
+    def ids(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """An unknown one gives NOT_FOUND. At most 10,000, whose vectors have at most 16 million numbers in all."""
+
+    @property
+    def features(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[builtins.str]:
+        """Default: all of them."""
+
+    def __init__(
+        self,
+        *,
+        ids: collections.abc.Iterable[builtins.str] | None = ...,
+        features: collections.abc.Iterable[builtins.str] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["features", b"features", "ids", b"ids"]) -> None: ...
+
+global___GetVectorsRequest = GetVectorsRequest
+
+@typing.final
+class GetVectorsResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    @typing.final
+    class VectorsEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.bytes
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.bytes = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
+    VECTORS_FIELD_NUMBER: builtins.int
+    @property
+    def vectors(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.bytes]:
+        """By feature name: little-endian float32s, one whole vector for each id in turn. Those of a record that
+        lacks the feature are NaN. Of a feature with parts, each record's first.
+        """
+
+    def __init__(
+        self,
+        *,
+        vectors: collections.abc.Mapping[builtins.str, builtins.bytes] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["vectors", b"vectors"]) -> None: ...
+
+global___GetVectorsResponse = GetVectorsResponse
+
+@typing.final
 class Vector(google.protobuf.message.Message):
     """One feature of one picture. InfoResponse gives each feature's length."""
 

@@ -180,6 +180,11 @@ class LookalikeStub(object):
                 request_serializer=lookalike_dot_v1_dot_records__pb2.GetRequest.SerializeToString,
                 response_deserializer=lookalike_dot_v1_dot_records__pb2.GetResponse.FromString,
                 _registered_method=True)
+        self.GetVectors = channel.unary_unary(
+                '/lookalike.v1.Lookalike/GetVectors',
+                request_serializer=lookalike_dot_v1_dot_records__pb2.GetVectorsRequest.SerializeToString,
+                response_deserializer=lookalike_dot_v1_dot_records__pb2.GetVectorsResponse.FromString,
+                _registered_method=True)
         self.List = channel.unary_unary(
                 '/lookalike.v1.Lookalike/List',
                 request_serializer=lookalike_dot_v1_dot_records__pb2.ListRequest.SerializeToString,
@@ -414,6 +419,13 @@ class LookalikeServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def GetVectors(self, request, context):
+        """The vectors of many records, as arrays.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def List(self, request, context):
         """Records, a page at a time.
         """
@@ -603,6 +615,11 @@ def add_LookalikeServicer_to_server(servicer, server):
                     servicer.Get,
                     request_deserializer=lookalike_dot_v1_dot_records__pb2.GetRequest.FromString,
                     response_serializer=lookalike_dot_v1_dot_records__pb2.GetResponse.SerializeToString,
+            ),
+            'GetVectors': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetVectors,
+                    request_deserializer=lookalike_dot_v1_dot_records__pb2.GetVectorsRequest.FromString,
+                    response_serializer=lookalike_dot_v1_dot_records__pb2.GetVectorsResponse.SerializeToString,
             ),
             'List': grpc.unary_unary_rpc_method_handler(
                     servicer.List,
@@ -1273,6 +1290,33 @@ class Lookalike(object):
             '/lookalike.v1.Lookalike/Get',
             lookalike_dot_v1_dot_records__pb2.GetRequest.SerializeToString,
             lookalike_dot_v1_dot_records__pb2.GetResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetVectors(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/lookalike.v1.Lookalike/GetVectors',
+            lookalike_dot_v1_dot_records__pb2.GetVectorsRequest.SerializeToString,
+            lookalike_dot_v1_dot_records__pb2.GetVectorsResponse.FromString,
             options,
             channel_credentials,
             insecure,

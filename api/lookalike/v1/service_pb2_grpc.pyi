@@ -191,6 +191,12 @@ class LookalikeStub:
     ]
     """One record."""
 
+    GetVectors: grpc.UnaryUnaryMultiCallable[
+        lookalike.v1.records_pb2.GetVectorsRequest,
+        lookalike.v1.records_pb2.GetVectorsResponse,
+    ]
+    """The vectors of many records, as arrays."""
+
     List: grpc.UnaryUnaryMultiCallable[
         lookalike.v1.records_pb2.ListRequest,
         lookalike.v1.records_pb2.ListResponse,
@@ -412,6 +418,12 @@ class LookalikeAsyncStub:
         lookalike.v1.records_pb2.GetResponse,
     ]
     """One record."""
+
+    GetVectors: grpc.aio.UnaryUnaryMultiCallable[
+        lookalike.v1.records_pb2.GetVectorsRequest,
+        lookalike.v1.records_pb2.GetVectorsResponse,
+    ]
+    """The vectors of many records, as arrays."""
 
     List: grpc.aio.UnaryUnaryMultiCallable[
         lookalike.v1.records_pb2.ListRequest,
@@ -678,6 +690,14 @@ class LookalikeServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[lookalike.v1.records_pb2.GetResponse, collections.abc.Awaitable[lookalike.v1.records_pb2.GetResponse]]:
         """One record."""
+
+    @abc.abstractmethod
+    def GetVectors(
+        self,
+        request: lookalike.v1.records_pb2.GetVectorsRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[lookalike.v1.records_pb2.GetVectorsResponse, collections.abc.Awaitable[lookalike.v1.records_pb2.GetVectorsResponse]]:
+        """The vectors of many records, as arrays."""
 
     @abc.abstractmethod
     def List(

@@ -139,6 +139,13 @@ class Published:
     def vectors(self, id: str) -> dict[str, Floats]:
         return self._in_view(lambda view: view.vectors(view.row_of(id)))
 
+    def vector_arrays(self, ids: Sequence[str], features: Sequence[str]) -> dict[str, Floats]:
+        def answer(view: View) -> dict[str, Floats]:
+            view.load_ids(ids)
+            return view.vector_arrays(ids, features)
+
+        return self._in_view(answer)
+
     def parts(self, id: str) -> dict[str, Parts]:
         return self._in_view(lambda view: view.parts(view.row_of(id)))
 

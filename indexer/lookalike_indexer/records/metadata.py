@@ -156,7 +156,7 @@ def terms(metadata: Metadata) -> set[bytes]:
     """A term for each value, and one for each field with its type."""
     found: set[bytes] = set()
     for field, value in metadata.items():
-        if type(value) in (int, float, bool) or (type(value) is str and len(value) <= _RECURRING_CHARACTERS):
+        if isinstance(value, (int, float)) or (type(value) is str and len(value) <= _RECURRING_CHARACTERS):
             found.update(_recent_terms(field, value))
         elif isinstance(value, list):
             found.add(_type_term(field, type_of(value)))

@@ -1,7 +1,9 @@
 """What a search reads of stored rows, whether they are in LMDB or in Milvus."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from typing import Protocol
+
+import numpy as np
 
 from lookalike_core.arrays import Floats, Ints
 from lookalike_core.errors import NotFoundError
@@ -46,6 +48,16 @@ class RowReader(Protocol):
         """For the features with parts that a row has, all of them. ``vectors`` gives only the first."""
         metrics = self.settings.with_parts.items()
         return {name: metric.parts(code) for name, metric in metrics if (code := self.code(name, row))}
+
+    def vector_arrays(self, ids: Sequence[str], features: Sequence[str]) -> dict[str, Floats]:
+        """(ids, length) for each feature, with NaN where a record lacks it."""
+        rows, arrays = [self.row_of(id) for id in ids], {}
+        for name in features:
+            spec, codes = self.settings.specs[name], [self.code(name, row) for row in rows]
+            arrays[name] = np.full((len(rows), spec.length), np.nan, np.float32)
+            if held := [place for place, code in enumerate(codes) if code]:
+                arrays[name][held] = spec.metric.unpack([codes[place] for place in held], spec.length)
+        return arrays
 
     def vectors(self, row: int) -> dict[str, Floats]:
         """A row's vectors, as far as their codes keep them, for the features that it has."""

@@ -13,7 +13,7 @@ from lookalike_indexer.schema.columns import CHOICES
 from lookalike_indexer.search.findable import Findable
 from lookalike_indexer.writing.commit import accepted
 from lookalike_indexer.writing.upserts import Upsert
-from lookalike_server import quotas
+from lookalike_server import memory, quotas
 from lookalike_server.calls.base import Calls
 from lookalike_server.messages import filters, parsing, replies, status
 from lookalike_server.messages.uploading import ready_batches
@@ -95,6 +95,20 @@ class RecordCalls(Calls):
             for vector, box in zip(parts.vectors, parts.boxes, strict=True):
                 reply.vectors[name].parts.add(values=vector.tolist(), box=box and replies.box(box))
         return reply
+
+    def get_vectors(self, request: records_pb2.GetVectorsRequest) -> records_pb2.GetVectorsResponse:
+        require_between("the number of ids", len(request.ids), 0, limits.PAGE_RECORDS)
+        specs = self.collection.settings.specs
+        for name in (features := list(dict.fromkeys(request.features or specs))):
+            if name not in specs:
+                raise InvalidInputError(f"the index has no feature {name!r}; it has {', '.join(specs)}")
+        numbers = len(request.ids) * sum(specs[name].length for name in features)
+        require_between("the count of numbers in the vectors", numbers, 0, quotas.FETCHED_NUMBERS)
+        memory.add_to_reply(4 * numbers)
+        arrays = self.collection.vector_arrays(request.ids, features)
+        return records_pb2.GetVectorsResponse(
+            vectors={name: array.astype("<f4").tobytes() for name, array in arrays.items()}
+        )
 
     def count(self, request: records_pb2.CountRequest) -> records_pb2.CountResponse:
         where = filters.where(request)

@@ -39,7 +39,8 @@ def test_every_field_of_a_result_has_a_type(description):
     untyped = {
         f"{name}.{field}" for name in schemas for field, one in schemas[name]["properties"].items() if not one
     }
-    assert untyped == {"Facet.min", "Facet.max", "ValueCount.value"}  # These hold any metadata value.
+    # Three hold any metadata value, and the last has the shape that its request asks for.
+    assert untyped == {"Facet.min", "Facet.max", "ValueCount.value", "VectorsReply.result"}
 
 
 def validated(http, case, **options):
@@ -70,7 +71,8 @@ def test_real_replies_fit_it(http, description, local, photos):
         "tune": {"weights": "color"},
         "facets": {"fields": ["price", "orientation"]},
         "upsert_many": {"ids": ["a"]},
-        **dict.fromkeys(("get", "vectors", "update_metadata"), CUP),
+        "vectors": {"id": ["coffee", "copy"], "feature": "content"},
+        **dict.fromkeys(("get", "update_metadata"), CUP),
         **{name: {} for name in ("duplicates", "records", "info", "collections")},
     }.items():
         case = schema[f"/v1/{name}"]["POST"].Case(body=body, media_type="application/json")

@@ -88,6 +88,11 @@ def test_pages_of_hits_join_up(db, truth):
     assert [hit.id for page in pages for hit in page.hits] == [hit.id for hit in everything.hits]
 
 
+def test_many_records_vectors_are_the_folders(db, truth):
+    found, expected = (one.vectors(["p7", "chelsea", "p1"]) for one in (db, truth))
+    assert all(np.array_equal(found[name], array, equal_nan=True) for name, array in expected.items())
+
+
 def test_crops_masks_and_collages_are_the_folders(db, truth):
     options = {"k": 4, "crop": ["1:1", "3:1"], "mask": True, "collage": (400, 300), "palette": 3}
     found, expected = (one.search(stored("chelsea"), where="width > 200", **options) for one in (db, truth))
