@@ -23,7 +23,7 @@ demo: .venv/.demo
 
 test: lint check-stubs
 	rm -rf build/coverage
-	$(DEV)/bin/coverage run -m pytest
+	$(DEV)/bin/coverage run -m pytest --numprocesses logical --maxprocesses 4 --dist loadfile --durations 25
 	$(DEV)/bin/coverage combine --quiet
 	$(DEV)/bin/coverage report
 
