@@ -12,8 +12,9 @@ def test_labels_pairs_weights_and_undo(lookalike, tmp_path):
     for arguments, ranking in [
         (["--same", "kind"], {"tuned": 1}),
         (["--weights", "tuned=3,mine"], {"tuned": 3, "mine": 1}),
-        (["--pairs", clicks], {"tuned": 1}),
+        (["--undo"], {"tuned": 1}),
         (["--undo"], {"mine": 1}),
+        (["--pairs", clicks], {"tuned": 1}),
     ]:
         status, [done] = lookalike("tune", *arguments, "--index", index)
         assert (status, done["changed"], done["ranking"], done["notices"]) == (0, True, ranking, [])

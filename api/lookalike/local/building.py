@@ -131,7 +131,7 @@ def _into_folder(
     summary = (
         collection.index(*build.paths, options=replace(options, progress=progress)) if build.paths else None
     )
-    if not build.changes_features:
+    if not (build.changes_features or collection.tuner.is_behind):
         return summary, None
     changed = collection.reconfigure(
         features=build.features,

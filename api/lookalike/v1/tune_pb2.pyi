@@ -100,7 +100,7 @@ class TuneResponse(google.protobuf.message.Message):
 
     @typing.final
     class Check(google.protobuf.message.Message):
-        """How well the ranking did on what it had not learned from. "before" is the untuned ranking."""
+        """How well the ranking did on what it had not learned from. "before" is the default ranking until now."""
 
         DESCRIPTOR: google.protobuf.descriptor.Descriptor
 

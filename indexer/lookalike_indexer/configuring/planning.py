@@ -125,8 +125,9 @@ def planned(now: Settings, names: Iterable[str], bins: Bins, models: Models, *, 
                 spec = replace(held, length=spec.length)
             elif all(_same_model(now, models, model) for model in used):
                 # It is not computed anew, and this version's spread holds only for this version's models.
-                spread = held.spread if used else spec.spread
-                spec = replace(spec, code=held.code, spread=spread, centred=held.centred)
+                # But one that was found without centring says nothing about centred distances.
+                spread = held.spread if used and held.centred == spec.centred else spec.spread
+                spec = replace(spec, code=held.code, spread=spread)
         specs[name] = spec
     columns = {name: _column(now, name, describer.fingerprint(name), specs.get(name)) for name in names}
     specs |= {name: one.uncentred for name, one in specs.items() if columns[name] != now.columns.get(name)}

@@ -60,7 +60,10 @@ def gains(settings: Settings) -> list[Gain]:
         found.append(
             Gain("ranking", "new indexes weigh or store features better: run `lookalike index --rebuild`")
         )
-    return found
+    advice = (
+        "the tuned ranking is not yet learned again after a rebuild: the next `lookalike index` does that"
+    )
+    return found + [Gain(name, advice) for name in settings.awaited]
 
 
 def reconfigure(
@@ -176,18 +179,19 @@ def _require_free(taken: Iterable[str]) -> None:
 def _with_latest(target: Settings, current: Settings) -> Settings:
     """The caller may have declared features, tuned or saved weights during the rebuild, and spreads change.
 
-    A derived feature goes if an input gets another fingerprint, since its map fits only the old vectors.
+    A derived feature goes if an input gets another fingerprint, since its map fits only the old vectors. The
+    saved weights go on naming it, which makes it ``awaited``.
     """
     names, target = [*current.caller_features, *current.derived], target.untuned
     latest = replace(
         target,
         specs=target.specs | {name: current.specs[name] for name in names},
         columns=target.columns | {name: current.columns[name] for name in names},
-        saved=current.saved,
     )
     made = latest.columns
     remade = {name for name, one in current.columns.items() if one.fingerprint != made[name].fingerprint}
-    return latest.without([name for name, spec in current.derived.items() if remade & {*spec.inputs}])
+    outdated = [name for name, spec in current.derived.items() if remade & {*spec.inputs}]
+    return replace(latest.without(outdated), saved=current.saved)
 
 
 def _recode(writer: Writer, target: Settings, changed: Iterable[str], rows: set[int]) -> None:

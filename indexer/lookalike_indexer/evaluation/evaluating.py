@@ -20,6 +20,7 @@ from lookalike_indexer.evaluation.threshold import best_threshold
 from lookalike_indexer.filters import Filter
 from lookalike_indexer.filters.where import checked_filter
 from lookalike_indexer.queries import Hit, Query
+from lookalike_indexer.schema.training_set import TRAINING_SET, TrainingSet
 from lookalike_indexer.storage.matching import matches_of
 from lookalike_indexer.storage.store import Store
 
@@ -71,6 +72,7 @@ def evaluate(
         matches = None if where is None else matches_of(reader, where)
         labels = read_labels(reader, field, matches.passing if matches else None)
         judge, settings = Judge(reader, labels), reader.settings
+        taught = TrainingSet.unpack(reader.meta(TRAINING_SET))
         records, passing = len(np.unique(labels.rows)), matches.count if matches else reader.count()
         if not queries:
             labels.require_shared(field)
@@ -82,8 +84,6 @@ def evaluate(
         among = labelled(field) if where is None else labelled(field) & where
     if records < passing:
         notices.append(f"records without a value of {field!r} were left out: {passing - records:,}")
-    if not queries and settings.derived.keys() & (weights or settings.default_weights).keys():
-        notices.append("records that the ranking was tuned on flatter it: evaluate others, or give queries")
     if unknown := [case.label for case in cases if not case.labels]:
         notices.append(
             f"queries whose label no record has, such as {unknown[0]!r}, count only for max_distance:"
@@ -102,6 +102,8 @@ def evaluate(
         raise run.error or InvalidInputError("no query of the sample has a right answer: take a larger one")
     if twins := sum(one.case.row is None and one.hits[0].hit.distance == 0 for one in run.outcomes):
         notices.append(f"queries that are in the index themselves flatter the scores: {twins:,}")
+    if settings.derived and (flattery := _flattery(run.outcomes, taught)):
+        notices.append(f"{flattery}: evaluate other records with `--where`, or give `--queries`")
     failed = [one for one in run.outcomes if one.average_precision < 1]
     suspects = [
         one for one in run.outcomes if one.gain >= (_CLEAR_GAIN if 0 < one.rank <= _FAR_RANK else _SOME_GAIN)
@@ -118,6 +120,15 @@ def evaluate(
         sorted(suspects, key=attrgetter("gain"), reverse=True)[:_MOST_MISLABELLED],
         notices,
     )
+
+
+def _flattery(outcomes: Sequence[Outcome], taught: TrainingSet | None) -> str | None:
+    """An imported index does not know which records it was tuned on."""
+    ids = {one.case.record.id for one in outcomes if one.case.record}
+    if taught is None:
+        return "any queries that taught the tuned ranking flatter its scores" if ids else None
+    count = len(ids.intersection(taught.ids))
+    return f"{count:,} of the queries taught the tuned ranking, and flatter its scores" if count else None
 
 
 class _Run:

@@ -105,8 +105,9 @@ class Settings(msgspec.Struct, frozen=True, dict=True):
 
     @cached_property
     def default_weights(self) -> dict[str, float]:
-        if self.saved:
-            return self.saved[-1]
+        for weights in reversed(self.saved):
+            if weights.keys() <= self.specs.keys():
+                return weights
         weights = {name: spec.weight for name, spec in self.specs.items() if spec.weight}
         return weights or {name: 1.0 for name in self.specs if name not in self.derived}
 
@@ -116,9 +117,14 @@ class Settings(msgspec.Struct, frozen=True, dict=True):
         return {name: spec for name, spec in self.specs.items() if spec.inputs}
 
     @cached_property
+    def awaited(self) -> set[str]:
+        """The derived features that a rebuild has dropped. Saved weights wait for them to be relearned."""
+        return {name for weights in self.saved for name in weights} - self.specs.keys()
+
+    @cached_property
     def untuned(self) -> "Settings":
         """Without the derived features."""
-        return self.without(self.derived) if self.derived else self
+        return self.without(names) if (names := {*self.derived, *self.awaited}) else self
 
     def without(self, features: Collection[str]) -> "Settings":
         """Without some features, and without the saved weights that name one of them."""

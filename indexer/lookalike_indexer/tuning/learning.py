@@ -1,20 +1,24 @@
 """Learns a map from a sample: reduces its vectors, cross-validates some settings, and fits the best."""
 
 import math
+from collections.abc import Callable, Mapping
 from functools import cache, partial
 from itertools import product
-from typing import NamedTuple
+from typing import NamedTuple, TypeAlias
 
 import numpy as np
 
-from lookalike_core.arrays import Floats
+from lookalike_core.arrays import Floats, Ints
 from lookalike_core.threads import stop_if_abandoned
 from lookalike_indexer.ann.projection import Projection
+from lookalike_indexer.ann.ranking import Ranking
 from lookalike_indexer.evaluation.scores import Scores
 from lookalike_indexer.schema.learned_map import LearnedMap, linearised, pulled
+from lookalike_indexer.schema.training_set import Setting
 from lookalike_indexer.tuning.checking import Check, Comparison, Fold, HeldOut, folds_of
 from lookalike_indexer.tuning.discriminant import Axes, Scatter, prototypes_of
 from lookalike_indexer.tuning.sampling import Sample
+from lookalike_indexer.tuning.saving import TUNED
 
 _LENGTH = 256
 """Of a tuned vector, at most. No more labels than this get prototypes."""
@@ -34,68 +38,86 @@ _LEAST_ERRORS, _LEAST_GAIN = 3, 0.002
 """To win, a gain must be so many standard errors, and so much mAP."""
 
 
-class _Setting(NamedTuple):
-    """The arguments of ``Axes.of``, ``Axes.matrix`` and ``prototypes_of``."""
-
-    shrinkage: float
-    floor: float = _FLOORS[1]
-    pull: float = 0
-    parts: float = _PARTS[-1]
-    """What the weights of the features with parts are multiplied by."""
+TunedVectors: TypeAlias = Callable[[Ints, Ints], Floats]
+"""``Incumbent.vectors``."""
 
 
 class Learned(NamedTuple):
     map: LearnedMap
+    setting: Setting
     beside: dict[str, float]
     """The weights of the features that stay in the ranking, where the map's is 1."""
 
 
-def learn(sample: Sample) -> tuple[Learned | None, list[Check]]:
-    """A ranking, unless it is not clearly better than the sample's baseline, and how it did when held out."""
-    reduction, points = _reduced(sample)
-    folds = folds_of(sample.labels)
-    trials = {kind: [_Trial(sample, points, fold) for fold in folds[kind]] for kind in folds}
+class Reduced(NamedTuple):
+    """A sample on the principal components of its inputs, which are joined end to end."""
+
+    sample: Sample
+    reduction: LearnedMap
+    points: Floats
+
+    @classmethod
+    def of(cls, sample: Sample) -> "Reduced":
+        return cls(sample, *_reduced(sample))
+
+    def fit(self, setting: Setting, places: Ints | slice = slice(None)) -> LearnedMap:
+        """The map that the records at some places in the sample teach."""
+        points, labels = self.points[places], self.sample.labels[places]
+        matrix = Axes.of(Scatter.of(points, labels), setting.shrinkage).matrix(setting.floor, _LENGTH)
+        matrices: dict[str, Floats] = {name: one @ matrix for name, one in self.reduction.matrices.items()}
+        return LearnedMap(
+            self.reduction.means, matrices, prototypes_of(points @ matrix, labels, setting.pull)
+        )
+
+
+def learn(sample: Sample, incumbent: TunedVectors | None = None) -> tuple[Learned | None, list[Check]]:
+    """A ranking, if it clearly beats the baseline and any tuned one, and how it did when held out."""
+    reduced, folds = Reduced.of(sample), folds_of(sample.labels)
+    trials = {kind: [_Trial(sample, reduced.points, fold) for fold in folds[kind]] for kind in folds}
     known = _KNOWN_LABELS * sample.coverage
     weights = {"records": known, "labels": 1 - known}
 
     @cache
-    def compare(setting: _Setting) -> dict[HeldOut, Comparison]:
+    def compare(setting: Setting, rival: TunedVectors | None = None) -> dict[HeldOut, Comparison]:
         return {
-            kind: Comparison.of([one.before for one in each], [one.after(setting) for one in each])
+            kind: Comparison.of(
+                [one.tuned_before(rival) if rival else one.before for one in each],
+                [one.after(setting) for one in each],
+            )
             for kind, each in trials.items()
         }
 
-    def merit(setting: _Setting) -> float:
-        gains = ((weights[kind], one.gain) for kind, one in compare(setting).items())
-        return sum(weight * min(gain, _LOSS_AVERSION * gain) for weight, gain in gains)
+    def merit_of(compared: Mapping[HeldOut, Comparison]) -> float:
+        return sum(weights[kind] * min(one.gain, _LOSS_AVERSION * one.gain) for kind, one in compared.items())
 
-    shrinkage = max(map(_Setting, _SHRINKAGES), key=merit).shrinkage
+    def merit(setting: Setting) -> float:
+        return merit_of(compare(setting))
+
+    def is_clear(compared: Mapping[HeldOut, Comparison]) -> bool:
+        error = math.hypot(*(weights[kind] * one.error for kind, one in compared.items()))
+        return merit_of(compared) >= max(_LEAST_ERRORS * error, _LEAST_GAIN)
+
+    best = max((Setting(one, _FLOORS[1], 0, _PARTS[-1]) for one in _SHRINKAGES), key=merit)
     pulls = _PULLS if sample.label_count <= _LENGTH else [0]
-    best = max((_Setting(shrinkage, *one) for one in product(_FLOORS, pulls)), key=merit)
+    best = max((best._replace(floor=floor, pull=pull) for floor, pull in product(_FLOORS, pulls)), key=merit)
     if sample.parts:
         options = [best._replace(parts=one) for one in _PARTS]
         best = next((one for one in options if merit(one) >= _KEPT_GAIN * max(map(merit, options))), best)
-    checks = [one.check(kind) for kind, one in compare(best).items()]
-    error = math.hypot(*(weights[kind] * one.error for kind, one in compare(best).items()))
-    if merit(best) < max(_LEAST_ERRORS * error, _LEAST_GAIN):
+    with_current = compare(best, incumbent) if incumbent else compare(best)
+    checks = [one.check(kind) for kind, one in with_current.items()]
+    if not (is_clear(compare(best)) and is_clear(with_current)):
         return None, checks
-    matrix = Axes.of(Scatter.of(points, sample.labels), shrinkage).matrix(best.floor, _LENGTH)
-    matrices: dict[str, Floats] = {name: one @ matrix for name, one in reduction.matrices.items()}
-    prototypes = prototypes_of(points @ matrix, sample.labels, best.pull)
-    return Learned(LearnedMap(reduction.means, matrices, prototypes), _beside(sample, best)), checks
+    return Learned(reduced.fit(best), best, _beside(sample, best)), checks
 
 
-def _beside(sample: Sample, setting: _Setting) -> dict[str, float]:
+def _beside(sample: Sample, setting: Setting) -> dict[str, float]:
     weights = {name: sample.baseline.influences[name] for name in sample.parts}
     rest = 1 - sum(weights.values()) if len(weights) < len(sample.baseline.features) else 1
     return {name: round(setting.parts * weight / rest, 3) for name, weight in weights.items()}
 
 
 def _reduced(sample: Sample) -> tuple[LearnedMap, Floats]:
-    """The principal components of the inputs, joined end to end, and the sample's points on them.
-
-    Each input's variance follows its weight in the baseline. One that has none equals all the rest.
-    """
+    """Each input's variance follows its weight in the baseline. One that has none equals all the rest."""
     specs, count = [sample.baseline.specs[name] for name in sample.inputs], len(sample.rows)
     length = sum(spec.length for spec in specs)
     some = np.random.default_rng(0).permutation(count)[: _PCA_NUMBERS // length]
@@ -122,14 +144,24 @@ class _Trial:
     def __init__(self, sample: Sample, points: Floats, fold: Fold) -> None:
         self._sample, self._points, self._fold = sample, points, fold
         self._axes = cache(partial(Axes.of, Scatter.of(points[fold.taught], sample.labels[fold.taught])))
-        distances = {
+        self._distances = {
             name: sample.distances(name, fold.queries, fold.held) for name in sample.baseline.features
         }
-        blend = [share * distances[name] for name, share in sample.baseline.shares]
-        self.before = fold.score(np.sum(blend, axis=0), sample.labels)
-        self._parts = {name: distances[name] / sample.baseline.specs[name].spread for name in sample.parts}
+        self.before = self._score(sample.baseline, self._distances)
 
-    def after(self, setting: _Setting) -> Scores:
+    def tuned_before(self, incumbent: TunedVectors) -> Scores:
+        """Those of the tuned ranking that the index has now."""
+        stop_if_abandoned()
+        fold, rows = self._fold, self._sample.rows
+        held = incumbent(rows[fold.held], np.delete(rows, fold.taught))
+        distances = self._distances | {TUNED: 1 - held[: len(fold.queries)] @ held.T}
+        return self._score(self._sample.current, distances)
+
+    def _score(self, ranking: Ranking, distances: Mapping[str, Floats]) -> Scores:
+        blend = [share * distances[name] for name, share in ranking.shares if name in distances]
+        return self._fold.score(np.sum(blend, axis=0), self._sample.labels)
+
+    def after(self, setting: Setting) -> Scores:
         stop_if_abandoned()
         fold, labels = self._fold, self._sample.labels
         points = self._points @ self._axes(setting.shrinkage).matrix(setting.floor, _LENGTH)
@@ -139,5 +171,5 @@ class _Trial:
         distances = -held[: len(fold.queries)] @ held.T
         spread = distances.std()
         for name, weight in _beside(self._sample, setting).items():
-            distances += weight * spread * self._parts[name]
+            distances += weight * spread * self._distances[name] / self._sample.baseline.specs[name].spread
         return fold.score(distances, labels)

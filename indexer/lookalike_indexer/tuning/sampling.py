@@ -8,6 +8,7 @@ import numpy as np
 from lookalike_core.arrays import Floats, Ints
 from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.ann.ranking import Ranking
+from lookalike_indexer.schema.training_set import TrainingSet
 from lookalike_indexer.storage.reader import Reader
 
 FEWEST_RECORDS = 30
@@ -34,6 +35,8 @@ class Sample:
     """The baseline's features that hold parts. No map can take those, so they stay beside the tuned one."""
     baseline: Ranking
     """The untuned ranking, which is to be beaten."""
+    current: Ranking
+    """The index's default one, which may be tuned."""
     codes: dict[str, list[bytes]]
     """For the inputs and the baseline's features, a code for each of ``rows``."""
 
@@ -73,7 +76,9 @@ class Sample:
         baseline = Ranking.of(settings, weights or dict.fromkeys(inputs, 1))
         coverage = float(np.isin(labels, values[sizes >= SPLIT_FROM]).mean())
         parts = [name for name in weights if name in settings.with_parts and name in (asked or common)]
-        return cls(rows[taken], numbers, coverage, inputs, parts, baseline, codes)
+        return cls(
+            rows[taken], numbers, coverage, inputs, parts, baseline, Ranking.of(reader.settings), codes
+        )
 
     @property
     def label_count(self) -> int:
@@ -87,6 +92,13 @@ class Sample:
         """(queries, places), by one feature."""
         codes = [self.codes[name][place] for place in places]
         return self.baseline.specs[name].metric.distances(codes, self.vectors(name, queries)).T
+
+
+def labelled_rows(reader: Reader, taught: TrainingSet) -> tuple[Ints, Ints]:
+    """The rows of those of its records that still exist, ascending, and their labels."""
+    found = zip(map(reader.find, taught.ids), taught.labels, strict=True)
+    rows, labels = np.array(sorted(one for one in found if one[0] is not None), np.int64).reshape(-1, 2).T
+    return rows, labels
 
 
 def places_in_label(labels: Ints) -> tuple[Ints, Ints]:

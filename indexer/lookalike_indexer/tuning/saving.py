@@ -9,6 +9,7 @@ from lookalike_core.threads import stop_if_abandoned
 from lookalike_indexer.ann.ranking import Ranking
 from lookalike_indexer.schema.learned_map import LearnedMap, fingerprint_of
 from lookalike_indexer.schema.settings import Column, FeatureSpec, Settings
+from lookalike_indexer.schema.training_set import TRAINING_SET
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
 from lookalike_indexer.storage.writer import DERIVED_AT_ONCE, Writer
@@ -34,6 +35,8 @@ def restore(writer: Writer, saved: Sequence[dict[str, float]]) -> None:
     """Set ``Settings.saved``. A tuned feature goes once none of those weights names it."""
     settings = replace(writer.settings, saved=tuple(saved))
     writer.switch_to(settings.without(settings.derived.keys() - {name for one in saved for name in one}))
+    if TUNED not in (*writer.settings.derived, *writer.settings.awaited):
+        writer.put_meta(TRAINING_SET, b"")
 
 
 def add_tuned(store: Store, learned: LearnedMap, learned_with: Settings) -> None:
@@ -60,18 +63,18 @@ def add_tuned(store: Store, learned: LearnedMap, learned_with: Settings) -> None
         return
 
     def derived(reader: Reader, rows: list[int]) -> list[tuple[int, bytes]]:
-        _require_unchanged(reader.settings, learned_with, spec)
+        require_unchanged(reader.settings, learned_with, spec)
         parts = (rows[at : at + DERIVED_AT_ONCE] for at in range(0, len(rows), DERIVED_AT_ONCE))
         return [pair for part in parts for pair in reader.derive(spec, learned, part)]
 
     def put(writer: Writer, codes: list[tuple[int, bytes]]) -> None:
-        _require_unchanged(writer.settings, learned_with, spec)
+        require_unchanged(writer.settings, learned_with, spec)
         for row, code in codes:
             if writer.has(row):
                 writer.put_value(TUNED, column, row, code)
 
     with store.write() as writer:
-        _require_unchanged(writer.settings, learned_with, spec)
+        require_unchanged(writer.settings, learned_with, spec)
         writer.clear(TUNED, column)
     start = 0
     for rows in store.row_chunks(size=_ROWS_PER_COMMIT):
@@ -96,7 +99,7 @@ def require_free_name(settings: Settings) -> None:
         raise InvalidInputError(f"the index has a feature of your own named {TUNED}, which tuning needs")
 
 
-def _require_unchanged(now: Settings, learned_with: Settings, spec: FeatureSpec) -> None:
+def require_unchanged(now: Settings, learned_with: Settings, spec: FeatureSpec) -> None:
     require_free_name(now)
     if any(now.columns.get(name) != learned_with.columns.get(name) for name in (TUNED, *spec.inputs)):
         raise UnavailableError(FEATURES_CHANGED)

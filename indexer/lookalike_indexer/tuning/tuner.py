@@ -4,8 +4,6 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-import msgspec
-import numpy as np
 from filelock import FileLock, Timeout
 
 from lookalike_core.arrays import Flags, Ints
@@ -14,20 +12,19 @@ from lookalike_indexer.evaluation.labels import read_labels
 from lookalike_indexer.filters import Filter
 from lookalike_indexer.filters.where import checked_filter
 from lookalike_indexer.schema.settings import Settings
+from lookalike_indexer.schema.training_set import TRAINING_SET, TrainingSet
 from lookalike_indexer.storage.matching import matches_of
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
 from lookalike_indexer.tuning import saving
 from lookalike_indexer.tuning.checking import Check
+from lookalike_indexer.tuning.incumbent import Incumbent
 from lookalike_indexer.tuning.learning import learn
 from lookalike_indexer.tuning.pairs import labels_of
-from lookalike_indexer.tuning.sampling import Sample
+from lookalike_indexer.tuning.sampling import Sample, labelled_rows
 from lookalike_indexer.tuning.saving import TUNED
 
 MOST_PAIRS = 1_000_000
-
-_TRAINING_SET = b"training set"
-"""Its key in ``meta``."""
 
 
 @dataclass
@@ -41,15 +38,6 @@ class Tuning:
     labels: int = 0
     checks: Sequence[Check] = ()
     notices: list[str] = field(default_factory=list)
-
-
-class _TrainingSet(msgspec.Struct):
-    """What the tuned feature was learned from, so that it can be learned again after a rebuild."""
-
-    rows: list[int]
-    labels: list[int]
-    features: Sequence[str]
-    """Those that the user chose, if any."""
 
 
 class Tuner:
@@ -129,47 +117,66 @@ class Tuner:
             self._merge()
         return Tuning(bool(saved), ranking, notices=[] if saved else ["there is nothing to undo"])
 
+    @property
+    def is_behind(self) -> bool:
+        """Whether ``follow_rebuild`` has something to learn, as after a rebuild that was killed."""
+        with self._store.read() as reader:
+            settings, taught = reader.settings, TrainingSet.unpack(reader.meta(TRAINING_SET))
+        joined: set[str] = set()
+        if TUNED in settings.default_weights and taught and not taught.chosen:
+            joined = settings.untuned.default_weights.keys() - {*taught.known, *settings.caller_features}
+        return bool(settings.awaited or joined) and not self._store.read_only
+
     def follow_rebuild(self, before: Settings) -> list[str]:
         """Learn the tuned feature again if an input was computed anew, or a feature has joined the ranking.
 
         Returns:
             Notices that tell what became of a tuned or saved ranking.
         """
+        notices = []
+        if self.is_behind:
+            with self._turn(wait=True):
+                notices += [self._learn_again()] if self.is_behind else []
         with self._store.read() as reader:
-            now, stored = reader.settings, reader.meta(_TRAINING_SET)
-        taught = msgspec.msgpack.decode(stored, type=_TrainingSet) if stored else None
-        joined = [name for name, spec in now.specs.items() if spec.weight and name not in before.specs]
-        inputs = before.specs[TUNED].inputs if TUNED in before.derived else ()
-        is_lost = any(now.columns[name].fingerprint != before.columns[name].fingerprint for name in inputs)
-        can_gain = joined and taught and not taught.features
-        if not (TUNED in before.default_weights and inputs and (is_lost or can_gain)):
-            left_out = joined if now.saved else []
-            return [
-                f"the saved ranking does not use {name}: `lookalike tune` changes it" for name in left_out
-            ]
-        problem = "an export does not hold its labels"
-        with self._turn(wait=True):
-            try:
-                if (
-                    taught
-                    and self._tune(np.array(taught.rows), np.array(taught.labels), taught.features).changed
-                ):
-                    return ["the tuned ranking was learned again for the new features"]
-                problem = "it no longer wins" if taught else problem
-            except InvalidInputError as error:
-                problem = str(error)
-            with self._store.write() as writer:
-                saving.restore(writer, writer.settings.untuned.saved)
-        return [
-            f"the tuned ranking is gone, since it could not be learned again for the new features: {problem}"
+            now = reader.settings
+        used = {one for name in now.default_weights for one in (name, *now.specs[name].inputs)}
+        return notices + [
+            f"the saved ranking does not use {name}: `lookalike tune` changes it"
+            for name, spec in now.specs.items()
+            if spec.weight and name not in (*before.specs, *used)
         ]
 
-    def _tune(self, rows: Ints, labels: Ints, features: Sequence[str]) -> Tuning:
+    def _learn_again(self) -> str:
+        """From the same records. Weights that the user saved stay, and so does the order of undoing."""
         with self._store.read() as reader:
-            saving.require_free_name(settings := reader.settings)
-            sample = Sample.of(reader, rows, labels, features)
-        learned, checks = learn(sample)
+            taught = TrainingSet.unpack(reader.meta(TRAINING_SET))
+            labelled = taught and labelled_rows(reader, taught)
+        problem = "it no longer wins" if taught else "an export does not hold its labels"
+        try:
+            if taught and labelled and self._tune(*labelled, taught.chosen, renewed=taught.ranking).changed:
+                return "the tuned ranking was learned again for the new features"
+        except InvalidInputError as error:
+            problem = str(error)
+        with self._store.write() as writer:
+            saving.restore(writer, writer.settings.untuned.saved)
+        return (
+            f"the tuned ranking is gone, since it could not be learned again for the new features: {problem}"
+        )
+
+    def _tune(
+        self, rows: Ints, labels: Ints, features: Sequence[str], renewed: dict[str, float] | None = None
+    ) -> Tuning:
+        """``renewed`` is the saved ranking whose place it takes. Otherwise it becomes the default."""
+        with self._store.read() as reader:
+            saving.require_free_name(reader.settings)
+            has_rival = renewed is None and TUNED in reader.settings.default_weights
+        incumbent = Incumbent(self._store).vectors if has_rival else None
+        with self._store.read() as reader:
+            settings, sample = reader.settings, Sample.of(reader, rows, labels, features)
+            ids = [reader.record(row).id for row in sample.rows.tolist()]
+        learned, checks = learn(sample, incumbent)
         sample.codes.clear()  # The merge needs the memory.
+        del incumbent
         done = Tuning(
             False, settings.default_weights, sample.inputs, len(sample.rows), sample.label_count, checks
         )
@@ -178,16 +185,31 @@ class Tuner:
                 "there are too few labels to hold some out, so other kinds of things are unchecked"
             )
         if learned is None:
-            done.notices.append("nothing has changed, since the gain is not clear: more labels may help")
+            done.notices.append(
+                "nothing has changed, since it does not clearly beat both the tuned ranking and the untuned:"
+                " `--undo` drops the tuned one"
+                if has_rival
+                else "nothing has changed, since the gain is not clear: more labels may help"
+            )
             return done
+        taught = TrainingSet(
+            ids=ids,
+            labels=sample.labels.tolist(),
+            chosen=features,
+            known=settings.features,
+            setting=learned.setting,
+            ranking={TUNED: 1.0, **learned.beside},
+        )
         saving.add_tuned(self._store, learned.map, settings)
         self._merge()  # So that its first search has an index.
         with self._store.write() as writer:
-            if TUNED not in writer.settings.derived:
+            if TUNED not in (now := writer.settings).derived:
                 raise UnavailableError(saving.FEATURES_CHANGED)
-            saving.restore(writer, [*writer.settings.untuned.saved, {TUNED: 1.0, **learned.beside}])
-            taught = _TrainingSet(sample.rows.tolist(), sample.labels.tolist(), features)
-            writer.put_meta(_TRAINING_SET, msgspec.msgpack.encode(taught))
+            if renewed is None:
+                saving.restore(writer, [*now.untuned.saved, taught.ranking])
+            else:
+                saving.restore(writer, [taught.ranking if one == renewed else one for one in now.saved])
+            writer.put_meta(TRAINING_SET, taught.pack())
             done.changed, done.ranking = True, writer.settings.default_weights
         own = [name for name in sample.inputs if name in settings.caller_features]
         if 0 < len(own) < len(sample.inputs):

@@ -35,5 +35,15 @@ def test_its_export_is_searched_by_pictures_and_imports_back(released, photos, t
     assert Collection(tmp_path / "new").search(photos / "coffee.jpg")[0].distance == 0
 
 
+def test_an_uncentred_feature_takes_the_centring_that_its_new_weight_was_chosen_with(tmp_path):
+    index = Collection.create(tmp_path / "index", features=["semantic"])
+    with index.store.write() as writer:
+        old = replace(writer.settings.specs["semantic"], centred=False, spread=0.05)
+        writer.save_settings(replace(writer.settings, specs=writer.settings.specs | {"semantic": old}))
+    assert index.advice()
+    index.reconfigure(features=["color"])
+    assert index.settings.specs["semantic"].centred and not index.advice()
+
+
 def test_its_publication_needs_no_copy_of_the_models(released):
     assert with_local_models(released.settings, None).models.keys() == released.settings.models.keys()

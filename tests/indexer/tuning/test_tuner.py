@@ -9,7 +9,9 @@ from pyarrow import parquet
 
 import lookalike
 from lookalike_core.errors import InvalidInputError
+from lookalike_indexer.building import BuildOptions
 from lookalike_indexer.collection import Collection
+from lookalike_indexer.configuring.reconfiguring import reconfigure
 from lookalike_indexer.queries import Example
 from lookalike_vision.encoding import encode
 from lookalike_vision.features import Bins
@@ -88,6 +90,66 @@ def test_it_is_learned_again_when_an_input_is_computed_anew(pictures):
     assert pictures.tuner.undo().ranking == {"color": 0.5}
 
 
+@pytest.mark.parametrize("change", [{"bins": Bins(6, 6, 3)}, {"features": ["salient"]}])
+def test_the_next_build_finishes_a_rebuild_that_was_killed_after_its_switch(pictures, tmp_path, change):
+    old = pictures.settings.columns["tuned"].fingerprint
+    reconfigure(pictures.store, change.get("features", ()), change.get("bins"), None, BuildOptions())
+    assert len(pictures.search(tiles(601))) == 10
+    assert any("tuned" in one for one in pictures.advice()) == ("bins" in change)
+    (new := tmp_path / "new.png").write_bytes(tiles(700))
+    with lookalike.open(pictures.folder) as db:
+        assert "learned again" in " ".join(db.index(new).warnings)
+        assert not db.index(new).warnings
+    assert pictures.settings.columns["tuned"].fingerprint != old
+    assert kinds(pictures.search(tiles(601), k=8)) == [1] * 8
+    assert not pictures.advice() and pictures.verify() == []
+
+
+def test_saved_weights_and_the_steps_of_undoing_outlast_a_rebuild(pictures):
+    pictures.tuner.save({"tuned": 2, "color": 1})
+    pictures.tuner.save({"histogram": 1})
+    pictures.reconfigure(bins=Bins(6, 6, 3))
+    assert pictures.settings.default_weights == {"histogram": 1}
+    steps = [pictures.tuner.undo().ranking for _ in range(3)]
+    assert steps == [{"tuned": 2, "color": 1}, {"tuned": 1}, {"color": 0.5}]
+
+
+def test_records_still_teach_after_they_have_got_new_vectors(pictures):
+    pictures.add_feature("mine", LENGTH, required=False)
+    pictures.upsert_vectors([f"p{n}" for n in range(60)], {"mine": labelled_vectors(np.arange(60) % KINDS)})
+    assert "learned again for" in pictures.reconfigure(bins=Bins(6, 6, 3)).notices[0]
+    assert "tuned" in pictures.settings.default_weights
+
+
+def test_a_new_feature_that_saved_weights_keep_from_the_tuned_ranking_gets_a_notice(pictures):
+    pictures.tuner.undo()
+    pictures.tuner.save({"color": 1})
+    assert pictures.tuner.from_field("kind").changed
+    [notice] = pictures.reconfigure(features=["salient"]).notices
+    assert notice.startswith("the saved ranking does not use salient")
+
+
+def test_tuning_again_must_beat_the_tuned_ranking(own):
+    own.delete(where="kind >= 0")
+    add_labelled(own, 400, labels=50)
+    first, vector = own.tune("kind"), own.vectors("r0")["tuned"]
+    same, fewer = own.tune("kind"), own.tune("kind", where="kind < 5")
+    assert not same.changed and not fewer.changed and "--undo" in fewer.notices[-1]
+    assert np.array_equal(own.vectors("r0")["tuned"], vector)
+    # Each fold learns it again, so it does not shine on the records that taught it.
+    held_out = [check.map_after for check in first.checks]
+    assert [check.map_before for check in same.checks] == pytest.approx(held_out, abs=0.005)
+    own.tune(undo=True)
+    assert own.tune("kind", where="kind < 5").changed
+    assert own.tune("kind").changed
+
+
+def test_evaluate_counts_the_queries_that_taught_it(own):
+    own.tune("kind", where="kind < 8")
+    assert own.evaluate("kind").notices[0].startswith("80 of the queries taught the tuned ranking")
+    assert own.evaluate("kind", where="kind >= 8").notices == []
+
+
 def test_it_goes_with_a_notice_if_it_cannot_be_learned_again(pictures):
     pictures.delete(where="kind > 0")
     [notice] = pictures.reconfigure(bins=Bins(6, 6, 3)).notices
@@ -105,6 +167,7 @@ def test_a_feature_that_joins_the_ranking_is_learned_from_but_saved_weights_stay
 
 
 def test_a_record_or_an_example_may_lack_an_input(pictures):
+    pictures.tuner.undo()
     pictures.add_feature("mine", LENGTH, required=False)
     vectors = labelled_vectors(np.arange(60) % KINDS)
     pictures.upsert_vectors([f"p{n}" for n in range(60)], {"mine": vectors})

@@ -1,0 +1,40 @@
+"""What the tuned feature was learned from. It is kept so that it can be learned again, and judged fairly."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import msgspec
+
+TRAINING_SET = b"training set"
+"""Its key in ``meta``. An export leaves it behind."""
+
+
+class Setting(NamedTuple):
+    """How strong each step of learning is. Cross-validation chooses it."""
+
+    shrinkage: float
+    floor: float
+    pull: float
+    """The arguments of ``Axes.of``, ``Axes.matrix`` and ``prototypes_of``."""
+    parts: float
+    """What the weights of the features with parts are multiplied by."""
+
+
+class TrainingSet(msgspec.Struct, frozen=True, kw_only=True):
+    ids: list[str]
+    """Not rows, since a record gets a new row with each new vector."""
+    labels: list[int]
+    chosen: Sequence[str]
+    """The features that the user chose, if any."""
+    known: list[str]
+    """All the features that the index had."""
+    setting: Setting
+    ranking: dict[str, float]
+    """The weights that were saved with it."""
+
+    def pack(self) -> bytes:
+        return msgspec.msgpack.encode(self)
+
+    @classmethod
+    def unpack(cls, stored: bytes | None) -> "TrainingSet | None":
+        return msgspec.msgpack.decode(stored, type=cls) if stored else None
