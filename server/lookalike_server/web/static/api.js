@@ -2,6 +2,7 @@
 
 import { UNAUTHENTICATED, askForKey, currentKey } from "./keys.js";
 import { current } from "./state.js";
+import { capitalised } from "./text.js";
 
 // gRPC's status codes, which the server's errors carry.
 export const [INVALID, NOT_FOUND, EXHAUSTED, UNAVAILABLE] = [3, 5, 8, 14];
@@ -10,7 +11,7 @@ export const [INVALID, NOT_FOUND, EXHAUSTED, UNAVAILABLE] = [3, 5, 8, 14];
 export const mayPass = (error) => [EXHAUSTED, UNAVAILABLE, UNAUTHENTICATED].includes(error.code);
 
 export function errorOf({ code, message }) {
-  return Object.assign(new Error(message[0].toUpperCase() + message.slice(1)), { code });
+  return Object.assign(new Error(capitalised(message)), { code });
 }
 
 /** An error about one picture, without the id that would push the reason out of sight. */
@@ -37,9 +38,7 @@ export async function request(url, options) {
       ...(key && { authorization: `Bearer ${key}` }),
     };
     const response = await fetch(url, { ...options, headers }).catch((error) => {
-      throw error.name === "AbortError"
-        ? error
-        : errorOf({ code: UNAVAILABLE, message: "the server can't be reached." });
+      throw options.signal?.aborted ? error : errorOf({ code: UNAVAILABLE, message: "the server can't be reached." });
     });
     if (response.ok || response.status === 304) return response;
     if (response.status !== 401) {

@@ -14,7 +14,7 @@ function start() {
 
 /** The second click of a double click would act on whatever the first has brought under the pointer. */
 function dropRepeat(event) {
-  if (event.detail < 2 || !event.target.closest("#results, #like, #values, #details")) return;
+  if (event.detail < 2 || !event.target.closest("#results, #like, #values, #conditions, #details")) return;
   if (event.target.matches("input")) return;
   event.preventDefault();
   event.stopPropagation();

@@ -43,29 +43,36 @@ export function failure(error, retry) {
 export function announce(text, action) {
   const bar = $("#message");
   const close = iconButton("close", "Dismiss", () => announce(""));
-  if (action?.parentNode === bar) bar.firstChild.textContent = text; // A button that moved would miss its click.
+  if (action?.parentNode === bar)
+    bar.firstChild.textContent = text; // A button that moved would miss its click.
   else bar.replaceChildren(...(text ? [element("p", {}, text), action ?? close] : []));
   bar.togglePopover(Boolean(text));
 }
 
-/** Positions an element over a box of a picture or canvas, whatever size that is shown at. */
+/** Remove the message, unless it is about something that still goes on, and so has a button of its own. */
+export const dismissMessage = () => $("#message .round")?.click();
+
+/** Positions an element over a box of a picture, a crop or a canvas, whatever size that is shown at. */
 export function styleOver(box, whole) {
   const share = (length, side) => `${(100 * length) / whole[side]}%`;
   const { x, y, width, height } = box;
   return {
-    left: share(x, "width"),
-    top: share(y, "height"),
+    left: share(x - (whole.x ?? 0), "width"),
+    top: share(y - (whole.y ?? 0), "height"),
     width: share(width, "width"),
     height: share(height, "height"),
   };
 }
 
-/** A button that adds more, and presses itself as it nears the screen. `add` tells whether more is left. */
+/**
+ * A button that adds more, and presses itself as it nears the screen. `add` tells whether more is left.
+ * Tab passes it over, since going there would add more, and never get past the results.
+ */
 export function showMore(add, signal) {
   const watcher = new IntersectionObserver((seen) => seen.at(-1).isIntersecting && press(), {
     rootMargin: "600px",
   });
-  const button = element("button", { onclick: press }, "Show more");
+  const button = element("button", { onclick: press, tabindex: -1 }, "Show more");
   const holder = element("div.more", {}, button);
   async function press() {
     if (button.disabled) return;
@@ -85,7 +92,8 @@ export function showMore(add, signal) {
   return holder;
 }
 
-export const isTextBox = (target) => Boolean(target.matches?.("input:not([type=radio], [type=range], [type=color])"));
+export const isTextBox = (target) =>
+  Boolean(target.matches?.("textarea, input:is([type=search], [type=number], [type=password], :not([type]))"));
 export const randomName = () => Math.random().toString(36).slice(2, 10);
 
 /** Call `apply` on a change, when a search box is emptied, and on Enter, since text set by script is no change. */

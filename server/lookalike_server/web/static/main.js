@@ -2,22 +2,26 @@
 
 import { clickEnded } from "./clicks.js";
 import { offerCollection } from "./controls/collections.js";
-import { showFieldError, showState } from "./controls/inputs.js";
-import { $, failure, showMore } from "./dom.js";
+import { offerArranging, showFieldError, showState } from "./controls/inputs.js";
+import { showDialog } from "./dialogs/dialog.js";
+import { $, dismissMessage, failure, showMore } from "./dom.js";
 import { UNAUTHENTICATED, askAgain } from "./keys.js";
 import { setTabStop } from "./pictures/keyboard.js";
 import { TOP, currentPlace, enterPlace, isOutOfReach, leavePlace, restorePlace, savedPlace } from "./places.js";
 import { resultsFor, searchKey } from "./results.js";
+import * as collage from "./sections/collage.js";
+import * as duplicates from "./sections/duplicates.js";
 import * as grid from "./sections/grid.js";
+import * as matches from "./sections/matches.js";
 import { current, firstExample, fragmentFor } from "./state.js";
 import { nameOf } from "./text.js";
 
 // Each module's `render(state, results, signal)` gives `content`, and perhaps a `summary`, a function `more`
-// that adds to it and tells whether more is left, and a function `save`.
+// that adds to it and tells whether more is left, a function `save`, and `findingsOf` for a comparison.
 const SECTIONS = new Map([
-  ["collage", { title: "Collage", load: () => import("./sections/collage.js") }],
-  ["duplicates", { title: "Duplicates", load: () => import("./sections/duplicates.js") }],
-  ["match", { title: "Is this a copy?", load: () => import("./sections/matches.js") }],
+  ["collage", { title: "Collage", section: collage }],
+  ["duplicates", { title: "Duplicates", section: duplicates }],
+  ["match", { title: "Is this a copy?", section: matches }],
 ]);
 
 const stage = $("#results");
@@ -25,12 +29,11 @@ let showing = new AbortController();
 let shown = {};
 
 async function render(state, results, signal) {
-  const { title, load } = SECTIONS.get(state.tab) ?? { title: results.title, load: async () => grid };
-  const rendering = load().then((section) => section.render(state, results, signal));
+  const { section = grid } = SECTIONS.get(state.tab) ?? {};
   try {
-    return { title, ...(await Promise.all([rendering, offerCollection()]))[0] };
+    return (await Promise.all([section.render(state, results, signal), offerCollection()]))[0];
   } catch (error) {
-    return { title, error, content: [failure(error, error.field ? null : () => showSection({ anew: true }))] };
+    return { error, content: [failure(error, error.field ? null : () => showSection({ anew: true }))] };
   }
 }
 
@@ -43,22 +46,25 @@ async function showSection({ returning = false, anew = false } = {}) {
   const staysPut = key === before.key && state.tab === before.tab;
   const place = (returning && savedPlace()) || (staysPut ? currentPlace() : TOP);
   askAgain();
+  dismissMessage();
   stage.setAttribute("aria-busy", true);
   const results = resultsFor(state, !anew && (returning || key === before.key));
   const rendering = render(state, results, signal);
   shown = { key, tab: state.tab, fragment: fragmentFor({}), results, rendering };
   await clickEnded();
   if (!signal.aborted) showState(state, signal);
-  let { title, summary = "", content, more, error } = await rendering;
+  let { summary = "", content, more, error } = await rendering;
   await clickEnded();
   if (signal.aborted) return;
 
+  const { title } = SECTIONS.get(state.tab) ?? results;
   const hadFocus = stage.contains(document.activeElement);
   stage.replaceChildren(...content);
   $("#title").textContent = title;
   $("#summary").textContent = summary;
   document.title = `${firstExample(state) ? `Like ${nameOf(firstExample(state))}` : title} · Lookalike`;
   showFieldError(error);
+  offerArranging(state);
   try {
     while (more && isOutOfReach(place)) if (!(await more())) more = null;
   } catch {
@@ -72,18 +78,13 @@ async function showSection({ returning = false, anew = false } = {}) {
   stage.setAttribute("aria-busy", false);
 }
 
-async function showDialog() {
-  const { showDialog } = await import("./dialogs/dialog.js");
-  showDialog(current(), shown.results);
-}
-
 function show(options) {
   const hasDialog = Boolean(current().details || $("#details").open);
   const isShown = stage.getAttribute("aria-busy") === "false";
   leavePlace();
   if (!hasDialog || fragmentFor({}) !== shown.fragment) showSection(options);
   else if (isShown) enterPlace();
-  if (hasDialog) showDialog();
+  if (hasDialog) showDialog(current(), shown);
 }
 
 /** It waits for the section, since the press may have ended the typing of another size. */

@@ -8,12 +8,15 @@ export const NO_EXAMPLES = {
   sent: [], // Ids of the user's own pictures, which only this browser holds.
   region: "", // The part of the first example to search by, in pixels: "x,y,width,height".
 };
-const NO_QUERY = { ...NO_EXAMPLES, color: [], text: "", describe: "", omit: [] };
+const NO_QUERY = { ...NO_EXAMPLES, color: [], text: "", omit: [] };
 export const NO_SEARCH = {
   ...NO_QUERY,
   weight: [], // Such as "color:0.5".
-  where: "",
+  where: "", // The filter as it was typed.
+  conditions: [], // Those that were chosen among a field's values, such as "price >= 20".
   relation: "",
+  variety: "", // From 0 to 1.
+  once: "", // A field: one hit for each of its values.
 };
 const NO_DIALOG = {
   details: "", // The id of the picture that is shown large.
@@ -22,7 +25,6 @@ const NO_DIALOG = {
 const DEFAULTS = {
   collection: "",
   ...NO_SEARCH,
-  by: "", // "keywords" where the search box would otherwise take a description.
   tab: "pictures",
   show: "original",
   shape: "1:1",
@@ -73,8 +75,15 @@ export const searchingBy = (changes) => ({ ...NO_QUERY, tab: "pictures", ...chan
 export const startingAgain = (collection) => ({ ...DEFAULTS, collection });
 
 export const firstExample = (state) => state.sent[0] ?? state.like[0];
-export const hasExample = (state) => Boolean(firstExample(state) || state.describe);
 export const without = (list, item) => list.filter((one) => one !== item);
+
+/** The collection's features, once they are known. */
+export const known = { features: new Set() };
+
+/** Typed words are an example too, where the collection has descriptions. */
+export const hasExample = (state) => Boolean(firstExample(state) || (state.text && known.features.has("description")));
+export const isRanked = (state) => hasExample(state) || state.color.length > 0;
+export const isSearch = (state) => isRanked(state) || Boolean(state.text || state.relation);
 
 /** A mistake in what was typed into one field. */
 export class FieldError extends Error {

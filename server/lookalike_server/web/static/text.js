@@ -3,6 +3,9 @@
 export const nameOf = (id) => id.split(/[/\\]/).at(-1) || id;
 export const counted = (count, noun) => `${Number(count).toLocaleString("en")} ${noun}${count == 1 ? "" : "s"}`;
 
+export const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
+export const boxText = ({ x, y, width, height }) => [x, y, width, height].join();
+
 export function fileSize(bytes) {
   return bytes < 1e6 ? `${Math.ceil(bytes / 1e3)} kB` : `${(bytes / 1e6).toFixed(1)} MB`;
 }

@@ -49,7 +49,11 @@ def test_tiles_that_failed_while_the_server_was_down_come_back(page, site, many)
         expect(page.locator(".card img").first).to_be_visible()
     card(page, "20").scroll_into_view_if_needed()
     expect(card(page, "20")).to_contain_text("can't be reached")
+    card(page, "20").get_by_label("Details").click()
+    expect(page.locator("#details [role=alert]")).to_contain_text("can't be reached")
     with WebServer(site.gate, first.address):
+        page.get_by_text("Try again").click()
+        expect(page.locator("#details img")).to_be_visible()
         expect(card(page, "20").locator("img")).to_be_visible()
 
 

@@ -22,6 +22,8 @@ def test_duplicates_are_explained_and_compared_at_full_size(page, start, folder,
     for text in ("Resized", str(folder / "mail"), "900 \xd7 600"):
         expect(card(page, folder / "mail/cup.jpg")).to_contain_text(text)
     page.get_by_text("Compare").click()
+    page.reload()
+    expect(page.get_by_role("heading", name="Keep the one on the left")).to_be_visible()
     expect(pictures := page.locator(".pane img")).to_have_count(2)
     assert [picture_size(one) for one in pictures.all()] == [[1200, 800], [900, 600]]
     assert [one.bounding_box()["width"] for one in pictures.all()] == [1200, 900]
@@ -79,6 +81,7 @@ def test_copies_that_must_stay_and_unchecked_files_are_shown(page, start, folder
     expect(page.locator(".unchecked li")).to_have_text([str(folder / "coffee.jpg"), str(folder / "cup.jpg")])
     kept.get_by_text("Compare").click()
     expect(page.locator("#details .badge")).to_have_text(["Best", "Keep too"])
+    expect(page.get_by_role("heading", name="Keep both")).to_be_visible()
     page.goto(f"{url}#tab=match")
     pick(page, photos / "coffee.jpg")
     expect(page.get_by_text("Can't tell")).to_be_visible()

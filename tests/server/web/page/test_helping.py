@@ -28,7 +28,7 @@ def test_the_fields_of_a_csv_and_their_values_are_offered(page, start, folder, l
         ("list price", "900 1", {"rocket"}),
         ("released", "2024-06-02 2", {"chelsea", "rocket"}),
     ):
-        enter(page, "Filter", "")
+        page.get_by_text("Clear all").dispatch_event("click")
         page.get_by_role("button", name=field, exact=True).click()
         page.get_by_role("button", name=value).click()
         assert set(shown(page)) == left
@@ -37,16 +37,44 @@ def test_the_fields_of_a_csv_and_their_values_are_offered(page, start, folder, l
     assert shown(page) == ["chelsea"]
     enter(page, "Filter", "brnad = acme")
     expect(page.locator("#where-notices")).to_contain_text("did you mean 'brand'?")
+    enter(page, "Filter", "brand = acne")
+    expect(page.locator("#where-notices")).to_contain_text("did you mean 'acme'?")
 
 
-def test_a_range_is_offered_for_many_numbers(page, site, many):
-    for number in range(20):
-        many.update_metadata(str(number), {"price": number})
+def test_values_and_ranges_narrow_any_filter_and_counts_follow_the_words(page, site, many):
+    def choose(field, value):
+        page.get_by_role("button", name=field, exact=True).click()
+        page.locator("#values").get_by_role("button", name=value, exact=True).click()
+
+    for n in range(20):
+        kind, brand = ("hat", "dress")[n % 2], ("Acme", "Zeta")[n > 3]
+        fields = {"price": 10 * n, "kind": kind, "brand": brand, "sub_brand": "Acme", "code": f"c{n}"}
+        many.update_metadata(str(n), fields)
     page.goto(site.url)
+    for typed, field, value, left in (
+        ("sub_brand = Acme", "brand", "Acme 4", ["0", "1", "2", "3"]),
+        ("kind = hat or kind = dress", "kind", "dress 2", ["1", "3"]),
+    ):
+        enter(page, "Filter", typed)
+        choose(field, value)
+        assert shown(page) == left
+    page.locator("#values").get_by_role("button", name="dress 2", pressed=True).click()
+    page.locator("#conditions").get_by_label("Remove brand = Acme").click()
+    page.get_by_role("button", name="code").click()
+    page.get_by_text("Show more values").click()
+    expect(page.locator("#values button")).to_have_count(20)
+
     page.get_by_role("button", name="price").click()
-    page.get_by_role("button", name="At most… 19").click()
-    page.keyboard.type("2\n")
-    assert shown(page) == ["0", "1", "2"]
+    page.get_by_label("At least").click()
+    for key in ("2", "0", "Tab", "1", "0", "0", "Enter"):
+        page.keyboard.press(key)
+    assert shown(page) == [str(n) for n in range(2, 11)]
+    enter(page, "At least", "90")
+    assert shown(page) == ["9", "10"]
+    enter(page, "At least", "")
+    enter(page, "Search", "hat")
+    choose("brand", "Zeta 4")
+    assert shown(page) == ["4", "6", "8", "10"]
 
 
 def test_a_bad_size_or_shape_is_marked_and_the_heading_stays(page, site):
@@ -75,10 +103,22 @@ def test_by_keyboard_alone(page, site):
     assert page.url.endswith(f"&unlike={hits[0]}")
     for keys in (["ArrowDown"], ["Tab", "Enter"], ["Tab"] * 9):
         page.keyboard.press("/")
-        expect(page.get_by_role("searchbox", name="Keywords")).to_be_focused()
+        expect(page.get_by_label("Search", exact=True)).to_be_focused()
         for key in keys:
             page.keyboard.press(key)
         expect(first).to_be_focused()
+
+
+def test_tab_gets_past_the_grid_and_arrows_go_on_from_the_screen(page, site, many):
+    page.goto(site.url)
+    card(page, "coffee").get_by_role("link").press("Tab")
+    expect(page.locator("aside :focus")).to_have_count(1)
+    (first := card(page, "coffee").get_by_role("link")).focus()
+    page.evaluate("scrollBy(0, innerHeight)")  # As Page Down does, but without its animation.
+    page.keyboard.press("ArrowRight")
+    expect(page.locator(".card :focus")).to_be_in_viewport(ratio=1)
+    expect(first).not_to_be_in_viewport()
+    assert page.evaluate("scrollY") == page.viewport_size["height"]
 
 
 def test_a_phone_scrolls_down_only_and_loads_lazily(page, site, many):
@@ -96,6 +136,11 @@ def test_a_phone_scrolls_down_only_and_loads_lazily(page, site, many):
         page.get_by_text(view, exact=True).click()
         shown(page)
         assert page.evaluate("document.documentElement.scrollWidth") <= 360
+    expect(button := page.get_by_label("Leave out astronaut")).to_be_hidden()
+    page.get_by_label("Tap to leave out").check()
+    assert button.bounding_box() == page.locator(".tile").bounding_box()
+    button.click()
+    expect(page.get_by_text("Put back 1 picture")).to_be_visible()
 
 
 def test_a_phone_shows_the_conditions_their_errors_and_narrow_pictures(page, site, collection):
@@ -104,7 +149,8 @@ def test_a_phone_shows_the_conditions_their_errors_and_narrow_pictures(page, sit
     page.set_viewport_size(PHONE)
     page.goto(f"{site.url}#where=odd%3Dtrue")
     assert shown(page) == ["tower", "horizon"]
-    assert card(page, "tower").bounding_box()["height"] < PHONE["height"] / 2
+    tower = card(page, "tower").bounding_box()
+    assert tower["height"] < PHONE["height"] / 2 and tower["width"] > 110
     page.get_by_label("Refine the search").click()
     page.get_by_label("red", exact=True).click()
     enter(page, "Filter", "width >")
@@ -129,11 +175,9 @@ def test_a_published_index_is_offered_only_what_it_can_do(page, site, monkeypatc
     monkeypatch.setattr(Service, "info", published)
     page.reload()
     shown(page)
-    expect(page.get_by_role("searchbox", name="Keywords")).to_be_disabled()
     expect(page.get_by_role("link", name="Duplicates")).to_be_hidden()
     page.get_by_role("button", name="orientation").click()
-    page.keyboard.type("square\n")
-    page.wait_for_url(re.compile("where="))
+    enter(page, "Equal to", "square")
     assert shown(page) == ["astronaut"]
     page.goto(f"{site.url}#details=coffee")
     expect(page.get_by_role("link", name="Find similar")).to_be_visible()

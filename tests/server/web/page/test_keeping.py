@@ -15,7 +15,7 @@ FOCUSED = "document.activeElement.closest('.card')?.dataset.id"
 def test_a_file_that_is_no_picture_and_a_pasted_cell_change_nothing(page, site, photos, tmp_path):
     page.goto(url := f"{site.url}#like=coffee&unlike=rocket&color=%23c8322b&text=motorcycle")
     hits = shown(page)
-    page.get_by_label("Keywords").first.focus()
+    page.get_by_label("Search", exact=True).focus()
     send(page, "paste", photos / "chelsea.jpg", {"text/plain": "SKU-1042", "text/html": "<table></table>"})
     (report := tmp_path / "report.pdf").write_bytes(b"%PDF-1.7\n")
     page.locator("#file").set_input_files(report)

@@ -13,9 +13,8 @@ from lookalike_indexer.queries import Example
 from lookalike_server.hosting.collection_folder import ORDER_FILE
 from lookalike_server.hosting.registry import Registry
 from lookalike_server.service import Service
-from lookalike_vision.geometry import Box
 
-from .visitor import card, drag, enter, in_both_browsers, pick, picture_size, send, shown
+from .visitor import card, drag, enter, in_both_browsers, pick, picture_size, region_in, send, shown
 
 
 @in_both_browsers
@@ -55,7 +54,7 @@ def test_pick_drop_and_paste_a_picture(page, site, photos):
     page.goto(site.url)
     pick(page, photos / "rocket.jpg")
     assert shown(page)[0] == "rocket"
-    assert picture_size(page.locator("#examples img")) == [160, 160]
+    assert picture_size(page.locator("#examples img")) == [299, 200]
     for kind, name in (("drop", "chelsea"), ("paste", "coffee")):
         send(page, kind, photos / f"{name}.jpg")
         expect(page).to_have_title(f"Like {name}.jpg · Lookalike")
@@ -65,11 +64,16 @@ def test_pick_drop_and_paste_a_picture(page, site, photos):
 @in_both_browsers
 def test_keywords_filters_and_colours(page, site):
     page.goto(site.url)
-    enter(page, "Keywords", "motorcycle")
+    enter(page, "Search", "motorcycle")
     assert shown(page) == ["motorcycle_left", "motorcycle_right"]
+    enter(page, "Search", "a motorcycle -left")
+    assert shown(page) == ["motorcycle_right"]
     enter(page, "Filter", "orientation = square")
     expect(page.get_by_text("Nothing matches")).to_be_visible()
-    enter(page, "Keywords", "")
+    expect(page.locator(".typing")).to_contain_text(
+        re.compile("searches names, folders and tags.*lookalike index --quality best")
+    )
+    enter(page, "Search", "")
     assert shown(page) == ["astronaut"]
     enter(page, "Filter", "width >")
     expect(page.locator("#results [role=alert]")).to_contain_text("filter")
@@ -82,25 +86,18 @@ def test_the_box_takes_descriptions_where_the_index_can(page, site, monkeypatch)
     """The model is a large download, so the service's answers are given here."""
 
     def echo(_, asked, *_more):
-        return SearchResponse(hits=[{"id": repr([[one.description for one in asked.examples], asked.text])}])
+        return SearchResponse(hits=[{"id": asked.typed}], notices=["nothing fits this sentence well"])
 
-    page.goto(site.url)
-    shown(page)
-    expect(page.get_by_role("group", name="Search by")).to_be_hidden()
     monkeypatch.setattr(Service, "info", lambda *_: InfoResponse(features=[{"name": "description"}]))
     monkeypatch.setattr(Service, "search", echo)
-    page.reload()
-    enter(page, "Description", "a cat")
-    assert shown(page) == ["[['a cat'], '']"]
-    page.get_by_role("radio", name="Keywords").check()
-    assert shown(page) == ["[[], 'a cat']"]
-    page.go_back()
-    expect(page.get_by_role("searchbox", name="Description")).to_have_value("a cat")
-
-
-def region_in(page):
-    page.wait_for_url(re.compile("region="))
-    return Box(*map(int, re.search(r"region=([^&]*)", page.url)[1].split("%2C")))
+    page.goto(site.url)
+    expect(page.get_by_placeholder("Describe a picture")).to_be_visible()
+    enter(page, "Search", 'a cat -dog "on a mat"')
+    assert shown(page) == ['a cat -dog "on a mat"']
+    expect(page.locator("h1")).to_have_text("Best fits")
+    expect(page.locator(".typing")).to_contain_text("searches what pictures show")
+    expect(page.locator(".remarks")).to_have_text("Nothing fits this sentence well")
+    expect(page.get_by_label("Less like this")).to_be_attached()
 
 
 @in_both_browsers

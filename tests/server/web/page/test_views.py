@@ -14,6 +14,9 @@ from lookalike_vision.encoding import encode
 
 from .visitor import READY, card, enter, in_both_browsers, picture_size, shown
 
+_CHANGE_VIEW_WHILE_SAVING = """() => document.querySelector("#message").addEventListener(
+    "toggle", () => document.querySelector("[value=original]").click(), { once: true })"""
+
 
 def test_views(page, site):
     page.goto(f"{site.url}#show=relations")
@@ -106,17 +109,24 @@ def test_a_picture_too_large_for_a_thumbnail_is_saved_whole(page, saved, site, c
 def test_all_hits_are_saved_at_once(page, saved, site, collection, photos):
     for id in ("caf\xe9/Cr\xe8me.jpg", "other/cr\xe8me.jpg"):
         collection.add((photos / "coffee.jpg").read_bytes(), id=id)
-    collection.add((photos / "rocket.jpg").read_bytes(), id="gone", keep_image=False)
+    for number in range(6):
+        collection.add((photos / "rocket.jpg").read_bytes(), id=f"gone{number}", keep_image=False)
     page.goto(f"{site.url}#show=crop&shape=2:1")
     page.get_by_text("Save all").click()
-    expect(page.get_by_label("How many")).to_have_value("9")
+    expect(page.get_by_label("How many")).to_have_value("14")
     page.get_by_label("Long side in pixels").fill("100")
+    page.evaluate(_CHANGE_VIEW_WHILE_SAVING)
     path = saved(page.get_by_role("button", name="Save", exact=True).click)
+    expect(page.get_by_label("Original")).to_be_checked()
     with zipfile.ZipFile(path) as archive:
         sizes = {name: measure(archive.read(name)) for name in archive.namelist()}
     stems = [*(photo.stem for photo in photos.iterdir()), "Cr\xe8me"]
     assert sizes == dict.fromkeys([*(f"{stem}-2x1.jpg" for stem in stems), "cr\xe8me-2x1 (2).jpg"], (100, 50))
-    expect(page.locator("#message")).to_contain_text("left out 1: gone: The file was not kept")
+    expect(page.locator("#message")).to_contain_text(
+        re.compile(r"left out 6:(\sgone\d: The file was not kept.*){6}")
+    )
+    page.get_by_label("Crop").check()
+    expect(page.locator("#message")).to_be_hidden()
 
 
 def test_collages_reshuffle_and_download(page, saved, site):

@@ -1,8 +1,11 @@
 """What a visitor does on the page, and what they see there."""
 
 import base64
+import re
 
 import pytest
+
+from lookalike_vision.geometry import Box
 
 READY = "#results[aria-busy=false]"
 PHONE = {"width": 390, "height": 664}
@@ -36,6 +39,11 @@ def picture_size(image):
 def enter(page, label, text):
     page.get_by_label(label, exact=True).and_(page.locator(":not([type=radio])")).fill(text)
     page.keyboard.press("Enter")
+
+
+def region_in(page):
+    page.wait_for_url(re.compile("region="))
+    return Box(*map(int, re.search(r"region=([^&]*)", page.url)[1].split("%2C")))
 
 
 def pick(page, path):

@@ -2,12 +2,12 @@
 
 import { call } from "../api.js";
 import { $, $$, element } from "../dom.js";
-import { current, go, startingAgain } from "../state.js";
+import { current, go, known, startingAgain } from "../state.js";
 import { offerFields } from "./filter.js";
-import { offerModes } from "./query.js";
+import { offerTyping } from "./query.js";
 import { offerWeights } from "./weights.js";
 
-/** Listed among the features unless the index is published. Keywords, facets and copies need it. */
+/** Listed among the features unless the index is published. Facets, relationships and copies need it. */
 export const FOLDER = ":folder";
 
 const choice = $("#collection");
@@ -29,7 +29,8 @@ async function offer(collection) {
   if (!info.published) features.add(FOLDER);
   if (collection !== current().collection) return features;
   for (const part of $$("[data-needs]")) part.hidden = !part.dataset.needs.split(" ").every((one) => features.has(one));
-  offerModes({ describe: features.has("description"), text: features.has(FOLDER) });
+  known.features = features;
+  offerTyping(features);
   offerWeights(info.features);
   offerFields(info.fields, features.has(FOLDER));
   return features;

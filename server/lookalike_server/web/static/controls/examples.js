@@ -8,8 +8,9 @@ import { regionOf } from "../results.js";
 import { current, firstExample, go, hasExample, link, without } from "../state.js";
 import { nameOf } from "../text.js";
 import { colorName } from "./colors.js";
+import { objectMarks } from "./objects.js";
 
-const HEIGHT = 160;
+const [HEIGHT, FIRST_HEIGHT] = [160, 200];
 const SQUARE = { show: "crop", aspect: 1 };
 
 let shown = { key: "", showing: new AbortController() };
@@ -21,17 +22,25 @@ function remove(list, id) {
   go({ [list]: left[list], region, ...(!hasExample(left) && { unlike: [] }) });
 }
 
-/** With a `box`, the whole picture is shown, and the box on it. */
-function example(list, id, box, signal) {
-  const [name, isUnlike] = [nameOf(id), list === "unlike"];
+/** The first example is shown whole, with its objects and the part that is searched by. */
+function example(list, id, state, signal) {
+  const [name, isUnlike, isFirst] = [nameOf(id), list === "unlike", id === firstExample(state)];
   async function load() {
     const whole = await recordOf(id, signal);
-    return { ...(await preview(whole, box ? ORIGINAL : SQUARE, HEIGHT, signal)), outline: box && { box, whole } };
+    const drawn = await preview(whole, isFirst ? ORIGINAL : SQUARE, isFirst ? FIRST_HEIGHT : HEIGHT, signal);
+    // Where the example can't be searched by, the results say why.
+    if (isFirst && whole.width)
+      objectMarks(whole, signal).then(
+        (marks) => opener.after(marks),
+        () => {},
+      );
+    return { ...drawn, outline: isFirst && { box: regionOf(state), whole } };
   }
+  const opener = link({ details: id }, "a", { "aria-label": `Open ${name}` }, frame(load, signal));
   return element(
-    isUnlike ? "li.unlike" : "li",
+    isUnlike ? "li.unlike" : isFirst ? "li.first" : "li",
     { title: `${isUnlike ? "Less" : "More"} like ${name}` },
-    link({ details: id }, "a", { "aria-label": `Open ${name}` }, frame(load, signal)),
+    opener,
     element("span.sign", {}, icon(isUnlike ? "minus" : "plus")),
     iconButton("close", `Remove ${name}`, () => remove(list, id)),
   );
@@ -42,21 +51,25 @@ export function showExamples(state) {
   if (key === shown.key) return;
   shown.showing.abort();
   shown = { key, showing: new AbortController() };
-  const boxOf = (id) => (id === firstExample(state) ? regionOf(state) : undefined);
-  const examplesIn = (list) => state[list].map((id) => example(list, id, boxOf(id), shown.showing.signal));
+  const examplesIn = (list) => state[list].map((id) => example(list, id, state, shown.showing.signal));
   $("#examples").replaceChildren(...["sent", "like", "unlike"].flatMap(examplesIn));
 }
 
 function chip(text, changes, sample) {
-  const attributes = { "aria-label": `Remove ${text}`, onclick: () => go(changes) };
+  const attributes = { "aria-label": `Remove ${text}`, title: text, onclick: () => go(changes) };
   return element("button.chip", attributes, sample, element("bdi", {}, text), icon("close"));
 }
 
 export function showChips(state) {
   const dot = (color) => element("span.dot", { style: { "background-color": color } });
+  const condition = (text) => chip(text, { conditions: without(state.conditions, text) });
+  $("#conditions").replaceChildren(...state.conditions.map(condition));
   const chips = [
     ...state.color.map((color) => chip(colorName(color), { color: without(state.color, color) }, dot(color))),
     ...["where", "relation"].map((field) => state[field] && chip(state[field], { [field]: "" })),
+    ...state.conditions.map(condition),
+    state.variety && chip("More variety", { variety: "" }),
+    state.once && chip(`Grouped by ${state.once}`, { once: "" }),
     state.weight.length > 0 && chip("Own weights", { weight: [] }),
   ];
   $("#chips").replaceChildren(...chips.filter(Boolean));

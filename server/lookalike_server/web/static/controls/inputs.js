@@ -2,7 +2,7 @@
 
 import { $, $$, applyWhenTyped } from "../dom.js";
 import { searchKey } from "../results.js";
-import { NO_SEARCH, current, go, pointAt, startingAgain } from "../state.js";
+import { NO_SEARCH, current, go, isRanked, isSearch, pointAt, startingAgain } from "../state.js";
 import { showColors } from "./colors.js";
 import { showChips, showExamples } from "./examples.js";
 import { checkFilter } from "./filter.js";
@@ -14,6 +14,7 @@ export function showState(state, signal) {
   for (const input of $$("[data-field]")) {
     const value = state[input.dataset.field];
     if (input.type === "radio") input.checked = input.value === value;
+    else if (input.type === "checkbox") input.checked = Boolean(value);
     else input.value = value;
   }
   for (const tab of $$("[data-tab]")) {
@@ -26,6 +27,12 @@ export function showState(state, signal) {
   checkFilter(state, signal);
 }
 
+/** It depends on the collection's features whether a search is ranked, so this waits for the results. */
+export function offerArranging(state) {
+  $("#variety").disabled = !isRanked(state);
+  $("#once").disabled = !isSearch(state);
+}
+
 /** Mark the toolbar's field that an error is about, if any. */
 export function showFieldError(error) {
   for (const input of $$(".field [data-field]"))
@@ -34,7 +41,10 @@ export function showFieldError(error) {
 
 for (const input of $$("[data-field]")) {
   const { field } = input.dataset;
-  applyWhenTyped(input, () => input.value.trim() !== current()[field] && go({ [field]: input.value.trim() }));
+  applyWhenTyped(input, () => {
+    const value = input.type === "checkbox" && !input.checked ? "" : input.value.trim();
+    if (value !== current()[field]) go({ [field]: value });
+  });
 }
 $("#reshuffle").onclick = () => go({ seed: String((Number(current().seed) || 0) + 1) });
 $("#refine").onclick = ({ currentTarget }) => {

@@ -1,49 +1,35 @@
-// The search box. It takes a description where the index can search by one, and otherwise keywords.
+// The search box, and what it searches in this collection.
 
-import { $, $$, applyWhenTyped } from "../dom.js";
+import { $, applyWhenTyped, element } from "../dom.js";
 import { current, go, hasExample } from "../state.js";
 
 const box = $("#query");
-const MODES = {
-  describe: { label: "Description", hint: "Describe a picture" },
-  text: { label: "Keywords", hint: "Names and tags" },
-};
-let [canDescribe, hasKeywords] = [false, true];
-
-/** The field of the state that the box stands for. */
-function fieldOf(state) {
-  if (state.describe || state.text) return state.describe ? "describe" : "text";
-  return canDescribe && (state.by !== "keywords" || !hasKeywords) ? "describe" : "text";
-}
-
-function searchAs(field) {
-  const by = canDescribe && field === "text" ? "keywords" : "";
-  const changes = { text: "", describe: "", [field]: box.value.trim(), by };
-  go(hasExample({ ...current(), ...changes }) ? changes : { ...changes, unlike: [] });
-}
-
-function showMode(state) {
-  const field = fieldOf(state);
-  box.disabled = !canDescribe && !hasKeywords;
-  box.placeholder = box.disabled ? "Search by a picture or by colours" : MODES[field].hint;
-  box.setAttribute("aria-label", MODES[field].label);
-  for (const radio of $$("#modes input")) radio.checked = radio.value === field;
-}
+const command = (options) => element("code", {}, `lookalike index ${options} --index DIR`);
 
 export function showQuery(state) {
-  box.value = state[fieldOf(state)];
-  showMode(state);
+  box.value = state.text;
 }
 
-export function offerModes({ describe, text }) {
-  [canDescribe, hasKeywords] = [describe, text];
-  showMode(current());
+export function offerTyping(features) {
+  const words = features.has("ocr") ? "names, tags or text" : "names and tags";
+  box.placeholder = features.has("description") ? `Describe a picture, or type ${words}` : `Search ${words}`;
 }
 
-function apply() {
-  const field = fieldOf(current());
-  if (box.value.trim() !== current()[field]) searchAs(field);
+/** Says what typing searches, and how to get more. */
+export function typingHelp(features) {
+  const [describes, reads] = ["description", "ocr"].map((name) => features.has(name));
+  const searched = [describes && "what pictures show", reads && "the text in pictures", "names", "folders", "tags"];
+  return element(
+    "p.help.typing",
+    {},
+    `Typing searches ${new Intl.ListFormat("en-GB").format(searched.filter(Boolean))}. `,
+    'Write -word to leave out, "two words" for a phrase, and wed* for a start. ',
+    !describes && ["To find what pictures show, by a sentence, run ", command("--quality best"), ". "],
+    !reads && ["To find the text in them, run ", command("--features ocr"), "."],
+  );
 }
 
-applyWhenTyped(box, apply);
-$("#modes").onchange = ({ target }) => searchAs(target.value);
+applyWhenTyped(box, () => {
+  const text = box.value.trim();
+  if (text !== current().text) go(hasExample({ ...current(), text }) ? { text } : { text, unlike: [] });
+});

@@ -12,6 +12,8 @@ const LABELS = {
   words: "Texture",
   semantic: "Meaning",
   description: "What it would be called",
+  objects: "Things in it",
+  tuned: "Your tuned ranking",
 };
 
 function showShares() {

@@ -4,7 +4,7 @@ import { element } from "../dom.js";
 import { frame } from "../pictures/frames.js";
 import { recordOf } from "../pictures/uploads.js";
 import { ORIGINAL, draw, sizeOf } from "../pictures/views.js";
-import { badge, factsOf, findingsOf } from "../sections/facts.js";
+import { badge, factsOf } from "../sections/facts.js";
 
 /** As PNG, so that the only compression to be seen is the file's own. */
 function paneOf(picture, { differences }, signal) {
@@ -25,9 +25,10 @@ function follow(leader, follower) {
   );
 }
 
-export async function renderComparison(state, _, signal) {
+export async function renderComparison(state, { rendering }, signal) {
   const pictures = await Promise.all([state.beside, state.details].map((id) => recordOf(id, signal)));
-  const found = findingsOf(state.details, state.beside);
+  const { title = "Side by side", found = [{}, {}] } =
+    (await rendering).findingsOf?.(state.details, state.beside) ?? {};
   const panes = pictures.map((picture, side) => paneOf(picture, found[side], signal));
   let leader = null; // The pane in use. The other's scrolling is only an echo of it.
   for (const [pane, other] of [panes, panes.toReversed()]) {
@@ -38,9 +39,11 @@ export async function renderComparison(state, _, signal) {
   const heading = element(
     "div.tools",
     {},
-    element("h2", { id: "details-name" }, "Side by side"),
+    element("h2", { id: "details-name" }, title),
     element("label.field", {}, fit, "Fit to the window"),
   );
-  const facts = found.map(({ verdict, remark }, side) => factsOf(pictures[side], verdict && [badge(...verdict)], remark));
+  const facts = found.map(({ verdict, remark }, side) =>
+    factsOf(pictures[side], verdict && [badge(...verdict)], remark),
+  );
   return [heading, ...panes, ...facts];
 }

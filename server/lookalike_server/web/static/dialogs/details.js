@@ -8,8 +8,8 @@ import { download, fileOf, formatFor } from "../pictures/files.js";
 import { frame } from "../pictures/frames.js";
 import { allowRegions, searchingByPicture } from "../pictures/regions.js";
 import { isUpload, recordOf, sourceOf } from "../pictures/uploads.js";
-import { ORIGINAL, preview, sizeOf, thumbnailUrl, viewOf } from "../pictures/views.js";
-import { regionOf } from "../results.js";
+import { ORIGINAL, focusOf, preview, sizeOf, thumbnailUrl, viewOf } from "../pictures/views.js";
+import { productOf, regionOf } from "../results.js";
 import { firstExample, go, link, searchingBy } from "../state.js";
 import { nameOf, valueText } from "../text.js";
 
@@ -97,24 +97,66 @@ function searchesOf(picture, view, features, signal) {
   return [element("h3", {}, "Search by it"), element("div.tools", {}, links), element("p.help", {}, hint), palette];
 }
 
-export async function renderDetails(state, results, signal) {
+/** An element that gets the parts that `load` gives, or else the reason why there are none. */
+function later(load) {
+  const holder = element("div");
+  load().then(
+    (parts) => holder.append(...parts),
+    (error) => holder.append(element("p.error", {}, reasonOf(error))),
+  );
+  return holder;
+}
+
+async function textOf({ id }, signal) {
+  const { lines, truncated } = await call("Ocr", { source: await sourceOf(id) }, signal);
+  if (!lines.length) return [];
+  const attributes = { readonly: "", rows: Math.min(lines.length + 1, 8), dir: "auto", "aria-label": "Its text" };
+  const box = element("textarea", attributes, lines.map(({ text }) => text).join("\n"));
+  return [element("h3", {}, truncated ? "Its text, without the smallest print" : "Its text"), box];
+}
+
+/** The results show a product once, so this is where its other photos are. */
+async function otherPhotosOf(picture, signal) {
+  const filter = { equals: { field: "product", value: picture.metadata.product } };
+  const { records } = await call("List", { filter }, signal);
+  const others = records.filter((one) => one.id !== picture.id && productOf(one) === productOf(picture));
+  const photo = (one) =>
+    link(
+      { details: one.id },
+      "a",
+      { "aria-label": `Open ${nameOf(one.id)}` },
+      frame(() => preview(one, ORIGINAL, 80, signal), signal),
+    );
+  return others.length ? [element("h3", {}, "Other photos of it"), element("div.photos", {}, others.map(photo))] : [];
+}
+
+export async function renderDetails(state, { results, rendering }, signal) {
   const id = state.details;
-  const [picture, features] = await Promise.all([recordOf(id, signal), offerCollection()]);
+  const [record, features] = await Promise.all([
+    recordOf(id, signal),
+    offerCollection(),
+    state.tab === "pictures" && rendering,
+  ]);
+  const hit = results.items.find((item) => item.id === id);
+  const picture = { ...hit, ...record };
   const view = state.tab === "pictures" ? viewOf(state, features) : ORIGINAL;
   const isWhole = view.show !== "crop";
   const box = isWhole && id === firstExample(state) && regionOf(state);
   const load = async () => ({
     ...(await preview(picture, view, HEIGHT, signal)),
-    outline: box && { box, whole: picture },
+    outline: { box, match: focusOf(picture), whole: picture },
   });
   const shown = frame(load, signal);
+  const productField = picture.metadata.product?.text;
   const about = element(
     "div.about",
     {},
     element("h2", { id: "details-name" }, nameOf(id)),
     picture.width > 0 && [...savingOf(picture, view, signal), ...searchesOf(picture, view, features, signal)],
+    picture.width > 0 && features.has("ocr") && later(() => textOf(picture, signal)),
+    productField && later(() => otherPhotosOf(picture, signal)),
     element("h3", {}, "About it"),
-    factsOf(picture, results.items.find((item) => item.id === id)?.featureDistances),
+    factsOf(picture, hit?.featureDistances),
   );
   shown.classList.toggle("selectable", isWhole);
   return [isWhole ? allowRegions(shown, picture) : shown, about];

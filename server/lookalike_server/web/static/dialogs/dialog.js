@@ -8,7 +8,8 @@ import { renderDetails } from "./details.js";
 const dialog = $("#details");
 let showing = new AbortController();
 
-export async function showDialog(state, results) {
+/** `behind` has the `results` and the `rendering` of the section behind the dialog. */
+export async function showDialog(state, behind) {
   showing.abort();
   const { signal } = (showing = new AbortController());
   if (!state.details) return dialog.close();
@@ -20,9 +21,9 @@ export async function showDialog(state, results) {
   );
   dialog.showModal();
   try {
-    body.append(...(await (state.beside ? renderComparison : renderDetails)(state, results, signal)));
+    body.append(...(await (state.beside ? renderComparison : renderDetails)(state, behind, signal)));
   } catch (error) {
-    body.append(failure(error, () => showDialog(current(), results)));
+    body.append(failure(error, () => showDialog(current(), behind)));
   }
 }
 

@@ -41,12 +41,13 @@ function loadNext() {
   }
 }
 
-/** An element of exactly the picture's shape, so that boxes can be placed on it. */
-function fitted({ blob, alt = "", outline }, signal) {
+/** An element of exactly the picture's shape, so that boxes can be placed on it. `part` is what a crop shows. */
+function fitted({ blob, alt = "", outline, part }, signal) {
   const image = element("img", { src: urlOf(blob, signal), alt, draggable: "false" });
-  const over = (kind, box) => element(`span.${kind}`, { style: styleOver(box, outline.whole) });
-  const differences = (outline?.differences ?? []).map((box) => over("difference", box));
-  const holder = element("span.fitted", {}, image, outline?.box && over("outline", outline.box), differences);
+  const { box, match, differences = [], whole } = outline || {};
+  const over = (kind, one) => one && element(`span.${kind}`, { style: styleOver(one, part ?? whole) });
+  const boxes = [over("outline", box), over("match", match), ...differences.map((one) => over("difference", one))];
+  const holder = element("span.fitted", {}, image, boxes);
   return new Promise((resolve, reject) => {
     image.onerror = () => reject(new Error("This browser can't show the picture."));
     image.onload = () => {
@@ -71,7 +72,7 @@ async function fill(holder, load, signal) {
   }
 }
 
-/** An element that shows what `load(signal)` gives: a preview, perhaps with an `outline: {box, differences, whole}`. */
+/** An element that shows what `load(signal)` gives: a preview, perhaps with an `outline: {box, match, differences, whole}`. */
 export function frame(load, signal) {
   const holder = element("span.frame", { "data-state": "waiting" });
   jobs.set(holder, [load, signal]);

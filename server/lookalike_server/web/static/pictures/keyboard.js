@@ -1,19 +1,27 @@
-// Moving among the cards by keyboard. Together they are one stop for Tab.
+// Moving among the cards by keyboard. Tab stops at only one of them.
 
 import { $, $$, isTextBox } from "../dom.js";
 
 const CARD_LINKS = "#results .card > a";
 
-/** Make one card's link, by default the first, the only one that Tab stops at. */
-export function setTabStop(link = $(CARD_LINKS)) {
-  for (const one of $$(`${CARD_LINKS}[tabindex="0"]`)) one.tabIndex = -1;
-  if (link) link.tabIndex = 0;
+/** Make one card, by default the first, the only one whose links Tab stops at. */
+export function setTabStop(card = $("#results .card")) {
+  for (const one of $$('#results .card a[tabindex="0"]')) one.tabIndex = -1;
+  for (const one of card ? $$("a", card) : []) one.tabIndex = 0;
+}
+
+/** Where the bars at the top of the screen end. */
+const clearTop = () => parseFloat(getComputedStyle(document.documentElement).scrollPaddingTop);
+
+function isOnScreen(card) {
+  const { top, bottom } = card.getBoundingClientRect();
+  return bottom > clearTop() && top < innerHeight;
 }
 
 /** Focus the first card on the screen. Tells whether there was one. */
 function enterResults() {
-  const top = $(".top").offsetHeight;
-  const link = $$(CARD_LINKS).find((one) => one.getBoundingClientRect().top > top);
+  const top = clearTop();
+  const link = $$(CARD_LINKS).find((one) => one.getBoundingClientRect().top >= top) ?? $$(CARD_LINKS).at(-1);
   link?.focus();
   return Boolean(link);
 }
@@ -36,9 +44,9 @@ function press(key, target) {
   if (shortcut) shortcut.click();
   else if (key === "/" && !isTextBox(target)) $("#query").focus();
   else if (!key.startsWith("Arrow")) return false;
-  else if (from) neighbour(from, key)?.querySelector("a").focus();
+  else if (from && isOnScreen(from)) neighbour(from, key)?.querySelector("a").focus();
   else if (target.id === "query") return key === "ArrowDown" && enterResults();
-  else return !target.matches("input, select") && enterResults();
+  else return !target.matches("input, select, textarea") && enterResults();
   return true;
 }
 
@@ -46,5 +54,5 @@ addEventListener("keydown", (event) => {
   if (!event.key || event.ctrlKey || event.metaKey || event.altKey || event.isComposing || $("dialog[open]")) return;
   if (press(event.key, event.target)) event.preventDefault();
 });
-addEventListener("focusin", ({ target }) => target.matches?.(CARD_LINKS) && setTabStop(target));
+addEventListener("focusin", ({ target }) => target.matches?.(CARD_LINKS) && setTabStop(target.parentNode));
 $("#skip").onclick = () => enterResults() || $("#results").focus();

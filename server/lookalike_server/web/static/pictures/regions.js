@@ -2,13 +2,14 @@
 
 import { element, styleOver } from "../dom.js";
 import { go, searchingBy } from "../state.js";
+import { boxText } from "../text.js";
 import { isUpload } from "./uploads.js";
 
 const LEAST_DRAG = 12; // CSS pixels each way. Less is an unsteady click.
 
 /** The changes that start a search by a picture, or by a box on it. */
 export function searchingByPicture(id, box) {
-  const region = box ? [box.x, box.y, box.width, box.height].join() : "";
+  const region = box ? boxText(box) : "";
   return searchingBy({ [isUpload(id) ? "sent" : "like"]: [id], region });
 }
 

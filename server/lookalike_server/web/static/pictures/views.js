@@ -2,6 +2,7 @@
 
 import { blobOf, call, request, urlFor } from "../api.js";
 import { pairIn } from "../state.js";
+import { boxText } from "../text.js";
 import { isUpload, sourceOf } from "./uploads.js";
 
 const LONGEST_THUMBNAIL = 4096;
@@ -29,25 +30,33 @@ export function sizeOf(picture, view, longSide) {
   return (aspect >= 1 ? [long, long / aspect] : [long * aspect, long]).map((side) => Math.max(1, Math.round(side)));
 }
 
+/** What matched in a hit's picture, unless all of it did: a line of text, or a part. Crops and cut-outs keep it. */
+export function focusOf({ box, line, photo, width, height }) {
+  if (line && !photo) return line.box;
+  return box && box.width * box.height < width * height ? box : undefined;
+}
+
 /** The thumbnail URL of a view, if it has one. */
-export function thumbnailUrl({ id }, view, [width, height], format) {
+export function thumbnailUrl(picture, view, [width, height], format) {
+  const [{ id }, focus] = [picture, view.show !== "original" && focusOf(picture)];
   if (isUpload(id) || Math.max(width, height) > LONGEST_THUMBNAIL) return undefined;
   const longSide = width >= height ? { width } : { height };
   const parameters = { original: longSide, crop: { width, height }, cutout: { ...longSide, cutout: view.of } }[
     view.show
   ];
-  return parameters && urlFor("thumbnail", { id, ...parameters, format });
+  return parameters && urlFor("thumbnail", { id, ...parameters, format, ...(focus && { focus: boxText(focus) }) });
 }
 
 const formatName = (format) => `FORMAT_${format.toUpperCase()}`;
 
 async function drawCrop(picture, view, size, format, signal) {
-  const url = thumbnailUrl(picture, view, size, format);
+  const focus = view.show === "crop" ? focusOf(picture) : undefined;
+  const url = !focus && thumbnailUrl(picture, view, size, format); // Only the call tells where the crop lies.
   // "no-cache" uses the browser's copy only once the server has seen that the file is unchanged.
   if (url) return { blob: await (await request(url, { cache: "no-cache", signal })).blob() };
   const options = { shapes: [{ size: { width: size[0], height: size[1] } }], format: formatName(format) };
-  const { crops } = await call("Crop", { source: await sourceOf(picture.id), options }, signal);
-  return { blob: blobOf(crops[0].image) };
+  const { crops } = await call("Crop", { source: { ...(await sourceOf(picture.id)), focus }, options }, signal);
+  return { blob: blobOf(crops[0].image), part: crops[0].box };
 }
 
 const DRAWERS = {
@@ -62,10 +71,11 @@ const DRAWERS = {
     };
     return { blob: blobOf((await call("Saliency", asked, signal)).image) };
   },
-  async cutout({ id }, { of }, size, format, signal) {
+  async cutout(picture, { of }, size, format, signal) {
     const outputs = ["OUTPUT_CUTOUT"];
     const options = { outputs, of: `OF_${of.toUpperCase()}`, format: formatName(format), longSide: Math.max(...size) };
-    const { found, images } = await call("Mask", { source: await sourceOf(id), options }, signal);
+    const source = { ...(await sourceOf(picture.id)), focus: focusOf(picture) };
+    const { found, images } = await call("Mask", { source, options }, signal);
     return found ? { blob: blobOf(images[0]) } : { note: of === "people" ? "Nobody here" : "No subject" };
   },
   async relations({ id }, _, size, format, signal) {
@@ -76,7 +86,7 @@ const DRAWERS = {
   },
 };
 
-/** Gives a `blob` unless there is nothing to cut out, and perhaps a `note` and an `alt` text. */
+/** Gives a `blob` unless there is nothing to cut out, and perhaps a `note`, an `alt` text and a crop's `part`. */
 export async function draw(picture, view, size, format, signal) {
   if (!picture.width) return { note: "No picture" };
   return DRAWERS[view.show](picture, view, size, format, signal);

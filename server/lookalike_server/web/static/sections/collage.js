@@ -1,16 +1,17 @@
 // The section "Collage": the first results on one canvas, whose tiles are links.
 
 import { NOT_FOUND, blobOf, call, errorOf, reasonOf } from "../api.js";
+import { offerCollection } from "../controls/collections.js";
 import { element, iconButton, notice, styleOver } from "../dom.js";
 import { linkToLookalikes } from "../pictures/cards.js";
 import { download } from "../pictures/files.js";
 import { urlOf } from "../pictures/frames.js";
-import { FieldError, current, go, link, pairIn } from "../state.js";
+import { focusOf } from "../pictures/views.js";
+import { FieldError, current, go, isRanked, link, pairIn } from "../state.js";
 import { counted, nameOf } from "../text.js";
 
 const MOST_TILES = 1000;
 const MOST_REFILLS = 3; // Past these, missing pictures are left out and no later hits take their places.
-const MOST_NAMED = 5;
 
 /** Rows keep the order that they are given, so for them a seed must change that order. */
 function shuffled(items, seed) {
@@ -44,7 +45,11 @@ function arrange(items, { width, height, layout, seed }, byRank, signal) {
     layout: `LAYOUT_${layout.toUpperCase()}`,
     format: "FORMAT_JPEG",
   };
-  return call("Collage", { sources: ordered.map(({ id }) => ({ id })), byRank, options }, signal);
+  return call(
+    "Collage",
+    { sources: ordered.map((item) => ({ id: item.id, focus: focusOf(item) })), byRank, options },
+    signal,
+  );
 }
 
 /** A collage without holes, or null if no picture is left. `missing` gets the reason for each that is left out. */
@@ -55,7 +60,7 @@ async function wholeCollage(settings, results, missing, signal) {
     await results.atLeast(count + missing.size + settings.omit.length, signal);
     const items = results.items.filter(isUsable).slice(0, count);
     if (!items.length) return null;
-    const collage = await arrange(items, settings, results.ranked, signal);
+    const collage = await arrange(items, settings, isRanked(results.state), signal);
     const holes = collage.tiles.filter(({ error }) => error);
     if (!holes.length) return collage;
     for (const { id, error } of holes) missing.set(id, reasonOf(errorOf(error)));
@@ -74,8 +79,7 @@ function tile({ id, box }, collage) {
 }
 
 function leftOut(missing, omit) {
-  const lines = [...missing].slice(0, MOST_NAMED).map(([id, reason]) => `Left out ${nameOf(id)}. ${reason}`);
-  if (missing.size > MOST_NAMED) lines.push(`Left out ${counted(missing.size - MOST_NAMED, "more missing picture")}`);
+  const lines = [...missing].map(([id, reason]) => `Left out ${nameOf(id)}. ${reason}`);
   const restore = omit.length > 0 && link({ omit: [] }, "a.link", {}, `Put back ${counted(omit.length, "picture")}`);
   return element(
     "div.remarks",
@@ -87,6 +91,7 @@ function leftOut(missing, omit) {
 
 export async function render(state, results, signal) {
   const [settings, missing] = [settingsOf(state), new Map()];
+  await offerCollection();
   const make = () => wholeCollage(settings, results, missing, signal);
   const collage = await make().catch((error) => {
     if (error.code !== NOT_FOUND) throw error;

@@ -29,11 +29,21 @@ function findingOf({ exact, how, has }) {
   return { verdict: ["Near copy"], remark: how.map((word) => HOW[word] ?? word).join(", ") };
 }
 
+const bestOf = (reason) => ({ verdict: ["Best", "good"], remark: `kept because ${reason}` });
+
+/** For the comparison of a copy with the best of its group: which to keep, and what was found of each. */
+function findingsIn(groups, id, beside) {
+  const group = groups.find(({ keep }) => keep.id === beside);
+  const copy = group && [...group.alsoKeep, ...group.copies].find(({ record }) => record.id === id);
+  const title = copy?.has.length ? "Keep both" : "Keep the one on the left";
+  return copy && { title, found: [bestOf(group.reason), findingOf(copy)] };
+}
+
 function groupOf({ keep, copies, alsoKeep, reason }, signal) {
-  const best = { verdict: ["Best", "good"], remark: `kept because ${reason}` };
+  const best = bestOf(reason);
   function copyCard(copy) {
     const found = findingOf(copy);
-    const verdict = [badge(...found.verdict), compareLink(copy.record.id, keep.id, [best, found])];
+    const verdict = [badge(...found.verdict), compareLink(copy.record.id, keep.id)];
     return card(copy.record, { caption: factsOf(copy.record, verdict, found.remark) }, signal);
   }
   const caption = factsOf(keep, [badge(...best.verdict)], best.remark);
@@ -57,7 +67,7 @@ export async function render(state, _, signal) {
     return { content: [...unchecked, notice("Not all could be checked", text, undefined, "warning")] };
   }
   if (!groups.length) {
-    const among = state.where ? "that pass the filter" : "in the collection";
+    const among = filterOf(state) ? "that pass the filter" : "in the collection";
     return { content: [notice("No duplicates", `No two pictures ${among} are copies of each other.`)] };
   }
   const spare = groups.flatMap(({ copies }) => copies).reduce((sum, { record }) => sum + bytesOf(record), 0);
@@ -72,5 +82,6 @@ export async function render(state, _, signal) {
     summary: `${counted(groups.length, "group")}, ${fileSize(spare)} in copies`,
     content: [tools, ...unchecked, list],
     more: fill(list, groups, GROUPS_AT_ONCE, (one) => groupOf(one, signal)),
+    findingsOf: (id, beside) => findingsIn(groups, id, beside),
   };
 }

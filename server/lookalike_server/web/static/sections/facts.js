@@ -3,26 +3,25 @@
 import { element } from "../dom.js";
 import { isUpload } from "../pictures/uploads.js";
 import { link } from "../state.js";
-import { fileSize, nameOf } from "../text.js";
+import { capitalised, fileSize, nameOf } from "../text.js";
 
 export const bytesOf = (record) => record.metadata.bytes?.number ?? 0;
 export const badge = (text, kind = "plain") => element(`span.badge.${kind}`, {}, text);
 
-const findings = new Map();
-
-/** What a section has found out about two pictures: for each, its `verdict`, `remark` and `differences`. */
-export const findingsOf = (id, beside) => findings.get(JSON.stringify([id, beside])) ?? [{}, {}];
-
-/** A link to the dialog that shows two pictures side by side, with what was `found` of `beside` and of `id`. */
-export function compareLink(id, beside, found) {
-  findings.set(JSON.stringify([id, beside]), found);
-  return link({ details: id, beside }, "a.link", { "aria-label": `Compare ${nameOf(id)}` }, "Compare");
+/** A link to the dialog that shows two pictures side by side, with `beside` on the left. */
+export function compareLink(id, beside) {
+  const attributes = { "aria-label": `Compare ${nameOf(id)}`, tabindex: -1 };
+  return link({ details: id, beside }, "a.link", attributes, "Compare");
 }
 
 /** Says why a reply's `unchecked` pictures could not be checked, and lists them. Nothing if there are none. */
 export function uncheckedList({ unchecked, notices }) {
   if (!unchecked.length) return [];
-  const list = element("ul", {}, unchecked.map((id) => element("li", {}, element("bdi", {}, id))));
+  const list = element(
+    "ul",
+    {},
+    unchecked.map((id) => element("li", {}, element("bdi", {}, id))),
+  );
   return [element("details.unchecked", {}, element("summary", {}, notices.at(-1)), list)];
 }
 
@@ -34,7 +33,7 @@ export function factsOf(record, verdict = [], remark = "") {
     "div.facts",
     {},
     verdict.length > 0 && element("p.verdict", {}, verdict),
-    remark && element("p", {}, remark[0].toUpperCase() + remark.slice(1)),
+    remark && element("p", {}, capitalised(remark)),
     element("p", {}, element("bdi.name", {}, name)),
     folder && element("p.help", {}, element("bdi", {}, folder)),
     element("p.help", {}, `${record.width} × ${record.height}, ${fileSize(bytesOf(record))}`),

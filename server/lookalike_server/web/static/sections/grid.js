@@ -2,20 +2,36 @@
 
 import { call } from "../api.js";
 import { offerCollection } from "../controls/collections.js";
+import { typingHelp } from "../controls/query.js";
 import { element } from "../dom.js";
+import { offerToSaveAll } from "../dialogs/saving.js";
 import { card, cardAspect } from "../pictures/cards.js";
 import { viewOf } from "../pictures/views.js";
 import { PAGE, filterOf } from "../results.js";
-import { counted } from "../text.js";
+import { isRanked, isSearch } from "../state.js";
+import { capitalised, counted } from "../text.js";
+
+/** The search's notices, without those of the filter, which stand beside that. */
+async function noticesOf({ state, notices }, signal) {
+  const filter = filterOf(state);
+  const known = filter && notices.length ? (await call("Count", { filter }, signal)).notices : [];
+  const own = notices.filter((text) => !known.includes(text));
+  return element(
+    "div.remarks",
+    {},
+    own.map((text) => element("p", {}, capitalised(text))),
+  );
+}
 
 export async function render(state, results, signal) {
   const [features, total] = await Promise.all([
     offerCollection(),
-    !results.searching && call("Count", { filter: filterOf(state) }, signal),
+    !isSearch(state) && call("Count", { filter: filterOf(state) }, signal),
     results.atLeast(1, signal),
   ]);
   const view = viewOf(state, features);
-  if (!results.items.length) return { content: [results.emptyNotice()] };
+  const remarks = [await noticesOf(results, signal), ...(state.text ? [typingHelp(features)] : [])];
+  if (!results.items.length) return { content: [...remarks, results.emptyNotice()] };
 
   const list = element(`ul.grid.${view.show}`, { style: { "--aspect": cardAspect(view.aspect ?? 1) } });
   async function more() {
@@ -25,10 +41,10 @@ export async function render(state, results, signal) {
     return !results.done || list.childElementCount < results.items.length;
   }
   const count = total ? Number(total.count) : results.done && results.items.length;
-  async function save() {
-    const { offerToSaveAll } = await import("../dialogs/saving.js");
-    offerToSaveAll(results, view, count || list.childElementCount, signal);
-  }
-  const summary = results.ranked ? "Nearest first" : count ? counted(count, "picture") : "";
-  return { summary, content: [list], more: (await more()) && more, save };
+  const save = () =>
+    offerToSaveAll(results, view, results.done ? results.items.length : count || list.childElementCount, signal);
+  const hasProducts = total && results.items.length < (results.done ? count : PAGE);
+  const size = count ? counted(count, "picture") + (hasProducts ? ", with each product shown once" : "") : "";
+  const summary = isRanked(state) ? (state.variety ? "Near, and varied" : "Nearest first") : size;
+  return { summary, content: [...remarks, list], more: (await more()) && more, save };
 }

@@ -9,7 +9,8 @@ import { firstExample, link } from "../state.js";
 import { counted, nameOf } from "../text.js";
 import { badge, compareLink, factsOf, uncheckedList } from "./facts.js";
 
-function pairOf(query, { record, score, box, queryBox, mirrored, differences }, signal) {
+/** What was found of the query, and of the stored picture. */
+function findingsIn({ score, mirrored, differences }) {
   const changes = [mirrored && "mirrored", differences.length && `differs in ${counted(differences.length, "place")}`];
   const own = { verdict: ["Your picture"], differences: differences.map((part) => part.queryBox) };
   const found = {
@@ -17,7 +18,12 @@ function pairOf(query, { record, score, box, queryBox, mirrored, differences }, 
     remark: changes.filter(Boolean).join(", "),
     differences: differences.map((part) => part.box),
   };
-  const verdict = [badge(...found.verdict), compareLink(record.id, query.id, [own, found])];
+  return [own, found];
+}
+
+function pairOf(query, match, signal) {
+  const [{ record, box, queryBox }, [own, found]] = [match, findingsIn(match)];
+  const verdict = [badge(...found.verdict), compareLink(record.id, query.id)];
   const cards = [
     card(query, { ...own, caption: factsOf(query, [badge(...own.verdict)]), box: queryBox, marks: false }, signal),
     card(record, { ...found, caption: factsOf(record, verdict, found.remark), box }, signal),
@@ -41,7 +47,7 @@ export async function render(state, _, signal) {
     return { content: [...unchecked, notice("Can't tell", text, undefined, "warning")] };
   }
   if (!matches.length) {
-    const text = `${nameOf(id)} is a copy of no picture ${state.where ? "that passes the filter" : "in the collection"}.`;
+    const text = `${nameOf(id)} is a copy of no picture ${filterOf(state) ? "that passes the filter" : "in the collection"}.`;
     return {
       content: [notice("No", text, link({ tab: "pictures" }, "a.button", {}, "Show similar pictures"), "search")],
     };
@@ -57,5 +63,6 @@ export async function render(state, _, signal) {
         matches.map((match) => pairOf(query, match, signal)),
       ),
     ],
+    findingsOf: (id) => ({ found: matches.filter(({ record }) => record.id === id).map(findingsIn)[0] }),
   };
 }
