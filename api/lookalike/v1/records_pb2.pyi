@@ -627,7 +627,7 @@ class InfoResponse(google.protobuf.message.Message):
     while every search is exact.
     """
     published: builtins.bool
-    """Whether the index is read from Milvus. It then refuses writes, keywords, relationships, exact searches,
+    """Whether the index is read from Milvus. It then refuses writes, relationships, exact searches,
     Facets, Match and Duplicates.
     """
     @property
