@@ -67,7 +67,7 @@ def _parts(body: bytearray, boundary: str) -> Iterator[tuple[str, bytes | str]]:
                     chunks.append(event)
                 elif chunks or part.filename != "":  # That is a browser's input with no file chosen.
                     data = b"".join(chunks)
-                    yield part.name, data if _is_picture(part) else data.decode()
+                    yield part.name, data if _is_picture(part) else data.decode("utf-8-sig")
     except (MultipartError, UnicodeDecodeError) as error:
         raise InvalidInputError(f"not a valid form of UTF-8 text and files: {error}") from None
 

@@ -1,5 +1,6 @@
 """Answers ``POST /v1/NAME`` and ``GET /openapi.json``."""
 
+from codecs import BOM_UTF8
 from collections.abc import Callable, Generator
 from functools import cache
 from itertools import count, islice
@@ -127,6 +128,8 @@ class _Exchange:
                 content_type = self._request.headers["content-type"]
                 return forms.decode(body, content_type, operation.request_type, self._charge)
             self._charge(body)
+            if body.startswith(BOM_UTF8):  # As in a file that was saved on Windows.
+                del body[: len(BOM_UTF8)]
             return operation.decode(body or b"{}")
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
             hint = _PICTURE_HINT if "got `str`" in str(error) and "`object" in str(error) else ""

@@ -32,6 +32,7 @@ _CATALOG_QUIET_SECONDS = {False: 1.0, True: 5.0}
 _POLL_SECONDS = {False: 4.0, True: 60.0}
 """The least pause between sweeps, by whether they list a URL."""
 _RETRY_SECONDS, _REWATCH_SECONDS = 5.0, 60.0
+_QUICK_RESTARTS = 5
 _TICK_SECONDS = 0.1
 
 
@@ -190,18 +191,20 @@ class _Watcher:
 
 def _ticks(roots: list[bytes]) -> Generator[tuple[Iterable[bytes], str], None, None]:
     """The paths of each moment's events, and why there can be none, if that is so."""
+    failures = 0
     while True:
-        has_started = False
         try:
             with closing(changed_paths(roots)) as events:
                 for paths in events:
-                    has_started = True
+                    failures = 0
                     yield paths, ""
         except OSError as error:
-            # One odd event ends them all. They start again at once, and a sweep finds what was lost.
+            # One odd event ends them all. They start again after a moment, and a sweep finds what was lost.
+            failures += 1
+            is_lasting = failures > _QUICK_RESTARTS
             problem = f"changes are found only by listing the folders, since they can't be watched: {error}"
-            for _ in range(0 if has_started else round(_REWATCH_SECONDS / _TICK_SECONDS)):
-                yield (), problem
+            for _ in range(round(_REWATCH_SECONDS / _TICK_SECONDS) if is_lasting else 1):
+                yield (), problem if is_lasting else ""
                 time.sleep(_TICK_SECONDS)
 
 

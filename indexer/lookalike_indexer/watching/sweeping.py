@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from collections.abc import Set as AbstractSet
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
+from functools import partial
 from itertools import islice
 from typing import NamedTuple
 
@@ -56,8 +57,8 @@ class Sweeps:
         stop = threading.Event()
         self._running: Future[Sweep | None] | None = None
         self._due, self._missing, self._gone = 0.0, set[bytes](), set[bytes]()
-        with ThreadPoolExecutor(1, "sweep") as thread:
-            self._start = lambda: thread.submit(sweep, store, roots, self._exclude, stop)
+        self._sweep = partial(sweep, store, roots, self._exclude, stop)
+        with ThreadPoolExecutor(1, "sweep") as self._thread:
             try:
                 yield
             finally:
@@ -75,7 +76,7 @@ class Sweeps:
         """What a sweep that has just ended adds to the one before. Call it often."""
         now = time.monotonic()
         if self._running is None and self._due <= now:
-            self._running = self._start()
+            self._running = self._thread.submit(self._sweep)
         if not (self._running and self._running.done() and (found := self._running.result())):
             return News()
         self._running, self._due = None, now + max(self._poll, _PAUSE_FOR_A_SECOND * found.seconds)

@@ -111,6 +111,14 @@ def test_a_form_holds_files_and_fields_of_every_type(http, local, photos, names)
     assert without_thumbnails(reply.json()) == expected.to_dict()
 
 
+def test_json_may_start_with_a_byte_order_mark(http):
+    body = '\ufeff{"where": "width > 0"}'.encode()
+    reply = http.post("/v1/count", content=body, headers={"content-type": "application/json"})
+    assert reply.json()["result"] == 6
+    reply = http.post("/v1/update_metadata", files={"id": (None, "coffee"), "set": (None, body)})
+    assert reply.json()["metadata"]["where"] == "width > 0"
+
+
 def test_text_in_a_form_stays_text(http, photos):
     sent = {"picture": (photos / "rocket.jpg").read_bytes()}
     for id in ("7", "1", "true", "null", '"quoted"', "[1]", "{}", "é ü"):

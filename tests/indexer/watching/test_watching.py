@@ -257,6 +257,25 @@ def test_a_catalogue_that_changed_while_its_mount_was_away_counts_afterwards(stu
     watched.finds("stork")
 
 
+def test_events_go_on_after_some_that_could_not_be_read(studio, watch, monkeypatch):
+    errors, real = [RuntimeError("Unable to decode path")] * 2, watchfiles.watch
+
+    def failing_at_first(*paths, **options):
+        if errors:
+            raise errors.pop()
+        for changes in real(*paths, **options):
+            started.set()
+            yield changes
+
+    started = threading.Event()
+    monkeypatch.setattr(watchfiles, "watch", failing_at_first)
+    watched = watch(NEVER)
+    watched.until(started.is_set)
+    studio.put("heron.bmp", 4)
+    watched.finds("heron")
+    assert watched.warnings == []
+
+
 def test_a_feature_that_is_added_meanwhile_reaches_new_pictures(either, watch):
     watched = watch()
     with lookalike.open(either.folder / "index") as db:
