@@ -7,7 +7,7 @@ pooling head runs again on each group, so each part's vector lies in the space o
 import cv2
 import numpy as np
 
-from lookalike_core.arrays import Floats, Ints, Pixels
+from lookalike_core.arrays import Floats, Pixels
 from lookalike_core.errors import InvalidInputError
 from lookalike_vision.features.context import SIGLIP_SIDE, ImageContext
 from lookalike_vision.features.description import DESCRIPTION, DIMENSIONS
@@ -26,33 +26,42 @@ _WHOLE_SHARPNESS, _GROUP_SHARPNESS = 0.5, 0.35
 _TOP_ATTENTION = 0.95
 """The quantile at which attention is cut off, for the same reason."""
 _SAME_HEAD = 0.999
+"""The least cosine between the tower's own embedding and the pooling head's, if they share a checkpoint."""
 
-_GRID = 14
+GRID = 14
+"""Patches along each side of the picture."""
 _FLAT_DEVIATION = 10
 """A patch whose pixels deviate by this many levels counts as half flat."""
-_BOX_MODEL = {
-    "bias": -6.06,
-    "map": 5.43,
-    "peaks": 1.36,
-    "like whole": 3.91,
-    "extent": 4.66,
-    "off centre": -1.38,
+BOX_MODEL = {
+    "bias": -5.4,
+    "like seed": 9.59,
+    "most like seed": 0.95,
+    "group like whole": 6.21,
+    "group size": -0.5,
+    "off centre": -1.54,
 }
-"""A logistic regression for whether a patch lies in a part's box. It was fitted to the boxes of seven brands
-of logos, and of cars and people. docs/benchmarks.md scores it on other brands and kinds."""
-_BOX_THRESHOLD = 0.25
+"""A logistic regression for whether a patch lies in a part's box, from ``lookalike_training.part_boxes``."""
+_BOX_THRESHOLD = 0.3
+"""A part's box is the one in which the patches' probabilities exceed this by the most, in sum."""
 
-_ROWS, _COLUMNS = np.divmod(np.arange(_GRID**2, dtype=np.float32), _GRID)
+_ROWS, _COLUMNS = np.divmod(np.arange(GRID**2, dtype=np.float32), GRID)
 _NEAR = np.exp(-((_ROWS[:, None] - _ROWS) ** 2 + (_COLUMNS[:, None] - _COLUMNS) ** 2) / 2)
 _BLUR = _NEAR / _NEAR.sum(axis=0)
 _OFF_CENTRE = ((_ROWS - _ROWS.mean()) ** 2 + (_COLUMNS - _COLUMNS.mean()) ** 2) / 50
-_STARTS, _ENDS = np.triu_indices(_GRID + 1, 1)
-_SPANS = np.tri(_GRID + 1, _GRID, -1, np.float32)[_ENDS] - np.tri(_GRID + 1, _GRID, -1, np.float32)[_STARTS]
+_STARTS, _ENDS = np.triu_indices(GRID + 1, 1)
+_SPANS = np.tri(GRID + 1, GRID, -1, np.float32)[_ENDS] - np.tri(GRID + 1, GRID, -1, np.float32)[_STARTS]
 """(spans, patches along a side): every run of neighbouring patches."""
 
 
 def _parts(context: ImageContext) -> Parts:
-    """The whole picture, and then its groups of tokens."""
+    vectors, terms = groups_of(context)
+    inside = 1 / (1 + np.exp(-terms @ np.array(list(BOX_MODEL.values()), np.float32)))
+    size, boxes = context.picture.size, best_boxes(inside - _BOX_THRESHOLD).tolist()
+    return Parts(vectors, [Box(0, 0, *size), *(Box.from_relative(box, size) for box in boxes)])
+
+
+def groups_of(context: ImageContext) -> tuple[Floats, Floats]:
+    """The vectors of the whole picture and of each group of its tokens, and the groups' ``_box_terms``."""
     pixels, (_, logits, values) = context.siglip
     logits = logits - logits.max(axis=0)
     directions = unit(values)
@@ -60,9 +69,7 @@ def _parts(context: ImageContext) -> Parts:
     cosines = cosines[_seeds(cosines, _attention(logits) * np.vecdot(values, values))]
     groups = _GROUP_SHARPNESS * logits + (cosines[..., None] - 1) / _GROUP_WIDTH
     vectors = _pooled(context.models, np.concatenate([_WHOLE_SHARPNESS * logits[None], groups]), values)
-    size = context.picture.size
-    boxes = _best_boxes(_inside(cosines, vectors[1:] @ vectors[0], pixels) - _BOX_THRESHOLD) / _GRID
-    return Parts(vectors, [Box(0, 0, *size), *(Box.from_relative(box, size) for box in boxes.tolist())])
+    return vectors, _box_terms(cosines, vectors[1:] @ vectors[0], pixels)
 
 
 def _attention(logits: Floats) -> Floats:
@@ -92,8 +99,8 @@ def _pooled(models: Models, logits: Floats, values: Floats) -> Floats:
     return unit(models["objects"].run(mixed=mixed.swapaxes(0, 1).reshape(len(logits), -1))[0])
 
 
-def _inside(cosines: Floats, like_whole: Floats, pixels: Pixels) -> Floats:
-    """(groups, tokens): the probability that a patch lies in a group's box.
+def _box_terms(cosines: Floats, like_whole: Floats, pixels: Pixels) -> Floats:
+    """(groups, tokens, terms): the inputs of ``BOX_MODEL``, for each group and patch.
 
     Args:
         cosines: (groups, tokens), to each group's seed.
@@ -101,25 +108,22 @@ def _inside(cosines: Floats, like_whole: Floats, pixels: Pixels) -> Floats:
         pixels: Those that the model saw. It stores what it knows of a thing in flat patches anywhere, so
             those count for little.
     """
-    levels, grid = pixels.astype(np.float32), (_GRID, _GRID)
+    levels, grid = pixels.astype(np.float32), (GRID, GRID)
     means, squares = (
         cv2.resize(one, grid, interpolation=cv2.INTER_AREA) for one in (levels, levels * levels)
     )
     deviations = np.sqrt((squares - means * means).clip(0)).mean(axis=2).ravel()
     shown = _to_peak((cosines - np.median(cosines, axis=1, keepdims=True)).clip(0))
     shown *= deviations / (deviations + _FLAT_DEVIATION)
-    terms = {
+    terms: dict[str, Floats | int] = {
         "bias": 1,
-        "map": shown @ _BLUR,
-        "peaks": _to_peak(shown**2 @ _BLUR),
-        "like whole": like_whole[:, None],
-        "extent": cosines.mean(axis=1, keepdims=True),
+        "like seed": shown @ _BLUR,
+        "most like seed": _to_peak(shown**2 @ _BLUR),
+        "group like whole": like_whole[:, None],
+        "group size": cosines.mean(axis=1, keepdims=True),
         "off centre": _OFF_CENTRE,
     }
-    probabilities: Floats = 1 / (
-        1 + np.exp(-sum(weight * terms[name] for name, weight in _BOX_MODEL.items()))
-    )
-    return probabilities
+    return np.stack(np.broadcast_arrays(*(terms[name] for name in BOX_MODEL)), axis=2, dtype=np.float32)
 
 
 def _to_peak(maps: Floats) -> Floats:
@@ -127,11 +131,11 @@ def _to_peak(maps: Floats) -> Floats:
     return scaled
 
 
-def _best_boxes(gains: Floats) -> Ints:
-    """(maps, 4) left, top, right and bottom, in patches: for each map the box with the greatest sum."""
-    sums = _SPANS @ gains.reshape(-1, _GRID, _GRID) @ _SPANS.T
+def best_boxes(gains: Floats) -> Floats:
+    """(maps, 4) left, top, right and bottom, from 0 to 1: for each map the box with the greatest sum."""
+    sums = _SPANS @ gains.reshape(-1, GRID, GRID) @ _SPANS.T
     down, across = np.divmod(sums.reshape(len(gains), -1).argmax(axis=1), len(_SPANS))
-    return np.column_stack([_STARTS[across], _STARTS[down], _ENDS[across], _ENDS[down]])
+    return np.column_stack([_STARTS[across], _STARTS[down], _ENDS[across], _ENDS[down]]) / GRID
 
 
 def _runs_on(models: Models) -> bool:
