@@ -71,3 +71,24 @@ def test_the_command_lists_objects_and_writes_their_hits(lookalike, collection, 
     assert (status, [one["hits"][0]["id"] for one in line["objects"]]) == (0, list(PLACES))
     assert line["objects"][1]["box"].keys() == {"x", "y", "width", "height"}
     assert (tmp_path / "out/table-object2-01-chelsea-1x1.jpg").is_file()
+
+
+def test_any_photo_of_a_product_leaves_the_whole_product_out(db, photos, table, tmp_path):
+    (folder := tmp_path / "shop").mkdir()
+    (folder / "cup.png").write_bytes(encode(decode(photos / "coffee.jpg").pixels, "png"))
+    (folder / "table.png").write_bytes(encode(table, "png"))
+    (listing := tmp_path / "shop.csv").write_text("id,images\nset,cup.png|table.png\n")
+    db.index(folder, metadata=listing, workers=1)
+    found = db.search(api.stored("set#2"), each_object=True)
+    assert len(found.objects) == 2 and not any(hit.id == "set" for one in found.objects for hit in one)
+
+
+def test_an_object_s_transparent_pixels_count_no_more_than_in_a_region(db, table):
+    alpha = np.zeros(table.shape[:2], np.uint8)
+    for x, y, width, height in PLACES.values():
+        cv2.ellipse(alpha, ((x + width / 2, y + height / 2), (width, height), 0), 255, -1)
+    cut_outs = np.dstack([table, alpha])
+    for one in db.search(cut_outs, by="color", each_object=True).objects:
+        alone = db.search(cut_outs, by="color", region=one.box)
+        assert one.kind == "object"
+        assert [hit.distance for hit in one] == pytest.approx([hit.distance for hit in alone], abs=0.01)

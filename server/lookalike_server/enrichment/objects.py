@@ -47,23 +47,22 @@ def object_queries(query: Query, collection: Backend) -> list[ObjectQuery]:
             "a search for each object has no pages: search by an object's box as a region"
         )
     require_between("k in a search for each object", query.k, 1, limits.HITS // MOST_OBJECTS)
-    source = collection.read(collection.get(example.id or "")) if example.image is None else example.image
-    picture = decoding.preview(source, example.region, _DECODED_SIDE)
-    whole = (example.region or Box(0, 0, *picture.size)).inside(decoding.measure(source))
-    pixels = picture.legible().pixels
     others = [one for one in query.examples if one is not example]
     if query.exclude_own_group:  # It counts for nothing in the ranking, but tells whose group to leave out.
         others.append(replace(example, weight=0))
-    excluded = [*query.exclude_ids, *filter(None, [example.id])]
-    objects, things = [], detect(pixels, collection.models.including(["object_finder"])["object_finder"])
+    if (source := example.image) is None:
+        source = collection.read(record := collection.get(example.id or ""))
+        query = replace(query, exclude_ids=[*query.exclude_ids, record.product or record.id])
+    picture = decoding.preview(source, example.region, _DECODED_SIDE)
+    whole = (example.region or Box(0, 0, *picture.size)).inside(decoding.measure(source))
+    things = detect(picture.legible().pixels, collection.models.including(["object_finder"])["object_finder"])
     if len(things) == 1 and max(np.subtract(things[0].box[2:], things[0].box[:2])) > _FILLING:
         things = []
-    for found in things:
-        part = pixels[Box.from_relative(found.box, size_of(pixels)).slices]
+    objects, pixels = [], picture.with_alpha()
+    for thing in things:
+        part = pixels[Box.from_relative(thing.box, size_of(pixels)).slices]
         cut = Example(image=encode(part, "png"), weight=example.weight)
-        x, y, width, height = Box.from_relative(found.box, whole.size)
+        x, y, width, height = Box.from_relative(thing.box, whole.size)
         box = Box(whole.x + x, whole.y + y, width, height)
-        objects.append(
-            ObjectQuery(box, found.kind, replace(query, examples=[cut, *others], exclude_ids=excluded))
-        )
+        objects.append(ObjectQuery(box, thing.kind, replace(query, examples=[cut, *others])))
     return objects or [ObjectQuery(whole, "whole", None)]

@@ -26,9 +26,7 @@ def render_crop(
     left, width = _scaled(box.x - frame.x, box.width, size.width / frame.width, size.width)
     top, height = _scaled(box.y - frame.y, box.height, size.height / frame.height, size.height)
     picture = decode_region(source, box, Size(width, height))
-    pixels = picture.legible().pixels
-    if picture.alpha is not None and format != "jpeg":
-        pixels = np.dstack([picture.own_colors(), picture.alpha])
+    pixels = picture.legible().pixels if format == "jpeg" else picture.with_alpha()
     if (width, height) != size:
         canvas = np.zeros((size.height, size.width, pixels.shape[2]), np.uint8)
         canvas[..., :3] = background

@@ -4,6 +4,7 @@ from dataclasses import dataclass, replace
 from datetime import datetime
 
 import cv2
+import numpy as np
 
 from lookalike_core.arrays import Pixels
 from lookalike_vision.geometry import Size
@@ -39,6 +40,10 @@ class Picture:
             return self
         white = cv2.cvtColor(~self.alpha, cv2.COLOR_GRAY2RGB)
         return replace(self, pixels=cv2.subtract(self.pixels, white), over_black=True)
+
+    def with_alpha(self) -> Pixels:
+        """RGBA as a file holds it, or RGB for an opaque picture."""
+        return self.pixels if self.alpha is None else np.dstack([self.own_colors(), self.alpha])
 
     def own_colors(self) -> Pixels:
         """``pixels`` without the backdrop that half-transparent ones were laid over."""
