@@ -116,7 +116,7 @@ def fill_record_vectors(target: "MessageMap[str, Vector]", vectors: Mapping[str,
         given = given.__array__() if hasattr(given, "__array__") else given
         is_table = getattr(given, "ndim", 1) and len(given) and hasattr(given[0], "__len__")
         rows = given if is_table else [given]
-        if len(rows) == 1 and name not in boxes:
+        if len(rows) == 1 and not boxes.get(name):
             fill_vectors(target, {name: rows[0]})
             continue
         if len(places := boxes.get(name, [None] * len(rows))) != len(rows):

@@ -94,12 +94,13 @@ def test_a_box_is_cut_to_its_picture(own):
         ([[1] * 8, [1] * 7], None, "differ in length"),
         ([AXES[0], AXES[0] * 0], None, "zeros"),
         (np.ones((257, 8)), None, "256"),
+        ([], [], "0 numbers"),
     ],
 )
 def test_bad_parts_are_refused_and_change_nothing(own, vectors, boxes, message):
     before = own.parts("coffee")
     with pytest.raises(InvalidRequestError, match=message):
-        own.upsert(id="coffee", vectors={"mine": vectors}, boxes=boxes and {"mine": boxes})
+        own.upsert(id="coffee", vectors={"mine": vectors}, boxes=None if boxes is None else {"mine": boxes})
     assert own.parts("coffee") == before
 
 
@@ -132,3 +133,15 @@ def test_lists_of_vectors_in_parquet_declare_a_feature_with_parts(tmp_path):
     with lookalike.open(tmp_path / "idx", create=True, features=[]) as db:
         assert [one.id for one in db.import_parquet(tmp_path / "in.parquet").failed] == ["c", "d"]
         assert [(hit.id, hit.box) for hit in found(db, 1)] == [("a", CORNER), ("b", None)]
+
+
+def test_boxes_follow_their_picture_to_another_size(own):
+    small = own.get("coffee").image
+    own.upsert(small.resize((2 * small.width, 2 * small.height)), id="coffee")
+    assert found(own, 1)[0].box == (500, 300, 120, 100)
+    own.upsert(small, id="coffee")
+    own.upsert(small.rotate(90, expand=True), id="coffee")  # Nobody can tell where they lie now.
+    assert [part.box for part in own.parts("coffee")["mine"]] == [None, CORNER, (0, 0, 20, 30)]
+    own.upsert(small, id="coffee")
+    own.upsert(small.reduce(2), id="coffee", vectors={"mine": AXES[:1]}, boxes={"mine": [(1, 2, 30, 40)]})
+    assert found(own, 0)[0].box == (1, 2, 30, 40)

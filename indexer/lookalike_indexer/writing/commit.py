@@ -15,6 +15,7 @@ from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
 from lookalike_indexer.storage.writer import Writer
 from lookalike_indexer.writing.changes import Change
+from lookalike_vision.geometry import Size
 
 Status: TypeAlias = Literal["added", "updated", "unchanged", "removed"]
 Refused = InvalidInputError | NotFoundError
@@ -125,7 +126,9 @@ class _Transaction:
         if change.version and created == record.created_ns:
             draft.least_revision = revision
         if change.picture or change.source or change.upload is not None:
-            record = _with_picture(record, change)
+            before, record = record, _with_picture(record, change)
+            if before.has_picture and before.size != record.size:
+                draft.codes |= self._resized_parts(draft, before.size, record.size)
             draft.codes |= change.picture.columns if change.picture else {}
             draft.upload = change.upload
         if change.vectors:
@@ -174,6 +177,14 @@ class _Transaction:
             for name in self._writer.settings.caller_features
         }
         return {name: code for name, code in codes.items() if code}
+
+    def _resized_parts(self, draft: _Draft, old: Size, new: Size) -> dict[str, bytes]:
+        """The caller's parts with their boxes at a picture's new size, if it has kept its proportions."""
+        factor, metrics = max(new) / max(old), self._writer.settings.with_parts
+        if abs(factor * old.width - new.width) + abs(factor * old.height - new.height) > 1 + factor:
+            return {}
+        own = self._vectors(draft).items()
+        return {name: metrics[name].with_scaled_boxes(code, factor) for name, code in own if name in metrics}
 
     def _photos_of(self, product: str) -> list[str]:
         """The ids of a product's photos, apart from its main one."""

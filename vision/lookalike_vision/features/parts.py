@@ -46,6 +46,14 @@ class BestPart(Metric):
         table = self.table([code])
         return Parts(self._vectors(table), _boxes(table))
 
+    def with_scaled_boxes(self, code: bytes, factor: float) -> bytes:
+        """The code for the same picture at another size."""
+        table = self.table([code]).copy()
+        boxes = table[:, 1:_HEADER].view("<i4")
+        least = np.where(boxes > 0, (0, 0, 1, 1), 0)
+        boxes[:] = np.rint(boxes * factor).clip(least, 2**30 - 1)
+        return table.tobytes()
+
     def unpack_all(self, codes: Sequence[bytes]) -> tuple[Ints, Floats]:
         """How many parts each code has, and (parts, length) vectors for them all."""
         return np.array([len(code) // self._width for code in codes]), self._vectors(self.table(codes))
