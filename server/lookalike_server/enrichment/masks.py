@@ -18,7 +18,7 @@ from lookalike_server.enrichment.cache import ResultCache
 from lookalike_server.enrichment.pictures import SourcePicture
 from lookalike_server.messages import parsing, replies
 from lookalike_vision import decoding, masks, portraits
-from lookalike_vision.geometry import Size
+from lookalike_vision.geometry import Box, Size
 from lookalike_vision.masks import Output, PortraitOptions, Segmentation
 from lookalike_vision.masks.packshot import fitting_scale
 from lookalike_vision.models import Models
@@ -61,7 +61,8 @@ class Masker:
         data = source.data()
         models = source.models.including(masks.SUBJECT_MODELS if self._any_subject else ["portrait_context"])
         pick = self._pick or (source.focus if self._any_subject else None)
-        key = source.key(data), *models.paths.values(), self._any_subject, pick
+        is_rough = self._any_subject and self._pick is None and source.has_rough_focus()
+        key = source.key(data), *models.paths.values(), self._any_subject, pick, is_rough
 
         def make() -> mask_pb2.Mask:
             size = decoding.measure(data)
@@ -73,7 +74,7 @@ class Masker:
             with self._reserve_memory(data, size):
                 # Cached apart from the outputs, which a client may ask for one by one.
                 kept = self._cache.get_bytes(
-                    (Segmentation, key), lambda: self._segment(models, decode, pick).to_bytes()
+                    (Segmentation, key), lambda: self._segment(models, decode, pick, is_rough).to_bytes()
                 )
                 return self._draw(Segmentation.from_bytes(kept), size, decode)
 
@@ -93,9 +94,11 @@ class Masker:
         )
         return drawing.reserve_memory(data, drawn, pixel_bytes=_PIXEL_BYTES + more / math.prod(drawn))
 
-    def _segment(self, models: Models, decode: _Decode, pick: masks.Pick) -> Segmentation:
+    def _segment(self, models: Models, decode: _Decode, pick: masks.Pick, is_rough: bool) -> Segmentation:
         if self._any_subject:
             backbone, decoder = (models[name] for name in masks.SUBJECT_MODELS)
+            if is_rough and isinstance(pick, Box):
+                return masks.segment_around(backbone, decoder, decode(_SUBJECT_SIDE), pick)
             return masks.segment_subject(backbone, decoder, decode(_SUBJECT_SIDE), pick)
         pixels = decode(masks.SEGMENT_SIDE).pixels
         return portraits.segment(

@@ -12,6 +12,7 @@ from lookalike_indexer.records import Record, content_hash
 from lookalike_indexer.schema.columns import SCENE
 from lookalike_server.enrichment.cache import ResultCache
 from lookalike_vision import decoding
+from lookalike_vision.features.objects import OBJECTS
 from lookalike_vision.geometry import Box, Size
 from lookalike_vision.models import Models
 from lookalike_vision.scene import Scene
@@ -36,6 +37,10 @@ class SourcePicture:
             self.focus = box
             self.known_scene = self.known_scene and replace(self.known_scene, focus=box)
         return self
+
+    def has_rough_focus(self) -> bool:
+        """Whether the focus is a box that ``objects`` has estimated, and not one that a caller knows."""
+        return False
 
     def data(self) -> bytes:
         return self._image
@@ -98,6 +103,10 @@ class IndexedPicture(SourcePicture):
     @cached_property
     def models(self) -> Models:  # type: ignore[override]
         return self._collection.models
+
+    def has_rough_focus(self) -> bool:
+        parts = self._collection.parts(self.id).get(OBJECTS.name) if self.focus else None
+        return parts is not None and self.focus in parts.boxes
 
     def data(self) -> bytes:
         """Read anew each time, so that a search's hits don't all hold their files in memory."""

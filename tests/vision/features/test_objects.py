@@ -10,7 +10,7 @@ from lookalike_indexer.building import BuildOptions
 from lookalike_indexer.collection import Collection
 from lookalike_vision.decoding import decode, resize
 from lookalike_vision.features.metrics import Cosine, unit
-from lookalike_vision.geometry import Size
+from lookalike_vision.geometry import Box, Size
 from lookalike_vision.models import Models
 from lookalike_vision.pretrained import model_file
 
@@ -36,6 +36,15 @@ def test_a_small_thing_is_found_and_boxed_after_the_picture_of_it(db, photos, by
     x, y, width, height = second.box
     shared = (min(x + width, 190) - max(x, 30)) * (min(y + height, 450) - max(y, 330))
     assert shared / (width * height + 160 * 120 - shared) > 0.4
+
+
+def test_a_cut_out_is_not_clipped_to_a_rough_box(db):
+    subject = db.mask(lookalike.stored("astronaut"), of="subject")
+    alpha = np.asarray(subject.alpha)
+    piece = max(db.parts("astronaut")["objects"], key=lambda part: alpha[Box(*part.box).slices].mean())
+    [hit] = db.search(vectors={"objects": piece.vector}, by="objects", k=1, mask="subject")
+    assert (hit.id, hit.box, hit.mask.box) == ("astronaut", piece.box, subject.box)
+    assert db.mask(hit, of="subject").box == subject.box != db.mask(hit, box=hit.box).box
 
 
 def test_the_same_picture_matches_whole_at_distance_zero(db, photos):

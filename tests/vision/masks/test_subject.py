@@ -15,6 +15,7 @@ from lookalike_vision.masks import (
     PortraitOptions,
     Segmentation,
     render,
+    segment_around,
     segment_subject,
 )
 from lookalike_vision.masks.affinity import votes_of_similar_patches
@@ -175,3 +176,13 @@ def test_a_segmentation_survives_as_bytes():
 def test_labelled_subjects(models):
     examples = sets.salient_objects("ecssd")[::8]
     assert mean_iou([subject_alpha(models, example.pixels) for example in examples], examples) >= 83
+
+
+@pytest.mark.parametrize("rough", [Box(90, 150, 50, 40), Box(40, 60, 130, 150)])
+def test_a_rough_box_gives_its_whole_thing_and_no_other(models, photos, rough):
+    pixels = np.full((400, 600, 3), 255, np.uint8)
+    for name, place in {"coffee": Box(50, 80, 200, 240), "chelsea": Box(340, 80, 200, 240)}.items():
+        pixels[place.slices] = cv2.resize(decode(photos / f"{name}.jpg").pixels, place.size)
+    size = Size(600, 400)
+    found = segment_around(*(models[name] for name in SUBJECT_MODELS), Picture(pixels, None, size), rough)
+    assert found.box(size) == pytest.approx((50, 80, 200, 240), abs=8)

@@ -2,7 +2,7 @@
 
 from lookalike_vision.masks.rendering import Output, PortraitOptions, render
 from lookalike_vision.masks.segmentation import SEGMENT_SIDE, Segmentation
-from lookalike_vision.masks.subject import SUBJECT_MODELS, Pick, Point, segment_subject
+from lookalike_vision.masks.subject import SUBJECT_MODELS, Pick, Point, segment_around, segment_subject
 
 __all__ = [
     "SEGMENT_SIDE",
@@ -13,5 +13,6 @@ __all__ = [
     "PortraitOptions",
     "Segmentation",
     "render",
+    "segment_around",
     "segment_subject",
 ]

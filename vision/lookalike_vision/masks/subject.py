@@ -1,5 +1,7 @@
 """Finds what a picture is of, or the one thing that a box or a point picks."""
 
+import math
+from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
 import cv2
@@ -21,6 +23,7 @@ from lookalike_vision.masks.segmentation import (
     area_of,
     as_probability,
     is_blank,
+    only_components,
     relative_to,
     slices,
     without_specks,
@@ -43,6 +46,10 @@ _VOTE_WEIGHT = 0.25
 """Of similar patches' votes, added to the logits. It gains 0.15 of IoU on photos, and more on thin parts."""
 _CUT_OUT_FROM = 0.08
 """A picture with this share of clear pixels is a cut-out already. Rounded corners alone stay under it."""
+_ROUGHNESS = 0.15
+"""A rough box is grown on each side by this share of its mean side."""
+_AT_BOX = 0.4
+"""A component is at a rough box if they overlap by this share of the smaller of the two."""
 
 
 class Point(NamedTuple):
@@ -87,6 +94,26 @@ def segment_subject(backbone: Network, decoder: Network, picture: Picture, pick:
     if corners is not None and len(corners) == 1:
         mask = studio.component_at(mask, pixels, backdrop, slices(_as_window(corners), size))
     return Segmentation(mask)
+
+
+def segment_around(backbone: Network, decoder: Network, picture: Picture, box: Box) -> Segmentation:
+    """Find the thing at a rough box, which may hold only a piece of it, or much else.
+
+    The answer is those connected components of the picture's subject that lie at the box, whole. If there are
+    none, it is what a slightly larger box picks. The other arguments are as for ``segment_subject``.
+    """
+    subject = segment_subject(backbone, decoder, picture)
+    count, labels = cv2.connectedComponents(subject.probability >> 7)
+    edges = relative_to(np.reshape(box.to_relative(picture.size), (2, 2)), subject.window) * size_of(labels)
+    (left, top), (right, bottom) = np.rint(edges).astype(int).clip(0)
+    inside = np.bincount(labels[top:bottom, left:right].ravel(), minlength=count)
+    is_at_box = inside > _AT_BOX * np.minimum(np.bincount(labels.ravel()), np.prod(edges[1] - edges[0]))
+    is_at_box[0] = False
+    if not is_at_box.any():
+        margins = round(2 * _ROUGHNESS * math.sqrt(box.width * box.height))
+        grown = box.centered(Size(box.width + margins, box.height + margins))
+        return segment_subject(backbone, decoder, picture, grown)
+    return replace(subject, probability=only_components(subject.probability, labels, is_at_box))
 
 
 def _is_cut_out(alpha: Pixels) -> bool:
