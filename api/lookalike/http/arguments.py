@@ -200,6 +200,8 @@ def argument(value: Any) -> Any:
     """What the Python call takes for a decoded value."""
     if isinstance(value, list | tuple):
         return [argument(one) for one in value]
+    if isinstance(value, dict) and not isinstance(value, Metadata):
+        return {name: argument(one) for name, one in value.items()}
     return value.argument() if isinstance(value, _Sent) else value
 
 

@@ -223,6 +223,8 @@ def test_parts_and_a_hits_box_travel_as_json(http):
     http.call(
         "upsert", id="coffee", vectors={"mine": [[1, 0], [0, 1]]}, boxes={"mine": [None, [270, 9, 40, 30]]}
     )
+    boxes = {"mine": [part["box"] for part in http.call("parts", id="coffee")["result"]["mine"]]}
+    http.call("upsert", id="coffee", vectors={"mine": [[1, 0], [0, 1]]}, boxes=boxes)  # As a reply has them.
     [hit] = http.call("search", vectors={"mine": [0, 1]})["hits"]
     assert hit["box"] == http.call("parts", id="coffee")["result"]["mine"][1]["box"]
     [crop] = http.call("crop", picture=CUP | {"focus": hit["box"]}, method="zoom", min_size=0)["crops"]
