@@ -7,7 +7,7 @@ from dataclasses import dataclass
 import cv2
 import numpy as np
 
-from lookalike_core.arrays import Flags, Floats, Pixels
+from lookalike_core.arrays import Flags, Floats, Ints, Pixels
 from lookalike_vision.geometry import Box, RelativeBox, Size
 from lookalike_vision.shrinking import size_of
 
@@ -82,10 +82,11 @@ def without_specks(probability: Pixels, sure: int = SURE) -> Pixels:
     """Keep the connected components that reach ``sure``, unless that area is tiny beside another's."""
     count, labels = cv2.connectedComponents(probability >> 7)
     sure_cells = np.bincount(labels[probability >= max(sure, 128)], minlength=count)
-    return only_components(probability, labels, sure_cells > _SMALLEST_SHARE * sure_cells.max())
+    kept = sure_cells > _SMALLEST_SHARE * sure_cells.max()
+    return only_components(probability, np.asarray(labels, np.int32), kept)
 
 
-def only_components(probability: Pixels, labels: cv2.typing.MatLike, kept: Flags) -> Pixels:
+def only_components(probability: Pixels, labels: Ints, kept: Flags) -> Pixels:
     """Clear all but some connected components and their soft edges. ``kept`` has a flag for each label."""
     near = cv2.dilate(kept.view(np.uint8).take(labels), np.ones((7, 7), np.uint8))
     cleared: Pixels = probability * near

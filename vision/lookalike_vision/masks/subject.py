@@ -103,7 +103,8 @@ def segment_around(backbone: Network, decoder: Network, picture: Picture, box: B
     none, it is what a slightly larger box picks. The other arguments are as for ``segment_subject``.
     """
     subject = segment_subject(backbone, decoder, picture)
-    count, labels = cv2.connectedComponents(subject.probability >> 7)
+    count, numbered = cv2.connectedComponents(subject.probability >> 7)
+    labels = np.asarray(numbered, np.int32)
     edges = relative_to(np.reshape(box.to_relative(picture.size), (2, 2)), subject.window) * size_of(labels)
     (left, top), (right, bottom) = np.rint(edges).astype(int).clip(0)
     inside = np.bincount(labels[top:bottom, left:right].ravel(), minlength=count)
