@@ -20,6 +20,7 @@ from lookalike_indexer.sources.files import embedded_fields, read_file
 from lookalike_indexer.sources.walking import Failure, File
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
+from lookalike_vision import decoding
 
 _FILES_IN_A_TASK = 64
 _BYTES_IN_A_TASK = 24 * 2**20
@@ -35,7 +36,7 @@ _IDLE_SECONDS = 30
 class Request(NamedTuple):
     file: File
     known_hash: bytes = b""
-    """A file with this content is not described: only its hash and its embedded fields come back."""
+    """A still picture with this content is not described: only its hash and its embedded fields come back."""
 
 
 class Reading(NamedTuple):
@@ -139,6 +140,8 @@ def run_task(task: list[Request], describer: Describer, known_index: Path | None
             if digest != known_hash:
                 known = known_index and _known_columns(_store(known_index), digest)
                 computed = known or describer.describe(data)
+            elif decoding.may_be_animated(data):  # An older index may hold another frame of it.
+                computed = describer.describe(data)
             outcomes.append(Reading(digest, embedded_fields(file, data), computed))
         except (OSError, InvalidInputError, MemoryError) as error:
             outcomes.append(Failure.of(file.path, error))

@@ -28,6 +28,7 @@ __all__ = [
     "decode",
     "decode_region",
     "inspect",
+    "may_be_animated",
     "measure",
     "memory_needed",
     "preview",
@@ -63,6 +64,12 @@ def inspect(source: Source) -> FileInfo:
     """How the file was saved, from the header alone."""
     with opened(source) as file:
         return file.info()
+
+
+def may_be_animated(source: Source) -> bool:
+    """Whether a later frame than the first may stand for the file, from the header alone."""
+    with opened(source) as file:
+        return file.may_be_animated()
 
 
 def preview(

@@ -5,14 +5,17 @@ pixel limit neither change nor count.
 """
 
 from abc import ABC, abstractmethod
+from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
+from itertools import islice
 from typing import NamedTuple
 
-from PIL import ExifTags, Image, ImageFile
+from PIL import ExifTags, Image, ImageFile, ImageSequence
 
 from lookalike_core import limits
 from lookalike_core.errors import UnreadablePictureError
+from lookalike_vision.decoding import animations
 from lookalike_vision.decoding.color_spaces import ColorSpace
 from lookalike_vision.decoding.tags import DAMAGED_TAGS, Tags
 from lookalike_vision.geometry import Size
@@ -46,7 +49,7 @@ class FileInfo:
 
 
 class Loaded(NamedTuple):
-    """A file's first frame, as its codec gives it."""
+    """A file's picture, as its codec gives it."""
 
     image: Image.Image
     scale: tuple[float, float]
@@ -87,6 +90,10 @@ class PictureFile(ABC):
 
     def frames(self) -> int:
         return 1
+
+    def may_be_animated(self) -> bool:
+        """A GIF's header does not tell. The pages of a TIFF are no animation."""
+        return self.format == "gif" or (self.format in ("webp", "png", "avif") and self.frames() > 1)
 
     def colors(self) -> bytes | ColorSpace | None:
         return None
@@ -140,7 +147,16 @@ class PillowFile(PictureFile):
         # A draft is a scaled JPEG or the thumbnail inside a HEIC, so its scale need not be a round number.
         scale = (drafted[1][2] / width, drafted[1][3] / height) if drafted else (1.0, 1.0)
         image.load()
-        return Loaded(image, scale, self.colors(), self.orientation)
+        colors = self.colors()
+        if self.may_be_animated() and animations.is_faint(image):
+            return Loaded(
+                animations.clearest_frame(image, self.later_frames()), scale, colors, self.orientation
+            )
+        return Loaded(image, scale, colors, self.orientation)
+
+    def later_frames(self) -> Iterator[Image.Image]:
+        """An animation's frames from the second on. Each is valid only until the next is taken."""
+        return islice(ImageSequence.Iterator(self.image), 1, None)
 
     def colors(self) -> bytes | ColorSpace | None:
         return self.image.info.get("icc_profile")

@@ -5,7 +5,9 @@ import struct
 import zlib
 from collections.abc import Iterator
 from contextlib import suppress
+from itertools import islice
 
+from PIL import Image, ImageSequence
 from PIL.PngImagePlugin import PngImageFile
 
 from lookalike_vision.decoding.color_spaces import ColorSpace
@@ -14,6 +16,7 @@ from lookalike_vision.decoding.tags import LONGEST_BLOCK, Tags, iptc_in_resource
 
 _SIGNATURE_BYTES = 8
 _PIXEL_CHUNKS = {b"IHDR", b"PLTE", b"tRNS", b"IDAT", b"IEND"}
+_FRAME_CHUNKS = _PIXEL_CHUNKS | {b"acTL", b"fcTL", b"fdAT"}
 _XMP, _EXIF, _IPTC = b"XML:com.adobe.xmp", b"Raw profile type exif", b"Raw profile type iptc"
 """The keywords of the text chunks that hold tags. The last two are ImageMagick's."""
 
@@ -23,6 +26,7 @@ class PngFile(PillowFile):
     lossless = True
 
     def __init__(self, data: bytes) -> None:
+        self._data = data
         kept: list[bytes | memoryview] = [data[:_SIGNATURE_BYTES]]
         self._others: dict[bytes, memoryview] = {}
         """The first of each other kind of chunk, and of each keyword among the text chunks."""
@@ -48,6 +52,11 @@ class PngFile(PillowFile):
             elif layout in ("L;2", "L;4") and key < 16:
                 info["transparency"] = key * (85 if layout == "L;2" else 17)
         return loaded
+
+    def later_frames(self) -> Iterator[Image.Image]:
+        chunks = (chunk for kind, chunk in _chunks(self._data) if kind in _FRAME_CHUNKS)
+        animation = PngImageFile(io.BytesIO(b"".join([self._data[:_SIGNATURE_BYTES], *chunks])))
+        yield from islice(ImageSequence.Iterator(animation), 1, None)
 
     def colors(self) -> bytes | ColorSpace | None:
         codes = self._content(b"cICP")
