@@ -7,7 +7,7 @@ import numpy as np
 import zstandard
 
 from lookalike_core.arrays import Floats, Pixels
-from lookalike_vision.geometry import Box
+from lookalike_vision.geometry import Box, RelativeBox
 
 MOST_FACES = 16
 """A scene holds the largest faces, up to this many."""
@@ -45,13 +45,15 @@ class Scene:
     focus: Box | None = None
     """In pixels of the full-size picture: a thing to show before all else, such as the part that a search
     matched. It is not stored."""
+    foreground: RelativeBox | None = None
+    """On a ground of one colour, as a logo or a chart has, the bounds of all that differs from it."""
 
     def rounded(self) -> "Scene":
         """With no more precision than is stored."""
         return self._of(*self._stored())
 
     def to_bytes(self) -> bytes:
-        """Compressed: two bytes of shape, the cells delta-coded, and 28 bytes for each face."""
+        """Compressed: two bytes of shape, the cells delta-coded, and 28 bytes a face and 8 of foreground."""
         cells, points = self._stored()
         steps = np.diff(cells.ravel(), prepend=np.uint8(0))
         return zstandard.compress(bytes(cells.shape) + steps.tobytes() + points.tobytes(), 1)
@@ -65,10 +67,13 @@ class Scene:
 
     def _stored(self) -> tuple[Pixels, Floats]:
         cells = _ATTENTION_BITS.take(self.attention) | _SUBJECT_BITS.take(self.subject)
-        return cells, np.concatenate([self.faces, self.landmarks.reshape(-1, 10)], axis=1).astype("<f2")
+        faces = np.concatenate([self.faces, self.landmarks.reshape(-1, 10)], axis=1)
+        return cells, np.append(faces, self.foreground or ()).astype("<f2")
 
     @classmethod
     def _of(cls, cells: Pixels, points: Floats) -> "Scene":
-        points = points.astype(np.float32).reshape(-1, 7, 2)
+        end = len(points) - len(points) % 14
+        foreground = tuple(points[end:].tolist()) or None
+        points = points[:end].astype(np.float32).reshape(-1, 7, 2)
         faces = points[:, :2].reshape(-1, 4)
-        return cls(_ATTENTION_OF.take(cells), _SUBJECT_OF.take(cells), faces, points[:, 2:])
+        return cls(_ATTENTION_OF.take(cells), _SUBJECT_OF.take(cells), faces, points[:, 2:], None, foreground)

@@ -16,7 +16,7 @@ import numpy as np
 from lookalike_core import limits
 from lookalike_core.arrays import Floats, Pixels
 from lookalike_core.errors import UnavailableError
-from lookalike_vision.geometry import Size
+from lookalike_vision.geometry import RelativeBox, Size
 from lookalike_vision.network import Network
 from lookalike_vision.scene import MOST_FACES, Scene
 from lookalike_vision.shrinking import shrink, size_of
@@ -29,6 +29,8 @@ CONTENT_LENGTH = 320
 
 _LONGEST_ASPECT = 5.0
 _SAME_FACE_OVERLAP = 0.3
+_GROUND_LEVELS, _INK_LEVELS = 3, 12
+"""Half of the border must be this near to one colour, and the foreground is what lies this far from it."""
 
 
 class Analysis(NamedTuple):
@@ -59,11 +61,12 @@ def analyse(network: Network, pixels: Pixels) -> Analysis:
     if "area" not in network.metadata:
         raise UnavailableError(f"{network.path.name} is not a scene model: make one with the scene trainer")
     size = input_size(size_of(pixels), int(network.metadata["area"]))
-    outputs = network.run(pixels=shrink(pixels, size)[None])
+    seen = shrink(pixels, size)
+    outputs = network.run(pixels=seen[None])
     attention, subject, face, points, *content = (output[0] for output in outputs)
     found = _faces(face, points)
     attention, subject = (cv2.convertScaleAbs(values, alpha=255) for values in (attention, subject))
-    scene = Scene(attention, subject, faces=found[:, :2].reshape(-1, 4), landmarks=found[:, 2:])
+    scene = Scene(attention, subject, found[:, :2].reshape(-1, 4), found[:, 2:], foreground=_foreground(seen))
     return Analysis(scene.rounded(), content[0] if content else None)
 
 
@@ -81,6 +84,22 @@ def input_size(picture: Size, area: int) -> Size:
     long = max(short, int(blocks / short))
     width, height = (long, short) if picture.width >= picture.height else (short, long)
     return Size(width * BLOCK, height * BLOCK)
+
+
+def _foreground(pixels: Pixels) -> RelativeBox | None:
+    """The bounds of all that is not the colour of the border, or None if the border has no one colour."""
+    border = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
+    ground = np.sort(border, axis=0, kind="stable")[len(border) // 2].astype(float)
+    if 2 * cv2.countNonZero(
+        cv2.inRange(border[None], ground - _GROUND_LEVELS, ground + _GROUND_LEVELS)
+    ) < len(border):
+        return None
+    ink = cv2.bitwise_not(cv2.inRange(pixels, ground - _INK_LEVELS, ground + _INK_LEVELS))
+    x, y, width, height = cv2.boundingRect(ink)
+    rows, columns = pixels.shape[:2]
+    # A pixel more on each side takes in a faint edge that shrinking has thinned out.
+    left, right = max(0, x - 1) / columns, min(columns, x + width + 1) / columns
+    return (left, max(0, y - 1) / rows, right, min(rows, y + height + 1) / rows) if width else None
 
 
 def _faces(probability: Floats, points: Floats) -> Floats:

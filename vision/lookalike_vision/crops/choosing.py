@@ -8,7 +8,13 @@ from typing import NamedTuple
 from lookalike_core import limits
 from lookalike_vision.crops.importance import importance_of
 from lookalike_vision.crops.options import Aspect, Crop, CropOptions, require_aspect
-from lookalike_vision.crops.regions import kept_regions, ranked_faces, salient_box, subject_box
+from lookalike_vision.crops.regions import (
+    foreground_regions,
+    kept_regions,
+    ranked_faces,
+    salient_box,
+    subject_box,
+)
 from lookalike_vision.crops.sliding import SlidingWindow, Span, slide
 from lookalike_vision.geometry import Box, Size
 from lookalike_vision.scene import Scene
@@ -70,7 +76,7 @@ def _sized(
     """For each aspect ratio, a finished box and frame, or a box that is yet to be positioned."""
     kept = kept_regions((*options.keep, scene.focus) if scene.focus else options.keep, size)
     faces, bystanders = ranked_faces(scene, size)
-    shown = kept if scene.focus else kept + faces
+    shown = kept if scene.focus else kept + faces + (foreground_regions(scene, size) if options.pad else [])
     whole = salient = Box(0, 0, *size)
     if options.method == "zoom" or (None in aspects and options.method != "center"):
         salient = salient_box(scene, size, options, shown)

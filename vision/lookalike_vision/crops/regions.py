@@ -95,6 +95,14 @@ def subject_box(scene: Scene, size: Size, regions: Sequence[Region]) -> Box | No
     return _bounds(regions) if regions else None
 
 
+def foreground_regions(scene: Scene, size: Size) -> list[Region]:
+    """All that stands on a plain ground. The network takes only a part of a logo for its subject."""
+    if not scene.foreground:
+        return []
+    left, top, right, bottom = scene.foreground
+    return [(_span(left, right, size.width), _span(top, bottom, size.height))]
+
+
 def _salient_region(scene: Scene, size: Size, threshold: float) -> Region | None:
     """Ardizzone, Bruno and Mazzola's box (2013), which also takes in the subject."""
     levels = cv2.max(scene.attention, cv2.convertScaleAbs(scene.subject, alpha=_SUBJECT_LEVEL))
