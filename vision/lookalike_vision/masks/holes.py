@@ -1,6 +1,7 @@
 """Tells a true gap in a subject from a print or a label that the network took for something else.
 
-It hardly moves the mean IoU, but without it about one garment in 25 has a hole in it.
+It hardly moves the mean IoU, but without it about one garment in 25 has a hole in it, and a cartoon on white
+loses its white parts.
 """
 
 import cv2
@@ -10,6 +11,10 @@ from lookalike_core.arrays import Pixels
 
 _LEVELS = 8
 """For each channel of the colour histograms."""
+_EDGE_LEVELS = 24
+"""A step in colour that parts two areas of a drawing."""
+_LEAST_DETAIL = 4
+"""In pixels."""
 
 
 def without_false_holes(probability: Pixels, pixels: Pixels) -> Pixels:
@@ -31,3 +36,32 @@ def without_false_holes(probability: Pixels, pixels: Pixels) -> Pixels:
     filled[[0, outside]] = False
     near = cv2.dilate(filled.take(labels) * np.uint8(255), np.ones((5, 5), np.uint8))
     return np.where(near & (filled.take(labels) | (labels == 0)), np.uint8(255), probability)
+
+
+def drawn_figures(pixels: Pixels, ink: Pixels) -> Pixels:
+    """Those shapes of a drawing that are figures, filled. ``ink`` is true on all that is not backdrop.
+
+    The network can't tell a white belly from the inside of an O. But a figure has details: solid areas of one
+    colour inside its outline, such as pupils or sleeves. Letters and rings have none, and the words in a
+    badge count as one, since they all lie in one hole.
+    """
+    shapes = np.zeros(ink.shape, np.uint8)
+    outlines = cv2.findContours(ink.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
+    cv2.drawContours(shapes, outlines, -1, (1,), cv2.FILLED)
+    count, numbered = cv2.connectedComponents(shapes)
+    shape_at, hole_at = (
+        np.asarray(numbered, np.int32),
+        cv2.connectedComponents((~ink).view(np.uint8), connectivity=4)[1],
+    )
+    inner = cv2.erode(shapes, np.ones((7, 7), np.uint8), borderValue=(0,))
+    steps = cv2.morphologyEx(pixels, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    flat = cv2.inRange(steps, (0, 0, 0), (_EDGE_LEVELS,) * 3) * ink
+    areas, tree = cv2.findContours(flat, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
+    details = set()
+    for number, area in enumerate(areas):
+        is_solid = tree[0, number, 2] < 0 and tree[0, number, 3] < 0
+        if is_solid and cv2.contourArea(area) >= _LEAST_DETAIL and inner[area[:, 0, 1], area[:, 0, 0]].all():
+            x, y = area[0, 0].tolist()  # Its topmost pixel. Any hole that it lies in shows just above that.
+            details.add((shape_at[y, x], hole_at[max(0, y - 4) : y, x].max() or -1 - number))
+    figures: Pixels = (np.bincount([shape for shape, _ in details], minlength=count) >= 2).take(shape_at)
+    return figures

@@ -8,6 +8,7 @@ import numpy as np
 
 from lookalike_core.arrays import Ints, Pixels
 from lookalike_vision.geometry import Size
+from lookalike_vision.masks.holes import drawn_figures
 from lookalike_vision.masks.segmentation import SURE
 from lookalike_vision.shrinking import shrink, size_of
 
@@ -24,6 +25,8 @@ _DEEPEST_DENT = 4
 """The deepest dent in a pale edge that is filled, in multiples of ``_OUTLINE_ERROR``."""
 _LEAST_SOLIDITY = 0.92
 """Only a part that fills this share of its convex hull has dents filled. A heap of fruit has true ones."""
+_DARK = 100
+"""No channel of a drawing's outline reaches this."""
 _CHROMA_KEY_RANGE = 60
 """A backdrop whose channels differ by this much was chosen to be unlike the subject, as white was not."""
 
@@ -55,8 +58,9 @@ def key_out(pixels: Pixels, backdrop: Pixels, probability: Pixels, *, picked: bo
     """
     radius = max(2, round(_OUTLINE_ERROR * max(probability.shape)))
     difference = _largest_channel(cv2.absdiff(pixels, backdrop))
-    if _is_flat_artwork(pixels, difference):
+    if _is_flat_artwork(pixels, difference) or _is_outlined(pixels, difference):
         ink = difference > np.maximum(cv2.dilate(difference, np.ones((5, 5), np.uint8)) // 2, _SAME_LEVELS)
+        ink |= ~_dilated(~drawn_figures(pixels, difference > _DIFFERENT_LEVELS), 1)
         return (_components_touching(ink, probability >= 128) if picked else ink) * np.uint8(255)
     likely = probability >= 128
     near = _dilated(likely, radius)
@@ -118,6 +122,19 @@ def _is_flat_artwork(pixels: Pixels, difference: Pixels) -> bool:
     ink = ~_dilated(difference <= _SAME_LEVELS, 1)
     colours = np.bincount((pixels[::2, ::2][ink[::2, ::2]] >> 2).astype(np.intp) @ (4096, 64, 1))
     return bool(colours.sum() > 50 and np.sort(colours[colours > 0])[-4:].sum() > 0.95 * colours.sum())
+
+
+def _is_outlined(pixels: Pixels, difference: Pixels) -> bool:
+    """Whether a dark line runs round areas of even colour, as in a cartoon."""
+    ink, dark = difference > _DIFFERENT_LEVELS, _largest_channel(pixels) < _DARK
+    rim = ink & _dilated(~ink, 1)
+    fill = ~_dilated(~ink | dark, 2)
+    if fill.sum() <= (ink & dark).sum() or _dilated(ink & dark, 2)[rim].mean() < 0.9:
+        return False
+    steps = cv2.morphologyEx(
+        cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)
+    )
+    return bool((steps[fill] <= _FAINT_LEVELS).mean() > 0.5)
 
 
 def _could_be_shadow(pixels: Pixels, backdrop: Pixels, difference: Pixels) -> Pixels:
