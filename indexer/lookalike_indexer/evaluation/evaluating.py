@@ -35,6 +35,8 @@ _BATCH = 5
 _RECALL_EVERY = 4
 """The recall is measured on one batch of so many, since a thorough search is slow."""
 _THOROUGH_EFFORT = 100
+_TWIN = 1e-4
+"""A vector is within this distance of its own 8-bit code."""
 _SHOWN_HITS, _WORST, _MOST_MISLABELLED = 5, 10, 100
 _CLEAR_GAIN, _SOME_GAIN, _FAR_RANK = 0.7, 0.2, 20
 """A query looks mislabelled if another label would clearly raise its average precision, or would raise it
@@ -100,7 +102,7 @@ def evaluate(
             run.measure_recall(batch, where)
     if not run.outcomes:
         raise run.error or InvalidInputError("no query of the sample has a right answer: take a larger one")
-    if twins := sum(one.case.row is None and one.hits[0].hit.distance == 0 for one in run.outcomes):
+    if twins := sum(one.case.row is None and abs(one.hits[0].hit.distance) <= _TWIN for one in run.outcomes):
         notices.append(f"queries that are in the index themselves flatter the scores: {twins:,}")
     if settings.derived and (flattery := _flattery(run.outcomes, taught)):
         notices.append(f"{flattery}: evaluate other records with `--where`, or give `--queries`")

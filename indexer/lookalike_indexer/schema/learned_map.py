@@ -117,6 +117,8 @@ def cached(fingerprint: str, read: Callable[[], bytes]) -> LearnedMap:
     with _unpacked_lock:
         if (found := _unpacked.get(fingerprint)) is None:
             if fingerprint_of(packed := read()) != fingerprint:
-                raise UnavailableError("the tuned ranking is damaged: run `lookalike tune` again")
+                raise UnavailableError(
+                    "the tuned ranking is damaged: run `lookalike tune --undo`, and tune again"
+                )
             found = _unpacked[fingerprint] = LearnedMap.unpack(packed)
     return found

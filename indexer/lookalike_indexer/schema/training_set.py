@@ -10,12 +10,14 @@ TRAINING_SET = b"training set"
 
 
 class Setting(NamedTuple):
-    """How strong each step of learning is. Cross-validation chooses it."""
+    """How strong each step of learning is. Cross-validation chooses it.
+
+    The first three are the arguments of ``Axes.of``, ``Axes.matrix`` and ``prototypes_of``.
+    """
 
     shrinkage: float
     floor: float
     pull: float
-    """The arguments of ``Axes.of``, ``Axes.matrix`` and ``prototypes_of``."""
     parts: float
     """What the weights of the features with parts are multiplied by."""
 

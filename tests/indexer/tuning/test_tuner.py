@@ -150,6 +150,11 @@ def test_evaluate_counts_the_queries_that_taught_it(own):
     assert own.evaluate("kind", where="kind >= 8").notices == []
 
 
+def test_evaluate_knows_a_stored_vector_among_the_queries_although_it_was_rounded(own):
+    queries = [({"mine": vector}, n % 12) for n, vector in enumerate(labelled_vectors(np.arange(120) % 12))]
+    assert own.evaluate("kind", queries=queries[:9]).notices[-1].endswith("themselves flatter the scores: 9")
+
+
 def test_it_goes_with_a_notice_if_it_cannot_be_learned_again(pictures):
     pictures.delete(where="kind > 0")
     [notice] = pictures.reconfigure(bins=Bins(6, 6, 3)).notices
