@@ -118,3 +118,8 @@ def test_labelled_portraits(pipeline, prefix, floor):
 def test_most_close_ups_need_no_second_network(pipeline):
     examples = sets.portraits("eg1800")[:40]
     assert sum(pipeline.is_hard(example.pixels) for example in examples) <= 10
+
+
+def test_empty_garments_are_nobody(pipeline, data):
+    photos = sorted((data / "products/clothing").glob("*/*.webp"))[1::12]
+    assert sum(pipeline.segment(decode(photo).pixels).found for photo in photos) <= 0.05 * len(photos)

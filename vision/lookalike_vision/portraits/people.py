@@ -30,6 +30,10 @@ _ABSENT_BELOW, _PRESENT_ABOVE = -2.0, 5.0
 """Logits of the portrait network's ``presence``. Between them, DINOv2 is asked too."""
 _LEAST_PRESENCE = 2.0
 """For the mean ``presence`` of both networks. At 0, a stray hand or a far speck would count as somebody."""
+_FACELESS_PRESENT_ABOVE, _FACELESS_LEAST_PRESENCE = 8.0, 4.4
+"""An empty garment has a person's shape, so where no face shows, both verdicts must be surer."""
+_CONTEXT_SHARE = 0.8
+"""DINOv2's part in the second of those. It is the better at telling whether clothes are worn."""
 _UNSURE_LOGIT = 2.0
 _MOST_UNSURE = 0.16
 """DINOv2 is asked when the pixels with a smaller logit than that exceed this share of the people's area.
@@ -69,9 +73,10 @@ def segment(network: Network, pixels: Pixels, scene: Scene, *, context: Network 
             return whole
         return portrait_map(network, pixels, scene.landmarks, window)
 
+    has_face = len(scene.faces) > 0
     if whole.presence > _PRESENT_ABOVE and (window := _people_window(whole, pixels)):
         detail = zoomed(window)
-        if _is_confident(detail.logits):
+        if (has_face or detail.presence > _FACELESS_PRESENT_ABOVE) and _is_confident(detail.logits):
             return Segmentation(_probability(detail.logits), detail.window)
 
     if context.metadata.get("kind") != "portrait_context":
@@ -83,6 +88,9 @@ def segment(network: Network, pixels: Pixels, scene: Scene, *, context: Network 
     zoom = area_of(window) < _CONTEXT_ZOOM_BELOW
     coarse = context_map(context, pixels, window) if zoom else overview
     if np.mean([one.presence for one in (whole, detail, overview, coarse)]) < _LEAST_PRESENCE:
+        return NOTHING
+    worn = _CONTEXT_SHARE * coarse.presence + (1 - _CONTEXT_SHARE) * detail.presence
+    if not has_face and worn < _FACELESS_LEAST_PRESENCE:
         return NOTHING
     logits = (detail.logits + coarse.logits_in(detail.window, size_of(detail.logits))) / 2
     return Segmentation(_probability(logits + _BIAS), detail.window)
