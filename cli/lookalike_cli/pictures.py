@@ -173,7 +173,8 @@ def mask(
     with toolkit(index, server, collection, models, stored=bool(ids)) as tools:
         for picture, reply in answered(pictures, lambda one: tools.mask(one.picture, **asked), report):
             fields = folder.mask(folder.stems[picture], wanted, reply, format)
-            line = "  ".join([picture.name, verdicts[reply.found], *fields["files"].values()])
+            confidence = [f"confidence {reply.confidence:.2f}"] if reply.found else []
+            line = "  ".join([picture.name, verdicts[reply.found], *confidence, *fields["files"].values()])
             report.result(picture.fields | fields, line)
             missed |= not reply.found
     if missed and of_people and not of:

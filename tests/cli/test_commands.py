@@ -83,6 +83,7 @@ def test_pictures_need_no_index(lookalike, photos, tmp_path):
     assert cv2.imread(line["file"], cv2.IMREAD_UNCHANGED).shape == (213, 320)
     lines = lookalike("mask", person, cup, "--out", tmp_path)[1]
     assert [(line["found"], cv2.imread(line["file"]).max()) for line in lines] == [(True, 255), (False, 0)]
+    assert 0.5 < lines[0]["confidence"] < 1 and lines[1]["confidence"] == 0
     [line] = lookalike("mask", cup, "--out", tmp_path, "--background", "red")[1]
     assert cv2.imread(line["file"])[0, 0].tolist() == [0, 0, 255]
     [line] = lookalike(

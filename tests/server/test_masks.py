@@ -59,3 +59,9 @@ def test_outputs_that_are_asked_for_one_by_one_share_a_pass_of_the_network(mask,
 def test_wrong_options_are_refused(mask, options, message):
     with pytest.raises(InvalidInputError, match=message):
         mask("astronaut", **options)
+
+
+def test_a_mask_has_its_confidence_also_from_the_cache(mask):
+    assert mask("motorcycle_left").confidence == 0
+    first, again = (mask("motorcycle_left", of="OF_SUBJECT", long_side=side).confidence for side in (90, 99))
+    assert 0.5 < first == again < 1

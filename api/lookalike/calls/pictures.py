@@ -98,7 +98,8 @@ class PictureCalls(Calls):
             format: The format of those.
 
         Returns:
-            ``.found``, ``.box``, and as images ``.cutout``, ``.alpha``, ``.mask``, ``.trimap``, ``.image``.
+            ``.found``, ``.box``, ``.confidence`` from 0 to 1, and as images ``.cutout``, ``.alpha``,
+            ``.mask``, ``.trimap`` and ``.image``.
         """
         main = main_output(background, bool(packshot))
         if box and point:

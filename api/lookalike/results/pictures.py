@@ -96,15 +96,17 @@ class _MaskPicture(Drawable):
 
 
 class Mask(_MaskPicture):
-    """Whether anything was ``found``, and the ``box`` around it or None.
+    """Whether anything was ``found``, the ``box`` around it or None, and the mask's ``confidence``.
 
+    ``confidence`` runs from 0 to 1, and is 0 if nothing was found. A mask under 0.5 is worth a review.
     ``image`` is the picture on its new background, or the packshot. Without either it is the cut-out.
     """
 
-    _FIELDS = ("found", "box")
+    _FIELDS = ("found", "box", "confidence")
 
     found: bool
     box: Box | None
+    confidence: float
 
     def __init__(
         self,
@@ -116,7 +118,7 @@ class Mask(_MaskPicture):
         self._images = dict(zip(request.options.outputs, message.images, strict=False))
         self._outputs: dict[str, Drawable] = {}
         super().__init__(session, request, self._images, main)
-        self.found = message.found
+        self.found, self.confidence = message.found, message.confidence
         self.box = box_of(message.box) if message.found else None
 
     @property

@@ -109,7 +109,7 @@ class MaskOptions(google.protobuf.message.Message):
     """
     @property
     def outputs(self) -> google.protobuf.internal.containers.RepeatedScalarFieldContainer[global___MaskOptions.Output.ValueType]:
-        """The pictures to make. Default: none, only found and box."""
+        """The pictures to make. Default: none, only found, box and confidence."""
 
     @property
     def backdrop(self) -> lookalike.v1.picture_pb2.Source:
@@ -182,8 +182,13 @@ class Mask(google.protobuf.message.Message):
     FOUND_FIELD_NUMBER: builtins.int
     BOX_FIELD_NUMBER: builtins.int
     IMAGES_FIELD_NUMBER: builtins.int
+    CONFIDENCE_FIELD_NUMBER: builtins.int
     found: builtins.bool
     """Whether the picture shows anybody or, for OF_SUBJECT, any subject."""
+    confidence: builtins.float
+    """From 0 to 1: how little the mask would change with a stricter or a more lenient threshold. Masks under 0.5
+    are worth a review. 0 if nothing was found.
+    """
     @property
     def box(self) -> lookalike.v1.picture_pb2.Box:
         """Around all of the foreground. Absent if nothing was found."""
@@ -198,9 +203,10 @@ class Mask(google.protobuf.message.Message):
         found: builtins.bool = ...,
         box: lookalike.v1.picture_pb2.Box | None = ...,
         images: collections.abc.Iterable[lookalike.v1.picture_pb2.Image] | None = ...,
+        confidence: builtins.float = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["box", b"box"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["box", b"box", "found", b"found", "images", b"images"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["box", b"box", "confidence", b"confidence", "found", b"found", "images", b"images"]) -> None: ...
 
 global___Mask = Mask
 

@@ -107,7 +107,8 @@ class Masker:
 
     def _draw(self, found: Segmentation, size: Size, decode: _Decode) -> mask_pb2.Mask:
         box = found.box(size)
-        mask = mask_pb2.Mask(found=found.found, box=box and replies.box(box))
+        confidence = round(found.confidence, 3) if box else 0
+        mask = mask_pb2.Mask(found=found.found, box=box and replies.box(box), confidence=confidence)
         for options in self._outputs:
             long_side = self._long_side or max(size)
             if options.output == Output.PACKSHOT and options.packshot_size:

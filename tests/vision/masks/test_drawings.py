@@ -6,13 +6,14 @@ from PIL import Image, ImageDraw, ImageFont
 
 from lookalike_vision.decoding import decode
 from lookalike_vision.encoding import encode
-from lookalike_vision.masks.studio import key_out
+from lookalike_vision.masks.studio import is_artwork, key_out_artwork
 
 
 def kept(image, format="png"):
-    """With a network that finds nothing, so that colour alone decides."""
     pixels = decode(encode(np.asarray(image.reduce(2)), format)).pixels
-    return key_out(pixels, np.full_like(pixels, 255), np.zeros(pixels.shape[:2], np.uint8), picked=False) > 0
+    white = np.full_like(pixels, 255)
+    assert is_artwork(pixels, white)
+    return key_out_artwork(pixels, white, np.zeros(pixels.shape[:2], np.uint8), picked=False) > 0
 
 
 @pytest.mark.parametrize(

@@ -172,6 +172,13 @@ def test_a_segmentation_survives_as_bytes():
     )
 
 
+def test_a_clear_subject_has_more_confidence_than_a_texture(models, samples):
+    brick, motorcycle = (
+        segmented(models, decode(samples / name)) for name in ("brick.png", "motorcycle_left.png")
+    )
+    assert brick.confidence < 0.5 < motorcycle.confidence
+
+
 @pytest.mark.usefixtures("data")
 def test_labelled_subjects(models):
     examples = sets.salient_objects("ecssd")[::8]

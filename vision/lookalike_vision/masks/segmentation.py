@@ -24,7 +24,8 @@ _SMALLEST_WINDOW = 0.15
 _SMALLEST_SHARE = 0.04
 """A separate part smaller than this share of the largest is a bystander or a speck."""
 _BLANK_RANGE = 6
-_HEADER = struct.Struct("<4dI?")
+_STABILITY_LOGIT = 2.5
+_HEADER = struct.Struct("<4dI?d")
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +38,8 @@ class Segmentation:
     """All outside it is background."""
     keeps_alpha: bool = False
     """The picture is a cut-out already, so its own alpha gives the edge."""
+    confidence: float = 1.0
+    """From 0 to 1: the network's ``stability``, or 1 where the outline needed no network."""
 
     @property
     def found(self) -> bool:
@@ -54,18 +57,17 @@ class Segmentation:
         return left + x * across, top + y * down, left + (x + width) * across, top + (y + height) * down
 
     def to_bytes(self) -> bytes:
-        return (
-            _HEADER.pack(*self.window, len(self.probability), self.keeps_alpha) + self.probability.tobytes()
-        )
+        header = _HEADER.pack(*self.window, len(self.probability), self.keeps_alpha, self.confidence)
+        return header + self.probability.tobytes()
 
     @classmethod
     def from_bytes(cls, data: bytes) -> "Segmentation":
-        left, top, right, bottom, rows, keeps_alpha = _HEADER.unpack_from(data)
+        left, top, right, bottom, rows, keeps_alpha, confidence = _HEADER.unpack_from(data)
         probability = np.frombuffer(data, np.uint8, offset=_HEADER.size).reshape(rows, -1)
-        return cls(probability, (left, top, right, bottom), keeps_alpha)
+        return cls(probability, (left, top, right, bottom), keeps_alpha, confidence)
 
 
-NOTHING = Segmentation(np.zeros((1, 1), np.uint8))
+NOTHING = Segmentation(np.zeros((1, 1), np.uint8), confidence=0.0)
 
 
 def is_blank(pixels: Pixels) -> bool:
@@ -76,6 +78,12 @@ def is_blank(pixels: Pixels) -> bool:
 def as_probability(logits: Floats, size: Size) -> Pixels:
     """uint8 at ``size``. Resampling before the sigmoid keeps the outline sharp."""
     return cv2.convertScaleAbs(1 + np.tanh(cv2.resize(logits, size) / 2), alpha=127.5)
+
+
+def stability(logits: Floats) -> float:
+    """The IoU of the masks at a strict and at a lenient threshold, as in SAM (Kirillov et al., 2023)."""
+    strict, lenient = (int(np.count_nonzero(logits > sign * _STABILITY_LOGIT)) for sign in (1, -1))
+    return strict / max(1, lenient)
 
 
 def without_specks(probability: Pixels, sure: int = SURE) -> Pixels:

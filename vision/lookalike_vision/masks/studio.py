@@ -51,6 +51,20 @@ def plain_backdrop(pixels: Pixels) -> Pixels | None:
     return backdrop
 
 
+def is_artwork(pixels: Pixels, backdrop: Pixels) -> bool:
+    """Whether the picture is a logo or a cartoon, which has neither shadows nor faint edges."""
+    difference = _largest_channel(cv2.absdiff(pixels, backdrop))
+    return _is_flat_artwork(pixels, difference) or _is_outlined(pixels, difference)
+
+
+def key_out_artwork(pixels: Pixels, backdrop: Pixels, probability: Pixels, *, picked: bool) -> Pixels:
+    """As ``key_out``, but colour alone draws the outline. The network only says what was ``picked``."""
+    difference = _largest_channel(cv2.absdiff(pixels, backdrop))
+    ink = difference > np.maximum(cv2.dilate(difference, np.ones((5, 5), np.uint8)) // 2, _SAME_LEVELS)
+    ink |= ~_dilated(~drawn_figures(pixels, difference > _DIFFERENT_LEVELS), 1)
+    return (_components_touching(ink, probability >= 128) if picked else ink) * np.uint8(255)
+
+
 def key_out(pixels: Pixels, backdrop: Pixels, probability: Pixels, *, picked: bool) -> Pixels:
     """A mask of 0 and 255 from the network's ``probability``, which has the size of ``pixels``.
 
@@ -58,10 +72,6 @@ def key_out(pixels: Pixels, backdrop: Pixels, probability: Pixels, *, picked: bo
     """
     radius = max(2, round(_OUTLINE_ERROR * max(probability.shape)))
     difference = _largest_channel(cv2.absdiff(pixels, backdrop))
-    if _is_flat_artwork(pixels, difference) or _is_outlined(pixels, difference):
-        ink = difference > np.maximum(cv2.dilate(difference, np.ones((5, 5), np.uint8)) // 2, _SAME_LEVELS)
-        ink |= ~_dilated(~drawn_figures(pixels, difference > _DIFFERENT_LEVELS), 1)
-        return (_components_touching(ink, probability >= 128) if picked else ink) * np.uint8(255)
     likely = probability >= 128
     near = _dilated(likely, radius)
     unlike = (difference > _DIFFERENT_LEVELS) & ~_could_be_shadow(pixels, backdrop, difference)

@@ -26,6 +26,7 @@ from lookalike_vision.masks.segmentation import (
     only_components,
     relative_to,
     slices,
+    stability,
     without_specks,
     zoom_window,
 )
@@ -90,10 +91,12 @@ def segment_subject(backbone: Network, decoder: Network, picture: Picture, pick:
     found = _run_networks(backbone, decoder, picture.pixels, corners)
     if (backdrop := studio.plain_backdrop(pixels)) is None:
         return found
-    mask = studio.key_out(pixels, backdrop, _full_probability(found, size), picked=corners is not None)
+    is_artwork = studio.is_artwork(pixels, backdrop)
+    key = studio.key_out_artwork if is_artwork else studio.key_out
+    mask = key(pixels, backdrop, _full_probability(found, size), picked=corners is not None)
     if corners is not None and len(corners) == 1:
         mask = studio.component_at(mask, pixels, backdrop, slices(_as_window(corners), size))
-    return Segmentation(mask)
+    return Segmentation(mask, confidence=1.0 if is_artwork else found.confidence)
 
 
 def segment_around(backbone: Network, decoder: Network, picture: Picture, box: Box) -> Segmentation:
@@ -165,7 +168,8 @@ def _run_networks(
             probability = _component_under(probability, place)
         # The threshold follows a weak answer down, or a pick on a building would find nothing.
         probability = without_specks(probability, min(SURE, int(probability.max()) - 25))
-        return Segmentation(without_false_holes(probability, shrink(colors, size_of(probability))), window)
+        probability = without_false_holes(probability, shrink(colors, size_of(probability)))
+        return Segmentation(probability, window, confidence=stability(logits + _BIAS))
 
     if corners is not None and len(corners) == 2:
         return run(zoom_window(_as_window(corners), size_of(pixels), _MARGIN))
@@ -176,7 +180,8 @@ def _run_networks(
     if area_of(window) >= _ZOOM_BELOW:
         return first
     second = run(window)
-    return second if second.found else first
+    # The first pass chose the subject and the second outlined it. Either may have gone wrong.
+    return replace(second if second.found else first, confidence=min(first.confidence, second.confidence))
 
 
 def _component_under(probability: Pixels, point: Floats) -> Pixels:

@@ -16,6 +16,7 @@ from lookalike_vision.masks.segmentation import (
     area_of,
     as_probability,
     is_blank,
+    stability,
     without_specks,
     zoom_window,
 )
@@ -77,7 +78,7 @@ def segment(network: Network, pixels: Pixels, scene: Scene, *, context: Network 
     if whole.presence > _PRESENT_ABOVE and (window := _people_window(whole, pixels)):
         detail = zoomed(window)
         if (has_face or detail.presence > _FACELESS_PRESENT_ABOVE) and _is_confident(detail.logits):
-            return Segmentation(_probability(detail.logits), detail.window)
+            return _segmentation(detail.logits, detail.window)
 
     if context.metadata.get("kind") != "portrait_context":
         raise UnavailableError(f"{context.path.name} is not a context decoder: make one with its trainer")
@@ -93,7 +94,7 @@ def segment(network: Network, pixels: Pixels, scene: Scene, *, context: Network 
     if not has_face and worn < _FACELESS_LEAST_PRESENCE:
         return NOTHING
     logits = (detail.logits + coarse.logits_in(detail.window, size_of(detail.logits))) / 2
-    return Segmentation(_probability(logits + _BIAS), detail.window)
+    return _segmentation(logits + _BIAS, detail.window)
 
 
 def _people_window(found: PersonMap, pixels: Pixels) -> RelativeBox | None:
@@ -106,6 +107,10 @@ def _is_confident(logits: Floats) -> bool:
     """Whether the map is unsure of little more than a thin line along the outline."""
     unsure = np.count_nonzero(np.abs(logits) < _UNSURE_LOGIT)
     return bool(unsure < _MOST_UNSURE * np.count_nonzero(logits > 0))
+
+
+def _segmentation(logits: Floats, window: RelativeBox) -> Segmentation:
+    return Segmentation(_probability(logits), window, confidence=stability(logits))
 
 
 def _probability(logits: Floats) -> Pixels:
