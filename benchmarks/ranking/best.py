@@ -84,22 +84,21 @@ def quality() -> None:
 
 
 def notices() -> None:
-    """How often a sentence is told that nothing fits. None of these was used to choose the threshold."""
-    cars, (photos, _) = sorted(data_folder("cars").glob("*/*.*")), captioned()
-    captions = json.loads(data_folder("captions/captions.json").read_bytes())
-    sets = {"cars": cars, "captions": photos, "holidays": holidays(), "clothing": scores.products("clothing")}
-    sentences = {
-        "cars": sorted({scores.label(photo).replace("_", " ") for photo in cars}),
-        "captions": [captions[photo.stem][1] for photo in photos[::10]],
+    """How often a caption is told that nothing fits. The threshold was chosen on other captions."""
+    photos, captions = captioned()[0], json.loads(data_folder("captions/captions.json").read_bytes())
+    queries = [Query([Example(description=captions[photo.stem][1])]) for photo in photos[::10]]
+    sets = {
+        "Their own photos": photos,
+        "Holidays": holidays(),
+        "Clothing": scores.products("clothing"),
+        "Cars": sorted(data_folder("cars").glob("*/*.*")),
     }
-    rows = [[name] for name in sentences]
+    shares = []
     for among in sets.values():
         index = index_of(described(among), QUALITIES["best"])
-        for row, texts in zip(rows, sentences.values(), strict=True):
-            queries = [Query([Example(description=text)]) for text in texts]
-            told = (" ".join(sentence_notices(one, index.run(one), index.settings)) for one in queries)
-            row.append(float(np.mean(["no picture fits" in one for one in told])))
-    print_table("Sentences with the notice", ["Sentences about", *sets], rows)
+        told = (" ".join(sentence_notices(one, index.run(one), index.settings)) for one in queries)
+        shares.append(float(np.mean(["no picture fits" in one for one in told])))
+    print_table("Captions with the notice", list(sets), [shares])
 
 
 def diversity() -> None:
