@@ -2,7 +2,7 @@
 
 import threading
 import time
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from collections.abc import Set as AbstractSet
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
@@ -57,7 +57,7 @@ class Sweeps:
         stop = threading.Event()
         self._running: Future[Sweep | None] | None = None
         self._due, self._missing, self._gone = 0.0, set[bytes](), set[bytes]()
-        self._sweep = partial(sweep, store, roots, self._exclude, stop)
+        self._sweep: Callable[[], Sweep | None] = partial(sweep, store, roots, self._exclude, stop)
         with ThreadPoolExecutor(1, "sweep") as self._thread:
             try:
                 yield
