@@ -4,7 +4,7 @@ import math
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
-from typing import NamedTuple, cast
+from typing import NamedTuple
 
 import msgspec
 import numpy as np
@@ -88,7 +88,7 @@ class LearnedMap:
             arrays = self.means[name].astype("<f4"), (matrix / scales).astype("<f2"), scales
             packed[name] = _PackedInput(*(array.tobytes() for array in arrays))
         *tables, other = self.prototypes or [0.0]
-        return msgspec.msgpack.encode(_Packed(packed, np.array(tables, "<f4").tobytes(), cast(float, other)))
+        return msgspec.msgpack.encode(_Packed(packed, np.array(tables, "<f4").tobytes(), other))
 
     @classmethod
     def unpack(cls, data: bytes) -> "LearnedMap":
