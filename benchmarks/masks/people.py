@@ -11,10 +11,12 @@ import numpy as np
 from benchmarks.harness import milliseconds_each, models, print_table, run_parts, seconds
 from benchmarks.masks.selfie_segmenter import segment_all
 from lookalike_core.arrays import Pixels
-from lookalike_vision.masks import Output
+from lookalike_vision.decoding import decode
+from lookalike_vision.masks import SEGMENT_SIDE, Output
 from lookalike_vision.masks.trimap import UNKNOWN, trimap
 from lookalike_vision.scene_network import see
 from tests.fixtures import mask_sets as sets
+from tests.fixtures.data import data_folder
 from tests.fixtures.mask_scores import Pipeline, mean_iou
 
 _MEDIAPIPE_FOUND_SHARE = 0.005
@@ -90,6 +92,14 @@ def quality() -> None:
     )
 
 
+def garments() -> None:
+    """On the third of the photos that no threshold was chosen on."""
+    pipeline, photos = Pipeline(models()), sorted(data_folder("products/clothing").glob("*/*.webp"))
+    held_out = photos[1::6] + photos[5::6]
+    found = sum(pipeline.segment(decode(photo, SEGMENT_SIDE).pixels).found for photo in held_out)
+    print(f"\nSomebody is found in {found} of {len(held_out)} photos of garments.")
+
+
 def edges() -> None:
     """On close-ups before a green screen, whose true alpha and colours are known."""
     pipeline = Pipeline(models())
@@ -151,4 +161,4 @@ def speed() -> None:
 
 if __name__ == "__main__":
     cv2.setNumThreads(1)
-    run_parts(quality, edges, speed)
+    run_parts(quality, garments, edges, speed)

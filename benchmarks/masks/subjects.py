@@ -8,9 +8,10 @@ import numpy as np
 from benchmarks.harness import milliseconds_each, models, print_table, run_parts
 from benchmarks.masks.studio_shots import studio_shot
 from lookalike_core.arrays import Pixels
-from lookalike_vision.decoding import decode
+from lookalike_vision.decoding import Picture, decode
 from lookalike_vision.geometry import Box
-from lookalike_vision.masks import SUBJECT_MODELS, Point
+from lookalike_vision.masks import SUBJECT_MODELS, Point, PortraitOptions, render, segment_subject
+from lookalike_vision.shrinking import size_of
 from tests.fixtures import mask_sets as sets
 from tests.fixtures.data import data_folder
 from tests.fixtures.mask_scores import mean_iou, subject_alpha
@@ -39,6 +40,20 @@ def quality() -> None:
     catalogue = [decode(path).pixels for path in sorted(data_folder("products/catalogue").glob("*.webp"))]
     found = sum(subject_alpha(networks, pixels).max() == 255 for pixels in catalogue)
     print(f"A subject is found in {found} of {len(catalogue)} catalogue pictures.")
+
+
+def confidence() -> None:
+    """How many of the bad masks a review of the least confident ones would see."""
+    networks, scored = models().including(SUBJECT_MODELS), []
+    for example in sets.salient_objects(""):
+        picture = Picture(example.pixels, None, size_of(example.pixels))
+        found = segment_subject(*(networks[name] for name in SUBJECT_MODELS), picture)
+        scored.append((found.confidence, mean_iou([render(found, picture, PortraitOptions())], [example])))
+    confidences, ious = np.array(sorted(scored, key=lambda pair: pair[0])).T
+    reviewed = {"All": len(ious), "The least confident tenth": len(ious) // 10}
+    reviewed["Confidence under 0.5"] = int((confidences < 0.5).sum())
+    rows = [[name, count, int((ious[:count] < 60).sum())] for name, count in reviewed.items()]
+    print_table("Confidence", ["Reviewed", "Masks", "With an IoU under 0.6"], rows)
 
 
 def studio() -> None:
@@ -108,4 +123,4 @@ def _side_by_side(examples: Sequence[sets.Example]) -> list[sets.Example]:
 
 if __name__ == "__main__":
     cv2.setNumThreads(1)
-    run_parts(quality, studio, picking, speed)
+    run_parts(quality, confidence, studio, picking, speed)
