@@ -56,3 +56,10 @@ def test_a_ring_round_a_word_stays_open():
     pen.text((400, 400), "INK", "navy", ImageFont.load_default(260), "mm")
     mask = kept(image)
     assert mask[32, 200] and not mask[70:110, 180:220].any()
+
+
+def test_interlocked_rings_stay_open():
+    image = Image.new("RGB", (800, 800), "white")
+    for x, colour in [(200, "red"), (400, "blue"), (600, "green")]:
+        ImageDraw.Draw(image).circle((x, 400), 140, None, colour, 22)
+    assert not kept(image)[195:205, [100, 200, 300]].any()

@@ -15,6 +15,8 @@ _EDGE_LEVELS = 24
 """A step in colour that parts two areas of a drawing."""
 _LEAST_DETAIL = 4
 """In pixels."""
+_LEAST_ROUNDNESS = 0.5
+"""A detail's area over that of a circle with its perimeter. A stroke that crosses a hole has less."""
 
 
 def without_false_holes(probability: Pixels, pixels: Pixels) -> Pixels:
@@ -60,8 +62,10 @@ def drawn_figures(pixels: Pixels, ink: Pixels) -> Pixels:
     details = set()
     for number, area in enumerate(areas):
         is_solid = tree[0, number, 2] < 0 and tree[0, number, 3] < 0
-        if is_solid and cv2.contourArea(area) >= _LEAST_DETAIL and inner[area[:, 0, 1], area[:, 0, 0]].all():
-            x, y = area[0, 0].tolist()  # Its topmost pixel. Any hole that it lies in shows just above that.
+        least = max(_LEAST_DETAIL, _LEAST_ROUNDNESS * cv2.arcLength(area, True) ** 2 / (4 * np.pi))
+        xs, ys = np.asarray(area, np.intp)[:, 0].T
+        if is_solid and cv2.contourArea(area) >= least and inner[ys, xs].all():
+            x, y = xs[0], ys[0]  # Its topmost pixel. Any hole that it lies in shows just above that.
             details.add((shape_at[y, x], hole_at[max(0, y - 4) : y, x].max() or -1 - number))
     figures: Pixels = (np.bincount([shape for shape, _ in details], minlength=count) >= 2).take(shape_at)
     return figures
