@@ -20,6 +20,9 @@ RELATIONS = "relations"
 OCR = "ocr"
 SIGNATURE = "signature"
 
+_BESIDE_TEXT = 1 / 6
+"""What the other features' weights are multiplied by beside SigLIP 2, which sees most things better."""
+
 
 @dataclass(frozen=True, kw_only=True)
 class Recipe:
@@ -40,14 +43,14 @@ class Recipe:
 def built_in_spec(name: str, bins: Bins, beside: Collection[str] = ()) -> FeatureSpec:
     """A built-in feature as a new index of this version stores and weighs it, ``beside`` other columns."""
     feature = FEATURES[name]
-    lower = feature.weight_beside_text if TEXT_FEATURE.name in beside else None
+    is_minor = TEXT_FEATURE.name in beside and not feature.text
     return FeatureSpec(
         name=name,
         length=feature.dimensions(bins),
         distance=feature.metric.distance,
         code=feature.metric.code,
         spread=feature.spread,
-        weight=lower or feature.weight,
+        weight=round(feature.weight * (_BESIDE_TEXT if is_minor else 1), 2),
         source="built_in",
         short_dimensions=feature.short_dimensions,
         clustered=feature.clustered,

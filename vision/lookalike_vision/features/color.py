@@ -41,7 +41,6 @@ COLOR = Feature(
     metric=Cosine(),
     spread=0.15,
     weight=0.5,
-    weight_beside_text=0.25,
     uses_bins=True,
     brings=("histogram",),
 )

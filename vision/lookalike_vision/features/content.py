@@ -24,7 +24,6 @@ CONTENT = Feature(
     metric=Cosine("int8"),
     spread=0.115,
     weight=9,
-    weight_beside_text=0.1,
     short_dimensions=192,
     models=("scene",),
     brings=("scene",),

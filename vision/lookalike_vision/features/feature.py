@@ -48,8 +48,6 @@ class Feature:
     """The standard deviation of its distances between photos. Fusion divides by it, so weights compare."""
     weight: float
     """Its weight in the default ranking."""
-    weight_beside_text: float | None = None
-    """Its weight in an index that can be searched by sentences, whose model sees most things better."""
     centred: bool = False
     """Whether pictures are compared as seen from their collection's mean. Only for the cosine."""
     short_dimensions: int = 128

@@ -42,7 +42,6 @@ SALIENT = Feature(
     metric=Cosine(),
     spread=0.19,
     weight=3,
-    weight_beside_text=0.9,
     models=("scene",),
     uses_bins=True,
     brings=("histogram", "scene"),

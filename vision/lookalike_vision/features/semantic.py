@@ -41,7 +41,6 @@ SEMANTIC = Feature(
     metric=Cosine(),
     spread=0.097,
     weight=18,
-    weight_beside_text=1,
     centred=True,
     short_dimensions=256,
     models=("semantic", "pooling"),

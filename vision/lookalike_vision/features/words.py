@@ -52,7 +52,6 @@ WORDS = Feature(
     metric=Cosine(),
     spread=0.027,
     weight=3,
-    weight_beside_text=0.5,
     short_dimensions=256,
     clustered=False,
     models=("words",),
