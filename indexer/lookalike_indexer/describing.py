@@ -11,7 +11,7 @@ import xxhash
 
 from lookalike_core.errors import InvalidInputError, UnavailableError
 from lookalike_indexer.records import Record, content_hash
-from lookalike_indexer.schema.columns import RECIPES, Recipe, feature_code, recipe_of
+from lookalike_indexer.schema.columns import RECIPES, SCENE, Recipe, feature_code, recipe_of
 from lookalike_indexer.schema.settings import FeatureSpec, Settings
 from lookalike_indexer.storage.reader import Reader
 from lookalike_vision.decoding import Picture
@@ -45,7 +45,8 @@ class ComputedColumns(NamedTuple):
     @property
     def pixel_keys(self) -> list[Hashable]:
         """What identifies its pixels, the surest first. A record of format 2 has only its columns."""
-        by_columns = self.size, frozenset(self.columns.items())
+        # A scene holds more than it did in format 2, under the same fingerprint.
+        by_columns = self.size, frozenset(item for item in self.columns.items() if item[0] != SCENE)
         return [(self.size, self.pixel_hash), by_columns] if self.pixel_hash else [by_columns]
 
     def has_pixels_of(self, stored: "ComputedColumns") -> bool:

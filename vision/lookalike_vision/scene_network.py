@@ -25,10 +25,6 @@ CELL = 8
 BLOCK = 32
 """The network's coarsest stride: each side of its input is a multiple."""
 _FACE_THRESHOLD = 0.5
-_POSSIBLE_FACE = 0.1
-"""In a picture with no face, a place with this probability is looked at again, enlarged."""
-_CLOSE_UP_SIZE, _CLOSE_UP_FACES = Size(96, 96), 3
-"""The input for that look, and how many times the face's size it spans."""
 CONTENT_LENGTH = 320
 
 _LONGEST_ASPECT = 5.0
@@ -57,7 +53,7 @@ def see(network: Network, pixels: Pixels) -> Scene:
 
 
 def analyse(network: Network, pixels: Pixels) -> Analysis:
-    """Run the network on uint8 RGB (height, width, 3) of any size.
+    """Run the network once on uint8 RGB (height, width, 3) of any size.
 
     Raises:
         UnavailableError: The file is not a scene model.
@@ -69,8 +65,6 @@ def analyse(network: Network, pixels: Pixels) -> Analysis:
     outputs = network.run(pixels=seen[None])
     attention, subject, face, points, *content = (output[0] for output in outputs)
     found = _faces(face, points)
-    if _POSSIBLE_FACE <= face.max() < _FACE_THRESHOLD:
-        found = _second_look(network, pixels, _faces(face, points, face.max())[0])
     attention, subject = (cv2.convertScaleAbs(values, alpha=255) for values in (attention, subject))
     scene = Scene(attention, subject, found[:, :2].reshape(-1, 4), found[:, 2:], foreground=_foreground(seen))
     return Analysis(scene.rounded(), content[0] if content else None)
@@ -108,21 +102,9 @@ def _foreground(pixels: Pixels) -> RelativeBox | None:
     return (left, max(0, y - 1) / rows, right, min(rows, y + height + 1) / rows) if width else None
 
 
-def _second_look(network: Network, pixels: Pixels, possible: Floats) -> Floats:
-    """As ``_faces``: at most one, from a close-up of a ``possible`` face. It finds small and turned ones."""
-    size = np.array(size_of(pixels))
-    start, end = possible[:2] * size
-    side = int(np.clip(_CLOSE_UP_FACES * (end - start).max(), 1, size.min()))
-    left, top = corner = np.clip((start + end - side) // 2, 0, size - side).astype(int)
-    close_up = shrink(pixels[top : top + side, left : left + side], _CLOSE_UP_SIZE)
-    _, _, face, points, *_ = network.run(pixels=close_up[None])
-    found: Floats = (corner + side * _faces(face[0], points[0])[:1]) / size
-    return found
-
-
-def _faces(probability: Floats, points: Floats, threshold: float = _FACE_THRESHOLD) -> Floats:
+def _faces(probability: Floats, points: Floats) -> Floats:
     """(faces, 7, 2) fractions of the picture's sides, the largest face first."""
-    rows, columns = np.nonzero(probability >= threshold)
+    rows, columns = np.nonzero(probability >= _FACE_THRESHOLD)
     if not rows.size:
         return np.empty((0, 7, 2), np.float32)
     centres = np.stack([columns, rows], axis=1) + 0.5

@@ -18,7 +18,7 @@ Region: TypeAlias = tuple[Span, Span]
 """Its extent in x, then in y."""
 
 # The margin around a face, in its widths and heights. A face's box runs from the forehead to the chin.
-_BESIDE, _ABOVE, _BELOW = 0.35, 0.45, 0.2
+_BESIDE, _ABOVE, _BELOW = 0.25, 0.45, 0.2
 _SUBJECT_LEVEL = 0.6
 """Scales the subject map to attention, so that the default threshold cuts it at a probability of a half."""
 _BYSTANDER_SHARE = 0.5

@@ -138,14 +138,10 @@ def _middle(span: Span, length: int) -> Span:
 
 
 def _with_margins(allowed: Range, held: Sequence[Span], length: int) -> Range:
-    """The starts that also hold the spans' margins. If those don't fit, the longer one shrinks first.
-
-    A face's box may be off on either side, so the chin needs some room before the hair gets all of its own.
-    """
+    """The starts that also hold the spans' margins. If those don't fit, both shrink by the same share."""
     starts, ends, margin_starts, margin_ends = zip(*held, strict=True)
     first, last = max(ends) - length, min(starts)
     after, before = max(margin_ends) - length - first, last - min(margin_starts)
-    spare = last - first
-    after = min(after, max(spare // 2, spare - before))
-    first, last = first + after, last - min(before, spare - after)
+    share = min(1, (last - first) / max(1, after + before))
+    first, last = sorted((round(first + after * share), round(last - before * share)))
     return min(max(first, allowed[0]), allowed[1]), max(min(last, allowed[1]), allowed[0])
