@@ -41,7 +41,7 @@ BENCHMARKS := \
 	building.builds building.decoding building.importing building.cluster building.watching \
 	serving.whole_job serving.load serving.memory serving.web serving.http_api serving.interfaces serving.soak \
 	framing.scene framing.crops framing.collages \
-	masks.people masks.subjects \
+	masks.people masks.subjects masks.matting \
 	copies.duplicates copies.scale copies.match \
 	relations.detection text.reading
 

@@ -123,6 +123,10 @@ def mask(
         str | None, Option(metavar="X,Y,W,H", help="Pick the subject that fills this box.")
     ] = None,
     point: Annotated[str | None, Option(metavar="X,Y", help="Pick the subject at this point.")] = None,
+    trimap: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Your own outline: black background, white foreground, grey to solve."),
+    ] = None,
     kinds: Annotated[
         list[MaskOutput] | None, Option("--output", help="What to write. Repeatable.  [default: alpha]")
     ] = None,
@@ -152,13 +156,15 @@ def mask(
     from lookalike.calls.pictures import main_output, masked_by_default
 
     pictures, report = inputs_of(images, ids), Report(as_json)
-    folder = outputs.OutputFolder(out, [*pictures, *([Input(background, "image")] if background else [])])
+    others = [Input(str(file), "image") for file in (background, trimap) if file]
+    folder = outputs.OutputFolder(out, [*pictures, *others])
     styled = [main_output(background, bool(packshot))] if background or packshot else []
     wanted: Any = list(dict.fromkeys([*map(str, kinds or ()), *styled])) or ["alpha"]
     asked: dict[str, Any] = {
         "of": of,
         "box": parsing.box(box),
         "point": parsing.numbers(point, ",", 2, "X,Y") if point else None,
+        "trimap": trimap,
         "background": background,
         "blur": blur,
         "packshot": parsing.numbers(packshot, "x", 2, "1000x1000") if packshot else False,
@@ -167,7 +173,7 @@ def mask(
         "outputs": wanted,
         "format": format,
     }
-    of_people = (of or masked_by_default(bool(packshot))) == "people" and not (box or point)
+    of_people = (of or masked_by_default(bool(packshot))) == "people" and not (box or point or trimap)
     verdicts = ("nobody", "people") if of_people else ("nothing", "subject")
     missed = False
     with toolkit(index, server, collection, models, stored=bool(ids)) as tools:

@@ -86,6 +86,10 @@ def test_pictures_need_no_index(lookalike, photos, tmp_path):
     assert 0.5 < lines[0]["confidence"] < 1 and lines[1]["confidence"] == 0
     [line] = lookalike("mask", cup, "--out", tmp_path, "--background", "red")[1]
     assert cv2.imread(line["file"])[0, 0].tolist() == [0, 0, 255]
+    trimap = lookalike("mask", person, "--out", tmp_path, "--output", "trimap")[1][0]["file"]
+    [line] = lookalike("mask", person, "--out", tmp_path, "--trimap", trimap, "--of", "subject")[1]
+    drawn, alpha = cv2.imread(trimap), cv2.imread(line["file"])
+    assert (alpha == drawn)[drawn != 128].all() and alpha[drawn == 128].std() > 80
     [line] = lookalike(
         "collage", person, cup, "--size", "500", "--layout", "rows", "--out", tmp_path / "c.webp"
     )[1]

@@ -8,6 +8,7 @@ from lookalike_core.errors import InvalidInputError
 from lookalike_server.service import Service
 from lookalike_vision import portraits
 from lookalike_vision.decoding import decode
+from lookalike_vision.encoding import encode
 
 
 @pytest.fixture
@@ -20,6 +21,16 @@ def test_people_stay_the_default_and_a_pick_asks_for_a_subject(mask):
     assert not mask("motorcycle_left").found
     assert mask("motorcycle_left", of="OF_SUBJECT").box.width > 200
     assert mask("motorcycle_left", point={"x": 175, "y": 90}).found
+
+
+def test_each_trimap_gives_its_own_mask(mask):
+    for rows in (40, 100):
+        regions = np.zeros((160, 160), np.uint8)
+        regions[:rows], regions[rows : rows + 5] = 255, 128
+        found = mask("astronaut", trimap={"image": encode(regions, "png")}, outputs=["OUTPUT_ALPHA"])
+        alpha = decode(found.images[0].data).pixels
+        assert (alpha[: 2 * rows - 1] == 255).all() and not alpha[2 * rows + 11 :].any()
+        assert found.box.height == pytest.approx(2 * rows + 10, abs=1)
 
 
 def test_a_packshot_has_its_own_size_and_colour(mask):
@@ -47,6 +58,8 @@ def test_outputs_that_are_asked_for_one_by_one_share_a_pass_of_the_network(mask,
 @pytest.mark.parametrize(
     ("options", "message"),
     [
+        ({"trimap": {"id": "astronaut"}}, "the trimap is in colour"),
+        ({"trimap": {"id": "astronaut"}, "point": {"x": 1, "y": 1}}, "give no box or point"),
         ({"of": 7}, "7 is not one of"),
         ({"outputs": [99]}, "as one of OUTPUT_ALPHA"),
         ({"point": {"x": 320, "y": 0}}, "misses the 320x320 picture"),

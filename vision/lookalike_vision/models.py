@@ -37,9 +37,9 @@ class Models:
         files = [*(path.name for path in sorted(SHIPPED_WEIGHTS.glob("*.onnx"))), *pretrained.MODELS]
         if not any((folder / name).exists() or (folder / f"{name}.onnx").exists() for name in files):
             raise InvalidInputError(f"{folder} holds none of {', '.join(files)}")
-        # No feature asks for these decoders, so an index keeps the user's own only if they are named here.
-        decoders = ("subject", "portrait_context", "object_finder")
-        own = [name for name in decoders if (folder / f"{name}.onnx").is_file()]
+        # No feature asks for these networks, so an index keeps the user's own only if they are named here.
+        on_demand = ("subject", "portrait_context", "object_finder", "matting")
+        own = [name for name in on_demand if (folder / f"{name}.onnx").is_file()]
         return cls({}, folder.absolute()).including([*EVERYDAY, *own])
 
     def including(self, names: Iterable[str]) -> "Models":

@@ -73,6 +73,7 @@ class PictureCalls(Calls):
         of: Literal["people", "subject"] | None = None,
         box: Rectangle | None = None,
         point: tuple[int, int] | None = None,
+        trimap: Picture | None = None,
         background: Picture | Text | None = None,
         blur: float | None = None,
         packshot: tuple[int, int] | str | bool = False,
@@ -88,6 +89,8 @@ class PictureCalls(Calls):
             of: What to mask. By default the people, and for a packshot the subject.
             box: Pick the one of several that fills this ``(x, y, width, height)``.
             point: Or pick the one at this ``(x, y)``.
+            trimap: Or outline it yourself: black is background, white is foreground, and the alpha is solved
+                where it is grey. It may have any size with the picture's proportions.
             background: A new background for ``image``: "blur", "grey", a CSS colour or a picture.
             blur: For "blur": sigma as a share of the long side. By default 0.015.
             packshot: Make ``image`` a packshot: centred, and padded on the background's colour to this
@@ -110,6 +113,7 @@ class PictureCalls(Calls):
             of=enum("of", of or masked_by_default(bool(packshot))),
             box=box and box_message(box),
             point=point and mask_pb2.Point(x=point[0], y=point[1]),
+            trimap=None if trimap is None else self._session.source(trimap),
             blur=blur,
             color=behind if kind == "color" else "",
             backdrop=self._session.source(behind) if kind == "picture" else None,

@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from lookalike.v1 import picture_pb2 as lookalike_dot_v1_dot_picture__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17lookalike/v1/mask.proto\x12\x0clookalike.v1\x1a\x1alookalike/v1/picture.proto\"\xb4\x05\n\x0bMaskOptions\x12\x31\n\x07outputs\x18\x01 \x03(\x0e\x32 .lookalike.v1.MaskOptions.Output\x12\x11\n\tlong_side\x18\x02 \x01(\r\x12$\n\x06\x66ormat\x18\x03 \x01(\x0e\x32\x14.lookalike.v1.Format\x12\x11\n\x04\x62lur\x18\x05 \x01(\x01H\x01\x88\x01\x01\x12\r\n\x05\x63olor\x18\x06 \x01(\t\x12&\n\x08\x62\x61\x63kdrop\x18\x07 \x01(\x0b\x32\x14.lookalike.v1.Source\x12(\n\x02of\x18\x08 \x01(\x0e\x32\x1c.lookalike.v1.MaskOptions.Of\x12 \n\x03\x62ox\x18\t \x01(\x0b\x32\x11.lookalike.v1.BoxH\x00\x12$\n\x05point\x18\n \x01(\x0b\x32\x13.lookalike.v1.PointH\x00\x12)\n\rpackshot_size\x18\x0b \x01(\x0b\x32\x12.lookalike.v1.Size\x12\x1c\n\x0fpackshot_margin\x18\x0c \x01(\x01H\x02\x88\x01\x01\"7\n\x02Of\x12\x12\n\x0eOF_UNSPECIFIED\x10\x00\x12\r\n\tOF_PEOPLE\x10\x01\x12\x0e\n\nOF_SUBJECT\x10\x02\"\xc6\x01\n\x06Output\x12\x16\n\x12OUTPUT_UNSPECIFIED\x10\x00\x12\x10\n\x0cOUTPUT_ALPHA\x10\x01\x12\x0f\n\x0bOUTPUT_MASK\x10\x02\x12\x11\n\rOUTPUT_TRIMAP\x10\x03\x12\x11\n\rOUTPUT_CUTOUT\x10\x04\x12\x0f\n\x0bOUTPUT_BLUR\x10\x05\x12\x0f\n\x0bOUTPUT_GREY\x10\x06\x12\x10\n\x0cOUTPUT_COLOR\x10\x07\x12\x12\n\x0eOUTPUT_PICTURE\x10\x08\x12\x13\n\x0fOUTPUT_PACKSHOT\x10\tB\x06\n\x04pickB\x07\n\x05_blurB\x12\n\x10_packshot_marginJ\x04\x08\x04\x10\x05R\x07matting\"\x1d\n\x05Point\x12\t\n\x01x\x18\x01 \x01(\x05\x12\t\n\x01y\x18\x02 \x01(\x05\"n\n\x04Mask\x12\r\n\x05\x66ound\x18\x01 \x01(\x08\x12\x1e\n\x03\x62ox\x18\x02 \x01(\x0b\x32\x11.lookalike.v1.Box\x12#\n\x06images\x18\x03 \x03(\x0b\x32\x13.lookalike.v1.Image\x12\x12\n\nconfidence\x18\x04 \x01(\x01\"_\n\x0bMaskRequest\x12$\n\x06source\x18\x01 \x01(\x0b\x32\x14.lookalike.v1.Source\x12*\n\x07options\x18\x02 \x01(\x0b\x32\x19.lookalike.v1.MaskOptionsb\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17lookalike/v1/mask.proto\x12\x0clookalike.v1\x1a\x1alookalike/v1/picture.proto\"\xda\x05\n\x0bMaskOptions\x12\x31\n\x07outputs\x18\x01 \x03(\x0e\x32 .lookalike.v1.MaskOptions.Output\x12\x11\n\tlong_side\x18\x02 \x01(\r\x12$\n\x06\x66ormat\x18\x03 \x01(\x0e\x32\x14.lookalike.v1.Format\x12\x11\n\x04\x62lur\x18\x05 \x01(\x01H\x01\x88\x01\x01\x12\r\n\x05\x63olor\x18\x06 \x01(\t\x12&\n\x08\x62\x61\x63kdrop\x18\x07 \x01(\x0b\x32\x14.lookalike.v1.Source\x12(\n\x02of\x18\x08 \x01(\x0e\x32\x1c.lookalike.v1.MaskOptions.Of\x12 \n\x03\x62ox\x18\t \x01(\x0b\x32\x11.lookalike.v1.BoxH\x00\x12$\n\x05point\x18\n \x01(\x0b\x32\x13.lookalike.v1.PointH\x00\x12)\n\rpackshot_size\x18\x0b \x01(\x0b\x32\x12.lookalike.v1.Size\x12\x1c\n\x0fpackshot_margin\x18\x0c \x01(\x01H\x02\x88\x01\x01\x12$\n\x06trimap\x18\r \x01(\x0b\x32\x14.lookalike.v1.Source\"7\n\x02Of\x12\x12\n\x0eOF_UNSPECIFIED\x10\x00\x12\r\n\tOF_PEOPLE\x10\x01\x12\x0e\n\nOF_SUBJECT\x10\x02\"\xc6\x01\n\x06Output\x12\x16\n\x12OUTPUT_UNSPECIFIED\x10\x00\x12\x10\n\x0cOUTPUT_ALPHA\x10\x01\x12\x0f\n\x0bOUTPUT_MASK\x10\x02\x12\x11\n\rOUTPUT_TRIMAP\x10\x03\x12\x11\n\rOUTPUT_CUTOUT\x10\x04\x12\x0f\n\x0bOUTPUT_BLUR\x10\x05\x12\x0f\n\x0bOUTPUT_GREY\x10\x06\x12\x10\n\x0cOUTPUT_COLOR\x10\x07\x12\x12\n\x0eOUTPUT_PICTURE\x10\x08\x12\x13\n\x0fOUTPUT_PACKSHOT\x10\tB\x06\n\x04pickB\x07\n\x05_blurB\x12\n\x10_packshot_marginJ\x04\x08\x04\x10\x05R\x07matting\"\x1d\n\x05Point\x12\t\n\x01x\x18\x01 \x01(\x05\x12\t\n\x01y\x18\x02 \x01(\x05\"n\n\x04Mask\x12\r\n\x05\x66ound\x18\x01 \x01(\x08\x12\x1e\n\x03\x62ox\x18\x02 \x01(\x0b\x32\x11.lookalike.v1.Box\x12#\n\x06images\x18\x03 \x03(\x0b\x32\x13.lookalike.v1.Image\x12\x12\n\nconfidence\x18\x04 \x01(\x01\"_\n\x0bMaskRequest\x12$\n\x06source\x18\x01 \x01(\x0b\x32\x14.lookalike.v1.Source\x12*\n\x07options\x18\x02 \x01(\x0b\x32\x19.lookalike.v1.MaskOptionsb\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,15 +33,15 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'lookalike.v1.mask_pb2', _gl
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_MASKOPTIONS']._serialized_start=70
-  _globals['_MASKOPTIONS']._serialized_end=762
-  _globals['_MASKOPTIONS_OF']._serialized_start=454
-  _globals['_MASKOPTIONS_OF']._serialized_end=509
-  _globals['_MASKOPTIONS_OUTPUT']._serialized_start=512
-  _globals['_MASKOPTIONS_OUTPUT']._serialized_end=710
-  _globals['_POINT']._serialized_start=764
-  _globals['_POINT']._serialized_end=793
-  _globals['_MASK']._serialized_start=795
-  _globals['_MASK']._serialized_end=905
-  _globals['_MASKREQUEST']._serialized_start=907
-  _globals['_MASKREQUEST']._serialized_end=1002
+  _globals['_MASKOPTIONS']._serialized_end=800
+  _globals['_MASKOPTIONS_OF']._serialized_start=492
+  _globals['_MASKOPTIONS_OF']._serialized_end=547
+  _globals['_MASKOPTIONS_OUTPUT']._serialized_start=550
+  _globals['_MASKOPTIONS_OUTPUT']._serialized_end=748
+  _globals['_POINT']._serialized_start=802
+  _globals['_POINT']._serialized_end=831
+  _globals['_MASK']._serialized_start=833
+  _globals['_MASK']._serialized_end=943
+  _globals['_MASKREQUEST']._serialized_start=945
+  _globals['_MASKREQUEST']._serialized_end=1040
 # @@protoc_insertion_point(module_scope)

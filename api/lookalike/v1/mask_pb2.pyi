@@ -93,6 +93,7 @@ class MaskOptions(google.protobuf.message.Message):
     POINT_FIELD_NUMBER: builtins.int
     PACKSHOT_SIZE_FIELD_NUMBER: builtins.int
     PACKSHOT_MARGIN_FIELD_NUMBER: builtins.int
+    TRIMAP_FIELD_NUMBER: builtins.int
     long_side: builtins.int
     """Shrink them to this many pixels on their long side. Default: the source's size."""
     format: lookalike.v1.picture_pb2.Format.ValueType
@@ -129,6 +130,12 @@ class MaskOptions(google.protobuf.message.Message):
         long_side.
         """
 
+    @property
+    def trimap(self) -> lookalike.v1.picture_pb2.Source:
+        """The caller's own outline, in place of "of" and a pick: black is background, white is foreground, and the
+        alpha is solved where it is grey. Of any size with the source's proportions.
+        """
+
     def __init__(
         self,
         *,
@@ -143,9 +150,10 @@ class MaskOptions(google.protobuf.message.Message):
         point: global___Point | None = ...,
         packshot_size: lookalike.v1.picture_pb2.Size | None = ...,
         packshot_margin: builtins.float | None = ...,
+        trimap: lookalike.v1.picture_pb2.Source | None = ...,
     ) -> None: ...
-    def HasField(self, field_name: typing.Literal["_blur", b"_blur", "_packshot_margin", b"_packshot_margin", "backdrop", b"backdrop", "blur", b"blur", "box", b"box", "packshot_margin", b"packshot_margin", "packshot_size", b"packshot_size", "pick", b"pick", "point", b"point"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_blur", b"_blur", "_packshot_margin", b"_packshot_margin", "backdrop", b"backdrop", "blur", b"blur", "box", b"box", "color", b"color", "format", b"format", "long_side", b"long_side", "of", b"of", "outputs", b"outputs", "packshot_margin", b"packshot_margin", "packshot_size", b"packshot_size", "pick", b"pick", "point", b"point"]) -> None: ...
+    def HasField(self, field_name: typing.Literal["_blur", b"_blur", "_packshot_margin", b"_packshot_margin", "backdrop", b"backdrop", "blur", b"blur", "box", b"box", "packshot_margin", b"packshot_margin", "packshot_size", b"packshot_size", "pick", b"pick", "point", b"point", "trimap", b"trimap"]) -> builtins.bool: ...
+    def ClearField(self, field_name: typing.Literal["_blur", b"_blur", "_packshot_margin", b"_packshot_margin", "backdrop", b"backdrop", "blur", b"blur", "box", b"box", "color", b"color", "format", b"format", "long_side", b"long_side", "of", b"of", "outputs", b"outputs", "packshot_margin", b"packshot_margin", "packshot_size", b"packshot_size", "pick", b"pick", "point", b"point", "trimap", b"trimap"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_blur", b"_blur"]) -> typing.Literal["blur"] | None: ...
     @typing.overload

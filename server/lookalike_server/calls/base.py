@@ -70,4 +70,5 @@ class Calls:
 
     def _masker(self, options: mask_pb2.MaskOptions) -> Masker:
         backdrop = self._picture(options.backdrop) if options.HasField("backdrop") else None
-        return Masker(options, backdrop, self._cache)
+        trimap = self._picture(options.trimap) if options.HasField("trimap") else None
+        return Masker(options, backdrop, self._cache, trimap)

@@ -10,6 +10,7 @@ from typing import TypeAlias
 import numpy as np
 
 from lookalike.v1 import mask_pb2
+from lookalike_core.arrays import Pixels
 from lookalike_core.errors import InvalidInputError
 from lookalike_core.limits import require_between
 from lookalike_server import memory
@@ -20,7 +21,9 @@ from lookalike_server.messages import parsing, replies
 from lookalike_vision import decoding, masks, portraits
 from lookalike_vision.geometry import Box, Size
 from lookalike_vision.masks import Output, PortraitOptions, Segmentation
+from lookalike_vision.masks.matting import WORKING_PIXELS
 from lookalike_vision.masks.packshot import fitting_scale
+from lookalike_vision.masks.trimap import read_trimap, resized
 from lookalike_vision.models import Models
 
 _Decode: TypeAlias = Callable[[int], decoding.Picture]
@@ -31,6 +34,8 @@ _SUBJECT_SIDE = 1600
 _PIXEL_BYTES = 20
 _PEOPLE_BYTES, _SUBJECT_BYTES = 12 * 2**20, 60 * 2**20
 """The working memory of the networks and of the steps around them."""
+_MATTING_BYTES = 110
+"""For each pixel of the copy that the matting network sees."""
 _NO_PIXELS = np.zeros((1, 1, 3), np.uint8)
 """A placeholder for the backdrop until its size is known."""
 
@@ -39,13 +44,19 @@ class Masker:
     """Answers one ``MaskOptions`` for any number of pictures."""
 
     def __init__(
-        self, options: mask_pb2.MaskOptions, backdrop: SourcePicture | None, cache: ResultCache
+        self,
+        options: mask_pb2.MaskOptions,
+        backdrop: SourcePicture | None,
+        cache: ResultCache,
+        trimap: SourcePicture | None,
     ) -> None:
         self._long_side = options.long_side or None
-        self._backdrop, self._cache = backdrop, cache
+        self._backdrop, self._trimap, self._cache = backdrop, trimap, cache
         self._outputs = _outputs(options, has_backdrop=backdrop is not None)
         self._pick = _pick(options)
         of = parsing.choice(options.Of, options.of)
+        if trimap and self._pick is not None:
+            raise InvalidInputError("a trimap outlines the subject itself: give no box or point with it")
         # A packshot is nearly always of a product, so it looks for people only when told to.
         implied = of is None and options.OUTPUT_PACKSHOT in options.outputs
         self._any_subject = of == "subject" or implied or self._pick is not None
@@ -55,11 +66,14 @@ class Masker:
         settings = tuple(
             (one.output, one.blur, one.color, one.packshot_size, one.packshot_margin) for one in self._outputs
         )
-        self._key = settings, self._long_side, self._format, backdrop and backdrop.key(backdrop.data())
+        others = tuple(one and one.key(one.data()) for one in (backdrop, trimap))
+        self._key = settings, self._long_side, self._format, others
 
     def mask(self, source: SourcePicture) -> mask_pb2.Mask:
         data = source.data()
-        models = source.models.including(masks.SUBJECT_MODELS if self._any_subject else ["portrait_context"])
+        models = source.models.including(
+            ["matting", *(masks.SUBJECT_MODELS if self._any_subject else ["portrait_context"])]
+        )
         pick = self._pick or (source.focus if self._any_subject else None)
         is_rough = self._any_subject and self._pick is None and source.has_rough_focus()
         key = source.key(data), *models.paths.values(), self._any_subject, pick, is_rough
@@ -72,11 +86,16 @@ class Masker:
                 return decoded(min(long_side, max(size)))
 
             with self._reserve_memory(data, size):
+                if self._trimap:
+                    long_side = max(masks.SEGMENT_SIDE, min(self._long_side or max(size), max(size)))
+                    regions = read_trimap(decoding.decode(self._trimap.data(), long_side), size)
+                    outlined = Segmentation(resized(regions, size.within(masks.SEGMENT_SIDE)))
+                    return self._draw(models, outlined, size, decode, regions)
                 # Cached apart from the outputs, which a client may ask for one by one.
                 kept = self._cache.get_bytes(
                     (Segmentation, key), lambda: self._segment(models, decode, pick, is_rough).to_bytes()
                 )
-                return self._draw(Segmentation.from_bytes(kept), size, decode)
+                return self._draw(models, Segmentation.from_bytes(kept), size, decode, None)
 
         mask = self._cache.get(mask_pb2.Mask, (key, self._key), make)
         memory.add_to_reply(mask.ByteSize())
@@ -92,6 +111,7 @@ class Masker:
         more = (_SUBJECT_BYTES if self._any_subject else _PEOPLE_BYTES) + sum(
             drawing.PIXEL_BYTES * (math.prod(canvas) if canvas else max(drawn) ** 2) for canvas in canvases
         )
+        more += _MATTING_BYTES * min(math.prod(drawn), WORKING_PIXELS) if self._outputs else 0
         return drawing.reserve_memory(data, drawn, pixel_bytes=_PIXEL_BYTES + more / math.prod(drawn))
 
     def _segment(self, models: Models, decode: _Decode, pick: masks.Pick, is_rough: bool) -> Segmentation:
@@ -105,7 +125,9 @@ class Masker:
             models["portrait"], pixels, models.see(pixels), context=models["portrait_context"]
         )
 
-    def _draw(self, found: Segmentation, size: Size, decode: _Decode) -> mask_pb2.Mask:
+    def _draw(
+        self, models: Models, found: Segmentation, size: Size, decode: _Decode, trimap: Pixels | None
+    ) -> mask_pb2.Mask:
         box = found.box(size)
         confidence = round(found.confidence, 3) if box else 0
         mask = mask_pb2.Mask(found=found.found, box=box and replies.box(box), confidence=confidence)
@@ -120,7 +142,7 @@ class Masker:
             if options.output == Output.PICTURE and self._backdrop:
                 behind = decoding.decode(self._backdrop.data(), 2 * max(picture.pixels.shape))
                 options = replace(options, backdrop=behind.pixels)
-            pixels = masks.render(found, picture, options)
+            pixels = masks.render(found, picture, replace(options, trimap=trimap), matting=models["matting"])
             if options.output == Output.PACKSHOT and not options.packshot_size and self._long_side:
                 pixels = decoding.resize(pixels, Size(len(pixels), len(pixels)).within(self._long_side))
             mask.images.append(replies.encoded(pixels, self._format))

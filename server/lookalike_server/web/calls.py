@@ -20,7 +20,7 @@ from lookalike_server.web.responses import IsWanted, StreamedResponse, in_thread
 BODY_VALUES = 500_000
 """JSON is parsed in Python, where a value costs far more than its bytes."""
 
-_PICTURE_HOLDERS = {"source", "sources", "examples", "searches", "options", "mask", "backdrop"}
+_PICTURE_HOLDERS = {"source", "sources", "examples", "searches", "options", "mask", "backdrop", "trimap"}
 """The fields that lead from a request to an ``image``."""
 _Path: TypeAlias = tuple[str | int, ...]
 _METHODS = {rpc.name: rpc for rpc in API.methods if not Method.of(rpc).writes}

@@ -40,7 +40,7 @@ def test_the_alpha_follows_edges_that_the_segmentation_lacks():
 def test_without_an_edge_in_the_picture_the_alpha_is_the_segmentation():
     mask = draw(Output.MASK, np.full_like(PIXELS, 90))
     assert set(np.unique(mask)) == {0, 255}
-    assert mask[RADIUS < 198].all() and not mask[RADIUS > 202].any()
+    assert mask[RADIUS < 197].all() and not mask[RADIUS > 203].any()
 
 
 def test_a_limb_two_cells_wide_stays_solid():

@@ -12,11 +12,15 @@ from lookalike_core.errors import InvalidInputError
 from lookalike_vision.decoding import Picture
 from lookalike_vision.geometry import Size
 from lookalike_vision.masks import backgrounds
-from lookalike_vision.masks.edges import decontaminate, fit_edge
+from lookalike_vision.masks.edges import decontaminate
+from lookalike_vision.masks.matting import matte, matte_trimap
 from lookalike_vision.masks.packshot import packshot
 from lookalike_vision.masks.segmentation import Segmentation, slices
 from lookalike_vision.masks.trimap import trimap
+from lookalike_vision.network import SHIPPED_WEIGHTS, Network
 from lookalike_vision.shrinking import size_of
+
+_MATTING = Network(SHIPPED_WEIGHTS / "matting.onnx")
 
 
 class Output(StrEnum):
@@ -53,6 +57,8 @@ class PortraitOptions:
     """For ``PACKSHOT``: the canvas. By default, the smallest square that holds the subject unscaled."""
     packshot_margin: float = 0.05
     """For ``PACKSHOT``: the least space on each side, as a share of the canvas's short side."""
+    trimap: Pixels | None = None
+    """The caller's own, from ``read_trimap``. The alpha then comes from it, not from the segmentation."""
 
     def __post_init__(self) -> None:
         if self.output not in list(Output):
@@ -67,20 +73,23 @@ class PortraitOptions:
             raise InvalidInputError("the output 'picture' needs a picture for the background")
 
 
-def render(segmentation: Segmentation, picture: Picture, options: PortraitOptions) -> Pixels:
+def render(
+    segmentation: Segmentation, picture: Picture, options: PortraitOptions, *, matting: Network = _MATTING
+) -> Pixels:
     """Draw one output of a segmentation. With nothing found, all is background.
 
     Args:
         segmentation: From ``segment`` or ``segment_subject``.
         picture: The same picture, decoded at any size.
         options: The output and its settings.
+        matting: The model ``matting``, by default the shipped one.
 
     Returns:
         uint8 grey, RGB or RGBA, as ``Output`` says. All but a packshot have the size of ``picture.pixels``.
     """
+    alpha = _alpha(matting, segmentation, picture, options.trimap)
     if options.output == Output.TRIMAP:
-        return _trimap(segmentation, picture)
-    alpha = _alpha(segmentation, picture)
+        return _trimap(segmentation, picture, alpha)
     if options.output == Output.ALPHA:
         return alpha
     if options.output == Output.MASK:
@@ -93,22 +102,24 @@ def render(segmentation: Segmentation, picture: Picture, options: PortraitOption
     return backgrounds.lay_over(foreground, _background(picture.pixels, alpha, options))
 
 
-def _alpha(segmentation: Segmentation, picture: Picture) -> Pixels:
+def _alpha(matting: Network, segmentation: Segmentation, picture: Picture, regions: Pixels | None) -> Pixels:
     """uint8 (height, width). It never exceeds the picture's own alpha."""
     alpha = np.zeros(picture.pixels.shape[:2], np.uint8)
     window = slices(segmentation.window, size_of(alpha))
     pixels = picture.pixels[window]
-    if segmentation.keeps_alpha:
+    if regions is not None:
+        alpha = matte_trimap(matting, regions, picture.pixels)
+    elif segmentation.keeps_alpha:
         around = cv2.dilate(segmentation.probability, np.ones((5, 5), np.uint8))
         alpha[window] = cv2.resize(around, size_of(pixels))
     elif segmentation.found:
-        alpha[window] = fit_edge(segmentation.probability, pixels)
+        alpha[window] = matte(matting, segmentation.probability, pixels)
     return alpha if picture.alpha is None else np.minimum(alpha, picture.alpha, out=alpha)
 
 
-def _trimap(segmentation: Segmentation, picture: Picture) -> Pixels:
+def _trimap(segmentation: Segmentation, picture: Picture, alpha: Pixels) -> Pixels:
     """uint8 (height, width): 0 background, 128 unknown, 255 foreground. Small figures get a narrower band."""
-    regions = _binary(_alpha(segmentation, picture))
+    regions = _binary(alpha)
     window = slices(segmentation.window, size_of(regions))
     regions[window] = trimap(regions[window])
     if picture.alpha is not None:
