@@ -1,6 +1,5 @@
 """How a derived feature is made from a record's other features: by a learned map, with no picture."""
 
-import math
 import threading
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -32,16 +31,15 @@ class _Packed(msgspec.Struct, array_like=True):
     inputs: dict[str, _PackedInput]
     prototypes: bytes
     """Their two arrays, one after the other, as float32. It is empty if there are none."""
-    other: float
 
 
 class Prototypes(NamedTuple):
+    """Two (labels, length) arrays."""
+
     centres: Floats
-    """(labels, length). A unit vector's products with them are its logits of having each label."""
+    """The softmax of a unit vector's products with them says how likely it is to have each label."""
     anchors: Floats
-    """(labels, length). Each is added to the vector in proportion to that."""
-    other: float
-    """The logit of having none of the labels, which leaves a vector that is far from them all where it is."""
+    """Each is added to the vector in proportion to that."""
 
 
 def pulled(vectors: Floats, prototypes: Prototypes | None) -> Floats:
@@ -50,8 +48,7 @@ def pulled(vectors: Floats, prototypes: Prototypes | None) -> Floats:
     if prototypes is None:
         return vectors
     odds = np.exp(vectors @ prototypes.centres.T)
-    total = odds.sum(axis=1, keepdims=True) + math.exp(prototypes.other)
-    return unit(vectors + odds @ prototypes.anchors / total)
+    return unit(vectors + odds @ prototypes.anchors / odds.sum(axis=1, keepdims=True))
 
 
 @dataclass(frozen=True)
@@ -87,8 +84,7 @@ class LearnedMap:
             scales = np.abs(matrix).max(axis=1, keepdims=True).clip(1e-30).astype("<f4")
             arrays = self.means[name].astype("<f4"), (matrix / scales).astype("<f2"), scales
             packed[name] = _PackedInput(*(array.tobytes() for array in arrays))
-        *tables, other = self.prototypes or [0.0]
-        return msgspec.msgpack.encode(_Packed(packed, np.array(tables, "<f4").tobytes(), other))
+        return msgspec.msgpack.encode(_Packed(packed, np.array(self.prototypes or (), "<f4").tobytes()))
 
     @classmethod
     def unpack(cls, data: bytes) -> "LearnedMap":
@@ -97,7 +93,7 @@ class LearnedMap:
             means[name], scales = np.frombuffer(one.mean, "<f4"), np.frombuffer(one.scales, "<f4")
             matrices[name] = np.frombuffer(one.matrix, "<f2").reshape(len(scales), -1) * scales[:, None]
         arrays = np.frombuffer(packed.prototypes, "<f4").reshape(2, -1, matrices[name].shape[1])
-        return cls(means, matrices, Prototypes(arrays[0], arrays[1], packed.other) if arrays.size else None)
+        return cls(means, matrices, Prototypes(*arrays) if arrays.size else None)
 
 
 def linearised(spec: FeatureSpec, vectors: Floats) -> Floats:

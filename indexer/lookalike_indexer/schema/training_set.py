@@ -12,13 +12,12 @@ TRAINING_SET = b"training set"
 class Setting(NamedTuple):
     """How strong each step of learning is. Cross-validation chooses it.
 
-    The first four are the arguments of ``Axes.of``, ``Axes.matrix`` and ``prototypes_of``.
+    The first three are the arguments of ``Axes.of``, ``Axes.matrix`` and ``prototypes_of``.
     """
 
     shrinkage: float
     floor: float
     pull: float
-    reach: float
     parts: float
     """What the weights of the features with parts are multiplied by."""
 

@@ -9,7 +9,7 @@ from lookalike_core.arrays import Floats, Ints
 from lookalike_indexer.schema.learned_map import Prototypes
 from lookalike_vision.features.metrics import unit
 
-_SHARPNESS = 20
+_SHARPNESS = 10
 """What cosines are multiplied by before the softmax."""
 _HALF_WEIGHT = 0.5
 """The ratio at which an axis has half of the most weight."""
@@ -59,17 +59,16 @@ class Axes(NamedTuple):
         return weighted
 
 
-def prototypes_of(points: Floats, labels: Ints, pull: float, reach: float) -> Prototypes | None:
+def prototypes_of(points: Floats, labels: Ints, pull: float) -> Prototypes | None:
     """Each label's mean direction, and an anchor of length ``pull`` near that. None without a pull.
 
-    The anchors are at right angles, as far as there is room, so that they draw similar labels apart. A point
-    is drawn half as hard at the cosine ``reach`` from its nearest label.
+    The anchors are at right angles, as far as there is room, so that they draw similar labels apart.
     """
     if not pull:
         return None
     centres = unit(_means(unit(points), labels)[0])
     left, _, right = np.linalg.svd(centres, full_matrices=False)
-    return Prototypes(_SHARPNESS * centres, pull * unit(left @ right), _SHARPNESS * reach)
+    return Prototypes(_SHARPNESS * centres, pull * unit(left @ right))
 
 
 def _means(points: Floats, labels: Ints) -> tuple[Floats, Ints, Ints]:

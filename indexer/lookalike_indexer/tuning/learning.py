@@ -27,7 +27,6 @@ _PCA_NUMBERS = 2 * 10**7
 _SHRINKAGES = 0.03, 0.3, 1.5
 _FLOORS = 0.05, 0.4, 3
 _PULLS = 0, 0.5, 1.5
-_REACHES = 0.3, 0.55, 0.7
 _PARTS = 1, 0.5, 0.2
 _KEPT_GAIN = 0.9
 """Parts keep the most of their weight that leaves this much of the gain, so small things are still found."""
@@ -67,9 +66,7 @@ class Reduced(NamedTuple):
         matrix = Axes.of(Scatter.of(points, labels), setting.shrinkage).matrix(setting.floor, _LENGTH)
         matrices: dict[str, Floats] = {name: one @ matrix for name, one in self.reduction.matrices.items()}
         return LearnedMap(
-            self.reduction.means,
-            matrices,
-            prototypes_of(points @ matrix, labels, setting.pull, setting.reach),
+            self.reduction.means, matrices, prototypes_of(points @ matrix, labels, setting.pull)
         )
 
 
@@ -100,13 +97,9 @@ def learn(sample: Sample, incumbent: TunedVectors | None = None) -> tuple[Learne
         error = math.hypot(*(weights[kind] * one.error for kind, one in compared.items()))
         return merit_of(compared) >= max(_LEAST_ERRORS * error, _LEAST_GAIN)
 
-    best = max((Setting(one, _FLOORS[1], 0, _REACHES[1], _PARTS[-1]) for one in _SHRINKAGES), key=merit)
+    best = max((Setting(one, _FLOORS[1], 0, _PARTS[-1]) for one in _SHRINKAGES), key=merit)
     pulls = _PULLS if sample.label_count <= _LENGTH else [0]
     best = max((best._replace(floor=floor, pull=pull) for floor, pull in product(_FLOORS, pulls)), key=merit)
-    if best.pull:
-        best = max(
-            (best._replace(pull=pull, reach=reach) for pull, reach in product(pulls[1:], _REACHES)), key=merit
-        )
     if sample.parts:
         options = [best._replace(parts=one) for one in _PARTS]
         best = next((one for one in options if merit(one) >= _KEPT_GAIN * max(map(merit, options))), best)
@@ -173,8 +166,7 @@ class _Trial:
         fold, labels = self._fold, self._sample.labels
         points = self._points @ self._axes(setting.shrinkage).matrix(setting.floor, _LENGTH)
         held = pulled(
-            points[fold.held],
-            prototypes_of(points[fold.taught], labels[fold.taught], setting.pull, setting.reach),
+            points[fold.held], prototypes_of(points[fold.taught], labels[fold.taught], setting.pull)
         )
         distances = -held[: len(fold.queries)] @ held.T
         spread = distances.std()
