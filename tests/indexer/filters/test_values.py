@@ -41,7 +41,6 @@ def through_a_message(fields):
         (np.array(["a"]), ["a"]),
         (np.array(3), 3),
     ],
-    ids=repr,
 )
 def test_what_has_one_meaning_is_stored(store, given, stored):
     assert repr(store({"a": given})) == repr({"a": stored})
