@@ -92,11 +92,12 @@ def open(
         InvalidRequestError: The folder holds something else, or a feature is unknown.
     """
     require_full_package("opening a folder")
-    from lookalike.local.building import features_of
     from lookalike.local.folder import Folder
     from lookalike.local.session import LocalSession
 
     if quality:
+        from lookalike.local.building import features_of
+
         features = features_of(quality, inputs.feature_names(features or ())) or None
     place = Folder(inputs.path_of(folder), _published_models(models))
     if place.is_published and not create and features is None and not bins:

@@ -30,6 +30,6 @@ def measured(spec: FeatureSpec, codes: Sequence[bytes], next_row: int) -> Featur
     """The feature centred on the mean of a sample of its codes."""
     mean = spec.metric.unpack(codes, spec.length).sum(axis=0) / (len(codes) + _SHRINKAGE)
     mean /= max(1, np.linalg.norm(mean) / _LONGEST)
-    has_moved = not spec.centre or np.linalg.norm(mean - np.frombuffer(spec.centre, "<f4")) > _TOLERANCE
+    has_moved = not spec.centre or np.linalg.norm(mean - spec.centre_vector) > _TOLERANCE
     centre = mean.astype("<f4").tobytes() if has_moved else spec.centre
     return replace(spec, centre=centre, centre_row=next_row)

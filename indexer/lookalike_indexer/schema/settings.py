@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 from msgspec.structs import replace
 
+from lookalike_core.arrays import Floats
 from lookalike_indexer.schema.memo import Memo
 from lookalike_vision.features import FEATURES, Bins
 from lookalike_vision.features.feature import TextEncoder
@@ -64,8 +65,13 @@ class FeatureSpec(msgspec.Struct, frozen=True, kw_only=True, dict=True):
         """It compares pictures. Sentences lie elsewhere, and are compared by that of ``uncentred``."""
         metric = metric_for(self.distance, self.code)
         if self.centre:
-            metric = CentredCosine(self.code, np.frombuffer(self.centre, "<f4"))
+            metric = CentredCosine(self.code, self.centre_vector)
         return BestPart(metric, self.length) if self.parts else metric
+
+    @property
+    def centre_vector(self) -> Floats:
+        """``centre`` as (length,), or empty."""
+        return np.frombuffer(self.centre, "<f4")
 
     @cached_property
     def uncentred(self) -> "FeatureSpec":

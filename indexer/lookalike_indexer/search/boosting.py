@@ -67,8 +67,7 @@ def _spread(scorer: Scorer, reader: RowReader) -> float:
     # A sentence's own spread is least where it says nothing about pictures, which is where keywords matter.
     if scorer.points[0].kind == "sentence" and (spec := reader.settings.text_feature) and spec.text:
         return spec.text.spread
-    rows = np.unique(np.linspace(0, max(reader.next_row - 1, 0), _SPREAD_SAMPLE, dtype=int))
-    distances = reranking.measure(scorer.terms, reader, rows).distances
+    distances = reranking.measure(scorer.terms, reader, reader.spaced_rows(_SPREAD_SAMPLE)).distances
     return float(distances.std() if len(distances) else 0) or 1.0
 
 

@@ -154,7 +154,7 @@ def _with_sentences(scorer: Scorer | None, sentences: Weighted, reader: RowReade
     for name, share in first.ranking.shares:
         if name in centres:
             # Centring stretches the stored points, and with them the differences in a sentence's distances.
-            mean = np.frombuffer(reader.settings.specs[name].centre, "<f4")
+            mean = reader.settings.specs[name].centre_vector
             scale = np.sqrt(1 - mean @ mean) / len(specs) / share
             centres[name] = first.centres[name] + centres[name] * scale
     point = QueryPoint(first.ranking, {**first.centres, **centres}, "examples and sentence")
@@ -166,8 +166,7 @@ def _spreads(sentences: Floats, spec: FeatureSpec, usual: float, reader: RowRead
 
     That of "in red" is half of a full caption's, so one figure for all would give short phrases no influence.
     """
-    rows = np.unique(np.linspace(0, max(reader.next_row - 1, 0), _SPREAD_SAMPLE, dtype=int))
-    _, codes = read_values(reader, spec.name, rows)
+    _, codes = read_values(reader, spec.name, reader.spaced_rows(_SPREAD_SAMPLE))
     squares = (
         len(codes) * spec.metric.distances(codes, sentences).var(axis=0)
         if codes

@@ -39,6 +39,10 @@ class RowReader(Protocol):
         """What makes a derived feature from its inputs."""
         return learned_map.cached(self.settings.columns[name].fingerprint, lambda: self.packed_map(name))
 
+    def spaced_rows(self, count: int) -> Ints:
+        """Up to so many row numbers, evenly spread. Some may have been deleted."""
+        return np.unique(np.linspace(0, max(self.next_row - 1, 0), count, dtype=int))
+
     def row_of(self, id: str) -> int:
         if (row := self.find(id)) is None:
             raise NotFoundError(f"no picture has the id {id!r}")
