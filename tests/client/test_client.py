@@ -1,4 +1,5 @@
 import asyncio
+import copyreg
 import pickle
 import socket
 import subprocess
@@ -36,7 +37,9 @@ def test_the_asyncio_client_gives_what_the_blocking_one_does(address, client, ph
     asyncio.run(use())
 
 
-def test_every_layer_has_the_same_names_for_examples_and_errors(client, collection, photos):
+def test_every_layer_has_the_same_names_for_examples_and_errors(client, collection, photos, monkeypatch):
+    # After a test with Dask, tblib would pickle the error's cause too, which is a live gRPC call.
+    monkeypatch.delitem(copyreg.dispatch_table, NotFoundError, raising=False)
     for name in (
         "stored",
         "example",
