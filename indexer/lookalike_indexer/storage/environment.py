@@ -5,7 +5,9 @@ import mmap
 import os
 import subprocess
 import sys
-from contextlib import AbstractContextManager
+import time
+import weakref
+from contextlib import AbstractContextManager, suppress
 from functools import lru_cache
 from pathlib import Path
 
@@ -26,6 +28,7 @@ _WINDOWS_HEADROOM = 2**34
 _LEAST_HEADROOM = 2**26
 _ADDRESS_SPACE_SHARE = 8
 """Where address space is scarce, as under ``ulimit -v``, one database maps at most an eighth of it."""
+_CLOSING_SECONDS = 10
 _PROBE_SECONDS = 2
 _READ_EVERY_PAGE = f"""import contextlib, lmdb, os, sys, threading
 path, locking, seconds = os.fsencode(sys.argv[1]), sys.argv[2] == "True", float(sys.argv[3])
@@ -60,7 +63,7 @@ class _Errors(AbstractContextManager[None]):
         if isinstance(error, lmdb.CorruptedError | lmdb.PageNotFoundError | lmdb.InvalidError):
             raise DamagedDatabaseError(_DAMAGED) from error
         if isinstance(error, lmdb.Error):
-            reason = os.strerror(error.code) if error.code > 0 else error.reason
+            reason = os.strerror(error.code) if error.code > 0 else str(error)
             if error.code == errno.EIO:  # LMDB reports a partial write in this way too.
                 reason += ". Is the disk full?"
             is_full = error.code in (errno.ENOSPC, errno.EDQUOT, errno.EIO)
@@ -91,16 +94,11 @@ def open_environment(path: Path, *, read_only: bool, probe: bool = False) -> lmd
     if probe and not status.st_size:
         raise DamagedDatabaseError(_DAMAGED)
     try:
-        environment = lmdb.open(
-            os.fsencode(path),
-            subdir=False,
+        environment = _open_once_closed(
+            path,
             readonly=read_only,
             lock=locking,
             map_size=windows_map_size(path) if sys.platform == "win32" else status.st_size + _headroom(),
-            max_dbs=MOST_TABLES,
-            max_readers=_MOST_READERS,
-            mode=0o666,
-            lib_version=0,
         )
         environment.begin().abort()  # The first read registers this process's id in the lock file.
     except lmdb.Error as error:
@@ -120,6 +118,38 @@ def open_environment(path: Path, *, read_only: bool, probe: bool = False) -> lmd
     if (is_short or probe) and _has_unreadable_page(path, locking, seconds, file_state):
         environment.close()
         raise DamagedDatabaseError(f"{path} is cut off: restore it from a snapshot" if is_short else _DAMAGED)
+    return environment
+
+
+def _open_once_closed(path: Path, *, readonly: bool, lock: bool, map_size: int) -> lmdb.Environment:
+    """Open the database, after any other thread has finished closing files with the same inode numbers.
+
+    py-lmdb refuses a file whose inode it has on its list of open ones, and strikes an inode off only some
+    time after closing it. By then a deleted index's inode may belong to a new one.
+    """
+    deadline = time.monotonic() + _CLOSING_SECONDS
+    while True:
+        try:
+            environment = lmdb.open(
+                os.fsencode(path),
+                subdir=False,
+                readonly=readonly,
+                lock=lock,
+                map_size=map_size,
+                max_dbs=MOST_TABLES,
+                max_readers=_MOST_READERS,
+                mode=0o666,
+                lib_version=0,
+            )
+            break
+        except lmdb.Error as error:
+            if "already open" not in str(error) or time.monotonic() > deadline:
+                raise
+            time.sleep(0.005)
+    if not lock and sys.platform == "linux":
+        # The lock file is on that list even if it is not used. Holding it keeps its inode from being reused.
+        with suppress(FileNotFoundError):
+            weakref.finalize(environment, os.close, os.open(_lock_file(path), os.O_PATH))
     return environment
 
 
