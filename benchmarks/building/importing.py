@@ -1,19 +1,25 @@
-"""How fast Parquet is imported, and what open indexes cost: ``python -m benchmarks.building.importing``."""
+"""How fast vectors are stored, and what open indexes cost: ``python -m benchmarks.building.importing``."""
 
 import json
 import shutil
+import statistics
 import subprocess
 import sys
+import tempfile
 import time
+from functools import partial
+from pathlib import Path
 
 import numpy as np
 import psutil
 import pyarrow as arrow
 from pyarrow import parquet
 
+import lookalike
 from benchmarks.harness import print_table, run_parts, seconds, work_folder
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.upkeep.importing import import_parquet
+from tests.fixtures.servers import serving
 
 RECORDS, LENGTH = 200_000, 768
 
@@ -58,6 +64,34 @@ def speed() -> None:
     print_table(f"Importing {RECORDS:,} vectors of {LENGTH} numbers", header, rows)
 
 
+def remote() -> None:
+    """The same arrays go to a folder and to a server in turn. Nothing is merged while a clock runs."""
+    random, rows = np.random.default_rng(0), []
+    fields = [{"brand": f"brand {n % 300}", "price": n % 997 / 4, "sale": n % 3 == 0} for n in range(900)]
+    with tempfile.TemporaryDirectory(dir=work_folder()) as scratch:
+        folders = [Collection.create(Path(scratch, name), features=()).folder for name in "ab"]
+        with (
+            serving("--index", folders[1]) as served,
+            lookalike.open(folders[0]) as local,
+            lookalike.connect(served.address) as connected,
+        ):
+            both, ids = {"Library": local, "gRPC": connected}, [f"sku-{n}" for n in range(len(fields))]
+            for database in both.values():
+                database.add_feature("mine", LENGTH)
+            for name, metadata in (("none", None), ("three fields", fields)):
+                taken: dict[str, list[float]] = {way: [] for way in both}
+                for _ in range(15):
+                    vectors = {"mine": random.standard_normal((len(ids), LENGTH), np.float32)}
+                    for way, database in both.items():
+                        write = partial(database.upsert_many, ids, vectors=vectors, metadata=metadata)
+                        taken[way].append(1000 * seconds(write))
+                        assert database.delete(*ids) == len(ids)
+                library, grpc = map(statistics.median, taken.values())
+                rows.append([name, library, grpc, grpc / library])
+    header = ["Metadata", "Library, ms", "gRPC, ms", "Ratio"]
+    print_table(f"`upsert_many` of {len(fields)} vectors of {LENGTH} numbers", header, rows)
+
+
 def idle() -> None:
     folders = [work_folder() / "idle" / str(number) for number in range(100)]
     code = "import sys; from lookalike_indexer.collection import Collection; Collection.create(sys.argv[1])"
@@ -73,4 +107,4 @@ def idle() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(speed, idle)
+    run_parts(speed, remote, idle)

@@ -2,16 +2,18 @@ import numpy as np
 import pytest
 
 import lookalike
+from lookalike.v1.records_pb2 import UpsertVectorsRequest
+from lookalike_client import Client, arrays
 
 
 def test_many_ids_give_arrays_with_a_row_for_each(db):
     ids = ["rocket", "coffee", "rocket"] * 400
-    arrays, coffee = db.vectors(ids), db.vectors("coffee")
-    assert arrays.keys() == coffee.keys()
-    for name, array in arrays.items():
+    found, coffee = db.vectors(ids), db.vectors("coffee")
+    assert found.keys() == coffee.keys()
+    for name, array in found.items():
         assert (array.shape, array.dtype) == ((1_200, len(coffee[name])), np.float32)
         assert np.allclose(array[1::3], coffee[name], atol=1e-6)
-    assert np.array_equal(db.vectors(np.array(ids[:2]), "content"), arrays["content"][:2])
+    assert np.array_equal(db.vectors(np.array(ids[:2]), "content"), found["content"][:2])
     assert db.vectors("coffee", "content") == coffee["content"]
     assert db.vectors([], "content").shape == (0, len(coffee["content"]))
 
@@ -29,3 +31,37 @@ def test_an_unknown_id_or_feature_is_named(db):
         db.vectors(["coffee", "nobody"])
     with pytest.raises(lookalike.InvalidRequestError, match="no feature 'contents'"):
         db.vectors(["coffee"], "contents")
+
+
+def test_each_wrong_row_of_an_array_is_named_and_the_others_are_stored(db, monkeypatch):
+    monkeypatch.setattr(arrays, "_MOST_ROWS", 3)
+    db.add_feature("mine", 2, distance="dot", required=False)
+    rows = np.asfortranarray(np.arange(16.0).reshape(8, 2))
+    rows[5, 0] = np.nan
+    ids = ["coffee", "a", "", "b", "c", "d", "e", "f"]
+    fields = [{"n": 0}, {"n": None}, None, {"n": 3}, {"long": "." * 70_000}, {}, {"n": 6}, None]
+    report = db.upsert_many(ids, vectors={"mine": rows}, metadata=fields)
+    assert (report.added, report.updated) == (3, 1)
+    assert [(one.position, one.id) for one in report.failed] == [(1, "a"), (2, ""), (4, "c"), (5, "d")]
+    assert "NaN" in report.failed[3].reason
+    assert np.array_equal(db.vectors(["coffee", "b", "e", "f"], "mine"), rows[[0, 3, 6, 7]])
+    assert [db.get(id).metadata["n"] for id in ("coffee", "b", "e")] == [0, 3, 6]
+
+
+def test_an_array_crosses_the_wire_in_few_calls_of_limited_size(address, monkeypatch):
+    monkeypatch.setattr(arrays, "_MOST_BYTES", 100_000)
+    sizes, call = [], Client.call
+    with lookalike.connect(address) as db:
+        db.add_feature("mine", 100, distance="dot", required=False)
+        monkeypatch.setattr(
+            Client, "call", lambda self, rpc, sent: sizes.append(sent.ByteSize()) or call(self, rpc, sent)
+        )
+        assert db.upsert_many([*map(str, range(600))], vectors={"mine": np.ones((600, 100))}).added == 600
+    assert len(sizes) == 3 and max(sizes) < 102_000
+
+
+def test_bytes_that_are_not_whole_vectors_are_refused(client):
+    client.add_feature("mine", 2, required=False)
+    request = UpsertVectorsRequest(rows=[{"id": "a"}, {"id": "b"}], vectors={"mine": bytes(12)})
+    with pytest.raises(lookalike.InvalidRequestError, match="12 bytes for mine are not 2 vectors"):
+        client.call("UpsertVectors", request)

@@ -99,7 +99,7 @@ class RecordCalls(Calls):
             and not boxes
             and (done := self._session.upsert_vectors(names, columns, metadata))
         ):
-            return cast(WriteReport, done)
+            return WriteReport(done.added, done.updated, [Refusal(*one) for one in done.failed])
         report, sent = WriteReport(), deque[int]()
 
         def requests() -> Iterator[records_pb2.UpsertRequest]:

@@ -8,9 +8,8 @@ from typing import Any, cast
 from google.protobuf.message import Message
 
 from lookalike.local.folder import Folder
-from lookalike.local.reports import write_report
-from lookalike.results.reports import WriteReport
 from lookalike.session import Options, SearchReply, Session
+from lookalike_client.arrays import WriteCounts
 from lookalike_client.calls import Rpcs
 from lookalike_client.cancelling import Cancellation
 from lookalike_client.examples import ExampleFields
@@ -55,8 +54,9 @@ class LocalSession(Session):
         ids: Sequence[str],
         vectors: Mapping[str, Any],
         metadata: Sequence[Mapping[str, Any] | None] | None,
-    ) -> WriteReport:
-        return write_report(self._service.writable.upsert_vectors(ids, vectors, metadata))
+    ) -> WriteCounts:
+        done = self._service.writable.upsert_vectors(ids, vectors, metadata)
+        return WriteCounts(done.added, done.updated + done.unchanged, [*done.failed])
 
     @property
     def _service(self) -> Service:

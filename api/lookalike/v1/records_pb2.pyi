@@ -130,6 +130,131 @@ class UpsertResponse(google.protobuf.message.Message):
 global___UpsertResponse = UpsertResponse
 
 @typing.final
+class UpsertVectorsRequest(google.protobuf.message.Message):
+    """Many records without pictures. It is several times as quick as UpsertStream."""
+
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    @typing.final
+    class VectorsEntry(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        KEY_FIELD_NUMBER: builtins.int
+        VALUE_FIELD_NUMBER: builtins.int
+        key: builtins.str
+        value: builtins.bytes
+        def __init__(
+            self,
+            *,
+            key: builtins.str = ...,
+            value: builtins.bytes = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
+    @typing.final
+    class Row(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        @typing.final
+        class MetadataEntry(google.protobuf.message.Message):
+            DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+            KEY_FIELD_NUMBER: builtins.int
+            VALUE_FIELD_NUMBER: builtins.int
+            key: builtins.str
+            @property
+            def value(self) -> lookalike.v1.metadata_pb2.Value: ...
+            def __init__(
+                self,
+                *,
+                key: builtins.str = ...,
+                value: lookalike.v1.metadata_pb2.Value | None = ...,
+            ) -> None: ...
+            def HasField(self, field_name: typing.Literal["value", b"value"]) -> builtins.bool: ...
+            def ClearField(self, field_name: typing.Literal["key", b"key", "value", b"value"]) -> None: ...
+
+        ID_FIELD_NUMBER: builtins.int
+        METADATA_FIELD_NUMBER: builtins.int
+        id: builtins.str
+        """As in UpsertRequest, but it has no default."""
+        @property
+        def metadata(self) -> google.protobuf.internal.containers.MessageMap[builtins.str, lookalike.v1.metadata_pb2.Value]:
+            """Fields to add or overwrite. The others stay."""
+
+        def __init__(
+            self,
+            *,
+            id: builtins.str = ...,
+            metadata: collections.abc.Mapping[builtins.str, lookalike.v1.metadata_pb2.Value] | None = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["id", b"id", "metadata", b"metadata"]) -> None: ...
+
+    ROWS_FIELD_NUMBER: builtins.int
+    VECTORS_FIELD_NUMBER: builtins.int
+    @property
+    def rows(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___UpsertVectorsRequest.Row]:
+        """At most 20,000. Of two with one id, the later counts."""
+
+    @property
+    def vectors(self) -> google.protobuf.internal.containers.ScalarMap[builtins.str, builtins.bytes]:
+        """By the name of one of the caller's own features: little-endian float32s, one whole vector for each row in
+        turn, as in GetVectorsResponse.
+        """
+
+    def __init__(
+        self,
+        *,
+        rows: collections.abc.Iterable[global___UpsertVectorsRequest.Row] | None = ...,
+        vectors: collections.abc.Mapping[builtins.str, builtins.bytes] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["rows", b"rows", "vectors", b"vectors"]) -> None: ...
+
+global___UpsertVectorsRequest = UpsertVectorsRequest
+
+@typing.final
+class UpsertVectorsResponse(google.protobuf.message.Message):
+    DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+    @typing.final
+    class Failure(google.protobuf.message.Message):
+        DESCRIPTOR: google.protobuf.descriptor.Descriptor
+
+        POSITION_FIELD_NUMBER: builtins.int
+        REASON_FIELD_NUMBER: builtins.int
+        position: builtins.int
+        """Its place among the request's rows, from 0."""
+        reason: builtins.str
+        def __init__(
+            self,
+            *,
+            position: builtins.int = ...,
+            reason: builtins.str = ...,
+        ) -> None: ...
+        def ClearField(self, field_name: typing.Literal["position", b"position", "reason", b"reason"]) -> None: ...
+
+    ADDED_FIELD_NUMBER: builtins.int
+    UPDATED_FIELD_NUMBER: builtins.int
+    FAILED_FIELD_NUMBER: builtins.int
+    added: builtins.int
+    """How many records are new."""
+    updated: builtins.int
+    """How many existed."""
+    @property
+    def failed(self) -> google.protobuf.internal.containers.RepeatedCompositeFieldContainer[global___UpsertVectorsResponse.Failure]:
+        """The rows that were not stored, in order. They stop no others."""
+
+    def __init__(
+        self,
+        *,
+        added: builtins.int = ...,
+        updated: builtins.int = ...,
+        failed: collections.abc.Iterable[global___UpsertVectorsResponse.Failure] | None = ...,
+    ) -> None: ...
+    def ClearField(self, field_name: typing.Literal["added", b"added", "failed", b"failed", "updated", b"updated"]) -> None: ...
+
+global___UpsertVectorsResponse = UpsertVectorsResponse
+
+@typing.final
 class GetRequest(google.protobuf.message.Message):
     DESCRIPTOR: google.protobuf.descriptor.Descriptor
 

@@ -140,6 +140,11 @@ class LookalikeStub(object):
                 request_serializer=lookalike_dot_v1_dot_records__pb2.UpsertRequest.SerializeToString,
                 response_deserializer=lookalike_dot_v1_dot_records__pb2.UpsertResponse.FromString,
                 _registered_method=True)
+        self.UpsertVectors = channel.unary_unary(
+                '/lookalike.v1.Lookalike/UpsertVectors',
+                request_serializer=lookalike_dot_v1_dot_records__pb2.UpsertVectorsRequest.SerializeToString,
+                response_deserializer=lookalike_dot_v1_dot_records__pb2.UpsertVectorsResponse.FromString,
+                _registered_method=True)
         self.UpdateMetadata = channel.unary_unary(
                 '/lookalike.v1.Lookalike/UpdateMetadata',
                 request_serializer=lookalike_dot_v1_dot_records__pb2.UpdateMetadataRequest.SerializeToString,
@@ -362,6 +367,13 @@ class LookalikeServicer(object):
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def UpsertVectors(self, request, context):
+        """Many upserts of the caller's own vectors, as arrays.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
     def UpdateMetadata(self, request, context):
         """Change a record's metadata without sending its picture.
         """
@@ -575,6 +587,11 @@ def add_LookalikeServicer_to_server(servicer, server):
                     servicer.UpsertStream,
                     request_deserializer=lookalike_dot_v1_dot_records__pb2.UpsertRequest.FromString,
                     response_serializer=lookalike_dot_v1_dot_records__pb2.UpsertResponse.SerializeToString,
+            ),
+            'UpsertVectors': grpc.unary_unary_rpc_method_handler(
+                    servicer.UpsertVectors,
+                    request_deserializer=lookalike_dot_v1_dot_records__pb2.UpsertVectorsRequest.FromString,
+                    response_serializer=lookalike_dot_v1_dot_records__pb2.UpsertVectorsResponse.SerializeToString,
             ),
             'UpdateMetadata': grpc.unary_unary_rpc_method_handler(
                     servicer.UpdateMetadata,
@@ -1074,6 +1091,33 @@ class Lookalike(object):
             '/lookalike.v1.Lookalike/UpsertStream',
             lookalike_dot_v1_dot_records__pb2.UpsertRequest.SerializeToString,
             lookalike_dot_v1_dot_records__pb2.UpsertResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UpsertVectors(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/lookalike.v1.Lookalike/UpsertVectors',
+            lookalike_dot_v1_dot_records__pb2.UpsertVectorsRequest.SerializeToString,
+            lookalike_dot_v1_dot_records__pb2.UpsertVectorsResponse.FromString,
             options,
             channel_credentials,
             insecure,

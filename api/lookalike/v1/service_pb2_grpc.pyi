@@ -141,6 +141,12 @@ class LookalikeStub:
     ]
     """Many upserts, with one answer for each, in order. A picture that fails stops nothing."""
 
+    UpsertVectors: grpc.UnaryUnaryMultiCallable[
+        lookalike.v1.records_pb2.UpsertVectorsRequest,
+        lookalike.v1.records_pb2.UpsertVectorsResponse,
+    ]
+    """Many upserts of the caller's own vectors, as arrays."""
+
     UpdateMetadata: grpc.UnaryUnaryMultiCallable[
         lookalike.v1.records_pb2.UpdateMetadataRequest,
         lookalike.v1.stored_pb2.Record,
@@ -368,6 +374,12 @@ class LookalikeAsyncStub:
         lookalike.v1.records_pb2.UpsertResponse,
     ]
     """Many upserts, with one answer for each, in order. A picture that fails stops nothing."""
+
+    UpsertVectors: grpc.aio.UnaryUnaryMultiCallable[
+        lookalike.v1.records_pb2.UpsertVectorsRequest,
+        lookalike.v1.records_pb2.UpsertVectorsResponse,
+    ]
+    """Many upserts of the caller's own vectors, as arrays."""
 
     UpdateMetadata: grpc.aio.UnaryUnaryMultiCallable[
         lookalike.v1.records_pb2.UpdateMetadataRequest,
@@ -624,6 +636,14 @@ class LookalikeServicer(metaclass=abc.ABCMeta):
         context: _ServicerContext,
     ) -> typing.Union[collections.abc.Iterator[lookalike.v1.records_pb2.UpsertResponse], collections.abc.AsyncIterator[lookalike.v1.records_pb2.UpsertResponse]]:
         """Many upserts, with one answer for each, in order. A picture that fails stops nothing."""
+
+    @abc.abstractmethod
+    def UpsertVectors(
+        self,
+        request: lookalike.v1.records_pb2.UpsertVectorsRequest,
+        context: _ServicerContext,
+    ) -> typing.Union[lookalike.v1.records_pb2.UpsertVectorsResponse, collections.abc.Awaitable[lookalike.v1.records_pb2.UpsertVectorsResponse]]:
+        """Many upserts of the caller's own vectors, as arrays."""
 
     @abc.abstractmethod
     def UpdateMetadata(

@@ -53,6 +53,15 @@ class RecordCalls(Calls):
             batch.clear()  # The caller may be slow to read, and its pictures are no longer needed.
             yield from answered
 
+    def upsert_vectors(self, request: records_pb2.UpsertVectorsRequest) -> records_pb2.UpsertVectorsResponse:
+        rows = parsing.at_most(quotas.UPSERTED_ROWS, "rows", request.rows)
+        arrays = parsing.vector_arrays(request.vectors, len(rows))
+        done = self.writable.upsert_vectors([row.id for row in rows], arrays, filters.RowMetadata(rows))
+        reply = records_pb2.UpsertVectorsResponse(added=done.added, updated=done.updated + done.unchanged)
+        for refusal in done.failed:
+            reply.failed.add(position=refusal.position, reason=refusal.reason)
+        return reply
+
     def update_metadata(self, request: records_pb2.UpdateMetadataRequest) -> records_pb2.Record:
         require_between("the number of fields to remove", len(request.remove), 0, limits.METADATA_BYTES)
         changes = filters.metadata(request.set)

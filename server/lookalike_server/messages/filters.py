@@ -1,9 +1,9 @@
 """Converts filters, metadata and facets between their messages and the indexer's types."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-from lookalike.v1 import metadata_pb2, values
+from lookalike.v1 import metadata_pb2, records_pb2, values
 from lookalike_core.errors import InvalidInputError
 from lookalike_core.limits import require_between
 from lookalike_indexer import filters, limits
@@ -28,6 +28,19 @@ def metadata(fields: Mapping[str, metadata_pb2.Value]) -> dict[str, Any]:
     """A request's metadata as plain values. Sizes are checked first, so that a refusal is quick."""
     require_between("the number of fields", len(fields), 0, limits.METADATA_BYTES)
     return {field: _value(value) for field, value in fields.items()}
+
+
+class RowMetadata(Sequence[dict[str, Any]]):
+    """Each row's ``metadata``, converted when it is asked for, so that a wrong value fails only its row."""
+
+    def __init__(self, rows: Sequence[records_pb2.UpsertVectorsRequest.Row]) -> None:
+        self._rows = rows
+
+    def __len__(self) -> int:
+        return len(self._rows)
+
+    def __getitem__(self, position: Any) -> Any:
+        return metadata(given) if (given := self._rows[position].metadata) else {}
 
 
 def fields(found: Iterable[Field]) -> list[metadata_pb2.Field]:

@@ -46,6 +46,19 @@ def vectors_or_parts(messages: Mapping[str, records_pb2.Vector]) -> dict[str, Fl
     }
 
 
+def vector_arrays(packed: Mapping[str, bytes], rows: int) -> dict[str, Floats]:
+    """(rows, length) for each feature, from little-endian float32s."""
+    arrays = {}
+    for name, data in at_most(limits.EXAMPLES, "vectors", packed).items():
+        length = len(data) // max(4 * rows, 1)
+        if 4 * rows * length != len(data):
+            raise InvalidInputError(
+                f"the {len(data):,} bytes for {name} are not {rows:,} vectors of float32s, one for each row"
+            )
+        arrays[name] = np.frombuffer(data, "<f4").reshape(rows, length)
+    return arrays
+
+
 def _parts(name: str, vector: records_pb2.Vector) -> Parts:
     if len({len(part.values) for part in vector.parts}) > 1:
         raise InvalidInputError(f"the vectors for {name} differ in length")

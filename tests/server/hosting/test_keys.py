@@ -26,6 +26,7 @@ WRITES = {
     "Update",
     "Upsert",
     "UpsertStream",
+    "UpsertVectors",
     "UpdateMetadata",
     "Delete",
 }
