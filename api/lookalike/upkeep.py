@@ -117,6 +117,10 @@ class UpkeepCalls(Calls):
     ) -> BuildReport:
         """Add a feature that your own ONNX model computes, and describe every picture with it.
 
+        The model takes (1, 3, H, W) or (1, H, W, 3) in float32, float16 or uint8, and has its weights in the
+        one file. Its output is flattened. Builds, uploads and queries then run it too. Adding another file,
+        size, scaling or fit under the same name computes the feature again.
+
         Args:
             name: What ``by`` calls the feature.
             file: A model that takes one RGB picture. The index keeps a copy.
@@ -150,6 +154,23 @@ class UpkeepCalls(Calls):
     def import_parquet(self, file: FilePath, *, progress: Progress | None = None) -> WriteReport:
         """Upsert records from a Parquet file, such as one that ``export`` wrote.
 
+        Of two rows with one id, the later counts. The column ``metadata`` can hold a JSON object or a struct,
+        and every other column is a field. A null removes that field, and a file without vectors only changes
+        the fields of existing records. A row with a null vector is refused. Beside an embedding, an
+        undeclared list of under 16 floats becomes a field. In ``metadata``, ISO 8601 text is a date if the
+        index holds that field as dates. A list of lists of floats is a feature with parts, whose boxes are
+        the column ``NAME_boxes``. If the import declares a feature in an index of pictures, later uploads
+        need not bring a vector for it.
+
+        An export restores its features, weights, tuned ranking, paths and all that was computed from its
+        pictures. It goes into an existing index only if both have the same features, bins and models. A
+        record that is still there takes only what you edited in the file, so delete it first to have it as it
+        was. A missing record, or a copy that has had fewer writes, takes the whole row but keeps its uploaded
+        file. Another record with the same id takes the fields and vectors, and the picture if it has none.
+
+        If this version lacks a model of the export, searches by id or vector work, but new pictures can't be
+        described until you add the model again or rebuild.
+
         Args:
             file: It has a text column ``id``, and a column of float lists for each feature. One that the
                 index does not know declares a feature under cosine distance.
@@ -165,7 +186,16 @@ class UpkeepCalls(Calls):
 
     @checked
     def export(self, file: FilePath) -> int:
-        """Write ids, metadata and vectors to a ``.parquet`` file, and return how many records it holds."""
+        """Write ids, metadata and vectors to a ``.parquet`` file, and return how many records it holds.
+
+        The columns are ``id``, ``width``, ``height``, ``metadata`` as JSON text, and each feature as float32.
+        ``histogram`` is compared by chi-squared, and the other built-in features by cosine. ``vector`` holds
+        the default ranking: one minus the dot product of two is their distance. A feature with parts is a
+        list of vectors with ``NAME_boxes`` beside it, and only its first part counts in ``vector``.
+
+        You may edit the ids, the metadata and your own vectors before you import the file. Leave the columns
+        whose names start with ``stored``. Uploaded files and models are not included: see ``snapshot``.
+        """
         if inputs.path_of(file).suffix.lower() != ".parquet":
             raise InvalidInputError(f"{file} must end in .parquet")
         count, notices = self._folder("export").collection.export(inputs.path_of(file))

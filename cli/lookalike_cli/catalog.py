@@ -18,7 +18,10 @@ def info(
     collection: options.Collection = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show the size, features and metadata fields of an index."""
+    """Show the size, features and metadata fields of an index.
+
+    With --json it prints count, features, bins, details, fields, recall, advice and published.
+    """
     with database(index, server, collection) as db:
         about = db.info()
 
@@ -87,7 +90,10 @@ def facets(
     collection: options.Collection = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show the commonest values of metadata fields, or their ranges."""
+    """Show the commonest values of metadata fields, or their ranges.
+
+    With --json each field is a line with field, records, values: [{value, records}], more, min and max.
+    """
 
     def show(facet: dict[str, Any]) -> None:
         span = "" if facet["min"] is None else f", from {facet['min']} to {facet['max']}"

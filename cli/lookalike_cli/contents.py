@@ -20,7 +20,10 @@ def palette(
     collection: options.Collection = None,
     as_json: options.Json = False,
 ) -> None:
-    """Show the dominant colours of pictures."""
+    """Show the dominant colours of pictures.
+
+    With --json each picture is a line with image and palette: [{color, share}].
+    """
     pictures, report = inputs_of(images, ids), Report(as_json)
     with toolkit(index, server, collection, None, stored=bool(ids)) as tools:
         for picture, reply in answered(pictures, lambda one: tools.palette(one.picture, count), report):
@@ -57,7 +60,10 @@ def ocr(
     models: options.ModelFolder = None,
     as_json: options.Json = False,
 ) -> None:
-    """Read the words that pictures show."""
+    """Read the words that pictures show.
+
+    With --json each picture is a line with image, text, lines: [{text, box, score}] and truncated.
+    """
     pictures, report = inputs_of(images, ids), Report(as_json)
     with toolkit(index, server, collection, models, stored=bool(ids)) as tools:
         for picture, reply in answered(pictures, lambda one: tools.ocr(one.picture), report):
@@ -81,7 +87,11 @@ def relations(
     models: options.ModelFolder = None,
     as_json: options.Json = False,
 ) -> None:
-    """Find who does what to what in pictures."""
+    """Find who does what to what in pictures.
+
+    With --json each picture is a line with image, objects, file and relations: [{subject: {label, box},
+    predicate, object: {label, box}, score}].
+    """
     pictures, report = inputs_of(images, ids), Report(as_json)
     folder = outputs.OutputFolder(out, pictures)
     asked: dict[str, Any] = {

@@ -22,7 +22,16 @@ def duplicates(
     collection: options.Collection = None,
     as_json: options.Json = False,
 ) -> None:
-    """Group exact and near copies, and suggest which to keep. It deletes nothing."""
+    """Group exact and near copies, and suggest which to keep. It deletes nothing.
+
+    With --json each group is a line with keep, reason, copies: [{id, exact, how}], ids (of keep and copies)
+    and also_keep: [{id, exact, how, has}]. If some files could not be checked, a last line has only unchecked
+    and notices, and the exit status is 1.
+
+    how is empty for an identical file. Otherwise it lists some of: resized (perhaps squashed), mirrored,
+    turned (by right angles), recompressed (saved again with loss), converted (the same pixels in another
+    format), metadata (the same pixels and format) and profile (one has lost its colour profile).
+    """
 
     def show(fields: dict[str, Any]) -> None:
         say(f"keep     {fields['keep']}  ({fields['reason']})")
@@ -59,7 +68,11 @@ def match(
     collection: options.Collection = None,
     as_json: options.Json = False,
 ) -> None:
-    """Tell whether pictures are edited copies of stored ones."""
+    """Tell whether pictures are edited copies of stored ones.
+
+    With --json each picture is a line with image, matches: [{id, score, box, query_box, mirrored,
+    differences}], unchecked and notices. The exit status is 1 if a likely match could not be checked.
+    """
 
     def show(name: str, matches: list[dict[str, Any]], unchecked: list[str]) -> None:
         if matches:
@@ -95,7 +108,11 @@ def leaks(
     collection: options.Collection = None,
     as_json: options.Json = False,
 ) -> None:
-    """List the pictures of one set that are copies or edits of pictures in another."""
+    """List the pictures of one set that are copies or edits of pictures in another.
+
+    With --json each pair is a line with first, second, score and exact. If some files could not be checked, a
+    last line has only unchecked and notices.
+    """
     with database(index, server, collection) as db:
         pairs = db.leaks(first, second, one_way=one_way)
     report = Report(as_json)

@@ -39,7 +39,14 @@ def evaluate(
     collection: options.Collection = None,
     as_json: options.Json = False,
 ) -> None:
-    """Measure how good search is on your own pictures."""
+    """Measure how good search is on your own pictures.
+
+    In the folder of --queries, a picture outside any subfolder is labelled by its own name. A query whose
+    label no record has stands for a thing that you don't stock, and counts only for the threshold.
+
+    With --json it prints same, records, labels, queries, depth, map, first, features, recall, threshold,
+    worst, mislabelled and notices.
+    """
     weights = None if by is None else parsing.weights(by)
     with database(index, server, collection) as db:
         with progress_bar() as bar:

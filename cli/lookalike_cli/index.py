@@ -76,7 +76,27 @@ def index(
     ] = None,
     as_json: options.Json = False,
 ) -> None:
-    """Add folders of pictures to an index, or bring it up to date with them."""
+    """Add folders of pictures to an index, or bring it up to date with them.
+
+    Run it again whenever the files change, or after it was stopped. It describes only the pictures that are
+    new. A new file's id is its absolute path unless --id-from or --metadata gives another, and a known file
+    keeps its id.
+
+    --exclude takes shell patterns in any letter case, where * also matches a slash. "*.png" and "exports"
+    match names at any depth, "2024/raw" any path that ends so, "raw/" only folders, and "/raw" only the one
+    directly in the named folder. An excluded file that is already indexed keeps its record until you delete
+    that.
+
+    --watch also lists all files now and then, to find the changes that the system did not report. It pauses
+    for 4 seconds between listings, 60 with a URL, or twenty times as long as the last one took. Raise --poll
+    to let disks sleep. With --prune, a record goes once two listings in a row have missed its file.
+
+    With --json it prints the numbers of records added, updated, unchanged, removed and moved (which count as
+    updated too), failed: [{path, reason}], skipped (files that are no pictures, by extension), excluded,
+    unlisted (left out by --only-listed), spared (kept because a row fitted no picture), overwritten (ids left
+    without a file), unreachable: [{path, records, reason}], unused_rows, bad_rows: [{line, reason}], the
+    guessed encoding and, while watching, problems.
+    """
     # With both set in the environment, a build goes to the folder: it is the one that can do everything.
     folder = None if server or collection else index or os.environ.get("LOOKALIKE_INDEX")
     db = lookalike.open(folder, create="on_first_build") if folder else database(index, server, collection)
@@ -128,7 +148,11 @@ def add_model(
     weight: options.Weight = 0,
     as_json: options.Json = False,
 ) -> None:
-    """Add a feature that your own model computes."""
+    """Add a feature that your own model computes.
+
+    The model takes (1, 3, H, W) or (1, H, W, 3) in float32, float16 or uint8, and has its weights in the one
+    file. Adding another model under the same name computes the feature again.
+    """
     done = opened(index).add_model(
         name,
         file,

@@ -86,7 +86,8 @@ class _Command(TyperCommand):
 
 for command in _COMMANDS:
     name = command.__name__.removesuffix("_records").replace("_", "-")
-    app.command(name, cls=_Command, short_help=command.__doc__)(with_exit_status(command))
+    summary = (command.__doc__ or "").partition("\n")[0]
+    app.command(name, cls=_Command, short_help=summary)(with_exit_status(command))
 
 
 def _print_version(asked: bool) -> None:

@@ -51,7 +51,11 @@ def crop(
     models: options.ModelFolder = None,
     as_json: options.Json = False,
 ) -> None:
-    """Crop pictures around their subject and faces."""
+    """Crop pictures around their subject and faces.
+
+    Without --aspect, the crop is the box around what is salient. With --json each picture is a line with
+    image and crops: [{box, retained, file}], where retained is the share of attention inside the box.
+    """
     pictures, report = inputs_of(images, ids), Report(as_json)
     folder = outputs.OutputFolder(out, pictures)
     if zoom and center:
@@ -97,7 +101,10 @@ def saliency(
     models: options.ModelFolder = None,
     as_json: options.Json = False,
 ) -> None:
-    """Map where people look in pictures."""
+    """Map where people look in pictures.
+
+    With --json each picture is a line with image, file and faces.
+    """
     pictures, report = inputs_of(images, ids), Report(as_json)
     folder = outputs.OutputFolder(out, pictures)
     if shapes and not overlay:
@@ -152,7 +159,17 @@ def mask(
     models: options.ModelFolder = None,
     as_json: options.Json = False,
 ) -> None:
-    """Mask the people or the subject in pictures, cut them out, or give them a new background."""
+    """Mask the people or the subject in pictures, cut them out, or give them a new background.
+
+    The output alpha says how much of each pixel is foreground, and mask is that cut at a half. trimap is the
+    mask with grey within 10 px of its outline, for each 800 px of the long side. cutout has a transparent
+    background, and the old background's colour is taken out of its edge.
+
+    A file for --trimap may have any size with the picture's proportions, and its clear parts count as black.
+    It takes the place of --of, --box and --point.
+
+    With --json each picture is a line with image, found, box, confidence, file, and files by output.
+    """
     from lookalike.calls.pictures import main_output, masked_by_default
 
     pictures, report = inputs_of(images, ids), Report(as_json)
@@ -214,7 +231,10 @@ def collage(
     models: options.ModelFolder = None,
     as_json: options.Json = False,
 ) -> None:
-    """Lay pictures out on one canvas."""
+    """Lay pictures out on one canvas.
+
+    With --json it prints width, height, tiles: [{id, box, crop}] and file.
+    """
     from lookalike.results.base import format_of
 
     pictures, report = inputs_of(images, ids), Report(as_json)

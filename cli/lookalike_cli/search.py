@@ -101,7 +101,17 @@ def search(
     long_side: options.LongSide = None,
     as_json: options.Json = False,
 ) -> None:
-    """Find the stored pictures most like each example or sentence, or those with colours or keywords."""
+    """Find the stored pictures most like each example or sentence, or those with colours or keywords.
+
+    Each file, each --id and each --describe is a search of its own. A search by a file finds that file too if
+    it is indexed, while a search by an id leaves that record out. The --like options have the weight 1 and
+    the --unlike options 0.5, unless =W gives another.
+
+    With --json each search is a line with hits: [{id, distance, feature_distances, width, height, metadata,
+    crops, mask, palette, relations, line, ocr}], collage and notices. A hit also has box if the index holds
+    objects, photo if its product matched by a further photo, and error if its file is gone. --each-object
+    adds objects: [{box, kind, hits}].
+    """
     sentences = [Input(sentence, "describe") for sentence in describe or ()]
     needs_no_picture = sentences or like or like_id or like_text or vector or color or text or relation
     if images or ids or not (needs_no_picture or boost or typed):

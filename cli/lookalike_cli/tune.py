@@ -37,7 +37,14 @@ def tune(
     collection: options.Collection = None,
     as_json: options.Json = False,
 ) -> None:
-    """Learn a better default ranking from your labels or clicks, or save weights."""
+    """Learn a better default ranking from your labels or clicks, or save weights.
+
+    A file of pairs has two ids a line, in either order. Among more columns, name theirs first and second, or
+    query and clicked.
+
+    With --json it prints changed, ranking, features, records, labels, notices and checks: [{held_out,
+    queries, map_before, map_after, first_before, first_after}].
+    """
     if sum(map(bool, (same, pairs, weights, undo))) != 1:
         raise InvalidInputError("give one of --same FIELD, --pairs FILE, --weights and --undo")
     with database(index, server, collection) as db:

@@ -30,7 +30,10 @@ def update(
     collection: options.Collection = None,
     as_json: options.Json = False,
 ) -> None:
-    """Set or remove metadata fields. The other fields stay."""
+    """Set or remove metadata fields. The other fields stay.
+
+    With --json it prints the number of records as updated.
+    """
     if bool(ids) == (where is not None):
         raise InvalidInputError("say which records to change: either --id ID or --where FILTER")
     if not (set or remove):

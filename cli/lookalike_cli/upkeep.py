@@ -61,7 +61,12 @@ def import_records(
     index: options.Index,
     as_json: options.Json = False,
 ) -> None:
-    """Add records from Parquet. It makes the index if need be."""
+    """Add records from Parquet. It makes the index if need be.
+
+    The file has a column id, and a list of floats for each feature. Other columns become metadata fields. If
+    it is stopped, run it again. With --json it prints added, updated, failed: [{position, id, reason}] and
+    notices.
+    """
     with lookalike.open(index, create="on_first_build") as db, progress_bar() as bar:
         done = db.import_parquet(file, progress=bar)
 

@@ -16,6 +16,12 @@ class CopyCalls(Calls):
     def match(self, picture: Picture, k: int = 10, *, where: str | None = None) -> Matches:
         """Tell whether a picture is an edited copy of a stored one: cropped, captioned, mirrored and so on.
 
+        A match's ``score`` runs from 0.5 to 1 and needs no threshold. It is the share of the textured area
+        that is the same in both, so captions lower it. ``box`` is the part of the stored picture that the
+        query shows, and ``query_box`` the upright box around that part in the query. ``differences`` has up
+        to 20 places where the two differ. Up to three photos within one query are looked for. A part with
+        under 1,600 pixels, or with no texture, matches only an identical file.
+
         Args:
             picture: A path, bytes, an open file, a Pillow image, an RGB array or a stored picture.
             k: The most matches.

@@ -39,6 +39,11 @@ class EvaluationCalls(Calls):
     ) -> Evaluation:
         """Measure how good search is on your own pictures. It changes nothing.
 
+        The queries are a random sample that is the same each time, and only they are checked for wrong
+        labels. Records without a value are left out, and in a list one shared item is enough. Among more than
+        2,000 records only the first 100 hits are scored, so 100 right hits get full marks. A query's own
+        product is left out, unless it is the only right answer.
+
         Args:
             same: A field. Records that share a value of it are each other's right answers.
             queries: Pairs of a picture, or vectors, and its label, to use in the place of stored records.

@@ -145,6 +145,14 @@ class RecordCalls(Calls):
     ) -> None:
         """Declare a feature whose vectors you bring yourself.
 
+        A name has up to 64 letters, digits and underscores, with dots, hyphens or spaces between them. A
+        vector has up to 65,536 numbers. One with a NaN or an infinity is refused, and so is one of all zeros
+        under "cosine", or with a number beyond 1e15 under the other distances.
+
+        With parts, an upsert replaces all of a record's vectors for the feature. The first one stands for the
+        record in a search by its id, in ``vectors`` and in ``tune``. The boxes are scaled when the picture is
+        replaced by one of the same proportions.
+
         Args:
             name: What ``vectors`` and ``by`` call it.
             length: How many numbers a vector has.

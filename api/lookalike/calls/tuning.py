@@ -28,6 +28,11 @@ class TuningCalls(Calls):
         It reads no pictures, and searches and writes go on meanwhile. What is learned is checked on records
         and labels that were held out, and becomes the default only if it wins.
 
+        It needs 30 records that share a label or a pair, and samples 20,000 from more. What it learns is the
+        feature "tuned", which also ranks new records at once and can be blended like any other. It is not
+        used for sentences or colours, nor for an example that lacks one of its inputs. A feature that you
+        declare later counts only after the next tuning. Undo goes back up to ten steps.
+
         Args:
             same: A metadata field. Records that share a value are each other's right answers.
             pairs: Ids of records that should find each other, such as an example and its clicked hit.

@@ -3,6 +3,12 @@
 ``scanning`` compares the listed files with their records, ``workers`` describe pictures, ``identity`` decides
 which records follow which files, and ``storing`` and ``pruning`` make the changes. This module runs them in
 turn.
+
+A new picture at a new path can't be part of a move, so it is committed during the scan. Edited files, and
+files whose picture is known, wait in the ``backlog`` until the scan ends. The moves are committed first, each
+swap or renumbering in one transaction, then the other files, and pruning comes last. So after a kill at any
+point, the next build reaches the same result. Memory grows by a byte for each record, and with the longest
+renumbering and the largest set of identical files.
 """
 
 import os

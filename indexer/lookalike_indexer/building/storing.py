@@ -197,7 +197,12 @@ class Storer:
         return bool(record.path) and self._presence.of(record).state is State.PRESENT
 
     def _require_may_continue(self, holder: Record, arrival: Arrival, label: Label) -> None:
-        """Raises ``IdTakenError`` unless a record may take a file. docs/indexing.md lists the cases."""
+        """Raises ``IdTakenError`` unless a record may take a file.
+
+        It may if a metadata file gives its id to the file, and its old file is gone or lies below the build's
+        paths. It also may if its file is gone from the same folder, as when a.jpg becomes a.png, if it has
+        only the caller's vectors, or if it is an upload of this very file.
+        """
         catalog, is_same = self._labeller.catalog, holder.content_hash == arrival.reading.content_hash
         if not holder.path:
             if holder.has_picture and not is_same and holder.synced_path != arrival.file.path:

@@ -1,4 +1,32 @@
-"""The names of tables, and the keys and terms in them. docs/storage.md describes the format."""
+"""The names of tables, and the keys and terms in them.
+
+A row is a 4-byte big-endian number. It is never reused, and its vectors never change: a changed picture or
+vector gets a new row. Hashes are 128-bit XXH3, which guards against accidents, not against forged collisions.
+
+=========== ======================= ========================================================================
+Table       Key                     Value
+=========== ======================= ========================================================================
+``meta``    format, next_row        Decimal text
+``meta``    schema, next_schema     JSON: the ``Settings``, and those that a rebuild is filling
+``meta``    indexes                 JSON: the FAISS files and their checksums
+``meta``    identity                16 random bytes that snapshots keep. A publisher tells indexes apart so
+``meta``    stamp, and a block      8 random bytes, renewed by each commit that changes the block's rows
+``meta``    no_faiss                Not empty if the index keeps no FAISS files
+``meta``    snapshots               MessagePack: the scratch folders of snapshots that have begun
+``meta``    map NAME.0, map NAME.1  MessagePack: the ``LearnedMap`` that makes a tuned column
+``meta``    training set            MessagePack: the rows and labels that it was learned from
+``records`` A row                   MessagePack: the fields of ``Record`` as an array. New ones go last
+``by_id``   The hash of an id       Its row
+``files``   The hash of a path      A ``FILE_ENTRY`` for each of the file's records
+``terms``   A term, and 256 rows    Those of the rows that have the term, as little-endian uint32
+``cache``   Any                     Results that can be computed again, such as verdicts on copies
+``NAME.0``  A row                   A column's value. A rebuild fills ``NAME.1`` and switches, or the reverse
+=========== ======================= ========================================================================
+
+A term is a field with a value or with its type, a keyword, a content hash, a signature, a relationship, a
+product, a linked folder, or the row that a record was added in. All can be derived from the records and
+columns.
+"""
 
 import struct
 

@@ -1,4 +1,8 @@
 // Starts the page, and shows the section and the dialog that the state asks for whenever it changes.
+//
+// The page is plain modules with no build step. The state (state.js) lives in the URL's fragment. controls/ has the
+// search box and the side panel, which change it. sections/ has a module for each tab, dialogs/ has Details, the
+// comparison and "Save all", and pictures/ has views, lazy loading, cards, uploads and files to save.
 
 import { clickEnded } from "./clicks.js";
 import { offerCollection } from "./controls/collections.js";
