@@ -40,4 +40,9 @@ def converted() -> Iterator[None]:
     except grpc.RpcError as error:
         trailers: Any = error.trailing_metadata() or ()
         cause = dict(map(tuple, trailers)).get("lookalike-cause")
-        raise _error_for(error.code(), error.details() or "", cause) from None
+        failure = _error_for(error.code(), error.details() or "", cause)
+        try:
+            raise failure from None
+        finally:
+            # gRPC's error is a live call, which can't be pickled. tblib, as under Dask, would try to.
+            failure.__context__ = None

@@ -1,5 +1,4 @@
 import asyncio
-import copyreg
 import pickle
 import socket
 import subprocess
@@ -37,9 +36,7 @@ def test_the_asyncio_client_gives_what_the_blocking_one_does(address, client, ph
     asyncio.run(use())
 
 
-def test_every_layer_has_the_same_names_for_examples_and_errors(client, collection, photos, monkeypatch):
-    # After a test with Dask, tblib would pickle the error's cause too, which is a live gRPC call.
-    monkeypatch.delitem(copyreg.dispatch_table, NotFoundError, raising=False)
+def test_every_layer_has_the_same_names_for_examples_and_errors(client, collection, photos):
     for name in (
         "stored",
         "example",
@@ -58,6 +55,15 @@ def test_every_layer_has_the_same_names_for_examples_and_errors(client, collecti
         Image.open(photos / "coffee.jpg"), weight=2, region=lookalike_client.Box(width=320, height=213)
     )
     assert client.search(part).hits[0].id == "coffee"
+
+
+def test_an_error_can_be_pickled_with_its_traceback_as_under_dask(client):
+    pickling = pytest.importorskip("tblib.pickling_support")
+    for call in (lambda: client.get("unknown"), lambda: list(client.search_stream(stored("unknown")))):
+        with pytest.raises(NotFoundError) as raised:
+            call()
+        pickling.install(raised.value)
+        assert str(pickle.loads(pickle.dumps(raised.value))) == str(raised.value)
 
 
 def test_a_silent_server_meets_the_deadline():
