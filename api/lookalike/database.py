@@ -195,7 +195,8 @@ def serve(
     """
     require_full_package("serving")
     from lookalike_server import running
-    from lookalike_server.hosting import access, registry, rpc, sizing
+    from lookalike_server.hosting import access, registry, rpc
+    from lookalike_server.memory import parse_size
 
     files = [inputs.path_of(file) for file in (tls_cert, tls_key, tls_client_ca) if file]
     if files and not (tls_cert and tls_key):
@@ -204,7 +205,7 @@ def serve(
         indexes=registry.named_indexes(indexes),
         collections=inputs.path_of(collections).absolute() if collections else None,
         models=_published_models(models),
-        memory=sizing.parse_size(memory) if memory else None,
+        memory=parse_size(memory) if memory else None,
         listen=listen,
         http=http,
         http_names=(*http_names, *([_host_of(http_url)] if http_url else [])),

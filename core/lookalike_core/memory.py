@@ -1,7 +1,14 @@
-"""Lets a server count the memory that a call takes in the layers below it. Elsewhere nothing is counted."""
+"""Lets a server count the memory that the layers below it take: for a call, and for what stays loaded."""
 
+import math
+import threading
+import weakref
 from contextvars import ContextVar
 from typing import Protocol
+
+from lookalike_core.errors import ExhaustedError
+
+MEGABYTE = 2**20
 
 
 class Accountant(Protocol):
@@ -23,3 +30,35 @@ def hold_record(size: int) -> None:
     """Count a record that is loaded for the reply. Raises ``ExhaustedError`` once that can't hold them."""
     if account := accountant.get():
         account.hold_record(size)
+
+
+class Lease:
+    """Some bytes of ``Residents``, which count for as long as this object lives."""
+
+
+class Residents:
+    """Counts what stays loaded between calls, such as models, for all the collections of a process."""
+
+    def __init__(self) -> None:
+        self.size = 0
+        self.limit = math.inf
+        """Only a server sets one."""
+        self._lock = threading.RLock()  # The garbage collector may end a lease while it is held.
+
+    def lease(self, size: int, what: str) -> Lease:
+        """Keep the result beside the thing that is loaded. Raises ``ExhaustedError`` past the limit."""
+        with self._lock:
+            if self.size + size > self.limit:
+                raise ExhaustedError(
+                    f"the server has too little memory to load {what}: start it with a higher --memory"
+                )
+            self._add(size)
+        weakref.finalize(lease := Lease(), self._add, -size)
+        return lease
+
+    def _add(self, size: int) -> None:
+        with self._lock:
+            self.size += size
+
+
+residents = Residents()

@@ -1,19 +1,24 @@
 """One memory budget for a server's process. Work waits for its share or is refused, and is never killed."""
 
+import re
 import threading
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
 from contextvars import ContextVar, copy_context
-from typing import TypeVar, cast
+from typing import Self, TypeVar, cast
 
-from lookalike_core.errors import ExhaustedError
-from lookalike_core.memory import accountant
+from lookalike_core.errors import ExhaustedError, InvalidInputError
+from lookalike_core.memory import MEGABYTE, Residents, accountant
 from lookalike_core.threads import CORES, stop_if_abandoned
 from lookalike_indexer.search import code_cache
 from lookalike_server import allocator, quotas
 
-MEGABYTE = 2**20
+_CODE_BYTES, _SHIPPED_MODEL_BYTES = 150 * MEGABYTE, 200 * MEGABYTE
+"""What each process has beside its budget."""
+_COUNTED_SHARE = 0.8
+"""Of the rest. The remainder is for what the allocator keeps back, and for estimates that fall short."""
+_SMALLEST_BUDGET = 128 * MEGABYTE
 _FREE_BYTES = MEGABYTE
 """What each call may hold uncounted, so that small calls are answered however full the budget is."""
 _LARGE_BYTES = 128 * MEGABYTE
@@ -33,24 +38,45 @@ current = cast("ContextVar[Account | None]", accountant)
 
 
 class Budget:
-    """Splits the bytes that a process may use beyond its code and models.
+    """Splits the bytes that a process may use beyond its code and the shipped models.
 
     Work on pixels waits for its share, in the order of arrival. Requests and replies can't wait, since they
-    already hold memory that others wait for, so they have a share of their own and are refused past it.
+    already hold memory that others wait for, so they have a share of their own and are refused past it. Both
+    shares shrink by what else is in ``residents``, such as pretrained models.
     """
 
-    def __init__(self, size: int) -> None:
+    def __init__(self, size: int, residents: Residents | None = None) -> None:
+        self._size, self._residents = size, residents or Residents()
         self.cache = min(256 * MEGABYTE, size // 16)
         self.codes = min(code_cache.MOST_BYTES, max(0, size - _SMALL_BUDGET) // 8)
         """For the codes that searches keep in memory."""
-        self.messages = size // 4
         self.receivers = max(2, size // 6 // (_COPIES * quotas.UPLOAD_BYTES))
         """How many requests of the largest size may be arriving at once."""
-        self.work = size - self.cache - self.codes - self.messages - size // 6
+        spare = max(0, size - self.cache - self.codes - _SMALLEST_BUDGET)
+        self._residents.limit = _SHIPPED_MODEL_BYTES + spare / _COUNTED_SHARE
         self.held = self.working = 0
         self._changed = threading.Condition()
         self._queue: deque[object] = deque()
         self._large = threading.Semaphore(CORES)
+
+    @classmethod
+    def within(cls, limit: int, residents: Residents | None = None) -> Self:
+        """The budget that keeps the whole process under ``limit`` bytes."""
+        size = int(_COUNTED_SHARE * (limit - _CODE_BYTES - _SHIPPED_MODEL_BYTES))
+        return cls(max(_SMALLEST_BUDGET, size), residents)
+
+    @property
+    def size(self) -> int:
+        return self._size - int(_COUNTED_SHARE * max(0, self._residents.size - _SHIPPED_MODEL_BYTES))
+
+    @property
+    def messages(self) -> int:
+        return self.size // 4
+
+    @property
+    def work(self) -> int:
+        """What the caches, the messages and the requests that are still arriving leave for pixels."""
+        return self.size - self.cache - self.codes - self.messages - self.size // 6
 
     @property
     def is_tight(self) -> bool:
@@ -66,11 +92,7 @@ class Budget:
         if size <= _FREE_BYTES or _is_working.get():
             yield
             return
-        if size > self.work:
-            raise ExhaustedError(
-                f"this needs {size // MEGABYTE:,} MB, and the server has {self.work // MEGABYTE:,} MB"
-                " of memory for pictures: send a smaller picture, or ask for a smaller one"
-            )
+        self._require_room(size)
         with self._large if size > _LARGE_BYTES else nullcontext():
             self._wait_for(size)
             token = _is_working.set(True)
@@ -90,6 +112,13 @@ class Budget:
             self.held += change if fits else 0
         return fits
 
+    def _require_room(self, size: int) -> None:
+        if size > self.work:
+            raise ExhaustedError(
+                f"this needs {size // MEGABYTE:,} MB, and the server has {self.work // MEGABYTE:,} MB"
+                " of memory for pictures: send a smaller picture, or ask for a smaller one"
+            )
+
     def _wait_for(self, size: int) -> None:
         with self._changed:
             self._queue.append(ticket := object())
@@ -100,6 +129,7 @@ class Budget:
                 ):
                     self._changed.wait(_POLL_SECONDS)
                     stop_if_abandoned()
+                    self._require_room(size)  # A model may have been loaded meanwhile.
                 self.working += size
             finally:
                 self._queue.remove(ticket)
@@ -163,6 +193,13 @@ class Account:
             raise ExhaustedError(
                 f"the reply would pass {quotas.REPLY_BYTES:,} bytes: ask for less, or use SearchStream"
             )
+
+
+def parse_size(text: str) -> int:
+    """Bytes from a size as Docker and Kubernetes write it, such as ``2g``, ``1.5GB`` or ``512Mi``."""
+    if not (found := re.fullmatch(r"(\d+(?:\.\d+)?) *([mgt])i?b?", text.strip().lower())):
+        raise InvalidInputError(f"{text!r} should be written like 2GB or 512MB")
+    return int(float(found[1]) * MEGABYTE * 1024 ** "mgt".index(found[2]))
 
 
 def _after_freeing(size: int) -> None:

@@ -10,20 +10,20 @@ from multiprocessing.process import BaseProcess
 from pathlib import Path
 from typing import Any
 
-from lookalike_core.errors import InvalidInputError
+from lookalike_core.errors import InvalidInputError, NotFoundError
+from lookalike_core.memory import residents
 from lookalike_indexer.collection import Collection
-from lookalike_indexer.opening import open_backend
+from lookalike_indexer.milvus.address import Address, is_address
 from lookalike_indexer.search.machine import memory_limit
 from lookalike_server import allocator
 from lookalike_server.calls.base import Resources
 from lookalike_server.enrichment.cache import ResultCache
-from lookalike_server.hosting import monitoring, sizing
-from lookalike_server.hosting.access import Grant, Keys, is_loopback, split_address
+from lookalike_server.hosting import monitoring
+from lookalike_server.hosting.access import Keys, is_loopback, split_address
 from lookalike_server.hosting.gate import Gate
 from lookalike_server.hosting.registry import Registry
 from lookalike_server.hosting.rpc import Server, ServerTls
 from lookalike_server.memory import Budget
-from lookalike_server.service import Service
 
 _WATCH_SECONDS = 2.0
 
@@ -66,7 +66,6 @@ def run(
     for address in filter(None, (options.listen, options.http, options.metrics)):
         options.keys.require_for(address, allow_open=options.allow_open)
     gate = _open_gate(options)
-    _prepare_process(options, gate.stopping)
     gate.registry.tidy()
     api_addresses = filter(None, (options.listen, options.http))
     if (
@@ -125,21 +124,27 @@ def _each(action: Callable[[BaseProcess], None], workers: Iterable[BaseProcess])
 
 
 def _open_gate(options: ServeOptions) -> Gate:
-    budget = Budget(sizing.budget_within(options.memory or memory_limit(), options.workers))
-    resources = Resources(ResultCache(budget.cache))
-    named: dict[str, Service | Path] = {}
-    for name, place in options.indexes.items():
-        if not Collection.exists(place):  # A Milvus address, or else a mistake, which raises here.
-            (backend := open_backend(place, options.models)).check()
-            named[name] = Service(backend, resources=resources)
-        else:
-            named[name] = Path(place).absolute()
+    """It also sets up the process: its allocator, its log and its signals."""
+    allocator.share_arenas()
+    monitoring.log_as_json(options.log_level)
+    budget = Budget.within((options.memory or memory_limit()) // options.workers, residents)
+    named = {name: _located(place) for name, place in options.indexes.items()}
     if options.collections:
         options.collections.mkdir(parents=True, exist_ok=True)
-    registry = Registry(named, options.collections, resources)
-    if not registry.is_shared:  # A damaged index stops the start only if it is all there is.
-        registry.find(None, Grant(may_write=False))[1].collection.check()
-    return Gate(registry, options.keys, budget)
+    registry = Registry(named, options.collections, Resources(ResultCache(budget.cache)), options.models)
+    registry.check(strict=not registry.is_shared)  # A bad index stops the start only if it is all there is.
+    gate = Gate(registry, options.keys, budget)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, lambda *_: gate.stopping.set())
+    return gate
+
+
+def _located(place: str) -> Path | Address:
+    if is_address(place):
+        return Address.parse(place)
+    if not Collection.exists(place):
+        raise NotFoundError(f"there is no index at {place}: make one with `lookalike index`")
+    return Path(place).absolute()
 
 
 def _spawn_worker(options: ServeOptions) -> BaseProcess:
@@ -150,7 +155,6 @@ def _spawn_worker(options: ServeOptions) -> BaseProcess:
 
 def _run_worker(options: ServeOptions) -> None:
     gate = _open_gate(options)
-    _prepare_process(options, gate.stopping)
 
     def stop_with_parent() -> None:
         if parent := multiprocessing.parent_process():
@@ -178,10 +182,3 @@ def _start_listening(gate: Gate, options: ServeOptions, running: ExitStack) -> d
 
 def _later_port(address: str, step: int) -> str:
     return f"{address.rpartition(':')[0]}:{split_address(address)[1] + step}"
-
-
-def _prepare_process(options: ServeOptions, stopping: threading.Event) -> None:
-    allocator.share_arenas()
-    monitoring.log_as_json(options.log_level)
-    for number in (signal.SIGINT, signal.SIGTERM):
-        signal.signal(number, lambda *_: stopping.set())

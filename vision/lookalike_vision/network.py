@@ -11,7 +11,8 @@ import xxhash
 from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
-from lookalike_core.errors import UnavailableError
+from lookalike_core.errors import ExhaustedError, UnavailableError
+from lookalike_core.memory import MEGABYTE, residents
 
 SHIPPED_WEIGHTS = Path(__file__).parent / "weights"
 ON_GPU = "on_gpu"
@@ -19,6 +20,8 @@ ON_GPU = "on_gpu"
 
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 _LOADED_NETWORKS = 32
+_WEIGHT_COPIES, _ARENA_BYTES = 2, 16 * MEGABYTE
+"""A session holds the file's weights, up to as much again repacked for its kernels, and activations."""
 
 
 class Port(NamedTuple):
@@ -80,6 +83,8 @@ class Network:
     def _session(self) -> Any:
         try:
             return _shared_session(self)
+        except ExhaustedError:
+            raise
         except Exception as error:
             raise UnavailableError(f"the model {self.path.name} can't be loaded: {error}") from error
 
@@ -99,13 +104,20 @@ def open_session(model: Path | bytes, threads: int = 1) -> Any:
     return session
 
 
-@cached(
-    LRUCache(_LOADED_NETWORKS),
-    key=lambda network: (network.fingerprint, network.threads),
-    condition=threading.Condition(),
-)
+_sessions, _loading = LRUCache[object, Any](_LOADED_NETWORKS), threading.Condition()
+
+
+@cached(_sessions, key=lambda network: (network.fingerprint, network.threads), condition=_loading)
 def _shared_session(network: Network) -> Any:
-    return open_session(network.path, network.threads)
+    """In a server that is short of memory, the networks that were used longest ago make room for it."""
+    size = _WEIGHT_COPIES * network.path.stat().st_size + _ARENA_BYTES
+    with _loading:
+        while _sessions and size <= residents.limit < residents.size + size:
+            _sessions.popitem()
+        lease = residents.lease(size, f"the model {network.path.name}")
+    session = open_session(network.path, network.threads)
+    session.lease = lease
+    return session
 
 
 def _ports(arguments: list[Any]) -> list[Port]:

@@ -8,15 +8,16 @@ import heapq
 import zlib
 from bisect import bisect_left
 from collections import defaultdict
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator
 from operator import itemgetter
-from typing import Any
+from typing import Any, NamedTuple
 
 import msgspec
 import numpy as np
 
 from lookalike_core.arrays import Ints
 from lookalike_core.errors import UnavailableError
+from lookalike_core.memory import Lease, residents
 from lookalike_indexer.filters import keywords
 from lookalike_indexer.milvus import entities, head
 from lookalike_indexer.milvus.connection import Connection
@@ -29,6 +30,8 @@ from lookalike_indexer.storage.layout import BLOCK_ROWS, text_prefixes
 _BLOCK_BITS = 22
 """Rows have 32 bits, and a block holds 2**10 of them."""
 _MOST_RECORDS = 20_000_000
+_TERM_BYTES = 48
+"""What Python adds to each term that it holds in a list."""
 _STAMPS_AT_ONCE = 1_000
 """Within the lowest limit of any Milvus."""
 
@@ -40,6 +43,12 @@ class _Block(msgspec.Struct, array_like=True, gc=False):
     """For each term, and for the end, where its rows start. Four bytes each."""
     rows: bytes
     """Counted from the block's first. Two bytes each."""
+
+
+class _HeldBlock(NamedTuple):
+    stamp: int
+    block: _Block
+    lease: Lease
 
 
 def keys_of(collection: str) -> range:
@@ -82,23 +91,25 @@ class KeywordBlocks:
             )
         name, keys = connection.address.name, keys_of(manifest.collection)
         keys = keys[: -(-manifest.next_row // BLOCK_ROWS)]
-        known: Mapping[int, _Block] = dict(earlier._blocks.values()) if earlier else {}
+        known = {held.stamp: held for held in earlier._blocks.values()} if earlier else {}
 
         def fetch(expression: str, *outputs: str) -> list[dict[str, Any]]:
             return connection.query(name, expression, ["key", *outputs], consistency_level="Strong")
 
-        self._blocks: dict[int, tuple[int, _Block]] = {}
-        """By its first row, each block with its stamp."""
+        self._blocks: dict[int, _HeldBlock] = {}
+        """By their first rows."""
         for start in keys[::_STAMPS_AT_ONCE]:
             stop = min(start + _STAMPS_AT_ONCE, keys.stop)
             for one in fetch(f"key >= {start} and key < {stop}", "stamp"):
                 first = keys.index(one["key"]) * BLOCK_ROWS
                 if one["stamp"] in known:
-                    self._blocks[first] = one["stamp"], known[one["stamp"]]
+                    self._blocks[first] = known[one["stamp"]]
                     continue
                 for whole in fetch(f"key in [{one['key']}]", "stamp", "payload"):
                     data = zlib.decompress(entities.from_texts(whole["payload"]))
-                    self._blocks[first] = whole["stamp"], msgspec.msgpack.decode(data, type=_Block)
+                    block = msgspec.msgpack.decode(data, type=_Block)
+                    lease = residents.lease(len(data) + _TERM_BYTES * len(block.terms), "the keywords")
+                    self._blocks[first] = _HeldBlock(whole["stamp"], block, lease)
         self.next_row = manifest.next_row
 
     def rows_in(self, start: bytes, stop: bytes) -> Ints:
@@ -108,7 +119,7 @@ class KeywordBlocks:
         self, start: bytes, stop: bytes, *, reverse: bool = False
     ) -> Iterator[tuple[bytes, Ints]]:
         each = []
-        for first, (_, block) in self._blocks.items():
+        for first, (_, block, _) in self._blocks.items():
             terms = block.terms
             if (at := bisect_left(terms, start)) < len(terms) and terms[at] < stop:
                 places = range(at, bisect_left(terms, stop, at))

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 
 from lookalike.v1 import collections_pb2, records_pb2
 from lookalike_core.errors import ExhaustedError
+from lookalike_core.memory import MEGABYTE
 from lookalike_server import memory, quotas
 
 LANES = {
@@ -75,7 +76,7 @@ class Admission:
 
     def free_memory(self) -> None:
         """Cancel the stalled streams that hold memory."""
-        self._cancel([slot for slot in self._stalled() if slot.account.size > memory.MEGABYTE])
+        self._cancel([slot for slot in self._stalled() if slot.account.size > MEGABYTE])
 
     def _stalled(self) -> list[Slot]:
         """The streams that have waited too long for their callers, the longest wait first."""

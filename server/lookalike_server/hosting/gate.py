@@ -20,7 +20,7 @@ from lookalike_indexer.search import code_cache
 from lookalike_indexer.search.machine import memory_limit
 from lookalike_server import memory
 from lookalike_server.costs import Search
-from lookalike_server.hosting import monitoring, sizing
+from lookalike_server.hosting import monitoring
 from lookalike_server.hosting.access import Grant, Keys
 from lookalike_server.hosting.admission import Admission, Slot, lane_of
 from lookalike_server.hosting.registry import Registry, name_collection_in
@@ -61,7 +61,7 @@ class Gate:
     ) -> None:
         self.registry = served if isinstance(served, Registry) else Registry({"default": served})
         self.keys = keys or Keys()
-        self.budget = budget or memory.Budget(sizing.budget_within(memory_limit()))
+        self.budget = budget or memory.Budget.within(memory_limit())
         self.admission = Admission()
         self.monitor = monitoring.Monitor(self.admission.in_flight)
         self.stopping = threading.Event()

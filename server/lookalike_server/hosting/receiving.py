@@ -7,7 +7,7 @@ from contextlib import contextmanager
 
 import psutil
 
-from lookalike_server.memory import MEGABYTE
+from lookalike_core.memory import MEGABYTE
 
 _SAMPLE_SECONDS = 0.05
 _LONGEST_TURN_SECONDS = 2.0

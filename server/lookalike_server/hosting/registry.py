@@ -1,13 +1,16 @@
 """The collections that one server offers, by name."""
 
+import math
 import os
 import re
 import threading
+import time
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
 from pathlib import Path
 
 from lookalike.v1 import collections_pb2
+from lookalike_core import threads
 from lookalike_core.errors import (
     AlreadyExistsError,
     ForbiddenError,
@@ -15,9 +18,11 @@ from lookalike_core.errors import (
     LookalikeError,
     NotFoundError,
     UnavailableError,
+    UnreachableError,
 )
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.milvus.address import Address, is_address
+from lookalike_indexer.opening import open_backend
 from lookalike_server.calls.base import Resources
 from lookalike_server.hosting.access import NAME, Grant
 from lookalike_server.hosting.collection_folder import CollectionFolder
@@ -27,6 +32,8 @@ from lookalike_server.service import Service
 from lookalike_vision.features import DEFAULT_FEATURES, QUALITIES
 
 _READ_ALL = Grant(may_write=False)
+_CHECK_SECONDS = 5.0
+"""How long one collection may take to say that it can answer."""
 
 
 class Registry:
@@ -38,12 +45,13 @@ class Registry:
 
     def __init__(
         self,
-        named: Mapping[str, Service | Path],
+        named: Mapping[str, Service | Path | Address],
         folder: Path | None = None,
         resources: Resources | None = None,
+        models: Path | None = None,
     ) -> None:
-        """A named collection that is given as a path is opened on use, as the folder's are."""
-        self._named, self._resources = dict(named), resources or Resources()
+        """Paths and addresses are opened on use. ``models`` are those of the published indexes."""
+        self._named, self._resources, self._models = dict(named), resources or Resources(), models
         self._folder = CollectionFolder(folder) if folder else None
         self.is_shared = bool(folder) or len(named) > 1
         """Whether it may hold several collections, so that one must not bring the others down."""
@@ -82,13 +90,19 @@ class Registry:
         """The collections that are there now, oldest first."""
         return list(dict.fromkeys([*self._named, *(self._folder.names() if self._folder else ())]))
 
-    def check(self) -> None:
-        """Ask each named collection whether it can answer, and log when that changes."""
+    def check(self, *, strict: bool = False) -> None:
+        """Ask each named collection whether it can answer, and log when that changes.
+
+        With ``strict``, wait for the answer, and raise any fault that won't pass by itself.
+        """
         for name in self._named:
+            before = threads.deadline.set(math.inf if strict else time.monotonic() + _CHECK_SECONDS)
             try:
                 with _naming_faults(name):
                     self.find(name, _READ_ALL)[1].collection.check()
             except LookalikeError as error:
+                if strict and not isinstance(error, UnreachableError):
+                    raise
                 if name not in self._failing:
                     logger.warning("not ready: %s", error)
                 self._failing.add(name)
@@ -96,6 +110,8 @@ class Registry:
                 if name in self._failing:
                     logger.info("ready again", extra={"collection": name})
                 self._failing.discard(name)
+            finally:
+                threads.deadline.reset(before)
         self.is_ready = bool(self._folder) or len(self._failing) < len(self._named)
 
     def tidy(self) -> None:
@@ -109,7 +125,7 @@ class Registry:
     def warm_up(self) -> None:
         """Load what the default collection's first call would wait for."""
         try:
-            if name := self.default(_READ_ALL):
+            if (name := self.default(_READ_ALL)) and name not in self._failing:
                 with _naming_faults(name):
                     self.find(name, _READ_ALL)[1].warm_up()
         except LookalikeError as error:
@@ -117,7 +133,8 @@ class Registry:
 
     def record_count(self) -> int:
         """Of the collections that can answer."""
-        return sum(one.count for one in self.list_collections(None, _READ_ALL).collections)
+        answering = Grant(may_write=False, collections=frozenset(self.names()) - self._failing)
+        return sum(one.count for one in self.list_collections(None, answering).collections)
 
     def list_collections(self, _: object, grant: Grant) -> collections_pb2.ListCollectionsResponse:
         reply = collections_pb2.ListCollectionsResponse()
@@ -163,6 +180,8 @@ class Registry:
         """An index that has been replaced on disk, as by its snapshot, is opened again."""
         if isinstance(found := self._open_service(name) or self._named.get(name), Service):
             return found
+        if isinstance(found, Address):
+            return self._connect(name, found)
         if found is None:
             if not (self._folder and self._folder.has(name)):
                 return None
@@ -172,6 +191,16 @@ class Registry:
                 self._close(name)
                 service = Service(Collection(found, probe=self.is_shared), resources=self._resources)
                 self._opened[name] = found, service
+        return service
+
+    def _connect(self, name: str, address: Address) -> Service:
+        """It takes no lock, so that each caller's own deadline bounds its wait for a Milvus that is down."""
+        with _naming_faults(name):
+            backend = open_backend(str(address), self._models)
+        if isinstance(service := self._named[name], Service):  # Another caller was quicker.
+            backend.close()
+        else:
+            service = self._named[name] = Service(backend, resources=self._resources)
         return service
 
     def _open_service(self, name: str) -> Service | None:

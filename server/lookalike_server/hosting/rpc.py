@@ -10,7 +10,6 @@ import grpc
 from grpc_health.v1 import health, health_pb2, health_pb2_grpc
 from grpc_reflection.v1alpha import reflection
 
-from lookalike_core import threads
 from lookalike_core.errors import UnavailableError
 from lookalike_server import quotas
 from lookalike_server.hosting.access import split_address
@@ -18,8 +17,8 @@ from lookalike_server.hosting.admission import LANES
 from lookalike_server.hosting.gate import API, DRAIN_SECONDS, Gate
 from lookalike_server.hosting.handlers import Handlers
 
-_CHECK_SECONDS, _CHECK_TIMEOUT_SECONDS = 1.0, 5.0
-"""How often the collections are asked whether they can answer, and how long that may take."""
+_CHECK_SECONDS = 1.0
+"""How often the collections are asked whether they can answer."""
 _FLUSH_SECONDS = 0.3
 """How long a stopping server waits for its last replies to be sent."""
 
@@ -55,7 +54,7 @@ class Server:
         self._server = grpc.server(pool, options=options, maximum_concurrent_rpcs=4 * _THREADS)
         self._server.add_generic_rpc_handlers([Handlers(gate)])
         self._health = health.HealthServicer()
-        self._health.set(API.full_name, health_pb2.HealthCheckResponse.SERVING)
+        self._set_health()
         health_pb2_grpc.add_HealthServicer_to_server(self._health, self._server)
         services = [API.full_name, health.SERVICE_NAME, reflection.SERVICE_NAME]
         reflection.enable_server_reflection(services, self._server)
@@ -85,13 +84,17 @@ class Server:
         self._server.stop(_FLUSH_SECONDS).wait()
 
     def _report_health(self) -> None:
-        statuses, registry = health_pb2.HealthCheckResponse, self._gate.registry
+        registry = self._gate.registry
         while not self._stopped.wait(_CHECK_SECONDS):
             was_ready = registry.is_ready
-            threads.deadline.set(time.monotonic() + _CHECK_TIMEOUT_SECONDS)
             registry.check()
-            for name in ("", API.full_name) if registry.is_ready != was_ready else ():
-                self._health.set(name, statuses.SERVING if registry.is_ready else statuses.NOT_SERVING)
+            if registry.is_ready != was_ready:
+                self._set_health()
+
+    def _set_health(self) -> None:
+        statuses = health_pb2.HealthCheckResponse
+        for name in ("", API.full_name):
+            self._health.set(name, statuses.SERVING if self._gate.registry.is_ready else statuses.NOT_SERVING)
 
     def __enter__(self) -> Self:
         return self

@@ -1,7 +1,10 @@
 import pytest
 
 import lookalike
+from lookalike_core.errors import ExhaustedError
+from lookalike_core.memory import Residents
 from lookalike_indexer.collection import Collection
+from lookalike_indexer.milvus import keyword_blocks
 from lookalike_indexer.opening import open_backend
 from lookalike_indexer.queries import Example, Query
 
@@ -29,6 +32,16 @@ def test_keywords_find_what_they_do_in_the_folder(shop_index, shop_address, quer
     assert [hit.id for hit in hits] == [hit.id for hit in expected]
     assert [hit.distance for hit in hits] == pytest.approx([hit.distance for hit in expected], abs=1e-4)
     assert bool(hits) == (query.text != "zebra")
+
+
+def test_the_postings_count_against_a_server_s_memory(shop_address, monkeypatch):
+    monkeypatch.setattr(keyword_blocks, "residents", residents := Residents())
+    published, residents.limit = open_backend(shop_address, None), 100
+    with pytest.raises(ExhaustedError, match="to load the keywords"):
+        published.run(Query(text="roses"))
+    residents.limit = 2**20
+    assert published.run(Query(text="roses")) and residents.size > 100
+    published.close()
 
 
 def test_a_server_follows_changed_keywords_in_any_block(tmp_path, target):

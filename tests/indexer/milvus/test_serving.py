@@ -85,6 +85,23 @@ def test_a_server_needs_no_folder_and_outlasts_milvus(writer, tmp_path, monkeypa
     assert "s3cret" not in log and base64.b64encode(TOKEN.encode()).decode() not in log
 
 
+def test_a_server_starts_while_milvus_is_down_and_serves_its_other_collections(writer, built_index, tmp_path):
+    with MilvusLite(tmp_path / "milvus") as lite:
+        writer.publish(address := f"milvus://{lite.server}/photos")
+        lite.kill()
+        with (
+            serving("--index", address) as alone,
+            serving("--index", address, "--index", f"own={built_index}") as mixed,
+        ):
+            wait_for_health(alone, "NOT_SERVING")
+            assert api.connect(mixed.address, collection="own").count() == mixed.addresses["count"] == 6
+            with pytest.raises(api.UnreachableError, match="Milvus at"):
+                api.connect(mixed.address, timeout=3).count()
+            lite.start()
+            wait_for_health(alone, "SERVING")
+            assert [api.connect(one.address).count() for one in (alone, mixed)] == [6, 6]
+
+
 def test_what_milvus_cannot_do_is_refused_with_the_reason(shop_address, photos, tmp_path):
     with api.open(shop_address) as db:
         writes = (

@@ -19,14 +19,16 @@ from lookalike_client import (
     upsert_request,
 )
 from lookalike_core.errors import ExhaustedError
+from lookalike_core.memory import MEGABYTE, Residents
 from lookalike_indexer.search import machine
 from lookalike_server import memory, quotas
-from lookalike_server.hosting import admission, sizing
+from lookalike_server.hosting import admission
 from lookalike_server.hosting.gate import Gate
 from lookalike_server.hosting.rpc import Server
-from lookalike_server.memory import MEGABYTE, Budget
+from lookalike_server.memory import Budget
 from lookalike_server.messages import searches
 from lookalike_server.service import Service
+from lookalike_vision import network
 from lookalike_vision.encoding import encode
 from tests.fixtures.pictures import picture
 
@@ -153,5 +155,39 @@ def test_the_budget_follows_the_container_s_limit(line, files, tmp_path):
     assert machine.memory_limit(tmp_path) == 300_000_000
 
 
+def test_what_stays_loaded_shrinks_the_shares_of_calls_until_it_is_freed():
+    residents = Residents()
+    budget, same = Budget.within(2_048 * MEGABYTE, residents), Budget.within(1_448 * MEGABYTE)
+    before = budget.work, budget.messages
+    shipped = residents.lease(200 * MEGABYTE, "the shipped models")
+    assert (budget.work, budget.messages) == before
+    large = residents.lease(600 * MEGABYTE, "a large model")
+    assert budget.messages == same.messages and budget.work <= same.work
+    with pytest.raises(ExhaustedError, match="memory for pictures"), budget.reserve(before[0]):
+        pass
+    with pytest.raises(ExhaustedError, match=r"load another: .* --memory"):
+        residents.lease(900 * MEGABYTE, "another")
+    del shipped, large
+    assert (budget.work, budget.messages, residents.size) == (*before, 0)
+
+
+def test_the_model_used_longest_ago_makes_room_and_one_too_large_is_refused(monkeypatch):
+    monkeypatch.setattr(network, "residents", residents := Residents())
+    loaded, open_session = [], network.open_session
+    monkeypatch.setattr(
+        network, "open_session", lambda path, *rest: loaded.append(path.stem) or open_session(path, *rest)
+    )
+    residents.limit = 40 * MEGABYTE  # Two of the small ones.
+
+    def use(name):  # No other test asks for three threads, so none has loaded it.
+        return network.Network(network.SHIPPED_WEIGHTS / f"{name}.onnx", threads=3).inputs
+
+    for name in ("words", "relations", "words", "subject", "words", "relations"):
+        assert use(name) and 0 < residents.size <= residents.limit
+    with pytest.raises(ExhaustedError, match="the model subject_backbone"):
+        use("subject_backbone")
+    assert use("words") and loaded == ["words", "relations", "subject", "relations"]
+
+
 def test_sizes_are_read_as_containers_write_them():
-    assert {sizing.parse_size(text) for text in ("2g", "2GB", "2 GiB", "2048Mi")} == {2**31}
+    assert {memory.parse_size(text) for text in ("2g", "2GB", "2 GiB", "2048Mi")} == {2**31}

@@ -11,6 +11,7 @@ import numpy as np
 from lookalike_core import limits
 from lookalike_core.arrays import Floats
 from lookalike_core.errors import InvalidInputError, UnavailableError
+from lookalike_core.memory import MEGABYTE, residents
 from lookalike_core.threads import stop_if_abandoned
 from lookalike_vision.features.context import ImageContext
 from lookalike_vision.features.feature import Feature, LabelScore, TextEncoder
@@ -19,6 +20,7 @@ from lookalike_vision.models import Models
 
 DIMENSIONS = 768
 
+_TOKENIZER_BYTES = 64 * MEGABYTE
 _TOKENS = 64
 """The model reads exactly this many: the sentence's own, an end mark, and then padding."""
 _LABEL_PROMPT = "a photo of {}."
@@ -88,6 +90,7 @@ class _Vocabulary:
         from safetensors import SafetensorError, safe_open
         from sentencepiece import SentencePieceProcessor
 
+        self._lease = residents.lease(_TOKENIZER_BYTES, "the tokenizer")
         try:
             file: Any = safe_open(path, "np")
             self._tokenizer = SentencePieceProcessor(model_proto=file.get_tensor("tokenizer").tobytes())
