@@ -104,7 +104,7 @@ def run(build: Build, session: Session) -> BuildReport:
     keep_up = (
         folder.collection.watch
         if folder
-        else partial(watch, partial(mirrored, SyncedServer(session.client), roots))
+        else partial(watch, partial(mirrored, SyncedServer(session.client), roots, {}))
     )
     with closing(keep_up(roots, options, summary, build.poll)) as summaries:
         report = build_report(next(summaries), changed)

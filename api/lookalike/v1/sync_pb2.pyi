@@ -231,6 +231,7 @@ class Change(google.protobuf.message.Message):
     ABSORBS_FIELD_NUMBER: builtins.int
     DELETE_FIELD_NUMBER: builtins.int
     ALONE_FIELD_NUMBER: builtins.int
+    PREFERS_INHERITED_FIELD_NUMBER: builtins.int
     id: builtins.str
     """As the record is called before the group."""
     expected_hash: builtins.bytes
@@ -248,6 +249,8 @@ class Change(google.protobuf.message.Message):
     delete: builtins.bool
     alone: builtins.bool
     """By default set, remove and delete reach every photo of a product."""
+    prefers_inherited: builtins.bool
+    """Where both have a field or a vector, that of the record that is inherited from counts."""
     @property
     def set(self) -> google.protobuf.internal.containers.MessageMap[builtins.str, lookalike.v1.metadata_pb2.Value]:
         """Fields to add or overwrite."""
@@ -273,9 +276,10 @@ class Change(google.protobuf.message.Message):
         absorbs: builtins.bool = ...,
         delete: builtins.bool = ...,
         alone: builtins.bool = ...,
+        prefers_inherited: builtins.bool = ...,
     ) -> None: ...
     def HasField(self, field_name: typing.Literal["_image", b"_image", "_inherits", b"_inherits", "_new_id", b"_new_id", "_product", b"_product", "image", b"image", "inherits", b"inherits", "new_id", b"new_id", "product", b"product", "source", b"source"]) -> builtins.bool: ...
-    def ClearField(self, field_name: typing.Literal["_image", b"_image", "_inherits", b"_inherits", "_new_id", b"_new_id", "_product", b"_product", "absorbs", b"absorbs", "alone", b"alone", "delete", b"delete", "expected_hash", b"expected_hash", "id", b"id", "image", b"image", "inherits", b"inherits", "new_id", b"new_id", "product", b"product", "remove", b"remove", "set", b"set", "source", b"source"]) -> None: ...
+    def ClearField(self, field_name: typing.Literal["_image", b"_image", "_inherits", b"_inherits", "_new_id", b"_new_id", "_product", b"_product", "absorbs", b"absorbs", "alone", b"alone", "delete", b"delete", "expected_hash", b"expected_hash", "id", b"id", "image", b"image", "inherits", b"inherits", "new_id", b"new_id", "prefers_inherited", b"prefers_inherited", "product", b"product", "remove", b"remove", "set", b"set", "source", b"source"]) -> None: ...
     @typing.overload
     def WhichOneof(self, oneof_group: typing.Literal["_image", b"_image"]) -> typing.Literal["image"] | None: ...
     @typing.overload

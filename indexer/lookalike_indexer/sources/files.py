@@ -65,6 +65,15 @@ def is_gone(path: bytes) -> bool:
     return False
 
 
+def file_identity(path: bytes) -> tuple[int, int] | None:
+    """Its device and inode. None for a URL and for a path that can't be looked up."""
+    try:
+        status = None if remote.is_url(path) else os.stat(path)
+    except OSError:
+        return None
+    return status and (status.st_dev, status.st_ino)
+
+
 def location(folder: Path, record: Record) -> bytes:
     if not record.has_picture:
         raise NotFoundError(f"{record.id!r} has no picture: it was stored as vectors alone")

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -63,10 +63,24 @@ def sync(server: Server, paths: Sequence[str | os.PathLike[str]], options: Build
 
 
 @contextmanager
-def mirrored(server: Server, roots: list[bytes]) -> Iterator["_Mirror"]:
-    """A destination that holds the server's records, and passes each change on to it."""
+def mirrored(
+    server: Server, roots: list[bytes], created: dict[str, int] | None = None
+) -> Iterator["_Mirror"]:
+    """A destination that holds the server's records, and passes each change on to it.
+
+    Args:
+        created: By id, the ``created_ns`` of the records that earlier mirrors added. This one reads and
+            updates it, so that a watch still knows which records it has added after it has reconnected.
+    """
     with tempfile.TemporaryDirectory() as folder:
-        yield _Mirror(planning.create(Path(folder), (), Bins(), Models({})), server, roots)
+        mirror = _Mirror(planning.create(Path(folder), (), Bins(), Models({})), server, roots, created or {})
+        try:
+            yield mirror
+        finally:
+            if created is not None:
+                created.clear()
+                with mirror.store.read() as reader:
+                    created.update((one.id, one.created_ns) for _, one in reader.records() if one.created_ns)
 
 
 class _Decided(NamedTuple):
@@ -83,7 +97,7 @@ class _Decided(NamedTuple):
 class _Mirror(Destination):
     """It keeps what the server refuses. Later changes that rest on that are refused in turn."""
 
-    def __init__(self, store: Store, server: Server, roots: list[bytes]) -> None:
+    def __init__(self, store: Store, server: Server, roots: list[bytes], created: Mapping[str, int]) -> None:
         super().__init__(store)
         self._server = server
         self._named = Presence([*roots, *map(os.path.realpath, roots)])
@@ -93,7 +107,8 @@ class _Mirror(Destination):
                 for record, signature in batch:
                     if (renamed_since := writer.find(record.id)) is not None:
                         writer.delete(renamed_since)
-                    writer.put(None, _as_seen_from_here(record), {SIGNATURE: signature})
+                    local = _as_seen_from_here(record, created.get(record.id, 0))
+                    writer.put(None, local, {SIGNATURE: signature})
             self.rows += len(batch)
 
     def commit(self, decide: Decide, described_with: Settings | None = None) -> list[Outcome]:
@@ -177,11 +192,11 @@ class _Mirror(Destination):
         return files
 
 
-def _as_seen_from_here(record: Record) -> Record:
+def _as_seen_from_here(record: Record, created_ns: int) -> Record:
     """The record that a local build would hold. It has no path unless it stands for a file here."""
     # The server may have indexed a folder itself that both machines mount.
     shared = record.path if record.path and os.path.isfile(record.path) else None
-    return replace(record, path=record.synced_path or shared, synced_path=None, first_row=None)
+    return replace(record, path=record.synced_path or shared, synced_path=None, created_ns=created_ns)
 
 
 @dataclass(frozen=True, kw_only=True)

@@ -9,8 +9,9 @@ import math
 import os
 import time
 from collections.abc import Callable, Generator, Iterable, Iterator
-from contextlib import AbstractContextManager, ExitStack, closing, suppress
+from contextlib import AbstractContextManager, ExitStack, closing
 from dataclasses import dataclass, replace
+from itertools import filterfalse
 from pathlib import Path
 
 from lookalike_core.errors import ExhaustedError, InvalidInputError, UnavailableError
@@ -19,6 +20,7 @@ from lookalike_indexer.building.workers import Workers
 from lookalike_indexer.describing import Describer
 from lookalike_indexer.sources import remote
 from lookalike_indexer.sources.events import changed_paths
+from lookalike_indexer.sources.files import file_identity
 from lookalike_indexer.sources.presence import Presence
 from lookalike_indexer.sources.scope import Scope
 from lookalike_indexer.watching.late_moves import LateMoves
@@ -116,7 +118,7 @@ class _Watcher:
         destination, options = self._destination, self._options
         self._roots = roots = links.resolve_roots(destination, self._named)
         folders = [root for root in roots if not remote.is_url(root) and not os.path.isfile(root)]
-        identities = list(map(_identity, folders))
+        identities = list(map(file_identity, folders))
         with destination.store.read() as reader:
             self._warm(Describer.of(reader.settings, destination.store.folder))
         running.enter_context(self._sweeps.running(destination.store, roots))
@@ -129,7 +131,8 @@ class _Watcher:
             now = time.monotonic()
             changed, missing, gone, back = self._sweeps.news()
             settling.add([*events, *changed], now)
-            ready = settling.take(math.inf if gone else now) | missing
+            ready = settling.take(math.inf if gone else now)
+            ready.update(filterfalse(os.path.exists, missing))  # One that is back may not have settled yet.
             if options.catalog:  # It may have changed while they were out of reach.
                 ready |= back
             if missing or gone:  # A file may have failed for an id that is free now, or be a missing one.
@@ -146,7 +149,8 @@ class _Watcher:
             if destination.is_stale:  # What the server refused may have rested on records that had changed.
                 self._sweeps.retry_once()
                 return
-            if identities != list(map(_identity, folders)):
+            if identities != list(map(file_identity, folders)):
+                self._sweeps.retry()  # The paths that are still settling would be forgotten.
                 return
 
     def _build(self, scope: Scope | None, *, prune: bool = False) -> Summary:
@@ -206,10 +210,3 @@ def _ticks(roots: list[bytes]) -> Generator[tuple[Iterable[bytes], str], None, N
             for _ in range(round(_REWATCH_SECONDS / _TICK_SECONDS) if is_lasting else 1):
                 yield (), problem if is_lasting else ""
                 time.sleep(_TICK_SECONDS)
-
-
-def _identity(folder: bytes) -> tuple[int, int] | None:
-    with suppress(OSError):
-        status = os.stat(folder)
-        return status.st_dev, status.st_ino
-    return None

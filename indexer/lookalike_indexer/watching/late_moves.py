@@ -97,8 +97,7 @@ def _taking_over(reader: Reader, labeller: Labeller, held: Held, newcomer: Recor
         if id != old.id:
             change.new_id, change.product = id, ""
         if old is same:
-            yield Change(old.id, newcomer.given, alone=True)  # Where both have a field, the later one counts.
-            change.inherits, change.absorbs = newcomer.id, True
+            change.inherits, change.prefers_inherited, change.absorbs = newcomer.id, True, True
             if labeller.catalog and labeller.catalog.gives(newcomer.id):
                 change.new_id, change.product = newcomer.id, newcomer.product
         yield change

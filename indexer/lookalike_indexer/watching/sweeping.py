@@ -1,5 +1,6 @@
 """Finds the changes that no event has told of, by comparing a listing of the folders with their records."""
 
+import math
 import threading
 import time
 from collections.abc import Callable, Iterator, Sequence
@@ -18,8 +19,8 @@ from lookalike_indexer.sources.presence import Presence
 from lookalike_indexer.sources.walking import File, walk
 from lookalike_indexer.storage.store import Store
 
-_PAUSE_FOR_A_SECOND = 20
-"""Of sweeping. So a large tree is swept more rarely, and takes at most a twentieth of a core."""
+PAUSE_FACTOR = 20
+"""The pause is so many times as long as a sweep, so that a large tree takes at most a twentieth of a core."""
 _FORGET_SECONDS = 3_600
 """After this, what the sweeps keep finding is tried again, such as a file that could not be read."""
 
@@ -49,6 +50,7 @@ class Sweeps:
         self._retried: set[tuple[bytes, int]] = set()
         self._absent: set[bytes] = set()
         """What the last sweep missed, even if that was before ``running`` began."""
+        self._last_seconds = math.inf
         self.devices: set[int] = set()
 
     @contextmanager
@@ -79,7 +81,9 @@ class Sweeps:
             self._running = self._thread.submit(self._sweep)
         if not (self._running and self._running.done() and (found := self._running.result())):
             return News()
-        self._running, self._due = None, now + max(self._poll, _PAUSE_FOR_A_SECOND * found.seconds)
+        # One sweep that a hung share has held up for ten minutes must not delay the next by hours.
+        seconds, self._last_seconds = min(found.seconds, self._last_seconds), found.seconds
+        self._running, self._due = None, now + max(self._poll, PAUSE_FACTOR * seconds)
         if self._forget_at <= now:
             self._tried, self._gone, self._forget_at = set(), set(), now + _FORGET_SECONDS
         changed, gone = {path for path, _ in found.changed - self._tried}, found.missing & self._missing

@@ -7,6 +7,7 @@ from dataclasses import replace
 
 from lookalike_indexer.building import Summary, Unreachable
 from lookalike_indexer.records import path_bytes
+from lookalike_indexer.sources.remote import is_url
 from lookalike_indexer.sources.scope import Scope
 from lookalike_indexer.sources.walking import Failure
 
@@ -25,6 +26,8 @@ class Troubles:
     def sifted(self, summary: Summary, scope: Scope | None) -> Summary:
         """A build's summary without its failures, which ``due`` gives, and without what was told before."""
         latest = {path_bytes(failure.path): failure for failure in summary.failed}
+        if scope:  # A file that was moved or deleted while it was being built is no failure.
+            latest = {path: one for path, one in latest.items() if is_url(path) or os.path.lexists(path)}
         for path in [path for path in self.failed if path not in latest and (scope is None or path in scope)]:
             del self.failed[path]
             self._due.pop(path, None)

@@ -50,6 +50,8 @@ class Change(Struct, gc=False):
     """The product of which the record becomes a further photo. An empty id makes it a record of its own."""
     inherits: str | None = None
     """A record whose fields this one gains where it lacks them. If both show one picture, its vectors too."""
+    prefers_inherited: bool = False
+    """Where both have a field or a vector, that of the record that is inherited from counts."""
     absorbs: bool = False
     """Remove the record that is inherited from, provided that this one then has all that it had."""
     delete: bool = False

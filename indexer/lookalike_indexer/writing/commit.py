@@ -158,13 +158,14 @@ class _Transaction:
         donor = self._draft(change.inherits or "")
         if donor.after is None:
             return record
-        record = replace(record, given=metadata.overlaid(donor.after.given, record.given))
+        under, over = (record, donor.after) if change.prefers_inherited else (donor.after, record)
+        record = replace(record, given=metadata.overlaid(under.given, over.given))
         if (
             donor.after.content_hash == record.content_hash
             or donor.after.pixel_hash == record.pixel_hash != b""
         ):
             own, offered = self._vectors(heir), self._vectors(donor)
-            heir.codes |= offered | own
+            heir.codes |= own | offered if change.prefers_inherited else offered | own
             has_all = all(record.given.get(name) == value for name, value in donor.after.given.items())
             if change.absorbs and has_all and offered.items() <= heir.codes.items():
                 donor.after = None

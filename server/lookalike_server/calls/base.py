@@ -52,7 +52,8 @@ class Calls:
     def writable(self) -> Collection:
         if not isinstance(self.collection, Collection):
             raise UnavailableError(
-                "a published index is read-only: change the index's folder, and publish it"
+                "a published index only answers searches and look-ups: do this in the index's folder,"
+                " and publish any change"
             )
         return self.collection
 

@@ -14,7 +14,7 @@ from lookalike_server import quotas
 from lookalike_server.messages import filters
 
 _NUMBERS = ("modified_ns", "depth", "stamp", "device", "inode", "gps")
-_PLAIN = ("id", "new_id", "product", "inherits", "absorbs", "delete", "alone")
+_PLAIN = ("id", "new_id", "product", "inherits", "prefers_inherited", "absorbs", "delete", "alone")
 """The attributes that a change and its message have alike."""
 
 

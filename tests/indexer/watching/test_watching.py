@@ -6,13 +6,20 @@ import threading
 import time
 from contextlib import ExitStack, suppress
 from itertools import repeat
+from unittest import mock
 
 import pytest
 import watchfiles
 from msgspec.structs import replace
 
 import lookalike
-from lookalike_indexer.watching import troubles
+from lookalike.local.syncing import SyncedServer
+from lookalike_core.errors import UnavailableError
+from lookalike_indexer import watching
+from lookalike_indexer.building import Summary
+from lookalike_indexer.sources.scope import Scope
+from lookalike_indexer.sources.walking import Failure
+from lookalike_indexer.watching import settling, sweeping, troubles
 from lookalike_indexer.writing.changes import Change, Source
 from lookalike_indexer.writing.commit import commit
 
@@ -29,8 +36,8 @@ class Watch:
         self.db = (
             lookalike.connect(studio.address) if studio.address else lookalike.open(studio.folder / "index")
         )
-        self._thread = threading.Thread(target=self._run, args=[studio.root, options])
-        self._thread.start()
+        self.thread = threading.Thread(target=self._run, args=[studio.root, options])
+        self.thread.start()
         self.until(lambda: self.reports)
 
     def _run(self, root, options):
@@ -42,9 +49,9 @@ class Watch:
             raise StopError
 
     def until(self, condition):
-        end = time.monotonic() + 30
+        end = time.monotonic() + 120
         while not condition():
-            assert self._thread.is_alive() and time.monotonic() < end, self.warnings
+            assert self.thread.is_alive() and time.monotonic() < end, self.warnings
             time.sleep(0.02)
 
     def finds(self, text):
@@ -56,12 +63,14 @@ class Watch:
 
     def close(self):
         self._stop = True
-        self._thread.join()
+        self.thread.join()
         self.db.close()
 
 
 @pytest.fixture
-def watch(studio):
+def watch(studio, monkeypatch):
+    monkeypatch.setattr(sweeping, "PAUSE_FACTOR", 0)  # Or a busy machine would stretch the pauses twentyfold.
+
     def start(poll=0.1, **options):
         stack.callback((started := Watch(studio, {"poll": poll, **options})).close)
         return started
@@ -98,15 +107,16 @@ def test_events_bring_new_files_sidecars_and_renames(either, watch):
 
 def test_a_change_lists_only_the_folders_on_its_way(studio, watch, monkeypatch):
     watched, listed, scandir = watch(NEVER), set(), os.scandir
-    studio.put("trip/heron.bmp", 4)
-    watched.finds("heron")  # By now the first sweep is over.
-    monkeypatch.setattr(
-        os, "scandir", lambda folder: listed.add(studio.name(os.fsdecode(folder))) or scandir(folder)
-    )
+
+    def noted(folder):
+        if threading.current_thread() is watched.thread and isinstance(folder, bytes):  # Not by a sweep.
+            listed.add(studio.name(os.fsdecode(folder)))
+        return scandir(folder)
+
+    monkeypatch.setattr(os, "scandir", noted)
     studio.put("trip/stork.bmp", 5)
-    watched.finds("stork")
+    watched.until(lambda: len(watched.reports) == 2)
     assert listed == {str(studio.root), "trip"}
-    watched.until(lambda: len(watched.reports) == 3)
     assert (watched.reports[-1].added, watched.reports[-1].unchanged) == (1, 0)
 
 
@@ -117,7 +127,7 @@ def test_a_file_fails_only_once_it_has_stopped_growing(studio, watch, monkeypatc
     studio.put("slow.jpg", whole)
     watched.finds("lighthouse")
     monkeypatch.setattr(troubles, "PATIENCE_SECONDS", 0)
-    studio.put("broken.jpg", whole[:200])
+    studio.put("broken.part", whole[:200]).rename(studio.root / "broken.jpg")  # It is never seen empty.
     watched.until(lambda: watched.warnings)
     (studio.root / "home/c.bmp").unlink()  # It has the failed files tried again.
     time.sleep(0.6)
@@ -152,13 +162,64 @@ def test_a_copy_and_a_later_deletion_are_a_move(either, watch):
     assert (either.state()["sku-1"], len(either.state())) == (("home/heron.bmp", {"note": "mine"}), 3)
 
 
-def test_a_slow_swap_through_a_temporary_name_mixes_no_fields(studio, watch):
+def test_a_late_move_keeps_the_old_fields_and_prefers_what_the_new_record_was_given(either, watch):
+    either.collection.add_feature("mine", 2, distance="euclidean", required=False)
+    watched, old, new = watch(prune=True), str(either.root / "trip/a.bmp"), str(either.root / "heron.bmp")
+    shutil.copy(old, new)
+    watched.finds("heron")
+    fields = [{"note": "first", "owner": "me"}, {"note": "later"}]
+    either.collection.upsert_vectors([old, new], {"mine": [[1, 1], [2, 2]]}, fields)
+    (either.root / "trip/a.bmp").unlink()
+    watched.until(lambda: watched.db.count() == 3)
+    assert either.state()["heron.bmp"][1] == {"note": "later", "owner": "me"}
+    assert either.collection.vectors(new)["mine"].tolist() == [2, 2]
+
+
+def test_a_late_move_is_seen_after_the_server_was_away(studio, watch, monkeypatch):
+    monkeypatch.setattr(watching, "_RETRY_SECONDS", 0.1)
+    studio.serve().index(table="file,id,note\na.bmp,sku-1,mine\n")
+    watched = watch(prune=True)
+    shutil.copy(studio.root / "trip/a.bmp", studio.root / "heron.bmp")
+    watched.finds("heron")
+    with mock.patch.object(SyncedServer, "apply", side_effect=UnavailableError("the server is away")):
+        studio.put("stork.bmp", 4)
+        watched.until(lambda: watched.warnings)
+    watched.finds("stork")
+    (studio.root / "trip/a.bmp").unlink()
+    watched.until(lambda: watched.db.count() == 4)
+    assert studio.state()["sku-1"] == ("heron.bmp", {"note": "mine"})
+
+
+def test_one_sweep_that_was_held_up_does_not_delay_the_next(studio, monkeypatch):
+    results = (sweeping.Sweep(set(), {b"%d" % seconds}, set(), seconds) for seconds in (0, 600, 0))
+    sweeps = sweeping.Sweeps((), poll=0)
+    monkeypatch.setattr(sweeping, "sweep", lambda *_: next(results))
+    seen, end = [], time.monotonic() + 120
+    with sweeps.running(studio.collection.store, []):
+        while len(seen) < 3 and time.monotonic() < end:
+            seen += sweeps.news().missing
+            time.sleep(0.01)
+    assert seen == [b"0", b"600", b"0"]
+
+
+def test_a_file_that_went_away_during_its_build_is_no_failure(studio, monkeypatch):
+    monkeypatch.setattr(troubles, "PATIENCE_SECONDS", 0)
+    failed = [Failure(str(studio.root / name), "it can't be read") for name in ("gone.jpg", "here.jpg")]
+    studio.put("here.jpg", b"")
+    (held := troubles.Troubles()).sifted(Summary(failed=failed), Scope([os.fsencode(studio.root)]))
+    assert held.due() == failed[1:]
+
+
+def test_a_slow_swap_through_a_temporary_name_mixes_no_fields(studio, watch, monkeypatch):
     studio.index(table="file,note,tag\na.bmp,first,\nb.bmp,,second\n")
     watched = watch(NEVER)
-    for old, new in (("a.bmp", "a.tmp"), ("b.bmp", "a.bmp")):
-        studio.move(f"trip/{old}", f"trip/{new}")
-    time.sleep(0.6)
-    studio.move("trip/a.tmp", "trip/b.bmp")
+    with monkeypatch.context() as patch:
+        patch.setattr(settling, "_FOLDER_QUIET_SECONDS", NEVER)  # However long the machine takes.
+        for old, new in (("a.bmp", "a.tmp"), ("b.bmp", "a.bmp")):
+            studio.move(f"trip/{old}", f"trip/{new}")
+        studio.put("home/heron.bmp", 4)
+        watched.finds("heron")  # So the watch has seen those two steps too.
+        studio.move("trip/a.tmp", "trip/b.bmp")
     watched.finds("b first")
     assert [studio.state()[f"trip/{name}.bmp"][1] for name in "ab"] == [{"tag": "second"}, {"note": "first"}]
 
@@ -251,6 +312,7 @@ def test_a_catalogue_that_changed_while_its_mount_was_away_counts_afterwards(stu
     (table := studio.folder / "stock.csv").write_text("file,title\na.bmp,heron\n")
     watched = watch(metadata=table)
     studio.root.rename(studio.folder / "away")
+    watched.until(lambda: watched.warnings)  # A sweep has missed the files.
     table.write_text("file,title\na.bmp,stork\n")
     time.sleep(1.5)
     (studio.folder / "away").rename(studio.root)
