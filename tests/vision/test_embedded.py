@@ -1,5 +1,4 @@
 import json
-import struct
 from datetime import UTC, datetime
 from uuid import UUID
 
@@ -7,50 +6,16 @@ import imagecodecs
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
-from PIL import ExifTags, Image, PngImagePlugin
+from PIL import PngImagePlugin
 
 from lookalike_vision.decoding import preview
 from lookalike_vision.decoding.raw import read_cr3_tags
 from lookalike_vision.embedded import read_sidecar, read_tags, read_takeout
-from tests.fixtures.card import CARD, saved
+from tests.fixtures.card import saved
+from tests.fixtures.tags import MANAGERS, PACKET, SMALL, bag, box, exif, iptc, jpeg, xmp
 
-SMALL = CARD[::4, ::4].copy()
-EVERYTHING = """
-<dc:title><rdf:Alt><rdf:li xml:lang="de">Mündung</rdf:li><rdf:li xml:lang="x-default">Estuary</rdf:li>
-</rdf:Alt></dc:title><dc:description><rdf:Alt><rdf:li>Low tide &amp; fog</rdf:li></rdf:Alt></dc:description>
-<dc:creator><rdf:Seq><rdf:li>Studio Å</rdf:li><rdf:li>Agency</rdf:li></rdf:Seq></dc:creator>
-<dc:subject><rdf:Bag><rdf:li>heron</rdf:li><rdf:li> </rdf:li><rdf:li>鷺</rdf:li></rdf:Bag></dc:subject>
-"""
 FIELDS = {"title": "Estuary", "caption": "Low tide & fog", "creator": "Studio Å; Agency"}
 FIELDS |= {"tags": ["heron", "鷺"], "rating": 4}
-
-
-def xmp(elements="", attributes=""):
-    return f"""<x:xmpmeta xmlns:x="adobe:ns:meta/"><rdf:RDF xmlns:rdf="http://www.w3.org/1999/02/22-rdf-syntax-ns#">
-    <rdf:Description xmlns:dc="http://purl.org/dc/elements/1.1/" xmlns:xap="http://ns.adobe.com/xap/1.0/"
-    xmlns:exif="http://ns.adobe.com/exif/1.0/" {attributes}>{elements}</rdf:Description></rdf:RDF></x:xmpmeta>
-    """.encode()
-
-
-def exif(gps=None, camera=None, **main):
-    made = Image.Exif()
-    made.update({ExifTags.Base[name]: value for name, value in main.items()})
-    for directory, tags in ((ExifTags.IFD.GPSInfo, gps), (ExifTags.IFD.Exif, camera)):
-        if tags:
-            made.get_ifd(directory).update(tags)
-    return made.tobytes()
-
-
-def iptc(*datasets):
-    return b"".join(struct.pack(">BBBH", 0x1C, 2, number, len(text)) + text for number, text in datasets)
-
-
-def jpeg(iptc=b"", **blocks):
-    resources = b"Photoshop 3.0\08BIM\4\4\0\0" + len(iptc).to_bytes(4) + iptc
-    return saved(SMALL, "JPEG", extra=b"\xff\xed" + (len(resources) + 2).to_bytes(2) + resources, **blocks)
-
-
-PACKET = xmp(EVERYTHING, 'xap:Rating="4"')
 
 
 @pytest.mark.parametrize("format", ["JPEG", "PNG", "WEBP", "AVIF", "HEIF", "TIFF", "JXL"])
@@ -117,10 +82,6 @@ def test_an_iptc_dataset_with_an_extended_length_hides_no_keyword():
 )
 def test_an_xmp_keyword_can_have_qualifiers(item):
     assert read_sidecar(xmp(f"<dc:subject><rdf:Bag>{item}</rdf:Bag></dc:subject>")) == {"tags": ["heron"]}
-
-
-def box(kind, *parts):
-    return (8 + sum(map(len, parts))).to_bytes(4) + kind + b"".join(parts)
 
 
 def test_a_jpeg_xl_may_compress_its_tags():
@@ -214,16 +175,6 @@ def test_files_from_real_programs(data):
     assert (edited["title"], edited["rating"], edited["taken"].year) == ("Mongol Els", 3, 2009)
     assert read_tags((folder / "date-priority-test.jpg").read_bytes())["taken"].month == 2
     assert read_tags((folder / "time-created.jpg").read_bytes()) == {"camera": "Canon EOS R5"}
-
-
-MANAGERS = """xmlns:lr="http://ns.adobe.com/lightroom/1.0/" xmlns:dk="http://www.digikam.org/ns/1.0/"
-xmlns:mwg="http://www.metadataworkinggroup.com/schemas/regions/" xmlns:MP="http://ns.microsoft.com/photo/1.2/"
-xmlns:MPRI="http://ns.microsoft.com/photo/1.2/t/RegionInfo#" xmlns:MPReg="http://ns.microsoft.com/photo/1.2/t/Region#"
-xmlns:ext="http://iptc.org/std/Iptc4xmpExt/2008-02-29/" xmlns:ps="http://ns.adobe.com/photoshop/1.0/" """
-
-
-def bag(name, *items):
-    return f"<{name}><rdf:Bag>{''.join(f'<rdf:li>{one}</rdf:li>' for one in items)}</rdf:Bag></{name}>"
 
 
 @pytest.mark.parametrize(

@@ -1,0 +1,17 @@
+"""A short, seeded form of each fuzz target. ``python -m tests.fuzzing`` runs the long one."""
+
+from random import Random
+
+import pytest
+
+from tests.fuzzing.mutations import damaged
+from tests.fuzzing.targets import TARGETS
+
+
+@pytest.mark.parametrize("name", TARGETS)
+@pytest.mark.filterwarnings("ignore")
+def test_a_parser_takes_or_refuses_damaged_input(name):
+    target, make_seeds = TARGETS[name]
+    seeds, random = make_seeds(), Random(0)
+    for data in [*seeds, *(damaged(random.choice(seeds), seeds, random) for _ in range(400))]:
+        target(data)
