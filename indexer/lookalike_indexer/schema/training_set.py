@@ -7,6 +7,8 @@ import msgspec
 
 TRAINING_SET = b"training set"
 """Its key in ``meta``. An export leaves it behind."""
+REPLACED = b"replaced tunings"
+"""The key of a list of ``Replaced``, oldest first."""
 
 
 class Setting(NamedTuple):
@@ -40,3 +42,15 @@ class TrainingSet(msgspec.Struct, frozen=True, kw_only=True):
     @classmethod
     def unpack(cls, stored: bytes | None) -> "TrainingSet | None":
         return msgspec.msgpack.decode(stored, type=cls) if stored else None
+
+
+class Replaced(msgspec.Struct, frozen=True):
+    """A tuning whose place a later one took. An undo learns it again from this."""
+
+    taught: TrainingSet
+    saved: tuple[dict[str, float], ...]
+    """``Settings.saved`` just before it was replaced."""
+
+    @classmethod
+    def unpack_all(cls, stored: bytes | None) -> "list[Replaced]":
+        return msgspec.msgpack.decode(stored, type=list[Replaced]) if stored else []

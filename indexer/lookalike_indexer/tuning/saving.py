@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 
+import msgspec
 from msgspec.structs import replace
 
 from lookalike_core.errors import InvalidInputError, UnavailableError
@@ -9,7 +10,7 @@ from lookalike_core.threads import stop_if_abandoned
 from lookalike_indexer.ann.ranking import Ranking
 from lookalike_indexer.schema.learned_map import LearnedMap, fingerprint_of
 from lookalike_indexer.schema.settings import Column, FeatureSpec, Settings
-from lookalike_indexer.schema.training_set import TRAINING_SET
+from lookalike_indexer.schema.training_set import REPLACED, TRAINING_SET, Replaced, TrainingSet
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
 from lookalike_indexer.storage.writer import DERIVED_AT_ONCE, Writer
@@ -37,6 +38,19 @@ def restore(writer: Writer, saved: Sequence[dict[str, float]]) -> None:
     writer.switch_to(settings.without(settings.derived.keys() - {name for one in saved for name in one}))
     if TUNED not in (*writer.settings.derived, *writer.settings.awaited):
         writer.put_meta(TRAINING_SET, b"")
+        put_replaced(writer, [])
+
+
+def save_tuned(writer: Writer, ranking: dict[str, float]) -> None:
+    """Make a newly learned ranking the default, and note the tuning that it replaces for an undo."""
+    if earlier := TrainingSet.unpack(writer.meta(TRAINING_SET)):
+        replaced = Replaced.unpack_all(writer.meta(REPLACED))
+        put_replaced(writer, [*replaced, Replaced(earlier, writer.settings.saved)])
+    restore(writer, [*writer.settings.untuned.saved, ranking])
+
+
+def put_replaced(writer: Writer, replaced: Sequence[Replaced]) -> None:
+    writer.put_meta(REPLACED, msgspec.msgpack.encode(replaced[-_UNDO_STEPS:]))
 
 
 def add_tuned(store: Store, learned: LearnedMap, learned_with: Settings) -> None:

@@ -11,15 +11,17 @@ from lookalike_core.errors import InvalidInputError, UnavailableError
 from lookalike_indexer.evaluation.labels import read_labels
 from lookalike_indexer.filters import Filter
 from lookalike_indexer.filters.where import checked_filter
+from lookalike_indexer.schema.learned_map import LearnedMap
 from lookalike_indexer.schema.settings import Settings
-from lookalike_indexer.schema.training_set import TRAINING_SET, TrainingSet
+from lookalike_indexer.schema.training_set import REPLACED, TRAINING_SET, Replaced, TrainingSet
 from lookalike_indexer.storage.matching import matches_of
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
+from lookalike_indexer.storage.writer import Writer
 from lookalike_indexer.tuning import saving
 from lookalike_indexer.tuning.checking import Check
 from lookalike_indexer.tuning.incumbent import Incumbent
-from lookalike_indexer.tuning.learning import learn
+from lookalike_indexer.tuning.learning import Reduced, learn
 from lookalike_indexer.tuning.pairs import labels_of
 from lookalike_indexer.tuning.sampling import Sample, labelled_rows
 from lookalike_indexer.tuning.saving import TUNED
@@ -110,12 +112,33 @@ class Tuner:
     def undo(self) -> Tuning:
         """Go back to the ranking before the last that was tuned or saved."""
         with self._turn():
+            with self._store.read() as reader:
+                saved, replaced = reader.settings.saved, Replaced.unpack_all(reader.meta(REPLACED))
+            notices = [] if saved else ["there is nothing to undo"]
+            if replaced and not any(TUNED in one for one in saved[:-1]):
+                try:
+                    return Tuning(True, self._bring_back(replaced))
+                except InvalidInputError as error:
+                    notices.append(f"the earlier tuned ranking could not be learned again: {error}")
             with self._store.write() as writer:
-                saved = writer.settings.saved
-                saving.restore(writer, saved[:-1])
+                saving.restore(writer, writer.settings.saved[:-1])
                 ranking = writer.settings.default_weights
             self._merge()
-        return Tuning(bool(saved), ranking, notices=[] if saved else ["there is nothing to undo"])
+        return Tuning(bool(saved), ranking, notices=notices)
+
+    def _bring_back(self, replaced: Sequence[Replaced]) -> dict[str, float]:
+        """Learn the last of them again, as it was if its records are unchanged. Returns the ranking."""
+        taught = replaced[-1].taught
+        with self._store.read() as reader:
+            settings = reader.settings
+            sample = Sample.of(reader, *labelled_rows(reader, taught), taught.chosen)
+        learned = Reduced.of(sample).fit(taught.setting)
+        del sample
+        with self._switching_to(learned, taught, settings) as writer:
+            features = writer.settings.specs.keys()
+            saving.restore(writer, [one for one in replaced[-1].saved if one.keys() <= features])
+            saving.put_replaced(writer, replaced[:-1])
+            return writer.settings.default_weights
 
     @property
     def is_behind(self) -> bool:
@@ -200,16 +223,12 @@ class Tuner:
             setting=learned.setting,
             ranking={TUNED: 1.0, **learned.beside},
         )
-        saving.add_tuned(self._store, learned.map, settings)
-        self._merge()  # So that its first search has an index.
-        with self._store.write() as writer:
-            if TUNED not in (now := writer.settings).derived:
-                raise UnavailableError(saving.FEATURES_CHANGED)
+        with self._switching_to(learned.map, taught, settings) as writer:
             if renewed is None:
-                saving.restore(writer, [*now.untuned.saved, taught.ranking])
+                saving.save_tuned(writer, taught.ranking)
             else:
-                saving.restore(writer, [taught.ranking if one == renewed else one for one in now.saved])
-            writer.put_meta(TRAINING_SET, taught.pack())
+                saved = writer.settings.saved
+                saving.restore(writer, [taught.ranking if one == renewed else one for one in saved])
             done.changed, done.ranking = True, writer.settings.default_weights
         own = [name for name in sample.inputs if name in settings.caller_features]
         if 0 < len(own) < len(sample.inputs):
@@ -218,6 +237,17 @@ class Tuner:
                 " to tune those that don't, name the features to learn from"
             )
         return done
+
+    @contextmanager
+    def _switching_to(self, learned: LearnedMap, taught: TrainingSet, settings: Settings) -> Iterator[Writer]:
+        """Store the tuned feature, and give the write in which the caller saves the weights that use it."""
+        saving.add_tuned(self._store, learned, settings)
+        self._merge()  # So that its first search has an index.
+        with self._store.write() as writer:
+            if TUNED not in writer.settings.derived:
+                raise UnavailableError(saving.FEATURES_CHANGED)
+            yield writer
+            writer.put_meta(TRAINING_SET, taught.pack())
 
     @contextmanager
     def _turn(self, *, wait: bool = False) -> Iterator[None]:

@@ -144,6 +144,29 @@ def test_tuning_again_must_beat_the_tuned_ranking(own):
     assert own.tune("kind").changed
 
 
+def test_an_undo_brings_back_the_tuning_that_was_replaced(own):
+    own.delete(where="kind >= 0")
+    add_labelled(own, 400, labels=50)
+    assert own.tune("kind", where="kind < 5").changed
+    first = own.vectors("r0")["tuned"]
+    blend = own.tune(weights={"tuned": 3, "mine": 1}).ranking
+    assert own.tune("kind").changed
+    assert not np.array_equal(own.vectors("r0")["tuned"], first)
+    assert own.tune(undo=True).ranking == blend
+    assert np.array_equal(own.vectors("r0")["tuned"], first)
+    assert [own.tune(undo=True).ranking for _ in range(2)] == [{"tuned": 1}, {"mine": 1}]
+    assert not own.tune(undo=True).changed
+
+
+def test_an_undo_says_so_if_the_records_of_the_replaced_tuning_are_gone(own):
+    own.delete(where="kind >= 0")
+    add_labelled(own, 400, labels=50)
+    assert own.tune("kind", where="kind < 5").changed and own.tune("kind").changed
+    own.delete(where="kind < 5")
+    undone = own.tune(undo=True)
+    assert undone.ranking == {"mine": 1} and "could not be learned again" in undone.notices[0]
+
+
 def test_evaluate_counts_the_queries_that_taught_it(own):
     own.tune("kind", where="kind < 8")
     assert own.evaluate("kind").notices[0].startswith("80 of the queries taught the tuned ranking")
