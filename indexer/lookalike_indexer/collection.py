@@ -29,11 +29,11 @@ from lookalike_indexer.queries import Example, Hit, Query
 from lookalike_indexer.records import Record
 from lookalike_indexer.schema.columns import SIGNATURE
 from lookalike_indexer.schema.settings import Settings
+from lookalike_indexer.search.filter_cache import FilterCache
 from lookalike_indexer.search.searching import Searcher
 from lookalike_indexer.sources import files
 from lookalike_indexer.storage.layout import DATABASE
 from lookalike_indexer.storage.listing import Span, listed
-from lookalike_indexer.storage.matching import RecentMatches
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
 from lookalike_indexer.syncing import receiving
@@ -70,7 +70,8 @@ class Collection:
             raise NotFoundError(f"there is no index at {folder}: make one with `lookalike index`")
         self.store = Store.at(Path(folder).absolute(), probe=probe)
         self._merges = merge_policy.BackgroundMerges(self.store)
-        self._matches, self._notices = RecentMatches(), Notices()
+        # A read-only store has no locks, so commits may have torn what it read earlier.
+        self._matches, self._notices = FilterCache(follows_commits=not self.store.read_only), Notices()
         self._searcher = Searcher(self.store, self._matches, self._merges.request)
         self._generation = -1
 

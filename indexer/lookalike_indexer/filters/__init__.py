@@ -60,7 +60,7 @@ class Filter(ABC):
 
     @abstractmethod
     def evaluate(self, postings: Postings) -> Flags:
-        """For each row number, whether it passes. That of a deleted record may pass too."""
+        """A new array: for each row number, whether it passes. That of a deleted record may pass too."""
 
 
 @dataclass(frozen=True)
@@ -78,7 +78,7 @@ class _Ranges(Filter):
         for start, stop in sorted(self.ranges):  # Where ranges overlap, the terms are read once.
             stop_if_abandoned()
             if stop > reached:
-                passing[postings.rows_in(max(start, reached), stop)] = True
+                postings.mark_rows(passing, max(start, reached), stop)
                 reached = stop
         return passing
 

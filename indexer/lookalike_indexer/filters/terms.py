@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 from typing import Protocol
 
-from lookalike_core.arrays import Ints
+from lookalike_core.arrays import Flags, Ints
 
 PAST = b"\xff" * 9
 """Sorts after whatever can follow a term's start: UTF-8, or a number, and then a block of rows."""
@@ -18,6 +18,9 @@ class Postings(Protocol):
 
     def rows_in(self, start: bytes, stop: bytes) -> Ints:
         """The rows of all terms from ``start`` up to ``stop``."""
+
+    def mark_rows(self, flags: Flags, start: bytes, stop: bytes) -> None:
+        """Set the flags of those rows."""
 
     def postings_in(
         self, start: bytes, stop: bytes, *, reverse: bool = False

@@ -35,6 +35,9 @@ class TermLists:
             [row for at in self._places(start, stop) for row in self._rows[self._terms[at]]], np.uint32
         )
 
+    def mark_rows(self, flags: Flags, start: bytes, stop: bytes) -> None:
+        flags[self.rows_in(start, stop)] = True
+
     def postings_in(
         self, start: bytes, stop: bytes, *, reverse: bool = False
     ) -> Iterator[tuple[bytes, Ints]]:

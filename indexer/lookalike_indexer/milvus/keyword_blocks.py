@@ -15,7 +15,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 
-from lookalike_core.arrays import Ints
+from lookalike_core.arrays import Flags, Ints
 from lookalike_core.errors import UnavailableError
 from lookalike_core.memory import Lease, residents
 from lookalike_indexer.filters import keywords
@@ -114,6 +114,9 @@ class KeywordBlocks:
 
     def rows_in(self, start: bytes, stop: bytes) -> Ints:
         return np.concatenate([np.empty(0, np.intp), *(rows for _, rows in self.postings_in(start, stop))])
+
+    def mark_rows(self, flags: Flags, start: bytes, stop: bytes) -> None:
+        flags[self.rows_in(start, stop)] = True
 
     def postings_in(
         self, start: bytes, stop: bytes, *, reverse: bool = False

@@ -24,30 +24,34 @@ _ROOM_TO_GROW = 1.1
 
 
 class _Budget:
-    """Counts the bytes of all the caches in this process against their limit."""
+    """Counts the bytes of all the caches of codes and of fields in this process against their limit."""
 
     def __init__(self) -> None:
         self.limit, self.taken = MOST_BYTES, 0
         self._lock = threading.RLock()  # The garbage collector may free an array while it is held.
 
+    @property
+    def room(self) -> int:
+        return int(min(self.limit, _share_of_memory())) - self.taken
+
     def take(self, size: int) -> bool:
         """Whether there was room. A negative size gives some back."""
         with self._lock:
-            fits = size <= 0 or self.taken + size <= min(self.limit, _share_of_memory())
+            fits = size <= 0 or size <= self.room
             self.taken += size if fits else 0
         return fits
 
 
-_budget = _Budget()
+budget = _Budget()
 
 
 def bytes_in_use() -> int:
-    return _budget.taken
+    return budget.taken
 
 
 def set_limit(size: int) -> None:
     """Let this process's caches take at most ``size`` bytes from now on."""
-    _budget.limit = size
+    budget.limit = size
 
 
 class _Column:
@@ -90,9 +94,9 @@ class CodeCache:
         self._reads[name] = 0
         self._columns.pop(name, None)
         rows, width = int(_ROOM_TO_GROW * reader.next_row), table.shape[1]
-        if _budget.take(size := rows * (width + 1)):
+        if budget.take(size := rows * (width + 1)):
             self._columns[name] = column = _Column(reader.settings, rows, width)
-            weakref.finalize(column, _budget.take, -size)
+            weakref.finalize(column, budget.take, -size)
 
 
 def read_codes(reader: RowReader, name: str, rows: Ints) -> tuple[Ints, Bytes]:

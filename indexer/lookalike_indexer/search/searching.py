@@ -18,13 +18,14 @@ from lookalike_indexer.search.candidates import CandidateSource
 from lookalike_indexer.search.code_cache import CodeCache
 from lookalike_indexer.search.collecting import Collector
 from lookalike_indexer.search.faiss_candidates import FaissCandidates, IndexSet, look_up_together
+from lookalike_indexer.search.filter_cache import FilterCache
 from lookalike_indexer.search.partial import Coverage, partial_scorers, sample_of
 from lookalike_indexer.search.planning import Demand
 from lookalike_indexer.search.prefilter import Prefilter
 from lookalike_indexer.search.reranking import Ranked
 from lookalike_indexer.search.scorers import Scorer
 from lookalike_indexer.search.typed import spelled_out
-from lookalike_indexer.storage.matching import FilterMatches, RecentMatches
+from lookalike_indexer.storage.matching import FilterMatches
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.rows import RowReader
 from lookalike_indexer.storage.store import Store
@@ -73,7 +74,7 @@ def find_hits(
 class Searcher:
     """Answers the queries of one index folder. Safe to share between threads."""
 
-    def __init__(self, store: Store, matches: RecentMatches, on_damage: Callable[[], None]) -> None:
+    def __init__(self, store: Store, matches: FilterCache, on_damage: Callable[[], None]) -> None:
         """``on_damage`` is called when a FAISS file turns out to be damaged."""
         self._store, self._matches, self._files = store, matches, OpenIndexes(store, on_damage)
         self._cache, self._coverage = CodeCache(), Coverage()

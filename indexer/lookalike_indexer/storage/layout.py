@@ -11,6 +11,8 @@ Table       Key                     Value
 ``meta``    indexes                 JSON: the FAISS files and their checksums
 ``meta``    identity                16 random bytes that snapshots keep. A publisher tells indexes apart so
 ``meta``    stamp, and a block      8 random bytes, renewed by each commit that changes the block's rows
+``meta``    edits                   Decimal text: it grows with each commit that changes or deletes records
+``meta``    edited, and a number    The rows of one of the latest such commits, as little-endian uint32
 ``meta``    no_faiss                Not empty if the index keeps no FAISS files
 ``meta``    snapshots               MessagePack: the scratch folders of snapshots that have begun
 ``meta``    map NAME.0, map NAME.1  MessagePack: the ``LearnedMap`` that makes a tuned column
@@ -45,6 +47,9 @@ TABLES = ("meta", "records", "by_id", "files", "terms", "cache")
 BLOCK_ROWS = 1_024
 """So many rows share a stamp, which every commit that changes one of them renews."""
 
+KEPT_EDITS, MOST_EDITED_ROWS = 256, 4_096
+"""``meta`` lists the rows that each of so many commits changed or deleted, for caches to follow them."""
+
 EVERY_ROW = b"\0all"
 PRODUCTS = b"\0product"
 """Starts the terms that list each product's further photos."""
@@ -64,6 +69,10 @@ def id_key(id: str) -> bytes:
 
 def stamp_key(block: int) -> bytes:
     return b"stamp" + block.to_bytes(4)
+
+
+def edit_key(edit: int) -> bytes:
+    return b"edited %d" % (edit % KEPT_EDITS)
 
 
 def table_of(name: str, column: Column) -> str:
@@ -99,11 +108,9 @@ _TEXT_COLUMNS = {name for name, recipe in RECIPES.items() if recipe.texts}
 
 def terms_of(record: Record) -> list[bytes]:
     """The terms under which a record is found, apart from those of its columns."""
-    terms = [EVERY_ROW, *keywords.terms(record)]
+    terms = [EVERY_ROW, *keywords.terms(record), *field_terms(record)]
     if record.content_hash:
-        terms += [content_term(record.content_hash), *metadata.terms(record.metadata)]
-    elif record.given:  # Without a picture, no field is filled in.
-        terms += metadata.terms(record.given)
+        terms.append(content_term(record.content_hash))
     if record.product:
         terms.append(product_term(record.product))
     if record.first_row is not None:
@@ -111,6 +118,11 @@ def terms_of(record: Record) -> list[bytes]:
     if record.link_target:
         terms.append(LINKED_FOLDERS + path_key(record.source_path.rpartition(b"/")[0] + record.link_target))
     return terms
+
+
+def field_terms(record: Record) -> set[bytes]:
+    """Those of its metadata. Without a picture, no field is filled in."""
+    return metadata.terms(record.metadata if record.content_hash else record.given)
 
 
 def product_term(product: str) -> bytes:

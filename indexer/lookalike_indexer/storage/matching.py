@@ -1,12 +1,10 @@
-"""Evaluates filters against an index, and caches the results."""
+"""Evaluates filters against an index."""
 
-import threading
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any, Protocol, TypeVar
 
 import numpy as np
-from cachetools import LRUCache
 
 from lookalike_core.arrays import Flags, Ints
 from lookalike_indexer.filters import Filter
@@ -54,29 +52,11 @@ class FilterMatches:
 
 def matches_of(reader: Reader, where: Filter | str) -> FilterMatches:
     """Evaluate a filter, leaving out deleted rows."""
-    parsed = checked_filter(where)
-    passing = np.zeros(reader.next_row, np.bool_)
-    passing[reader.rows()] = True
-    return FilterMatches(passing & parsed.evaluate(reader))
+    return FilterMatches(checked_filter(where).evaluate(reader) & live_rows(reader))
 
 
-class RecentMatches:
-    """An LRU cache of ``matches_of``, valid until the next commit. Safe to share between threads."""
-
-    def __init__(self) -> None:
-        self._recent = LRUCache[tuple[int, Filter | str], FilterMatches](16)
-        self._last: tuple[tuple[int, Filter | str], FilterMatches] | None = None
-        self._lock = threading.Lock()
-
-    def of(self, reader: Reader, where: Filter | str) -> FilterMatches:
-        key = reader.generation, where
-        if (last := self._last) and last[0] == key:  # Hashing a filter takes longer than knowing it again.
-            return last[1]
-        with self._lock:
-            matches = self._recent.get(key)
-        if matches is None:
-            matches = matches_of(reader, where)
-            with self._lock:
-                self._recent[key] = matches
-        self._last = key, matches
-        return matches
+def live_rows(reader: Reader) -> Flags:
+    """For each row number, whether it holds a record."""
+    live = np.zeros(reader.next_row, np.bool_)
+    live[reader.rows()] = True
+    return live

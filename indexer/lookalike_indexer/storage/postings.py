@@ -9,6 +9,7 @@ from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from itertools import compress, takewhile
+from typing import NamedTuple
 
 import lmdb
 import numpy as np
@@ -18,6 +19,14 @@ from lookalike_core.arrays import Ints
 _BLOCK_BITS = 8
 _ROW = np.dtype("<u4")
 _pack_one = struct.Struct("<I").pack
+
+
+class Table(NamedTuple):
+    """Terms in order, how many rows each has, and those rows one term after another."""
+
+    terms: list[bytes]
+    sizes: Ints
+    rows: Ints
 
 
 def block_of(row: int) -> bytes:
@@ -43,6 +52,22 @@ def entries(
         if not start <= key < stop:
             return
         yield key[:-3], np.frombuffer(rows, _ROW)
+
+
+def table(cursor: "lmdb.Cursor[bytes]", start: bytes, stop: bytes, most_terms: int) -> Table | None:
+    """The terms from ``start`` up to ``stop``, or None if there are more than ``most_terms``."""
+    terms: list[bytes] = []
+    starts, joined, last = [], bytearray(), None
+    for key, rows in cursor if cursor.set_range(start) else ():
+        if key[:-3] != last:
+            if key >= stop:
+                break
+            if len(terms) >= most_terms:
+                return None
+            terms.append(last := key[:-3])
+            starts.append(len(joined))
+        joined += rows
+    return Table(terms, np.diff([*starts, len(joined)]) // _ROW.itemsize, np.frombuffer(joined, _ROW))
 
 
 def pairs(cursor: "lmdb.Cursor[bytes]") -> Iterator[tuple[bytes, int]]:

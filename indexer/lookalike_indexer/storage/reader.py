@@ -9,7 +9,7 @@ import lmdb
 import msgspec
 import numpy as np
 
-from lookalike_core.arrays import Ints
+from lookalike_core.arrays import Flags, Ints
 from lookalike_core.errors import UnavailableError
 from lookalike_indexer.filters.terms import PAST, has_term
 from lookalike_indexer.records import Record
@@ -77,6 +77,18 @@ class Reader(RowReader):
             self._known["next_row"] = int(self.meta(b"next_row") or 0)
         row: int = self._known["next_row"]
         return row
+
+    @property
+    def edits(self) -> int:
+        """A number that grows with every commit that changes or deletes a record."""
+        return int(self.meta(b"edits") or 0)
+
+    def rows_edited_since(self, edits: int) -> Ints | None:
+        """The rows whose records were changed or deleted since ``edits``. None if that is no longer known."""
+        if (now := self.edits) - edits > layout.KEPT_EDITS:
+            return None
+        rows = (self.meta(layout.edit_key(number)) or b"" for number in range(edits, now))
+        return np.frombuffer(b"".join(rows), "<u4")
 
     def meta(self, key: bytes) -> bytes | None:
         return self._get("meta", key)
@@ -181,11 +193,18 @@ class Reader(RowReader):
         """The rows of the terms from ``start`` up to ``stop``."""
         return postings.rows_in(self._cursor("terms"), start, stop)
 
+    def mark_rows(self, flags: Flags, start: bytes, stop: bytes) -> None:
+        flags[self.rows_in(start, stop)] = True
+
     def postings_in(
         self, start: bytes, stop: bytes, *, reverse: bool = False
     ) -> Iterator[tuple[bytes, Ints]]:
         """Lazily, the terms from ``start`` up to ``stop``. A term comes once for each block of its rows."""
         return postings.entries(self._cursor("terms"), start, stop, reverse=reverse)
+
+    def postings_table(self, start: bytes, stop: bytes, most_terms: int) -> postings.Table | None:
+        """All the terms from ``start`` up to ``stop`` with their rows. None if they are too many."""
+        return postings.table(self._cursor("terms"), start, stop, most_terms)
 
     def postings(self) -> Iterator[tuple[bytes, int]]:
         return postings.pairs(self._cursor("terms"))

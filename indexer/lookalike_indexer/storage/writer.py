@@ -1,6 +1,7 @@
 """One write transaction. It keeps records, columns, look-up tables and postings in step."""
 
 import os
+import struct
 from collections.abc import Callable, Container, Mapping
 from typing import Any
 
@@ -42,6 +43,7 @@ class Writer(Reader):
         self._postings = postings.Changes()
         self._added_rows: list[int] = []
         self._changed_blocks: set[int] = set()
+        self._edited_rows: set[int] = set()
 
     def put(self, old_row: int | None, record: Record, columns: Mapping[str, bytes]) -> int:
         """Store a record in the place of ``old_row``, and return its row: a new one unless no value changes.
@@ -183,9 +185,17 @@ class Writer(Reader):
         # Stamps are random, since a counter would repeat itself in an index that is restored from a backup.
         for block in self._changed_blocks:
             self.put_meta(layout.stamp_key(block), os.urandom(8))
+        if self._edited_rows:
+            self._log_edit(self._edited_rows if len(self._edited_rows) <= layout.MOST_EDITED_ROWS else None)
         if self._added_rows:
             self.put_meta(b"next_row", b"%d" % self.next_row)
             self.measure_features()
+
+    def _log_edit(self, rows: set[int] | None) -> None:
+        """For ``rows_edited_since``. Without the rows, the count moves past all that the log holds."""
+        if rows:
+            self.put_meta(layout.edit_key(self.edits), struct.pack(f"<{len(rows)}I", *rows))
+        self.put_meta(b"edits", b"%d" % (self.edits + (1 if rows else layout.KEPT_EDITS + 1)))
 
     def _put_derived(self, rows: list[int]) -> None:
         """A record whose vectors change gets a new row, so this keeps derived features current."""
@@ -212,6 +222,7 @@ class Writer(Reader):
         self._post(row, layout.terms_of(record), present=True)
 
     def _unlink(self, row: int) -> Record:
+        self._edited_rows.add(row)
         record = self.record(row)
         key = layout.id_key(record.id)
         if self._get("by_id", key) == row.to_bytes(
