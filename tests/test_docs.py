@@ -55,41 +55,50 @@ def run_examples(text, address):
     return len(found)
 
 
-@pytest.mark.parametrize(
-    "page",
-    [
-        "python",
-        "command-line",
-        "indexing",
-        "crops",
-        "portraits",
-        "collages",
-        "relations",
-        "copies",
-        "each-object",
-        "objects",
-        "text",
-    ],
-)
+def run_page(page, address=""):
+    return run_examples((ROOT / "docs" / f"{page}.md").read_text(), address)
+
+
+@pytest.mark.parametrize("page", ["python", "indexing", "features", "metadata", "crops", "copies", "service"])
 def test_the_examples_run(page, reader, built_index, address):
-    if page not in ("command-line", "indexing"):  # These make their own.
+    if page != "indexing":  # It makes its own.
         shutil.copytree(built_index, reader / "photos.idx")
-    assert run_examples((ROOT / "docs" / f"{page}.md").read_text(), address)
+    assert run_page(page, address)
 
 
-def test_the_readme_s_python_runs(reader, address):
+def test_the_readme_s_python_runs(reader, address, capsys):
     assert run_examples(
         *re.findall(r"^```python.*?^```", PAGES[0].read_text(), re.DOTALL | re.MULTILINE), address
     )
+    assert capsys.readouterr().out.endswith("chelsea.jpg\n")
 
 
-def test_the_first_steps_do_what_they_say(reader, capsys):
-    (reader / "stock.csv").write_text(*blocks("first-steps.md", "csv"))
+def test_the_recipe_for_products_does_what_it_says(reader, lookalike):
+    (reader / "stock.csv").write_text(*blocks("products.md", "csv"))
+    assert run_page("products") == 2
+    [found] = lookalike("search", "query.jpg", "--index", "shop.idx")[1]
+    assert found["hits"][0]["id"] == "cup-1"
+    assert sorted(hit["id"] for hit in found["hits"]) == ["bike-1", "cup-1", "toy-1"]
+    assert len(list(reader.glob("packshots/*.jpg"))) == 6
+
+
+def test_the_recipe_for_an_archive_does_what_it_says(reader, capsys):
     shutil.copy(reader / "photos/chelsea.jpg", reader / "photos/chelsea (1).jpg")
-    assert run_examples((ROOT / "docs/first-steps.md").read_text(), "") == 4
-    assert len(list(reader.glob("packshots/*.jpg"))) == 7
+    assert run_page("archive") == 2
     assert [file.name for file in reader.glob("copies/*")] == ["chelsea (1).jpg"]
     assert "1 removed" in capsys.readouterr().out
+
+
+def test_the_recipe_for_a_training_set_does_what_it_says(reader, capsys, lookalike):
+    shutil.copytree(reader / "photos", reader / "data/train")
+    (reader / "data/test").mkdir()
+    shutil.copy(reader / "photos/coffee.jpg", reader / "data/test/cup.jpg")
+    rows = [f"{file.name},{file.name[0]}" for file in reader.glob("data/*/*.jpg")]
+    (reader / "labels.csv").write_text("\n".join(["file,label", *rows]))
+    assert run_page("training-set") == 2
+    assert "(7, 768)" in capsys.readouterr().out
+    [leak] = lookalike("leaks", "data/test", "data/train", "--index", "data.idx")[1]
+    assert (Path(leak["first"]).name, Path(leak["second"]).name) == ("cup.jpg", "coffee.jpg")
 
 
 def test_the_readme_s_picture_can_be_drawn(tmp_path):
@@ -142,7 +151,7 @@ def test_the_server_accepts_the_signature():
 
 @pytest.mark.skipif(not shutil.which("grpcurl"), reason="needs grpcurl on PATH")
 def test_grpcurl_runs(address):
-    script = "".join(blocks("grpc.md", "sh")).replace("127.0.0.1:50051", address)
+    script = blocks("web.md", "sh")[-1].replace("127.0.0.1:50051", address)
     assert subprocess.check_output(["sh", "-ec", script], text=True).count('"retained"') == 3
 
 

@@ -84,11 +84,15 @@ class PictureCalls(Calls):
     ) -> Mask:
         """Cut out the people in a picture, or whatever it is of.
 
+        ``confidence`` is the overlap of the network's masks at a strict and at a lenient threshold. It is 1
+        for a cut-out, a logo or a cartoon, and 0 if nothing was found. A picture of which 8% or more is
+        transparent counts as a cut-out, and keeps its own alpha. A hit's box picks the thing that it lies on.
+
         Args:
             picture: A path, bytes, an open file, a Pillow image, an RGB array or a stored picture.
             of: What to mask. By default the people, and for a packshot the subject.
             box: Pick the one of several that fills this ``(x, y, width, height)``.
-            point: Or pick the one at this ``(x, y)``.
+            point: Or pick the connected piece at this ``(x, y)``.
             trimap: Or outline it yourself: black is background, white is foreground, and the alpha is solved
                 where it is grey. It may have any size with the picture's proportions.
             background: A new background for ``image``: "blur", "grey", a CSS colour or a picture.
@@ -144,6 +148,10 @@ class PictureCalls(Calls):
     ) -> Collage:
         """Lay pictures out on one canvas.
 
+        The canvas needs room for a tile of 4 x 4 pixels and its gap for each picture. At equal weights no
+        tile of a mosaic is under a quarter of the mean, and no row is over 1.5 times as tall as another. A
+        weight under a thousandth of the largest counts as a thousandth.
+
         Args:
             pictures: 1 to 1,000 of them. A search's result will do.
             size: The canvas, as ``(width, height)``. For "rows" a width alone will do.
@@ -153,7 +161,7 @@ class PictureCalls(Calls):
             margin: Pixels around the tiles.
             background: A CSS colour.
             seed: Another seed gives another layout.
-            cells: Your own mosaic: an ``(x, y, width, height)`` for each picture.
+            cells: Your own mosaic: an ``(x, y, width, height)`` for each picture, with no overlaps.
             row_height: For "rows" without a height: the height to aim at.
             format: Get the pixels at once, in this format.
 
@@ -268,9 +276,13 @@ class PictureCalls(Calls):
     def tag(self, picture: Picture, labels: Sequence[str]) -> list[Label]:
         """Score a picture against your own labels. The first call downloads a model.
 
+        A label is read as "a photo of LABEL.". Its ``score`` is its share among the given labels, so use that
+        to choose one. ``probability`` is the model's own estimate that this is the picture's caption,
+        whatever the other labels are. It is often under 0.1 for a label that is right but says little.
+
         Args:
             picture: A path, bytes, an open file, a Pillow image, an RGB array or a stored picture.
-            labels: Words or phrases, in any language that the model knows.
+            labels: Up to 1,000 words or phrases, in any language that the model knows.
 
         Returns:
             A ``(label, score, probability)`` for each, the best first.

@@ -42,7 +42,8 @@ class RecordCalls(Calls):
             picture: A path, bytes, an open file, a Pillow image or an RGB array. Without one, a new record
                 holds only vectors, and one that exists keeps its picture.
             id: By default the picture's content hash.
-            metadata: Fields to set: text, numbers, booleans, dates, and lists of text or of numbers.
+            metadata: Fields to set: text, finite numbers of up to 15 whole digits, booleans, dates, which are
+                UTC without a zone, and lists of text or of numbers. None and nested dicts are refused.
             vectors: Those of your own features, by name. One with parts takes several, as rows.
             boxes: For a feature with parts, an ``(x, y, width, height)`` or None for each of its vectors.
             keep_image: Keep the file in the index, so that its hits can be drawn.

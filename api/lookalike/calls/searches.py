@@ -100,7 +100,8 @@ class SearchCalls(Calls):
             vectors: Vectors by feature. With one picture, they are that picture's own.
             unlike: Pictures that the hits should be less like.
             region: Use only this ``(x, y, width, height)`` of each example.
-            each_object: Also search for each object that the picture shows. The results are in ``.objects``.
+            each_object: Also search for each object that the picture shows, with the same other options. The
+                results are in ``.objects``.
             colors: CSS colours, each with a share if you like: ``["#c0392b=0.7", "navy"]``.
             text: Keywords that must all be in a record's file name, folders, text or tags. A minus leaves a
                 word out, and quotes ask for a phrase: ``'cat -dog "new york"'``.
@@ -115,7 +116,7 @@ class SearchCalls(Calls):
             exclude_own_group: With ``group_by``, also leave out the examples' own groups.
             collapse_duplicates: Give one hit for each set of copies.
             diversity: From 0 to 1: trade nearness for variety. 0.5 suits a collage. The nearest hit stays
-                first, and each next one is also unlike those before it.
+                first, and each next one is also unlike those before it. It chooses up to 1,000 hits.
             max_distance: Leave out hits farther than this.
             exact: Compare with every record, rather than through the search index.
             effort: From 0.1 to 100, by default 1. More finds more of the true neighbours, more slowly.

@@ -17,6 +17,7 @@ Table       Key                     Value
 ``meta``    snapshots               MessagePack: the scratch folders of snapshots that have begun
 ``meta``    map NAME.0, map NAME.1  MessagePack: the ``LearnedMap`` that makes a tuned column
 ``meta``    training set            MessagePack: the rows and labels that it was learned from
+``meta``    replaced tunings        MessagePack: the same for earlier tunings, which an undo learns again
 ``records`` A row                   MessagePack: the fields of ``Record`` as an array. New ones go last
 ``by_id``   The hash of an id       Its row
 ``files``   The hash of a path      A ``FILE_ENTRY`` for each of the file's records

@@ -207,7 +207,7 @@ def test_a_wrong_request_is_told_why(http, body, kind, told):
 def test_the_manual_s_examples_run(start, http, photos, tmp_path, pytestconfig):
     shutil.copy(photos / "coffee.jpg", tmp_path / "query.jpg")
     page, keyless = (pytestconfig.rootpath / "docs/web.md").read_text(), start()
-    for block in re.findall(r"^```sh\n(.*?)^```", page, re.DOTALL | re.MULTILINE):
+    for block in re.findall(r"^```sh\n(curl .*?)^```", page, re.DOTALL | re.MULTILINE):
         url = str((http if "$KEY" in block else keyless).base_url)
         script = block.replace("curl ", "curl -sS --fail --noproxy '*' ").replace(
             "http://127.0.0.1:8080", url
