@@ -28,10 +28,10 @@ PHOTO_COPIES, DRAWN_COPIES = 900, 300
 
 
 def listed_pairs(folder: Path) -> set[tuple[str, str]]:
-    """(keep, copy), as paths within the folder."""
+    """(keep, copy), as paths within the folder, whether or not the copy may be removed."""
     with lookalike.open(folder.with_suffix(".idx"), create=True, features=[]) as db:
         db.index(folder, id_from="relative")
-        return {(group.keep.id, copy.id) for group in db.duplicates() for copy in group.copies}
+        return {(one.keep.id, copy.id) for one in db.duplicates() for copy in one.copies + one.also_keep}
 
 
 @cache

@@ -1,5 +1,6 @@
 """The rules that say which of two copies to keep, and whether the other can go without loss."""
 
+import math
 from collections.abc import Iterator
 from typing import Any
 
@@ -17,6 +18,7 @@ def merits(file: Candidate, verdict: Verdict) -> Iterator[tuple[Any, str]]:
     has_time = record.path and not remote.is_url(record.path)
     age = (1, -record.modified_ns) if has_time else (0, 0)
     yield has_file(record), "the index holds its file"
+    yield verdict.enlarged and -math.prod(record.size), "the larger picture was enlarged from it"
     yield (max(record.size), record.width != record.height, min(record.size)), "it has the most pixels"
     yield "profile" in how and header.has_profile, "it has its colour profile"
     if not {"recompressed", "resized", "mirrored", "turned"} & set(how):
@@ -46,7 +48,13 @@ def losses(file: Candidate, kept: Candidate, verdict: Verdict) -> list[str]:
     lost = sorted({extra.name for extra in file.extras - kept.extras})
     if "profile" in verdict.how and file.header.has_profile:
         lost.append("a colour profile")
+    is_smaller = math.prod(file.record.size) < math.prod(kept.record.size)
+    if verdict.illegible and is_smaller:
+        lost.append("print too small to tell which page it shows")
+    if verdict.enlarged and is_smaller:
+        lost.append("the picture as it was before it was enlarged")
     (short, long), (kept_short, kept_long) = sorted(file.record.size), sorted(kept.record.size)
+    # An enlargement stays too: a soft original can pass for one, and must not be lost.
     # Of a square and an oblong, the square is taken for the squashed one, as the inputs of models are.
     if kept_short == kept_long and long - short > 1:
         lost.append("proportions that are not squashed to a square")

@@ -121,6 +121,13 @@ def test_an_upload_without_its_file_is_never_kept(indexed, cat):
     assert ids(collection.duplicates()) == [["kept", "first", "second", "small"]]
 
 
+def thumbnails(collection):
+    """By the page that each goes with. Their print is lost, so none may be removed."""
+    groups = collection.duplicates().groups
+    assert not any(group.copies for group in groups)
+    return {group.keep.id: [copy.record.id for copy in group.also_keep] for group in groups}
+
+
 def test_copies_of_a_copy_are_not_followed(indexed):
     """Both pages fit the small one, which does not make either a copy of the other."""
     pages = [form(f"Total 1{digit}.00") for digit in "38"]
@@ -128,14 +135,14 @@ def test_copies_of_a_copy_are_not_followed(indexed):
     files["small.png"] = saved(scaled(pages[1], 0.12), "PNG")
     for name in ("0.png", "1.png"):
         assert comparing.compare(ComparedFile(files[name]), ComparedFile(files["small.png"]))
-    assert ids(indexed(files).duplicates()) == [["1.png", "small.png"]]
+    assert thumbnails(indexed(files)) == {"1.png": ["small.png"]}
 
 
 def test_a_small_copy_goes_with_the_original_that_it_fits_best(indexed):
     pages = {digit: form(f"Total 1{digit}.00") for digit in "38"}
     files = {f"{digit}.png": saved(page, "PNG") for digit, page in pages.items()}
     files |= {f"small {digit}.png": saved(scaled(page, 0.12), "PNG") for digit, page in pages.items()}
-    assert ids(indexed(files).duplicates()) == [["3.png", "small 3.png"], ["8.png", "small 8.png"]]
+    assert thumbnails(indexed(files)) == {"3.png": ["small 3.png"], "8.png": ["small 8.png"]}
 
 
 def test_copies_are_found_among_many_pages_of_one_form_with_few_comparisons(indexed, comparisons):

@@ -2,13 +2,14 @@
 
 import io
 import os
+from random import Random
 from unittest import mock
 
 import pytest
 from PIL import ExifTags, Image, ImageDraw, ImageOps, PngImagePlugin
 
 from lookalike_indexer.sources import walking
-from tests.fixtures.near_copies import saved, scaled, tags
+from tests.fixtures.near_copies import NEGATIVES, saved, scaled, tags
 
 VIDEO = b"\0\0\0\x14ftypqt  " + bytes(64)
 
@@ -102,9 +103,9 @@ def test_the_larger_of_two_white_logos_is_kept(indexed, side):
     ("size", "expected"),
     [
         ((224, 224), ("cat.jpg", ["other.jpg"], {})),
-        ((630, 420), ("other.jpg", ["cat.jpg"], {})),
+        ((630, 420), ("cat.jpg", [], {"other.jpg": ["more pixels along one side"]})),
         ((500, 120), ("other.jpg", [], {"cat.jpg": ["more pixels along one side"]})),
-        ((400, 400), ("other.jpg", [], {"cat.jpg": ["proportions that are not squashed to a square"]})),
+        ((400, 400), ("cat.jpg", [], {"other.jpg": ["more pixels along one side"]})),
     ],
 )
 def test_no_pixels_are_lost(indexed, original, cat, size, expected):
@@ -238,3 +239,23 @@ def test_pruning_removes_the_records_of_bins_that_an_earlier_version_entered(stu
     assert (groups, len(unchecked)) == ([], 2)
     assert studio.index(id_from="relative", prune=True).removed == 2
     assert (list(studio.records()), studio.collection.duplicates()) == (["a.bmp"], ([], {}))
+
+
+def test_the_thumbnail_of_another_page_stays(indexed):
+    page, other, legible = NEGATIVES["documents"](Random(4), iter(()))
+    files = {"page.png": saved(page, "PNG"), "other.jpg": saved(scaled(other, legible / 5))}
+    assert advice(indexed(files | {"copy.jpg": saved(scaled(page, 0.95), quality=90)})) == (
+        "page.png",
+        ["copy.jpg"],
+        {"other.jpg": ["print too small to tell which page it shows"]},
+    )
+
+
+def test_a_larger_square_does_not_stand_in_for_an_oblong(indexed, samples):
+    photo = Image.open(samples / "chelsea.png")
+    files = {"square.jpg": saved(photo.resize((300, 300))), "oblong.jpg": saved(photo.resize((280, 186)))}
+    assert advice(indexed(files)) == (
+        "square.jpg",
+        [],
+        {"oblong.jpg": ["proportions that are not squashed to a square"]},
+    )

@@ -8,13 +8,15 @@ from typing import NamedTuple
 import cv2
 
 from lookalike_vision.copies import differences
+from lookalike_vision.copies.enlargements import is_enlargement
 from lookalike_vision.copies.generations import is_inflated
+from lookalike_vision.copies.legibility import has_lost_print
 from lookalike_vision.copies.orientations import ORIENTATIONS, Orientation
 from lookalike_vision.copies.planes import Aligned, ComparedFile, Planes, thumbnail_tolerance
 from lookalike_vision.copies.resampling import RESAMPLERS, Resampler, adapted
 from lookalike_vision.decoding import FileInfo
 
-VERSION = 12
+VERSION = 13
 """Raise it whenever a verdict could change, since indexes cache them."""
 
 _LEAST_SIDE = 24
@@ -35,6 +37,10 @@ class Verdict(NamedTuple):
     """The worst ratio of a difference to its tolerance, from 0 to 1."""
     inflated: bool = False
     """Whether the file with more bytes was saved from the other, at the same size in pixels."""
+    enlarged: bool = False
+    """Whether the file with more pixels was made from the other."""
+    illegible: bool = False
+    """Whether the one with fewer pixels has lost the other's print, and so would fit a similar page too."""
 
 
 def compare(first: ComparedFile, second: ComparedFile) -> Verdict | None:
@@ -64,11 +70,22 @@ def _compare(large: ComparedFile, small: ComparedFile) -> Verdict | None:
             closest = math.inf
             for pair in _on_one_grid(direction):
                 if (closest := min(closest, differences.excess(pair, _NEARLY))) <= limit:
-                    return Verdict(_how(pair), closest, is_inflated(pair))
+                    return _verdict(pair, closest, large, small, orientation)
             if closest > _NEARLY:
                 break
             limit = min(1, _MOST_BOTH_WAYS / closest)
     return None
+
+
+def _verdict(
+    pair: Aligned, excess: float, large: ComparedFile, small: ComparedFile, orientation: Orientation
+) -> Verdict:
+    verdict = Verdict(_how(pair), excess, is_inflated(pair))
+    if not pair.resized:
+        return verdict
+    if is_enlargement(large.planes, small.planes.oriented(orientation.inverse)):
+        return verdict._replace(enlarged=True)
+    return verdict._replace(illegible=has_lost_print(large.planes, small.planes))
 
 
 def _quality(file: ComparedFile) -> tuple[int, int]:

@@ -19,7 +19,7 @@ import numpy as np
 from lookalike_core.arrays import Pixels
 from lookalike_vision.copies.compression import QuantizationError, beyond_rounding, error_after_blur, tables
 from lookalike_vision.copies.orientations import UNDO_EXIF
-from lookalike_vision.copies.planes import Aligned, ComparedFile, Plane
+from lookalike_vision.copies.planes import Aligned, ComparedFile, Plane, rms
 
 _CELL = 8
 """The side of a cell, in pixels of the target."""
@@ -76,7 +76,7 @@ def _ratios(pair: Aligned) -> Iterator[float]:
     if (peak := cv2.norm(first.half_luma, second.half_luma, cv2.NORM_INF) / _MOST_PIXEL_ERROR) > 1:
         yield peak
     contrast = cv2.meanStdDev(first.half_luma)[1].item()
-    if (noise := _rms(cv2.absdiff(first.half_luma, second.half_luma)) / (_MOST_NOISE * contrast + 0.1)) > 1:
+    if (noise := rms(cv2.absdiff(first.half_luma, second.half_luma)) / (_MOST_NOISE * contrast + 0.1)) > 1:
         yield noise
     one, other = pair.source.info, pair.target.info
     if one.lossless and other.lossless and one.palette == other.palette and not pair.resized:
@@ -218,7 +218,3 @@ def _cell_peaks(difference: Plane, side: int) -> Plane:
 
 def _worst_ratio(peaks: Plane, tolerances: Plane) -> float:
     return float((peaks / tolerances).max())
-
-
-def _rms(values: Plane) -> float:
-    return cv2.norm(values) / math.sqrt(values.size)

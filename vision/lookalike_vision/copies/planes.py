@@ -131,3 +131,8 @@ class Aligned(NamedTuple):
 def thumbnail_tolerance(size: Size) -> float:
     """The most by which the thumbnails of copies differ anywhere, if the smaller of the two has this size."""
     return 16 + 200 * THUMBNAIL_SIDE / math.sqrt(math.prod(size))
+
+
+def rms(values: Plane) -> float:
+    """The root of the mean square."""
+    return cv2.norm(values) / math.sqrt(values.size)
