@@ -1,5 +1,6 @@
 """Subjects, picks and packshots through the service."""
 
+import cv2
 import numpy as np
 import pytest
 
@@ -9,6 +10,7 @@ from lookalike_server.service import Service
 from lookalike_vision import portraits
 from lookalike_vision.decoding import decode
 from lookalike_vision.encoding import encode
+from lookalike_vision.masks import rendering
 
 
 @pytest.fixture
@@ -30,7 +32,13 @@ def test_each_trimap_gives_its_own_mask(mask):
         found = mask("astronaut", trimap={"image": encode(regions, "png")}, outputs=["OUTPUT_ALPHA"])
         alpha = decode(found.images[0].data).pixels
         assert (alpha[: 2 * rows - 1] == 255).all() and not alpha[2 * rows + 11 :].any()
-        assert found.box.height == pytest.approx(2 * rows + 10, abs=1)
+        assert found.box.height == np.count_nonzero(alpha.max(axis=(1, 2)) >= 32)
+
+
+def test_the_box_is_that_of_the_matted_alpha(mask):
+    found = mask("motorcycle_left", of="OF_SUBJECT", outputs=["OUTPUT_ALPHA"])
+    shown = cv2.boundingRect(np.uint8(decode(found.images[0].data).pixels[..., 0] >= 32))
+    assert (found.box.x, found.box.y, found.box.width, found.box.height) == shown
 
 
 def test_a_packshot_has_its_own_size_and_colour(mask):
@@ -49,9 +57,10 @@ def test_a_packshot_is_of_the_subject_unless_people_are_asked_for(mask):
     assert not mask("motorcycle_left", outputs=["OUTPUT_PACKSHOT"], of="OF_PEOPLE").found
 
 
-def test_outputs_that_are_asked_for_one_by_one_share_a_pass_of_the_network(mask, monkeypatch):
+def test_outputs_that_are_asked_for_one_by_one_share_a_pass_of_each_network(mask, monkeypatch):
     mask("astronaut", outputs=["OUTPUT_ALPHA"])
     monkeypatch.delattr(portraits, "segment")
+    monkeypatch.delattr(rendering, "matte")
     assert mask("astronaut", outputs=["OUTPUT_CUTOUT"]).images
 
 

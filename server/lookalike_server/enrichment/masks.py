@@ -8,6 +8,7 @@ from functools import cache
 from typing import TypeAlias
 
 import numpy as np
+import zstandard
 
 from lookalike.v1 import mask_pb2
 from lookalike_core.arrays import Pixels
@@ -23,12 +24,16 @@ from lookalike_vision.geometry import Box, Size
 from lookalike_vision.masks import Output, PortraitOptions, Segmentation
 from lookalike_vision.masks.matting import WORKING_PIXELS
 from lookalike_vision.masks.packshot import fitting_scale
+from lookalike_vision.masks.rendering import alpha_of, draw, visible_box
 from lookalike_vision.masks.trimap import read_trimap, resized
 from lookalike_vision.models import Models
 
 _Decode: TypeAlias = Callable[[int], decoding.Picture]
 """Gives the picture within a long side."""
+_Alpha: TypeAlias = Callable[[decoding.Picture], Pixels]
 
+_LEAST_BOX_SIDE = 200
+"""The least long side of the alpha that gives the box."""
 _SUBJECT_SIDE = 1600
 """The long side at which a subject is looked for. One of several may be a small part of the picture."""
 _PIXEL_BYTES = 20
@@ -51,6 +56,7 @@ class Masker:
         trimap: SourcePicture | None,
     ) -> None:
         self._long_side = options.long_side or None
+        self._box_side = min(max(self._long_side or masks.SEGMENT_SIDE, _LEAST_BOX_SIDE), masks.SEGMENT_SIDE)
         self._backdrop, self._trimap, self._cache = backdrop, trimap, cache
         self._outputs = _outputs(options, has_backdrop=backdrop is not None)
         self._pick = _pick(options)
@@ -66,8 +72,9 @@ class Masker:
         settings = tuple(
             (one.output, one.blur, one.color, one.packshot_size, one.packshot_margin) for one in self._outputs
         )
-        others = tuple(one and one.key(one.data()) for one in (backdrop, trimap))
-        self._key = settings, self._long_side, self._format, others
+        backdrop_key, trimap_key = (one and one.key(one.data()) for one in (backdrop, trimap))
+        self._trimap_key = trimap_key and (trimap_key, self._long_side)
+        self._key = settings, self._long_side, self._format, backdrop_key, trimap_key
 
     def mask(self, source: SourcePicture) -> mask_pb2.Mask:
         data = source.data()
@@ -86,16 +93,29 @@ class Masker:
                 return decoded(min(long_side, max(size)))
 
             with self._reserve_memory(data, size):
+                regions = None
                 if self._trimap:
                     long_side = max(masks.SEGMENT_SIDE, min(self._long_side or max(size), max(size)))
                     regions = read_trimap(decoding.decode(self._trimap.data(), long_side), size)
-                    outlined = Segmentation(resized(regions, size.within(masks.SEGMENT_SIDE)))
-                    return self._draw(models, outlined, size, decode, regions)
-                # Cached apart from the outputs, which a client may ask for one by one.
-                kept = self._cache.get_bytes(
-                    (Segmentation, key), lambda: self._segment(models, decode, pick, is_rough).to_bytes()
-                )
-                return self._draw(models, Segmentation.from_bytes(kept), size, decode, None)
+                    found = Segmentation(resized(regions, size.within(masks.SEGMENT_SIDE)))
+                else:
+                    # Cached apart from the outputs, which a client may ask for one by one. So is the alpha.
+                    kept = self._cache.get_bytes(
+                        (Segmentation, key), lambda: self._segment(models, decode, pick, is_rough).to_bytes()
+                    )
+                    found = Segmentation.from_bytes(kept)
+
+                def alpha(picture: decoding.Picture) -> Pixels:
+                    shape = picture.pixels.shape[:2]
+                    packed = self._cache.get_bytes(
+                        (Output.ALPHA, key, shape, self._trimap_key),
+                        lambda: zstandard.compress(
+                            alpha_of(models["matting"], found, picture, regions).tobytes(), 1
+                        ),
+                    )
+                    return np.frombuffer(zstandard.decompress(packed), np.uint8).reshape(shape)
+
+                return self._draw(found, size, decode, alpha)
 
         mask = self._cache.get(mask_pb2.Mask, (key, self._key), make)
         memory.add_to_reply(mask.ByteSize())
@@ -111,7 +131,7 @@ class Masker:
         more = (_SUBJECT_BYTES if self._any_subject else _PEOPLE_BYTES) + sum(
             drawing.PIXEL_BYTES * (math.prod(canvas) if canvas else max(drawn) ** 2) for canvas in canvases
         )
-        more += _MATTING_BYTES * min(math.prod(drawn), WORKING_PIXELS) if self._outputs else 0
+        more += _MATTING_BYTES * min(math.prod(drawn), WORKING_PIXELS)
         return drawing.reserve_memory(data, drawn, pixel_bytes=_PIXEL_BYTES + more / math.prod(drawn))
 
     def _segment(self, models: Models, decode: _Decode, pick: masks.Pick, is_rough: bool) -> Segmentation:
@@ -125,10 +145,10 @@ class Masker:
             models["portrait"], pixels, models.see(pixels), context=models["portrait_context"]
         )
 
-    def _draw(
-        self, models: Models, found: Segmentation, size: Size, decode: _Decode, trimap: Pixels | None
-    ) -> mask_pb2.Mask:
-        box = found.box(size)
+    def _draw(self, found: Segmentation, size: Size, decode: _Decode, alpha: _Alpha) -> mask_pb2.Mask:
+        if box := found.box(size):
+            # Matting adds hair and leaves, and clears a trimap's grey, so the box is that of an alpha.
+            box = visible_box(alpha(decode(self._box_side)), size) or box
         confidence = round(found.confidence, 3) if box else 0
         mask = mask_pb2.Mask(found=found.found, box=box and replies.box(box), confidence=confidence)
         for options in self._outputs:
@@ -142,7 +162,7 @@ class Masker:
             if options.output == Output.PICTURE and self._backdrop:
                 behind = decoding.decode(self._backdrop.data(), 2 * max(picture.pixels.shape))
                 options = replace(options, backdrop=behind.pixels)
-            pixels = masks.render(found, picture, replace(options, trimap=trimap), matting=models["matting"])
+            pixels = draw(found, picture, alpha(picture), options)
             if options.output == Output.PACKSHOT and not options.packshot_size and self._long_side:
                 pixels = decoding.resize(pixels, Size(len(pixels), len(pixels)).within(self._long_side))
             mask.images.append(replies.encoded(pixels, self._format))

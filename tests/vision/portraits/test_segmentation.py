@@ -8,8 +8,9 @@ import pytest
 
 from lookalike_core.errors import UnavailableError
 from lookalike_vision.decoding import decode
+from lookalike_vision.encoding import encode
 from lookalike_vision.geometry import Box, Size
-from lookalike_vision.masks import Segmentation
+from lookalike_vision.masks import Output, PortraitOptions, Segmentation, render
 from lookalike_vision.models import Models
 from lookalike_vision.portraits import segment
 from lookalike_vision.portraits.person_maps import PersonMap
@@ -33,6 +34,16 @@ def test_the_astronaut_is_told_from_the_wall(pipeline, astronaut, faces):
     alpha = pipeline.render(astronaut, faces=faces)
     assert alpha[70:160, 195:250].min() == alpha[280:400, 120:250].min() == 255
     assert not alpha[:200, 330:].any() and not alpha[:150, :120].any()
+
+
+def test_somebody_who_is_cut_out_already_keeps_that_alpha(pipeline, astronaut):
+    first = pipeline.render(astronaut, Output.CUTOUT)
+    both = np.pad(first, ((0, 0), (0, 200), (0, 0)))
+    both[100:200, 560:660] = 40, 90, 200, 255
+    picture = decode(encode(both, "png"))
+    again = render(pipeline.segment(picture.pixels), picture, PortraitOptions())
+    np.testing.assert_array_equal(again[:, :400], first[:, :400, 3])
+    assert not again[:, 512:].any()
 
 
 def test_the_face_channels_reach_the_network(pipeline, astronaut):

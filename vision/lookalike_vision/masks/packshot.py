@@ -12,13 +12,13 @@ from lookalike_vision.geometry import Size
 from lookalike_vision.masks import backgrounds
 from lookalike_vision.shrinking import size_of
 
-_VISIBLE = 32
+VISIBLE = 32
 """A fainter alpha, such as the fringe of a shadow, does not count towards the subject's box."""
 
 
 def packshot(cut_out: Pixels, size: Size | None, margin: float, color: tuple[int, int, int]) -> Pixels:
     """uint8 RGB of ``size`` from straight RGBA. Without a size, a square that holds the subject unscaled."""
-    x, y, width, height = cv2.boundingRect(cv2.inRange(cut_out, (0, 0, 0, _VISIBLE), (255,) * 4))
+    x, y, width, height = cv2.boundingRect(cv2.inRange(cut_out, (0, 0, 0, VISIBLE), (255,) * 4))
     if size is None:
         side = math.ceil(max(width, height) / (1 - 2 * margin)) or max(cut_out.shape[:2])
         size = Size(side, side).within(math.isqrt(limits.OUTPUT_PIXELS))

@@ -10,11 +10,12 @@ from lookalike_core import limits
 from lookalike_core.arrays import Pixels
 from lookalike_core.errors import InvalidInputError
 from lookalike_vision.decoding import Picture
-from lookalike_vision.geometry import Size
+from lookalike_vision.geometry import Box, Size
 from lookalike_vision.masks import backgrounds
+from lookalike_vision.masks.cut_outs import snapped_to_parts
 from lookalike_vision.masks.edges import decontaminate
 from lookalike_vision.masks.matting import matte, matte_trimap
-from lookalike_vision.masks.packshot import packshot
+from lookalike_vision.masks.packshot import VISIBLE, packshot
 from lookalike_vision.masks.segmentation import Segmentation, slices
 from lookalike_vision.masks.trimap import trimap
 from lookalike_vision.network import SHIPPED_WEIGHTS, Network
@@ -87,7 +88,11 @@ def render(
     Returns:
         uint8 grey, RGB or RGBA, as ``Output`` says. All but a packshot have the size of ``picture.pixels``.
     """
-    alpha = _alpha(matting, segmentation, picture, options.trimap)
+    return draw(segmentation, picture, alpha_of(matting, segmentation, picture, options.trimap), options)
+
+
+def draw(segmentation: Segmentation, picture: Picture, alpha: Pixels, options: PortraitOptions) -> Pixels:
+    """The second half of ``render``, so that several outputs can share one ``alpha_of``."""
     if options.output == Output.TRIMAP:
         return _trimap(segmentation, picture, alpha)
     if options.output == Output.ALPHA:
@@ -102,8 +107,11 @@ def render(
     return backgrounds.lay_over(foreground, _background(picture.pixels, alpha, options))
 
 
-def _alpha(matting: Network, segmentation: Segmentation, picture: Picture, regions: Pixels | None) -> Pixels:
-    """uint8 (height, width). It never exceeds the picture's own alpha."""
+def alpha_of(
+    matting: Network, segmentation: Segmentation, picture: Picture, regions: Pixels | None
+) -> Pixels:
+    """uint8 (height, width). It never exceeds the picture's own alpha. ``regions`` is a trimap."""
+    segmentation = snapped_to_parts(segmentation, picture)
     alpha = np.zeros(picture.pixels.shape[:2], np.uint8)
     window = slices(segmentation.window, size_of(alpha))
     pixels = picture.pixels[window]
@@ -115,6 +123,11 @@ def _alpha(matting: Network, segmentation: Segmentation, picture: Picture, regio
     elif segmentation.found:
         alpha[window] = matte(matting, segmentation.probability, pixels)
     return alpha if picture.alpha is None else np.minimum(alpha, picture.alpha, out=alpha)
+
+
+def visible_box(alpha: Pixels, size: Size) -> Box | None:
+    """The box round what an alpha shows, in pixels of a picture of ``size``."""
+    return Segmentation(cv2.inRange(alpha, (VISIBLE,), (255,))).box(size)
 
 
 def _trimap(segmentation: Segmentation, picture: Picture, alpha: Pixels) -> Pixels:
@@ -129,7 +142,7 @@ def _trimap(segmentation: Segmentation, picture: Picture, alpha: Pixels) -> Pixe
 
 def _cut_out(segmentation: Segmentation, picture: Picture, alpha: Pixels) -> Pixels:
     """uint8 RGBA (height, width, 4), with the old background's colour taken out of the soft edge."""
-    if segmentation.keeps_alpha:
+    if snapped_to_parts(segmentation, picture).keeps_alpha:
         return cv2.copyTo(np.dstack([picture.own_colors(), alpha]), alpha)
     foreground = np.zeros((*alpha.shape, 4), np.uint8)
     window = slices(segmentation.window, size_of(alpha))

@@ -56,6 +56,13 @@ class Segmentation:
         across, down = np.divide((right - left, bottom - top), size_of(self.probability)).tolist()
         return left + x * across, top + y * down, left + (x + width) * across, top + (y + height) * down
 
+    def whole(self, size: Size) -> Pixels:
+        """The probability over all of a picture of ``size``."""
+        probability = np.zeros(size[::-1], np.uint8)
+        window = probability[slices(self.window, size)]
+        window[:] = cv2.resize(self.probability, size_of(window))
+        return probability
+
     def to_bytes(self) -> bytes:
         header = _HEADER.pack(*self.window, len(self.probability), self.keeps_alpha, self.confidence)
         return header + self.probability.tobytes()
@@ -114,6 +121,12 @@ def zoom_window(extent: RelativeBox, size: Size, margin: float) -> RelativeBox:
     start = np.clip(corners.mean(axis=0) - sides / 2, 0, size - sides)
     (left, top), (right, bottom) = (np.floor(start) / size).tolist(), (np.ceil(start + sides) / size).tolist()
     return left, top, min(right, 1.0), min(bottom, 1.0)
+
+
+def window_of(corners: Floats) -> RelativeBox:
+    """From (2, 2) corners, or from (1, 2) for a point."""
+    left, top, right, bottom = corners[[0, -1]].ravel().tolist()
+    return left, top, right, bottom
 
 
 def area_of(window: RelativeBox) -> float:

@@ -13,6 +13,7 @@ from lookalike_vision.decoding import Picture
 from lookalike_vision.geometry import Box, RelativeBox, Size
 from lookalike_vision.masks import studio
 from lookalike_vision.masks.affinity import votes_of_similar_patches
+from lookalike_vision.masks.cut_outs import all_parts, own_alpha, picked_parts
 from lookalike_vision.masks.holes import without_false_holes
 from lookalike_vision.masks.segmentation import (
     NOTHING,
@@ -27,6 +28,7 @@ from lookalike_vision.masks.segmentation import (
     relative_to,
     slices,
     stability,
+    window_of,
     without_specks,
     zoom_window,
 )
@@ -45,8 +47,6 @@ _BIAS = 0.6
 """Added to the logits, which are too low for things unlike the training set. It gains 0.25 of IoU."""
 _VOTE_WEIGHT = 0.25
 """Of similar patches' votes, added to the logits. It gains 0.15 of IoU on photos, and more on thin parts."""
-_CUT_OUT_FROM = 0.08
-"""A picture with this share of clear pixels is a cut-out already. Rounded corners alone stay under it."""
 _ROUGHNESS = 0.15
 """A rough box is grown on each side by this share of its mean side."""
 _AT_BOX = 0.4
@@ -80,11 +80,11 @@ def segment_subject(backbone: Network, decoder: Network, picture: Picture, pick:
     if decoder.metadata.get("kind") != "subject":
         raise UnavailableError(f"{decoder.path.name} is not a subject model: make one with its trainer")
     corners = _relative_corners(pick, picture.size)
-    size = size_of(picture.pixels).within(SEGMENT_SIDE)
-    if picture.alpha is not None and _is_cut_out(alpha := shrink(picture.alpha, size)):
+    if (alpha := own_alpha(picture)) is not None:
         if corners is None:
-            return Segmentation(_visible(alpha), keeps_alpha=True)
-        return _picked_parts(alpha, corners) or _run_networks(backbone, decoder, picture.pixels, corners)
+            return all_parts(alpha)
+        return picked_parts(alpha, corners) or _run_networks(backbone, decoder, picture.pixels, corners)
+    size = size_of(picture.pixels).within(SEGMENT_SIDE)
     pixels = shrink(picture.pixels, size)
     if is_blank(pixels):
         return NOTHING
@@ -93,9 +93,9 @@ def segment_subject(backbone: Network, decoder: Network, picture: Picture, pick:
         return found
     is_artwork = studio.is_artwork(pixels, backdrop)
     key = studio.key_out_artwork if is_artwork else studio.key_out
-    mask = key(pixels, backdrop, _full_probability(found, size), picked=corners is not None)
+    mask = key(pixels, backdrop, found.whole(size), picked=corners is not None)
     if corners is not None and len(corners) == 1:
-        mask = studio.component_at(mask, pixels, backdrop, slices(_as_window(corners), size))
+        mask = studio.component_at(mask, pixels, backdrop, slices(window_of(corners), size))
     return Segmentation(mask, confidence=1.0 if is_artwork else found.confidence)
 
 
@@ -118,24 +118,6 @@ def segment_around(backbone: Network, decoder: Network, picture: Picture, box: B
         grown = box.centered(Size(box.width + margins, box.height + margins))
         return segment_subject(backbone, decoder, picture, grown)
     return replace(subject, probability=only_components(subject.probability, labels, is_at_box))
-
-
-def _is_cut_out(alpha: Pixels) -> bool:
-    """Whether the alpha outlines a subject. Clear side bars or a round crop only frame a photo."""
-    if (alpha < 16).mean() < _CUT_OUT_FROM:
-        return False
-    x, y, width, height = cv2.boundingRect(alpha >> 7)
-    if width < 0.98 * alpha.shape[1] and height < 0.98 * alpha.shape[0]:
-        return True
-    solid = alpha[y : y + height, x : x + width] >= 128
-    down, across = ((2 * np.arange(side) + 1) / side - 1 for side in solid.shape)
-    ellipse = down[:, None] ** 2 + across**2 <= 1
-    return bool(solid.mean() < 0.995 and (solid == ellipse).mean() < 0.99)
-
-
-def _as_window(corners: Floats) -> RelativeBox:
-    left, top, right, bottom = corners[[0, -1]].ravel().tolist()
-    return left, top, right, bottom
 
 
 def _relative_corners(pick: Pick, size: Size) -> Floats | None:
@@ -172,7 +154,7 @@ def _run_networks(
         return Segmentation(probability, window, confidence=stability(logits + _BIAS))
 
     if corners is not None and len(corners) == 2:
-        return run(zoom_window(_as_window(corners), size_of(pixels), _MARGIN))
+        return run(zoom_window(window_of(corners), size_of(pixels), _MARGIN))
     first = run(WHOLE)
     if not first.found:
         return NOTHING
@@ -187,35 +169,5 @@ def _run_networks(
 def _component_under(probability: Pixels, point: Floats) -> Pixels:
     """Without the other connected components, unless ``point``, in fractions of the map, is on none."""
     labels = cv2.connectedComponents(probability >> 7)[1]
-    picked = labels[slices(_as_window(point[None]), size_of(probability))].item()
+    picked = labels[slices(window_of(point[None]), size_of(probability))].item()
     return np.where((labels > 0) & (labels != picked), np.uint8(0), probability) if picked else probability
-
-
-def _full_probability(found: Segmentation, size: Size) -> Pixels:
-    """The probability over the whole picture."""
-    probability = np.zeros(size[::-1], np.uint8)
-    window = probability[slices(found.window, size)]
-    window[:] = cv2.resize(found.probability, size_of(window))
-    return probability
-
-
-def _visible(alpha: Pixels) -> Pixels:
-    return cv2.threshold(alpha, 0, 255, cv2.THRESH_BINARY)[1]
-
-
-def _picked_parts(alpha: Pixels, corners: Floats) -> Segmentation | None:
-    """The part of a cut-out under a point, or the parts mostly inside a box.
-
-    None if the pick means only a piece of one part, which the networks must find.
-    """
-    count, numbered = cv2.connectedComponents(alpha >> 6)
-    labels = np.asarray(numbered, np.int32)
-    inside = np.bincount(labels[slices(_as_window(corners), size_of(alpha))].ravel(), minlength=count)[1:]
-    if not inside.any():
-        return NOTHING
-    areas = np.bincount(labels.ravel())[1:]
-    kept = inside > (0.7 * areas if len(corners) == 2 else 0)
-    if not 0 < areas[kept].sum() < 0.98 * areas.sum() or inside[kept].sum() < 0.5 * inside.sum():
-        return None
-    parts = cv2.dilate(np.append(False, kept).take(labels) * np.uint8(255), np.ones((7, 7), np.uint8))
-    return Segmentation(parts & _visible(alpha), keeps_alpha=True)
