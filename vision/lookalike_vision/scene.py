@@ -12,6 +12,8 @@ from lookalike_vision.geometry import Box, RelativeBox
 MOST_FACES = 16
 """A scene holds the largest faces, up to this many."""
 
+_NO_BOX = (0.0, 0.0, 0.0, 0.0)
+
 # A stored cell is one byte: five bits of attention, on a square-root scale, and three of subject.
 _BYTES = np.arange(256)
 _ATTENTION_OF = np.rint(255 * ((_BYTES >> 3) / 31) ** 2).astype(np.uint8)
@@ -47,13 +49,15 @@ class Scene:
     matched. It is not stored."""
     foreground: RelativeBox | None = None
     """On a ground of one colour, as a logo or a chart has, the bounds of all that differs from it."""
+    doubtful_face: RelativeBox | None = None
+    """Without ``faces``, what may yet be one: a profile, a far face or an animal's. Crops hold it whole."""
 
     def rounded(self) -> "Scene":
         """With no more precision than is stored."""
         return self._of(*self._stored())
 
     def to_bytes(self) -> bytes:
-        """Compressed: two bytes of shape, the cells delta-coded, and 28 bytes a face and 8 of foreground."""
+        """Compressed: two bytes of shape, the cells delta-coded, 28 bytes a face, and 8 a further box."""
         cells, points = self._stored()
         steps = np.diff(cells.ravel(), prepend=np.uint8(0))
         return zstandard.compress(bytes(cells.shape) + steps.tobytes() + points.tobytes(), 1)
@@ -68,12 +72,17 @@ class Scene:
     def _stored(self) -> tuple[Pixels, Floats]:
         cells = _ATTENTION_BITS.take(self.attention) | _SUBJECT_BITS.take(self.subject)
         faces = np.concatenate([self.faces, self.landmarks.reshape(-1, 10)], axis=1)
-        return cells, np.append(faces, self.foreground or ()).astype("<f2")
+        boxes = (
+            (*(self.foreground or _NO_BOX), *self.doubtful_face) if self.doubtful_face else self.foreground
+        )
+        return cells, np.append(faces, boxes or ()).astype("<f2")
 
     @classmethod
     def _of(cls, cells: Pixels, points: Floats) -> "Scene":
         end = len(points) - len(points) % 14
-        foreground = tuple(points[end:].tolist()) or None
+        boxes = tuple(points[end:].tolist())
+        foreground, doubtful = (box if any(box) else None for box in (boxes[:4], boxes[4:]))
         points = points[:end].astype(np.float32).reshape(-1, 7, 2)
         faces = points[:, :2].reshape(-1, 4)
-        return cls(_ATTENTION_OF.take(cells), _SUBJECT_OF.take(cells), faces, points[:, 2:], None, foreground)
+        attention, subject = _ATTENTION_OF.take(cells), _SUBJECT_OF.take(cells)
+        return cls(attention, subject, faces, points[:, 2:], None, foreground, doubtful)

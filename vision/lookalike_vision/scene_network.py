@@ -24,7 +24,7 @@ from lookalike_vision.shrinking import shrink, size_of
 CELL = 8
 BLOCK = 32
 """The network's coarsest stride: each side of its input is a multiple."""
-_FACE_THRESHOLD = 0.5
+_FACE_THRESHOLD, _DOUBTFUL_FACE_THRESHOLD = 0.5, 0.3
 CONTENT_LENGTH = 320
 
 _LONGEST_ASPECT = 5.0
@@ -64,9 +64,17 @@ def analyse(network: Network, pixels: Pixels) -> Analysis:
     seen = shrink(pixels, size)
     outputs = network.run(pixels=seen[None])
     attention, subject, face, points, *content = (output[0] for output in outputs)
-    found = _faces(face, points)
+    found = _faces(face, points, _FACE_THRESHOLD)
+    doubtful = [] if len(found) else _faces(face, points, _DOUBTFUL_FACE_THRESHOLD)[:1, :2].ravel().tolist()
     attention, subject = (cv2.convertScaleAbs(values, alpha=255) for values in (attention, subject))
-    scene = Scene(attention, subject, found[:, :2].reshape(-1, 4), found[:, 2:], foreground=_foreground(seen))
+    scene = Scene(
+        attention,
+        subject,
+        found[:, :2].reshape(-1, 4),
+        found[:, 2:],
+        foreground=_foreground(seen),
+        doubtful_face=tuple(doubtful) or None,
+    )
     return Analysis(scene.rounded(), content[0] if content else None)
 
 
@@ -102,9 +110,9 @@ def _foreground(pixels: Pixels) -> RelativeBox | None:
     return (left, max(0, y - 1) / rows, right, min(rows, y + height + 1) / rows) if width else None
 
 
-def _faces(probability: Floats, points: Floats) -> Floats:
+def _faces(probability: Floats, points: Floats, threshold: float) -> Floats:
     """(faces, 7, 2) fractions of the picture's sides, the largest face first."""
-    rows, columns = np.nonzero(probability >= _FACE_THRESHOLD)
+    rows, columns = np.nonzero(probability >= threshold)
     if not rows.size:
         return np.empty((0, 7, 2), np.float32)
     centres = np.stack([columns, rows], axis=1) + 0.5

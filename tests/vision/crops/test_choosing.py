@@ -1,3 +1,5 @@
+from dataclasses import replace
+
 import numpy as np
 import pytest
 from hypothesis import given, settings
@@ -247,3 +249,17 @@ def test_crops_chosen_together_are_those_chosen_alone(method):
     assert choose_many(pictures, aspects, options) == [
         choose_crops(*one, aspects, options) for one in pictures
     ]
+
+
+@pytest.mark.parametrize("foreground", [None, (0.0, 0.25, 0.5, 1.0)])
+def test_a_doubtful_face_is_stored_and_held_only_where_it_draws_attention(foreground):
+    figure, head = scene_of(Box(100, 0, 500, 500), Box(100, 0, 300, 500)), Box(500, 0, 80, 80)
+    stored = replace(figure, doubtful_face=head.to_relative(SIZE), foreground=foreground).rounded()
+    assert Scene.from_bytes(stored.to_bytes()).foreground == foreground and not len(stored.faces)
+    assert holds(crop_of(stored, (1, 2)).box, head) and not holds(crop_of(figure, (1, 2)).box, head)
+    view = scene_of(Box(100, 0, 200, 500))
+    assert crop_of(replace(view, doubtful_face=head.to_relative(SIZE)), (1, 2)) == crop_of(view, (1, 2))
+
+
+def test_a_face_that_barely_fits_has_equal_room_above_and_below():
+    assert crop_of(scene_of(faces=[Box(400, 125, 200, 250)]), (1000, 280)).box.y == 110

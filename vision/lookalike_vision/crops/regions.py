@@ -36,17 +36,17 @@ def ranked_faces(scene: Scene, size: Size) -> tuple[list[Region], list[Region]]:
     A face's prominence is its size times its salience: the mean of the attention and subject maps at its
     centre. A face with under half of the greatest prominence is a bystander's.
     """
-    if not len(scene.faces):
+    if not (faces := [scene.doubtful_face] if scene.doubtful_face else scene.faces.tolist()):
         return [], []
     rows, columns = scene.attention.shape
     prominent: list[tuple[float, Region]] = []
     has_subject = cv2.countNonZero(cv2.inRange(scene.subject, 200, 255)) > _CLEAR_SUBJECT * rows * columns
-    for left, top, right, bottom in scene.faces.tolist():
+    for left, top, right, bottom in faces:
         row = min(int((top + bottom) / 2 * rows), rows - 1)
         column = min(int((left + right) / 2 * columns), columns - 1)
         salience = (scene.attention.item(row, column) + scene.subject.item(row, column)) / 510
         # A passer-by must not outrank a subject who looks away, or whose face was not found.
-        if salience >= _LEAST_SALIENCE or not has_subject:
+        if salience >= _LEAST_SALIENCE or not (has_subject or scene.doubtful_face):
             side = math.sqrt(abs((right - left) * (bottom - top)))
             across = _span(left, right, size.width, _BESIDE, _BESIDE)
             down = _span(top, bottom, size.height, _ABOVE, _BELOW)

@@ -138,10 +138,13 @@ def _middle(span: Span, length: int) -> Span:
 
 
 def _with_margins(allowed: Range, held: Sequence[Span], length: int) -> Range:
-    """The starts that also hold the spans' margins. If those don't fit, both shrink by the same share."""
+    """The starts that also hold the spans' margins.
+
+    If those don't fit, the larger gives way first, since a face's box may be off to either side.
+    """
     starts, ends, margin_starts, margin_ends = zip(*held, strict=True)
     first, last = max(ends) - length, min(starts)
-    after, before = max(margin_ends) - length - first, last - min(margin_starts)
-    share = min(1, (last - first) / max(1, after + before))
-    first, last = sorted((round(first + after * share), round(last - before * share)))
+    after, before, room = max(margin_ends) - length - first, last - min(margin_starts), last - first
+    after = min(after, max(room // 2, room - before))
+    first, last = first + after, last - min(before, room - after)
     return min(max(first, allowed[0]), allowed[1]), max(min(last, allowed[1]), allowed[0])
