@@ -65,7 +65,10 @@ def analyse(network: Network, pixels: Pixels) -> Analysis:
     outputs = network.run(pixels=seen[None])
     attention, subject, face, points, *content = (output[0] for output in outputs)
     found = _faces(face, points, _FACE_THRESHOLD)
-    doubtful = [] if len(found) else _faces(face, points, _DOUBTFUL_FACE_THRESHOLD)[:1, :2].ravel().tolist()
+    doubtful = None
+    if not len(found) and len(weak := _faces(face, points, _DOUBTFUL_FACE_THRESHOLD)):
+        left, top, right, bottom = weak[0, :2].ravel().tolist()
+        doubtful = left, top, right, bottom
     attention, subject = (cv2.convertScaleAbs(values, alpha=255) for values in (attention, subject))
     scene = Scene(
         attention,
@@ -73,7 +76,7 @@ def analyse(network: Network, pixels: Pixels) -> Analysis:
         found[:, :2].reshape(-1, 4),
         found[:, 2:],
         foreground=_foreground(seen),
-        doubtful_face=tuple(doubtful) or None,
+        doubtful_face=doubtful,
     )
     return Analysis(scene.rounded(), content[0] if content else None)
 
