@@ -12,6 +12,7 @@ from lookalike_indexer.configuring import planning
 from lookalike_indexer.configuring.filling import complete, fill
 from lookalike_indexer.schema.columns import RECIPES, SIGNATURE, built_in_spec, columns_for, model_of
 from lookalike_indexer.schema.settings import Settings
+from lookalike_indexer.schema.successors import with_successors
 from lookalike_indexer.sources.walking import Failure
 from lookalike_indexer.storage.store import Store
 from lookalike_indexer.storage.writer import Writer
@@ -121,6 +122,7 @@ def switch(store: Store, now: Settings, target: Settings, options: BuildOptions)
         writer.save_next_settings(target)
 
     result, unread = Reconfigured(), set[int]()
+    carried = changed.keys() & _with_same_vectors(now, target)
     while True:
         described, failed = fill(store, target, list(changed), options, unread)
         result.described += described
@@ -130,13 +132,12 @@ def switch(store: Store, now: Settings, target: Settings, options: BuildOptions)
             writer.require_next_settings(target)
             unread = set(filter(writer.has, unread))
             due = writer.count_of(SIGNATURE) - sum(bool(writer.code(SIGNATURE, row)) for row in unread)
-            if len(unread) > due and changed.keys() & now.columns.keys():
-                result.is_withheld = (
-                    True  # Most pictures would lose features, and their drive may only be offline.
-                )
+            if len(unread) > due and (changed.keys() & now.columns.keys()) - carried:
+                # Most pictures would lose features, and their drive may only be offline.
+                result.is_withheld = True
                 return result
             if all(writer.count_in(name, column) >= due for name, column in changed.items()):
-                _recode(writer, target, changed, unread)
+                _carry_over(writer, target, carried, unread)
                 planning.retire_models(store, now)
                 writer.switch_to(_with_latest(target, writer.settings))
                 writer.save_next_settings(None)
@@ -194,12 +195,18 @@ def _with_latest(target: Settings, current: Settings) -> Settings:
     return replace(latest.without(outdated), saved=current.saved)
 
 
-def _recode(writer: Writer, target: Settings, changed: Iterable[str], rows: set[int]) -> None:
-    """Carry over the vectors of unreadable pictures where only the code changes, and not the model."""
-    now = writer.settings
-    for name in now.specs.keys() & changed:
-        if now.columns[name].fingerprint == target.columns[name].fingerprint:
-            found, codes = writer.codes([name], sorted(rows))
-            for row, code in zip(found, codes[name], strict=True):
-                vector = now.specs[name].metric.unpack([code], now.specs[name].length)[0]
-                writer.put_value(name, target.columns[name], row, target.specs[name].metric.pack(vector))
+def _with_same_vectors(now: Settings, target: Settings) -> set[str]:
+    """The features whose code may change, but whose model is the same or gives the same outputs."""
+    before, after = with_successors(now).columns, with_successors(target).columns
+    return {name for name in now.specs.keys() & after if before[name].fingerprint == after[name].fingerprint}
+
+
+def _carry_over(writer: Writer, target: Settings, names: Iterable[str], rows: set[int]) -> None:
+    """Keep the vectors of unreadable pictures, in the target's codes."""
+    for name in names:
+        old, new = writer.settings.specs[name], target.specs[name]
+        found, codes = writer.codes([name], sorted(rows))
+        for row, code in zip(found, codes[name], strict=True):
+            if old.code != new.code:
+                code = new.metric.pack(old.metric.unpack([code], old.length)[0])
+            writer.put_value(name, target.columns[name], row, code)
