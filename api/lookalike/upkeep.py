@@ -89,6 +89,7 @@ class UpkeepCalls(Calls):
             gps=gps,
             prune=prune,
             confirm=confirm if callable(confirm) else lambda question: confirm,
+            quality=quality,
             features=building.features_of(quality, inputs.feature_names(features)),
             bins=bins,
             models=inputs.path_of(models) if models else None,

@@ -22,6 +22,8 @@ def test_an_upgraded_index_ranks_as_a_new_one_and_keeps_its_fields(lookalike, fi
         assert (status, report["features"]["added"]) == (0, ["description", "objects"])
         assert old.search(describe="a cup of coffee").hits[0].metadata["price"] == 3
         assert not old.info().advice
+        with pytest.raises(api.InvalidRequestError, match="has the quality best"):
+            old.index(*files, quality="fast")
         with api.open(tmp_path / "new", create=True, quality="best") as new:
             new.index(*files, workers=1)
             assert set(QUALITIES["best"]) <= set(new.info().features)

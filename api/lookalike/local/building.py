@@ -40,6 +40,7 @@ class Build:
     gps: bool | None
     prune: bool
     confirm: Callable[[str], bool]
+    quality: str | None
     features: Sequence[str]
     bins: tuple[int, int, int] | None
     models: Path | None
@@ -61,6 +62,9 @@ def features_of(quality: str | None, named: Sequence[str]) -> Sequence[str]:
 
 
 def run(build: Build, session: Session) -> BuildReport:
+    folder = session.folder if isinstance(session, LocalSession) else None
+    if build.quality == "fast" and folder and Collection.exists(folder.path):
+        _require_fast(folder.collection)
     if not (build.paths or build.changes_features):
         raise InvalidInputError("name a folder or a file to index")
     if build.encoding and not build.metadata:
@@ -81,7 +85,7 @@ def run(build: Build, session: Session) -> BuildReport:
         lambda: sum(isinstance(one, File) for one in walk(roots, exclude=build.exclude)),
     )
     first, is_first = replace(options, prune=prunes), False
-    if folder := session.folder if isinstance(session, LocalSession) else None:
+    if folder:
         is_first = not (build.features or Collection.exists(folder.path))
         summary, changed = _into_folder(build, folder, first, counted)
     elif build.changes_features or build.scheduler:
@@ -111,6 +115,14 @@ def run(build: Build, session: Session) -> BuildReport:
         while build.watch(report) is not True:
             report = build_report(next(summaries), None)
         return report
+
+
+def _require_fast(collection: Collection) -> None:
+    if set(QUALITIES["best"]) <= collection.settings.specs.keys():
+        raise InvalidInputError(
+            "the index has the quality best, and its features can't be removed:"
+            " leave out --quality, or name a new index"
+        )
 
 
 def _into_folder(
