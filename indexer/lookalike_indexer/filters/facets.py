@@ -9,7 +9,7 @@ from typing import NamedTuple, Protocol, cast
 
 import numpy as np
 
-from lookalike_core.arrays import Flags
+from lookalike_core.arrays import Flags, Ints
 from lookalike_core.limits import require_between
 from lookalike_core.threads import stop_if_abandoned
 from lookalike_indexer.filters.terms import PAST, Postings
@@ -48,6 +48,7 @@ class Facet(NamedTuple):
 
 class _Records(Postings, Protocol):
     def record(self, row: int) -> Record: ...
+    def product_rows(self) -> Ints | None: ...
 
 
 def fields(reader: Postings) -> list[Field]:
@@ -63,7 +64,7 @@ def fields(reader: Postings) -> list[Field]:
 
 
 def facet(reader: _Records, field: str, passing: Flags | None = None, limit: int = DEFAULT_VALUES) -> Facet:
-    """Summarise one field.
+    """Summarise one field. A product counts once, as in a search, if any of its passing photos does.
 
     Numbers and dates get their range. They are counted by value too if they have at most ``limit`` values,
     as ratings and sizes do.
@@ -96,7 +97,7 @@ def facet(reader: _Records, field: str, passing: Flags | None = None, limit: int
     least, most = (_value(reader, field, term, row) for term, _, row in ends) if ends else (None, None)
     return Facet(
         metadata.field_key(field),
-        int(np.count_nonzero(passing[holders])),
+        _count([holders], passing, reader.product_rows()),
         [ValueCount(_value(reader, field, term, row), count) for term, count, row in counted[:limit]],
         more or len(counted) > limit,
         least,
@@ -105,18 +106,25 @@ def facet(reader: _Records, field: str, passing: Flags | None = None, limit: int
 
 
 def _counts(
-    reader: Postings, prefix: bytes, passing: Flags, *, reverse: bool = False
+    reader: _Records, prefix: bytes, passing: Flags, *, reverse: bool = False
 ) -> Iterator[tuple[bytes, int, int]]:
     """In order, each term with the prefix that passing rows have, how many do, and one row that has it."""
-    blocks = reader.postings_in(prefix, prefix + PAST, reverse=reverse)
+    blocks, owners = reader.postings_in(prefix, prefix + PAST, reverse=reverse), reader.product_rows()
     for place, (term, group) in enumerate(groupby(blocks, itemgetter(0))):
         if place % 4096 == 0:
             stop_if_abandoned()
-        count = 0
-        for _, rows in group:  # Unique values have one row each, for which an array operation is slow.
-            count += passing.item(rows.item()) if len(rows) == 1 else int(np.count_nonzero(passing[rows]))
-        if count:
-            yield term, count, rows.item(0)
+        if count := _count(parts := [rows for _, rows in group], passing, owners):
+            yield term, count, parts[-1].item(0)
+
+
+def _count(parts: list[Ints], passing: Flags, owners: Ints | None) -> int:
+    """How many of some rows pass, with those of one owner counted once."""
+    rows = np.concatenate(parts) if parts[1:] else parts[0]
+    if len(rows) == 1:  # Unique values have one row each, for which an array operation is slow.
+        return int(passing.item(rows.item()))
+    if owners is None:
+        return int(np.count_nonzero(passing[rows]))
+    return len(np.unique(owners[rows[passing[rows]]]))
 
 
 def _value(reader: _Records, field: str, term: bytes, row: int) -> Scalar:

@@ -186,6 +186,17 @@ class Reader(RowReader):
             self._known["has_products"] = has_term(self, layout.PRODUCTS)
         return bool(self._known["has_products"])
 
+    def product_rows(self) -> Ints | None:
+        """For each row number, one row that stands for all photos of its product. None without products."""
+        if self.has_products and "product_rows" not in self._known:
+            owners, firsts = np.arange(self.next_row), dict[bytes, int]()
+            for term, rows in self.postings_in(layout.PRODUCTS, layout.PRODUCTS + PAST):
+                owners[rows] = firsts.setdefault(term.removeprefix(layout.PRODUCTS), rows.item(0))
+            for key, main in self._cursor("by_id").getmulti(list(firsts)):
+                owners[int.from_bytes(main)] = firsts[key]
+            self._known["product_rows"] = owners
+        return self._known.get("product_rows")
+
     def _rows_with(self, term: bytes) -> Ints:
         return self.rows_in(term, term + PAST)
 

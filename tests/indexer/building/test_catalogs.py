@@ -6,6 +6,7 @@ import random
 import pytest
 
 from lookalike_core.errors import InvalidInputError
+from lookalike_indexer.metadata_files.catalog import Catalog
 
 
 @pytest.fixture
@@ -263,3 +264,17 @@ def test_a_products_photo_that_is_moved_over_another_file_keeps_its_record(shop)
     shop.index(table="id,images\nmug,a.bmp|b.bmp\n")
     shop.move("a.bmp", "b.bmp")
     assert (shop.index().overwritten, files(shop)["mug"]) == (["mug#2"], "b.bmp")
+
+
+def test_a_facet_counts_a_product_once(studio):
+    for seed in range(5):
+        studio.put(f"{seed}.bmp", seed)
+    (table := studio.folder / "shop.csv").write_text(
+        "id,images,brand\nmug,0.bmp|1.bmp|2.bmp,acme\ncup,3.bmp,acme\njug,4.bmp,zeta\n"
+    )
+    studio.index(catalog=Catalog(table))
+    collection = studio.collection
+    collection.update_metadata("mug#2", {"view": "back"})
+    brand = collection.facet("brand")
+    assert (brand.records, brand.values) == (3, [("acme", 2), ("zeta", 1)])
+    assert collection.facet("brand", where="view = back").values == [("acme", 1)]
