@@ -39,6 +39,9 @@ class _Postings:
     def rows_in(self, start, stop):
         return np.array([rows[0] for _, rows in self.postings_in(start, stop)], int)
 
+    def mark_rows(self, flags, start, stop):
+        flags[self.rows_in(start, stop)] = True
+
 
 _SHOP = _Postings([metadata.terms(metadata.checked(row)) for row in seeds.SHOP])
 

@@ -15,3 +15,8 @@ def test_a_parser_takes_or_refuses_damaged_input(name):
     seeds, random = make_seeds(), Random(0)
     for data in [*seeds, *(damaged(random.choice(seeds), seeds, random) for _ in range(400))]:
         target(data)
+
+
+@pytest.mark.parametrize("end", [b"\xbe = 1", b" =", b" < 1, 2"])
+def test_the_error_about_a_long_field_name_is_short(end):
+    TARGETS["filters"][0](b"in stock " * 300 + end)

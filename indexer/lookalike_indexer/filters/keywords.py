@@ -93,7 +93,7 @@ def having(text: str, columns: Iterable[bytes] = ()) -> "Keywords":
         InvalidInputError: The text is too long, or holds no word.
     """
     if not (found := clauses(text)):
-        raise InvalidInputError(f"{text!r} holds no word to search for")
+        raise InvalidInputError(f"{text[:40]!r} holds no word to search for")
     return Keywords(tuple(dict.fromkeys(found)), (PREFIX, *columns))
 
 

@@ -59,7 +59,8 @@ def condition(field: str, sign: str, values: Sequence[Literal]) -> Filter:
         return filters.any_of(*(filters.starts_with(field, text) for one in values for text in _items(one)))
     if len(values) > 1:
         raise InvalidInputError(
-            f"'{field} {sign}' takes one value, not a list: write a number as 1234.5, and join with 'and'"
+            f"'{field[:40]} {sign}' takes one value, not a list:"
+            " write a number as 1234.5, and join with 'and'"
         )
     bound, end = _BOUNDS[sign]
     ranges = filters.any_of(*(filters.between(field, **{bound: one[end]}) for one in _bounds(values[0])))

@@ -109,7 +109,7 @@ class _Parser:
         joins = False
         while True:
             self._count_value()
-            token = self._literal(f"a value after '{field} {sign}'", "write one, or '' for empty text")
+            token = self._literal(f"a value after '{field[:40]} {sign}'", "write one, or '' for empty text")
             if joins and not token.spaced and token.kind == "word" and token.text[0].isdigit():
                 runs[-1].append(token)
             else:

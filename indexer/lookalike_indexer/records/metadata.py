@@ -225,5 +225,5 @@ def _check_name(field: str) -> None:
 
 def _text(field: str, text: str) -> str:
     if "\0" in text or not (text.isascii() or text.encode(errors="replace").decode() == text):
-        raise InvalidInputError(f"{field!r} holds a NUL character or text that is not valid Unicode")
+        raise InvalidInputError(f"{field[:40]!r} holds a NUL character or text that is not valid Unicode")
     return text
