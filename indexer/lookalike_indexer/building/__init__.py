@@ -22,6 +22,7 @@ from msgspec.structs import replace
 from lookalike_indexer.building import identity, links, pruning
 from lookalike_indexer.building.backlog import Arrival, Backlog
 from lookalike_indexer.building.destination import Destination
+from lookalike_indexer.building.heirs import Heirs
 from lookalike_indexer.building.labels import Held, IdFrom, Labeller
 from lookalike_indexer.building.options import BuildOptions, checked_roots
 from lookalike_indexer.building.products import renumber_photos
@@ -150,7 +151,7 @@ class _Build:
                     else:
                         self._presence.devices.add(file.device)
                         requests.append(Request(file, held[0][1].content_hash if held else b""))
-            summary.unchanged += len(unchanged)
+            self.storer.tally.count([record.id for _, record in unchanged], "unchanged")
             self._mark_found(unchanged)
             for arrival, _ in self.storer.put(relabelled, decided=False):
                 backlog.put(arrival)
@@ -217,7 +218,6 @@ class _Build:
             with self._store.read() as reader:
                 has_records = not path or reader.find_files(path)
             if path and not has_records and isinstance(file := named_file(path), File):
-                self._summary.unchanged -= self._summary.unchanged > 0
                 yield Request(replace(file, root=root))
 
     def _prune(self) -> None:
@@ -231,7 +231,11 @@ class _Build:
             options.confirm_unreachable,
             options.scope,
         )
-        pruning.prune(self._destination, pruner, self._is_found, self._summary, self._unread_sizes)
+        heirs = Heirs(self._store, self.storer.first_row, self._presence)
+        for ids in pruning.prune(
+            self._destination, pruner, self._is_found, self._summary, self._unread_sizes, heirs
+        ):
+            self.storer.tally.count(ids, "removed")
 
     def _store_in_batches(
         self, arrivals: Iterable[Arrival], *, decided: bool

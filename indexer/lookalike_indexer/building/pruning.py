@@ -8,6 +8,7 @@ from functools import partial
 
 from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.building.destination import Destination
+from lookalike_indexer.building.heirs import Heirs
 from lookalike_indexer.building.summary import Summary, Unreachable
 from lookalike_indexer.metadata_files.catalog import Catalog
 from lookalike_indexer.records import Record, path_text
@@ -109,8 +110,9 @@ def prune(
     is_found: Callable[[int], bool],
     summary: Summary,
     unread_sizes: set[int],
-) -> None:
-    """Remove what the pruner chooses, a batch to a commit."""
+    heirs: Heirs,
+) -> Iterator[list[str]]:
+    """Remove what the pruner chooses, a batch to a commit. Yields the ids of each batch."""
     store = destination.store
 
     def records() -> Iterator[tuple[int, Record, bool]]:
@@ -122,12 +124,16 @@ def prune(
     def removals(batch: slice, reader: Reader) -> Iterator[list[Change]]:
         for row, place in zip(chosen.rows[batch], chosen.places[batch], strict=True):
             if reader.has(row) and _place(record := reader.record(row)) == place:
-                yield [Change(record.id, delete=True, alone=True)]
+                heir = heirs.of(reader, row, record)
+                bequest = [Change(heir.id, inherits=record.id, alone=True)] if heir else []
+                yield [*bequest, Change(record.id, delete=True, alone=True)]
 
     chosen = pruner.choose(records(), summary, unread_sizes)
     for start in range(0, len(chosen.rows), _BATCH_ROWS):
         outcomes = destination.commit(partial(removals, slice(start, start + _BATCH_ROWS)))
-        summary.removed += sum(len(one) for one in outcomes if not isinstance(one, Refused))
+        groups = [list(one) for one in outcomes if not isinstance(one, Refused)]
+        summary.inherited |= {ids[0]: ids[1] for ids in groups if ids[1:]}
+        yield [ids[-1] for ids in groups]
 
 
 def _place(record: Record) -> int:

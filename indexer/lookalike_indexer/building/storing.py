@@ -16,7 +16,7 @@ from lookalike_indexer.building.backlog import Arrival, Origin
 from lookalike_indexer.building.destination import Destination, NotSentError
 from lookalike_indexer.building.labels import Label, Labeller
 from lookalike_indexer.building.links import LinkTargets
-from lookalike_indexer.building.summary import Summary
+from lookalike_indexer.building.summary import Summary, Tally
 from lookalike_indexer.building.workers import stored_columns
 from lookalike_indexer.records import Record, check_id, path_text
 from lookalike_indexer.sources.presence import Presence, State
@@ -59,6 +59,7 @@ class Storer:
     ) -> None:
         self._destination, self._labeller, self._presence = destination, labeller, presence
         self._gps, self._summary, self._fail = gps, summary, fail
+        self.tally = Tally(summary, has_catalog=labeller.catalog is not None)
         self._link_targets = LinkTargets()
         self._updated_with_product: set[str] = set()
         self.left_behind: list[tuple[int, Record]] = []
@@ -240,19 +241,17 @@ class Storer:
         )
 
     def _count(self, arrival: Arrival, own_ids: set[str], outcome: dict[str, Status]) -> None:
-        summary, is_moved = self._summary, bool(arrival.origin and arrival.origin.how == "move")
+        is_moved = bool(arrival.origin and arrival.origin.how == "move")
         for id, status in outcome.items():
             if status == "removed":
-                summary.removed += 1
+                self.tally.count([id], status)
             elif id not in own_ids:  # Another photo of the product. It is counted with its own file.
                 self._updated_with_product.update([id] if status == "updated" else [])
-            elif status == "added":
-                summary.added += 1
-            elif status == "updated" or is_moved or id in self._updated_with_product:
-                summary.updated += 1
-                summary.moved += is_moved
+            elif status != "added" and (is_moved or id in self._updated_with_product):
+                self.tally.count([id], "updated")
+                self._summary.moved += is_moved
             else:
-                summary.unchanged += 1
+                self.tally.count([id], status)
 
 
 def _path_ids(path: bytes) -> Iterator[str]:

@@ -1,10 +1,12 @@
 """What a build reports."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, field
 from typing import Any, NamedTuple
 
 from lookalike_indexer.metadata_files.catalog import BadRow
 from lookalike_indexer.sources.walking import Failure
+from lookalike_indexer.writing.commit import Status
 
 
 class Unreachable(NamedTuple):
@@ -41,6 +43,8 @@ class Summary:
     """The records that ``only_listed`` would have removed, had every row fitted a picture."""
     overwritten: list[str] = field(default_factory=list)
     """The ids of the records that are left without a file, since one picture was moved over another."""
+    inherited: dict[str, str] = field(default_factory=dict)
+    """For each record that shows an edit of a pruned one's picture, the id whose fields it has gained."""
     encoding: str | None = None
     """That of the metadata file, if it was guessed and is not Unicode."""
     problems: list[str] = field(default_factory=list)
@@ -53,7 +57,8 @@ class Summary:
             "unreachable": self.unreachable,
             "bad_rows": self.bad_rows,
         }
-        plain = {name: value for name, value in vars(self).items() if value or name != "problems"}
+        optional = "problems", "inherited"
+        plain = {name: value for name, value in vars(self).items() if value or name not in optional}
         return plain | {name: [one._asdict() for one in items] for name, items in listed.items()}
 
     def warnings(self) -> list[str]:
@@ -76,6 +81,10 @@ class Summary:
             f"one picture was moved over another, which leaves {id!r} without a file until it is pruned"
             for id in self.overwritten
         ]
+        lines += [
+            f"{heir!r} looks like an edit of {id!r}, which is gone, and has its fields now"
+            for heir, id in self.inherited.items()
+        ]
         for path, records, reason in self.unreachable:
             lines.append(f"{path} may only be offline, so its records stay ({records:,}): {reason}")
         return lines
@@ -91,3 +100,24 @@ class Summary:
             parts.append(f"{sum(self.skipped.values()):,} skipped ({kinds})")
         left_out = {"excluded": self.excluded, "not listed": self.unlisted}
         return ", ".join(parts + [f"{count:,} {name}" for name, count in left_out.items() if count])
+
+
+class Tally:
+    """Counts each record once in a summary, though a catalogue can have a build meet it at two files."""
+
+    def __init__(self, summary: Summary, *, has_catalog: bool) -> None:
+        self._summary = summary
+        self._counted: dict[str, Status] | None = {} if has_catalog else None
+
+    def count(self, ids: Sequence[str], status: Status) -> None:
+        numbers, counted = vars(self._summary), self._counted
+        if counted is None:
+            numbers[status] += len(ids)
+            return
+        for id in ids:
+            if (before := counted.get(id, "removed")) != "removed":  # After a removal, its id is another's.
+                if before != "unchanged" and status != "removed":
+                    continue
+                numbers[before] -= 1
+            counted[id] = status
+            numbers[status] += 1

@@ -4,8 +4,11 @@ import tempfile
 from pathlib import Path
 
 import pytest
+from PIL import Image, ImageEnhance
 
+import lookalike
 from lookalike_indexer.building import Unreachable
+from tests.fixtures.near_copies import tags
 
 
 @pytest.fixture
@@ -72,3 +75,61 @@ def test_a_moved_file_that_cannot_be_read_keeps_its_record(mounted, monkeypatch)
 def test_excluded_files_are_not_gone(mounted):
     summary = mounted.index(prune=True, exclude=["nas"])
     assert (summary.removed, summary.excluded, summary.unreachable) == (0, 1, [])
+
+
+@pytest.fixture
+def rated(photos, tmp_path):
+    """An index of copies of ``photos``, in which each has its name as a field."""
+    folder = shutil.copytree(photos, tmp_path / "photos")
+    with lookalike.open(tmp_path / "index", create=True, features=["color"]) as db:
+        db.index(folder, id_from="stem", workers=1)
+        for record in list(db.records()):
+            db.update_metadata(record.id, {"name": record.id})
+        yield db, folder
+
+
+def names_after_pruning(db, folder):
+    report = db.index(folder, id_from="stem", prune=True, workers=1)
+    return report, {one.id: one.metadata.get("name") for one in db.records()}
+
+
+@pytest.mark.parametrize(
+    "edit",
+    [
+        lambda image: ImageEnhance.Brightness(image).enhance(1.2),
+        lambda image: image.convert("L").reduce(2),
+        lambda image: image.rotate(90, expand=True),
+    ],
+)
+@pytest.mark.parametrize("built_between", [False, True])
+def test_an_edited_and_renamed_picture_keeps_its_fields(rated, edit, built_between):
+    db, folder = rated
+    edit(Image.open(folder / "coffee.jpg")).save(folder / "coffee-final.jpg")
+    if built_between:
+        db.index(folder, id_from="stem", workers=1)
+    (folder / "coffee.jpg").unlink()
+    report, names = names_after_pruning(db, folder)
+    assert (report.removed, report.to_dict()["inherited"]) == (1, {"coffee-final": "coffee"})
+    assert (names["coffee-final"], "coffee" in names) == ("coffee", False)
+
+
+def test_a_capture_time_ties_an_edit_to_its_source_under_any_name(rated):
+    db, folder = rated
+    shot, exif = Image.open(folder / "coffee.jpg").copy(), tags(DateTimeOriginal="2024:05:06 07:08:09")
+    shot.save(folder / "coffee.jpg", exif=exif)
+    db.index(folder, workers=1)
+    shot.crop((6, 4, shot.width - 6, shot.height - 4)).save(folder / "breakfast.jpg", exif=exif)
+    (folder / "coffee.jpg").unlink()
+    assert names_after_pruning(db, folder)[1]["breakfast"] == "coffee"
+
+
+def test_a_picture_that_may_be_another_gets_no_fields(rated, samples):
+    db, folder = rated
+    new = {"coffee light": "coffee", "coffee dark": "coffee", "chelsea-2": "chelsea"}
+    for quality, (name, source) in enumerate(new.items(), 60):
+        Image.open(folder / f"{source}.jpg").save(folder / f"{name}.jpg", quality=quality)
+    shutil.copy(samples / "brick.png", folder / "rocket-edited.png")
+    for name in ("coffee", "chelsea", "rocket"):
+        (folder / f"{name}.jpg").unlink()
+    report, names = names_after_pruning(db, folder)
+    assert (report.removed, [names[id] for id in (*new, "rocket-edited")]) == (3, [None] * 4)

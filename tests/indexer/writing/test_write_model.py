@@ -151,7 +151,11 @@ class Writes(RuleBasedStateMachine):
             return commit(destination, *arguments)
 
         with suppress(Killed), mock.patch.object(Destination, "commit", interrupted):
-            assert self.builder.index(path, **options).failed == []
+            assert (first := self.builder.index(path, **options)).failed == []
+            held = [one.source_path for one in self.studio.collection.page(size=1_000).records]
+            found = [one for one in map(os.fsdecode, held) if Path(one).is_file()]
+            below = sum(Path(one).resolve().parent == path.resolve() for one in found)
+            assert first.added + first.updated + first.unchanged == below
         again = self.builder.index(path, **options)
         assert again.failed == []
         assert kill is not None or (again.added, again.updated, again.removed) == (0, 0, 0)
