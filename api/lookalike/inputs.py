@@ -63,6 +63,17 @@ def weighted(names: str | Mapping[str, float]) -> dict[str, float]:
     return {names: 1} if isinstance(names, str) else {name: float(weight) for name, weight in names.items()}
 
 
+def weights(ranking: str | Mapping[str, float] | None) -> dict[str, float] | None:
+    """Weights by feature, from a dict or from text such as ``"color"`` or ``"content=2,color=1"``."""
+    if not isinstance(ranking, str):
+        return None if ranking is None else weighted(ranking)
+    parts = [part.partition("=") for part in ranking.split(",") if part.strip()]
+    try:
+        return {name.strip(): float(weight) if sign else 1.0 for name, sign, weight in parts}
+    except ValueError:
+        raise InvalidInputError(f"{ranking!r} should be written like color=1,salient=2") from None
+
+
 def feature_names(features: str | Sequence[str]) -> list[str]:
     """From a list, or from text such as ``"color,words"``."""
     listed = features.split(",") if isinstance(features, str) else features

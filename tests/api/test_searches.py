@@ -140,3 +140,13 @@ def test_a_batch_takes_every_option_of_a_search(db):
     assert [one.to_dict() for one in found] == [db.search(one, **options).to_dict() for one in examples]
     with pytest.raises(TypeError, match="colours"):
         db.search_many(examples, colours="brown")
+
+
+def test_weights_can_be_written_as_on_the_command_line(db):
+    as_text, as_dict = (
+        [(hit.id, hit.distance) for hit in db.search(stored("coffee"), by=by)]
+        for by in ("content=2, color", {"content": 2, "color": 1})
+    )
+    assert as_text == as_dict
+    with pytest.raises(lookalike.InvalidRequestError, match="should be written like"):
+        db.search(stored("coffee"), by="color=much")

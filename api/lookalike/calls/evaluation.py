@@ -65,7 +65,7 @@ class EvaluationCalls(Calls):
         request = evaluate_pb2.EvaluateRequest(
             same=same,
             filter=filter_of(where),
-            weights=None if by is None else inputs.weighted(by),
+            weights=inputs.weights(by),
             sample=inputs.positive("sample", sample),
         )
         notices: list[str] = []

@@ -110,7 +110,8 @@ class SearchCalls(Calls):
                 ranking: descriptions, the text in pictures, and keywords.
             relation: A relationship that the hits must show, such as "person ride horse".
             where: A filter, such as ``"brand = acme and price < 20"``.
-            by: The feature to rank by, or several with weights. By default the index's own blend.
+            by: The features to rank by, as a dict of weights or as ``"content=2,color=1"``. By default the
+                index's own blend.
             exclude: Ids to leave out.
             group_by: A metadata field, of whose values each gets one hit.
             exclude_own_group: With ``group_by``, also leave out the examples' own groups.
@@ -148,7 +149,7 @@ class SearchCalls(Calls):
         options = _options(
             k,
             where=where,
-            weights=None if by is None else weighted(by),
+            weights=inputs.weights(by),
             colors=inputs.one_or_many(colors) if colors else None,
             text=text,
             boost=boost,

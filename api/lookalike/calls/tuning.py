@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Mapping, Sequence
 
+from lookalike import inputs
 from lookalike.calls.base import Calls
-from lookalike.inputs import weighted
 from lookalike.results.tuning import Tuning
 from lookalike.v1.tune_pb2 import TuneRequest
 from lookalike_client.requests import filter_of
@@ -47,7 +47,7 @@ class TuningCalls(Calls):
         request = TuneRequest(
             same=same or "",
             pairs=None if pairs is None else map(_pair, pairs),
-            weights=None if weights is None else weighted(weights),
+            weights=inputs.weights(weights),
             undo=undo,
             features=[name.strip() for name in features.split(",")]
             if isinstance(features, str)
