@@ -84,7 +84,12 @@ class Connected(Rpcs, Generic[_Channel]):
             raise InvalidInputError("an API key holds only printable ASCII characters")
         if collection and not (collection.isascii() and collection.isprintable()):
             raise InvalidInputError(f"{collection!r} is not the name of a collection")
+        if address.lower().startswith(("http://", "https://")):
+            raise InvalidInputError(
+                f"{address} is a web address: give the server's gRPC one, such as 127.0.0.1:50051"
+            )
         self.timeout = timeout
+        self._advice = errors.advice(has_key=bool(api_key), is_tls=bool(tls), has_ca=bool(tls and tls.ca))
         headers = {"authorization": api_key and f"Bearer {api_key}", "lookalike-collection": collection}
         self._headers = tuple((name, value) for name, value in headers.items() if value) or None
         # gRPC would send even a call to this machine through ``http_proxy``.
@@ -111,7 +116,7 @@ class Connected(Rpcs, Generic[_Channel]):
             self._calls_by_stub[stub] += 1
         timeout = None if method in _UNTIMED else self.timeout
         try:
-            with errors.converted():
+            with errors.converted(self._advice):
                 yield partial(getattr(stub, method), timeout=timeout, metadata=self._headers)
         finally:
             with self._lock:

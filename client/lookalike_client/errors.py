@@ -1,6 +1,6 @@
 """gRPC's failures as Lookalike's errors."""
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Mapping
 from contextlib import contextmanager
 from typing import Any
 
@@ -33,14 +33,29 @@ def item_error(error: Error) -> LookalikeError:
     return _error_for(code, error.message, error.cause)
 
 
+def advice(*, has_key: bool, is_tls: bool, has_ca: bool) -> dict[str, str]:
+    """What a caller who connects like this may have forgotten, by a phrase in the failure's message."""
+    found = {} if has_key else {"needs an API key": "Pass api_key=, or set LOOKALIKE_API_KEY for the command"}
+    if not is_tls:
+        hung_up = "If the server uses TLS, write its address as tls://HOST:PORT"
+        found |= dict.fromkeys(("Socket closed", "Connection reset"), hung_up)
+    elif not has_ca:  # gRPC tells only of the last address that it tried, which may hide a bad certificate.
+        found["failed to connect"] = (
+            "If no public authority signed its certificate, name yours in Tls(ca=) or LOOKALIKE_CLIENT_CA"
+        )
+    return found
+
+
 @contextmanager
-def converted() -> Iterator[None]:
+def converted(advice: Mapping[str, str]) -> Iterator[None]:
     try:
         yield
     except grpc.RpcError as error:
         trailers: Any = error.trailing_metadata() or ()
         cause = dict(map(tuple, trailers)).get("lookalike-cause")
-        failure = _error_for(error.code(), error.details() or "", cause)
+        details = error.details() or ""
+        message = ". ".join([details, *(text for phrase, text in advice.items() if phrase in details)])
+        failure = _error_for(error.code(), message, cause)
         try:
             raise failure from None
         finally:

@@ -59,6 +59,13 @@ def routes(database: type[Calls], public_url: str | None, gate: Gate) -> list[Ba
     return [Mount("/v1", routes=[Route("/{name}", call, methods=["POST"])]), Route("/openapi.json", describe)]
 
 
+def _hint(problem: str, operation: Operation) -> str:
+    """What to add to msgspec's message. One about a nested value ends with its place."""
+    if "unknown field" in problem and " - at " not in problem:
+        return f". It takes {', '.join(operation.request_type.__struct_fields__) or 'no parameters'}"
+    return _PICTURE_HINT if "got `str`" in problem and "`object" in problem else ""
+
+
 class _Exchange:
     """One request, from its key to its reply."""
 
@@ -132,7 +139,7 @@ class _Exchange:
                 del body[: len(BOM_UTF8)]
             return operation.decode(body or b"{}")
         except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
-            hint = _PICTURE_HINT if "got `str`" in str(error) and "`object" in str(error) else ""
+            hint = _hint(str(error), operation)
             raise InvalidInputError(f"not a valid request for {operation.name}: {error}{hint}") from None
 
     def _charge(self, text: bytes | bytearray) -> None:

@@ -182,7 +182,7 @@ def test_behind_a_proxy_urls_start_with_the_public_one(start):
 @pytest.mark.parametrize(
     ("body", "kind", "told"),
     [
-        (b'{"kk": 3}', "application/json", "`kk`"),
+        (b'{"kk": 3}', "application/json", "`kk`. It takes examples, k, "),
         (b'{"k": "3"}', "application/json", "$.k"),
         (b'{"examples": [{}]}', "application/json", "one of id, image"),
         (b'{"vectors": {"color": ["1"]}}', "application/json", "$.vectors"),

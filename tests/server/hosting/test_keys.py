@@ -162,6 +162,13 @@ def test_tls(listen, empty, pem):
     assert not any(reaches(address, tls) for tls in (None, Tls(), Tls(*pem("other ca"))))
 
 
+def test_a_caller_is_told_what_they_forgot(listen, empty, pem):
+    address, _ = listen(empty, Keys(read=[READ]), rpc.ServerTls(*pem("server", "server key")))
+    for tls, advice in ((None, "tls://"), (Tls(), "LOOKALIKE_CLIENT_CA"), (Tls(*pem("ca")), "api_key=")):
+        with Client(address, tls=tls) as client, pytest.raises(CallError, match=advice):
+            client.delete("nobody")
+
+
 def test_mutual_tls(listen, empty, pem):
     address, _ = listen(empty, Keys(write=[WRITE]), rpc.ServerTls(*pem("server", "server key", "ca")))
     assert not any(reaches(address, Tls(*pem("ca", *own))) for own in ((), ("stranger", "stranger key")))
