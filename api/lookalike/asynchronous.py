@@ -104,7 +104,7 @@ class AsyncDatabase:
     close = _awaitable(Database.close)
 
     async def records(self, where: str | None = None) -> AsyncIterator[Record]:
-        """Every record, or those that pass a filter, in stored order."""
+        """Every record, or those that pass a filter, in the order in which they were added."""
         records = self.blocking.records(where)
         while some := await asyncio.to_thread(list, islice(records, _RECORDS_AT_ONCE)):
             for record in some:

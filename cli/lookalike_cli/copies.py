@@ -8,6 +8,7 @@ from typer import Argument, Option
 from lookalike_cli import options
 from lookalike_cli.connecting import database
 from lookalike_cli.inputs import answered, inputs_of
+from lookalike_cli.progress import progress_bar
 from lookalike_cli.reporting import Report, box_text, say, table
 
 if TYPE_CHECKING:
@@ -41,7 +42,7 @@ def duplicates(
         for copy in fields["also_keep"]:
             say(f"keep too {copy['id']}  (it has {', '.join(copy['has'])})")
 
-    with database(index, server, collection) as db:
+    with database(index, server, collection) as db, progress_bar("Comparing"):
         groups = db.duplicates(where=where, exact=exact)
     report = Report(as_json)
     for group in groups:
@@ -113,7 +114,7 @@ def leaks(
     With --json each pair is a line with first, second, score and exact. If some files could not be checked, a
     last line has only unchecked and notices.
     """
-    with database(index, server, collection) as db:
+    with database(index, server, collection) as db, progress_bar("Comparing"):
         pairs = db.leaks(first, second, one_way=one_way)
     report = Report(as_json)
     for pair in pairs:

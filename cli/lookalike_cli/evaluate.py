@@ -7,10 +7,10 @@ from typing import Annotated
 from typer import Option
 
 import lookalike
-from lookalike_cli import options, parsing
+from lookalike_cli import options
 from lookalike_cli.connecting import database
 from lookalike_cli.progress import progress_bar
-from lookalike_cli.reporting import Report, say, table, warn
+from lookalike_cli.reporting import Report, note, say, table, warn
 
 
 def evaluate(
@@ -24,7 +24,7 @@ def evaluate(
     metadata: Annotated[
         Path | None, Option(metavar="FILE", help="Take the labels of --queries from this CSV or JSON Lines.")
     ] = None,
-    encoding: Annotated[str | None, Option(metavar="NAME", help="That of --metadata.")] = None,
+    encoding: options.Encoding = None,
     where: options.Where = None,
     by: Annotated[
         str | None,
@@ -47,7 +47,6 @@ def evaluate(
     With --json it prints same, records, labels, queries, depth, map, first, features, recall, threshold,
     worst, mislabelled and notices.
     """
-    weights = None if by is None else parsing.weights(by)
     with database(index, server, collection) as db:
         with progress_bar() as bar:
             found = db.evaluate(
@@ -56,7 +55,7 @@ def evaluate(
                 metadata=metadata,
                 encoding=encoding,
                 where=where,
-                by=weights,
+                by=by,
                 sample=sample,
                 progress=bar,
             )
@@ -85,5 +84,4 @@ def _show(found: "lookalike.Evaluation") -> None:
             ["perhaps mislabelled", "label", "looks like"],
             ((one.id, one.label, one.better_label) for one in found.mislabelled),
         )
-    for notice in found.notices:
-        warn(f"Note: {notice}")
+    note(*found.notices)

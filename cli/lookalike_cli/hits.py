@@ -10,6 +10,8 @@ from lookalike_cli.contents import palette_text, relation_text, show_text
 from lookalike_cli.inputs import NO_PICTURE, Input
 from lookalike_cli.reporting import box_text, say, table, warn
 
+_NAME_LENGTH = 40
+
 
 @dataclass(frozen=True)
 class Results:
@@ -50,7 +52,7 @@ class Results:
         say(f"Hits{about}:" if result["hits"] else f"No hits{about}.")
         rows = [{"#": rank, **self._cells(hit)} for rank, hit in enumerate(result["hits"], 1)]
         if rows:
-            header = [*sorted(rows, key=len)[-1]]
+            header = [*dict.fromkeys(column for row in rows for column in row if column != "id"), "id"]
             table(header, ([row.get(column, "-") for column in header] for row in rows))
         for hit in result["hits"]:
             if hit.get("ocr", {}).get("lines"):
@@ -85,6 +87,8 @@ class Results:
             cells["palette"] = palette_text(hit["palette"])
         if "relations" in hit:
             cells["relationships"] = ", ".join(map(relation_text, hit["relations"][:2]))
+        if name := hit["metadata"].get("name") or hit["metadata"].get("title"):  # An id may say little.
+            cells["name"] = str(name)[:_NAME_LENGTH]
         if line := hit.get("line"):
             cells["line"] = f"{line['text']} at {box_text(line['box'])}"
         return cells | {"id": f"{hit['id']} (by {hit['photo']})" if "photo" in hit else hit["id"]}

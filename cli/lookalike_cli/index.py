@@ -23,7 +23,7 @@ def index(
     server: options.Server = None,
     collection: options.Collection = None,
     quality: Annotated[
-        Literal["fast", "best"] | None,
+        options.Quality | None,
         Option(
             help="best finds far more, also by sentences, with a downloaded model and in 20 times the time."
             " It also upgrades an index.  [default: fast]"
@@ -33,30 +33,16 @@ def index(
         list[str] | None,
         Option(metavar="NAME,...", help="Features to hold, or to add.  [default: color,salient,content]"),
     ] = None,
-    prune: Annotated[bool, Option("--prune", help="Remove the records of files that are gone.")] = False,
+    prune: options.Prune = False,
     yes: Annotated[
         bool, Option("--yes", help="Remove even most records, or those that may only be unreachable.")
     ] = False,
-    id_from: Annotated[
-        Literal["path", "relative", "stem"] | None, Option(help="What a file's id is.  [default: path]")
-    ] = None,
-    metadata: Annotated[
-        Path | None, Option(metavar="FILE", help="Metadata and ids for the files, as CSV or JSON Lines.")
-    ] = None,
-    encoding: Annotated[
-        str | None,
-        Option(metavar="NAME", help="That file's encoding, such as windows-1250.  [default: guessed]"),
-    ] = None,
-    only_listed: Annotated[
-        bool, Option("--only-listed", help="Below these paths, keep only what that file lists.")
-    ] = False,
-    exclude: Annotated[
-        list[str] | None, Option(metavar="GLOB", help="Files or folders to leave out. Repeatable.")
-    ] = None,
-    gps: Annotated[
-        bool | None,
-        Option("--gps/--no-gps", help="Read where pictures were taken, or forget it.", show_default=False),
-    ] = None,
+    id_from: options.IdFrom = None,
+    metadata: options.Metadata = None,
+    encoding: options.Encoding = None,
+    only_listed: options.OnlyListed = False,
+    exclude: options.Exclude = None,
+    gps: options.Gps = None,
     bins: Annotated[str | None, Option(metavar="H,S,V", help="Histogram bins.  [default: 8,12,3]")] = None,
     models: options.ModelFolder = None,
     rebuild: Annotated[
@@ -70,10 +56,7 @@ def index(
         str | None, Option(metavar="tcp://HOST:PORT", help="Use a Dask cluster's workers.")
     ] = None,
     watch: Annotated[bool, Option("--watch", help="Go on indexing each change, until interrupted.")] = False,
-    poll: Annotated[
-        float | None,
-        Option(metavar="SECONDS", help="The least pause between the listings of --watch.  [default: 4]"),
-    ] = None,
+    poll: options.Poll = None,
     as_json: options.Json = False,
 ) -> None:
     """Add folders of pictures to an index, or bring it up to date with them.

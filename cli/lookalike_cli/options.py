@@ -42,9 +42,36 @@ LongSide = Annotated[
     int | None, Option(metavar="PX", min=1, max=16_000, help="Shrink written pictures to this long side.")
 ]
 
+# Those of a build, which ``serve --watch`` takes too.
+Prune = Annotated[bool, Option("--prune", help="Remove the records of files that are gone.")]
+IdFrom = Annotated[
+    Literal["path", "relative", "stem"] | None, Option(help="What a file's id is.  [default: path]")
+]
+Metadata = Annotated[
+    Path | None, Option(metavar="FILE", help="Metadata and ids for the files, as CSV or JSON Lines.")
+]
+Encoding = Annotated[
+    str | None, Option(metavar="NAME", help="That file's encoding, such as windows-1250.  [default: guessed]")
+]
+OnlyListed = Annotated[
+    bool, Option("--only-listed", help="Below these paths, keep only what that file lists.")
+]
+Exclude = Annotated[
+    list[str] | None, Option(metavar="GLOB", help="Files or folders to leave out. Repeatable.")
+]
+Gps = Annotated[
+    bool | None,
+    Option("--gps/--no-gps", help="Read where pictures were taken, or forget it.", show_default=False),
+]
+Poll = Annotated[
+    float | None,
+    Option(metavar="SECONDS", help="The least pause between the listings of --watch.  [default: 4]"),
+]
+
 Distance = Annotated[Literal["cosine", "dot", "euclidean"], Option(help="How vectors compare.")]
 Weight = Annotated[float, Option(min=0, help="Its say in the default ranking.")]
 
 Format = Literal["jpeg", "png", "webp", "avif"]
+Quality = Literal["fast", "best"]
 Of = Literal["people", "subject"]
 Layout = Annotated[Literal["mosaic", "rows", "scatter"], Option(help="The collage's layout.")]

@@ -5,6 +5,8 @@ from typing import Any
 
 from lookalike_core.errors import InvalidInputError
 
+_PRINTED_BOX = re.compile(r"^(\d+)x(\d+)\+(\d+)\+(\d+)$")
+
 
 def numbers(text: str, separator: str, count: int, example: str) -> Any:
     """A tuple of ``count`` whole numbers."""
@@ -23,15 +25,10 @@ def fractions(text: str, example: str) -> Any:
 
 
 def box(text: str | None) -> Any:
-    return numbers(text, ",", 4, "X,Y,WIDTH,HEIGHT") if text else None
-
-
-def weights(text: str) -> dict[str, float]:
-    parts = [part.partition("=") for part in text.split(",") if part.strip()]
-    try:
-        return {name.strip(): float(weight) if sign else 1.0 for name, sign, weight in parts}
-    except ValueError:
-        raise InvalidInputError(f"{text!r} should be written like color=1,salient=2") from None
+    """From ``X,Y,W,H``, or from ``WxH+X+Y`` as commands print it."""
+    if not text:
+        return None
+    return numbers(_PRINTED_BOX.sub(r"\3,\4,\1,\2", text), ",", 4, "X,Y,WIDTH,HEIGHT or WIDTHxHEIGHT+X+Y")
 
 
 def weighted(wanted: list[str] | None, unwanted: list[str] | None) -> list[tuple[str, float]]:

@@ -12,7 +12,7 @@ import lookalike
 from lookalike_cli import options, outputs, parsing
 from lookalike_cli.connecting import toolkit
 from lookalike_cli.inputs import Input, answered, inputs_of
-from lookalike_cli.reporting import Report, box_text, say, table, warn
+from lookalike_cli.reporting import Report, box_text, note, say, table
 from lookalike_core.errors import InvalidInputError
 
 Shapes = Annotated[
@@ -201,7 +201,7 @@ def mask(
             report.result(picture.fields | fields, line)
             missed |= not reply.found
     if missed and of_people and not of:
-        warn("Note: masks are of people by default. For a product, an animal or a logo, add --of subject")
+        note("masks are of people by default. For a product, an animal or a logo, add --of subject")
     report.finish()
 
 

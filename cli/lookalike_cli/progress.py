@@ -8,24 +8,24 @@ import typer
 
 
 class Bar:
-    def __init__(self) -> None:
+    def __init__(self, stage: str) -> None:
         from rich.console import Console
         from rich.progress import MofNCompleteColumn, Progress
 
         columns = (*Progress.get_default_columns(), MofNCompleteColumn())
         self.shown = Progress(*columns, console=Console(stderr=True), transient=True, redirect_stdout=False)
-        self._task = self.shown.add_task("Starting", total=None)
+        self._task = self.shown.add_task(stage, total=None)
 
     def __call__(self, stage: str, done: int, total: int | None) -> None:
         self.shown.update(self._task, description=stage, completed=done, total=total)
 
 
 @contextmanager
-def progress_bar() -> Iterator[Bar | None]:
+def progress_bar(stage: str = "Starting") -> Iterator[Bar | None]:
     if not sys.stderr.isatty():
         yield None
         return
-    with (bar := Bar()).shown:
+    with (bar := Bar(stage)).shown:
         yield bar
 
 

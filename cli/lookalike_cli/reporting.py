@@ -52,6 +52,11 @@ def warn(line: str) -> None:
     print(_printable(line), file=sys.stderr, flush=True)
 
 
+def note(*notices: object) -> None:
+    for notice in notices:
+        warn(f"Note: {notice}")
+
+
 def table(header: Sequence[str], rows: Iterable[Sequence[object]]) -> None:
     from rich import box
     from rich.console import Console
@@ -77,7 +82,7 @@ def with_exit_status(command: Callable[_P, None]) -> Callable[_P, None]:
         try:
             with warnings.catch_warnings():
                 warnings.filterwarnings("ignore", module=r"PIL\.")  # They are about damaged tags.
-                warnings.showwarning = lambda message, *_: warn(f"Note: {message}")
+                warnings.showwarning = lambda message, *_: note(message)
                 command(*args, **kwargs)
         except (typer.Exit, BrokenPipeError):
             raise

@@ -11,7 +11,7 @@ from lookalike_cli import options, outputs, parsing
 from lookalike_cli.connecting import database
 from lookalike_cli.hits import Results
 from lookalike_cli.inputs import NO_PICTURE, Input, answered, inputs_of
-from lookalike_cli.reporting import Report, say, warn
+from lookalike_cli.reporting import Report, note, say
 from lookalike_cli.vectors import read_vectors
 
 
@@ -133,7 +133,7 @@ def search(
         "boost": boost,
         "typed": typed,
         "relation": relation,
-        "by": None if by is None else parsing.weights(by),
+        "by": by,
         "exact": exact,
         "effort": effort,
         "max_distance": max_distance,
@@ -171,13 +171,13 @@ def search(
         for query, found in answered(queries, ask, report):
             result = results.fields(folder.stems[query], found)
             report.result(query.fields | result, partial(results.show, query.name, result))
-            for notice in found.notices:
-                if notice not in told:
-                    told.add(notice)
-                    warn(f"Note: {notice}")
+            note(*(notice for notice in found.notices if notice not in told))
+            told.update(found.notices)
     if out and not as_json:
         if not (crop or mask or collage or relations):
             say("There is no --crop, --mask or --collage to write")
         elif folder.has_written:
             say(f"The pictures are in {out}")
+    elif collage and not as_json:
+        note("add --out DIR to write the collage, or --json for its layout")
     report.finish()

@@ -43,11 +43,11 @@ def serve(
         str | None, Option(metavar="HOST:PORT", help="Serve the HTTP API and the web page here.")
     ] = None,
     http_name: Annotated[
-        list[str] | None, Option(metavar="NAME", help="A host name that --http answers to. It repeats.")
+        list[str] | None, Option(metavar="NAME", help="A host name that --http answers to. Repeatable.")
     ] = None,
     http_origin: Annotated[
         list[str] | None,
-        Option(metavar="URL", help="A site whose pages may call, such as https://shop.example. It repeats."),
+        Option(metavar="URL", help="A site whose pages may call, as https://shop.example. Repeatable."),
     ] = None,
     http_url: Annotated[
         str | None, Option(metavar="URL", help="Where browsers reach --http, if through a proxy.")
@@ -65,16 +65,22 @@ def serve(
     tls_client_ca: Annotated[Path | None, _file("Require client certificates that this one signed.")] = None,
     log_level: Annotated[Literal["debug", "info", "warning"], Option(help="debug logs every call.")] = "info",
     watch: Annotated[
-        list[str] | None, Option(metavar="DIR", help="Keep the first index up to date with this. It repeats.")
+        list[str] | None, Option(metavar="DIR", help="Keep the first index up with this folder. Repeatable.")
     ] = None,
-    prune: Annotated[bool, Option("--prune", help="For --watch, as in the command index.")] = False,
-    id_from: Annotated[Literal["path", "relative", "stem"] | None, Option(help="The same.")] = None,
-    metadata: Annotated[Path | None, _file("The same.")] = None,
-    exclude: Annotated[list[str] | None, Option(metavar="GLOB", help="The same.")] = None,
-    poll: Annotated[float | None, Option(metavar="SECONDS", help="The same.")] = None,
+    prune: options.Prune = False,
+    id_from: options.IdFrom = None,
+    metadata: options.Metadata = None,
+    encoding: options.Encoding = None,
+    only_listed: options.OnlyListed = False,
+    exclude: options.Exclude = None,
+    gps: options.Gps = None,
+    poll: options.Poll = None,
     as_json: options.Json = False,
 ) -> None:
-    """Serve indexes over gRPC, and with --http as JSON and a web page, until it is interrupted."""
+    """Serve indexes over gRPC, and with --http as JSON and a web page, until it is interrupted.
+
+    The options from --prune to --poll are for --watch, and work as they do for the command index.
+    """
 
     def announce(fields: dict[str, Any]) -> None:
         line = f"Serving {fields['count']:,} pictures on {fields['address']}"
@@ -82,7 +88,16 @@ def serve(
             line += f", and the web page at {'https' if tls_cert else 'http'}://{fields['http']}/"
         Report(as_json).result(fields, line)
 
-    given = {"prune": prune, "id_from": id_from, "metadata": metadata, "exclude": exclude, "poll": poll}
+    given = {
+        "prune": prune or None,
+        "id_from": id_from,
+        "metadata": metadata,
+        "encoding": encoding,
+        "only_listed": only_listed or None,
+        "exclude": exclude or None,
+        "gps": gps,
+        "poll": poll,
+    }
     try:
         lookalike.serve(
             *indexes or filter(None, [os.environ.get("LOOKALIKE_INDEX")]),
@@ -103,7 +118,7 @@ def serve(
             tls_client_ca=tls_client_ca,
             log_level=log_level,
             watch=watch or (),
-            watch_options={name: value for name, value in given.items() if value},
+            watch_options={name: value for name, value in given.items() if value is not None},
             ready=announce,
         )
     except lookalike.NotFoundError as error:  # It is the call that is wrong, not one of its inputs.
@@ -113,7 +128,7 @@ def serve(
 def collections(
     server: options.Server = None,
     create: Annotated[str | None, Option(metavar="NAME", help="First make an empty collection.")] = None,
-    quality: Annotated[Literal["fast", "best"] | None, Option(help="That one's, as for index.")] = None,
+    quality: Annotated[options.Quality | None, Option(help="That one's, as for index.")] = None,
     features: Annotated[str, Option(metavar="NAME,...", help="What that holds, if not the defaults.")] = "",
     drop: Annotated[str | None, Option(metavar="NAME", help="First remove a collection, for good.")] = None,
     as_json: options.Json = False,

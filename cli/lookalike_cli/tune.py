@@ -7,9 +7,9 @@ from typing import Annotated
 from typer import Option
 
 import lookalike
-from lookalike_cli import options, parsing
+from lookalike_cli import options
 from lookalike_cli.connecting import database
-from lookalike_cli.reporting import Report, say, table, warn
+from lookalike_cli.reporting import Report, note, say, table
 from lookalike_core.errors import InvalidInputError
 
 
@@ -51,7 +51,7 @@ def tune(
         done = db.tune(
             same,
             pairs=_read_pairs(pairs, encoding, db) if pairs else None,
-            weights=parsing.weights(weights) if weights else None,
+            weights=weights or None,
             undo=undo,
             features=features or (),
             where=where,
@@ -85,5 +85,4 @@ def _show(done: "lookalike.Tuning") -> None:
         say("")
     ranking = ", ".join(f"{name}={weight:g}" for name, weight in done.ranking.items())
     say(f"The default ranking {'is now' if done.changed else 'stays'} {ranking}")
-    for notice in done.notices:
-        warn(f"Note: {notice}")
+    note(*done.notices)

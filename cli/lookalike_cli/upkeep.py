@@ -9,7 +9,7 @@ import lookalike
 from lookalike_cli import options
 from lookalike_cli.connecting import opened
 from lookalike_cli.progress import progress_bar
-from lookalike_cli.reporting import Report, say, warn
+from lookalike_cli.reporting import Report, note, say, warn
 
 
 def verify(index: options.Index, as_json: options.Json = False) -> None:
@@ -75,8 +75,7 @@ def import_records(
             warn(f"row {row + 1:,} ({id}): {reason}")
         say(f"{done.added:,} added, {done.updated:,} updated, {len(done.failed):,} failed")
 
-    for notice in done.notices:
-        warn(f"Note: {notice}")
+    note(*done.notices)
     report = Report(as_json)
     report.result(done.to_dict(), show)
     report.finish(failed=bool(done.failed))

@@ -34,3 +34,32 @@ def test_an_empty_mask_of_people_names_the_other_kind(photos, tmp_path):
 def test_words_in_the_place_of_a_file_get_a_hint(lookalike, built_index):
     assert "--describe" in lookalike("search", "a dog", "--index", built_index)[1][0]["error"]
     assert "--describe" not in lookalike("search", "dog.jpg", "--index", built_index)[1][0]["error"]
+
+
+def test_a_printed_box_can_be_typed_back(lookalike, built_index, photos):
+    searches = [
+        lookalike("search", photos / "coffee.jpg", "--region", box, "--index", built_index)
+        for box in ("120x90+60+20", "60,20,120,90", "20,60,90,120")
+    ]
+    assert searches[0] == searches[1] != searches[2]
+
+
+def test_hits_show_their_names(lookalike, photos, tmp_path):
+    (stock := tmp_path / "stock.csv").write_text("id,image,name\n1,coffee.jpg,Espresso cup\n2,rocket.jpg,\n")
+    index = "--index", str(tmp_path / "shop.idx")
+    lookalike("index", photos, *index, "--features", "color", "--metadata", stock, "--only-listed")
+    said = CliRunner().invoke(app, ["search", str(photos / "rocket.jpg"), *index, "--collage", "400x300"])
+    _, header, _, first, second = map(str.split, said.stdout.splitlines())
+    assert (header[3:], first[3:], second[3:]) == (["name", "id"], ["-", "2"], ["Espresso", "cup", "1"])
+    assert "add --out" in said.stderr
+
+
+def test_a_misspelt_folder_is_not_taken_for_a_filter(lookalike, built_index):
+    status, [line] = lookalike("leaks", "data/tst", "width > 1", "--index", built_index)
+    assert (status, line["error"].partition(" such")[0]) == (2, "'data/tst' is neither a folder nor a filter")
+
+
+def test_a_web_address_is_not_taken_for_a_server(lookalike):
+    status, [line] = lookalike("count", "--server", "http://127.0.0.1:8080")
+    assert status == 2
+    assert "gRPC" in line["error"]

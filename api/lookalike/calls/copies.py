@@ -1,6 +1,8 @@
 """The calls that find copies."""
 
 import os
+import re
+from functools import partial
 from pathlib import Path
 
 from lookalike.calls.base import Calls
@@ -9,6 +11,9 @@ from lookalike.results.copies import DuplicateGroups, Duplicates, Findings, Leak
 from lookalike.v1.metadata_pb2 import Filter, Value
 from lookalike_client.pictures import Picture
 from lookalike_core.checking import checked
+from lookalike_core.errors import InvalidInputError
+
+_CONDITION = re.compile(r"[=<>]|\b(near|within)\s*\(", re.IGNORECASE)
 
 
 class CopyCalls(Calls):
@@ -52,11 +57,8 @@ class CopyCalls(Calls):
         """
         if where:
             self._session.warn(self._session.client.count(where=where).notices)
-        found = DuplicateGroups()
-        for group in self._session.client.duplicates(where=where, exact=exact):
-            found += [Duplicates(self._session, group)] if group.HasField("keep") else []
-            found.unchecked += group.unchecked
-            found.notices += group.notices
+        groups = self._session.client.duplicates(where=where, exact=exact)
+        found = DuplicateGroups.streamed(groups, "keep", partial(Duplicates, self._session))
         self._session.warn(found.notices)
         return found
 
@@ -78,20 +80,21 @@ class CopyCalls(Calls):
         Raises:
             InvalidRequestError: A filter is wrong, or a set is empty.
         """
-        found: Findings[Leak] = Findings()
-        for leak in self._session.client.leaks(_set_of(first), _set_of(second), one_way=one_way):
-            found += [Leak(self._session, leak)] if leak.HasField("first") else []
-            found.unchecked += leak.unchecked
-            found.notices += leak.notices
+        pairs = self._session.client.leaks(_set_of(first), _set_of(second), one_way=one_way)
+        found = Findings[Leak].streamed(pairs, "first", partial(Leak, self._session))
         self._session.warn(found.notices)
         return found
 
 
 def _set_of(folder_or_filter: str | Path) -> Filter:
     """Path would raise on a long filter, and would follow links that a build does not."""
-    if isinstance(folder_or_filter, Text) or (
-        isinstance(folder_or_filter, str) and not os.path.isdir(folder_or_filter)  # noqa: PTH112
-    ):
+    if isinstance(folder_or_filter, Text):
+        return Filter(where=folder_or_filter)
+    if isinstance(folder_or_filter, str) and not os.path.isdir(folder_or_filter):  # noqa: PTH112
+        if not _CONDITION.search(folder_or_filter):
+            raise InvalidInputError(
+                f"{folder_or_filter!r:.200} is neither a folder nor a filter such as split = test"
+            )
         return Filter(where=folder_or_filter)
     folder = os.path.abspath(folder_or_filter)  # noqa: PTH100
     inside = Filter(equals=Filter.Equals(field="folder", value=Value(text=folder)))

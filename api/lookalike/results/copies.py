@@ -1,7 +1,7 @@
 """The results of the calls that find copies."""
 
-from collections.abc import Iterable
-from typing import ClassVar, NamedTuple, TypeVar
+from collections.abc import Callable, Iterable
+from typing import Any, ClassVar, NamedTuple, Self, TypeVar
 
 from lookalike.results.base import Box, Result, box_of, paragraphs, strip
 from lookalike.results.records import Record
@@ -23,6 +23,17 @@ class Findings(list[_Item]):
     ) -> None:
         super().__init__(items)
         self.unchecked, self.notices = list(unchecked), list(notices)
+
+    @classmethod
+    def streamed(cls, messages: Iterable[Any], field: str, item_of: Callable[[Any], _Item]) -> Self:
+        """From an RPC's stream, in which a message without ``field`` tells only what went unchecked."""
+        found = cls()
+        for message in messages:
+            if message.HasField(field):
+                found.append(item_of(message))
+            found.unchecked += message.unchecked
+            found.notices += message.notices
+        return found
 
 
 class Copy(Record):
