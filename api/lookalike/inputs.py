@@ -59,25 +59,31 @@ def one_or_many(texts: str | Sequence[str]) -> Sequence[str]:
     return [texts] if isinstance(texts, str) else texts
 
 
-def weighted(names: str | Mapping[str, float]) -> dict[str, float]:
-    return {names: 1} if isinstance(names, str) else {name: float(weight) for name, weight in names.items()}
+def weighted(texts: str | Mapping[str, float]) -> dict[str, float]:
+    """One text has the weight 1."""
+    return {texts: 1} if isinstance(texts, str) else {text: float(weight) for text, weight in texts.items()}
 
 
 def weights(ranking: str | Mapping[str, float] | None) -> dict[str, float] | None:
     """Weights by feature, from a dict or from text such as ``"color"`` or ``"content=2,color=1"``."""
     if not isinstance(ranking, str):
         return None if ranking is None else weighted(ranking)
-    parts = [part.partition("=") for part in ranking.split(",") if part.strip()]
+    parts = [part.partition("=") for part in names(ranking)]
     try:
         return {name.strip(): float(weight) if sign else 1.0 for name, sign, weight in parts}
     except ValueError:
         raise InvalidInputError(f"{ranking!r} should be written like color=1,salient=2") from None
 
 
-def feature_names(features: str | Sequence[str]) -> list[str]:
+def names(given: str | Sequence[str]) -> list[str]:
     """From a list, or from text such as ``"color,words"``."""
-    listed = features.split(",") if isinstance(features, str) else features
-    return [name.strip().lower() for name in listed if name.strip()]
+    listed = given.split(",") if isinstance(given, str) else given
+    return [name.strip() for name in listed if name.strip()]
+
+
+def feature_names(features: str | Sequence[str]) -> list[str]:
+    """Those of built-in features, in which case does not count."""
+    return [name.lower() for name in names(features)]
 
 
 def enum(kind: str, word: str | None) -> Any:

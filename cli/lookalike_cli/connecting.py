@@ -1,6 +1,8 @@
 """``--index``, ``--server`` and their settings in the environment, as a ``lookalike`` object."""
 
 import os
+from collections.abc import Iterator
+from contextlib import contextmanager
 from pathlib import Path
 
 import lookalike
@@ -35,9 +37,16 @@ def toolkit(
 
 
 def opened(index: str | Path) -> "lookalike.Database":
-    try:
+    with index_required():
         return lookalike.open(index)
-    except lookalike.NotFoundError as error:  # It is the call that is wrong, not one of its inputs.
+
+
+@contextmanager
+def index_required() -> Iterator[None]:
+    """A missing index gets the exit status of a wrong call, not that of a failed input."""
+    try:
+        yield
+    except lookalike.NotFoundError as error:
         raise InvalidInputError(str(error)) from None
 
 

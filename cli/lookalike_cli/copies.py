@@ -134,5 +134,6 @@ def _finish(report: Report, found: "Findings[Any]", noun: str, empty: dict[str, 
     if found.unchecked:
         report.result(empty | {"unchecked": found.unchecked, "notices": found.notices}, show)
     if not report.as_json:
-        say(f"{len(found):,} {noun}" + " among the pictures that could be checked" * bool(found.unchecked))
+        among = " among the pictures that could be checked" if found.unchecked else ""
+        say(f"{len(found):,} {noun}{among}")
     report.finish(failed=bool(found.unchecked))

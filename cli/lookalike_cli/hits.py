@@ -64,9 +64,8 @@ class Results:
     def _hit(self, stem: str, hit: "lookalike.Hit") -> dict[str, Any]:
         fields = hit.to_dict() | {"crops": self.folder.crops(stem, self.shapes, hit.crops, "jpeg")}
         if hit.mask:
-            fields["mask"] = self.folder.mask(
-                stem, ["alpha"] * hit.mask.output("alpha").is_drawn, hit.mask, "png"
-            )
+            drawn = ["alpha"] if hit.mask.output("alpha").is_drawn else []
+            fields["mask"] = self.folder.mask(stem, drawn, hit.mask, "png")
         if hit.palette is not None:
             fields["palette"] = outputs.palette_fields(hit.palette)
         if hit.relations:

@@ -9,9 +9,8 @@ from typer import Option
 
 import lookalike
 from lookalike_cli import options
-from lookalike_cli.connecting import database
+from lookalike_cli.connecting import database, index_required
 from lookalike_cli.reporting import Report, table
-from lookalike_core.errors import InvalidInputError
 
 
 def _file(help: str) -> Any:
@@ -98,7 +97,7 @@ def serve(
         "gps": gps,
         "poll": poll,
     }
-    try:
+    with index_required():
         lookalike.serve(
             *indexes or filter(None, [os.environ.get("LOOKALIKE_INDEX")]),
             collections=collections,
@@ -121,8 +120,6 @@ def serve(
             watch_options={name: value for name, value in given.items() if value is not None},
             ready=announce,
         )
-    except lookalike.NotFoundError as error:  # It is the call that is wrong, not one of its inputs.
-        raise InvalidInputError(str(error)) from None
 
 
 def collections(

@@ -8,7 +8,7 @@ from google.protobuf.message import Message
 
 from lookalike.v1.records_pb2 import Record
 from lookalike_client import channels
-from lookalike_client.requests import Where
+from lookalike_client.requests import Where, list_request
 
 
 class AsyncClient(channels.Connected[grpc.aio.Channel]):
@@ -27,13 +27,14 @@ class AsyncClient(channels.Connected[grpc.aio.Channel]):
 
     async def records(self, *, where: Where = None) -> AsyncIterator[Record]:
         """Every record that matches, fetched a page at a time."""
-        token = ""
+        request = list_request(where)
         while True:
-            page = await self.list_page(where=where, page_size=1_000, page_token=token)
+            page = await self.call("List", request)
             for record in page.records:
                 yield record
-            if not (token := page.next_page_token):
+            if not page.next_page_token:
                 return
+            request.page_token = page.next_page_token
 
     async def close(self) -> None:
         for channel in self._channels_to_close():

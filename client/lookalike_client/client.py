@@ -1,6 +1,7 @@
 """The blocking client."""
 
 from collections.abc import Iterator
+from functools import partial
 from typing import Any, Self
 
 import grpc
@@ -8,7 +9,7 @@ from google.protobuf.message import Message
 
 from lookalike.v1.records_pb2 import Record
 from lookalike_client import cancelling, channels
-from lookalike_client.requests import Where
+from lookalike_client.requests import Where, list_request, pages
 
 
 class Client(channels.Connected[grpc.Channel]):
@@ -26,12 +27,8 @@ class Client(channels.Connected[grpc.Channel]):
 
     def records(self, *, where: Where = None) -> Iterator[Record]:
         """Every record that matches, fetched a page at a time."""
-        token = ""
-        while True:
-            page = self.list_page(where=where, page_size=1_000, page_token=token)
+        for page in pages(partial(self.call, "List"), list_request(where)):
             yield from page.records
-            if not (token := page.next_page_token):
-                return
 
     def close(self) -> None:
         for channel in self._channels_to_close():

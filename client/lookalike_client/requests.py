@@ -1,6 +1,6 @@
-"""Request messages from paths, bytes and short forms."""
+"""Request messages from paths, bytes and short forms, and paging."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import Any, TypeAlias, TypedDict, Unpack
 
 from lookalike.v1 import values
@@ -10,7 +10,7 @@ from lookalike.v1.mask_pb2 import MaskOptions
 from lookalike.v1.metadata_pb2 import Filter
 from lookalike.v1.palette_pb2 import Swatch
 from lookalike.v1.picture_pb2 import Size
-from lookalike.v1.records_pb2 import UpsertRequest
+from lookalike.v1.records_pb2 import ListRequest, UpsertRequest
 from lookalike.v1.relations_pb2 import RelationsOptions
 from lookalike.v1.search_pb2 import Example, SearchRequest
 from lookalike_client.examples import (
@@ -25,6 +25,8 @@ from lookalike_client.pictures import File, file_bytes
 from lookalike_core.errors import InvalidInputError
 
 Where: TypeAlias = str | Filter | None
+
+_PAGE_RECORDS = 1_000
 
 
 class SearchOptions(TypedDict, total=False):
@@ -95,6 +97,20 @@ def upsert_request(
     values.fill(request.metadata, metadata or {})
     fill_record_vectors(request.vectors, vectors or {}, boxes or {})
     return request
+
+
+def list_request(where: Where) -> ListRequest:
+    """For the first of the pages of all the records that pass a filter."""
+    return ListRequest(filter=filter_of(where), page_size=_PAGE_RECORDS)
+
+
+def pages(send: Callable[[Any], Any], request: Any) -> Iterator[Any]:
+    """Each reply of a blocking RPC that pages. It moves ``request`` on from page to page."""
+    while True:
+        yield (page := send(request))
+        if not page.next_page_token:
+            return
+        request.page_token = page.next_page_token
 
 
 def filter_of(where: Where) -> Filter | None:

@@ -16,11 +16,11 @@ from lookalike.v1 import metadata_pb2, records_pb2
 from lookalike_client import upsert_request
 from lookalike_client.examples import Boxes, RecordVectors
 from lookalike_client.pictures import Array, File, Rectangle
-from lookalike_client.requests import filter_of
+from lookalike_client.requests import filter_of, list_request, pages
 from lookalike_core.checking import checked, require_type
 from lookalike_core.errors import InvalidInputError, NotFoundError
 
-_PAGE_RECORDS = 1_000
+_VECTORS_AT_ONCE = 1_000
 _NUMBERS_AT_ONCE = 2**20
 
 
@@ -257,7 +257,7 @@ class RecordCalls(Calls):
         held = [one for one in self._session.client.info().features if one.dimensions]
         lengths = {one.name: one.dimensions for one in held if not feature or one.name == feature}
         arrays = {name: numpy.empty((len(ids), length), "float32") for name, length in lengths.items()}
-        step = max(1, min(_PAGE_RECORDS, _NUMBERS_AT_ONCE // max(1, sum(lengths.values()))))
+        step = max(1, min(_VECTORS_AT_ONCE, _NUMBERS_AT_ONCE // max(1, sum(lengths.values()))))
         for start in range(0, len(ids) or 1, step):
             some, names = ids[start : start + step], [feature] if feature else lengths
             reply = self._session.client.call(
@@ -283,13 +283,10 @@ class RecordCalls(Calls):
 
         Each comes once, whatever is written meanwhile, and those that are added meanwhile are left out.
         """
-        token = ""
-        while True:
-            page = self._session.client.list_page(where=where, page_size=_PAGE_RECORDS, page_token=token)
-            self._session.warn(() if token else page.notices)
-            yield from (Record(self._session, record) for record in page.records)
-            if not (token := page.next_page_token):
-                return
+        session, request = self._session, list_request(where)
+        for page in pages(lambda asked: session.client.call("List", asked), request):
+            session.warn(() if request.page_token else page.notices)
+            yield from (Record(session, record) for record in page.records)
 
     @checked
     def count(self, where: str | None = None) -> int:

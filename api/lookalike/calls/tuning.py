@@ -49,9 +49,7 @@ class TuningCalls(Calls):
             pairs=None if pairs is None else map(_pair, pairs),
             weights=inputs.weights(weights),
             undo=undo,
-            features=[name.strip() for name in features.split(",")]
-            if isinstance(features, str)
-            else features,
+            features=inputs.names(features),
             filter=filter_of(where),
         )
         return Tuning(self._session.client.call("Tune", request))

@@ -76,8 +76,9 @@ def run(build: Build, session: Session) -> BuildReport:
             raise InvalidInputError("--poll is the pause between a watch's listings: add --watch")
         require_between("poll", build.poll, 0.1, 1e9)
     # A watch prunes by itself, with more care, and can start on a folder that is still empty.
-    roots = checked_roots(build.paths, prune=(prunes := build.prune and not build.watch))
-    columns_for(build.features)
+    prunes = build.prune and not build.watch
+    roots = checked_roots(build.paths, prune=prunes)
+    columns_for(build.features)  # This refuses an unknown feature before an index is made.
     options = _options(build)
     counted = _reporting(
         build,
@@ -93,10 +94,8 @@ def run(build: Build, session: Session) -> BuildReport:
             "features, bins, models, rebuilds and clusters need the index's folder, not a server"
         )
     else:
-        summary, changed = (
-            sync(SyncedServer(session.client), build.paths, replace(first, progress=counted)),
-            None,
-        )
+        summary = sync(SyncedServer(session.client), build.paths, replace(first, progress=counted))
+        changed = None
     if not (build.watch and summary):
         return build_report(summary, changed, suggests_best=is_first)
 
@@ -166,7 +165,7 @@ def _options(build: Build) -> BuildOptions:
         confirm=lambda gone, total: build.confirm(f"Remove {gone:,} of {total:,} records?"),
         confirm_unreachable=lambda places: build.confirm(
             f"Remove the {sum(one.records for one in places):,} records below {places[0].path}"
-            f"{' and elsewhere' * (len(places) > 1)}, which may only be unreachable?"
+            f"{' and elsewhere' if len(places) > 1 else ''}, which may only be unreachable?"
         ),
         workers=build.workers,
         scheduler=build.scheduler,

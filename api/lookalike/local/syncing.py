@@ -1,9 +1,11 @@
 """The calls that a sync makes on a server."""
 
 from collections.abc import Iterator
+from functools import partial
 
 from lookalike.v1.sync_pb2 import ListSourcesRequest
 from lookalike_client.calls import Rpcs
+from lookalike_client.requests import pages
 from lookalike_indexer.records import Record
 from lookalike_indexer.syncing.receiving import Batch
 from lookalike_server.messages import syncing
@@ -16,13 +18,8 @@ class SyncedServer:
         self._client = client
 
     def records(self) -> Iterator[tuple[Record, bytes]]:
-        request = ListSourcesRequest()
-        while True:
-            page = self._client.call("ListSources", request)
+        for page in pages(partial(self._client.call, "ListSources"), ListSourcesRequest()):
             yield from map(syncing.read_record, page.records)
-            if not page.next_page_token:
-                return
-            request.page_token = page.next_page_token
 
     def apply(self, batch: Batch) -> list[str | None]:
         reply = self._client.call("ApplyChanges", syncing.request_of(batch))

@@ -178,9 +178,9 @@ class Evaluation(Result):
                 f"A max_distance of {found.max_distance} best tells found from absent: {found.missed:.1%} of"
                 f" queries then get no right hit, and {found.false_hits:.1%} would get a hit even if the"
                 " thing were absent."
-                + " That is little better than chance."
-                * (found.missed + found.false_hits > _NEAR_CHANCE)
             )
+            if found.missed + found.false_hits > _NEAR_CHANCE:
+                lines[-1] += " That is little better than chance."
         return lines
 
     @checked

@@ -107,7 +107,8 @@ class Failure(NamedTuple):
 class BuildReport(Result):
     """What ``index`` did. ``warnings`` tells of all that needs a look, and ``ok`` whether nothing failed.
 
-    ``skipped`` counts the files that were passed over, by extension. ``to_dict`` has further details.
+    ``skipped`` counts the files that were passed over, by extension. ``to_dict`` has further details,
+    which ``lookalike index --help`` lists.
     """
 
     _FIELDS = ("added", "updated", "unchanged", "removed", "skipped", "failed")
