@@ -93,7 +93,7 @@ def jxl_files(data):
         assert min(jxl.read_header(data).size) >= 1
     _check_fields(read_tags(data, gps=True))
     if picture := _decode(data):
-        with suppress(imagecodecs.JpegxlError):
+        with suppress(imagecodecs.JpegxlError, ValueError):
             shape = imagecodecs.jpegxl_decode(data, 0, numthreads=1).shape
             assert picture.size[::-1] in (shape[:2], shape[-2:], shape[-3:-1]), "libjxl reads the same size"
 

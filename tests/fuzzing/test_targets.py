@@ -20,3 +20,8 @@ def test_a_parser_takes_or_refuses_damaged_input(name):
 @pytest.mark.parametrize("end", [b"\xbe = 1", b" =", b" < 1, 2"])
 def test_the_error_about_a_long_field_name_is_short(end):
     TARGETS["filters"][0](b"in stock " * 300 + end)
+
+
+def test_a_jpeg_that_claims_thousands_of_channels_takes_linear_work():
+    data = b"\xff\xd8" + b"\xff\xc2" * 500_000  # The square of its channels would take minutes.
+    TARGETS["jpeg"][0](data)

@@ -26,7 +26,7 @@ def has_lost_print(page: Planes, small: Planes) -> bool:
 def _glyph_height(page: Planes) -> float:
     """Of its smaller glyphs, in pixels. It is infinite for a picture that is no page."""
     paper = int(cv2.calcHist([page.half_luma], [0], None, [256], [0, 256]).argmax())
-    apart = cv2.absdiff(page.luma, (paper,))
+    apart = cv2.absdiff(page.luma, np.full_like(page.luma, paper))
     if np.count_nonzero(apart <= _PAPER_RANGE) < _LEAST_PAPER * apart.size:
         return np.inf
     heights = cv2.connectedComponentsWithStats((apart >= _INK).view(np.uint8))[2][1:, cv2.CC_STAT_HEIGHT]

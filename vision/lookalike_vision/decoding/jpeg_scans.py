@@ -28,8 +28,8 @@ def without_detail(jpeg: bytes) -> bytes:
     kept, start, full_size = [], 0, set[bytes]()
     for kind, header, data_start, end in _segments(jpeg):
         if kind == _PROGRESSIVE_FRAME:
-            channels = list(zip(header[8::3], header[9::3], strict=False))
-            full_size = {bytes([name]) for name, sampling in channels if sampling == max(header[9::3])}
+            channels, finest = zip(header[8::3], header[9::3], strict=False), max(header[9::3], default=0)
+            full_size = {bytes([name]) for name, sampling in channels if sampling == finest}
         elif kind == _SCAN and header[3:4] in full_size and any(header[-3:-2]):
             # The header stays, or the decoder would smooth the blocks to make up for the missing scan.
             kept.append(jpeg[start:data_start])
