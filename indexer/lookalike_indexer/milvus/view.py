@@ -63,6 +63,11 @@ class View(RowReader):
     def has_products(self) -> bool:
         return self.manifest.has_products
 
+    @property
+    def may_repeat_ids(self) -> bool:
+        """A publisher adds a changed picture's new row before it deletes the old one."""
+        return True
+
     def close(self) -> None:
         """Stop counting its rows towards the call's memory."""
         memory.hold(-self._held)

@@ -57,7 +57,7 @@ class Collector:
         """The hits among rows that come nearest first, and whether no more are wanted."""
         query, left_out = self._query, self.left_out
         hits: list[Hit] = []
-        if query.group_by or query.collapse_duplicates or self._reader.has_products:
+        if query.group_by or query.collapse_duplicates or self._reader.may_repeat_ids:
             self._deduplicator = _Deduplicator(query, self._reader, self._folder, self._own_rows)
         for measured, order in ranked:
             while len(order):

@@ -26,6 +26,11 @@ class RowReader(Protocol):
         """False only if no product has several photos."""
         return True
 
+    @property
+    def may_repeat_ids(self) -> bool:
+        """Whether two rows may stand for one hit, as a product's photos do."""
+        return self.has_products
+
     def find(self, id: str) -> int | None: ...
     def rows_with_content(self, content_hash: bytes) -> Ints: ...
     def records_of(self, rows: Iterable[int]) -> list[tuple[int, Record]]: ...

@@ -12,6 +12,7 @@ import pytest
 
 import lookalike
 from lookalike import stored
+from lookalike_indexer.milvus.administration import Administrator
 from tests.fixtures import truth
 from tests.fixtures.pictures import picture
 from tests.fixtures.servers import LOOKALIKE, running, s3_server
@@ -319,3 +320,13 @@ def test_a_product_is_one_hit_and_its_main_photo_costs_one_request(tmp_path, tar
                 assert found.to_dict() == db.search(picture(4), **options).to_dict()
                 assert sum("id_key" in one.expr for method, one in milvus.requests if method == "Query") <= 1
             assert (found := published.search(picture(4))).hits[0].photo == "item1#2" and len(found.hits) == 8
+
+
+def test_a_changed_picture_is_one_hit_while_its_old_row_is_still_published(writer, target, monkeypatch):
+    writer.publish(target)
+    writer.upsert(picture(2), id="coffee")
+    monkeypatch.setattr(Administrator, "delete", lambda *_: None)
+    writer.publish(target)
+    with lookalike.open(target) as db:
+        assert sorted(hit.id for hit in db.search(picture(2))) == sorted(one.id for one in writer.records())
+        assert "coffee" not in [hit.id for hit in db.search(stored("coffee"))]
