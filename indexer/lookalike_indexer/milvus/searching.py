@@ -33,7 +33,7 @@ def search(query: Query, view: View, sampled_terms: TermLists, keywords: Callabl
     """``sampled_terms`` are for ``Condition``. ``keywords`` is called only by a search that has some."""
     if query.diversity:
         return diversity.varied(search(diversity.widened(query), view, sampled_terms, keywords), query, view)
-    query = spelled_out(query, view.settings) if query.typed else query
+    query = spelled_out(query, view.settings)
     prefilter = Prefilter(query, view.settings, NO_FOLDER)
     condition = Condition(filters.all_of() if query.where is None else query.where, sampled_terms)
     passing = prefilter.keywords.evaluate(keywords()) if prefilter.keywords else None

@@ -35,7 +35,7 @@ class Findable(Filter):
     def evaluate(self, postings: Postings) -> Flags:
         reader = cast(Reader, postings)
         query = Query(text=self.text, typed=self.typed, relation=self.relation)
-        query = spelled_out(query, reader.settings) if self.typed else query
+        query = spelled_out(query, reader.settings)
         words = Prefilter(query, reader.settings, self.folder)
         passing = words.filter.evaluate(reader) if words.filter else np.ones(reader.next_row, np.bool_)
         if words.boost and words.needs_boost and not (self.with_example or query.examples):

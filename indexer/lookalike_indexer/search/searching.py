@@ -96,8 +96,7 @@ class Searcher:
                 if query.diversity:
                     diverse.append(position)
                     query = diversity.widened(query)
-                if query.typed:
-                    query = spelled_out(query, reader.settings)
+                query = spelled_out(query, reader.settings)
                 has_words = query.text or query.boost or query.relation
                 prefilter = Prefilter(query, reader.settings, folder) if has_words else None
                 scorer = scorers.scorer_of(query, reader, folder)

@@ -21,7 +21,7 @@ def sentence_notices(query: Query, hits: Sequence[Hit], settings: Settings) -> I
     """For the first page of a search. There are none for a search without a sentence."""
     if query.after_rows or not ((spec := settings.text_feature) and spec.text):
         return
-    examples = (spelled_out(query, settings) if query.typed else query).examples
+    examples = spelled_out(query, settings).examples
     for example in examples:
         if negation := _NEGATION.search(example.description or ""):
             how = "after a minus" if query.typed else "with `--unlike-text`, or with a negative weight"

@@ -9,6 +9,7 @@ from lookalike_indexer.collection import Collection
 from lookalike_indexer.queries import Example, Query
 from lookalike_indexer.schema.settings import FeatureSpec
 from lookalike_indexer.search import examples
+from lookalike_indexer.search.typed import spelled_out
 from lookalike_vision.features.description import DESCRIPTION
 from lookalike_vision.features.metrics import unit
 
@@ -87,9 +88,9 @@ def test_a_search_box_finds_by_sentence_and_by_keyword(described):
         ({"typed": "a tractor in a barn"}, "no picture fits"),
         ({"describe": "a cat", "where": "name != chelsea"}, "no picture fits"),
         ({"typed": "chelsea"}, ""),
-        ({"describe": "a cat without a hat"}, "--unlike-text"),
+        ({"describe": "a cat without a hat"}, ""),
         ({"describe": "eine Katze ohne Hut"}, "--unlike-text"),
-        ({"typed": "a cat, no dogs"}, "after a minus"),
+        ({"typed": "a cat, not dogs"}, "after a minus"),
         ({"describe": "a cat's nose"}, ""),
         ({"describe": {"a cat": 1, "a hat": -0.5}}, ""),
     ],
@@ -98,3 +99,29 @@ def test_a_sentence_that_fits_nothing_or_says_no_gets_a_notice(described, option
     with lookalike.open(described.folder) as db:
         notices = " ".join(db.search(**options).notices)
     assert told in notices if told else not notices
+
+
+@pytest.mark.parametrize(
+    ("sentence", "wanted", "unwanted"),
+    [
+        ("a machine without a rocket", "a machine", "a rocket"),
+        ("a man with no hat on a beach", "a man on a beach", "hat"),
+        ("a road without cars and without people", "a road", "cars, people"),
+        ("a cat, no dogs", "a cat", "dogs"),
+        ("a no parking sign", "a no parking sign", None),
+        ('a poster of "love without end"', 'a poster of "love without end"', None),
+    ],
+)
+def test_what_a_sentence_excludes_counts_against_a_hit(described, sentence, wanted, unwanted):
+    spelled = [
+        Example(description=text, weight=weight) for text, weight in ((wanted, 1), (unwanted, -0.5)) if text
+    ]
+    query = Query(examples=[Example(description=sentence)])
+    assert list(spelled_out(query, described.settings).examples) == spelled
+    found, expected = (described.search(*one) for one in (query.examples, spelled))
+    assert [hit.distance for hit in found] == [hit.distance for hit in expected]
+
+
+def test_a_typed_word_after_without_raises_no_record(described):
+    assert ids(described.search(typed="a machine rocket"))[0] == "rocket"
+    assert "rocket" not in ids(described.search(typed="a machine without rocket"))[:2]
