@@ -2,9 +2,11 @@
 
 import os
 import stat
+import sys
 from collections.abc import Container, Hashable, Iterable, Iterator, Mapping
 from contextlib import suppress
 from datetime import datetime
+from importlib import import_module
 from typing import NamedTuple
 
 import msgspec
@@ -55,7 +57,7 @@ class _Status(NamedTuple):
 
 
 _FILE_MANAGER_TAGS = ("xdg.tags", "xdg.comment", "baloo.rating", "kMDItemUserTags", "kMDItemFinderComment")
-"""Parts of the names of the extended attributes that Linux desktops write, and the Finder on a share."""
+"""Parts of the names of the extended attributes that Linux desktops and the Finder write."""
 
 _decode_header = msgspec.msgpack.Decoder(Header).decode
 
@@ -182,12 +184,13 @@ def extras_in_index(reader: Reader, row: int, record: Record) -> Iterator[Extra]
 
 
 def _file_manager_tags(path: bytes) -> Iterator[Extra]:
-    """Python can read them only on Linux, and not every file system has them."""
-    if hasattr(os, "listxattr") and not remote.is_url(path):
+    """Not every file system has them. Python reads them only on Linux, so a Mac has a package for that."""
+    attributes = import_module("xattr") if sys.platform == "darwin" else os
+    if hasattr(attributes, "listxattr") and not remote.is_url(path):
         with suppress(OSError):
-            for name in os.listxattr(path):
+            for name in attributes.listxattr(path):
                 if any(part in name for part in _FILE_MANAGER_TAGS):
-                    yield Extra("a file manager's tags", f"{name} {os.getxattr(path, name).hex()}")
+                    yield Extra("a file manager's tags", f"{name} {attributes.getxattr(path, name).hex()}")
 
 
 def has_file(record: Record) -> bool:

@@ -2,12 +2,14 @@
 
 import io
 import os
+import sys
 from random import Random
 from unittest import mock
 
 import pytest
 from PIL import ExifTags, Image, ImageDraw, ImageOps, PngImagePlugin
 
+from lookalike_indexer.copies import candidates
 from lookalike_indexer.sources import walking
 from tests.fixtures.near_copies import NEGATIVES, saved, scaled, tags
 
@@ -259,3 +261,16 @@ def test_a_larger_square_does_not_stand_in_for_an_oblong(indexed, samples):
         [],
         {"oblong.jpg": ["proportions that are not squashed to a square"]},
     )
+
+
+def test_the_finders_tags_count_on_a_mac(indexed, folder, original, monkeypatch):
+    xattr = pytest.importorskip("xattr")
+    collection = indexed({"a.jpg": original, "b.jpg": original})
+    name = "user." * (sys.platform == "linux") + "com.apple.metadata:_kMDItemUserTags"
+    try:
+        xattr.setxattr(folder / "b.jpg", name, b"bplist00 Red")
+    except OSError:
+        pytest.skip("this file system has no extended attributes")
+    monkeypatch.delattr(os, "listxattr", raising=False)
+    monkeypatch.setattr(candidates, "sys", mock.Mock(platform="darwin"))
+    assert advice(collection) == ("b.jpg", ["a.jpg"], {})
