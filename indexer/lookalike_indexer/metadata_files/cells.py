@@ -24,6 +24,7 @@ _PRICE_MARKS = re.compile(
     rf"^(?:{_CURRENCY_NAMES}) ?|(?:[.,]--?)?(?: ?(?:{_CURRENCY_NAMES}))?$", re.IGNORECASE
 )
 """As in "19.90 USD" and "19,-". They are dropped only from prices, since "EUR 38" is a shoe's size."""
+_CURRENCY_MARK = re.compile(f"{_CURRENCY_NAMES}|{_SIGNS}", re.IGNORECASE)
 _PRICE_HEADING = re.compile(
     r"price|cost|amount|total|msrp|rrp|preis|prix|precio|prezzo|pris|prijs|cena|pre[cç]o"
 )
@@ -94,6 +95,16 @@ def typed(name: str, kind: str | None, cells: Mapping[int, str], *, comma_separa
         if 2 * len(values := read()) >= len(filled) > 0:
             return {**filled, **values}
     return cells
+
+
+def currencies(cells: Mapping[int, str], values: Column) -> dict[int, str]:
+    """The currency of each amount as it was written, if a column has several. Its numbers don't say."""
+    marks = {
+        line: mark[0]
+        for line, cell in cells.items()
+        if type(values.get(line)) in (int, float) and (mark := _CURRENCY_MARK.search(cell))
+    }
+    return marks if len({mark.upper() for mark in marks.values()}) > 1 else {}
 
 
 def field_and_kind(heading: str) -> tuple[str, str | None]:

@@ -129,6 +129,7 @@ def _json_table(lines: Sequence[str]) -> Table:
             column |= cells.quoted(field, strings, among_numbers=among_numbers)
         for number, value in column.items():
             rows[number][field] = value
+        _add_currencies(rows, field, strings, column)
     return table
 
 
@@ -160,7 +161,17 @@ def _csv_table(lines: Sequence[str]) -> Table:
         )
         for line, fields in rows.items():
             fields[name] = values.get(line)
+        _add_currencies(rows, name, column, values)
     return Table(rows, bad)
+
+
+def _add_currencies(
+    rows: dict[int, dict[str, Any]], name: str, written: dict[int, str], values: cells.Column
+) -> None:
+    """A column of the file's own with that name wins."""
+    marks = cells.currencies(written, values)
+    for line, fields in rows.items() if marks else ():
+        fields.setdefault(f"{name}_currency", marks.get(line))
 
 
 def _header(lines: Sequence[str]) -> tuple[str, list[str], int]:
