@@ -15,7 +15,8 @@ from lookalike_cli.reporting import Report, note, say, table, warn
 
 def evaluate(
     same: Annotated[
-        str, Option(metavar="FIELD", help="Records that share a value of it are each other's right answers.")
+        str,
+        Option(metavar="FIELD", help="Records that share a value of it are right answers. It may be id."),
     ],
     queries: Annotated[
         Path | None,

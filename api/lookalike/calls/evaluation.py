@@ -45,7 +45,7 @@ class EvaluationCalls(Calls):
         product is left out, unless it is the only right answer.
 
         Args:
-            same: A field. Records that share a value of it are each other's right answers.
+            same: A field, or "id". Records that share a value of it are each other's right answers.
             queries: Pairs of a picture, or vectors, and its label, to use in the place of stored records.
             folder: Or a folder of such pictures, each labelled by the name of its subfolder.
             metadata: A CSV or JSON Lines file, as for ``index``, with the labels of the folder's pictures.

@@ -48,5 +48,6 @@ def _named(file: File) -> str:
 
 
 def _listed(file: File, field: str, catalog: Catalog) -> Value | None:
-    fields = (pair for entry in catalog.entries(file.path, file.root) for pair in entry.metadata.items())
+    entries = catalog.entries(file.path, file.root)
+    fields = (pair for one in entries for pair in (*one.metadata.items(), ("id", one.product or one.id)))
     return next((value for name, value in fields if field_key(name) == field_key(field)), None)

@@ -83,7 +83,8 @@ def evaluate(
         cases = given_cases(store, labels, field, queries)[:sample]
     notices, among = [], where
     if records < passing or records <= _RANKED_WHOLE:  # A filtered scan of few rows reads cached codes.
-        among = labelled(field) if where is None else labelled(field) & where
+        held = filters.all_of() if labels.are_ids else labelled(field)
+        among = held if where is None else held & where
     if records < passing:
         notices.append(f"records without a value of {field!r} were left out: {passing - records:,}")
     if unknown := [case.label for case in cases if not case.labels]:
@@ -207,7 +208,7 @@ class _Run:
         """The nearest right or wrong hit. One beyond the scored hits takes a search of its own."""
         if hit := judged.first(judged.right == right):
             return hit
-        same = filters.any_of(*(filters.with_terms(self._judge.labels.terms[one]) for one in case.labels))
+        same = self._judge.labels.having(case.labels)
         where = filters.all_of(same if right else ~same, *filter(None, [self._among]))
         [hits] = self._hits([case], self._weights, where=where, k=_SHOWN_HITS, each_photo=True)
         further = self._judge.judge(case, hits if isinstance(hits, list) else [])

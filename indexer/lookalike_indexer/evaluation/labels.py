@@ -1,7 +1,7 @@
 """A metadata field's values as labels. Records that share a label are each other's right answers."""
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import UTC, datetime
 from functools import cached_property
@@ -14,9 +14,11 @@ from lookalike_core.arrays import Flags, Ints
 from lookalike_core.errors import InvalidInputError
 from lookalike_indexer import filters
 from lookalike_indexer.filters import facets
-from lookalike_indexer.filters.terms import PAST, Postings
+from lookalike_indexer.filters.terms import PAST, Postings, has_term
 from lookalike_indexer.records import metadata
+from lookalike_indexer.storage.reader import Reader
 
+ID = "id"
 _KINDS = sorted({*metadata.KINDS.values()})
 
 
@@ -29,6 +31,8 @@ class Labels:
     """For each of ``rows``, its label's place in ``terms``."""
     terms: list[bytes]
     """Each label's ``metadata.term``, ascending."""
+    are_ids: bool = False
+    """Whether they are the records' ids, which the index has no terms for."""
 
     @cached_property
     def sizes(self) -> Ints:
@@ -38,6 +42,12 @@ class Labels:
     def rows_with(self, number: int) -> Ints:
         start, stop = self.numbers.searchsorted([number, number + 1])
         return self.rows[start:stop]
+
+    def having(self, numbers: Iterable[int]) -> filters.Filter:
+        """The records with any of the labels."""
+        if self.are_ids:
+            return _Rows(tuple(row for one in numbers for row in self.rows_with(one).tolist()))
+        return filters.any_of(*(filters.with_terms(self.terms[one]) for one in numbers))
 
     def of_row(self, row: int) -> list[int]:
         rows, numbers = self._by_row
@@ -85,6 +95,19 @@ class Labels:
             )
 
 
+@dataclass(frozen=True)
+class _Rows(filters.Filter):
+    rows: tuple[int, ...]
+
+    def term_ranges(self) -> Iterator[tuple[bytes, bytes]]:
+        return iter(())
+
+    def evaluate(self, postings: Postings) -> Flags:
+        passing = np.zeros(postings.next_row, np.bool_)
+        passing[list(self.rows)] = True
+        return passing
+
+
 def label_name(term: bytes) -> str:
     """The value of a ``metadata.term``, as people read it."""
     kind, value = term[(start := term.index(b"\0")) : start + 2], term[start + 2 :]
@@ -100,8 +123,10 @@ def labelled(field: str) -> filters.Filter:
     return filters.any_of(*kinds) & ~filters.equals(field, "")
 
 
-def read_labels(postings: Postings, field: str, passing: Flags | None = None) -> Labels:
+def read_labels(postings: Reader, field: str, passing: Flags | None = None) -> Labels:
     """Read a field from the inverted index, with no record. Blank text is no label.
+
+    Unless a field has that name, ``id`` labels each record by its id, and a further photo by its product's.
 
     Args:
         postings: The index.
@@ -112,6 +137,15 @@ def read_labels(postings: Postings, field: str, passing: Flags | None = None) ->
         InvalidInputError: No record has a value in the field.
     """
     metadata.check_field(field)
+    if metadata.field_key(field) == ID and not has_term(postings, metadata.type_prefix(ID)):
+        ids = sorted(
+            (metadata.term(ID, record.product or record.id), row)
+            for row, record in postings.records()
+            if passing is None or passing[row]
+        )
+        if ids:
+            distinct, numbers = np.unique(np.array([term for term, _ in ids], object), return_inverse=True)
+            return Labels(np.array([row for _, row in ids]), numbers, distinct.tolist(), are_ids=True)
     blank, terms, lists = metadata.term(field, ""), [], []
     for kind in _KINDS:
         start = metadata.kind_prefix(field, kind)

@@ -118,3 +118,10 @@ def test_the_caller_s_queries_match_labels_by_name(tmp_path):
 def test_the_threshold_is_a_short_number_in_the_gap():
     assert best_threshold(np.array([0.1, 0.2131]), np.array([0.3977, 0.5])) == (0.3, 0, 0)
     assert best_threshold(np.array([0.1]), np.array([])) is None
+
+
+def test_ids_are_labels_for_the_callers_queries(tmp_path):
+    collection = collection_of(tmp_path, np.arange(5.0)[:, None], [None] * 5)
+    queries = [LabelledQuery(Example(vectors={"place": [at]}), id) for at, id in ((1.1, "1"), (2.4, "3"))]
+    report = evaluate(collection.store, collection.run_many, "id", queries=queries)
+    assert (report.records, report.labels, report.score[:2]) == (5, 5, (0.75, 0.5))
