@@ -1,5 +1,6 @@
 """The optional parts of the installation, and the one check for whether a part is there."""
 
+from contextlib import suppress
 from importlib.util import find_spec
 
 from lookalike_core.errors import UnavailableError
@@ -21,5 +22,12 @@ def require_extra(extra: str, module: str, purpose: str) -> None:
 
 
 def missing_extra(extra: str, purpose: str) -> str:
-    """The message for an extra that is not installed."""
-    return f"{purpose} needs the extra '{extra}': pip install '.[{extra}]'"
+    """The message for an extra that is not installed. It names the packages, since a wheel has no folder."""
+    from importlib.metadata import PackageNotFoundError, requires  # It is slow to import.
+
+    command = f"pip install '.[{extra}]'"
+    with suppress(PackageNotFoundError):
+        needs = (one.partition(";") for one in requires("lookalike") or ())
+        if packages := [f'"{name.strip()}"' for name, _, marker in needs if f"'{extra}'" in marker]:
+            command = f"pip install {' '.join(packages)}, or in a clone {command}"
+    return f"{purpose} needs the extra '{extra}': {command}"

@@ -5,6 +5,7 @@ import hmac
 import ipaddress
 import os
 import re
+from codecs import BOM_UTF16_BE, BOM_UTF16_LE
 from collections.abc import Callable, Iterable
 from functools import partial
 from pathlib import Path
@@ -66,7 +67,9 @@ class Keys:
             }
         )
         if file:
-            lines = enumerate(file.read_text("utf-8-sig", "replace").splitlines(), 1)
+            data = file.read_bytes()  # Windows PowerShell's `>` writes UTF-16.
+            encoding = "utf-16" if data.startswith((BOM_UTF16_LE, BOM_UTF16_BE)) else "utf-8-sig"
+            lines = enumerate(data.decode(encoding, "replace").splitlines(), 1)
             entries = [(number, line.split()) for number, line in lines if line.strip()[:1] not in ("", "#")]
             for number, (role, *words) in entries:
                 names = " ".join(words[1:]).lower().replace(",", " ").split()

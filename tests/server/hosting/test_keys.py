@@ -201,3 +201,8 @@ def test_half_of_tls_never_falls_back_to_plain_text(lookalike, empty, pem, names
     given = [word for option, name in options if name for word in (option, *pem(name))]
     status, [line] = lookalike("serve", "--index", empty.folder, "--listen", "127.0.0.1:0", *given)
     assert status and "key" in line["error"]
+
+
+def test_a_file_of_keys_may_be_in_utf_16(tmp_path):
+    (file := tmp_path / "keys").write_text(f"write {WRITE}\r\n", "utf-16")
+    Keys.load(file).check(f"Bearer {WRITE}", writes=True)
