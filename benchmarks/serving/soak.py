@@ -1,9 +1,12 @@
 """Ten minutes of 16 clients on loopback: searches, enrichment, writes, imports and bad input, all checked.
 
+The writes come by gRPC, by HTTP and through a watched folder. Some have parts, and some meet a tuning.
 It needs no data. It ends with status 1 after an unexpected error, a wrong result or growing memory.
 """
 
 import argparse
+import base64
+import http.client
 import itertools
 import random
 import statistics
@@ -13,11 +16,14 @@ import tempfile
 import time
 from collections import defaultdict
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
 
+import lookalike
 from benchmarks.harness import print_table
+from benchmarks.serving.http_api import KEY, Http
 from lookalike_client import (
     CallError,
     Client,
@@ -30,8 +36,9 @@ from lookalike_client import (
 )
 from lookalike_indexer.collection import Collection
 from lookalike_vision.decoding import measure
+from tests.fixtures.labelled import LENGTH, add_labelled, labelled_vectors
 from tests.fixtures.pictures import HEIGHT, WIDTH, picture
-from tests.fixtures.servers import serving
+from tests.fixtures.servers import Served, serving
 from tests.fixtures.vectors import vector, write_vectors
 
 CLIENTS = 16
@@ -47,10 +54,11 @@ MOST_GROWTH = 0.05
 class Caller:
     """One client. It alone writes its own ids, so it knows what the server must say about them."""
 
-    def __init__(self, client: Client, number: int, address: str, folder: Path) -> None:
+    def __init__(self, client: Client, number: int, served: Served, folder: Path) -> None:
         self.client, self.number = client, number
-        self.address, self.folder = address, folder
-        self.imported: set[str] = set()
+        self.address, self.http, self.folder = served.address, served.addresses["http"], folder
+        self.others: set[str] = set()
+        """The ids that it has imported, given parts or put into the watched folder."""
         self.random = random.Random(number)
         self.own: dict[str, int] = {}
         self._new_seeds = itertools.count(STORED + number, CLIENTS)
@@ -111,14 +119,54 @@ class Caller:
         seeds = {f"row-{self.number}-{row}": next(self._new_seeds) for row in range(IMPORTED_ROWS)}
         write_vectors(file := self.folder / f"{self.number}.parquet", seeds)
         assert not Collection.import_parquet(self.folder / "index", file, lambda rows: None).failed
-        self.imported.update(seeds)
+        self.others.update(seeds)
         id, seed = self.random.choice(list(seeds.items()))
         assert self.client.search({"own": vector(seed)}, k=1).hits[0].id == id
+
+    def http_write(self) -> None:
+        with closing(http.client.HTTPConnection(self.http, timeout=60)) as connection:
+            web, id, seed = Http(connection, "index"), self._own_id(), next(self._new_seeds)
+            if id in self.own and seed // CLIENTS % 2:
+                assert web.call("delete", ids=[id])["result"] == 1
+                del self.own[id]
+                return
+            image = {"image": base64.b64encode(picture(seed)).decode()}
+            web.call("upsert", picture=image, id=id, metadata={"owner": self.number})
+            self.own[id] = seed
+            assert [hit["id"] for hit in web.call("search", examples=[image], k=1)["hits"]] == [id]
+
+    def parts(self) -> None:
+        """Replace a record's three vectors, and find it by the last."""
+        id, vectors = f"parts-{self._own_id()}", [vector(next(self._new_seeds)) for _ in range(3)]
+        with lookalike.connect(self.address, api_key=KEY) as db:
+            db.upsert(id=id, vectors={"pieces": np.array(vectors)})
+            self.others.add(id)
+            assert db.search(vectors={"pieces": vectors[-1]}, k=1).hits[0].id == id
+
+    def watched_file(self) -> None:
+        """Add or edit a file, and wait until a search finds it."""
+        id, image = f"file-{self._own_id()}", picture(next(self._new_seeds))
+        (self.folder / "watched" / f"{id}.jpg").write_bytes(image)
+        self.others.add(id)
+        end = time.monotonic() + 60
+        while [hit.id for hit in self.client.search(image, max_distance=0).hits] != [id]:
+            assert time.monotonic() < end, "the watch missed a file"
+            time.sleep(0.5)
+
+    def tuned_index(self) -> None:
+        """The first caller tunes and undoes, while all write and search."""
+        id, kind = self._own_id(), self.number % 12
+        [own] = labelled_vectors([kind], next(self._new_seeds))
+        with lookalike.connect(self.address, api_key=KEY, collection="labelled") as db:
+            if self.number == 0:
+                assert db.tune("kind").changed or db.tune(undo=True).changed
+            db.upsert(id=id, vectors={"mine": own}, metadata={"kind": kind})
+            assert db.search(vectors={"mine": own}, k=1).hits[0].id == id
 
     def own_collection(self) -> None:
         """Create one, write to it, search it and drop it."""
         self.client.create_collection(name := f"scratch-{self.number}", features=["color"])
-        with Client(self.address, collection=name) as own:
+        with Client(self.address, api_key=KEY, collection=name) as own:
             own.upsert(image := picture(self._stored()), id="only")
             assert [hit.id for hit in own.search(image).hits] == ["only"]
         self.client.drop_collection(name)
@@ -127,7 +175,7 @@ class Caller:
     def migrated_index(self) -> None:
         """Write to an index of format 1, which the server migrated as it started."""
         id, image = f"own-{self.number}", picture(next(self._new_seeds))
-        with Client(self.address, collection="migrated") as old:
+        with Client(self.address, api_key=KEY, collection="migrated") as old:
             old.upsert(image, id=id)
             assert [old.search(one, k=1).hits[0].id for one in (image, picture(20))] == [id, "20"]
 
@@ -168,6 +216,10 @@ MIX = {
     Caller.upsert: 12,
     Caller.delete: 5,
     Caller.bulk_import: 0.5,
+    Caller.http_write: 6,
+    Caller.parts: 3,
+    Caller.watched_file: 1,
+    Caller.tuned_index: 5,
     Caller.own_collection: 0.5,
     Caller.migrated_index: 2,
     Caller.listing: 6,
@@ -185,15 +237,20 @@ def soak(folder: Path, seconds: float, rate: float) -> list[str]:
         ]
     )
     collection.add_feature("own", len(vector(0)), required=False)
+    collection.add_feature("pieces", len(vector(0)), required=False, parts=True)
     collection.merge()
+    (folder / "watched").mkdir()
+    with lookalike.open(folder / "labelled", create=True, features=[]) as db:
+        db.add_feature("mine", LENGTH)
+        add_labelled(db, 240)
     with tarfile.open(FORMAT_1) as archive:
         archive.extractall(folder / "old", filter="data")
     times: defaultdict[str, list[float]] = defaultdict(list)
     problems: list[str] = []
 
     def work(number: int) -> int:
-        with Client(served.address) as client:
-            caller = Caller(client, number, served.address, folder)
+        with Client(served.address, api_key=KEY) as client:
+            caller = Caller(client, number, served, folder)
             while (start := time.monotonic()) < end:
                 [step] = caller.random.choices(list(MIX), list(MIX.values()))
                 try:
@@ -202,12 +259,13 @@ def soak(folder: Path, seconds: float, rate: float) -> list[str]:
                     problems.append(f"{step.__name__}: {error!r}")
                 times[step.__name__].append(1000 * (time.monotonic() - start))
                 time.sleep(max(0, start + caller.random.expovariate(rate / CLIENTS) - time.monotonic()))
-        return len(caller.own) + len(caller.imported)
+        return len(caller.own) + len(caller.others)
 
     indexes = "--index", collection.folder, "--index", f"migrated={folder / 'old/index'}"
-    with serving(
-        *indexes, "--collections", folder / "collections", "--metrics", "127.0.0.1:0", log=folder / "log"
-    ) as served:
+    indexes += "--index", folder / "labelled", "--collections", folder / "collections"
+    watch = "--watch", folder / "watched", "--id-from", "stem"
+    ports, key = ("--metrics", "127.0.0.1:0", "--http", "127.0.0.1:0"), {"LOOKALIKE_WRITE_KEYS": KEY}
+    with serving(*indexes, *watch, *ports, log=folder / "log", environment=key) as served:
         end, samples, merges = time.monotonic() + seconds, [], set()
         with ThreadPoolExecutor(CLIENTS) as clients:
             own_counts = clients.map(work, range(CLIENTS))
@@ -222,7 +280,8 @@ def soak(folder: Path, seconds: float, rate: float) -> list[str]:
 
     if collection.count() != STORED + sum(own_counts):
         problems.append("the number of records is not what the clients were told")
-    problems += collection.verify() + Collection(folder / "old/index").verify()
+    for index in (collection, Collection(folder / "old/index"), Collection(folder / "labelled")):
+        problems += index.verify()
     problems += [line for line in (folder / "log").read_text().splitlines() if '"level": "INFO"' not in line]
     fifths = {
         name: [

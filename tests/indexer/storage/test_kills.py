@@ -1,4 +1,4 @@
-"""``kill -9`` at seeded moments. LOOKALIKE_KILLS says how many: 14 by default, and 200 for the full proof."""
+"""``kill -9`` at seeded moments. LOOKALIKE_KILLS says how many: 20 by default, and 200 for the full proof."""
 
 import json
 import math
@@ -8,21 +8,26 @@ import shutil
 import signal
 import subprocess
 import sys
+import threading
 import time
 from collections import defaultdict
+from itertools import count
 
+import httpx
 import pytest
 
+import lookalike
 from lookalike_client import Client, UnreachableError, upsert_request
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.merging import merge_policy
 from lookalike_indexer.records import content_hash
+from tests.fixtures.labelled import LENGTH, add_labelled, labelled_vectors
 from tests.fixtures.pictures import picture
 from tests.fixtures.vectors import vector
 
-KILLS = int(os.environ.get("LOOKALIKE_KILLS", 14))
+KILLS = int(os.environ.get("LOOKALIKE_KILLS", 20))
 MOST_STEPS = {"builds": 28, "upserts": 12, "merges": 2, "rebuilds": 4}
-MOST_STEPS |= {"imports": 15, "migrations": 3, "collections": 12}
+MOST_STEPS |= {"imports": 15, "migrations": 3, "collections": 12, "parts": 12, "tunings": 4, "watches": 3}
 SEEDS = range(math.ceil(KILLS / len(MOST_STEPS)))
 
 
@@ -115,6 +120,49 @@ def test_no_imported_row_is_lost(tmp_path, pytestconfig):
             assert collection.vectors(id)["own"] == pytest.approx(vector(made), abs=0.01), seed
 
 
+def seeds_after_kills(kind, folder, root):
+    """After each kill, the opened index and by id the seed that each of the victim's records holds."""
+    held = {}
+    for seed in SEEDS:
+        possible = possible_states(held, killed(kind, folder, seed, root), int)
+        with lookalike.open(folder) as db:
+            assert (db.delete("nobody"), db.verify()) == (0, []), seed
+            held = {record.id: record.metadata["seed"] for record in db.records(where="seed >= 0")}
+            assert impossible(held, possible) == [], seed
+            yield db, held
+
+
+def test_a_record_has_all_the_parts_of_one_write(tmp_path, pytestconfig):
+    Collection.create(tmp_path / "index", features=[]).add_feature("pieces", 32, parts=True)
+    for db, held in seeds_after_kills("parts", tmp_path / "index", pytestconfig.rootpath):
+        for id, made in held.items():
+            found = (db.search(vectors={"pieces": vector(3 * made + part)}, k=1) for part in range(3))
+            assert [one.hits[0].id for one in found] == [id] * 3
+
+
+def test_a_killed_tuning_leaves_one_ranking_for_all_records(tmp_path, pytestconfig):
+    with lookalike.open(tmp_path / "index", create=True, features=[]) as db:
+        db.add_feature("mine", LENGTH)
+        add_labelled(db, 120)
+    for db, held in seeds_after_kills("tunings", tmp_path / "index", pytestconfig.rootpath):
+        for id, made in held.items():
+            hits = db.search(vectors={"mine": labelled_vectors([made % 12], made)[0]}, k=200).hits
+            assert (hits[0].id, len(hits)) == (id, 120 + len(held))
+
+
+def test_fields_follow_their_pictures_after_a_killed_watch(empty, album, pytestconfig):
+    for file in list(album.iterdir()):
+        file.rename(file.with_stem(file.stem.zfill(6)))
+    empty.index(album)
+    for record in empty.page().records:
+        empty.update_metadata(record.id, {"hash": record.content_hash.hex()})
+    for seed in SEEDS:
+        killed("watches", empty.folder, seed, pytestconfig.rootpath)
+        assert (empty.index(album).failed, empty.verify()) == ([], []), seed
+        found = {record.id: record.metadata["hash"] for record in empty.page().records}
+        assert found == {str(file): content_hash(file.read_bytes()).hex() for file in album.iterdir()}, seed
+
+
 def test_an_index_opens_whole_after_a_killed_migration(format_1, pytestconfig):
     untouched = Collection(shutil.copytree(format_1, format_1.with_name("untouched")))
     records, on_sale = untouched.page(size=10_000).records, untouched.count("tags = sale")
@@ -148,4 +196,23 @@ def test_a_killed_server_keeps_what_it_answered_for(serve, empty):
                 served.process.kill()
     assert len(answered) >= 20
     assert all(empty.read(empty.get(str(seed))) == picture(seed) for seed in answered)
+    assert empty.verify() == []
+
+
+def test_a_killed_server_keeps_what_it_answered_for_by_http(serve, empty):
+    key, answered = "a-key-of-16-or-more", []
+    served = serve(
+        "--index", empty.folder, "--http", "127.0.0.1:0", environment={"LOOKALIKE_WRITE_KEYS": key}
+    )
+    url, headers = f"http://{served.addresses['http']}/v1/upsert", {"authorization": f"Bearer {key}"}
+    with (
+        httpx.Client(headers=headers, trust_env=False, timeout=60) as web,
+        pytest.raises(httpx.TransportError),
+    ):
+        for seed in count():
+            web.post(url, data={"id": f"p{seed}"}, files={"picture": picture(seed)}).raise_for_status()
+            answered.append(seed)
+            if seed == 20:
+                threading.Timer(0.02, served.process.kill).start()
+    assert all(empty.read(empty.get(f"p{seed}")) == picture(seed) for seed in answered)
     assert empty.verify() == []

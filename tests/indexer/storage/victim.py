@@ -11,6 +11,9 @@ import sys
 from itertools import count
 from pathlib import Path
 
+import numpy as np
+
+import lookalike
 from lookalike.v1.collections_pb2 import CreateCollectionRequest, DropCollectionRequest
 from lookalike_indexer import building
 from lookalike_indexer.collection import Collection
@@ -18,8 +21,9 @@ from lookalike_indexer.records import content_hash
 from lookalike_indexer.upkeep.importing import import_parquet
 from lookalike_indexer.writing import vectors
 from lookalike_vision.features import Bins
+from tests.fixtures.labelled import labelled_vectors
 from tests.fixtures.pictures import picture
-from tests.fixtures.vectors import write_vectors
+from tests.fixtures.vectors import vector, write_vectors
 
 
 def tell(stage, changes):
@@ -100,6 +104,40 @@ def imports(index, seeds):
         write_vectors(file := index.with_name("vectors.parquet"), changes)
         rows = list(changes.items())
         import_parquet(index, file, progress=lambda done, rows=rows: tell("acknowledged", dict(rows[:done])))
+
+
+def parts(index, seeds):
+    """Records get three new vectors at a time."""
+    collection = Collection(index)
+    for seed in seeds:
+        tell("tried", changes := {f"row{seed % 20}": seed})
+        pieces = np.array([[vector(3 * seed + part) for part in range(3)]])
+        collection.upsert_vectors([*changes], {"pieces": pieces}, [{"seed": seed}])
+        tell("acknowledged", changes)
+
+
+def tunings(index, seeds):
+    """Each round writes a record, and then learns a ranking or takes it back."""
+    collection = Collection(index)
+    for seed in seeds:
+        tell("tried", changes := {f"new{seed % 20}": seed})
+        own = {"mine": labelled_vectors([seed % 12], seed)}
+        collection.upsert_vectors([*changes], own, [{"seed": seed, "kind": seed % 12}])
+        tell("acknowledged", changes)
+        if not collection.tuner.from_field("kind").changed:
+            collection.tuner.undo()
+
+
+def watches(index, seeds):
+    """Each time that the watch has caught up, every file of its folder moves on to the next name."""
+
+    def renumber(_):
+        tell("acknowledged", {})
+        for file in sorted(folder.iterdir(), reverse=True):
+            file.rename(file.with_stem(f"{int(file.stem) + 1:06}"))
+
+    folder = index.with_name("album")
+    lookalike.open(index).index(folder, watch=renumber, prune=True, workers=1)
 
 
 def migrations(format_1, seeds):
