@@ -1,5 +1,8 @@
 """Sixteen callers at each call's limits, on a server that is told to keep under 2 GB."""
 
+import http.client
+import itertools
+import os
 import sys
 import tempfile
 import threading
@@ -7,6 +10,7 @@ import time
 from collections import Counter
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
 from functools import cache
 from pathlib import Path
 
@@ -15,6 +19,7 @@ import psutil
 
 import lookalike
 from benchmarks.harness import print_table
+from benchmarks.serving.http_api import KEY, Http
 from lookalike_client import (
     CallError,
     Client,
@@ -25,14 +30,17 @@ from lookalike_client import (
     stored,
     upsert_request,
 )
+from lookalike_core.errors import ExhaustedError
 from lookalike_vision.encoding import encode
+from tests.fixtures.labelled import LENGTH, add_labelled
 from tests.fixtures.pictures import picture
-from tests.fixtures.servers import serving
+from tests.fixtures.servers import Served, serving
 
 CALLERS = 16
 DEADLINE = 20
 """Calls that wait for their turn longer than this are given up, which keeps the run short."""
 MEGABYTE = 2**20
+PART_LENGTH = 768
 
 
 @cache
@@ -78,17 +86,60 @@ CALLS: dict[str, Callable[[Client], object]] = {
 }
 
 
+def other_calls(served: Served, watched: Path) -> dict[str, Callable[[Client], object]]:
+    """Those that need another collection, HTTP, or the watched folder."""
+
+    turns = itertools.count()
+
+    def tune(_: Client) -> None:
+        with lookalike.connect(served.address, api_key=KEY, collection="labelled", timeout=DEADLINE) as db:
+            if next(turns) < 3:  # Tunings take turns, and have no deadline.
+                db.tune("kind")
+            db.search(lookalike.stored("r0"))
+
+    def parts(_: Client) -> None:
+        ids = [f"{threading.get_ident()}-{number}" for number in range(20)]
+        vectors = np.random.default_rng(0).standard_normal((len(ids), 256, PART_LENGTH), np.float32)
+        with lookalike.connect(served.address, api_key=KEY, collection="labelled", timeout=DEADLINE) as db:
+            db.upsert_many(ids, vectors={"pieces": vectors})
+            db.search(vectors={"pieces": vectors[0, 0]})
+
+    def upload(_: Client) -> None:
+        with closing(http.client.HTTPConnection(served.addresses["http"])) as connection:
+            try:
+                Http(connection, "index").upload("upsert", "picture", noise(4_700))
+            except (RuntimeError, ConnectionError) as error:  # A refused request is not read to its end.
+                if isinstance(error, RuntimeError) and '"code": 8,' not in str(error):
+                    raise
+                raise ExhaustedError(str(error)) from error
+
+    def beside_watch(client: Client) -> None:
+        (watched / f"{threading.get_ident()}.png").write_bytes(flat(8_000, "png") + os.urandom(4))
+        time.sleep(2)
+        client.search(flat(8_000, "png"))
+
+    return {
+        "Three tunings on 20,000 records, and searches": tune,
+        "Upserts of 20 records with 256 parts": parts,
+        "HTTP uploads of 64 MiB": upload,
+        "Search by 64 MP while such files are watched": beside_watch,
+    }
+
+
 def resident(server: psutil.Process) -> float:
-    """In MB, without mapped files, which the system can take back."""
-    counts = server.memory_info()
-    return (counts.rss - counts.shared) / MEGABYTE
+    """In MB, with its merges and its watch's workers. Mapped files, which can be taken back, don't count."""
+    size = 0
+    for process in (server, *server.children()):
+        with suppress(psutil.NoSuchProcess):
+            size += (counts := process.memory_info()).rss - counts.shared
+    return size / MEGABYTE
 
 
 def under_load(address: str, server: psutil.Process, call: Callable[[Client], object]) -> list[object]:
     done, sizes, waits = threading.Event(), [], []
 
     def attempt(_: object) -> str:
-        with Client(address, timeout=DEADLINE) as client:
+        with Client(address, api_key=KEY, timeout=DEADLINE) as client:
             try:
                 call(client)
             except CallError as error:
@@ -96,11 +147,11 @@ def under_load(address: str, server: psutil.Process, call: Callable[[Client], ob
         return "OK"
 
     def watch() -> None:
-        while not done.wait(0.005):
+        while not done.wait(0.02):
             sizes.append(resident(server))
 
     def search() -> None:
-        with Client(address) as client:
+        with Client(address, api_key=KEY) as client:
             while not (waits and done.wait(0.1)):
                 start = time.perf_counter()
                 client.search(picture(1), k=1)
@@ -108,8 +159,10 @@ def under_load(address: str, server: psutil.Process, call: Callable[[Client], ob
 
     with ThreadPoolExecutor(CALLERS + 2) as pool:
         beside = [pool.submit(watch), pool.submit(search)]
-        outcomes = Counter(pool.map(attempt, range(CALLERS)))
-        done.set()
+        try:
+            outcomes = Counter(pool.map(attempt, range(CALLERS)))
+        finally:
+            done.set()
         for one in beside:
             one.result()
     return [", ".join(f"{count} {name}" for name, count in outcomes.most_common()), max(sizes), max(waits)]
@@ -134,9 +187,6 @@ def idle_collections(folder: Path, count: int = 100) -> None:
 
 def main() -> None:
     """Words on the command line choose among the calls."""
-    chosen = {
-        name: call for name, call in CALLS.items() if any(word in name for word in sys.argv[1:] or [""])
-    }
     with tempfile.TemporaryDirectory() as scratch:
         with lookalike.open(index := Path(scratch, "index"), create=True) as db:
             ids, long = [str(number) for number in range(101)], {"text": "lorem ipsum " * 5_000}
@@ -144,8 +194,16 @@ def main() -> None:
         for side, format in ((16_000, "png"), (8_000, "png")):
             flat(side, format)
         noise(4_700)
-        with serving("--index", index, "--memory", "2GB") as served:
-            server = psutil.Process(served.process.pid)
+        with lookalike.open(labelled := Path(scratch, "labelled"), create=True, features=[]) as db:
+            db.add_feature("mine", LENGTH, required=False, weight=1)
+            db.add_feature("pieces", PART_LENGTH, required=False, parts=True)
+            add_labelled(db, 20_000, labels=500)
+        (watched := Path(scratch, "watched")).mkdir()
+        options = "--index", index, "--index", labelled, "--watch", watched, "--http", "127.0.0.1:0"
+        with serving(*options, "--memory", "2GB", environment={"LOOKALIKE_WRITE_KEYS": KEY}) as served:
+            server, words = psutil.Process(served.process.pid), sys.argv[1:] or [""]
+            calls = CALLS | other_calls(served, watched)
+            chosen = {name: call for name, call in calls.items() if any(word in name for word in words)}
             rows = ([name, *under_load(served.address, server, call)] for name, call in chosen.items())
             print_table("Under 2 GB", ["Call", "Outcomes", "Peak MB", "Slowest small search, s"], rows)
         if not sys.argv[1:] or "collections" in sys.argv:

@@ -1,9 +1,12 @@
 """Lets a server count the memory that the layers below it take: for a call, and for what stays loaded."""
 
 import math
+import sys
 import threading
 import weakref
+from contextlib import suppress
 from contextvars import ContextVar
+from pathlib import Path
 from typing import Protocol
 
 from lookalike_core.errors import ExhaustedError
@@ -62,3 +65,10 @@ class Residents:
 
 
 residents = Residents()
+
+
+def go_first_when_memory_ends() -> None:
+    """Have Linux kill this process before its parent. It suits a helper whose work is tried again."""
+    if sys.platform == "linux":
+        with suppress(OSError):
+            Path("/proc/self/oom_score_adj").write_bytes(b"1000")

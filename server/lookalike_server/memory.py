@@ -3,10 +3,12 @@
 import re
 import threading
 from collections import deque
-from collections.abc import Callable, Iterator
-from contextlib import AbstractContextManager, closing, contextmanager, nullcontext
+from collections.abc import Callable, Container, Iterator
+from contextlib import AbstractContextManager, closing, contextmanager, nullcontext, suppress
 from contextvars import ContextVar, copy_context
 from typing import Self, TypeVar, cast
+
+import psutil
 
 from lookalike_core.errors import ExhaustedError, InvalidInputError
 from lookalike_core.memory import MEGABYTE, Residents, accountant
@@ -42,7 +44,8 @@ class Budget:
 
     Work on pixels waits for its share, in the order of arrival. Requests and replies can't wait, since they
     already hold memory that others wait for, so they have a share of their own and are refused past it. Both
-    shares shrink by what else is in ``residents``, such as pretrained models.
+    shares shrink by what else is in ``residents``, such as pretrained models, and by what the process's
+    helpers take: a merge, or the workers of a watch.
     """
 
     def __init__(self, size: int, residents: Residents | None = None) -> None:
@@ -52,9 +55,9 @@ class Budget:
         """For the codes that searches keep in memory."""
         self.receivers = max(2, size // 6 // (_COPIES * quotas.UPLOAD_BYTES))
         """How many requests of the largest size may be arriving at once."""
-        spare = max(0, size - self.cache - self.codes - _SMALLEST_BUDGET)
-        self._residents.limit = _SHIPPED_MODEL_BYTES + spare / _COUNTED_SHARE
-        self.held = self.working = 0
+        self._spare = max(0, size - self.cache - self.codes - _SMALLEST_BUDGET)
+        self._residents.limit = _SHIPPED_MODEL_BYTES + self._spare / _COUNTED_SHARE
+        self.held = self.working = self._helpers = 0
         self._changed = threading.Condition()
         self._queue: deque[object] = deque()
         self._large = threading.Semaphore(CORES)
@@ -67,7 +70,18 @@ class Budget:
 
     @property
     def size(self) -> int:
-        return self._size - int(_COUNTED_SHARE * max(0, self._residents.size - _SHIPPED_MODEL_BYTES))
+        taken = max(0, self._residents.size - _SHIPPED_MODEL_BYTES) + self._helpers
+        return self._size - min(self._spare, int(_COUNTED_SHARE * taken))
+
+    def measure_helpers(self, but: Container[int | None] = ()) -> None:
+        """Count the child processes as they are now. ``but`` has the ids of those with their own budgets."""
+        size = 0
+        for child in psutil.Process().children():
+            with suppress(psutil.Error):
+                if child.pid not in but:
+                    counts = child.memory_info()  # Linux tells the mapped files, which it can take back.
+                    size += counts.rss - getattr(counts, "shared", 0)
+        self._helpers = size
 
     @property
     def messages(self) -> int:

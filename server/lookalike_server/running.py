@@ -105,6 +105,7 @@ def run(
         (warming := threading.Thread(target=_warm_up, args=[gate], name="warm-up")).start()
         while not gate.stopping.wait(_WATCH_SECONDS):
             gate.registry.tidy()
+            gate.budget.measure_helpers(but=[worker.pid for worker in workers.values()])
             for worker_options, worker in workers.items():
                 if not worker.is_alive():
                     monitoring.logger.warning("replacing a worker", extra={"status": worker.exitcode})
@@ -167,6 +168,7 @@ def _run_worker(options: ServeOptions) -> None:
         _start_listening(gate, options, running)
         while not gate.stopping.wait(_WATCH_SECONDS):
             gate.registry.tidy()
+            gate.budget.measure_helpers()
 
 
 def _start_listening(gate: Gate, options: ServeOptions, running: ExitStack) -> dict[str, str]:

@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, Protocol, TypeAlias
 import loky  # Unlike multiprocessing, it neither forks nor runs the caller's script again.
 
 from lookalike_core.errors import InvalidInputError, UnavailableError
+from lookalike_core.memory import go_first_when_memory_ends
 from lookalike_indexer.describing import ComputedColumns, Describer
 from lookalike_indexer.records import content_hash
 from lookalike_indexer.sources import remote
@@ -160,6 +161,7 @@ def stored_columns(reader: Reader, digest: bytes) -> ComputedColumns | None:
 
 
 def _start_worker() -> None:
+    go_first_when_memory_ends()
     warnings.filterwarnings("ignore", module=r"PIL\.")  # They are about damaged tags, and name no file.
 
 

@@ -15,6 +15,7 @@ from filelock import FileLock
 from msgspec.structs import replace
 
 from lookalike_core.arrays import Floats, Ints
+from lookalike_core.memory import go_first_when_memory_ends
 from lookalike_core.threads import CORES
 from lookalike_indexer.ann.clustering import MOST_LISTS, Clusters
 from lookalike_indexer.ann.open_indexes import rows_with
@@ -184,6 +185,7 @@ def _remove_unnamed(folder: Path, indexes: Indexes | None) -> None:
 
 
 if __name__ == "__main__":
+    go_first_when_memory_ends()
     if (in_background := "background" in sys.argv[2:]) and sys.platform != "win32":
         os.nice(19)
     run(opened := Store.at(Path(sys.argv[1])), background=in_background)

@@ -1,11 +1,14 @@
 """One budget for a server's memory, and streams that hold nobody up."""
 
+import subprocess
+import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 
 import grpc
 import numpy as np
+import psutil
 import pytest
 
 from lookalike.v1.service_pb2_grpc import LookalikeStub
@@ -31,6 +34,7 @@ from lookalike_server.service import Service
 from lookalike_vision import network
 from lookalike_vision.encoding import encode
 from tests.fixtures.pictures import picture
+from tests.fixtures.servers import running
 
 NOISE = encode(np.random.default_rng(0).integers(0, 255, (600, 600, 3), np.uint8), "png")
 MANY_CROPS = CropOptions(shapes=[{"size": {"width": 600, "height": 600}}] * 30, format="FORMAT_PNG")
@@ -191,3 +195,15 @@ def test_the_model_used_longest_ago_makes_room_and_one_too_large_is_refused(monk
 
 def test_sizes_are_read_as_containers_write_them():
     assert {memory.parse_size(text) for text in ("2g", "2GB", "2 GiB", "2048Mi")} == {2**31}
+
+
+def test_the_budget_shrinks_by_what_a_helper_process_takes():
+    budget = Budget(2_000 * MEGABYTE)
+    others = [child.pid for child in psutil.Process().children()]
+    before, code = budget.size, "held = b'1' * 200 * 2**20; print(flush=True); input()"
+    with running([sys.executable, "-c", code], stdin=subprocess.PIPE, stdout=subprocess.PIPE) as helper:
+        helper.stdout.readline()
+        budget.measure_helpers(but=others)
+        assert 160 <= (before - budget.size) / MEGABYTE < 200
+    budget.measure_helpers(but=others)
+    assert budget.size == before
