@@ -10,7 +10,7 @@ import re
 from collections import Counter
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from functools import lru_cache
+from functools import lru_cache, partial
 from itertools import groupby
 from operator import itemgetter
 
@@ -22,6 +22,7 @@ from lookalike_core.threads import stop_if_abandoned
 from lookalike_indexer.filters import Filter, misreadings, words
 from lookalike_indexer.filters.keyword_syntax import Clause, clauses
 from lookalike_indexer.filters.terms import PAST, Postings
+from lookalike_indexer.filters.word_forms import OTHER_NUMBER, forms
 from lookalike_indexer.records import Record, metadata
 
 PREFIX = b"\0word"
@@ -31,9 +32,6 @@ _GRADE_OF_ONE = 8
 """The grade of a weight of 1. Each grade is the square root of 2 times the one below."""
 _FOLDER_WEIGHT = 0.5
 _EXTENSION_WEIGHT = 0.1
-_OTHER_NUMBER, _SAME_STEM = 0.9, 0.4
-"""Against 1 for the typed word: what "dress" and "dressing" count for "dresses"."""
-_SHORTEST_STEMMED = 3
 _RECURRING_CHARACTERS = 32
 """Texts up to this length, such as brands, tags and folders, recur in many records."""
 _ABSOLUTE = re.compile(r"/|\w+://")
@@ -126,7 +124,7 @@ class Keywords(Filter):
             passing &= self.word_scores(postings, word, least) > 0
         for clause in self.clauses:
             if clause.is_unwanted and not clause.is_phrase:
-                least = 1 if clause.is_quoted else _OTHER_NUMBER
+                least = 1 if clause.is_quoted else OTHER_NUMBER
                 passing &= self.word_scores(postings, clause.words[0], least) == 0
         return passing
 
@@ -165,10 +163,10 @@ class Keywords(Filter):
         """
         stop_if_abandoned()
         scores = np.zeros(postings.next_row, np.float32)
-        least = min(least, _OTHER_NUMBER) if word.endswith("*") or words.is_korean(word) else least
+        least = min(least, OTHER_NUMBER) if word.endswith("*") or words.is_korean(word) else least
         for prefix in self.prefixes:
-            forms = _forms(postings, prefix, word)
-            for form, closeness in (forms if prefix == PREFIX else misreadings.forms(word) | forms).items():
+            vocabulary = partial(_vocabulary, postings, prefix)
+            for form, closeness in forms(word, vocabulary, printed=prefix != PREFIX).items():
                 found = postings.postings_in(*_range(prefix, form)) if closeness >= least else ()
                 for term, blocks in groupby(found, itemgetter(0)):
                     rows = np.concatenate([rows for _, rows in blocks])
@@ -180,22 +178,6 @@ class Keywords(Filter):
 def rarity_of(scores: Floats) -> float:
     """A word's inverse document frequency, from its ``word_scores``."""
     return math.log(2 + len(scores) / (1 + np.count_nonzero(scores)))
-
-
-def _forms(postings: Postings, prefix: bytes, word: str) -> dict[str, float]:
-    """The starts of the words that match, with how closely. A whole word ends in NUL."""
-    if word.endswith("*") or words.is_korean(word):
-        start = word.rstrip("*")
-        return {words.without_particle(start): _SAME_STEM} | {start: _OTHER_NUMBER, start + "\0": 1}
-    if word.isdigit():
-        return {words.without_zeros(word) + "\0": _OTHER_NUMBER, word + "\0": 1}
-    forms = dict.fromkeys(words.with_other_article(word), _OTHER_NUMBER)
-    if len(word) >= _SHORTEST_STEMMED:
-        stem = words.stem(word)
-        related = _vocabulary(postings, prefix, words.stem_prefix(word))
-        forms |= dict.fromkeys((one for one in related if words.stem(one) == stem), _SAME_STEM)
-        forms |= dict.fromkeys(words.singulars_and_plurals(word), _OTHER_NUMBER)
-    return {form + "\0": closeness for form, closeness in (forms | {word: 1}).items()}
 
 
 def _vocabulary(postings: Postings, prefix: bytes, beginning: str) -> Iterator[str]:

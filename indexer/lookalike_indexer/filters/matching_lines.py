@@ -4,17 +4,16 @@ import re
 from collections.abc import Sequence
 
 from lookalike_indexer.filters import misreadings, words
+from lookalike_indexer.filters.word_forms import forms
 
-_OTHER_FORM = 0.5
-"""How closely a plural, or a word with the same stem, matches."""
 _FRAGMENT = 3
 
 
 class LineMatcher:
     def __init__(self, wanted: Sequence[str]) -> None:
         """``wanted`` is a result of ``keywords.sought``."""
-        self._forms = {word: _forms(word) for word in wanted}
-        self._stems = {word: words.stem(word) for word in wanted}
+        self._forms = {word: forms(word, lambda _: (), printed=True) for word in wanted}
+        self._stem_prefixes = {word: words.stem_prefix(word) for word in wanted}
         self._known: dict[str, dict[str, float]] = {}
         # Every form of a word keeps its first or its last letters, which rules out most lines quickly.
         fragments = {
@@ -49,17 +48,11 @@ class LineMatcher:
 
     def _matched_by(self, indexed: str) -> dict[str, float]:
         """The wanted words that an indexed word matches, with how closely."""
-        whole, stem, matched = indexed + "\0", words.stem(indexed), {}
+        whole, matched = indexed + "\0", {}
         starts = [whole[:end] for end in range(1, len(whole) + 1)]
-        for word, forms in self._forms.items():
-            found = [forms[start] for start in starts if start in forms]
-            if closeness := max([_OTHER_FORM * (stem == self._stems[word]), *found]):
-                matched[word] = closeness
+        for word, known in self._forms.items():
+            if indexed.startswith(self._stem_prefixes[word]):  # It may be a form that has the same stem.
+                known = known | forms(word, lambda _: [indexed], printed=False)
+            if found := [known[start] for start in starts if start in known]:
+                matched[word] = max(found)
         return matched
-
-
-def _forms(word: str) -> dict[str, float]:
-    if word.endswith("*"):
-        return {word[:-1]: 1}
-    others = {words.without_zeros(word), *words.singulars_and_plurals(word)}
-    return misreadings.forms(word) | {one + "\0": _OTHER_FORM for one in others} | {word + "\0": 1}
