@@ -4,9 +4,8 @@ from functools import partial
 from typing import Any
 
 from lookalike.v1 import evaluate_pb2, values
-from lookalike_core.errors import InvalidInputError, UnavailableError
+from lookalike_core.errors import InvalidInputError
 from lookalike_indexer import limits
-from lookalike_indexer.collection import Collection
 from lookalike_indexer.evaluation.cases import LabelledQuery, embed
 from lookalike_indexer.evaluation.evaluating import evaluate
 from lookalike_indexer.evaluation.report import Outcome, ShownHit
@@ -21,7 +20,7 @@ _Response = evaluate_pb2.EvaluateResponse
 
 class EvaluationCalls(Calls):
     def evaluate(self, request: evaluate_pb2.EvaluateRequest) -> evaluate_pb2.EvaluateResponse:
-        collection, where = self._folder, filters.where(request)
+        collection, where = self.writable, filters.where(request)
         report = evaluate(
             collection.store,
             lambda queries: memory.for_a_moment(partial(collection.run_many, queries)),
@@ -45,18 +44,12 @@ class EvaluationCalls(Calls):
         )
 
     def embed(self, request: evaluate_pb2.EmbedRequest) -> evaluate_pb2.EmbedResponse:
-        store, picture = self._folder.store, self._picture(request.source)
+        store, picture = self.writable.store, self._picture(request.source)
         vectors = self._pool.run(lambda one: embed(store, Example(image=one.data())), picture)
         reply = evaluate_pb2.EmbedResponse(**picture.size._asdict())
         for name, vector in vectors.items():
             reply.vectors[name].values.extend(vector.tolist())
         return reply
-
-    @property
-    def _folder(self) -> Collection:
-        if not isinstance(self.collection, Collection):
-            raise UnavailableError("a published index can't be evaluated: use the index's folder")
-        return self.collection
 
 
 def _query(query: evaluate_pb2.EvaluateRequest.Query) -> LabelledQuery:

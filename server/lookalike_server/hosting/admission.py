@@ -17,6 +17,8 @@ LANES = {
     "writing": quotas.SLOW_CALLS,
     "streams": quotas.STREAMS,
 }
+THREADS = sum(LANES.values()) + 16
+"""One for every call that the lanes admit, and spare ones for health checks and refusals."""
 STALLED_SECONDS = 2.0
 """A stream that has waited this long for its caller is cancelled if its slot or memory is needed."""
 

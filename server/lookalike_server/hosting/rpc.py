@@ -13,7 +13,7 @@ from grpc_reflection.v1alpha import reflection
 from lookalike_core.errors import UnavailableError
 from lookalike_server import quotas
 from lookalike_server.hosting.access import split_address
-from lookalike_server.hosting.admission import LANES
+from lookalike_server.hosting.admission import THREADS
 from lookalike_server.hosting.gate import API, DRAIN_SECONDS, Gate
 from lookalike_server.hosting.handlers import Handlers
 
@@ -21,9 +21,6 @@ _CHECK_SECONDS = 1.0
 """How often the collections are asked whether they can answer."""
 _FLUSH_SECONDS = 0.3
 """How long a stopping server waits for its last replies to be sent."""
-
-# A thread for every call that the lanes admit, and spare ones for health checks and refusals.
-_THREADS = sum(LANES.values()) + 16
 
 
 class ServerTls(NamedTuple):
@@ -50,8 +47,8 @@ class Server:
             ("grpc.http2.lookahead_bytes", 2**20),
             ("grpc.http2.max_frame_size", 2**20),
         ]
-        pool = ThreadPoolExecutor(_THREADS, "rpc")
-        self._server = grpc.server(pool, options=options, maximum_concurrent_rpcs=4 * _THREADS)
+        pool = ThreadPoolExecutor(THREADS, "rpc")
+        self._server = grpc.server(pool, options=options, maximum_concurrent_rpcs=4 * THREADS)
         self._server.add_generic_rpc_handlers([Handlers(gate)])
         self._health = health.HealthServicer()
         self._set_health()

@@ -9,6 +9,7 @@ from lookalike_server import memory
 from lookalike_vision import encoding
 from lookalike_vision.geometry import Box, Size
 from lookalike_vision.ocr import Line
+from lookalike_vision.shrinking import size_of
 
 
 def record(stored: Record, *, own_only: bool = False) -> records_pb2.Record:
@@ -25,7 +26,7 @@ def record(stored: Record, *, own_only: bool = False) -> records_pb2.Record:
 
 
 def encoded(pixels: Pixels, format: encoding.Format) -> picture_pb2.Image:
-    return image(encoding.encode(pixels, format), format, Size(pixels.shape[1], pixels.shape[0]))
+    return image(encoding.encode(pixels, format), format, size_of(pixels))
 
 
 def image(data: bytes, format: encoding.Format, size: Size) -> picture_pb2.Image:

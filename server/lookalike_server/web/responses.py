@@ -12,15 +12,14 @@ from starlette.responses import Response
 from starlette.types import ASGIApp, Receive, Scope, Send
 
 from lookalike_core.errors import LookalikeError
-from lookalike_server.hosting.admission import LANES
+from lookalike_server.hosting.admission import THREADS
 from lookalike_server.hosting.gate import Gate
 from lookalike_server.messages import status
 
 _Out = TypeVar("_Out")
 IsWanted: TypeAlias = Callable[[], bool]
 
-# A thread for every call that the lanes admit, and spare ones for refusals.
-_threads = ThreadPoolExecutor(sum(LANES.values()) + 16, "web")
+_threads = ThreadPoolExecutor(THREADS, "web")
 
 _STATUSES = {
     StatusCode.INVALID_ARGUMENT: 400,
