@@ -38,6 +38,8 @@ class Summary:
     unreachable: list[Unreachable] = field(default_factory=list)
     unused_rows: list[int] = field(default_factory=list)
     """The lines of the metadata file that fitted no picture, or not all that they name."""
+    unused_name: str = ""
+    """What the first of those names, for the warning."""
     bad_rows: list[BadRow] = field(default_factory=list)
     spared: int = 0
     """The records that ``only_listed`` would have removed, had every row fitted a picture."""
@@ -59,6 +61,7 @@ class Summary:
         }
         optional = "problems", "inherited"
         plain = {name: value for name, value in vars(self).items() if value or name not in optional}
+        del plain["unused_name"]
         return plain | {name: [one._asdict() for one in items] for name, items in listed.items()}
 
     def warnings(self) -> list[str]:
@@ -67,7 +70,8 @@ class Summary:
         lines += [f"line {line} of the metadata is left out: {reason}" for line, reason in self.bad_rows]
         if rows := self.unused_rows:
             others = f", and so do {len(rows) - 1:,} more" if len(rows) > 1 else ""
-            lines.append(f"line {rows[0]} of the metadata names no picture that was found{others}")
+            name = f" ({self.unused_name!r})" if self.unused_name else ""
+            lines.append(f"line {rows[0]} of the metadata names no picture that was found{name}{others}")
         if self.spared:
             lines.append(
                 f"nothing is removed until every row fits a picture, so {self.spared:,} unlisted records stay"

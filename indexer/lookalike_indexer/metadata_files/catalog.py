@@ -162,8 +162,15 @@ class Catalog:
 
     def unmatched(self) -> set[int]:
         """The lines with a file or an id that no picture has fitted."""
+        return {entry.line for entry in self._unclaimed()}
+
+    def sought_in(self, line: int) -> str:
+        """A file or an id in that line which no picture has fitted. Empty if there is none."""
+        return next((entry.name for entry in self._unclaimed() if entry.line == line), "")
+
+    def _unclaimed(self) -> Iterator[Entry]:
         entries = (entry for named in (*self._by_name.values(), self._by_id.values()) for entry in named)
-        return {entry.line for entry in entries if (entry.line, entry.name) not in self._claims}
+        return (entry for entry in entries if (entry.line, entry.name) not in self._claims)
 
     def unused(self) -> list[int]:
         """Those, and the lines that name no file."""

@@ -186,7 +186,10 @@ def _header(lines: Sequence[str]) -> tuple[str, list[str], int]:
         if any(_is_key(cell.lower()) for cell in row.cells)
     ]
     if not found:
-        raise InvalidInputError("no line names a column 'path', 'file' or 'id'")
+        raise InvalidInputError(
+            "no line names a column 'path', 'file' or 'id': in the header, rename the column of the pictures'"
+            " files to 'file', and that of the products' numbers to 'id'"
+        )
     titled = [one for one in found if sum(map(bool, one[1].cells)) > 1] or found
     first = min(row.line for _, row in titled)
     separator, header = max(

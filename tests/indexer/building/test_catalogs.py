@@ -278,3 +278,9 @@ def test_a_facet_counts_a_product_once(studio):
     brand = collection.facet("brand")
     assert (brand.records, brand.values) == (3, [("acme", 2), ("zeta", 1)])
     assert collection.facet("brand", where="view = back").values == [("acme", 1)]
+
+
+def test_a_row_that_fits_no_picture_is_told_with_its_name(studio):
+    studio.put("a.bmp", 0)
+    (table := studio.folder / "shop.csv").write_text("file,price\na.bmp,1\nb.jpeg,2\n")
+    assert "names no picture that was found ('b.jpeg')" in studio.index(catalog=Catalog(table)).warnings()[0]
