@@ -17,6 +17,7 @@ from lookalike_core import limits
 from lookalike_core.arrays import Floats, Pixels
 from lookalike_core.errors import UnavailableError
 from lookalike_vision.geometry import RelativeBox, Size
+from lookalike_vision.ground import bare_ground, ground_color
 from lookalike_vision.network import Network
 from lookalike_vision.scene import MOST_FACES, Scene
 from lookalike_vision.shrinking import shrink, size_of
@@ -29,8 +30,6 @@ CONTENT_LENGTH = 320
 
 _LONGEST_ASPECT = 5.0
 _SAME_FACE_OVERLAP = 0.3
-_GROUND_LEVELS, _INK_LEVELS = 3, 12
-"""Half of the border must be this near to one colour, and the foreground is what lies this far from it."""
 
 
 class Analysis(NamedTuple):
@@ -99,13 +98,9 @@ def input_size(picture: Size, area: int) -> Size:
 
 def _foreground(pixels: Pixels) -> RelativeBox | None:
     """The bounds of all that is not the colour of the border, or None if the border has no one colour."""
-    border = np.concatenate([pixels[0], pixels[-1], pixels[:, 0], pixels[:, -1]])
-    ground = np.sort(border, axis=0, kind="stable")[len(border) // 2].astype(float)
-    if 2 * cv2.countNonZero(
-        cv2.inRange(border[None], ground - _GROUND_LEVELS, ground + _GROUND_LEVELS)
-    ) < len(border):
+    if (ground := ground_color(pixels)) is None:
         return None
-    ink = cv2.bitwise_not(cv2.inRange(pixels, ground - _INK_LEVELS, ground + _INK_LEVELS))
+    ink = cv2.bitwise_not(bare_ground(pixels, ground))
     x, y, width, height = cv2.boundingRect(ink)
     rows, columns = pixels.shape[:2]
     # A pixel more on each side takes in a faint edge that shrinking has thinned out.

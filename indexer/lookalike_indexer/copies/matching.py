@@ -5,8 +5,9 @@ from itertools import islice
 from typing import NamedTuple
 
 import cv2
+import numpy as np
 
-from lookalike_core.arrays import Pixels
+from lookalike_core.arrays import Floats, Pixels
 from lookalike_core.errors import InvalidInputError, LookalikeError, NotFoundError, UnreadablePictureError
 from lookalike_core.limits import require_between
 from lookalike_core.threads import PixelPool
@@ -24,12 +25,15 @@ from lookalike_vision.copies.locating import Location, MatchQuery, View
 from lookalike_vision.copies.orientations import Orientation
 from lookalike_vision.decoding import PREVIEW_SIDE, Source
 from lookalike_vision.encoding import encode
+from lookalike_vision.geometry import Box
+from lookalike_vision.ground import bare_ground
 from lookalike_vision.shrinking import shrink, size_of
 
 RunMany = Callable[[Sequence[Query]], list[list[Hit] | LookalikeError]]
 
 _WORDS = "words"
 _QUICK_FEATURES = "content", "color", "salient", "histogram"
+_WHITE_INK = 235
 _pool = PixelPool()
 
 
@@ -117,6 +121,8 @@ class _MatchSearch:
             for candidates, patience in self._searches(view, thorough=place == 0):
                 if not self._is_explained(view):
                     self._check(candidates, patience)
+        if not self._matches and (ground := self._query.ground) is not None:
+            self._check(self._as_logo(ground), patience=6)
         # The index may hold other versions of a match, and they lie nearer to it than to the query.
         if weights := self._words or self._weights:
             for view, match in {self._view_of(match): match for match in self._matches.values()}.items():
@@ -134,6 +140,16 @@ class _MatchSearch:
                 yield self._hits(view, mirrored, self._words), 2
         elif self._weights:
             yield self._hits(view, plain, self._weights), 12 if thorough else 3
+
+    def _as_logo(self, ground: Floats) -> Iterable[_Candidate]:
+        """Those like the query without its ground. A logo is indexed over white, or else over black."""
+        whole, weights = self._query.whole, self._words or self._weights
+        bare = bare_ground(pixels := whole.pixels.copy(), ground)
+        if not (weights and min((ink := Box(*cv2.boundingRect(~bare))).size)):
+            return ()
+        pixels[bare > 0] = 0 if np.median(pixels[bare == 0].min(axis=1)) > _WHITE_INK else 255
+        logo = shrink(pixels[ink.slices], ink.size.within(PREVIEW_SIDE))
+        return self._hits(whole, Example(image=encode(logo, "jpeg")), weights)
 
     def _is_explained(self, view: View) -> bool:
         return any(

@@ -186,3 +186,17 @@ def test_a_page_comes_before_the_other_pages_of_its_form(tmp_path):
         best, *others = matches(collection, saved(page, quality=85))
         assert (best.id, best.location.box) == (str(number), (0, 0, 827, 1170))
         assert [len(match.location.differences) for match in (best, *others)] == [0, 1, 1, 1]
+
+
+@pytest.mark.parametrize("ground", ["#ffd040", "#202030", (0, 0, 0, 0)])
+@pytest.mark.parametrize("ink", ["crimson", "white"])
+def test_a_transparent_logo_is_matched_on_any_page(collection, ink, ground):
+    for name in ("ORKA", "MAWE"):
+        logo = Image.new("RGBA", (400, 240))
+        draw = ImageDraw.Draw(logo)
+        draw.regular_polygon((80 + 2 * ord(name[2]), 60, 50), 3 + ord(name[0]) % 4, 20, ink)
+        draw.text((200, 170), name, ink, font_size=100, anchor="mm", stroke_width=2)
+        collection.add(saved(logo, "PNG"), id=name)
+    page = Image.new("RGBA", (600, 480), ground)
+    page.alpha_composite(scaled(logo, 0.8), (140, 150))
+    assert [match.id for match in matches(collection, saved(page, "PNG"))] == ["MAWE"]

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import NamedTuple
 
 import cv2
@@ -17,11 +18,13 @@ from lookalike_vision.copies.placements import covered, cutting, enclosing, outl
 from lookalike_vision.copies.regions import photo_regions
 from lookalike_vision.copies.variants import is_variant
 from lookalike_vision.geometry import Box
+from lookalike_vision.ground import ground_color
 from lookalike_vision.shrinking import size_of
 
 _QUERY_SIDE, _STORED_SIDE = 1_600, 800
 _QUERY_POINTS, _STORED_POINTS = 500, 400
 _MOST_REGIONS = 3
+_WHITE = 250
 
 
 class Difference(NamedTuple):
@@ -50,8 +53,7 @@ class View:
 
     def __init__(self, picture: decoding.Picture, box: Box) -> None:
         self.box = box
-        part = slice(box.y, box.bottom), slice(box.x, box.right)
-        self.pixels = np.ascontiguousarray(picture.pixels[part])
+        self.pixels = np.ascontiguousarray(picture.pixels[box.slices])
         self._keypoints: dict[bool, Keypoints] = {}
 
     def keypoints(self, *, mirrored: bool) -> Keypoints:
@@ -69,11 +71,14 @@ class MatchQuery:
     """
 
     def __init__(self, source: decoding.Source) -> None:
-        picture = decoding.preview(source, long_side=_QUERY_SIDE)
+        picture = decoding.preview(source, long_side=_QUERY_SIDE).legible()
         self._source, self._size, self._grey = source, picture.size, _grey(picture.pixels)
         self.whole = View(picture, Box(0, 0, *size_of(picture.pixels)))
         self.regions = [View(picture, box) for box in photo_regions(picture.pixels)[:_MOST_REGIONS]]
         """The photos that it seems to show among other things, the largest first."""
+        ground = ground_color(picture.pixels)
+        self.ground = None if ground is None or ground.min() > _WHITE else ground
+        """The colour of a page, if it is not white. A transparent logo may have been laid over it."""
 
     def overlap(self, view: View, box: Box) -> float:
         """The share of a view that a box of the full picture covers."""
@@ -94,10 +99,14 @@ class MatchQuery:
         if source == self._source:  # Also where it is too small or too plain to be compared.
             return Location(1, Box(0, 0, *self._size), Box(0, 0, *self._size), False, 1, [])
         picture = decoding.preview(source, long_side=_STORED_SIDE)
-        stored = _grey(picture.pixels)
-        for matrix in _placements(view, stored, orientation):
-            if found := agreement(self._grey, stored, matrix, view.box):
-                return self._location(picture, found)
+        versions = [picture.legible()]
+        if picture.alpha is not None and self.ground is not None:
+            versions.insert(0, replace(picture, pixels=picture.over(self.ground.tolist()), alpha=None))
+        for version in versions:
+            stored = _grey(version.pixels)
+            for matrix in _placements(view, stored, orientation):
+                if found := agreement(self._grey, stored, matrix, view.box):
+                    return self._location(version, found)
         return None
 
     def _location(self, stored: decoding.Picture, found: Agreement) -> Location | None:

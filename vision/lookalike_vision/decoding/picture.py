@@ -1,5 +1,6 @@
 """A decoded picture, and resizing."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -40,6 +41,13 @@ class Picture:
             return self
         white = cv2.cvtColor(~self.alpha, cv2.COLOR_GRAY2RGB)
         return replace(self, pixels=cv2.subtract(self.pixels, white), over_black=True)
+
+    def over(self, color: Sequence[int]) -> Pixels:
+        """RGB with the transparent parts laid over a colour."""
+        if self.alpha is None:
+            return self.pixels
+        share = self.alpha.astype(np.float32) / 255
+        return cv2.blendLinear(self.own_colors(), np.full_like(self.pixels, color), share, 1 - share)
 
     def with_alpha(self) -> Pixels:
         """RGBA as a file holds it, or RGB for an opaque picture."""
