@@ -34,6 +34,7 @@ class Header(NamedTuple):
     lossless: bool
     has_profile: bool
     has_camera: bool
+    is_cut_off: bool
     extras: frozenset[Extra]
 
 
@@ -137,10 +138,10 @@ class Inspector:
     def _header(self, record: Record, signature: bytes, status: _Status) -> Header:
         def read() -> bytes:
             with opened(data := read_current(self._checker.folder, record, signature)) as file:
-                info, taken = file.info(), file.tags.taken()
+                info, taken, is_cut_off = file.info(), file.tags.taken(), file.is_cut_off()
             facts = info.format, info.lossless and not info.palette, info.has_profile, bool(info.camera)
             return msgspec.msgpack.encode(
-                Header(content_hash(data), len(data), taken, *facts, frozenset(extras_in(data)))
+                Header(content_hash(data), len(data), taken, *facts, is_cut_off, frozenset(extras_in(data)))
             )
 
         key = content_hash(b"\0".join([record.content_hash, record.path or b"", status.version]))

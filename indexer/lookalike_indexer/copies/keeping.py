@@ -20,6 +20,7 @@ def merits(file: Candidate, verdict: Verdict) -> Iterator[tuple[Any, str]]:
     yield has_file(record), "the index holds its file"
     yield verdict.enlarged and -math.prod(record.size), "the larger picture was enlarged from it"
     yield (max(record.size), record.width != record.height, min(record.size)), "it has the most pixels"
+    yield not header.is_cut_off, "it is whole, and another is cut off"
     yield "profile" in how and header.has_profile, "it has its colour profile"
     if not {"recompressed", "resized", "mirrored", "turned"} & set(how):
         yield len(file.extras), "it has the most tags, fields and companion files"

@@ -274,3 +274,9 @@ def test_the_finders_tags_count_on_a_mac(indexed, folder, original, monkeypatch)
     monkeypatch.delattr(os, "listxattr", raising=False)
     monkeypatch.setattr(candidates, "sys", mock.Mock(platform="darwin"))
     assert advice(collection) == ("b.jpg", ["a.jpg"], {})
+
+
+@pytest.mark.parametrize(("progressive", "lost"), [(False, 2), (True, 2), (True, 300)])
+def test_a_whole_jpeg_is_kept_over_an_older_one_that_is_cut_off(indexed, cat, progressive, lost):
+    whole = saved(cat, quality=90, progressive=progressive)
+    assert advice(indexed({"cut.jpg": whole[:-lost], "whole.jpg": whole})) == ("whole.jpg", ["cut.jpg"], {})

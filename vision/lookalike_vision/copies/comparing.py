@@ -16,7 +16,7 @@ from lookalike_vision.copies.planes import Aligned, ComparedFile, Planes, thumbn
 from lookalike_vision.copies.resampling import RESAMPLERS, Resampler, adapted
 from lookalike_vision.decoding import FileInfo
 
-VERSION = 13
+VERSION = 14
 """Raise it whenever a verdict could change, since indexes cache them."""
 
 _LEAST_SIDE = 24

@@ -91,6 +91,10 @@ class PictureFile(ABC):
     def frames(self) -> int:
         return 1
 
+    def is_cut_off(self) -> bool:
+        """Whether it lacks its end, in a format that is read all the same."""
+        return False
+
     def may_be_animated(self) -> bool:
         """A GIF's header does not tell. The pages of a TIFF are no animation."""
         return self.format == "gif" or (self.format in ("webp", "png", "avif") and self.frames() > 1)

@@ -36,6 +36,9 @@ class JpegFile(PillowFile):
                 raise
             return loaded
 
+    def is_cut_off(self) -> bool:
+        return jpeg_scans.is_cut_off(self._data)
+
     def read_tags(self) -> Tags:
         info = self.image.info
         return Tags(self.exif, info.get("xmp"), info.get("photoshop", {}).get(IPTC_RESOURCE))

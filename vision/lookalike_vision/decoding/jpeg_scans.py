@@ -55,6 +55,11 @@ def with_end_marker(jpeg: bytes, channels: int) -> bytes | None:
     return None
 
 
+def is_cut_off(jpeg: bytes) -> bool:
+    """Whether the file ends before its end marker."""
+    return any(segment.end == len(jpeg) for segment in _segments(jpeg))
+
+
 def _segments(jpeg: bytes) -> Iterator[_Segment]:
     marker = _MARKER.search(jpeg, 2)
     while marker and marker[0][1] != _END:
