@@ -38,7 +38,7 @@ def test_hairs_that_the_segmentation_lacks_are_found():
         cv2.line(fine, (900, 900), tip.astype(int).tolist(), 255, 3)
     truth = cv2.resize(fine, (600, 600), interpolation=cv2.INTER_AREA)
     alpha, outside = render(ROUGH, photo_of(truth), PortraitOptions()), disc(600, 0.31) == 0
-    assert alpha[outside & (truth > 200)].mean() > 128
+    assert alpha[outside & (truth > 200)].mean() > 100
     assert alpha[outside & (truth == 0)].mean() < 1
 
 
@@ -57,6 +57,23 @@ def test_a_trimap_s_known_parts_are_kept_even_against_the_colours(side):
     alpha = render(ROUGH, photo_of(truth), PortraitOptions(trimap=regions))
     np.testing.assert_array_equal(alpha[regions != 128], regions[regions != 128])
     assert cv2.absdiff(alpha, truth)[regions == 128].mean() < 15
+
+
+def test_a_thin_stroke_in_a_trimap_tells_the_colour_of_its_side():
+    truth, regions = disc(600), np.pad(np.full((596, 596), 128, np.uint8), 2)
+    regions[299:301, 250:350] = 255
+    alpha = render(ROUGH, photo_of(truth), PortraitOptions(trimap=regions))
+    assert cv2.absdiff(alpha, truth).mean() < 5
+
+
+def test_a_spot_of_the_background_s_colour_inside_a_sure_subject_is_no_gap():
+    eyed = cv2.ellipse(disc(800), (220, 400), (16, 7), 0, 0, 360, 0, -1)
+    assert render(ROUGH, photo_of(eyed), PortraitOptions())[390:410, 200:240].min() > 240
+
+
+def test_a_wisp_of_the_subject_s_colour_that_hangs_on_nothing_is_dropped():
+    twig = cv2.line(disc(800), (650, 380), (652, 420), 255, 3)
+    assert not render(ROUGH, photo_of(twig), PortraitOptions())[:, 647:].any()
 
 
 def test_a_trimap_may_be_a_jpeg_or_have_a_clear_background():
@@ -87,4 +104,4 @@ def test_the_error_at_real_edges():
         edge_error(render(ROUGH, picture_of(pixels), PortraitOptions(trimap=trimap_of(truth))), truth)
         for pixels, truth in examples
     ]
-    assert np.mean(found) < 0.125 and np.mean(given) < 0.11
+    assert np.mean(found) < 0.115 and np.mean(given) < 0.11

@@ -43,19 +43,19 @@ def _apply(model: Tensor, colours: Tensor, scale: float) -> Tensor:
 
 
 class MattingNetwork(nn.Module):
-    """From (n, 4, rows, columns) of RGB and a rough mask, all 0 to 1, to an alpha that is not yet clipped.
+    """From (n, 5, rows, columns) of RGB, a rough mask and colour evidence, 0 to 1, to an unclipped alpha.
 
     Rows and columns are multiples of 16. In training, a second output is the alpha at a quarter of the size.
     """
 
     def __init__(self) -> None:
         super().__init__()
-        self.down2 = _layer(4, 16, 4, 2)
+        self.down2 = _layer(5, 16, 4, 2)
         self.down4 = nn.Sequential(_layer(16, 32, 3, 2), _layer(32, 32))
         self.down8 = nn.Sequential(_layer(32, 48, 3, 2), _layer(48, 48))
         self.down16 = nn.Sequential(_layer(48, 64, 3, 2), _layer(64, 64), _layer(64, 48, 1))
         self.up8 = nn.Sequential(_layer(48, 48), _layer(48, 32, 1))
-        self.guide = _layer(1, 32, 4, 2)
+        self.guide = _layer(2, 32, 4, 2)
         self.up4 = _layer(32, 32)
         self.coarse = nn.Conv2d(32, 1, 1)
         self.context = _layer(32, 16, 1)
@@ -66,10 +66,11 @@ class MattingNetwork(nn.Module):
         centred = planes - 0.5
         halved = functional.avg_pool2d(centred, 2)
         quartered = functional.avg_pool2d(halved, 2)
-        colours, prior = quartered[:, :3], quartered[:, 3:]
+        colours, prior = quartered[:, :3], quartered[:, 3:4]
 
         at2 = self.down2(centred)
-        at4 = self.down4(at2) + self.guide(_apply(_colour_model(colours, prior + 0.5), halved[:, :3], 2))
+        by_prior = _apply(_colour_model(colours, prior + 0.5), halved[:, :3], 2)
+        at4 = self.down4(at2) + self.guide(torch.cat([by_prior, halved[:, 4:]], 1))
         at8 = self.down8(at4)
         at8 = self.up8(at8 + _doubled(self.down16(at8)))
         at4 = self.up4(at4 + _doubled(at8))

@@ -16,9 +16,9 @@ from lookalike_training.matting.model import MattingNetwork
 from lookalike_training.matting.outlined import Outlined
 from lookalike_training.matting.shapes import Shape
 
-STEPS = 16_000
-SHAPES = 1_200
-_COMPOSITES, _REAL = 10, 2
+STEPS = 26_000
+SHAPES = 2_000
+_COMPOSITES, _REAL = 6, 2
 """The patches of each kind in a batch."""
 
 
@@ -39,7 +39,7 @@ def fit(
 
     def losses(batch: Batch, _step: int) -> dict[str, Tensor]:
         patches = batch["patches"].permute(0, 3, 1, 2)
-        planes, truth, known = patches[:, :4] / 255, patches[:, 4:5] / 255, 1.0 - patches[:, 5:]
+        planes, truth, known = patches[:, :5] / 255, patches[:, 5:6] / 255, 1.0 - patches[:, 6:]
         with torch.autocast(planes.device.type, torch.bfloat16):
             alpha, coarse = model(planes)
         # Overshooting a clear or a solid pixel costs nothing, so that clipping makes those exactly 0 and 1.
@@ -53,8 +53,8 @@ def fit(
         }
 
     def publish(_step: int) -> None:
-        example, free = torch.zeros(1, 4, PATCH, PATCH), {2: "rows", 3: "columns"}
+        example, free = torch.zeros(1, 5, PATCH, PATCH), {2: "rows", 3: "columns"}
         export(model, {"planes": example}, ["alpha"], out, free_axes={"planes": free})
 
     model.to(memory_format=torch.channels_last)  # type: ignore[call-overload]
-    train([Learner(model, losses, learning_rate=5e-3)], draw, run, publish)
+    train([Learner(model, losses, learning_rate=4e-3)], draw, run, publish)

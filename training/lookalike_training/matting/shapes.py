@@ -26,25 +26,33 @@ class Shape(NamedTuple):
 
 
 def draw_shape(rng: Generator) -> Shape:
-    """A solid body with a smooth, angular or petalled outline. About half have fur or hair."""
+    """A solid body with a smooth, angular or petalled outline, or a bush. About half have fur or hair."""
     body = _body(rng)
     canvas = cv2.merge([body, np.full_like(body, 128)])
-    hairy = rng.random() < 0.5
-    if hairy:
-        _add_hair(rng, canvas, *_edge_points(body))
-    elif rng.random() < 0.6:
+    kind = rng.choice(("hair", "petals", "bush", "plain"), p=(0.52, 0.18, 0.12, 0.18))
+    hairy = kind == "hair"
+    if kind == "petals":
         _add_petals(rng, canvas, *_edge_points(body))
-    cover = canvas[..., 0]
-    sharp = (
-        cv2.resize(plane, (SIDE, SIDE), interpolation=cv2.INTER_AREA).astype(np.float32)
-        for plane in (cover, np.minimum(canvas[..., 1], cover))
-    )
+    elif kind == "bush":
+        canvas = _bush(rng, body)
+    sharp = _shrunken(canvas)
+    if hairy:
+        sharp = _with_hair(rng, sharp, body)
     focus = rng.uniform(0.3, 0.75) if rng.random() < 0.85 else rng.uniform(0.75, 2)
-    soft, shade = (np.asarray(cv2.GaussianBlur(plane, (0, 0), focus), np.float32) for plane in sharp)
+    soft, shade = (
+        np.asarray(cv2.GaussianBlur(plane, (0, 0), focus), np.float32) for plane in cv2.split(sharp)
+    )
     rim = (1 - cv2.GaussianBlur(soft, (0, 0), rng.uniform(1, 6)) / 255) * rng.normal(-0.15, 0.4)
     shade = (255 * shade + 128) / (soft + 1) * (1 + rim)
     alpha = cv2.convertScaleAbs(soft)
-    priors = [rough_mask(rng, alpha, 0.6 if hairy else 1.3) for _ in range(_PRIORS)]
+    if kind == "bush":  # A segmenter sees a bush as solid, but is not quite sure of it.
+        seen = cv2.morphologyEx(alpha, cv2.MORPH_CLOSE, np.ones((9, 9), np.uint8))
+        priors = [
+            cv2.convertScaleAbs(rough_mask(rng, seen, 1.3) * (0.87 + 0.09 * _noise(rng, 5)).clip(0.6, 0.98))
+            for _ in range(_PRIORS)
+        ]
+    else:
+        priors = [rough_mask(rng, alpha, 0.6 if hairy else 1.3) for _ in range(_PRIORS)]
     outline = np.argwhere(edge_of(alpha, 1))
     if not len(outline):
         return draw_shape(rng)
@@ -75,6 +83,42 @@ def _body(rng: Generator) -> Pixels:
     return (field > np.quantile(field[::16, ::16], rng.uniform(0.35, 0.65))) * np.uint8(255)
 
 
+def _shrunken(canvas: Pixels) -> Floats:
+    """(SIDE, SIDE, 2): a canvas's cover, and its shading times that cover."""
+    cover, shade = cv2.split(canvas)
+    planes = cv2.merge([cover, cv2.min(shade, cover)])
+    return cv2.resize(planes, (SIDE, SIDE), interpolation=cv2.INTER_AREA).astype(np.float32)
+
+
+def _bush(rng: Generator, body: Pixels) -> Pixels:
+    """A canvas of leaves that are strewn over ``body``, with gaps between them."""
+    canvas = np.zeros((*body.shape, 2), np.uint8)
+    length, slimness = rng.uniform(20, 80) * _FINE, 0.08 * 6 ** rng.random()
+    places = np.argwhere(body[::8, ::8])[:, ::-1] * 8
+    count = rng.uniform(1.2, 3.5) * 64 * len(places) / (0.6 * slimness * length**2)
+    heading, tangle, sheen = rng.uniform(0, np.pi), rng.uniform(0.3, 1.5), rng.uniform(10, 40)
+    along = np.linspace(-0.5, 0.5, 9)
+    side = along + 1j * slimness * (0.5 - 2 * along**2)
+    for place in rng.permutation(places)[: int(count) + 1]:
+        turn = length * rng.uniform(0.6, 1.2) * np.exp(1j * rng.normal(heading, tangle))
+        leaf = np.concatenate([side, -side]) * turn
+        corners = np.column_stack([leaf.real, leaf.imag]) + place
+        cv2.fillConvexPoly(canvas, corners.astype(np.int32), (255, rng.normal(120, sheen)))
+    return canvas
+
+
+def _with_hair(rng: Generator, planes: Floats, body: Pixels) -> Floats:
+    """``planes`` under a few coats of hair. A faint coat stands for hairs far thinner than a pixel."""
+    edge, length = _edge_points(body), np.exp(rng.uniform(np.log(5), np.log(100))) * _FINE
+    sweep = rng.choice((0, 1.2, -1.2)) + rng.normal(0, 0.25)
+    for _ in range(rng.integers(1, 4)):
+        canvas = np.zeros((*body.shape, 2), np.uint8)
+        _add_hair(rng, canvas, *edge, length * rng.uniform(0.5, 1.2), sweep)
+        coat = _shrunken(canvas) * min(1.0, rng.uniform(0.25, 1.2))
+        planes = coat + planes * (1 - coat[..., :1] / 255)
+    return planes
+
+
 def _edge_points(body: Pixels) -> tuple[Ints, Floats]:
     """Points (x, y) on the outline, and at each the angle that leads outwards."""
     small = cv2.resize(body, (SIDE, SIDE))
@@ -93,13 +137,13 @@ def _add_petals(rng: Generator, canvas: Pixels, points: Ints, outwards: Floats) 
         cv2.ellipse(canvas, box, (255, rng.normal(128, 14)), cv2.FILLED)
 
 
-def _add_hair(rng: Generator, canvas: Pixels, points: Ints, outwards: Floats) -> None:
+def _add_hair(
+    rng: Generator, canvas: Pixels, points: Ints, outwards: Floats, length: float, sweep: float
+) -> None:
     """Locks of curved strands. They start inside the body, so that it has their texture too."""
-    length = np.exp(rng.uniform(np.log(6), np.log(80))) * _FINE
-    sweep = rng.choice((0, 1.2, -1.2)) + rng.normal(0, 0.25)
     curl, tangle, sheen = rng.uniform(0.02, 0.25), rng.uniform(0.05, 0.5), rng.uniform(4, 30)
     strands, spread = int(rng.integers(2, 30)), rng.uniform(1, 6) * _FINE
-    locks = min(len(points) * np.exp(rng.uniform(-1.3, 1.3)) / strands, 400)
+    locks = min(len(points) * np.exp(rng.uniform(-1.3, 1.3)) / strands, 200)
     for place in rng.integers(max(len(points), 1), size=int(locks)):
         heading = outwards[place] + sweep + rng.normal(0, tangle)
         turns = rng.normal(0, curl) + rng.normal(0, curl / 2, (strands, 8))

@@ -109,6 +109,16 @@ def only_components(probability: Pixels, labels: Ints, kept: Flags) -> Pixels:
     return cleared
 
 
+def components_touching(region: Pixels, seeds: Pixels) -> Pixels:
+    """The connected components of ``region`` that overlap ``seeds``."""
+    count, numbered = cv2.connectedComponents(region.view(np.uint8), connectivity=4)
+    labels = np.asarray(numbered, np.int32)
+    kept = np.zeros(count, bool)
+    kept[labels[seeds]] = True
+    kept[0] = False
+    return kept.take(labels)
+
+
 def zoom_window(extent: RelativeBox, size: Size, margin: float) -> RelativeBox:
     """A window around ``extent`` for a second pass, on whole pixels inside the picture.
 

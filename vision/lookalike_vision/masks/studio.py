@@ -9,7 +9,7 @@ import numpy as np
 from lookalike_core.arrays import Ints, Pixels
 from lookalike_vision.geometry import Size
 from lookalike_vision.masks.holes import drawn_figures
-from lookalike_vision.masks.segmentation import SURE
+from lookalike_vision.masks.segmentation import SURE, components_touching
 from lookalike_vision.shrinking import shrink, size_of
 
 _FITTED_SIZE = Size(96, 96)
@@ -62,7 +62,7 @@ def key_out_artwork(pixels: Pixels, backdrop: Pixels, probability: Pixels, *, pi
     difference = _largest_channel(cv2.absdiff(pixels, backdrop))
     ink = difference > np.maximum(cv2.dilate(difference, np.ones((5, 5), np.uint8)) // 2, _SAME_LEVELS)
     ink |= ~_dilated(~drawn_figures(pixels, difference > _DIFFERENT_LEVELS), 1)
-    return (_components_touching(ink, probability >= 128) if picked else ink) * np.uint8(255)
+    return (components_touching(ink, probability >= 128) if picked else ink) * np.uint8(255)
 
 
 def key_out(pixels: Pixels, backdrop: Pixels, probability: Pixels, *, picked: bool) -> Pixels:
@@ -75,12 +75,12 @@ def key_out(pixels: Pixels, backdrop: Pixels, probability: Pixels, *, picked: bo
     likely = probability >= 128
     near = _dilated(likely, radius)
     unlike = (difference > _DIFFERENT_LEVELS) & ~_could_be_shadow(pixels, backdrop, difference)
-    subject = likely | (unlike & near if picked else _components_touching(unlike, near))
+    subject = likely | (unlike & near if picked else components_touching(unlike, near))
 
     # The backdrop's own colour is subject only where the network is sure.
     same = difference <= _FAINT_LEVELS
     core = ~_dilated(probability < SURE, radius // 2)
-    subject &= ~_components_touching(same & ~core, ~subject)
+    subject &= ~components_touching(same & ~core, ~subject)
     if np.ptp(backdrop[0, 0]) > _CHROMA_KEY_RANGE:
         subject &= ~_dilated(~_dilated(~same, 1), 1)
     # Beside a strong edge, what is less than half way to the subject's colour is blur or ringing.
@@ -95,7 +95,7 @@ def component_at(mask: Pixels, pixels: Pixels, backdrop: Pixels, point: tuple[sl
     """The connected component of a mask under a point, unless it is mere backdrop."""
     seeds = np.zeros(mask.shape, bool)
     seeds[point] = True
-    part = _components_touching(mask > 0, _dilated(seeds, 2))
+    part = components_touching(mask > 0, _dilated(seeds, 2))
     shows = (_largest_channel(cv2.absdiff(pixels, backdrop))[part] > _SAME_LEVELS).sum() > 0.1 * part.sum()
     return part * np.uint8(255 * shows)
 
@@ -163,13 +163,3 @@ def _largest_channel(values: Pixels) -> Pixels:
 
 def _dilated(region: Pixels, radius: int) -> Pixels:
     return cv2.dilate(region.view(np.uint8), np.ones((2 * radius + 1,) * 2, np.uint8)).view(np.bool_)
-
-
-def _components_touching(region: Pixels, seeds: Pixels) -> Pixels:
-    """The connected components of ``region`` that overlap ``seeds``."""
-    count, numbered = cv2.connectedComponents(region.view(np.uint8), connectivity=4)
-    labels = np.asarray(numbered, np.int32)
-    kept = np.zeros(count, bool)
-    kept[labels[seeds]] = True
-    kept[0] = False
-    return kept.take(labels)
