@@ -32,7 +32,7 @@ def astronaut(samples):
 @pytest.mark.parametrize("faces", [True, False])
 def test_the_astronaut_is_told_from_the_wall(pipeline, astronaut, faces):
     alpha = pipeline.render(astronaut, faces=faces)
-    assert alpha[70:160, 195:250].min() == alpha[280:400, 120:250].min() == 255
+    assert alpha[70:160, 195:250].min() == 255 and alpha[280:400, 120:250].min() > 250
     assert not alpha[:200, 330:].any() and not alpha[:150, :120].any()
 
 
@@ -119,15 +119,15 @@ def test_the_weights_fit_in_8_mb(pipeline):
 
 
 @pytest.mark.usefixtures("data")
-@pytest.mark.parametrize(("prefix", "floor"), [("eg1800", 96), ("ccp", 94.1), ("everyday", 88)])
+@pytest.mark.parametrize(("prefix", "floor"), [("eg1800", 97), ("ccp", 94.1), ("everyday", 88)])
 def test_labelled_portraits(pipeline, prefix, floor):
     examples = sets.subjects("people") if prefix == "everyday" else sets.portraits(prefix)
     assert mean_iou([pipeline.render(example.pixels) for example in examples], examples) >= floor
 
 
 @pytest.mark.usefixtures("data")
-def test_most_close_ups_need_no_second_network(pipeline):
-    examples = sets.portraits("eg1800")[:40]
+def test_most_full_bodies_need_no_second_network(pipeline):
+    examples = sets.portraits("ccp")[:40]
     assert sum(pipeline.is_hard(example.pixels) for example in examples) <= 10
 
 

@@ -4,6 +4,7 @@ The portrait network draws fine outlines, but loses limbs in unusual poses and k
 A decoder on DINOv2 knows what belongs to a person, but draws coarsely and takes seven times as long.
 """
 
+import cv2
 import numpy as np
 
 from lookalike_core.arrays import Floats, Pixels
@@ -36,16 +37,18 @@ _FACELESS_PRESENT_ABOVE, _FACELESS_LEAST_PRESENCE = 8.0, 4.4
 _CONTEXT_SHARE = 0.8
 """DINOv2's part in the second of those. It is the better at telling whether clothes are worn."""
 _UNSURE_LOGIT = 2.0
-_MOST_UNSURE = 0.16
-"""DINOv2 is asked when the pixels with a smaller logit than that exceed this share of the people's area.
-That gains 5 of IoU on everyday photos."""
+_MOST_UNSURE = 2.4
+"""DINOv2 is asked when the pixels with a smaller logit than that would make a wider band along the outline.
+That gains 5 of IoU on everyday photos, and 1.5 on close-ups."""
 
 _MARGIN = 0.09
 _PORTRAIT_ZOOM_BELOW, _CONTEXT_ZOOM_BELOW = 0.7, 0.15
 """When the people's window is a smaller share of the picture than this, a network runs again on it alone."""
 
-_BIAS = 0.5
-"""Added to the mean of both networks' logits, since their training labels often lack what a person holds."""
+_CONTEXT_WEIGHT = 0.6
+"""DINOv2's part in the mean of both networks' logits."""
+_BIAS = 0.4
+"""Added to that mean, since their training labels often lack what a person holds."""
 
 
 def segment(network: Network, pixels: Pixels, scene: Scene, *, context: Network = _CONTEXT) -> Segmentation:
@@ -93,7 +96,8 @@ def segment(network: Network, pixels: Pixels, scene: Scene, *, context: Network 
     worn = _CONTEXT_SHARE * coarse.presence + (1 - _CONTEXT_SHARE) * detail.presence
     if not has_face and worn < _FACELESS_LEAST_PRESENCE:
         return NOTHING
-    logits = (detail.logits + coarse.logits_in(detail.window, size_of(detail.logits))) / 2
+    logits = (1 - _CONTEXT_WEIGHT) * detail.logits
+    logits += _CONTEXT_WEIGHT * coarse.logits_in(detail.window, size_of(logits))
     return _segmentation(logits + _BIAS, detail.window)
 
 
@@ -106,7 +110,8 @@ def _people_window(found: PersonMap, pixels: Pixels) -> RelativeBox | None:
 def _is_confident(logits: Floats) -> bool:
     """Whether the map is unsure of little more than a thin line along the outline."""
     unsure = np.count_nonzero(np.abs(logits) < _UNSURE_LOGIT)
-    return bool(unsure < _MOST_UNSURE * np.count_nonzero(logits > 0))
+    both_sides = cv2.morphologyEx((logits > 0).view(np.uint8), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    return bool(unsure < _MOST_UNSURE * np.count_nonzero(both_sides) / 2)
 
 
 def _segmentation(logits: Floats, window: RelativeBox) -> Segmentation:
