@@ -94,7 +94,7 @@ def segment(network: Network, pixels: Pixels, scene: Scene, *, context: Network 
     if np.mean([one.presence for one in (whole, detail, overview, coarse)]) < _LEAST_PRESENCE:
         return NOTHING
     worn = _CONTEXT_SHARE * coarse.presence + (1 - _CONTEXT_SHARE) * detail.presence
-    if not has_face and worn < _FACELESS_LEAST_PRESENCE:
+    if not has_face and detail.presence <= _FACELESS_PRESENT_ABOVE and worn < _FACELESS_LEAST_PRESENCE:
         return NOTHING
     logits = (1 - _CONTEXT_WEIGHT) * detail.logits
     logits += _CONTEXT_WEIGHT * coarse.logits_in(detail.window, size_of(logits))
