@@ -27,11 +27,15 @@ PAIRS_OF_EACH_KIND = 300
 PHOTO_COPIES, DRAWN_COPIES = 900, 300
 
 
-def listed_pairs(folder: Path) -> set[tuple[str, str]]:
-    """(keep, copy), as paths within the folder, whether or not the copy may be removed."""
+def listed_pairs(folder: Path) -> dict[tuple[str, str], bool]:
+    """For each (keep, copy), as paths within the folder, whether the copy is listed for removal."""
     with lookalike.open(folder.with_suffix(".idx"), create=True, features=[]) as db:
         db.index(folder, id_from="relative")
-        return {(one.keep.id, copy.id) for one in db.duplicates() for copy in one.copies + one.also_keep}
+        return {
+            (one.keep.id, copy.id): copy in one.copies
+            for one in db.duplicates()
+            for copy in one.copies + one.also_keep
+        }
 
 
 @cache
@@ -90,9 +94,9 @@ def _originals_and_copies() -> Files:
 def copies() -> None:
     pairs = listed_pairs(folder := written("duplicates-copies", _originals_and_copies()))
     right = [(keep, copy) for keep, copy in pairs if keep.split("-")[0] == copy.split("-")[0]]
-    print("Pairs that were not made:", sorted(pairs - set(right)), flush=True)
+    print("Pairs that were not made:", sorted(pairs.keys() - set(right)), flush=True)
     found = Counter(keep.split("/")[0] for keep, _ in right)
-    kept = Counter(keep.split("/")[0] for keep, _ in right if "original" in keep)
+    kept = Counter(keep.split("/")[0] for keep, copy in right if "original" in keep or not pairs[keep, copy])
     made = Counter(path.parent.name for path in folder.glob("*/*-copy.*"))
     theirs = paired_by_imagededup(folder)
 
@@ -116,8 +120,8 @@ def copies() -> None:
         "Photos",
         "Drawn",
         "imagededup",
-        "Original kept, photos",
-        "Original kept, drawn",
+        "Original stays, photos",
+        "Original stays, drawn",
     ]
     print_table(f"{made.total():,} copies", header, rows)
 

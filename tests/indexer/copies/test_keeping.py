@@ -280,3 +280,9 @@ def test_the_finders_tags_count_on_a_mac(indexed, folder, original, monkeypatch)
 def test_a_whole_jpeg_is_kept_over_an_older_one_that_is_cut_off(indexed, cat, progressive, lost):
     whole = saved(cat, quality=90, progressive=progressive)
     assert advice(indexed({"cut.jpg": whole[:-lost], "whole.jpg": whole})) == ("whole.jpg", ["cut.jpg"], {})
+
+
+@pytest.mark.parametrize("quality", [25, 50, 90])
+def test_a_picture_is_kept_over_its_enlargement_of_any_quality(indexed, original, cat, quality):
+    files = {"large.jpg": saved(scaled(cat, 1.3), quality=quality), "cat.jpg": original}
+    assert advice(indexed(files)) == ("cat.jpg", [], {"large.jpg": ["more pixels along one side"]})

@@ -16,7 +16,7 @@ from lookalike_vision.copies.planes import Aligned, ComparedFile, Planes, thumbn
 from lookalike_vision.copies.resampling import RESAMPLERS, Resampler, adapted
 from lookalike_vision.decoding import FileInfo
 
-VERSION = 14
+VERSION = 15
 """Raise it whenever a verdict could change, since indexes cache them."""
 
 _LEAST_SIDE = 24
@@ -83,7 +83,7 @@ def _verdict(
     verdict = Verdict(_how(pair), excess, is_inflated(pair))
     if not pair.resized:
         return verdict
-    if is_enlargement(large.planes, small.planes.oriented(orientation.inverse)):
+    if is_enlargement(large, small, orientation):
         return verdict._replace(enlarged=True)
     return verdict._replace(illegible=has_lost_print(large.planes, small.planes))
 

@@ -10,7 +10,8 @@ import cv2
 import numpy as np
 
 from lookalike_core.arrays import Pixels
-from lookalike_vision.copies.planes import Plane, Planes, rms
+from lookalike_vision.copies.orientations import Orientation
+from lookalike_vision.copies.planes import ComparedFile, Plane, rms
 from lookalike_vision.copies.resampling import RESAMPLERS
 from lookalike_vision.shrinking import size_of
 
@@ -20,12 +21,18 @@ _ROUNDING = 0.4
 """In 8-bit levels. Below this, a smaller error is no better a fit."""
 _MOST_ERROR_RATIO = 0.8
 """Of the error of enlarging to that of shrinking. Above it, shrinking the larger file gives the smaller about
-as well, as for soft camera photos, so the larger has all of it. It was set on other pairs than the
-benchmark's."""
+as well, as for soft camera photos. It was set on other pairs than the benchmark's, as was the next."""
+_RICH_SHARE = 0.7
+"""A lossy file with this share of the larger picture's bytes is seldom a shrunk copy. For it, enlarging need
+only fit better."""
 
 
-def is_enlargement(large: Planes, small: Planes) -> bool:
-    """Whether enlarging explains two copies better than shrinking does. They have the same orientation."""
+def is_enlargement(larger: ComparedFile, smaller: ComparedFile, orientation: Orientation) -> bool:
+    """Whether enlarging explains two copies better than shrinking does.
+
+    ``orientation`` is what makes the larger look like the smaller.
+    """
+    large, small = larger.planes, smaller.planes.oriented(orientation.inverse)
     planes = large.luma, small.luma
     if large.alpha is not None and small.alpha is not None and not np.ptp(small.luma):
         planes = large.alpha, small.alpha  # A white logo shows only in its outline.
@@ -37,7 +44,8 @@ def is_enlargement(large: Planes, small: Planes) -> bool:
     best = min(enlarging, key=rms)
     up = rms(best) * rms(cv2.resize(best, size_of(small_part), interpolation=cv2.INTER_AREA))
     down = math.hypot(min(map(rms, shrinking)), _ROUNDING) * math.hypot(rms(shrinking[0]), _ROUNDING)
-    return math.sqrt(up / down) < _MOST_ERROR_RATIO
+    is_rich = not smaller.info.lossless and smaller.file_bytes > _RICH_SHARE * larger.file_bytes
+    return math.sqrt(up / down) < (1 if is_rich else _MOST_ERROR_RATIO)
 
 
 def _residuals(source: Pixels, target: Pixels) -> list[Plane]:
