@@ -38,10 +38,4 @@ def _draw(
 ) -> Pixels | None:
     if (data := source() if callable(source) else source) is None:
         return None
-    picture = decode_region(data, tile.crop, tile.box.size)
-    if picture.alpha is None:
-        return picture.pixels
-    # The decoder laid the picture over white: swap that white for the background.
-    shade = (1 - picture.alpha[..., None] / np.float32(255)) * (255 - np.array(background, np.float32))
-    over: Pixels = np.rint(picture.pixels - shade).clip(0, 255).astype(np.uint8)
-    return over
+    return decode_region(data, tile.crop, tile.box.size).over(background)

@@ -42,12 +42,13 @@ class Picture:
         white = cv2.cvtColor(~self.alpha, cv2.COLOR_GRAY2RGB)
         return replace(self, pixels=cv2.subtract(self.pixels, white), over_black=True)
 
-    def over(self, color: Sequence[int]) -> Pixels:
-        """RGB with the transparent parts laid over a colour."""
+    def over(self, color: Sequence[float]) -> Pixels:
+        """RGB with the transparent parts laid over a colour, in the place of white."""
         if self.alpha is None:
             return self.pixels
-        share = self.alpha.astype(np.float32) / 255
-        return cv2.blendLinear(self.own_colors(), np.full_like(self.pixels, color), share, 1 - share)
+        clear = ~self.alpha
+        darkening = [cv2.convertScaleAbs(clear, alpha=1 - level / 255) for level in color]
+        return cv2.subtract(self.pixels, cv2.merge(darkening))
 
     def with_alpha(self) -> Pixels:
         """RGBA as a file holds it, or RGB for an opaque picture."""

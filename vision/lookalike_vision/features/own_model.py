@@ -10,8 +10,9 @@ from lookalike_core.errors import InvalidInputError
 from lookalike_core.limits import require_between
 from lookalike_vision.decoding import PREVIEW_SIDE, resize
 from lookalike_vision.features.context import ImageContext
-from lookalike_vision.geometry import Size
+from lookalike_vision.geometry import Box, Size
 from lookalike_vision.network import Network
+from lookalike_vision.shrinking import size_of
 
 _LONGEST_SIDE = 4096
 _DTYPES = {"tensor(float)": "float32", "tensor(float16)": "float16", "tensor(uint8)": "uint8"}
@@ -108,11 +109,8 @@ class ModelInput:
 
     def _tensor(self, pixels: Pixels) -> Floats:
         if self.fit == "crop":
-            height, width = pixels.shape[:2]
-            scale = min(width / self.width, height / self.height)
-            kept = max(1, round(self.width * scale)), max(1, round(self.height * scale))
-            left, top = (width - kept[0]) // 2, (height - kept[1]) // 2
-            pixels = pixels[top : top + kept[1], left : left + kept[0]]
+            whole = Box(0, 0, *size_of(pixels))
+            pixels = pixels[whole.centered(whole.size.cropped_to((self.width, self.height))).slices]
         tensor = resize(pixels, Size(self.width, self.height))
         if self.dtype != "uint8":
             mean, std = np.array([self.mean, self.std], np.float32)

@@ -19,5 +19,4 @@ def over_backdrop(picture: Picture) -> Pixels:
     over_white = cv2.cvtColor(picture.pixels, cv2.COLOR_RGB2GRAY)[outline].astype(np.float32)
     own = 255 - (255 - over_white) * 255 / alpha[outline]
     shade = min(_SHADES, key=lambda one: np.count_nonzero(np.abs(own - one) < _LEAST_CONTRAST))
-    darkening = cv2.convertScaleAbs(~alpha, alpha=1 - shade / 255)
-    return cv2.subtract(picture.pixels, cv2.cvtColor(darkening, cv2.COLOR_GRAY2RGB))
+    return picture.over([shade] * 3)
