@@ -5,6 +5,7 @@ from pathlib import Path
 import numpy as np
 
 from lookalike_vision.decoding import decode, resize
+from lookalike_vision.features.metrics import unit
 from lookalike_vision.geometry import Size
 from tests.fixtures.data import data_folder
 
@@ -30,6 +31,19 @@ def embeddings(work: Path) -> tuple[np.ndarray, np.ndarray]:
     return vectors[QUERIES:], vectors[:QUERIES]
 
 
+def grown_embeddings(work: Path, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """As ``embeddings``, but each stored one is ``a + 0.3 * (b - c)`` of three. They lie in a file."""
+    real, queries = embeddings(work)
+    if not (cache := work / f"embeddings-{size}.npy").exists():
+        unfinished, random = cache.with_suffix(".part"), np.random.default_rng(0)
+        stored = np.lib.format.open_memmap(unfinished, "w+", np.float32, (size, DIMENSIONS))
+        for part in np.array_split(stored, size // 2_000):
+            own, one, other = real[random.integers(len(real), size=(3, len(part)))]
+            part[:] = unit(own + 0.3 * (one - other))
+        unfinished.rename(cache)
+    return np.load(cache, mmap_mode="r"), queries
+
+
 def _described(files: list[Path]) -> np.ndarray:
     """(photos, crops, 1,280): the numbers before the network's classifier."""
     import timm
@@ -37,14 +51,14 @@ def _described(files: list[Path]) -> np.ndarray:
 
     torch.set_num_threads(1)
     model = timm.create_model(_MODEL, pretrained=True, num_classes=0).eval()
-    model = model.to(dtype=torch.bfloat16, memory_format=torch.channels_last)
+    model = model.to(memory_format=torch.channels_last)
     mean, deviation = (np.float32(one) * 255 for one in ([0.485, 0.456, 0.406], [0.229, 0.224, 0.225]))
     random, parts = np.random.default_rng(1), []
     for start in range(0, len(files), _PHOTOS_A_BATCH):
         crops = [crop for file in files[start : start + _PHOTOS_A_BATCH] for crop in _crops(file, random)]
-        batch = torch.from_numpy((np.array(crops) - mean) / deviation).bfloat16().permute(0, 3, 1, 2)
+        batch = torch.from_numpy((np.array(crops) - mean) / deviation).permute(0, 3, 1, 2)
         with torch.inference_mode():
-            parts.append(model(batch).float())
+            parts.append(model(batch))
     return torch.cat(parts).numpy().reshape(len(files), _CROPS_A_PHOTO, -1)
 
 

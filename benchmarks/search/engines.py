@@ -1,6 +1,7 @@
 """Other vector indexes, each built once into a folder and then searched on one thread at several settings."""
 
 import shutil
+import time
 from collections.abc import Callable, Iterator
 from pathlib import Path
 from typing import NamedTuple
@@ -32,7 +33,7 @@ def qdrant(folder: Path, vectors: Vectors, groups_below: int | None = None) -> I
     import qdrant_edge as edge
 
     if _unbuilt(folder):
-        full = vectors()
+        full, start = vectors(), time.process_time()
         config = edge.EdgeConfig(
             edge.EdgeVectorParams(full.shape[1], edge.Distance.Dot),
             on_disk_payload=False,
@@ -44,12 +45,13 @@ def qdrant(folder: Path, vectors: Vectors, groups_below: int | None = None) -> I
         shard = edge.EdgeShard.create(str(folder), config)
         shard.update(edge.UpdateOperation.create_field_index("group", edge.PayloadSchemaType.Integer))
         for places in _batches(len(full)):
-            points = [edge.Point(place, full[place].tolist(), metadata_of(place)) for place in places]
+            rows = zip(places, full[places.start : places.stop].tolist(), strict=True)
+            points = [edge.Point(place, vector, metadata_of(place)) for place, vector in rows]
             shard.update(edge.UpdateOperation.upsert_points(points))
         shard.optimize()
         shard.flush()
         shard.close()
-        _mark_built(folder)
+        _mark_built(folder, time.process_time() - start)
     if folder not in _shards:
         _shards[folder] = edge.EdgeShard.load(str(folder))
     shard = _shards[folder]
@@ -218,5 +220,10 @@ def _unbuilt(folder: Path) -> bool:
     return True
 
 
-def _mark_built(folder: Path) -> None:
-    folder.with_suffix(".built").touch()
+def _mark_built(folder: Path, seconds: float = 0) -> None:
+    folder.with_suffix(".built").write_text(str(seconds))
+
+
+def build_seconds(folder: Path) -> float:
+    """The processor time that an index took."""
+    return float(folder.with_suffix(".built").read_text())

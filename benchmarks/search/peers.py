@@ -2,12 +2,14 @@
 
 Everything runs in this process on one thread, and recall is against plain arithmetic on the vectors that the
 peers are given. LOOKALIKE_PEERS can name some of the peers, such as "Qdrant,zvec", since each is slow to
-build, and LOOKALIKE_PICTURES sets the size of the default ranking's collection.
+build. LOOKALIKE_SIZE sets the number of pictures, or grows that many embeddings from the real ones.
 """
 
 import json
 import math
 import os
+import resource
+import tempfile
 from collections.abc import Callable, Iterable, Sequence
 from functools import cache, partial
 from pathlib import Path
@@ -18,15 +20,16 @@ import pyarrow.parquet as pq
 
 import lookalike
 from benchmarks.harness import milliseconds_each, print_table, run_parts, work_folder
-from benchmarks.search.embeddings import embeddings as made_embeddings
-from benchmarks.search.engines import ENGINES, GROUPS, Setting, Vectors, metadata_of, qdrant
+from benchmarks.search.embeddings import embeddings as real_embeddings
+from benchmarks.search.embeddings import grown_embeddings
+from benchmarks.search.engines import ENGINES, GROUPS, Setting, Vectors, build_seconds, metadata_of, qdrant
 from lookalike_indexer.ann import vector_index
 from lookalike_indexer.search import code_cache
 from lookalike_indexer.upkeep.exporting import BLEND
 from lookalike_vision.features import FEATURES
 from tests.fixtures import growth, truth
 
-EFFORTS = (0.2, 0.3, 0.5, 0.75, 1, 1.5, 2.5)
+EFFORTS = (0.3, 0.5, 0.7, 1, 1.4, 2, 3)
 RECALLS = (0.97, 0.98, 0.99)
 QUERIES = 200
 
@@ -36,7 +39,7 @@ Curves = dict[str, list[tuple[float, float]]]
 
 def default() -> None:
     """The peers hold the default ranking's vectors joined end to end, as ``export`` writes them."""
-    size, work = int(os.environ.get("LOOKALIKE_PICTURES", 200_000)), work_folder()
+    size, work = int(os.environ.get("LOOKALIKE_SIZE", 200_000)), work_folder()
     folder = growth.grown(work, size).folder
     examples = truth.only(truth.query_vectors(work, QUERIES), None)
     with lookalike.open(folder) as database:
@@ -48,13 +51,9 @@ def default() -> None:
 
 
 def embeddings() -> None:
-    work = work_folder()
-    stored, queries = made_embeddings(work)
-    queries, nearest = (
-        queries[:QUERIES],
-        _nearest(work / "embeddings-nearest.npy", lambda: stored, queries[:QUERIES]),
-    )
-    with _imported(work, stored) as database, _imported(work, stored) as uncached:
+    stem, stored, queries = _embeddings(work := work_folder())
+    nearest = _nearest(work / f"{stem}-nearest.npy", lambda: stored, queries)
+    with _imported(work, stem, stored) as database, _imported(work, stem, stored) as uncached:
         # The first takes its room for codes in memory, and the second then gets none.
         database.search_many(_own(queries))
         code_cache.set_limit(0)
@@ -62,49 +61,62 @@ def embeddings() -> None:
             "Lookalike": _ours(database, int),
             "Lookalike, codes from LMDB": _singly(_ours(uncached, int)),
         }
-        curves = _curves(ours | _peers(work, "embeddings", lambda: stored), _own(queries), queries, nearest)
+        curves = _curves(ours | _peers(work, stem, lambda: stored), _own(queries), queries, nearest)
         code_cache.set_limit(code_cache.MOST_BYTES)
     _report(f"{len(stored):,} embeddings of {stored.shape[1]} numbers", curves, work / "recall.png")
-    folders = {"Lookalike": work / "embeddings.idx", "Qdrant": work / "embeddings-qdrant"}
-    sizes = [(name, truth.disk_bytes(folder) / len(stored)) for name, folder in folders.items()]
-    print_table("Disk", ["", "Bytes a record"], sizes)
+    folders = {"Lookalike": work / f"{stem}.idx", "Qdrant": work / f"{stem}-qdrant"}
+    rows = [(name, build_seconds(one), truth.disk_bytes(one) / len(stored)) for name, one in folders.items()]
+    print_table("Building", ["", "Processor seconds", "Bytes a record"], rows)
 
 
 def filtered() -> None:
     """The same embeddings, against Qdrant with an index of the filter's field."""
-    work = work_folder()
-    stored, queries = made_embeddings(work)
-    queries, curves = queries[:QUERIES], {}
-    groups = np.array([metadata_of(place)["group"] for place in range(len(stored))])
-    with _imported(work, stored) as database:
-        for below in (5_000, 500, 10):
-            passing = np.flatnonzero(groups < below)
-            nearest = passing[np.argpartition(-queries @ stored[passing].T, 10)[:, :10]]
+    stem, stored, queries = _embeddings(work := work_folder())
+    groups, curves = np.array([metadata_of(place)["group"] for place in range(len(stored))]), {}
+    with _imported(work, stem, stored) as database:
+        for below in (GROUPS, 5_000, 500, 10):
+            nearest = _nearest(work / f"{stem}-{below}-nearest.npy", lambda: stored, queries, groups < below)
+            below_if_any = below if below < GROUPS else None
             rivals = {
-                "Lookalike": _ours(database, int, where=f"group < {below}"),
-                "Qdrant": qdrant(work / "embeddings-qdrant", lambda: stored, below),
+                "Lookalike": _ours(database, int, where=below_if_any and f"group < {below}"),
+                "Qdrant": qdrant(work / f"{stem}-qdrant", lambda: stored, below_if_any),
             }
             singly = {name: _singly(settings) for name, settings in rivals.items()}
             curves |= {
                 f"{below / GROUPS:.1%}: {name}": one
                 for name, one in _curves(singly, _own(queries), queries, nearest).items()
             }
-    _report("Embeddings, by the share that a filter passes", curves)
+    _report(f"{len(stored):,} embeddings, by the share that a filter passes", curves)
 
 
-def _imported(work: Path, stored: np.ndarray) -> lookalike.Database:
-    folder = work / "embeddings.idx"
-    if not folder.exists():
-        columns = {
-            "id": list(map(str, range(len(stored)))),
-            "metadata": [json.dumps(metadata_of(place)) for place in range(len(stored))],
-            "mine": pa.FixedSizeListArray.from_arrays(stored.ravel(), stored.shape[1]),
-        }
-        pq.write_table(pa.table(columns), file := work / "embeddings.parquet")
+def _embeddings(work: Path) -> tuple[str, np.ndarray, np.ndarray]:
+    """What the names of their files start with, the vectors to store, and the queries."""
+    size = int(os.environ.get("LOOKALIKE_SIZE", 0))
+    stored, queries = grown_embeddings(work, size) if size else real_embeddings(work)
+    return f"embeddings-{size}" if size else "embeddings", stored, queries[-QUERIES:]
+
+
+def _imported(work: Path, stem: str, stored: np.ndarray) -> lookalike.Database:
+    if not (folder := work / f"{stem}.idx").exists():
+        file = work / f"{stem}.parquet"
+        vectors = pa.list_(pa.float32(), stored.shape[1])
+        schema = pa.schema({"id": pa.string(), "metadata": pa.string(), "mine": vectors})
+        with pq.ParquetWriter(file, schema, compression="none", use_dictionary=False) as writer:
+            for places in np.array_split(np.arange(len(stored)), len(stored) // 20_000):
+                fields = [json.dumps(metadata_of(place)) for place in places.tolist()]
+                vectors = pa.FixedSizeListArray.from_arrays(stored[places].ravel(), stored.shape[1])
+                writer.write_table(pa.table([places.astype(str), fields, vectors], schema=schema))
+        start = _processor_seconds()
         with lookalike.open(folder, create=True, features=()) as database:
             database.import_parquet(file)
+        folder.with_suffix(".built").write_text(str(_processor_seconds() - start))
         file.unlink()
     return lookalike.open(folder)
+
+
+def _processor_seconds() -> float:
+    """Of this process, and of the merges that it has waited for."""
+    return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
 
 
 def _joined(
@@ -113,23 +125,32 @@ def _joined(
     """The stored pictures' joined vectors, which are read only if they are needed, and the examples'."""
     weights = {name: FEATURES[name].weight / FEATURES[name].spread for name in truth.DEFAULT_RANKING}
     scales = {name: math.sqrt(weight / sum(weights.values())) for name, weight in weights.items()}
+    points = np.array([np.concatenate([one[name] * scales[name] for name in scales]) for one in examples])
 
     @cache
     def stored() -> np.ndarray:
         database.export(file)
-        batches = pq.ParquetFile(file).iter_batches(2_000, columns=[BLEND])
-        vectors = np.concatenate([one[BLEND].flatten().to_numpy().reshape(len(one), -1) for one in batches])
+        filled, shape = 0, (pq.read_metadata(file).num_rows, points.shape[1])
+        # Through a file, since a million take 13 GB.
+        vectors = np.memmap(tempfile.TemporaryFile(dir=file.parent), np.float32, "w+", shape=shape)  # noqa: SIM115
+        for batch in pq.ParquetFile(file).iter_batches(2_000, columns=[BLEND]):
+            part = batch[BLEND].flatten().to_numpy().reshape(len(batch), -1)
+            vectors[filled : (filled := filled + len(part))] = part
         file.unlink()
         return vectors
 
-    return stored, np.array(
-        [np.concatenate([one[name] * scales[name] for name in scales]) for one in examples]
-    )
+    return stored, points
 
 
-def _nearest(cached: Path, vectors: Vectors, queries: np.ndarray) -> np.ndarray:
+def _nearest(
+    cached: Path, vectors: Vectors, queries: np.ndarray, passing: np.ndarray | None = None
+) -> np.ndarray:
     if not cached.exists():
-        np.save(cached, np.argpartition(-queries @ vectors().T, 10)[:, :10])
+        stored = vectors()
+        places = np.arange(len(stored)) if passing is None else np.flatnonzero(passing)
+        parts = np.array_split(places, len(places) // 5_000 + 1)
+        distances = np.hstack([-queries @ stored[part].T for part in parts])
+        np.save(cached, [places[np.argpartition(one, 10)[:10]] for one in distances])
     return np.load(cached)
 
 

@@ -1,14 +1,14 @@
-"""The owner of FAISS: one ranking's index, which is never changed once it is written.
+"""One ranking's index, which is never changed once it is written.
 
-Projected vectors lie in inverted lists as 4-bit product codes, which FAISS scans with SIMD table look-ups. A
-blend's index holds them once more as 8-bit numbers, in one mapped array, to put the best of those in order.
+Projected vectors lie in FAISS's inverted lists as 4-bit product codes. A blend's index holds them once more
+as 8-bit numbers, in one mapped array, to put the best of those in order.
 """
 
 import math
 import uuid
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, fields
-from functools import cached_property, lru_cache
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -19,9 +19,10 @@ import numpy as np
 from lookalike_core import forking
 from lookalike_core.arrays import Bytes, Flags, Floats, Ints
 from lookalike_core.threads import CORES
-from lookalike_indexer.ann.clustering import Clusters, PassingPerList
+from lookalike_indexer.ann import clustering, fast_scan
 from lookalike_indexer.ann.int8_matrix import int8_dots, quantised
 from lookalike_indexer.ann.open_indexes import SearchParams
+from lookalike_indexer.ann.probing import PassingPerList, nearest_lists, passing_lists
 from lookalike_indexer.ann.projection import Projection
 from lookalike_indexer.sources.files import replacing
 from lookalike_indexer.storage.index_files import IndexFile, file_paths
@@ -42,9 +43,8 @@ class DamagedIndexError(Exception):
 class Selector:
     """The rows of one index that a filter lets through."""
 
-    bitmap: Bytes
-    in_faiss: Any
-    """FAISS's view of ``bitmap``."""
+    parameters: Callable[[int], Any]
+    """As ``fast_scan.parameters``."""
     lists: PassingPerList
 
 
@@ -64,14 +64,13 @@ class VectorIndex:
     def __init__(
         self,
         projection: Projection,
-        clusters: Clusters,
         index: Any,
         rows: Ints,
         refinement: list[Bytes] | None,
     ) -> None:
-        self.projection, self.clusters = projection, clusters
+        self.projection = projection
         self._row_parts = [rows.astype(np.uint32, copy=False)]
-        self._index = index
+        self._index, self._centres = index, faiss.downcast_index(index.quantizer)
         self._refinement = refinement
         """In parts while vectors are added. Each row is a squared length, a scale, and 8-bit numbers."""
 
@@ -82,21 +81,19 @@ class VectorIndex:
             self._row_parts = [np.concatenate(self._row_parts)]
         return self._row_parts[0]
 
+    @property
+    def lists(self) -> int:
+        count: int = self._index.nlist
+        return count
+
     @classmethod
     def train(
-        cls, projection: Projection, clusters: Clusters, sample: Floats, *, refined: bool
+        cls, projection: Projection, sample: Floats, lists: int, *, refined: bool, threads: int
     ) -> "VectorIndex":
-        """An empty index, from a sample of projected vectors."""
-        faiss.omp_set_num_threads(1)
-        lists, dimensions = clusters.centres.shape
-        index: Any = faiss.index_factory(dimensions, f"IVF{lists},PQ{dimensions // 2}x4fs")
-        index.quantizer.add(clusters.centres)
-        # After the random rotation all pairs of coordinates are alike, so one codebook serves them all.
-        codebook = faiss.Kmeans(2, index.pq.ksub, niter=15, max_points_per_centroid=1_000)
-        codebook.train(np.ascontiguousarray(sample[:: len(sample) // 1_000 + 1]).reshape(-1, 2))
-        faiss.copy_array_to_vector(np.tile(codebook.centroids.ravel(), index.pq.M), index.pq.centroids)
-        index.is_trained = True
-        return cls(projection, clusters, index, np.empty(0, np.uint32), [] if refined else None)
+        """An empty index with up to so many lists, from a sample of projected vectors."""
+        faiss.omp_set_num_threads(threads)
+        index = fast_scan.empty_index(clustering.fit(sample, lists), sample)
+        return cls(projection, index, np.empty(0, np.uint32), [] if refined else None)
 
     @classmethod
     def load(cls, folder: Path, file: IndexFile, *, to_extend: bool = False) -> "VectorIndex":
@@ -111,17 +108,17 @@ class VectorIndex:
         try:
             with np.load(paths.arrays) as arrays:
                 projection = Projection(*(arrays[one.name] for one in fields(Projection)))
-                rows, gaps = arrays["rows"], arrays["gaps"]
+                rows = arrays["rows"]
             index = faiss.read_index(str(paths.lists), 0 if to_extend else faiss.IO_FLAG_MMAP_IFC)
             refinement = [np.asarray(np.load(paths.refinement, mmap_mode="r"))] if file.refined else None
         except (OSError, RuntimeError) as error:  # A merge removed it just now.
             raise DamagedIndexError(f"{paths.lists.name} can't be read: {error}") from error
-        return cls(projection, Clusters(index.quantizer.reconstruct_n(), gaps), index, rows, refinement)
+        return cls(projection, index, rows, refinement)
 
     def add(self, rows: Sequence[int], projected: Floats, *, threads: int) -> None:
         """Add vectors. Save and load the index before searching it."""
         faiss.omp_set_num_threads(threads)
-        self._index.add(projected)
+        self._index.add(projected := projected.astype(np.float32, copy=False))
         self._row_parts.append(np.array(rows, np.uint32))
         if self._refinement is not None:
             levels, scales = quantised(projected)
@@ -136,7 +133,7 @@ class VectorIndex:
             faiss.write_index(self._index, faiss.PyCallbackIOWriter(file.write))
         with replacing(paths.arrays) as file:
             arrays = {one.name: getattr(self.projection, one.name) for one in fields(Projection)}
-            np.savez(file, rows=self.rows.astype(">u4"), gaps=self.clusters.gaps, **arrays)
+            np.savez(file, rows=self.rows.astype(">u4"), **arrays)
         if parts := self._refinement:
             with replacing(paths.refinement) as file:
                 header = {
@@ -150,23 +147,26 @@ class VectorIndex:
 
     def allow(self, passing: Flags) -> Selector:
         """From a flag for each row number."""
-        bitmap = np.packbits(allowed := passing[self.rows], bitorder="little")
-        list_of, sizes = self._lists
+        bitmap = np.packbits(allowed := passing.take(self.rows), bitorder="little")
+        list_of, sizes = self.list_of, self._sizes
         counts = np.bincount(list_of.compress(allowed), minlength=len(sizes))
         return Selector(
-            bitmap,
-            faiss.IDSelectorBitmap(bitmap),
+            fast_scan.parameters_for(faiss.IDSelectorBitmap(bitmap)),
             PassingPerList(counts, sizes * (counts.sum() / len(list_of))),
         )
 
     @cached_property
-    def _lists(self) -> tuple[Ints, Ints]:
-        """The list of each vector, and the size of each list."""
+    def list_of(self) -> Ints:
+        """The list of each vector, as ``rows`` is its row."""
         lists, list_of = self._index.invlists, np.empty(len(self.rows), np.uint16)
-        sizes = np.array([lists.list_size(number) for number in range(lists.nlist)])
-        for number in np.flatnonzero(sizes).tolist():
-            list_of[faiss.rev_swig_ptr(lists.get_ids(number), sizes.item(number))] = number
-        return list_of, sizes
+        for number in range(lists.nlist):
+            if size := lists.list_size(number):
+                list_of[faiss.rev_swig_ptr(lists.get_ids(number), size)] = number
+        return list_of
+
+    @cached_property
+    def _sizes(self) -> Ints:
+        return np.bincount(self.list_of, minlength=self.lists + 1)
 
     def nearest(self, points: Floats, params: SearchParams, selector: Selector | None) -> list[Shortlist]:
         """A shortlist for each of (queries, long) points."""
@@ -174,15 +174,17 @@ class VectorIndex:
         # The setting is per thread. In a forked child, OpenMP hangs on more than one.
         is_shared = len(queries) >= _SHARED_BATCH and not forking.is_child()
         faiss.omp_set_num_threads(min(CORES, _BATCH_THREADS) if is_shared else 1)
-        lists = self.clusters.probed(
-            queries, params.probes, evenly=params.by_dot, filtered=selector.lists if selector else None
+        lists = (
+            passing_lists(self._centres, queries, params.probes, selector.lists)
+            if selector
+            else nearest_lists(self._centres, queries, params.probes)
         )
         distances = np.empty((len(queries), params.pool), np.float32)
         positions = np.empty(distances.shape, np.int64)
         # FAISS's Python wrapper of this call takes no selector. The codes need no distances to the centres.
         pointer = faiss.swig_ptr
         asked = len(queries), pointer(queries), params.pool, pointer(lists), None
-        parameters = _parameters(lists.shape[1], selector)
+        parameters = (selector.parameters if selector else fast_scan.parameters)(lists.shape[1])
         self._index.search_preassigned_c(*asked, pointer(distances), pointer(positions), False, parameters)
         return [
             self._shortlist(queries[at], distances[at], positions[at], params) for at in range(len(queries))
@@ -218,8 +220,3 @@ class VectorIndex:
         header, dots = refined[:, :8].view("<f4"), int8_dots(levels, refined.view(np.int8)[:, 8:])[0]
         distances: Floats = dots * scale * header[:, 1] + header[:, 0]
         return distances
-
-
-@lru_cache(maxsize=512)
-def _parameters(probes: int, selector: Selector | None) -> Any:
-    return faiss.SearchParametersIVF(nprobe=probes, **({"sel": selector.in_faiss} if selector else {}))

@@ -17,27 +17,31 @@ from msgspec.structs import replace
 from lookalike_core.arrays import Floats, Ints
 from lookalike_core.memory import go_first_when_memory_ends
 from lookalike_core.threads import CORES
-from lookalike_indexer.ann.clustering import MOST_LISTS, Clusters
+from lookalike_indexer.ann.clustering import list_count, sample_size
 from lookalike_indexer.ann.open_indexes import rows_with
 from lookalike_indexer.ann.projection import Projection
 from lookalike_indexer.ann.ranking import Ranking
 from lookalike_indexer.ann.vector_index import VectorIndex
 from lookalike_indexer.merging.merge_policy import needs_training, wanted_rankings, work_due
+from lookalike_indexer.merging.needs import measured_needs
 from lookalike_indexer.merging.recall import GOAL, Outcome, RecallTest
 from lookalike_indexer.sources.files import removal_lock, sweep_uploads
-from lookalike_indexer.storage.index_files import Indexes, IndexFile
+from lookalike_indexer.storage.index_files import Indexes, IndexFile, Needs
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
 
 _PARTS_SAMPLE = 100
 _PCA_SAMPLE = 8_000
-_CLUSTERING_SAMPLE = 100_000
+_CLUSTERING_SAMPLE = 50_000
+"""The fewest vectors, if there are so many."""
 _VECTORS_PER_READ = 500
-_VECTORS_PER_ADD = 20_000
+_VECTORS_PER_ADD = 60_000
 _NOTABLE_DROP = 0.01
 _NOTABLE_WIDENING = 0.2
 _GROWTH_BEFORE_RETRAINING = 0.02
 """Fewer new rows would hardly be in the training sample, so searches make more effort instead."""
+_NICENESS = 5
+"""A background merge gets a quarter of a busy core. With less, searches would stay slow for want of it."""
 
 
 def run(store: Store, *, background: bool) -> None:
@@ -92,6 +96,7 @@ class _Renewal:
             if not _has_drifted(file, outcome := test.outcome(file)):
                 return test.tuned(file, outcome)
         file = self._trained()
+        file = replace(file, needs=measured_needs(self._store, self._ranking, file))
         test = RecallTest(self._store, self._ranking, file, self._newest_from)
         outcome = test.outcome(file)
         return test.tuned(replace(file, trained_widened=outcome.widened), outcome)
@@ -99,16 +104,15 @@ class _Renewal:
     def _trained(self) -> IndexFile:
         ranking, count = self._ranking, len(self._rows)
         shuffled = np.random.default_rng(0).permutation(self._rows)
-        vectors, clustered_rows = round(count * self._parts), self._rows_for(_CLUSTERING_SAMPLE)
-        lists = min(round(2 * math.sqrt(vectors)), vectors // 64, MOST_LISTS) if ranking.clustered else 1
+        lists = list_count(round(count * self._parts)) if ranking.clustered else 1
+        clustered_rows = self._rows_for(max(_CLUSTERING_SAMPLE, sample_size(lists)))
         _, points = self._points(ranking, shuffled[: self._rows_for(_PCA_SAMPLE)])
-        queries = points[:: len(points) // 200 + 1].copy()
         projection = Projection.fit(points, ranking.short_dimensions, unit=ranking.distance == "cosine")
         del points
         sampled, sample = self._projected(ranking, projection, shuffled[:clustered_rows])
-        clusters = Clusters.fit(sample, projection.of_queries(queries, by_dot=False), lists, self._threads)
-        index = VectorIndex.train(projection, clusters, sample, refined=ranking.refined)
-        index.add(sampled, sample, threads=self._threads)
+        index = VectorIndex.train(projection, sample, lists, refined=ranking.refined, threads=self._threads)
+        for start in range(0, len(sampled), step := _VECTORS_PER_ADD):
+            index.add(sampled[start : start + step], sample[start : start + step], threads=self._threads)
         del sample
         empty = IndexFile(
             name="",
@@ -118,7 +122,8 @@ class _Renewal:
             columns=self._columns,
             size=0,
             trained_size=count,
-            lists=lists,
+            lists=index.lists,
+            needs=Needs(0, 0, 0),
             dimensions=ranking.short_dimensions,
             retrain_at_row=self._retrain_at_row,
             centres=ranking.centres,
@@ -138,7 +143,8 @@ class _Renewal:
         return math.ceil(vectors / self._parts)
 
     def _projected(self, ranking: Ranking, projection: Projection, rows: Ints) -> tuple[list[int], Floats]:
-        return self._points(ranking, rows, projection.of_stored)
+        """As float16, which halves the memory that a large sample takes."""
+        return self._points(ranking, rows, lambda points: projection.of_stored(points).astype(np.float16))
 
     def _points(
         self, ranking: Ranking, rows: Ints, convert: Callable[[Floats], Floats] = np.asarray
@@ -187,6 +193,6 @@ def _remove_unnamed(folder: Path, indexes: Indexes | None) -> None:
 if __name__ == "__main__":
     go_first_when_memory_ends()
     if (in_background := "background" in sys.argv[2:]) and sys.platform != "win32":
-        os.nice(19)
+        os.nice(_NICENESS)
     run(opened := Store.at(Path(sys.argv[1])), background=in_background)
     sweep_uploads(opened)

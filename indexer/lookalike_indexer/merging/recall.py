@@ -9,6 +9,7 @@ from lookalike_core.arrays import Ints
 from lookalike_indexer.ann.ranking import Ranking
 from lookalike_indexer.ann.vector_index import VectorIndex
 from lookalike_indexer.evaluation.scores import missed_neighbours
+from lookalike_indexer.merging.needs import MOST_CANDIDATES
 from lookalike_indexer.queries import Example, Query
 from lookalike_indexer.search import scorers
 from lookalike_indexer.search.collecting import Collector
@@ -16,7 +17,7 @@ from lookalike_indexer.search.faiss_candidates import FaissCandidates, IndexSet,
 from lookalike_indexer.search.planning import USUAL_HITS, Demand
 from lookalike_indexer.search.scorers import Scorer
 from lookalike_indexer.search.searching import find_hits
-from lookalike_indexer.storage.index_files import IndexFile
+from lookalike_indexer.storage.index_files import IndexFile, Needs
 from lookalike_indexer.storage.matching import FilterMatches
 from lookalike_indexer.storage.store import Store
 
@@ -25,7 +26,7 @@ GOAL = 0.98
 
 _QUERIES_PER_GROUP = 48
 _THOROUGH_EFFORT = 50
-_MOST_EFFORT = 10
+_MOST_RAISES = 4
 
 _Query = tuple[Query, Scorer]
 """A search by a stored record, and its distance under the index's own shares."""
@@ -56,9 +57,7 @@ class RecallTest:
         self._indexed.passing[rows] = True
         samples = (self._sample(group) for group in (rows[rows < newest_from], rows[rows >= newest_from]))
         self._groups = list(filter(None, samples))
-        self._truths = [
-            self._search(replace(file, effort=1), group, _THOROUGH_EFFORT)[0] for group in self._groups
-        ]
+        self._truths = [self._search(file, group, _THOROUGH_EFFORT)[0] for group in self._groups]
 
     def outcome(self, file: IndexFile) -> Outcome:
         """A group of only a few rows is scored as part of a full sample whose other searches did well."""
@@ -69,11 +68,14 @@ class RecallTest:
         return Outcome(1 - missed / (_QUERIES_PER_GROUP * USUAL_HITS), widened / _QUERIES_PER_GROUP)
 
     def tuned(self, file: IndexFile, outcome: Outcome) -> IndexFile:
-        """The file with its recall, and with as much more effort as it takes to reach ``GOAL``."""
+        """The file with its recall, and with its needs raised as far as it takes to reach ``GOAL``."""
         recall = outcome.recall
-        while recall < GOAL and file.effort < _MOST_EFFORT:
-            file = replace(file, effort=file.effort * (1.5 if recall > 0.95 else 3))
-            recall = self.outcome(file).recall
+        for _ in range(_MOST_RAISES):
+            if recall >= GOAL or file.needs.candidates > MOST_CANDIDATES:
+                break
+            factor, needs = 1.5 if recall > 0.95 else 3, file.needs
+            wider = Needs(needs.probes * factor, needs.candidates * factor**0.5, needs.pool * factor**0.5)
+            recall = self.outcome(file := replace(file, needs=wider)).recall
         return replace(file, recall=round(recall, 3))
 
     def _sample(self, rows: Ints) -> list[_Query]:

@@ -25,6 +25,15 @@ from lookalike_indexer.search.planning import USUAL_HITS, Demand, QueryKind
 from lookalike_indexer.search.reranking import Ranked
 from lookalike_indexer.search.scorers import QueryPoint, Scorer
 
+_CANDIDATES: dict[QueryKind, int] = {
+    "example": 31,
+    "examples": 47,
+    "sentence": 250,
+    "examples and sentence": 620,
+    "palette": 940,
+}
+"""How many rows to measure exactly, for ten hits."""
+_HITS_PER_LATE_HIT = 10
 _HARDER = 4
 """Multiplies the effort under a filter, and again for a ranking that the stored vectors follow badly."""
 _USUAL_AGREEMENT = 0.9
@@ -90,9 +99,9 @@ class MilvusCandidates:
             )
         lists, lengths = [(np.array(self._kept, np.intp), np.zeros(len(self._kept), np.bool_))], []
         for lookup in self._lookups:
-            causes = planning.KINDS[lookup.kind], planning.LOSSY_PROJECTION
-            fewest = lookup.depth * planning.candidate_count(replace(demand, hits=USUAL_HITS), causes)
-            length = min(max(planning.candidate_count(demand, causes), fewest), limits.HITS)
+            usual = _CANDIDATES[lookup.kind]
+            fewest = lookup.depth * planning.candidate_count(usual, replace(demand, hits=USUAL_HITS))
+            length = min(max(planning.candidate_count(usual, demand), fewest), limits.HITS)
             rows, are_all = self._search(lookup, length, demand.effort * math.sqrt(widening))
             passing = self._passing(rows)
             if are_all:
@@ -105,7 +114,7 @@ class MilvusCandidates:
         if self._at_limit:
             return Candidates(candidates, late, most_late=len(candidates), fewest_trusted=1)
         most_late = max(
-            planning.most_late(demand, one.kind, min(lengths), lossy=True) for one in self._lookups
+            planning.most_late(demand, one.kind, min(lengths), _HITS_PER_LATE_HIT) for one in self._lookups
         )
         return Candidates(candidates, late, most_late, max(demand.hits, USUAL_HITS))
 

@@ -142,22 +142,22 @@ def look_up_together(sources: Sequence[FaissCandidates]) -> None:
 def _look_up(batch: Sequence[FaissCandidates]) -> None:
     matches = batch[0].matches
     for lookup, index, position in batch[0].plan.steps:
-        vectors = _index_vectors([source.scorer.points[position] for source in batch], lookup)
+        vectors = index_vectors([source.scorer.points[position] for source in batch], lookup.scales)
         found = index.nearest(vectors, lookup.params, matches.allowed_in(index) if matches else None)
         for source, shortlist in zip(batch, found, strict=True):
             source.shortlists.append(shortlist)
 
 
-def _index_vectors(points: Sequence[QueryPoint], lookup: Lookup) -> Floats:
+def index_vectors(points: Sequence[QueryPoint], scales: Sequence[tuple[str, float]]) -> Floats:
     """(points, long): each point's features, scaled and joined as the index's stored vectors are."""
     first, parts = points[0], []
-    for name, scale in lookup.scales:
+    for name, scale in scales:
         spec = first.ranking.specs[name]
         if not scale:
             parts.append(np.zeros((len(points), spec.length), np.float32))
             continue
         part = first.centres[name] if len(points) == 1 else np.concatenate([p.centres[name] for p in points])
-        if len(lookup.scales) == 1 and (first.kind == "example" or spec.distance != "cosine"):
+        if len(scales) == 1 and (first.kind == "example" or spec.distance != "cosine"):
             return part
         parts.append(part * scale)
     vectors = np.concatenate(parts, axis=1)

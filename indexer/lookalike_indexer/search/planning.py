@@ -1,14 +1,17 @@
-"""Step 1 of a search: which vector indexes to ask, and for how much. All of it is pure."""
+"""Step 1 of a search: which vector indexes to ask, and for how much. All of it is pure.
+
+The merge that made an index has measured what the usual search of it needs. A plan scales that by what only
+the query can tell: its kind, its weights, its filter, and how many hits it wants.
+"""
 
 import math
-from collections.abc import Sequence
 from operator import itemgetter
 from typing import Literal, NamedTuple, TypeAlias
 
 import msgspec
 
 from lookalike_indexer.ann.open_indexes import SearchParams
-from lookalike_indexer.ann.ranking import EMBEDDING_CODES, Ranking
+from lookalike_indexer.ann.ranking import Ranking
 from lookalike_indexer.storage.index_files import IndexFile
 
 QueryKind: TypeAlias = Literal["example", "examples", "sentence", "examples and sentence", "palette"]
@@ -22,52 +25,36 @@ class Difficulty(NamedTuple):
 
     candidates: float = 1
     probes: float = 1
-    pool: float = 1
-    """Of the rows taken from the lists for each candidate."""
 
 
 KINDS: dict[QueryKind, Difficulty] = {
     "example": Difficulty(),
     # The examples' mean lies between clusters.
     "examples": Difficulty(1.5, 3),
-    # Sentences lie far from every list. Scanning them all costs little beside reading the sentence.
-    "sentence": Difficulty(8, math.inf),
-    "examples and sentence": Difficulty(20, math.inf),
+    # Sentences lie far from every list.
+    "sentence": Difficulty(4, 16),
+    "examples and sentence": Difficulty(10, 16),
     # The colour index only roughly follows the distance to a palette.
-    "palette": Difficulty(30, 5),
+    "palette": Difficulty(40, 5),
 }
 _OTHER_WEIGHTS = Difficulty(1.25, 1.25)
-_CHI_SQUARED = Difficulty(6, 1.25, 0.4)
-"""Its index holds square roots, whose distances come within a factor of two."""
 _MIXED_DISTANCES = Difficulty(3, 2)
 """No index holds such a blend, and its features' distances have tails of different lengths."""
-_EMBEDDING, _USUAL_BLEND, _FEWER_LISTS = Difficulty(2.2, pool=0.45), Difficulty(1.3), 0.57
-"""With an embedding or a refined blend, more candidates and fewer lists reach the same recall sooner."""
 _AGREEING_FROM = 0.7
 """The influence from which the features in the space of sentences count as the whole ranking."""
-_SENTENCE_WITH_PARTS = Difficulty(1.5, 2.5)
-"""Two indexes are asked, and parts are too many to scan them all."""
-_PROBES_FOR_PARTS = 0.65
-"""Any one of a record's near parts is enough to propose it."""
-_UNCLUSTERED = Difficulty(4, 1)
-LOSSY_PROJECTION, _LOSSY_FROM = Difficulty(1.3, 1), 2.5
-"""For vectors that are over so many times as long as their projections, unless a refined blend holds them."""
 
-_CANDIDATES_PER_HIT = 2.4
-"""How many rows are measured exactly, before any difficulty."""
-_POOL_PER_CANDIDATE = 6
-"""How many rows FAISS returns. The spare ones are for refining, or for when the candidates fall short."""
-_HITS_PER_LATE_HIT = {False: 4, True: 10}
-"""By whether the projection is lossy. The margin covers the codes' error, but not what a projection drops."""
+_HITS_PER_LATE_HIT = 4
 _MARGIN = 2.5
 """In standard errors of an approximate distance."""
-_PROBES_PER_ROOT = 2.4
-"""Times the square root of the number of lists, it is the usual number of lists to probe."""
-_FEWEST_CODES = 5_000
-"""So many are scanned in less time than the rest of a search takes, so fewer would only lose recall."""
-_CROWDED_FROM = 100_000
-"""With more rows their distances lie closer together, so the shortlist grows with the fourth root."""
-_CODES_PER_ROW = 300
+_DEPTH_POWER = 1 / 3
+"""Eight times as many neighbours lie in twice as many lists."""
+_RARITY_POWER = -1 / 4
+"""Among the fewer rows that a filter passes, distances lie further apart, so fewer candidates are needed."""
+_FEWEST_CODES, _FEWEST_CODES_FOR_SENTENCES = 3_000, 300_000
+"""So many are scanned in far less time than the rest of such a search takes."""
+_CODES_PER_HIT = 30
+"""The fewest that pass the filter, which matters where the hits outnumber what a few lists hold."""
+_CODES_PER_ROW = 80
 """Scanning this many codes in a list takes as long as measuring one row exactly."""
 _CACHED_UP_TO, _CACHED_GAIN = 500_000, 4
 """In a collection this small, the rows that a filter passes are soon in memory, and that much quicker."""
@@ -133,15 +120,15 @@ def plan(
     return () if rows <= cost or any(one.file.size <= one.length for one in lookups) else lookups
 
 
-def candidate_count(demand: Demand, causes: Sequence[Difficulty]) -> int:
-    """How many rows of one index, in FAISS or in Milvus, to measure exactly."""
-    per_hit = _CANDIDATES_PER_HIT * math.prod(one.candidates for one in causes) * math.sqrt(demand.effort)
-    return math.ceil(max(demand.hits, USUAL_HITS) * demand.widening * max(2, per_hit)) + 2 * demand.left_out
+def candidate_count(usual: float, demand: Demand) -> int:
+    """How many rows of one index, in FAISS or in Milvus, to measure exactly, from the number for ten hits."""
+    per_hit = max(2, usual / USUAL_HITS * math.sqrt(demand.effort))
+    return math.ceil(max(demand.hits, USUAL_HITS) * demand.widening * per_hit) + 2 * demand.left_out
 
 
-def most_late(demand: Demand, kind: QueryKind, candidates: int, *, lossy: bool) -> int:
+def most_late(demand: Demand, kind: QueryKind, candidates: int, hits_per_late_hit: int) -> int:
     """``Candidates.most_late``. A palette gets many candidates instead, since their order says little."""
-    return candidates // 8 if kind == "palette" else max(demand.hits, USUAL_HITS) // _HITS_PER_LATE_HIT[lossy]
+    return candidates // 8 if kind == "palette" else max(demand.hits, USUAL_HITS) // hits_per_late_hit
 
 
 def _indexes_for(ranking: Ranking, kind: QueryKind, files: tuple[IndexFile, ...]) -> list[IndexFile]:
@@ -179,59 +166,45 @@ def _serves(blend: IndexFile, ranking: Ranking) -> bool:
     return len(shared) > 1 and same_rows and max(blend.shares, key=itemgetter(1))[0] in shared
 
 
-def _lookup(
-    ranking: Ranking, kind: QueryKind, file: IndexFile, demand: Demand, largest_influence: float
-) -> Lookup:
-    shares, specs = dict(ranking.shares), [ranking.specs[name] for name, _ in file.shares]
-    causes = [KINDS[kind]]
+def _difficulty(ranking: Ranking, kind: QueryKind, file: IndexFile, largest_influence: float) -> Difficulty:
+    shares, causes = dict(ranking.shares), [KINDS[kind]]
     # ``description`` and ``objects`` mostly agree, so each one's shortlist makes up for the other's.
     agreeing = [influence for name, influence in ranking.influences.items() if ranking.specs[name].text]
-    if len(agreeing) > 1 and sum(agreeing) >= _AGREEING_FROM:
-        causes = [_SENTENCE_WITH_PARTS] if kind == "sentence" else causes
-    elif file.shares != ranking.shares:
+    if file.shares != ranking.shares and not (len(agreeing) > 1 and sum(agreeing) >= _AGREEING_FROM):
         # The more influence lies outside any one index, the further down each shortlist the hits are.
         causes += [_OTHER_WEIGHTS, Difficulty(candidates=1 / largest_influence**2)]
         # A blend's projection keeps little of a feature that had a small share.
         raised = min(max(1, *(shares.get(name, 0) / share for name, share in file.shares)), _OWN_INDEX_FROM)
         causes.append(Difficulty(candidates=raised**0.4))
-    if file.parts > 1:
-        causes.append(Difficulty(probes=_PROBES_FOR_PARTS, pool=file.parts**0.35))
-    usual_blend = file.refined and file.shares == ranking.shares
-    if lossy := sum(spec.length for spec in specs) > _LOSSY_FROM * file.dimensions and not usual_blend:
-        causes.append(LOSSY_PROJECTION)
-    if usual_blend:
-        causes.append(_USUAL_BLEND)
     if ranking.distance == "mixed":
         causes.append(_MIXED_DISTANCES)
-    if specs[0].distance == "chi_squared":
-        causes.append(_CHI_SQUARED)
-    if embedding := len(specs) == 1 and specs[0].code in EMBEDDING_CODES:
-        causes.append(_EMBEDDING)
-    if not all(spec.clustered for spec in specs):
-        causes.append(_UNCLUSTERED)
+    return Difficulty(*map(math.prod, zip(*causes, strict=True)))
 
-    demand = msgspec.structs.replace(demand, effort=demand.effort * file.effort)
-    hits, effort = max(demand.hits, USUAL_HITS) * demand.widening, demand.effort
-    causes.append(Difficulty(candidates=max(1, file.size / _CROWDED_FROM) ** 0.25))
-    length = candidate_count(demand, causes)
-    pool = math.ceil(length * _POOL_PER_CANDIDATE * math.prod(one.pool for one in causes))
 
-    list_size = max(file.size, 1) * file.parts / file.lists
-    share_of_lists = _FEWER_LISTS if kind == "example" and (embedding or file.refined) else 1
-    probes = max(share_of_lists * _PROBES_PER_ROOT * math.sqrt(file.lists), _FEWEST_CODES / list_size)
-    probes *= math.prod(one.probes for one in causes) * effort * math.sqrt(hits / USUAL_HITS)
-    probes = max(probes, 4 * pool / list_size)
-    if demand.passing is not None:
-        # The hits lie as far out as the nearest of all rows would for that many times more hits.
-        probes *= math.sqrt(demand.rows / max(demand.passing, 1))
+def _lookup(
+    ranking: Ranking, kind: QueryKind, file: IndexFile, demand: Demand, largest_influence: float
+) -> Lookup:
+    shares, specs = dict(ranking.shares), [ranking.specs[name] for name, _ in file.shares]
+    needs, difficulty = file.needs, _difficulty(ranking, kind, file, largest_influence)
+    rarity = 1 if demand.passing is None else demand.rows / max(demand.passing, 1)
+    length = candidate_count(needs.candidates * difficulty.candidates * rarity**_RARITY_POWER, demand)
+    pool = math.ceil(length * needs.pool / needs.candidates)
+
+    # Under a filter, the hits lie as far out as that many times more hits would among all rows.
+    depth = (max(demand.hits, USUAL_HITS) + demand.left_out) * demand.widening * rarity
+    list_size, has_sentence = max(file.size, 1) * file.parts / file.lists, "sentence" in kind
+    probes = max(
+        needs.probes * difficulty.probes * (depth / USUAL_HITS) ** _DEPTH_POWER,
+        (_FEWEST_CODES_FOR_SENTENCES if has_sentence else _FEWEST_CODES) / list_size,
+        _CODES_PER_HIT * depth / list_size,
+    )
+    probes = max(probes * demand.effort, 2 * pool / list_size)
 
     # A sentence is looked up in its feature's own index even if the examples' ranking lacks that feature.
     absent = float(len(file.shares) == 1)
     scales = [(name, shares.get(name, absent) / math.sqrt(share)) for name, share in file.shares]
-    by_dot = specs[0].distance == "dot" or (
-        kind in ("sentence", "examples and sentence") and specs[0].distance == "cosine"
-    )
-    margin = _MARGIN * (effort * demand.widening) ** 0.25
+    by_dot = specs[0].distance == "dot" or (has_sentence and specs[0].distance == "cosine")
+    margin = _MARGIN * (demand.effort * demand.widening) ** 0.25
     params = SearchParams(
         math.ceil(min(probes, file.lists)),
         pool,
@@ -240,4 +213,4 @@ def _lookup(
         by_dot,
         file.parts > 1,
     )
-    return Lookup(file, tuple(scales), params, length, most_late(demand, kind, length, lossy=lossy))
+    return Lookup(file, tuple(scales), params, length, most_late(demand, kind, length, _HITS_PER_LATE_HIT))

@@ -10,6 +10,17 @@ import xxhash
 from lookalike_indexer.schema.settings import Column
 
 
+class Needs(msgspec.Struct, frozen=True):
+    """What a search of one index for the ten nearest to one example takes, as a merge measured it."""
+
+    probes: float
+    """How many lists to scan."""
+    candidates: float
+    """How many rows to measure exactly."""
+    pool: float
+    """How many vectors to take from the lists, of which the candidates are the best."""
+
+
 class IndexFile(msgspec.Struct, frozen=True, kw_only=True, cache_hash=True):
     """One ranking's vector index on disk."""
 
@@ -29,8 +40,7 @@ class IndexFile(msgspec.Struct, frozen=True, kw_only=True, cache_hash=True):
     """Of its projection."""
     retrain_at_row: int
     """By this row number, as many rows have been written as the collection had at training."""
-    effort: float = 1.0
-    """What a search's own effort is multiplied by, so that it reaches ``recall``."""
+    needs: Needs
     recall: float = 1.0
     """Of the ten nearest, as measured by the merge that wrote it."""
     trained_widened: float = 0.0

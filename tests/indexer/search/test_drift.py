@@ -47,7 +47,8 @@ def test_the_index_tries_harder_where_it_measures_a_low_recall(own):
     noise = np.random.default_rng(0).standard_normal((20_100, 48), np.float32)
     own.add(mine=noise[100:])
     assert reported(own) is None
-    assert own.merge()["mine"].effort > 1
+    file = own.merge()["mine"]
+    assert file.needs.probes > file.lists / 3
     assert reported(own) == pytest.approx(own.recall(noise[:100]), abs=0.02)
     assert own.recall(noise[:100]) >= 0.97
 

@@ -6,7 +6,7 @@ from msgspec.structs import replace
 from lookalike_indexer.ann.ranking import Ranking, indexed_rankings
 from lookalike_indexer.schema.settings import FeatureSpec, Settings
 from lookalike_indexer.search.planning import Demand, plan
-from lookalike_indexer.storage.index_files import IndexFile
+from lookalike_indexer.storage.index_files import IndexFile, Needs
 from lookalike_vision.features import Bins
 
 ROWS = 1_000_000
@@ -31,7 +31,8 @@ FILES = tuple(
         columns=(),
         size=ROWS,
         trained_size=ROWS,
-        lists=2_000,
+        lists=16_000,
+        needs=Needs(150, 40, 200),
         dimensions=one.short_dimensions,
         retrain_at_row=2 * ROWS,
     )
@@ -67,7 +68,7 @@ def test_a_harder_search_reaches_further(changes):
 
 def test_a_filter_probes_more_until_a_scan_is_cheaper():
     [usual], [quarter] = planned(), planned(passing=ROWS // 4)
-    assert quarter.params.probes == pytest.approx(2 * usual.params.probes, abs=1)
+    assert quarter.params.probes == pytest.approx(1.59 * usual.params.probes, abs=1)
     assert planned(passing=1_000) == ()
 
 
