@@ -11,7 +11,7 @@ import faiss
 import numpy as np
 
 from lookalike_core.arrays import Floats, Ints
-from lookalike_indexer.ann.fast_scan import empty_index
+from lookalike_indexer.ann.product_codes import codebook_for, with_codebook
 
 _LISTS_PER_ROOT = 16
 _SHORTEST_LIST = 48
@@ -25,6 +25,8 @@ _DECAY = 0.8
 _STARVED, _CROWDED = 0.4, 1.5
 """The weights of such lists, over the mean."""
 _SPLIT_STEP = 0.15
+_ONE_QUERY_AT_A_TIME = 11
+"""FAISS's default packs its look-up tables anew for each group."""
 
 
 def list_count(vectors: int) -> int:
@@ -83,8 +85,8 @@ def _indexed(centres: Floats) -> Any:
         max_points_per_centroid=64,
     )
     groups.train(centres)
-    # One centre has too few pairs of numbers for a codebook.
-    index = empty_index(groups.index, np.tile(centres, (1 if len(centres) > 1 else 2, 1)))
+    index: Any = faiss.IndexIVFPQFastScan(groups.index, groups.d, groups.k, groups.d // 2, 4)
+    with_codebook(index.pq, codebook_for(centres))
+    index.is_trained, index.implem, index.nprobe = True, _ONE_QUERY_AT_A_TIME, _GROUPS_TO_ADD
     index.add(centres)
-    index.nprobe = _GROUPS_TO_ADD
     return index

@@ -1,12 +1,12 @@
 """Which of an index's lists a query scans."""
 
+from functools import lru_cache
 from typing import Any, NamedTuple
 
 import faiss
 import numpy as np
 
 from lookalike_core.arrays import Floats, Ints
-from lookalike_indexer.ann.fast_scan import parameters
 
 _FEWEST_GROUPS, _LISTS_PER_GROUP = 32, 5
 """A query compares itself with the centres of so many groups, or of one group for so many lists."""
@@ -27,13 +27,13 @@ def nearest_lists(centres: Any, queries: Floats, count: int) -> Ints:
     """int64 (queries, up to ``count``): the nearest first, padded with -1."""
     shape = len(queries), min(count, centres.ntotal)
     distances, lists = np.empty(shape, np.float32), np.empty(shape, np.int64)
-    groups, pointer = parameters(max(_FEWEST_GROUPS, count // _LISTS_PER_GROUP)), faiss.swig_ptr
+    groups, pointer = _parameters(max(_FEWEST_GROUPS, count // _LISTS_PER_GROUP)), faiss.swig_ptr
     centres.search_c(shape[0], pointer(queries), shape[1], pointer(distances), pointer(lists), groups)
     return lists
 
 
 def passing_lists(centres: Any, queries: Floats, usual: int, spread: PassingPerList) -> Ints:
-    """As ``nearest_lists``, but those with rows that pass a filter, enough for the ``usual`` recall.
+    """As ``nearest_lists``, but under a filter, and as many as the ``usual`` recall takes.
 
     Where those near a query hold too few, as when the filter asks for another kind of picture, the hits lie
     far away, and are spread over many lists.
@@ -53,5 +53,9 @@ def passing_lists(centres: Any, queries: Floats, usual: int, spread: PassingPerL
             lists = nearest_lists(centres, queries, 4 * lists.shape[1])
         needed = np.where(shortfalls > 1, (totals < wanted[:, None]).sum(axis=1) + 1, 0).clip(usual)
         lists[np.arange(lists.shape[1]) >= needed[:, None]] = -1
-    lists[spread.passing.take(lists) == 0] = -1
     return lists
+
+
+@lru_cache(maxsize=256)
+def _parameters(groups: int) -> Any:
+    return faiss.SearchParametersIVF(nprobe=groups)

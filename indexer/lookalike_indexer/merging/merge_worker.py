@@ -18,6 +18,7 @@ from lookalike_core.arrays import Floats, Ints
 from lookalike_core.memory import go_first_when_memory_ends
 from lookalike_core.threads import CORES
 from lookalike_indexer.ann.clustering import list_count, sample_size
+from lookalike_indexer.ann.index_builder import IndexBuilder
 from lookalike_indexer.ann.open_indexes import rows_with
 from lookalike_indexer.ann.projection import Projection
 from lookalike_indexer.ann.ranking import Ranking
@@ -35,7 +36,7 @@ _PCA_SAMPLE = 8_000
 _CLUSTERING_SAMPLE = 50_000
 """The fewest vectors, if there are so many."""
 _VECTORS_PER_READ = 500
-_VECTORS_PER_ADD = 60_000
+_VECTORS_PER_ADD = 20_000
 _NOTABLE_DROP = 0.01
 _NOTABLE_WIDENING = 0.2
 _GROWTH_BEFORE_RETRAINING = 0.02
@@ -89,7 +90,7 @@ class _Renewal:
             if not len(newer := self._rows[self._rows >= self._newest_from]):
                 return before
             ranking = Ranking(before.shares, self._ranking.specs)
-            index = VectorIndex.load(self._store.folder, before, to_extend=True)
+            index = IndexBuilder.extending(VectorIndex.load(self._store.folder, before))
             file = self._filled(index, ranking, newer, before)
             del index
             test = RecallTest(self._store, ranking, file, self._newest_from)
@@ -110,7 +111,9 @@ class _Renewal:
         projection = Projection.fit(points, ranking.short_dimensions, unit=ranking.distance == "cosine")
         del points
         sampled, sample = self._projected(ranking, projection, shuffled[:clustered_rows])
-        index = VectorIndex.train(projection, sample, lists, refined=ranking.refined, threads=self._threads)
+        index = IndexBuilder.trained(
+            projection, sample, lists, refined=ranking.refined, threads=self._threads
+        )
         for start in range(0, len(sampled), step := _VECTORS_PER_ADD):
             index.add(sampled[start : start + step], sample[start : start + step], threads=self._threads)
         del sample
@@ -130,7 +133,7 @@ class _Renewal:
         )
         return self._filled(index, ranking, np.sort(shuffled[clustered_rows:]), empty)
 
-    def _filled(self, index: VectorIndex, ranking: Ranking, rows: Ints, before: IndexFile) -> IndexFile:
+    def _filled(self, index: IndexBuilder, ranking: Ranking, rows: Ints, before: IndexFile) -> IndexFile:
         """Add rows to an index, and save it."""
         for start in range(0, len(rows), step := self._rows_for(_VECTORS_PER_ADD)):
             batch = self._projected(ranking, index.projection, rows[start : start + step])

@@ -45,7 +45,7 @@ class _Truth(NamedTuple):
 def measured_needs(store: Store, ranking: Ranking, file: IndexFile) -> Needs:
     index = VectorIndex.load(store.folder, file)
     list_of_row = np.zeros(int(index.rows.max()) + 1, np.uint16)
-    list_of_row[index.rows] = index.list_of
+    list_of_row[index.rows] = index.lists.list_of()
     rows = np.random.default_rng(0).choice(index.rows, _QUERIES)
     list_size = len(index.rows) / file.lists if ranking.clustered else 0
     pool = math.ceil(max(MOST_CANDIDATES, _THOROUGH_LISTS_OF_ROWS * list_size))
@@ -94,7 +94,7 @@ def _fewest_probes(
     index: VectorIndex, points: Floats, neighbours: tuple[Ints, ...], thorough: SearchParams
 ) -> float:
     """By bisection, to within a tenth."""
-    few, enough = 1.0, float(min(thorough.probes, index.lists))
+    few, enough = 1.0, float(min(thorough.probes, len(index.lists.sizes)))
     while enough > 1.1 * few:
         middle = math.sqrt(few * enough)
         shortlists = index.nearest(points, thorough._replace(probes=round(middle)), None)

@@ -51,7 +51,7 @@ class IndexFile(msgspec.Struct, frozen=True, kw_only=True, cache_hash=True):
     """``Ranking.centres`` when it was trained."""
 
     def damage(self, folder: Path) -> str | None:
-        """What is wrong with its files, if anything. FAISS itself would load a flipped bit unnoticed."""
+        """What is wrong with its files, if anything."""
         try:
             whole = file_paths(folder, self.name).checksum(self.refined) == self.checksum
         except (OSError, ValueError):
@@ -73,9 +73,9 @@ class Indexes(msgspec.Struct, frozen=True):
 
 class FilePaths(NamedTuple):
     lists: Path
-    """FAISS's inverted lists."""
+    """The codes in the inverted lists."""
     arrays: Path
-    """The projection and the row numbers."""
+    """The projection, the lists' centres and the row numbers."""
     refinement: Path
     """The 8-bit vectors, if the index is refined."""
 
@@ -88,4 +88,4 @@ class FilePaths(NamedTuple):
 
 
 def file_paths(folder: Path, name: str) -> FilePaths:
-    return FilePaths(*(folder / "faiss" / f"{name}.{suffix}" for suffix in ("faiss", "npz", "npy")))
+    return FilePaths(*(folder / "faiss" / f"{name}.{suffix}" for suffix in ("codes", "npz", "npy")))

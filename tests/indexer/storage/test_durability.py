@@ -83,7 +83,7 @@ DAMAGE = {
 }
 
 
-@pytest.mark.parametrize("suffix", ["faiss", "npz"])
+@pytest.mark.parametrize("suffix", ["codes", "npz"])
 @pytest.mark.parametrize("damage", DAMAGE)
 def test_a_damaged_search_index_is_reported_and_not_used(merged, merged_index, damage, suffix, monkeypatch):
     asked = []
@@ -99,13 +99,13 @@ def test_a_damaged_search_index_is_reported_and_not_used(merged, merged_index, d
 
 
 def test_a_search_has_a_damaged_search_index_rebuilt_without_the_pictures(merged, wait_until):
-    damaged = list(merged.glob("faiss/*.faiss"))
+    damaged = list(merged.glob("faiss/*.codes"))
     for file in damaged:
         flip_a_bit(file)
     collection = Collection(merged)
     assert collection.search(picture(7))[0].id == "7"
     wait_until(lambda: not any(file.exists() for file in damaged))
-    assert (len(list(merged.glob("faiss/*.faiss"))), collection.verify()) == (2, [])
+    assert (len(list(merged.glob("faiss/*.codes"))), collection.verify()) == (2, [])
     assert collection.search(picture(7))[0].id == "7"
 
 

@@ -105,7 +105,7 @@ def test_no_acknowledged_write_is_lost(kind, merged, tmp_path, monkeypatch, pyte
     merge_policy.merge(folder)
     assert collection.verify() == []
     assert not [*folder.glob("faiss/.*"), *folder.glob("uploads/*/.*")]
-    assert len(list(folder.glob("faiss/*.faiss"))) == (2 if kind == "merges" else 0)
+    assert len(list(folder.glob("faiss/*.codes"))) == (2 if kind == "merges" else 0)
 
 
 def test_no_imported_row_is_lost(tmp_path, pytestconfig):
