@@ -3,16 +3,19 @@
 import json
 import shutil
 import tempfile
+from functools import partial
 from pathlib import Path
+from unittest import mock
 
 import cv2
 import numpy as np
 
 import lookalike
-from benchmarks.harness import print_table, run_parts, work_folder
+from benchmarks.harness import milliseconds_each, print_table, run_parts, work_folder
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.describing import ComputedColumns
 from lookalike_indexer.records import Record, content_hash
+from lookalike_indexer.search import examples
 from lookalike_vision.decoding import Picture
 from lookalike_vision.features import FEATURES, Bins, ImageContext
 from lookalike_vision.features.metrics import unit
@@ -61,7 +64,7 @@ def sentences() -> None:
                 original, create=True, features=[*truth.DEFAULT_RANKING, "description"]
             ) as database:
                 database.index(data_folder("captions/images"))
-        _grow(Collection(shutil.copytree(original, grown)))
+        _grow(Collection(shutil.copytree(original, grown)), GROWN_CAPTIONS)
     captions = json.loads(data_folder("captions/captions.json").read_text())
     texts = [captions[name][0] for name in sorted(captions)[:QUERIES]]
     with lookalike.open(grown) as database:
@@ -75,6 +78,29 @@ def sentences() -> None:
         }
         rows = [(name, _recall(database, searches)) for name, searches in cases.items()]
     print_table(f"Sentences among {GROWN_CAPTIONS:,} pictures", ["Query", "Recall"], rows)
+
+
+def sentences_at_scale() -> None:
+    """A million grown in that way, with ``description`` alone. The sentences are embedded beforehand."""
+    work = work_folder()
+    if not (grown := work / "captions-million.idx").exists():
+        with lookalike.open(grown, create=True, features=["description"]) as database:
+            database.index(data_folder("captions/images"))
+        _grow(Collection(grown), 1_000_000)
+    captions = json.loads(data_folder("captions/captions.json").read_text())
+    texts = [captions[name][0] for name in sorted(captions)[-QUERIES:]]
+    with lookalike.open(grown) as database:
+        vectors = dict(
+            zip(texts, examples.sentence_vectors(texts, Collection(grown).settings, grown), strict=True)
+        )
+        with mock.patch.object(examples, "sentence_vectors", lambda asked, *_: vectors[asked[0]][None]):
+            found = partial(truth.ids, database, None)
+            nearest, rows = [found(describe=text, exact=True) for text in texts], []
+            for effort in (0.5, 1, 2):
+                search = partial(lambda text, effort: found(describe=text, effort=effort), effort=effort)
+                recall = truth.recall(map(search, texts), nearest)
+                rows.append((effort, recall, milliseconds_each({"": search}, texts)[""]))
+    print_table("Sentences among a million pictures", ["Effort", "Recall", "ms"], rows)
 
 
 def unquantised() -> None:
@@ -106,8 +132,8 @@ def unquantised() -> None:
 
 def _recall(database: lookalike.Database, searches: list[dict[str, str]]) -> float:
     def found(exact: bool, example: str | None = None, **options: str) -> list[str]:
-        examples = [lookalike.stored(example)] if example else []
-        return [hit.id for hit in database.search(*examples, exact=exact, **options).hits]
+        given = [lookalike.stored(example)] if example else []
+        return [hit.id for hit in database.search(*given, exact=exact, **options).hits]
 
     return truth.recall(*([found(exact, **search) for search in searches] for exact in (False, True)))
 
@@ -123,26 +149,31 @@ def _pages(folder: Path, count: int) -> list[Path]:
     return files
 
 
-def _grow(collection: Collection) -> None:
+def _grow(collection: Collection, size: int) -> None:
     """Each new row's cosine features are one photo's, moved by the difference between two others'."""
     specs = {name: spec for name, spec in collection.settings.specs.items() if spec.distance == "cosine"}
-    with collection.store.write() as writer:
-        photos = [ComputedColumns.stored(writer, row) for row in writer.rows().tolist()]
-        own, one, other = np.random.default_rng(0).integers(
-            len(photos), size=(3, GROWN_CAPTIONS - len(photos))
-        )
-        codes = {}
-        for name, spec in specs.items():
-            vectors = spec.metric.unpack([photo.columns[name] for photo in photos], spec.length)
-            codes[name] = spec.metric.pack_many(unit(vectors[own] + 0.5 * (vectors[one] - vectors[other])))
-        for number, place in enumerate(own):
-            photo = photos[place]
-            record = Record(
-                str(number), content_hash(b"%d" % number), photo.file_bytes, *photo.size, None, {}
-            )
-            writer.put(None, record, photos[place].columns | {name: codes[name][number] for name in codes})
+    with collection.store.read() as reader:
+        photos = [ComputedColumns.stored(reader, row) for row in reader.rows().tolist()]
+    real = {
+        name: spec.metric.unpack([photo.columns[name] for photo in photos], spec.length)
+        for name, spec in specs.items()
+    }
+    random = np.random.default_rng(0)
+    for numbers in np.array_split(np.arange(size - len(photos)), size // 10_000):
+        own, one, other = random.integers(len(photos), size=(3, len(numbers)))
+        codes = {
+            name: specs[name].metric.pack_many(unit(vectors[own] + 0.5 * (vectors[one] - vectors[other])))
+            for name, vectors in real.items()
+        }
+        with collection.store.write() as writer:
+            for place, number in enumerate(numbers.tolist()):
+                photo = photos[own[place]]
+                record = Record(
+                    str(number), content_hash(b"%d" % number), photo.file_bytes, *photo.size, None, {}
+                )
+                writer.put(None, record, photo.columns | {name: codes[name][place] for name in codes})
     collection.merge()
 
 
 if __name__ == "__main__":
-    run_parts(kinds, sentences, unquantised)
+    run_parts(kinds, sentences, sentences_at_scale, unquantised)

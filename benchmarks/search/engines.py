@@ -48,6 +48,8 @@ def qdrant(folder: Path, vectors: Vectors, groups_below: int | None = None) -> I
             rows = zip(places, full[places.start : places.stop].tolist(), strict=True)
             points = [edge.Point(place, vector, metadata_of(place)) for place, vector in rows]
             shard.update(edge.UpdateOperation.upsert_points(points))
+            if places.stop % 50_000 == 0:
+                shard.flush()  # Or its log takes as much disk as the vectors.
         shard.optimize()
         shard.flush()
         shard.close()
@@ -92,7 +94,7 @@ def zvec_graph(folder: Path, vectors: Vectors) -> Iterator[Setting]:
     if not _zvec_started:
         _zvec_started.append(zvec.init(query_threads=1, optimize_threads=1, log_dir=str(folder.parent)))
     if _unbuilt(folder):
-        full = vectors()
+        full = vectors()[:]
         graph = zvec.HnswIndexParam(
             m=24,
             ef_construction=100,
@@ -131,7 +133,7 @@ def faiss_graph(folder: Path, vectors: Vectors, *, sq8: bool) -> Iterator[Settin
     """FAISS's HNSW32, over whole or 8-bit vectors. The two share one graph. They return no records."""
     faiss.omp_set_num_threads(1)
     if _unbuilt(folder):
-        full = vectors()
+        full = vectors()[:]
         flat = faiss.IndexHNSWFlat(full.shape[1], 32, faiss.METRIC_INNER_PRODUCT)
         flat.add(full)
         small = faiss.IndexHNSWSQ(
@@ -161,7 +163,7 @@ def usearch_graph(folder: Path, vectors: Vectors) -> Iterator[Setting]:
     import usearch.index
 
     if _unbuilt(folder):
-        full = vectors()
+        full = vectors()[:]
         index = usearch.index.Index(ndim=full.shape[1], metric="ip")
         index.add(np.arange(len(full)), full, threads=1)
         index.save(folder / "graph")
@@ -181,7 +183,7 @@ def lance(folder: Path, vectors: Vectors) -> Iterator[Setting]:
     import pyarrow as pa
 
     if _unbuilt(folder):
-        full = vectors()
+        full = vectors()[:]
         column = pa.FixedSizeListArray.from_arrays(full.ravel(), full.shape[1])
         rows = pa.table({"row": np.arange(len(full)), "vector": column})
         table = lancedb.connect(folder).create_table("t", rows, mode="overwrite")

@@ -9,9 +9,12 @@ import json
 import math
 import os
 import resource
-import tempfile
+import time
 from collections.abc import Callable, Iterable, Sequence
-from functools import cache, partial
+from concurrent.futures import ProcessPoolExecutor
+from functools import partial
+from itertools import count
+from multiprocessing import get_context
 from pathlib import Path
 
 import numpy as np
@@ -19,14 +22,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import lookalike
-from benchmarks.harness import milliseconds_each, print_table, run_parts, work_folder
+from benchmarks.harness import milliseconds_each, print_table, run_parts, seconds, work_folder
 from benchmarks.search.embeddings import embeddings as real_embeddings
 from benchmarks.search.embeddings import grown_embeddings
 from benchmarks.search.engines import ENGINES, GROUPS, Setting, Vectors, build_seconds, metadata_of, qdrant
 from lookalike_indexer.ann import vector_index
+from lookalike_indexer.ann.ranking import Ranking
+from lookalike_indexer.collection import Collection
 from lookalike_indexer.search import code_cache
-from lookalike_indexer.upkeep.exporting import BLEND
-from lookalike_vision.features import FEATURES
 from tests.fixtures import growth, truth
 
 EFFORTS = (0.3, 0.5, 0.7, 1, 1.4, 2, 3)
@@ -38,13 +41,17 @@ Curves = dict[str, list[tuple[float, float]]]
 
 
 def default() -> None:
-    """The peers hold the default ranking's vectors joined end to end, as ``export`` writes them."""
+    """The peers hold the default ranking's vectors joined end to end."""
     size, work = int(os.environ.get("LOOKALIKE_SIZE", 200_000)), work_folder()
-    folder = growth.grown(work, size).folder
-    examples = truth.only(truth.query_vectors(work, QUERIES), None)
-    with lookalike.open(folder) as database:
-        vectors, points = _joined(database, work / f"{size}.parquet", examples)
-        nearest = _nearest(work / f"{size}-nearest.npy", vectors, points)
+    collection, examples = growth.grown(work, size), truth.only(truth.query_vectors(work, QUERIES), None)
+    joined = _Joined(collection)
+    shares = joined.ranking.shares
+    points = np.array(
+        [np.hstack([one[name] * math.sqrt(share) for name, share in shares]) for one in examples]
+    )
+    vectors = lambda: joined  # noqa: E731
+    nearest = _nearest(work / f"{size}-nearest.npy", vectors, points)
+    with lookalike.open(collection.folder) as database:
         ours = _ours(database, lambda id: int(id[-11:-4]))
         curves = _curves({"Lookalike": ours} | _peers(work, str(size), vectors), examples, points, nearest)
     _report(f"The default ranking, {size:,} pictures", curves, work / "recall-default.png")
@@ -89,6 +96,66 @@ def filtered() -> None:
     _report(f"{len(stored):,} embeddings, by the share that a filter passes", curves)
 
 
+def unusual() -> None:
+    """Filters that this process has not seen, and one that leaves out the half in which the query lies."""
+    stem, stored, queries = _embeddings(work := work_folder())
+    sides, new = _sides(queries), count(1)
+    wheres: dict[str, Callable[[int], str | None]] = {
+        "None": lambda _: None,
+        "Against the query": lambda place: f"side != {sides[place]}",
+    }
+    for below in (5_000, 500, 10):
+        share = f"{below / GROUPS:.1%}"
+        wheres[f"{share}, known"] = lambda _, below=below: f"group < {below}"
+        wheres[f"{share}, new"] = lambda _, below=below: f"group < {below - 1 / (1 + next(new))}"
+    places = range(len(queries))
+    with _imported(work, stem, stored) as database:
+        searches = {
+            name: lambda place, where=where: truth.ids(database, {"mine": queries[place]}, where=where(place))
+            for name, where in wheres.items()
+        }
+        left = np.array(_sides(stored)) == "left"
+        nearest = [
+            _nearest(work / f"{stem}-{name}-nearest.npy", lambda: stored, queries, rows)
+            for name, rows in (("left", left), ("right", ~left))
+        ]
+        against = [nearest[sides[place] == "left"][place].astype(str) for place in places]
+        recall = truth.recall(map(searches["Against the query"], places), against)
+        taken = milliseconds_each(searches, places, rounds=3)
+    rows = [(name, one, one / taken["None"]) for name, one in taken.items()]
+    print_table(f"{len(stored):,} embeddings, at the default effort", ["Filter", "ms", "Ratio"], rows)
+    print(f"\nAgainst the query, the recall is {recall:.3f}.")
+
+
+def first() -> None:
+    """The searches of a new process, with the files in the system's cache and all modules imported."""
+    rows = []
+    for name in ("Lookalike", "Qdrant"):
+        with ProcessPoolExecutor(1, get_context("spawn")) as process:
+            rows.append((name, *process.submit(_first_searches, name).result()))
+    print_table("Milliseconds", ["", "Opening and the first search", "The next 20, each"], rows)
+
+
+def _first_searches(name: str) -> tuple[float, float]:
+    import qdrant_edge  # noqa: F401
+
+    stem, stored, queries = _embeddings(work := work_folder())
+    start = time.perf_counter()
+    if name == "Qdrant":
+        search = list(qdrant(work / f"{stem}-qdrant", lambda: stored))[2].one
+    else:
+        database = _imported(work, stem, stored)
+        search = lambda query: database.search(vectors={"mine": query})  # noqa: E731
+    search(queries[0])
+    opening = time.perf_counter() - start
+    return 1_000 * opening, 1_000 * seconds(lambda: list(map(search, queries[1:21]))) / 20
+
+
+def _sides(vectors: np.ndarray) -> list[str]:
+    """The halves along the first principal component."""
+    return np.where(vectors[:, 0] < 0, "left", "right").tolist()
+
+
 def _embeddings(work: Path) -> tuple[str, np.ndarray, np.ndarray]:
     """What the names of their files start with, the vectors to store, and the queries."""
     size = int(os.environ.get("LOOKALIKE_SIZE", 0))
@@ -103,7 +170,10 @@ def _imported(work: Path, stem: str, stored: np.ndarray) -> lookalike.Database:
         schema = pa.schema({"id": pa.string(), "metadata": pa.string(), "mine": vectors})
         with pq.ParquetWriter(file, schema, compression="none", use_dictionary=False) as writer:
             for places in np.array_split(np.arange(len(stored)), len(stored) // 20_000):
-                fields = [json.dumps(metadata_of(place)) for place in places.tolist()]
+                fields = [
+                    json.dumps(metadata_of(place) | {"side": side})
+                    for place, side in zip(places.tolist(), _sides(stored[places]), strict=True)
+                ]
                 vectors = pa.FixedSizeListArray.from_arrays(stored[places].ravel(), stored.shape[1])
                 writer.write_table(pa.table([places.astype(str), fields, vectors], schema=schema))
         start = _processor_seconds()
@@ -119,27 +189,20 @@ def _processor_seconds() -> float:
     return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
 
 
-def _joined(
-    database: lookalike.Database, file: Path, examples: list[truth.Vectors]
-) -> tuple[Vectors, np.ndarray]:
-    """The stored pictures' joined vectors, which are read only if they are needed, and the examples'."""
-    weights = {name: FEATURES[name].weight / FEATURES[name].spread for name in truth.DEFAULT_RANKING}
-    scales = {name: math.sqrt(weight / sum(weights.values())) for name, weight in weights.items()}
-    points = np.array([np.concatenate([one[name] * scales[name] for name in scales]) for one in examples])
+class _Joined:
+    """The stored pictures' joined vectors by their rows, read as they are needed: a million take 13 GB."""
 
-    @cache
-    def stored() -> np.ndarray:
-        database.export(file)
-        filled, shape = 0, (pq.read_metadata(file).num_rows, points.shape[1])
-        # Through a file, since a million take 13 GB.
-        vectors = np.memmap(tempfile.TemporaryFile(dir=file.parent), np.float32, "w+", shape=shape)  # noqa: SIM115
-        for batch in pq.ParquetFile(file).iter_batches(2_000, columns=[BLEND]):
-            part = batch[BLEND].flatten().to_numpy().reshape(len(batch), -1)
-            vectors[filled : (filled := filled + len(part))] = part
-        file.unlink()
-        return vectors
+    def __init__(self, collection: Collection) -> None:
+        self._store, self.ranking = collection.store, Ranking.of(collection.settings)
+        self.shape = collection.count(), self[[0]].shape[1]
 
-    return stored, points
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    def __getitem__(self, places: slice | Sequence[int]) -> np.ndarray:
+        rows = range(len(self))[places] if isinstance(places, slice) else map(int, places)
+        with self._store.read() as reader:
+            return self.ranking.points(reader, list(rows))[1]
 
 
 def _nearest(
@@ -241,4 +304,4 @@ def _report(title: str, curves: Curves, plot: Path | None = None) -> None:
 
 
 if __name__ == "__main__":
-    run_parts(default, embeddings, filtered)
+    run_parts(first, default, embeddings, filtered, unusual)

@@ -84,7 +84,8 @@ class InvertedLists:
     def counts(self, bitmap: Ints) -> Ints:
         """(lists + 1,): how many of each list's slots are set, and 0 for no list."""
         totals = np.concatenate([[0], np.bitwise_count(bitmap).cumsum(dtype=np.intp)])
-        return np.diff(totals[self._ends], prepend=0)
+        counts: Ints = np.diff(totals[self._ends], prepend=0)
+        return counts
 
     def nearest(self, query: Floats, lists: Ints, bitmap: Ints, count: int) -> tuple[Floats, Ints]:
         """Squared distances and numbers of up to ``count`` of some lists' vectors, the nearest first."""
@@ -156,6 +157,6 @@ def _separated(blocks: Bytes) -> Bytes:
     return np.stack(_exchanged(even, odd), axis=1)[:, :, _LANES.argsort()].reshape(len(blocks) * BLOCK, -1)
 
 
-def _exchanged(one: Bytes, other: Bytes) -> tuple[Bytes, Bytes]:
+def _exchanged(one: Ints, other: Ints) -> tuple[Ints, Ints]:
     """The bytes of the two arrays' low halves, and those of their high halves."""
     return one & 15 | other << 4, one >> 4 | other & 240

@@ -70,10 +70,16 @@ class CodeCache:
         self._columns: dict[str, _Column] = {}
         self._reads: dict[str, int] = {}
 
-    def read(self, reader: RowReader, name: str, rows: Ints) -> tuple[Ints, Bytes]:
-        """As ``read_codes``, but it may give deleted rows too."""
+    def holds(self, reader: RowReader, name: str) -> _Column | None:
+        """A feature's array, if it has one with room for all of a reader's rows."""
         column = self._columns.get(name)
         if column is None or column.settings is not reader.settings or len(column.filled) < reader.next_row:
+            return None
+        return column
+
+    def read(self, reader: RowReader, name: str, rows: Ints) -> tuple[Ints, Bytes]:
+        """As ``read_codes``, but it may give deleted rows too."""
+        if (column := self.holds(reader, name)) is None:
             rows, table = read_codes(reader, name, rows)
             self._note_uncached_read(reader, name, table)
             return rows, table

@@ -14,12 +14,13 @@ from lookalike_indexer.search.code_cache import CodeCache, read_codes, read_valu
 from lookalike_indexer.search.scorers import Term
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.rows import RowReader
+from lookalike_vision.features.codes import Code
 
-_ROWS_AT_ONCE = 192
-"""Their vectors stay in the processor's cache."""
+_ROWS_AT_ONCE = Code.rows_at_once
 _FIRST_BLOCK = 32
 _MOST_CACHED = 10_000
-"""A scan of more rows would fill the cache with many that no other search reads."""
+"""A scan of more rows would fill the cache with many that no other search reads. Those that wait for a
+merge are read by every search."""
 
 
 class Measured(msgspec.Struct, gc=False):
@@ -70,19 +71,25 @@ def scan(
     One term is measured for all rows. As the others can only add to it, it is a lower bound of the distance,
     so they are measured just for the rows whose bound is low enough to come next.
     """
-    if rows is None or len(rows) > _MOST_CACHED:
+    if not start and (rows is None or len(rows) > _MOST_CACHED):
         cache = None
     if rows is not None and (len(rows) <= _FIRST_BLOCK or (len(terms) == 1 and len(rows) <= _ROWS_AT_ONCE)):
         measured = measure(terms, reader, rows, cache)
         yield measured, measured.order(within)
         return
     lead = min(terms, key=lambda term: reader.count_of(term.column))
-    by_lead = _measure_column(lead, reader, start) if rows is None else measure([lead], reader, rows, cache)
+    if rows is None and cache and cache.holds(reader, lead.column):
+        rows = np.arange(start, reader.next_row)
+    if rows is None:
+        by_lead = _measure_column(lead, reader, start)
+    else:
+        at_once = reader.settings.specs[lead.column].metric.rows_at_once
+        by_lead = measure([lead], reader, rows, cache, at_once)
     rows, bounds = by_lead.rows, by_lead.distances
     if not all(term.never_negative or term is lead for term in terms):
         bounds = np.full(len(rows), -np.inf)
     elif within < math.inf:
-        near = bounds <= within + 1e-5 * abs(within)  # Sums in another order round differently.
+        near = bounds <= within + 1e-5 * (1 + abs(within))  # Sums in another order round differently.
         rows, bounds = rows[near], bounds[near]
     waiting: list[Measured] = []
     size = _FIRST_BLOCK
@@ -110,13 +117,19 @@ def merged(one: Ranked, others: Iterable[Ranked]) -> Iterator[Ranked]:
     yield one
 
 
-def measure(terms: Sequence[Term], reader: RowReader, rows: Ints, cache: CodeCache | None = None) -> Measured:
+def measure(
+    terms: Sequence[Term],
+    reader: RowReader,
+    rows: Ints,
+    cache: CodeCache | None = None,
+    at_once: int = _ROWS_AT_ONCE,
+) -> Measured:
     """The exact distances of those rows that have every term's column, in their order."""
-    if len(rows) > _ROWS_AT_ONCE:
+    if len(rows) > at_once:
         parts = []
-        for start in range(0, len(rows), _ROWS_AT_ONCE):
+        for start in range(0, len(rows), at_once):
             stop_if_abandoned()
-            parts.append(measure(terms, reader, rows[start : start + _ROWS_AT_ONCE], cache))
+            parts.append(measure(terms, reader, rows[start : start + at_once], cache, at_once))
         return _joined(parts)
     by_term: dict[str, Floats] = {}
     distances = None

@@ -77,3 +77,21 @@ def test_collections_share_the_limit_and_give_their_room_back(own, make, reads, 
     del first
     gc.collect()
     assert reads_of_a_third_search(second, example, reads) == 0
+
+
+@pytest.mark.parametrize("distance", ["cosine", "dot", "euclidean"])
+def test_rows_that_wait_for_a_merge_are_found_through_the_cache(own, distance):
+    own.declare("mine", 96, code="int8", distance=distance)
+    make = own.kind(96)
+    own.add(mine=make(6_000))
+    own.merge()
+    for query in make(120):
+        own.search(Example(vectors={"mine": query}))
+    own.add(mine=(newer := make(500)))
+    own.collection.delete("6003")
+    with own.collection.store.read() as reader:
+        assert own.collection._searcher._cache.holds(reader, "mine")
+    for query in newer[:8]:
+        found, true = (own.search(Example(vectors={"mine": query}), exact=exact) for exact in (False, True))
+        assert [hit.id for hit in found if hit.row >= 6_000] == [hit.id for hit in true if hit.row >= 6_000]
+        assert "6003" not in [hit.id for hit in found]

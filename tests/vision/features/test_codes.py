@@ -4,6 +4,7 @@ import xxhash
 from scipy.spatial.distance import cdist
 
 from lookalike_core.errors import InvalidInputError
+from lookalike_vision.features.codes import CODES
 from lookalike_vision.features.metrics import code_for, metric_for, unit
 
 PLAIN = {
@@ -73,3 +74,12 @@ def test_a_wrong_pairing_names_what_would_do():
         metric_for("dot", "skewed4")
     with pytest.raises(InvalidInputError, match="choose from cosine"):
         metric_for("manhattan", "int8")
+
+
+@pytest.mark.parametrize("shape", [(100,), (1, 100), (3, 100)])
+def test_a_long_table_of_int8_codes_gives_the_products_of_short_ones(shape):
+    random, code = np.random.default_rng(0), CODES["int8"]
+    table = code.table(code.encode(random.standard_normal((600, 100), np.float32), unit=False))
+    prepared = code.prepare(random.standard_normal(shape, np.float32))
+    short = np.concatenate([code.products(part, prepared) for part in np.array_split(table, 6)])
+    assert code.products(table, prepared) == pytest.approx(short, abs=1e-3)

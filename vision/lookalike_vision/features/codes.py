@@ -10,9 +10,10 @@ from functools import lru_cache
 
 import cv2
 import numpy as np
+import simsimd
 import zstandard
 
-from lookalike_core.arrays import Bytes, Floats, Pixels
+from lookalike_core.arrays import Bytes, Floats, Ints, Pixels
 
 
 def _pairs(levels: Floats) -> Floats:
@@ -22,6 +23,9 @@ def _pairs(levels: Floats) -> Floats:
 
 class Code(ABC):
     """Vectors are float32 (vectors, length). A table is uint8 (vectors, bytes): codes side by side."""
+
+    rows_at_once = 192
+    """The best size of a table for ``products``. So many vectors stay in the processor's cache as floats."""
 
     @abstractmethod
     def encode(self, vectors: Floats, *, unit: bool) -> list[bytes]:
@@ -67,6 +71,7 @@ class Int8(Code):
 
     _BLOCK = 32
     """Vectors are padded with zeros to a multiple of this, and rotated as a matrix with this many columns."""
+    rows_at_once = 4_096
 
     def encode(self, vectors: Floats, *, unit: bool) -> list[bytes]:
         rotated = self._rotated(vectors)
@@ -87,7 +92,11 @@ class Int8(Code):
         return self._rotated(queries).T
 
     def products(self, table: Bytes, prepared: Floats) -> Floats:
-        products: Floats = self._levels(table).dot(prepared)
+        products: Floats
+        if Code.rows_at_once < len(table) <= self.rows_at_once:
+            products = _integer_products(table.view(np.int8)[:, 4:], prepared)
+        else:
+            products = self._levels(table).dot(prepared)
         products *= _number_at(table, 0, like=products)
         return products
 
@@ -113,6 +122,7 @@ class Normal4(Int8):
     _POSITIVE = np.array([0.1284, 0.3881, 0.6568, 0.9424, 1.2562, 1.6181, 2.0690, 2.7326], np.float32)
     _LEVELS = np.concatenate([-_POSITIVE[::-1], _POSITIVE])
     _PAIRS = _pairs(_LEVELS)
+    rows_at_once = Code.rows_at_once
 
     def encode(self, vectors: Floats, *, unit: bool) -> list[bytes]:
         rotated = self._rotated(vectors)
@@ -196,6 +206,20 @@ CODES: dict[str, Code] = {
     "skewed4": Skewed4(),
     "root8": Root8(),
 }
+
+
+def _integer_products(levels: Ints, prepared: Floats) -> Floats:
+    """``levels @ prepared`` to about five digits, without turning the many int8 levels into floats.
+
+    Each query is split into two of 8 bits: its rounded numbers, and what the rounding has left.
+    """
+    queries = np.atleast_2d(prepared.T)
+    steps = np.abs(queries).max(axis=1, keepdims=True).clip(1e-30) / 127
+    coarse = np.rint(scaled := queries / steps)
+    both = np.ascontiguousarray(np.concatenate([coarse, np.rint((scaled - coarse) * 254)]), np.int8)
+    dots = np.asarray(simsimd.cdist(levels, both, "dot", out_dtype="float32")).T
+    products: Floats = ((dots[: len(queries)] + dots[len(queries) :] / 254) * steps).T
+    return products if prepared.ndim == 2 else products[:, 0]
 
 
 def _number_at(table: Bytes, offset: int, like: Floats) -> Floats:

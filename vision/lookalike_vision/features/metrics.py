@@ -11,7 +11,7 @@ import simsimd
 
 from lookalike_core.arrays import Bytes, Floats
 from lookalike_core.errors import InvalidInputError
-from lookalike_vision.features.codes import CODES
+from lookalike_vision.features.codes import CODES, Code
 
 LARGEST_NUMBER = 1e15
 """Under the dot product and Euclidean distance. The squares of larger ones would overflow."""
@@ -32,6 +32,8 @@ class Metric(ABC):
     distance: str
     suitable_codes: ClassVar[tuple[str, ...]]
     """The first is the default."""
+    rows_at_once = Code.rows_at_once
+    """The best size of a table to measure."""
 
     def __init__(self, code: str | None = None) -> None:
         self.code = code or self.suitable_codes[0]
@@ -40,6 +42,8 @@ class Metric(ABC):
                 f"{self.distance} distance takes the code {' or '.join(self.suitable_codes)}, not {code!r}"
             )
         self._code = CODES[self.code]
+        if self.distance in ("cosine", "dot"):
+            self.rows_at_once = self._code.rows_at_once
 
     def table(self, codes: Sequence[bytes]) -> Bytes:
         """Codes side by side in one array, ready to measure."""
