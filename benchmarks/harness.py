@@ -37,6 +37,11 @@ def seconds(work: Callable[[], object]) -> float:
     return time.perf_counter() - start
 
 
+def processor_seconds() -> float:
+    """So far, of this process and of the children that it has waited for."""
+    return sum(os.times()[:4])
+
+
 def milliseconds_each(
     rivals: Mapping[str, Callable[..., object]], inputs: Sequence[object], rounds: int = 5
 ) -> dict[str, float]:

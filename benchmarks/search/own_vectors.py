@@ -1,12 +1,13 @@
 """Import and search millions of vectors: ``python -m benchmarks.search.own_vectors [SIZE...]``.
 
 Each vector is a real photo's embedding, moved by the difference between two others'. The queries are from
-other photos. For ten million, the file that is kept takes 10 GB of disk, and the index 6 GB more.
+other photos. For ten million, the file and the index, which are kept, take 16 GB of disk.
 """
 
+import json
+import shutil
 import subprocess
 import sys
-import tempfile
 import time
 from contextlib import suppress
 from pathlib import Path
@@ -17,7 +18,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import lookalike
-from benchmarks.harness import milliseconds_each, print_table, seconds, work_folder
+from benchmarks.harness import milliseconds_each, print_table, processor_seconds, seconds, work_folder
 from benchmarks.search.embeddings import embeddings
 from lookalike_vision.features.metrics import unit
 from tests.fixtures import truth
@@ -56,8 +57,8 @@ def prepared(size: int, work: Path, real: np.ndarray, queries: np.ndarray) -> tu
 
 
 def imported(file: Path, folder: Path) -> tuple[float, float]:
-    """Seconds until it is merged, and the most megabytes of its processes' own memory, mapped files aside."""
-    start, most = time.perf_counter(), 0
+    """Processor seconds until it is merged, and the most megabytes of memory, mapped files aside."""
+    start, most = processor_seconds(), 0
     with psutil.Popen([_COMMAND, "import", file, "--index", folder], stdout=subprocess.DEVNULL) as process:
         while process.poll() is None:
             with suppress(psutil.NoSuchProcess):
@@ -66,26 +67,28 @@ def imported(file: Path, folder: Path) -> tuple[float, float]:
             time.sleep(0.1)
     if process.returncode:
         raise SystemExit("The import failed.")
-    return time.perf_counter() - start, most / 1e6
+    return processor_seconds() - start, most / 1e6
 
 
 def measured(size: int, work: Path, real: np.ndarray, queries: np.ndarray) -> tuple[object, ...]:
     file, nearest = prepared(size, work, real, queries)
-    with tempfile.TemporaryDirectory(dir=work) as scratch:
-        folder = Path(scratch) / "vectors.idx"
-        build, memory = imported(file, folder)
-        command = [_COMMAND, "search", "--id", "0", "--index", folder]
-        start_up = min(
-            seconds(lambda: subprocess.run(command, check=True, capture_output=True)) for _ in range(2)
-        )
-        with lookalike.open(folder) as database:
+    folder = work / f"vectors-{size}.idx"
+    if not (costs := folder.with_suffix(".json")).exists():
+        shutil.rmtree(folder, ignore_errors=True)
+        costs.write_text(json.dumps(imported(file, folder)))
+    build, memory = json.loads(costs.read_text())
+    command = [_COMMAND, "search", "--id", "0", "--index", folder]
+    start_up = min(
+        seconds(lambda: subprocess.run(command, check=True, capture_output=True)) for _ in range(2)
+    )
+    with lookalike.open(folder) as database:
 
-            def search(query: np.ndarray) -> list[str]:
-                return truth.ids(database, {"mine": query})
+        def search(query: np.ndarray) -> list[str]:
+            return truth.ids(database, {"mine": query})
 
-            recall = truth.recall(map(search, queries), nearest)
-            taken = milliseconds_each({"": search}, queries, rounds=3)[""]
-        return f"{size:,}", build, memory, truth.disk_bytes(folder) / 1e6, start_up, recall, taken
+        recall = truth.recall(map(search, queries), nearest)
+        taken = milliseconds_each({"": search}, queries, rounds=3)[""]
+    return f"{size:,}", build, memory, truth.disk_bytes(folder) / 1e6, start_up, recall, taken
 
 
 def main() -> None:
@@ -96,7 +99,7 @@ def main() -> None:
     ]
     header = [
         "Vectors",
-        "Import, s",
+        "Import, processor s",
         "Peak memory, MB",
         "Disk, MB",
         "Command-line search, s",

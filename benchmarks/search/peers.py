@@ -8,7 +8,6 @@ build. LOOKALIKE_SIZE sets the number of pictures, or grows that many embeddings
 import json
 import math
 import os
-import resource
 import time
 from collections.abc import Callable, Iterable, Sequence
 from concurrent.futures import ProcessPoolExecutor
@@ -22,7 +21,14 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 import lookalike
-from benchmarks.harness import milliseconds_each, print_table, run_parts, seconds, work_folder
+from benchmarks.harness import (
+    milliseconds_each,
+    print_table,
+    processor_seconds,
+    run_parts,
+    seconds,
+    work_folder,
+)
 from benchmarks.search.embeddings import embeddings as real_embeddings
 from benchmarks.search.embeddings import grown_embeddings
 from benchmarks.search.engines import ENGINES, GROUPS, Setting, Vectors, build_seconds, metadata_of, qdrant
@@ -106,8 +112,7 @@ def unusual() -> None:
     }
     for below in (5_000, 500, 10):
         share = f"{below / GROUPS:.1%}"
-        wheres[f"{share}, known"] = lambda _, below=below: f"group < {below}"
-        wheres[f"{share}, new"] = lambda _, below=below: f"group < {below - 1 / (1 + next(new))}"
+        wheres[f"{share}, new"] = lambda _, below=below: f"group < {below - 1 / (1 + next(new)):.9f}"
     places = range(len(queries))
     with _imported(work, stem, stored) as database:
         searches = {
@@ -129,11 +134,11 @@ def unusual() -> None:
 
 def first() -> None:
     """The searches of a new process, with the files in the system's cache and all modules imported."""
-    rows = []
-    for name in ("Lookalike", "Qdrant"):
+    rows = {}
+    for name in ("Lookalike", "Lookalike", "Qdrant", "Qdrant"):  # The first time fills that cache.
         with ProcessPoolExecutor(1, get_context("spawn")) as process:
-            rows.append((name, *process.submit(_first_searches, name).result()))
-    print_table("Milliseconds", ["", "Opening and the first search", "The next 20, each"], rows)
+            rows[name] = name, *process.submit(_first_searches, name).result()
+    print_table("Milliseconds", ["", "Opening and the first search", "The next 20, each"], rows.values())
 
 
 def _first_searches(name: str) -> tuple[float, float]:
@@ -176,17 +181,12 @@ def _imported(work: Path, stem: str, stored: np.ndarray) -> lookalike.Database:
                 ]
                 vectors = pa.FixedSizeListArray.from_arrays(stored[places].ravel(), stored.shape[1])
                 writer.write_table(pa.table([places.astype(str), fields, vectors], schema=schema))
-        start = _processor_seconds()
+        start = processor_seconds()
         with lookalike.open(folder, create=True, features=()) as database:
             database.import_parquet(file)
-        folder.with_suffix(".built").write_text(str(_processor_seconds() - start))
+        folder.with_suffix(".built").write_text(str(processor_seconds() - start))
         file.unlink()
     return lookalike.open(folder)
-
-
-def _processor_seconds() -> float:
-    """Of this process, and of the merges that it has waited for."""
-    return sum(sum(resource.getrusage(who)[:2]) for who in (resource.RUSAGE_SELF, resource.RUSAGE_CHILDREN))
 
 
 class _Joined:

@@ -45,7 +45,7 @@ def fit(sample: Floats, count: int) -> Any:
     centres, weights = sample[shuffled[-count:]].astype(np.float32), np.ones(count, np.float32)
     for number, positions in enumerate(np.array_split(shuffled, _BATCHES)):
         batch = sample[positions].astype(np.float32)
-        nearest = _indexed(centres).assign(batch, 1).ravel()
+        nearest = _indexed(centres).assign(batch, 1).ravel().clip(0)
         order = nearest.argsort()
         filled, starts, members = np.unique(nearest[order], return_index=True, return_counts=True)
         weights *= _DECAY
@@ -56,7 +56,7 @@ def fit(sample: Floats, count: int) -> Any:
         if 0 < number < _BATCHES - _SETTLING_BATCHES:
             _split_crowded(centres, weights, batch, nearest, random)
     # Centres that lie too close for their codes to differ would crowd the one with members out of a probe.
-    distinct = np.unique(_indexed(centres).assign(centres, 1))
+    distinct = np.unique(_indexed(centres).assign(centres, 1).clip(0))
     return _indexed(centres[distinct])
 
 

@@ -58,7 +58,8 @@ class IndexBuilder:
     def add(self, rows: Sequence[int], projected: Floats, *, threads: int) -> None:
         faiss.omp_set_num_threads(threads)
         projected = projected.astype(np.float32, copy=False)
-        lists = self._centres.assign(projected, 1).ravel().astype(np.uint16)
+        # FAISS gives -1 for a vector that is too far out to have a nearest centre.
+        lists = self._centres.assign(projected, 1).ravel().clip(0).astype(np.uint16)
         self._codes.append(Codes(lists, self._quantiser.compute_codes(projected)))
         self._rows.append(np.array(rows, np.uint32))
         if self._refined:

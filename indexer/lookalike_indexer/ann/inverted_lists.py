@@ -36,9 +36,9 @@ class InvertedLists:
     def __init__(self, codebook: Floats, blocks: Bytes, numbers: Ints, sizes: Ints) -> None:
         """``numbers`` has an item for each slot, and ``sizes`` one for each list."""
         self.codebook, self.blocks, self.numbers, self.sizes = codebook, blocks, numbers, sizes
-        self._spans = np.append(-(-sizes // BLOCK), 0)
+        self.spans = np.append(-(-sizes // BLOCK), 0)
         """How many blocks each list has. The last is for the -1 that stands for no list."""
-        self._ends = self._spans.cumsum()
+        self._ends = self.spans.cumsum()
         self._scanners: list[_Scanner] = []
         """Those that no thread is using."""
         self.everything = self.bitmap(self.is_filled())
@@ -81,18 +81,16 @@ class InvertedLists:
         """A uint32 for each block."""
         return np.packbits(by_slot, bitorder="little").view("<u4")
 
-    def counts(self, bitmap: Ints) -> Ints:
-        """(lists + 1,): how many of each list's slots are set, and 0 for no list."""
-        totals = np.concatenate([[0], np.bitwise_count(bitmap).cumsum(dtype=np.intp)])
-        counts: Ints = np.diff(totals[self._ends], prepend=0)
-        return counts
+    def blocks_of(self, lists: Ints) -> Ints:
+        """The numbers of some lists' blocks, list after list."""
+        spans = self.spans.take(lists)
+        blocks: Ints = (self._ends.take(lists) - spans.cumsum()).repeat(spans)
+        blocks += np.arange(len(blocks))
+        return blocks
 
     def nearest(self, query: Floats, lists: Ints, bitmap: Ints, count: int) -> tuple[Floats, Ints]:
         """Squared distances and numbers of up to ``count`` of some lists' vectors, the nearest first."""
-        spans = self._spans.take(lists)
-        ends = spans.cumsum()
-        blocks = (self._ends.take(lists) - ends).repeat(spans)
-        blocks += np.arange(len(blocks))
+        blocks = self.blocks_of(lists)
         if bitmap is not self.everything:
             blocks = blocks[bitmap.take(blocks) != 0]
         try:
@@ -145,13 +143,13 @@ def _filled_slots(sizes: Ints) -> Flags:
     return np.tile([True, False], len(sizes)).repeat(lengths)
 
 
-def _interleaved(codes: Bytes) -> Bytes:
+def _interleaved(codes: Bytes) -> Ints:
     """From (blocks * 32, bytes) to (blocks, 32 * bytes)."""
     first, second = codes.reshape(-1, 2, 16, codes.shape[1])[:, :, _LANES].transpose(1, 0, 3, 2)
     return np.stack(_exchanged(first, second), axis=2).reshape(len(first), -1)
 
 
-def _separated(blocks: Bytes) -> Bytes:
+def _separated(blocks: Bytes) -> Ints:
     """The inverse of ``_interleaved``."""
     even, odd = blocks.reshape(len(blocks), -1, 2, 16).transpose(2, 0, 3, 1)
     return np.stack(_exchanged(even, odd), axis=1)[:, :, _LANES.argsort()].reshape(len(blocks) * BLOCK, -1)

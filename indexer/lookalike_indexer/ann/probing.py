@@ -1,26 +1,18 @@
 """Which of an index's lists a query scans."""
 
 from functools import lru_cache
-from typing import Any, NamedTuple
+from typing import Any
 
 import faiss
 import numpy as np
 
 from lookalike_core.arrays import Floats, Ints
+from lookalike_indexer.ann.selecting import Selector
 
 _FEWEST_GROUPS, _LISTS_PER_GROUP = 32, 5
 """A query compares itself with the centres of so many groups, or of one group for so many lists."""
 _NEAR_PART, _FEWEST_NEAR = 6, 8
 """The nearest sixth of the lists that a query probes show whether a filter excludes its neighbourhood."""
-
-
-class PassingPerList(NamedTuple):
-    """How the rows that pass a filter are spread over the lists."""
-
-    passing: Ints
-    """(lists + 1,): how many each holds. The last, 0, is for the -1 that pads FAISS's results."""
-    expected: Floats
-    """(lists + 1,): how many each would hold if the filter had nothing to do with the vectors."""
 
 
 def nearest_lists(centres: Any, queries: Floats, count: int) -> Ints:
@@ -32,21 +24,22 @@ def nearest_lists(centres: Any, queries: Floats, count: int) -> Ints:
     return lists
 
 
-def passing_lists(centres: Any, queries: Floats, usual: int, spread: PassingPerList) -> Ints:
+def passing_lists(centres: Any, queries: Floats, usual: int, selector: Selector) -> Ints:
     """As ``nearest_lists``, but under a filter, and as many as the ``usual`` recall takes.
 
     Where those near a query hold too few, as when the filter asks for another kind of picture, the hits lie
     far away, and are spread over many lists.
     """
     lists = nearest_lists(centres, queries, usual)
-    near = lists[:, : max(usual // _NEAR_PART, _FEWEST_NEAR)]
-    expected, found = spread.expected.take(near).sum(axis=1), spread.passing.take(near).sum(axis=1)
+    near = max(usual // _NEAR_PART, _FEWEST_NEAR)
+    expected = selector.expected(lists[:, :near]).sum(axis=1)
+    found = selector.counts(lists)[:, :near].sum(axis=1)
     # By chance alone, a count falls short by up to two standard deviations.
     shortfalls = (expected + 1) / (found + 1 + 2 * np.sqrt(expected))
     if shortfalls.max() > 1:
-        wanted = spread.expected.take(lists).sum(axis=1) * shortfalls
+        wanted = selector.expected(lists).sum(axis=1) * shortfalls
         while True:
-            totals = spread.passing.take(lists).cumsum(axis=1)
+            totals = selector.counts(lists).cumsum(axis=1)
             is_short = (shortfalls > 1) & (totals[:, -1] < wanted)
             if not is_short.any() or lists.shape[1] == centres.ntotal:
                 break

@@ -57,7 +57,8 @@ class Projection:
     def of_queries(self, points: Floats, *, by_dot: bool) -> Floats:
         """From (queries, long) points. With ``by_dot`` only their directions count."""
         if not by_dot:
-            return self._matrix.products(points - self._origin)
+            short = self._matrix.products(points - self._origin)
+            return short if self._is_of_unit_vectors else _drawn_in(short)
         short = self._matrix.products(quantised(points)[0].astype(np.float32)) * self.radius
         short *= _DOT_STRETCH / np.linalg.norm(short, axis=1, keepdims=True).clip(1e-9)
         return short
@@ -68,7 +69,11 @@ class Projection:
         short = points @ self.basis
         lost = np.einsum("ij,ij->i", points, points) / self.radius**2 - np.einsum("ij,ij->i", short, short)
         short += np.sqrt((1 - _LOST_DISCOUNT * self.stretch) * lost.clip(0))[:, None] * self.lost_axis
-        return short
+        return _drawn_in(short)
+
+    @cached_property
+    def _is_of_unit_vectors(self) -> bool:
+        return bool(self.stretch > 1)
 
     @cached_property
     def _matrix(self) -> Int8Matrix:
@@ -78,3 +83,10 @@ class Projection:
     def _origin(self) -> Floats:
         """(1, long): the query that stretching takes to the mean."""
         return self.mean[None] / self.stretch
+
+
+def _drawn_in(short: Floats) -> Floats:
+    """Outliers keep just their direction, since codes and float arithmetic would lose even that."""
+    lengths = np.sqrt(np.einsum("ij,ij->i", short, short, dtype=np.float64))[:, None]
+    short /= (lengths / _DOT_STRETCH).clip(1)
+    return short

@@ -20,29 +20,22 @@ from lookalike_core.threads import CORES
 from lookalike_indexer.ann.int8_matrix import int8_dots, quantised
 from lookalike_indexer.ann.inverted_lists import InvertedLists
 from lookalike_indexer.ann.open_indexes import SearchParams
-from lookalike_indexer.ann.probing import PassingPerList, nearest_lists, passing_lists
+from lookalike_indexer.ann.probing import nearest_lists, passing_lists
 from lookalike_indexer.ann.projection import Projection
+from lookalike_indexer.ann.selecting import Selector
 from lookalike_indexer.storage.index_files import IndexFile, file_paths
 
 _CODE_ERROR = 0.11
 """The share of a vector's squared length that is lost at 2 bits a number."""
 _REFINED_ERROR = 0.1
 """Of the error in a distance, what is left at 8 bits, with room for vectors far from the mean."""
+_SAMPLED_ROWS = 10_000
 _SHARED_BATCH, _BATCH_THREADS = 32, 4
 """From so many queries on, FAISS uses up to so many cores. Beyond that, Python is the limit."""
 
 
 class DamagedIndexError(Exception):
     pass
-
-
-@dataclass(frozen=True, eq=False)
-class Selector:
-    """The rows of one index that a filter lets through."""
-
-    bitmap: Ints
-    """An ``InvertedLists.bitmap``."""
-    lists: PassingPerList
 
 
 class Shortlist(msgspec.Struct, gc=False):
@@ -91,14 +84,12 @@ class VectorIndex:
 
     def allow(self, passing: Flags) -> Selector:
         """From a flag for each row number."""
-        bitmap = self.lists.bitmap(passing.take(self._row_of_slot)) & self.lists.everything
-        counts = self.lists.counts(bitmap)
-        expected = np.append(self.lists.sizes, 0) * (counts.sum() / len(self.rows))
-        return Selector(bitmap, PassingPerList(counts, expected))
+        share = np.count_nonzero(passing.take(self._sampled_rows)) / _SAMPLED_ROWS
+        return Selector(self.lists, self.rows, passing, share)
 
     @cached_property
-    def _row_of_slot(self) -> Ints:
-        return self.rows.take(self.lists.numbers).astype(np.intp)
+    def _sampled_rows(self) -> Ints:
+        return np.sort(np.random.default_rng(0).choice(self.rows, _SAMPLED_ROWS)).astype(np.intp)
 
     def nearest(self, points: Floats, params: SearchParams, selector: Selector | None) -> list[Shortlist]:
         """A shortlist for each of (queries, long) points."""
@@ -107,7 +98,7 @@ class VectorIndex:
         is_shared = len(queries) >= _SHARED_BATCH and not forking.is_child()
         faiss.omp_set_num_threads(min(CORES, _BATCH_THREADS) if is_shared else 1)
         lists = (
-            passing_lists(self.centres, queries, params.probes, selector.lists)
+            passing_lists(self.centres, queries, params.probes, selector)
             if selector
             else nearest_lists(self.centres, queries, params.probes)
         )

@@ -55,12 +55,25 @@ def set_limit(size: int) -> None:
 
 
 class _Column:
-    """One feature's codes by row, as far as they have been read."""
+    """One feature's codes, in the order in which they were first read.
+
+    At their rows' places they would each touch a new page of memory, which stalls the first searches.
+    """
 
     def __init__(self, settings: Settings, rows: int, width: int) -> None:
         self.settings = settings
-        self.table = np.empty((rows, width), np.uint8)
-        self.filled = np.zeros(rows, np.bool_)
+        self.table = np.empty((rows + 1, width), np.uint8)
+        self.places = np.zeros(rows, np.uint32)
+        """For each row, where in ``table`` it is, or 0."""
+        self._used, self._adding = 1, threading.Lock()
+
+    def add(self, rows: Ints, table: Bytes) -> None:
+        with self._adding:
+            rows, first = np.unique(rows, return_index=True)
+            is_new = self.places[rows] == 0
+            start, self._used = self._used, self._used + int(np.count_nonzero(is_new))
+            self.table[start : self._used] = table[first[is_new]]
+            self.places[rows[is_new]] = np.arange(start, self._used)
 
 
 class CodeCache:
@@ -73,7 +86,7 @@ class CodeCache:
     def holds(self, reader: RowReader, name: str) -> _Column | None:
         """A feature's array, if it has one with room for all of a reader's rows."""
         column = self._columns.get(name)
-        if column is None or column.settings is not reader.settings or len(column.filled) < reader.next_row:
+        if column is None or column.settings is not reader.settings or len(column.places) < reader.next_row:
             return None
         return column
 
@@ -83,13 +96,13 @@ class CodeCache:
             rows, table = read_codes(reader, name, rows)
             self._note_uncached_read(reader, name, table)
             return rows, table
-        if 0 in (filled := column.filled.take(rows)).tobytes():  # Quicker than ``all`` for few rows.
-            found, table = read_codes(reader, name, rows[~filled])
+        if np.count_nonzero(places := column.places.take(rows)) < len(rows):
+            found, table = read_codes(reader, name, rows[places == 0])
             if len(found):
-                column.table[found] = table
-                column.filled[found] = True
-            rows = rows[column.filled.take(rows)]
-        return rows, column.table.take(rows, 0)
+                column.add(found, table)
+            places = column.places.take(rows)
+            rows, places = rows[places != 0], places[places != 0]
+        return rows, column.table.take(places, 0)
 
     def _note_uncached_read(self, reader: RowReader, name: str, table: Bytes) -> None:
         """After enough uncached reads, give the feature an array if there is room."""
@@ -100,7 +113,7 @@ class CodeCache:
         self._reads[name] = 0
         self._columns.pop(name, None)
         rows, width = int(_ROOM_TO_GROW * reader.next_row), table.shape[1]
-        if budget.take(size := rows * (width + 1)):
+        if budget.take(size := rows * (width + 4)):
             self._columns[name] = column = _Column(reader.settings, rows, width)
             weakref.finalize(column, budget.take, -size)
 

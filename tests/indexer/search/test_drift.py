@@ -68,3 +68,14 @@ def test_a_failed_merge_is_tried_again_without_another_write(tmp_path, monkeypat
     assert succeeded.wait(60)
     assert tries == [store.folder] * 2
     assert caplog.text.count("the disk is full") == 1
+
+
+def test_vectors_far_beyond_those_of_the_training_are_still_found(own):
+    own.declare("mine", 64, distance="euclidean")
+    make = own.kind(64)
+    own.add(mine=make(12_000))
+    own.merge()
+    own.add(mine=np.concatenate([make(110), far := 1e9 * make(3)]))
+    assert own.merge()["mine"].size == 12_113
+    assert own.recall(make(15)) >= 0.97
+    assert own.recall(far, k=1) == 1

@@ -9,6 +9,7 @@ import pytest
 from lookalike_indexer.ann import clustering, inverted_lists
 from lookalike_indexer.ann.inverted_lists import Codes, InvertedLists
 from lookalike_indexer.ann.product_codes import codebook_for, with_codebook
+from lookalike_indexer.ann.selecting import Selector
 
 RANDOM = np.random.default_rng(0)
 VECTORS = RANDOM.standard_normal((3_000, 64), np.float32)
@@ -35,14 +36,17 @@ def test_the_codes_come_back_as_they_went_in(filled):
 def test_a_scan_finds_the_nearest_allowed_vectors_of_its_lists(filled, probed, every):
     lists, _, kept = filled
     allowed = np.arange(len(kept)) % every == 0
-    bitmap = lists.bitmap(allowed[lists.numbers]) & lists.everything
+    selector = Selector(lists, np.arange(len(kept)), allowed, 1 / every)
+    assert (
+        selector.counts(np.array(probed)).tolist()
+        == np.bincount(LIST_OF[allowed], minlength=9)[probed].tolist()
+    )
     true = np.square(kept - VECTORS[5]).sum(axis=1)
     among = np.flatnonzero(allowed & np.isin(LIST_OF, probed))
-    distances, numbers = lists.nearest(VECTORS[5], np.array(probed), bitmap, 20)
+    distances, numbers = lists.nearest(VECTORS[5], np.array(probed), selector.bitmap, 20)
     assert len(set(numbers)) == min(20, len(among)) and set(numbers) <= set(among)
     assert distances == pytest.approx(true[numbers], abs=2)
     assert distances == pytest.approx(np.sort(true[among])[:20], abs=2)
-    assert lists.counts(bitmap).tolist() == np.bincount(LIST_OF[allowed], minlength=9).tolist()
 
 
 def test_threads_do_not_share_a_scan(filled):
