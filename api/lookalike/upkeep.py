@@ -37,6 +37,7 @@ class UpkeepCalls(Calls):
         rebuild: bool = False,
         workers: int | None = None,
         scheduler: str | None = None,
+        device: Literal["cpu", "cuda"] | None = None,
         watch: Callable[[BuildReport], object] | None = None,
         poll: float | None = None,
         progress: Progress | None = None,
@@ -64,6 +65,8 @@ class UpkeepCalls(Calls):
             rebuild: Move the index to this version's models, features and weights.
             workers: Local processes. By default one for each core.
             scheduler: The address of a Dask scheduler, whose workers take their place.
+            device: Where the large networks of "best" and "semantic" run. By default on a GPU if ONNX Runtime
+                has one. A cluster uses its GPUs only with "cuda".
             watch: Go on indexing each change in the paths and in the metadata file. This is called with
                 each report, until it returns True. Cancelling, or raising in ``progress``, ends it too.
             poll: With ``watch``, the least seconds between listings of the folders, which find the changes
@@ -96,6 +99,7 @@ class UpkeepCalls(Calls):
             rebuild=rebuild,
             workers=inputs.positive("workers", workers) or None,
             scheduler=scheduler,
+            device=device,
             watch=watch,
             poll=poll,
             progress=progress,

@@ -55,6 +55,10 @@ def index(
     scheduler: Annotated[
         str | None, Option(metavar="tcp://HOST:PORT", help="Use a Dask cluster's workers.")
     ] = None,
+    device: Annotated[
+        Literal["cpu", "cuda"] | None,
+        Option(help="Where the large networks run.  [default: on a GPU, if there is one]"),
+    ] = None,
     watch: Annotated[bool, Option("--watch", help="Go on indexing each change, until interrupted.")] = False,
     poll: options.Poll = None,
     as_json: options.Json = False,
@@ -78,7 +82,8 @@ def index(
     updated too), failed: [{path, reason}], skipped (files that are no pictures, by extension), excluded,
     unlisted (left out by --only-listed), spared (kept because a row fitted no picture), overwritten (ids left
     without a file), inherited: {new id: pruned id}, unreachable: [{path, records, reason}], unused_rows,
-    bad_rows: [{line, reason}], the guessed encoding and, while watching, problems.
+    bad_rows: [{line, reason}], the guessed encoding, devices: {network: cpu or cuda} and, while watching,
+    problems.
     """
     # With both set in the environment, a build goes to the folder: it is the one that can do everything.
     folder = None if server or collection else index or os.environ.get("LOOKALIKE_INDEX")
@@ -107,6 +112,7 @@ def index(
             rebuild=rebuild,
             workers=workers,
             scheduler=scheduler,
+            device=device,
             watch=show_change if watch else None,
             poll=poll,
             progress=bar,

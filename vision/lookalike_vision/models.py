@@ -1,7 +1,7 @@
 """The networks, by name: the shipped ones, pretrained ones, or a user's own in their place."""
 
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import lru_cache
 from pathlib import Path
 
@@ -10,7 +10,7 @@ import numpy as np
 from lookalike_core.arrays import Pixels
 from lookalike_core.errors import InvalidInputError
 from lookalike_vision import portraits, pretrained, scene_network
-from lookalike_vision.network import SHIPPED_WEIGHTS, Network
+from lookalike_vision.network import SHIPPED_WEIGHTS, DelegatedNetwork, GpuRunner, Network
 from lookalike_vision.scene import Scene
 
 EVERYDAY = ("scene", "portrait")
@@ -24,6 +24,8 @@ class Models:
     paths: Mapping[str, Path]
     folder: Path | None = None
     """Where the user's own models are: ``NAME.onnx``, or a pretrained checkpoint in the folder ``NAME``."""
+    on_gpu: Mapping[str, GpuRunner] = field(default_factory=dict)
+    """During a build, the networks that a GPU runs."""
 
     @classmethod
     def find(cls, folder: Path | None = None) -> "Models":
@@ -53,6 +55,8 @@ class Models:
         return Models({**self.paths, **added}, self.folder) if added else self
 
     def __getitem__(self, name: str) -> Network:
+        if name in self.on_gpu:
+            return DelegatedNetwork(self.paths[name], self.on_gpu[name])
         return _network(self.paths[name])
 
     def see(self, pixels: Pixels) -> Scene:

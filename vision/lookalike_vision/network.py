@@ -2,21 +2,24 @@
 
 import hashlib
 import threading
-from functools import cached_property
+from collections.abc import Callable
+from functools import cache, cached_property
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, NamedTuple, TypeAlias
 
-import numpy as np
 import xxhash
 from cachetools import LRUCache, cached
 from numpy.typing import NDArray
 
+from lookalike_core.arrays import Floats, Pixels
 from lookalike_core.errors import ExhaustedError, UnavailableError
 from lookalike_core.memory import MEGABYTE, residents
 
 SHIPPED_WEIGHTS = Path(__file__).parent / "weights"
 ON_GPU = "on_gpu"
-"""An optional input. Networks that have it run on CUDA where there is one."""
+"""An optional input of the networks that have a float form, from which ``gpu.batching`` makes a GPU's."""
+GpuRunner: TypeAlias = Callable[[Path, Pixels], list[Floats]]
+"""From such a network's file and its ``pixels`` to its outputs."""
 
 _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 _LOADED_NETWORKS = 32
@@ -71,8 +74,6 @@ class Network:
             UnavailableError: The file can't be loaded, or does not run on these inputs.
         """
         session = self._session()
-        if _CUDA in session.get_providers():
-            inputs[ON_GPU] = np.array(True)
         try:
             return list(session.run(None, inputs))
         except MemoryError:
@@ -89,18 +90,43 @@ class Network:
             raise UnavailableError(f"the model {self.path.name} can't be loaded: {error}") from error
 
 
-def open_session(model: Path | bytes, threads: int = 1) -> Any:
-    """ONNX Runtime's session for a file or its bytes: on CUDA if there is one and it takes ``ON_GPU``."""
+class DelegatedNetwork(Network):
+    """One whose work is done on a GPU, perhaps by another process."""
+
+    def __init__(self, path: Path, runner: GpuRunner) -> None:
+        super().__init__(path)
+        self._runner = runner
+
+    def run(self, /, **inputs: NDArray[Any]) -> list[NDArray[Any]]:
+        return self._runner(self.path, inputs["pixels"])
+
+
+@cache
+def has_gpu() -> bool:
+    """Whether a network loads on one. That ONNX Runtime was built for CUDA does not show it."""
+    import onnxruntime
+
+    if _CUDA not in onnxruntime.get_available_providers():
+        return False
+    try:
+        open_session(SHIPPED_WEIGHTS / "pooling.onnx", on_gpu=True)
+    except Exception:
+        return False
+    return True
+
+
+def open_session(model: Path | bytes, threads: int = 1, *, on_gpu: bool = False) -> Any:
+    """ONNX Runtime's session for a file or its bytes."""
     import onnxruntime  # Commands that run no network start sooner without it.
 
     onnxruntime.disable_telemetry_events()  # For a host program that imported it before this package.
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
     options.log_severity_level = 4  # Its errors are raised, and need not be printed too.
-    session = onnxruntime.InferenceSession(model, options, providers=[_CPU])
-    optional = [one.name for one in session.get_overridable_initializers()]
-    if ON_GPU in optional and _CUDA in onnxruntime.get_available_providers():
-        session.set_providers([_CUDA, _CPU])
+    session = onnxruntime.InferenceSession(model, options, providers=[_CUDA if on_gpu else _CPU])
+    session.disable_fallback()
+    if on_gpu and _CUDA not in session.get_providers():  # It would go on with the CPU, and only log that.
+        raise UnavailableError("CUDA did not start")
     return session
 
 

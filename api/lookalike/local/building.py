@@ -17,8 +17,10 @@ from lookalike.session import Session
 from lookalike_core.errors import InvalidInputError
 from lookalike_core.limits import require_between
 from lookalike_indexer.building import BuildOptions, IdFrom, Summary, checked_roots
+from lookalike_indexer.building.devices import Device, large_networks
 from lookalike_indexer.collection import Collection
 from lookalike_indexer.configuring.reconfiguring import Reconfigured
+from lookalike_indexer.describing import Describer
 from lookalike_indexer.metadata_files.catalog import Catalog
 from lookalike_indexer.schema.columns import columns_for
 from lookalike_indexer.sources.walking import File, walk
@@ -47,6 +49,7 @@ class Build:
     rebuild: bool
     workers: int | None
     scheduler: str | None
+    device: Device | None
     watch: Callable[[BuildReport], object] | None
     poll: float | None
     progress: Progress | None
@@ -85,19 +88,20 @@ def run(build: Build, session: Session) -> BuildReport:
         "Indexing",
         lambda: sum(isinstance(one, File) for one in walk(roots, exclude=build.exclude)),
     )
-    first, is_first = replace(options, prune=prunes), False
+    first, is_first, devices = replace(options, prune=prunes), False, {}
     if folder:
         is_first = not (build.features or Collection.exists(folder.path))
         summary, changed = _into_folder(build, folder, first, counted)
-    elif build.changes_features or build.scheduler:
+        devices = _devices(folder.collection, options)
+    elif build.changes_features or build.scheduler or build.device:
         raise InvalidInputError(
-            "features, bins, models, rebuilds and clusters need the index's folder, not a server"
+            "features, bins, models, rebuilds, devices and clusters need the index's folder, not a server"
         )
     else:
         summary = sync(SyncedServer(session.client), build.paths, replace(first, progress=counted))
         changed = None
     if not (build.watch and summary):
-        return build_report(summary, changed, suggests_best=is_first)
+        return build_report(summary, changed, suggests_best=is_first, devices=devices)
 
     from lookalike_indexer.watching import watch
 
@@ -110,10 +114,17 @@ def run(build: Build, session: Session) -> BuildReport:
         else partial(watch, partial(mirrored, SyncedServer(session.client), roots, {}))
     )
     with closing(keep_up(roots, options, summary, build.poll)) as summaries:
-        report = build_report(next(summaries), changed)
+        report = build_report(next(summaries), changed, devices=devices)
         while build.watch(report) is not True:
             report = build_report(next(summaries), None)
         return report
+
+
+def _devices(collection: Collection, options: BuildOptions) -> dict[str, str]:
+    settings = collection.settings
+    models = Models(settings.model_paths(collection.folder))
+    describer = Describer(settings.bins, tuple(settings.picture_columns), models, settings.specs)
+    return dict.fromkeys(large_networks(describer), "cpu") | dict.fromkeys(options.on_gpu(describer), "cuda")
 
 
 def _require_fast(collection: Collection) -> None:
@@ -169,6 +180,7 @@ def _options(build: Build) -> BuildOptions:
         ),
         workers=build.workers,
         scheduler=build.scheduler,
+        device=build.device,
     )
 
 

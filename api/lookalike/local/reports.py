@@ -1,5 +1,7 @@
 """The indexer's summaries as the reports that callers get."""
 
+from collections.abc import Mapping
+
 from lookalike.results.reports import BuildReport, Refusal, WriteReport
 from lookalike_indexer.building import Summary
 from lookalike_indexer.configuring.reconfiguring import Reconfigured
@@ -18,11 +20,21 @@ def write_report(done: Upserted) -> WriteReport:
 
 
 def build_report(
-    summary: Summary | None, changed: Reconfigured | None, *, suggests_best: bool = False
+    summary: Summary | None,
+    changed: Reconfigured | None,
+    *,
+    suggests_best: bool = False,
+    devices: Mapping[str, str] | None = None,
 ) -> BuildReport:
-    """``summary`` is None where no files were named, and ``changed`` where no feature was to change."""
+    """``summary`` is None where no files were named, and ``changed`` where no feature was to change.
+
+    ``devices`` tells where each large network runs.
+    """
     lines = [str(summary)] if summary else []
     summary = summary or Summary()
+    if devices and (summary.added or summary.updated or (changed and changed.described)):
+        summary.devices = dict(devices)
+        lines.append(f"Networks: {', '.join(f'{name} on {device}' for name, device in devices.items())}")
     if suggests_best and summary.added:
         lines.append(_OTHER_QUALITY)
     if changed is None:

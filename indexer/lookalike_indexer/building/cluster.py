@@ -4,9 +4,11 @@ import os
 from concurrent.futures import CancelledError, Future
 from dataclasses import replace
 from pathlib import Path
+from typing import Any
 
 from lookalike_core.errors import LookalikeError, UnavailableError
 from lookalike_core.extras import require_extra
+from lookalike_indexer.building.devices import delegating, require_gpu
 from lookalike_indexer.building.workers import Outcome, Request, run_task
 from lookalike_indexer.describing import Describer
 from lookalike_indexer.schema.columns import RECIPES
@@ -16,12 +18,12 @@ _WAIT_SECONDS = 30
 
 
 class ClusterWorkers:
-    def __init__(self, describer: Describer, scheduler: str) -> None:
+    def __init__(self, describer: Describer, scheduler: str, on_gpu: tuple[str, ...] = ()) -> None:
         require_extra("cluster", "distributed", "--scheduler")
         import distributed
 
         self._crash = distributed.KilledWorker
-        self._arguments = describer, {name: describer.fingerprint(name) for name in describer.names}
+        self._arguments = describer, {name: describer.fingerprint(name) for name in describer.names}, on_gpu
         try:
             self._client = distributed.Client(scheduler, timeout=_WAIT_SECONDS, set_as_default=False)
         except (OSError, ValueError) as error:
@@ -52,20 +54,20 @@ class ClusterWorkers:
         self._client.close()
 
 
-def _task(task: list[Request], describer: Describer, fingerprints: dict[str, str]) -> list[Outcome]:
+def _task(task: list[Request], *arguments: Any) -> list[Outcome]:
     """Checked each time, since a worker can join at any moment."""
-    return run_task(task, _on_worker(describer, fingerprints))
+    return run_task(task, _on_worker(*arguments))
 
 
-def _problem(describer: Describer, fingerprints: dict[str, str]) -> str | None:
+def _problem(*arguments: Any) -> str | None:
     try:
-        _on_worker(describer, fingerprints)
+        _on_worker(*arguments)
     except LookalikeError as error:
         return str(error)
     return None
 
 
-def _on_worker(describer: Describer, fingerprints: dict[str, str]) -> Describer:
+def _on_worker(describer: Describer, fingerprints: dict[str, str], on_gpu: tuple[str, ...]) -> Describer:
     """With the models in ``LOOKALIKE_MODELS``, or else the index's if this machine sees them, or its own."""
     if (
         unknown := fingerprints.keys()
@@ -83,4 +85,9 @@ def _on_worker(describer: Describer, fingerprints: dict[str, str]) -> Describer:
                 f"a worker's {name} has the fingerprint {own}, not the index's {fingerprint}: give it the "
                 "driver's version of Lookalike, and set its LOOKALIKE_MODELS to a copy of the index's models"
             )
-    return describer
+    if not on_gpu:
+        return describer
+    from lookalike_vision.gpu.owner import run_here
+
+    require_gpu()
+    return delegating(describer, on_gpu, run_here)

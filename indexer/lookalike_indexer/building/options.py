@@ -8,6 +8,7 @@ from typing import get_args
 
 from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.building.cluster import ClusterWorkers
+from lookalike_indexer.building.devices import Device, large_networks, networks_for_gpu, require_gpu
 from lookalike_indexer.building.labels import IdFrom
 from lookalike_indexer.building.summary import Unreachable
 from lookalike_indexer.building.workers import LocalWorkers, Workers
@@ -17,6 +18,7 @@ from lookalike_indexer.records import path_text
 from lookalike_indexer.sources import files
 from lookalike_indexer.sources.scope import Scope
 from lookalike_indexer.sources.walking import File, walk
+from lookalike_vision.network import has_gpu
 
 
 @dataclass(frozen=True, kw_only=True)
@@ -42,6 +44,8 @@ class BuildOptions:
     """Local processes. By default one for each core."""
     scheduler: str | None = None
     """The address of a Dask scheduler, whose workers take the place of local ones."""
+    device: Device | None = None
+    """Where the large networks run. By default on this machine's GPU, if any, but on a cluster's CPUs."""
     scope: Scope | None = None
     """Look only at this part of the named paths, as a watch does. Records elsewhere are left alone."""
     devices: Collection[int] = ()
@@ -53,6 +57,8 @@ class BuildOptions:
     def __post_init__(self) -> None:
         if self.id_from not in (None, *get_args(IdFrom)):
             raise InvalidInputError(f"id_from is {self.id_from!r}, but must be path, relative or stem")
+        if self.device == "cuda" and not self.scheduler:
+            require_gpu()
         if isinstance(self.exclude, str):
             raise InvalidInputError(f"exclude takes a list of patterns, such as [{self.exclude!r}]")
         if self.only_listed and not self.catalog:
@@ -60,10 +66,16 @@ class BuildOptions:
         if self.only_listed and self.catalog and self.catalog.is_empty:
             raise InvalidInputError(f"{self.catalog.path} lists no pictures, so nothing is removed")
 
+    def on_gpu(self, describer: Describer) -> tuple[str, ...]:
+        """The networks that run on a GPU."""
+        if not large_networks(describer) or self.device == "cpu":
+            return ()
+        return networks_for_gpu(describer) if self.device or (not self.scheduler and has_gpu()) else ()
+
     def start_workers(self, describer: Describer, known_index: Path | None) -> Workers:
         if self.scheduler:
-            return ClusterWorkers(describer, self.scheduler)
-        return LocalWorkers(describer, self.workers, known_index)
+            return ClusterWorkers(describer, self.scheduler, self.on_gpu(describer))
+        return LocalWorkers(describer, self.workers, known_index, self.on_gpu(describer))
 
 
 def checked_roots(paths: Sequence[str | os.PathLike[str]], *, prune: bool) -> list[bytes]:

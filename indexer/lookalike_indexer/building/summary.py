@@ -51,6 +51,8 @@ class Summary:
     """That of the metadata file, if it was guessed and is not Unicode."""
     problems: list[str] = field(default_factory=list)
     """What has kept a watch from doing all of its work."""
+    devices: dict[str, str] = field(default_factory=dict)
+    """For each large network that described pictures, ``cpu`` or ``cuda``."""
 
     def as_dict(self) -> dict[str, Any]:
         """Plain values, ready for JSON."""
@@ -59,7 +61,7 @@ class Summary:
             "unreachable": self.unreachable,
             "bad_rows": self.bad_rows,
         }
-        optional = "problems", "inherited"
+        optional = "problems", "inherited", "devices"
         plain = {name: value for name, value in vars(self).items() if value or name not in optional}
         del plain["unused_name"]
         return plain | {name: [one._asdict() for one in items] for name, items in listed.items()}

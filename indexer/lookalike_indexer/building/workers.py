@@ -8,12 +8,13 @@ from concurrent.futures import BrokenExecutor, Future, ThreadPoolExecutor
 from contextlib import closing
 from functools import cache
 from pathlib import Path
-from typing import Any, NamedTuple, Protocol, TypeAlias
+from typing import TYPE_CHECKING, Any, NamedTuple, Protocol, TypeAlias
 
 import loky  # Unlike multiprocessing, it neither forks nor runs the caller's script again.
 
 from lookalike_core.errors import InvalidInputError, UnavailableError
 from lookalike_core.memory import go_first_when_memory_ends
+from lookalike_indexer.building.devices import delegating
 from lookalike_indexer.describing import ComputedColumns, Describer
 from lookalike_indexer.records import content_hash
 from lookalike_indexer.sources import remote
@@ -23,10 +24,15 @@ from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.storage.store import Store
 from lookalike_vision import decoding
 
+if TYPE_CHECKING:
+    from lookalike_vision.gpu.sharing import SharedOwner
+
 _FILES_IN_A_TASK = 64
 _BYTES_IN_A_TASK = 24 * 2**20
 _TASKS_FOR_A_WORKER = 4
 _DOWNLOADS_FOR_A_WORKER = 8
+_THREADS_BESIDE_A_GPU = 4
+"""While some of a worker's pictures wait in a batch, it decodes the next."""
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
 _KEEP_MEMORY = {"MALLOC_TOP_PAD_": str(2**26), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
 """Or glibc hands each picture's memory back, and faulting it in again takes a fifth of the time."""
@@ -64,9 +70,13 @@ class Workers(Protocol):
 class LocalWorkers:
     """They start with the first task. Content known to the index ``known_index`` is copied, not described."""
 
-    def __init__(self, describer: Describer, size: int | None, known_index: Path | None) -> None:
+    def __init__(
+        self, describer: Describer, size: int | None, known_index: Path | None, on_gpu: tuple[str, ...] = ()
+    ) -> None:
+        """The networks ``on_gpu`` run in this process, for all workers."""
         self.size: int = size or loky.cpu_count()
-        self._arguments = describer, known_index
+        self._describer, self._known_index, self._on_gpu = describer, known_index, on_gpu
+        self._owner: SharedOwner | None = None
         self._executor: loky.ProcessPoolExecutor | None = None
 
     def submit(self, task: list[Request]) -> Future[list[Outcome]]:
@@ -77,8 +87,16 @@ class LocalWorkers:
         self._executor = self._executor or loky.ProcessPoolExecutor(
             self.size, timeout=_IDLE_SECONDS, env=_ONE_THREAD | _KEEP_MEMORY, initializer=_start_worker
         )
+        describer = self._describer
+        if self._on_gpu:
+            from lookalike_vision.gpu import sharing
+
+            self._owner = self._owner or sharing.SharedOwner()
+            describer = delegating(describer, self._on_gpu, self._owner.remote)
         try:
-            future: Future[list[Outcome]] = self._executor.submit(run_task, task, *self._arguments)
+            future: Future[list[Outcome]] = self._executor.submit(
+                run_task, task, describer, self._known_index
+            )
         except BrokenExecutor:
             self.close()
             return self.submit(task)
@@ -90,7 +108,9 @@ class LocalWorkers:
     def close(self) -> None:
         if self._executor:
             self._executor.shutdown(kill_workers=True)
-        self._executor = None
+        if self._owner:
+            self._owner.close()
+        self._executor = self._owner = None
 
 
 def read_files(requests: Iterable[Request], workers: Workers) -> Iterator[tuple[File, Outcome]]:
@@ -133,20 +153,24 @@ def describe_files(
 
 def run_task(task: list[Request], describer: Describer, known_index: Path | None = None) -> list[Outcome]:
     """What a worker does. It downloads a task's objects all at once, and decodes each as it arrives."""
-    outcomes: list[Outcome] = []
-    for (file, known_hash), read in [(request, _reader(request.file)) for request in task]:
+
+    def outcome(request: Request, read: Callable[[], bytes]) -> Outcome:
         try:
             data, computed = read(), None
             digest = content_hash(data)
-            if digest != known_hash:
+            if digest != request.known_hash:
                 known = known_index and _known_columns(_store(known_index), digest)
                 computed = known or describer.describe(data)
             elif decoding.may_be_animated(data):  # An older index may hold another frame of it.
                 computed = describer.describe(data)
-            outcomes.append(Reading(digest, embedded_fields(file, data), computed))
+            return Reading(digest, embedded_fields(request.file, data), computed)
         except (OSError, InvalidInputError, MemoryError) as error:
-            outcomes.append(Failure.of(file.path, error))
-    return outcomes
+            return Failure.of(request.file.path, error)
+
+    readers = [_reader(request.file) for request in task]
+    if describer.models.on_gpu:
+        return list(_beside_gpu().map(outcome, task, readers))
+    return list(map(outcome, task, readers))
 
 
 def stored_columns(reader: Reader, digest: bytes) -> ComputedColumns | None:
@@ -188,6 +212,11 @@ def _reader(file: File) -> Callable[[], bytes]:
 @cache
 def _downloads() -> ThreadPoolExecutor:
     return ThreadPoolExecutor(_DOWNLOADS_FOR_A_WORKER, "download")
+
+
+@cache
+def _beside_gpu() -> ThreadPoolExecutor:
+    return ThreadPoolExecutor(_THREADS_BESIDE_A_GPU, "describe")
 
 
 _store = cache(Store.at)

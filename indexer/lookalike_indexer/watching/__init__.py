@@ -85,6 +85,7 @@ class _Watcher:
             options,
             confirm_unreachable=lambda folders: False,
             scheduler=None,
+            device=None if options.scheduler else options.device,
             moved=self._late_moves.note_move,
         )
         self._workers: WarmWorkers | None = None

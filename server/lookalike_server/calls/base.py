@@ -4,11 +4,11 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from lookalike.v1 import mask_pb2, picture_pb2
+from lookalike_core.batching import Batcher
 from lookalike_core.errors import InvalidInputError, UnavailableError
 from lookalike_core.threads import PixelPool
 from lookalike_indexer.backend import Backend
 from lookalike_indexer.collection import Collection
-from lookalike_server.calls.batching import Batcher
 from lookalike_server.enrichment.cache import ResultCache
 from lookalike_server.enrichment.masks import Masker
 from lookalike_server.enrichment.pictures import IndexedPicture, SourcePicture

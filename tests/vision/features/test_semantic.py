@@ -1,5 +1,4 @@
 import numpy as np
-import onnxruntime
 import pytest
 
 from lookalike_vision.decoding import decode, resize
@@ -8,7 +7,7 @@ from lookalike_vision.features import FEATURES, Bins, ImageContext
 from lookalike_vision.features.metrics import unit
 from lookalike_vision.geometry import Size
 from lookalike_vision.models import Models
-from lookalike_vision.network import ON_GPU, Network
+from lookalike_vision.network import ON_GPU
 from lookalike_vision.pretrained import DINOV2
 
 torch = pytest.importorskip("torch")
@@ -42,26 +41,6 @@ def test_both_kinds_of_product_match_the_checkpoint(models, pixels, on_gpu):
     for tokens, true in zip(found, expected, strict=True):
         cosines = np.vecdot(unit(tokens), unit(true))
         assert min(cosines[0], cosines.mean()) > 0.98
-
-
-def test_only_a_network_with_float_products_goes_to_cuda(models, pixels, monkeypatch):
-    floats = models["semantic"].run(pixels=pixels, **{ON_GPU: np.array(True)})[0]
-
-    class Session(onnxruntime.InferenceSession):
-        asked = ()
-
-        def set_providers(self, providers):
-            self.asked = providers
-
-        def get_providers(self):
-            return self.asked
-
-    monkeypatch.setattr(onnxruntime, "InferenceSession", Session)
-    monkeypatch.setattr(
-        onnxruntime, "get_available_providers", lambda: ["CUDAExecutionProvider", "CPUExecutionProvider"]
-    )
-    assert np.array_equal(Network(models.paths["semantic"], threads=2).run(pixels=pixels)[0], floats)
-    assert Network(models.paths["pooling"], threads=2).run(tokens=floats)[0].any()
 
 
 def test_the_same_thing_in_other_colours_is_nearer_than_other_things(models, samples):

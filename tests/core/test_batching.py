@@ -7,8 +7,8 @@ import pytest
 from lookalike.v1.crop_pb2 import CropOptions
 from lookalike.v1.search_pb2 import BatchSearchRequest
 from lookalike_client import CallError, search_request, stored
+from lookalike_core.batching import Batcher
 from lookalike_server import memory
-from lookalike_server.calls.batching import Batcher
 from lookalike_server.service import Service
 
 
