@@ -38,7 +38,7 @@ def test_hairs_that_the_segmentation_lacks_are_found():
         cv2.line(fine, (900, 900), tip.astype(int).tolist(), 255, 3)
     truth = cv2.resize(fine, (600, 600), interpolation=cv2.INTER_AREA)
     alpha, outside = render(ROUGH, photo_of(truth), PortraitOptions()), disc(600, 0.31) == 0
-    assert alpha[outside & (truth > 200)].mean() > 100
+    assert alpha[outside & (truth > 200)].mean() > 160
     assert alpha[outside & (truth == 0)].mean() < 1
 
 

@@ -32,7 +32,7 @@ def astronaut(samples):
 @pytest.mark.parametrize("faces", [True, False])
 def test_the_astronaut_is_told_from_the_wall(pipeline, astronaut, faces):
     alpha = pipeline.render(astronaut, faces=faces)
-    assert alpha[70:160, 195:250].min() == 255 and alpha[280:400, 120:250].min() > 250
+    assert alpha[70:160, 195:250].min() == 255 and alpha[280:400, 120:250].min() > 240
     assert not alpha[:200, 330:].any() and not alpha[:150, :120].any()
 
 

@@ -16,7 +16,7 @@ from lookalike_training.matting.model import MattingNetwork
 from lookalike_training.matting.outlined import Outlined
 from lookalike_training.matting.shapes import Shape
 
-STEPS = 26_000
+STEPS = 40_000
 SHAPES = 2_000
 _COMPOSITES, _REAL = 6, 2
 """The patches of each kind in a batch."""
@@ -48,7 +48,7 @@ def fit(
         small_truth, small_known = (functional.avg_pool2d(plane, 4) for plane in (truth, known))
         return {
             "alpha": 10 * error.abs().mean(),
-            "gradient": 3 * (error.diff(dim=2).abs().mean() + error.diff(dim=3).abs().mean()),
+            "gradient": 7 * (error.diff(dim=2).abs().mean() + error.diff(dim=3).abs().mean()),
             "coarse": 2 * functional.binary_cross_entropy(coarse, small_truth, small_known),
         }
 

@@ -29,7 +29,7 @@ def draw_shape(rng: Generator) -> Shape:
     """A solid body with a smooth, angular or petalled outline, or a bush. About half have fur or hair."""
     body = _body(rng)
     canvas = cv2.merge([body, np.full_like(body, 128)])
-    kind = rng.choice(("hair", "petals", "bush", "plain"), p=(0.52, 0.18, 0.12, 0.18))
+    kind = rng.choice(("hair", "petals", "bush", "plain"), p=(0.58, 0.15, 0.11, 0.16))
     hairy = kind == "hair"
     if kind == "petals":
         _add_petals(rng, canvas, *_edge_points(body))
@@ -156,7 +156,7 @@ def _add_hair(
         )
         lines = (roots + steps.cumsum(axis=1) - 2 * steps[:, :1]).astype(np.int32)
         for part in (lines[::2], lines[1::2]):
-            width = 1 if rng.random() < 0.85 else 2
+            width = int(rng.choice((1, 2, 3), p=(0.7, 0.22, 0.08)))
             cv2.polylines(canvas, list(part), False, (255, rng.normal(132, sheen)), width)
 
 
