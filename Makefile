@@ -38,7 +38,7 @@ BENCHMARKS := \
 	ranking.default ranking.sheets ranking.features ranking.words ranking.palette ranking.description ranking.search_box \
 	ranking.best ranking.objects search.parts ranking.tune ranking.evaluate ranking.each_object \
 	search.drift search.scale search.own_vectors search.peers search.live search.milvus \
-	building.builds building.decoding building.importing building.cluster building.watching \
+	building.builds building.decoding building.importing building.sending building.cluster building.watching \
 	serving.whole_job serving.load serving.memory serving.web serving.http_api serving.interfaces serving.soak \
 	framing.scene framing.crops framing.collages \
 	masks.people masks.subjects masks.matting \

@@ -13,6 +13,8 @@ import numpy as np
 from lookalike_core.arrays import Floats, Ints
 from lookalike_indexer.ann.product_codes import codebook_for, with_codebook
 
+_ONE_LIST_BELOW = 5_000
+"""Scanning so few codes takes no longer than choosing among lists."""
 _LISTS_PER_ROOT = 16
 _SHORTEST_LIST = 48
 """On average. FAISS scans codes in blocks of 32."""
@@ -30,7 +32,9 @@ _ONE_QUERY_AT_A_TIME = 11
 
 
 def list_count(vectors: int) -> int:
-    return max(1, min(round(_LISTS_PER_ROOT * math.sqrt(vectors)), vectors // _SHORTEST_LIST, _MOST_LISTS))
+    if vectors < _ONE_LIST_BELOW:
+        return 1
+    return min(round(_LISTS_PER_ROOT * math.sqrt(vectors)), vectors // _SHORTEST_LIST, _MOST_LISTS)
 
 
 def sample_size(lists: int) -> int:
@@ -41,6 +45,8 @@ def sample_size(lists: int) -> int:
 def fit(sample: Floats, count: int) -> Any:
     """An index of up to ``count`` centres: mini-batch k-means (Sculley, 2010), in one pass over a sample."""
     random = np.random.default_rng(0)
+    if count == 1:
+        return _indexed(sample[:1].astype(np.float32))
     shuffled = random.permutation(len(sample))
     centres, weights = sample[shuffled[-count:]].astype(np.float32), np.ones(count, np.float32)
     for number, positions in enumerate(np.array_split(shuffled, _BATCHES)):

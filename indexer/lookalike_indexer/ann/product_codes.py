@@ -10,7 +10,7 @@ from lookalike_core.arrays import Floats
 
 def codebook_for(sample: Floats) -> Floats:
     """(16, 2). After the random rotation all pairs of numbers are alike, so one codebook serves all."""
-    means = faiss.Kmeans(2, 16, niter=10, min_points_per_centroid=1, max_points_per_centroid=500)
+    means = faiss.Kmeans(2, 16, niter=10, min_points_per_centroid=1, max_points_per_centroid=300)
     means.train(sample[:: len(sample) // 200 + 1].astype(np.float32).reshape(-1, 2))
     codebook: Floats = means.centroids
     return codebook

@@ -23,7 +23,8 @@ from lookalike_indexer.storage.store import Store
 MOST_CANDIDATES = 500
 """A query that needs more widens its own search."""
 
-_QUERIES = 128
+_QUERIES, _ROWS_PER_QUERY = (32, 128), 100
+"""The fewest and the most. A small index has less to gain from a close measure."""
 _THOROUGH_PROBES, _THOROUGH_LISTS_OF_ROWS = 4_000, 8
 """The search that finds the true neighbours scans so many lists, and measures so many lists' worth."""
 _LISTS_OF_RELATIVES, _LISTS_OF_NEIGHBOURS = 3, 16
@@ -46,8 +47,8 @@ def measured_needs(store: Store, ranking: Ranking, file: IndexFile) -> Needs:
     index = VectorIndex.load(store.folder, file)
     list_of_row = np.zeros(int(index.rows.max()) + 1, np.uint16)
     list_of_row[index.rows] = index.lists.list_of()
-    rows = np.random.default_rng(0).choice(index.rows, _QUERIES)
-    list_size = len(index.rows) / file.lists if ranking.clustered else 0
+    rows = np.random.default_rng(0).choice(index.rows, np.clip(file.size // _ROWS_PER_QUERY, *_QUERIES))
+    list_size = len(index.rows) / file.lists if file.lists > 1 else 0
     pool = math.ceil(max(MOST_CANDIDATES, _THOROUGH_LISTS_OF_ROWS * list_size))
     thorough = SearchParams(_THOROUGH_PROBES, pool, USUAL_HITS, 1, ranking.distance == "dot", file.parts > 1)
     points, truths = [], []
