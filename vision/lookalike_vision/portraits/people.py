@@ -39,7 +39,7 @@ _CONTEXT_SHARE = 0.8
 _UNSURE_LOGIT = 2.0
 _MOST_UNSURE = 2.4
 """DINOv2 is asked when the pixels with a smaller logit than that would make a wider band along the outline.
-That gains 5 of IoU on everyday photos, and 1.5 on close-ups."""
+That gains 4 of IoU on everyday photos, and 1.5 on close-ups."""
 
 _MARGIN = 0.09
 _PORTRAIT_ZOOM_BELOW, _CONTEXT_ZOOM_BELOW = 0.7, 0.15
