@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import numpy as np
 
+from lookalike_core import forking
 from lookalike_core.arrays import Ints
 from lookalike_indexer.storage.index_files import IndexFile
 from lookalike_indexer.storage.reader import Reader
@@ -47,6 +48,10 @@ class OpenIndexes:
         self._store = store
         self._on_damage = on_damage
         self._open: dict[str, VectorIndex | None] = {}
+        self.after_fork()
+        forking.register(self)
+
+    def after_fork(self) -> None:
         self._opening = threading.Lock()
 
     def open(self, file: IndexFile) -> "VectorIndex | None":

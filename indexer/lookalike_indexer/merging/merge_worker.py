@@ -58,8 +58,13 @@ def run(store: Store, *, background: bool) -> None:
                 rankings = wanted_rankings(reader)
                 threads = max(1, cores // max(1, len(rankings)))
                 renewals = {one.key: _Renewal(store, reader, one, threads) for one in rankings}
-            with ThreadPoolExecutor(cores) as pool:
-                files = dict(zip(renewals, pool.map(_Renewal.run, renewals.values()), strict=True))
+            try:
+                with ThreadPoolExecutor(cores) as pool:
+                    files = dict(zip(renewals, pool.map(_Renewal.run, renewals.values()), strict=True))
+            except (RuntimeError, ValueError):  # As FAISS and NumPy say that they have too few vectors.
+                if any(one.has_lost_most_rows() for one in renewals.values()):
+                    continue
+                raise
             with store.write() as writer:
                 if writer.settings.columns == columns:
                     writer.save_indexes(Indexes(files, next_row) if files else None)
@@ -101,6 +106,11 @@ class _Renewal:
         test = RecallTest(self._store, self._ranking, file, self._newest_from)
         outcome = test.outcome(file)
         return test.tuned(replace(file, trained_widened=outcome.widened), outcome)
+
+    def has_lost_most_rows(self) -> bool:
+        """Whether they were deleted or replaced since it began."""
+        with self._store.read() as reader:
+            return bool(np.isin(self._rows, reader.rows()).mean() < 0.5)
 
     def _trained(self) -> IndexFile:
         ranking, count = self._ranking, len(self._rows)

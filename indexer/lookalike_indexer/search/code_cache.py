@@ -10,6 +10,7 @@ from functools import cache
 
 import numpy as np
 
+from lookalike_core import forking
 from lookalike_core.arrays import Bytes, Ints
 from lookalike_indexer.schema.settings import Settings
 from lookalike_indexer.storage.rows import RowReader
@@ -28,6 +29,10 @@ class _Budget:
 
     def __init__(self) -> None:
         self.limit, self.taken = MOST_BYTES, 0
+        self.after_fork()
+        forking.register(self)
+
+    def after_fork(self) -> None:
         self._lock = threading.RLock()  # The garbage collector may free an array while it is held.
 
     @property
@@ -65,10 +70,10 @@ class _Column:
         self.table = np.empty((rows + 1, width), np.uint8)
         self.places = np.zeros(rows, np.uint32)
         """For each row, where in ``table`` it is, or 0."""
-        self._used, self._adding = 1, threading.Lock()
+        self._used, self.adding = 1, threading.Lock()
 
     def add(self, rows: Ints, table: Bytes) -> None:
-        with self._adding:
+        with self.adding:
             rows, first = np.unique(rows, return_index=True)
             is_new = self.places[rows] == 0
             start, self._used = self._used, self._used + int(np.count_nonzero(is_new))
@@ -82,6 +87,11 @@ class CodeCache:
     def __init__(self) -> None:
         self._columns: dict[str, _Column] = {}
         self._reads: dict[str, int] = {}
+        forking.register(self)
+
+    def after_fork(self) -> None:
+        """An array that another thread was adding to would stay locked, and half written."""
+        self._columns = {name: one for name, one in self._columns.items() if not one.adding.locked()}
 
     def holds(self, reader: RowReader, name: str) -> _Column | None:
         """A feature's array, if it has one with room for all of a reader's rows."""

@@ -12,6 +12,7 @@ from dataclasses import dataclass, field
 import numpy as np
 from cachetools import LRUCache
 
+from lookalike_core import forking
 from lookalike_core.arrays import Flags
 from lookalike_indexer.filters import Filter
 from lookalike_indexer.filters.terms import PAST
@@ -53,6 +54,11 @@ class FilterCache:
         self._rows_read = Counter[bytes]()
         """For each field that is not in memory, how many postings filters have read of it."""
         self._lock = threading.Lock()
+        forking.register(self)
+
+    def after_fork(self) -> None:
+        if self._lock.locked():  # Another thread was changing the recent results.
+            self._commit, self._lock = None, threading.Lock()
 
     def of(self, reader: Reader, where: Filter | str) -> FilterMatches:
         """The same as ``matches_of``."""
