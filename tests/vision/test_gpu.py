@@ -1,7 +1,9 @@
 """The GPU's path, with the CPU in the GPU's place."""
 
+import os
 import threading
 from concurrent.futures import ThreadPoolExecutor
+from multiprocessing.connection import Client
 
 import numpy as np
 import onnx
@@ -9,14 +11,16 @@ import onnxruntime
 import pytest
 
 import lookalike
-from lookalike_core.errors import UnavailableError
+from lookalike_core.errors import InvalidInputError, UnavailableError
+from lookalike_indexer import watching
+from lookalike_indexer.building import BuildOptions
 from lookalike_vision import network
 from lookalike_vision.decoding import decode, resize
 from lookalike_vision.features.metrics import unit
 from lookalike_vision.geometry import Size
 from lookalike_vision.gpu import owner
 from lookalike_vision.gpu.batching import batched
-from lookalike_vision.gpu.sharing import SharedOwner
+from lookalike_vision.gpu.sharing import Remote, SharedOwner
 from lookalike_vision.models import Models
 
 NAMES = ("coffee", "chelsea", "rocket")
@@ -100,3 +104,52 @@ def test_a_gpu_that_is_not_there_is_an_error_before_anything_is_made(
     ):
         db.index(photos, device="cuda")
     assert not (tmp_path / "index").exists()
+
+
+@pytest.fixture
+def loads(monkeypatch):
+    """The files' bytes, as they are loaded. Each network gives its own length."""
+    loaded = []
+    monkeypatch.setattr(owner.onnx, "load", lambda path: path.read_bytes())
+    monkeypatch.setattr(owner, "batched", bytes)
+    monkeypatch.setattr(owner, "open_session", lambda model, on_gpu: loaded.append(model) or len(model))
+    monkeypatch.setattr(owner, "_run_batch", lambda session, some: [[session]] * len(some))
+    return loaded
+
+
+def test_the_two_pools_of_a_watch_load_a_network_once_and_again_when_it_is_replaced(loads, tmp_path):
+    (path := tmp_path / "model").write_bytes(b"old")
+    pools, pixels = [SharedOwner(), SharedOwner()], np.zeros(1)
+    assert [one.remote(path, pixels) for one in pools] == [[3], [3]]
+    path.write_bytes(b"newer")
+    assert [one.remote(path, pixels) for one in pools] == [[5], [5]]
+    assert loads == [b"old", b"newer"]
+    for one in pools:
+        one.close()
+
+
+def test_a_worker_that_dies_as_it_connects_stops_no_others(loads, tmp_path):
+    (path := tmp_path / "model").write_bytes(b"one")
+    shared = SharedOwner()
+    with Client(shared.remote.address) as dying:
+        dying.recv_bytes()
+        os.write(dying.fileno(), b"\0")  # The start of an answer.
+    assert shared.remote(path, np.zeros(1)) == [3]
+    shared.close()
+    shared.close()
+
+
+def test_an_owner_that_is_gone_is_not_blamed_on_the_picture(tmp_path):
+    with pytest.raises(UnavailableError, match="can't be reached"):
+        Remote(str(tmp_path / "gone"), b"key")(tmp_path / "model", np.zeros(1))
+
+
+def test_an_unknown_device_is_refused():
+    with pytest.raises(InvalidInputError, match="cpu or cuda"):
+        BuildOptions(device="gpu")
+
+
+@pytest.mark.parametrize(("asked", "later"), [("cpu", "cpu"), ("cuda", None)])
+def test_a_watch_after_a_cluster_keeps_to_the_cpu_if_asked(asked, later):
+    options = BuildOptions(scheduler="a cluster", device=asked)
+    assert watching._Watcher([], options, poll=1)._options.device == later

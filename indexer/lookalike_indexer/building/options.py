@@ -57,6 +57,8 @@ class BuildOptions:
     def __post_init__(self) -> None:
         if self.id_from not in (None, *get_args(IdFrom)):
             raise InvalidInputError(f"id_from is {self.id_from!r}, but must be path, relative or stem")
+        if self.device not in (None, *get_args(Device)):
+            raise InvalidInputError(f"device is {self.device!r}, but must be cpu or cuda")
         if self.device == "cuda" and not self.scheduler:
             require_gpu()
         if isinstance(self.exclude, str):

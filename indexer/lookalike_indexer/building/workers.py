@@ -98,7 +98,7 @@ class LocalWorkers:
                 run_task, task, describer, self._known_index
             )
         except BrokenExecutor:
-            self.close()
+            self._end_processes()  # The networks stay on the GPU.
             return self.submit(task)
         return future
 
@@ -106,11 +106,15 @@ class LocalWorkers:
         return isinstance(future.exception(), BrokenExecutor)
 
     def close(self) -> None:
-        if self._executor:
-            self._executor.shutdown(kill_workers=True)
+        self._end_processes()
         if self._owner:
             self._owner.close()
-        self._executor = self._owner = None
+        self._owner = None
+
+    def _end_processes(self) -> None:
+        if self._executor:
+            self._executor.shutdown(kill_workers=True)
+        self._executor = None
 
 
 def read_files(requests: Iterable[Request], workers: Workers) -> Iterator[tuple[File, Outcome]]:

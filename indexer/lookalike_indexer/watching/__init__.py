@@ -81,11 +81,12 @@ class _Watcher:
         self._named = self._roots = roots
         self._sweeps, self._late_moves, self.troubles = Sweeps(options.exclude, poll), LateMoves(), Troubles()
         # Nobody is there to confirm that a drive is gone for good, and a cluster is for the first build.
+        # This machine need not have a GPU because the cluster has.
         self._options = replace(
             options,
             confirm_unreachable=lambda folders: False,
             scheduler=None,
-            device=None if options.scheduler else options.device,
+            device=None if options.scheduler and options.device == "cuda" else options.device,
             moved=self._late_moves.note_move,
         )
         self._workers: WarmWorkers | None = None

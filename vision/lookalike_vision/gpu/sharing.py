@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from lookalike_core.arrays import Floats, Pixels
 from lookalike_core.errors import UnavailableError
-from lookalike_vision.gpu.owner import Owner
+from lookalike_vision.gpu.owner import Owner, current_owner
 
 _BACKLOG = 128
 _own = threading.local()
@@ -22,10 +22,13 @@ class Remote(NamedTuple):
     key: bytes
 
     def __call__(self, path: Path, pixels: Pixels) -> list[Floats]:
-        if getattr(_own, "remote", None) != self:
-            _own.connection, _own.remote = Client(self.address, authkey=self.key), self
-        _own.connection.send((path, pixels))
-        answer: list[Floats] | UnavailableError = _own.connection.recv()
+        try:
+            if getattr(_own, "remote", None) != self:
+                _own.connection, _own.remote = Client(self.address, authkey=self.key), self
+            _own.connection.send((path, pixels))
+            answer: list[Floats] | UnavailableError = _own.connection.recv()
+        except (EOFError, OSError) as error:  # A build would take an OSError for a fault of the picture.
+            raise UnavailableError(f"the GPU can't be reached, so use --device cpu: {error!r}") from None
         if isinstance(answer, UnavailableError):
             raise answer
         return answer
@@ -37,17 +40,18 @@ class SharedOwner:
     def __init__(self) -> None:
         self._listener = Listener(backlog=_BACKLOG, authkey=(key := os.urandom(32)))
         self.remote, self._is_closed = Remote(self._listener.address, key), False
-        threading.Thread(target=self._accept, args=[Owner()], name="gpu", daemon=True).start()
+        threading.Thread(target=self._accept, args=[current_owner()], name="gpu", daemon=True).start()
 
     def close(self) -> None:
         """The networks leave the GPU once the workers have gone."""
         self._is_closed = True
-        Client(self.remote.address).close()  # It wakes the thread that waits for connections.
+        with suppress(OSError):  # The thread that waits for connections is woken, unless it has ended.
+            Client(self.remote.address).close()
 
     def _accept(self, owner: Owner) -> None:
         with self._listener:
             while not self._is_closed:
-                with suppress(AuthenticationError, EOFError, ConnectionError):
+                with suppress(AuthenticationError, EOFError, OSError):  # A worker died as it connected.
                     connection = self._listener.accept()
                     threading.Thread(target=_answer, args=[connection, owner], daemon=True).start()
 
