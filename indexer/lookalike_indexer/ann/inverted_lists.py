@@ -17,7 +17,8 @@ BLOCK = 32
 """FAISS interleaves the codes of so many vectors. Each list fills whole blocks."""
 
 _LANES = np.arange(16).reshape(2, 8).T.ravel()
-"""A block has 16 bytes for each number of a code. They hold these vectors' below the next 16 vectors'."""
+"""A block has 16 bytes for each 4-bit number of a code. Byte ``i`` holds that number of vector ``_LANES[i]``
+in its low half, and that of the vector 16 further on in its high half."""
 _BLOCKS_AT_ONCE = 1_024
 
 

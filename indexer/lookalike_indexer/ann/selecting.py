@@ -13,6 +13,7 @@ class Selector:
         """``rows`` has each vector's row, ``passing`` a flag for each row number, and that ``share`` pass."""
         self._lists, self._rows, self._passing, self._share = lists, rows, passing, share
         self._counts = np.append(np.full(len(lists.sizes), -1, np.int32), 0)
+        """-1 until a list is looked at. The last is for the -1 that stands for no list."""
         self.bitmap = np.zeros_like(lists.everything)
         """An ``InvertedLists.bitmap``, for the lists whose ``counts`` were asked."""
 

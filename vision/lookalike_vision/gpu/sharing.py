@@ -3,10 +3,11 @@
 import os
 import threading
 from contextlib import suppress
+from dataclasses import dataclass
 from multiprocessing import AuthenticationError
 from multiprocessing.connection import Client, Connection, Listener
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any
 
 from lookalike_core.arrays import Floats, Pixels
 from lookalike_core.errors import UnavailableError
@@ -16,7 +17,8 @@ _BACKLOG = 128
 _own = threading.local()
 
 
-class Remote(NamedTuple):
+@dataclass(frozen=True)
+class Remote:
     """A ``GpuRunner`` that can be sent to a worker. Each of its threads has a connection of its own."""
 
     address: Any
