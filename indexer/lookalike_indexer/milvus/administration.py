@@ -21,6 +21,7 @@ logger = logging.getLogger(__name__)
 
 _LONG_WAIT = 3_600.0
 """Seconds for a flush or a load."""
+_LOAD_TRIES = 4
 _MMAP, _REPLICAS, _GROUPS = "mmap.enabled", "collection.replica.number", "collection.resource_groups"
 _SETTINGS = "mmap.", "collection.", "lazyload.", "warmup."
 """The prefixes of the properties that operators set. Milvus keeps others for itself."""
@@ -177,7 +178,13 @@ class Administrator:
             time.sleep(1)
         properties = self.configuration(name).properties
         self._call(MilvusClient.release_collection, name)
-        self._load(name, properties)
+        for tries_left in reversed(range(_LOAD_TRIES)):
+            try:
+                return self._load(name, properties)
+            except UnavailableError as error:  # Milvus Lite may read an index file that it is still writing.
+                if not (tries_left and "read error" in str(error)):
+                    raise
+                time.sleep(1)
 
     def _create_index(self, name: str, field: str, settings: dict[str, Any]) -> None:
         # pymilvus takes one level of "params" off, and Lite reads only those that are still nested.
