@@ -35,7 +35,7 @@ KINDS: dict[QueryKind, Difficulty] = {
     "sentence": Difficulty(4, 16),
     "examples and sentence": Difficulty(10, 16),
     # The colour index only roughly follows the distance to a palette.
-    "palette": Difficulty(40, 5),
+    "palette": Difficulty(60, 5),
 }
 _OTHER_WEIGHTS = Difficulty(1.25, 1.25)
 _MIXED_DISTANCES = Difficulty(3, 2)
