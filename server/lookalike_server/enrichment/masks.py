@@ -131,8 +131,10 @@ class Masker:
         more = (_SUBJECT_BYTES if self._any_subject else _PEOPLE_BYTES) + sum(
             drawing.PIXEL_BYTES * (math.prod(canvas) if canvas else max(drawn) ** 2) for canvas in canvases
         )
-        more += _MATTING_BYTES * min(math.prod(drawn), WORKING_PIXELS)
-        return drawing.reserve_memory(data, drawn, pixel_bytes=_PIXEL_BYTES + more / math.prod(drawn))
+        # Matting has ended before the outputs are drawn, so it can use the half that they will take.
+        pixels = math.prod(drawn)
+        more += max(0, _MATTING_BYTES * min(pixels, WORKING_PIXELS) - _PIXEL_BYTES // 2 * pixels)
+        return drawing.reserve_memory(data, drawn, pixel_bytes=_PIXEL_BYTES + more / pixels)
 
     def _segment(self, models: Models, decode: _Decode, pick: masks.Pick, is_rough: bool) -> Segmentation:
         if self._any_subject:
