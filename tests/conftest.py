@@ -1,4 +1,5 @@
 import json
+import logging
 import os
 import shutil
 import subprocess
@@ -205,3 +206,11 @@ def wait_until():
             time.sleep(0.01)
 
     return wait
+
+
+@pytest.fixture(autouse=True)
+def _log_level():
+    """A server that one test runs in this process must not make the next test's calls log."""
+    level = (logger := logging.getLogger("lookalike")).level
+    yield
+    logger.setLevel(level)
