@@ -1,6 +1,5 @@
 """Each limit, against a real server that has little memory."""
 
-import io
 import resource
 import struct
 import sys
@@ -9,7 +8,6 @@ from pathlib import Path
 import grpc
 import numpy as np
 import pytest
-from PIL import Image
 
 import lookalike_core.limits
 import lookalike_indexer.limits
@@ -28,7 +26,7 @@ from lookalike_indexer import limits
 from lookalike_indexer.collection import Collection
 from lookalike_server import quotas
 from lookalike_vision.encoding import encode
-from tests.fixtures.card import png
+from tests.fixtures.card import grey_jpeg, png
 from tests.fixtures.pictures import picture
 from tests.fixtures.servers import serving
 
@@ -38,16 +36,6 @@ ROOM = 600 * 2**20
 """Beyond what the idle server has. The largest picture that is admitted would take 1,000 MiB to decode."""
 LIMITS = vars(lookalike_indexer.limits) | vars(lookalike_core.limits) | vars(quotas)
 SMALL = picture(0)
-
-
-def grey_jpeg(width, height):
-    """A whole JPEG of any size, made without its pixels: every block of 16 x 16 has the same four bytes."""
-    file = io.BytesIO()
-    Image.new("RGB", (16, 16), (128, 128, 128)).save(file, "JPEG")
-    head, block = file.getvalue()[:-6], file.getvalue()[-6:-2]
-    sides = head.index(b"\xff\xc0") + 5
-    head = head[:sides] + struct.pack(">HH", height, width) + head[sides + 4 :]
-    return head + block * (-(-width // 16) * -(-height // 16)) + b"\xff\xd9"
 
 
 @pytest.fixture(scope="module")

@@ -1,7 +1,9 @@
 """What the decoder tells without decoding, and what it leaves alone in the host program."""
 
+import struct
 import subprocess
 import sys
+import warnings
 from contextlib import contextmanager
 
 import pytest
@@ -10,41 +12,73 @@ from PIL import ExifTags, Image
 from lookalike_core.errors import ExhaustedError, UnreadablePictureError
 from lookalike_vision import decoding
 from lookalike_vision.geometry import Box, Size
-from tests.fixtures.card import CARD, FORMATS, png, saved
+from tests.fixtures.card import CARD, FORMATS, grey_jpeg, png, saved
 
 HOST = """
 import os, sys, warnings
 import cv2, numpy, scipy.special
 from PIL import Image
 Image.init()
+{setting}
 def state():
-    return Image.MAX_IMAGE_PIXELS, sorted(Image.OPEN), [one for one in warnings.filters if "PIL" in str(one)]
+    return sorted(Image.OPEN), [one for one in warnings.filters if "PIL" in str(one)]
 before = state()
 del os.environ["ORT_DISABLE_TELEMETRY"]
 from lookalike_vision import decoding, features
 decoding.decode(sys.stdin.buffer.read())
 assert state() == before and "onnxruntime" not in sys.modules
-print(os.environ["ORT_DISABLE_TELEMETRY"])
+print(os.environ["ORT_DISABLE_TELEMETRY"], Image.MAX_IMAGE_PIXELS)
 """
 
 
-def test_importing_leaves_pillow_alone_and_turns_telemetry_off(monkeypatch):
+@pytest.mark.parametrize(
+    ("setting", "limit"),
+    [("", "260000000"), *((f"Image.MAX_IMAGE_PIXELS = {own}", own) for own in ("50000", "None"))],
+)
+def test_importing_changes_only_pillows_default_limit_and_telemetry(setting, limit, monkeypatch):
     monkeypatch.setenv("ORT_DISABLE_TELEMETRY", "unset by the program")
-    assert subprocess.check_output([sys.executable, "-c", HOST], input=saved(CARD, "HEIF")).strip() == b"1"
+    program = [sys.executable, "-c", HOST.format(setting=setting)]
+    assert subprocess.check_output(program, input=saved(CARD, "HEIF")).decode().split() == ["1", limit]
 
 
-@pytest.mark.parametrize("format", ["JPEG", "PNG", "TIFF", "AVIF", "HEIF", "BMP"])
-def test_the_hosts_pixel_limit_does_not_count(format, monkeypatch):
+@pytest.mark.filterwarnings("error")
+def test_a_200_megapixel_photo_opens_without_a_warning():
+    assert decoding.preview(grey_jpeg(16_320, 12_240)).pixels.shape == (192, 255, 3)
+
+
+@pytest.mark.parametrize("format", ["JPEG", "TIFF", "AVIF", "WEBP"])
+def test_a_refusal_for_the_hosts_pixel_limit_names_it(format, monkeypatch):
     data = saved(CARD, format)
     monkeypatch.setattr(Image, "MAX_IMAGE_PIXELS", 10)
-    assert decoding.preview(data, Box(1, 1, 50, 40)).pixels.shape == (40, 50, 3)
+    with pytest.raises(UnreadablePictureError, match=r"over the limit of (10|5) pixels.*MAX_IMAGE_PIXELS"):
+        decoding.preview(data, Box(1, 1, 50, 40))
 
 
-@pytest.mark.parametrize(
-    "data", [png(20_000, 20_000, 8, 2, []), b"GIF89a\x20\x4e\x20\x4e\0\0\0"], ids=["png", "gif"]
-)
-def test_too_many_pixels_are_refused_from_the_header(data):
-    with pytest.raises(UnreadablePictureError, match="400,000,000 pixels, over the limit"):
+def gif(canvas, frame):
+    """A header whose square frame is to be wiped afterwards, for which Pillow fills a canvas at once."""
+    return struct.pack(
+        "<6sHHB8x8sc4xHHx5s", b"GIF89a", canvas, canvas, 128, b"!\xf9\4\x08", b",", frame, frame, b"\2\2D\1"
+    )
+
+
+HUGE = {
+    "png": lambda side: png(side, side, 8, 2, []),
+    "jpeg": lambda side: grey_jpeg(side, side)[:1000],
+    "gif": lambda side: gif(side, side),
+    "frame of a gif": lambda side: gif(1, side),
+}
+
+
+@pytest.mark.parametrize("kind", HUGE)
+@pytest.mark.parametrize("side", [20_000, 30_000])  # Pillow warns of the first, and refuses the second.
+@pytest.mark.parametrize("warning", ["ignore", "error"])
+def test_too_many_pixels_are_refused_from_the_header(kind, side, warning, monkeypatch):
+    data = HUGE[kind](side)
+    monkeypatch.delattr(Image.core, "fill")  # No canvas may be made.
+    with (
+        warnings.catch_warnings(action=warning),
+        pytest.raises(UnreadablePictureError, match="over the limit of 260,000,000"),
+    ):
         decoding.measure(data)
 
 

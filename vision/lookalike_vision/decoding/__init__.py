@@ -161,18 +161,11 @@ def _read(file: PictureFile, box: Box, factor: int) -> Picture:
     if (rest := int(factor * across)) > 1:
         image = image.reduce(rest, edges)
     elif edges != (0, 0, *image.size):
-        image = _cropped(image, *edges)
+        image = image.crop(edges)
     if orientation in _TURNS:
         image = image.transpose(_TURNS[orientation])
     image, alpha = srgb.flattened(image, None if file.ignore_profile else colors)
     return Picture(np.asarray(image), None if alpha is None else np.asarray(alpha), file.size)
-
-
-def _cropped(image: Image.Image, left: int, top: int, right: int, bottom: int) -> Image.Image:
-    """Pillow's own crop would apply the host program's pixel limit."""
-    part = Image.new(image.mode, (right - left, bottom - top))
-    part.paste(image, (-left, -top))
-    return part
 
 
 def _before_turning(box: Box, upright: Size, orientation: int) -> Box:

@@ -1,7 +1,7 @@
 """What the decoder asks of a file in any format, and the part that all of Pillow's formats share.
 
-Pillow's classes are used directly, not through ``Image.open``. So the host program's registered formats and
-pixel limit neither change nor count.
+Pillow's classes are used directly, not through ``Image.open``. So the host program's registered formats
+neither change nor count.
 """
 
 from abc import ABC, abstractmethod
@@ -19,6 +19,12 @@ from lookalike_vision.decoding import animations
 from lookalike_vision.decoding.color_spaces import ColorSpace
 from lookalike_vision.decoding.tags import DAMAGED_TAGS, Tags
 from lookalike_vision.geometry import Size
+
+# Pillow's plugins obey one limit on pixels for the whole process, and its default would refuse a phone's
+# 200-megapixel photo. A limit that the host program has chosen stays.
+_PILLOW_DEFAULT_PIXELS = 89_478_485
+if Image.MAX_IMAGE_PIXELS == _PILLOW_DEFAULT_PIXELS:
+    Image.MAX_IMAGE_PIXELS = limits.PICTURE_PIXELS
 
 
 @dataclass(frozen=True, kw_only=True)

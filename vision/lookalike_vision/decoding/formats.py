@@ -47,8 +47,11 @@ def opened(source: Source) -> Iterator[PictureFile]:
         yield _opener(data)(data)
     except (LookalikeError, MemoryError, ImportError):
         raise
-    except Image.DecompressionBombError as error:  # Pillow applies its own limit inside a GIF or a WebP.
-        raise UnreadablePictureError(f"the picture is over Pillow's limit: shrink it. {error}") from error
+    except (Image.DecompressionBombError, Image.DecompressionBombWarning) as error:
+        raise UnreadablePictureError(
+            f"the picture is over the limit of {Image.MAX_IMAGE_PIXELS:,} pixels "
+            "(PIL.Image.MAX_IMAGE_PIXELS): shrink it"
+        ) from error
     except Exception as error:  # Damaged files raise a dozen unrelated types from inside the codecs.
         reason = getattr(error, "strerror", None) or f"the picture is damaged or cut off: {error}".strip()
         raise UnreadablePictureError(reason) from error

@@ -4,11 +4,12 @@ import io
 import struct
 from collections.abc import Iterator
 
-from PIL import ImageFile
+from PIL import Image, ImageFile
 
+from lookalike_core.errors import UnreadablePictureError
 from lookalike_vision.decoding.boxes import boxes, first_box
 from lookalike_vision.decoding.color_spaces import ColorSpace
-from lookalike_vision.decoding.files import PillowFile
+from lookalike_vision.decoding.files import Loaded, PillowFile
 
 
 def open_heif_or_avif(data: bytes) -> PillowFile:
@@ -38,6 +39,19 @@ class HeifFile(PillowFile):
                 self._space = ColorSpace.from_codes(*struct.unpack_from(">HH", body, 4))
             elif kind == b"pixi" and len(body) > 5:
                 self.bits = body[5]
+
+    def load(self, factor: int) -> Loaded:
+        try:
+            return super().load(factor)
+        except RuntimeError as error:
+            # Pillow 13.1 holds AVIF to half of its limit, and reports a larger picture as a damaged one.
+            most = (Image.MAX_IMAGE_PIXELS or 0) // 2
+            if self.format == "avif" and 0 < most < self.size.width * self.size.height:
+                raise UnreadablePictureError(
+                    f"the picture is over the limit of {most:,} pixels for AVIF "
+                    "(half of PIL.Image.MAX_IMAGE_PIXELS): shrink it"
+                ) from error
+            raise
 
     def colors(self) -> bytes | ColorSpace | None:
         """A profile wins over the numbers, unless they say HDR, which profiles describe badly."""

@@ -1,7 +1,7 @@
 """WebP, GIF and BMP, which need little beyond Pillow's plugins."""
 
 import io
-import struct
+from typing import Any
 
 from PIL.BmpImagePlugin import BmpImageFile
 from PIL.GifImagePlugin import GifImageFile
@@ -28,9 +28,16 @@ class GifFile(PillowFile):
     lossless = True
 
     def __init__(self, data: bytes) -> None:
-        # Pillow fills the canvas while it is still opening the file.
-        require_within_limit(*(max(1, side) for side in struct.unpack_from("<HH", data, 6)))
-        super().__init__(GifImageFile(io.BytesIO(data)))
+        super().__init__(_LimitedGif(io.BytesIO(data)))
+
+
+class _LimitedGif(GifImageFile):
+    """Checks each size that the plugin sets: any frame can enlarge the canvas, which Pillow fills at once."""
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        if name == "_size" and all(value):
+            require_within_limit(*value)
+        super().__setattr__(name, value)
 
 
 class BmpFile(PillowFile):

@@ -65,7 +65,6 @@ class TiffFile(PictureFile):
         if self._unusual:
             return Loaded(self._unusual_image(), (1, 1), profile, self.orientation)
         image = TiffImageFile(io.BytesIO(self._data))
-        image.im = Image.new(image.mode, self.stored_size).im  # Or Pillow would apply the host's pixel limit.
         image.load()
         return Loaded(image, (1, 1), profile, 1)  # Pillow turns a TIFF upright by itself.
 
