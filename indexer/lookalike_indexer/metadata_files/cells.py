@@ -78,8 +78,9 @@ def typed(name: str, kind: str | None, cells: Mapping[int, str], *, comma_separa
     if kind == "tags" or (kind is None and name in ("tags", "keywords", "labels")):
         return {line: _tags(cell) for line, cell in cells.items()}
     filled = {line: cell for line, cell in cells.items() if not is_blank(cell)}
-    if surely_dates := kind == "date" or (kind is None and bool(dates.HEADING.search(name))):
-        filled = {line: dates.from_serial_number(cell) for line, cell in filled.items()}
+    surely_dates = kind == "date" or (kind is None and bool(dates.HEADING.search(name)))
+    if kind in (None, "date"):
+        filled |= dates.from_day_numbers(filled, surely=surely_dates)
     readers: dict[str, Callable[[], Column]] = {
         "number": lambda: _numbers(name, filled, comma_separated=comma_separated, surely=bool(kind)),
         "date": lambda: _dates(name, filled, surely=surely_dates),
@@ -119,7 +120,7 @@ def is_blank(cell: str) -> bool:
 
 
 def quoted(name: str, cells: Mapping[int, str], *, among_numbers: bool) -> Column:
-    """Those of a JSON field's strings that are dates or amounts. Whole numbers alone may well be codes."""
+    """Read the strings of a JSON field that are dates or amounts. Quoted whole numbers may be codes."""
     numbers = _numbers(name, cells, comma_separated=True, surely=False)
     if among_numbers or (len(numbers) == len(cells) and any("." in cell for cell in cells.values())):
         return numbers

@@ -1,6 +1,7 @@
 """Reads a table's cell as a date, in the spellings that people and spreadsheets use."""
 
 import re
+from collections.abc import Mapping
 from datetime import UTC, date, datetime, timedelta
 
 from dateutil import parser
@@ -8,9 +9,10 @@ from dateutil import parser
 from lookalike_core.errors import InvalidInputError
 
 HEADING = re.compile(
-    r"(^|[ _])date($|[ _])|^(taken|created|updated|modified|published|released|expires)([ _](at|on))?$"
+    r"(?<![a-z])(?<![-_ ]to[-_ ])(date|datetime|datum|fecha)(?![a-z])"
+    r"|^(taken|created|updated|modified|published|released|expires)([ _](at|on))?$"
 )
-"""Names of columns that are sure to hold dates."""
+"""Names of columns that are sure to hold dates. "Sales to date" is not one."""
 LIKE_VERSION = re.compile(r"\d\d?\.\d\d?\.\d\d")
 """1.10.12 is a date only in a column that is sure to hold dates."""
 DOTTED = re.compile(r"\d\d?\. ?\d")
@@ -32,9 +34,9 @@ _MONTH_NAMES = parser.parserinfo()
 _PAST_HEADING = re.compile(r"taken|shot|captured|created|updated|modified|born|birth")
 _FUTURE_HEADING = re.compile(r"expir|until|(^|[ _])(due|ends?)($|[ _])")
 
-_SERIAL_NUMBER = re.compile(r"[1-7]\d{4}([.,]\d+)?")
+_DAY_NUMBER = re.compile(r"[1-7]\d{4}([.,]\d+)?")
 """What a spreadsheet saves for a date from 1927 on, in a cell that has lost its format."""
-_SERIAL_ZERO = datetime(1899, 12, 30)
+_DAY_ZERO = datetime(1899, 12, 30)
 
 _NAMED_OFFSET = re.compile(r"(?i)(GMT|UTC) ?(?=[-+]\d)")
 """dateutil would reverse the sign after these, as POSIX does."""
@@ -49,7 +51,7 @@ def read(cell: str, heading: str, *, day_first: bool) -> datetime | None:
     Raises:
         InvalidInputError: Its century or its time zone is ambiguous.
     """
-    if not (found := next(filter(None, (spelling.fullmatch(cell) for spelling in _SPELLINGS)), None)):
+    if not (found := _spelling_of(cell)):
         return None
     parts = found.groupdict()
     keys = ("day", "month") if "day" in parts else ("first", "second") if day_first else ("second", "first")
@@ -67,11 +69,23 @@ def read(cell: str, heading: str, *, day_first: bool) -> datetime | None:
     return moment
 
 
-def from_serial_number(cell: str) -> str:
-    """A spreadsheet's count of days as an ISO date. Any other cell is unchanged."""
-    if not _SERIAL_NUMBER.fullmatch(cell):
-        return cell
-    return (_SERIAL_ZERO + timedelta(seconds=round(float(cell.replace(",", ".")) * 86_400))).isoformat()
+def from_day_numbers(cells: Mapping[int, str], *, surely: bool) -> dict[int, str]:
+    """By line, ISO dates for the cells that hold a spreadsheet's count of days, such as 45473.
+
+    Such a number is a date only if the heading ``surely`` says so, or half of the column spells out dates.
+    """
+    numbers = {line: cell for line, cell in cells.items() if _DAY_NUMBER.fullmatch(cell)}
+    others = (cell for line, cell in cells.items() if line not in numbers)
+    if not (numbers and (surely or 2 * sum(bool(_spelling_of(cell)) for cell in others) >= len(cells))):
+        return {}
+    return {
+        line: (_DAY_ZERO + timedelta(seconds=round(float(cell.replace(",", ".")) * 86_400))).isoformat()
+        for line, cell in numbers.items()
+    }
+
+
+def _spelling_of(cell: str) -> re.Match[str] | None:
+    return next(filter(None, (spelling.fullmatch(cell) for spelling in _SPELLINGS)), None)
 
 
 def _year(digits: str, heading: str) -> int:

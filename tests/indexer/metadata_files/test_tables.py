@@ -32,7 +32,7 @@ JSON_LINES = (
 
 
 def read_table(data):
-    return tables.read_table(tables.decode(data, None)[0])
+    return tables.read_table(tables.decode(data, None))
 
 
 def read(data):
@@ -57,7 +57,7 @@ def column(heading, *cells):
         CLEAN.replace("é", "e\u0301"),
         CLEAN.replace("2024-06-30", "6/30/2024").replace("2024-01-02", "1/2/24"),
         CLEAN.replace("2024-06-30", "30th Jun 2024").replace("1234.5", '"$1,234.50"'),
-        SEMICOLONS.encode("cp1252"),
+        SEMICOLONS.encode("utf-16-le"),
         SEMICOLONS.replace(";", "\t"),
         "[Export]\n" + CLEAN,
         "Images\n" + CLEAN,
@@ -65,12 +65,19 @@ def column(heading, *cells):
         CLEAN.replace('"a,b"', ' "a,b" '),
         CLEAN.replace("sold", "sold:date").replace("2024-06-30", "45473"),
         CLEAN.replace("new", "new:boolean").replace("true", "Yes").replace("false", "0"),
+        CLEAN.replace("2024-06-30", "45473"),
+        JSON_LINES.replace('"2024-06-30"', "45473"),
+        JSON_LINES.replace('"sold"', '"sold:date"')
+        .replace('"2024-06-30"', "45473")
+        .replace('"2024-01-02"', "45293"),
+        JSON_LINES.replace('"sku"', '"sku:text"').replace('"12"', "12"),
+        JSON_LINES.replace('"new"', '"new:boolean"').replace("false", "0"),
         JSON_LINES,
         f"[{JSON_LINES.replace('}', '},', 1)}]",
         JSON_LINES.replace("1234.5", '"1234.50"'),
         JSON_LINES.replace("1234.5", '"1234.50"').replace(": 3,", ': "03",'),
     ],
-    ids=range(18),
+    ids=range(23),
 )
 def test_every_spelling_reads_the_same(data):
     assert read(data) == (EXPECTED, {})
@@ -86,7 +93,7 @@ def test_every_spelling_reads_the_same(data):
         ("name,price\na.jpg,1\n", "no line names a column 'path'"),
         ('path,"title\na.jpg,1\n', "line 1: a quote is left open"),
         ('[{"path": "a.jpg"},\n{"path"', "not one whole JSON object"),
-        (b"PK\x03\x04\0\0\x81", "not text"),
+        (b"PK\x03\x04\0\0\x81", "not plain text"),
     ],
 )
 def test_an_unclear_file_is_refused_with_its_cause(data, message):
@@ -151,6 +158,8 @@ def test_whatever_a_csv_writer_quotes_comes_back(titles):
         ("size code", ["05", "10", "15"], ["05", "10", "15"]),
         ("sku:number", ["007"], [7]),
         ("stock", ["45473", "+", "e+1", "2"], [45473, "+", "e+1", 2]),
+        ("sales to date", ["45473"], [45473]),
+        ("preis", ["19999", "01.05.2024", "24999"], [19999, "01.05.2024", 24999]),
         ("new", ["True", "-", "FALSE"], [True, None, False]),
         ("firmware", ["1.10.12"], ["1.10.12"]),
         ("images", ["1"], ["1"]),
@@ -175,6 +184,8 @@ def test_a_column_gets_its_type(heading, cells, expected):
         ("expires", "25/12/65", (2065, 12, 25)),
         ("taken", "45473.5", (2024, 6, 30, 12)),
         ("expires", "47112", (2028, 12, 25)),
+        ("sale-date", "47112", (2028, 12, 25)),
+        ("datum", "45473,5", (2024, 6, 30, 12)),
         ("shot", "2024-06-01 10:00 GMT+2", (2024, 6, 1, 8)),
         ("shot", "2024-06-01 10:00 UTC-05:30", (2024, 6, 1, 15, 30)),
         ("shot", "2024-06-01 10:00 CEST", (2024, 6, 1, 8)),
@@ -210,6 +221,22 @@ def test_a_missing_json_number_is_empty():
     assert [row.get("price") for row in rows] == [1, None, None, None]
 
 
+@pytest.mark.parametrize(
+    ("field", "value"),
+    [("date", datetime(2024, 6, 30, tzinfo=UTC)), ("stock", 45473), ("date:number", 45473)],
+)
+def test_a_json_number_is_a_day_number_where_its_name_says_date(field, value):
+    assert read(f'{{"id": "a", "{field}": 45473}}')[0] == [{"id": "a", field.partition(":")[0]: value}]
+
+
+def test_a_json_value_of_another_type_than_its_name_gives_spoils_its_row():
+    rows, bad = read('{"id": "a", "sold:date": 1719705600000}\n{"id": "b", "price:number": true}')
+    assert (rows, bad) == (
+        [],
+        {1: "'1719705600000' in 'sold' is not a date", 2: "'true' in 'price' is not a number"},
+    )
+
+
 def test_quoted_json_stays_text_where_it_may_be_a_code():
     [row], _ = read('{"path": "a.jpg", "sku": "1042", "version:text": "1.10"}')
     assert row == {"path": "a.jpg", "sku": "1042", "version": "1.10"}
@@ -241,61 +268,29 @@ def test_cells_as_shops_export_them(heading, cells, values):
 
 
 @pytest.mark.parametrize(
-    ("encoding", "titles"),
+    ("page", "title"),
     [
-        ("shift_jis", ["東京", "赤い靴"]),
-        ("gbk", ["红色的衬衫", "蓝色的运动鞋", "这是一顶帽子"]),
-        ("cp949", ["서울", "신발"]),
-        ("cp1252", ["Größe", "Ñandú"]),
+        ("cp932", "赤い靴"),
+        ("gbk", "红色的衬衫"),
+        ("cp1250", "Łóżko"),
+        ("cp1251", "Чай"),
+        ("cp1252", "Größe"),
+        ("cp1252", "£5"),
+        ("mac-roman", "ñ"),
     ],
 )
-def test_a_code_page_is_read(encoding, titles):
-    rows = "".join(f"photos/b.jpg,{title} in solid oak with a matte finish\n" for title in titles)
-    table = "file,title\n" + "a.jpg,Lamp\n" * (30_000 if encoding == "cp1252" else 3) + rows
-    assert [row["title"].split()[0] for row in read(table.encode(encoding))[0][-len(titles) :]] == titles
+@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
+def test_a_code_page_is_read_only_if_it_is_named(page, title, newline):
+    text = newline.join(["title,id", "Lamp,1", f"{title},2", ""])
+    with pytest.raises(InvalidInputError, match=r"line 3 is not text in UTF-8.*--encoding"):
+        tables.decode(text.encode(page), None)
+    assert tables.decode(text.encode(page), page) == text
 
 
 @pytest.mark.parametrize(
-    "title",
-    [
-        "München",
-        "Besançon",
-        "£5",
-        "São Paulo",
-        "25°C",
-        "it\u2019s",
-        "Århus",
-        "naïve",
-        "Théière à fleurs",
-        "Crêpe",
-    ],
+    ("encoding", "message"),
+    [("utf-8", "not text in utf-8"), ("ansi-9", "no encoding"), ("hex", "no encoding")],
 )
-def test_windows_1252_is_read(title):
-    assert read(f"file,title:text\na.jpg,{title}\n".encode("cp1252"))[0][0]["title"] == title
-
-
-@pytest.mark.parametrize(
-    ("page", "names"),
-    [
-        ("cp1250", ["Červené šaty", "Łóżko dziecięce"]),
-        ("cp1251", ["Красное платье", "Чай"]),
-        ("cp1252", ["Café table", "Piñata", "Crème pot", "Naïve print", "Chair"]),
-        ("cp1253", ["Κόκκινο φόρεμα"]),
-        ("cp1254", ["Kırmızı şapka", "Yeşil gömlek"]),  # noqa: RUF001
-    ],
-)
-def test_a_guessed_code_page_is_named(page, names):
-    text = "id,name\n" + "".join(f"{number},{name}\n" for number, name in enumerate(names))
-    assert tables.decode(text.encode(page), None) == (text, page)
-    assert [tables.decode(text.encode(one), None) for one in ("utf-8", "utf-16")] == [(text, None)] * 2
-
-
-def test_a_named_encoding_counts():
-    assert tables.decode("id\nñ".encode("mac-roman"), "mac-roman") == ("id\nñ", None)
-    for encoding, message in (
-        ("utf-8", "not text in utf-8"),
-        ("ansi-9", "no encoding"),
-        ("hex", "no encoding"),
-    ):
-        with pytest.raises(InvalidInputError, match=message):
-            tables.decode(b"id\n\xf1", encoding)
+def test_a_wrong_encoding_is_refused(encoding, message):
+    with pytest.raises(InvalidInputError, match=message):
+        tables.decode(b"id\n\xf1", encoding)
