@@ -46,6 +46,8 @@ STORED = 1_200
 """Enough for a FAISS index, which the writes make the server renew."""
 OWN_IDS = 8
 IMPORTED_ROWS = 20
+WARM_UP_MASKS = 100
+"""A few of these leave the portrait network in doubt, so that the server loads DINOv2, which takes 60 MB."""
 FORMAT_1 = Path(__file__).parents[2] / "tests/formats/format-1.tar.xz"
 MOST_GROWTH = 0.05
 """Of the server's memory, from the second fifth of the run to the last."""
@@ -266,8 +268,10 @@ def soak(folder: Path, seconds: float, rate: float) -> list[str]:
     watch = "--watch", folder / "watched", "--id-from", "stem"
     ports, key = ("--metrics", "127.0.0.1:0", "--http", "127.0.0.1:0"), {"LOOKALIKE_WRITE_KEYS": KEY}
     with serving(*indexes, *watch, *ports, log=folder / "log", environment=key) as served:
-        end, samples, merges = time.monotonic() + seconds, [], set()
         with ThreadPoolExecutor(CLIENTS) as clients:
+            with Client(served.address, api_key=KEY) as client:
+                list(clients.map(client.mask, map(picture, range(WARM_UP_MASKS))))
+            end, samples, merges = time.monotonic() + seconds, [], set()
             own_counts = clients.map(work, range(CLIENTS))
             for left in range(49, -1, -1):
                 time.sleep(max(0, end - left * seconds / 50 - time.monotonic()))
