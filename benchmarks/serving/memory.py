@@ -14,8 +14,10 @@ from contextlib import closing, suppress
 from functools import cache
 from pathlib import Path
 
+import cv2
 import numpy as np
 import psutil
+import skimage.data
 
 import lookalike
 from benchmarks.harness import print_table
@@ -49,6 +51,16 @@ def flat(side: int, format: str) -> bytes:
 
 
 @cache
+def portrait(side: int) -> bytes:
+    return encode(cv2.resize(skimage.data.astronaut(), (side, side)), "jpeg")
+
+
+def unseen(image: bytes) -> bytes:
+    """Bytes after a file's end change its hash, so that no cache answers."""
+    return image + os.urandom(4)
+
+
+@cache
 def noise(side: int) -> bytes:
     """At 4,700 px, just under the 64 MiB of an upload."""
     return encode(np.random.default_rng(0).integers(0, 255, (side, side, 3), np.uint8), "png")
@@ -62,7 +74,8 @@ def canvas(side: int) -> CollageOptions:
     return CollageOptions(width=side, height=side, format="FORMAT_JPEG")
 
 
-CUTOUT = MaskOptions(outputs=["OUTPUT_CUTOUT", "OUTPUT_BLUR"])
+CUTOUT = MaskOptions(outputs=["OUTPUT_CUTOUT"])
+BLUR = MaskOptions(outputs=["OUTPUT_BLUR"], format="FORMAT_JPEG")
 CALLS: dict[str, Callable[[Client], object]] = {
     "Search by a PNG of 256 MP": lambda client: client.search(flat(16_000, "png")),
     "Search by a PNG of 64 MP": lambda client: client.search(flat(8_000, "png")),
@@ -77,8 +90,9 @@ CALLS: dict[str, Callable[[Client], object]] = {
     "400 crops of 1 MB": lambda client: client.crop(noise(600), crops(600, 400)),
     "Crop of 100 MP": lambda client: client.crop(picture(0), crops(10_000, 1)),
     "Crop of 36 MP": lambda client: client.crop(picture(0), crops(6_000, 1)),
-    "Mask of 256 MP": lambda client: client.mask(flat(16_000, "jpeg"), CUTOUT),
-    "Mask of 20 MP": lambda client: client.mask(flat(4_500, "jpeg"), CUTOUT),
+    "Cut-out of 256 MP": lambda client: client.mask(flat(16_000, "jpeg"), CUTOUT),
+    "Cut-out of 24 MP": lambda client: client.mask(unseen(portrait(4_900)), CUTOUT),
+    "Blurred background of 16 MP": lambda client: client.mask(unseen(portrait(4_000)), BLUR),
     "Heat map of 36 MP": lambda client: client.saliency(flat(6_000, "jpeg"), format="jpeg", overlay=True),
     "Collage of 100 MP": lambda client: client.collage([picture(0)] * 4, canvas(10_000)),
     "Collage of 25 MP": lambda client: client.collage([flat(6_000, "jpeg")] * 4, canvas(5_000)),
@@ -114,7 +128,7 @@ def other_calls(served: Served, watched: Path) -> dict[str, Callable[[Client], o
                 raise ExhaustedError(str(error)) from error
 
     def beside_watch(client: Client) -> None:
-        (watched / f"{threading.get_ident()}.png").write_bytes(flat(8_000, "png") + os.urandom(4))
+        (watched / f"{threading.get_ident()}.png").write_bytes(unseen(flat(8_000, "png")))
         time.sleep(2)
         client.search(flat(8_000, "png"))
 
@@ -193,7 +207,7 @@ def main() -> None:
             db.upsert_many(ids, pictures=[picture(0)] * len(ids), metadata=[long] * len(ids))
         for side, format in ((16_000, "png"), (8_000, "png")):
             flat(side, format)
-        noise(4_700)
+        noise(4_700), portrait(4_900), portrait(4_000)
         with lookalike.open(labelled := Path(scratch, "labelled"), create=True, features=[]) as db:
             db.add_feature("mine", LENGTH, required=False, weight=1)
             db.add_feature("pieces", PART_LENGTH, required=False, parts=True)

@@ -36,7 +36,9 @@ _LEAST_BOX_SIDE = 200
 """The least long side of the alpha that gives the box."""
 _SUBJECT_SIDE = 1600
 """The long side at which a subject is looked for. One of several may be a small part of the picture."""
-_PIXEL_BYTES = 20
+_PLAIN_OUTPUTS = frozenset({Output.ALPHA, Output.MASK, Output.TRIMAP, Output.CUTOUT})
+_PLAIN_PIXEL_BYTES, _PIXEL_BYTES = 8, 20
+"""For each drawn pixel, beside the decode. A background, and the encoders of WebP and AVIF, take the more."""
 _PEOPLE_BYTES, _SUBJECT_BYTES = 12 * 2**20, 60 * 2**20
 """The working memory of the networks and of the steps around them."""
 _MATTING_BYTES = 110
@@ -131,10 +133,13 @@ class Masker:
         more = (_SUBJECT_BYTES if self._any_subject else _PEOPLE_BYTES) + sum(
             drawing.PIXEL_BYTES * (math.prod(canvas) if canvas else max(drawn) ** 2) for canvas in canvases
         )
+        is_plain = self._format not in ("webp", "avif") and all(
+            one.output in _PLAIN_OUTPUTS for one in self._outputs
+        )
+        pixels, pixel_bytes = math.prod(drawn), _PLAIN_PIXEL_BYTES if is_plain else _PIXEL_BYTES
         # Matting has ended before the outputs are drawn, so it can use the half that they will take.
-        pixels = math.prod(drawn)
-        more += max(0, _MATTING_BYTES * min(pixels, WORKING_PIXELS) - _PIXEL_BYTES // 2 * pixels)
-        return drawing.reserve_memory(data, drawn, pixel_bytes=_PIXEL_BYTES + more / pixels)
+        more += max(0, _MATTING_BYTES * min(pixels, WORKING_PIXELS) - pixel_bytes // 2 * pixels)
+        return drawing.reserve_memory(data, drawn, pixel_bytes=pixel_bytes + more / pixels)
 
     def _segment(self, models: Models, decode: _Decode, pick: masks.Pick, is_rough: bool) -> Segmentation:
         if self._any_subject:

@@ -17,6 +17,7 @@ from lookalike_client import (
     Client,
     CollageOptions,
     CropOptions,
+    MaskOptions,
     search_request,
     stored,
     upsert_request,
@@ -72,6 +73,15 @@ def test_what_does_not_fit_is_refused_and_small_searches_go_on(small, call):
         call(small)
     assert refusal.value.code == grpc.StatusCode.RESOURCE_EXHAUSTED
     assert len(small.search(picture(0)).hits) == 2
+
+
+def test_a_cut_out_may_be_larger_than_a_new_background(empty):
+    image = encode(np.zeros((3_000, 3_000, 3), np.uint8), "jpeg")
+    gate = Gate(Service(empty), budget=Budget(512 * MEGABYTE))
+    with Server(gate, "127.0.0.1:0") as server, Client(server.address) as client:
+        assert client.mask(image, MaskOptions(outputs=["OUTPUT_CUTOUT"])).images[0].width == 3_000
+        with pytest.raises(CallError, match="memory for pictures"):
+            client.mask(image, MaskOptions(outputs=["OUTPUT_BLUR"]))
 
 
 def test_a_stream_may_carry_more_than_the_budget(small):
