@@ -68,15 +68,16 @@ def _change_matching(store: Store, where: Filter, change: Change) -> int:
     def decide(reader: Reader) -> list[list[Change]]:
         nonlocal matches, generation, span
         if reader.generation != generation + 1:  # Someone else has written since.
-            matches = matches_of(reader, where)
+            matches, generation = matches_of(reader, where), reader.generation - 1
         batch = list(islice(listed(reader, span, matches.passing), RECORDS_IN_A_COMMIT))
         is_last = len(batch) < RECORDS_IN_A_COMMIT
-        generation, span = reader.generation, span._replace(start=span.stop if is_last else batch[-1][0] + 1)
+        span = span._replace(start=span.stop if is_last else batch[-1][0] + 1)
         return [[replace(change, id=record.id)] for _, record in batch]
 
     changed = 0
     while span.start < span.stop:
-        changed += _count_changed(commit(store, decide))
+        changed += (count := _count_changed(commit(store, decide)))
+        generation += bool(count)  # A commit that changes nothing takes no number.
     return changed
 
 

@@ -176,6 +176,15 @@ def test_a_delete_by_filter_spares_a_record_that_has_stopped_matching(bare, monk
     assert (bare.delete(where="odd = 1"), bare.get("r9").given) == (4, {"odd": 0})
 
 
+def test_an_update_by_filter_notices_a_write_after_a_batch_that_changed_nothing(bare, monkeypatch):
+    fill(bare, 10)
+    bare.update_metadata("r1", {"sold": True})
+    monkeypatch.setattr(updates, "RECORDS_IN_A_COMMIT", 1)
+    writes = [lambda: bare.update_metadata("r9", {"odd": 0})]
+    monkeypatch.setattr(files, "drop_uploads", lambda *_: writes and writes.pop()())
+    assert (bare.update("odd = 1", {"sold": True}), bare.get("r9").given) == (3, {"odd": 0})
+
+
 @pytest.mark.parametrize("sweep", ["index", "folder"])
 def test_what_a_killed_snapshot_leaves_is_removed(bare, built_index, tmp_path, sweep):
     code = """from lookalike_indexer.upkeep import moving
