@@ -1,14 +1,15 @@
 """Lists a published index by position, as ``storage.listing`` does a folder."""
 
 from collections.abc import Iterator
+from operator import itemgetter
 
 from lookalike_indexer.milvus.connection import Connection
-from lookalike_indexer.milvus.entities import FIRST_ROW, MOVED, Payload
+from lookalike_indexer.milvus.entities import FIRST_ROW, MOVED
 from lookalike_indexer.milvus.expressions import has_token
 from lookalike_indexer.milvus.filtering import Condition
 from lookalike_indexer.milvus.view import OUTPUTS, decoded
 from lookalike_indexer.records import Record
-from lookalike_indexer.storage.listing import Span
+from lookalike_indexer.storage.listing import Span, position_of
 
 _MOST_AT_ONCE = 1_000
 """Within the lowest limit of any Milvus."""
@@ -30,17 +31,12 @@ def listed(
             moved = list(decoded(connection.query(collection, expression, OUTPUTS, batch)))
             if len(moved) < batch or stop == start + 1:
                 break
-            stop = max(start + 1, min((start + stop) // 2, max(map(_position, moved))))
-        by_position = {
-            _position(one): one[1] for one in sorted([*decoded(in_place), *moved], key=lambda one: one[0])
-        }
+            furthest = max(position_of(row, one.record) for row, one in moved)
+            stop = max(start + 1, min((start + stop) // 2, furthest))
+        latest_last = sorted([*decoded(in_place), *moved], key=itemgetter(0))
+        by_position = {position_of(row, one.record): one for row, one in latest_last}
         found = [(position, by_position[position]) for position in sorted(by_position) if position < stop]
         yield from (
             (position, one.record) for position, one in (condition.passing(found) if condition else found)
         )
         start = stop
-
-
-def _position(found: tuple[int, Payload]) -> int:
-    row, payload = found
-    return row if payload.record.first_row is None else payload.record.first_row

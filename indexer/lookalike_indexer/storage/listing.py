@@ -35,6 +35,11 @@ class Span(NamedTuple):
         return self.stop << 32 | start
 
 
+def position_of(row: int, record: Record) -> int:
+    """The row that a record was added in, given the row that it has now."""
+    return row if record.first_row is None else record.first_row
+
+
 def listed(reader: Reader, span: Span, passing: Flags | None) -> Iterator[tuple[int, Record]]:
     """Lazily, the positions in a span with their records. ``passing`` has a flag for each row."""
 

@@ -2,7 +2,7 @@
 
 import os
 import tempfile
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -70,17 +70,10 @@ def mirrored(
 
     Args:
         created: By id, the ``created_ns`` of the records that earlier mirrors added. This one reads and
-            updates it, so that a watch still knows which records it has added after it has reconnected.
+            adds to it, so that a watch still knows which records it has added after it has reconnected.
     """
     with tempfile.TemporaryDirectory() as folder:
-        mirror = _Mirror(planning.create(Path(folder), (), Bins(), Models({})), server, roots, created or {})
-        try:
-            yield mirror
-        finally:
-            if created is not None:
-                created.clear()
-                with mirror.store.read() as reader:
-                    created.update((one.id, one.created_ns) for _, one in reader.records() if one.created_ns)
+        yield _Mirror(planning.create(Path(folder), (), Bins(), Models({})), server, roots, created)
 
 
 class _Decided(NamedTuple):
@@ -97,9 +90,11 @@ class _Decided(NamedTuple):
 class _Mirror(Destination):
     """It keeps what the server refuses. Later changes that rest on that are refused in turn."""
 
-    def __init__(self, store: Store, server: Server, roots: list[bytes], created: Mapping[str, int]) -> None:
+    def __init__(
+        self, store: Store, server: Server, roots: list[bytes], created: dict[str, int] | None
+    ) -> None:
         super().__init__(store)
-        self._server = server
+        self._server, self._created = server, created
         self._named = Presence([*roots, *map(os.path.realpath, roots)])
         self.rows, records = 0, iter(server.records())
         while batch := list(islice(records, _MIRRORED_AT_ONCE)):
@@ -107,7 +102,7 @@ class _Mirror(Destination):
                 for record, signature in batch:
                     if (renamed_since := writer.find(record.id)) is not None:
                         writer.delete(renamed_since)
-                    local = _as_seen_from_here(record, created.get(record.id, 0))
+                    local = _as_seen_from_here(record, created.get(record.id, 0) if created else 0)
                     writer.put(None, local, {SIGNATURE: signature})
             self.rows += len(batch)
 
@@ -120,16 +115,18 @@ class _Mirror(Destination):
                 yield group
 
         outcomes = super().commit(recorded, described_with)
-        self._send(
-            [
-                (place, group)
-                for place, group in enumerate(groups)
-                if not isinstance(outcomes[place], Refused)
-            ],
-            outcomes,
-        )
+        self._note_created(outcomes)  # Before sending, since the server may apply them and fail to answer.
+        taken = [(place, one) for place, one in enumerate(groups) if not isinstance(outcomes[place], Refused)]
+        self._send(taken, outcomes)
         self.is_stale |= any(isinstance(outcome, NotSentError) for outcome in outcomes)
         return outcomes
+
+    def _note_created(self, outcomes: list[Outcome]) -> None:
+        if self._created is not None:
+            ids = (id for outcome in outcomes if not isinstance(outcome, Refused) for id in outcome)
+            with self.store.read() as reader:
+                records = reader.records_of(row for row in map(reader.find, ids) if row is not None)
+            self._created.update((one.id, one.created_ns) for _, one in records if one.created_ns)
 
     def _decided(self, reader: Reader, change: Change) -> _Decided:
         held = None if (row := reader.find(change.id)) is None else reader.record(row)

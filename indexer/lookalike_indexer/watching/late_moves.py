@@ -5,7 +5,6 @@ old name and, later, the deletion of the renamed one. One build after the deleti
 A watch has by then made another, the newcomer, so the old record takes over the newcomer's file and fields.
 """
 
-import time
 from collections.abc import Iterable, Iterator
 from collections.abc import Set as AbstractSet
 
@@ -16,9 +15,10 @@ from lookalike_indexer.records import Record
 from lookalike_indexer.sources.files import is_gone
 from lookalike_indexer.sources.presence import Presence, State
 from lookalike_indexer.sources.walking import File
+from lookalike_indexer.storage.listing import position_of
 from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.writing.changes import Change, Source
-from lookalike_indexer.writing.commit import Refused
+from lookalike_indexer.writing.commit import Refused, steady_time_ns
 
 _EDIT_NS = 600 * 10**9
 """A renamed file that lasts longer than this is a picture in its own right."""
@@ -26,13 +26,13 @@ _EDIT_NS = 600 * 10**9
 
 class LateMoves:
     def __init__(self) -> None:
-        self._since_ns = time.time_ns()
+        self._since_ns = steady_time_ns()
         """Records from before the watch are no newcomers."""
         self._renamed: dict[bytes, tuple[bytes, int]] = {}
         """For each file that was renamed, its former path and the time."""
 
     def note_move(self, former: bytes, path: bytes) -> None:
-        self._renamed[path] = former, time.time_ns()
+        self._renamed[path] = former, steady_time_ns()
 
     def complete(
         self,
@@ -45,13 +45,15 @@ class LateMoves:
         """Returns how many records have got a file. ``missing`` and ``gone`` are as in ``sweeping.News``."""
         if not (missing or gone):
             return 0
-        labeller, now = Labeller(options.id_from, options.catalog, options.only_listed), time.time_ns()
+        labeller, now = Labeller(options.id_from, options.catalog, options.only_listed), steady_time_ns()
         self._renamed = {path: one for path, one in self._renamed.items() if now - one[1] < _EDIT_NS}
 
-        def newcomer_for(reader: Reader, old: Record) -> Record | None:
-            rows = reader.rows_with_content(old.content_hash).tolist()
-            since = max(self._since_ns, old.created_ns)
-            found = [one for _, one in reader.records_of(rows) if one.created_ns > since]
+        def newcomer_for(reader: Reader, row: int, old: Record) -> Record | None:
+            found = [
+                copy
+                for its_row, copy in reader.records_of(reader.rows_with_content(old.content_hash).tolist())
+                if copy.created_ns > self._since_ns and position_of(its_row, copy) > position_of(row, old)
+            ]
             # A file that only one sweep has missed may have been renamed once more.
             if old.path in gone and old.path in self._renamed:
                 former, renamed_at = self._renamed[old.path]
@@ -62,7 +64,7 @@ class LateMoves:
 
         def pairs(reader: Reader, paths: Iterable[bytes]) -> Iterator[tuple[Held, Record]]:
             for held in reader.records_at(list(paths)).values():
-                if newcomer := newcomer_for(reader, held[0][1]):
+                if newcomer := newcomer_for(reader, *held[0]):
                     yield held, newcomer
 
         def decide(reader: Reader) -> Iterator[list[Change]]:

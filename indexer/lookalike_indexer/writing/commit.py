@@ -24,6 +24,15 @@ Outcome: TypeAlias = dict[str, Status] | Refused
 Decide: TypeAlias = Callable[[Reader], Iterable[Sequence[Change]]]
 """Gives groups of changes, from the records as they are inside the write transaction."""
 
+_latest_ns = 0
+
+
+def steady_time_ns() -> int:
+    """The time for ``Record.created_ns``. Each call gives a later one, even if the clock is set back."""
+    global _latest_ns
+    _latest_ns = max(_latest_ns + 1, time.time_ns())
+    return _latest_ns
+
 
 def commit(store: Store, decide: Decide, described_with: Settings | None = None) -> list[Outcome]:
     """Apply groups of changes in one transaction. Each group is applied whole or refused, and stops no other.
@@ -73,7 +82,7 @@ class _Draft(Struct, gc=False):
 
 class _Transaction:
     def __init__(self, store: Store, writer: Writer) -> None:
-        self._store, self._writer, self._now = store, writer, time.time_ns()
+        self._store, self._writer = store, writer
         self._drafts: dict[str, _Draft] = {}
         """Those of the current group, by their ids before it."""
         self._new_photos: dict[str, list[int]] = {}
@@ -118,8 +127,7 @@ class _Transaction:
             photo.after = photo.after and _with_fields(photo.after, change)
 
     def _changed(self, draft: _Draft, change: Change) -> Record:
-        self._now += 1  # So that no two records share it.
-        created, revision = change.version or (self._now, 0)
+        created, revision = change.version or (steady_time_ns(), 0)
         record = draft.after or Record(
             check_id(change.id), b"", 0, 0, 0, None, change.set, created_ns=created, revision=revision
         )

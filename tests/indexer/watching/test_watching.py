@@ -20,6 +20,7 @@ from lookalike_indexer.building import Summary
 from lookalike_indexer.sources.scope import Scope
 from lookalike_indexer.sources.walking import Failure
 from lookalike_indexer.watching import settling, sweeping, troubles
+from lookalike_indexer.writing import commit as commit_module
 from lookalike_indexer.writing.changes import Change, Source
 from lookalike_indexer.writing.commit import commit
 
@@ -188,6 +189,31 @@ def test_a_late_move_is_seen_after_the_server_was_away(studio, watch, monkeypatc
     (studio.root / "trip/a.bmp").unlink()
     watched.until(lambda: watched.db.count() == 4)
     assert studio.state()["sku-1"] == ("heron.bmp", {"note": "mine"})
+
+
+def test_a_late_move_that_the_server_missed_is_sent_again(studio, watch, monkeypatch):
+    monkeypatch.setattr(watching, "_RETRY_SECONDS", 0.1)
+    studio.serve().index(table="file,id,note\na.bmp,sku-1,mine\n")
+    watched = watch(prune=True)
+    shutil.copy(studio.root / "trip/a.bmp", studio.root / "heron.bmp")
+    watched.finds("heron")
+    with mock.patch.object(SyncedServer, "apply", side_effect=UnavailableError("the server is busy")):
+        (studio.root / "trip/a.bmp").unlink()
+        watched.until(lambda: watched.warnings)
+    watched.until(lambda: watched.db.count() == 3)
+    assert studio.state()["sku-1"] == ("heron.bmp", {"note": "mine"})
+
+
+def test_a_late_move_is_seen_though_the_clock_was_set_back(either, watch, monkeypatch):
+    with mock.patch.object(commit_module, "steady_time_ns", lambda: time.time_ns() + 10**13):
+        either.index(table="file,id,note\na.bmp,sku-1,mine\n")  # By a process whose clock was ahead.
+    watched, real = watch(prune=True), time.time_ns
+    monkeypatch.setattr(time, "time_ns", lambda: real() - 10**13)
+    shutil.copy(either.root / "trip/a.bmp", either.root / "heron.bmp")
+    watched.finds("heron")
+    (either.root / "trip/a.bmp").unlink()
+    watched.until(lambda: watched.db.count() == 3)
+    assert either.state()["sku-1"] == ("heron.bmp", {"note": "mine"})
 
 
 def test_one_sweep_that_was_held_up_does_not_delay_the_next(studio, monkeypatch):
