@@ -14,10 +14,13 @@ from scipy.spatial import KDTree
 from benchmarks.harness import milliseconds_each, print_table
 from benchmarks.ranking.photos import photos
 from lookalike_vision.colors import parse_color, parse_search_color
-from lookalike_vision.features import FEATURES, Bins, ImageContext
+from lookalike_vision.features import Bins, ImageContext
+from lookalike_vision.features.color import COLOR
+from lookalike_vision.features.histogram import HISTOGRAM
 from lookalike_vision.models import Models
 from lookalike_vision.palette import Palette, dominant_colors
 from lookalike_vision.palette.names import lab
+from lookalike_vision.signature import signature
 
 NAMES = "red orange yellow green blue purple pink brown white grey black".split()  # noqa: SIM905
 SHADES = "#c0392b navy gold forestgreen skyblue saddlebrown teal olive salmon indigo khaki".split()  # noqa: SIM905
@@ -60,10 +63,10 @@ def judged_queries(pixels, pictures):
     } | {kind: [(one, shade_matches(pixels, one)) for one in some] for kind, some in shades.items()}
 
 
-def scores(palette, truth, histograms, colors):
+def scores(palette, truth, stored, colors):
     """The first ten's mean score: at best, by distance, from a shortlist by vector, and at random."""
-    distances = palette.distances(histograms)
-    near = FEATURES["color"].metric.distances(colors, palette.vectors()["color"][None])[:, 0].argsort()
+    distances = palette.distances(stored)
+    near = COLOR.metric.distances(colors, palette.vectors()["color"][None])[:, 0].argsort()
     orders = truth.argsort()[::-1], distances.argsort(), near[distances[near[:SHORTLIST]].argsort()]
     return [*(truth[order[:10]].mean() for order in orders), truth.mean()]
 
@@ -73,14 +76,15 @@ def main() -> None:
     paths = [path for path in photos(with_training=False) if path.parent.name != "scenes"]
     contexts = (ImageContext.of(path, bins, Models({})) for path in random.permutation(paths))
     pictures = [next(contexts).picture for _ in range(25)]
-    codes, samples = {"histogram": [], "color": []}, []
+    stored, colors, samples = [], [], []
     for context in contexts:
-        for name, column in codes.items():
-            column.append(FEATURES[name].metric.pack(FEATURES[name].describe(context)))
+        histogram, color = (one.metric.pack(one.describe(context)) for one in (HISTOGRAM, COLOR))
+        stored.append((histogram, signature(context)))
+        colors.append(color)
         sample = cv2.resize(context.picture.pixels, (20, 20), interpolation=cv2.INTER_NEAREST_EXACT)
         samples.append(lab(sample.reshape(-1, 3)))
     rows = [
-        [kind, *np.mean([scores(Palette(one, bins), truth, *codes.values()) for one, truth in some], axis=0)]
+        [kind, *np.mean([scores(Palette(one, bins), truth, stored, colors) for one, truth in some], axis=0)]
         for kind, some in judged_queries(np.array(samples), pictures).items()
     ]
     header = ["Query and score", "Best possible", "Palette distance", f"{SHORTLIST} re-ranked", "Random"]

@@ -95,6 +95,17 @@ def points(signatures: bytes) -> Floats:
     return np.frombuffer(signatures, np.int8).reshape(-1, BYTES) * _SCALES
 
 
+def mean_chromas(signatures: Sequence[bytes]) -> Floats:
+    """(signatures, 2): ``chroma_of`` each picture's mean colour, rounded. An empty signature gives zeros."""
+    numbers = np.frombuffer(b"".join(one or bytes(BYTES) for one in signatures), np.int8).reshape(-1, BYTES)
+    return numbers[:, [_FIELDS.index((plane, 0, 0)) for plane in ("blue", "red")]].astype(np.float32)
+
+
+def chroma_of(colors: Floats) -> Floats:
+    """(..., 2) Cb and Cr, which are 0 for grey, from (..., 3) RGB levels of 0 to 255."""
+    return colors @ _LUMA_CHROMA[1:].T
+
+
 def are_near(first: Floats, second: Floats) -> Flags:
     """For each two points, whether they may be those of copies in the same orientation."""
     apart = first - second

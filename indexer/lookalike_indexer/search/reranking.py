@@ -8,7 +8,7 @@ from typing import TypeAlias
 import msgspec
 import numpy as np
 
-from lookalike_core.arrays import Flags, Floats, Ints
+from lookalike_core.arrays import Bytes, Flags, Floats, Ints
 from lookalike_core.threads import stop_if_abandoned
 from lookalike_indexer.search.code_cache import CodeCache, read_codes, read_values, rows_of
 from lookalike_indexer.search.scorers import Term
@@ -134,8 +134,12 @@ def measure(
     by_term: dict[str, Floats] = {}
     distances = None
     for term in terms:
-        read = (cache.read if cache else read_codes) if term.takes_table else read_values
-        found, codes = read(reader, term.column, rows)
+        codes: Bytes | list[tuple[bytes, bytes]]
+        if term.paired_with:
+            found, values = read_values(reader, term.column, rows)
+            codes = _paired(values, reader, term.paired_with, found)
+        else:
+            found, codes = (cache.read if cache else read_codes)(reader, term.column, rows)
         if not len(found):
             nothing = np.empty(0, np.float32)
             return Measured(found, nothing, {term.name: nothing for term in terms})
@@ -152,13 +156,20 @@ def measure(
 
 def _measure_column(term: Term, reader: Reader, start: int) -> Measured:
     """The rows from ``start`` on that have a term's column, and the term for each."""
-    table = reader.settings.specs[term.column].metric.table if term.takes_table else list
+    table = reader.settings.specs[term.column].metric.table
     rows, parts, stored = [rows_of([])], [np.empty(0, np.float32)], reader.scan(term.column, start)
     while found := list(islice(stored, _ROWS_AT_ONCE)):
         stop_if_abandoned()
         rows.append(rows_of([key for key, _ in found]))
-        parts.append(term.distances(table([code for _, code in found])))
+        values = [value for _, value in found]
+        codes = _paired(values, reader, term.paired_with, rows[-1]) if term.paired_with else table(values)
+        parts.append(term.distances(codes))
     return Measured(np.concatenate(rows), np.concatenate(parts) * term.factor, {})
+
+
+def _paired(values: list[bytes], reader: RowReader, column: str, rows: Ints) -> list[tuple[bytes, bytes]]:
+    """Each row's value with its value in another column, which is empty where the row has none."""
+    return [(value, reader.code(column, row)) for value, row in zip(values, rows.tolist(), strict=True)]
 
 
 def _joined(parts: Sequence[Measured]) -> Measured:

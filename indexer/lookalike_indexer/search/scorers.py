@@ -13,6 +13,7 @@ from lookalike_core.arrays import Floats
 from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.ann.ranking import Ranking
 from lookalike_indexer.queries import Query
+from lookalike_indexer.schema.columns import SIGNATURE
 from lookalike_indexer.schema.settings import FeatureSpec, Settings
 from lookalike_indexer.search import examples
 from lookalike_indexer.search.code_cache import read_values
@@ -43,8 +44,8 @@ class Term(msgspec.Struct):
     distances: Callable[[Any], Floats]
     """(codes,), before the factor."""
     never_negative: bool
-    takes_table: bool = True
-    """Whether ``distances`` takes a ``Metric.table``, or the codes as they are stored."""
+    paired_with: str | None = None
+    """A second column. With it, ``distances`` takes each row's two stored values, not a ``Metric.table``."""
     boxes: Callable[[Sequence[bytes]], list[Box | None]] | None = None
     """For a column of parts: from stored codes to the box of each one's best part."""
 
@@ -183,9 +184,8 @@ def _of_palette(colors: Wanted, settings: Settings) -> Scorer:
     palette = Palette(colors, settings.bins)
     centres = {name: vector[None] for name, vector in palette.vectors().items()}
     point = QueryPoint(Ranking.of(settings, dict.fromkeys(centres, 1)), centres, "palette")
-    return Scorer(
-        [Term(PALETTE, "histogram", 1.0, palette.distances, never_negative=True, takes_table=False)], [point]
-    )
+    term = Term(PALETTE, "histogram", 1.0, palette.distances, never_negative=True, paired_with=SIGNATURE)
+    return Scorer([term], [point])
 
 
 def _term(name: str, spec: FeatureSpec, factor: float, examples: Weighted) -> Term:

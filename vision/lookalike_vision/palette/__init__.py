@@ -14,7 +14,7 @@ from lookalike_vision.features.color import COLOR, normalised
 from lookalike_vision.features.context import REGIONS
 from lookalike_vision.palette.bins import grid_of
 from lookalike_vision.palette.dominant import Rgb, Swatch, dominant_colors
-from lookalike_vision.palette.histograms import REGION_AREAS, reader_of
+from lookalike_vision.palette.histograms import REGION_AREAS, Codes, reader_of
 from lookalike_vision.palette.names import Shades
 
 __all__ = ["Palette", "Rgb", "Swatch", "Wanted", "dominant_colors"]
@@ -53,14 +53,14 @@ class Palette:
         self._shade = grid.by_bin(named * wanted.similarity(grid.shades), own_bins) ** _SHADE_POWER
         self._shade /= self._shade.sum(axis=2, keepdims=True).clip(1)  # No pixel counts for over 1 in all.
         self._membership = np.concatenate([self._shade, grid.by_bin(named, own_bins) ** _NAME_POWER], axis=2)
-        """(slope, bin, 2 * colours): a bin's membership of each wanted shade, and then of each name."""
+        """(profile, bin, 2 * colours): a bin's membership of each wanted shade, and then of each name."""
 
-    def distances(self, histograms: Sequence[bytes]) -> Floats:
-        """From codes of ``histogram``: near 0 for just these colours in these shares, 1 for none of them.
+    def distances(self, pictures: Sequence[Codes]) -> Floats:
+        """Near 0 for just these colours in these shares, 1 for none of them.
 
         A picture with some of every colour, going by their names, is nearer than any that lacks one.
         """
-        shades, names = np.hsplit(self._coverage(histograms), 2)
+        shades, names = np.hsplit(self._coverage(pictures), 2)
         wanted = self._shares
         presence = (names / np.minimum(_PRESENT, wanted / 2)).min(axis=1).clip(max=1)
         if (rest := 1 - wanted.sum()) > 1e-6:  # The rest is one more colour, which never counts as absent.
@@ -77,13 +77,13 @@ class Palette:
         counts = np.outer(REGION_AREAS, typical / typical.sum(axis=0) @ self._shares).astype(np.float32)
         return {COLOR.name: normalised(counts.reshape(REGIONS, *self._bins))}
 
-    def _coverage(self, histograms: Sequence[bytes]) -> Floats:
+    def _coverage(self, pictures: Sequence[Codes]) -> Floats:
         """(pictures, 2 * colours): how much of each picture has each wanted shade, and then each name."""
         bins = self._bins
-        shares, slopes = reader_of(bins).read(histograms)
-        # The bins of one hue and saturation have one slope, so their values are fetched together.
+        shares, profiles = reader_of(bins).read(pictures)
+        # The bins of one hue and saturation have one profile, so their values are fetched together.
         pairs = bins.hue * bins.saturation
-        places = slopes.astype(np.intp) * pairs + np.arange(pairs)
+        places = profiles.astype(np.intp) * pairs + np.arange(pairs)
         membership = self._membership.reshape(-1, bins.value * self._membership.shape[2]).take(places, axis=0)
         coverage: Floats = (shares[:, None] @ membership.reshape(len(shares), bins.total, -1))[:, 0]
         return coverage
