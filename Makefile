@@ -39,7 +39,7 @@ BENCHMARKS := \
 	ranking.best ranking.objects search.parts ranking.tune ranking.evaluate ranking.each_object \
 	search.drift search.scale search.own_vectors search.peers search.live search.milvus \
 	building.builds building.decoding building.importing building.sending building.cluster building.watching \
-	serving.whole_job serving.load serving.memory serving.web serving.http_api serving.interfaces serving.soak \
+	serving.whole_job serving.load serving.memory serving.web serving.interfaces serving.soak \
 	framing.scene framing.crops framing.collages \
 	masks.people masks.subjects masks.matting \
 	copies.duplicates copies.scale copies.match \

@@ -14,10 +14,13 @@ import pyarrow.parquet as pq
 
 import lookalike
 from benchmarks.harness import work_folder
+from benchmarks.serving.http_client import Http
 from lookalike import stored
+from tests.fixtures import labelled
 from tests.fixtures.data import data_folder
 
-COLLECTIONS = ("photos", "described", "vectors")
+COLLECTIONS = ("photos", "described", "vectors", "labelled")
+LABELLED, PARTS = 5_000, 8
 VECTORS, LENGTH = 50_000, 384
 SIZES = {"0.5 MP": (600, 800), "12 MP": (3000, 4000), "120 MP": (9500, 12600)}
 SMALL_AND_LARGE = ("0.5 MP", "12 MP")
@@ -36,8 +39,8 @@ class Case(NamedTuple):
     collection: str = "photos"
     through: Sequence[str] = ("Library", "gRPC", "HTTP")
     concurrent: bool = True
-    url: Callable[[int], str] | None = None
-    """What HTTP fetches in the place of the call's JSON."""
+    through_http: Callable[[Http, int], object] | None = None
+    """In the place of ``call``."""
 
 
 class Inputs:
@@ -54,13 +57,15 @@ class Inputs:
         described = sorted(data_folder("captions/images").iterdir())[:100]
         for name, paths, features in (
             ("photos", [data_folder("holidays"), data_folder("crops/images")], ()),
-            ("described", described, "color,salient,content,description,semantic,words,relations"),
+            ("described", described, "color,salient,content,description,semantic,words,objects,relations"),
         ):
             with lookalike.open(self.folder / name, create="on_first_build") as db:
                 db.index(*paths, id_from="stem", features=features, rebuild=(self.folder / name).exists())
         if not (self.folder / "vectors").exists():
             with lookalike.open(self.folder / "vectors", create="on_first_build") as db:
                 db.import_parquet(self.parquet(VECTORS))
+        if not (self.folder / "labelled").exists():
+            self._write_labelled()
         with lookalike.open(self.folder / "photos") as db:
             self.ids = [record.id for record in islice(db.records(), 100)]
         self._bytes = {size: file.read_bytes() for size, file in self.files.items()}
@@ -71,6 +76,15 @@ class Inputs:
 
     def parquet(self, rows: int) -> Path:
         return self.folder / f"{rows}.parquet"
+
+    def _write_labelled(self) -> None:
+        with lookalike.open(self.folder / "labelled", create=True, features=[]) as db:
+            db.add_feature("mine", labelled.LENGTH, weight=1)
+            db.add_feature("pieces", LENGTH, required=False, parts=True)
+            labelled.add_labelled(db, LABELLED, labels=100)
+            random = np.random.default_rng(0)
+            pieces = random.normal(size=(LABELLED, PARTS, 24)) @ random.normal(size=(24, LENGTH))
+            db.upsert_many([f"r{n}" for n in range(LABELLED)], vectors={"pieces": pieces})
 
     def _write_files(self) -> None:
         portrait = cv2.imread(str(sorted(data_folder("portraits/val/images").glob("eg1800*"))[-1]))
@@ -120,13 +134,21 @@ def searches(inputs: Inputs, scratch: Path) -> Iterator[Case]:
         yield Case(
             f"Search by {size}", lambda db, n, size=size: db.search(inputs.unseen(size, n)), ["search", file]
         )
-    for feature in ("description", "semantic", "words"):
+    for feature in ("description", "semantic", "words", "objects"):
         yield Case(
             f"Search by 0.5 MP, `{feature}` alone",
             lambda db, n, feature=feature: db.search(inputs.unseen("0.5 MP", n), by=feature),
             ["search", inputs.files["0.5 MP"], "--by", feature],
             "described",
         )
+    for size in SMALL_AND_LARGE:
+        yield Case(
+            f"Each object of {size}",
+            lambda db, n, size=size: db.search(inputs.unseen(size, n), each_object=True),
+            ["search", inputs.files[size], "--each-object"],
+        )
+    words = ["search", "--typed", "a red car"]
+    yield Case("Search box", lambda db, n: db.search(typed=f"a red car {n}"), words, "described")
     words = ["search", "--relation", "person * *"]
     yield Case("Search by relationship", lambda db, n: db.search(relation="person * *"), words, "described")
     shown = ["--crop", "1:1", "--collage", "1600x900"]
@@ -134,6 +156,7 @@ def searches(inputs: Inputs, scratch: Path) -> Iterator[Case]:
         ("id, 10 hits", {}, []),
         ("id, 1,000 hits", {"k": 1000}, ["-k", 1000]),
         ("id, with crops and a layout", {"crop": "1:1", "collage": "1600x900"}, shown),
+        ("id, with diversity", {"diversity": 0.5}, ["--diversity", 0.5]),
         ("id, without copies", {"collapse_duplicates": True}, ["--collapse-duplicates"]),
     ):
         yield Case(
@@ -183,6 +206,7 @@ def pictures(inputs: Inputs, scratch: Path) -> Iterator[Case]:
             ["saliency", "--long-side", 800, *out],
             "photos",
         ),
+        ("Text", lambda db, data: db.ocr(data), ["ocr"], "photos"),
         ("Palette", lambda db, data: db.palette(data), ["palette"], "photos"),
     ):
         for size in SMALL_AND_LARGE:
@@ -203,7 +227,9 @@ def pictures(inputs: Inputs, scratch: Path) -> Iterator[Case]:
         "Thumbnail of a stored picture",
         lambda db, n: db.crop(stored(ids[n % 100]), (300 + n // 100, 180), format="jpeg"),
         ["crop", "--id", ids[0], "--aspect", "320x180", *out],
-        url=lambda n: f"/thumbnail?id={ids[n % 100]}&width={300 + n // 100}&height=180",
+        through_http=lambda web, n: web.fetch(
+            f"/thumbnail?id={ids[n % 100]}&width={300 + n // 100}&height=180"
+        ),
     )
     for tiles in (10, 100):
         yield Case(
@@ -232,14 +258,14 @@ def records(inputs: Inputs, scratch: Path) -> Iterator[Case]:
     def add_model(db: lookalike.Database, number: int) -> None:
         db.add_model(f"model{number}", inputs.model)
 
-    first, wide, writers = inputs.ids[0], "width > 400", ("Library", "gRPC")
+    first, wide = inputs.ids[0], "width > 400"
     yield Case("Get", lambda db, n: db.get(first))
     yield Case("Count", lambda db, n: db.count(wide), ["count", "--where", wide])
     yield Case("Facets", lambda db, n: db.facets("orientation", "width"), ["facets", "orientation", "width"])
     yield Case("Info", lambda db, n: db.info(), ["info"])
     yield Case("List 100 records", lambda db, n: list(db.records()), ["list", "--json"], "described")
     yield Case("Duplicates, run again", lambda db, n: db.duplicates(), ["duplicates"])
-    yield Case("Create and drop a collection", add_and_drop, through=["gRPC"])
+    yield Case("Create and drop a collection", add_and_drop, through=["gRPC", "HTTP"])
     once = {"through": ["Library"], "concurrent": False}
     for rows in (1_000, VECTORS):
         words = ["import", inputs.parquet(rows), "--index", scratch / f"imported-{rows}"]
@@ -253,11 +279,16 @@ def records(inputs: Inputs, scratch: Path) -> Iterator[Case]:
     yield Case("Add a model to 100 pictures", add_model, words, "described", **once)
     holidays = data_folder("holidays")
     yield Case("Index 811 unchanged files", lambda db, n: db.index(holidays), ["index", holidays], **once)
-    yield Case("Update metadata", lambda db, n: db.update_metadata(first, {"n": n}), through=writers)
+    yield Case("Update metadata", lambda db, n: db.update_metadata(first, {"n": n}))
+    words = ["update", "--where", "shelf = 3", "--set", "n=0"]
+    yield Case(
+        "Update 5,000 by a filter",
+        lambda db, n: db.update(where="shelf = 3", set={"n": n}),
+        words,
+        "vectors",
+    )
     for size in SMALL_AND_LARGE:
-        yield Case(
-            f"Upsert of {size}", lambda db, n, size=size: db.upsert(inputs.unseen(size, n)), through=writers
-        )
+        yield Case(f"Upsert of {size}", lambda db, n, size=size: db.upsert(inputs.unseen(size, n)))
     vectors = np.random.default_rng(1).normal(size=(1_000, LENGTH)).astype(np.float32)
 
     def upsert_and_delete(db: lookalike.Database, number: int, count: int) -> None:
@@ -270,5 +301,31 @@ def records(inputs: Inputs, scratch: Path) -> Iterator[Case]:
             f"Upsert and delete {count:,} of your own",
             lambda db, n, count=count: upsert_and_delete(db, n, count),
             collection="vectors",
-            through=writers,
         )
+
+
+def labels(inputs: Inputs, scratch: Path) -> Iterator[Case]:
+    def tune_and_undo(db: lookalike.Database, number: int) -> None:
+        db.tune("kind")
+        db.tune(undo=True)
+
+    pieces = np.random.default_rng(1).normal(size=(PARTS, LENGTH)).astype(np.float32)
+    mine = labelled.labelled_vectors([0])[0]
+    words = ["search", "--vector", f"pieces={inputs.vector}"]
+    yield Case("Search by a part", lambda db, n: db.search(vectors={"pieces": pieces[0]}), words, "labelled")
+    words = ["evaluate", "--same", "kind", "--sample", 100]
+    yield Case("Evaluate 100 queries", lambda db, n: db.evaluate("kind", sample=100), words, "labelled")
+    yield Case("Tune and undo", tune_and_undo, ["tune", "--same", "kind"], "labelled", concurrent=False)
+    yield Case(
+        f"Upsert with {PARTS} parts",
+        lambda db, n: db.upsert(id=f"new{n}", vectors={"mine": mine, "pieces": pieces}),
+        collection="labelled",
+    )
+    sides = "bytes < 10000", "bytes >= 10000"
+    yield Case(
+        "Leaks among 100 pictures",
+        lambda db, n: db.leaks(*sides),
+        ["leaks", *sides],
+        "described",
+        concurrent=False,
+    )

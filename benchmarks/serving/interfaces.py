@@ -1,17 +1,16 @@
 """Each feature through each interface, for one caller and for sixteen.
 
-The parts are ``searches``, ``masks``, ``pictures``, ``records`` and ``commands``. The first run makes the
-collections, which ``prepare`` does alone. With sixteen callers, a figure is the wall time over the number of
-calls, so it should be no higher than one caller's. The callers share the machine with the server.
+The parts are ``searches``, ``masks``, ``pictures``, ``records``, ``labels`` and ``commands``. The first run
+makes the collections, which ``prepare`` does alone. With sixteen callers, a figure is the wall time over the
+number of calls, so it should be no higher than one caller's. The callers share the machine with the server.
 """
 
-import http.client
+import os
 import shutil
 import statistics
 import subprocess
 import sys
 import tempfile
-import threading
 from collections.abc import Callable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
@@ -20,14 +19,11 @@ from itertools import count
 from pathlib import Path
 from typing import TypeAlias
 
-from google.protobuf.json_format import MessageToJson
-
 import lookalike
 from benchmarks.harness import print_table, run_parts, seconds
 from benchmarks.serving import interface_cases as cases
+from benchmarks.serving.http_client import KEY, Http
 from benchmarks.serving.interface_cases import COLLECTIONS, Case, Inputs
-from lookalike.session import Session
-from lookalike_client import Client
 from tests.fixtures.servers import LOOKALIKE, Served, serving
 
 CALLERS = 16
@@ -40,46 +36,6 @@ Prepare: TypeAlias = Callable[[], Callable[[], object]]
 
 _numbers = count()
 _inputs = cache(Inputs)
-
-
-class _UnsentError(Exception):
-    """Holds an RPC's name and its request."""
-
-
-class _Recorder(Client):
-    """Gives away the request that a call of the Python API would send."""
-
-    def call(self, method, request):
-        raise _UnsentError(method, request)
-
-    stream = call
-
-
-class Web:
-    """Each thread keeps one connection, as a browser does."""
-
-    def __init__(self, address: str) -> None:
-        self._address, self._local = address, threading.local()
-        self._recorder = lookalike.Database(Session(_Recorder(address)))
-
-    def prepare(self, case: Case) -> Callable[[], object]:
-        if case.url:
-            return partial(self._fetch, "GET", case.url(next(_numbers)), None)
-        try:
-            case.call(self._recorder, next(_numbers))
-        except _UnsentError as unsent:
-            method, request = unsent.args
-        body = MessageToJson(request, indent=None).encode()
-        return partial(self._fetch, "POST", f"/api/{method}?collection={case.collection}", body)
-
-    def _fetch(self, verb: str, path: str, body: bytes | None) -> None:
-        if not hasattr(self._local, "connection"):
-            self._local.connection = http.client.HTTPConnection(self._address)
-        self._local.connection.request(verb, path, body, {"content-type": "application/json"})
-        reply = self._local.connection.getresponse()
-        data = reply.read()
-        if reply.status != 200:
-            raise RuntimeError(f"{path}: {data!r}")
 
 
 def milliseconds(prepare: Prepare, *, concurrent: bool) -> tuple[float, float | str]:
@@ -104,15 +60,17 @@ def milliseconds(prepare: Prepare, *, concurrent: bool) -> tuple[float, float | 
 
 
 def run_command(*words: object) -> None:
-    subprocess.run([*LOOKALIKE, *map(str, words)], check=True, stdout=subprocess.DEVNULL)
+    environment = os.environ | {"LOOKALIKE_API_KEY": KEY}
+    subprocess.run([*LOOKALIKE, *map(str, words)], check=True, capture_output=True, env=environment)
 
 
 @contextmanager
 def served(folder: Path, scratch: Path) -> Iterator[Served]:
     indexes = [word for name in COLLECTIONS for word in ("--index", folder / name)]
     (scratch / "collections").mkdir()
-    with serving(*indexes, "--collections", scratch / "collections", "--http", "127.0.0.1:0") as server:
-        with lookalike.connect(server.address, collection="described") as db:
+    options = *indexes, "--collections", scratch / "collections", "--http", "127.0.0.1:0"
+    with serving(*options, environment={"LOOKALIKE_WRITE_KEYS": KEY}) as server:
+        with lookalike.connect(server.address, api_key=KEY, collection="described") as db:
             db.search(_inputs().files["0.5 MP"], describe="a dog", mask=True, k=1)  # It loads its networks.
         yield server
 
@@ -126,10 +84,10 @@ def time_cases(make: Callable[[Inputs, Path], Iterator[Case]], *, writes: bool =
             for name in COLLECTIONS:
                 shutil.copytree(inputs.folder / name, scratch / name)
         server = stack.enter_context(served(folder, scratch))
-        web = Web(server.addresses["http"])
+        web = {name: Http(server.addresses["http"], name) for name in COLLECTIONS}
         opened = {name: stack.enter_context(lookalike.open(folder / name)) for name in COLLECTIONS}
         connected = {
-            name: stack.enter_context(lookalike.connect(server.address, collection=name))
+            name: stack.enter_context(lookalike.connect(server.address, api_key=KEY, collection=name))
             for name in COLLECTIONS
         }
 
@@ -137,7 +95,7 @@ def time_cases(make: Callable[[Inputs, Path], Iterator[Case]], *, writes: bool =
             ways = {
                 "Library": lambda: partial(case.call, opened[case.collection], next(_numbers)),
                 "gRPC": lambda: partial(case.call, connected[case.collection], next(_numbers)),
-                "HTTP": lambda: web.prepare(case),
+                "HTTP": lambda: partial(case.through_http or case.call, web[case.collection], next(_numbers)),
             }
             times = [
                 milliseconds(ways[way], concurrent=case.concurrent) if way in case.through else ("", "")
@@ -172,6 +130,10 @@ def records() -> None:
     time_cases(cases.records, writes=True)
 
 
+def labels() -> None:
+    time_cases(cases.labels, writes=True)
+
+
 def commands() -> None:
     inputs = _inputs()
     query = inputs.files["12 MP"]
@@ -193,4 +155,4 @@ def commands() -> None:
 
 
 if __name__ == "__main__":
-    run_parts(prepare, searches, masks, pictures, records, commands)
+    run_parts(prepare, searches, masks, pictures, records, labels, commands)

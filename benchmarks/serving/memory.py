@@ -1,6 +1,5 @@
 """Sixteen callers at each call's limits, on a server that is told to keep under 2 GB."""
 
-import http.client
 import itertools
 import os
 import sys
@@ -21,7 +20,7 @@ import skimage.data
 
 import lookalike
 from benchmarks.harness import print_table
-from benchmarks.serving.http_api import KEY, Http
+from benchmarks.serving.http_client import KEY, Http
 from lookalike_client import (
     CallError,
     Client,
@@ -119,9 +118,9 @@ def other_calls(served: Served, watched: Path) -> dict[str, Callable[[Client], o
             db.search(vectors={"pieces": vectors[0, 0]})
 
     def upload(_: Client) -> None:
-        with closing(http.client.HTTPConnection(served.addresses["http"])) as connection:
+        with closing(Http(served.addresses["http"], "index")) as web:
             try:
-                Http(connection, "index").upload("upsert", "picture", noise(4_700))
+                web.upload("upsert", "picture", noise(4_700))
             except (RuntimeError, ConnectionError) as error:  # A refused request is not read to its end.
                 if isinstance(error, RuntimeError) and '"code": 8,' not in str(error):
                     raise

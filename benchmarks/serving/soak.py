@@ -5,8 +5,6 @@ It needs no data. It ends with status 1 after an unexpected error, a wrong resul
 """
 
 import argparse
-import base64
-import http.client
 import itertools
 import random
 import statistics
@@ -23,7 +21,7 @@ import numpy as np
 
 import lookalike
 from benchmarks.harness import print_table
-from benchmarks.serving.http_api import KEY, Http
+from benchmarks.serving.http_client import KEY, Http
 from lookalike_client import (
     CallError,
     Client,
@@ -126,16 +124,15 @@ class Caller:
         assert self.client.search({"own": vector(seed)}, k=1).hits[0].id == id
 
     def http_write(self) -> None:
-        with closing(http.client.HTTPConnection(self.http, timeout=60)) as connection:
-            web, id, seed = Http(connection, "index"), self._own_id(), next(self._new_seeds)
+        with closing(Http(self.http, "index")) as web:
+            id, seed = self._own_id(), next(self._new_seeds)
             if id in self.own and seed // CLIENTS % 2:
-                assert web.call("delete", ids=[id])["result"] == 1
+                assert web.delete(id)["result"] == 1
                 del self.own[id]
                 return
-            image = {"image": base64.b64encode(picture(seed)).decode()}
-            web.call("upsert", picture=image, id=id, metadata={"owner": self.number})
+            web.upsert(image := picture(seed), id=id, metadata={"owner": self.number})
             self.own[id] = seed
-            assert [hit["id"] for hit in web.call("search", examples=[image], k=1)["hits"]] == [id]
+            assert [hit["id"] for hit in web.search(image, k=1)["hits"]] == [id]
 
     def parts(self) -> None:
         """Replace a record's three vectors, and find it by the last."""
