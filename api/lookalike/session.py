@@ -8,7 +8,7 @@ from typing import Any, Protocol, TypeAlias
 from lookalike import inputs
 from lookalike.v1 import collage_pb2, picture_pb2, search_pb2
 from lookalike_client import cancelling, pictures, search_request
-from lookalike_client.arrays import WriteCounts, are_arrays, upsert_arrays
+from lookalike_client.arrays import WriteCounts, upsert_arrays
 from lookalike_client.calls import Rpcs
 from lookalike_client.errors import item_error
 from lookalike_client.examples import ExampleFields, add_example
@@ -122,4 +122,4 @@ class Session:
         metadata: Sequence[Mapping[str, Any] | None] | None,
     ) -> WriteCounts | None:
         """Store whole arrays at once. None if the vectors are no such arrays, and must go one by one."""
-        return upsert_arrays(self.client, ids, vectors, metadata) if are_arrays(vectors) else None
+        return upsert_arrays(self.client, ids, vectors, metadata)

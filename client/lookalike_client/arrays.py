@@ -1,8 +1,9 @@
-"""Writes whole arrays of vectors as bytes, so that no number passes through Python."""
+"""Writes whole arrays of vectors as bytes, which is several times as quick as a message for each."""
 
-from collections.abc import Iterator, Mapping, Sequence
+import struct
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any
+from typing import Any, NamedTuple
 
 from lookalike.v1 import values
 from lookalike.v1.records_pb2 import UpsertVectorsRequest
@@ -21,11 +22,12 @@ class WriteCounts:
     """The position, id and reason of each record that was not stored."""
 
 
-def are_arrays(vectors: Mapping[str, Any]) -> bool:
-    """Whether there are vectors, and each feature's are a (records, length) NumPy array of numbers."""
-    return bool(vectors) and all(
-        getattr(array, "ndim", 0) == 2 and array.dtype.kind in "fiub" for array in vectors.values()
-    )
+class _Table(NamedTuple):
+    """One feature's vectors."""
+
+    length: int
+    pack: Callable[[list[int]], bytes]
+    """From the positions of rows to their little-endian float32s."""
 
 
 def upsert_arrays(
@@ -33,19 +35,40 @@ def upsert_arrays(
     ids: Sequence[str],
     vectors: Mapping[str, Any],
     metadata: Sequence[Mapping[str, Any] | None] | None,
-) -> WriteCounts:
-    """Store a record for each id, in as many calls as their size needs. The vectors pass ``are_arrays``."""
+) -> WriteCounts | None:
+    """Store a record for each id, in as many calls as their size needs.
+
+    Returns:
+        None, with nothing stored, unless each feature has a row of numbers of one length for each record.
+    """
+    tables = {name: table for name, rows in vectors.items() if (table := _table(rows))}
+    if not tables or len(tables) < len(vectors):
+        return None
     done = WriteCounts()
-    vector_bytes = sum(4 * array.shape[1] for array in vectors.values())
+    vector_bytes = sum(4 * table.length for table in tables.values())
     for request, positions in _requests(ids, metadata, vector_bytes, done.failed):
-        for name, array in vectors.items():
-            request.vectors[name] = array[positions].astype("<f4", copy=False).tobytes()
+        for name, table in tables.items():
+            request.vectors[name] = table.pack(positions)
         reply = client.call("UpsertVectors", request)
         done.added += reply.added
         done.updated += reply.updated
         done.failed += [(at := positions[one.position], ids[at], one.reason) for one in reply.failed]
     done.failed.sort()
     return done
+
+
+def _table(rows: Any) -> _Table | None:
+    """From a NumPy array, or from lists of numbers as JSON gives them."""
+    if getattr(rows, "ndim", 0) == 2 and rows.dtype.kind in "fiub":
+        return _Table(rows.shape[1], lambda positions: rows[positions].astype("<f4", copy=False).tobytes())
+    if not (isinstance(rows, list) and rows and all(isinstance(row, list) and row for row in rows)):
+        return None
+    layout = struct.Struct(f"<{len(rows[0])}f")
+    try:
+        packed = [layout.pack(*row) for row in rows]
+    except (struct.error, OverflowError):  # Parts, or wrong rows, which are then refused one by one.
+        return None
+    return _Table(len(rows[0]), lambda positions: b"".join(packed[at] for at in positions))
 
 
 def _requests(

@@ -33,14 +33,15 @@ def test_an_unknown_id_or_feature_is_named(db):
         db.vectors(["coffee"], "contents")
 
 
-def test_each_wrong_row_of_an_array_is_named_and_the_others_are_stored(db, monkeypatch):
+@pytest.mark.parametrize("form", [np.asarray, np.ndarray.tolist])
+def test_each_wrong_row_of_an_array_is_named_and_the_others_are_stored(db, monkeypatch, form):
     monkeypatch.setattr(arrays, "_MOST_ROWS", 3)
     db.add_feature("mine", 2, distance="dot", required=False)
     rows = np.asfortranarray(np.arange(16.0).reshape(8, 2))
     rows[5, 0] = np.nan
     ids = ["coffee", "a", "", "b", "c", "d", "e", "f"]
     fields = [{"n": 0}, {"n": None}, None, {"n": 3}, {"long": "." * 70_000}, {}, {"n": 6}, None]
-    report = db.upsert_many(ids, vectors={"mine": rows}, metadata=fields)
+    report = db.upsert_many(ids, vectors={"mine": form(rows)}, metadata=fields)
     assert (report.added, report.updated) == (3, 1)
     assert [(one.position, one.id) for one in report.failed] == [(1, "a"), (2, ""), (4, "c"), (5, "d")]
     assert "NaN" in report.failed[3].reason
@@ -48,7 +49,8 @@ def test_each_wrong_row_of_an_array_is_named_and_the_others_are_stored(db, monke
     assert [db.get(id).metadata["n"] for id in ("coffee", "b", "e")] == [0, 3, 6]
 
 
-def test_an_array_crosses_the_wire_in_few_calls_of_limited_size(address, monkeypatch):
+@pytest.mark.parametrize("form", [np.asarray, np.ndarray.tolist])
+def test_an_array_crosses_the_wire_in_few_calls_of_limited_size(address, monkeypatch, form):
     monkeypatch.setattr(arrays, "_MOST_BYTES", 100_000)
     sizes, call = [], Client.call
     with lookalike.connect(address) as db:
@@ -56,7 +58,8 @@ def test_an_array_crosses_the_wire_in_few_calls_of_limited_size(address, monkeyp
         monkeypatch.setattr(
             Client, "call", lambda self, rpc, sent: sizes.append(sent.ByteSize()) or call(self, rpc, sent)
         )
-        assert db.upsert_many([*map(str, range(600))], vectors={"mine": np.ones((600, 100))}).added == 600
+        rows = form(np.ones((600, 100)))
+        assert db.upsert_many([*map(str, range(600))], vectors={"mine": rows}).added == 600
     assert len(sizes) == 3 and max(sizes) < 102_000
 
 

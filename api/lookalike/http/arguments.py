@@ -198,6 +198,8 @@ def decode_custom(kind: type, value: Any) -> Any:
 
 def argument(value: Any) -> Any:
     """What the Python call takes for a decoded value."""
+    if isinstance(value, list) and value and isinstance(value[0], int | float):
+        return value  # A vector, whose numbers are too many to look at one by one.
     if isinstance(value, list | tuple):
         return [argument(one) for one in value]
     if isinstance(value, dict) and not isinstance(value, Metadata):
