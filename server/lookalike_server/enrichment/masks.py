@@ -92,6 +92,9 @@ class Masker:
             decoded = cache(lambda long_side: decoding.decode(data, long_side))
 
             def decode(long_side: int) -> decoding.Picture:
+                # A large file takes nearly as long to decode small, so the subject's copy serves again.
+                if self._any_subject and 2 * long_side <= _SUBJECT_SIDE < max(size):
+                    return decoded(_SUBJECT_SIDE).resized(size.within(long_side))
                 return decoded(min(long_side, max(size)))
 
             with self._reserve_memory(data, size):
