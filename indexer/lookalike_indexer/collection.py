@@ -179,9 +179,8 @@ class Collection:
 
     def add_model(self, name: str, model: declaring.OwnModel) -> Reconfigured:
         """Add a feature that an ONNX model computes."""
-        return self._after_rebuild(
-            self.settings, declaring.add_model(self.store, name, model, BuildOptions())
-        )
+        before = self.settings
+        return self._after_rebuild(before, declaring.add_model(self.store, name, model, BuildOptions()))
 
     def merge(self) -> None:
         """Bring the FAISS files up to date now. Otherwise that happens in the background."""

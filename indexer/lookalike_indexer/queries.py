@@ -1,13 +1,13 @@
 """What a search asks and what it finds."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from operator import attrgetter
 
 import msgspec
 from numpy.typing import ArrayLike
 
-from lookalike_core.errors import InvalidInputError
+from lookalike_core.errors import InvalidInputError, LookalikeError
 from lookalike_core.limits import require_between
 from lookalike_indexer import limits
 from lookalike_indexer.filters import Filter
@@ -150,3 +150,7 @@ class Hit(msgspec.Struct, frozen=True, gc=False):
     width = property(attrgetter("record.width"))
     height = property(attrgetter("record.height"))
     metadata = property(attrgetter("record.metadata"))
+
+
+RunMany = Callable[[Sequence[Query]], list[list[Hit] | LookalikeError]]
+"""The signature of ``Collection.run_many``."""

@@ -62,12 +62,8 @@ def build(
 
 class _Build:
     def __init__(self, destination: Destination, roots: list[bytes], options: BuildOptions) -> None:
-        self._destination, self._store, self._roots, self._options = (
-            destination,
-            destination.store,
-            roots,
-            options,
-        )
+        self._destination, self._store = destination, destination.store
+        self._roots, self._options = roots, options
         self._summary, self._presence = Summary(), Presence(roots, options.devices)
         self._labeller = Labeller(options.id_from, options.catalog, options.only_listed)
         self.storer = Storer(
@@ -87,8 +83,7 @@ class _Build:
             options.catalog.restart()
             renumber_photos(self._destination, options.catalog)
         with closing(Backlog()) as backlog, closing(Backlog()) as blocked:
-            # New pictures are stored while the scan goes on. Whatever may be part of a move waits for its
-            # end.
+            # New pictures are stored while the scan goes on. Possible moves wait for its end.
             arrivals = self._read(self._scan(backlog), workers, is_counted=True)
             for arrival, _ in self._store_in_batches(arrivals, decided=False):
                 self._set_aside(backlog, arrival)

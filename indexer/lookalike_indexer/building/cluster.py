@@ -9,7 +9,7 @@ from typing import Any
 from lookalike_core.errors import LookalikeError, UnavailableError
 from lookalike_core.extras import require_extra
 from lookalike_indexer.building.devices import delegating, require_gpu
-from lookalike_indexer.building.workers import Outcome, Request, run_task
+from lookalike_indexer.building.workers import ReadOutcome, Request, run_task
 from lookalike_indexer.describing import Describer
 from lookalike_indexer.schema.columns import RECIPES
 from lookalike_vision.models import Models
@@ -39,11 +39,11 @@ class ClusterWorkers:
         self.size: int = sum(self._client.nthreads().values())
         self._executor = self._client.get_executor(pure=False)
 
-    def submit(self, task: list[Request]) -> Future[list[Outcome]]:
-        future: Future[list[Outcome]] = self._executor.submit(_task, task, *self._arguments)
+    def submit(self, task: list[Request]) -> Future[list[ReadOutcome]]:
+        future: Future[list[ReadOutcome]] = self._executor.submit(_task, task, *self._arguments)
         return future
 
-    def crashed(self, future: Future[list[Outcome]]) -> bool:
+    def crashed(self, future: Future[list[ReadOutcome]]) -> bool:
         """Dask itself moves the tasks of a lost worker, and gives up on one only after several have died."""
         try:
             return isinstance(future.exception(), self._crash)
@@ -54,7 +54,7 @@ class ClusterWorkers:
         self._client.close()
 
 
-def _task(task: list[Request], *arguments: Any) -> list[Outcome]:
+def _task(task: list[Request], *arguments: Any) -> list[ReadOutcome]:
     """Checked each time, since a worker can join at any moment."""
     return run_task(task, _on_worker(*arguments))
 
@@ -69,11 +69,8 @@ def _problem(*arguments: Any) -> str | None:
 
 def _on_worker(describer: Describer, fingerprints: dict[str, str], on_gpu: tuple[str, ...]) -> Describer:
     """With the models in ``LOOKALIKE_MODELS``, or else the index's if this machine sees them, or its own."""
-    if (
-        unknown := fingerprints.keys()
-        - RECIPES.keys()
-        - {name for name, spec in describer.specs.items() if spec.model_input}
-    ):
+    own_models = {name for name, spec in describer.specs.items() if spec.model_input}
+    if unknown := fingerprints.keys() - RECIPES.keys() - own_models:
         raise UnavailableError(f"its version of Lookalike has no {', '.join(unknown)}")
     folder = os.environ.get("LOOKALIKE_MODELS")
     if folder or not all(path.exists() for path in describer.models.paths.values()):

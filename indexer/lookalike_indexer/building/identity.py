@@ -50,9 +50,8 @@ def may_have_moved(reader: Reader, arrival: Arrival, first_row: int) -> bool:
         return False
     if (reader.rows_with_content(content) < first_row).any():
         return True
-    if (
-        held
-    ):  # New tags on the same pixels are stored at once, so that a kill loses little of a mass retagging.
+    if held:
+        # New tags on the same pixels are stored at once, so that a kill loses little of a mass retagging.
         return not (computed and computed.has_pixels_of(ComputedColumns.stored(reader, held[0][0])))
     signature = computed and computed.columns.get(SIGNATURE)
     return bool(signature and (reader.rows_with_signature(signature) < first_row).any())
@@ -150,13 +149,8 @@ def _pair(backlog: Backlog, vacated: Sequence[Vacated], files: Sequence[File]) -
     )
     for file in files:
         old = moves.get(file.path) or copies.get(file.path)
-        backlog.decide(
-            file.path,
-            old
-            and Origin(
-                "move" if file.path in moves else "copy", old.path, old.record.content_hash, old.record.id
-            ),
-        )
+        origin = old and Origin("move", old.path, old.record.content_hash, old.record.id)
+        backlog.decide(file.path, origin._replace(how="copy") if origin and file.path in copies else origin)
 
 
 def _is_new_photo_of_another(reader: Reader, backlog: Backlog, file: File, origin: Origin) -> bool:
@@ -190,11 +184,8 @@ def _if_changed(path: bytes, record: Record) -> Arrival | None:
         reading = Reading(content_hash(data), embedded_fields(file, data), None)
     except (OSError, InvalidInputError):
         return None
-    return (
-        Arrival(replace(file, root=record.root), reading)
-        if reading.content_hash != record.content_hash
-        else None
-    )
+    is_changed = reading.content_hash != record.content_hash
+    return Arrival(replace(file, root=record.root), reading) if is_changed else None
 
 
 def _paired(vacated: Sequence[Vacated], files: Sequence[File]) -> dict[bytes, Vacated]:
@@ -217,10 +208,8 @@ def _paired(vacated: Sequence[Vacated], files: Sequence[File]) -> dict[bytes, Va
             if candidates := waiting.get(key(file)):
                 pairs[file.path] = candidates.pop()
         taken = {one.path for one in pairs.values()}
-        old, new = (
-            [one for one in old if one.path not in taken],
-            [one for one in new if one.path not in pairs],
-        )
+        old = [one for one in old if one.path not in taken]
+        new = [one for one in new if one.path not in pairs]
         if not (old and new):
             break
     return pairs

@@ -134,9 +134,8 @@ def _to_real_paths(reader: Reader, rows: Iterable[int]) -> list[list[Change]]:
     groups = []
     for _, record in reader.records_of(rows):
         if record.path and record.link_target:
-            change = repointed(
-                record, path := os.path.join(record.link_target, os.path.basename(record.path))
-            )
+            path = os.path.join(record.link_target, os.path.basename(record.path))
+            change = repointed(record, path)
             if record.id == path_text(record.path) and reader.find(path_text(path)) is None:
                 change.new_id = path_text(path)
             groups.append([change])
@@ -180,11 +179,8 @@ def _without_common_end(one: bytes, other: bytes) -> tuple[bytes, bytes]:
 
 def _identity(folder: bytes) -> tuple[int, int] | None:
     """None for a URL, a missing folder, and a network drive that numbers everything 0."""
-    try:
-        status = None if remote.is_url(folder) else os.stat(folder)
-    except OSError:
-        return None
-    return (status.st_dev, status.st_ino) if status and status.st_ino else None
+    identity = files.file_identity(folder)
+    return identity if identity and identity[1] else None
 
 
 def _differing_starts(known: bytes, named: bytes, root: bytes) -> tuple[bytes, bytes]:

@@ -32,9 +32,8 @@ def _renumbering(reader: Reader, catalog: Catalog, product: str, entries: list[E
         del places[id]
     new_ids = {}
     for record in free:
-        if id := next(
-            (id for id, entry in places.items() if record.path and catalog.names(entry, record)), ""
-        ):
+        naming = (id for id, entry in places.items() if record.path and catalog.names(entry, record))
+        if id := next(naming, ""):
             new_ids[record.id] = id
             del places[id]
     if not new_ids:

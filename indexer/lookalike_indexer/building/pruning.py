@@ -61,10 +61,7 @@ class Pruner:
         """
         failed = {failure.path for failure in summary.failed}
         total, chosen, doubtful = 0, Chosen(), Chosen()
-        kept: dict[State, Counter[tuple[bytes, str]]] = {
-            State.DOUBTFUL: Counter(),
-            State.UNREACHABLE: Counter(),
-        }
+        kept = {state: Counter[tuple[bytes, str]]() for state in (State.DOUBTFUL, State.UNREACHABLE)}
         for row, record, is_found in records:
             if not record.path or not self.presence.is_below_roots(record.path):
                 continue

@@ -18,6 +18,7 @@ from lookalike_indexer.building.labels import Label, Labeller
 from lookalike_indexer.building.links import LinkTargets
 from lookalike_indexer.building.summary import Summary, Tally
 from lookalike_indexer.building.workers import stored_columns
+from lookalike_indexer.filters import LATITUDE, LONGITUDE
 from lookalike_indexer.records import Record, check_id, path_text
 from lookalike_indexer.sources.presence import Presence, State
 from lookalike_indexer.sources.walking import Failure, File
@@ -25,7 +26,7 @@ from lookalike_indexer.storage.reader import Reader
 from lookalike_indexer.writing.changes import Change, Source
 from lookalike_indexer.writing.commit import Refused, Status
 
-_POSITION = ("latitude", "longitude")
+_POSITION = LATITUDE, LONGITUDE
 
 
 class IdTakenError(InvalidInputError):

@@ -54,15 +54,12 @@ class Summary:
 
     def as_dict(self) -> dict[str, Any]:
         """Plain values, ready for JSON."""
-        listed: dict[str, list[Any]] = {
-            "failed": self.failed,
-            "unreachable": self.unreachable,
-            "bad_rows": self.bad_rows,
-        }
         optional = "problems", "inherited", "devices"
         plain = {name: value for name, value in vars(self).items() if value or name not in optional}
         del plain["unused_name"]
-        return plain | {name: [one._asdict() for one in items] for name, items in listed.items()}
+        for name in ("failed", "unreachable", "bad_rows"):
+            plain[name] = [one._asdict() for one in plain[name]]
+        return plain
 
     def warnings(self) -> list[str]:
         """A sentence for each thing that the user may want to put right."""

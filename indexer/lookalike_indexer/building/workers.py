@@ -53,15 +53,15 @@ class Reading(NamedTuple):
     computed: ComputedColumns | None
 
 
-Outcome: TypeAlias = Reading | Failure
+ReadOutcome: TypeAlias = Reading | Failure
 
 
 class Workers(Protocol):
     size: int
 
-    def submit(self, task: list[Request]) -> Future[list[Outcome]]: ...
+    def submit(self, task: list[Request]) -> Future[list[ReadOutcome]]: ...
 
-    def crashed(self, future: Future[list[Outcome]]) -> bool:
+    def crashed(self, future: Future[list[ReadOutcome]]) -> bool:
         """Wait for it, and tell whether its worker died."""
 
     def close(self) -> None: ...
@@ -79,7 +79,7 @@ class LocalWorkers:
         self._owner: SharedOwner | None = None
         self._executor: loky.ProcessPoolExecutor | None = None
 
-    def submit(self, task: list[Request]) -> Future[list[Outcome]]:
+    def submit(self, task: list[Request]) -> Future[list[ReadOutcome]]:
         if multiprocessing.current_process().daemon:
             raise UnavailableError(
                 "a build can't start its processes in a multiprocessing.Pool: use ProcessPoolExecutor"
@@ -94,7 +94,7 @@ class LocalWorkers:
             self._owner = self._owner or sharing.SharedOwner()
             describer = delegating(describer, self._on_gpu, self._owner.remote)
         try:
-            future: Future[list[Outcome]] = self._executor.submit(
+            future: Future[list[ReadOutcome]] = self._executor.submit(
                 run_task, task, describer, self._known_index
             )
         except BrokenExecutor:
@@ -102,7 +102,7 @@ class LocalWorkers:
             return self.submit(task)
         return future
 
-    def crashed(self, future: Future[list[Outcome]]) -> bool:
+    def crashed(self, future: Future[list[ReadOutcome]]) -> bool:
         return isinstance(future.exception(), BrokenExecutor)
 
     def close(self) -> None:
@@ -117,21 +117,20 @@ class LocalWorkers:
         self._executor = None
 
 
-def read_files(requests: Iterable[Request], workers: Workers) -> Iterator[tuple[File, Outcome]]:
+def read_files(requests: Iterable[Request], workers: Workers) -> Iterator[tuple[File, ReadOutcome]]:
     """In order, with a bounded number in flight."""
-    running: deque[tuple[list[Request], Future[list[Outcome]]]] = deque()
+    running: deque[tuple[list[Request], Future[list[ReadOutcome]]]] = deque()
 
-    def finish_oldest() -> Iterator[tuple[File, Outcome]]:
+    def finish_oldest() -> Iterator[tuple[File, ReadOutcome]]:
         # After a crash, any file in flight may be the cause. Once all is quiet, each lost one is tried alone.
-        lost = (
-            [workers.crashed(future) for _, future in running] if workers.crashed(running[0][1]) else [False]
-        )
+        has_crashed = workers.crashed(running[0][1])
+        lost = [workers.crashed(future) for _, future in running] if has_crashed else [False]
         for was_lost in lost:
             task, future = running.popleft()
             outcomes = map(alone, task) if was_lost else future.result()
             yield from zip((request.file for request in task), outcomes, strict=True)
 
-    def alone(request: Request) -> Outcome:
+    def alone(request: Request) -> ReadOutcome:
         if workers.crashed(future := workers.submit([request])):
             return Failure.of(request.file.path, RuntimeError("it crashed its worker"))
         return future.result()[0]
@@ -155,10 +154,10 @@ def describe_files(
             yield file, described
 
 
-def run_task(task: list[Request], describer: Describer, known_index: Path | None = None) -> list[Outcome]:
+def run_task(task: list[Request], describer: Describer, known_index: Path | None = None) -> list[ReadOutcome]:
     """What a worker does. It downloads a task's objects all at once, and decodes each as it arrives."""
 
-    def outcome(request: Request, read: Callable[[], bytes]) -> Outcome:
+    def outcome(request: Request, read: Callable[[], bytes]) -> ReadOutcome:
         try:
             data, computed = read(), None
             digest = content_hash(data)
@@ -181,9 +180,8 @@ def stored_columns(reader: Reader, digest: bytes) -> ComputedColumns | None:
     """Those of any record with this content hash that has every column."""
     # A writer still lists the rows that it has deleted in this transaction.
     for row in filter(reader.has, map(int, reader.rows_with_content(digest))):
-        if len((stored := ComputedColumns.stored(reader, row)).columns) == len(
-            reader.settings.picture_columns
-        ):
+        stored = ComputedColumns.stored(reader, row)
+        if len(stored.columns) == len(reader.settings.picture_columns):
             return stored
     return None
 

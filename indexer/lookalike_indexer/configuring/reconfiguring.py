@@ -114,7 +114,8 @@ def switch(store: Store, now: Settings, target: Settings, options: BuildOptions)
     changed = {name: column for name, column in target.columns.items() if column != now.columns.get(name)}
     with store.write() as writer:
         writer.require_columns(now)
-        _require_free(changed.keys() & writer.settings.caller_features)
+        if taken := changed.keys() & writer.settings.caller_features:
+            raise InvalidInputError(f"the index has a feature named {min(taken)} already")
         begun = writer.next_settings or now
         for name, column in changed.items():
             if begun.columns.get(name) != column or _stored_as(begun, name) != _stored_as(target, name):
@@ -170,11 +171,6 @@ def _own_models(store: Store, now: Settings, wanted: list[str]) -> Models:
 
 def _stored_as(settings: Settings, name: str) -> tuple[str, str] | None:
     return (spec.distance, spec.code) if (spec := settings.specs.get(name)) else None
-
-
-def _require_free(taken: Iterable[str]) -> None:
-    for name in taken:
-        raise InvalidInputError(f"the index has a feature named {name} already")
 
 
 def _with_latest(target: Settings, current: Settings) -> Settings:

@@ -45,9 +45,8 @@ class Collapser:
 
         Their pixels differ in tone and framing, so they are known by their name and capture time.
         """
-        stem, ending = os.path.splitext(
-            os.path.basename(path_text(record.path) if record.path else record.id).lower()
-        )
+        name = os.path.basename(path_text(record.path) if record.path else record.id)
+        stem, ending = os.path.splitext(name.lower())
         is_raw = ending in RAW_EXTENSIONS
         self._by_name.setdefault((stem, is_raw), []).append((record, code))
         return any(

@@ -102,10 +102,9 @@ def find_duplicates(store: Store, rows: Ints | None = None, *, exact: bool = Fal
 
     checker, found, remaining = Checker(store.folder, stored), [], clusters(store, rows)
     inspector = Inspector(checker)
+    batches = iter(lambda: list(islice(remaining, _CLUSTERS_AT_ONCE)), [])
     try:
-        for groups in PixelPool().map(
-            groups_in, iter(lambda: list(islice(remaining, _CLUSTERS_AT_ONCE)), [])
-        ):
+        for groups in PixelPool().map(groups_in, batches):
             found += groups
             if len(checker.unsaved) >= _SAVED_AT_ONCE:
                 save()

@@ -5,9 +5,10 @@ from typing import NamedTuple
 
 from lookalike_core.errors import InvalidInputError, NotFoundError, UnreadablePictureError
 from lookalike_core.threads import stop_if_abandoned
-from lookalike_indexer.copies.matching import RunMany, find_matches
+from lookalike_indexer.copies.matching import find_matches
 from lookalike_indexer.copies.reading import Unchecked, read_current
 from lookalike_indexer.filters import Filter
+from lookalike_indexer.queries import RunMany
 from lookalike_indexer.records import Record
 from lookalike_indexer.schema.columns import SIGNATURE
 from lookalike_indexer.storage.matching import matches_of

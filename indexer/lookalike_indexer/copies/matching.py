@@ -1,6 +1,6 @@
 """Tells which stored pictures a picture is an edited copy of: searches propose them, and pixels decide."""
 
-from collections.abc import Callable, Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import NamedTuple
 
@@ -15,10 +15,10 @@ from lookalike_indexer import limits
 from lookalike_indexer.copies.layouts import similar_layouts
 from lookalike_indexer.copies.reading import Unchecked, read_current
 from lookalike_indexer.filters import Filter
-from lookalike_indexer.queries import Example, Hit, Query
+from lookalike_indexer.queries import Example, Query, RunMany
 from lookalike_indexer.records import Record
 from lookalike_indexer.schema.columns import SIGNATURE
-from lookalike_indexer.storage.matching import matches_of
+from lookalike_indexer.storage.matching import passing_rows
 from lookalike_indexer.storage.store import Store
 from lookalike_vision import signature
 from lookalike_vision.copies.locating import Location, MatchQuery, View
@@ -28,8 +28,6 @@ from lookalike_vision.encoding import encode
 from lookalike_vision.geometry import Box
 from lookalike_vision.ground import bare_ground
 from lookalike_vision.shrinking import shrink, size_of
-
-RunMany = Callable[[Sequence[Query]], list[list[Hit] | LookalikeError]]
 
 _WORDS = "words"
 _QUICK_FEATURES = "content", "color", "salient", "histogram"
@@ -103,7 +101,7 @@ class _MatchSearch:
         self._tried: set[tuple[str, View]] = set()
         with store.read() as reader:
             settings = reader.settings
-            self._passing = None if where is None else matches_of(reader, where).passing
+            self._passing = passing_rows(reader, where)
         if SIGNATURE not in settings.columns:
             raise InvalidInputError("the index holds no pictures to match against")
         self._words = {_WORDS: 1.0} if _WORDS in settings.picture_columns else {}

@@ -2,9 +2,9 @@
 
 import time
 from collections import defaultdict
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from operator import attrgetter
-from typing import Any, TypeAlias
+from typing import Any
 
 import numpy as np
 
@@ -19,12 +19,10 @@ from lookalike_indexer.evaluation.scores import missed_neighbours
 from lookalike_indexer.evaluation.threshold import best_threshold
 from lookalike_indexer.filters import Filter
 from lookalike_indexer.filters.where import checked_filter
-from lookalike_indexer.queries import Hit, Query
+from lookalike_indexer.queries import Hit, Query, RunMany
 from lookalike_indexer.schema.training_set import TRAINING_SET, TrainingSet
 from lookalike_indexer.storage.matching import matches_of
 from lookalike_indexer.storage.store import Store
-
-Search: TypeAlias = Callable[[Sequence[Query]], list[list[Hit] | LookalikeError]]
 
 MOST_QUERIES = 100_000
 _SAMPLE, _SECONDS = 1_000, 30
@@ -45,7 +43,7 @@ somewhat while its own label first comes after that rank. Chosen on groceries an
 
 def evaluate(
     store: Store,
-    search: Search,
+    search: RunMany,
     field: str,
     *,
     where: Filter | str | None = None,
@@ -139,7 +137,7 @@ class _Run:
 
     def __init__(
         self,
-        search: Search,
+        search: RunMany,
         judge: Judge,
         among: Filter | None,
         weights: Mapping[str, float] | None,

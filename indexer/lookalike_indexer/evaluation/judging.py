@@ -2,7 +2,6 @@
 
 from collections.abc import Sequence
 from functools import cache
-from itertools import groupby
 from operator import attrgetter, itemgetter
 from typing import NamedTuple
 
@@ -11,10 +10,8 @@ import numpy as np
 from lookalike_core.arrays import Flags, Ints
 from lookalike_indexer.evaluation.labels import Labels
 from lookalike_indexer.evaluation.scores import average_precision
-from lookalike_indexer.filters.terms import PAST
 from lookalike_indexer.queries import Example, Hit
 from lookalike_indexer.records import Record
-from lookalike_indexer.storage import layout
 from lookalike_indexer.storage.reader import Reader
 
 _NEIGHBOURS = 10
@@ -63,7 +60,8 @@ class Judge:
         self._products = np.full(reader.next_row + 1, -1)
         """For each row the row that stands for its product, or -1 if it has no label. The last entry is for
         all the rows that are written during the evaluation."""
-        self._products[labels.rows] = _main_rows(reader)[labels.rows]
+        owners = reader.product_rows()
+        self._products[labels.rows] = labels.rows if owners is None else owners[labels.rows]
         self._answers = cache(self._count_answers)
 
     def answers(self, case: Case) -> int:
@@ -104,13 +102,3 @@ class Judge:
         """How many products, and how many photos, have any of the labels."""
         rows = np.concatenate([self.labels.rows[:0], *map(self.labels.rows_with, numbers)])
         return len(np.unique(self._products[rows])), len(np.unique(rows))
-
-
-def _main_rows(reader: Reader) -> Ints:
-    """For each row number, that of its product's main photo, or else its own."""
-    main = np.arange(reader.next_row)
-    for _, blocks in groupby(reader.postings_in(layout.PRODUCTS, layout.PRODUCTS + PAST), itemgetter(0)):
-        rows = np.concatenate([rows for _, rows in blocks])
-        row = reader.find(reader.record(rows.item(0)).product)
-        main[rows] = rows[0] if row is None else row
-    return main

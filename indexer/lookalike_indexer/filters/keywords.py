@@ -196,7 +196,7 @@ def _range(prefix: bytes, beginning: str) -> tuple[bytes, bytes]:
 def _texts(record: Record) -> list[tuple[str, float]]:
     """What a record's words come from, each with its weight."""
     texts: list[tuple[str, float]] = []
-    if path := record.path or record.synced_path:
+    if path := record.source_path:
         folders, name = record.folders, path.rpartition(b"/")[2].decode(errors="replace")
         stem, dot, extension = name.rpartition(".")
         texts += [(stem, 1), (extension, _EXTENSION_WEIGHT)] if dot else [(name, 1)]
@@ -205,9 +205,8 @@ def _texts(record: Record) -> list[tuple[str, float]]:
             texts.append((_PHOTO_NUMBER.sub("", record.id), 1))  # Such as a catalogue's article number.
     elif record.id != record.content_hash.hex():
         texts.append((record.id, 1))
-    for value in (
-        metadata.overlaid(record.embedded, record.given) if record.embedded else record.given
-    ).values():
+    fields = metadata.overlaid(record.embedded, record.given) if record.embedded else record.given
+    for value in fields.values():
         if isinstance(value, str):
             texts.append((value, 1))
         elif isinstance(value, list):

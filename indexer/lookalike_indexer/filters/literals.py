@@ -28,7 +28,8 @@ _BOUNDS = {"<": ("below", 0), ">=": ("at_least", 0), "<=": ("at_most", 1), ">": 
 """For each sign the argument of ``between``, and whether it takes a period's first or last moment."""
 _BOOLEANS: dict[str, list[Scalar]] = {"true": [True], "false": [False], "yes": ["true"], "no": ["false"]}
 """What else a bare word matches. The text "true" has the same term as the boolean."""
-_SAMPLED_VALUES = 200
+SAMPLED_VALUES = 200
+"""How many of a field's values are read to tell whether a literal is ambiguous."""
 
 
 class Literal(NamedTuple):
@@ -113,7 +114,7 @@ def _require_decimal_point(field: str, texts: Sequence[str], postings: Postings)
         return
     for text in texts:
         thousands = int(text.replace(".", ""))
-        is_in_reach = len(stored) == _SAMPLED_VALUES or max(map(abs, stored)) >= abs(thousands) / 10
+        is_in_reach = len(stored) == SAMPLED_VALUES or max(map(abs, stored)) >= abs(thousands) / 10
         if text.endswith("0") or is_in_reach:
             raise InvalidInputError(f"the point in {text!r} is ambiguous: write {thousands} or {text}0")
 
@@ -121,7 +122,7 @@ def _require_decimal_point(field: str, texts: Sequence[str], postings: Postings)
 def _sampled_numbers(postings: Postings, field: str) -> list[float]:
     """The field's lowest distinct numbers."""
     terms = distinct_terms(postings, metadata.kind_prefix(field, metadata.NUMBER))
-    return [metadata.number_in(term) for term in islice(terms, _SAMPLED_VALUES)]
+    return [metadata.number_in(term) for term in islice(terms, SAMPLED_VALUES)]
 
 
 def _items(value: Literal) -> list[str]:

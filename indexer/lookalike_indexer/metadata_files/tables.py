@@ -23,7 +23,7 @@ _decode_json = json.JSONDecoder(parse_constant=lambda name: None if name == "NaN
 """Python writes a missing number as NaN."""
 
 
-class BadRow(NamedTuple):
+class UnreadableRow(NamedTuple):
     reason: str
     cells: list[str]
     """Its raw texts, as far as they can be told apart."""
@@ -32,7 +32,7 @@ class BadRow(NamedTuple):
 class Table(NamedTuple):
     rows: dict[int, dict[str, Any]]
     """By line number. Field names are in lower case, and an empty cell is None."""
-    bad: dict[int, BadRow]
+    bad: dict[int, UnreadableRow]
     """The rows that can't be read, by line number."""
 
 
@@ -78,7 +78,7 @@ def read_table(text: str) -> Table:
         if reasons := [value.reason for value in row.values() if isinstance(value, cells.BadCell)]:
             keys = [value for name, value in row.items() if _is_key(name) and value is not None]
             texts = [str(key) for value in keys for key in (value if isinstance(value, list) else [value])]
-            bad[line] = BadRow(reasons[0], texts)
+            bad[line] = UnreadableRow(reasons[0], texts)
     return Table({line: row for line, row in rows.items() if line not in bad}, dict(sorted(bad.items())))
 
 
@@ -98,7 +98,7 @@ def _json_table(lines: Sequence[str]) -> Table:
             parsed = _decode_json(line) if line.strip() else []
         except (ValueError, RecursionError) as error:
             texts = [text or digits for text, digits in _JSON_TEXT.findall(line)]
-            bad[number] = BadRow(f"it is not one whole JSON object: {error}", texts)
+            bad[number] = UnreadableRow(f"it is not one whole JSON object: {error}", texts)
             continue
         for place, row in enumerate(
             parsed if isinstance(parsed, list) and len(lines) == 1 else [parsed], number
@@ -106,7 +106,7 @@ def _json_table(lines: Sequence[str]) -> Table:
             if isinstance(row, dict):
                 rows[place] = {name.strip().lower(): value for name, value in row.items()}
             elif line.strip():
-                bad[place] = BadRow("it is not a JSON object", [])
+                bad[place] = UnreadableRow("it is not a JSON object", [])
     if bad and not rows:
         raise InvalidInputError(f"line {min(bad)}: {bad[min(bad)].reason}")
     columns: dict[str, dict[int, Any]] = {}
@@ -144,11 +144,11 @@ def _csv_table(lines: Sequence[str]) -> Table:
     for line, row, open_quote in delimited.split(lines, separator, start, len(header)):
         unheaded = (cell for name, cell in zip(header, row, strict=False) if header[0] and not name)
         if open_quote:
-            bad[line] = BadRow(
+            bad[line] = UnreadableRow(
                 'a quote is left open: close it, or write "" for one that is part of the text', row
             )
         elif any(row[len(header) :]) or any(unheaded):
-            bad[line] = BadRow(f"a cell is under no heading: put quotes around a {separator!r}", row)
+            bad[line] = UnreadableRow(f"a cell is under no heading: put quotes around a {separator!r}", row)
         elif any(row) and row != header:
             kept[line] = row
     rows: dict[int, dict[str, Any]] = {line: {} for line in kept}

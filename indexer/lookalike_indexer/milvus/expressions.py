@@ -59,11 +59,9 @@ def _translated(where: Filter) -> Expressions:
     parts = [_translated(part) for part in where.parts]
     join = all_of if where.how == "all" else any_of
     sure, possible = join(part.sure for part in parts), join(part.possible for part in parts)
-    return (
-        Expressions(f"not ({possible})", f"not ({sure})")
-        if where.how == "none"
-        else Expressions(sure, possible)
-    )
+    if where.how == "none":
+        return Expressions(f"not ({possible})", f"not ({sure})")
+    return Expressions(sure, possible)
 
 
 def _of_ranges(ranges: Iterable[tuple[bytes, bytes]]) -> Expressions:

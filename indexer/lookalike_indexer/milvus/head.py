@@ -13,6 +13,7 @@ import msgspec
 
 from lookalike_core.errors import InvalidInputError, UnavailableError
 from lookalike_indexer.filters import facets
+from lookalike_indexer.filters.literals import SAMPLED_VALUES
 from lookalike_indexer.filters.terms import distinct_terms
 from lookalike_indexer.milvus import entities, limits
 from lookalike_indexer.milvus.connection import Connection
@@ -25,7 +26,6 @@ from lookalike_indexer.storage.reader import Reader
 LIVE, DRAFT = -1, -2
 FORMAT_VERSION = 1
 
-_SAMPLED_VALUES = 200
 _SAMPLE_BYTES = 2**19
 
 
@@ -75,7 +75,7 @@ class Manifest(msgspec.Struct, frozen=True, kw_only=True):
         for prefix in dict.fromkeys(
             metadata.kind_prefix(one.name, metadata.KINDS[one.type]) for one in fields
         ):
-            values = list(islice(distinct_terms(reader, prefix), _SAMPLED_VALUES))
+            values = list(islice(distinct_terms(reader, prefix), SAMPLED_VALUES))
             if (size := sum(map(len, values))) <= room:
                 terms, room = terms + values, room - size
         return msgspec.structs.replace(

@@ -19,7 +19,7 @@ from lookalike_core.arrays import Flags, Ints
 from lookalike_core.errors import UnavailableError
 from lookalike_core.memory import Lease, residents
 from lookalike_indexer.filters import keywords
-from lookalike_indexer.milvus import entities, head
+from lookalike_indexer.milvus import entities, head, limits
 from lookalike_indexer.milvus.connection import Connection
 from lookalike_indexer.milvus.entities import Packed
 from lookalike_indexer.milvus.head import Manifest
@@ -32,8 +32,6 @@ _BLOCK_BITS = 22
 _MOST_RECORDS = 20_000_000
 _TERM_BYTES = 48
 """What Python adds to each term that it holds in a list."""
-_STAMPS_AT_ONCE = 1_000
-"""Within the lowest limit of any Milvus."""
 
 
 class _Block(msgspec.Struct, array_like=True, gc=False):
@@ -98,8 +96,8 @@ class KeywordBlocks:
 
         self._blocks: dict[int, _HeldBlock] = {}
         """By their first rows."""
-        for start in keys[::_STAMPS_AT_ONCE]:
-            stop = min(start + _STAMPS_AT_ONCE, keys.stop)
+        for start in keys[:: limits.SAFE_HITS]:
+            stop = min(start + limits.SAFE_HITS, keys.stop)
             for one in fetch(f"key >= {start} and key < {stop}", "stamp"):
                 first = keys.index(one["key"]) * BLOCK_ROWS
                 if one["stamp"] in known:

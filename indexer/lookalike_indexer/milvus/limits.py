@@ -2,6 +2,8 @@
 
 HITS = 16_384
 """The most candidates that a search takes from one vector field, and the most entities in a query."""
+SAFE_HITS = 1_000
+"""Every Milvus returns this many entities at once, even Zilliz Cloud's smaller plans."""
 TEXT_BYTES = 65_535
 JSON_BYTES = 65_536
 ARRAY_ITEMS = 4_096

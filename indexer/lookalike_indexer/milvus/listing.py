@@ -7,12 +7,10 @@ from lookalike_indexer.milvus.connection import Connection
 from lookalike_indexer.milvus.entities import FIRST_ROW, MOVED
 from lookalike_indexer.milvus.expressions import has_token
 from lookalike_indexer.milvus.filtering import Condition
+from lookalike_indexer.milvus.limits import SAFE_HITS
 from lookalike_indexer.milvus.view import OUTPUTS, decoded
 from lookalike_indexer.records import Record
 from lookalike_indexer.storage.listing import Span, position_of
-
-_MOST_AT_ONCE = 1_000
-"""Within the lowest limit of any Milvus."""
 
 
 def listed(
@@ -20,7 +18,7 @@ def listed(
 ) -> Iterator[tuple[int, Record]]:
     """Lazily, the positions in a span with their records, from replies of about ``batch`` entities."""
     passes, first_row = f" and ({condition.possible})" if condition else "", f'bounds["{FIRST_ROW}"]'
-    start, batch = span.start, min(max(batch, 2), _MOST_AT_ONCE)
+    start, batch = span.start, min(max(batch, 2), SAFE_HITS)
     while start < span.stop:
         # A publisher adds a record's new row before it deletes the old one, so this order misses none.
         expression = f"row < {span.stop} and not {has_token(MOVED)}{passes}"

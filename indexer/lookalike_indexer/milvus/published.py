@@ -191,11 +191,9 @@ class Published:
         return self._in_one_edition(answer)
 
     def notices(self, where: Where, field: str = "") -> tuple[str, ...]:
-        return (
-            self._notices.of(self._edition().sampled_terms, where, field)
-            if where is not None or field
-            else ()
-        )
+        if where is None and not field:
+            return ()
+        return self._notices.of(self._edition().sampled_terms, where, field)
 
     def fields(self) -> list[facets.Field]:
         return list(self._edition().manifest.fields)

@@ -11,6 +11,7 @@ from lookalike_indexer.filters.terms import Postings
 from lookalike_indexer.milvus.candidates import MilvusCandidates
 from lookalike_indexer.milvus.expressions import all_of
 from lookalike_indexer.milvus.filtering import Condition, TermLists
+from lookalike_indexer.milvus.limits import SAFE_HITS
 from lookalike_indexer.milvus.view import OUTPUTS, View, decoded, most_at_once
 from lookalike_indexer.queries import Hit, Query
 from lookalike_indexer.search import diversity
@@ -26,7 +27,7 @@ from lookalike_indexer.search.typed import spelled_out
 NO_FOLDER = Path()
 """Stands for the index's folder. A published index names its models and uploads by absolute paths."""
 
-_FIRST_FETCHED, _MOST_FETCHED = 16, 1_000
+_FIRST_FETCHED = 16
 
 
 def search(query: Query, view: View, sampled_terms: TermLists, keywords: Callable[[], Postings]) -> list[Hit]:
@@ -75,11 +76,8 @@ def _that_pass(ranking: Iterable[Ranked], view: View, condition: Condition) -> I
     size = _FIRST_FETCHED
     for measured, order in ranking:
         while len(order):
-            part, order, size = (
-                order[:size],
-                order[size:],
-                min(4 * size, most_at_once(view.manifest), _MOST_FETCHED),
-            )
+            part, order = order[:size], order[size:]
+            size = min(4 * size, most_at_once(view.manifest), SAFE_HITS)
             expression = all_of([f"row in {measured.rows[part].tolist()}", condition.possible])
             found = view.connection.query(view.manifest.collection, expression, OUTPUTS)
             view.add(passing := condition.passing(decoded(found)))

@@ -136,9 +136,9 @@ def spaces_for(settings: Settings) -> tuple[Space, ...]:
         specs.keys() - shares.keys(),
         key=lambda name: (name in blended, -defaults.get(name, 0), name == "histogram", name),
     )
-    groups = [("IP" if any(specs[name].distance == "dot" for name in shares) else "L2", blend)] * bool(
-        blend
-    ) + [("L2", (Slot(name, _dimensions(settings, name), 1),)) for name in others]
+    blend_metric = "IP" if any(specs[name].distance == "dot" for name in shares) else "L2"
+    groups = [(blend_metric, blend)] if blend else []
+    groups += [("L2", (Slot(name, _dimensions(settings, name), 1),)) for name in others]
     groups = groups[: limits.VECTOR_FIELDS] or [("L2", ())]  # Every collection needs a vector.
     found = tuple(Space(f"{FIELD_PREFIX}{place}", *group) for place, group in enumerate(groups))
     for place, name in enumerate(settings.with_parts, len(found)):

@@ -54,8 +54,7 @@ class SharedUploads:
 
     def _is_kept(self, content_hash: bytes) -> bool:
         with self._store.read() as reader:
-            twins = reader.records_of(reader.rows_with_content(content_hash).tolist())
-        return any(self.location(twin) for _, twin in twins)
+            return files.is_kept(reader, content_hash)
 
 
 @contextmanager

@@ -103,7 +103,7 @@ class Record(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaul
                 "bytes": self.file_bytes,
                 "orientation": "square" if self.width == self.height else shape,
             }
-        if path := self.path or self.synced_path:
+        if path := self.source_path:
             filled["folder"] = path_text(path.rpartition(_SEPARATOR)[0] or _SEPARATOR)
         if self.synced_path:
             filled["synced_from"] = path_text(self.synced_path)

@@ -106,7 +106,7 @@ def drop_uploads(store: Store, digests: Iterable[bytes]) -> None:
     if digests := set(digests):
         with suppress(TimeoutError), store.write() as writer, removal_lock(store.folder, wait=False):
             for digest in digests:
-                if not _is_kept(writer, digest):
+                if not is_kept(writer, digest):
                     upload_path(store.folder, digest).unlink(missing_ok=True)
 
 
@@ -115,7 +115,7 @@ def sweep_uploads(store: Store) -> None:
     for shelf in store.folder.glob("uploads/*"):
         with store.read() as reader:
             digests = (bytes.fromhex(path.name) for path in shelf.glob("[0-9a-f]" * 32))
-            unused = [digest for digest in digests if not _is_kept(reader, digest)]
+            unused = [digest for digest in digests if not is_kept(reader, digest)]
         drop_uploads(store, unused)
         if scratch := list(shelf.glob(".*")):
             with store.write():  # Whoever is still writing one holds this lock.
@@ -167,7 +167,8 @@ def flush_to_disk(path: Path) -> None:
             os.close(handle)
 
 
-def _is_kept(reader: Reader, digest: bytes) -> bool:
+def is_kept(reader: Reader, digest: bytes) -> bool:
+    """Whether any record needs the uploaded file with this hash."""
     return any(reader.record(row).kept for row in reader.rows_with_content(digest).tolist())
 
 

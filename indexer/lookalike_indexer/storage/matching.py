@@ -55,6 +55,11 @@ def matches_of(reader: Reader, where: Filter | str) -> FilterMatches:
     return FilterMatches(checked_filter(where).evaluate(reader) & live_rows(reader))
 
 
+def passing_rows(reader: Reader, where: Filter | str | None) -> Flags | None:
+    """For each row number, whether it passes. None without a filter."""
+    return None if where is None else matches_of(reader, where).passing
+
+
 def live_rows(reader: Reader) -> Flags:
     """For each row number, whether it holds a record."""
     live = np.zeros(reader.next_row, np.bool_)

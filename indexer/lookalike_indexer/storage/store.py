@@ -239,9 +239,8 @@ class Store:
                 f"{self.folder} is read-only and of an older format, and no temporary copy could be made"
                 f" ({error}): {remedy}"
             ) from error
-        shutil.rmtree(
-            self._scratch.name, ignore_errors=True
-        )  # The open file lives on, and no kill leaves it.
+        # The open file stays readable once it is deleted, and a kill then leaves nothing behind.
+        shutil.rmtree(self._scratch.name, ignore_errors=True)
         logger.warning("%s is read-only and of an older format, so a copy is served: %s", self.folder, remedy)
 
     def _require_unchanged(self, generation: int) -> None:

@@ -225,9 +225,8 @@ class Writer(Reader):
         self._edited_rows.add(row)
         record = self.record(row)
         key = layout.id_key(record.id)
-        if self._get("by_id", key) == row.to_bytes(
-            4
-        ):  # Another row may have taken the id in this transaction.
+        # Another row may have taken the id in this transaction.
+        if self._get("by_id", key) == row.to_bytes(4):
             self._transaction.delete(key, db=self._tables["by_id"])
         if record.path:
             self._save_file(record.path, [entry for entry in self.find_files(record.path) if entry[0] != row])

@@ -16,8 +16,7 @@ from lookalike_core.errors import InvalidInputError
 from lookalike_core.threads import CORES
 from lookalike_indexer.building import BuildOptions, Destination, Summary, build, checked_roots
 from lookalike_indexer.building.destination import NotSentError
-from lookalike_indexer.building.workers import Outcome as ReadOutcome
-from lookalike_indexer.building.workers import Request, Workers, run_task
+from lookalike_indexer.building.workers import ReadOutcome, Request, Workers, run_task
 from lookalike_indexer.configuring import planning
 from lookalike_indexer.describing import ComputedColumns, Describer
 from lookalike_indexer.records import Record, content_hash
@@ -145,9 +144,8 @@ class _Mirror(Destination):
         images: dict[bytes, tuple[int, bytes]] = {}
 
         def flush() -> None:
-            refusals = (
-                self._server.apply(Batch(sent, [image for _, image in images.values()])) if sent else ()
-            )
+            batch = Batch(sent, [image for _, image in images.values()])
+            refusals = self._server.apply(batch) if sent else ()
             for place, refusal in zip(places, refusals, strict=True):
                 if refusal:
                     outcomes[place] = NotSentError(refusal)

@@ -38,8 +38,9 @@ def folds_of(labels: Ints) -> dict[HeldOut, list[Fold]]:
     places, sizes = places_in_label(labels)
     parts = np.where(sizes >= SPLIT_FROM, np.minimum(sizes // 2, _FOLDS + 1), 0)
     by_record = np.where(parts, places * parts // sizes, -1)
-    by_label = np.random.default_rng(0).permutation(labels.max() + 1)[labels] % min(
-        _FOLDS, max(1, (labels.max() + 1) // 2)
+    label_count = labels.max() + 1
+    by_label = np.random.default_rng(0).permutation(label_count)[labels] % np.clip(
+        label_count // 2, 1, _FOLDS
     )
     found: dict[HeldOut, list[Fold]] = {
         "records": list(_folds(labels, by_record)),

@@ -6,16 +6,14 @@ from dataclasses import dataclass, field
 
 from filelock import FileLock, Timeout
 
-from lookalike_core.arrays import Flags, Ints
+from lookalike_core.arrays import Ints
 from lookalike_core.errors import InvalidInputError, UnavailableError
 from lookalike_indexer.evaluation.labels import read_labels
 from lookalike_indexer.filters import Filter
-from lookalike_indexer.filters.where import checked_filter
 from lookalike_indexer.schema.learned_map import LearnedMap
 from lookalike_indexer.schema.settings import Settings
 from lookalike_indexer.schema.training_set import REPLACED, TRAINING_SET, Replaced, TrainingSet
-from lookalike_indexer.storage.matching import matches_of
-from lookalike_indexer.storage.reader import Reader
+from lookalike_indexer.storage.matching import passing_rows
 from lookalike_indexer.storage.store import Store
 from lookalike_indexer.storage.writer import Writer
 from lookalike_indexer.tuning import saving
@@ -64,7 +62,7 @@ class Tuner:
         """
         with self._turn():
             with self._store.read() as reader:
-                labels = read_labels(reader, same, _passing(reader, where))
+                labels = read_labels(reader, same, passing_rows(reader, where))
             labels.require_shared(same)
             return self._tune(*labels.one_each(), features)
 
@@ -80,7 +78,7 @@ class Tuner:
             with self._store.read() as reader:
                 ids = dict.fromkeys(id for pair in pairs for id in pair)
                 rows = {id: row for id in ids if (row := reader.find(id)) is not None}
-                passing = _passing(reader, where)
+                passing = passing_rows(reader, where)
             unknown = [id for id in ids if id not in rows]
             known = [
                 (rows[first], rows[second]) for first, second in pairs if first in rows and second in rows
@@ -259,7 +257,3 @@ class Tuner:
             raise UnavailableError(
                 "this index is being tuned already: try again when that has ended"
             ) from None
-
-
-def _passing(reader: Reader, where: Filter | str | None) -> Flags | None:
-    return None if where is None else matches_of(reader, checked_filter(where)).passing

@@ -73,10 +73,8 @@ def export(store: Store, path: Path) -> Exported:
                 uploads += sum(record.kept for _, record in group)
                 columns = _columns(reader, group, schema)
                 if maps := {name: reader.packed_map(name) for name in reader.settings.derived}:
-                    columns[MAPS] = [
-                        None if start else msgspec.msgpack.encode(maps),
-                        *[None] * (len(group) - 1),
-                    ]
+                    first = None if start else msgspec.msgpack.encode(maps)
+                    columns[MAPS] = [first, *[None] * (len(group) - 1)]
                 writer.write_table(arrow.table(columns, schema))
     notice = f"the export has no pixels of uploads ({uploads:,}): `lookalike snapshot` copies those too"
     return Exported(len(rows), [notice] if uploads else [])

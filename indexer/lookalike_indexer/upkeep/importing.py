@@ -186,11 +186,7 @@ class _Rows:
         from lookalike_indexer.upkeep import parquet_file
 
         source = self._source
-        columns = [
-            source.id,
-            *filter(None, [source.metadata, STORED if source.exported else None]),
-            *self._fields,
-        ]
+        columns = [source.id, *filter(None, [source.metadata, source.exported and STORED]), *self._fields]
         size = vectors.commit_size(source.exported.specs.values() if source.exported else self._specs)
         names = [spec.name for spec in self._specs]
         for batch in source.batches([*columns, *names, *filter(None, map(source.boxes.get, names))], size):

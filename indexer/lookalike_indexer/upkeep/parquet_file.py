@@ -142,9 +142,8 @@ class ParquetFile:
         return msgspec.json.decode(text, type=Settings) if text else None
 
     def _named(self, name: str) -> str | None:
-        return (
-            name if name in self._types else next((one for one in self._types if one.lower() == name), None)
-        )
+        in_any_case = (one for one in self._types if one.lower() == name)
+        return name if name in self._types else next(in_any_case, None)
 
     @contextmanager
     def _reading(self) -> Iterator[None]:

@@ -150,17 +150,15 @@ def _row_now(reader: Reader, exported: Record, columns: Mapping[str, bytes]) -> 
             # Products that share a photo share its inode, but their ids never follow it.
             if is_it(row) and (exported.created_ns or reader.record(row).source_path != exported.source_path):
                 return row
-    return (
-        by_id if by_id is not None and not (exported.created_ns or reader.record(by_id).created_ns) else None
-    )
+    return None if by_id is None or exported.created_ns or reader.record(by_id).created_ns else by_id
 
 
 def _edits(exported: Record, document: Mapping[str, Any] | None) -> dict[str, Any]:
     """The fields that differ from what the export wrote, with None for those that were removed."""
+    if document is None:
+        return {}
     fields = exported.metadata
-    edits = (
-        {} if document is None else _differences(msgspec.json.decode(msgspec.json.encode(fields)), document)
-    )
+    edits = _differences(msgspec.json.decode(msgspec.json.encode(fields)), document)
     for name, value in edits.items():
         if isinstance(value, str) and not isinstance(fields.get(name), str):  # JSON has no dates.
             edits[name] = as_date(value) or value

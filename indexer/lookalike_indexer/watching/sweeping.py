@@ -17,6 +17,7 @@ from lookalike_indexer.building import BATCH_FILES
 from lookalike_indexer.building.scanning import split_unchanged
 from lookalike_indexer.sources.presence import Presence
 from lookalike_indexer.sources.walking import File, walk
+from lookalike_indexer.storage.matching import live_rows
 from lookalike_indexer.storage.store import Store
 
 PAUSE_FACTOR = 20
@@ -106,8 +107,7 @@ def sweep(store: Store, roots: list[bytes], exclude: Sequence[str], stop: thread
     """It reads no file and writes nothing, so it can run beside a build. None if it was stopped."""
     start, changed, devices = time.monotonic(), set[tuple[bytes, int]](), set[int]()
     with store.read() as reader:
-        unseen = np.zeros(reader.next_row, np.bool_)
-        unseen[reader.rows()] = True
+        unseen = live_rows(reader)
     files = (found for found in walk(roots, exclude) if isinstance(found, File))
     while chunk := list(islice(files, BATCH_FILES)):
         if stop.is_set():

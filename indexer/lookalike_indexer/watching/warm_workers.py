@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from lookalike_indexer.building import BuildOptions
-from lookalike_indexer.building.workers import Outcome, Request, Workers
+from lookalike_indexer.building.workers import ReadOutcome, Request, Workers
 from lookalike_indexer.describing import Describer
 from lookalike_indexer.sources.walking import File
 from lookalike_vision.encoding import encode
@@ -48,11 +48,11 @@ class WarmWorkers:
             return
         self._nudged = time.monotonic()
 
-    def submit(self, task: list[Request]) -> Future[list[Outcome]]:
+    def submit(self, task: list[Request]) -> Future[list[ReadOutcome]]:
         self._alone_until = min(self._alone_until, (now := time.monotonic()) + _ALONE_SECONDS)
         return (self._warm if now < self._alone_until else self._others).submit(task)
 
-    def crashed(self, future: Future[list[Outcome]]) -> bool:
+    def crashed(self, future: Future[list[ReadOutcome]]) -> bool:
         return self._warm.crashed(future)
 
     def close(self) -> None:

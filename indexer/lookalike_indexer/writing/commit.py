@@ -92,11 +92,10 @@ class _Transaction:
 
     def apply(self, group: Sequence[Change]) -> dict[str, Status]:
         """Nothing is written until the whole group has been checked."""
-        self._drafts, is_renaming = {}, False
+        self._drafts = {}
         for change in group:
             self._draft_change(change)
-            is_renaming |= change.new_id is not None
-        if is_renaming:
+        if any(change.new_id is not None for change in group):
             self._require_distinct_ids()
         statuses = {}
         for draft in self._drafts.values():
@@ -168,10 +167,7 @@ class _Transaction:
             return record
         under, over = (record, donor.after) if change.prefers_inherited else (donor.after, record)
         record = replace(record, given=metadata.overlaid(under.given, over.given))
-        if (
-            donor.after.content_hash == record.content_hash
-            or donor.after.pixel_hash == record.pixel_hash != b""
-        ):
+        if _same_file(donor.after, record) or donor.after.pixel_hash == record.pixel_hash != b"":
             own, offered = self._vectors(heir), self._vectors(donor)
             heir.codes |= own | offered if change.prefers_inherited else offered | own
             has_all = all(record.given.get(name) == value for name, value in donor.after.given.items())
@@ -211,11 +207,7 @@ class _Transaction:
 
     def _write(self, draft: _Draft) -> Status:
         row, before, after, writer = draft.row, draft.before, draft.after, self._writer
-        if (
-            before
-            and before.kept
-            and not (after and after.kept and after.content_hash == before.content_hash)
-        ):
+        if before and before.kept and not (after and after.kept and _same_file(before, after)):
             self.released_uploads.append(before.content_hash)
         if after is None:
             assert row is not None
@@ -225,9 +217,7 @@ class _Transaction:
             files.keep_upload(self._store.folder, after.content_hash, draft.upload)
         status: Status = "added"
         if row is not None and before:
-            is_revised = before.content_hash != after.content_hash or not metadata.are_same(
-                before.given, after.given
-            )
+            is_revised = not (_same_file(before, after) and metadata.are_same(before.given, after.given))
             if is_revised or any(writer.code(name, row) != code for name, code in draft.codes.items()):
                 after = replace(after, revision=max(before.revision + 1, draft.least_revision))
             elif after == before:
@@ -238,6 +228,10 @@ class _Transaction:
             self._new_photos.setdefault(after.product, []).append(row)
             self._has_products = True
         return status
+
+
+def _same_file(one: Record, other: Record) -> bool:
+    return one.content_hash == other.content_hash
 
 
 def _with_picture(record: Record, change: Change) -> Record:

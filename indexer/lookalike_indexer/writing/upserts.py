@@ -96,7 +96,7 @@ def prepare(
         )
     if (
         "synced_state" in change.set
-    ):  # Such a sync counts on an upsert to replace all fields, and would mix them up.
+    ):  # Its sender expects an upsert to replace all fields, and would mix them.
         raise InvalidInputError("this sync is from an older version of Lookalike: upgrade it")
     with store.read() as reader:
         require_vectors(reader, change)
