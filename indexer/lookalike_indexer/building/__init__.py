@@ -164,7 +164,7 @@ class _Build:
             self._advance(is_counted)
 
     def _set_aside(self, backlog: Backlog, arrival: Arrival) -> None:
-        """The backlog need not hold the columns that the index does."""
+        """Put a file into the backlog, without its columns if the index has them already."""
         computed = arrival.reading.computed
         with self._store.read() as reader:
             if len(reader.rows_with_content(arrival.reading.content_hash)):
@@ -260,6 +260,6 @@ class _Build:
         return row >= len(self._seen) or bool(self._seen[row])
 
     def _advance(self, files: int) -> None:
-        """The callback is told after each commit too, since raising in it is how a caller stops a build."""
+        """Report progress. It follows each commit too, since the callback can raise to stop a build."""
         self._done += files
         self._options.progress(self._done)

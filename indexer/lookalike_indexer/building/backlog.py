@@ -23,7 +23,7 @@ class Origin(NamedTuple):
     path: bytes
     content_hash: bytes
     id: str
-    """That of the first of them."""
+    """The id of the first of those records."""
 
 
 class Arrival(NamedTuple):
@@ -40,7 +40,7 @@ _unpack_origin = msgspec.msgpack.Decoder(Origin).decode
 
 
 class Backlog:
-    """It spills to a temporary file, so that renaming a folder of millions takes little memory.
+    """The waiting files, in a temporary SQLite database, so that moving millions takes little memory.
 
     Nothing in it outlives the build: after a kill, the next scan finds the same files.
     """
@@ -106,7 +106,7 @@ class Backlog:
                 yield chain
 
     def _pages(self, column: str, condition: str = "1") -> Iterator[list[Any]]:
-        """No cursor stays open, so the table can be changed on the way. Added rows are met too."""
+        """Yields a column's values page by page, so that rows can be changed and added meanwhile."""
         query = f"SELECT rowid, {column} FROM arrivals WHERE rowid > ? AND {condition} ORDER BY rowid LIMIT ?"
         after = 0
         while rows := self._run(query, after, _PAGE):

@@ -55,7 +55,7 @@ class ClusterWorkers:
 
 
 def _task(task: list[Request], *arguments: Any) -> list[ReadOutcome]:
-    """Checked each time, since a worker can join at any moment."""
+    """Run a task on a worker. Its models are checked each time, since workers can join at any moment."""
     return run_task(task, _on_worker(*arguments))
 
 
@@ -68,7 +68,7 @@ def _problem(*arguments: Any) -> str | None:
 
 
 def _on_worker(describer: Describer, fingerprints: dict[str, str], on_gpu: tuple[str, ...]) -> Describer:
-    """With the models in ``LOOKALIKE_MODELS``, or else the index's if this machine sees them, or its own."""
+    """The describer with this machine's models: ``LOOKALIKE_MODELS``, else the index's, else the shipped."""
     own_models = {name for name, spec in describer.specs.items() if spec.model_input}
     if unknown := fingerprints.keys() - RECIPES.keys() - own_models:
         raise UnavailableError(f"its version of Lookalike has no {', '.join(unknown)}")

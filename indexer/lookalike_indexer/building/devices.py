@@ -10,7 +10,7 @@ from lookalike_vision.network import GpuRunner, has_gpu
 Device: TypeAlias = Literal["cpu", "cuda"]
 
 _LARGE_NETWORKS = ("description", "semantic")
-"""The others take a worker little longer than handing the picture over would, or have no float form."""
+"""The networks that are worth a GPU. The others are too quick to gain, or have no float form."""
 
 
 def require_gpu() -> None:
@@ -22,7 +22,7 @@ def require_gpu() -> None:
 
 
 def networks_for_gpu(describer: Describer) -> tuple[str, ...]:
-    """The names of those that would run there."""
+    """The describer's large networks that can run on a GPU."""
     import onnx
 
     from lookalike_vision.gpu.batching import has_float_form

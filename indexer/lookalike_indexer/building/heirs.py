@@ -26,7 +26,7 @@ _MOST_ALIKE = 50
 
 
 class Heirs:
-    """The recent records that have no fields of their own."""
+    """Finds a pruned record's heir among the recent records that have no fields of their own."""
 
     def __init__(self, store: Store, first_row: int, presence: Presence) -> None:
         """``first_row`` is the first that the build has written."""
@@ -35,7 +35,7 @@ class Heirs:
         self._shapes: Floats | None = None
 
     def of(self, reader: Reader, row: int, record: Record) -> Record | None:
-        """The one that shows an edit of a record's picture."""
+        """The record that shows an edit of this one's picture, if there is exactly one."""
         if not record.given or record.product or len(reader.rows_of_product(record.id)):
             return None
         code = reader.code(SIGNATURE, row)
@@ -61,7 +61,7 @@ class Heirs:
 
 
 def _least(record: Record) -> float:
-    """A capture time leaves so little doubt that the edit may have gone further."""
+    """The least similarity of an edit. It is lower where a capture time can confirm the match."""
     return signature.SIMILAR_LAYOUT if record.taken else _EDITED
 
 

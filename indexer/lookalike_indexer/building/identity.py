@@ -224,5 +224,5 @@ def _evidence(file: Record | File, *, ends: int, inode: bool) -> Hashable:
 
 
 def _identity(file: Record | File) -> tuple[int, int]:
-    """What a rename keeps and a copy does not. The time guards against an inode that is used again."""
+    """Inode and modification time, which a rename keeps. The time guards against a reused inode."""
     return file.inode, file.modified_ns

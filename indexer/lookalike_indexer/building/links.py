@@ -109,7 +109,7 @@ class Aliases:
 
 
 def _leave_retargeted_links(destination: Destination) -> None:
-    """Unless the link's new folder has most of their very files, as a new release of a site has."""
+    """Move records behind a retargeted link to their real paths, unless its new target has their files."""
     with destination.store.read() as reader:
         stale: list[tuple[tuple[bytes, bytes], int]] = []
         for term, blocks in groupby(
@@ -130,7 +130,7 @@ def _leave_retargeted_links(destination: Destination) -> None:
 
 
 def _to_real_paths(reader: Reader, rows: Iterable[int]) -> list[list[Change]]:
-    """An id that is the path through the link follows, which frees it for the file that is there now."""
+    """Point records at their real paths. An id that is the linked path follows, and so becomes free."""
     groups = []
     for _, record in reader.records_of(rows):
         if record.path and record.link_target:

@@ -148,7 +148,7 @@ class Storer:
         return changes
 
     def _changes(self, reader: Reader, arrival: Arrival, decided: bool) -> list[Change] | None:
-        """Those of a file's records, or None if it has to wait."""
+        """The changes to a file's records, or None if it has to wait."""
         file, (content, _, computed), origin = arrival
         if not decided and identity.may_have_moved(reader, arrival, self.first_row):
             return None

@@ -35,7 +35,7 @@ _THREADS_BESIDE_A_GPU = 4
 """While some of a worker's pictures wait in a batch, it decodes the next."""
 _ONE_THREAD = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "OPENCV_FOR_THREADS_NUM"), "1")
 _KEEP_MEMORY = {"MALLOC_TOP_PAD_": str(2**26), "MALLOC_MMAP_THRESHOLD_": str(2**25)}
-"""Or glibc hands each picture's memory back, and faulting it in again takes a fifth of the time."""
+"""Keeps glibc from returning each picture's memory: faulting it in again takes a fifth of the time."""
 _IDLE_SECONDS = 30
 """Workers end by themselves after this, in case the build was killed."""
 
@@ -68,7 +68,7 @@ class Workers(Protocol):
 
 
 class LocalWorkers:
-    """They start with the first task. Content known to the index ``known_index`` is copied, not described."""
+    """Processes that start with the first task. They copy the columns of files that ``known_index`` has."""
 
     def __init__(
         self, describer: Describer, size: int | None, known_index: Path | None, on_gpu: tuple[str, ...] = ()
@@ -118,7 +118,7 @@ class LocalWorkers:
 
 
 def read_files(requests: Iterable[Request], workers: Workers) -> Iterator[tuple[File, ReadOutcome]]:
-    """In order, with a bounded number in flight."""
+    """Have the workers read files, a bounded number at a time. The results come in order."""
     running: deque[tuple[list[Request], Future[list[ReadOutcome]]]] = deque()
 
     def finish_oldest() -> Iterator[tuple[File, ReadOutcome]]:
@@ -177,7 +177,7 @@ def run_task(task: list[Request], describer: Describer, known_index: Path | None
 
 
 def stored_columns(reader: Reader, digest: bytes) -> ComputedColumns | None:
-    """Those of any record with this content hash that has every column."""
+    """The columns of a record with this content hash, if one has them all."""
     # A writer still lists the rows that it has deleted in this transaction.
     for row in filter(reader.has, map(int, reader.rows_with_content(digest))):
         stored = ComputedColumns.stored(reader, row)
@@ -192,7 +192,7 @@ def _start_worker() -> None:
 
 
 def _tasks(requests: Iterable[Request], workers: int) -> Iterator[list[Request]]:
-    """The first tasks are small, so that a short build uses every worker too."""
+    """Split requests into tasks. The first are small, so that a short build uses every worker too."""
     task: list[Request] = []
     size = 0
     for number, request in enumerate(requests):

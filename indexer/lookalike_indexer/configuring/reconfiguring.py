@@ -150,7 +150,7 @@ def switch(store: Store, now: Settings, target: Settings, options: BuildOptions)
 
 
 def _new_defaults(settings: Settings) -> list[str]:
-    """Default features since the index was made. An index made without its day's defaults wants none."""
+    """The features that have become defaults since an index was made, unless it left out the old ones."""
     if not set(settings.defaults) <= settings.specs.keys():
         return []
     return [name for name in DEFAULT_FEATURES if name not in (*settings.defaults, *settings.specs)]
@@ -174,7 +174,7 @@ def _stored_as(settings: Settings, name: str) -> tuple[str, str] | None:
 
 
 def _with_latest(target: Settings, current: Settings) -> Settings:
-    """The caller may have declared features, tuned or saved weights during the rebuild, and spreads change.
+    """A rebuild's target, with the features and weights that were declared, tuned or saved during it.
 
     A derived feature goes if an input gets another fingerprint, since its map fits only the old vectors. The
     saved weights go on naming it, which makes it ``awaited``.

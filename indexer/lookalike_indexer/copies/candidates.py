@@ -64,7 +64,7 @@ _decode_header = msgspec.msgpack.Decoder(Header).decode
 
 
 class Inspector:
-    """Safe to share between threads."""
+    """Turns records into ``Candidate``s. Safe to share between threads."""
 
     def __init__(self, checker: Checker) -> None:
         self._checker, self._companions = checker, Companions()
@@ -159,7 +159,7 @@ class Inspector:
             yield Extra("a folder that could not be searched for sidecars", id)
 
     def _companion_hash(self, path: bytes) -> str:
-        """One that can't be read, such as a long video, equals only itself."""
+        """A companion file's hash, or its path if it can't be read, as a long video can't."""
         try:
             key = b"companion" + content_hash(path + b"\0" + _status(path).version)
             return self._checker.result(key, lambda: content_hash(files.read_file(path))).hex()
@@ -168,7 +168,7 @@ class Inspector:
 
 
 def extras_in_index(reader: Reader, row: int, record: Record) -> Iterator[Extra]:
-    """Those that a record holds or tells of. One whose value is the record's id has no equal."""
+    """What the index would lose with a record. An extra whose value is its id matches no other record's."""
     yield from field_extras(record.given)
     for feature in reader.settings.caller_features:
         if vector := reader.code(feature, row):
@@ -185,7 +185,7 @@ def extras_in_index(reader: Reader, row: int, record: Record) -> Iterator[Extra]
 
 
 def _file_manager_tags(path: bytes) -> Iterator[Extra]:
-    """Not every file system has them. Python reads them only on Linux, so a Mac has a package for that."""
+    """The tags in a file's extended attributes. Python reads those only on Linux, and ``xattr`` on macOS."""
     attributes = import_module("xattr") if sys.platform == "darwin" else os
     if hasattr(attributes, "listxattr") and not remote.is_url(path):
         with suppress(OSError):

@@ -12,7 +12,7 @@ _DEVELOPED = EXTENSIONS - RAW_EXTENSIONS
 
 
 class Companions:
-    """It lists each folder once."""
+    """Finds companion files, and lists each folder only once."""
 
     def __init__(self) -> None:
         self._names_in = cache(_names_by_start)

@@ -60,7 +60,7 @@ def similar_layouts(
 
 
 def _table(store: Store, reader: Reader) -> _Table:
-    """Rows only ever get higher numbers and never change their picture, so only the new ones are read."""
+    """The cached layouts of all rows. A row's picture never changes, so only new rows are read."""
     with _lock:
         table = _tables.get(store)
         if table is None or len(table.rows) > 2 * reader.count():

@@ -62,7 +62,7 @@ def find_leaks(
 
 
 def _files(store: Store, rows: list[int], unchecked: Unchecked) -> Iterator[tuple[Record, bytes]]:
-    """Those that can't be read are added to ``unchecked``."""
+    """The rows' records with their files. Unreadable ones are added to ``unchecked``."""
     for row in rows:
         stop_if_abandoned()
         with store.read() as reader:

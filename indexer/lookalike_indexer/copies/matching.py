@@ -129,7 +129,7 @@ class _MatchSearch:
         return Matches(ranked, self._unchecked)
 
     def _searches(self, view: View, *, thorough: bool) -> Iterator[tuple[Iterator[_Candidate], int]]:
-        """Each one's candidates, which are searched for only when asked, and how many may fail."""
+        """The searches for a view: the lazy candidates of each, and how many of those may fail to match."""
         pixels = _preview(view)
         plain, mirrored = (Example(image=encode(one, "jpeg")) for one in (pixels, cv2.flip(pixels, 1)))
         if self._words:
@@ -140,7 +140,7 @@ class _MatchSearch:
             yield self._hits(view, plain, self._weights), 12 if thorough else 3
 
     def _as_logo(self, ground: Floats) -> Iterable[_Candidate]:
-        """Those like the query without its ground. A logo is indexed over white, or else over black."""
+        """Candidates for the query with its background made white or black, as an indexed logo's is."""
         whole, weights = self._query.whole, self._words or self._weights
         bare = bare_ground(pixels := whole.pixels.copy(), ground)
         if not (weights and min((ink := Box(*cv2.boundingRect(~bare))).size)):

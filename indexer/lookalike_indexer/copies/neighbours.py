@@ -50,7 +50,7 @@ class Neighbours:
                 return
 
     def _by_thumbnail(self, record: Record, near: Flags) -> list[int]:
-        """Pages of one form and screenshots of one app share a signature, but seldom a thumbnail."""
+        """The near records with a close thumbnail, best first. Pages of one form often share a signature."""
         if (own := self._checker.thumbnail(record)) is None:
             return []
         self._load_thumbnails(near.sum(axis=1) > 0)

@@ -28,7 +28,7 @@ MOST_QUERIES = 100_000
 _SAMPLE, _SECONDS = 1_000, 30
 """Unless the caller names a sample, an evaluation ends after this many stored queries or this much time."""
 _RANKED_WHOLE, _DEPTH = 2_000, 100
-"""Among more records than the first, only so many hits are scored."""
+"""Up to ``_RANKED_WHOLE`` records are ranked in full. Among more, the first ``_DEPTH`` hits are scored."""
 _BATCH = 5
 _RECALL_EVERY = 4
 """The recall is measured on one batch of so many, since a thorough search is slow."""
@@ -124,7 +124,7 @@ def evaluate(
 
 
 def _flattery(outcomes: Sequence[Outcome], taught: TrainingSet | None) -> str | None:
-    """An imported index does not know which records it was tuned on."""
+    """A notice if queries were in the tuning's training set. An imported index has no ``taught``."""
     ids = {one.case.record.id for one in outcomes if one.case.record}
     if taught is None:
         return "any queries that taught the tuned ranking flatter its scores" if ids else None
@@ -174,7 +174,7 @@ class _Run:
         return Score(precision, first, len(self.scores[feature]))
 
     def measure_recall(self, cases: Sequence[Case], where: Filter | None) -> None:
-        """Against a search that probes the whole index. An exact one would take a second for each million."""
+        """Count the hits of thorough searches that usual ones miss. Exact searches would be too slow."""
         usual = self._hits(cases, self._weights, where=where)
         thorough = self._hits(cases, self._weights, where=where, effort=_THOROUGH_EFFORT)
         for found, true in zip(usual, thorough, strict=True):

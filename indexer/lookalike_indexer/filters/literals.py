@@ -100,7 +100,7 @@ def _with_point_checked(usual: Filter, field: str, value: Literal) -> Filter:
 
 
 def _require_list(field: str, text: str, postings: Postings) -> None:
-    """``size = 38,40`` is a list, but ``price = 19,99`` may be one number."""
+    """Refuse a list that may be one number: ``price = 19,99``, but not ``size = 38,40``."""
     has_fractions = any(number % 1 for number in _sampled_numbers(postings, field))
     for number in _comma_numbers(text):
         if (has_fractions and number % 1) or has_term(postings, metadata.term(field, number)):
@@ -108,7 +108,7 @@ def _require_list(field: str, text: str, postings: Postings) -> None:
 
 
 def _require_decimal_point(field: str, texts: Sequence[str], postings: Postings) -> None:
-    """``latitude < 48.856`` and ``rating > 4.125`` are fractions, but ``price < 1.000`` may be a thousand."""
+    """Refuse a point that may group thousands: ``price < 1.000``, but not ``latitude < 48.856``."""
     stored = _sampled_numbers(postings, field)
     if not stored or any(abs(number - round(number, 2)) > 1e-6 for number in stored):
         return

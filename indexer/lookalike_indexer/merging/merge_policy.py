@@ -42,7 +42,7 @@ def work_due(reader: Reader, *, thorough: bool = False) -> Literal["train", "ext
 
 
 def wanted_rankings(reader: Reader) -> list[Ranking]:
-    """Those that enough rows have for an index to pay."""
+    """The rankings that have enough rows to be worth an index."""
     if reader.meta(b"no_faiss"):  # A writer that only publishes keeps no FAISS files.
         return []
     if (count := reader.count()) < SCANNED_BELOW:

@@ -20,7 +20,7 @@ _LIST_SEPARATOR = re.compile(
     "(?:" + "|".join(f"(?<={re.escape(extension)})" for extension in EXTENSIONS) + r")\s*[,;|\n][\s,;|]*",
     re.IGNORECASE,
 )
-"""Only after a picture's extension, since a name may hold a comma."""
+"""Splits a cell of several files, but only after an extension, since a name may hold a comma."""
 
 
 class Entry(NamedTuple):
@@ -55,7 +55,7 @@ class Catalog:
 
         self.path, self._encoding = Path(path), encoding
         self.stamp = self.current_stamp()
-        """That of the file as it was read."""
+        """The file's ``current_stamp`` when it was read."""
         self.bad_rows: list[BadRow] = []
         self._folder = os.fsencode(self.path.absolute().parent)
         self._by_name: dict[str, list[Entry]] = {}
@@ -66,11 +66,11 @@ class Catalog:
         self._photos: dict[str, list[Entry]] = {}
         """For each id in a row that names files, the entries of its photos."""
         self._ids: set[str] = set()
-        """Those of all photos in ``_photos``."""
+        """The ids of all photos in ``_photos``."""
         self._mentioned: set[str] = set()
         """What may be an id or a file's name in a row that can't be used."""
         self._nameless: list[int] = []
-        """Such as a row of units, or of a product without a photo."""
+        """The lines that name no file, such as a row of units or a product without a photo."""
         self._claims: dict[tuple[int, str], bytes] = {}
         try:
             rows, unreadable = tables.read_table(tables.decode(self.path.read_bytes(), encoding))
@@ -99,7 +99,7 @@ class Catalog:
         self._claims = {row: path for row, path in self._claims.items() if path not in paths}
 
     def current_stamp(self) -> tuple[int, int, int] | None:
-        """It changes whenever the file does."""
+        """The file's size and times, or None if it is missing."""
         with suppress(OSError):
             status = self.path.stat()
             return status.st_size, status.st_mtime_ns, status.st_ctime_ns
@@ -170,7 +170,7 @@ class Catalog:
         return (entry for entry in entries if (entry.line, entry.name) not in self._claims)
 
     def unused(self) -> list[int]:
-        """Those, and the lines that name no file."""
+        """The ``unmatched`` lines, and those that name no file."""
         return sorted(self.unmatched().union(self._nameless))
 
     def _by_path(self, path: bytes, root: bytes) -> list[Entry]:
@@ -275,7 +275,7 @@ def _require_same(first: Entry, other: Entry, remedy: str = "keep one") -> None:
 
 
 def _is_another_file(candidate: bytes, path: bytes) -> bool:
-    """macOS finds a file under both spellings of an accent."""
+    """Whether it exists and is not ``path``, which macOS finds under both spellings of an accent."""
     return os.path.exists(candidate) and _normal(os.fsdecode(candidate)) != _normal(os.fsdecode(path))
 
 
@@ -288,5 +288,5 @@ def _ends(path: bytes) -> Iterator[str]:
 
 
 def _normal(path: str) -> str:
-    """macOS decomposes accents in names, and Windows writes backslashes."""
+    """A path with composed accents and forward slashes, unlike those of macOS and Windows."""
     return os.path.normpath(unicodedata.normalize("NFC", path).replace("\\", "/"))

@@ -39,7 +39,7 @@ _DAY_NUMBER = re.compile(r"[1-7]\d{4}([.,]\d+)?")
 _DAY_ZERO = datetime(1899, 12, 30)
 
 _NAMED_OFFSET = re.compile(r"(?i)(GMT|UTC) ?(?=[-+]\d)")
-"""dateutil would reverse the sign after these, as POSIX does."""
+"""The "GMT" of "GMT+2" is dropped, or dateutil would reverse the sign, as POSIX does."""
 _ZONE_HOURS = {"WET": 0, "WEST": 1, "CET": 1, "CEST": 2, "EET": 2, "EEST": 3, "JST": 9, "AEST": 10}
 _ZONE_HOURS |= {"AEDT": 11, "EDT": -4, "EST": -5, "CDT": -5, "MDT": -6, "MST": -7, "PDT": -7, "PST": -8}
 """CST, IST and BST are missing because each names several zones."""

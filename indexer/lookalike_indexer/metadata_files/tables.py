@@ -20,7 +20,7 @@ _JSON_ARRAY = re.compile(r"\s*\[\s*[{\]]")
 _JSON_LINE = re.compile(r'\A\s*\{|^\{ *"\w', re.MULTILINE)
 _JSON_TEXT = re.compile(r'"((?:[^"\\]|\\.)*+)"|(\d+)')
 _decode_json = json.JSONDecoder(parse_constant=lambda name: None if name == "NaN" else float(name)).decode
-"""Python writes a missing number as NaN."""
+"""Reads NaN, which Python writes for a missing number, as null."""
 
 
 class UnreadableRow(NamedTuple):
@@ -173,7 +173,7 @@ def _csv_table(lines: Sequence[str]) -> Table:
 def _add_currencies(
     rows: dict[int, dict[str, Any]], name: str, written: dict[int, str], values: cells.Column
 ) -> None:
-    """A column of the file's own with that name wins."""
+    """Fill the field ``NAME_currency`` if a column has several currencies, unless the file has that field."""
     marks = cells.currencies(written, values)
     for line, fields in rows.items() if marks else ():
         fields.setdefault(f"{name}_currency", marks.get(line))

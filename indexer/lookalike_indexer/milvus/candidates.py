@@ -41,7 +41,7 @@ _USUAL_ERROR = 0.15
 """Beyond this ``Space.relative_error``, the candidates that are needed grow about as its cube."""
 _MOST_DEPTH = 30
 _THOROUGH_BELOW = 20_000
-"""With so few records, most lists hold hardly any."""
+"""With fewer records, most IVF lists are nearly empty, so a search probes them all."""
 _PARTS_PER_ROW = 2
 """Among the nearest parts, about so many belong to one record."""
 _MOST_SKIPPED = 100

@@ -30,7 +30,7 @@ _Result = TypeVar("_Result")
 
 _WAIT, _CONNECT_WAIT = 60.0, 10.0
 _SHARE_OF_DEADLINE = 0.8
-"""Of the time that a caller has left. The rest is for telling it that Milvus did not answer."""
+"""How much of a caller's remaining time Milvus gets. The rest is for reporting a timeout."""
 _MOST_CALLS_AT_ONCE = 256
 _CHANNEL_OPTIONS = {
     "grpc.use_local_subchannel_pool": 1,  # Or a new channel would share a broken one's socket and backoff.

@@ -16,7 +16,7 @@ from lookalike_indexer.milvus.expressions import all_of, expressions_of
 from lookalike_indexer.records import metadata
 
 _MOST_NAMED_ROWS = 50_000
-"""Of more rows than this, enough lie among the nearest candidates anyway."""
+"""The most rows to list in an expression. If more pass, enough are among the nearest candidates anyway."""
 
 
 class TermLists:

@@ -114,7 +114,7 @@ def manifest_entity(key: int, manifest: Manifest) -> dict[str, Any]:
 
 
 def live_stamp(connection: Connection, *, strong: bool) -> int | None:
-    """It changes whenever the live manifest does, and is far quicker to read."""
+    """The hash of the live manifest, which is far quicker to read than the manifest."""
     level: dict[str, Any] = {"consistency_level": "Strong"} if strong else {}
     found = connection.query(connection.address.name, f"key in [{LIVE}]", ["stamp"], **level)
     return int(found[0]["stamp"]) if found else None
@@ -136,7 +136,7 @@ def read_manifest(connection: Connection, key: int) -> tuple[int, Manifest] | No
 
 
 def sent_stamps(connection: Connection) -> dict[int, int]:
-    """By block."""
+    """By block, the stamp that it had when it was sent."""
     name, stamps = connection.address.name, dict[int, int]()
     for start in count(0, limits.HITS):  # ``Connection.scan`` might miss the latest writes.
         if not connection.query(name, f"key >= {start}", ["key"], 1):

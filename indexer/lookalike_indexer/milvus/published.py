@@ -219,7 +219,7 @@ class Published:
         _refuse("count a field's values")
 
     def _keywords_of(self, edition: _Edition) -> KeywordBlocks:
-        """They are fetched for the first search by keywords."""
+        """An edition's keyword postings, which are fetched for its first search by keywords."""
         with self._keywords_lock:
             if self._keywords is None or self._keywords[0] is not edition:
                 earlier = self._keywords[1] if self._keywords else None

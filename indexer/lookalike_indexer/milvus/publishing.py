@@ -69,7 +69,7 @@ class _RebuiltError(Exception):
 
 
 class Publisher:
-    """For a ``with`` block."""
+    """Sends an index to one address. Use it in a ``with`` block, which keeps other publishers out."""
 
     def __init__(
         self, store: Store, address: Address, options: ClusterOptions, *, uploads: str | None, replace: bool
@@ -248,7 +248,7 @@ class _Run:
             self.uploads.sweep()
 
     def send_changes(self, progress: Progress) -> bool:
-        """One round. Tells whether there were any."""
+        """Send each block that has changed. Returns whether there was any."""
         with self._store.read() as reader:
             # An index that was restored from a backup may have fewer blocks than were sent.
             blocks = {*range(-(-reader.next_row // BLOCK_ROWS)), *self._sent}
@@ -308,7 +308,7 @@ class _Run:
         self._sent[block] = stamp
 
     def _send_parts(self, changed: list[Packed], gone: list[int]) -> None:
-        """A row's parts never change, so they are only sent again for their record's fields."""
+        """Update the collections of parts. Each part repeats its record's fields, for filters."""
         manifest = self.manifest
         for space in (one for one in manifest.spaces if one.by_part):
             collection = space.collection(manifest.collection)
@@ -347,7 +347,7 @@ class _Run:
         return (rows[at : at + size] for at in range(0, len(rows), size))
 
     def _stamp(self, reader: Reader, block: int) -> int:
-        """It differs too for another edition or place of the uploads, and where no postings were sent."""
+        """A block's stamp in the head. A new edition or place for uploads changes it, as a commit does."""
         own = reader.meta(stamp_key(block)) or b""
         return entities.key_of(self.manifest.collection.encode() + self.uploads.root + own + b"postings")
 

@@ -171,7 +171,7 @@ def _dimensions(settings: Settings, feature: str) -> int:
 
 
 def _shortened(vectors: Floats, spec: FeatureSpec, dimensions: int) -> Floats:
-    """Each keeps its length, which makes the error in the cosine of near vectors far smaller."""
+    """Project vectors to fewer dimensions. Keeping their lengths cuts the error between near ones."""
     if dimensions == spec.length:
         return vectors
     short = vectors @ _signs(spec.length, dimensions)

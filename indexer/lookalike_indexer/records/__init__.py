@@ -22,7 +22,7 @@ _LOOKS_ESCAPED = re.compile(rb"\\(?=x(?:5c|[89a-f][0-9a-f]))")
 
 
 class Record(msgspec.Struct, array_like=True, frozen=True, gc=False, omit_defaults=True):
-    """It is stored as an array, so a new field goes at the end and needs a default."""
+    """One id's picture, file and fields. It is stored as an array: add a field last, with a default."""
 
     id: str
     content_hash: bytes

@@ -11,7 +11,7 @@ _TICK_MILLISECONDS = 100
 
 
 def changed_paths(roots: Sequence[bytes]) -> Generator[set[bytes], None, None]:
-    """About ten times a second, the paths that were written, added or removed. It starts at the first.
+    """Yields the written, added and removed paths ten times a second, from the first ``next`` on.
 
     Events can be lost, and named files, URLs and most network shares have none.
 
@@ -45,7 +45,7 @@ def changed_paths(roots: Sequence[bytes]) -> Generator[set[bytes], None, None]:
 
 
 def _unlinked(path: bytes) -> bytes:
-    """A folder that a link leads to has its events under either path. A walk takes the real one."""
+    """The real path, which a walk uses. Events in a linked folder may come under either path."""
     folder, name = os.path.split(path)
     return os.path.realpath(path) if os.path.isdir(path) else os.path.join(os.path.realpath(folder), name)
 

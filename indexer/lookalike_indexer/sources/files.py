@@ -28,7 +28,7 @@ def absolute(path: str | bytes | os.PathLike[str]) -> bytes:
 
 
 def read_file(path: bytes, listed_size: int = 0) -> bytes:
-    """An object's size is taken from its listing, which saves a request."""
+    """The bytes of a file or URL. For a URL, ``listed_size`` is checked against the size limit."""
     status = None if remote.is_url(path) else os.stat(path)
     limits.require_between(
         "the file's size in bytes", status.st_size if status else listed_size, 0, limits.FILE_BYTES
@@ -97,7 +97,7 @@ def read_picture(folder: Path, record: Record) -> bytes:
 
 
 def keep_upload(folder: Path, digest: bytes, data: bytes) -> None:
-    """Call it inside the write that adds the record, so that ``drop_uploads`` can't come between."""
+    """Store an uploaded file. Call it in the write that adds its record, or ``drop_uploads`` may take it."""
     ensure_file(upload_path(folder, digest), data)
 
 
@@ -111,7 +111,7 @@ def drop_uploads(store: Store, digests: Iterable[bytes]) -> None:
 
 
 def sweep_uploads(store: Store) -> None:
-    """Remove what a snapshot held back, or a killed process left."""
+    """Remove the uploaded files that no record has, as are left after a snapshot or a kill."""
     for shelf in store.folder.glob("uploads/*"):
         with store.read() as reader:
             digests = (bytes.fromhex(path.name) for path in shelf.glob("[0-9a-f]" * 32))

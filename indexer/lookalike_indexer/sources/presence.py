@@ -38,7 +38,7 @@ class Presence:
         self._roots = set(roots)
         self._folders = lru_cache(maxsize=4096)(self._folder)
         self.devices = set(devices)
-        """Those in the records whose files the build has found. Mounting again can renumber a device."""
+        """The stored device numbers of files that were found. They are mounted, perhaps under new numbers."""
 
     def is_below_roots(self, path: bytes) -> bool:
         while path not in self._roots:

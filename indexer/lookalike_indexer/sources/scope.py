@@ -18,7 +18,7 @@ class Scope:
         self.paths = frozenset(paths)
         self._above: set[bytes] = set()
         self._sidecars = defaultdict[bytes, set[bytes]](set)
-        """The names of those among the paths, in lower case and by folder."""
+        """By folder, the lower-case names of the sidecars among the paths."""
         for path in self.paths:
             folder, _, name = path.rpartition(b"/")
             if is_sidecar(name):
@@ -37,7 +37,7 @@ class Scope:
         return path in self or path in self._above or path == b"/"
 
     def entries_of(self, folder: bytes, entries: _Entries) -> _Entries:
-        """Those in the scope, those that lead to it, and the pictures whose sidecars are in it."""
+        """A folder's entries that are in the scope or lead to it, and pictures whose sidecars are in it."""
         if folder in self:
             return entries
         paths, above, sidecars = self.paths, self._above, self._sidecars.get(folder.rstrip(b"/"))

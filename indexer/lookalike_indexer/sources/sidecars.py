@@ -54,7 +54,7 @@ def _original(name: str) -> tuple[str, str, str]:
 
 
 class Sidecars:
-    """Those of one folder. Letter case does not count in their names."""
+    """The sidecars in one folder. Letter case does not count in their names."""
 
     def __init__(self, paths: Iterable[bytes]) -> None:
         named = ((path.rpartition(b"/")[2].lower(), path) for path in paths if is_sidecar(path))

@@ -124,7 +124,7 @@ class _Walk:
         self._folders: deque[tuple[bytes, bytes]] = deque()
         """The local folders that are still to be entered, each with its root."""
         self._named_files: dict[bytes, None] = {}
-        """Those that no folder has turned out to hold."""
+        """The files that were named directly, and have not been met in a named folder."""
 
     def run(self, paths: Iterable[bytes]) -> Iterator[File | Failure]:
         urls = []
@@ -222,7 +222,7 @@ class _Walk:
         return self._scope is None or self._scope.reaches(path)
 
     def _is_picture(self, name: bytes) -> bool:
-        """Other files are counted, except for sidecars."""
+        """Judges by the extension, and counts other files than sidecars in ``PassedOver``."""
         _, dot, extension = name.rpartition(b".")
         if dot and extension in _EXTENSIONS:
             return True
@@ -243,7 +243,7 @@ class _Walk:
 
 
 def _holds(link: bytes, root: bytes) -> bool:
-    """A link to a folder above the named one would bring in everything beside that."""
+    """Whether a link leads to a folder above the root, and so would bring in the root's siblings."""
     return os.path.realpath(root).startswith(os.path.join(os.path.realpath(link), b""))
 
 
@@ -286,7 +286,7 @@ def _remote_files(
 
 
 def _in_threads(look_up: Callable[[_In], _Out], items: Sequence[_In]) -> Iterator[_Out]:
-    """In order, and a few at once, since each waits for a server."""
+    """``map`` on a few threads, since each look-up waits for a server."""
     with ThreadPoolExecutor(_LOOK_UPS_AT_ONCE, "look-up") as pool:
         for start in range(0, len(items), step := 8 * _LOOK_UPS_AT_ONCE):
             yield from pool.map(look_up, items[start : start + step])

@@ -189,7 +189,7 @@ def _used_bytes(environment: lmdb.Environment) -> int:
 
 @lru_cache
 def _has_unreadable_page(path: Path, locking: bool, seconds: int, file_state: object) -> bool:
-    """A corrupt page, or one past the file's end, can kill its reader, so another process tries them.
+    """Have another process read the pages, since a corrupt or missing one can kill its reader.
 
     That is slow, so the answer is kept for as long as ``file_state`` stays the same.
     """

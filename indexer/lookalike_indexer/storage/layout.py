@@ -46,7 +46,7 @@ TABLES = ("meta", "records", "by_id", "files", "terms", "cache")
 """Every index has these. Each column adds tables of its own."""
 
 BLOCK_ROWS = 1_024
-"""So many rows share a stamp, which every commit that changes one of them renews."""
+"""The rows in a block. Each block has a random stamp, which a commit to any of its rows renews."""
 
 KEPT_EDITS, MOST_EDITED_ROWS = 256, 4_096
 """``meta`` lists the rows that each of so many commits changed or deleted, for caches to follow them."""
@@ -122,7 +122,7 @@ def terms_of(record: Record) -> list[bytes]:
 
 
 def field_terms(record: Record) -> set[bytes]:
-    """Those of its metadata. Without a picture, no field is filled in."""
+    """The terms of a record's metadata. Without a picture, no field is filled in."""
     return metadata.terms(record.metadata if record.content_hash else record.given)
 
 

@@ -114,5 +114,5 @@ class Changes:
 
 @cache
 def _packer(count: int) -> Callable[..., bytes]:
-    """Most blocks hold a few rows, and ``struct`` packs those far quicker than NumPy."""
+    """Packs ``count`` rows. Most blocks hold only a few, for which ``struct`` is far quicker than NumPy."""
     return struct.Struct(f"<{count}I").pack

@@ -84,7 +84,7 @@ class Store:
         self._inherited, self._forked_in_use = True, bool(self._transactions)
 
     def _reopen(self) -> None:
-        """A forked child holds none of LMDB's file locks, so nothing would keep writers off what it reads."""
+        """Open the database again in a forked child, which has inherited none of LMDB's file locks."""
         if self._forked_in_use:  # Closing the handle would wait for a thread that the child does not have.
             raise UnavailableError(
                 f"this process was forked while {self.folder} was being read or written, so it can't use that"

@@ -192,13 +192,13 @@ class Writer(Reader):
             self.measure_features()
 
     def _log_edit(self, rows: set[int] | None) -> None:
-        """For ``rows_edited_since``. Without the rows, the count moves past all that the log holds."""
+        """Log a commit for ``rows_edited_since``. None, for too many rows, invalidates the whole log."""
         if rows:
             self.put_meta(layout.edit_key(self.edits), struct.pack(f"<{len(rows)}I", *rows))
         self.put_meta(b"edits", b"%d" % (self.edits + (1 if rows else layout.KEPT_EDITS + 1)))
 
     def _put_derived(self, rows: list[int]) -> None:
-        """A record whose vectors change gets a new row, so this keeps derived features current."""
+        """Compute the derived features of new rows. Older rows' vectors never change."""
         for name, spec in self.settings.derived.items():
             for row, code in self.derive(spec, self.map_of(name), rows):
                 self.put_value(name, self.settings.columns[name], row, code)

@@ -87,7 +87,7 @@ class _Decided(NamedTuple):
 
 
 class _Mirror(Destination):
-    """It keeps what the server refuses. Later changes that rest on that are refused in turn."""
+    """A local copy of the server's records. A refused change stays in it, which makes it stale."""
 
     def __init__(
         self, store: Store, server: Server, roots: list[bytes], created: dict[str, int] | None
@@ -197,7 +197,7 @@ def _as_seen_from_here(record: Record, created_ns: int) -> Record:
 @dataclass(frozen=True, kw_only=True)
 class _SyncOptions(BuildOptions):
     decodes: bool
-    """Only the pixels tell a renamed and retagged picture, and an empty server has none."""
+    """Whether to decode files, to recognise renamed and retagged ones. An empty server has none."""
 
     def start_workers(self, describer: Describer, known_index: Path | None) -> Workers:
         if self.decodes:

@@ -17,7 +17,7 @@ from lookalike_indexer.tuning.saving import TUNED, require_unchanged
 
 
 class Incumbent:
-    """It would be flattered by the records that taught it, so each fold learns it again without its own."""
+    """The present tuned feature. For a fair score, each fold learns it again without the held-out records."""
 
     def __init__(self, store: Store) -> None:
         self._store, self._reduced, sample = store, None, None

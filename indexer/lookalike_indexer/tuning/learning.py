@@ -117,7 +117,7 @@ def _beside(sample: Sample, setting: Setting) -> dict[str, float]:
 
 
 def _reduced(sample: Sample) -> tuple[LearnedMap, Floats]:
-    """Each input's variance follows its weight in the baseline. One that has none equals all the rest."""
+    """PCA of the joined inputs, each scaled to its weight in the baseline, or to 1 if it has none."""
     specs, count = [sample.baseline.specs[name] for name in sample.inputs], len(sample.rows)
     length = sum(spec.length for spec in specs)
     some = np.random.default_rng(0).permutation(count)[: _PCA_NUMBERS // length]
@@ -150,7 +150,7 @@ class _Trial:
         self.before = self._score(sample.baseline, self._distances)
 
     def tuned_before(self, incumbent: TunedVectors) -> Scores:
-        """Those of the tuned ranking that the index has now."""
+        """The scores of the tuned ranking that the index has now."""
         stop_if_abandoned()
         fold, rows = self._fold, self._sample.rows
         held = incumbent(rows[fold.held], np.delete(rows, fold.taught))

@@ -41,7 +41,7 @@ class Tuning:
 
 
 class Tuner:
-    """Searches and writes go on while it works. One tuning of an index runs at a time."""
+    """Changes an index's default ranking, one change at a time, while searches and writes go on."""
 
     def __init__(self, store: Store, merge: Callable[[], None]) -> None:
         """``merge`` brings the FAISS files up to date."""
@@ -168,7 +168,7 @@ class Tuner:
         ]
 
     def _learn_again(self) -> str:
-        """From the same records. Weights that the user saved stay, and so does the order of undoing."""
+        """Relearn the tuned feature from its training set. Saved weights and the undo history stay."""
         with self._store.read() as reader:
             taught = TrainingSet.unpack(reader.meta(TRAINING_SET))
             labelled = taught and labelled_rows(reader, taught)

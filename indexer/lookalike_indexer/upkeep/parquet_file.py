@@ -27,7 +27,7 @@ _SHORTEST_EMBEDDING = 16
 
 
 class ParquetFile:
-    """Importing this module needs pyarrow.
+    """An open Parquet file of records. Importing this module needs pyarrow.
 
     Attributes:
         rows: How many records the file has.

@@ -30,7 +30,7 @@ from lookalike_indexer.watching.troubles import Troubles
 from lookalike_indexer.watching.warm_workers import WarmWorkers
 
 _CATALOG_QUIET_SECONDS = {False: 1.0, True: 5.0}
-"""By ``only_listed``, with which a metadata file that is half written would remove records."""
+"""How long the metadata file must rest. It is longer with ``only_listed``, as half a file removes records."""
 _POLL_SECONDS = {False: 4.0, True: 60.0}
 """The least pause between sweeps, by whether they list a URL."""
 _RETRY_SECONDS, _REWATCH_SECONDS = 5.0, 60.0
@@ -91,7 +91,7 @@ class _Watcher:
         )
         self._workers: WarmWorkers | None = None
         self._problems: dict[str, str] = {}
-        """The last that was told of each kind."""
+        """The last problem of each kind that was reported, so that none is repeated."""
         self._catalog_stamp = options.catalog and options.catalog.stamp
         self._catalog_due = math.inf
 
@@ -101,7 +101,7 @@ class _Watcher:
         self._workers = None
 
     def summaries(self, opened: Callable[[], AbstractContextManager[Destination]]) -> Iterator[Summary]:
-        """Several a second, most of them empty."""
+        """Yields several summaries a second, most of them empty, and reconnects after errors."""
         while True:
             try:
                 with opened() as destination, ExitStack() as running:
@@ -116,7 +116,7 @@ class _Watcher:
                     time.sleep(_TICK_SECONDS)
 
     def _follow(self, running: ExitStack) -> Iterator[Summary]:
-        """It returns if the destination is stale, or a folder is mounted anew, which ends its events."""
+        """Build each change, until the destination is stale or a remounted folder has lost its events."""
         destination, options = self._destination, self._options
         self._roots = roots = links.resolve_roots(destination, self._named)
         folders = [root for root in roots if not remote.is_url(root) and not os.path.isfile(root)]
@@ -179,7 +179,7 @@ class _Watcher:
         return self._catalog_due <= now
 
     def _reload_catalog(self) -> Summary:
-        """Its rows can name any file, so this build has no scope."""
+        """Read the metadata file again, and build everything, since its rows can name any file."""
         try:
             catalog = self._options.catalog
             self._options = replace(self._options, catalog=catalog and catalog.reloaded())

@@ -17,7 +17,7 @@ class Settling:
         self._store = store
         self._paths: dict[bytes, float] = {}
         self._folders: dict[bytes, float] = {}
-        """Each has the time of its last change."""
+        """Both dicts give the time of the last change."""
 
     def add(self, paths: Iterable[bytes], now: float) -> None:
         for path in paths:

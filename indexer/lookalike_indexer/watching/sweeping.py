@@ -31,9 +31,9 @@ class News(NamedTuple):
     missing: AbstractSet[bytes] = frozenset()
     """The paths of the records whose files a sweep has missed for the first time."""
     gone: AbstractSet[bytes] = frozenset()
-    """Those whose files it has missed for the second time in a row."""
+    """The paths that it has missed for the second time in a row."""
     back: AbstractSet[bytes] = frozenset()
-    """Those whose files it misses no longer."""
+    """The paths that were missing, and are there again."""
 
 
 class Sweeps:
@@ -47,7 +47,7 @@ class Sweeps:
         """``poll`` is the least pause in seconds."""
         self._exclude, self._poll, self._forget_at = exclude, poll, time.monotonic() + _FORGET_SECONDS
         self._tried: set[tuple[bytes, int]] = set()
-        """The changed files of the last sweep. Those that a build can't store would come up in every one."""
+        """The last sweep's changed files. Naming them again would retry a broken file forever."""
         self._retried: set[tuple[bytes, int]] = set()
         self._absent: set[bytes] = set()
         """What the last sweep missed, even if that was before ``running`` began."""
@@ -104,7 +104,7 @@ class Sweep(NamedTuple):
 
 
 def sweep(store: Store, roots: list[bytes], exclude: Sequence[str], stop: threading.Event) -> Sweep | None:
-    """It reads no file and writes nothing, so it can run beside a build. None if it was stopped."""
+    """Compare a listing with the records. It only reads, so a build may run too. None if it was stopped."""
     start, changed, devices = time.monotonic(), set[tuple[bytes, int]](), set[int]()
     with store.read() as reader:
         unseen = live_rows(reader)

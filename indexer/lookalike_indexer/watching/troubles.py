@@ -18,9 +18,9 @@ PATIENCE_SECONDS = 20.0
 class Troubles:
     def __init__(self) -> None:
         self.failed: dict[bytes, Failure] = {}
-        """By path, those of the latest attempts."""
+        """By path, the files whose latest build failed."""
         self._due: dict[bytes, float] = {}
-        """When to tell of those that are held back."""
+        """When to report each failure that is still held back."""
         self._unreachable: set[Unreachable] = set()
 
     def sifted(self, summary: Summary, scope: Scope | None) -> Summary:

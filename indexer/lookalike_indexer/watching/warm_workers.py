@@ -19,7 +19,7 @@ from lookalike_vision.encoding import encode
 _ALONE_SECONDS = 1.0
 """For so long the warm worker gets all of a build's files. Then it is worth starting the others."""
 _NUDGE_SECONDS = 10
-"""Well within the idle time after which a worker ends."""
+"""How often the warm worker gets an empty task, so that it does not end for being idle."""
 
 
 class WarmWorkers:

@@ -84,14 +84,14 @@ class _Transaction:
     def __init__(self, store: Store, writer: Writer) -> None:
         self._store, self._writer = store, writer
         self._drafts: dict[str, _Draft] = {}
-        """Those of the current group, by their ids before it."""
+        """The records that the current group changes, by the ids that they had before it."""
         self._new_photos: dict[str, list[int]] = {}
         """By product, the rows that this transaction has written. The postings list them only after it."""
         self._has_products = writer.has_products
         self.released_uploads: list[bytes] = []
 
     def apply(self, group: Sequence[Change]) -> dict[str, Status]:
-        """Nothing is written until the whole group has been checked."""
+        """Check a whole group of changes, and only then write it."""
         self._drafts = {}
         for change in group:
             self._draft_change(change)
