@@ -186,7 +186,8 @@ class _Rows:
         from lookalike_indexer.upkeep import parquet_file
 
         source = self._source
-        columns = [source.id, *filter(None, [source.metadata, source.exported and STORED]), *self._fields]
+        stored = STORED if source.exported else None
+        columns = [source.id, *filter(None, [source.metadata, stored]), *self._fields]
         size = vectors.commit_size(source.exported.specs.values() if source.exported else self._specs)
         names = [spec.name for spec in self._specs]
         for batch in source.batches([*columns, *names, *filter(None, map(source.boxes.get, names))], size):
