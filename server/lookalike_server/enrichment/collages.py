@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable, Iterable, Sequence
+from contextlib import nullcontext
 from functools import partial
 from typing import Any
 
@@ -9,7 +10,7 @@ import numpy as np
 
 from lookalike.v1 import collage_pb2
 from lookalike_core.errors import LookalikeError, NotFoundError, UnreadablePictureError
-from lookalike_core.memory import hold
+from lookalike_core.memory import MEGABYTE, hold
 from lookalike_core.threads import CORES
 from lookalike_server import memory
 from lookalike_server.enrichment.pictures import SourcePicture
@@ -29,6 +30,8 @@ _CANVAS_PIXEL_BYTES = 10
 
 _canvases = threading.Semaphore(CORES)
 """Bounds the memory of collages being drawn. A collage can't run in the pool, since its tiles need that."""
+_large_canvas, _LARGE_CANVAS_BYTES = threading.Lock(), 64 * MEGABYTE
+"""Large ones take turns, since one that does not fit beside another would be refused."""
 
 
 class Collager:
@@ -66,7 +69,7 @@ class Collager:
             sources = [partial(unless_gone, one, one.data) for one in pictures]
             # The tiles wait for working memory. If the canvas held some of that, they could wait for ever.
             canvas = _CANVAS_PIXEL_BYTES * reply.width * reply.height
-            with _canvases:
+            with _large_canvas if canvas > _LARGE_CANVAS_BYTES else nullcontext(), _canvases:
                 hold(canvas)
                 drawn = collage.render(arranged, sources, map=self._map)
                 reply.image.CopyFrom(replies.encoded(drawn, self._format))

@@ -84,6 +84,18 @@ def test_a_cut_out_may_be_larger_than_a_new_background(empty):
             client.mask(image, MaskOptions(outputs=["OUTPUT_BLUR"]))
 
 
+def test_large_collages_that_fit_only_one_by_one_take_turns(empty):
+    canvas = CollageOptions(width=3_000, height=3_000, format="FORMAT_JPEG")
+    gate = Gate(Service(empty), budget=Budget(512 * MEGABYTE))
+    with (
+        Server(gate, "127.0.0.1:0") as server,
+        Client(server.address) as client,
+        ThreadPoolExecutor(4) as pool,
+    ):
+        widths = pool.map(lambda seed: client.collage([picture(seed)], canvas).image.width, range(4))
+        assert list(widths) == [3_000] * 4
+
+
 def test_a_stream_may_carry_more_than_the_budget(small):
     replies = small.upsert_many(upsert_request(NOISE, id=str(n), discard_image=True) for n in range(30))
     assert [reply.created for reply in replies] == [True] * 30
