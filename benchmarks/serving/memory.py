@@ -131,11 +131,17 @@ def other_calls(served: Served, watched: Path) -> dict[str, Callable[[Client], o
         time.sleep(2)
         client.search(flat(8_000, "png"))
 
+    def with_large_models(_: Client) -> None:
+        with lookalike.connect(served.address, api_key=KEY, collection="best", timeout=3 * DEADLINE) as db:
+            db.search(image := unseen(portrait(2_500)), describe="a person")
+            db.mask(image, of="subject", outputs=["cutout"])
+
     return {
         "Three tunings on 20,000 records, and searches": tune,
         "Upserts of 20 records with 256 parts": parts,
         "HTTP uploads of 64 MiB": upload,
         "Search by 64 MP while such files are watched": beside_watch,
+        "Search at `best` by a sentence and 6 MP, and its cut-out": with_large_models,  # They stay loaded.
     }
 
 
@@ -206,13 +212,16 @@ def main() -> None:
             db.upsert_many(ids, pictures=[picture(0)] * len(ids), metadata=[long] * len(ids))
         for side, format in ((16_000, "png"), (8_000, "png")):
             flat(side, format)
-        noise(4_700), portrait(4_900), portrait(4_000)
+        noise(4_700), portrait(4_900), portrait(4_000), portrait(2_500)
+        with lookalike.open(best := Path(scratch, "best"), create=True, quality="best") as db:
+            db.upsert(picture(0))
         with lookalike.open(labelled := Path(scratch, "labelled"), create=True, features=[]) as db:
             db.add_feature("mine", LENGTH, required=False, weight=1)
             db.add_feature("pieces", PART_LENGTH, required=False, parts=True)
             add_labelled(db, 20_000, labels=500)
         (watched := Path(scratch, "watched")).mkdir()
-        options = "--index", index, "--index", labelled, "--watch", watched, "--http", "127.0.0.1:0"
+        options = "--index", index, "--index", labelled, "--index", best
+        options += "--watch", watched, "--http", "127.0.0.1:0"
         with serving(*options, "--memory", "2GB", environment={"LOOKALIKE_WRITE_KEYS": KEY}) as served:
             server, words = psutil.Process(served.process.pid), sys.argv[1:] or [""]
             calls = CALLS | other_calls(served, watched)
