@@ -9,13 +9,13 @@ import math
 from collections.abc import Iterator
 from typing import NamedTuple
 
-import cv2
 import numpy as np
 
 from lookalike_core.arrays import Floats, Pixels
 from lookalike_vision.geometry import RelativeBox, Size
 from lookalike_vision.masks.segmentation import area_of, is_blank
 from lookalike_vision.masks.subject_inputs import BACKBONE, patch_grid, patch_tokens
+from lookalike_vision.morphology import dilate
 from lookalike_vision.network import SHIPPED_WEIGHTS, Network
 from lookalike_vision.relations.boxes import covered, iou
 from lookalike_vision.shrinking import size_of
@@ -27,13 +27,17 @@ DETECTOR = Network(SHIPPED_WEIGHTS / "object_finder.onnx")
 
 _CLOTHES = ("top", "bottom", "dress")
 _LEAST_SCORE, _SURE = 0.35, 0.6
+"""The least score of a detection, and of an object that lies inside a surer one."""
 _LEAST_PROMINENCE, _STRAY_SHOES = 0.18, 0.26
+"""The least ``prominence`` of a detection, and of shoes that are not below somebody's clothes."""
 _SAME_THING, _OVERLAPPING = 0.6, 0.45
 """With the first IoU, patches vote for one box. With the second, the less sure of two boxes is dropped."""
 _INSIDE = 0.7
+"""A box lies inside another if this share of it does."""
 _STRIDE = 2.5
 """The box of a pair of shoes is at most this many times as large as theirs together."""
 _HEM = 0.05
+"""How far above the lower edge of the clothes their shoes may end, as a share of the picture's height."""
 _BYSTANDER = 0.25
 """Clothes that are a smaller share of the largest in the picture are taken for a bystander's."""
 
@@ -80,7 +84,7 @@ def detections_in(logits: Floats, reach: Floats) -> list[Detection]:
 def _peaks(boxes: Floats, scores: Floats) -> Iterator[Detection]:
     """The local maxima, the surest first. Each box is a weighted mean of those that agree with it."""
     best = scores.max(axis=2)
-    is_peak = (best >= _LEAST_SCORE) & (best == cv2.dilate(best, np.ones((3, 3), np.uint8)))
+    is_peak = (best >= _LEAST_SCORE) & (best == dilate(best, 3))
     for peak in sorted(zip(*is_peak.nonzero(), strict=True), key=lambda peak: -best[peak]):
         votes = best**2 * (iou(boxes[peak], boxes) >= _SAME_THING)
         votes[peak] = best[peak] ** 2

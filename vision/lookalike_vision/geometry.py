@@ -12,10 +12,13 @@ class Size(NamedTuple):
     width: int
     height: int
 
+    def scaled(self, factor: float) -> "Size":
+        """Rounded to whole pixels, and never empty."""
+        return Size(max(1, round(self.width * factor)), max(1, round(self.height * factor)))
+
     def within(self, long_side: int) -> "Size":
         """The same shape, shrunk where needed so that no side exceeds ``long_side``."""
-        scale = min(1.0, long_side / max(self))
-        return Size(max(1, round(self.width * scale)), max(1, round(self.height * scale)))
+        return self.scaled(min(1.0, long_side / max(self)))
 
     def cropped_to(self, aspect: tuple[float, float]) -> "Size":
         """The largest size with this ratio of width to height that fits inside."""

@@ -6,6 +6,7 @@ from numpy.typing import NDArray
 
 from lookalike_core.arrays import Floats, Pixels
 from lookalike_training.labelling.instances import Instances
+from lookalike_vision.morphology import dilate
 
 _RIVAL = 0.4
 """An object with this share of the leading one's prominence is a subject too."""
@@ -49,7 +50,7 @@ def _prominence(instances: Instances, attention: Floats) -> Floats:
 
 def _touching(masks: NDArray[np.bool_]) -> NDArray[np.bool_]:
     """(objects, objects): whether two come within a few pixels of each other."""
-    grown = np.stack([cv2.dilate(mask.view(np.uint8), np.ones((3, 3), np.uint8)).ravel() for mask in masks])
+    grown = np.stack([dilate(mask.view(np.uint8), 3).ravel() for mask in masks])
     touching: NDArray[np.bool_] = grown.astype(np.float32) @ grown.T.astype(np.float32) > 10
     return touching
 
@@ -57,6 +58,6 @@ def _touching(masks: NDArray[np.bool_]) -> NDArray[np.bool_]:
 def _joined(masks: NDArray[np.bool_]) -> Pixels:
     """Their union, without the hairline cracks that separate masks leave between them."""
     union = np.where(masks.any(axis=0), 255, 0).astype(np.uint8)
-    shared = sum(cv2.dilate(mask.view(np.uint8), np.ones((3, 3), np.uint8)) for mask in masks)
+    shared = sum(dilate(mask.view(np.uint8), 3) for mask in masks)
     union[np.greater(shared, 1)] = 255
     return cv2.medianBlur(union, 3)

@@ -9,6 +9,7 @@ from numpy.random import Generator
 from lookalike_core.arrays import Floats, Ints, Pixels
 from lookalike_training.matting.shapes import SIDE, Shape
 from lookalike_vision.masks.colour_evidence import colour_evidence, colour_histograms
+from lookalike_vision.morphology import erode
 
 PATCH = 96
 
@@ -56,7 +57,7 @@ def _with_decoys(rng: Generator, piece: Floats, other: Floats, cover: Pixels) ->
     for _ in range(rng.integers(1, 12)):
         axes = np.exp(rng.uniform(0.5, (3, 4.2))).tolist()
         cv2.ellipse(marks, (rng.uniform(0, PATCH, 2).tolist(), axes, rng.uniform(0, 180)), (255,), cv2.FILLED)
-    solid = cv2.erode(cover, np.ones((int(rng.integers(5, 16)),) * 2, np.uint8)) > 250
+    solid = erode(cover, int(rng.integers(5, 16))) > 250
     share = cv2.GaussianBlur((marks * solid).astype(np.float32), (0, 0), rng.uniform(0.4, 1.5)) / 255
     decoy = other[::-1, ::-1] * np.float32(rng.uniform(0.8, 1.1))
     return np.asarray(cv2.blendLinear(decoy, piece, share, 1 - share), np.float32).clip(0, 255)

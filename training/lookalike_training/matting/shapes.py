@@ -10,6 +10,7 @@ from lookalike_core.arrays import Floats, Ints, Pixels
 from lookalike_vision.geometry import Size
 from lookalike_vision.masks.segmentation import as_probability
 from lookalike_vision.masks.trimap import UNKNOWN, ramp
+from lookalike_vision.morphology import local_range
 
 SIDE = 224
 _FINE = 3
@@ -61,7 +62,7 @@ def draw_shape(rng: Generator) -> Shape:
 
 def edge_of(alpha: Pixels, reach: int) -> Pixels:
     """1 within ``reach`` pixels of the outline, and 0 elsewhere."""
-    return cv2.morphologyEx(alpha >> 7, cv2.MORPH_GRADIENT, np.ones((2 * reach + 1,) * 2, np.uint8))
+    return local_range(alpha >> 7, 2 * reach + 1)
 
 
 def _noise(rng: Generator, cells: int, side: int = SIDE) -> Floats:
@@ -122,7 +123,7 @@ def _with_hair(rng: Generator, planes: Floats, body: Pixels) -> Floats:
 def _edge_points(body: Pixels) -> tuple[Ints, Floats]:
     """Points (x, y) on the outline, and at each the angle that leads outwards."""
     small = cv2.resize(body, (SIDE, SIDE))
-    rows, columns = np.nonzero(cv2.morphologyEx(small, cv2.MORPH_GRADIENT, np.ones((2, 2), np.uint8)))
+    rows, columns = np.nonzero(local_range(small, 2))
     down, across = np.gradient(cv2.GaussianBlur(small.astype(np.float32), (0, 0), 5))
     return np.column_stack([columns, rows]) * _FINE, np.arctan2(-down, -across)[rows, columns]
 

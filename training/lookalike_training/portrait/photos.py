@@ -13,6 +13,7 @@ from lookalike_core.errors import InvalidInputError
 from lookalike_training.labelling.folders import labelled_pairs, read_pair
 from lookalike_training.labelling.instances import Instances
 from lookalike_vision.decoding import measure
+from lookalike_vision.morphology import dilate
 from lookalike_vision.shrinking import shrink, size_of
 
 NO_FACES = np.zeros((0, 5, 2))
@@ -101,7 +102,7 @@ def _add_model_labelled(photos: Photos, photo: Photo, instances: Instances) -> N
             elif "person" not in instances.names:
                 photos.things.append(cut_out)
         if name == "person" and quality < _LEAST_QUALITY:
-            trust[cv2.dilate(mask, np.ones((7, 7), np.uint8)) > 127] = _POOR_MASK_TRUST
+            trust[dilate(mask, 7) > 127] = _POOR_MASK_TRUST
         elif name == "person":
             trust[inside & (photo.mask < 128)] = _BYSTANDER_TRUST
     share = (photo.mask > 127).mean()

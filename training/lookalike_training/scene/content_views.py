@@ -11,6 +11,7 @@ from lookalike_core.arrays import Pixels
 from lookalike_training.scene.examples import Example
 from lookalike_vision.decoding import resize
 from lookalike_vision.geometry import Box, Size
+from lookalike_vision.morphology import dilate
 
 PLACES = ("scene_", "osie_")
 """How the stems of the attention sets' places and everyday scenes start."""
@@ -38,7 +39,7 @@ def view_pairs(examples: Sequence[Example], seed: int = 0) -> Iterator[tuple[Pix
 
 def moved_person(example: Example, other: Example, rng: Generator) -> Pixels:
     """The person of a street fashion photo in the street of ``other``, whose own person is painted over."""
-    hidden = cv2.dilate(_person(other).astype(np.uint8), np.ones((5, 5), np.uint8))
+    hidden = dilate(_person(other).astype(np.uint8), 5)
     # The street beside the person is the nearest thing to what stood behind them.
     street = np.where(hidden[..., None], np.roll(other.pixels, other.size.width // 2, axis=1), other.pixels)
     moved = np.where(_person(example)[..., None], example.pixels, resize(street, example.size))

@@ -16,6 +16,7 @@ from lookalike_training.labelling.instances import Instances
 from lookalike_training.subject.composites import in_scene, in_studio, made_up_object
 from lookalike_vision.geometry import Size
 from lookalike_vision.masks.subject_inputs import at_cells
+from lookalike_vision.morphology import components
 from lookalike_vision.shrinking import shrink, size_of
 
 _SMALLEST_SUBJECT = 0.03
@@ -59,7 +60,7 @@ def load_views(folder: Path, work: Path) -> list[View]:
 def _objects(path: Path, subject: Pixels) -> list[Pixels] | None:
     """The teachers' objects, or else the subject's separate parts. None if its label is too poor to use."""
     if not path.exists():
-        count, labels = cv2.connectedComponents(subject >> 7)
+        count, labels = components(subject >> 7)
         largest = np.argsort(-np.bincount(labels.ravel(), minlength=count)[1:])[:8] + 1
         return [(labels == label) * np.uint8(255) for label in largest]
     instances = Instances.load(path)

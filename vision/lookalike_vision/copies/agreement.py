@@ -12,16 +12,19 @@ import cv2
 import numpy as np
 
 from lookalike_core.arrays import Flags, Floats, Pixels
-from lookalike_vision.copies.placements import covered, mask_of, scaled, scaling
+from lookalike_vision.copies.placements import covered, mask_of, scaling
 from lookalike_vision.copies.planes import Plane
 from lookalike_vision.geometry import Box
+from lookalike_vision.morphology import dilate, erode
 from lookalike_vision.shrinking import shrink, size_of
 
 _AREA = 400 * 300
 """Pictures are compared at no more pixels than this."""
 _LEAST_AREA = 40 * 40
 _CELLS, _LEAST_CELL = 200, 8
+"""The shared area is judged in about so many cells, with sides of at least so many pixels."""
 _TRACKED = 150
+"""How many points the optical flow follows."""
 _TEXTURE = 1.0
 """The least standard deviation of fine detail, in grey levels, that says anything about a cell."""
 _ALIKE, _LEAST_ALIKE = 0.8, 0.5
@@ -32,6 +35,7 @@ _LEAST_CELLS = 30
 _SLACK = 0.8
 """In compared pixels, how far a copy's measured placement strays from the true one."""
 _DELIBERATE_TURN = math.sin(math.radians(5))
+"""A greater turn was made in an editor, not by a shaking hand."""
 
 
 class Agreement(NamedTuple):
@@ -61,8 +65,8 @@ def agreement(query: Pixels, stored: Pixels, matrix: Floats, region: Box) -> Agr
     if area < _LEAST_AREA * max(1, zoom**2):
         return None
     scale = min(1, 1 / zoom, math.sqrt(_AREA / area), math.sqrt(3 * _AREA / stored.size))
-    stored = shrink(stored, scaled(stored_size, scale))
-    query = shrink(query, scaled(query_size, min(1, scale * zoom)))
+    stored = shrink(stored, stored_size.scaled(scale))
+    query = shrink(query, query_size.scaled(min(1, scale * zoom)))
     to_stored, to_query = scaling(stored_size, size_of(stored)), scaling(query_size, size_of(query))
     detail = _detail(stored)
 
@@ -71,7 +75,7 @@ def agreement(query: Pixels, stored: Pixels, matrix: Floats, region: Box) -> Agr
         return _detail(cv2.warpAffine(query, working[:2], size_of(stored), borderMode=cv2.BORDER_REPLICATE))
 
     def inside(box: Box) -> Pixels:
-        return cv2.erode(mask_of(box, to_stored @ matrix, size_of(stored)), np.ones((5, 5), np.uint8))
+        return erode(mask_of(box, to_stored @ matrix, size_of(stored)), 5)
 
     side = max(_LEAST_CELL, round(scale * math.sqrt(area / _CELLS)))
     own_power = _cell_means(detail * detail, side)
@@ -89,9 +93,9 @@ def agreement(query: Pixels, stored: Pixels, matrix: Floats, region: Box) -> Agr
             return None
 
     if np.mean(judged > _SAME) < _LEAST_SAME:
-        photo = cv2.erode(mask_of(region, to_query, size_of(query)), np.ones((3, 3), np.uint8))
+        photo = erode(mask_of(region, to_query, size_of(query)), 3)
         frame = mask_of(Box(0, 0, *stored_size), to_query @ np.linalg.inv(matrix), size_of(query))
-        beyond = query[photo > cv2.dilate(frame, np.ones((5, 5), np.uint8))]
+        beyond = query[photo > dilate(frame, 5)]
         all_shown = covered(whole, matrix, stored_size)[0] >= 0.99 * math.prod(stored_size)
         if not _is_edit_placement(matrix, scale * math.sqrt(area), beyond, all_shown=all_shown):
             return None

@@ -8,8 +8,9 @@ import numpy as np
 
 from lookalike_core.arrays import Flags, Floats, Ints, Pixels
 from lookalike_vision.copies.agreement import Agreement
-from lookalike_vision.copies.placements import scaled, scaling
+from lookalike_vision.copies.placements import scaling
 from lookalike_vision.geometry import Box
+from lookalike_vision.morphology import dilate, local_range
 from lookalike_vision.shrinking import shrink, size_of
 
 _FITTED_PIXELS = 3_000
@@ -35,8 +36,8 @@ class Overlay(NamedTuple):
     def of(cls, query: Pixels, stored: Pixels, found: Agreement) -> "Overlay":
         """From the two RGB pictures."""
         zoom = math.sqrt(abs(np.linalg.det(found.matrix)))
-        size = scaled(size_of(stored), min(1, 1 / zoom))
-        small = shrink(query, scaled(size_of(query), min(1, zoom)))
+        size = size_of(stored).scaled(min(1, 1 / zoom))
+        small = shrink(query, size_of(query).scaled(min(1, zoom)))
         to_grid = scaling(size_of(stored), size)
         matrix = to_grid @ found.matrix @ scaling(size_of(small), size_of(query))
         warped = cv2.warpAffine(
@@ -68,14 +69,12 @@ def _unexplained(source: Pixels, target: Pixels, places: Ints) -> Flags:
     """The pixels that still differ after the change of tone and colour that fits some places best."""
     luma, *chroma = cv2.split(source.astype(np.float32) - 128)
     tones = [np.full_like(luma, 128), luma, luma * luma / 128]
-    around, changed = np.ones((5, 5), np.uint8), np.zeros(luma.shape, bool)
+    changed = np.zeros(luma.shape, bool)
     # Brightness is fitted without colour, which could otherwise turn a chart's line into its background.
     for terms, wanted in zip([tones, tones + chroma, tones + chroma], cv2.split(target), strict=True):
         weights = _robust_fit(np.array([term.take(places) for term in terms]), wanted.take(places))
         predicted = cv2.convertScaleAbs(np.maximum(sum(map(np.multiply, terms, weights)), 0))
-        contrast = np.minimum(
-            *(cv2.morphologyEx(one, cv2.MORPH_GRADIENT, around) for one in (predicted, wanted))
-        )
+        contrast = np.minimum(local_range(predicted, 5), local_range(wanted, 5))
         changed |= cv2.absdiff(predicted, wanted) > cv2.convertScaleAbs(
             contrast, alpha=_EDGE_NOISE, beta=_NOISE
         )
@@ -95,6 +94,6 @@ def boxes_around(changed: Flags) -> list[Box]:
     """Those of the largest groups of changed pixels, the largest first."""
     pixels = cv2.medianBlur(changed.astype(np.uint8), 3)  # Single pixels are noise.
     gap = round(_GAP * math.hypot(*changed.shape)) | 1
-    joined = cv2.dilate(pixels, np.ones((gap, gap), np.uint8))
+    joined = dilate(pixels, gap)
     stats = cv2.connectedComponentsWithStats(joined)[2][1:].tolist()
     return [Box(*one[:4]) for one in sorted(stats, key=lambda one: -one[4])[:_MOST_BOXES]]

@@ -21,9 +21,10 @@ VERSION = 15
 
 _LEAST_SIDE = 24
 """A resized copy with a shorter side shows too little to tell which picture it was made from."""
-_NEARLY, _MOST_BOTH_WAYS = 4, 1.6
-"""Shrinking an enlargement does not quite give its source, so up to the first excess enlarging is tried too.
-The worse shrinking fits, the better that must: the second is the limit on the product of the two excesses."""
+_NEARLY = 4
+"""Shrinking an enlargement does not quite give its source. So up to this excess, enlarging is tried too."""
+_MOST_BOTH_WAYS = 1.6
+"""The limit on the product of the two excesses: the worse shrinking fits, the better enlarging must."""
 _MOST_ENLARGED = 25_000_000
 """A larger file is not tried as an enlargement of the other, which would take seconds."""
 

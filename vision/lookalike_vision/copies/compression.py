@@ -17,6 +17,7 @@ BASIS: Floats = np.kron(_COSINES, _COSINES).T.copy()
 """(pixel, term): ``blocks @ BASIS`` gives the terms that JPEG rounds."""
 _UNCLIPPING_ROUNDS = 6
 _MOST_CLIPPED = 48
+"""How many levels a ripple can reach beyond black or white."""
 _ROWS, _COLUMNS = np.divmod(np.arange(BLOCK**2), BLOCK)
 _LUMA = np.array([0.299, 0.587, 0.114], np.float32)
 

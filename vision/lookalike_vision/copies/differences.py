@@ -20,6 +20,7 @@ from lookalike_core.arrays import Pixels
 from lookalike_vision.copies.compression import QuantizationError, beyond_rounding, error_after_blur, tables
 from lookalike_vision.copies.orientations import UNDO_EXIF
 from lookalike_vision.copies.planes import Aligned, ComparedFile, Plane, rms
+from lookalike_vision.morphology import dilate
 
 _CELL = 8
 """The side of a cell, in pixels of the target."""
@@ -48,6 +49,7 @@ _CHROMA_LEVELS = (
     _Level(4, blur=9.2, floor=1.5, resizing=0.01, bleeding=0.02, share=0.6),
 )
 _LUMA_DEVIATIONS, _CHROMA_DEVIATIONS = 5.0, 3.0
+"""How many standard deviations of compression noise are allowed."""
 _MOST_PIXEL_ERROR = 60
 """No compression moves a pixel of the halved picture this far. It is a quick way to refuse most pairs."""
 _FAINTEST_DIGIT = 15
@@ -119,7 +121,7 @@ def _luma_ratios(pair: Aligned, color_edges: Plane) -> Iterator[float]:
 
 
 def _chroma_ratios(pair: Aligned, color_edges: Plane, *, lossy: bool) -> Iterator[float]:
-    nearby = cv2.dilate(color_edges, np.ones((3, 3), np.uint8))
+    nearby = dilate(color_edges, 3)
     jpegs = (file.info for file in (pair.source, pair.target) if file.info.quantization)
     jpeg_bias = sum(error_after_blur(tables(info)[1], 0).bias for info in jpegs)
     for one, other in zip(pair.planes.half_chroma, pair.target.planes.half_chroma, strict=True):
@@ -133,10 +135,7 @@ def _chroma_ratios(pair: Aligned, color_edges: Plane, *, lossy: bool) -> Iterato
             cells = max(1, 2**level.halvings // _CELL)
             smear = (pair.resized * level.resizing + lossy * level.bleeding) * nearby[::cells, ::cells]
             allowed = level.floor + error.bias + _CHROMA_DEVIATIONS * error.deviation + smear
-            yield _worst_ratio(
-                _cell_peaks(blurred, max(1, _CELL >> level.halvings)),
-                level.share * allowed,
-            )
+            yield _worst_ratio(_cell_peaks(blurred, max(1, _CELL >> level.halvings)), level.share * allowed)
         yield abs(cv2.mean(one)[0] - cv2.mean(other)[0]) / (_MOST_COLOR_SHIFT + jpeg_bias)
 
 
@@ -159,13 +158,9 @@ def _unexplained(difference: Plane, file: ComparedFile) -> Plane:
 
 def _luma_error(pair: Aligned, blur: float) -> QuantizationError:
     """What compression can have left in ``_luma_difference``."""
-    source = error_after_blur(tables(pair.source.info)[0], blur * pair.step)
-    target = error_after_blur(tables(pair.target.info)[0], blur)
-    source_left = not pair.source.info.quantization or pair.resized
-    target_left = not pair.target.info.quantization
-    return _combined(
-        source if source_left else QuantizationError(0, 0), target if target_left else QuantizationError(0, 0)
-    )
+    source = () if pair.source.info.quantization and not pair.resized else tables(pair.source.info)[0]
+    target = () if pair.target.info.quantization else tables(pair.target.info)[0]
+    return _combined(error_after_blur(source, blur * pair.step), error_after_blur(target, blur))
 
 
 def _combined(one: QuantizationError, other: QuantizationError) -> QuantizationError:

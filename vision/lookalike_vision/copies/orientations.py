@@ -32,11 +32,9 @@ class Orientation(NamedTuple):
     def apply(self, pixels: Pixels) -> Pixels:
         if self.transposed:
             pixels = cv2.transpose(pixels)
-        if self.flipped_across or self.flipped_down:
-            pixels = cv2.flip(
-                pixels, int(self.flipped_across) - 2 * (self.flipped_across and self.flipped_down)
-            )
-        return pixels
+        if self.flipped_across:
+            return cv2.flip(pixels, -1 if self.flipped_down else 1)
+        return cv2.flip(pixels, 0) if self.flipped_down else pixels
 
     @property
     def inverse(self) -> "Orientation":

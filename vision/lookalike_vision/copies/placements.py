@@ -8,10 +8,6 @@ from lookalike_vision.copies.orientations import Orientation
 from lookalike_vision.geometry import Box, Size
 
 
-def scaled(size: Size, scale: float) -> Size:
-    return Size(*(max(1, round(side * scale)) for side in size))
-
-
 def scaling(old: Size, new: Size) -> Floats:
     """From a picture to the resized picture."""
     across, down = new.width / old.width, new.height / old.height

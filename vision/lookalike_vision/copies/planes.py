@@ -3,7 +3,6 @@
 import math
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cached_property
 from typing import Any, NamedTuple, TypeAlias
 
 import cv2
@@ -14,6 +13,8 @@ from lookalike_core.arrays import Pixels
 from lookalike_vision import decoding
 from lookalike_vision.copies.orientations import Orientation
 from lookalike_vision.geometry import Size
+from lookalike_vision.lazy import LazyProperty
+from lookalike_vision.shrinking import size_of
 
 Plane: TypeAlias = NDArray[Any]
 """float32 (height, width). The element type is left open, as OpenCV's stubs leave it."""
@@ -37,7 +38,7 @@ class Planes:
 
     @property
     def size(self) -> Size:
-        return Size(*self.luma.shape[::-1])
+        return size_of(self.luma)
 
     def map(self, change: Callable[[Pixels], Pixels]) -> "Planes":
         return Planes.of(change(self.rgb), None if self.alpha is None else change(self.alpha))
@@ -58,16 +59,16 @@ class Planes:
     def oriented(self, orientation: Orientation) -> "Planes":
         return self.map(orientation.apply) if any(orientation) else self
 
-    @cached_property
+    @LazyProperty
     def half_luma(self) -> Pixels:
         """Blurred by a Gaussian of one pixel, and halved."""
         return cv2.pyrDown(self.luma)
 
-    @cached_property
+    @LazyProperty
     def half_chroma(self) -> list[Pixels]:
         return [cv2.pyrDown(plane) for plane in self.chroma]
 
-    @cached_property
+    @LazyProperty
     def thumbnail(self) -> Pixels:
         """uint8 (THUMBNAIL_SIDE, THUMBNAIL_SIDE) brightness, squashed."""
         return cv2.resize(self.luma, (THUMBNAIL_SIDE, THUMBNAIL_SIDE), interpolation=cv2.INTER_AREA)
@@ -78,7 +79,6 @@ class ComparedFile:
 
     def __init__(self, data: bytes, *, ignore_profile: bool = False) -> None:
         self._data, self._ignore_profile = data, ignore_profile
-        self._planes: Planes | None = None
         self.info, self.file_bytes = decoding.inspect(data), len(data)
 
     def without_profile(self) -> "ComparedFile":
@@ -90,14 +90,10 @@ class ComparedFile:
         """About how many bytes it holds once it has been compared."""
         return self.file_bytes + 7 * math.prod(self.info.size)
 
-    @property
+    @LazyProperty
     def planes(self) -> Planes:
-        # Python 3.11's cached_property has one lock for all instances, so threads would decode in turn.
-        if self._planes is None:
-            picture = decoding.decode(self._data, ignore_profile=self._ignore_profile)
-            opaque = picture.alpha is None or picture.alpha.min() == 255
-            self._planes = Planes.of(picture.pixels, None if opaque else picture.alpha)
-        return self._planes
+        picture = decoding.decode(self._data, ignore_profile=self._ignore_profile)
+        return Planes.of(picture.pixels, picture.alpha)
 
 
 class Aligned(NamedTuple):

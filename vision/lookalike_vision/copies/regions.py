@@ -5,6 +5,7 @@ import numpy as np
 
 from lookalike_core.arrays import Pixels
 from lookalike_vision.geometry import Box
+from lookalike_vision.morphology import local_range
 from lookalike_vision.shrinking import shrink, size_of
 
 _SIDE = 400
@@ -41,7 +42,7 @@ def photo_regions(pixels: Pixels) -> list[Box]:
 def _background(pixels: Pixels) -> Pixels:
     """uint8 (height, width): 255 where a pixel has one of the colours that cover large flat areas."""
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
-    flat = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) <= 1
+    flat = local_range(grey) <= 1
     sample = pixels[::2, ::2][flat[::2, ::2]].astype(np.int32) @ np.array([1 << 16, 1 << 8, 1], np.int32)
     colors, counts = np.unique(sample, return_counts=True)
     background: Pixels = np.zeros_like(grey)

@@ -12,7 +12,7 @@ import numpy as np
 
 from lookalike_core.arrays import Flags, Floats, Pixels
 from lookalike_vision.copies.changes import Overlay
-from lookalike_vision.copies.placements import scaled
+from lookalike_vision.morphology import components, local_range
 from lookalike_vision.shrinking import shrink, size_of
 
 _GRAPHIC_BACKGROUND = 0.25
@@ -51,21 +51,16 @@ def is_variant(overlay: Overlay, changed: Flags) -> bool:
 
 def _redrawn_share(overlay: Overlay, changed: Flags) -> float:
     """The share of edge pixels that each picture has at least, where the other shows a background of both."""
-    first, second = (
-        cv2.morphologyEx(one[..., 0], cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
-        for one in (overlay.stored, overlay.query)
-    )
+    first, second = local_range(overlay.stored[..., 0]), local_range(overlay.query[..., 0])
     rows = np.flatnonzero(overlay.inside.any(axis=1))
     middle = rows[round(_CAPTION * len(rows)) : round((1 - _CAPTION) * len(rows))]
 
     def erased(own: Pixels, other: Pixels) -> int:
         # A sticker is plain too, but unlike a background it is changed all over.
-        count, areas = cv2.connectedComponents(
-            ((other < _PLAIN) & overlay.inside).view(np.uint8), connectivity=4
-        )
+        count, areas = components((other < _PLAIN) & overlay.inside, 4)
         is_background = np.bincount(areas[~changed], minlength=count) > np.bincount(areas.ravel()) / 3
         is_background[0] = False
-        return int((is_background.take(areas.astype(np.intp)) & changed & (own > _EDGE))[middle].sum())
+        return int((is_background.take(areas) & changed & (own > _EDGE))[middle].sum())
 
     edges = max(int(np.count_nonzero((one > _EDGE) & overlay.inside)) for one in (first, second))
     return min(erased(first, second), erased(second, first)) / max(1, edges)
@@ -73,7 +68,7 @@ def _redrawn_share(overlay: Overlay, changed: Flags) -> float:
 
 def _recolored_share(overlay: Overlay, among: Flags) -> float:
     """Of some pixels, the share whose hue differs after a tint and any change of saturation."""
-    size = scaled(size_of(overlay.stored), min(1, math.sqrt(_SAMPLES / np.count_nonzero(overlay.inside))))
+    size = size_of(overlay.stored).scaled(min(1, math.sqrt(_SAMPLES / np.count_nonzero(overlay.inside))))
     shared = cv2.resize(among.view(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT) > 0
     stored, query = (
         cv2.blur(shrink(one, size), (2, 2))[shared] - _GREY for one in (overlay.stored, overlay.query)

@@ -98,11 +98,13 @@ def _scores(windows: Sequence[SlidingWindow], owners: list[int], starts: Floats)
             (0, length, *_EDGE_COSTS[axis], scale, offset, first_cell, cells - 1, centroid - length / 2, side)
         )
     columns = np.array(each).T[..., None]
+    ends, edge_costs = columns[:2], columns[2:4]
     scale, offset, first_cell, last_cell, centred, side = columns[4:]
-    sides, steps = (starts + columns[:2]) * scale, np.arange(len(cumulatives), dtype=np.float64)
-    before = np.interp(sides + offset, steps, cumulatives)
-    cells_cut = np.minimum(np.maximum(sides - 0.5, 0), last_cell) + first_cell
-    cut = np.interp(cells_cut, steps[: len(peaks)], peaks) * columns[2:4]
+    edges = (starts + ends) * scale  # (2, ranges, candidates): each window's two edges, in cells.
+    steps = np.arange(len(cumulatives), dtype=np.float64)
+    before = np.interp(edges + offset, steps, cumulatives)
+    cells_cut = np.minimum(np.maximum(edges - 0.5, 0), last_cell) + first_cell
+    cut = np.interp(cells_cut, steps[: len(peaks)], peaks) * edge_costs
     # Among windows that hold much the same, take the one with the importance in its middle.
     off_centre = np.square((starts - centred) / side) * _OFF_CENTER_COST
     scores: Floats = before[1] - before[0] - cut[0] - cut[1] - off_centre

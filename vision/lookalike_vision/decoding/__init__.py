@@ -15,7 +15,7 @@ from PIL import Image
 from lookalike_vision.decoding import srgb
 from lookalike_vision.decoding.files import FileInfo, PictureFile
 from lookalike_vision.decoding.formats import EXTENSIONS, RAW_EXTENSIONS, Source, opened
-from lookalike_vision.decoding.picture import Picture, resize
+from lookalike_vision.decoding.picture import Picture, resize, resize_to_cover
 from lookalike_vision.geometry import Box, Size
 
 __all__ = [
@@ -33,6 +33,7 @@ __all__ = [
     "memory_needed",
     "preview",
     "resize",
+    "resize_to_cover",
     "set_memory_budget",
 ]
 
@@ -134,7 +135,7 @@ def _whole(file: PictureFile, long_side: int | None) -> tuple[Box, Size]:
 
 def _factor(box: Box, size: Size) -> int:
     """The largest power of two by which ``box`` can shrink and still be as large as ``size``."""
-    return 1 << max(1, min(box.width // size.width, box.height // size.height)).bit_length() - 1
+    return 2 ** (max(1, min(box.width // size.width, box.height // size.height)).bit_length() - 1)
 
 
 def _memory(file: PictureFile, box: Box, factor: int) -> int:

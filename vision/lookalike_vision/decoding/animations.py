@@ -1,6 +1,5 @@
 """Which frame stands for an animation: the first, unless that is blank or still fading in."""
 
-import struct
 from collections.abc import Iterator
 from contextlib import suppress
 from itertools import islice
@@ -9,21 +8,13 @@ from PIL import Image, ImageStat
 
 from lookalike_core import limits
 from lookalike_vision.decoding.srgb import eight_bit
+from lookalike_vision.decoding.tags import DAMAGED_TAGS
 
 _FAINT = 20
 """The contrast under which a first frame is passed over, if a later one has twice as much."""
 _MOST_FRAMES = 100
 _SAMPLED_SIZE = (128, 128)
-_DAMAGED = (
-    OSError,
-    EOFError,
-    SyntaxError,
-    ValueError,
-    IndexError,
-    RuntimeError,
-    struct.error,
-    Image.DecompressionBombError,
-)
+_DAMAGED = (*DAMAGED_TAGS, EOFError, RuntimeError, Image.DecompressionBombError)
 
 
 def is_faint(frame: Image.Image) -> bool:

@@ -7,7 +7,6 @@ neither change nor count.
 from abc import ABC, abstractmethod
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
 from itertools import islice
 from typing import NamedTuple
 
@@ -19,6 +18,7 @@ from lookalike_vision.decoding import animations
 from lookalike_vision.decoding.color_spaces import ColorSpace
 from lookalike_vision.decoding.tags import DAMAGED_TAGS, Tags
 from lookalike_vision.geometry import Size
+from lookalike_vision.lazy import LazyProperty
 
 # Pillow's plugins obey one limit on pixels for the whole process, and its default would refuse a phone's
 # 200-megapixel photo. A limit that the host program has chosen stays.
@@ -90,7 +90,7 @@ class PictureFile(ABC):
     @abstractmethod
     def read_tags(self) -> Tags: ...
 
-    @cached_property
+    @LazyProperty
     def tags(self) -> Tags:
         return self.read_tags()
 

@@ -8,7 +8,8 @@ import cv2
 import numpy as np
 
 from lookalike_core.arrays import Pixels
-from lookalike_vision.geometry import Size
+from lookalike_vision.geometry import Box, Size
+from lookalike_vision.shrinking import size_of
 
 _NEARLY_WHITE = 235
 
@@ -62,6 +63,12 @@ class Picture:
         if self.over_black:
             return cv2.divide(self.pixels, alpha, scale=255)
         return cv2.bitwise_not(cv2.divide(~self.pixels, alpha, scale=255))
+
+
+def resize_to_cover(pixels: Pixels, size: Size) -> Pixels:
+    """The largest centred part that has the shape of ``size``, at that size."""
+    whole = Box(0, 0, *size_of(pixels))
+    return resize(pixels[whole.centered(whole.size.cropped_to(size)).slices], size)
 
 
 def resize(pixels: Pixels, size: Size) -> Pixels:

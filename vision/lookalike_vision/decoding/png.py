@@ -85,7 +85,8 @@ def _chunks(data: bytes) -> Iterator[tuple[bytes, memoryview]]:
     place, view, kind = _SIGNATURE_BYTES, memoryview(data), b""
     while place + 8 <= len(data) and kind != b"IEND":
         length, kind = struct.unpack_from(">I4s", data, place)
-        yield kind, view[place : (place := place + length + 12)]
+        start, place = place, place + length + 12
+        yield kind, view[start:place]
 
 
 def _unpacked(kind: bytes, body: bytes) -> bytes:

@@ -100,7 +100,8 @@ class RawFile(PictureFile):
     def _preview_factor(self, factor: int) -> int:
         """The power of two by which the preview can shrink to serve ``factor``, or 0 if it is too small."""
         width = self._preview.stored_size.width if self._preview else 0
-        return 1 << (width * factor // self.stored_size.width).bit_length() >> 1
+        most = width * factor // self.stored_size.width
+        return 1 << (most.bit_length() - 1) if most else 0
 
     def _has_readable_sensor_data(self) -> bool:
         with suppress(*_LIBRAW_ERRORS), self._open() as raw:

@@ -6,12 +6,12 @@ import struct
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from datetime import UTC, datetime
-from functools import cached_property
 from typing import Any
 
 from PIL import ExifTags, Image
 
 from lookalike_vision.decoding.xmp import read_xmp
+from lookalike_vision.lazy import LazyProperty
 
 DAMAGED_TAGS = (
     SyntaxError,
@@ -127,11 +127,11 @@ class Tags:
             directory = self._directories[kind] = self.exif.get_ifd(kind)
         return directory
 
-    @cached_property
+    @LazyProperty
     def _xmp(self) -> dict[str, list[str]]:
         return read_xmp(packet) if (packet := self.xmp_packet()) else {}
 
-    @cached_property
+    @LazyProperty
     def _iptc(self) -> dict[int, list[bytes]]:
         block = self._iptc_block or self.exif_bytes("IPTCNAA")
         block = (block or iptc_in_resources(self.exif_bytes("ImageResources")))[:LONGEST_BLOCK]

@@ -31,8 +31,10 @@ def open_tiff_or_raw(data: bytes) -> PictureFile:
     if surely_raw or (hides_more and _TAG.Make in first):
         from lookalike_vision.decoding.raw import RawFile
 
-        with suppress(*() if surely_raw else (UnreadablePictureError,)):
-            if (raw := RawFile(data)).is_known_to_libraw or surely_raw:
+        if surely_raw:
+            return RawFile(data)
+        with suppress(UnreadablePictureError):
+            if (raw := RawFile(data)).is_known_to_libraw:
                 return raw
     return TiffFile(data, tags)
 

@@ -3,7 +3,7 @@
 import math
 from collections.abc import Callable
 from functools import cache, lru_cache, partial
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -12,25 +12,13 @@ from lookalike_core import limits
 from lookalike_core.arrays import Floats, Ints, Pixels
 from lookalike_vision.decoding import PREVIEW_SIDE, Picture, Source, preview, resize
 from lookalike_vision.geometry import Box, Size
+from lookalike_vision.lazy import LazyProperty
 from lookalike_vision.models import Models
 from lookalike_vision.scene import Scene
 from lookalike_vision.scene_network import Analysis, analyse
 
 REGIONS = 5
 SIGLIP_SIDE = 224
-
-_Value = TypeVar("_Value")
-
-
-class _CachedProperty(Generic[_Value]):
-    """``functools.cached_property`` without the lock that in Python 3.11 lets only one picture through."""
-
-    def __init__(self, compute: Callable[[Any], _Value]) -> None:
-        self._compute = compute
-
-    def __get__(self, instance: object, owner: type | None = None) -> _Value:
-        value = vars(instance)[self._compute.__name__] = self._compute(instance)
-        return value
 
 
 class Bins(NamedTuple):
@@ -66,16 +54,16 @@ class ImageContext:
     def of(cls, source: Source, bins: Bins, models: Models, region: Box | None = None) -> "ImageContext":
         return cls(partial(preview, source, region), bins, models, source)
 
-    @_CachedProperty
+    @LazyProperty
     def analysis(self) -> Analysis:
         """The one pass of the scene network."""
         return analyse(self.models["scene"], self.picture.pixels)
 
-    @_CachedProperty
+    @LazyProperty
     def scene(self) -> Scene:
         return self.analysis.scene
 
-    @_CachedProperty
+    @LazyProperty
     def siglip(self) -> tuple[Pixels, list[Floats]]:
         """The one pass of SigLIP 2's picture tower: the pixels that it saw, and its outputs."""
         picture = self.picture
@@ -84,12 +72,12 @@ class ImageContext:
         pixels = resize(picture.pixels, Size(SIGLIP_SIDE, SIGLIP_SIDE))
         return pixels, self.models["description"].run(pixels=pixels[None])
 
-    @_CachedProperty
+    @LazyProperty
     def hsv(self) -> tuple[Pixels, ...]:
         """Three planes in OpenCV's 8-bit ranges."""
         return tuple(cv2.split(cv2.cvtColor(self.picture.pixels, cv2.COLOR_RGB2HSV)))
 
-    @_CachedProperty
+    @LazyProperty
     def cells(self) -> Ints:
         """uint16 (height, width): each pixel's place in an array of (region, hue, saturation, value)."""
         cells: Pixels = _region_offsets(self.picture.pixels.shape[:2], self.bins.total).copy()
@@ -97,7 +85,7 @@ class ImageContext:
             cells += cv2.LUT(plane, table)
         return cells
 
-    @_CachedProperty
+    @LazyProperty
     def counts(self) -> Floats:
         """(region, hue, saturation, value): how many pixels fall there."""
         return self.tally(self.cells, REGIONS)

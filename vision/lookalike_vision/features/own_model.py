@@ -8,11 +8,10 @@ import numpy as np
 from lookalike_core.arrays import Floats, Pixels
 from lookalike_core.errors import InvalidInputError
 from lookalike_core.limits import require_between
-from lookalike_vision.decoding import PREVIEW_SIDE, resize
+from lookalike_vision.decoding import PREVIEW_SIDE, resize, resize_to_cover
 from lookalike_vision.features.context import ImageContext
-from lookalike_vision.geometry import Box, Size
+from lookalike_vision.geometry import Size
 from lookalike_vision.network import Network
-from lookalike_vision.shrinking import size_of
 
 _LONGEST_SIDE = 4096
 _DTYPES = {"tensor(float)": "float32", "tensor(float16)": "float16", "tensor(uint8)": "uint8"}
@@ -108,10 +107,7 @@ class ModelInput:
         return picture.pixels
 
     def _tensor(self, pixels: Pixels) -> Floats:
-        if self.fit == "crop":
-            whole = Box(0, 0, *size_of(pixels))
-            pixels = pixels[whole.centered(whole.size.cropped_to((self.width, self.height))).slices]
-        tensor = resize(pixels, Size(self.width, self.height))
+        tensor = (resize_to_cover if self.fit == "crop" else resize)(pixels, Size(self.width, self.height))
         if self.dtype != "uint8":
             mean, std = np.array([self.mean, self.std], np.float32)
             tensor = (tensor / np.float32(255) - mean) / std

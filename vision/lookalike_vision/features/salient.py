@@ -10,6 +10,7 @@ from lookalike_vision.features.color import normalised
 from lookalike_vision.features.context import REGIONS, Bins, ImageContext
 from lookalike_vision.features.feature import Feature
 from lookalike_vision.features.metrics import Cosine
+from lookalike_vision.morphology import local_range
 
 _CONTRAST_STEPS = (16, 48)
 """Between flat, grainy and edge: the range of brightness in 3 x 3 pixels."""
@@ -21,7 +22,7 @@ _REGIONS_SHARE = 0.2
 def _describe(context: ImageContext) -> Floats:
     brightness = context.hsv[2]
     attention: Pixels = cv2.resize(context.scene.attention.astype(np.float64), brightness.shape[::-1])
-    contrast = cv2.morphologyEx(brightness, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    contrast = local_range(brightness)
     cells: Pixels = context.cells + cv2.LUT(contrast, _CONTRAST_OF * (REGIONS * context.bins.total))
     counts = context.tally(cells, _CONTRASTS * REGIONS, attention).reshape(_CONTRASTS, REGIONS, *context.bins)
     # The regions matter less, so half of the saturation bins rank as well and take half of the room.

@@ -10,7 +10,7 @@ from lookalike_vision.decoding import resize
 from lookalike_vision.features.context import ImageContext
 from lookalike_vision.features.feature import Feature
 from lookalike_vision.features.metrics import Cosine, unit
-from lookalike_vision.geometry import Size
+from lookalike_vision.shrinking import size_of
 
 WORD_COUNT = 62
 WORD_LENGTH = 64
@@ -22,16 +22,15 @@ _MOST_POINTS = 600
 _LEAST_CONTRAST = 0.01
 """A quarter of the usual, so that haze and dusk have keypoints too."""
 _HEAVIEST = 12
+"""A point's weight is its diameter in pixels, up to this."""
 
 
 def keypoints(pixels: Pixels) -> tuple[Floats, Floats]:
     """(points, SIFT_LENGTH) RootSIFT descriptors, and weights: larger points outlast more changes."""
     grey = cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY)
-    scale = min(1, math.sqrt(_AREA / grey.size))
-    grey = resize(grey, Size(round(grey.shape[1] * scale), round(grey.shape[0] * scale)))
-    points, found = cv2.SIFT.create(_MOST_POINTS, contrastThreshold=_LEAST_CONTRAST).detectAndCompute(
-        grey, None
-    )
+    grey = resize(grey, size_of(grey).scaled(min(1, math.sqrt(_AREA / grey.size))))
+    sift = cv2.SIFT.create(_MOST_POINTS, contrastThreshold=_LEAST_CONTRAST)
+    points, found = sift.detectAndCompute(grey, None)
     descriptors = found if points else np.empty((0, SIFT_LENGTH), np.float32)
     weights = np.array([min(point.size, _HEAVIEST) for point in points], np.float32)
     return np.sqrt(descriptors / descriptors.sum(axis=1, keepdims=True).clip(1)), weights

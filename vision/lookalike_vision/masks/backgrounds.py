@@ -4,8 +4,7 @@ import cv2
 import numpy as np
 
 from lookalike_core.arrays import Pixels
-from lookalike_vision.decoding import resize
-from lookalike_vision.geometry import Box, Size
+from lookalike_vision.geometry import Size
 from lookalike_vision.shrinking import shrink, size_of
 
 _BLUR_CELLS = 4
@@ -29,12 +28,6 @@ def greyed(pixels: Pixels) -> Pixels:
 
 def plain(color: tuple[int, int, int], size: Size) -> Pixels:
     return np.tile(np.array(color, np.uint8), (size.height, size.width, 1))
-
-
-def covering(backdrop: Pixels, size: Size) -> Pixels:
-    """The largest centred part of ``backdrop`` that has the shape of ``size``, at that size."""
-    whole = Box(0, 0, *size_of(backdrop))
-    return resize(backdrop[whole.centered(whole.size.cropped_to(size)).slices], size).copy()
 
 
 def lay_over(cut_out: Pixels, background: Pixels) -> Pixels:

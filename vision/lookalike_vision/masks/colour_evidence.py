@@ -9,6 +9,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookalike_core.arrays import Floats, Pixels
+from lookalike_vision.morphology import dilate, erode
 
 _LEVELS = 32
 """Of each channel, in the colour histograms."""
@@ -24,8 +25,8 @@ _SPREAD /= _SPREAD.sum(axis=0)
 
 def colour_histograms(pixels: Pixels, rough: Pixels) -> Floats:
     """(2, levels, levels, levels): each colour's share well inside a rough mask, and well outside it."""
-    pixels, rough, square = pixels[::_CELL, ::_CELL], rough[::_CELL, ::_CELL], np.ones((5, 5), np.uint8)
-    sides = cv2.erode(rough, square) > 200, cv2.dilate(rough, square) < 55
+    pixels, rough = pixels[::_CELL, ::_CELL], rough[::_CELL, ::_CELL]
+    sides = erode(rough, 5) > 200, dilate(rough, 5) < 55
     counts = [
         cv2.calcHist([pixels], [0, 1, 2], side.view(np.uint8), [_LEVELS] * 3, [0, 256] * 3) for side in sides
     ]

@@ -6,6 +6,7 @@ import numpy as np
 from lookalike_core.arrays import Flags, Floats, Ints, Pixels
 from lookalike_vision.decoding import Picture
 from lookalike_vision.masks.segmentation import NOTHING, SEGMENT_SIDE, Segmentation, slices, window_of
+from lookalike_vision.morphology import components
 from lookalike_vision.shrinking import shrink, size_of
 
 _CUT_OUT_FROM = 0.08
@@ -63,7 +64,7 @@ def snapped_to_parts(found: Segmentation, picture: Picture) -> Segmentation:
 
 def _parts(alpha: Pixels) -> tuple[Ints, Ints]:
     """The number of each pixel's connected component, counted from 1, and the area of each."""
-    labels = np.asarray(cv2.connectedComponents(alpha >> 6)[1], np.int32)
+    _, labels = components(alpha >> 6)
     return labels, np.bincount(labels.ravel())[1:]
 
 

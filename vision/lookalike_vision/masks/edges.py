@@ -83,7 +83,7 @@ def _weighted_blur(values: Floats, weight: Floats) -> Floats:
 
 def _soft_indexes(alpha: Pixels) -> Ints:
     """The flat indices of the pixels from 1 to 254."""
-    return np.flatnonzero(alpha - np.uint8(1) < 254)
+    return np.flatnonzero(alpha - np.uint8(1) < 254)  # 0 wraps round to 255.
 
 
 def _take(rgba: Pixels, indexes: Ints) -> Floats:

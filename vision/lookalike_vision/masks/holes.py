@@ -8,6 +8,7 @@ import cv2
 import numpy as np
 
 from lookalike_core.arrays import Pixels
+from lookalike_vision.morphology import components, dilate, local_range
 
 _LEVELS = 8
 """For each channel of the colour histograms."""
@@ -24,8 +25,8 @@ def without_false_holes(probability: Pixels, pixels: Pixels) -> Pixels:
 
     ``probability`` is uint8, and ``pixels`` RGB of the same size.
     """
-    count, padded = cv2.connectedComponents(np.pad(~probability >> 7, 1, constant_values=1), connectivity=4)
-    outside, labels = padded[0, 0], np.asarray(padded[1:-1, 1:-1], np.intp)
+    count, padded = components(np.pad(~probability >> 7, 1, constant_values=1), 4)
+    outside, labels = padded[0, 0], padded[1:-1, 1:-1].astype(np.intp)
     if count <= 2:
         return probability
     colours = (pixels // (256 // _LEVELS)).astype(np.intp) @ (_LEVELS**2, _LEVELS, 1)
@@ -36,7 +37,7 @@ def without_false_holes(probability: Pixels, pixels: Pixels) -> Pixels:
     votes = np.log(inner / outer).clip(-3, 3).take(colours) - 1
     filled = np.bincount(labels.ravel(), votes.ravel(), count) > 0
     filled[[0, outside]] = False
-    near = cv2.dilate(filled.take(labels) * np.uint8(255), np.ones((5, 5), np.uint8))
+    near = dilate(filled.take(labels) * np.uint8(255), 5)
     return np.where(near & (filled.take(labels) | (labels == 0)), np.uint8(255), probability)
 
 
@@ -50,13 +51,10 @@ def drawn_figures(pixels: Pixels, ink: Pixels) -> Pixels:
     shapes = np.zeros(ink.shape, np.uint8)
     outlines = cv2.findContours(ink.view(np.uint8), cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
     cv2.drawContours(shapes, outlines, -1, (1,), cv2.FILLED)
-    count, numbered = cv2.connectedComponents(shapes)
-    shape_at, hole_at = (
-        np.asarray(numbered, np.int32),
-        cv2.connectedComponents((~ink).view(np.uint8), connectivity=4)[1],
-    )
+    count, shape_at = components(shapes)
+    _, hole_at = components(~ink, 4)
     inner = cv2.erode(shapes, np.ones((7, 7), np.uint8), borderValue=(0,))
-    steps = cv2.morphologyEx(pixels, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    steps = local_range(pixels)
     flat = cv2.inRange(steps, (0, 0, 0), (_EDGE_LEVELS,) * 3) * ink
     areas, tree = cv2.findContours(flat, cv2.RETR_CCOMP, cv2.CHAIN_APPROX_NONE)
     details = set()

@@ -14,6 +14,7 @@ from lookalike_vision.masks.colour_evidence import colour_evidence, colour_histo
 from lookalike_vision.masks.edges import enlarge
 from lookalike_vision.masks.segmentation import components_touching
 from lookalike_vision.masks.trimap import UNKNOWN, ramp, resized
+from lookalike_vision.morphology import dilate, erode
 from lookalike_vision.network import Network
 from lookalike_vision.shrinking import shrink, size_of
 
@@ -75,8 +76,7 @@ def matte_trimap(network: Network, regions: Pixels, pixels: Pixels) -> Pixels:
 
 def _thickened(least: Pixels, most: Pixels) -> Pixels:
     """A trimap with its known regions grown by the rim that ``colour_histograms`` skips, so strokes count."""
-    square = np.ones((15, 15), np.uint8)
-    return cv2.addWeighted(cv2.dilate(least, square), 0.5, cv2.erode(most, square), 0.5, 0)
+    return cv2.addWeighted(dilate(least, 15), 0.5, erode(most, 15), 0.5, 0)
 
 
 def _within(pixels: Pixels, area: int) -> Pixels:
@@ -86,17 +86,18 @@ def _within(pixels: Pixels, area: int) -> Pixels:
 
 
 def _bounds(mask: Pixels, inwards: float, outwards: float) -> tuple[Pixels, Pixels]:
+    """The least and the greatest alpha, if the outline may move so far."""
     return _least(mask, inwards), ~_least(~mask, outwards)
 
 
 def _least(mask: Pixels, share: float) -> Pixels:
     """The least alpha. It rises gradually, so that a strand or a gap that reaches it fades out."""
     reach = max(1, round(share * math.sqrt(mask.size)))
-    return cv2.blur(cv2.erode(mask, np.ones((2 * reach + 1,) * 2, np.uint8)), (reach | 1,) * 2)
+    return cv2.blur(erode(mask, 2 * reach + 1), (reach | 1,) * 2)
 
 
 def _between(alpha: Pixels, least: Pixels, most: Pixels) -> Pixels:
-    return np.minimum(np.maximum(alpha, least), most)
+    return np.minimum(np.maximum(alpha, least), most)  # Quicker than clip.
 
 
 def _coarse_to_fine(

@@ -28,7 +28,7 @@ def packshot(cut_out: Pixels, size: Size | None, margin: float, color: tuple[int
         scale = fitting_scale(subject, size, margin)
         # Laid on the colour before scaling, so that the black under clear pixels can't bleed into the edge.
         laid = backgrounds.lay_over(cut_out[y : y + height, x : x + width], backgrounds.plain(color, subject))
-        laid = resize(laid, Size(max(1, round(width * scale)), max(1, round(height * scale))))
+        laid = resize(laid, subject.scaled(scale))
         left, top = np.subtract(size, size_of(laid)) // 2
         canvas[top : top + laid.shape[0], left : left + laid.shape[1]] = laid
     return canvas

@@ -9,7 +9,7 @@ import numpy as np
 from lookalike_core import limits
 from lookalike_core.arrays import Pixels
 from lookalike_core.errors import InvalidInputError
-from lookalike_vision.decoding import Picture
+from lookalike_vision.decoding import Picture, resize_to_cover
 from lookalike_vision.geometry import Box, Size
 from lookalike_vision.masks import backgrounds
 from lookalike_vision.masks.cut_outs import snapped_to_parts
@@ -18,6 +18,7 @@ from lookalike_vision.masks.matting import matte, matte_trimap
 from lookalike_vision.masks.packshot import VISIBLE, packshot
 from lookalike_vision.masks.segmentation import Segmentation, slices
 from lookalike_vision.masks.trimap import trimap
+from lookalike_vision.morphology import dilate
 from lookalike_vision.network import SHIPPED_WEIGHTS, Network
 from lookalike_vision.shrinking import size_of
 
@@ -118,7 +119,7 @@ def alpha_of(
     if regions is not None:
         alpha = matte_trimap(matting, regions, picture.pixels)
     elif segmentation.keeps_alpha:
-        around = cv2.dilate(segmentation.probability, np.ones((5, 5), np.uint8))
+        around = dilate(segmentation.probability, 5)
         alpha[window] = cv2.resize(around, size_of(pixels))
     elif segmentation.found:
         alpha[window] = matte(matting, segmentation.probability, pixels)
@@ -160,5 +161,5 @@ def _background(pixels: Pixels, alpha: Pixels, options: PortraitOptions) -> Pixe
     if options.output == Output.GREY:
         return backgrounds.greyed(pixels)
     if options.output == Output.PICTURE and options.backdrop is not None:
-        return backgrounds.covering(options.backdrop, size_of(pixels))
+        return resize_to_cover(options.backdrop, size_of(pixels)).copy()
     return backgrounds.plain(options.color, size_of(pixels))

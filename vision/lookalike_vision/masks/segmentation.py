@@ -9,6 +9,7 @@ import numpy as np
 
 from lookalike_core.arrays import Flags, Floats, Ints, Pixels
 from lookalike_vision.geometry import Box, RelativeBox, Size
+from lookalike_vision.morphology import components, dilate
 from lookalike_vision.shrinking import size_of
 
 SEGMENT_SIDE = 800
@@ -95,15 +96,15 @@ def stability(logits: Floats) -> float:
 
 def without_specks(probability: Pixels, sure: int = SURE) -> Pixels:
     """Keep the connected components that reach ``sure``, unless that area is tiny beside another's."""
-    count, labels = cv2.connectedComponents(probability >> 7)
+    count, labels = components(probability >> 7)
     sure_cells = np.bincount(labels[probability >= max(sure, 128)], minlength=count)
     kept = sure_cells > _SMALLEST_SHARE * sure_cells.max()
-    return only_components(probability, np.asarray(labels, np.int32), kept)
+    return only_components(probability, labels, kept)
 
 
 def only_components(probability: Pixels, labels: Ints, kept: Flags) -> Pixels:
     """Clear all but some connected components and their soft edges. ``kept`` has a flag for each label."""
-    near = cv2.dilate(kept.view(np.uint8).take(labels), np.ones((7, 7), np.uint8))
+    near = dilate(kept.view(np.uint8).take(labels), 7)
     cleared: Pixels = probability * near
     cleared[(cleared >= 128) & ~kept.take(labels)] = 0
     return cleared
@@ -111,8 +112,7 @@ def only_components(probability: Pixels, labels: Ints, kept: Flags) -> Pixels:
 
 def components_touching(region: Pixels, seeds: Pixels) -> Pixels:
     """The connected components of ``region`` that overlap ``seeds``."""
-    count, numbered = cv2.connectedComponents(region.view(np.uint8), connectivity=4)
-    labels = np.asarray(numbered, np.int32)
+    count, labels = components(region, 4)
     kept = np.zeros(count, bool)
     kept[labels[seeds]] = True
     kept[0] = False

@@ -10,6 +10,7 @@ from lookalike_core.arrays import Ints, Pixels
 from lookalike_vision.geometry import Size
 from lookalike_vision.masks.holes import drawn_figures
 from lookalike_vision.masks.segmentation import SURE, components_touching
+from lookalike_vision.morphology import components, dilate, local_range
 from lookalike_vision.shrinking import shrink, size_of
 
 _FITTED_SIZE = Size(96, 96)
@@ -60,8 +61,8 @@ def is_artwork(pixels: Pixels, backdrop: Pixels) -> bool:
 def key_out_artwork(pixels: Pixels, backdrop: Pixels, probability: Pixels, *, picked: bool) -> Pixels:
     """As ``key_out``, but colour alone draws the outline. The network only says what was ``picked``."""
     difference = _largest_channel(cv2.absdiff(pixels, backdrop))
-    ink = difference > np.maximum(cv2.dilate(difference, np.ones((5, 5), np.uint8)) // 2, _SAME_LEVELS)
-    ink |= ~_dilated(~drawn_figures(pixels, difference > _DIFFERENT_LEVELS), 1)
+    ink = difference > np.maximum(dilate(difference, 5) // 2, _SAME_LEVELS)
+    ink |= _eroded(drawn_figures(pixels, difference > _DIFFERENT_LEVELS), 1)
     return (components_touching(ink, probability >= 128) if picked else ink) * np.uint8(255)
 
 
@@ -79,12 +80,12 @@ def key_out(pixels: Pixels, backdrop: Pixels, probability: Pixels, *, picked: bo
 
     # The backdrop's own colour is subject only where the network is sure.
     same = difference <= _FAINT_LEVELS
-    core = ~_dilated(probability < SURE, radius // 2)
+    core = _eroded(probability >= SURE, radius // 2)
     subject &= ~components_touching(same & ~core, ~subject)
     if np.ptp(backdrop[0, 0]) > _CHROMA_KEY_RANGE:
-        subject &= ~_dilated(~_dilated(~same, 1), 1)
+        subject &= ~_dilated(_eroded(same, 1), 1)
     # Beside a strong edge, what is less than half way to the subject's colour is blur or ringing.
-    strongest = cv2.dilate(difference, np.ones((5, 5), np.uint8))
+    strongest = dilate(difference, 5)
     subject &= ~(_dilated(~subject, 2) & (difference < strongest // 2))
     if (subject & (difference <= _DIFFERENT_LEVELS)).sum() > _PALE_SHARE * subject.sum():
         subject |= _pale_dents(subject, pixels, backdrop, _DEEPEST_DENT * radius)
@@ -112,11 +113,11 @@ def _pale_dents(subject: Pixels, pixels: Pixels, backdrop: Pixels, deepest: int)
         if cv2.contourArea(outline) > _LEAST_SOLIDITY * cv2.contourArea(hull):
             cv2.fillConvexPoly(hulls, hull, (1,))
     gaps = hulls.view(np.bool_) & ~subject
-    count, numbered = cv2.connectedComponents(gaps.view(np.uint8), connectivity=4)
+    count, labels = components(gaps, 4)
     # Compression smears colour across an edge much further than brightness.
     contrast = cv2.absdiff(*(cv2.cvtColor(one, cv2.COLOR_RGB2GRAY) for one in (pixels, backdrop)))[gaps]
     depth = cv2.distanceTransform((~subject).view(np.uint8), cv2.DIST_C, 3)[gaps]
-    dents = np.asarray(numbered, np.int32)[gaps]
+    dents = labels[gaps]
 
     def area(where: Pixels) -> Ints:
         return np.bincount(dents[where], minlength=count)
@@ -129,7 +130,7 @@ def _pale_dents(subject: Pixels, pixels: Pixels, backdrop: Pixels, deepest: int)
 
 def _is_flat_artwork(pixels: Pixels, difference: Pixels) -> bool:
     """Whether a few exact colours make up nearly all that isn't backdrop, as in a logo."""
-    ink = ~_dilated(difference <= _SAME_LEVELS, 1)
+    ink = _eroded(difference > _SAME_LEVELS, 1)
     colours = np.bincount((pixels[::2, ::2][ink[::2, ::2]] >> 2).astype(np.intp) @ (4096, 64, 1))
     return bool(colours.sum() > 50 and np.sort(colours[colours > 0])[-4:].sum() > 0.95 * colours.sum())
 
@@ -138,20 +139,19 @@ def _is_outlined(pixels: Pixels, difference: Pixels) -> bool:
     """Whether a dark line runs round areas of even colour, as in a cartoon."""
     ink, dark = difference > _DIFFERENT_LEVELS, _largest_channel(pixels) < _DARK
     rim = ink & _dilated(~ink, 1)
-    fill = ~_dilated(~ink | dark, 2)
+    fill = _eroded(ink & ~dark, 2)
     if fill.sum() <= (ink & dark).sum() or _dilated(ink & dark, 2)[rim].mean() < 0.9:
         return False
-    steps = cv2.morphologyEx(
-        cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)
-    )
+    steps = local_range(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY))
     return bool((steps[fill] <= _FAINT_LEVELS).mean() > 0.5)
 
 
 def _could_be_shadow(pixels: Pixels, backdrop: Pixels, difference: Pixels) -> Pixels:
     """Whether a pixel is the backdrop's colour, darkened by less than two thirds, with no sharp edge."""
+    # In these ratios, the backdrop's own level is 200.
     red, green, blue = cv2.split(cv2.divide(pixels, cv2.max(backdrop, (1, 1, 1, 0)), scale=200))
     darkest, lightest = cv2.min(cv2.min(red, green), blue), cv2.max(cv2.max(red, green), blue)
-    smooth = cv2.morphologyEx(difference, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8)) < 50
+    smooth = local_range(difference) < 50
     shadow: Pixels = (lightest - darkest < 24) & (darkest > 70) & (lightest <= 200) & smooth
     return shadow
 
@@ -162,4 +162,8 @@ def _largest_channel(values: Pixels) -> Pixels:
 
 
 def _dilated(region: Pixels, radius: int) -> Pixels:
-    return cv2.dilate(region.view(np.uint8), np.ones((2 * radius + 1,) * 2, np.uint8)).view(np.bool_)
+    return dilate(region.view(np.uint8), 2 * radius + 1).view(np.bool_)
+
+
+def _eroded(region: Pixels, radius: int) -> Pixels:
+    return ~_dilated(~region, radius)

@@ -4,7 +4,6 @@ import math
 from dataclasses import replace
 from typing import NamedTuple, TypeAlias
 
-import cv2
 import numpy as np
 
 from lookalike_core.arrays import Floats, Pixels
@@ -33,6 +32,7 @@ from lookalike_vision.masks.segmentation import (
     zoom_window,
 )
 from lookalike_vision.masks.subject_inputs import at_cells, patch_grid, patch_tokens, prompt_planes
+from lookalike_vision.morphology import components
 from lookalike_vision.network import Network
 from lookalike_vision.shrinking import shrink, size_of
 
@@ -43,6 +43,7 @@ _ZOOM_BELOW = 0.4
 """A subject whose window is a smaller share of the picture than this gets a second pass, on that window.
 That gains 0.5 of IoU over all photos, and 9 on small subjects."""
 _MARGIN = 0.15
+"""Around the subject in that window, as a share of its longer side."""
 _BIAS = 0.6
 """Added to the logits, which are too low for things unlike the training set. It gains 0.25 of IoU."""
 _VOTE_WEIGHT = 0.25
@@ -106,8 +107,7 @@ def segment_around(backbone: Network, decoder: Network, picture: Picture, box: B
     none, it is what a slightly larger box picks. The other arguments are as for ``segment_subject``.
     """
     subject = segment_subject(backbone, decoder, picture)
-    count, numbered = cv2.connectedComponents(subject.probability >> 7)
-    labels = np.asarray(numbered, np.int32)
+    count, labels = components(subject.probability >> 7)
     edges = relative_to(np.reshape(box.to_relative(picture.size), (2, 2)), subject.window) * size_of(labels)
     (left, top), (right, bottom) = np.rint(edges).astype(int).clip(0)
     inside = np.bincount(labels[top:bottom, left:right].ravel(), minlength=count)
@@ -123,9 +123,7 @@ def segment_around(backbone: Network, decoder: Network, picture: Picture, box: B
 def _relative_corners(pick: Pick, size: Size) -> Floats | None:
     """(2, 2) for a box's corners, or (1, 2) for a point."""
     if isinstance(pick, Box):
-        box = pick.inside(size)
-        corners: Floats = np.array([(box.x, box.y), (box.right, box.bottom)]) / size
-        return corners
+        return np.reshape(pick.to_relative(size), (2, 2))
     if pick is not None and not (0 <= pick.x < size.width and 0 <= pick.y < size.height):
         raise InvalidInputError(f"the point {tuple(pick)} misses the {size.width}x{size.height} picture")
     return None if pick is None else (np.array([pick]) + 0.5) / size
@@ -168,6 +166,6 @@ def _run_networks(
 
 def _component_under(probability: Pixels, point: Floats) -> Pixels:
     """Without the other connected components, unless ``point``, in fractions of the map, is on none."""
-    labels = cv2.connectedComponents(probability >> 7)[1]
+    _, labels = components(probability >> 7)
     picked = labels[slices(window_of(point[None]), size_of(probability))].item()
     return np.where((labels > 0) & (labels != picked), np.uint8(0), probability) if picked else probability

@@ -19,7 +19,7 @@ __all__ = ["MODELS", "Line", "Text", "long_side", "read"]
 MODELS = ("ocr_spotter", "ocr_detector", "ocr_recognizer")
 
 _SHORT_SIDE, _PIXELS = 2_600, 40_000_000
-"""A picture is halved until it is within both. A4 at 300 dpi and a 4K screen are."""
+"""A picture is halved until it is within both. A4 at 300 dpi and a 4K screen are read at full size."""
 _LEGIBLE, _LEGIBLE_ALONE = 0.5, 0.9
 """The least score of a line, and of one that is a single character."""
 

@@ -1,4 +1,4 @@
-"""Finds lines of text: a close look at the parts of a picture that the quick one left in doubt."""
+"""The second pass of text detection: a close look at the parts that the quick one left in doubt."""
 
 import math
 from collections.abc import Iterator
@@ -7,7 +7,8 @@ import cv2
 import numpy as np
 
 from lookalike_core.arrays import Pixels
-from lookalike_vision.geometry import Box, Size
+from lookalike_vision.geometry import Box
+from lookalike_vision.morphology import dilate
 from lookalike_vision.network import Network
 from lookalike_vision.ocr.cores import LINE, chances_of, cores_in, mean_chance, unclipped
 from lookalike_vision.ocr.spotting import has_hint
@@ -15,7 +16,7 @@ from lookalike_vision.ocr.strips import Strip
 from lookalike_vision.shrinking import size_of
 
 _ZOOM, _MOST_ENLARGED, _PIXELS = 2.8, 2.4, 32_000_000
-"""The close look's scale is that many times the quick one's, and at most that many times the picture's."""
+"""The close look's scale over the quick one's, its limit over the picture's, and its largest area."""
 _SURE, _SURE_HEIGHT = 0.8, 5
 """A core with this mean chance and so many rows in the quick look needs no close one."""
 _CONTEXT = 16
@@ -39,7 +40,7 @@ def strips(detector: Network, pixels: Pixels, quick: Pixels, known: list[Strip])
     regions = _regions(doubtful)
 
     zoom = min(_ZOOM, _MOST_ENLARGED * max(size) / max(small), math.sqrt(_PIXELS / quick.size))
-    close = Size(round(small.width * zoom), round(small.height * zoom))
+    close = small.scaled(zoom)
     for hinted in (True, False):
         chances = cv2.resize(quick, close) if hinted else np.zeros(close[::-1], np.uint8)
         for region in (one for one in regions if has_hint(quick[one.slices]) == hinted):
@@ -58,7 +59,7 @@ def strips(detector: Network, pixels: Pixels, quick: Pixels, known: list[Strip])
 
 def _regions(doubtful: Pixels) -> list[Box]:
     """Boxes that don't overlap, around the marked pixels and some context."""
-    mask = cv2.dilate(doubtful, np.ones((2 * _CONTEXT + 1,) * 2, np.uint8))
+    mask = dilate(doubtful, 2 * _CONTEXT + 1)
     while True:
         outlines = cv2.findContours(mask, cv2.RETR_EXTERNAL, cv2.CHAIN_APPROX_SIMPLE)[0]
         boxes = [Box(*cv2.boundingRect(outline)) for outline in outlines]

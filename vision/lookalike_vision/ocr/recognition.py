@@ -17,8 +17,9 @@ _HEIGHT, _STEP = 48, 8
 _WIDTHS = (32, 6_144)
 """A longer line is squeezed, which bounds the memory. It stays legible up to about 500 characters."""
 _LONGER = 0.4
-"""In line heights. The detector often cuts off part of the first or the last letter."""
+"""A strip is lengthened by this many line heights: the detector often cuts into its first or last letter."""
 _SURE = 0.9
+"""A reading with this score is not tried upside down."""
 _SETTLED = 4
 """With a lead of so many lines for one way up, the other is no longer tried."""
 

@@ -1,4 +1,4 @@
-"""A quick look at a small copy of a picture, which tells whether it may have text, and where."""
+"""The first pass of text detection: a quick look at a small copy, which tells where there may be text."""
 
 import math
 
@@ -7,22 +7,23 @@ import numpy as np
 
 from lookalike_core.arrays import Pixels
 from lookalike_vision.geometry import Box, Size
+from lookalike_vision.morphology import local_range
 from lookalike_vision.network import Network
 from lookalike_vision.ocr.cores import LINE, chances_of, cores_in, mean_chance, unclipped
 from lookalike_vision.ocr.strips import Strip
 from lookalike_vision.shrinking import shrink, size_of
 
 _SCALE, _SIDES, _PIXELS = 0.4, (384, 576), 6_000_000
-"""The copy's short side is that share of the picture's, within those bounds."""
+"""The copy's short side as a share of the picture's, the bounds of that side, and the copy's largest area."""
 _MOST_ENLARGED = 1.5
 _HINT = 8
 """Without more than this chance, out of 255, a picture has no text. Seven in ten holiday photos end here."""
 _FAR, _HUGE_HEIGHT = 3, 10
-"""A line is huge if its core has so many rows in a look that many times smaller than the quick one."""
-_SAMPLED_FROM, _SAMPLES = 1.2, 5
-"""A picture so many times larger than its copy may hide small print, and so many places are sampled."""
-_CELL, _SAMPLE = 24, 64
-"""The side of such a place in the copy, and in the sample."""
+"""Huge lines are sought in a copy ``_FAR`` times smaller still, as cores of ``_HUGE_HEIGHT`` rows or more."""
+_SAMPLED_FROM = 1.2
+"""A picture this many times as large as its copy may hide small print, so it is sampled from near."""
+_SAMPLES, _CELL, _SAMPLE = 5, 24, 64
+"""The number of samples, the side of each in the copy, and the side at which the network sees it."""
 _LEAST_CONTRAST = 24
 
 
@@ -32,7 +33,7 @@ def spot(spotter: Network, pixels: Pixels) -> Pixels | None:
     quick = chances_of(spotter, small, size)
     if min(pixels.shape[:2]) >= _SAMPLED_FROM * min(size) and min(size) >= _SAMPLES * _CELL:
         grey = cv2.cvtColor(small, cv2.COLOR_RGB2GRAY)
-        contrast = cv2.morphologyEx(grey, cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+        contrast = local_range(grey)
         if _hides_small_print(spotter, pixels, contrast, quick):
             quick[(contrast >= _LEAST_CONTRAST) & (quick <= _HINT)] = _HINT + 1
     return quick if has_hint(quick) else None
@@ -54,8 +55,7 @@ def _quick_size(picture: Size) -> Size:
     """The size at which the whole picture is looked at."""
     short = min(picture)
     wanted = min(max(short * _SCALE, _SIDES[0]), _SIDES[1], short * _MOST_ENLARGED)
-    scale = min(wanted / short, math.sqrt(_PIXELS / math.prod(picture)))
-    return Size(*(max(1, round(side * scale)) for side in picture))
+    return picture.scaled(min(wanted / short, math.sqrt(_PIXELS / math.prod(picture))))
 
 
 def _hides_small_print(spotter: Network, pixels: Pixels, contrast: Pixels, quick: Pixels) -> bool:

@@ -4,7 +4,6 @@ The portrait network draws fine outlines, but loses limbs in unusual poses and k
 A decoder on DINOv2 knows what belongs to a person, but draws coarsely and takes seven times as long.
 """
 
-import cv2
 import numpy as np
 
 from lookalike_core.arrays import Floats, Pixels
@@ -21,6 +20,7 @@ from lookalike_vision.masks.segmentation import (
     without_specks,
     zoom_window,
 )
+from lookalike_vision.morphology import local_range
 from lookalike_vision.network import SHIPPED_WEIGHTS, Network
 from lookalike_vision.portraits.person_maps import PersonMap, context_map, portrait_map
 from lookalike_vision.scene import Scene
@@ -35,11 +35,11 @@ _LEAST_PRESENCE = 2.0
 _FACELESS_PRESENT_ABOVE, _FACELESS_LEAST_PRESENCE = 8.0, 4.4
 """An empty garment has a person's shape, so where no face shows, both verdicts must be surer."""
 _CONTEXT_SHARE = 0.8
-"""DINOv2's part in the second of those. It is the better at telling whether clothes are worn."""
-_UNSURE_LOGIT = 2.0
-_MOST_UNSURE = 2.4
-"""DINOv2 is asked when the pixels with a smaller logit than that would make a wider band along the outline.
-That gains 4 of IoU on everyday photos, and 1.5 on close-ups."""
+"""DINOv2's weight in the presence that must reach ``_FACELESS_LEAST_PRESENCE``.
+It is the better at telling whether clothes are worn."""
+_UNSURE_LOGIT, _MOST_UNSURE = 2.0, 2.4
+"""DINOv2 is asked when the pixels within ``_UNSURE_LOGIT`` of 0 would make a band of over ``_MOST_UNSURE``
+pixels along the outline. That gains 4 of IoU on everyday photos, and 1.5 on close-ups."""
 
 _MARGIN = 0.09
 _PORTRAIT_ZOOM_BELOW, _CONTEXT_ZOOM_BELOW = 0.7, 0.15
@@ -110,7 +110,7 @@ def _people_window(found: PersonMap, pixels: Pixels) -> RelativeBox | None:
 def _is_confident(logits: Floats) -> bool:
     """Whether the map is unsure of little more than a thin line along the outline."""
     unsure = np.count_nonzero(np.abs(logits) < _UNSURE_LOGIT)
-    both_sides = cv2.morphologyEx((logits > 0).view(np.uint8), cv2.MORPH_GRADIENT, np.ones((3, 3), np.uint8))
+    both_sides = local_range((logits > 0).view(np.uint8))
     return bool(unsure < _MOST_UNSURE * np.count_nonzero(both_sides) / 2)
 
 

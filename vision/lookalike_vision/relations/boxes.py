@@ -1,4 +1,4 @@
-"""The relations head's geometric inputs. A box is (left, top, right, bottom) in fractions of the picture."""
+"""Overlaps of boxes, and the relations head's geometric inputs. Boxes are arrays of ``RelativeBox``."""
 
 import numpy as np
 
