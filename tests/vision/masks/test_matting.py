@@ -6,7 +6,7 @@ from lookalike_core.errors import InvalidInputError
 from lookalike_vision.decoding import Picture, decode
 from lookalike_vision.encoding import encode
 from lookalike_vision.geometry import Size
-from lookalike_vision.masks import SUBJECT_MODELS, PortraitOptions, Segmentation, render
+from lookalike_vision.masks import SUBJECT_MODELS, Output, PortraitOptions, Segmentation, render
 from lookalike_vision.masks.trimap import read_trimap, trimap
 from lookalike_vision.models import Models
 from lookalike_vision.shrinking import size_of
@@ -105,3 +105,10 @@ def test_the_error_at_real_edges():
         for pixels, truth in examples
     ]
     assert np.mean(found) < 0.115 and np.mean(given) < 0.11
+
+
+@pytest.mark.parametrize("output", [Output.CUTOUT, Output.TRIMAP])
+def test_with_a_trimap_the_segmentation_s_window_does_not_count(output):
+    zoomed = Segmentation(ROUGH.probability, (0, 0, 0.5, 0.5))
+    picture, options = photo_of(disc(200)), PortraitOptions(output, trimap=trimap(disc(200)))
+    np.testing.assert_array_equal(render(zoomed, picture, options), render(ROUGH, picture, options))

@@ -16,7 +16,7 @@ from lookalike_vision.masks.cut_outs import snapped_to_parts
 from lookalike_vision.masks.edges import decontaminate
 from lookalike_vision.masks.matting import matte, matte_trimap
 from lookalike_vision.masks.packshot import VISIBLE, packshot
-from lookalike_vision.masks.segmentation import Segmentation, slices
+from lookalike_vision.masks.segmentation import NOTHING, Segmentation, slices
 from lookalike_vision.masks.trimap import trimap
 from lookalike_vision.morphology import dilate
 from lookalike_vision.network import SHIPPED_WEIGHTS, Network
@@ -89,6 +89,8 @@ def render(
     Returns:
         uint8 grey, RGB or RGBA, as ``Output`` says. All but a packshot have the size of ``picture.pixels``.
     """
+    if options.trimap is not None:  # The segmentation's window would cut into the trimap's alpha.
+        segmentation = NOTHING
     return draw(segmentation, picture, alpha_of(matting, segmentation, picture, options.trimap), options)
 
 
