@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 import torch
 
+from lookalike_core.errors import InvalidInputError
 from lookalike_training.detector.composites import composite
 from lookalike_training.detector.labelling import label_photos, unlabelled
 from lookalike_training.detector.model import Detector
@@ -50,3 +51,8 @@ def test_a_short_run_learns_a_box_and_exports_for_any_shape(photos, tmp_path):
     )
     first = detect(view.pixels, Network(out))[0]
     assert (first.kind, first.box) == ("bag", pytest.approx(box, abs=0.15))
+
+
+def test_photos_that_would_share_their_cached_boxes_are_refused(tmp_path):
+    with pytest.raises(InvalidInputError, match="same name"):
+        label_photos([tmp_path / "a/1.jpg", tmp_path / "b/1.jpg"], tmp_path)

@@ -12,6 +12,7 @@ from lookalike_vision.decoding import preview
 from lookalike_vision.features.metrics import unit
 from lookalike_vision.features.semantic import WIDTH
 from lookalike_vision.features.words import keypoints
+from lookalike_vision.models import Models
 from lookalike_vision.network import Network
 
 
@@ -69,3 +70,11 @@ def test_too_few_photos_are_refused(run, photos, tmp_path, capsys):
         with pytest.raises(SystemExit):
             run(main, photos, *more)
         assert "6 photos are too few" in capsys.readouterr().err
+
+
+def test_a_work_folder_never_gives_the_tokens_of_other_photos(tmp_path):
+    network = Models({}).including(["semantic"])["semantic"]
+    black, white = (np.full((28, 28, 3), level, np.uint8) for level in (0, 255))
+    [first] = pooling.token_pairs(network, [(black, white)], tmp_path)
+    [second] = pooling.token_pairs(network, [(white, black)], tmp_path)
+    np.testing.assert_array_equal(first, second[::-1])

@@ -13,6 +13,7 @@ from lookalike_training.labelling.choosing import people_mask, subject_mask  # n
 from lookalike_training.labelling.folders import labelled_pairs, read_pair  # noqa: E402
 from lookalike_training.labelling.instances import Instances  # noqa: E402
 from lookalike_training.portrait.photos import load_photos  # noqa: E402
+from lookalike_training.scene.examples import own_examples  # noqa: E402
 from lookalike_training.subject.__main__ import main as train_subject  # noqa: E402
 from lookalike_vision.encoding import encode  # noqa: E402
 from lookalike_vision.masks import SUBJECT_MODELS  # noqa: E402
@@ -61,6 +62,12 @@ def labels(tmp_path):
 def test_a_mask_may_be_white_a_class_number_or_an_alpha(labels, saved):
     (labels / "masks/square.png").write_bytes(encode(saved, "png"))
     np.testing.assert_array_equal(read_pair(*labelled_pairs(labels, "people")[1])[1], SQUARE)
+    assert own_examples(labels)[1].layers["subject"].values.mean() == pytest.approx(1 / 3, abs=0.01)
+
+
+def test_sidecars_are_not_taken_for_pictures(labels):
+    (labels / "images/square.xmp").write_text("")
+    assert [image.name for image, _ in labelled_pairs(labels, "people")] == ["night.JPG", "square.JPG"]
 
 
 def test_wrong_labels_are_refused(labels):

@@ -13,6 +13,7 @@ from numpy.typing import NDArray
 from torch import Tensor, nn
 
 from lookalike_core.errors import InvalidInputError
+from lookalike_training.files import written_whole
 
 Batch: TypeAlias = dict[str, Tensor]
 Draw: TypeAlias = Callable[[np.random.Generator], Mapping[str, NDArray[Any] | Tensor]]
@@ -131,7 +132,5 @@ def _save(
         "models": [model.state_dict() for model in models],
         "optimisers": [optimiser.state_dict() for optimiser in optimisers],
     }
-    checkpoint.parent.mkdir(parents=True, exist_ok=True)
-    partial = checkpoint.with_suffix(".partial")
-    torch.save(state, partial)
-    partial.replace(checkpoint)
+    with written_whole(checkpoint) as file:
+        torch.save(state, file)

@@ -4,7 +4,6 @@ It learns from the photos, close-ups and composites that the detector does. A th
 them is a query, and the picture's part that is nearest to it should have the thing's box.
 """
 
-import argparse
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
@@ -12,6 +11,7 @@ import numpy as np
 from scipy.special import expit
 
 from lookalike_core.arrays import Floats, Pixels
+from lookalike_training.commands import parsed, parser_for
 from lookalike_training.detector.labelling import Labelled, label_photos
 from lookalike_training.detector.recipe import views_of
 from lookalike_vision.detection import patch_centres
@@ -64,11 +64,11 @@ def _described(views: Iterable[Labelled]) -> Iterator[tuple[Floats, Floats, Floa
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m lookalike_training.part_boxes", description=__doc__)
+    parser = parser_for("part_boxes", __doc__)
     parser.add_argument("photos", type=Path, nargs="+", help="picture files, each with a name of its own")
     parser.add_argument("--work", type=Path, required=True, help="a folder for the teacher's boxes")
-    arguments = parser.parse_args()
-    weights, threshold = fit(*matched_parts(views_of(label_photos(arguments.photos, arguments.work))))
+    with parsed(parser) as arguments:
+        weights, threshold = fit(*matched_parts(views_of(label_photos(arguments.photos, arguments.work))))
     print("BOX_MODEL =", dict(zip(BOX_MODEL, weights.round(2).tolist(), strict=True)))
     print(f"_BOX_THRESHOLD = {threshold:.3f}")
 

@@ -1,18 +1,20 @@
 """Learn how DINOv2's tokens become one vector, and write ``pooling.onnx``."""
 
-import argparse
 from collections.abc import Iterable, Iterator
 from pathlib import Path
 
 import numpy as np
 import torch
+import xxhash
 from scipy.cluster.vq import kmeans2
 from torch import Tensor, nn
 from torch.nn.functional import normalize
 
 from lookalike_core.arrays import Floats, Pixels
-from lookalike_core.errors import InvalidInputError, LookalikeError
+from lookalike_core.errors import InvalidInputError
+from lookalike_training.commands import parsed, parser_for
 from lookalike_training.export import export
+from lookalike_training.files import written_whole
 from lookalike_training.scene.content_views import PLACES, altered, moved_person, view_pairs
 from lookalike_training.scene.examples import labelled_examples, permitted_photos, photos_in
 from lookalike_training.words.vocabulary import whitening
@@ -72,12 +74,13 @@ def thing_pairs(data: Path, rng: np.random.Generator) -> Iterator[tuple[Pixels, 
 
 
 def token_pairs(network: Network, views: Iterable[tuple[Pixels, Pixels]], work: Path) -> list[list[Floats]]:
-    """The tokens of each pair of views, kept in ``work``."""
-    work.mkdir(parents=True, exist_ok=True)
+    """The tokens of each pair of views, kept in ``work`` under a hash of their pixels."""
     pairs = []
-    for number, pair in enumerate(views):
-        if not (cache := work / f"{number}.npz").exists():
-            np.savez(cache, *(tokens_of(network, view).astype(np.float16) for view in pair))
+    for pair in views:
+        key = xxhash.xxh3_64_hexdigest(b"".join(view.tobytes() for view in pair))
+        if not (cache := work / f"{key}.npz").exists():
+            with written_whole(cache) as file:
+                np.savez(file, *(tokens_of(network, view).astype(np.float16) for view in pair))
         with np.load(cache) as tokens:
             pairs.append([each.astype(np.float32) for each in tokens.values()])
     return pairs
@@ -133,21 +136,17 @@ def _training_tokens(data: Path, work: Path) -> tuple[list[list[Floats]], list[l
             f"{len(photos):,} photos are too few to learn from: give at least {DIMENSIONS:,}"
         )
     network, rng = Models({}).including(["semantic"])["semantic"], np.random.default_rng(0)
-    places = token_pairs(network, place_pairs(photos, rng), work / "places")
-    return places, token_pairs(network, thing_pairs(data, rng), work / "things") if labelled else []
+    places = token_pairs(network, place_pairs(photos, rng), work)
+    return places, token_pairs(network, thing_pairs(data, rng), work) if labelled else []
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m lookalike_training.pooling", description=__doc__)
+    parser = parser_for("pooling", __doc__)
     parser.add_argument("data", type=Path, help="the labelled data, or a folder of photos")
     parser.add_argument("--out", type=Path, required=True, help="the ONNX file to write")
     parser.add_argument("--work", type=Path, required=True, help="a folder for the photos' tokens")
-    arguments = parser.parse_args()
-    try:
-        places, things = _training_tokens(arguments.data, arguments.work)
-    except LookalikeError as error:
-        parser.error(str(error))
-    train(places, things, arguments.out)
+    with parsed(parser) as arguments:
+        train(*_training_tokens(arguments.data, arguments.work), arguments.out)
 
 
 if __name__ == "__main__":

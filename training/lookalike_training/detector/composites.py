@@ -2,7 +2,7 @@
 
 import math
 from collections.abc import Sequence
-from typing import NamedTuple, TypeVar
+from typing import NamedTuple
 
 import cv2
 import numpy as np
@@ -11,6 +11,7 @@ from scipy import ndimage
 
 from lookalike_core.arrays import Pixels
 from lookalike_training.detector.labelling import Labelled, unlabelled
+from lookalike_training.sampling import pick
 from lookalike_training.subject.composites import made_up_object
 from lookalike_vision.decoding import Picture
 from lookalike_vision.geometry import Box, Size
@@ -19,7 +20,6 @@ from lookalike_vision.models import Models
 from lookalike_vision.relations.boxes import iou
 from lookalike_vision.shrinking import shrink, size_of
 
-_Item = TypeVar("_Item")
 _SIZES = (Size(336, 252), Size(336, 252), Size(252, 336), Size(294, 294), Size(392, 224))
 _SMALLEST_CUT_OUT = 45
 
@@ -41,10 +41,7 @@ def cut_outs(photos: Sequence[Labelled], most: int) -> list[Thing]:
         for at in np.flatnonzero(whole & (photo.certainties > 0.9))[:2]:
             edges = photo.boxes[at]
             box = Box.from_relative(tuple(edges.tolist()), size)
-            found = segment_subject(backbone, decoder, Picture(photo.pixels, None, size), box)
-            mask = np.zeros(size[::-1], np.uint8)
-            window = mask[Box.from_relative(found.window, size).slices]
-            window[:] = cv2.resize(found.probability, size_of(window))
+            mask = segment_subject(backbone, decoder, Picture(photo.pixels, None, size), box).whole(size)
             if mask[box.slices].mean() > 110:
                 things.append(Thing(photo.pixels[box.slices], mask[box.slices], int(photo.kinds[at])))
         if len(things) >= most:
@@ -53,7 +50,7 @@ def cut_outs(photos: Sequence[Labelled], most: int) -> list[Thing]:
 
 
 def composite(rng: Generator, photos: Sequence[Labelled], things: Sequence[Thing]) -> Labelled:
-    size, behind = _any(rng, _SIZES), _any(rng, photos)
+    size, behind = pick(rng, _SIZES), pick(rng, photos)
     pixels = behind.pixels
     if rng.random() < 0.25:
         pixels = shrink(pixels, size_of(pixels).within(int(rng.integers(60, 200))))
@@ -86,10 +83,8 @@ def _shelves(rng: Generator, pixels: Pixels, photos: Sequence[Labelled], things:
     """Rows of things that touch, often several of one, before a dim wall."""
     size, rows = size_of(pixels), int(rng.integers(1, 4))
     wall = cv2.resize(shrink(pixels, Size(4, 4)), size) * rng.uniform(0.2, 1.1)
-    scene, board = (
-        unlabelled(wall.clip(0, 255).astype(np.uint8)),
-        rng.uniform(60, 255) + rng.uniform(-20, 0, 3),
-    )
+    scene = unlabelled(wall.clip(0, 255).astype(np.uint8))
+    board = rng.uniform(60, 255) + rng.uniform(-20, 0, 3)
     for row in range(rows):
         floor, x = round((row + 0.88) * size.height / rows), int(rng.integers(12))
         scene.pixels[floor : floor + size.height // (9 * rows)] = board
@@ -104,24 +99,17 @@ def _shelves(rng: Generator, pixels: Pixels, photos: Sequence[Labelled], things:
     return scene
 
 
-def _any(rng: Generator, items: Sequence[_Item]) -> _Item:
-    return items[int(rng.integers(len(items)))]
-
-
 def _any_thing(
     rng: Generator, photos: Sequence[Labelled], things: Sequence[Thing], packets: float = 0.4
 ) -> Thing:
-    skin, choice = _any(rng, photos).pixels, rng.random()
+    skin, choice = pick(rng, photos).pixels, rng.random()
     if choice < packets or not things:
         return _packet(rng, photos, things)
     if choice < packets + 0.15:
         return _fruit(rng, skin)
-    pixels, mask, kind = _any(rng, things)
-    return (
-        Thing(pixels[:, ::-1].copy(), mask[:, ::-1].copy(), kind)
-        if rng.random() < 0.5
-        else Thing(pixels, mask, kind)
-    )
+    pixels, mask, kind = pick(rng, things)
+    step = -1 if rng.random() < 0.5 else 1
+    return Thing(pixels[:, ::step].copy(), mask[:, ::step].copy(), kind)
 
 
 def _packet(rng: Generator, photos: Sequence[Labelled], things: Sequence[Thing]) -> Thing:
@@ -132,16 +120,11 @@ def _packet(rng: Generator, photos: Sequence[Labelled], things: Sequence[Thing])
         return panels[0]
     width, gable = int(rng.integers(80, 140)), int(rng.integers(40))
     pixels = cv2.resize(np.vstack([cv2.resize(one.pixels, (120, 120)) for one in panels]), (width, 260))
-    pixels = cv2.addWeighted(
-        pixels, tint := rng.uniform(0.5, 1), np.full_like(pixels, pixels[0, -1]), 1 - tint, 0
-    )
+    tint = rng.uniform(0.5, 1)
+    pixels = cv2.addWeighted(pixels, tint, np.full_like(pixels, pixels[0, -1]), 1 - tint, 0)
     if things and rng.random() < 0.6:
-        side = int(0.7 * width)
-        _drawn(
-            unlabelled(pixels),
-            _any(rng, things),
-            Box(width // 7, int(rng.integers(40, 260 - side)), side, side),
-        )
+        contents, side = pick(rng, things), int(0.7 * width)
+        _drawn(unlabelled(pixels), contents, Box(width // 7, int(rng.integers(40, 260 - side)), side, side))
     mask = np.zeros((260, width), np.uint8)
     outline = [(0, 260), (0, gable), (gable // 2, 0), (width - gable // 3, 0), (width, gable), (width, 260)]
     cv2.fillPoly(mask, [np.array(outline)], (255,))

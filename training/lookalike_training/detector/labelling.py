@@ -7,7 +7,8 @@ from typing import NamedTuple
 import numpy as np
 
 from lookalike_core.arrays import Floats, Ints, Pixels
-from lookalike_vision import decoding
+from lookalike_core.errors import InvalidInputError
+from lookalike_training.files import read_picture, written_whole
 from lookalike_vision.detection import KINDS
 from lookalike_vision.relations.boxes import covered, iou
 
@@ -47,18 +48,20 @@ def unlabelled(pixels: Pixels) -> Labelled:
 
 def label_photos(photos: Sequence[Path], work: Path) -> list[Labelled]:
     """The teacher's answers are kept in ``work`` by the photos' names, so a second run goes on from there."""
+    if len({photo.name for photo in photos}) < len(photos):
+        raise InvalidInputError("two of the photos have the same name: rename one")
     files = {photo: work / "boxes" / f"{photo.name}.npy" for photo in photos}
-    pixels = {photo: decoding.decode(photo, _SIDE).legible().pixels for photo in photos}
+    pixels = {photo: read_picture(photo, _SIDE).legible().pixels for photo in photos}
     if missing := [photo for photo, file in files.items() if not file.exists()]:
         from lookalike_training.detector.teacher import Teacher
 
         teacher = Teacher()
-        (work / "boxes").mkdir(parents=True, exist_ok=True)
         missing.sort(key=lambda photo: pixels[photo].shape[0] <= pixels[photo].shape[1])
         for start in range(0, len(missing), 2):
             pair = missing[start : start + 2]
             for photo, boxes in zip(pair, teacher.label([pixels[one] for one in pair]), strict=True):
-                np.save(files[photo], boxes)
+                with written_whole(files[photo]) as file:
+                    np.save(file, boxes)
     return [_cleaned(pixels[photo], np.load(file)) for photo, file in files.items()]
 
 

@@ -17,6 +17,7 @@ from lookalike_training.detector.model import Detector
 from lookalike_training.export import export
 from lookalike_training.labelling.features import STEP, WIDE, cached_tokens, grid_of
 from lookalike_training.loop import Batch, Learner, Run, train
+from lookalike_training.sampling import batches_of_one_shape
 from lookalike_vision.detection import KINDS, patch_centres
 from lookalike_vision.geometry import Size
 
@@ -79,12 +80,10 @@ def targets(view: Labelled, grid: Size) -> Sample:
 
 def fit(model: Detector, samples: Sequence[Sample], run: Run, out: Path) -> None:
     """Train, and write the model to ``out`` at each checkpoint."""
-    shapes = [sample["weight"].shape for sample in samples]
-    by_shape = {shape: [one for one in samples if one["weight"].shape == shape] for shape in set(shapes)}
+    choose = batches_of_one_shape(samples, lambda sample: sample["weight"].shape, _BATCH)
 
     def draw(rng: Generator) -> Sample:
-        alike = by_shape[shapes[rng.integers(len(shapes))]]
-        chosen = [alike[number] for number in rng.integers(len(alike), size=_BATCH)]
+        chosen = choose(rng)
         chosen[::2] = map(_mirrored, chosen[::2])
         return {name: np.stack([one[name] for one in chosen]) for name in chosen[0]}
 

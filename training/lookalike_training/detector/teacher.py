@@ -35,7 +35,7 @@ _NOUNS = {
     "shoes": "shoe, boot",
     "bag": "handbag, backpack",
 }
-"""What the teacher is asked for, in the order of ``detection.KINDS``."""
+"""What the teacher is asked for, in the order of ``detection.KINDS``, with people in the second place."""
 
 
 class Teacher:

@@ -1,6 +1,5 @@
 """Write model-made masks of subjects and of people for a folder of photos. A second run resumes."""
 
-import argparse
 import shutil
 from functools import cache
 from pathlib import Path
@@ -8,21 +7,21 @@ from pathlib import Path
 import numpy as np
 
 from lookalike_core.arrays import Floats, Pixels
-from lookalike_core.errors import InvalidInputError
+from lookalike_training.commands import parsed, parser_for
+from lookalike_training.files import pictures_in, read_picture
 from lookalike_training.labelling.attention import fit_probe, predict_attention
 from lookalike_training.labelling.choosing import people_mask, subject_mask
 from lookalike_training.labelling.features import STEP, cached_tokens, grid_of
-from lookalike_training.labelling.folders import LONG_SIDE, labelled_pairs, pictures_in, read_pair
+from lookalike_training.labelling.folders import LONG_SIDE, labelled_pairs, read_pair
 from lookalike_training.labelling.instances import Instances
 from lookalike_training.labelling.teachers import Teachers
-from lookalike_vision.decoding import decode
 from lookalike_vision.encoding import encode
 
 _GAZE_PHOTOS = 300
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m lookalike_training.labelling", description=__doc__)
+    parser = parser_for("labelling", __doc__)
     parser.add_argument("photos", type=Path, nargs="+", help="photos, or folders of them")
     parser.add_argument(
         "--gaze", type=Path, required=True, help="a folder with images/ and their attention maps in maps/"
@@ -32,29 +31,27 @@ def main() -> None:
     parser.add_argument(
         "--people-only", action="store_true", help="make no masks of subjects, which halves the time"
     )
-    arguments = parser.parse_args()
-    photos = [one for path in arguments.photos for one in (pictures_in(path) if path.is_dir() else [path])]
-    if len({photo.stem for photo in photos}) < len(photos):
-        parser.error("two photos have the same name, so their masks would too: rename one")
-    try:
-        pairs = labelled_pairs(arguments.gaze, "maps")
-        gaze = [read_pair(*pair) for pair in pairs if pair[0].stem.startswith(arguments.gaze_prefix)][
-            :_GAZE_PHOTOS
+    with parsed(parser) as arguments:
+        photos = [
+            one for path in arguments.photos for one in (pictures_in(path) if path.is_dir() else [path])
         ]
+        if len({photo.stem for photo in photos}) < len(photos):
+            parser.error("two photos have the same name, so their masks would too: rename one")
+        pairs = labelled_pairs(arguments.gaze, "maps")
+        pairs = [pair for pair in pairs if pair[0].stem.startswith(arguments.gaze_prefix)]
+        gaze = [read_pair(*pair) for pair in pairs[:_GAZE_PHOTOS]]
         if not gaze:
             parser.error(f"no stem in {arguments.gaze} starts with {arguments.gaze_prefix!r}")
         probe = fit_probe((_patches(pixels, arguments.out), attention) for pixels, attention in gaze)
         for photo in photos:
             label(photo, probe, arguments.out, people_only=arguments.people_only)
-    except InvalidInputError as error:
-        parser.error(str(error))
 
 
 def label(photo: Path, probe: Floats, out: Path, *, people_only: bool) -> None:
     """Write one photo's objects and masks. It gets no mask where its objects are too small to outline."""
-    for name in ("images", "instances", "subjects", "people"):
+    for name in ("images", "subjects", "people"):
         (out / name).mkdir(parents=True, exist_ok=True)
-    pixels = decode(photo, LONG_SIDE).pixels
+    pixels = read_picture(photo, LONG_SIDE).pixels
     if not (kept := out / "instances" / f"{photo.stem}.npz").exists():
         (_teachers().label_people if people_only else _teachers().label)(pixels).save(kept)
     shutil.copyfile(photo, out / "images" / photo.name)

@@ -7,6 +7,7 @@ import xxhash
 from numpy.typing import NDArray
 
 from lookalike_core.arrays import Pixels
+from lookalike_training.files import written_whole
 from lookalike_vision.geometry import Size
 from lookalike_vision.masks.subject_inputs import BACKBONE, TOKEN_LIMIT, patch_tokens
 
@@ -25,8 +26,7 @@ def cached_tokens(pixels: Pixels, grid: Size, work: Path) -> NDArray[np.int8]:
     path = work / "tokens" / f"{xxhash.xxh3_64_hexdigest(pixels.tobytes())}-{grid.width}x{grid.height}.npy"
     if not path.exists():
         tokens = np.rint(patch_tokens(BACKBONE, pixels, grid) / STEP).clip(-127, 127)
-        path.parent.mkdir(parents=True, exist_ok=True)
-        np.save(partial := path.with_suffix(".partial.npy"), tokens.astype(np.int8))
-        partial.replace(path)
+        with written_whole(path) as file:
+            np.save(file, tokens.astype(np.int8))
     stored: NDArray[np.int8] = np.load(path, mmap_mode="r")
     return stored

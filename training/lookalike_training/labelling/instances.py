@@ -7,6 +7,7 @@ import numpy as np
 from numpy.typing import NDArray
 
 from lookalike_core.arrays import Floats
+from lookalike_training.files import written_whole
 
 
 @dataclass(frozen=True, eq=False)
@@ -25,11 +26,8 @@ class Instances:
     """(masked objects,): the segmenter's own estimate of each mask's IoU."""
 
     def save(self, path: Path) -> None:
-        """Write the file whole or not at all, so that an interrupted run can resume."""
-        partial = path.with_suffix(".partial")
-        with partial.open("wb") as file:
+        with written_whole(path) as file:
             np.savez_compressed(file, **vars(self))
-        partial.replace(path)
 
     @classmethod
     def load(cls, path: Path) -> "Instances":

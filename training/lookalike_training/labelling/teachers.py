@@ -84,11 +84,8 @@ class Teachers:
         centres, sides = np.hsplit(found.pred_boxes[0].float().numpy(), 2)
         order = np.argsort(-sides.prod(axis=1))
         kept = order[((scores >= _LEAST_SCORE) & ~np.isin(names, _SURFACES))[order]]
-        return (
-            names[kept],
-            scores[kept],
-            np.hstack([centres - sides / 2, centres + sides / 2])[kept].clip(0, 1),
-        )
+        boxes = np.hstack([centres - sides / 2, centres + sides / 2]).clip(0, 1)
+        return names[kept], scores[kept], boxes[kept]
 
     def _segment(self, pixels: Pixels, boxes: Floats) -> tuple[NDArray[np.bool_], Floats]:
         found = self._segmenter(

@@ -1,6 +1,5 @@
 """Measure the gates and ranges of the networks that read text, and write ``ocr_calibration.json``."""
 
-import argparse
 import json
 from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
@@ -9,8 +8,10 @@ import cv2
 import numpy as np
 
 from lookalike_core.arrays import Floats, Pixels
+from lookalike_training.commands import count, parsed, parser_for
+from lookalike_training.files import pictures_in
 from lookalike_training.ocr.samples import lettered_pictures
-from lookalike_vision.decoding import EXTENSIONS, decode
+from lookalike_vision.decoding import decode
 from lookalike_vision.network import open_session
 from lookalike_vision.pretrained import ppocr
 from lookalike_vision.pretrained.checkpoints import PPOCR
@@ -20,17 +21,21 @@ _COVERED = 0.9
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m lookalike_training.ocr", description=__doc__)
+    parser = parser_for("ocr", __doc__)
     parser.add_argument("photos", type=Path, help="a folder of everyday photos, such as the data's coco")
     parser.add_argument("--out", type=Path, required=True, help="the JSON file to write")
-    parser.add_argument("--samples", type=int, default=40, help="how many pictures to measure")
-    arguments = parser.parse_args()
-    if not (photos := sorted(path for path in arguments.photos.glob("*") if path.suffix in EXTENSIONS)):
-        parser.error(f"{arguments.photos} holds no photos")
-    pictures, lines = zip(*lettered_pictures(photos, arguments.samples), strict=True)
+    parser.add_argument("--samples", type=count, default=40, help="how many pictures to measure")
+    with parsed(parser) as arguments:
+        if not (photos := pictures_in(arguments.photos)):
+            parser.error(f"{arguments.photos} holds no photos")
+        arguments.out.write_text(json.dumps(_measure(photos, arguments.samples)) + "\n")
+
+
+def _measure(photos: list[Path], samples: int) -> dict[str, list[list[float]]]:
+    pictures, lines = zip(*lettered_pictures(photos, samples), strict=True)
     plain = [
         cv2.cvtColor(cv2.resize(decode(one).pixels, (448, 320)), cv2.COLOR_RGB2RGBA)
-        for one in photos[: arguments.samples // 2]
+        for one in photos[: samples // 2]
     ]
     detector, recognizer = (PPOCR.download() / name for name in PPOCR.files)
 
@@ -38,7 +43,7 @@ def main() -> None:
     ppocr.detect(net)
     by_gate = zip(*_values(net, net.measured_gates, pictures), strict=True)
     gates = [np.mean(values, axis=0, dtype=float).ravel().round(3).tolist() for values in by_gate]
-    measured = {
+    return {
         "gates": gates,
         "detector": _ranges(ppocr.Layers(detector, None), ppocr.detect, [*pictures, *plain]),
         "spotter": _ranges(ppocr.Layers(detector, None, gates), ppocr.detect, pictures),
@@ -46,7 +51,6 @@ def main() -> None:
             ppocr.Layers(recognizer, None), ppocr.recognize, [one for some in lines for one in some[:3]]
         ),
     }
-    arguments.out.write_text(json.dumps(measured) + "\n")
 
 
 def _values(net: ppocr.Layers, names: list[str], samples: Iterable[Pixels]) -> Iterator[list[Floats]]:

@@ -1,6 +1,5 @@
 """Scenes that the labelled photos lack: groups, small figures, and cut-outs that are not people."""
 
-from collections.abc import Sequence
 from dataclasses import replace
 
 import cv2
@@ -9,6 +8,7 @@ from numpy.random import Generator
 
 from lookalike_training.portrait.photos import Photo, Photos
 from lookalike_training.portrait.views import frame_head, log_uniform, placement, relight, warp
+from lookalike_training.sampling import pick
 from lookalike_vision.geometry import Size
 
 _STONES_AND_METALS = np.array(
@@ -22,10 +22,6 @@ _STONES_AND_METALS = np.array(
         (190, 150, 60),
     ]
 )
-
-
-def pick(rng: Generator, photos: Sequence[Photo]) -> Photo:
-    return photos[int(rng.integers(len(photos)))]
 
 
 def pick_person(rng: Generator, photos: Photos) -> Photo:

@@ -17,6 +17,7 @@ from lookalike_training.portrait.losses import portrait_losses
 from lookalike_training.portrait.photos import Photo, Photos
 from lookalike_training.portrait.samples import Sampler, enclosed_background
 from lookalike_training.portrait.views import relight
+from lookalike_training.sampling import batches_of_one_shape
 from lookalike_training.subject.model import TOKEN_WIDTH, SubjectNetwork
 from lookalike_vision.geometry import Size
 from lookalike_vision.masks.subject_inputs import CELLS, PATCH_PIXELS, at_cells
@@ -53,13 +54,10 @@ def fit_context(model: ContextNetwork, photos: Photos, run: Run, out: Path) -> N
     """Train, and write the model to ``out`` at each checkpoint. Tokens are kept beside the checkpoint."""
     views = _views(photos, run.checkpoint.parent)
     print(f"{len(views)} views", flush=True)
-    by_shape: dict[tuple[int, ...], list[_View]] = {}
-    for view in views:
-        by_shape.setdefault(view["pixels"].shape, []).append(view)
+    choose = batches_of_one_shape(views, lambda view: view["pixels"].shape, _BATCH)
 
     def draw(rng: Generator) -> _View:
-        alike = by_shape[views[rng.integers(len(views))]["pixels"].shape]
-        chosen = [alike[number] for number in rng.integers(len(alike), size=_BATCH)]
+        chosen = choose(rng)
         batch = {name: np.stack([view[name] for view in chosen]) for name in chosen[0]}
         return batch | {"pixels": batch["pixels"][..., rng.permutation(3)].copy()}
 

@@ -62,10 +62,5 @@ class _MirroredBackward(torch.autograd.Function):
             spread[:, :, ::stride, ::stride] = gradient
             gradient = spread
         gradient = gradient.contiguous(memory_format=torch.channels_last)
-        mirrored = weight.flip(2, 3)
-        return (
-            functional.conv2d(gradient, mirrored, None, 1, weight.shape[2] // 2, 1, len(weight)),
-            None,
-            None,
-            None,
-        )
+        mirrored, padding = weight.flip(2, 3), weight.shape[2] // 2
+        return functional.conv2d(gradient, mirrored, None, 1, padding, 1, len(weight)), None, None, None

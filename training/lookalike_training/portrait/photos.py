@@ -18,11 +18,10 @@ from lookalike_vision.shrinking import shrink, size_of
 
 NO_FACES = np.zeros((0, 5, 2))
 
-_MODEL_TRUST = 230
-_BYSTANDER_TRUST = 150
-_POOR_MASK_TRUST = 70
-_LEAST_QUALITY = 0.8
-_CUT_OUT_QUALITY = 0.9
+_MODEL_TRUST, _BYSTANDER_TRUST, _POOR_MASK_TRUST = 230, 150, 70
+"""Values of ``Photo.trust`` in a model-made mask: in general, on bystanders, and on doubtful outlines."""
+_LEAST_QUALITY, _CUT_OUT_QUALITY = 0.8, 0.9
+"""The segmenter's own estimate of IoU below which an outline is doubtful, and from which it is pasted."""
 _LARGE = 0.18
 """A person who covers this share of a photo is near enough to stand in for a portrait."""
 

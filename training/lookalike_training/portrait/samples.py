@@ -15,11 +15,11 @@ from lookalike_training.portrait.composites import (
     carve,
     on_backdrop,
     paste,
-    pick,
     pick_person,
 )
 from lookalike_training.portrait.photos import Photo, Photos, without_people
 from lookalike_training.portrait.views import degrade, frame, frame_head, frame_people, log_uniform, relight
+from lookalike_training.sampling import pick
 from lookalike_vision.geometry import Size
 from lookalike_vision.portraits.canonical_face import LANDMARKS, guide_channels
 

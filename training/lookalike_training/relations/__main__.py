@@ -5,12 +5,9 @@ from collections.abc import Sequence
 from pathlib import Path
 
 import msgspec
-import torch
 import xxhash
 
-from lookalike_core import limits
-from lookalike_core.errors import LookalikeError
-from lookalike_training.loop import Run
+from lookalike_training.commands import add_run_options, parsed, parser_for, start_run
 from lookalike_training.relations.examples import Examples
 from lookalike_training.relations.photos import CachedDetector
 from lookalike_training.relations.published import read_published
@@ -22,13 +19,9 @@ from lookalike_vision.relations.detection import classes_of
 
 
 def main(words: Sequence[str] | None = None) -> None:
-    parser = argparse.ArgumentParser(prog="python -m lookalike_training.relations", description=__doc__)
+    parser = parser_for("relations", __doc__)
     parser.add_argument(
         "sets", type=Path, nargs="+", help="for each set, a .jsonl of records, or VRD's or V-COCO's own .json"
-    )
-    parser.add_argument("--out", type=Path, required=True, help="the ONNX file to write")
-    parser.add_argument(
-        "--work", type=Path, required=True, help="a folder for checkpoints and 150 KB a photo"
     )
     parser.add_argument("--models", type=Path, help="a folder with your own DETR checkpoint in detector/")
     naming = parser.add_mutually_exclusive_group()
@@ -38,16 +31,12 @@ def main(words: Sequence[str] | None = None) -> None:
     naming.add_argument(
         "--own-words", action="store_true", help="the detector's classes and the sets' predicates"
     )
-    parser.add_argument("--steps", type=int, default=STEPS)
-    parser.add_argument("--device", default="cpu")
-    try:
-        _train(parser.parse_args(words))
-    except (LookalikeError, OSError) as error:
-        parser.error(str(error))
+    add_run_options(parser, STEPS, "checkpoints and 150 KB a photo")
+    with parsed(parser, words) as arguments:
+        _train(arguments)
 
 
 def _train(arguments: argparse.Namespace) -> None:
-    limits.require_between("--steps", arguments.steps, 1, 10**9)
     sets = [(read_published if path.suffix == ".json" else read_records)(path) for path in arguments.sets]
     detector = Models.find(arguments.models).including(["detector"])["detector"]
     if arguments.own_words:
@@ -63,12 +52,10 @@ def _train(arguments: argparse.Namespace) -> None:
         examples = Examples(records, vocabulary, found)
         # Named for what it learns from, so that a run never goes on from that of other data.
         source = msgspec.json.encode([path.read_bytes(), vocabulary, detector.metadata["checkpoint"]])
-        checkpoint = arguments.work / f"{xxhash.xxh3_64_hexdigest(source)}.pt"
-        run = Run(arguments.steps, checkpoint, arguments.device, save_every=500)
+        run = start_run(arguments, xxhash.xxh3_64_hexdigest(source), save_every=500)
         experts.append((fit(examples, run), examples))
     publish(experts, vocabulary, detector, arguments.out)
 
 
 if __name__ == "__main__":
-    torch.set_flush_denormal(True)
     main()

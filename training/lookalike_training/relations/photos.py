@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import xxhash
 
+from lookalike_training.files import written_whole
 from lookalike_vision.decoding import preview
 from lookalike_vision.network import Network
 from lookalike_vision.relations import RELATIONS_SIDE, Vocabulary
@@ -19,18 +20,13 @@ class CachedDetector:
 
     def find(self, photo: Path, vocabulary: Vocabulary) -> Detections:
         content = photo.read_bytes()
-        path = (
-            self.folder
-            / f"{self.network.fingerprint}-{RELATIONS_SIDE}"
-            / f"{xxhash.xxh3_64_hexdigest(content)}.npz"
-        )
+        folder = self.folder / f"{self.network.fingerprint}-{RELATIONS_SIDE}"
+        path = folder / f"{xxhash.xxh3_64_hexdigest(content)}.npz"
         if not path.exists():
             picture = preview(content, long_side=RELATIONS_SIDE)
             outputs = [output.astype(np.float16) for output in run_detector(self.network, picture.pixels)]
-            path.parent.mkdir(parents=True, exist_ok=True)
-            partial = path.with_suffix(".partial.npz")
-            np.savez(partial, picture.size.width / picture.size.height, *outputs)
-            partial.replace(path)
+            with written_whole(path) as file:
+                np.savez(file, picture.size.width / picture.size.height, *outputs)
         with np.load(path) as stored:
             aspect, *outputs = (values.astype(np.float32) for values in stored.values())
         return select(outputs, classes_of(self.network), vocabulary, float(aspect))

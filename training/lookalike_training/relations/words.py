@@ -1,6 +1,5 @@
 """The vocabulary that a head is trained for."""
 
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
@@ -22,21 +21,15 @@ def read_vocabulary(path: Path, classes: Sequence[str]) -> Vocabulary:
     except msgspec.DecodeError as error:
         raise InvalidInputError(f"{path} is not a vocabulary: {error}") from error
     vocabulary = Vocabulary(given.predicates, given.objects or _named(classes))
-    objects, predicates = (
-        [one.name for one in vocabulary.objects],
-        [one.name for one in vocabulary.predicates],
-    )
+    objects = [one.name for one in vocabulary.objects]
+    predicates = [one.name for one in vocabulary.predicates]
+    likened = {one.like for one in given.objects if one.like}
+    implied = {name for one in given.predicates for name in one.implies}
     faults = {
         "classes that the detector lacks (see --own-words)": set(objects) - set(classes),
-        "a 'like' that is none of its classes": {one.like for one in given.objects if one.like}
-        - set(objects),
-        "an 'implies' that is none of its predicates": {
-            name for one in given.predicates for name in one.implies
-        }
-        - set(predicates),
-        "names twice": {
-            name for names in (objects, predicates) for name, count in Counter(names).items() if count > 1
-        },
+        "a 'like' that is none of its classes": likened - set(objects),
+        "an 'implies' that is none of its predicates": implied - set(predicates),
+        "names twice": {name for names in (objects, predicates) for name in names if names.count(name) > 1},
     }
     for fault, names in faults.items():
         if names:

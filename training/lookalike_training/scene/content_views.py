@@ -8,6 +8,7 @@ import numpy as np
 from numpy.random import Generator
 
 from lookalike_core.arrays import Pixels
+from lookalike_training.sampling import pick, retoned
 from lookalike_training.scene.examples import Example
 from lookalike_vision.decoding import resize
 from lookalike_vision.geometry import Box, Size
@@ -29,7 +30,7 @@ def view_pairs(examples: Sequence[Example], seed: int = 0) -> Iterator[tuple[Pix
     rng = np.random.default_rng(seed)
     for example in examples:
         if example.is_street_fashion:
-            yield _garment_pair(example, examples[int(rng.integers(len(examples)))], rng)
+            yield _garment_pair(example, pick(rng, examples), rng)
         elif example.path.stem.startswith(PLACES):
             yield example.pixels, altered(example.pixels, 0.5, rng)
         elif example.path.parent.name == "coco":
@@ -50,10 +51,8 @@ def altered(pixels: Pixels, least_side: float, rng: Generator, turned: float = _
     """A crop that keeps at least that share of each side, in another light, perhaps mirrored or turned."""
     height, width = np.ceil(rng.uniform(least_side, 1, 2) * pixels.shape[:2]).astype(int)
     top, left = rng.integers(pixels.shape[0] - height + 1), rng.integers(pixels.shape[1] - width + 1)
-    levels = np.linspace(0, 1, 256)[:, None, None] ** math.exp(rng.normal(0, 0.25))
-    gains = 255 * np.exp(rng.normal(0, 0.15) + rng.normal(0, 0.05, 3))
-    tones = (levels * gains).clip(0, 255).astype(np.uint8)
-    view = cv2.LUT(pixels[top : top + height, left : left + width], tones)[:, :: rng.choice([-1, 1])]
+    view = retoned(rng, pixels[top : top + height, left : left + width], gamma=0.25, exposure=0.15, tint=0.05)
+    view = view[:, :: rng.choice([-1, 1])]
     return np.ascontiguousarray(np.rot90(view, rng.choice([1, 3])) if rng.random() < turned else view)
 
 

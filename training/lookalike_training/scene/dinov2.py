@@ -10,6 +10,7 @@ from torch.nn import functional
 
 from lookalike_core.arrays import Pixels
 from lookalike_training.backbone import normalise
+from lookalike_training.files import written_whole
 from lookalike_vision.decoding import decode, resize
 from lookalike_vision.geometry import Size
 from lookalike_vision.pretrained import DINOV2
@@ -34,12 +35,11 @@ def dinov2_tokens(photos: Sequence[Path], folder: Path, device: str) -> list[Ten
 
         model = AutoModel.from_pretrained(DINOV2.repository, revision=DINOV2.revision, dtype=torch.bfloat16)
         model.to(device)
-        folder.mkdir(parents=True, exist_ok=True)
         for start in range(0, len(lacking), _SAVE_EVERY):
             batch = lacking[start : start + _SAVE_EVERY]
             seen = {photo.stem: _tokens(model, decode(photo).pixels) for photo in batch}
-            torch.save(seen, partial := folder / "partial")
-            partial.replace(folder / f"{len(known)}.pt")
+            with written_whole(folder / f"{len(known)}.pt") as file:
+                torch.save(seen, file)
             known |= seen
             print(f"DINOv2 has seen {start + len(seen):,} of {len(lacking):,} photos", flush=True)
     return [known[photo.stem] for photo in photos]

@@ -8,8 +8,9 @@ from pathlib import Path
 import numpy as np
 
 from lookalike_core.arrays import Floats, Pixels
-from lookalike_core.errors import InvalidInputError, UnreadablePictureError
-from lookalike_vision.decoding import EXTENSIONS, decode, resize
+from lookalike_core.errors import InvalidInputError
+from lookalike_training.files import mask_in, pictures_in, read_picture
+from lookalike_vision.decoding import resize
 from lookalike_vision.geometry import Size
 from lookalike_vision.shrinking import size_of
 
@@ -123,28 +124,19 @@ def photos_in(folder: Path) -> list[Path]:
 
 
 def _pictures(folder: Path) -> dict[str, Path]:
-    paths = sorted(path for path in folder.glob("[!.]*") if path.suffix.lower() in EXTENSIONS)
-    if not paths:
+    if not (paths := pictures_in(folder)):
         raise InvalidInputError(f"{folder} holds no pictures: see docs/models/scene.md for the layout")
     return {path.stem: path for path in paths}
 
 
 def _example(path: Path, faces: list[dict[str, Floats]] | None, layers: dict[str, Layer]) -> Example:
-    pixels, size = _read(path, _PHOTO_SIDE)
+    photo = read_picture(path, _PHOTO_SIDE)
     points = np.array([np.append(face["box"], face["landmarks"]) for face in faces or []]).reshape(-1, 7, 2)
     sure = np.array([face["score"] >= SURE_FACE for face in faces or []], np.float32)
-    return Example(path, pixels, layers, points / size, sure, faces_known=faces is not None)
+    return Example(path, photo.pixels, layers, points / photo.size, sure, faces_known=faces is not None)
 
 
 def _layer(path: Path) -> Layer:
-    pixels, size = _read(path, None)
-    grey = resize(pixels[..., 0], size.within(_MAP_SIDE))
+    picture = read_picture(path)
+    grey = resize(mask_in(picture), picture.size.within(_MAP_SIDE))
     return Layer(grey[None].astype(np.float32) / 255)
-
-
-def _read(path: Path, long_side: int | None) -> tuple[Pixels, Size]:
-    try:
-        picture = decode(path, long_side)
-    except UnreadablePictureError as error:
-        raise UnreadablePictureError(f"{path}: {error}") from error
-    return picture.pixels, picture.size

@@ -13,6 +13,7 @@ from scipy.ndimage import center_of_mass
 from torch.nn import functional
 
 from lookalike_core.arrays import Floats, Pixels
+from lookalike_training.sampling import retoned
 from lookalike_training.scene.examples import Example
 from lookalike_training.scene.face_targets import face_targets
 from lookalike_training.scene.light import TEACHER_FEATURES
@@ -66,7 +67,7 @@ class Views:
         if kind < 0.3 and self._faces.any():
             tiles = [(tile, self._pick(self._faces, rng)) for tile in _tiles(whole, rng)]
             picture = _compose(size, [(box, each, _face_view(each, box.size, rng)) for box, each in tiles])
-            picture["attention_trust"] *= len(tiles) == 1 and 0.2
+            picture["attention_trust"] *= 0.2 if len(tiles) == 1 else 0
         elif kind < 0.7 and self._subjects.any():
             example = self._pick(self._subjects, rng)
             zoom = rng.uniform(0.5, 1.2)
@@ -189,6 +190,4 @@ def _relit(pixels: Pixels, rng: Generator) -> Pixels:
     """Change gamma, exposure and tint a little; now and then take the colour away."""
     if rng.random() < 0.06:
         pixels = cv2.cvtColor(cv2.cvtColor(pixels, cv2.COLOR_RGB2GRAY), cv2.COLOR_GRAY2RGB)
-    levels = np.linspace(0, 1, 256)[:, None, None] ** math.exp(rng.normal(0, 0.2))
-    gains = 255 * np.exp(rng.normal(0, 0.08) + rng.normal(0, 0.03, 3))
-    return cv2.LUT(pixels, (levels * gains).clip(0, 255).astype(np.uint8))
+    return retoned(rng, pixels, gamma=0.2, exposure=0.08, tint=0.03)

@@ -15,6 +15,7 @@ from lookalike_core.arrays import Floats, Pixels
 from lookalike_training.export import export
 from lookalike_training.labelling.features import STEP, WIDE
 from lookalike_training.loop import Batch, Learner, Run, train
+from lookalike_training.sampling import batches_of_one_shape
 from lookalike_training.subject.model import SubjectNetwork
 from lookalike_training.subject.views import View
 from lookalike_vision.masks.subject_inputs import CELLS, prompt_planes
@@ -26,11 +27,10 @@ _PROMPTED_SHARE = 0.45
 
 def fit(model: SubjectNetwork, views: list[View], run: Run, out: Path) -> None:
     """Train, and write the model to ``out`` at each checkpoint."""
-    by_grid = {grid: [view for view in views if view.grid == grid] for grid in {view.grid for view in views}}
+    choose = batches_of_one_shape(views, lambda view: view.grid, _BATCH)
 
     def draw(rng: Generator) -> dict[str, NDArray[Any]]:
-        alike = by_grid[views[rng.integers(len(views))].grid]
-        chosen = [alike[number] for number in rng.integers(len(alike), size=_BATCH)]
+        chosen = choose(rng)
         prompts, masks = zip(*(_task(rng, view) for view in chosen), strict=True)
         return {
             "tokens": np.stack([view.tokens for view in chosen]),

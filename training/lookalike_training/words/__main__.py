@@ -1,12 +1,11 @@
 """Learn the visual words and write ``words.onnx``."""
 
-import argparse
 from pathlib import Path
 
 import numpy as np
 import torch
 
-from lookalike_core.errors import LookalikeError
+from lookalike_training.commands import parsed, parser_for
 from lookalike_training.export import export
 from lookalike_training.scene.examples import photos_in
 from lookalike_training.words.vocabulary import Vocabulary
@@ -19,20 +18,17 @@ _LEAST_PHOTOS = 100
 
 
 def main() -> None:
-    parser = argparse.ArgumentParser(prog="python -m lookalike_training.words", description=__doc__)
+    parser = parser_for("words", __doc__)
     parser.add_argument("data", type=Path, help="the labelled data, or a folder of photos")
     parser.add_argument("--out", type=Path, required=True, help="the ONNX file to write")
-    arguments = parser.parse_args()
-    labelled = arguments.data / "saliency/train/images"
-    try:
+    with parsed(parser) as arguments:
+        labelled = arguments.data / "saliency/train/images"
         photos = photos_in(labelled)[::_EVERY] if labelled.is_dir() else photos_in(arguments.data)
         if len(photos) < _LEAST_PHOTOS:
             parser.error(
                 f"{len(photos)} photos are too few to learn words from: give at least {_LEAST_PHOTOS}"
             )
         descriptors = np.concatenate([keypoints(preview(photo).pixels)[0] for photo in photos])
-    except LookalikeError as error:
-        parser.error(str(error))
     export(
         Vocabulary(descriptors),
         {"descriptors": torch.zeros(3, SIFT_LENGTH), "weights": torch.ones(3)},

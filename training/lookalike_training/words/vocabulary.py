@@ -22,10 +22,8 @@ class Vocabulary(nn.Module):
         planes, offsets = space @ centres.T, np.square(centres).sum(axis=1) / 2
         words = (descriptors @ planes - offsets).argmax(axis=1)
         members = [descriptors[words == word] for word in range(WORD_COUNT)]
-        means, axes = (
-            [one.mean(axis=0) for one in members],
-            [whitening(one, WORD_LENGTH, 0.5) for one in members],
-        )
+        means = [one.mean(axis=0) for one in members]
+        axes = [whitening(one, WORD_LENGTH, 0.5) for one in members]
         self.planes, self.offsets, self.means, self.axes = (
             nn.Parameter(torch.tensor(np.array(one, np.float32)), requires_grad=False)
             for one in (planes, offsets, means, axes)
