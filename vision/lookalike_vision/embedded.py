@@ -108,17 +108,12 @@ def _fields(tags: Tags, gps: bool) -> Fields:
     xmp, iptc, exif = tags.xmp, tags.iptc, tags.exif_text
     titles = [*xmp("dc:title"), *iptc(_IPTC_TITLE), exif("XPTitle")]
     captions = [*xmp("dc:description"), *iptc(_IPTC_CAPTION), exif("ImageDescription"), exif("XPComment")]
-    creators = [
-        "; ".join(xmp("dc:creator")),
-        "; ".join(iptc(_IPTC_CREATOR)),
-        exif("Artist"),
-        exif("XPAuthor"),
-    ]
+    creators = ["; ".join(names) for names in (xmp("dc:creator"), iptc(_IPTC_CREATOR))]
     paths = (path.replace(separator, "/") for name, separator in _TREES.items() for path in xmp(name))
     found = {
         "title": _first([*titles, *xmp("photoshop:Headline"), *iptc(_IPTC_HEADLINE)]),
         "caption": _first(captions, _CAPTION_BYTES),
-        "creator": _first(creators),
+        "creator": _first([*creators, exif("Artist"), exif("XPAuthor")]),
         "camera": _first([tags.camera()]),
         "lens": _first([*xmp("exifEX:LensModel"), *xmp("aux:Lens"), exif("LensModel")]),
         "tags": _keywords([*xmp("dc:subject"), *iptc(_IPTC_KEYWORDS), *exif("XPKeywords").split(";")]),

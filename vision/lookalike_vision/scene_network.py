@@ -69,14 +69,8 @@ def analyse(network: Network, pixels: Pixels) -> Analysis:
         left, top, right, bottom = weak[0, :2].ravel().tolist()
         doubtful = left, top, right, bottom
     attention, subject = (cv2.convertScaleAbs(values, alpha=255) for values in (attention, subject))
-    scene = Scene(
-        attention,
-        subject,
-        found[:, :2].reshape(-1, 4),
-        found[:, 2:],
-        foreground=_foreground(seen),
-        doubtful_face=doubtful,
-    )
+    boxes, landmarks = found[:, :2].reshape(-1, 4), found[:, 2:]
+    scene = Scene(attention, subject, boxes, landmarks, foreground=_foreground(seen), doubtful_face=doubtful)
     return Analysis(scene.rounded(), content[0] if content else None)
 
 

@@ -21,13 +21,13 @@ _TURNED = 1 / 3
 """The share of altered views that lie on their side, as photos do that lost their orientation tag."""
 
 
-def view_pairs(examples: Sequence[Example], seed: int = 0) -> Iterator[tuple[Pixels, Pixels]]:
+def view_pairs(examples: Sequence[Example]) -> Iterator[tuple[Pixels, Pixels]]:
     """Each place whole and each photo of COCO and CCP close up, then with another frame, light or ground.
 
     Close-ups show single things and textures, as shop photos do. Whole everyday scenes rarely do, and an
     embedding that is fitted to those alone has no room for what tells one product from the next.
     """
-    rng = np.random.default_rng(seed)
+    rng = np.random.default_rng(0)
     for example in examples:
         if example.is_street_fashion:
             yield _garment_pair(example, pick(rng, examples), rng)

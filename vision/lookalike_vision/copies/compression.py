@@ -66,10 +66,10 @@ def _energy_passed(blur: float) -> Floats:
     return passed
 
 
-def to_blocks(plane: Pixels, filling: int = cv2.BORDER_REPLICATE) -> Pixels:
-    """(blocks, 64), row by row. By default the last row and column fill the grid, as encoders have it."""
+def to_blocks(plane: Pixels) -> Pixels:
+    """(blocks, 64), row by row. The last row and column fill the grid, as encoders have it."""
     height, width = plane.shape
-    padded = cv2.copyMakeBorder(plane, 0, -height % BLOCK, 0, -width % BLOCK, filling)
+    padded = cv2.copyMakeBorder(plane, 0, -height % BLOCK, 0, -width % BLOCK, cv2.BORDER_REPLICATE)
     return _swapped(padded, len(padded) // BLOCK, BLOCK).reshape(-1, BLOCK**2)
 
 

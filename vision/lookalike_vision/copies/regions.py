@@ -25,13 +25,12 @@ def photo_regions(pixels: Pixels) -> list[Box]:
     small = shrink(pixels, size.within(_SIDE))
     solid = np.ones((5, 5), np.uint8)
     filled = cv2.morphologyEx(~_background(small), cv2.MORPH_OPEN, solid)  # Strokes of print are thinner.
-    height, width = filled.shape
     found = [
         (area, Box(x, y, across, down))
         for x, y, across, down, area in cv2.connectedComponentsWithStats(filled)[2][1:].tolist()
         if area >= _LEAST_AREA * filled.size
     ]
-    scale = np.array([size.width / width, size.height / height] * 2)
+    scale = np.tile(np.divide(size, size_of(small)), 2)
     return [
         Box(*np.rint(scale * box).astype(int).tolist()).inside(size)
         for _, box in sorted(found, reverse=True)

@@ -33,15 +33,11 @@ def _opencv(method: int, plane: Pixels, size: Size) -> Pixels:
     return cv2.resize(plane, size, interpolation=method)
 
 
+_PILLOW_METHODS = ("LANCZOS", "BICUBIC", "BILINEAR", "BOX", "NEAREST")
+_OPENCV_METHODS = (cv2.INTER_AREA, cv2.INTER_LINEAR, cv2.INTER_CUBIC, cv2.INTER_NEAREST)
 RESAMPLERS: tuple[Resampler, ...] = (
-    *(
-        partial(_pillow, Image.Resampling[name])
-        for name in ("LANCZOS", "BICUBIC", "BILINEAR", "BOX", "NEAREST")
-    ),
-    *(
-        partial(_opencv, one)
-        for one in (cv2.INTER_AREA, cv2.INTER_LINEAR, cv2.INTER_CUBIC, cv2.INTER_NEAREST)
-    ),
+    *(partial(_pillow, Image.Resampling[name]) for name in _PILLOW_METHODS),
+    *(partial(_opencv, method) for method in _OPENCV_METHODS),
 )
 """The most common first. The closer one comes to the filter that was used, the less has to be tolerated."""
 

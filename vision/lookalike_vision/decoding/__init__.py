@@ -135,7 +135,7 @@ def _whole(file: PictureFile, long_side: int | None) -> tuple[Box, Size]:
 
 def _factor(box: Box, size: Size) -> int:
     """The largest power of two by which ``box`` can shrink and still be as large as ``size``."""
-    return 2 ** (max(1, min(box.width // size.width, box.height // size.height)).bit_length() - 1)
+    return 1 << (max(1, min(box.width // size.width, box.height // size.height)).bit_length() - 1)
 
 
 def _memory(file: PictureFile, box: Box, factor: int) -> int:

@@ -152,16 +152,15 @@ class PillowFile(PictureFile):
         self.set_size(image.size, orientation)
 
     def load(self, factor: int) -> Loaded:
-        image, (width, height) = self.image, self.image.size
+        image: Image.Image = self.image
+        width, height = image.size
         drafted = factor > 1 and image.draft(None, (max(1, width // factor), max(1, height // factor)))
         # A draft is a scaled JPEG or the thumbnail inside a HEIC, so its scale need not be a round number.
         scale = (drafted[1][2] / width, drafted[1][3] / height) if drafted else (1.0, 1.0)
         image.load()
         colors = self.colors()
         if self.may_be_animated() and animations.is_faint(image):
-            return Loaded(
-                animations.clearest_frame(image, self.later_frames()), scale, colors, self.orientation
-            )
+            image = animations.clearest_frame(image, self.later_frames())
         return Loaded(image, scale, colors, self.orientation)
 
     def later_frames(self) -> Iterator[Image.Image]:

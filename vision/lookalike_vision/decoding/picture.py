@@ -27,10 +27,6 @@ class Picture:
     over_black: bool = False
     """Whether ``legible`` has laid the transparent parts over black instead."""
 
-    def shrunk(self, long_side: int) -> "Picture":
-        """The picture at the size that the full one has when it is shrunk to fit ``long_side``."""
-        return self.resized(self.size.within(long_side))
-
     def resized(self, size: Size) -> "Picture":
         """The picture with exactly this many pixels."""
         alpha = None if self.alpha is None else resize(self.alpha, size)

@@ -39,10 +39,8 @@ class PersonMap(NamedTuple):
         step = (end - start) / size
         matrix = np.column_stack([np.diag(step), start + step / 2 - 0.5])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
-        return np.asarray(
-            cv2.warpAffine(self.logits, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE),
-            np.float32,
-        )
+        warped = cv2.warpAffine(self.logits, matrix, size, flags=flags, borderMode=cv2.BORDER_REPLICATE)
+        return np.asarray(warped, np.float32)
 
 
 def portrait_map(network: Network, pixels: Pixels, landmarks: Floats, window: RelativeBox) -> PersonMap:

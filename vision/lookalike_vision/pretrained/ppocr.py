@@ -66,18 +66,15 @@ class Published:
 
     def _convolution(self, node: onnx.NodeProto, after: onnx.NodeProto) -> Convolution:
         """With the bias or the batch normalisation that follows it."""
-        weight, more = (
-            self.tensors[node.input[1]],
-            [self.tensors[name] for name in after.input if name in self.tensors],
-        )
+        weight = self.tensors[node.input[1]]
+        more = [self.tensors[name] for name in after.input if name in self.tensors]
         bias = more[0].ravel() if after.op_type == "Add" else np.zeros(len(weight), np.float32)
         if after.op_type == "BatchNormalization":
             gain, shift, mean, variance = more
             gain = gain / np.sqrt(variance + np.float32(1e-5))
             weight, bias = weight * gain[:, None, None, None], shift - mean * gain
-        return Convolution(
-            weight, bias, {one.name: helper.get_attribute_value(one) for one in node.attribute}
-        )
+        attributes = {one.name: helper.get_attribute_value(one) for one in node.attribute}
+        return Convolution(weight, bias, attributes)
 
 
 class Layers(QuantizedLayers):

@@ -90,8 +90,8 @@ class QuantizedLayers:
     def linear(self, maps: Maps, layer: Convolution, within: Range | None = None) -> Maps:
         return self.rounded(self.convolved(maps, layer), within)
 
-    def relu(self, maps: Maps, layer: Convolution, within: Range | None = None) -> Maps:
-        return self.rounded(self.graph.op("Relu", self.convolved(maps, layer)), within)
+    def relu(self, maps: Maps, layer: Convolution) -> Maps:
+        return self.rounded(self.graph.op("Relu", self.convolved(maps, layer)))
 
     def gelu(self, maps: Maps, layer: Convolution) -> Maps:
         op, inner = self.graph.op, self.rounded(self.convolved(maps, layer), floor=_GELU_FLOOR)

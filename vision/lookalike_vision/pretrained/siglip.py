@@ -73,9 +73,8 @@ def vocabulary(weights: Weights) -> bytes:
     steps = np.empty((len(levels), 1), np.float32)
     for start in range(0, len(levels), _VOCABULARY_CHUNK):
         stop = min(start + _VOCABULARY_CHUNK, len(levels))
-        rows = weights.rows(name, start, stop)
-        steps[start:stop] = np.abs(rows).max(axis=1, keepdims=True).clip(1e-12) / 127
-        levels[start:stop] = np.rint(rows / steps[start:stop])
+        chunk, steps[start:stop, 0] = layers.int8_levels(weights.rows(name, start, stop).T, 127)
+        levels[start:stop] = chunk.T
     return save(
         {
             "levels": levels,

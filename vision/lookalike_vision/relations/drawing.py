@@ -58,11 +58,6 @@ def _free_place(wanted: Box, taken: list[Box], size: Size) -> Box:
     lowest = max(0, size.height - wanted.height)
     near = [box for box in taken if box.x < x + wanted.width and x < box.right]
     tops = [wanted.y, *(box.bottom for box in near), *(box.y - wanted.height for box in near)]
-    y = min(
-        (max(0, min(top, lowest)) for top in tops),
-        key=lambda top: (
-            any(box.y < top + wanted.height and top < box.bottom for box in near),
-            abs(top - wanted.y),
-        ),
-    )
-    return wanted._replace(x=x, y=y)
+    tops = [max(0, min(top, lowest)) for top in tops]
+    free = [top for top in tops if not any(box.y < top + wanted.height and top < box.bottom for box in near)]
+    return wanted._replace(x=x, y=min(free or tops, key=lambda top: abs(top - wanted.y)))

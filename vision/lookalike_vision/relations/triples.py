@@ -75,10 +75,8 @@ class Relations:
             Thing(words[label], score / _STEPS, tuple((box / _STEPS).tolist()))
             for label, score, box in np.frombuffer(things, _THING).tolist()
         )
-        return cls(
-            objects,
-            tuple(
-                Triple(objects[subject], words[predicate], objects[target], score / _STEPS, sure)
-                for (subject, target), predicate, score, sure in np.frombuffer(triples, _TRIPLE).tolist()
-            ),
+        found = tuple(
+            Triple(objects[subject], words[predicate], objects[target], score / _STEPS, sure)
+            for (subject, target), predicate, score, sure in np.frombuffer(triples, _TRIPLE).tolist()
         )
+        return cls(objects, found)
