@@ -44,8 +44,9 @@ _AGREEING_FROM = 0.7
 """The influence from which the features in the space of sentences count as the whole ranking."""
 
 _HITS_PER_LATE_HIT = 4
-_MARGIN = 2.5
-"""In standard errors of an approximate distance."""
+_MARGIN, _WIDEST_MARGIN = 2.5, 3.5
+"""In standard errors of an approximate distance. Beyond the widest, the rows within it would grow faster
+than a widened shortlist does, and the search would end by measuring every row."""
 _DEPTH_POWER = 1 / 3
 """Eight times as many neighbours lie in twice as many lists."""
 _RARITY_POWER = -1 / 4
@@ -204,7 +205,7 @@ def _lookup(
     absent = float(len(file.shares) == 1)
     scales = [(name, shares.get(name, absent) / math.sqrt(share)) for name, share in file.shares]
     by_dot = specs[0].distance == "dot" or (has_sentence and specs[0].distance == "cosine")
-    margin = _MARGIN * (demand.effort * demand.widening) ** 0.25
+    margin = min(_MARGIN * (demand.effort * demand.widening) ** 0.25, _WIDEST_MARGIN)
     params = SearchParams(
         math.ceil(min(probes, file.lists)),
         pool,

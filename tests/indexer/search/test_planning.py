@@ -74,3 +74,9 @@ def test_a_filter_probes_more_until_a_scan_is_cheaper():
 
 def test_a_feature_without_an_index_is_scanned():
     assert planned({"big": 1, "own": 1}, files=FILES[:-1]) == ()
+
+
+@pytest.mark.parametrize("changes", [{"widening": 64}, {"effort": 3, "widening": 4}, {"effort": 50}])
+def test_the_margin_stops_growing_so_that_a_wider_shortlist_can_hold_it(changes):
+    [usual], [wider], [widest] = planned(), planned(widening=4), planned(**changes)
+    assert usual.params.margin < wider.params.margin == widest.params.margin
