@@ -48,7 +48,7 @@ class UpkeepCalls(Calls):
             paths: Folders, files and URLs.
             id_from: What a file's id is. By default a new file gets its path, and a known one keeps its id.
             metadata: A CSV or JSON Lines file with metadata and ids.
-            encoding: That file's, such as "windows-1252", unless it is UTF-8 or UTF-16.
+            encoding: That file's, such as "windows-1250". By default it is guessed.
             only_listed: Let that file decide what the index holds: what it does not list is removed.
             exclude: Globs of files and folders to leave out, as in ``.gitignore``.
             gps: Read where pictures were taken, which every reader of the index can then see. By default

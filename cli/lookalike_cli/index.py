@@ -82,7 +82,8 @@ def index(
     updated too), failed: [{path, reason}], skipped (files that are no pictures, by extension), excluded,
     unlisted (left out by --only-listed), spared (kept because a row fitted no picture), overwritten (ids left
     without a file), inherited: {new id: pruned id}, unreachable: [{path, records, reason}], unused_rows,
-    bad_rows: [{line, reason}], devices: {network: cpu or cuda} and, while watching, problems.
+    bad_rows: [{line, reason}], the guessed encoding, devices: {network: cpu or cuda} and, while watching,
+    problems.
     """
     # With both set in the environment, a build goes to the folder: it is the one that can do everything.
     folder = None if server or collection else index or os.environ.get("LOOKALIKE_INDEX")

@@ -51,7 +51,7 @@ Metadata = Annotated[
     Path | None, Option(metavar="FILE", help="Metadata and ids for the files, as CSV or JSON Lines.")
 ]
 Encoding = Annotated[
-    str | None, Option(metavar="NAME", help="That file's encoding if not Unicode, such as windows-1252.")
+    str | None, Option(metavar="NAME", help="That file's encoding, such as windows-1250.  [default: guessed]")
 ]
 OnlyListed = Annotated[
     bool, Option("--only-listed", help="Below these paths, keep only what that file lists.")

@@ -49,7 +49,7 @@ class EvaluationCalls(Calls):
             queries: Pairs of a picture, or vectors, and its label, to use in the place of stored records.
             folder: Or a folder of such pictures, each labelled by the name of its subfolder.
             metadata: A CSV or JSON Lines file, as for ``index``, with the labels of the folder's pictures.
-            encoding: That file's, unless it is UTF-8 or UTF-16.
+            encoding: That file's, if it is guessed wrongly.
             where: Only the records that pass this filter are queries and hits.
             by: The ranking to evaluate, as for ``search``. By default the index's own.
             sample: How many queries to run. By default 1,000, as far as their searches fit into 30 seconds.

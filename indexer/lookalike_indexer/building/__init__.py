@@ -108,6 +108,7 @@ class _Build:
         if (catalog := options.catalog) and not options.scope:
             summary.unused_rows, summary.bad_rows = catalog.unused(), list(catalog.bad_rows)
             summary.unused_name = catalog.sought_in(summary.unused_rows[0]) if summary.unused_rows else ""
+            summary.encoding = catalog.guessed_encoding
         return summary
 
     def _files(self) -> Iterator[File]:

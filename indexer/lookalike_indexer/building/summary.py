@@ -47,6 +47,8 @@ class Summary:
     """The ids of the records that are left without a file, since one picture was moved over another."""
     inherited: dict[str, str] = field(default_factory=dict)
     """For each record that shows an edit of a pruned one's picture, the id whose fields it has gained."""
+    encoding: str | None = None
+    """That of the metadata file, if it was guessed and is not Unicode."""
     problems: list[str] = field(default_factory=list)
     """What has kept a watch from doing all of its work."""
     devices: dict[str, str] = field(default_factory=dict)
@@ -72,6 +74,11 @@ class Summary:
         if self.spared:
             lines.append(
                 f"nothing is removed until every row fits a picture, so {self.spared:,} unlisted records stay"
+            )
+        if self.encoding:
+            lines.append(
+                f"the metadata is not Unicode, and was read as {self.encoding}: if its letters are wrong,"
+                " name its encoding with --encoding, or save it as UTF-8"
             )
         lines += [
             f"one picture was moved over another, which leaves {id!r} without a file until it is pruned"

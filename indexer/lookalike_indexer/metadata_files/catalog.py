@@ -48,6 +48,8 @@ class Catalog:
     def __init__(self, path: str | os.PathLike[str], encoding: str | None = None) -> None:
         """Read a file of CSV or JSON Lines. A row that can't be used goes into ``bad_rows``.
 
+        Without an ``encoding`` it is guessed, and ``guessed_encoding`` names it unless it is Unicode.
+
         Raises:
             InvalidInputError: The file can't be read, has no header, or has a column of unclear meaning.
         """
@@ -73,7 +75,8 @@ class Catalog:
         """The lines that name no file, such as a row of units or a product without a photo."""
         self._claims: dict[tuple[int, str], bytes] = {}
         try:
-            rows, unreadable = tables.read_table(tables.decode(self.path.read_bytes(), encoding))
+            text, self.guessed_encoding = tables.decode(self.path.read_bytes(), encoding)
+            rows, unreadable = tables.read_table(text)
         except (OSError, InvalidInputError) as error:
             raise InvalidInputError(f"{path}: {getattr(error, 'strerror', error)}") from None
         for line, (reason, cells) in unreadable.items():

@@ -20,7 +20,7 @@ def read_pairs(data: bytes, encoding: str | None = None) -> list[tuple[str, str]
     Raises:
         InvalidInputError: It is not text, has no pair, or has a row with more than two ids.
     """
-    lines = io.StringIO(tables.decode(data, encoding), None).readlines()
+    lines = io.StringIO(tables.decode(data, encoding)[0].removeprefix("\ufeff"), None).readlines()
     is_json = any(map(_JSON_LINE.match, lines[:_SAMPLED_LINES]))
     pairs = []
     for line, cells in _json_rows(lines) if is_json else _csv_rows(lines):

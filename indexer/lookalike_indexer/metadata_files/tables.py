@@ -8,13 +8,20 @@ from collections.abc import Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
+import chardet
+
 from lookalike_core.errors import InvalidInputError
 from lookalike_indexer.metadata_files import cells, dates, delimited
 
 PATH_FIELDS = ("path", "file", "filename", "file name", "file_name", "filepath", "file_path", "image")
 
 _PATH_FIELD = re.compile(rf"({'|'.join(PATH_FIELDS)})(s|[ _]?\d+)?")
-_NOT_TEXT = "it is not plain text: save it as CSV or JSON Lines in UTF-8"
+_UNICODE = ("utf-8", "utf-8-sig", "utf-16")
+_CODE_PAGES = (*(f"cp{page}" for page in (*range(1250, 1257), 874, 932, 949)), "gb18030")
+"""The common ones in which Excel saves CSV."""
+_PRIORS = {"cp1250": 2 / 3, "cp1254": 2 / 3}
+"""English with a few accents fits these about as well as Windows-1252, which is far more common."""
+_NOT_TEXT = "it is not text in a known encoding: save it as CSV or JSON Lines in UTF-8, or give --encoding"
 _ROWS_ABOVE_HEADER = 50
 _JSON_ARRAY = re.compile(r"\s*\[\s*[{\]]")
 _JSON_LINE = re.compile(r'\A\s*\{|^\{ *"\w', re.MULTILINE)
@@ -36,30 +43,24 @@ class Table(NamedTuple):
     """The rows that can't be read, by line number."""
 
 
-def decode(data: bytes, encoding: str | None) -> str:
-    """A file's text, without its byte order mark. Unless an ``encoding`` is named, it must be Unicode.
-
-    A legacy code page is never guessed, since the same bytes are valid letters in most of them.
-
-    Raises:
-        InvalidInputError: The encoding is unknown, or the file is not text in it.
-    """
+def decode(data: bytes, encoding: str | None) -> tuple[str, str | None]:
+    """A file's text, and the encoding if that was guessed and is not Unicode."""
+    found = chardet.detect_all(
+        data,
+        ignore_threshold=True,
+        include_encodings=_UNICODE + _CODE_PAGES,
+        compat_names=False,
+        max_bytes=len(data) + 1,
+    )
+    likeliest = max(found, key=lambda one: one["confidence"] * _PRIORS.get(one["encoding"] or "", 1))
+    guess = encoding or likeliest["encoding"] or "utf-8"
     try:
-        text = data.decode(encoding or json.detect_encoding(data)).removeprefix("\ufeff")
+        text = data.decode(guess)
     except LookupError:
-        raise InvalidInputError(f"there is no encoding {encoding!r}: try utf-8 or windows-1252") from None
-    except UnicodeDecodeError as error:
-        if b"\0" in data and not encoding:  # Such as an Excel workbook.
-            raise InvalidInputError(_NOT_TEXT) from None
-        line = len(error.object[: error.end].splitlines())
-        raise InvalidInputError(
-            f"line {line} is not text in {encoding or 'UTF-8'}: save the file as UTF-8, or name its encoding."
-            " Excel's plain CSV needs --encoding windows-1252 in Western Europe and the Americas,"
-            " windows-1250 in Central Europe, windows-1251 for Cyrillic, cp932 in Japan and gbk in China"
-        ) from None
-    if "\0" in text:
-        raise InvalidInputError(_NOT_TEXT)
-    return text
+        raise InvalidInputError(f"there is no encoding {guess!r}: try utf-8 or windows-1250") from None
+    except UnicodeError:
+        raise InvalidInputError(f"it is not text in {encoding}" if encoding else _NOT_TEXT) from None
+    return text, None if encoding or guess in _UNICODE or data.isascii() else guess
 
 
 def read_table(text: str) -> Table:
@@ -68,7 +69,9 @@ def read_table(text: str) -> Table:
     Raises:
         InvalidInputError: The fault is the whole file's, such as no header, or a whole column's.
     """
-    text = unicodedata.normalize("NFC", text)
+    text = unicodedata.normalize("NFC", text).removeprefix("\ufeff")
+    if "\0" in text:
+        raise InvalidInputError(_NOT_TEXT)
     if _JSON_ARRAY.match(text):
         rows, bad = _json_table([text])
     else:

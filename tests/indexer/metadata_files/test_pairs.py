@@ -10,7 +10,7 @@ from lookalike_indexer.metadata_files.pairs import read_pairs
         "007,café\nb c,8\n".encode(),
         "\ufeff007 ; café\r\n\r\nno click;\r\nb c;8;".encode(),
         "007\tcafé\rb c\t8".encode("utf-16"),
-        'Clicks\n"007", "café"\n"b c",8,,\n'.encode(),
+        'Clicks\n"007", "café"\n"b c",8,,\n'.encode("cp1252"),
         '["007", "café"]\n{"query": "b c", "hit": 8}\n{"query": "x", "hit": null}\n'.encode(),
     ],
 )

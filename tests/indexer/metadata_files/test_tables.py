@@ -32,7 +32,7 @@ JSON_LINES = (
 
 
 def read_table(data):
-    return tables.read_table(tables.decode(data, None))
+    return tables.read_table(tables.decode(data, None)[0])
 
 
 def read(data):
@@ -57,7 +57,7 @@ def column(heading, *cells):
         CLEAN.replace("é", "e\u0301"),
         CLEAN.replace("2024-06-30", "6/30/2024").replace("2024-01-02", "1/2/24"),
         CLEAN.replace("2024-06-30", "30th Jun 2024").replace("1234.5", '"$1,234.50"'),
-        SEMICOLONS.encode("utf-16-le"),
+        SEMICOLONS.encode("cp1252"),
         SEMICOLONS.replace(";", "\t"),
         "[Export]\n" + CLEAN,
         "Images\n" + CLEAN,
@@ -93,7 +93,7 @@ def test_every_spelling_reads_the_same(data):
         ("name,price\na.jpg,1\n", "no line names a column 'path'"),
         ('path,"title\na.jpg,1\n', "line 1: a quote is left open"),
         ('[{"path": "a.jpg"},\n{"path"', "not one whole JSON object"),
-        (b"PK\x03\x04\0\0\x81", "not plain text"),
+        (b"PK\x03\x04\0\0\x81", "not text"),
     ],
 )
 def test_an_unclear_file_is_refused_with_its_cause(data, message):
@@ -268,29 +268,61 @@ def test_cells_as_shops_export_them(heading, cells, values):
 
 
 @pytest.mark.parametrize(
-    ("page", "title"),
+    ("encoding", "titles"),
     [
-        ("cp932", "赤い靴"),
-        ("gbk", "红色的衬衫"),
-        ("cp1250", "Łóżko"),
-        ("cp1251", "Чай"),
-        ("cp1252", "Größe"),
-        ("cp1252", "£5"),
-        ("mac-roman", "ñ"),
+        ("shift_jis", ["東京", "赤い靴"]),
+        ("gbk", ["红色的衬衫", "蓝色的运动鞋", "这是一顶帽子"]),
+        ("cp949", ["서울", "신발"]),
+        ("cp1252", ["Größe", "Ñandú"]),
     ],
 )
-@pytest.mark.parametrize("newline", ["\n", "\r\n", "\r"])
-def test_a_code_page_is_read_only_if_it_is_named(page, title, newline):
-    text = newline.join(["title,id", "Lamp,1", f"{title},2", ""])
-    with pytest.raises(InvalidInputError, match=r"line 3 is not text in UTF-8.*--encoding"):
-        tables.decode(text.encode(page), None)
-    assert tables.decode(text.encode(page), page) == text
+def test_a_code_page_is_read(encoding, titles):
+    rows = "".join(f"photos/b.jpg,{title} in solid oak with a matte finish\n" for title in titles)
+    table = "file,title\n" + "a.jpg,Lamp\n" * (30_000 if encoding == "cp1252" else 3) + rows
+    assert [row["title"].split()[0] for row in read(table.encode(encoding))[0][-len(titles) :]] == titles
 
 
 @pytest.mark.parametrize(
-    ("encoding", "message"),
-    [("utf-8", "not text in utf-8"), ("ansi-9", "no encoding"), ("hex", "no encoding")],
+    "title",
+    [
+        "München",
+        "Besançon",
+        "£5",
+        "São Paulo",
+        "25°C",
+        "it\u2019s",
+        "Århus",
+        "naïve",
+        "Théière à fleurs",
+        "Crêpe",
+    ],
 )
-def test_a_wrong_encoding_is_refused(encoding, message):
-    with pytest.raises(InvalidInputError, match=message):
-        tables.decode(b"id\n\xf1", encoding)
+def test_windows_1252_is_read(title):
+    assert read(f"file,title:text\na.jpg,{title}\n".encode("cp1252"))[0][0]["title"] == title
+
+
+@pytest.mark.parametrize(
+    ("page", "names"),
+    [
+        ("cp1250", ["Červené šaty", "Łóżko dziecięce"]),
+        ("cp1251", ["Красное платье", "Чай"]),
+        ("cp1252", ["Café table", "Piñata", "Crème pot", "Naïve print", "Chair"]),
+        ("cp1253", ["Κόκκινο φόρεμα"]),
+        ("cp1254", ["Kırmızı şapka", "Yeşil gömlek"]),  # noqa: RUF001
+    ],
+)
+def test_a_guessed_code_page_is_named(page, names):
+    text = "id,name\n" + "".join(f"{number},{name}\n" for number, name in enumerate(names))
+    assert tables.decode(text.encode(page), None) == (text, page)
+    assert [tables.decode(text.encode(one), None) for one in ("utf-8", "utf-16")] == [(text, None)] * 2
+
+
+def test_a_named_encoding_counts():
+    assert tables.decode("id\nñ".encode("mac-roman"), "mac-roman") == ("id\nñ", None)
+    for encoding, message in (
+        ("utf-8", "not text in utf-8"),
+        ("ansi-9", "no encoding"),
+        ("hex", "no encoding"),
+    ):
+        with pytest.raises(InvalidInputError, match=message):
+            tables.decode(b"id\n\xf1", encoding)
