@@ -32,7 +32,7 @@ KINDS: dict[QueryKind, Difficulty] = {
     # The examples' mean lies between clusters.
     "examples": Difficulty(1.5, 3),
     # Sentences lie far from every list.
-    "sentence": Difficulty(4, 16),
+    "sentence": Difficulty(8, 16),
     "examples and sentence": Difficulty(10, 16),
     # The colour index only roughly follows the distance to a palette.
     "palette": Difficulty(60, 5),
@@ -51,7 +51,7 @@ _DEPTH_POWER = 1 / 3
 """Eight times as many neighbours lie in twice as many lists."""
 _RARITY_POWER = -1 / 4
 """Among the fewer rows that a filter passes, distances lie further apart, so fewer candidates are needed."""
-_FEWEST_CODES, _FEWEST_CODES_FOR_SENTENCES = 3_000, 300_000
+_FEWEST_CODES, _FEWEST_CODES_FOR_SENTENCES = 3_000, 100_000
 """So many are scanned in far less time than the rest of such a search takes."""
 _CODES_PER_HIT = 30
 """The fewest that pass the filter, which matters where the hits outnumber what a few lists hold."""
