@@ -24,6 +24,11 @@ def is_merging(collection: Collection) -> bool:
         return work_due(reader) is not None
 
 
+def unmerged_share(collection: Collection) -> float:
+    with collection.store.read() as reader:
+        return float((reader.rows() >= reader.indexes.next_row).mean())
+
+
 def delete_oldest(collection: Collection, count: int) -> None:
     with collection.store.write() as writer:
         for row in writer.rows_from(0, count):
@@ -45,25 +50,32 @@ def main() -> None:
         before = state(collection, queries)
         with serving("--index", collection.folder) as served, Client(served.address) as client:
 
-            def median(until, fewest: int = 20) -> tuple[float, float]:
-                """It stops soon after ``until`` holds, so that later, quick searches hide no slow ones."""
+            def timed(until, fewest: int = 20) -> tuple[float, ...]:
+                """Merges catch up in steps, and quick searches outnumber slow ones, which a median hides."""
+                behind = unmerged_share(collection)
                 ids, taken, start = cycle(some_ids(collection, 300)), [], time.perf_counter()
                 while len(taken) < fewest or not until():
                     taken += [seconds(lambda id=id: client.search(stored(id))) for id in islice(ids, 20)]
-                return 1000 * statistics.median(taken), time.perf_counter() - start
+                first, mean, median = (
+                    statistics.mean(taken[:20]),
+                    statistics.mean(taken),
+                    statistics.median(taken),
+                )
+                return 100 * behind, 1000 * first, 1000 * mean, 1000 * median, time.perf_counter() - start
 
             time.sleep(3)
-            rows = [("At rest", *median(lambda: True, 2_000))]
+            rows = [("At rest", *timed(lambda: True, 2_000))]
             growth.add_variants(collection, sources, range(size, size + size // 20))
-            rows.append(("Merging 5% more", *median(lambda: not is_merging(collection))))
+            rows.append(("Merging 5% more", *timed(lambda: not is_merging(collection))))
             delete_oldest(collection, size // 8)
-            rows.append(("Retraining, an eighth deleted", *median(lambda: not is_merging(collection))))
+            rows.append(("Retraining, an eighth deleted", *timed(lambda: not is_merging(collection))))
             for start in range(size // 20, size // 2, size // 20):
                 delete_oldest(collection, size // 24)
                 growth.add_variants(collection, sources, range(size + start, size + start + size // 20))
-            rows.append(("Retraining, with 45% not yet merged", *median(lambda: not is_merging(collection))))
+            rows.append(("After 45% more were written", *timed(lambda: not is_merging(collection))))
             time.sleep(2)  # The merge removes the old files last.
-        print_table("Searches by id through gRPC", ["While", "Median ms", "Over seconds"], rows)
+        header = ["While", "Unmerged at first, %", "First 20, ms", "Mean", "Median", "Over seconds"]
+        print_table("Searches by id through gRPC", header, rows)
         after = state(collection, queries)
         print_table("Half replaced", ["", "Recall", "Disk, MB"], [("Before", *before), ("After", *after)])
 
