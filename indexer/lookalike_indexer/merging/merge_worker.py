@@ -37,7 +37,7 @@ _CLUSTERING_SAMPLE = 50_000
 """The fewest vectors, if there are so many."""
 _VECTORS_PER_READ = 500
 _VECTORS_PER_ADD = 20_000
-_NOTABLE_DROP = 0.01
+_NOTABLE_DROP = 0.015
 _NOTABLE_WIDENING = 0.2
 _GROWTH_BEFORE_RETRAINING = 0.02
 """Fewer new rows would hardly be in the training sample, so searches make more effort instead."""

@@ -21,8 +21,8 @@ from lookalike_indexer.storage.index_files import IndexFile, Needs
 from lookalike_indexer.storage.matching import FilterMatches
 from lookalike_indexer.storage.store import Store
 
-GOAL = 0.98
-"""Stored rows are a little easier to search for than new pictures, and the promise for those is 0.97."""
+GOAL = 0.985
+"""Stored rows are easier to search for than new pictures, and the promise for those is 0.97."""
 
 _QUERIES_PER_GROUP = 48
 _THOROUGH_EFFORT = 50

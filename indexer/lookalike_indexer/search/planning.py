@@ -174,9 +174,9 @@ def _difficulty(ranking: Ranking, kind: QueryKind, file: IndexFile, largest_infl
     if file.shares != ranking.shares and not (len(agreeing) > 1 and sum(agreeing) >= _AGREEING_FROM):
         # The more influence lies outside any one index, the further down each shortlist the hits are.
         causes += [_OTHER_WEIGHTS, Difficulty(candidates=1 / largest_influence**2)]
-        # A blend's projection keeps little of a feature that had a small share.
+        # A blend's projection and lists reflect little of a feature that had a small share.
         raised = min(max(1, *(shares.get(name, 0) / share for name, share in file.shares)), _OWN_INDEX_FROM)
-        causes.append(Difficulty(candidates=raised**0.4))
+        causes.append(Difficulty(raised**0.75, raised**0.5))
     if ranking.distance == "mixed":
         causes.append(_MIXED_DISTANCES)
     return Difficulty(*map(math.prod, zip(*causes, strict=True)))

@@ -80,3 +80,9 @@ def test_a_feature_without_an_index_is_scanned():
 def test_the_margin_stops_growing_so_that_a_wider_shortlist_can_hold_it(changes):
     [usual], [wider], [widest] = planned(), planned(widening=4), planned(**changes)
     assert usual.params.margin < wider.params.margin == widest.params.margin
+
+
+def test_raising_a_slight_feature_reaches_further_into_the_blend():
+    [usual], [raised, _] = planned(), planned({"big": 1, "mid": 1, "small": 9})
+    assert raised.length > 5 * usual.length
+    assert raised.params.probes > 3 * usual.params.probes
