@@ -42,7 +42,7 @@ def milliseconds(prepare: Prepare, *, concurrent: bool) -> tuple[float, float | 
     """One caller's median, and the time for each call when sixteen threads call."""
 
     def spread(calls: Sequence[Callable[[], object]]) -> float:
-        return seconds(lambda: list(threads.map(lambda call: call(), calls)))
+        return seconds(lambda: list(threads.map(seconds, calls)))  # No result is kept.
 
     # New threads have new connections: the server closes those that stay idle.
     with ThreadPoolExecutor(1) as threads:
@@ -78,7 +78,9 @@ def served(folder: Path, scratch: Path) -> Iterator[Served]:
 def time_cases(make: Callable[[Inputs, Path], Iterator[Case]], *, writes: bool = False) -> None:
     inputs = _inputs()
     with ExitStack() as stack:
-        scratch, folder = Path(stack.enter_context(tempfile.TemporaryDirectory())), inputs.folder
+        # A merge that the last writes have started may still be adding files when it is removed.
+        scratch = Path(stack.enter_context(tempfile.TemporaryDirectory(ignore_cleanup_errors=True)))
+        folder = inputs.folder
         if writes:
             folder = scratch
             for name in COLLECTIONS:
