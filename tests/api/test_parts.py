@@ -1,6 +1,7 @@
 """Features with parts: the caller's own, and what a hit's box does."""
 
 import pickle
+import tracemalloc
 
 import numpy as np
 import pyarrow as arrow
@@ -145,3 +146,20 @@ def test_boxes_follow_their_picture_to_another_size(own):
     own.upsert(small, id="coffee")
     own.upsert(small.reduce(2), id="coffee", vectors={"mine": AXES[:1]}, boxes={"mine": [(1, 2, 30, 40)]})
     assert found(own, 0)[0].box == (1, 2, 30, 40)
+
+
+def test_records_with_many_parts_are_written_and_searched_in_little_memory(tmp_path):
+    vectors = np.random.default_rng(0).standard_normal((10, 256, 768), np.float32)
+    with lookalike.open(tmp_path / "index", create=True, features=[]) as db:
+        db.add_feature("pieces", 768, parts=True, weight=1)
+        tracemalloc.start()
+        try:
+            for turn in range(17):
+                ids = [f"{turn}-{row}" for row in range(10)]
+                db.upsert_many(ids, vectors={"pieces": vectors + turn}, metadata=[{"n": turn}] * 10)
+            found = [db.search(vectors={"pieces": vectors[3, 7]}, where=one) for one in (None, "n < 16")]
+            _, peak = tracemalloc.get_traced_memory()
+        finally:
+            tracemalloc.stop()
+    assert [one.hits[0].id for one in found] == ["0-3"] * 2
+    assert peak < 100 * 2**20  # As floats, all their parts take 128 MB.

@@ -17,6 +17,8 @@ from lookalike_indexer.storage.rows import RowReader
 from lookalike_vision.features.codes import Code
 
 _ROWS_AT_ONCE = Code.rows_at_once
+_BYTES_AT_ONCE = 2**21
+"""Fewer rows are measured at once where each has many parts. As floats, codes take four times as much."""
 _FIRST_BLOCK = 32
 _MOST_CACHED = 10_000
 """A scan of more rows would fill the cache with many that no other search reads. Those that wait for a
@@ -125,6 +127,9 @@ def measure(
     at_once: int = _ROWS_AT_ONCE,
 ) -> Measured:
     """The exact distances of those rows that have every term's column, in their order."""
+    if with_parts := reader.settings.with_parts:
+        for column in with_parts.keys() & {term.column for term in terms}:
+            at_once = min(at_once, _rows_that_fit(read_values(reader, column, rows[:1])[1]))
     if len(rows) > at_once:
         parts = []
         for start in range(0, len(rows), at_once):
@@ -158,13 +163,20 @@ def _measure_column(term: Term, reader: Reader, start: int) -> Measured:
     """The rows from ``start`` on that have a term's column, and the term for each."""
     table = reader.settings.specs[term.column].metric.table
     rows, parts, stored = [rows_of([])], [np.empty(0, np.float32)], reader.scan(term.column, start)
-    while found := list(islice(stored, _ROWS_AT_ONCE)):
+    at_once = 1 if term.column in reader.settings.with_parts else _ROWS_AT_ONCE
+    while found := list(islice(stored, at_once)):
         stop_if_abandoned()
         rows.append(rows_of([key for key, _ in found]))
         values = [value for _, value in found]
         codes = _paired(values, reader, term.paired_with, rows[-1]) if term.paired_with else table(values)
         parts.append(term.distances(codes))
+        at_once = _rows_that_fit(values[-1:])
     return Measured(np.concatenate(rows), np.concatenate(parts) * term.factor, {})
+
+
+def _rows_that_fit(example: Sequence[bytes]) -> int:
+    """How many rows to measure at once, going by the value of one, if that has any."""
+    return min(_ROWS_AT_ONCE, _BYTES_AT_ONCE // (1 + sum(map(len, example))) + 1)
 
 
 def _paired(values: list[bytes], reader: RowReader, column: str, rows: Ints) -> list[tuple[bytes, bytes]]:
