@@ -25,6 +25,8 @@ _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 _LOADED_NETWORKS = 32
 _WEIGHT_COPIES, _ARENA_BYTES = 2, 16 * MEGABYTE
 """A session holds the file's weights, up to as much again repacked for its kernels, and activations."""
+_LARGE_INPUT_SHARE = 1 / 1_000
+"""Of a server's limit. The activations of larger inputs are not kept, since they would far exceed those."""
 
 
 class Port(NamedTuple):
@@ -75,7 +77,7 @@ class Network:
         """
         session = self._session()
         try:
-            return list(session.run(None, inputs))
+            return list(session.run(None, inputs, _freeing() if _is_large(inputs) else None))
         except MemoryError:
             raise
         except Exception as error:  # ONNX Runtime's errors share no other base.
@@ -144,6 +146,20 @@ def _shared_session(network: Network) -> Any:
     session = open_session(network.path, network.threads)
     session.lease = lease
     return session
+
+
+def _is_large(inputs: dict[str, NDArray[Any]]) -> bool:
+    return sum(one.nbytes for one in inputs.values()) > _LARGE_INPUT_SHARE * residents.limit
+
+
+@cache
+def _freeing() -> Any:
+    """The options of a run after which the session gives back the memory of its activations."""
+    import onnxruntime
+
+    options = onnxruntime.RunOptions()
+    options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
+    return options
 
 
 def _ports(arguments: list[Any]) -> list[Port]:

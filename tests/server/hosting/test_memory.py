@@ -25,7 +25,7 @@ from lookalike_client import (
 from lookalike_core.errors import ExhaustedError
 from lookalike_core.memory import MEGABYTE, Residents
 from lookalike_indexer.search import machine
-from lookalike_server import memory, quotas
+from lookalike_server import allocator, memory, quotas
 from lookalike_server.hosting import admission
 from lookalike_server.hosting.gate import Gate
 from lookalike_server.hosting.rpc import Server
@@ -229,3 +229,14 @@ def test_the_budget_shrinks_by_what_a_helper_process_takes():
         assert 160 <= (before - budget.size) / MEGABYTE < 200
     budget.measure_helpers(but=others)
     assert budget.size == before
+
+
+def test_a_small_server_does_not_keep_the_activations_of_a_large_input(monkeypatch):
+    monkeypatch.setattr(network.residents, "limit", 1_600 * MEGABYTE)
+    matting, process = network.Network(network.SHIPPED_WEIGHTS / "matting.onnx"), psutil.Process()
+    matting.run(planes=np.zeros((1, 5, 16, 16), np.float32))
+    planes = np.ones((1, 5, 1_600, 1_600), np.float32)
+    before = process.memory_info().rss
+    matting.run(planes=planes)
+    allocator.release_freed()
+    assert process.memory_info().rss - before < planes.nbytes
