@@ -25,8 +25,8 @@ _CPU, _CUDA = "CPUExecutionProvider", "CUDAExecutionProvider"
 _LOADED_NETWORKS = 32
 _WEIGHT_COPIES, _ARENA_BYTES = 2, 16 * MEGABYTE
 """A session holds the file's weights, up to as much again repacked for its kernels, and activations."""
-_LARGE_INPUT_SHARE = 1 / 1_000
-"""Of a server's limit. The activations of larger inputs are not kept, since they would far exceed those."""
+_ARENAS_FROM = 4_096 * MEGABYTE
+"""A server with less memory keeps no activations between runs. After large masks they take 400 MB."""
 
 
 class Port(NamedTuple):
@@ -77,7 +77,7 @@ class Network:
         """
         session = self._session()
         try:
-            return list(session.run(None, inputs, _freeing() if _is_large(inputs) else None))
+            return list(session.run(None, inputs))
         except MemoryError:
             raise
         except Exception as error:  # ONNX Runtime's errors share no other base.
@@ -124,6 +124,7 @@ def open_session(model: Path | bytes, threads: int = 1, *, on_gpu: bool = False)
     onnxruntime.disable_telemetry_events()  # For a host program that imported it before this package.
     options = onnxruntime.SessionOptions()
     options.intra_op_num_threads = threads
+    options.enable_cpu_mem_arena = options.enable_mem_pattern = residents.limit >= _ARENAS_FROM
     options.log_severity_level = 4  # Its errors are raised, and need not be printed too.
     session = onnxruntime.InferenceSession(model, options, providers=[_CUDA if on_gpu else _CPU])
     session.disable_fallback()
@@ -146,20 +147,6 @@ def _shared_session(network: Network) -> Any:
     session = open_session(network.path, network.threads)
     session.lease = lease
     return session
-
-
-def _is_large(inputs: dict[str, NDArray[Any]]) -> bool:
-    return sum(one.nbytes for one in inputs.values()) > _LARGE_INPUT_SHARE * residents.limit
-
-
-@cache
-def _freeing() -> Any:
-    """The options of a run after which the session gives back the memory of its activations."""
-    import onnxruntime
-
-    options = onnxruntime.RunOptions()
-    options.add_run_config_entry("memory.enable_memory_arena_shrinkage", "cpu:0")
-    return options
 
 
 def _ports(arguments: list[Any]) -> list[Port]:
