@@ -35,6 +35,8 @@ class ResultCache:
         if held is not None:
             return held
         if len(data := make()) < self._held.maxsize / 8:  # One huge result must not push out all the rest.
+            # A copy, since the bytes that Zstandard returns keep a buffer as large as its input.
+            kept = bytes(memoryview(data))
             with self._lock:
-                self._held[self._owner, key] = data
+                self._held[self._owner, key] = kept
         return data

@@ -3,6 +3,7 @@
 import subprocess
 import sys
 import threading
+import tracemalloc
 from concurrent.futures import ThreadPoolExecutor
 from itertools import chain
 
@@ -10,6 +11,7 @@ import grpc
 import numpy as np
 import psutil
 import pytest
+import zstandard
 
 from lookalike.v1.service_pb2_grpc import LookalikeStub
 from lookalike_client import (
@@ -26,6 +28,7 @@ from lookalike_core.errors import ExhaustedError
 from lookalike_core.memory import MEGABYTE, Residents
 from lookalike_indexer.search import machine
 from lookalike_server import allocator, memory, quotas
+from lookalike_server.enrichment.cache import ResultCache
 from lookalike_server.hosting import admission
 from lookalike_server.hosting.gate import Gate
 from lookalike_server.hosting.rpc import Server
@@ -206,7 +209,7 @@ def test_the_model_used_longest_ago_makes_room_and_one_too_large_is_refused(monk
     residents.limit = 40 * MEGABYTE  # Two of the small ones.
 
     def use(name):  # No other test asks for three threads, so none has loaded it.
-        return network.Network(network.SHIPPED_WEIGHTS / f"{name}.onnx", threads=3).inputs
+        return network.open_session(network.SHIPPED_WEIGHTS / f"{name}.onnx", threads=3).inputs
 
     for name in ("words", "relations", "words", "subject", "words", "relations"):
         assert use(name) and 0 < residents.size <= residents.limit
@@ -233,10 +236,21 @@ def test_the_budget_shrinks_by_what_a_helper_process_takes():
 
 def test_a_small_server_does_not_keep_the_activations_of_a_large_input(monkeypatch):
     monkeypatch.setattr(network.residents, "limit", 1_600 * MEGABYTE)
-    matting, process = network.Network(network.SHIPPED_WEIGHTS / "matting.onnx"), psutil.Process()
-    matting.run(planes=np.zeros((1, 5, 16, 16), np.float32))
+    matting, process = network.open_session(network.SHIPPED_WEIGHTS / "matting.onnx"), psutil.Process()
     planes = np.ones((1, 5, 1_600, 1_600), np.float32)
     before = process.memory_info().rss
-    matting.run(planes=planes)
+    matting.run(None, {"planes": planes})
     allocator.release_freed()
     assert process.memory_info().rss - before < planes.nbytes
+
+
+def test_a_compressed_result_takes_no_more_than_the_cache_counts():
+    cache = ResultCache()
+    tracemalloc.start()
+    try:
+        cache.get_bytes("alpha", lambda: zstandard.compress(bytes(20 * MEGABYTE)))
+        held, _ = tracemalloc.get_traced_memory()
+    finally:
+        tracemalloc.stop()
+    assert held < MEGABYTE
+    assert zstandard.decompress(cache.get_bytes("alpha", bytes)) == bytes(20 * MEGABYTE)
