@@ -209,7 +209,7 @@ def test_the_model_used_longest_ago_makes_room_and_one_too_large_is_refused(monk
     residents.limit = 40 * MEGABYTE  # Two of the small ones.
 
     def use(name):  # No other test asks for three threads, so none has loaded it.
-        return network.open_session(network.SHIPPED_WEIGHTS / f"{name}.onnx", threads=3).inputs
+        return network.Network(network.SHIPPED_WEIGHTS / f"{name}.onnx", threads=3).inputs
 
     for name in ("words", "relations", "words", "subject", "words", "relations"):
         assert use(name) and 0 < residents.size <= residents.limit
