@@ -40,6 +40,8 @@ KINDS: dict[QueryKind, Difficulty] = {
 _OTHER_WEIGHTS = Difficulty(1.25, 1.25)
 _MIXED_DISTANCES = Difficulty(3, 2)
 """No index holds such a blend, and its features' distances have tails of different lengths."""
+_SHARED_SENTENCE = Difficulty(0.3, 0.5)
+"""For each of several indexes in which a sentence is looked up."""
 _AGREEING_FROM = 0.7
 """The influence from which the features in the space of sentences count as the whole ranking."""
 
@@ -51,7 +53,7 @@ _DEPTH_POWER = 1 / 3
 """Eight times as many neighbours lie in twice as many lists."""
 _RARITY_POWER = -1 / 4
 """Among the fewer rows that a filter passes, distances lie further apart, so fewer candidates are needed."""
-_FEWEST_CODES, _FEWEST_CODES_FOR_SENTENCES = 3_000, 100_000
+_FEWEST_CODES, _FEWEST_CODES_FOR_SENTENCES = 3_000, 30_000
 """So many are scanned in far less time than the rest of such a search takes."""
 _CODES_PER_HIT = 30
 """The fewest that pass the filter, which matters where the hits outnumber what a few lists hold."""
@@ -171,7 +173,9 @@ def _difficulty(ranking: Ranking, kind: QueryKind, file: IndexFile, largest_infl
     shares, causes = dict(ranking.shares), [KINDS[kind]]
     # ``description`` and ``objects`` mostly agree, so each one's shortlist makes up for the other's.
     agreeing = [influence for name, influence in ranking.influences.items() if ranking.specs[name].text]
-    if file.shares != ranking.shares and not (len(agreeing) > 1 and sum(agreeing) >= _AGREEING_FROM):
+    if len(agreeing) > 1 and sum(agreeing) >= _AGREEING_FROM:
+        causes += [_SHARED_SENTENCE] if kind == "sentence" else []
+    elif file.shares != ranking.shares:
         # The more influence lies outside any one index, the further down each shortlist the hits are.
         causes += [_OTHER_WEIGHTS, Difficulty(candidates=1 / largest_influence**2)]
         # A blend's projection and lists reflect little of a feature that had a small share.
