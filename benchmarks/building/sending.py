@@ -1,6 +1,7 @@
 """Arrays of vectors into and out of an index, through the library and through gRPC."""
 
 import tempfile
+import time
 from functools import partial
 from itertools import count
 from pathlib import Path
@@ -34,6 +35,7 @@ def main() -> None:
             lookalike.connect(served.address) as connected,
             lookalike.open(Path(scratch, "own")) as opened,
         ):
+            time.sleep(3)  # A server goes on loading its models after it has begun to answer.
             rows = []
             for size in SIZES:
                 for name, work in (("`upsert_many`", write), ("`vectors`", read)):
