@@ -79,13 +79,15 @@ def typed(name: str, kind: str | None, cells: Mapping[int, str], *, comma_separa
         return {line: _tags(cell) for line, cell in cells.items()}
     filled = {line: cell for line, cell in cells.items() if not is_blank(cell)}
     surely_dates = kind == "date" or (kind is None and bool(dates.HEADING.search(name)))
-    if kind in (None, "date"):
-        filled |= dates.from_day_numbers(filled, surely=surely_dates)
+    counts_days = kind == "date" if kind else dates.has_day_numbers(filled.values(), surely=surely_dates)
+    days = dates.from_day_numbers(filled) if counts_days else {}
     readers: dict[str, Callable[[], Column]] = {
         "number": lambda: _numbers(name, filled, comma_separated=comma_separated, surely=bool(kind)),
-        "date": lambda: _dates(name, filled, surely=surely_dates),
+        "date": lambda: _dates(name, filled | days, surely=surely_dates),
         "boolean": lambda: _booleans(filled, _ASKED_BOOLEANS if kind else _BOOLEANS),
     }
+    if days:
+        del readers["number"]
     if kind in readers:
         values = readers[kind]()
         return {

@@ -1,7 +1,7 @@
 """Reads a table's cell as a date, in the spellings that people and spreadsheets use."""
 
 import re
-from collections.abc import Mapping
+from collections.abc import Collection, Mapping
 from datetime import UTC, date, datetime, timedelta
 
 from dateutil import parser
@@ -9,7 +9,7 @@ from dateutil import parser
 from lookalike_core.errors import InvalidInputError
 
 HEADING = re.compile(
-    r"(?<![a-z])(?<![-_ ]to[-_ ])(date|datetime|datum|fecha)(?![a-z])"
+    r"(?<![a-z])(?<![-_ (]to[-_ ])(date|datetime|datum|fecha)(?![a-z])"
     r"|^(taken|created|updated|modified|published|released|expires)([ _](at|on))?$"
 )
 """Names of columns that are sure to hold dates. "Sales to date" is not one."""
@@ -51,7 +51,7 @@ def read(cell: str, heading: str, *, day_first: bool) -> datetime | None:
     Raises:
         InvalidInputError: Its century or its time zone is ambiguous.
     """
-    if not (found := _spelling_of(cell)):
+    if not (found := next(filter(None, (spelling.fullmatch(cell) for spelling in _SPELLINGS)), None)):
         return None
     parts = found.groupdict()
     keys = ("day", "month") if "day" in parts else ("first", "second") if day_first else ("second", "first")
@@ -69,23 +69,35 @@ def read(cell: str, heading: str, *, day_first: bool) -> datetime | None:
     return moment
 
 
-def from_day_numbers(cells: Mapping[int, str], *, surely: bool) -> dict[int, str]:
-    """By line, ISO dates for the cells that hold a spreadsheet's count of days, such as 45473.
+def has_day_numbers(cells: Collection[str], *, surely: bool) -> bool:
+    """Whether a column has numbers such as 45473, and they count days.
 
-    Such a number is a date only if the heading ``surely`` says so, or half of the column spells out dates.
+    Half of its cells must be dates. The numbers count among those only if the heading ``surely`` says so.
     """
-    numbers = {line: cell for line, cell in cells.items() if _DAY_NUMBER.fullmatch(cell)}
-    others = (cell for line, cell in cells.items() if line not in numbers)
-    if not (numbers and (surely or 2 * sum(bool(_spelling_of(cell)) for cell in others) >= len(cells))):
-        return {}
+    others = [cell for cell in cells if not _DAY_NUMBER.fullmatch(cell)]
+    if not (numbers := len(cells) - len(others)):
+        return False
+    count = numbers * surely + sum(_is_date(cell, surely=surely) for cell in others)
+    return 2 * count >= len(cells)
+
+
+def from_day_numbers(cells: Mapping[int, str]) -> dict[int, str]:
+    """By line, ISO dates for the cells that may hold a spreadsheet's count of days."""
     return {
         line: (_DAY_ZERO + timedelta(seconds=round(float(cell.replace(",", ".")) * 86_400))).isoformat()
-        for line, cell in numbers.items()
+        for line, cell in cells.items()
+        if _DAY_NUMBER.fullmatch(cell)
     }
 
 
-def _spelling_of(cell: str) -> re.Match[str] | None:
-    return next(filter(None, (spelling.fullmatch(cell) for spelling in _SPELLINGS)), None)
+def _is_date(cell: str, *, surely: bool) -> bool:
+    """In either order of day and month. The part number 1234-56-78 only looks like one."""
+    if not surely and LIKE_VERSION.fullmatch(cell):
+        return False
+    try:
+        return any(read(cell, "", day_first=day_first) for day_first in (True, False))
+    except InvalidInputError:  # Only its century or zone is open.
+        return True
 
 
 def _year(digits: str, heading: str) -> int:

@@ -136,7 +136,9 @@ def _typed_json(
         texts = strings | {line: str(value).lower() for line, value in column.items() if type(value) is bool}
         texts |= {} if kind == "number" else numbers
         return dict.fromkeys(texts) | dict(cells.typed(field, kind, texts, comma_separated=True))
-    days = dates.from_day_numbers(strings | numbers, surely=bool(dates.HEADING.search(field)))
+    filled = {line: text for line, text in (strings | numbers).items() if not cells.is_blank(text)}
+    counts_days = dates.has_day_numbers(filled.values(), surely=bool(dates.HEADING.search(field)))
+    days = dates.from_day_numbers(filled) if counts_days else {}
     blanks = {line: None for line, text in strings.items() if numbers and cells.is_blank(text)}
     return blanks | dict(cells.quoted(field, strings | days, among_numbers=bool(numbers) and not days))
 

@@ -1,5 +1,6 @@
 import csv
 import io
+import json
 from datetime import UTC, datetime
 
 import pytest
@@ -159,6 +160,9 @@ def test_whatever_a_csv_writer_quotes_comes_back(titles):
         ("sku:number", ["007"], [7]),
         ("stock", ["45473", "+", "e+1", "2"], [45473, "+", "e+1", 2]),
         ("sales to date", ["45473"], [45473]),
+        ("sales (to date)", ["45473"], [45473]),
+        ("published", ["10000", "5", "3"], [10000, 5, 3]),
+        ("part", ["1234-56-78", "45473"], ["1234-56-78", 45473]),
         ("preis", ["19999", "01.05.2024", "24999"], [19999, "01.05.2024", 24999]),
         ("new", ["True", "-", "FALSE"], [True, None, False]),
         ("firmware", ["1.10.12"], ["1.10.12"]),
@@ -227,6 +231,15 @@ def test_a_missing_json_number_is_empty():
 )
 def test_a_json_number_is_a_day_number_where_its_name_says_date(field, value):
     assert read(f'{{"id": "a", "{field}": 45473}}')[0] == [{"id": "a", field.partition(":")[0]: value}]
+
+
+@pytest.mark.parametrize(
+    ("field", "values"),
+    [("firmware", ["1.10.12", 20100]), ("part", ["45-67-89", 45473]), ("published", [10000, 5, 3])],
+)
+def test_a_json_number_is_no_day_number_among_values_that_are_no_dates(field, values):
+    rows, _ = read(json.dumps([{"id": "a", field: value} for value in values]))
+    assert [row[field] for row in rows] == values
 
 
 def test_a_json_value_of_another_type_than_its_name_gives_spoils_its_row():
