@@ -102,7 +102,7 @@ def vector_rows(vectors: Mapping[str, Any]) -> dict[str, Any]:
 
 def fill_vectors(target: "MessageMap[str, Vector]", vectors: Mapping[str, Any]) -> None:
     for name, row in vector_rows(vectors).items():
-        _fill(target[name], row)
+        _fill(target[name], name, row)
 
 
 def fill_record_vectors(target: "MessageMap[str, Vector]", vectors: Mapping[str, Any], boxes: Boxes) -> None:
@@ -114,6 +114,8 @@ def fill_record_vectors(target: "MessageMap[str, Vector]", vectors: Mapping[str,
             target[name].CopyFrom(given)
             continue
         given = given.__array__() if hasattr(given, "__array__") else given
+        if not (isinstance(given, Sequence) or hasattr(given, "ndim")):
+            raise _not_numbers(name)
         is_table = getattr(given, "ndim", 1) and len(given) and hasattr(given[0], "__len__")
         rows = given if is_table else [given]
         if len(rows) == 1 and not boxes.get(name):
@@ -123,12 +125,19 @@ def fill_record_vectors(target: "MessageMap[str, Vector]", vectors: Mapping[str,
             raise InvalidInputError(f"{name} has {len(rows)} vectors, but {len(places)} boxes")
         for row, box in zip(rows, places, strict=True):
             part = target[name].parts.add(box=None if box is None else box_message(box))
-            _fill(part, vector_rows({name: row})[name])
+            _fill(part, name, vector_rows({name: row})[name])
 
 
-def _fill(message: Vector | Vector.Part, row: Any) -> None:
+def _fill(message: Vector | Vector.Part, name: str, row: Any) -> None:
     if hasattr(row, "astype"):
         # Packed floats are laid out as bytes are, and protobuf takes those far more quickly than numbers.
         message.MergeFromString(BytesValue(value=row.astype("<f4").tobytes()).SerializeToString())
-    else:
+        return
+    try:
         message.values.extend(row)
+    except (TypeError, OverflowError) as error:
+        raise _not_numbers(name) from error
+
+
+def _not_numbers(name: str) -> InvalidInputError:
+    return InvalidInputError(f"the vector for {name} must be a list of numbers")

@@ -63,6 +63,22 @@ def test_an_array_crosses_the_wire_in_few_calls_of_limited_size(address, monkeyp
     assert len(sizes) == 3 and max(sizes) < 102_000
 
 
+def test_none_in_a_list_leaves_out_only_that_vector(db):
+    for name in ("front", "back"):
+        db.add_feature(name, 2, distance="dot", required=False)
+    vectors = {"front": [[1, 2], [3, 4], None], "back": [[5, 6], None, None]}
+    report = db.upsert_many(["a", "b", "c"], vectors=vectors)
+    assert (report.added, report.failed) == (2, [(2, "c", "a record needs a picture or a vector")])
+    assert db.vectors("b") == {"front": [3, 4]}
+
+
+@pytest.mark.parametrize("wrong", [{"x": 1}, [10**400, 1], [1, [2]]], ids=["object", "huge", "nested"])
+def test_a_row_that_is_not_numbers_stops_no_other(db, wrong):
+    db.add_feature("mine", 2, required=False)
+    report = db.upsert_many(["a", "b"], vectors={"mine": [wrong, [1, 2]]})
+    assert (report.added, report.failed) == (1, [(0, "a", "the vector for mine must be a list of numbers")])
+
+
 def test_bytes_that_are_not_whole_vectors_are_refused(client):
     client.add_feature("mine", 2, required=False)
     request = UpsertVectorsRequest(rows=[{"id": "a"}, {"id": "b"}], vectors={"mine": bytes(12)})

@@ -73,7 +73,7 @@ class RecordCalls(Calls):
             ids: One for each record, as a list or a column of text.
             pictures: One for each record, as for ``upsert``.
             vectors: For each of your own features, an array with a row for each record. For one with
-                parts, each record's entry has a row for each part.
+                parts, each record's entry has a row for each part. In a list, None leaves a record without.
             boxes: For a feature with parts, each record's boxes as for ``upsert``.
             metadata: A dict for each record.
             keep_image: Keep the files in the index.
@@ -108,6 +108,9 @@ class RecordCalls(Calls):
             for place, (id, picture, fields) in enumerate(rows):
                 own = {name: column[place] for name, column in columns.items() if column[place] is not None}
                 places = {name: one for name, column in boxes.items() if (one := column[place])}
+                if picture is None and not own:
+                    report.failed.append(Refusal(place, id, "a record needs a picture or a vector"))
+                    continue
                 try:
                     request = upsert_request(
                         picture,

@@ -126,7 +126,7 @@ def upsert_vectors(
     Args:
         store: The index.
         ids: One for each record. Of two equal ones, the later counts.
-        vectors: For each feature, a (records, length) array or a vector for each record.
+        vectors: For each feature, a (records, length) array, or a vector or None for each record.
         metadata: The fields to add or overwrite in each record.
 
     Raises:
@@ -143,7 +143,8 @@ def upsert_vectors(
 
     def changes_of(reader: Reader, position: int) -> list[Change]:
         given = (metadata is not None and metadata[position]) or {}
-        change = vector_change(ids[position], given, codes.codes_at(packed, position % size))
+        own = {name: each for name, each in packed.items() if vectors[name][position] is not None}
+        change = vector_change(ids[position], given, codes.codes_at(own, position % size))
         require_vectors(reader, change)
         return [change]
 
