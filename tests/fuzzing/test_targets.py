@@ -1,9 +1,11 @@
 """A short, seeded form of each fuzz target. ``python -m tests.fuzzing`` runs the long one."""
 
+from datetime import UTC, datetime
 from random import Random
 
 import pytest
 
+from lookalike_vision.decoding.tags import Tags
 from tests.fuzzing.mutations import damaged
 from tests.fuzzing.targets import TARGETS
 
@@ -25,3 +27,11 @@ def test_the_error_about_a_long_field_name_is_short(end):
 def test_a_jpeg_that_claims_thousands_of_channels_takes_linear_work():
     data = b"\xff\xd8" + b"\xff\xc2" * 500_000  # The square of its channels would take minutes.
     TARGETS["jpeg"][0](data)
+
+
+def test_of_many_iptc_days_and_times_only_the_first_are_read():
+    def entries(number, first, other):
+        return b"".join(b"\x1c\x02%c\0%c%s" % (number, len(one), one) for one in [first, *[other] * 2_000])
+
+    tags = Tags(iptc=entries(55, b"20240630", b"20200101") + entries(60, b"120000+0000", b"010101+0000"))
+    assert tags.taken() == datetime(2024, 6, 30, 12, tzinfo=UTC)

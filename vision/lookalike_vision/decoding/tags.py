@@ -108,14 +108,19 @@ class Tags:
                     return datetime(year, month, day, hour, minute, second, tzinfo=UTC)
         return None
 
+    def _iptc_moment(self, *, day: int, time: int) -> str:
+        """From the datasets with these numbers, of which IPTC allows one each. Empty without a day."""
+        days = self.iptc(day)
+        return " ".join([days[0], *self.iptc(time)[:1]]) if days else ""
+
     def _capture_dates(self) -> Iterator[str]:
         """The best first. The date of the last edit is not one of them."""
         yield self.exif_text("DateTimeOriginal")
         yield from self.xmp("exif:DateTimeOriginal") + self.xmp("photoshop:DateCreated")
-        yield from (" ".join([day, *self.iptc(60)]) for day in self.iptc(55))
+        yield self._iptc_moment(day=55, time=60)
         yield self.exif_text("DateTimeDigitized")
         yield from self.xmp("exif:DateTimeDigitized") + self.xmp("xmp:CreateDate")
-        yield from (" ".join([day, *self.iptc(63)]) for day in self.iptc(62))
+        yield self._iptc_moment(day=62, time=63)
         clock = ""
         with suppress(*DAMAGED_TAGS):
             clock = ":".join(f"{int(part):02}" for part in self.exif_value("GPSTimeStamp"))
