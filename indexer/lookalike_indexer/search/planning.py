@@ -38,6 +38,8 @@ KINDS: dict[QueryKind, Difficulty] = {
     "palette": Difficulty(60, 5),
 }
 _OTHER_WEIGHTS = Difficulty(1.25, 1.25)
+_ONE_OF_SEVERAL = Difficulty(candidates=2)
+"""A feature's own index knows nothing of the ranking's other features."""
 _MIXED_DISTANCES = Difficulty(3, 2)
 """No index holds such a blend, and its features' distances have tails of different lengths."""
 _SHARED_SENTENCE = Difficulty(0.3, 0.5)
@@ -178,6 +180,7 @@ def _difficulty(ranking: Ranking, kind: QueryKind, file: IndexFile, largest_infl
     elif file.shares != ranking.shares:
         # The more influence lies outside any one index, the further down each shortlist the hits are.
         causes += [_OTHER_WEIGHTS, Difficulty(candidates=1 / largest_influence**2)]
+        causes += [_ONE_OF_SEVERAL] if len(file.shares) == 1 and len(shares) > 1 else []
         # A blend's projection and lists reflect little of a feature that had a small share.
         raised = min(max(1, *(shares.get(name, 0) / share for name, share in file.shares)), _OWN_INDEX_FROM)
         causes.append(Difficulty(raised**0.75, raised**0.5))

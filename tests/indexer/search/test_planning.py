@@ -86,3 +86,8 @@ def test_raising_a_slight_feature_reaches_further_into_the_blend():
     [usual], [raised, _] = planned(), planned({"big": 1, "mid": 1, "small": 9})
     assert raised.length > 5 * usual.length
     assert raised.params.probes > 3 * usual.params.probes
+
+
+def test_a_feature_among_others_gets_more_candidates_than_alone():
+    [alone], [among_others, *_] = planned({"mid": 1}), planned({"mid": 1, "small": 0.2})
+    assert among_others.length > 2.5 * alone.length
