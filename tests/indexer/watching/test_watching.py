@@ -176,12 +176,19 @@ def test_a_late_move_keeps_the_old_fields_and_prefers_what_the_new_record_was_gi
     assert either.collection.vectors(new)["mine"].tolist() == [2, 2]
 
 
-def test_a_late_move_is_seen_after_the_server_was_away(studio, watch, monkeypatch):
+@pytest.fixture
+def half_moved(studio, watch, monkeypatch):
+    """A watch that syncs to a server, and has seen the file of sku-1 copied but not yet deleted."""
     monkeypatch.setattr(watching, "_RETRY_SECONDS", 0.1)
     studio.serve().index(table="file,id,note\na.bmp,sku-1,mine\n")
     watched = watch(prune=True)
     shutil.copy(studio.root / "trip/a.bmp", studio.root / "heron.bmp")
     watched.finds("heron")
+    return watched
+
+
+def test_a_late_move_is_seen_after_the_server_was_away(studio, half_moved):
+    watched = half_moved
     with mock.patch.object(SyncedServer, "apply", side_effect=UnavailableError("the server is away")):
         studio.put("stork.bmp", 4)
         watched.until(lambda: watched.warnings)
@@ -191,12 +198,8 @@ def test_a_late_move_is_seen_after_the_server_was_away(studio, watch, monkeypatc
     assert studio.state()["sku-1"] == ("heron.bmp", {"note": "mine"})
 
 
-def test_a_late_move_that_the_server_missed_is_sent_again(studio, watch, monkeypatch):
-    monkeypatch.setattr(watching, "_RETRY_SECONDS", 0.1)
-    studio.serve().index(table="file,id,note\na.bmp,sku-1,mine\n")
-    watched = watch(prune=True)
-    shutil.copy(studio.root / "trip/a.bmp", studio.root / "heron.bmp")
-    watched.finds("heron")
+def test_a_late_move_that_the_server_missed_is_sent_again(studio, half_moved):
+    watched = half_moved
     with mock.patch.object(SyncedServer, "apply", side_effect=UnavailableError("the server is busy")):
         (studio.root / "trip/a.bmp").unlink()
         watched.until(lambda: watched.warnings)
