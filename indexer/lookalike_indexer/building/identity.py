@@ -12,7 +12,7 @@ This module finds the moves of rule 2. Once they are committed, the other rules 
 import os
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from functools import partial
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
 from msgspec.structs import replace
 
@@ -149,8 +149,8 @@ def _pair(backlog: Backlog, vacated: Sequence[Vacated], files: Sequence[File]) -
     )
     for file in files:
         old = moves.get(file.path) or copies.get(file.path)
-        origin = old and Origin("move", old.path, old.record.content_hash, old.record.id)
-        backlog.decide(file.path, origin._replace(how="copy") if origin and file.path in copies else origin)
+        how: Literal["move", "copy"] = "move" if file.path in moves else "copy"
+        backlog.decide(file.path, old and Origin(how, old.path, old.record.content_hash, old.record.id))
 
 
 def _is_new_photo_of_another(reader: Reader, backlog: Backlog, file: File, origin: Origin) -> bool:

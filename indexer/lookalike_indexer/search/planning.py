@@ -176,11 +176,13 @@ def _difficulty(ranking: Ranking, kind: QueryKind, file: IndexFile, largest_infl
     # ``description`` and ``objects`` mostly agree, so each one's shortlist makes up for the other's.
     agreeing = [influence for name, influence in ranking.influences.items() if ranking.specs[name].text]
     if len(agreeing) > 1 and sum(agreeing) >= _AGREEING_FROM:
-        causes += [_SHARED_SENTENCE] if kind == "sentence" else []
+        if kind == "sentence":
+            causes.append(_SHARED_SENTENCE)
     elif file.shares != ranking.shares:
         # The more influence lies outside any one index, the further down each shortlist the hits are.
         causes += [_OTHER_WEIGHTS, Difficulty(candidates=1 / largest_influence**2)]
-        causes += [_ONE_OF_SEVERAL] if len(file.shares) == 1 and len(shares) > 1 else []
+        if len(file.shares) == 1 and len(shares) > 1:
+            causes.append(_ONE_OF_SEVERAL)
         # A blend's projection and lists reflect little of a feature that had a small share.
         raised = min(max(1, *(shares.get(name, 0) / share for name, share in file.shares)), _OWN_INDEX_FROM)
         causes.append(Difficulty(raised**0.75, raised**0.5))

@@ -94,9 +94,8 @@ def prepare(
             upload=image if keep else b"",
             source=Source(embedded=read_tags(image)),
         )
-    if (
-        "synced_state" in change.set
-    ):  # Its sender expects an upsert to replace all fields, and would mix them.
+    if "synced_state" in change.set:
+        # Its sender expects an upsert to replace all fields, and would mix them.
         raise InvalidInputError("this sync is from an older version of Lookalike: upgrade it")
     with store.read() as reader:
         require_vectors(reader, change)
